@@ -1,0 +1,48 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+namespace tilewright {
+
+/// Host memory that the device can read and write.
+struct PinnedMemory {
+  absl::Span<std::byte> bytes;
+  /// The address to give the device's address translation unit.
+  uint64_t dmaAddress = 0;
+};
+
+/// Payload bytes of the NoC requests that Tensix tiles have issued. A multicast counts once.
+struct Traffic {
+  uint64_t dramBytes = 0;
+  uint64_t nocBytes = 0;
+  uint64_t ethernetBytes = 0;
+};
+
+/// The seam under the runtime: one PCIe device as its BARs and host DMA show it. Calls are serialised by the caller.
+class Backend {
+public:
+  virtual ~Backend() = default;
+
+  virtual absl::Status read(unsigned bar, uint64_t offset, absl::Span<std::byte> bytes) = 0;
+  virtual absl::Status write(unsigned bar, uint64_t offset, absl::Span<const std::byte> bytes) = 0;
+
+  /// Zeroed, page-aligned memory that lives as long as the back end.
+  virtual absl::StatusOr<PinnedMemory> pin(size_t size) = 0;
+
+  /// Lets the device work while the host waits. A simulator advances only in here, and reports its faults from here.
+  virtual absl::Status letRun() = 0;
+
+  /// Whether the device's wall-clock registers count cycles.
+  virtual bool hasTiming() const = 0;
+
+  /// Running totals, where the device can count them.
+  virtual std::optional<Traffic> traffic() const { return std::nullopt; }
+};
+
+} // namespace tilewright
