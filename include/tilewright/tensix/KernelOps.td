@@ -1,0 +1,231 @@
+#ifndef TILEWRIGHT_TENSIX_KERNELOPS_TD
+#define TILEWRIGHT_TENSIX_KERNELOPS_TD
+
+include "tilewright/tensix/Dialect.td"
+include "tilewright/tensix/Enums.td"
+include "tilewright/tt/Enums.td"
+
+def Tensix_FifoType : TypeDef<Tensix_Dialect, "Fifo"> {
+  let mnemonic = "fifo";
+  let summary = "A ring of pages in L1 from one thread to another";
+}
+
+// The program's frame.
+
+def Tensix_WorkerOp : Tensix_Op<"worker", [Pure]> {
+  let summary = "This worker's number, counted along the rows of the grid";
+  let results = (outs I32:$number);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tensix_ArgumentOp : Tensix_Op<"argument", [Pure]> {
+  let summary = "A DRAM base address from the launch: 0 is the weights, 1 the scratch, then inputs and outputs";
+  let arguments = (ins I32Attr:$number);
+  let results = (outs I32:$base);
+  let assemblyFormat = "$number attr-dict";
+}
+
+def Tensix_BeginOp : Tensix_Op<"begin"> {
+  let summary = "Starts a kernel on all five threads";
+  let description = [{
+    No thread passes before the reader has. Dst is used as `dst_sections` parts in turn: one of eight tile slots, or
+    two of four, so that packing overlaps arithmetic. All FIFOs start empty.
+  }];
+  let arguments = (ins I32Attr:$dst_sections);
+  let assemblyFormat = "`dst_sections` $dst_sections attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_EndOp : Tensix_Op<"end"> {
+  let summary = "Ends a kernel: the reader waits until all five threads are done and all writes have landed";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tensix_BarrierOp : Tensix_Op<"barrier"> {
+  let summary = "Between kernels, waits until every worker has got here";
+  let assemblyFormat = "attr-dict";
+}
+
+// FIFOs.
+
+def Tensix_FifoOp : Tensix_Op<"fifo", [Pure]> {
+  let summary = "Declares one of a kernel's four FIFOs";
+  let description = [{
+    The reader feeds the unpack thread or the writer, and the pack thread feeds the writer.
+  }];
+  let arguments = (ins I32Attr:$number, Tensix_Thread:$producer, Tensix_Thread:$consumer, I32Attr:$address,
+                       I32Attr:$page_bytes, I32Attr:$pages);
+  let results = (outs Tensix_FifoType:$fifo);
+  let assemblyFormat = "$number $producer `->` $consumer `at` $address `pages` $pages `of` $page_bytes attr-dict";
+  let hasVerifier = 1;
+}
+
+class Tensix_FifoAccessOp<string mnemonic> : Tensix_Op<mnemonic> {
+  let arguments = (ins Tensix_FifoType:$fifo);
+  let assemblyFormat = "$fifo attr-dict";
+}
+
+def Tensix_ReserveOp : Tensix_FifoAccessOp<"reserve"> {
+  let summary = "The producer waits for a free page";
+  let results = (outs I32:$address);
+}
+
+def Tensix_PushOp : Tensix_FifoAccessOp<"push"> {
+  let summary = "The producer hands its page over, once the reads or packs into it have landed";
+}
+
+def Tensix_FrontOp : Tensix_FifoAccessOp<"front"> {
+  let summary = "The consumer waits for the oldest page";
+  let results = (outs I32:$address);
+}
+
+def Tensix_PopOp : Tensix_FifoAccessOp<"pop"> {
+  let summary = "The consumer frees its page, once the unpacks or writes from it have finished";
+}
+
+// Data movement.
+
+class Tensix_TransferOp<string mnemonic> : Tensix_Op<mnemonic> {
+  let arguments = (ins I32:$local, Tensix_Space:$space, TT_Format:$format, I32:$base, I32:$tile, I32:$offset,
+                       I32:$bytes);
+  let assemblyFormat = "$local `,` $space $format $base `[` $tile `]` `offset` $offset `bytes` $bytes attr-dict";
+}
+
+def Tensix_ReadOp : Tensix_TransferOp<"read"> {
+  let summary = "The reader starts to copy part of a tensor's tile to `local`";
+  let description = [{
+    Tile `t` lives in worker `t % workers`, or DRAM channel `t % channels`, at `base` plus the size of the earlier
+    tiles there. `local` and `offset` must agree modulo 32.
+  }];
+}
+
+def Tensix_WriteOp : Tensix_TransferOp<"write"> {
+  let summary = "The writer starts to copy from `local` to part of a tensor's tile; they must agree modulo 16";
+}
+
+def Tensix_FetchOp : Tensix_Op<"fetch"> {
+  let summary = "The reader fetches the bits of one element, through a cache that each kernel starts empty";
+  let description = [{
+    `element` counts in the tile's storage order, face by face. A bf16 comes zero-extended.
+  }];
+  let arguments = (ins Tensix_Space:$space, TT_Format:$format, I32:$base, I32:$tile, I32:$element);
+  let results = (outs I32:$bits);
+  let assemblyFormat = "$space $format $base `[` $tile `]` `element` $element attr-dict";
+}
+
+def Tensix_FillOp : Tensix_Op<"fill"> {
+  let summary = "The reader stores one word `words` times from `local` on";
+  let arguments = (ins I32:$local, I32:$word, I32:$words);
+  let assemblyFormat = "$local `,` $word `times` $words attr-dict";
+}
+
+def Tensix_ClearPaddingOp : Tensix_Op<"clear_padding"> {
+  let summary = "The reader waits for its reads, then zeroes a tile outside its first `rows` and `columns`";
+  let arguments = (ins TT_Format:$format, I32:$local, I32:$rows, I32:$columns);
+  let assemblyFormat = "$format $local `rows` $rows `columns` $columns attr-dict";
+}
+
+def Tensix_CheckIndexOp : Tensix_Op<"check_index"> {
+  let summary = "The reader brings an index into `[0, bound)`";
+  let description = [{
+    A negative index counts from the end. One that is still out of range gives 0, and fails the call with the
+    binary's fault message number `message`.
+  }];
+  let arguments = (ins I32:$index, I32:$bound, I32:$message);
+  let results = (outs I32:$checked);
+  let assemblyFormat = "$index `bound` $bound `message` $message attr-dict";
+}
+
+// Multicast. A group is the rectangle of workers with corners `first` and `last`, and `sender` is one of them.
+
+def Tensix_GatherOp : Tensix_Op<"gather"> {
+  let summary = "Each reader of a group says that it has room, and the sender waits until all have";
+  let description = [{
+    Groups that may be at this point at the same time, with the same sender, need different `channel`s.
+  }];
+  let arguments = (ins I32:$channel, I32:$sender, I32:$first, I32:$last);
+  let assemblyFormat = "`channel` $channel `sender` $sender `group` $first `to` $last attr-dict";
+}
+
+def Tensix_MulticastOp : Tensix_Op<"multicast"> {
+  let summary = "The sender waits for its reads, then starts to copy `bytes` at `local` to the rest of its group";
+  let arguments = (ins I32:$local, I32:$bytes, I32:$first, I32:$last);
+  let assemblyFormat = "$local `bytes` $bytes `group` $first `to` $last attr-dict";
+}
+
+def Tensix_DisperseOp : Tensix_Op<"disperse"> {
+  let summary = "Each reader of a group waits until the sender's multicasts have landed";
+  let arguments = (ins I32:$sender, I32:$first, I32:$last);
+  let assemblyFormat = "`sender` $sender `group` $first `to` $last attr-dict";
+}
+
+// Dst and the matrix unit. A slot is one tile of 32-bit values in the current section of Dst.
+
+def Tensix_AcquireDstOp : Tensix_Op<"acquire_dst"> {
+  let summary = "The math thread waits for the next section of Dst";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tensix_CommitDstOp : Tensix_Op<"commit_dst"> {
+  let summary = "The section passes from the math thread to the pack thread";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tensix_ReleaseDstOp : Tensix_Op<"release_dst"> {
+  let summary = "The pack thread frees the section";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tensix_LoadOp : Tensix_Op<"load"> {
+  let summary = "Unpacks a tile from L1 into a slot; f32 and i32 keep every bit";
+  let description = [{
+    Two modes exist for bf16 alone. `transposed` transposes each face, and expects that the reader has swapped the
+    second face with the third. `row` repeats the first row of the first two faces, and uses nothing else of the tile.
+  }];
+  let arguments = (ins TT_Format:$format, Tensix_LoadMode:$mode, I32:$local, I32Attr:$slot);
+  let assemblyFormat = "$format $mode $local `into` $slot attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_ClearOp : Tensix_Op<"clear"> {
+  let summary = "Zeroes the first `width` slots, for a matmul to add to";
+  let arguments = (ins I32Attr:$width);
+  let assemblyFormat = "`width` $width attr-dict";
+}
+
+def Tensix_MatmulOp : Tensix_Op<"matmul"> {
+  let summary = "Adds tile products to the first `width` slots on the matrix unit";
+  let description = [{
+    Slot `j` gains the sum over `k < depth` of bf16 tile `left[k]` times tile `right[k * width + j]`, in `phases`
+    fidelity phases. The right tiles are bf16 or bfp8, and `right_mode` is as for `tensix.load`.
+  }];
+  let arguments = (ins I32:$left, I32:$right, TT_Format:$right_format, Tensix_LoadMode:$right_mode, I32Attr:$depth,
+                       I32Attr:$width, I32Attr:$phases);
+  let assemblyFormat = [{
+    $left `,` $right_format $right_mode $right `depth` $depth `width` $width `phases` $phases attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Tensix_PackOp : Tensix_Op<"pack"> {
+  let summary = "Packs a slot into L1, rounding to nearest if the format is bf16";
+  let arguments = (ins TT_Format:$format, I32Attr:$slot, I32:$local);
+  let assemblyFormat = "$format $slot `into` $local attr-dict";
+  let hasVerifier = 1;
+}
+
+// Instructions.
+
+def Tensix_IssueOp : Tensix_Op<"issue"> {
+  let summary = "One constant Tensix instruction in the core's own instruction stream";
+  let arguments = (ins I32Attr:$word);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def Tensix_IssueWordOp : Tensix_Op<"issue_word"> {
+  let summary = "One Tensix instruction that is computed at run time";
+  let arguments = (ins I32:$word);
+  let assemblyFormat = "$word attr-dict";
+}
+
+#endif

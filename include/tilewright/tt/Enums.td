@@ -1,0 +1,21 @@
+#ifndef TILEWRIGHT_TT_ENUMS_TD
+#define TILEWRIGHT_TT_ENUMS_TD
+
+include "mlir/IR/EnumAttr.td"
+
+let cppNamespace = "::tilewright::tt" in {
+  def TT_Format : I32EnumAttr<"Format", "how a tile holds its elements", [
+    I32EnumAttrCase<"F32", 0, "f32">, I32EnumAttrCase<"BF16", 1, "bf16">,
+    I32EnumAttrCase<"BFP8", 2, "bfp8">, I32EnumAttrCase<"I32", 3, "i32">]>;
+
+  def TT_Memory : I32EnumAttr<"Memory", "where a tensor's tiles live", [
+    I32EnumAttrCase<"Unplaced", 0, "unplaced">, I32EnumAttrCase<"L1", 1, "l1">,
+    I32EnumAttrCase<"Scratch", 2, "scratch">, I32EnumAttrCase<"Weights", 3, "weights">,
+    I32EnumAttrCase<"Binding", 4, "binding">]>;
+
+  def TT_Tiling : I32EnumAttr<"Tiling", "which dimensions of a generic's domain span a tile", [
+    I32EnumAttrCase<"Lanewise", 0, "lanewise">, I32EnumAttrCase<"FoldColumns", 1, "fold_columns">,
+    I32EnumAttrCase<"FoldRows", 2, "fold_rows">, I32EnumAttrCase<"Contract", 3, "contract">]>;
+}
+
+#endif

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "tilewright/tt/Enums.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/PatternMatch.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "tilewright/tt/Dialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/tt/Attributes.h.inc"
+
+#define GET_OP_CLASSES
+#include "tilewright/tt/Primitives.h.inc"
+
+namespace tilewright::tt {
+
+using Shape = llvm::SmallVector<int64_t, 6>;
+
+inline mlir::RankedTensorType typeOf(mlir::Value tensor) { return mlir::cast<mlir::RankedTensorType>(tensor.getType()); }
+inline llvm::ArrayRef<int64_t> shapeOf(mlir::Value tensor) { return typeOf(tensor).getShape(); }
+inline mlir::Type elementTypeOf(mlir::Value tensor) { return typeOf(tensor).getElementType(); }
+
+/// Attributes of an entry function's arguments and results, which describe the tensors that the caller passes.
+/// The model's name for the tensor.
+inline constexpr llvm::StringLiteral kNameAttribute = "tt.name";
+/// The model's type, signedness included, where it differs from the argument's or result's own.
+inline constexpr llvm::StringLiteral kTypeAttribute = "tt.type";
+/// Marks the high words of a 64-bit integer tensor; the argument or result before holds the low words.
+inline constexpr llvm::StringLiteral kHighWordsAttribute = "tt.high_words";
+
+} // namespace tilewright::tt

@@ -1,0 +1,132 @@
+#ifndef TILEWRIGHT_TT_PRIMITIVES_TD
+#define TILEWRIGHT_TT_PRIMITIVES_TD
+
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "tilewright/tt/Dialect.td"
+include "tilewright/tt/Enums.td"
+
+def TT_TilesAttr : AttrDef<TT_Dialect, "Tiles"> {
+  let mnemonic = "tiles";
+  let summary = "The layout of a tensor in device memory";
+  let description = [{
+    A tensor with this encoding is cut into 32x32 tiles over its last two dimensions. Padding holds garbage, except
+    that a tiled dimension of extent 1 is repeated across the tile, so that broadcasting it costs nothing.
+
+    Tiles are dealt in turn to the workers' L1 or to the DRAM channels, from `address` on. For `scratch` and `weights`
+    the address is relative to a base that the runtime chooses; for `binding` it is the number of a launch argument.
+  }];
+  let parameters = (ins EnumParameter<TT_Format>:$format, EnumParameter<TT_Memory>:$memory,
+                        DefaultValuedParameter<"int64_t", "0">:$address);
+  let assemblyFormat = "`<` $format `,` $memory (`,` $address^)? `>`";
+}
+
+def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
+  let mnemonic = "blocking";
+  let summary = "How a contraction is dealt to the core grid and blocked for L1 and Dst";
+  let description = [{
+    The result's batches, tile rows and tile columns are cut into `batchParts`, `rowParts` and `columnParts`, and each
+    combination goes to one worker. Neighbouring workers differ in their row part if `rowsInner`, else in their column
+    part; the next part starts `stride` workers on. Workers that need the same operand and form a rectangle share one
+    multicast.
+
+    A worker fills Dst with `width` tiles of one row at a time, and keeps the right operand of `strips` such strips in
+    L1. If `depth` is less than the whole contracted length, both operands stream, `depth` tiles at a time.
+  }];
+  let parameters = (ins "int64_t":$batchParts, "int64_t":$rowParts, "int64_t":$columnParts, "bool":$rowsInner,
+                        "int64_t":$stride, "int64_t":$width, "int64_t":$strips, "int64_t":$depth);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def TT_ViewOp : TT_Op<"view", [Pure]> {
+  let summary = "Rearranges a tensor without arithmetic";
+  let description = [{
+    Element `i` of the result is element `map(i)` of the source, or `fill` if any result of `guard(i)` is negative.
+    Reshape, transpose, slice, broadcast, pad and convolution windows are all views.
+
+    Symbol `k` of the map is element `i` of `indices[k]`, which makes a gather. It must lie in `[-bounds[k], bounds[k])`
+    and counts from the end if negative; any other value fails the call.
+
+    ```mlir
+    %padded = tt.view %x map affine_map<(i) -> (i - 1)> guard affine_map<(i) -> (i - 1, 4 - i)> fill 0.0 : f32
+        : (tensor<4xf32>) -> tensor<6xf32>
+    ```
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$source, Variadic<StaticShapeTensorOf<[AnyInteger]>>:$indices,
+                       AffineMapAttr:$map, OptionalAttr<DenseI64ArrayAttr>:$bounds,
+                       OptionalAttr<AffineMapAttr>:$guard, OptionalAttr<TypedAttrInterface>:$fill);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = [{
+    $source (`[` $indices^ `]` `bounds` $bounds)? `map` $map (`guard` $guard^ `fill` $fill)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def TT_IotaOp : TT_Op<"iota", [Pure]> {
+  let summary = "The integers from 0, which need no memory";
+  let results = (outs RankedTensorOf<[I32], [HasAnyRankOfPred<[1]>, HasStaticShapePred]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFromAbove]> {
+  let summary = "Scalar arithmetic at every point of a domain, with an optional reduction";
+  let description = [{
+    `body` maps one element of each of `inputs` to some values. Every input has the domain's shape; views broadcast
+    and transpose. Without `combiner`, those values are the results.
+
+    With it, the last `reduced` dimensions are folded away. It takes two sets of values and yields one; it must be
+    associative and commutative, with `identities` as its neutral values. `epilogue`, if present, then maps the folded
+    values and one element of each of `epilogue_inputs`, which have the results' shape, to the results.
+
+    ```mlir
+    %sum = tt.generic domain [8, 19] ins(%x : tensor<8x19xf32>) {
+    ^bb0(%value: f32):
+      tt.yield %value : f32
+    } reduce 1 from [0.0 : f32] {
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      tt.yield %c : f32
+    } -> tensor<8xf32>
+    ```
+
+    Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
+    inputs are tiled. With `splits`, the reduction is cut into that many partial ones, which lie along the results'
+    rows or columns if those were folded, and else along a new first dimension.
+  }];
+  let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs, Variadic<AnyStaticShapeTensor>:$epilogue_inputs,
+                       DenseI64ArrayAttr:$domain, DefaultValuedAttr<I64Attr, "0">:$reduced,
+                       OptionalAttr<ArrayAttr>:$identities, OptionalAttr<TT_Tiling>:$tiling,
+                       OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking);
+  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$combiner, MaxSizedRegion<1>:$epilogue);
+  let assemblyFormat = [{
+    ($tiling^)? `domain` $domain (`ins` `(` $inputs^ `:` type($inputs) `)`)? $body
+    (`reduce` $reduced `from` $identities $combiner^)?
+    (`with` `(` $epilogue_inputs^ `:` type($epilogue_inputs) `)`)? (`then` $epilogue^)?
+    attr-dict `->` type($results)
+  }];
+  let extraClassDeclaration = [{
+    bool isReduction() { return !getCombiner().empty(); }
+    /// Whether this is a sum of products of two f32 or i32 inputs.
+    bool isSumOfProducts();
+    ::llvm::ArrayRef<int64_t> getParallelShape() { return getDomain().drop_back(getReduced()); }
+    ::llvm::ArrayRef<int64_t> getReducedShape() { return getDomain().take_back(getReduced()); }
+  }];
+  let hasRegionVerifier = 1;
+  let hasCanonicalizer = 1;
+}
+
+def TT_YieldOp : TT_Op<"yield", [Pure, Terminator, HasParent<"GenericOp">]> {
+  let summary = "Ends a region of a generic";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict $values `:` type($values)";
+}
+
+def TT_BarrierOp : TT_Op<"barrier"> {
+  let summary = "No worker starts a later generic until all have finished the earlier ones";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif
