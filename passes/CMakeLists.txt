@@ -1,0 +1,15 @@
+add_subfolders()
+
+tilewright_compiler_library(
+  tilewright_pipeline
+  SOURCES Registration.cpp
+  LINKS
+    tilewright_tensix
+    # front
+
+    # mapping
+
+    # vector
+
+    # program
+)

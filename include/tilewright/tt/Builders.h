@@ -57,6 +57,7 @@ GenericOp buildGeneric(mlir::OpBuilder &builder, mlir::Location location, llvm::
 mlir::Value buildCopy(mlir::OpBuilder &builder, mlir::Location location, mlir::Value tensor);
 
 /// Clones the scalar ops of a one-block region at the builder's position, and returns what it yields.
-llvm::SmallVector<mlir::Value> inlineScalars(mlir::OpBuilder &builder, mlir::Region &region, mlir::ValueRange arguments);
+llvm::SmallVector<mlir::Value> inlineScalars(mlir::OpBuilder &builder, mlir::Region &region,
+                                             mlir::ValueRange arguments);
 
 } // namespace tilewright::tt

@@ -1,0 +1,2 @@
+tilewright_compiler_library(tilewright_tensix SOURCES Dialect.cpp KernelOps.cpp VectorOps.cpp LINKS tilewright_tt)
+add_dependencies(tilewright_tensix tilewright_tensix_generated)

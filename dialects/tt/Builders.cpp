@@ -1,0 +1,165 @@
+#include "tilewright/tt/Builders.h"
+
+#include "tilewright/tt/Index.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// Simplifies the map and drops the conditions that always hold.
+Access normalized(Access access) {
+  Extents extents{access.shape, access.bounds};
+  access.map = simplify(access.map, extents);
+  SmallVector<AffineExpr> guard;
+  for (AffineExpr condition : access.guard) {
+    condition = simplify(condition, extents);
+    if (rangeOf(condition, extents).lowest < 0 && !llvm::is_contained(guard, condition))
+      guard.push_back(condition);
+  }
+  access.guard = guard;
+  if (guard.empty())
+    access.fill = nullptr;
+  return access;
+}
+
+/// `outer` applied to the source of `inner`, unless one view cannot say both.
+std::optional<Access> compose(const Access &outer, const Access &inner) {
+  bool fillsDiffer = !outer.guard.empty() && !inner.guard.empty() && outer.fill != inner.fill;
+  // An index operand has no fill, so it must not be read where the outer guard fails.
+  if (fillsDiffer || (!inner.indices.empty() && !outer.isPlain()) || (!outer.indices.empty() && !inner.guard.empty()))
+    return std::nullopt;
+  if (outer.indices.empty()) {
+    Access result = inner.reindexed(outer.map, outer.shape);
+    llvm::append_range(result.guard, outer.guard);
+    result.fill = outer.guard.empty() ? result.fill : outer.fill;
+    return result;
+  }
+  return outer.rebased(inner.source, inner.map);
+}
+
+SmallVector<Type> fillRegion(OpBuilder &builder, Location location, Region &region, TypeRange arguments,
+                             ScalarBuilder contents) {
+  OpBuilder::InsertionGuard restore(builder);
+  Block *block = builder.createBlock(&region, {}, arguments, SmallVector<Location>(arguments.size(), location));
+  SmallVector<Value> values = contents(builder, block->getArguments());
+  YieldOp::create(builder, location, values);
+  return llvm::to_vector(ValueRange(values).getTypes());
+}
+
+SmallVector<Type> elementTypesOf(ValueRange tensors) { return llvm::map_to_vector(tensors, elementTypeOf); }
+
+} // namespace
+
+Access Access::identity(Value tensor) {
+  Shape shape(shapeOf(tensor));
+  return normalized({tensor, shape, AffineMap::getMultiDimIdentityMap(shape.size(), tensor.getContext())});
+}
+
+Access Access::of(Value tensor) {
+  auto view = tensor.getDefiningOp<ViewOp>();
+  if (!view)
+    return identity(tensor);
+  Access access{view.getSource(), Shape(shapeOf(tensor)), view.getMap()};
+  if (view.getGuard()) {
+    access.guard.assign(view.getGuard()->getResults());
+    access.fill = *view.getFill();
+  }
+  for (Value index : view.getIndices()) {
+    Access through = of(index);
+    access.indices.push_back(through.isPlain() ? through : identity(index));
+  }
+  access.bounds.assign(view.getBounds().value_or(ArrayRef<int64_t>()));
+  access = normalized(access);
+  if (access.source.getDefiningOp<ViewOp>())
+    return compose(access, of(access.source)).value_or(access);
+  return access;
+}
+
+Access Access::reindexed(AffineMap outer, ArrayRef<int64_t> newShape) const {
+  Access result = *this;
+  result.shape.assign(newShape);
+  result.map = map.replaceDimsAndSymbols(outer.getResults(), {}, newShape.size(), map.getNumSymbols());
+  for (AffineExpr &condition : result.guard)
+    condition = condition.replaceDims(outer.getResults());
+  for (Access &index : result.indices)
+    index = index.reindexed(outer, newShape);
+  return normalized(result);
+}
+
+Access Access::rebased(Value newSource, AffineMap inner) const {
+  Access result = *this;
+  result.source = newSource;
+  result.map = inner.replaceDimsAndSymbols(map.getResults(), {}, map.getNumDims(), map.getNumSymbols());
+  return normalized(result);
+}
+
+bool Access::dependsOn(unsigned dimension) const {
+  return map.isFunctionOfDim(dimension) ||
+         llvm::any_of(guard, [&](AffineExpr condition) { return condition.isFunctionOfDim(dimension); }) ||
+         llvm::any_of(indices, [&](const Access &index) { return index.dependsOn(dimension); });
+}
+
+bool Access::isIdentity() const {
+  return isPlain() && ArrayRef(shape) == shapeOf(source) && map == identity(source).map;
+}
+
+Value Access::build(OpBuilder &builder, Location location) const {
+  if (isIdentity())
+    return source;
+  auto indexTensors = llvm::map_to_vector(indices, [&](const Access &index) { return index.build(builder, location); });
+  AffineMapAttr guardMap;
+  if (!guard.empty())
+    guardMap = AffineMapAttr::get(AffineMap::get(shape.size(), 0, guard, builder.getContext()));
+  return ViewOp::create(builder, location, RankedTensorType::get(shape, elementTypeOf(source)), source, indexTensors,
+                        AffineMapAttr::get(map), indices.empty() ? nullptr : builder.getDenseI64ArrayAttr(bounds),
+                        guardMap, fill);
+}
+
+Value buildView(OpBuilder &builder, Location location, Value source, AffineMap map, ArrayRef<int64_t> shape) {
+  return Access::of(source).reindexed(map, shape).build(builder, location);
+}
+
+GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> domain, ValueRange inputs,
+                       ScalarBuilder body, const Reduction &reduction) {
+  Region bodyRegion, combiner, epilogue;
+  // The regions have no parent yet, so a listener must not hear of their ops.
+  OpBuilder detached(builder.getContext());
+  SmallVector<Type> types = fillRegion(detached, location, bodyRegion, elementTypesOf(inputs), body);
+  if (reduction.combiner) {
+    SmallVector<Type> pair = types;
+    pair.append(types);
+    fillRegion(detached, location, combiner, pair, reduction.combiner);
+  }
+  if (reduction.epilogue) {
+    types.append(elementTypesOf(reduction.epilogueInputs));
+    types = fillRegion(detached, location, epilogue, types, reduction.epilogue);
+  }
+  for (Type &type : types)
+    type = RankedTensorType::get(domain.drop_back(reduction.dimensions), type);
+  auto generic = GenericOp::create(
+      builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
+      reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, nullptr, nullptr, nullptr);
+  generic.getBody().takeBody(bodyRegion);
+  generic.getCombiner().takeBody(combiner);
+  generic.getEpilogue().takeBody(epilogue);
+  return generic;
+}
+
+Value buildCopy(OpBuilder &builder, Location location, Value tensor) {
+  auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
+  return buildGeneric(builder, location, shapeOf(tensor), tensor, unchanged).getResult(0);
+}
+
+SmallVector<Value> inlineScalars(OpBuilder &builder, Region &region, ValueRange arguments) {
+  IRMapping mapping;
+  mapping.map(region.getArguments(), arguments);
+  for (Operation &op : region.front().without_terminator())
+    builder.clone(op, mapping);
+  return llvm::map_to_vector(region.front().getTerminator()->getOperands(),
+                             [&](Value value) { return mapping.lookup(value); });
+}
+
+} // namespace tilewright::tt

@@ -1,0 +1,3 @@
+#include "tilewright/tt/Primitives.h"
+
+void tilewright::tt::TTDialect::registerComposites() {}

@@ -1,0 +1,36 @@
+#include "tilewright/tt/Primitives.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "tilewright/tt/Dialect.cpp.inc"
+#include "tilewright/tt/Enums.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/tt/Attributes.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "tilewright/tt/Primitives.cpp.inc"
+
+namespace tilewright::tt {
+
+void TTDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "tilewright/tt/Attributes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "tilewright/tt/Primitives.cpp.inc"
+      >();
+  registerComposites();
+}
+
+mlir::Operation *TTDialect::materializeConstant(mlir::OpBuilder &builder, mlir::Attribute value, mlir::Type type,
+                                                mlir::Location location) {
+  return mlir::arith::ConstantOp::materialize(builder, value, type, location);
+}
+
+} // namespace tilewright::tt

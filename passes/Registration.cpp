@@ -1,0 +1,28 @@
+#include "tilewright/passes/Registration.h"
+
+// front
+
+// mapping
+
+// vector
+
+// program
+
+#include "tilewright/tensix/Dialect.h"
+#include "tilewright/tt/Primitives.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Transforms/Passes.h"
+
+void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
+  registry.insert<mlir::func::FuncDialect, tt::TTDialect, tensix::TensixDialect>();
+  registry.insert<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::scf::SCFDialect>();
+  mlir::registerTransformsPasses();
+  // front
+
+  // mapping
+
+  // vector
+
+  // program
+}
