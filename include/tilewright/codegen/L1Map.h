@@ -1,0 +1,33 @@
+#pragma once
+
+// How a worker's L1 is divided. Freestanding: the device library includes it too.
+
+#include <stdint.h>
+
+namespace tilewright {
+
+/// Code and its constants fill L1 from address 0 up to here.
+inline constexpr uint32_t kCodeLimit = 0x30000;
+
+/// The launch's arguments, one word each.
+inline constexpr uint32_t kArgumentsAddress = kCodeLimit;
+inline constexpr uint32_t kMaxArguments = 1000;
+
+/// The words through which threads and workers synchronise.
+inline constexpr uint32_t kCountersAddress = kArgumentsAddress + 0x1000;
+inline constexpr uint32_t kCountersBytes = 0x2000;
+inline constexpr uint32_t kFifos = 4;
+inline constexpr uint32_t kMulticastChannels = 128;
+
+/// The cache behind `tensix.fetch`: a tag for each line, then the lines.
+inline constexpr uint32_t kFetchLineBytes = 512;
+inline constexpr uint32_t kFetchLines = 128;
+inline constexpr uint32_t kFetchTagsAddress = kCountersAddress + kCountersBytes;
+inline constexpr uint32_t kFetchLinesAddress = kFetchTagsAddress + 0x1000;
+
+/// FIFO pages and tensors take the rest.
+inline constexpr uint32_t kDataStart = kFetchLinesAddress + kFetchLines * kFetchLineBytes;
+
+static_assert(kArgumentsAddress + 4 * kMaxArguments <= kCountersAddress && kDataStart % 32 == 0);
+
+} // namespace tilewright
