@@ -1,0 +1,81 @@
+#pragma once
+
+// A compiled program, and its .ttb file (docs/binary-format.md).
+
+#include "tilewright/tensor/Tiles.h"
+
+#include "absl/status/statusor.h"
+
+#include <array>
+#include <memory>
+
+namespace tilewright {
+
+/// Bytes that are written to the L1 of every worker. The address is a multiple of 16.
+struct Segment {
+  uint32_t address = 0;
+  std::vector<std::byte> bytes;
+  bool isCode = false;
+
+  bool operator==(const Segment &) const = default;
+};
+
+/// A named range of addresses, for tools to show.
+struct Region {
+  std::string name;
+  uint32_t address = 0;
+  uint32_t size = 0;
+
+  bool operator==(const Region &) const = default;
+};
+
+/// An input or an output.
+struct Binding {
+  std::string name;
+  ElementType type = ElementType::F32;
+  std::vector<int64_t> shape;
+  /// planesOf(type) layouts, or none if the tensor has no elements.
+  std::vector<TileLayout> planes;
+
+  bool operator==(const Binding &) const = default;
+};
+
+struct Binary {
+  std::string target;
+  std::string precision;
+  uint32_t gridColumns = 8;
+  uint32_t gridRows = 9;
+
+  std::vector<Segment> segments;
+  /// Where the LaunchArguments go in L1; a multiple of 16.
+  uint32_t argumentsAddress = 0;
+  std::vector<Binding> inputs;
+  std::vector<Binding> outputs;
+  uint32_t scratchBytesPerChannel = 0;
+  std::vector<std::string> faultMessages;
+
+  std::vector<Region> symbols;
+  std::vector<Region> l1Map;
+  /// Addresses are per channel, from the weights' or the scratch's base.
+  std::vector<Region> dramMap;
+
+  /// One image for each DRAM channel, all equally long, a multiple of kChannelAlignment.
+  std::array<std::span<const std::byte>, kDramChannels> weights;
+  /// Keeps `weights` valid, unless the maker of this Binary does.
+  std::shared_ptr<const void> weightsOwner;
+
+  /// Takes the channels' images laid end to end.
+  void setWeights(std::vector<std::byte> images);
+  size_t weightBytesPerChannel() const { return weights[0].size(); }
+};
+
+/// Checks everything that the runtime relies on. Reading and writing both do.
+absl::Status verify(const Binary &binary);
+
+/// Writes the whole file or nothing.
+absl::Status writeBinary(const std::string &path, const Binary &binary);
+
+/// The weights stay mapped.
+absl::StatusOr<Binary> readBinary(const std::string &path);
+
+} // namespace tilewright

@@ -1,0 +1,95 @@
+#include "tilewright/binary/Binary.h"
+
+#include "tilewright/binary/Launch.h"
+#include "tilewright/tensor/Status.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cassert>
+
+namespace tilewright {
+namespace {
+
+constexpr uint32_t kL1Bytes = 1464 * 1024;
+constexpr uint32_t kL1Alignment = 16;
+constexpr size_t kMaxRank = 64;
+
+template <typename... Arguments>
+absl::Status invalid(fmt::format_string<Arguments...> text, Arguments &&...arguments) {
+  return absl::InvalidArgumentError(fmt::format(text, std::forward<Arguments>(arguments)...));
+}
+
+absl::Status verifyBinding(const Binding &binding) {
+  if (static_cast<unsigned>(binding.type) >= kElementTypeCount)
+    return invalid("unknown element type {}", static_cast<unsigned>(binding.type));
+  std::optional<int64_t> count = countElements(binding.shape);
+  if (!count || binding.shape.size() > kMaxRank)
+    return invalid("{} is not a possible shape", describe(binding.type, binding.shape));
+  if (size_t expected = *count ? planesOf(binding.type) : 0; binding.planes.size() != expected)
+    return invalid("{} takes {} planes, not {}", describe(binding.type, binding.shape), expected,
+                   binding.planes.size());
+  for (const TileLayout &plane : binding.planes) {
+    if (static_cast<unsigned>(plane.format) >= kTileFormatCount || !canHold(plane.format, binding.type))
+      return invalid("its tile format cannot hold {}", nameOf(binding.type));
+    if (countElements(std::array{plane.batch, plane.rows, plane.columns}) < count)
+      return invalid("a layout of {} x {} x {} cannot hold {}", plane.batch, plane.rows, plane.columns,
+                     describe(binding.type, binding.shape));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status verifyL1(const Binary &binary, size_t planes) {
+  std::vector<std::pair<uint64_t, uint64_t>> ranges;
+  ranges.emplace_back(binary.argumentsAddress, sizeof(LaunchArguments) + planes * sizeof(uint32_t));
+  for (const Segment &segment : binary.segments)
+    if (!segment.bytes.empty())
+      ranges.emplace_back(segment.address, segment.bytes.size());
+  std::sort(ranges.begin(), ranges.end());
+  uint64_t end = 0;
+  for (auto [address, size] : ranges) {
+    if (address % kL1Alignment || address + size > kL1Bytes)
+      return invalid("{} bytes at {:#x} are misaligned or outside L1", size, address);
+    if (address < end)
+      return invalid("the segment or launch arguments at {:#x} overlap what comes before", address);
+    end = address + size;
+  }
+  auto startsCoreB = [](const Segment &segment) { return segment.address == 0 && !segment.bytes.empty(); };
+  if (std::none_of(binary.segments.begin(), binary.segments.end(), startsCoreB))
+    return invalid("no segment is at address 0, where core B starts");
+  return absl::OkStatus();
+}
+
+} // namespace
+
+void Binary::setWeights(std::vector<std::byte> images) {
+  assert(images.size() % kDramChannels == 0);
+  auto owner = std::make_shared<std::vector<std::byte>>(std::move(images));
+  size_t imageBytes = owner->size() / kDramChannels;
+  for (size_t channel = 0; channel < kDramChannels; ++channel)
+    weights[channel] = std::span(*owner).subspan(channel * imageBytes, imageBytes);
+  weightsOwner = std::move(owner);
+}
+
+absl::Status verify(const Binary &binary) {
+  if (binary.gridColumns == 0 || binary.gridRows == 0)
+    return invalid("the worker grid is empty");
+  size_t planes = 0;
+  for (auto [role, bindings] : {std::pair{"input", &binary.inputs}, std::pair{"output", &binary.outputs}}) {
+    for (const Binding &binding : *bindings) {
+      TILEWRIGHT_TRY(at(fmt::format("{} '{}'", role, binding.name), verifyBinding(binding)));
+      planes += binding.planes.size();
+    }
+  }
+  if (planes > kMaxPlanes)
+    return invalid("the inputs and outputs have {} planes, but a launch can bind only {}", planes, kMaxPlanes);
+  for (std::span<const std::byte> image : binary.weights)
+    if (image.size() != binary.weightBytesPerChannel() || image.size() % kChannelAlignment)
+      return invalid("the channels' weights are not all the same multiple of {} bytes", kChannelAlignment);
+  if (size_t bytes = binary.weightBytesPerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)
+    return invalid("too large for the device: weights and scratch take {} bytes of each DRAM channel's {}", bytes,
+                   kChannelBytes);
+  return verifyL1(binary, planes);
+}
+
+} // namespace tilewright

@@ -1,0 +1,11 @@
+find_package(ZLIB REQUIRED)
+find_program(FLATC flatc REQUIRED)
+
+set(schema ${PROJECT_BINARY_DIR}/include/tilewright/binary/Header_generated.h)
+add_custom_command(
+  OUTPUT ${schema}
+  COMMAND ${FLATC} --cpp --scoped-enums -o ${PROJECT_BINARY_DIR}/include/tilewright/binary
+          ${CMAKE_CURRENT_SOURCE_DIR}/Header.fbs
+  DEPENDS Header.fbs)
+
+tilewright_library(tilewright_binary SOURCES Binary.cpp File.cpp ${schema} LINKS tilewright_tensor ZLIB::ZLIB)

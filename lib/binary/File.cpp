@@ -1,0 +1,176 @@
+// The .ttb file: a preamble, the FlatBuffers header, and the weights from the next page on.
+
+#include "tilewright/binary/Binary.h"
+#include "tilewright/binary/Header_generated.h"
+#include "tilewright/tensor/Files.h"
+#include "tilewright/tensor/Status.h"
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <cstring>
+
+namespace tilewright {
+namespace {
+
+using Builder = flatbuffers::FlatBufferBuilder;
+using Bytes = std::span<const std::byte>;
+
+constexpr uint32_t kVersion = 1;
+constexpr size_t kPageBytes = 4096;
+
+struct Preamble {
+  char magic[8] = {'\x89', 'T', 'T', 'B', '\r', '\n', '\x1A', '\n'};
+  uint32_t version = kVersion;
+  /// The CRC-32 of all that follows the preamble.
+  uint32_t checksum = 0;
+  uint32_t headerBytes = 0;
+  uint32_t weightBytesPerChannel = 0;
+
+  size_t weightsOffset() const { return (sizeof(Preamble) + headerBytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
+  size_t fileBytes() const { return weightsOffset() + size_t{weightBytesPerChannel} * kDramChannels; }
+};
+
+uint32_t extendChecksum(uint32_t checksum, Bytes bytes) {
+  return bytes.empty() ? checksum : crc32_z(checksum, reinterpret_cast<const Bytef *>(bytes.data()), bytes.size());
+}
+
+template <typename Item>
+auto pack(Builder &builder, const std::vector<Item> &items);
+template <typename Item>
+auto unpack(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items);
+
+auto packOne(Builder &builder, const std::string &text) { return builder.CreateString(text); }
+std::string unpackOne(const flatbuffers::String *text) { return text->str(); }
+
+auto packOne(Builder &builder, const Segment &segment) {
+  auto bytes = builder.CreateVector(reinterpret_cast<const uint8_t *>(segment.bytes.data()), segment.bytes.size());
+  return schema::CreateSegment(builder, segment.address, bytes, segment.isCode);
+}
+Segment unpackOne(const schema::Segment *segment) {
+  const auto *bytes = reinterpret_cast<const std::byte *>(segment->bytes()->data());
+  return {segment->address(), {bytes, bytes + segment->bytes()->size()}, segment->is_code()};
+}
+
+auto packOne(Builder &builder, const Region &region) {
+  return schema::CreateRegion(builder, builder.CreateString(region.name), region.address, region.size);
+}
+Region unpackOne(const schema::Region *region) { return {region->name()->str(), region->address(), region->size()}; }
+
+auto packOne(Builder &builder, const TileLayout &plane) {
+  return schema::CreatePlane(builder, plane.batch, plane.rows, plane.columns, static_cast<uint8_t>(plane.format));
+}
+TileLayout unpackOne(const schema::Plane *plane) {
+  return {plane->batch(), plane->rows(), plane->columns(), static_cast<TileFormat>(plane->format())};
+}
+
+flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding);
+Binding unpackOne(const schema::Binding *binding);
+
+template <typename Item>
+auto pack(Builder &builder, const std::vector<Item> &items) {
+  std::vector<decltype(packOne(builder, items[0]))> offsets;
+  for (const Item &item : items)
+    offsets.push_back(packOne(builder, item));
+  return builder.CreateVector(offsets);
+}
+template <typename Item>
+auto unpack(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
+  std::vector<decltype(unpackOne(items->Get(0)))> result;
+  for (const Item *item : *items)
+    result.push_back(unpackOne(item));
+  return result;
+}
+
+flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding) {
+  return schema::CreateBinding(builder, builder.CreateString(binding.name), static_cast<uint8_t>(binding.type),
+                               builder.CreateVector(binding.shape), pack(builder, binding.planes));
+}
+Binding unpackOne(const schema::Binding *binding) {
+  return {binding->name()->str(), static_cast<ElementType>(binding->type()),
+          std::vector<int64_t>(binding->shape()->begin(), binding->shape()->end()), unpack(binding->planes())};
+}
+
+auto packOne(Builder &builder, const Binary &binary) {
+  return schema::CreateHeader(
+      builder, packOne(builder, binary.target), packOne(builder, binary.precision), binary.gridColumns, binary.gridRows,
+      pack(builder, binary.segments), binary.argumentsAddress, pack(builder, binary.inputs),
+      pack(builder, binary.outputs), binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
+      pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap));
+}
+Binary unpackOne(const schema::Header *header) {
+  return {.target = header->target()->str(),
+          .precision = header->precision()->str(),
+          .gridColumns = header->grid_columns(),
+          .gridRows = header->grid_rows(),
+          .segments = unpack(header->segments()),
+          .argumentsAddress = header->arguments_address(),
+          .inputs = unpack(header->inputs()),
+          .outputs = unpack(header->outputs()),
+          .scratchBytesPerChannel = header->scratch_bytes_per_channel(),
+          .faultMessages = unpack(header->fault_messages()),
+          .symbols = unpack(header->symbols()),
+          .l1Map = unpack(header->l1_map()),
+          .dramMap = unpack(header->dram_map())};
+}
+
+absl::StatusOr<Binary> parse(const FileBytes &file) {
+  Bytes bytes = file.bytes;
+  Preamble preamble;
+  if (bytes.empty())
+    return absl::InvalidArgumentError("the file is empty");
+  if (std::memcmp(bytes.data(), preamble.magic, std::min(bytes.size(), sizeof preamble.magic)) != 0)
+    return absl::InvalidArgumentError("not a Tilewright binary; tt-compile makes one from a model");
+  if (bytes.size() < sizeof preamble)
+    return absl::DataLossError("the file is truncated within its preamble");
+  std::memcpy(&preamble, bytes.data(), sizeof preamble);
+  if (preamble.version != kVersion)
+    return absl::InvalidArgumentError(fmt::format(
+        "the binary has format version {}, but this build reads {}; compile it again", preamble.version, kVersion));
+  if (bytes.size() != preamble.fileBytes())
+    return absl::DataLossError(fmt::format("the file is {}: it has {} bytes, not {}",
+                                           bytes.size() < preamble.fileBytes() ? "truncated" : "too long", bytes.size(),
+                                           preamble.fileBytes()));
+  Bytes body = bytes.subspan(sizeof preamble);
+  if (extendChecksum(0, body) != preamble.checksum)
+    return absl::DataLossError("the file is corrupt: its checksum does not match");
+
+  const auto *header = reinterpret_cast<const uint8_t *>(body.data());
+  flatbuffers::Verifier verifier(header, std::min<size_t>(preamble.headerBytes, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  if (!schema::VerifyHeaderBuffer(verifier))
+    return absl::DataLossError("the file is corrupt: its header is malformed");
+  Binary binary = unpackOne(schema::GetHeader(header));
+  size_t imageBytes = preamble.weightBytesPerChannel;
+  for (size_t channel = 0; channel < kDramChannels; ++channel)
+    binary.weights[channel] = bytes.subspan(preamble.weightsOffset() + channel * imageBytes, imageBytes);
+  binary.weightsOwner = file.owner;
+  TILEWRIGHT_TRY(verify(binary));
+  return binary;
+}
+
+} // namespace
+
+absl::Status writeBinary(const std::string &path, const Binary &binary) {
+  TILEWRIGHT_TRY(at(path, verify(binary)));
+  Builder builder;
+  builder.Finish(packOne(builder, binary));
+  Preamble preamble{.headerBytes = builder.GetSize(),
+                    .weightBytesPerChannel = static_cast<uint32_t>(binary.weightBytesPerChannel())};
+  std::vector<std::byte> header(preamble.weightsOffset() - sizeof preamble);
+  std::memcpy(header.data(), builder.GetBufferPointer(), builder.GetSize());
+
+  FileToWrite file{path, {std::as_bytes(std::span(&preamble, 1)), header}};
+  file.pieces.insert(file.pieces.end(), binary.weights.begin(), binary.weights.end());
+  for (Bytes piece : std::span(file.pieces).subspan(1))
+    preamble.checksum = extendChecksum(preamble.checksum, piece);
+  return writeFiles({&file, 1});
+}
+
+absl::StatusOr<Binary> readBinary(const std::string &path) {
+  TILEWRIGHT_TRY_LET(file, readFile(path));
+  absl::StatusOr<Binary> binary = parse(file);
+  TILEWRIGHT_TRY(at(path, binary.status()));
+  return binary;
+}
+
+} // namespace tilewright
