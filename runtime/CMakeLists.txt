@@ -1,0 +1,3 @@
+include(Firmware)
+tilewright_firmware(tilewright_dispatcher SOURCE dispatcher/Dispatcher.cpp LINKER_SCRIPT dispatcher/Dispatcher.ld
+                    FUNCTION dispatcherImage)

@@ -1,0 +1,109 @@
+#pragma once
+
+// What the host and the dispatcher agree on. Freestanding, and all in whole words.
+//
+// Each queue has two rings in host memory: commands with their payloads, and results. A position counts bytes from the
+// start and wraps at 2^32. The host submits a command only when its result will fit, so the dispatcher never waits
+// for the host.
+
+#include <stdint.h>
+
+namespace tilewright::dispatch {
+
+inline constexpr uint32_t kQueues = 2;
+/// Everything in a ring is a multiple of this long, as NoC reads from the host and from DRAM must agree modulo 32.
+inline constexpr uint32_t kGranule = 32;
+
+/// The Ethernet tile's L1. The vendor's firmware calls kEntryAddress once kRunningAddress is set, and in return wants
+/// the function that kServiceAddress points to called often. It keeps 0x11000 to 0x17FFF for itself.
+inline constexpr uint32_t kRunningAddress = 0x9004;
+inline constexpr uint32_t kServiceAddress = 0x9020;
+inline constexpr uint32_t kEntryAddress = 0x9040;
+inline constexpr uint32_t kMailboxAddress = 0x18000;
+inline constexpr uint32_t kStateAddress = 0x19000;
+inline constexpr uint32_t kStagingAddress = 0x20000;
+inline constexpr uint32_t kStagingBytes = 0x20000;
+
+/// The host writes this to the dispatcher's L1, where polling costs no PCIe traffic.
+struct Mailbox {
+  /// The position up to which each command ring is filled.
+  uint32_t submitted[kQueues];
+  uint32_t stop;
+  /// A power of two.
+  uint32_t ringBytes;
+  /// The rows of workers that the chip has.
+  uint32_t workerRows;
+};
+
+/// Host memory starts with one of these for each queue, and the rings follow.
+struct alignas(kGranule) Progress {
+  /// The position up to which commands are complete, and their results delivered.
+  uint32_t retired;
+};
+
+constexpr uint32_t progressOffset(uint32_t queue) { return queue * sizeof(Progress); }
+constexpr uint32_t commandRingOffset(uint32_t queue, uint32_t ringBytes) { return 4096 + 2 * queue * ringBytes; }
+constexpr uint32_t resultRingOffset(uint32_t queue, uint32_t ringBytes) {
+  return commandRingOffset(queue, ringBytes) + ringBytes;
+}
+constexpr uint32_t hostBytes(uint32_t ringBytes) { return commandRingOffset(kQueues, ringBytes); }
+
+enum class Opcode : uint32_t {
+  /// The payload goes to DRAM.
+  Write = 1,
+  /// The result comes from DRAM.
+  Read,
+  /// The payload is LaunchSegments, then the launch arguments. The result is a LaunchResult.
+  Launch,
+  /// Raises this queue's mark.
+  Mark,
+  /// Holds this queue until the other's mark is reached.
+  Wait
+};
+
+/// The same range of the first `channels` DRAM channels; in a ring, one after the other.
+struct Transfer {
+  uint32_t address;
+  uint32_t bytesPerChannel;
+  uint32_t channels;
+};
+
+struct Launch {
+  /// Names the loaded program; never 0.
+  uint32_t program;
+  uint32_t columns;
+  uint32_t rows;
+  uint32_t segments;
+  uint32_t argumentsAddress;
+  uint32_t argumentsBytes;
+};
+
+struct alignas(kGranule) Command {
+  Opcode opcode;
+  uint32_t payloadBytes;
+  union {
+    Transfer transfer;
+    Launch launch;
+    uint32_t mark;
+  };
+};
+static_assert(sizeof(Command) == kGranule);
+
+/// A loaded program's segments wait in DRAM channel 0, as only the dispatcher knows which program ran last.
+struct alignas(16) LaunchSegment {
+  uint32_t dramAddress;
+  uint32_t l1Address;
+  uint32_t bytes;
+};
+inline constexpr uint32_t kMaxLaunchPayload = 8192;
+
+struct alignas(kGranule) LaunchResult {
+  uint32_t cyclesLow;
+  uint32_t cyclesHigh;
+  /// As in FaultReport.
+  uint32_t faultMessage;
+  int32_t faultValue;
+  uint32_t faultWorker;
+};
+
+} // namespace tilewright::dispatch
