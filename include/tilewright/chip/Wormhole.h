@@ -1,0 +1,367 @@
+#pragma once
+
+// The facts of Wormhole B0. Freestanding, because firmware includes it too. Pages named here are those of
+// tt-isa-documentation/WormholeB0.
+
+#include "tilewright/chip/Configuration.h"
+
+#include <stdint.h>
+
+namespace tilewright::wormhole {
+
+inline constexpr uint32_t kClockHertz = 1'000'000'000;
+
+// The grid (NoC/Coordinates.md).
+
+struct Coordinate {
+  uint32_t x = 0;
+  uint32_t y = 0;
+  constexpr bool operator==(const Coordinate &) const = default;
+};
+
+enum class TileKind : uint8_t { Empty, Tensix, Ethernet, Dram, Pcie, Arc };
+
+inline constexpr uint32_t kGridWidth = 10;
+inline constexpr uint32_t kGridHeight = 12;
+inline constexpr Coordinate kPcieTile{0, 3};
+inline constexpr Coordinate kArcTile{0, 10};
+
+inline constexpr uint32_t kWorkerColumns = 8;
+inline constexpr uint32_t kWorkerRowsUnharvested = 10;
+inline constexpr uint32_t kWorkerRowsN150 = 9;
+inline constexpr uint32_t kWorkerRowsN300 = 8;
+
+/// The row that each bit of the harvesting mask removes.
+inline constexpr uint8_t kHarvestingRows[kWorkerRowsUnharvested] = {11, 1, 10, 2, 9, 3, 8, 4, 7, 5};
+
+constexpr bool isHarvested(uint32_t y, uint32_t harvestingMask) {
+  for (uint32_t bit = 0; bit < kWorkerRowsUnharvested; ++bit)
+    if (kHarvestingRows[bit] == y)
+      return harvestingMask >> bit & 1;
+  return false;
+}
+
+/// Translated coordinates are the same on both NoCs, and put harvested rows last. Those below 16 are raw.
+inline constexpr uint32_t kFirstTranslated = 16;
+inline constexpr Coordinate kFirstWorker{18, 18};
+inline constexpr uint8_t kTranslatedColumns[kGridWidth] = {0, 5, 1, 2, 3, 4, 6, 7, 8, 9};
+
+/// The translated coordinate of a worker.
+constexpr Coordinate worker(uint32_t column, uint32_t row) { return {kFirstWorker.x + column, kFirstWorker.y + row}; }
+
+/// The NoC 0 row of translated row kFirstTranslated + index.
+constexpr uint32_t translatedRow(uint32_t index, uint32_t harvestingMask) {
+  if (index < 2)
+    return index * 6;
+  uint32_t next = 2;
+  for (uint32_t harvested = 0; harvested < 2; ++harvested)
+    for (uint32_t y = 1; y < kGridHeight; ++y)
+      if (y != 6 && isHarvested(y, harvestingMask) == (harvested != 0) && next++ == index)
+        return y;
+  return 0;
+}
+
+/// Converts a raw coordinate between NoC 0's numbering and that of `noc`, either way.
+constexpr Coordinate onNoc(uint32_t noc, Coordinate raw) {
+  return noc == 0 ? raw : Coordinate{kGridWidth - 1 - raw.x, kGridHeight - 1 - raw.y};
+}
+
+/// The kind of the tile at a raw NoC 0 coordinate.
+constexpr TileKind tileKind(Coordinate at) {
+  if (at.x >= kGridWidth || at.y >= kGridHeight)
+    return TileKind::Empty;
+  if (at.x != 0 && at.x != 5)
+    return at.y % 6 == 0 ? TileKind::Ethernet : TileKind::Tensix;
+  if (at.x == 5 || at.y <= 1 || at.y == 11 || (at.y >= 5 && at.y <= 7))
+    return TileKind::Dram;
+  return at == kPcieTile ? TileKind::Pcie : at == kArcTile ? TileKind::Arc : TileKind::Empty;
+}
+
+// DRAM (DRAMTile/README.md). Each port of a bank reaches both of its channels; channel 1 is the upper gibibyte.
+
+inline constexpr uint32_t kDramBanks = 6;
+inline constexpr uint32_t kDramPortsPerBank = 3;
+inline constexpr uint32_t kDramChannelsPerBank = 2;
+inline constexpr uint32_t kDramChannels = kDramBanks * kDramChannelsPerBank;
+inline constexpr uint32_t kDramChannelBytes = 1u << 30;
+inline constexpr uint32_t kDramBankBytes = kDramChannelBytes * kDramChannelsPerBank;
+
+/// Raw NoC 0 coordinates.
+inline constexpr Coordinate kDramPorts[kDramBanks][kDramPortsPerBank] = {
+    {{0, 0}, {0, 1}, {0, 11}}, {{0, 5}, {0, 6}, {0, 7}}, {{5, 0}, {5, 1}, {5, 11}},
+    {{5, 2}, {5, 9}, {5, 10}}, {{5, 3}, {5, 4}, {5, 8}}, {{5, 5}, {5, 6}, {5, 7}}};
+
+// A Tensix tile (TensixTile/BabyRISCV/README.md).
+
+inline constexpr uint32_t kL1Bytes = 1464 * 1024;
+
+enum class Core : uint8_t { B, T0, T1, T2, NC };
+inline constexpr uint32_t kCoresPerTile = 5;
+inline constexpr uint32_t kTensixThreads = 3;
+
+struct CoreFacts {
+  const char *name;
+  uint32_t resetBit;
+  uint32_t resetPc;
+  uint32_t privateRamBytes;
+  uint32_t instructionCacheBytes;
+};
+
+inline constexpr CoreFacts kCores[kCoresPerTile] = {{"B", 11, 0, 4096, 2048},
+                                                    {"T0", 12, 0x6000, 2048, 2048},
+                                                    {"T1", 13, 0xA000, 2048, 512},
+                                                    {"T2", 14, 0xE000, 2048, 2048},
+                                                    {"NC", 18, 0x12000, 4096, 512}};
+
+constexpr const CoreFacts &facts(Core core) { return kCores[static_cast<uint32_t>(core)]; }
+
+/// Values of the soft reset register.
+inline constexpr uint32_t kResetAllCores = 0x47800;
+inline constexpr uint32_t kResetAllButB = 0x47000;
+
+namespace mmio {
+inline constexpr uint32_t kPrivateRam = 0xFFB00000;
+inline constexpr uint32_t kSoftReset = 0xFFB121B0;
+/// Reading the low word latches the high word into kWallClockHighLatched.
+inline constexpr uint32_t kWallClockLow = 0xFFB121F0;
+inline constexpr uint32_t kWallClockHigh = 0xFFB121F4;
+inline constexpr uint32_t kWallClockHighLatched = 0xFFB121F8;
+inline constexpr uint32_t kNoc = 0xFFB20000;
+inline constexpr uint32_t kNocStride = 0x10000;
+inline constexpr uint32_t kMopConfig = 0xFFB80000;
+inline constexpr uint32_t kTensixRegisters = 0xFFE00000;
+/// B reaches threads 1 and 2 at multiples of kThreadStride above.
+inline constexpr uint32_t kPushInstruction = 0xFFE40000;
+inline constexpr uint32_t kThreadStride = 0x10000;
+inline constexpr uint32_t kThreadIdle = 0xFFE80004;
+inline constexpr uint32_t kMopIdle = 0xFFE80008;
+inline constexpr uint32_t kSemaphores = 0xFFE80020;
+inline constexpr uint32_t kMailboxes = 0xFFEC0000;
+inline constexpr uint32_t kMailboxStride = 0x1000;
+inline constexpr uint32_t kConfig = 0xFFEF0000;
+} // namespace mmio
+
+// The coprocessor's storage (TensixTile/TensixCoprocessor/).
+
+inline constexpr uint32_t kRowWidth = 16;
+inline constexpr uint32_t kSrcRows = 64;
+inline constexpr uint32_t kDstRows16 = 1024;
+inline constexpr uint32_t kDstRows32 = 512;
+inline constexpr uint32_t kUnpackers = 2;
+inline constexpr uint32_t kPackers = 4;
+inline constexpr uint32_t kSemaphoreCount = 8;
+inline constexpr uint32_t kMopConfigWords = 9;
+inline constexpr uint32_t kReplaySlots = 32;
+inline constexpr uint32_t kScalarRegisters = 64;
+inline constexpr uint32_t kVectorLanes = 32;
+inline constexpr uint32_t kWritableVectorRegisters = 8;
+inline constexpr uint32_t kVectorZero = 9;
+inline constexpr uint32_t kVectorOne = 10;
+inline constexpr uint32_t kFirstProgrammableConstant = 11;
+/// Holds twice the lane's number.
+inline constexpr uint32_t kVectorLaneIds = 15;
+
+/// NoC/MemoryMap.md, Counters.md and Alignment.md.
+namespace noc {
+inline constexpr uint32_t kCount = 2;
+inline constexpr uint32_t kSlots = 4;
+inline constexpr uint32_t kSlotStride = 0x400;
+inline constexpr uint32_t kMaxBytes = 8192;
+inline constexpr uint32_t kFlitBytes = 32;
+/// Source and destination agree modulo this, when the data leaves L1; and when it leaves DRAM or the host.
+inline constexpr uint32_t kL1Alignment = 16;
+inline constexpr uint32_t kDramAlignment = 32;
+
+constexpr uint32_t base(uint32_t noc, uint32_t slot = 0) {
+  return mmio::kNoc + noc * mmio::kNocStride + slot * kSlotStride;
+}
+
+// The registers of a slot.
+inline constexpr uint32_t kTargetLow = 0x00;
+inline constexpr uint32_t kTargetHigh = 0x04;
+inline constexpr uint32_t kReturnLow = 0x0C;
+inline constexpr uint32_t kReturnHigh = 0x10;
+inline constexpr uint32_t kTag = 0x18;
+inline constexpr uint32_t kControl = 0x1C;
+inline constexpr uint32_t kLength = 0x20;
+inline constexpr uint32_t kData = 0x24;
+inline constexpr uint32_t kGo = 0x28;
+
+// The registers of an interface. Both identities are x | y << 6.
+inline constexpr uint32_t kRawIdentity = 0x2C;
+inline constexpr uint32_t kClearOutstanding = 0x50;
+inline constexpr uint32_t kBusySlots = 0x54;
+inline constexpr uint32_t kTranslatedIdentity = 0x138;
+inline constexpr uint32_t kAtomicResponses = 0x200;
+inline constexpr uint32_t kWriteAcknowledgements = 0x204;
+inline constexpr uint32_t kReadResponses = 0x208;
+inline constexpr uint32_t kPostedAtomicsSent = 0x21C;
+inline constexpr uint32_t kAcknowledgedWritesSent = 0x228;
+inline constexpr uint32_t kPostedWritesSent = 0x22C;
+/// One word per transaction id.
+inline constexpr uint32_t kOutstanding = 0x240;
+inline constexpr uint32_t kWritesOutgoing = 0x280;
+inline constexpr uint32_t kTransactionIds = 16;
+inline constexpr Field kTransactionId{kTag / 4, 10, 4};
+
+// Bits of kControl.
+inline constexpr uint32_t kTypeMask = 3;
+inline constexpr uint32_t kTypeRead = 0;
+inline constexpr uint32_t kTypeAtomic = 1;
+inline constexpr uint32_t kTypeWrite = 2;
+inline constexpr uint32_t kByteEnable = 1 << 2;
+inline constexpr uint32_t kInline = 1 << 3;
+inline constexpr uint32_t kAcknowledge = 1 << 4;
+inline constexpr uint32_t kBroadcast = 1 << 5;
+inline constexpr uint32_t kLinked = 1 << 6;
+inline constexpr uint32_t kStaticChannel = 1 << 7;
+inline constexpr uint32_t kReservePath = 1 << 8;
+inline constexpr uint32_t kChannelShift = 13;
+inline constexpr uint32_t kBroadcastAlongY = 1 << 16;
+inline constexpr uint32_t kIncludeSender = 1 << 17;
+
+/// Channels 0 to 3 carry unicasts, 4 and 5 multicasts.
+constexpr uint32_t staticChannel(uint32_t channel) { return kStaticChannel | channel << kChannelShift; }
+
+// Whole values of kControl.
+inline constexpr uint32_t kRead = kTypeRead | kAcknowledge | staticChannel(1);
+inline constexpr uint32_t kWrite = kTypeWrite | kAcknowledge | staticChannel(1);
+inline constexpr uint32_t kInlineWrite = kWrite | kInline;
+inline constexpr uint32_t kAtomic = kTypeAtomic | kAcknowledge | staticChannel(1);
+inline constexpr uint32_t kMulticast = kTypeWrite | kAcknowledge | kBroadcast | kReservePath | staticChannel(4);
+
+/// kLength of a 32-bit atomic add at `address` (NoC/Atomics.md).
+constexpr uint32_t atomicAdd(uint32_t address = 0) { return 0x107C | (address >> 2 & 3); }
+
+/// The high word of an address in a tile.
+constexpr uint32_t highWord(Coordinate tile, uint64_t address = 0) {
+  return static_cast<uint32_t>(address >> 32) | tile.x << 4 | tile.y << 10;
+}
+
+/// The high word of a multicast. Data flows from start to end, so NoC 1 swaps translated corners.
+constexpr uint32_t multicastHighWord(Coordinate start, Coordinate end) {
+  return highWord(end) | start.x << 16 | start.y << 22;
+}
+
+/// Reads x | y << 6.
+constexpr Coordinate unpackCoordinate(uint32_t bits) { return {bits & 63, bits >> 6 & 63}; }
+} // namespace noc
+
+/// PCIExpressTile/README.md and TLBs.md.
+namespace pcie {
+inline constexpr uint16_t kVendorId = 0x1E52;
+inline constexpr uint16_t kDeviceId = 0x401E;
+
+/// Where kPcieTile shows host memory to the NoC.
+inline constexpr uint64_t kHostBase = 0x8'0000'0000;
+inline constexpr uint64_t kHostBytes = 0xFFFE'0000;
+
+/// The driver owns the last window.
+inline constexpr uint32_t kWindows = 186;
+inline constexpr uint32_t kFirst2MiBWindow = 156;
+inline constexpr uint32_t kFirst16MiBWindow = 166;
+/// In BAR0: 64 bits for each window.
+inline constexpr uint32_t kWindowConfig = 0x1FC00000;
+
+/// The base-2 logarithm of a window's size.
+constexpr uint32_t windowShift(uint32_t window) {
+  return window < kFirst2MiBWindow ? 20 : window < kFirst16MiBWindow ? 21 : 24;
+}
+
+/// Where a window starts in BAR0.
+constexpr uint32_t windowOffset(uint32_t window) {
+  if (window < kFirst2MiBWindow)
+    return window << 20;
+  if (window < kFirst16MiBWindow)
+    return (kFirst2MiBWindow << 20) + ((window - kFirst2MiBWindow) << 21);
+  return (kFirst2MiBWindow << 20) + ((kFirst16MiBWindow - kFirst2MiBWindow) << 21) +
+         ((window - kFirst16MiBWindow) << 24);
+}
+
+enum class Ordering : uint8_t { Default, Strict, Posted };
+
+/// What a window shows. `address` is rounded down to the window's size.
+struct WindowTarget {
+  uint64_t address = 0;
+  Coordinate end;
+  Coordinate start;
+  uint32_t noc = 0;
+  bool multicast = false;
+  Ordering ordering = Ordering::Default;
+  bool staticChannel = false;
+};
+
+constexpr uint64_t encodeWindow(uint32_t window, const WindowTarget &to) {
+  uint64_t rest = to.end.x | to.end.y << 6 | to.start.x << 12 | to.start.y << 18 | to.noc << 24 | to.multicast << 25 |
+                  static_cast<uint32_t>(to.ordering) << 26 | to.staticChannel << 29;
+  return to.address >> windowShift(window) | rest << (36 - windowShift(window));
+}
+
+constexpr WindowTarget decodeWindow(uint32_t window, uint64_t bits) {
+  auto rest = static_cast<uint32_t>(bits >> (36 - windowShift(window)));
+  return {bits << windowShift(window) & 0xF'FFFF'FFFF,
+          noc::unpackCoordinate(rest),
+          noc::unpackCoordinate(rest >> 12),
+          rest >> 24 & 1,
+          (rest >> 25 & 1) != 0,
+          static_cast<Ordering>(rest >> 26 & 3),
+          (rest >> 29 & 1) != 0};
+}
+
+// The outbound regions of the address translation unit, in BAR2. They take 32-bit writes.
+inline constexpr uint32_t kRegions = 16;
+inline constexpr uint32_t kFirstRegion = 0x1200;
+inline constexpr uint32_t kRegionStride = 0x200;
+inline constexpr uint32_t kRegionType = 0x00;
+inline constexpr uint32_t kRegionControl = 0x04;
+inline constexpr uint32_t kRegionBaseLow = 0x08;
+inline constexpr uint32_t kRegionBaseHigh = 0x0C;
+/// The last byte inside the region.
+inline constexpr uint32_t kRegionLimit = 0x10;
+inline constexpr uint32_t kRegionTargetLow = 0x14;
+inline constexpr uint32_t kRegionTargetHigh = 0x18;
+inline constexpr uint32_t kRegionEnable = 1u << 31;
+} // namespace pcie
+
+/// Messages to the management processor, through BAR0 (ARCTile/README.md).
+namespace arc {
+inline constexpr uint32_t kScratch = 0x1FF30060;
+inline constexpr uint32_t kScratchWords = 8;
+inline constexpr uint32_t kAnswer = 0x1FF3006C;
+/// Takes kMessagePrefix + code, and holds the bare code once the message is served.
+inline constexpr uint32_t kMessage = 0x1FF30074;
+inline constexpr uint32_t kControl = 0x1FF30100;
+inline constexpr uint32_t kInterrupt = 1 << 16;
+inline constexpr uint32_t kMessagePrefix = 0xAA00;
+inline constexpr uint32_t kGoBusy = 0x52;
+inline constexpr uint32_t kGoLongIdle = 0x54;
+inline constexpr uint32_t kGetHarvesting = 0x57;
+} // namespace arc
+
+/// EthernetTile/README.md and BabyRISCV/CallingIntoCustomerCode.md.
+namespace ethernet {
+inline constexpr uint32_t kTiles = 16;
+inline constexpr uint32_t kL1Bytes = 256 * 1024;
+inline constexpr uint32_t kPrivateRamBytes = 4096;
+
+/// The raw NoC 0 coordinate of tile E`index`.
+constexpr Coordinate tile(uint32_t index) {
+  uint32_t place = index % 8;
+  return {place % 2 ? 1 + place / 2 : 9 - place / 2, index / 8 * 6};
+}
+
+/// The base firmware calls kEntry while this word is 1. The function clears it before it returns.
+inline constexpr uint32_t kGo = 0x9004;
+/// Points to the function that keeps the link alive, which waiting code must call.
+inline constexpr uint32_t kCallback = 0x9020;
+inline constexpr uint32_t kEntry = 0x9040;
+/// The base firmware's queues.
+inline constexpr uint32_t kReservedBegin = 0x11000;
+inline constexpr uint32_t kReservedEnd = 0x18000;
+/// 1 on a trained link.
+inline constexpr uint32_t kLinkStatus = 0x1104;
+inline constexpr uint32_t kLocalChip = 0x1108;
+inline constexpr uint32_t kRemoteChip = 0x1124;
+} // namespace ethernet
+
+} // namespace tilewright::wormhole

@@ -1,0 +1,1 @@
+tilewright_library(tilewright_chip SOURCES Disassemble.cpp LINKS fmt::fmt)
