@@ -22,6 +22,8 @@ struct Traffic {
   uint64_t dramBytes = 0;
   uint64_t nocBytes = 0;
   uint64_t ethernetBytes = 0;
+  /// Results that the matrix unit's accumulator erratum has spoilt.
+  uint64_t accumulatorErrata = 0;
 };
 
 /// The seam under the runtime: one PCIe device as its BARs and host DMA show it. Calls are serialised by the caller.
