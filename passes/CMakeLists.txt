@@ -6,6 +6,7 @@ tilewright_compiler_library(
   LINKS
     tilewright_tensix
     # front
+    tilewright_front
 
     # mapping
 

@@ -1,6 +1,7 @@
 #include "tilewright/passes/Registration.h"
 
 // front
+#include "tilewright/passes/Front.h"
 
 // mapping
 
@@ -19,6 +20,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registry.insert<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::scf::SCFDialect>();
   mlir::registerTransformsPasses();
   // front
+  registerFrontPasses();
 
   // mapping
 

@@ -6,4 +6,8 @@ tilewright_tablegen(Primitives.td Attributes.h.inc -gen-attrdef-decls -attrdefs-
 tilewright_tablegen(Primitives.td Attributes.cpp.inc -gen-attrdef-defs -attrdefs-dialect=tt)
 tilewright_tablegen(Primitives.td Primitives.h.inc -gen-op-decls)
 tilewright_tablegen(Primitives.td Primitives.cpp.inc -gen-op-defs)
+tilewright_tablegen(Composites.td CompositeInterface.h.inc -gen-op-interface-decls)
+tilewright_tablegen(Composites.td CompositeInterface.cpp.inc -gen-op-interface-defs)
+tilewright_tablegen(Composites.td Composites.h.inc -gen-op-decls)
+tilewright_tablegen(Composites.td Composites.cpp.inc -gen-op-defs)
 add_custom_target(tilewright_tt_generated DEPENDS ${generated})

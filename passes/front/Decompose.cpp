@@ -1,0 +1,149 @@
+// While the pass runs, every unsigned tensor is a tt.cast of its signless bits. A composite thus still sees the types
+// that it was written with, and the casts die with their last user.
+
+#include "passes/front/Emitter.h"
+#include "passes/front/Folder.h"
+#include "tilewright/passes/Front.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace tilewright::tt;
+
+namespace tilewright {
+
+#define GEN_PASS_DEF_DECOMPOSEPASS
+#include "tilewright/passes/Front.h.inc"
+
+namespace {
+
+bool isUnsigned(Type type) { return signless(type) != type; }
+
+Value bitsOfTensor(Value tensor) {
+  auto cast = tensor.getDefiningOp<CastOp>();
+  return cast && cast.getInput().getType() == signless(tensor.getType()) ? cast.getInput() : tensor;
+}
+
+/// Makes `tensor` signless, behind a cast to its old type.
+void stripSign(OpBuilder &builder, Value tensor) {
+  Type declared = tensor.getType();
+  if (!isUnsigned(declared))
+    return;
+  builder.setInsertionPointAfterValue(tensor);
+  tensor.setType(signless(declared));
+  auto cast = CastOp::create(builder, tensor.getLoc(), declared, tensor);
+  tensor.replaceAllUsesExcept(cast, cast);
+}
+
+Value decompose(OpBuilder &builder, Operation *composite) {
+  RankedTensorType type = typeOf(composite->getResult(0));
+  bool readsUnsigned = llvm::any_of(composite->getOperands(),
+                                    [](Value operand) { return elementTypeOf(operand).isUnsignedInteger(); });
+  Emitter emit(builder, composite->getLoc(), readsUnsigned);
+  if (type.getNumElements() == 0)
+    return emit.splat(type.getShape(), builder.getZeroAttr(signless(type.getElementType())));
+  return decomposeComposite(emit, composite, llvm::map_to_vector(composite->getOperands(), bitsOfTensor));
+}
+
+/// A generic around an `arith` or `math` op that was written on whole tensors.
+Operation *wrapInGeneric(OpBuilder &builder, Operation *op) {
+  auto body = [&](OpBuilder &inner, ValueRange arguments) {
+    Operation *scalar = inner.clone(*op);
+    scalar->setOperands(arguments);
+    for (Value result : scalar->getResults())
+      result.setType(elementTypeOf(result));
+    return SmallVector<Value>(scalar->getResults());
+  };
+  return buildGeneric(builder, op->getLoc(), shapeOf(op->getResult(0)), op->getOperands(), body);
+}
+
+LogicalResult checkTensor(Type type, Location location) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || !tensor.hasStaticShape() || !tensor.getElementType().isIntOrFloat())
+    return emitError(location) << "expected a tensor of numbers with a static shape, but found " << type;
+  if (const char *problem = shapeProblem(tensor.getShape()))
+    return emitError(location) << "shape " << describe(tensor.getShape()) << " " << problem;
+  return success();
+}
+
+LogicalResult rewrite(OpBuilder &builder, Operation *op) {
+  for (Type type : op->getResultTypes())
+    if (failed(checkTensor(type, op->getLoc())))
+      return failure();
+  builder.setInsertionPoint(op);
+  if (isa<Composite>(op)) {
+    Value result = decompose(builder, op);
+    if (!result)
+      return failure();
+    if (Type declared = op->getResult(0).getType(); isUnsigned(declared))
+      result = CastOp::create(builder, op->getLoc(), declared, result);
+    op->getResult(0).replaceAllUsesWith(result);
+  } else if (isa<GenericOp, ViewOp, IotaOp, arith::ConstantOp, func::ReturnOp>(op)) {
+    op->setOperands(llvm::map_to_vector(op->getOperands(), bitsOfTensor));
+    if (isa<ViewOp>(op))
+      stripSign(builder, op->getResult(0));
+  } else if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
+             op->hasTrait<OpTrait::Elementwise>()) {
+    op->replaceAllUsesWith(wrapInGeneric(builder, op));
+  } else {
+    return op->emitOpError("is not supported; a function may hold tt ops, and arith and math ops on tensors");
+  }
+  return success();
+}
+
+LogicalResult decomposeFunction(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return emitError(function.getLoc(), "a function must have a body of one block");
+  Block &block = function.front();
+  OpBuilder builder(function.getContext());
+  auto ops = llvm::to_vector(llvm::make_pointer_range(block));
+  for (BlockArgument argument : block.getArguments()) {
+    if (failed(checkTensor(argument.getType(), argument.getLoc())))
+      return failure();
+    if (isUnsigned(argument.getType()))
+      function.setArgAttr(argument.getArgNumber(), kTypeAttribute, TypeAttr::get(argument.getType()));
+    stripSign(builder, argument);
+  }
+  for (Operation *op : ops)
+    if (failed(rewrite(builder, op)))
+      return failure();
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
+    if (isUnsigned(type))
+      function.setResultAttr(i, kTypeAttribute, TypeAttr::get(type));
+  function.setType(builder.getFunctionType(block.getArgumentTypes(), block.getTerminator()->getOperandTypes()));
+  eraseUnused(block);
+  return success();
+}
+
+struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
+  void runOnOperation() override {
+    if (failed(decomposeFunction(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
+Value underlyingConstant(Value tensor) {
+  Value bits = bitsOfTensor(tensor);
+  return isConstant(bits) ? bits : nullptr;
+}
+
+FailureOr<TypedAttr> evaluateComposite(Operation *composite) {
+  Block scratch;
+  OpBuilder builder(composite->getContext());
+  builder.setInsertionPointToEnd(&scratch);
+  Value result = decompose(builder, composite);
+  if (!result)
+    return failure();
+  // Folding replaces values, so the answer is read from a user.
+  Operation *user = YieldOp::create(builder, composite->getLoc(), result);
+  foldConstants(scratch, {.foldViews = true});
+  auto constant = user->getOperand(0).getDefiningOp<arith::ConstantOp>();
+  return constant ? constant.getValue() : nullptr;
+}
+
+} // namespace tilewright

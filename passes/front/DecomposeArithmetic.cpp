@@ -1,0 +1,244 @@
+// The composites that compute: contractions, reductions and normalisations.
+
+#include "passes/front/Emitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+Value sumOfProducts(const Emitter &emit, Value left, Value right, size_t dimensions) {
+  return emit.reduce({left, right}, [](Scalars x) { return x[0] * x[1]; }, {"sum", dimensions});
+}
+
+Value decompose(const Emitter &emit, MatmulOp op, ValueRange operands) {
+  ArrayRef<int64_t> left = shapeOf(operands[0]), right = shapeOf(operands[1]);
+  Shape domain(shapeOf(op));
+  domain.push_back(left.back());
+  Index leftIndex = emit.dimensions(domain.size());
+  AffineExpr depth = leftIndex.pop_back_val();
+  AffineExpr column = right.size() > 1 ? leftIndex.pop_back_val() : nullptr;
+  Index rightIndex(ArrayRef(leftIndex).drop_back(left.size() > 1));
+  leftIndex.push_back(depth);
+  rightIndex.push_back(depth);
+  if (column)
+    rightIndex.push_back(column);
+  Value rows = emit.view(operands[0], domain, emit.broadcastIndex(leftIndex, left));
+  Value columns = emit.view(operands[1], domain, emit.broadcastIndex(rightIndex, right));
+  return sumOfProducts(emit, rows, columns, 1);
+}
+
+/// Appends the spatial coordinates of element `taps` of the window at `positions`.
+void appendWindow(Index &index, const Window &window, ArrayRef<AffineExpr> positions, ArrayRef<AffineExpr> taps) {
+  for (auto [i, position, tap] : llvm::enumerate(positions, taps))
+    index.push_back(position * window.strides[i] + tap * window.dilations[i] - window.before(i));
+}
+
+Value decompose(const Emitter &emit, ConvOp op, ValueRange operands) {
+  Window window = Window::of(op);
+  size_t rank = window.sizes.size();
+  int64_t groups = op.getGroups().value_or(1);
+  ArrayRef<int64_t> weights = shapeOf(operands[1]);
+  int64_t filters = weights[0] / groups, channels = weights[1];
+  Shape domain(shapeOf(op));
+  domain[1] = filters;
+  if (groups > 1)
+    domain.insert(domain.begin() + 1, groups);
+  size_t parallel = domain.size();
+  llvm::append_range(domain, weights.drop_front());
+
+  Index all = emit.dimensions(domain.size());
+  ArrayRef<AffineExpr> positions = ArrayRef(all).slice(parallel - rank, rank), taps = ArrayRef(all).take_back(rank);
+  AffineExpr group = groups > 1 ? all[1] : emit.builder().getAffineConstantExpr(0);
+  AffineExpr filter = group * filters + all[parallel - rank - 1], channel = all[parallel];
+  Index inputIndex{all[0], group * channels + channel}, weightIndex{filter, channel};
+  appendWindow(inputIndex, window, positions, taps);
+  llvm::append_range(weightIndex, taps);
+
+  Value windows = emit.view(operands[0], domain, inputIndex, emit.identity("sum", elementTypeOf(operands[0])));
+  Value sums = sumOfProducts(emit, windows, emit.view(operands[1], domain, weightIndex), rank + 1);
+  if (op.getBias())
+    sums = emit.map(shapeOf(sums), {sums, emit.view(operands[2], shapeOf(sums), filter)},
+                    [](Scalars x) { return x[0] + x[1]; });
+  return emit.reshape(sums, shapeOf(op));
+}
+
+/// How many elements each window of a mean counts.
+Value windowCounts(const Emitter &emit, PoolOp op, const Window &window, Type element) {
+  ArrayRef<int64_t> spatial = shapeOf(op).drop_front(2);
+  SmallVector<int64_t> counts{1};
+  for (auto [i, positions, extent] : llvm::enumerate(spatial, shapeOf(op.getInput()).drop_front(2))) {
+    int64_t first = op.getCountPadding() ? 0 : window.before(i);
+    int64_t end = window.before(i) + extent + (op.getCountPadding() ? window.after(i) : 0);
+    SmallVector<int64_t> grown;
+    for (int64_t outer : counts)
+      for (int64_t position = 0; position < positions; ++position) {
+        auto tapsBefore = [&](int64_t place) {
+          int64_t taps = llvm::divideCeilSigned(place - position * window.strides[i], window.dilations[i]);
+          return std::clamp<int64_t>(taps, 0, window.sizes[i]);
+        };
+        grown.push_back(outer * (tapsBefore(end) - tapsBefore(first)));
+      }
+    counts = std::move(grown);
+  }
+  auto numbers = llvm::map_to_vector(counts, [&](int64_t count) -> Attribute { return numberAttribute(element, count); });
+  return emit.constant(DenseElementsAttr::get(RankedTensorType::get(spatial, element), numbers));
+}
+
+Value decompose(const Emitter &emit, PoolOp op, ValueRange operands) {
+  Window window = Window::of(op);
+  size_t rank = window.sizes.size();
+  Type element = elementTypeOf(operands[0]);
+  Shape domain(shapeOf(op));
+  domain.append(window.sizes);
+  Index all = emit.dimensions(domain.size()), index{all[0], all[1]};
+  appendWindow(index, window, ArrayRef(all).slice(2, rank), ArrayRef(all).take_back(rank));
+  Value windows = emit.view(operands[0], domain, index, emit.identity(op.getKind(), element));
+  if (op.getKind() != "mean" || Access::of(windows).guard.empty())
+    return emit.reduce(windows, nullptr, {op.getKind(), rank});
+  Value counts = emit.broadcast(windowCounts(emit, op, window, element), shapeOf(op));
+  return emit.reduce(windows, nullptr, {"sum", rank, [](Scalars x) { return x[0] / x[1]; }, counts});
+}
+
+Value decompose(const Emitter &emit, ReduceOp op, ValueRange operands) {
+  if (op.getAxes().empty())
+    return operands[0];
+  Shape axes;
+  for (int64_t axis : op.getAxes())
+    axes.push_back(fromFront(axis, shapeOf(operands[0]).size()));
+  llvm::sort(axes);
+  return emit.reshape(emit.reduce(emit.moveLast(operands[0], axes), nullptr, {op.getKind(), axes.size()}), shapeOf(op));
+}
+
+Value decompose(const Emitter &emit, SoftmaxOp op, ValueRange operands) {
+  ArrayRef<int64_t> shape = shapeOf(op);
+  int64_t axis = fromFront(op.getAxis(), shape.size());
+  auto along = [&](Value tensor, Formula term, const Fold &fold) {
+    return emit.spread(emit.reduce(emit.moveLast(tensor, axis), term, fold), shape, axis);
+  };
+  auto subtract = [](Scalars x) { return x[0] - x[1]; };
+  Value largest = along(operands[0], nullptr, {"max", 1});
+  if (op.getLog()) {
+    Value shifted = emit.map(shape, {operands[0], largest}, subtract);
+    Value logSum = along(
+        shifted, [](Scalars x) { return x[0].apply("math.exp"); },
+        {"sum", 1, [](Scalars x) { return x[0].apply("math.log"); }});
+    return emit.map(shape, {shifted, logSum}, subtract);
+  }
+  Value powers = emit.map(shape, {operands[0], largest}, [](Scalars x) { return (x[0] - x[1]).apply("math.exp"); });
+  Value scale = along(powers, nullptr, {"sum", 1, [](Scalars x) { return x[0].reciprocal(); }});
+  return emit.map(shape, {powers, scale}, [](Scalars x) { return x[0] * x[1]; });
+}
+
+Value normalise(const Emitter &emit, ValueRange operands, int64_t axis, const APFloat &epsilon, bool centres) {
+  Value input = operands[0];
+  ArrayRef<int64_t> shape = shapeOf(input);
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(fromFront(axis, shape.size()), shape.size()));
+  auto mean = [&](Formula term, Formula finish) {
+    return emit.spread(emit.reduce(input, term, {"mean", axes.size(), finish}), shape, axes);
+  };
+  if (centres)
+    input = emit.map(shape, {input, mean(nullptr, nullptr)}, [](Scalars x) { return x[0] - x[1]; });
+  SmallVector<Value> factors{input, mean([](Scalars x) { return x[0] * x[0]; },
+                                         [&](Scalars x) { return (x[0] + epsilon.convertToFloat()).apply("math.rsqrt"); })};
+  llvm::append_range(factors, operands.drop_front());
+  return emit.map(shape, factors, [](Scalars x) {
+    Scalar scaled = x[0] * x[1] * x[2];
+    return x.size() > 3 ? scaled + x[3] : scaled;
+  });
+}
+
+Value decompose(const Emitter &emit, LayerNormOp op, ValueRange operands) {
+  return normalise(emit, operands, op.getAxis(), op.getEpsilon(), /*centres=*/true);
+}
+
+Value decompose(const Emitter &emit, RmsNormOp op, ValueRange operands) {
+  return normalise(emit, operands, op.getAxis(), op.getEpsilon(), /*centres=*/false);
+}
+
+Scalar withoutNan(Scalar comparison) {
+  if (auto compare = comparison.value().getDefiningOp<arith::CmpFOp>())
+    compare.setFastmath(arith::FastMathFlags::nnan);
+  return comparison;
+}
+
+/// A NaN becomes the best value at index 0 and the worst elsewhere, so the combiner meets none. It must win a tie in
+/// the first case and lose it in the second; with `last`, that takes indices beyond either end.
+Value search(const Emitter &emit, Value input, int64_t axis, bool largest, bool last) {
+  Value values = emit.moveLast(input, fromFront(axis, shapeOf(input).size()));
+  ArrayRef<int64_t> domain = shapeOf(values);
+  Type element = elementTypeOf(values);
+  bool isFloat = isa<FloatType>(element);
+  TypedAttr worst = emit.identity(largest ? "max" : "min", element);
+  TypedAttr best = emit.identity(largest ? "min" : "max", element);
+  auto body = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
+    if (!isFloat)
+      return arguments;
+    Scalar value(builder, arguments[0]), index(builder, arguments[1]);
+    Scalar isNan = value.isNan(), isFirst = index == 0;
+    value = isNan.select(isFirst.select(value.constant(best), value.constant(worst)), value);
+    if (last)
+      index = isNan.select(isFirst.select(index.like(INT32_MAX), -1), index);
+    return {value.value(), index.value()};
+  };
+  auto combiner = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
+    SmallVector<Scalar> x = emit.scalars(builder, arguments);
+    Scalar index = x[1].asUnsigned(false), rival = x[3].asUnsigned(false);
+    Scalar isBetter = withoutNan(largest ? x[2] > x[0] : x[2] < x[0]);
+    Scalar wins = isBetter | (withoutNan(x[2] == x[0]) & (last ? rival > index : rival < index));
+    return {wins.select(x[2], x[0]).value(), wins.select(rival, index).value()};
+  };
+  auto epilogue = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
+    Scalar index(builder, arguments[1]);
+    if (last && isFloat)
+      index = (index == INT32_MAX).select(index.like(0), index);
+    return {index.to(builder.getI64Type()).value()};
+  };
+  Attribute identities[] = {worst, emit.builder().getI32IntegerAttr(last ? -1 : INT32_MAX)};
+  return buildGeneric(emit.builder(), emit.location(), domain, {values, emit.coordinates(domain, domain.size() - 1)},
+                      body, {1, identities, combiner, {}, epilogue})
+      .getResult(0);
+}
+
+Value decompose(const Emitter &emit, ArgmaxOp op, ValueRange operands) {
+  return search(emit, operands[0], op.getAxis(), /*largest=*/true, op.getLast());
+}
+
+Value decompose(const Emitter &emit, ArgminOp op, ValueRange operands) {
+  return search(emit, operands[0], op.getAxis(), /*largest=*/false, op.getLast());
+}
+
+Value decomposeElementwise(const Emitter &emit, ElementwiseOp op, ValueRange operands) {
+  const ElementwiseFunction &function = *ElementwiseFunction::find(op.getFunction());
+  return emit.map(shapeOf(op), operands, [&](Scalars x) {
+    if (function.form == ElementwiseFunction::Choice || !isHalf(x[0].type()))
+      return function.build(x);
+    auto wide = llvm::map_to_vector(x, [&](Scalar half) { return half.to(emit.builder().getF32Type()); });
+    return function.build(wide).to(elementTypeOf(op));
+  });
+}
+
+} // namespace
+
+Value decomposeArithmetic(const Emitter &emit, Operation *composite, ValueRange operands) {
+  Type element = elementTypeOf(composite->getResult(0));
+  if (auto op = dyn_cast<ElementwiseOp>(composite))
+    return decomposeElementwise(emit, op, operands);
+  if (isa<CastOp>(composite))
+    return emit.convert(operands[0], element);
+  auto wide = llvm::map_to_vector(operands, [&](Value operand) {
+    return isHalf(elementTypeOf(operand)) ? emit.convert(operand, emit.builder().getF32Type()) : operand;
+  });
+  Value result = llvm::TypeSwitch<Operation *, Value>(composite)
+                     .Case<MatmulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, LayerNormOp, RmsNormOp, ArgmaxOp, ArgminOp>(
+                         [&](auto op) { return decompose(emit, op, wide); });
+  return emit.convert(result, element);
+}
+
+} // namespace tilewright::tt

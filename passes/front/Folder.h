@@ -1,0 +1,22 @@
+#pragma once
+
+#include "tilewright/passes/Front.h"
+
+#include <vector>
+
+namespace tilewright::tt {
+
+/// The bits of one scalar at many points, zero-extended.
+using Column = std::vector<uint64_t>;
+
+/// Whether this is a scalar op that the vector unit offers, and that `interpret` therefore knows.
+bool isSupportedScalarOp(mlir::Operation *op);
+
+/// What a region of supported ops yields at each of `count` points.
+std::vector<Column> interpret(mlir::Region &region, llvm::ArrayRef<Column> arguments, size_t count);
+
+/// Replaces the uses of what can be computed now; the ops that did so stay behind, unused.
+void foldConstants(mlir::Block &block, const FoldConstantsPassOptions &options);
+void foldConstants(mlir::Operation *op, const FoldConstantsPassOptions &options);
+
+} // namespace tilewright::tt
