@@ -1,0 +1,9 @@
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED GLOBAL)
+
+tilewright_compiler_library(
+  tilewright_onnx
+  SOURCES ContractionOperators.cpp ElementwiseOperators.cpp Import.cpp IndexingOperators.cpp Model.cpp Node.cpp
+          ReductionOperators.cpp ResizeOperators.cpp ShapeOperators.cpp Tensor.cpp
+  LINKS tilewright_front)
+target_link_libraries(tilewright_onnx PRIVATE onnx_proto)

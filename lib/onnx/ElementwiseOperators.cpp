@@ -1,0 +1,163 @@
+#include "lib/onnx/Node.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilewright::importer {
+namespace {
+
+/// A function of `tt.elementwise` on all the inputs.
+Tensor direct(Node &node, StringRef function) { return node.make("elementwise", node.inputs(), {{"function", function}}); }
+
+Tensor chain(Node &node, StringRef function) {
+  Tensor result = node.input(0);
+  for (Tensor next : node.inputs(1))
+    result = result.apply(function, {next});
+  return result;
+}
+
+/// A formula of the first input that is rounded only once.
+Tensor activation(Node &node, Tensor (*formula)(Node &, Tensor)) {
+  return formula(node, node.input(0).widened()).cast(node.input(0).element());
+}
+
+Tensor leak(Tensor x, Tensor negative) { return (x < 0).select(negative, x); }
+Tensor hardSigmoid(Tensor x, double slope, double offset) { return (x * slope + offset).clamp(0, 1); }
+
+Tensor celu(Node &node, Tensor x) {
+  double alpha = node.real("alpha", 1);
+  return leak(x, (x / alpha).apply("expm1") * alpha);
+}
+
+Tensor selu(Node &node, Tensor x) {
+  return leak(x, x.apply("expm1") * node.real("alpha", 1.67326319F)) * node.real("gamma", 1.05070102F);
+}
+
+Tensor shrink(Node &node, Tensor x) {
+  double bias = node.real("bias", 0), limit = node.real("lambd", 0.5F);
+  Tensor real = x.isFloat() ? x : x.cast(node.builder().getF32Type());
+  return (real < -limit).select(real + bias, (real > limit).select(real - bias, 0));
+}
+
+Tensor prelu(Node &node) {
+  node.require(node.opset() >= 7, "PRelu needs opset 7 or later");
+  return leak(node.input(0), node.input(0) * node.input(1));
+}
+
+Tensor clip(Node &node) {
+  Tensor x = node.input(0);
+  for (auto [i, name, function] : {std::tuple{1, "min", "max"}, std::tuple{2, "max", "min"}})
+    if (node.hasInput(i) || node.has(name))
+      x = x.apply(function, {node.hasInput(i) ? node.input(i) : x.like(node.real(name))});
+  return x;
+}
+
+Tensor power(Node &node) {
+  Tensor base = node.input(0), exponent = node.input(1);
+  Type common = exponent.isFloat() && exponent.element() != base.element() ? node.builder().getF32Type() : base.element();
+  return base.cast(common).apply("pow", {exponent.cast(common)}).cast(base.element());
+}
+
+Tensor isInfinite(Node &node) {
+  bool negative = node.flag("detect_negative", true), positive = node.flag("detect_positive", true);
+  if (negative && positive)
+    return direct(node, "isinf");
+  return node.input(0) == (negative ? -INFINITY : positive ? INFINITY : NAN);
+}
+
+Tensor convert(Node &node, Type element) {
+  // Both concern only 8-bit floats.
+  node.ignore({"saturate", "round_mode"});
+  return node.input(0).cast(element);
+}
+
+Tensor dropout(Node &node) {
+  node.ignore({"ratio", "seed", "is_test"});
+  node.require(!node.hasInput(2) || node.constantInteger(2) == 0, "training is not supported");
+  node.setOutput(1, node.constant(node.input(0).shape(), node.builder().getI1Type(), 1));
+  return node.input(0);
+}
+
+#define UNARY(name, function) {name, 1, 1, TRANSLATION(direct(node, function))}
+#define BINARY(name, function) {name, 2, 2, TRANSLATION(direct(node, function))}
+#define ACTIVATION(name, ...) {name, 1, 1, TRANSLATION(activation(node, [](Node &node, Tensor x) { return __VA_ARGS__; }))}
+const Operator kOperators[] = {
+    UNARY("Abs", "abs"),
+    UNARY("Acos", "acos"),
+    UNARY("Acosh", "acosh"),
+    UNARY("Asin", "asin"),
+    UNARY("Asinh", "asinh"),
+    UNARY("Atan", "atan"),
+    UNARY("Atanh", "atanh"),
+    UNARY("BitwiseNot", "not"),
+    UNARY("Ceil", "ceil"),
+    UNARY("Cos", "cos"),
+    UNARY("Cosh", "cosh"),
+    UNARY("Erf", "erf"),
+    UNARY("Exp", "exp"),
+    UNARY("Floor", "floor"),
+    UNARY("Gelu", node.choice("approximate", {"none", "tanh"}) == "tanh" ? "gelu_tanh" : "gelu"),
+    UNARY("IsNaN", "isnan"),
+    UNARY("Log", "log"),
+    UNARY("Neg", "neg"),
+    UNARY("Not", "not"),
+    UNARY("Reciprocal", "reciprocal"),
+    UNARY("Relu", "relu"),
+    UNARY("Round", "round"),
+    UNARY("Sigmoid", "sigmoid"),
+    UNARY("Sign", "sign"),
+    UNARY("Sin", "sin"),
+    UNARY("Sinh", "sinh"),
+    UNARY("Softplus", "softplus"),
+    UNARY("Sqrt", "sqrt"),
+    UNARY("Tan", "tan"),
+    UNARY("Tanh", "tanh"),
+    BINARY("Add", "add"),
+    BINARY("And", "and"),
+    BINARY("BitShift", node.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? "shl" : "shr"),
+    BINARY("BitwiseAnd", "and"),
+    BINARY("BitwiseOr", "or"),
+    BINARY("BitwiseXor", "xor"),
+    BINARY("Div", "div"),
+    BINARY("Equal", "eq"),
+    BINARY("Greater", "gt"),
+    BINARY("GreaterOrEqual", "ge"),
+    BINARY("Less", "lt"),
+    BINARY("LessOrEqual", "le"),
+    BINARY("Mod", node.flag("fmod") ? "rem" : "mod"),
+    BINARY("Mul", "mul"),
+    BINARY("Or", "or"),
+    BINARY("Sub", "sub"),
+    BINARY("Xor", "xor"),
+    ACTIVATION("Celu", celu(node, x)),
+    ACTIVATION("Elu", leak(x, x.apply("expm1") * node.real("alpha", 1))),
+    ACTIVATION("HardSigmoid", hardSigmoid(x, node.real("alpha", 0.2F), node.real("beta", 0.5F))),
+    ACTIVATION("HardSwish", hardSigmoid(x, 1.0 / 6, 0.5) * x),
+    ACTIVATION("LeakyRelu", leak(x, x * node.real("alpha", 0.01F))),
+    ACTIVATION("Mish", x.apply("softplus").apply("tanh") * x),
+    ACTIVATION("Selu", selu(node, x)),
+    ACTIVATION("Shrink", shrink(node, x)),
+    ACTIVATION("Softsign", x / (x.apply("abs") + 1)),
+    ACTIVATION("Swish", (x * node.real("alpha", 1)).apply("sigmoid") * x),
+    ACTIVATION("ThresholdedRelu", (x > node.real("alpha", 1)).select(x, 0)),
+    {"Cast", 1, 1, TRANSLATION(convert(node, node.elementType("to")))},
+    {"CastLike", 2, 2, TRANSLATION(convert(node, node.input(1).element()))},
+    {"Clip", 1, 3, clip},
+    {"Dropout", 1, 3, dropout},
+    {"Identity", 1, 1, TRANSLATION(node.input(0))},
+    {"IsInf", 1, 1, isInfinite},
+    {"Max", 1, Operator::kAny, TRANSLATION(chain(node, "max"))},
+    {"Mean", 1, Operator::kAny, TRANSLATION(chain(node, "add") / node.inputs().size())},
+    {"Min", 1, Operator::kAny, TRANSLATION(chain(node, "min"))},
+    {"Pow", 2, 2, power},
+    {"PRelu", 2, 2, prelu},
+    {"Sum", 1, Operator::kAny, TRANSLATION(chain(node, "add"))},
+    {"Where", 3, 3, TRANSLATION(direct(node, "select"))},
+};
+
+} // namespace
+
+ArrayRef<Operator> elementwiseOperators() { return kOperators; }
+
+} // namespace tilewright::importer

@@ -1,0 +1,230 @@
+#include "lib/onnx/Node.h"
+
+#include "tilewright/passes/Front.h"
+#include "tilewright/tt/Composites.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Scalar.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace tilewright::importer {
+namespace {
+
+/// Results up to this size are computed on import, since they may be shapes. Larger ones wait for tt-fold-constants.
+constexpr int64_t kMostEagerElements = 1024;
+
+Attribute attributeFor(Builder &builder, const Setting &setting) {
+  auto make = llvm::makeVisitor(
+      [&](bool isPresent) -> Attribute { return isPresent ? builder.getUnitAttr() : nullptr; },
+      [&](int64_t number) -> Attribute { return builder.getIntegerAttr(builder.getIntegerType(64, true), number); },
+      [&](float number) -> Attribute { return builder.getF32FloatAttr(number); },
+      [&](StringRef text) -> Attribute { return builder.getStringAttr(text); },
+      [&](Integers numbers) -> Attribute { return builder.getDenseI64ArrayAttr(numbers); },
+      [](TypedAttr attribute) -> Attribute { return attribute; });
+  return std::visit(make, setting.value);
+}
+
+} // namespace
+
+Value buildConstant(OpBuilder &builder, Location location, const TensorData &data) {
+  Value bits = arith::ConstantOp::create(builder, location, data.elements);
+  return bits.getType() == data.type ? bits : tt::CastOp::create(builder, location, data.type, bits);
+}
+
+Node::Node(const NodeData &data, int64_t opset, OpBuilder &builder, ArrayRef<Value> inputs)
+    : data_(data), opset_(opset), builder_(builder), location_(locationNamed(data.name, *builder.getContext())),
+      inputs_(inputs), outputs_(data.outputs.size()) {}
+
+Tensor Node::fail(const Twine &message) {
+  if (!std::exchange(hasFailed_, true))
+    emitError(location_, message);
+  return {*this, nullptr};
+}
+
+bool Node::require(bool condition, const Twine &message) {
+  if (!condition)
+    fail(message);
+  return !hasFailed_;
+}
+
+int64_t Node::checkedAxis(int64_t axis, int64_t rank) {
+  bool isValid = require(axis >= -rank && axis < rank,
+                         "axis " + Twine(axis) + " is out of range for " + Twine(rank) + " dimensions");
+  return isValid ? tt::fromFront(axis, rank) : 0;
+}
+
+bool Node::checkShape(Integers shape) {
+  if (const char *problem = tt::shapeProblem(shape))
+    fail("shape " + tt::describe(shape) + " " + problem);
+  return !hasFailed_;
+}
+
+Tensor Node::input(size_t i) {
+  return hasInput(i) ? Tensor(*this, inputs_[i]) : fail("input " + Twine(i) + " of " + data_.operatorName + " is missing");
+}
+
+SmallVector<Tensor> Node::inputs(size_t first) {
+  SmallVector<Tensor> present;
+  for (size_t i = first; i < inputs_.size(); ++i)
+    if (hasInput(i))
+      present.push_back(input(i));
+  return present;
+}
+
+bool Node::isConstantInput(size_t i) const { return hasInput(i) && underlyingConstant(inputs_[i]); }
+
+Value Node::constantInput(size_t i) {
+  if (!input(i) || !require(input(i).size() <= kMostEagerElements,
+                            "input '" + data_.inputs[i] + "' is too long for a shape or a setting"))
+    return nullptr;
+  require(isConstantInput(i), "input '" + data_.inputs[i] + "' of " + data_.operatorName +
+                                  " must be a constant, since shapes are fixed at compile time");
+  return underlyingConstant(inputs_[i]);
+}
+
+Shape Node::constantIntegers(size_t i) {
+  Value tensor = constantInput(i);
+  if (!tensor || !require(!input(i).isFloat(), "input '" + data_.inputs[i] + "' must hold integers"))
+    return {};
+  tt::ConstantData elements = *tt::ConstantData::of(tensor);
+  unsigned width = input(i).element().isUnsignedInteger() ? 64 : elements.type().getElementTypeBitWidth();
+  Shape values;
+  for (int64_t position = 0; position < input(i).size(); ++position)
+    values.push_back(llvm::SignExtend64(elements.bitsAt(position), width));
+  return values;
+}
+
+SmallVector<double> Node::constantNumbers(size_t i) {
+  auto type = dyn_cast<FloatType>(input(i).element());
+  if (!type)
+    return llvm::to_vector_of<double>(constantIntegers(i));
+  Value tensor = constantInput(i);
+  SmallVector<double> values;
+  if (!tensor)
+    return values;
+  tt::ConstantData elements = *tt::ConstantData::of(tensor);
+  for (int64_t position = 0; position < input(i).size(); ++position)
+    values.push_back(APFloat(type.getFloatSemantics(), APInt(type.getWidth(), elements.bitsAt(position))).convertToDouble());
+  return values;
+}
+
+int64_t Node::constantInteger(size_t i) {
+  Shape values = constantIntegers(i);
+  return require(values.size() == 1, "input " + Twine(i) + " must hold one integer") ? values.front() : 0;
+}
+
+template <typename Kind>
+Kind Node::attribute(StringRef name, StringRef kind, bool isRequired) {
+  consulted_.insert(name);
+  auto found = data_.attributes.getAs<Kind>(name);
+  require(found || (!isRequired && !has(name)), data_.operatorName + " needs " + kind + " as attribute '" + name + "'");
+  return found;
+}
+
+int64_t Node::integer(StringRef name, std::optional<int64_t> usual) {
+  auto found = attribute<IntegerAttr>(name, "an integer", !usual);
+  return found ? found.getInt() : usual.value_or(0);
+}
+
+float Node::real(StringRef name, std::optional<float> usual) {
+  auto found = attribute<FloatAttr>(name, "a float", !usual);
+  return found ? found.getValue().convertToFloat() : usual.value_or(0);
+}
+
+Shape Node::integers(StringRef name, std::optional<Integers> usual) {
+  auto found = attribute<DenseI64ArrayAttr>(name, "a list of integers", !usual);
+  return Shape(found ? found.asArrayRef() : usual.value_or(Integers()));
+}
+
+SmallVector<double> Node::reals(StringRef name) {
+  auto found = attribute<DenseF32ArrayAttr>(name, "a list of floats", /*isRequired=*/true);
+  return found ? llvm::to_vector_of<double>(found.asArrayRef()) : SmallVector<double>();
+}
+
+StringRef Node::choice(StringRef name, ArrayRef<StringRef> allowed) {
+  auto found = attribute<StringAttr>(name, "a string", /*isRequired=*/false);
+  if (found && require(llvm::is_contained(allowed, found.getValue()),
+                       name + " '" + found.getValue() + "' is not supported; use one of " + llvm::join(allowed, ", ")))
+    return found.getValue();
+  return allowed.front();
+}
+
+Type Node::elementType(StringRef name, Type usual) {
+  int64_t number = usual ? integer(name, 0) : integer(name);
+  Type type = number == 0 ? usual : elementTypeFor(number, *builder_.getContext());
+  return require(type != nullptr, "ONNX data type " + Twine(number) + " is not supported") ? type : builder_.getF32Type();
+}
+
+std::optional<Shape> Node::list(StringRef name, size_t input) {
+  if (hasInput(input))
+    return constantIntegers(input);
+  return has(name) ? std::optional(integers(name)) : std::nullopt;
+}
+
+Tensor Node::make(StringRef name, ArrayRef<Tensor> operands, ArrayRef<Setting> settings, Integers shape, Type element) {
+  if (!checkShape(shape))
+    return {*this, nullptr};
+  OperationState state(location_, ("tt." + name).str());
+  for (Tensor operand : operands)
+    state.addOperands(operand.value());
+  for (const Setting &setting : settings)
+    if (Attribute attribute = attributeFor(builder_, setting))
+      state.addAttribute(setting.name, attribute);
+  state.addTypes(RankedTensorType::get(shape, element ? element : builder_.getF32Type()));
+  Operation *op = builder_.create(state);
+  RankedTensorType type = cast<tt::Composite>(op).inferType();
+  hasFailed_ = !type;
+  if (hasFailed_)
+    return {*this, nullptr};
+  op->getResult(0).setType(type);
+  if (type.getNumElements() > kMostEagerElements || !llvm::all_of(op->getOperands(), underlyingConstant))
+    return {*this, op->getResult(0)};
+  FailureOr<TypedAttr> elements = evaluateComposite(op);
+  hasFailed_ = failed(elements);
+  return hasFailed_ || *elements ? constant({elements.value_or(nullptr), type}) : Tensor(*this, op->getResult(0));
+}
+
+Tensor Node::constant(const TensorData &data) {
+  return {*this, hasFailed_ ? nullptr : buildConstant(builder_, location_, data)};
+}
+
+Tensor Node::constant(Integers shape, Type element, ArrayRef<double> numbers) {
+  if (!checkShape(shape))
+    return {*this, nullptr};
+  auto type = RankedTensorType::get(shape, tt::signless(element));
+  SmallVector<Attribute> elements;
+  for (double number : numbers.take_front(type.getNumElements()))
+    elements.push_back(tt::numberAttribute(type.getElementType(), number));
+  return constant({DenseElementsAttr::get(type, elements), type.clone(element)});
+}
+
+Tensor Node::vector(Integers values) {
+  DenseIntElementsAttr elements = builder_.getI64TensorAttr(values);
+  return constant({elements, cast<RankedTensorType>(elements.getType())});
+}
+
+Tensor Node::iota(int64_t count) {
+  if (!checkShape(count))
+    return {*this, nullptr};
+  if (count <= kMostEagerElements)
+    return vector(axesFrom(0, count)).cast(builder_.getI32Type());
+  return {*this, tt::IotaOp::create(builder_, location_, RankedTensorType::get(count, builder_.getI32Type()))};
+}
+
+void Node::setOutput(size_t i, Tensor tensor) {
+  if (wantsOutput(i))
+    outputs_[i] = tensor.value();
+}
+
+ArrayRef<Value> Node::finish() {
+  for (NamedAttribute attribute : data_.attributes)
+    require(consulted_.contains(attribute.getName()),
+            "attribute '" + attribute.getName().getValue() + "' of " + data_.operatorName + " is not supported here");
+  for (auto [i, output] : llvm::enumerate(outputs_))
+    require(output || !wantsOutput(i), "output " + Twine(i) + " of " + data_.operatorName + " is not supported");
+  return outputs_;
+}
+
+} // namespace tilewright::importer

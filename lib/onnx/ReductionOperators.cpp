@@ -1,0 +1,187 @@
+// Reductions, scans and normalisations.
+
+#include "lib/onnx/Node.h"
+
+#include <cfloat>
+
+using namespace mlir;
+
+namespace tilewright::importer {
+namespace {
+
+/// One of ONNX's ReduceX nodes, with its axes.
+struct Reducer {
+  explicit Reducer(Node &node) : node(node), axes(node.list("axes", 1).value_or(Shape())) {
+    if (!node.flag("noop_with_empty_axes") && axes.empty())
+      axes = axesFrom(0, node.input(0).rank());
+  }
+
+  Tensor operator()(StringRef kind, Tensor terms) const { return terms.reduce(kind, axes, node.flag("keepdims", true)); }
+
+  Node &node;
+  Shape axes;
+};
+
+Tensor asReal(Node &node, Tensor x) { return x.isFloat() ? x : x.cast(node.builder().getF32Type()); }
+
+Tensor reduction(Node &node, Tensor (*formula)(const Reducer &, Tensor)) {
+  return formula(Reducer(node), node.input(0).widened()).cast(node.input(0).element());
+}
+
+Tensor logSumExp(const Reducer &reduce, Tensor x) {
+  x = asReal(reduce.node, x);
+  // An infinite shift would turn an infinite answer into NaN.
+  Tensor shift = x.reduce("max", reduce.axes).clamp(-FLT_MAX, FLT_MAX);
+  Tensor sum = reduce("sum", (x - shift).apply("exp"));
+  return sum.apply("log") + shift.reshape(sum.shape());
+}
+
+Tensor search(Node &node, StringRef name) {
+  int64_t axis = node.integer("axis", 0);
+  Tensor index = node.make(name, node.input(0), {{"axis", axis}, {"last", node.flag("select_last_index")}});
+  return node.flag("keepdims", true) ? index.unsqueeze(axis) : index;
+}
+
+/// Before opset 13, softmax and its kin took all dimensions from `axis` on as one.
+Tensor alongAxis(Node &node, function_ref<Tensor(Tensor, int64_t)> formula) {
+  Tensor x = node.input(0);
+  int64_t axis = x.checkedAxis(node.integer("axis", node.opset() < 13 ? 1 : -1));
+  if (node.opset() >= 13)
+    return formula(x, axis);
+  Shape from = x.shape(), merged(Integers(from).take_front(axis));
+  merged.push_back(product(Integers(from).drop_front(axis)));
+  return formula(x.reshape(merged), axis).reshape(from);
+}
+
+Tensor softmax(Node &node, bool log) {
+  return alongAxis(node, [&](Tensor x, int64_t axis) { return x.softmax(axis, log); });
+}
+
+Tensor hardmax(Node &node) {
+  return alongAxis(node, [&](Tensor x, int64_t axis) {
+    Tensor winner = node.make("argmax", x, {{"axis", axis}}).cast(node.builder().getI32Type()).unsqueeze(axis);
+    return (winner == node.iota(x.extent(axis)).along(axis, x.rank())).cast(x.element());
+  });
+}
+
+/// Each round doubles how far back the partial results reach.
+Tensor scan(Node &node, StringRef function, double identity) {
+  Tensor x = node.input(0).widened();
+  int64_t axis = x.checkedAxis(node.constantInteger(1)), direction = node.flag("reverse") ? -1 : 1;
+  auto shifted = [&](int64_t distance) { return x.padAxis(axis, distance * direction, -distance * direction, identity); };
+  if (node.flag("exclusive"))
+    x = shifted(1);
+  for (int64_t distance = 1; distance < x.extent(axis); distance *= 2)
+    x = x.apply(function, {shifted(distance)});
+  return x.cast(node.input(0).element());
+}
+
+float epsilonOf(Node &node) {
+  // Statistics are always kept in f32.
+  node.ignore({"stash_type"});
+  return node.real("epsilon", 1e-5F);
+}
+
+Tensor layerNorm(Node &node) {
+  Tensor x = node.input(0);
+  int64_t axis = x.checkedAxis(node.integer("axis", -1));
+  if (node.wantsOutput(1) || node.wantsOutput(2)) {
+    Tensor mean = x.widened().reduce("mean", axesFrom(axis, x.rank())), centred = x.widened() - mean;
+    node.setOutput(1, mean);
+    node.setOutput(2, ((centred * centred).reduce("mean", axesFrom(axis, x.rank())) + epsilonOf(node)).apply("rsqrt"));
+  }
+  return node.make("layer_norm", node.inputs(), {{"axis", axis}, {"epsilon", epsilonOf(node)}});
+}
+
+Tensor rmsNorm(Node &node) {
+  Tensor scale = node.input(1);
+  return node.make("rms_norm", {node.input(0).cast(scale.element()), scale},
+                   {{"axis", node.integer("axis", -1)}, {"epsilon", epsilonOf(node)}});
+}
+
+/// Input `i`, shaped to broadcast along the channels of the first.
+Tensor perChannel(Node &node, size_t i) {
+  Tensor x = node.input(0), values = node.input(i).cast(x.widened().element());
+  return x.rank() == 1 ? values : values.along(1, x.rank());
+}
+
+Tensor groupNorm(Node &node, int64_t groups, bool scalesGroups) {
+  Tensor x = node.input(0).widened();
+  if (!node.require(x.rank() > 1 && groups > 0 && x.extent(1) % groups == 0, "the groups must divide the channels"))
+    return {};
+  Shape grouped = x.shape();
+  grouped[1] /= groups;
+  grouped.insert(grouped.begin() + 1, groups);
+  Tensor normal = node.make("layer_norm", {x.reshape(grouped), x.like(1)}, {{"axis", int64_t{2}}, {"epsilon", epsilonOf(node)}});
+  Tensor scaled = scalesGroups ? normal * perChannel(node, 1).unsqueeze(1) + perChannel(node, 2).unsqueeze(1)
+                               : normal.reshape(x.shape()) * perChannel(node, 1) + perChannel(node, 2);
+  return scaled.reshape(x.shape()).cast(node.input(0).element());
+}
+
+Tensor batchNorm(Node &node) {
+  node.ignore({"momentum"});
+  node.require(!node.flag("training_mode") && node.flag("spatial", true), "only inference by channel is supported");
+  Tensor scale = perChannel(node, 1) / (perChannel(node, 4) + epsilonOf(node)).apply("sqrt");
+  return ((node.input(0).widened() - perChannel(node, 3)) * scale + perChannel(node, 2)).cast(node.input(0).element());
+}
+
+Tensor lpNormalization(Node &node) {
+  Tensor x = node.input(0).widened();
+  int64_t order = node.integer("p", 2), axis = node.integer("axis", -1);
+  node.require(order == 1 || order == 2, "p must be 1 or 2");
+  Tensor norm = order == 1 ? x.apply("abs").reduce("sum", axis) : (x * x).reduce("sum", axis).apply("sqrt");
+  return (x / (norm == 0).select(x.like(1), norm)).cast(node.input(0).element());
+}
+
+Tensor meanVarianceNormalization(Node &node) {
+  Shape axes = node.integers("axes", Shape{0, 2, 3});
+  Tensor x = node.input(0).widened(), centred = x - x.reduce("mean", axes);
+  return (centred / ((centred * centred).reduce("mean", axes).apply("sqrt") + 1e-9)).cast(node.input(0).element());
+}
+
+Tensor localResponseNormalization(Node &node) {
+  Tensor x = node.input(0).widened();
+  int64_t size = node.integer("size"), channels = x.extent(x.checkedAxis(1));
+  if (!node.require(size > 0, "size must be positive"))
+    return {};
+  Tensor squares = (x * x).reshape({x.extent(0), 1, channels, product(Integers(x.shape()).drop_front(2))});
+  Tensor sums = node.make("pool", squares,
+                          {{"kind", StringRef("sum")}, {"window", Shape{size, 1}}, {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}}});
+  Tensor base = sums.reshape(x.shape()) * (node.real("alpha", 1e-4F) / size) + node.real("bias", 1);
+  return (x * base.apply("pow", {-node.real("beta", 0.75F)})).cast(node.input(0).element());
+}
+
+#define REDUCTION(name, ...) {name, 1, 2, TRANSLATION(reduction(node, [](const Reducer &reduce, Tensor x) { return __VA_ARGS__; }))}
+const Operator kOperators[] = {
+    REDUCTION("ReduceL1", reduce("sum", x.apply("abs"))),
+    REDUCTION("ReduceL2", asReal(reduce.node, reduce("sum", x * x)).apply("sqrt")),
+    REDUCTION("ReduceLogSum", asReal(reduce.node, reduce("sum", x)).apply("log")),
+    REDUCTION("ReduceLogSumExp", logSumExp(reduce, x)),
+    REDUCTION("ReduceMax", reduce("max", x)),
+    REDUCTION("ReduceMean", reduce("mean", x)),
+    REDUCTION("ReduceMin", reduce("min", x)),
+    REDUCTION("ReduceProd", reduce("prod", x)),
+    REDUCTION("ReduceSum", reduce("sum", x)),
+    REDUCTION("ReduceSumSquare", reduce("sum", x * x)),
+    {"ArgMax", 1, 1, TRANSLATION(search(node, "argmax"))},
+    {"ArgMin", 1, 1, TRANSLATION(search(node, "argmin"))},
+    {"BatchNormalization", 5, 5, batchNorm},
+    {"CumProd", 2, 2, TRANSLATION(scan(node, "mul", 1))},
+    {"CumSum", 2, 2, TRANSLATION(scan(node, "add", 0))},
+    {"GroupNormalization", 3, 3, TRANSLATION(groupNorm(node, node.integer("num_groups"), node.opset() < 21))},
+    {"Hardmax", 1, 1, hardmax},
+    {"InstanceNormalization", 3, 3, TRANSLATION(groupNorm(node, node.input(0).extent(1), false))},
+    {"LayerNormalization", 2, 3, layerNorm},
+    {"LogSoftmax", 1, 1, TRANSLATION(softmax(node, true))},
+    {"LpNormalization", 1, 1, lpNormalization},
+    {"LRN", 1, 1, localResponseNormalization},
+    {"MeanVarianceNormalization", 1, 1, meanVarianceNormalization},
+    {"RMSNormalization", 2, 2, rmsNorm},
+    {"Softmax", 1, 1, TRANSLATION(softmax(node, false))},
+};
+
+} // namespace
+
+ArrayRef<Operator> reductionOperators() { return kOperators; }
+
+} // namespace tilewright::importer

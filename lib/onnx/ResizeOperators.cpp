@@ -1,0 +1,186 @@
+// Resize works on one axis at a time: each output is a weighted sum of a few inputs, at places known beforehand.
+
+#include "lib/onnx/Node.h"
+#include "tilewright/tt/Composites.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilewright::importer {
+namespace {
+
+/// Bounds the tables of places and weights for one axis.
+constexpr double kMostTableEntries = 1 << 22;
+
+struct Axis {
+  int64_t axis, from;
+  /// The output's extent, before and after it is made whole.
+  double exact, to;
+  double scale, regionStart = 0, regionEnd = 1;
+};
+
+class Resizer {
+public:
+  /// Upsample and the first Resize have no choice of coordinates or rounding.
+  Resizer(Node &node, bool isOld)
+      : node_(node), mode_(node.choice("mode", {"nearest", "linear", "cubic"})),
+        coordinates_(isOld ? "asymmetric"
+                           : node.choice("coordinate_transformation_mode",
+                                         {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                          "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
+        rounding_(isOld ? "" : node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        cubic_(node.real("cubic_coeff_a", -0.75F)), outside_(node.real("extrapolation_value", 0)),
+        excludesOutside_(node.flag("exclude_outside")), antialiases_(node.flag("antialias")) {}
+
+  bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
+
+  Tensor run(ArrayRef<Axis> axes) {
+    Tensor x = node_.input(0);
+    Type element = x.element();
+    if (mode_ != "nearest")
+      x = x.cast(node_.builder().getF32Type());
+    SmallVector<Tensor> masks;
+    for (const Axis &axis : axes) {
+      if (!node_.require(axis.from > 0 && axis.scale > 0 && axis.to >= 1 && 2 * reach(axis) * axis.to <= kMostTableEntries,
+                         "axis " + Twine(axis.axis) + " cannot be resized to that extent"))
+        return {};
+      if (axis.scale == 1 && axis.to == axis.from && axis.regionStart == 0 && axis.regionEnd == 1)
+        continue;
+      SmallVector<double> places, inside;
+      for (int64_t i = 0; i < axis.to; ++i) {
+        places.push_back(source(axis, i));
+        inside.push_back(places.back() >= 0 && places.back() <= axis.from - 1);
+      }
+      x = mode_ == "nearest" ? nearest(x, axis, places) : interpolate(x, axis, places);
+      if (crops())
+        masks.push_back(node_.constant(inside.size(), node_.builder().getI1Type(), inside).along(axis.axis, x.rank()));
+    }
+    for (Tensor mask : masks)
+      x = mask.select(x, outside_);
+    return x.cast(element);
+  }
+
+private:
+  /// Where output `i` lies in the input.
+  double source(const Axis &axis, int64_t i) const {
+    double centred = (i + 0.5) / axis.scale - 0.5, last = axis.from - 1;
+    if (coordinates_ == "asymmetric")
+      return i / axis.scale;
+    if (coordinates_ == "align_corners")
+      return axis.exact == 1 ? 0 : i * last / (axis.exact - 1);
+    if (coordinates_ == "half_pixel_symmetric")
+      return centred + axis.from / 2.0 * (1 - axis.to / axis.exact);
+    if (coordinates_ == "pytorch_half_pixel")
+      return axis.to > 1 ? centred : 0;
+    if (coordinates_ == "tf_half_pixel_for_nn")
+      return centred + 0.5;
+    if (!crops())
+      return centred;
+    double fraction = axis.exact == 1 ? 0.5 : i / (axis.exact - 1);
+    return (axis.regionStart + fraction * (axis.regionEnd - axis.regionStart)) * last;
+  }
+
+  Tensor pick(Tensor x, const Axis &axis, SmallVector<double> places) const {
+    for (double &place : places)
+      place = std::fmin(std::fmax(place, 0), axis.from - 1);
+    return x.gather(node_.constant(places.size(), node_.builder().getI32Type(), places), axis.axis);
+  }
+
+  Tensor nearest(Tensor x, const Axis &axis, SmallVector<double> places) const {
+    for (double &place : places) {
+      // Scales are f32, so a place that is whole or half to that precision counts as such.
+      place = static_cast<float>(place);
+      bool roundsUp = rounding_ == "ceil" || (rounding_.empty() && axis.scale < 1);
+      place = rounding_ == "round_prefer_floor"  ? std::ceil(place - 0.5)
+              : rounding_ == "round_prefer_ceil" ? std::floor(place + 0.5)
+              : roundsUp                         ? std::ceil(place)
+                                                 : std::floor(place);
+    }
+    return pick(x, axis, places);
+  }
+
+  /// Antialiasing stretches the filter by as much as the axis shrinks.
+  double squeeze(const Axis &axis) const { return antialiases_ ? std::min(axis.scale, 1.0) : 1; }
+  double reach(const Axis &axis) const { return std::ceil((mode_ == "cubic" ? 2 : 1) / squeeze(axis)); }
+
+  double filter(double distance) const {
+    if (mode_ == "linear")
+      return std::max(1 - distance, 0.0);
+    if (distance <= 1)
+      return ((cubic_ + 2) * distance - (cubic_ + 3)) * distance * distance + 1;
+    return distance < 2 ? cubic_ * (((distance - 5) * distance + 8) * distance - 4) : 0;
+  }
+
+  Tensor interpolate(Tensor x, const Axis &axis, ArrayRef<double> places) const {
+    auto taps = static_cast<size_t>(2 * reach(axis));
+    std::vector<SmallVector<double>> sources(taps), weights(taps);
+    for (double place : places) {
+      double total = 0;
+      for (size_t tap = 0; tap < taps; ++tap) {
+        double from = std::floor(place) + 1 - reach(axis) + tap;
+        bool isExcluded = excludesOutside_ && (from < 0 || from >= axis.from);
+        sources[tap].push_back(from);
+        total += weights[tap].emplace_back(isExcluded ? 0 : filter(std::abs(from - place) * squeeze(axis)));
+      }
+      for (SmallVector<double> &weight : weights)
+        weight.back() /= total;
+    }
+    auto term = [&](size_t tap) {
+      return pick(x, axis, sources[tap]) * node_.constant(places.size(), x.element(), weights[tap]).along(axis.axis, x.rank());
+    };
+    Tensor sum = term(0);
+    for (size_t tap = 1; tap < taps; ++tap)
+      sum = sum + term(tap);
+    return sum;
+  }
+
+  Node &node_;
+  StringRef mode_, coordinates_, rounding_;
+  double cubic_, outside_;
+  bool excludesOutside_, antialiases_;
+};
+
+Tensor resize(Node &node, bool isOld) {
+  Resizer resizer(node, isOld);
+  Tensor x = node.input(0);
+  Shape chosen = node.integers("axes", axesFrom(0, x.rank()));
+  StringRef policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  bool givesSizes = node.hasInput(3) && node.input(3).size() > 0;
+  SmallVector<double> given = node.has("scales") ? node.reals("scales") : node.constantNumbers(givesSizes ? 3 : isOld ? 1 : 2);
+  SmallVector<double> region = resizer.crops() ? node.constantNumbers(1) : SmallVector<double>();
+  if (!node.require(given.size() == chosen.size() && (!resizer.crops() || region.size() == 2 * chosen.size()),
+                    "scales or sizes need one entry for each axis, and roi two"))
+    return {};
+  SmallVector<Axis> axes;
+  for (auto [i, axis, number] : llvm::enumerate(chosen, given)) {
+    int64_t from = x.extent(x.checkedAxis(axis));
+    double exact = givesSizes ? number : from * number;
+    Axis &added = axes.emplace_back(Axis{axis, from, exact, givesSizes ? number : std::floor(static_cast<float>(exact)),
+                                         givesSizes ? number / from : number});
+    if (resizer.crops()) {
+      added.regionStart = region[i];
+      added.regionEnd = region[chosen.size() + i];
+    }
+  }
+  if (givesSizes && policy != "stretch" && !axes.empty()) {
+    auto [least, most] = std::ranges::minmax(axes, {}, &Axis::scale);
+    for (Axis &axis : axes) {
+      axis.scale = policy == "not_larger" ? least.scale : most.scale;
+      axis.exact = axis.from * axis.scale;
+      axis.to = std::floor(axis.exact + 0.5);
+    }
+  }
+  return resizer.run(axes);
+}
+
+const Operator kOperators[] = {
+    {"Resize", 1, 4, TRANSLATION(resize(node, node.opset() < 11))},
+    {"Upsample", 1, 2, TRANSLATION(resize(node, true))},
+};
+
+} // namespace
+
+ArrayRef<Operator> resizeOperators() { return kOperators; }
+
+} // namespace tilewright::importer

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "lib/onnx/Model.h"
+#include "tilewright/tt/Primitives.h"
+
+namespace tilewright::importer {
+
+class Node;
+using tt::Shape;
+using Integers = llvm::ArrayRef<int64_t>;
+
+/// A value in a node's translation, whose methods build composites.
+///
+/// Once the node has failed, they build nothing and return a null tensor. That acts as an f32 scalar, so a translation
+/// may run to its end without a check after each step.
+class Tensor {
+public:
+  /// Another tensor, or a number that takes this one's element type.
+  struct Operand;
+
+  Tensor() = default;
+  Tensor(Node &node, mlir::Value value) : node_(&node), value_(value) {}
+
+  explicit operator bool() const { return value_ != nullptr; }
+  mlir::Value value() const { return value_; }
+  Shape shape() const { return value_ ? Shape(tt::shapeOf(value_)) : Shape(); }
+  int64_t rank() const { return shape().size(); }
+  int64_t size() const { return mlir::ShapedType::getNumElements(shape()); }
+  /// A negative axis counts from the end. An axis that the tensor lacks has extent 1.
+  int64_t extent(int64_t axis) const;
+  mlir::Type element() const;
+  bool isFloat() const { return mlir::isa<mlir::FloatType>(element()); }
+  /// `axis` counted from the front; the node fails if the tensor lacks it.
+  int64_t checkedAxis(int64_t axis) const;
+
+  /// A scalar constant of this one's element type.
+  Tensor like(double number) const;
+  /// A function of `tt.elementwise`.
+  Tensor apply(llvm::StringRef function, llvm::ArrayRef<Operand> others = {}) const;
+  Tensor operator+(Operand other) const;
+  Tensor operator-(Operand other) const;
+  Tensor operator*(Operand other) const;
+  Tensor operator/(Operand other) const;
+  Tensor operator<(Operand other) const;
+  Tensor operator>(Operand other) const;
+  Tensor operator==(Operand other) const;
+  Tensor operator!=(Operand other) const;
+  Tensor clamp(Operand lowest, Operand highest) const;
+  /// For booleans: `ifTrue` or `ifFalse`.
+  Tensor select(Tensor ifTrue, Operand ifFalse) const;
+  Tensor cast(mlir::Type element) const;
+  /// In f32, if it is a narrower float.
+  Tensor widened() const;
+
+  Tensor reshape(Integers shape) const;
+  Tensor broadcast(Integers shape) const;
+  Tensor transpose(Integers permutation) const;
+  Tensor swap(int64_t first, int64_t second) const;
+  /// Inserts a dimension of extent 1.
+  Tensor unsqueeze(int64_t axis) const;
+  /// A vector, shaped to broadcast along `axis` of a tensor of `rank` dimensions.
+  Tensor along(int64_t axis, int64_t rank) const;
+  Tensor slice(int64_t axis, int64_t start, int64_t size, int64_t step = 1) const;
+  Tensor pad(Integers low, Integers high, double fill = 0) const;
+  Tensor padAxis(int64_t axis, int64_t low, int64_t high, double fill = 0) const;
+  Tensor gather(Tensor indices, int64_t axis) const;
+  /// Keeps the axes, with extent 1, unless told not to.
+  Tensor reduce(llvm::StringRef kind, Integers axes, bool keep = true) const;
+  Tensor matmul(Tensor right) const;
+  Tensor softmax(int64_t axis, bool log = false) const;
+
+private:
+  Node *node_ = nullptr;
+  mlir::Value value_;
+};
+
+struct Tensor::Operand {
+  Operand(Tensor tensor) : tensor(tensor) {}
+  Operand(double number) : number(number) {}
+
+  Tensor tensor;
+  std::optional<double> number;
+};
+
+} // namespace tilewright::importer
