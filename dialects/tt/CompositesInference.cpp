@@ -350,8 +350,8 @@ RankedTensorType GatherNdOp::inferType() {
   size_t batch = getBatch();
   if (batch >= indices.size() || indices.back() < 1 || batch + indices.back() > input.size() ||
       input.take_front(batch) != indices.take_front(batch))
-    return Refusal(*this, "indices ", describe(indices), " with ", getBatch(), " batch dimensions do not address shape ",
-                   describe(input));
+    return Refusal(*this, "indices ", describe(indices), " with ", getBatch(),
+                   " batch dimensions do not address shape ", describe(input));
   Shape shape(indices.drop_back());
   llvm::append_range(shape, input.drop_front(batch + indices.back()));
   return gathered(*this, getInput(), shape);

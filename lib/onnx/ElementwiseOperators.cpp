@@ -8,7 +8,9 @@ namespace tilewright::importer {
 namespace {
 
 /// A function of `tt.elementwise` on all the inputs.
-Tensor direct(Node &node, StringRef function) { return node.make("elementwise", node.inputs(), {{"function", function}}); }
+Tensor direct(Node &node, StringRef function) {
+  return node.make("elementwise", node.inputs(), {{"function", function}});
+}
 
 Tensor chain(Node &node, StringRef function) {
   Tensor result = node.input(0);
@@ -55,7 +57,8 @@ Tensor clip(Node &node) {
 
 Tensor power(Node &node) {
   Tensor base = node.input(0), exponent = node.input(1);
-  Type common = exponent.isFloat() && exponent.element() != base.element() ? node.builder().getF32Type() : base.element();
+  Type common =
+      exponent.isFloat() && exponent.element() != base.element() ? node.builder().getF32Type() : base.element();
   return base.cast(common).apply("pow", {exponent.cast(common)}).cast(base.element());
 }
 
@@ -81,7 +84,8 @@ Tensor dropout(Node &node) {
 
 #define UNARY(name, function) {name, 1, 1, TRANSLATION(direct(node, function))}
 #define BINARY(name, function) {name, 2, 2, TRANSLATION(direct(node, function))}
-#define ACTIVATION(name, ...) {name, 1, 1, TRANSLATION(activation(node, [](Node &node, Tensor x) { return __VA_ARGS__; }))}
+#define ACTIVATION(name, ...)                                                                                          \
+  {name, 1, 1, TRANSLATION(activation(node, [](Node &node, Tensor x) { return __VA_ARGS__; }))}
 const Operator kOperators[] = {
     UNARY("Abs", "abs"),
     UNARY("Acos", "acos"),
@@ -134,7 +138,7 @@ const Operator kOperators[] = {
     ACTIVATION("Elu", leak(x, x.apply("expm1") * node.real("alpha", 1))),
     ACTIVATION("HardSigmoid", hardSigmoid(x, node.real("alpha", 0.2F), node.real("beta", 0.5F))),
     ACTIVATION("HardSwish", hardSigmoid(x, 1.0 / 6, 0.5) * x),
-    ACTIVATION("LeakyRelu", leak(x, x * node.real("alpha", 0.01F))),
+    ACTIVATION("LeakyRelu", leak(x, x *node.real("alpha", 0.01F))),
     ACTIVATION("Mish", x.apply("softplus").apply("tanh") * x),
     ACTIVATION("Selu", selu(node, x)),
     ACTIVATION("Shrink", shrink(node, x)),

@@ -119,8 +119,8 @@ private:
     }
     for (StringRef name : given.keys())
       if (!llvm::is_contained(symbols, name))
-        return error(path_) << "no input has a dimension '" << name << "'; the symbolic ones are: "
-                            << (symbols.empty() ? "none" : llvm::join(symbols, ", "));
+        return error(path_) << "no input has a dimension '" << name
+                            << "'; the symbolic ones are: " << (symbols.empty() ? "none" : llvm::join(symbols, ", "));
     return success(isBound);
   }
 
@@ -167,7 +167,8 @@ private:
       return error(data.name) << entry.name << " has " << count << " inputs, but takes at "
                               << (tooFew ? "least " : "most ") << (tooFew ? entry.fewestInputs : entry.mostInputs);
     }
-    auto inputs = llvm::map_to_vector(data.inputs, [&](StringRef name) { return name.empty() ? Value() : values_.at(name); });
+    auto inputs =
+        llvm::map_to_vector(data.inputs, [&](StringRef name) { return name.empty() ? Value() : values_.at(name); });
     Node node(data, model_.opset, builder_, inputs);
     for (size_t i = 0; i < entry.fewestInputs; ++i)
       node.input(i);
@@ -188,7 +189,9 @@ private:
       Value value = values_.lookup(output.name);
       if (!value)
         return error(output.name) << "nothing defines this output";
-      auto agrees = [](const auto &declared, int64_t extent) { return declared.extent < 0 || declared.extent == extent; };
+      auto agrees = [](const auto &declared, int64_t extent) {
+        return declared.extent < 0 || declared.extent == extent;
+      };
       if ((output.element && output.element != tt::elementTypeOf(value)) ||
           (output.dimensions && !llvm::all_of_zip(*output.dimensions, tt::shapeOf(value), agrees)))
         return error(output.name) << "the graph computes " << value.getType() << ", which is not what it declares";

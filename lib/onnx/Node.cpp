@@ -62,7 +62,8 @@ bool Node::checkShape(Integers shape) {
 }
 
 Tensor Node::input(size_t i) {
-  return hasInput(i) ? Tensor(*this, inputs_[i]) : fail("input " + Twine(i) + " of " + data_.operatorName + " is missing");
+  return hasInput(i) ? Tensor(*this, inputs_[i])
+                     : fail("input " + Twine(i) + " of " + data_.operatorName + " is missing");
 }
 
 SmallVector<Tensor> Node::inputs(size_t first) {
@@ -106,7 +107,8 @@ SmallVector<double> Node::constantNumbers(size_t i) {
     return values;
   tt::ConstantData elements = *tt::ConstantData::of(tensor);
   for (int64_t position = 0; position < input(i).size(); ++position)
-    values.push_back(APFloat(type.getFloatSemantics(), APInt(type.getWidth(), elements.bitsAt(position))).convertToDouble());
+    values.push_back(
+        APFloat(type.getFloatSemantics(), APInt(type.getWidth(), elements.bitsAt(position))).convertToDouble());
   return values;
 }
 
@@ -154,7 +156,8 @@ StringRef Node::choice(StringRef name, ArrayRef<StringRef> allowed) {
 Type Node::elementType(StringRef name, Type usual) {
   int64_t number = usual ? integer(name, 0) : integer(name);
   Type type = number == 0 ? usual : elementTypeFor(number, *builder_.getContext());
-  return require(type != nullptr, "ONNX data type " + Twine(number) + " is not supported") ? type : builder_.getF32Type();
+  return require(type != nullptr, "ONNX data type " + Twine(number) + " is not supported") ? type
+                                                                                           : builder_.getF32Type();
 }
 
 std::optional<Shape> Node::list(StringRef name, size_t input) {

@@ -92,7 +92,9 @@ private:
 mlir::Value buildConstant(mlir::OpBuilder &builder, mlir::Location location, const TensorData &data);
 
 /// first, first + 1, ... end - 1.
-inline Shape axesFrom(int64_t first, int64_t end) { return llvm::to_vector<6>(llvm::seq<int64_t>(std::min(first, end), end)); }
+inline Shape axesFrom(int64_t first, int64_t end) {
+  return llvm::to_vector<6>(llvm::seq<int64_t>(std::min(first, end), end));
+}
 
 inline int64_t product(Integers extents) { return mlir::ShapedType::getNumElements(extents); }
 

@@ -16,7 +16,9 @@ struct Reducer {
       axes = axesFrom(0, node.input(0).rank());
   }
 
-  Tensor operator()(StringRef kind, Tensor terms) const { return terms.reduce(kind, axes, node.flag("keepdims", true)); }
+  Tensor operator()(StringRef kind, Tensor terms) const {
+    return terms.reduce(kind, axes, node.flag("keepdims", true));
+  }
 
   Node &node;
   Shape axes;
@@ -68,7 +70,9 @@ Tensor hardmax(Node &node) {
 Tensor scan(Node &node, StringRef function, double identity) {
   Tensor x = node.input(0).widened();
   int64_t axis = x.checkedAxis(node.constantInteger(1)), direction = node.flag("reverse") ? -1 : 1;
-  auto shifted = [&](int64_t distance) { return x.padAxis(axis, distance * direction, -distance * direction, identity); };
+  auto shifted = [&](int64_t distance) {
+    return x.padAxis(axis, distance * direction, -distance * direction, identity);
+  };
   if (node.flag("exclusive"))
     x = shifted(1);
   for (int64_t distance = 1; distance < x.extent(axis); distance *= 2)
@@ -112,7 +116,8 @@ Tensor groupNorm(Node &node, int64_t groups, bool scalesGroups) {
   Shape grouped = x.shape();
   grouped[1] /= groups;
   grouped.insert(grouped.begin() + 1, groups);
-  Tensor normal = node.make("layer_norm", {x.reshape(grouped), x.like(1)}, {{"axis", int64_t{2}}, {"epsilon", epsilonOf(node)}});
+  Tensor normal =
+      node.make("layer_norm", {x.reshape(grouped), x.like(1)}, {{"axis", int64_t{2}}, {"epsilon", epsilonOf(node)}});
   Tensor scaled = scalesGroups ? normal * perChannel(node, 1).unsqueeze(1) + perChannel(node, 2).unsqueeze(1)
                                : normal.reshape(x.shape()) * perChannel(node, 1) + perChannel(node, 2);
   return scaled.reshape(x.shape()).cast(node.input(0).element());
@@ -145,16 +150,18 @@ Tensor localResponseNormalization(Node &node) {
   if (!node.require(size > 0, "size must be positive"))
     return {};
   Tensor squares = (x * x).reshape({x.extent(0), 1, channels, product(Integers(x.shape()).drop_front(2))});
-  Tensor sums = node.make("pool", squares,
-                          {{"kind", StringRef("sum")}, {"window", Shape{size, 1}}, {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}}});
+  Tensor sums = node.make(
+      "pool", squares,
+      {{"kind", StringRef("sum")}, {"window", Shape{size, 1}}, {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}}});
   Tensor base = sums.reshape(x.shape()) * (node.real("alpha", 1e-4F) / size) + node.real("bias", 1);
   return (x * base.apply("pow", {-node.real("beta", 0.75F)})).cast(node.input(0).element());
 }
 
-#define REDUCTION(name, ...) {name, 1, 2, TRANSLATION(reduction(node, [](const Reducer &reduce, Tensor x) { return __VA_ARGS__; }))}
+#define REDUCTION(name, ...)                                                                                           \
+  {name, 1, 2, TRANSLATION(reduction(node, [](const Reducer &reduce, Tensor x) { return __VA_ARGS__; }))}
 const Operator kOperators[] = {
     REDUCTION("ReduceL1", reduce("sum", x.apply("abs"))),
-    REDUCTION("ReduceL2", asReal(reduce.node, reduce("sum", x * x)).apply("sqrt")),
+    REDUCTION("ReduceL2", asReal(reduce.node, reduce("sum", x *x)).apply("sqrt")),
     REDUCTION("ReduceLogSum", asReal(reduce.node, reduce("sum", x)).apply("log")),
     REDUCTION("ReduceLogSumExp", logSumExp(reduce, x)),
     REDUCTION("ReduceMax", reduce("max", x)),
@@ -162,7 +169,7 @@ const Operator kOperators[] = {
     REDUCTION("ReduceMin", reduce("min", x)),
     REDUCTION("ReduceProd", reduce("prod", x)),
     REDUCTION("ReduceSum", reduce("sum", x)),
-    REDUCTION("ReduceSumSquare", reduce("sum", x * x)),
+    REDUCTION("ReduceSumSquare", reduce("sum", x *x)),
     {"ArgMax", 1, 1, TRANSLATION(search(node, "argmax"))},
     {"ArgMin", 1, 1, TRANSLATION(search(node, "argmin"))},
     {"BatchNormalization", 5, 5, batchNorm},

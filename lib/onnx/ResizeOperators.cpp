@@ -29,7 +29,8 @@ public:
                            : node.choice("coordinate_transformation_mode",
                                          {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
                                           "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
-        rounding_(isOld ? "" : node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        rounding_(isOld ? ""
+                        : node.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubic_(node.real("cubic_coeff_a", -0.75F)), outside_(node.real("extrapolation_value", 0)),
         excludesOutside_(node.flag("exclude_outside")), antialiases_(node.flag("antialias")) {}
 
@@ -42,7 +43,8 @@ public:
       x = x.cast(node_.builder().getF32Type());
     SmallVector<Tensor> masks;
     for (const Axis &axis : axes) {
-      if (!node_.require(axis.from > 0 && axis.scale > 0 && axis.to >= 1 && 2 * reach(axis) * axis.to <= kMostTableEntries,
+      if (!node_.require(axis.from > 0 && axis.scale > 0 && axis.to >= 1 &&
+                             2 * reach(axis) * axis.to <= kMostTableEntries,
                          "axis " + Twine(axis.axis) + " cannot be resized to that extent"))
         return {};
       if (axis.scale == 1 && axis.to == axis.from && axis.regionStart == 0 && axis.regionEnd == 1)
@@ -127,7 +129,8 @@ private:
         weight.back() /= total;
     }
     auto term = [&](size_t tap) {
-      return pick(x, axis, sources[tap]) * node_.constant(places.size(), x.element(), weights[tap]).along(axis.axis, x.rank());
+      return pick(x, axis, sources[tap]) *
+             node_.constant(places.size(), x.element(), weights[tap]).along(axis.axis, x.rank());
     };
     Tensor sum = term(0);
     for (size_t tap = 1; tap < taps; ++tap)
@@ -147,7 +150,10 @@ Tensor resize(Node &node, bool isOld) {
   Shape chosen = node.integers("axes", axesFrom(0, x.rank()));
   StringRef policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   bool givesSizes = node.hasInput(3) && node.input(3).size() > 0;
-  SmallVector<double> given = node.has("scales") ? node.reals("scales") : node.constantNumbers(givesSizes ? 3 : isOld ? 1 : 2);
+  SmallVector<double> given = node.has("scales") ? node.reals("scales")
+                                                 : node.constantNumbers(givesSizes ? 3
+                                                                        : isOld    ? 1
+                                                                                   : 2);
   SmallVector<double> region = resizer.crops() ? node.constantNumbers(1) : SmallVector<double>();
   if (!node.require(given.size() == chosen.size() && (!resizer.crops() || region.size() == 2 * chosen.size()),
                     "scales or sizes need one entry for each axis, and roi two"))

@@ -63,7 +63,8 @@ Tensor diagonalOffsets(Node &node) {
 double clampedToWord(int64_t number) { return std::clamp<int64_t>(number, -INT32_MAX, INT32_MAX); }
 
 Tensor eyeLike(Node &node) {
-  return (diagonalOffsets(node) == clampedToWord(node.integer("k", 0))).cast(node.elementType("dtype", node.input(0).element()));
+  return (diagonalOffsets(node) == clampedToWord(node.integer("k", 0)))
+      .cast(node.elementType("dtype", node.input(0).element()));
 }
 
 Tensor triangle(Node &node) {
@@ -165,7 +166,8 @@ Tensor slice(Node &node) {
     return {};
   Shape axes = node.list("axes", 3).value_or(axesFrom(0, starts->size()));
   Shape steps = node.hasInput(4) ? node.constantIntegers(4) : Shape(starts->size(), 1);
-  if (!node.require(llvm::all_equal({starts->size(), ends->size(), axes.size(), steps.size()}) && !llvm::is_contained(steps, 0),
+  if (!node.require(llvm::all_equal({starts->size(), ends->size(), axes.size(), steps.size()}) &&
+                        !llvm::is_contained(steps, 0),
                     "starts, ends, axes and steps must be equally long, and no step may be 0"))
     return {};
   for (auto [start, end, axis, step] : llvm::zip_equal(*starts, *ends, axes, steps)) {

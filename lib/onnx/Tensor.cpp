@@ -38,7 +38,9 @@ Tensor Tensor::widened() const {
   return isFloat() && element().getIntOrFloatBitWidth() < 32 ? cast(node_->builder().getF32Type()) : *this;
 }
 
-Tensor Tensor::reshape(Integers to) const { return to == Integers(shape()) ? *this : node_->make("reshape", *this, {}, to); }
+Tensor Tensor::reshape(Integers to) const {
+  return to == Integers(shape()) ? *this : node_->make("reshape", *this, {}, to);
+}
 
 Tensor Tensor::broadcast(Integers to) const {
   return to == Integers(shape()) ? *this : node_->make("broadcast", *this, {}, to);

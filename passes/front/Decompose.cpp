@@ -40,8 +40,8 @@ void stripSign(OpBuilder &builder, Value tensor) {
 
 Value decompose(OpBuilder &builder, Operation *composite) {
   RankedTensorType type = typeOf(composite->getResult(0));
-  bool readsUnsigned = llvm::any_of(composite->getOperands(),
-                                    [](Value operand) { return elementTypeOf(operand).isUnsignedInteger(); });
+  bool readsUnsigned =
+      llvm::any_of(composite->getOperands(), [](Value operand) { return elementTypeOf(operand).isUnsignedInteger(); });
   Emitter emit(builder, composite->getLoc(), readsUnsigned);
   if (type.getNumElements() == 0)
     return emit.splat(type.getShape(), builder.getZeroAttr(signless(type.getElementType())));

@@ -87,7 +87,8 @@ Value windowCounts(const Emitter &emit, PoolOp op, const Window &window, Type el
       }
     counts = std::move(grown);
   }
-  auto numbers = llvm::map_to_vector(counts, [&](int64_t count) -> Attribute { return numberAttribute(element, count); });
+  auto numbers =
+      llvm::map_to_vector(counts, [&](int64_t count) -> Attribute { return numberAttribute(element, count); });
   return emit.constant(DenseElementsAttr::get(RankedTensorType::get(spatial, element), numbers));
 }
 
@@ -126,9 +127,8 @@ Value decompose(const Emitter &emit, SoftmaxOp op, ValueRange operands) {
   Value largest = along(operands[0], nullptr, {"max", 1});
   if (op.getLog()) {
     Value shifted = emit.map(shape, {operands[0], largest}, subtract);
-    Value logSum = along(
-        shifted, [](Scalars x) { return x[0].apply("math.exp"); },
-        {"sum", 1, [](Scalars x) { return x[0].apply("math.log"); }});
+    Value logSum = along(shifted, [](Scalars x) { return x[0].apply("math.exp"); },
+                         {"sum", 1, [](Scalars x) { return x[0].apply("math.log"); }});
     return emit.map(shape, {shifted, logSum}, subtract);
   }
   Value powers = emit.map(shape, {operands[0], largest}, [](Scalars x) { return (x[0] - x[1]).apply("math.exp"); });
@@ -145,8 +145,9 @@ Value normalise(const Emitter &emit, ValueRange operands, int64_t axis, const AP
   };
   if (centres)
     input = emit.map(shape, {input, mean(nullptr, nullptr)}, [](Scalars x) { return x[0] - x[1]; });
-  SmallVector<Value> factors{input, mean([](Scalars x) { return x[0] * x[0]; },
-                                         [&](Scalars x) { return (x[0] + epsilon.convertToFloat()).apply("math.rsqrt"); })};
+  SmallVector<Value> factors{input,
+                             mean([](Scalars x) { return x[0] * x[0]; },
+                                  [&](Scalars x) { return (x[0] + epsilon.convertToFloat()).apply("math.rsqrt"); })};
   llvm::append_range(factors, operands.drop_front());
   return emit.map(shape, factors, [](Scalars x) {
     Scalar scaled = x[0] * x[1] * x[2];

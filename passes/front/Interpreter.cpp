@@ -97,7 +97,8 @@ bool compareFloats(const Step &step, double a, double b) {
   return arith::applyCmpPredicate(static_cast<arith::CmpFPredicate>(step.detail), APFloat(a), APFloat(b));
 }
 
-#define BITS(expression) kernel([](const Step &step, uint64_t a, uint64_t b, uint64_t c) -> uint64_t { return expression; })
+#define BITS(expression)                                                                                               \
+  kernel([](const Step &step, uint64_t a, uint64_t b, uint64_t c) -> uint64_t { return expression; })
 #define REAL(expression) BITS(step.out.round(expression))
 #define X step.in.real(a)
 #define Y step.in.real(b)

@@ -86,7 +86,8 @@ private:
     // The old op's promises about overflow do not hold of a word whose high bits are arbitrary.
     Operation *copy = builder_.clone(*op);
     if (!isLegal && isa<arith::ArithIntegerOverflowFlagsInterface>(op))
-      copy->setAttr("overflowFlags", builder_.getAttr<arith::IntegerOverflowFlagsAttr>(arith::IntegerOverflowFlags::none));
+      copy->setAttr("overflowFlags",
+                    builder_.getAttr<arith::IntegerOverflowFlagsAttr>(arith::IntegerOverflowFlags::none));
     builder_.setInsertionPoint(copy);
     for (OpOperand &operand : op->getOpOperands())
       copy->setOperand(operand.getOperandNumber(), word(operand).value());
@@ -158,7 +159,8 @@ private:
     if (auto comparison = dyn_cast<arith::CmpIOp>(op)) {
       if (!bothExtend)
         return {compare(comparison, a, b).value()};
-      return {arith::CmpIOp::create(builder_, op->getLoc(), comparison.getPredicate(), a.low().value(), b.low().value())};
+      return {
+          arith::CmpIOp::create(builder_, op->getLoc(), comparison.getPredicate(), a.low().value(), b.low().value())};
     }
     if (isa<arith::SelectOp>(op))
       return wordsOf(Wide::select(word(op->getOpOperand(0)), a, b), bothExtend);

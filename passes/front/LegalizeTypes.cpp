@@ -54,12 +54,15 @@ LogicalResult check(func::FuncOp function) {
 bool isLegalTensor(Value tensor) { return isLegalType(elementTypeOf(tensor)); }
 
 bool isLegal(GenericOp generic) {
-  return llvm::all_of(generic->getOperands(), isLegalTensor) && !generic->walk([](Operation *op) {
-    bool isLegal = !isa<arith::ExtSIOp>(op) && llvm::all_of(op->getResults(), [](Value result) {
-      return isLegalType(getElementTypeOrSelf(result));
-    });
-    return isLegal ? WalkResult::advance() : WalkResult::interrupt();
-  }).wasInterrupted();
+  return llvm::all_of(generic->getOperands(), isLegalTensor) &&
+         !generic
+              ->walk([](Operation *op) {
+                bool isLegal = !isa<arith::ExtSIOp>(op) && llvm::all_of(op->getResults(), [](Value result) {
+                  return isLegalType(getElementTypeOrSelf(result));
+                });
+                return isLegal ? WalkResult::advance() : WalkResult::interrupt();
+              })
+              .wasInterrupted();
 }
 
 SmallVector<Value> flatten(ArrayRef<Words> values) {

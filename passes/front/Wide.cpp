@@ -74,7 +74,9 @@ Scalar Wide::isBelow(Wide other, bool isSigned) const {
   return (high_.asUnsigned(!isSigned) < other.high_) | ((high_ == other.high_) & (low_ < other.low_));
 }
 
-Scalar Wide::leadingZeros() const { return (high_ == 0).select(low_.apply("math.ctlz") + 32, high_.apply("math.ctlz")); }
+Scalar Wide::leadingZeros() const {
+  return (high_ == 0).select(low_.apply("math.ctlz") + 32, high_.apply("math.ctlz"));
+}
 
 Scalar Wide::toFloat(bool isSigned) const {
   if (isSigned) {
