@@ -1,6 +1,7 @@
 #include "tilewright/binary/Binary.h"
 
 #include "tilewright/binary/Launch.h"
+#include "tilewright/chip/Wormhole.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -11,8 +12,6 @@
 namespace tilewright {
 namespace {
 
-constexpr uint32_t kL1Bytes = 1464 * 1024;
-constexpr uint32_t kL1Alignment = 16;
 constexpr size_t kMaxRank = 64;
 
 template <typename... Arguments>
@@ -20,26 +19,9 @@ absl::Status invalid(fmt::format_string<Arguments...> text, Arguments &&...argum
   return absl::InvalidArgumentError(fmt::format(text, std::forward<Arguments>(arguments)...));
 }
 
-absl::Status verifyBinding(const Binding &binding) {
-  if (static_cast<unsigned>(binding.type) >= kElementTypeCount)
-    return invalid("unknown element type {}", static_cast<unsigned>(binding.type));
-  std::optional<int64_t> count = countElements(binding.shape);
-  if (!count || binding.shape.size() > kMaxRank)
-    return invalid("{} is not a possible shape", describe(binding.type, binding.shape));
-  if (size_t expected = *count ? planesOf(binding.type) : 0; binding.planes.size() != expected)
-    return invalid("{} takes {} planes, not {}", describe(binding.type, binding.shape), expected,
-                   binding.planes.size());
-  for (const TileLayout &plane : binding.planes) {
-    if (static_cast<unsigned>(plane.format) >= kTileFormatCount || !canHold(plane.format, binding.type))
-      return invalid("its tile format cannot hold {}", nameOf(binding.type));
-    if (countElements(std::array{plane.batch, plane.rows, plane.columns}) < count)
-      return invalid("a layout of {} x {} x {} cannot hold {}", plane.batch, plane.rows, plane.columns,
-                     describe(binding.type, binding.shape));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status verifyL1(const Binary &binary, size_t planes) {
+  if (binary.segments.size() > kMaxSegments)
+    return invalid("there are {} segments, but a launch can write only {}", binary.segments.size(), kMaxSegments);
   std::vector<std::pair<uint64_t, uint64_t>> ranges;
   ranges.emplace_back(binary.argumentsAddress, sizeof(LaunchArguments) + planes * sizeof(uint32_t));
   for (const Segment &segment : binary.segments)
@@ -48,7 +30,7 @@ absl::Status verifyL1(const Binary &binary, size_t planes) {
   std::sort(ranges.begin(), ranges.end());
   uint64_t end = 0;
   for (auto [address, size] : ranges) {
-    if (address % kL1Alignment || address + size > kL1Bytes)
+    if (address % kSegmentAlignment || address + size > wormhole::kL1Bytes)
       return invalid("{} bytes at {:#x} are misaligned or outside L1", size, address);
     if (address < end)
       return invalid("the segment or launch arguments at {:#x} overlap what comes before", address);
@@ -71,13 +53,32 @@ void Binary::setWeights(std::vector<std::byte> images) {
   weightsOwner = std::move(owner);
 }
 
+absl::Status verify(const Binding &binding) {
+  if (static_cast<unsigned>(binding.type) >= kElementTypeCount)
+    return invalid("unknown element type {}", static_cast<unsigned>(binding.type));
+  std::optional<int64_t> count = countElements(binding.shape);
+  if (!count || binding.shape.size() > kMaxRank)
+    return invalid("{} is not a possible shape", describe(binding.type, binding.shape));
+  if (size_t expected = *count ? planesOf(binding.type) : 0; binding.planes.size() != expected)
+    return invalid("{} takes {} planes, not {}", describe(binding.type, binding.shape), expected,
+                   binding.planes.size());
+  for (const TileLayout &plane : binding.planes) {
+    if (static_cast<unsigned>(plane.format) >= kTileFormatCount || !canHold(plane.format, binding.type))
+      return invalid("its tile format cannot hold {}", nameOf(binding.type));
+    if (countElements(std::array{plane.batch, plane.rows, plane.columns}) < count)
+      return invalid("a layout of {} x {} x {} cannot hold {}", plane.batch, plane.rows, plane.columns,
+                     describe(binding.type, binding.shape));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status verify(const Binary &binary) {
   if (binary.gridColumns == 0 || binary.gridRows == 0)
     return invalid("the worker grid is empty");
   size_t planes = 0;
   for (auto [role, bindings] : {std::pair{"input", &binary.inputs}, std::pair{"output", &binary.outputs}}) {
     for (const Binding &binding : *bindings) {
-      TILEWRIGHT_TRY(at(fmt::format("{} '{}'", role, binding.name), verifyBinding(binding)));
+      TILEWRIGHT_TRY(at(fmt::format("{} '{}'", role, binding.name), verify(binding)));
       planes += binding.planes.size();
     }
   }

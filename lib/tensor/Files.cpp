@@ -98,6 +98,20 @@ absl::StatusOr<FileBytes> readFile(const std::string &path) {
                    std::shared_ptr<void>(start, [size](void *mapping) { munmap(mapping, size); })};
 }
 
+absl::Status checkWritable(const std::string &path) {
+  struct stat facts;
+  bool exists = stat(path.c_str(), &facts) == 0;
+  if (!exists && (errno != ENOENT || path.empty()))
+    return systemError("write", path);
+  if (exists ? S_ISDIR(facts.st_mode) : path.ends_with('/'))
+    return systemError("write", path, EISDIR);
+  if (exists && streamOf(facts) >= 0)
+    return absl::OkStatus();
+  if (access(exists ? path.c_str() : resolve(path).parent_path().c_str(), W_OK) != 0)
+    return systemError("write", path);
+  return absl::OkStatus();
+}
+
 absl::Status writeFiles(std::span<const FileToWrite> files) {
   struct Staged {
     fs::path temporary;
@@ -111,18 +125,13 @@ absl::Status writeFiles(std::span<const FileToWrite> files) {
 
   std::vector<std::pair<const FileToWrite *, int>> inPlace;
   for (const FileToWrite &file : files) {
+    TILEWRIGHT_TRY(checkWritable(file.path));
     struct stat facts;
     bool exists = stat(file.path.c_str(), &facts) == 0;
-    if (!exists && (errno != ENOENT || file.path.empty()))
-      return systemError("write", file.path);
-    if (exists ? S_ISDIR(facts.st_mode) : file.path.ends_with('/'))
-      return systemError("write", file.path, EISDIR);
     if (exists && (!S_ISREG(facts.st_mode) || streamOf(facts) >= 0)) {
       inPlace.emplace_back(&file, streamOf(facts));
       continue;
     }
-    if (exists && access(file.path.c_str(), W_OK) != 0)
-      return systemError("write", file.path);
     static std::atomic<unsigned> serial;
     fs::path target = resolve(file.path);
     fs::path temporary = target.parent_path() / fmt::format(".tilewright-{}-{}", getpid(), serial++);

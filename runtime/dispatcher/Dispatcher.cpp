@@ -12,16 +12,10 @@ namespace tilewright::dispatch {
 namespace {
 
 using namespace firmware;
+using namespace wormhole;
 using Port = Noc<0>;
 
-constexpr uint32_t kSoftReset = 0xFFB121B0;
-constexpr uint32_t kWallClockLow = 0xFFB121F0;
-constexpr uint32_t kWallClockLatchedHigh = 0xFFB121F8;
-constexpr uint32_t kAllCoresHeld = 0x47800;
-constexpr uint32_t kCoreBRunning = 0x47000;
-constexpr uint32_t kWorkerColumns = 8;
-constexpr uint32_t kHostTile = tileAt(0, 3) | 8;
-constexpr uint32_t kBankTiles[] = {tileAt(0, 0), tileAt(0, 5), tileAt(5, 0), tileAt(5, 2), tileAt(5, 3), tileAt(5, 5)};
+constexpr uint32_t kHostTile = noc::highWord(kPcieTile, pcie::kHostBase);
 
 enum class Phase : uint32_t { Idle, Blocked, Launched };
 
@@ -63,8 +57,8 @@ NocAddress local(uint32_t address) { return {state().ownTile, address}; }
 uint32_t smaller(uint32_t first, uint32_t second) { return first < second ? first : second; }
 
 uint64_t wallClock() {
-  uint32_t low = await(wordAt(kWallClockLow));
-  return uint64_t{wordAt(kWallClockLatchedHigh)} << 32 | low;
+  uint32_t low = await(wordAt(mmio::kWallClockLow));
+  return uint64_t{wordAt(mmio::kWallClockHighLatched)} << 32 | low;
 }
 
 /// Called from every wait, so that the other queue's transfers do not lengthen the measured time.
@@ -100,7 +94,7 @@ public:
   }
 
   static Stream inDram(uint32_t channel, uint32_t address) {
-    return {{kBankTiles[bankOfChannel(channel)], offsetOfChannel(channel) + address}};
+    return {{noc::highWord(kDramPorts[bankOfChannel(channel)][0]), offsetOfChannel(channel) + address}};
   }
 
   static Stream toWorkers(uint32_t columns, uint32_t rows, uint32_t address) {
@@ -180,7 +174,7 @@ private:
 
 void setReset(uint32_t columns, uint32_t rows, uint32_t value) {
   state().resetWord = value;
-  Stream::toWorkers(columns, rows, kSoftReset).write(&state().resetWord, sizeof(uint32_t));
+  Stream::toWorkers(columns, rows, mmio::kSoftReset).write(&state().resetWord, sizeof(uint32_t));
 }
 
 class Queue {
@@ -272,7 +266,7 @@ private:
     uint64_t start = wallClock();
     state().startLow = start;
     state().startHigh = start >> 32;
-    setReset(launch.columns, launch.rows, kCoreBRunning);
+    setReset(launch.columns, launch.rows, kResetAllButB);
     return true;
   }
 
@@ -280,7 +274,7 @@ private:
     stopClockIfDone();
     if (state().workersAwaited != kNotAwaited)
       return false;
-    setReset(command_.launch.columns, command_.launch.rows, kAllCoresHeld);
+    setReset(command_.launch.columns, command_.launch.rows, kResetAllCores);
     volatile FaultReport &fault = state().completion.fault;
     state().result.faultMessage = fault.message;
     state().result.faultValue = fault.value;
@@ -313,7 +307,7 @@ void takeOverNoc() {
 
 /// The vendor's firmware runs at least once, and then until the host or the workers have news.
 void waitForNews(uint32_t submitted0, uint32_t submitted1, bool patient) {
-  auto service = reinterpret_cast<void (*)()>(wordAt(kServiceAddress));
+  auto service = reinterpret_cast<void (*)()>(wordAt(ethernet::kCallback));
   uint32_t awaited = state().workersAwaited;
   do
     service();
@@ -331,7 +325,7 @@ extern "C" void serve() {
   state().ownTile = Port::ownTile();
   state().workersAwaited = kNotAwaited;
   takeOverNoc();
-  setReset(kWorkerColumns, mailbox().workerRows, kAllCoresHeld);
+  setReset(kWorkerColumns, mailbox().workerRows, kResetAllCores);
 
   while (!mailbox().stop) {
     uint32_t submitted0 = mailbox().submitted[0];
@@ -342,8 +336,8 @@ extern "C" void serve() {
     waitForNews(submitted0, submitted1, !moved);
   }
 
-  setReset(kWorkerColumns, mailbox().workerRows, kAllCoresHeld);
-  storeAndWait(wordAt(kRunningAddress), 0);
+  setReset(kWorkerColumns, mailbox().workerRows, kResetAllCores);
+  storeAndWait(wordAt(ethernet::kGo), 0);
 }
 
 // This core cannot be reset, and only 128 consecutive instructions clear its cache of earlier code

@@ -6,7 +6,7 @@
 // start and wraps at 2^32. The host submits a command only when its result will fit, so the dispatcher never waits
 // for the host.
 
-#include <stdint.h>
+#include "tilewright/chip/Wormhole.h"
 
 namespace tilewright::dispatch {
 
@@ -14,12 +14,8 @@ inline constexpr uint32_t kQueues = 2;
 /// Everything in a ring is a multiple of this long, as NoC reads from the host and from DRAM must agree modulo 32.
 inline constexpr uint32_t kGranule = 32;
 
-/// The Ethernet tile's L1. The vendor's firmware calls kEntryAddress once kRunningAddress is set, and in return wants
-/// the function that kServiceAddress points to called often. It keeps 0x11000 to 0x17FFF for itself.
-inline constexpr uint32_t kRunningAddress = 0x9004;
-inline constexpr uint32_t kServiceAddress = 0x9020;
-inline constexpr uint32_t kEntryAddress = 0x9040;
-inline constexpr uint32_t kMailboxAddress = 0x18000;
+/// The Ethernet tile's L1, above what the vendor's firmware keeps for itself.
+inline constexpr uint32_t kMailboxAddress = wormhole::ethernet::kReservedEnd;
 inline constexpr uint32_t kStateAddress = 0x19000;
 inline constexpr uint32_t kStagingAddress = 0x20000;
 inline constexpr uint32_t kStagingBytes = 0x20000;

@@ -11,7 +11,10 @@
 
 namespace tilewright {
 
-/// Bytes that are written to the L1 of every worker. The address is a multiple of 16.
+inline constexpr uint32_t kSegmentAlignment = 16;
+inline constexpr uint32_t kMaxSegments = 256;
+
+/// Bytes that are written to the L1 of every worker, padded with zeros. Both ends are multiples of kSegmentAlignment.
 struct Segment {
   uint32_t address = 0;
   std::vector<std::byte> bytes;
@@ -71,6 +74,7 @@ struct Binary {
 
 /// Checks everything that the runtime relies on. Reading and writing both do.
 absl::Status verify(const Binary &binary);
+absl::Status verify(const Binding &binding);
 
 /// Writes the whole file or nothing.
 absl::Status writeBinary(const std::string &path, const Binary &binary);

@@ -3,17 +3,19 @@
 // How tiles are dealt to DRAM: tile t of a plane lives in channel t % 12, at base + (t / 12) * tileBytes, and the base
 // is the same in every channel. Freestanding, so that firmware can include it.
 
-#include <stdint.h>
+#include "tilewright/chip/Wormhole.h"
 
 namespace tilewright {
 
-inline constexpr uint32_t kDramChannels = 12;
-inline constexpr uint32_t kChannelBytes = 1U << 30;
+using wormhole::kDramChannels;
+inline constexpr uint32_t kChannelBytes = wormhole::kDramChannelBytes;
 /// Every base is a multiple of this.
-inline constexpr uint32_t kChannelAlignment = 32;
+inline constexpr uint32_t kChannelAlignment = wormhole::noc::kDramAlignment;
 
-constexpr uint32_t bankOfChannel(uint32_t channel) { return channel / 2; }
+constexpr uint32_t bankOfChannel(uint32_t channel) { return channel / wormhole::kDramChannelsPerBank; }
 /// Where the channel starts within its bank.
-constexpr uint32_t offsetOfChannel(uint32_t channel) { return channel % 2 * kChannelBytes; }
+constexpr uint32_t offsetOfChannel(uint32_t channel) {
+  return channel % wormhole::kDramChannelsPerBank * kChannelBytes;
+}
 
 } // namespace tilewright

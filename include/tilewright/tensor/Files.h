@@ -29,6 +29,9 @@ struct FileToWrite {
 absl::Status writeFiles(std::span<const FileToWrite> files);
 absl::Status writeFile(const std::string &path, std::span<const std::byte> bytes);
 
+/// Gives the error that writing to `path` would, where that can be known beforehand.
+absl::Status checkWritable(const std::string &path);
+
 /// Whether writing to one path would replace what the other names. The file need not exist yet.
 bool isSameFile(const std::string &first, const std::string &second);
 

@@ -1,0 +1,150 @@
+#pragma once
+
+// The runtime's interface (docs/runtime.md). Every class is a cheap handle: copies share one object, which lives while
+// a handle or an enqueued command needs it. All of them may be used from several threads at once.
+
+#include "tilewright/binary/Binary.h"
+#include "tilewright/runtime/Backend.h"
+
+#include <chrono>
+#include <functional>
+
+namespace tilewright {
+
+namespace runtime {
+class Engine;
+struct BufferState;
+struct ProgramState;
+} // namespace runtime
+
+struct DeviceOptions {
+  /// A wait fails, and the device with it, if no command completes for this long.
+  std::chrono::milliseconds timeout = std::chrono::minutes(10);
+  /// The size of each of the four rings: a power of two from 16 KiB to 256 MiB.
+  uint32_t ringBytes = 2U << 20;
+};
+
+/// One tensor in the device's DRAM. It holds garbage until written.
+class Buffer {
+public:
+  const Binding &binding() const;
+
+private:
+  friend class Device;
+  friend class Queue;
+  explicit Buffer(std::shared_ptr<const runtime::BufferState> state) : state_(std::move(state)) {}
+  std::shared_ptr<const runtime::BufferState> state_;
+};
+
+/// A binary whose code and weights are on the device.
+class Program {
+public:
+  const std::vector<Binding> &inputs() const;
+  const std::vector<Binding> &outputs() const;
+
+private:
+  friend class Device;
+  friend class Queue;
+  explicit Program(std::shared_ptr<const runtime::ProgramState> state) : state_(std::move(state)) {}
+  std::shared_ptr<const runtime::ProgramState> state_;
+};
+
+/// The result of an enqueued command, or the reason why it was refused or failed.
+template <typename Value>
+class [[nodiscard]] Future {
+public:
+  /// Waits for the command.
+  absl::StatusOr<Value> get() const { return get_(); }
+
+private:
+  friend class Queue;
+  explicit Future(std::function<absl::StatusOr<Value>()> get) : get_(std::move(get)) {}
+  explicit Future(const absl::Status &refusal) : get_([refusal] { return refusal; }) {}
+  std::function<absl::StatusOr<Value>()> get_;
+};
+
+/// A point in a queue, reached when all commands before it are complete.
+class Event {
+public:
+  absl::Status wait() const;
+
+private:
+  friend class Queue;
+  Event() = default;
+  std::shared_ptr<runtime::Engine> engine_;
+  unsigned queue_ = 0;
+  uint32_t mark_ = 0;
+  uint64_t commands_ = 0;
+};
+
+struct LaunchReport {
+  /// From the workers' release until the last has reported. Absent on a device without timing.
+  std::optional<uint64_t> cycles;
+};
+
+/// Commands run in the order in which they were enqueued, and enqueueing never waits for the device. Only events order
+/// one queue against the other.
+class Queue {
+public:
+  /// The tensor is copied at once.
+  absl::Status write(const Buffer &buffer, const Tensor &tensor) const;
+  Future<Tensor> read(const Buffer &buffer) const;
+
+  /// A fault fails this launch alone, and leaves garbage in its outputs.
+  Future<LaunchReport> launch(const Program &program, std::span<const Buffer> inputs,
+                              std::span<const Buffer> outputs) const;
+
+  Event record() const;
+  /// Holds later commands until `event` is reached. The device waits, not the host.
+  absl::Status wait(const Event &event) const;
+  /// Waits for everything enqueued so far.
+  absl::Status finish() const;
+
+private:
+  friend class Device;
+  Queue(std::shared_ptr<runtime::Engine> engine, unsigned index) : engine_(std::move(engine)), index_(index) {}
+  std::shared_ptr<runtime::Engine> engine_;
+  unsigned index_;
+};
+
+struct CallResult {
+  std::vector<Tensor> outputs;
+  LaunchReport report;
+};
+
+/// Totals since the device was opened.
+struct DeviceCounters {
+  uint64_t launches = 0;
+  /// Absent on a device that cannot count it.
+  std::optional<Traffic> traffic;
+};
+
+class Device {
+public:
+  /// `name` is "sim", "ttsim:PATH" or "pcie:N".
+  static absl::StatusOr<Device> open(std::string_view name, const DeviceOptions &options = {});
+  static absl::StatusOr<Device> open(std::unique_ptr<Backend> backend, const DeviceOptions &options = {});
+
+  /// Returns once the weights are in DRAM.
+  absl::StatusOr<Program> load(const Binary &binary) const;
+
+  /// A buffer for one of a program's inputs or outputs, or for any other with the same type, shape and layout.
+  absl::StatusOr<Buffer> allocate(const Binding &binding) const;
+
+  /// `index` is 0 or 1.
+  Queue queue(unsigned index) const;
+
+  /// Writes the inputs, launches once and reads the outputs, on queue 0.
+  absl::StatusOr<CallResult> call(const Program &program, std::span<const Tensor> inputs) const;
+
+  DeviceCounters counters() const;
+
+private:
+  explicit Device(std::shared_ptr<runtime::Engine> engine) : engine_(std::move(engine)) {}
+  std::shared_ptr<runtime::Engine> engine_;
+};
+
+/// Whether `tensor` has the binding's type and shape. The error names the binding.
+absl::Status checkTensor(const Binding &binding, const Tensor &tensor);
+
+} // namespace tilewright

@@ -1,0 +1,19 @@
+#include "runtime/Backends.h"
+
+#include <fmt/format.h>
+
+namespace tilewright::runtime {
+
+absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options) {
+  constexpr std::string_view kTtsim = "ttsim:";
+  if (name == "sim")
+    return absl::UnimplementedError("the built-in simulator is not part of this build");
+  if (name.starts_with(kTtsim) && name != kTtsim)
+    return openTtsim(std::string(name.substr(kTtsim.size())), options.timeout);
+  if (name.starts_with("pcie:"))
+    return absl::UnimplementedError(
+        fmt::format("device '{}': cards are not supported yet; use sim or ttsim:PATH", name));
+  return absl::InvalidArgumentError(fmt::format("unknown device '{}'; use sim or ttsim:PATH", name));
+}
+
+} // namespace tilewright::runtime

@@ -1,0 +1,4 @@
+SECTIONS {
+  .text 0 : { KEEP(*(.text.start)) *(.text*) *(.rodata* .srodata*) }
+  /DISCARD/ : { *(.eh_frame*) }
+}

@@ -1,0 +1,132 @@
+#include "tilewright/tensor/Files.h"
+#include "tilewright/tensor/Npy.h"
+#include "tilewright/tensor/Status.h"
+#include "tools/tt-exec/Options.h"
+#include "tools/tt-exec/Summary.h"
+
+#include "absl/cleanup/cleanup.h"
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+#include <deque>
+#include <unistd.h>
+
+namespace tilewright::exec {
+namespace {
+
+using Paths = std::vector<std::optional<std::string>>;
+
+struct Outcome {
+  std::vector<Tensor> outputs;
+  std::string report;
+};
+
+absl::StatusOr<std::vector<Tensor>> readInputs(const Binary &binary, const Paths &paths) {
+  std::vector<Tensor> inputs;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const Binding &binding = binary.inputs[i];
+    if (!paths[i])
+      return absl::InvalidArgumentError(fmt::format("input '{0}', {1}, is missing; pass --input={0}=FILE.npy",
+                                                    binding.name, describe(binding.type, binding.shape)));
+    TILEWRIGHT_TRY_LET(tensor, readNpy(*paths[i]));
+    if (absl::Status status = checkTensor(binding, tensor); !status.ok())
+      return absl::InvalidArgumentError(fmt::format("{}: input {}", *paths[i], messageOf(status)));
+    inputs.push_back(std::move(tensor));
+  }
+  return inputs;
+}
+
+/// Runs before the device does, so that a mistake costs no time.
+absl::Status checkDestinations(const Options &options, Paths taken, Paths written) {
+  taken.emplace_back(options.binary);
+  size_t read = taken.size();
+  written.push_back(options.report);
+  std::erase(written, std::nullopt);
+  for (const std::optional<std::string> &path : written) {
+    TILEWRIGHT_TRY(checkWritable(*path));
+    for (size_t i = 0; i < taken.size(); ++i)
+      if (isSameFile(*path, *taken[i]))
+        return absl::InvalidArgumentError(fmt::format(
+            "{}: {}", *path, i < read ? "writing it would overwrite an input" : "it would be written twice"));
+    taken.push_back(path);
+  }
+  return absl::OkStatus();
+}
+
+/// Loading moves nothing that counts as traffic, so the device's totals are those of its one launch.
+std::string formatReport(const LaunchReport &launch, const DeviceCounters &counters) {
+  nlohmann::ordered_json report = {{"launches", counters.launches}};
+  if (launch.cycles)
+    report["cycles"] = *launch.cycles;
+  if (counters.traffic) {
+    report["dram_bytes"] = counters.traffic->dramBytes;
+    report["noc_bytes"] = counters.traffic->nocBytes;
+    report["ethernet_bytes"] = counters.traffic->ethernetBytes;
+  }
+  return report.dump(2) + '\n';
+}
+
+absl::StatusOr<Outcome> runOnDevice(const Options &options, const Binary &binary, std::span<const Tensor> inputs) {
+  // ttsim prints its errors on the standard output, which is for results.
+  int output = dup(STDOUT_FILENO);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  absl::Cleanup restore = [output] {
+    std::fflush(stdout);
+    dup2(output, STDOUT_FILENO);
+    close(output);
+  };
+
+  TILEWRIGHT_TRY_LET(device, Device::open(options.device, options.deviceOptions));
+  absl::StatusOr<Program> program = device.load(binary);
+  TILEWRIGHT_TRY(at(options.binary, program.status()));
+  absl::StatusOr<CallResult> result = device.call(*program, inputs);
+  TILEWRIGHT_TRY(at(options.binary, result.status()));
+  return Outcome{std::move(result->outputs), formatReport(result->report, device.counters())};
+}
+
+absl::Status writeResults(const Options &options, const Binary &binary, const Paths &paths, const Outcome &outcome) {
+  std::deque<std::string> texts;
+  auto keep = [&](std::string text) { return std::as_bytes(std::span(texts.emplace_back(std::move(text)))); };
+  std::vector<FileToWrite> files;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const Tensor &output = outcome.outputs[i];
+    if (paths[i])
+      files.push_back({*paths[i], {keep(npyHeader(output)), output.bytes}});
+    else if (options.outputs.empty())
+      std::puts(fmt::format("{}: {}", binary.outputs[i].name, summarize(output)).c_str());
+  }
+  if (std::fflush(stdout) != 0)
+    return absl::UnavailableError("cannot write to the standard output");
+  if (options.report)
+    files.push_back({*options.report, {keep(outcome.report)}});
+  return writeFiles(files);
+}
+
+absl::Status run(int count, char **arguments) {
+  TILEWRIGHT_TRY_LET(options, parseOptions(count, arguments));
+  if (!options.answer.empty()) {
+    std::fputs(options.answer.c_str(), stdout);
+    return absl::OkStatus();
+  }
+  TILEWRIGHT_TRY_LET(binary, readBinary(options.binary));
+  TILEWRIGHT_TRY_LET(inputPaths, assignFiles("input", options.inputs, binary.inputs));
+  TILEWRIGHT_TRY_LET(outputPaths, assignFiles("output", options.outputs, binary.outputs));
+  TILEWRIGHT_TRY_LET(inputs, readInputs(binary, inputPaths));
+  TILEWRIGHT_TRY(checkDestinations(options, inputPaths, outputPaths));
+  TILEWRIGHT_TRY_LET(outcome, runOnDevice(options, binary, inputs));
+  return writeResults(options, binary, outputPaths, outcome);
+}
+
+} // namespace
+} // namespace tilewright::exec
+
+int main(int count, char **arguments) {
+  // A closed pipe is then an error like any other, which removes the temporary files.
+  std::signal(SIGPIPE, SIG_IGN);
+  absl::Status status = tilewright::exec::run(count, arguments);
+  if (status.ok())
+    return 0;
+  std::fprintf(stderr, "tt-exec: error: %s\n", tilewright::messageOf(status).c_str());
+  return 1;
+}
