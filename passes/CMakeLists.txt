@@ -11,6 +11,7 @@ tilewright_compiler_library(
     # mapping
 
     # vector
+    tilewright_vector
 
     # program
 )

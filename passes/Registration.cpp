@@ -6,6 +6,7 @@
 // mapping
 
 // vector
+#include "tilewright/codegen/Vector.h"
 
 // program
 
@@ -25,6 +26,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   // mapping
 
   // vector
+  registerVectorPasses();
 
   // program
 }

@@ -3,6 +3,7 @@
 
 include "tilewright/tensix/Dialect.td"
 include "tilewright/tensix/Enums.td"
+include "tilewright/tensix/VectorEnums.td"
 
 def Tensix_MapOp : Tensix_Op<"map"> {
   let summary = "Scalar arithmetic on the vector unit, at each position of some Dst slots";
@@ -17,6 +18,7 @@ def Tensix_MapOp : Tensix_Op<"map"> {
                        OptionalAttr<I32Attr>:$scratch);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$inputs `->` $outputs (`coarse` $coarse^)? (`scratch` $scratch^)? $body attr-dict";
+  let hasRegionVerifier = 1;
 }
 
 def Tensix_PositionOp : Tensix_Op<"position", [Pure, HasParent<"MapOp">]> {
@@ -35,6 +37,7 @@ def Tensix_FoldOp : Tensix_Op<"fold"> {
   let arguments = (ins Tensix_Axis:$axis, DenseI32ArrayAttr:$slots, OptionalAttr<I32Attr>:$scratch);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$axis $slots (`scratch` $scratch^)? $body attr-dict";
+  let hasRegionVerifier = 1;
 }
 
 def Tensix_ProductOp : Tensix_Op<"product"> {
@@ -44,12 +47,85 @@ def Tensix_ProductOp : Tensix_Op<"product"> {
   }];
   let arguments = (ins TypeAttr:$element_type, I32Attr:$left, I32Attr:$right, I32Attr:$sum, I32Attr:$scratch);
   let assemblyFormat = "$element_type $left `,` $right `into` $sum `scratch` $scratch attr-dict";
+  let hasVerifier = 1;
 }
 
-def Tensix_YieldOp : Tensix_Op<"yield", [Pure, Terminator]> {
+def Tensix_YieldOp : Tensix_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "FoldOp"]>]> {
   let summary = "Ends a region of the vector unit";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict $values `:` type($values)";
+}
+
+// After instruction selection.
+
+def Tensix_SweepOp : Tensix_Op<"sweep", [NoTerminator, NoRegionArguments]> {
+  let summary = "A loop nest over Dst whose body is vector instructions in SSA form";
+  let description = [{
+    Loop `i`, outermost first, runs `trips[i]` times and moves every Dst address in the body on by `steps[i]` each
+    time. No trip reads what another writes. `scratch` is as for `tensix.map`. If the body asks for its row or column,
+    each loop must move them by the same amount on every trip.
+  }];
+  let arguments = (ins DenseI32ArrayAttr:$trips, DenseI32ArrayAttr:$steps, OptionalAttr<I32Attr>:$scratch);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$trips `by` $steps (`scratch` $scratch^)? $body attr-dict";
+  let hasRegionVerifier = 1;
+}
+
+def Tensix_LanesOp : Tensix_Op<"lanes", [HasParent<"SweepOp">]> {
+  let summary = "One vector instruction; each `i32` stands for the bits in all 32 lanes of a register";
+  let description = [{
+    | Opcode | Meaning |
+    |---|---|
+    | `constant[bits]`, `broadcast(scalar)` | the same in every lane; `scalar` comes from outside the sweep |
+    | `row`, `column` | where in the tile each lane is, on this trip |
+    | `lane` | twice the number of each lane, counted along four rows of eight |
+    | `load[address]`, `store[address](x)` | four rows of Dst, even or odd columns |
+    | `mad(a, b, c)`, `negate(x)` | floating-point `a * b + c`; a flip of the sign bit |
+    | `add`, `and`, `or`, `xor`, `not`, `absolute`, `leading_zeros`, `add_immediate[n]` | integer arithmetic |
+    | `subtract_from(a, b)` | `b - a` |
+    | `shift(x, n)`, `shift_immediate[n](x)` | left, or logically right if `n` is negative |
+    | `exponent`, `biased_exponent`, `mantissa`, `significand` | a float's field; the last has the hidden bit |
+    | `set_sign[n](x)`, `set_exponent[n](x)`, `set_mantissa[n](x)` | `x` with one field replaced |
+    | `copy_sign(from, x)`, `copy_exponent(from, x)`, `copy_mantissa(from, x)` | the same, with the field of `from` |
+    | `to_float(x)`, `to_byte(x)` | from sign and magnitude; to the nearest magnitude, at most 255 |
+    | `sort(a, b)` | the lesser and the greater, as sign and magnitude |
+    | `rotate(x)`, `transpose(a, b, c, d)` | each row of eight lanes right by one; rows between four registers |
+    | `choose[tests](tested, chosen, otherwise)` | `chosen` where all of up to three tests hold, else `otherwise` |
+
+    `choose` has one or two results. Its tests are SFPSETCC's modes: 0 negative, 2 not zero, 4 not negative, 6 zero.
+  }];
+  let arguments = (ins Tensix_LaneOpcode:$opcode, OptionalAttr<DenseI32ArrayAttr>:$immediates, Variadic<I32>:$inputs);
+  let results = (outs Variadic<I32>:$outputs);
+  let assemblyFormat = "$opcode (`` $immediates^)? `(` $inputs `)` attr-dict (`:` type($outputs)^)?";
+  let hasVerifier = 1;
+}
+
+def Tensix_DiagonalProductOp : Tensix_Op<"diagonal_product"> {
+  let summary = "The rest of a `tensix.product`, once sweeps have spread the right operand's diagonals over four slots";
+  let arguments = (ins TypeAttr:$element_type, I32Attr:$left, I32Attr:$diagonals, I32Attr:$sum);
+  let assemblyFormat = "$element_type $left `,` $diagonals `into` $sum attr-dict";
+  let hasVerifier = 1;
+}
+
+// After register allocation.
+
+def Tensix_RepeatOp : Tensix_Op<"repeat", [NoTerminator, NoRegionArguments]> {
+  let summary = "A `tensix.sweep` with registers assigned, but with hazards still open";
+  let description = [{
+    Both regions hold `tensix.issue` and `tensix.issue_half`. `setup` runs once. The registers `row` and `column` hold
+    each lane's position, and move on with the Dst address.
+  }];
+  let arguments = (ins DenseI32ArrayAttr:$trips, DenseI32ArrayAttr:$steps, OptionalAttr<I32Attr>:$row,
+                       OptionalAttr<I32Attr>:$column);
+  let regions = (region SizedRegion<1>:$setup, SizedRegion<1>:$body);
+  let assemblyFormat = "$trips `by` $steps (`row` $row^)? (`column` $column^)? `setup` $setup `each` $body attr-dict";
+  let hasRegionVerifier = 1;
+}
+
+def Tensix_IssueHalfOp : Tensix_Op<"issue_half", [HasParent<"RepeatOp">]> {
+  let summary = "The SFPLOADI `word`, whose immediate is the half of `scalar` that its mode loads";
+  let arguments = (ins I32Attr:$word, I32:$scalar);
+  let assemblyFormat = "$word `,` $scalar attr-dict";
 }
 
 #endif

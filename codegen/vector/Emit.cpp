@@ -1,0 +1,164 @@
+#include "codegen/vector/Emit.h"
+
+#include "tilewright/chip/Configuration.h"
+#include "tilewright/tensix/KernelOps.h"
+
+using namespace mlir;
+
+namespace tilewright::vector {
+namespace {
+
+using enum Opcode;
+using namespace wormhole;
+
+Instruction configure(Field field, uint32_t value) { return {encode(SETC16, field.word, field(value))}; }
+
+thread_config::AddressMode addressMode(Advance advance) { return {4 + static_cast<uint32_t>(advance)}; }
+
+/// How the registers for the row and column move on.
+Instructions movePosition(const Repeat &repeat, int rows, int columns) {
+  Instructions moves;
+  for (auto [reg, distance] : {std::pair(repeat.row, rows), std::pair(repeat.column, columns)})
+    if (reg && distance != 0)
+      moves.push_back(addImmediate(static_cast<int>(*reg), static_cast<int>(*reg), distance));
+  return moves;
+}
+
+Instructions moveCounter(int rows) {
+  constexpr int kLongestMove = kField<INCRWC, "dst">.limit() & ~1;
+  Instructions moves;
+  for (; rows > 0; rows -= kLongestMove)
+    moves.push_back({encode(INCRWC, 0, std::min(rows, kLongestMove), 0, 0)});
+  return moves;
+}
+
+/// One trip of the innermost loop, which leaves everything ready for the next.
+Instructions tripOf(const Repeat &repeat) {
+  Level inner = repeat.levels.back();
+  Instructions trip = repeat.body;
+  llvm::append_range(trip, movePosition(repeat, inner.rows(), inner.columns()));
+  trip = schedule(trip);
+  auto last = llvm::find_if(llvm::reverse(trip), [](Instruction instruction) { return instruction.accessesDst(); });
+  if (last != trip.rend())
+    *last = advancing(*last, Advance::Step);
+  return trip;
+}
+
+} // namespace
+
+void Emitter::initialize() {
+  for (Advance advance : {Advance::Stay, Advance::Step, Advance::Jump}) {
+    issue(configure(addressMode(advance).srcA().increment, 0));
+    issue(configure(addressMode(advance).biasIncrement(), 0));
+  }
+  setAdvance(Advance::Stay, 0);
+  issue(enableAllLanes());
+  // Clears LaneConfig.
+  issue({encode(SFPCONFIG, 0, 15, 1)});
+}
+
+void Emitter::enter() {
+  issue({encode(STALLWAIT, block::kSync | block::kConfig | block::kVector, until::kMatrixIdle)});
+  issue(configure(thread_config::kUpperAddressModes, 1));
+  resetCounter();
+}
+
+void Emitter::leave() {
+  issue({encode(STALLWAIT, block::kSync | block::kConfig | block::kMatrix, until::kVectorIdle)});
+  issue(configure(thread_config::kUpperAddressModes, 0));
+}
+
+void Emitter::repeat(const Repeat &repeat) {
+  if (repeat.levels.empty()) {
+    issue(schedule(repeat.setup));
+    issue(schedule(repeat.body));
+    return issue(Instructions(kStoreLatency, nop()));
+  }
+  setAdvance(Advance::Step, repeat.levels.back().step);
+  issue(schedule(repeat.setup));
+  // While the start of a trip is replayed, the core has time for the loop's branch.
+  Instructions trip = tripOf(repeat);
+  ArrayRef<Instruction> start = ArrayRef(trip).take_front(kReplayCapacity);
+  if (repeat.levels.size() == 1 && start.size() == trip.size() && !trip.empty()) {
+    record(trip, /*execute=*/true);
+    loop(repeat.levels[0].trips - 1, [&](Value) { replay(trip.size()); });
+  } else if (!trip.empty()) {
+    record(start, /*execute=*/false);
+    nest(repeat, repeat.levels, [&] {
+      replay(start.size());
+      issue(ArrayRef(trip).drop_front(start.size()));
+    });
+  }
+  resetCounter();
+}
+
+void Emitter::nest(const Repeat &repeat, ArrayRef<Level> levels, function_ref<void()> trip) {
+  loop(levels[0].trips, [&](Value) {
+    if (levels.size() == 1)
+      return trip();
+    Level outer = levels[0], inner = levels[1];
+    nest(repeat, levels.drop_front(), trip);
+    issue(moveCounter(outer.step - inner.trips * inner.step));
+    issue(movePosition(repeat, outer.rows() - inner.trips * inner.rows(),
+                       outer.columns() - inner.trips * inner.columns()));
+  });
+}
+
+void Emitter::issue(Instruction instruction) {
+  if (instruction.scalar)
+    return issuePlus({instruction.word}, sumOf({{instruction.scalar, instruction.loadsUpperHalf() ? 16 : 0, 16, 1}}));
+  tensix::IssueOp::create(builder_, location_, instruction.word);
+}
+
+void Emitter::issue(ArrayRef<Instruction> instructions) {
+  for (Instruction instruction : instructions)
+    issue(instruction);
+}
+
+void Emitter::issuePlus(Instruction instruction, Value addend) {
+  Value word = arith::AddIOp::create(builder_, location_, addend, constant(instruction.word));
+  tensix::IssueWordOp::create(builder_, location_, word);
+}
+
+void Emitter::record(ArrayRef<Instruction> instructions, bool execute) {
+  issue({encode(REPLAY, 0, instructions.size(), execute, 1)});
+  issue(instructions);
+}
+
+void Emitter::replay(size_t count) { issue({encode(REPLAY, 0, count, 0, 0)}); }
+
+void Emitter::setAdvance(Advance advance, int rows) { issue(configure(addressMode(advance).dst().increment, rows)); }
+
+void Emitter::setAdvance(Advance advance, Value rows) {
+  issuePlus(configure(addressMode(advance).dst().increment, 0), rows);
+}
+
+void Emitter::resetCounter() {
+  constexpr int kDstCounter = 4;
+  issue({encode(SETRWC, 0, 0, 0, 0, 0, kDstCounter)});
+}
+
+void Emitter::loop(int trips, function_ref<void(Value)> body) {
+  Value first = constant(0), end = constant(trips), step = constant(1);
+  auto op = scf::ForOp::create(builder_, location_, first, end, step);
+  OpBuilder::InsertionGuard guard(builder_);
+  builder_.setInsertionPointToStart(op.getBody());
+  body(op.getInductionVar());
+}
+
+Value Emitter::sumOf(ArrayRef<Digit> digits) {
+  Value sum = constant(0);
+  for (auto [index, shift, width, weight] : digits) {
+    Value digit = builder_.createOrFold<arith::ShRUIOp>(location_, index, constant(shift));
+    digit = builder_.createOrFold<arith::AndIOp>(location_, digit, constant((1U << width) - 1));
+    digit = builder_.createOrFold<arith::MulIOp>(location_, digit, constant(weight));
+    sum = builder_.createOrFold<arith::AddIOp>(location_, digit, sum);
+  }
+  return sum;
+}
+
+Value Emitter::constant(uint32_t value) {
+  return arith::ConstantOp::create(builder_, location_, builder_.getI32IntegerAttr(static_cast<int32_t>(value)));
+}
+
+} // namespace tilewright::vector

@@ -1,0 +1,74 @@
+// The vector unit does not wait for its own results, so the order of its instructions must.
+#include "codegen/vector/Repeat.h"
+
+namespace tilewright::vector {
+namespace {
+
+using enum Opcode;
+
+/// How far ahead to look for an instruction that can fill a stall.
+constexpr size_t kWindow = 16;
+
+struct Candidate {
+  Instruction instruction;
+  Effects effects;
+};
+
+bool hasLateResult(Instruction instruction) {
+  return llvm::is_contained({SFPMAD, SFPADD, SFPMUL, SFPADDI, SFPMULI, SFPSHFT2}, instruction.opcode());
+}
+
+bool canFollow(const Candidate &previous, const Candidate &next) {
+  if (previous.instruction.opcode() == SFPSWAP)
+    return false;
+  if (!hasLateResult(previous.instruction))
+    return true;
+  if (previous.effects.writes & (next.effects.reads | next.effects.writes))
+    return false;
+  // A rotation is still using the datapath of most other instructions.
+  return previous.instruction.opcode() != SFPSHFT2 ||
+         llvm::is_contained({SFPLOAD, SFPLOADI, SFPSTORE, SFPMAD, SFPADDI, SFPMULI, SFPSHFT2},
+                            next.instruction.opcode());
+}
+
+bool overlapInDst(Instruction a, Instruction b) {
+  return a.accessesDst() && b.accessesDst() && a.address() == b.address() &&
+         (a.opcode() == SFPSTORE || b.opcode() == SFPSTORE);
+}
+
+bool dependsOn(const Candidate &later, const Candidate &earlier) {
+  return (earlier.effects.writes & (later.effects.reads | later.effects.writes)) ||
+         (earlier.effects.reads & later.effects.writes) || overlapInDst(earlier.instruction, later.instruction);
+}
+
+bool readsRecentStore(llvm::ArrayRef<Instruction> issued, Instruction next) {
+  return next.opcode() == SFPLOAD &&
+         llvm::any_of(issued.take_back(kStoreLatency), [&](Instruction recent) { return overlapInDst(recent, next); });
+}
+
+} // namespace
+
+Instructions schedule(const Instructions &instructions) {
+  const Candidate stall{nop()};
+  Instructions issued;
+  llvm::SmallVector<Candidate, kWindow> window;
+  Candidate previous = stall;
+  for (auto next = instructions.begin(); next != instructions.end() || !window.empty();) {
+    for (; next != instructions.end() && window.size() < kWindow; ++next)
+      window.push_back({*next, effectsOf(*next)});
+    Candidate *ready = llvm::find_if(window, [&](Candidate &candidate) {
+      return canFollow(previous, candidate) && !readsRecentStore(issued, candidate.instruction) &&
+             std::none_of(window.begin(), &candidate,
+                          [&](const Candidate &ahead) { return dependsOn(candidate, ahead); });
+    });
+    previous = ready == window.end() ? stall : *ready;
+    if (ready != window.end())
+      window.erase(ready);
+    issued.push_back(previous.instruction);
+  }
+  if (hasLateResult(previous.instruction) || previous.instruction.opcode() == SFPSWAP)
+    issued.push_back(nop());
+  return issued;
+}
+
+} // namespace tilewright::vector

@@ -1,0 +1,384 @@
+// Instruction selection: from the scalar bodies of maps and folds to sweeps.
+#include "codegen/vector/Functions.h"
+
+using namespace mlir;
+
+namespace tilewright::vector {
+namespace {
+
+using enum LaneOpcode;
+using enum Signedness;
+using Values = SmallVector<Lanes, 4>;
+
+bool isTruth(Value value) { return value.getType().isInteger(1); }
+
+Condition compare(arith::CmpFPredicate predicate, Lanes a, Lanes b) {
+  using enum arith::CmpFPredicate;
+  // Bit 3 of this numbering stands for "or unordered", and the complement of a predicate is its opposite.
+  static constexpr arith::CmpFPredicate kByOutcomes[] = {AlwaysFalse, OEQ, OGT, OGE, OLT, OLE, ONE, ORD,
+                                                         UNO,         UEQ, UGT, UGE, ULT, ULE, UNE, AlwaysTrue};
+  switch (predicate) {
+  case AlwaysFalse:
+    return !Condition{};
+  case OEQ:
+    return isEqualFloat(a, b);
+  case OGT:
+    return isLessFloat(b, a);
+  case OGE:
+    return isAtMostFloat(b, a);
+  case OLT:
+    return isLessFloat(a, b);
+  case OLE:
+    return isAtMostFloat(a, b);
+  case ONE:
+    return compare(ORD, a, b) & !isZero(flushed(a) ^ flushed(b));
+  case ORD:
+    return !isNan(a) & !isNan(b);
+  default:
+    return !compare(kByOutcomes[15 - (llvm::find(kByOutcomes, predicate) - kByOutcomes)], a, b);
+  }
+}
+
+Condition compare(arith::CmpIPredicate predicate, Lanes a, Lanes b) {
+  using enum arith::CmpIPredicate;
+  if (predicate == eq)
+    return isZero(subtractIntegers(a, b));
+  if (predicate == slt || predicate == ult)
+    return isLess(a, b, predicate == slt ? Signed : Unsigned);
+  if (predicate == sgt || predicate == ugt)
+    return isLess(b, a, predicate == sgt ? Signed : Unsigned);
+  return !compare(arith::invertPredicate(predicate), a, b);
+}
+
+/// An op that maps whole words to a word. A unary op gets its operand twice.
+struct Rule {
+  StringLiteral name;
+  Lanes (*select)(Lanes a, Lanes b, Accuracy accuracy);
+};
+
+#define RULE(Op, result) {Op::getOperationName(), [](Lanes a, Lanes b, Accuracy accuracy) { return result; }}
+constexpr Rule kRules[] = {
+    RULE(arith::AddFOp, a + b),
+    RULE(arith::SubFOp, a - b),
+    RULE(arith::MulFOp, (a * b)),
+    RULE(arith::DivFOp, divide(a, b, accuracy)),
+    RULE(arith::RemFOp, floatRemainder(a, b)),
+    RULE(arith::NegFOp, -a),
+    RULE(arith::MaximumFOp, maximum(a, b, accuracy)),
+    RULE(arith::MinimumFOp, minimum(a, b, accuracy)),
+    RULE(arith::MaxNumFOp, maximumNumber(a, b)),
+    RULE(arith::MinNumFOp, minimumNumber(a, b)),
+    RULE(arith::AddIOp, addIntegers(a, b)),
+    RULE(arith::SubIOp, subtractIntegers(a, b)),
+    RULE(arith::MulIOp, multiplyLow(a, b)),
+    RULE(arith::DivSIOp, quotient(a, b, Signed)),
+    RULE(arith::DivUIOp, quotient(a, b, Unsigned)),
+    RULE(arith::RemSIOp, remainder(a, b, Signed)),
+    RULE(arith::RemUIOp, remainder(a, b, Unsigned)),
+    RULE(arith::MaxSIOp, choose(isLess(a, b, Signed), b, a)),
+    RULE(arith::MaxUIOp, choose(isLess(a, b, Unsigned), b, a)),
+    RULE(arith::MinSIOp, choose(isLess(a, b, Signed), a, b)),
+    RULE(arith::MinUIOp, choose(isLess(a, b, Unsigned), a, b)),
+    RULE(arith::ShLIOp, a << b),
+    RULE(arith::ShRUIOp, a >> b),
+    RULE(arith::ShRSIOp, shiftRightSigned(a, b)),
+    RULE(arith::AndIOp, (a & b)),
+    RULE(arith::OrIOp, a | b),
+    RULE(arith::XOrIOp, a ^ b),
+    RULE(arith::SIToFPOp, integerToFloat(a, Signed)),
+    RULE(arith::UIToFPOp, integerToFloat(a, Unsigned)),
+    RULE(arith::FPToSIOp, floatToInteger(a, Signed)),
+    RULE(arith::FPToUIOp, floatToInteger(a, Unsigned)),
+    RULE(arith::ExtSIOp, a),
+    RULE(arith::TruncIOp, a),
+    RULE(arith::BitcastOp, a),
+    RULE(math::ExpOp, exp(a, accuracy)),
+    RULE(math::ExpM1Op, expm1(a, accuracy)),
+    RULE(math::LogOp, log(a, accuracy)),
+    RULE(math::Log1pOp, log1p(a, accuracy)),
+    RULE(math::SqrtOp, sqrt(a, accuracy)),
+    RULE(math::RsqrtOp, rsqrt(a, accuracy)),
+    RULE(math::TanhOp, tanh(a, accuracy)),
+    RULE(math::ErfOp, erf(a, accuracy)),
+    RULE(math::ErfcOp, erfc(a, accuracy)),
+    RULE(math::SinOp, sin(a)),
+    RULE(math::CosOp, cos(a)),
+    RULE(math::PowFOp, pow(a, b)),
+    RULE(math::AbsFOp, magnitude(a)),
+    RULE(math::AbsIOp, apply(Absolute, {a})),
+    RULE(math::FloorOp, floor(a)),
+    RULE(math::CeilOp, -floor(-a)),
+    RULE(math::TruncOp, withSign(floor(magnitude(a)), a)),
+    RULE(math::RoundEvenOp, roundEven(a)),
+    RULE(math::CopySignOp, withSign(a, b)),
+    RULE(math::CountLeadingZerosOp, apply(LeadingZeros, {a})),
+};
+#undef RULE
+
+/// Adds one copy of a scalar body to a sweep.
+class BodySelector {
+public:
+  BodySelector(SweepBuilder &builder, Block &body, Accuracy accuracy)
+      : builder_(builder), body_(body), accuracy_(accuracy) {}
+
+  /// The yielded values. The first op that cannot be selected is left in `unsupported`.
+  Values run(ArrayRef<Lanes> arguments, Operation *&unsupported) {
+    for (auto [argument, lanes] : llvm::zip_equal(body_.getArguments(), arguments))
+      words_[argument] = lanes;
+    for (Operation &op : body_.without_terminator()) {
+      if (!hasLaneTypes(op) || !select(op)) {
+        unsupported = &op;
+        return Values(body_.getTerminator()->getNumOperands(), builder_.constant(0));
+      }
+    }
+    if (!hasLaneTypes(*body_.getTerminator()))
+      unsupported = body_.getTerminator();
+    return llvm::map_to_vector<4>(body_.getTerminator()->getOperands(), [&](Value value) { return word(value); });
+  }
+
+private:
+  static std::optional<uint32_t> constantBits(Value value) {
+    APInt integer;
+    APFloat real(0.0F);
+    if (matchPattern(value, m_ConstantInt(&integer)))
+      return integer.getSExtValue();
+    if (matchPattern(value, m_ConstantFloat(&real)))
+      return real.bitcastToAPInt().getZExtValue();
+    return std::nullopt;
+  }
+
+  bool hasLaneTypes(Operation &op) const {
+    auto fits = [&](Value value) {
+      bool isMadeHere = value.getParentBlock() == &body_ || matchPattern(value, m_Constant());
+      return value.getType().isSignlessInteger(32) || (isMadeHere && (value.getType().isF32() || isTruth(value)));
+    };
+    return llvm::all_of(op.getOperands(), fits) && llvm::all_of(op.getResults(), fits);
+  }
+
+  /// An `i1` comes sign-extended, which keeps both its signed and its unsigned order.
+  Lanes word(Value value) {
+    if (auto found = words_.find(value); found != words_.end())
+      return found->second;
+    if (auto found = truths_.find(value); found != truths_.end())
+      return choose(found->second, -1, builder_.constant(0));
+    std::optional<uint32_t> bits = constantBits(value);
+    return bits ? builder_.constant(*bits) : builder_.broadcast(value);
+  }
+
+  Condition truth(Value value) {
+    auto found = truths_.find(value);
+    return found != truths_.end() ? found->second : isNegative(word(value) << 31);
+  }
+
+  bool isReady(Value value) const {
+    return words_.contains(value) || value.getParentBlock() != &body_ || matchPattern(value, m_Constant());
+  }
+
+  /// Also takes a later select on the same condition, so that the two share the lane flags.
+  void selectChoice(arith::SelectOp op) {
+    SmallVector<arith::SelectOp, 2> group{op};
+    for (Operation *later = op->getNextNode(); later && group.size() < 2; later = later->getNextNode()) {
+      auto other = dyn_cast<arith::SelectOp>(later);
+      if (other && other.getCondition() == op.getCondition() && !isTruth(other) && !words_.contains(other) &&
+          hasLaneTypes(*other) && isReady(other.getTrueValue()) && isReady(other.getFalseValue()))
+        group.push_back(other);
+    }
+    Values chosen, otherwise;
+    for (arith::SelectOp member : group) {
+      chosen.push_back(word(member.getTrueValue()));
+      otherwise.push_back(word(member.getFalseValue()));
+    }
+    for (auto [member, lanes] : llvm::zip(group, chooseEach(truth(op.getCondition()), chosen, otherwise)))
+      words_[member] = lanes;
+  }
+
+  std::optional<Condition> selectTruth(Operation &op) {
+    auto input = [&](int index) { return word(op.getOperand(index)); };
+    auto holds = [&](int index) { return truth(op.getOperand(index)); };
+    if (auto comparison = dyn_cast<arith::CmpFOp>(op))
+      return compare(comparison.getPredicate(), input(0), input(1));
+    if (auto comparison = dyn_cast<arith::CmpIOp>(op))
+      return compare(comparison.getPredicate(), input(0), input(1));
+    if (isa<arith::AndIOp>(op))
+      return holds(0) & holds(1);
+    if (isa<arith::OrIOp>(op))
+      return holds(0) | holds(1);
+    if (isa<arith::XOrIOp>(op))
+      return holds(0) ^ holds(1);
+    if (isa<math::IsNaNOp>(op))
+      return isNan(input(0));
+    if (isa<math::IsInfOp>(op))
+      return isInfinite(input(0));
+    return std::nullopt;
+  }
+
+  /// A sum that takes in the op before it: a product, or in coarse code the `erf` of `erf(x) + 1`, which as
+  /// `erfc(-x)` keeps its relative accuracy where it nears zero.
+  std::optional<Lanes> selectFusedSum(Operation &op) {
+    bool subtracts = isa<arith::SubFOp>(op);
+    for (int side : {0, 1}) {
+      Operation *term = op.getOperand(side).getDefiningOp();
+      if (!term || !term->hasOneUse())
+        continue;
+      Lanes other = word(op.getOperand(1 - side));
+      if (isa<math::ErfOp>(term) && !subtracts && accuracy_ == Accuracy::Coarse && other.knownFloat() == 1.0F)
+        return erfc(-word(term->getOperand(0)), accuracy_);
+      if (isa<arith::MulFOp>(term)) {
+        Lanes left = word(term->getOperand(0)), right = word(term->getOperand(1));
+        if (subtracts)
+          return side == 0 ? mad(left, right, -other) : mad(left, -right, other);
+        return mad(left, right, other);
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Lanes> selectWord(Operation &op) {
+    auto input = [&](int index) { return word(op.getOperand(index)); };
+    if (auto position = dyn_cast<tensix::PositionOp>(op))
+      return builder_.add(position.getAxis() == tensix::Axis::Rows ? Row : Column, {})[0];
+    if (isa<arith::ExtUIOp, arith::UIToFPOp>(op) && isTruth(op.getOperand(0)))
+      return choose(truth(op.getOperand(0)), isa<arith::ExtUIOp>(op) ? Operand(1) : 1.0F, builder_.constant(0));
+    if (isa<math::FmaOp>(op))
+      return mad(input(0), input(1), input(2));
+    if (isa<arith::AddFOp, arith::SubFOp>(op))
+      if (std::optional<Lanes> fused = selectFusedSum(op))
+        return fused;
+    const Rule *rule =
+        llvm::find_if(kRules, [&](const Rule &rule) { return rule.name == op.getName().getStringRef(); });
+    if (rule == std::end(kRules))
+      return std::nullopt;
+    return rule->select(input(0), input(static_cast<int>(op.getNumOperands()) - 1), accuracy_);
+  }
+
+  bool select(Operation &op) {
+    if (op.getNumResults() == 0)
+      return false;
+    Value result = op.getResult(0);
+    if (isa<arith::ConstantOp>(op) || words_.contains(result))
+      return true;
+    if (auto choice = dyn_cast<arith::SelectOp>(op)) {
+      selectChoice(choice);
+    } else if (auto product = dyn_cast<arith::MulUIExtendedOp>(op); product && !isTruth(result)) {
+      Lanes a = word(product.getLhs()), b = word(product.getRhs());
+      words_[product.getLow()] = multiplyLow(a, b);
+      words_[product.getHigh()] = multiplyHigh(a, b);
+    } else if (std::optional<Condition> condition = isTruth(result) ? selectTruth(op) : std::nullopt) {
+      truths_[result] = *condition;
+    } else if (std::optional<Lanes> lanes = selectWord(op)) {
+      if (isTruth(result))
+        truths_[result] = isNegative(*lanes << 31);
+      else
+        words_[result] = *lanes;
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  SweepBuilder &builder_;
+  Block &body_;
+  Accuracy accuracy_;
+  DenseMap<Value, Lanes> words_;
+  DenseMap<Value, Condition> truths_;
+};
+
+Values loadAll(SweepBuilder &builder, ArrayRef<int32_t> slots, int offset) {
+  return llvm::map_to_vector<4>(slots, [&](int slot) { return builder.load(slot * kSlotRows + offset); });
+}
+
+void storeAll(SweepBuilder &builder, ArrayRef<int32_t> slots, int offset, ArrayRef<Lanes> values) {
+  for (auto [slot, value] : llvm::zip_equal(slots, values))
+    builder.store(slot * kSlotRows + offset, value);
+}
+
+Sweep selectMap(tensix::MapOp op, Operation *&unsupported) {
+  // A position moves by a fixed amount only within each of these loops.
+  bool hasPosition = !op.getBody().getOps<tensix::PositionOp>().empty();
+  SweepBuilder builder(hasPosition ? Levels{{2, 32}, {2, 16}, {4, 4}, {2, 2}} : Levels{{32, 2}}, op.getScratch());
+  BodySelector body(builder, op.getBody().front(), op.getCoarse() ? Accuracy::Coarse : Accuracy::Precise);
+  storeAll(builder, op.getOutputs(), 0, body.run(loadAll(builder, op.getInputs(), 0), unsupported));
+  return builder.finish();
+}
+
+class FoldSelector {
+public:
+  FoldSelector(tensix::FoldOp op, Operation *&unsupported)
+      : op_(op), slots_(op.getSlots()), unsupported_(unsupported) {}
+
+  /// Rotating by 4, then 2, then 1 pairs the lanes alike in every column, so that all round alike.
+  Sweep foldColumns() {
+    SweepBuilder builder({{2, 32}, {4, 4}}, op_.getScratch());
+    Values total = combineAt(builder, kAcross);
+    for (int distance : {4, 2, 1}) {
+      Values rotated = total;
+      for (Lanes &lanes : rotated)
+        for (int step = 0; step < distance; ++step)
+          lanes = apply(Rotate, {lanes});
+      total = combine(builder, total, rotated);
+    }
+    for (int offset : kAcross)
+      storeAll(builder, slots_, offset, total);
+    return builder.finish();
+  }
+
+  /// Folds the 32 rows into the first four.
+  Sweep foldRowGroups() {
+    SweepBuilder builder({{2, 16}, {2, 2}}, op_.getScratch());
+    storeAll(builder, slots_, 0, combineAt(builder, kDown));
+    return builder.finish();
+  }
+
+  /// A transpose gives each of those four rows a vector of its own. Another spreads the rows of their total.
+  Sweep foldLastRows() {
+    SweepBuilder builder({}, op_.getScratch());
+    auto transpose = [&](int slot, ArrayRef<int> sources, ArrayRef<int> copies) {
+      auto inputs = llvm::map_to_vector(sources, [&](int offset) { return builder.load(slot * kSlotRows + offset); });
+      for (auto [across, lanes] : llvm::zip(kAcross, builder.add(Transpose, inputs, {}, 4)))
+        for (int down : copies)
+          builder.store(slot * kSlotRows + across + down, lanes);
+    };
+    for (int slot : slots_)
+      transpose(slot, kAcross, 0);
+    storeAll(builder, slots_, 0, combineAt(builder, kAcross));
+    for (int slot : slots_)
+      transpose(slot, {0, 0, 0, 0}, kDown);
+    return builder.finish();
+  }
+
+private:
+  Values combine(SweepBuilder &builder, Values arguments, const Values &more) {
+    arguments.append(more);
+    return BodySelector(builder, op_.getBody().front(), Accuracy::Precise).run(arguments, unsupported_);
+  }
+
+  Values combineAt(SweepBuilder &builder, ArrayRef<int> offsets) {
+    Values total = loadAll(builder, slots_, offsets.front());
+    for (int offset : offsets.drop_front())
+      total = combine(builder, total, loadAll(builder, slots_, offset));
+    return total;
+  }
+
+  tensix::FoldOp op_;
+  ArrayRef<int32_t> slots_;
+  Operation *&unsupported_;
+};
+
+} // namespace
+
+std::optional<SmallVector<Sweep, 2>> selectSweeps(Operation *op, Operation *&unsupported) {
+  unsupported = nullptr;
+  SmallVector<Sweep, 2> sweeps;
+  if (auto fold = dyn_cast<tensix::FoldOp>(op)) {
+    FoldSelector selector(fold, unsupported);
+    if (fold.getAxis() == tensix::Axis::Columns)
+      sweeps = {selector.foldColumns()};
+    else
+      sweeps = {selector.foldRowGroups(), selector.foldLastRows()};
+  } else {
+    sweeps = {selectMap(cast<tensix::MapOp>(op), unsupported)};
+  }
+  return unsupported ? std::nullopt : std::optional(std::move(sweeps));
+}
+
+} // namespace tilewright::vector

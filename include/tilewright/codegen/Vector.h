@@ -1,0 +1,27 @@
+#pragma once
+
+// Code generation for the vector unit (docs/numerics.md).
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace tilewright {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "tilewright/codegen/Vector.h.inc"
+
+/// Takes the maps, folds and products in a module's functions to instructions.
+void addVectorPasses(mlir::OpPassManager &passes);
+
+struct VectorCost {
+  /// The most values that are out of registers at once. Unless it is zero, the op needs scratch slots.
+  int spills = 0;
+  /// Modelled, for one tile.
+  int cycles = 0;
+};
+
+/// Of a `tensix.map` or `tensix.fold`, with or without scratch slots. Reports an error if it cannot be lowered.
+llvm::FailureOr<VectorCost> measureVectorOp(mlir::Operation *op);
+
+} // namespace tilewright
