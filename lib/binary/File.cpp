@@ -16,6 +16,7 @@ namespace {
 using Builder = flatbuffers::FlatBufferBuilder;
 using Bytes = std::span<const std::byte>;
 
+/// Rises only when older readers would run a binary wrongly; every earlier version stays readable.
 constexpr uint32_t kVersion = 1;
 constexpr size_t kPageBytes = 4096;
 
@@ -124,9 +125,12 @@ absl::StatusOr<Binary> parse(const FileBytes &file) {
   if (bytes.size() < sizeof preamble)
     return absl::DataLossError("the file is truncated within its preamble");
   std::memcpy(&preamble, bytes.data(), sizeof preamble);
-  if (preamble.version != kVersion)
-    return absl::InvalidArgumentError(fmt::format(
-        "the binary has format version {}, but this build reads {}; compile it again", preamble.version, kVersion));
+  if (preamble.version == 0)
+    return absl::DataLossError("the file is corrupt: its format version is 0");
+  if (preamble.version > kVersion)
+    return absl::InvalidArgumentError(
+        fmt::format("the binary has format version {}, but this release reads only up to {}; use a newer Tilewright",
+                    preamble.version, kVersion));
   if (bytes.size() != preamble.fileBytes())
     return absl::DataLossError(fmt::format("the file is {}: it has {} bytes, not {}",
                                            bytes.size() < preamble.fileBytes() ? "truncated" : "too long", bytes.size(),

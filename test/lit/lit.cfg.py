@@ -14,3 +14,12 @@ config.test_exec_root = os.path.join(lit_config.params["build"], "test", "lit")
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(lit_config.params["build"], "bin"), lit_config.params["llvm"], os.environ["PATH"]]
 )
+
+if ttsim := os.environ.get("TTSIM_LIB"):
+    config.available_features.add("ttsim")
+    config.substitutions.append(("%ttsim", f'"ttsim:{os.path.abspath(ttsim)}"'))
+
+# A Python with the packages of requirements/test.txt.
+if python := lit_config.params.get("python"):
+    config.available_features.add("python")
+    config.substitutions.append(("%python", f'"{python}"'))

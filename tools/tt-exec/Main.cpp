@@ -3,14 +3,13 @@
 #include "tilewright/tensor/Status.h"
 #include "tools/tt-exec/Options.h"
 #include "tools/tt-exec/Summary.h"
+#include "tools/tt-exec/Supervisor.h"
 
-#include "absl/cleanup/cleanup.h"
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <csignal>
 #include <deque>
-#include <unistd.h>
 
 namespace tilewright::exec {
 namespace {
@@ -63,20 +62,12 @@ std::string formatReport(const LaunchReport &launch, const DeviceCounters &count
     report["dram_bytes"] = counters.traffic->dramBytes;
     report["noc_bytes"] = counters.traffic->nocBytes;
     report["ethernet_bytes"] = counters.traffic->ethernetBytes;
+    report["accumulator_errata"] = counters.traffic->accumulatorErrata;
   }
   return report.dump(2) + '\n';
 }
 
 absl::StatusOr<Outcome> runOnDevice(const Options &options, const Binary &binary, std::span<const Tensor> inputs) {
-  // ttsim prints its errors on the standard output, which is for results.
-  int output = dup(STDOUT_FILENO);
-  dup2(STDERR_FILENO, STDOUT_FILENO);
-  absl::Cleanup restore = [output] {
-    std::fflush(stdout);
-    dup2(output, STDOUT_FILENO);
-    close(output);
-  };
-
   TILEWRIGHT_TRY_LET(device, Device::open(options.device, options.deviceOptions));
   absl::StatusOr<Program> program = device.load(binary);
   TILEWRIGHT_TRY(at(options.binary, program.status()));
@@ -103,19 +94,32 @@ absl::Status writeResults(const Options &options, const Binary &binary, const Pa
   return writeFiles(files);
 }
 
-absl::Status run(int count, char **arguments) {
+/// Gives the exit status.
+absl::StatusOr<int> run(int count, char **arguments) {
   TILEWRIGHT_TRY_LET(options, parseOptions(count, arguments));
   if (!options.answer.empty()) {
     std::fputs(options.answer.c_str(), stdout);
-    return absl::OkStatus();
+    return 0;
   }
   TILEWRIGHT_TRY_LET(binary, readBinary(options.binary));
   TILEWRIGHT_TRY_LET(inputPaths, assignFiles("input", options.inputs, binary.inputs));
   TILEWRIGHT_TRY_LET(outputPaths, assignFiles("output", options.outputs, binary.outputs));
   TILEWRIGHT_TRY_LET(inputs, readInputs(binary, inputPaths));
   TILEWRIGHT_TRY(checkDestinations(options, inputPaths, outputPaths));
-  TILEWRIGHT_TRY_LET(outcome, runOnDevice(options, binary, inputs));
-  return writeResults(options, binary, outputPaths, outcome);
+
+  Supervisor supervisor;
+  if (options.device.starts_with("ttsim:")) {
+    absl::StatusOr<std::optional<int>> childStatus = supervisor.fork();
+    TILEWRIGHT_TRY(at(options.binary, childStatus.status()));
+    if (*childStatus)
+      return **childStatus;
+  }
+  supervisor.startCapture();
+  absl::StatusOr<Outcome> outcome = runOnDevice(options, binary, inputs);
+  supervisor.endCapture();
+  TILEWRIGHT_TRY(outcome.status());
+  TILEWRIGHT_TRY(writeResults(options, binary, outputPaths, *outcome));
+  return 0;
 }
 
 } // namespace
@@ -124,9 +128,9 @@ absl::Status run(int count, char **arguments) {
 int main(int count, char **arguments) {
   // A closed pipe is then an error like any other, which removes the temporary files.
   std::signal(SIGPIPE, SIG_IGN);
-  absl::Status status = tilewright::exec::run(count, arguments);
+  absl::StatusOr<int> status = tilewright::exec::run(count, arguments);
   if (status.ok())
-    return 0;
-  std::fprintf(stderr, "tt-exec: error: %s\n", tilewright::messageOf(status).c_str());
+    return *status;
+  std::fprintf(stderr, "tt-exec: error: %s\n", tilewright::messageOf(status.status()).c_str());
   return 1;
 }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tilewright/binary/Binary.h"
+
+namespace llvm {
+class raw_ostream;
+} // namespace llvm
+
+namespace tilewright::objdump {
+
+/// Lists the RV32IM and Tensix instructions of the code segments: all of them, or those of one symbol.
+void disassemble(const Binary &binary, const Region *only, llvm::raw_ostream &out);
+
+} // namespace tilewright::objdump

@@ -1,0 +1,105 @@
+#include "tilewright/tensor/Status.h"
+#include "tools/tt-objdump/Disassembler.h"
+
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/raw_ostream.h"
+#include <fmt/format.h>
+
+namespace tilewright::objdump {
+namespace {
+
+namespace cl = llvm::cl;
+using llvm::outs;
+
+cl::OptionCategory category("What to show (everything, by default)");
+cl::opt<std::string> path(cl::Positional, cl::Required, cl::desc("FILE.ttb"), cl::cat(category));
+cl::opt<bool> signature("signature", cl::desc("The target, the inputs and the outputs"), cl::cat(category));
+cl::opt<bool> memoryMap("memory-map", cl::desc("What lies where in L1 and DRAM"), cl::cat(category));
+cl::opt<bool> code("disassemble", cl::desc("The RISC-V and Tensix instructions"), cl::cat(category));
+cl::alias codeAlias("d", cl::desc("Alias for --disassemble"), cl::aliasopt(code));
+cl::opt<std::string> symbol("symbol", cl::desc("The instructions of one function"), cl::value_desc("NAME"),
+                            cl::cat(category));
+
+void printBindings(std::string_view role, std::span<const Binding> bindings) {
+  for (const Binding &binding : bindings) {
+    outs() << fmt::format("  {} {}: {}", role, binding.name, describe(binding.type, binding.shape));
+    for (const char *separator = ", held as "; const TileLayout &plane : binding.planes)
+      outs() << fmt::format("{}{} x {} x {} {} tiles", std::exchange(separator, " and "), plane.batch, plane.tileRows(),
+                            plane.tileColumns(), nameOf(plane.format));
+    outs() << '\n';
+  }
+}
+
+void printSignature(const Binary &binary) {
+  outs() << fmt::format("\nSignature\n  target {}, {} x {} workers, precision {}\n", binary.target, binary.gridColumns,
+                        binary.gridRows, binary.precision);
+  printBindings("input", binary.inputs);
+  printBindings("output", binary.outputs);
+  for (const std::string &message : binary.faultMessages)
+    outs() << "  may fail with: " << message << '\n';
+}
+
+void printRegions(std::string_view title, std::span<const Region> regions) {
+  outs() << '\n' << title << '\n';
+  for (const Region &region : regions)
+    outs() << fmt::format("  {:#010x} {:>10}  {}\n", region.address, region.size, llvm::demangle(region.name));
+}
+
+void printMemoryMap(const Binary &binary) {
+  std::vector<Region> segments;
+  for (const Segment &segment : binary.segments)
+    segments.push_back(
+        {segment.isCode ? "code" : "data", segment.address, static_cast<uint32_t>(segment.bytes.size())});
+  printRegions("Segments (address, bytes)", segments);
+  printRegions("Functions", binary.symbols);
+  printRegions(fmt::format("L1 of each worker, with the launch arguments at {:#x}", binary.argumentsAddress),
+               binary.l1Map);
+  printRegions(fmt::format("Each of {} DRAM channels, with {} bytes of weights and {} of scratch", kDramChannels,
+                           binary.weightBytesPerChannel(), binary.scratchBytesPerChannel),
+               binary.dramMap);
+}
+
+absl::StatusOr<const Region *> findSymbol(const Binary &binary) {
+  if (!symbol.getNumOccurrences())
+    return nullptr;
+  for (const Region &region : binary.symbols)
+    if (region.name == symbol || llvm::demangle(region.name) == symbol)
+      return &region;
+  return absl::NotFoundError(
+      fmt::format("{}: there is no function '{}'; --memory-map lists them", path.getValue(), symbol.getValue()));
+}
+
+absl::Status run() {
+  TILEWRIGHT_TRY_LET(binary, readBinary(path));
+  TILEWRIGHT_TRY_LET(only, findSymbol(binary));
+  bool everything = !signature && !memoryMap && !code && !only;
+  outs() << path << ":\n";
+  if (everything || signature)
+    printSignature(binary);
+  if (everything || memoryMap)
+    printMemoryMap(binary);
+  if (everything || code || only)
+    disassemble(binary, only, outs());
+  outs().flush();
+  std::error_code error = outs().error();
+  outs().clear_error();
+  return error ? absl::UnavailableError("cannot write to the standard output: " + error.message()) : absl::OkStatus();
+}
+
+} // namespace
+} // namespace tilewright::objdump
+
+int main(int count, char **arguments) {
+  llvm::InitLLVM init(count, arguments);
+  llvm::cl::HideUnrelatedOptions(tilewright::objdump::category);
+  llvm::cl::SetVersionPrinter(
+      [](llvm::raw_ostream &out) { out << "tt-objdump (Tilewright) " TILEWRIGHT_VERSION "\n"; });
+  llvm::cl::ParseCommandLineOptions(count, arguments, "Shows what a binary from tt-compile holds.\n");
+  absl::Status status = tilewright::objdump::run();
+  if (status.ok())
+    return 0;
+  llvm::errs() << "tt-objdump: error: " << tilewright::messageOf(status) << '\n';
+  return 1;
+}
