@@ -417,6 +417,24 @@ private:
       bind(output, static_cast<int>(reg));
   }
 
+  /// Moves the instruction that wrote `reg` to the end, if it can set the flags in place of `test`.
+  bool foldIntoDefinition(Instruction test, int reg) {
+    Effects since;
+    for (auto earlier = code_->end(); earlier != code_->begin() && !(since.reads >> reg & 1);) {
+      Effects effects = effectsOf(*--earlier);
+      if (effects.writes >> reg & 1) {
+        std::optional<Instruction> folded = withTest(*earlier, test);
+        if (!folded || effects.conflictWith({since.reads, since.writes & ~kLaneFlags}))
+          return false;
+        code_->erase(earlier);
+        emit(*folded);
+        return true;
+      }
+      since = {since.reads | effects.reads, since.writes | effects.writes};
+    }
+    return false;
+  }
+
   /// Everything that must reach all lanes, spills included, happens before the first test.
   void emitChoice() {
     SmallVector<int32_t, 3> tests = node_->immediates;
@@ -437,8 +455,9 @@ private:
           llvm::is_contained(chosen, value) || llvm::is_contained(otherwise.drop_front(index + 1), value);
       bind(node_->outputs[index], inOwnRegister(value, isReadLater));
     }
-    for (auto [reg, test] : llvm::zip(testedRegisters, tests))
-      emit(simple(SFPSETCC, 0, reg, test));
+    for (auto [index, reg, test] : llvm::enumerate(testedRegisters, tests))
+      if (Instruction setFlags = simple(SFPSETCC, 0, reg, test); index > 0 || !foldIntoDefinition(setFlags, reg))
+        emit(setFlags);
     for (auto [output, value] : llvm::zip(node_->outputs, chosen))
       copyInto(values_[output].reg, value);
     emit(enableAllLanes());

@@ -46,21 +46,9 @@ Instructions tripOf(const Repeat &repeat) {
 
 } // namespace
 
-void Emitter::initialize() {
-  for (Advance advance : {Advance::Stay, Advance::Step, Advance::Jump}) {
-    issue(configure(addressMode(advance).srcA().increment, 0));
-    issue(configure(addressMode(advance).biasIncrement(), 0));
-  }
-  setAdvance(Advance::Stay, 0);
-  issue(enableAllLanes());
-  // Clears LaneConfig.
-  issue({encode(SFPCONFIG, 0, 15, 1)});
-}
-
 void Emitter::enter() {
   issue({encode(STALLWAIT, block::kSync | block::kConfig | block::kVector, until::kMatrixIdle)});
   issue(configure(thread_config::kUpperAddressModes, 1));
-  resetCounter();
 }
 
 void Emitter::leave() {

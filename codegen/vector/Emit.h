@@ -10,8 +10,6 @@ public:
   /// New ops go before `op`.
   explicit Emitter(mlir::Operation *op) : builder_(op), location_(op->getLoc()) {}
 
-  /// The state that no other code of a kernel changes.
-  void initialize();
   /// These stand around each run of vector code.
   void enter();
   void leave();

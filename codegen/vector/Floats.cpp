@@ -18,30 +18,38 @@ bool canSubtract(Lanes a, Lanes b) {
 
 Lanes difference(Lanes a, Lanes b) { return b.knownFloat() == 0.0F ? flushed(a) : a - b; }
 
-/// `a < b`, provided that neither is a NaN.
-Condition isLessNumber(Lanes a, Lanes b) {
-  if (canSubtract(a, b))
-    return isNegative(difference(a, b));
-  // A fixed order lets all comparisons of these two values share one SFPSWAP.
-  Lanes top = a.id < b.id ? greater(flushed(a), flushed(b)) : greater(flushed(b), flushed(a));
-  return !isZero(top ^ flushed(a));
+/// Whether the value is never a NaN that a sort would put at the unwanted end.
+bool keepsItsNan(Lanes x, bool wantsGreater) {
+  if (std::optional<float> value = x.knownFloat())
+    return !std::isnan(*value);
+  if (x.definition().opcode == Rotate)
+    return keepsItsNan({x.builder, x.definition().inputs[0]}, wantsGreater);
+  return x.builder->hasFact(x, wantsGreater ? Fact::NoNegativeNan : Fact::NoPositiveNan);
 }
 
-Condition areNumbers(Lanes a, Lanes b) { return !isNan(a) & !isNan(b); }
-
-/// The sort puts a NaN at the end that its sign names, so the unwanted end may hold it.
-Lanes extreme(Lanes a, Lanes b, bool wantsGreater, std::optional<bool> wantsNan) {
-  if (a.knownBits() || b.knownBits()) {
-    if (a.knownBits() ? !wantsGreater : wantsGreater)
-      std::swap(a, b);
-  }
+/// The greater and then the lesser if `wantsGreater`, or else the reverse. A NaN goes to the end that its sign names.
+std::pair<Lanes, Lanes> wantedAndOther(Lanes a, Lanes b, bool wantsGreater) {
+  // A constant goes on the side that is not wanted, so that it can stay in a read-only register.
+  if (wantsGreater ? b.knownBits() : a.knownBits())
+    std::swap(a, b);
   llvm::SmallVector<Lanes, 4> sorted = a.builder->add(Sort, {a, b}, {}, 2);
-  Lanes wanted = sorted[wantsGreater], other = sorted[!wantsGreater];
-  return wantsNan ? choose(isNan(*wantsNan ? other : wanted), other, wanted) : wanted;
+  return {sorted[wantsGreater], sorted[!wantsGreater]};
 }
 
-std::optional<bool> keepsNan(Accuracy accuracy) {
-  return accuracy == Accuracy::Precise ? std::optional(true) : std::nullopt;
+/// A NaN in the result gets the sign that wins the next sort, so the later steps of a fold need no test.
+Lanes extreme(Lanes a, Lanes b, bool wantsGreater, Accuracy accuracy) {
+  auto [wanted, other] = wantedAndOther(a, b, wantsGreater);
+  if (accuracy == Accuracy::Coarse)
+    return wanted;
+  if (!keepsItsNan(a, wantsGreater) || !keepsItsNan(b, wantsGreater))
+    wanted = choose(isNan(other), wantsGreater ? kNanBits : kSignBit | kNanBits, wanted);
+  a.builder->addFact(wanted, wantsGreater ? Fact::NoNegativeNan : Fact::NoPositiveNan);
+  return wanted;
+}
+
+Lanes extremeNumber(Lanes a, Lanes b, bool wantsGreater) {
+  auto [wanted, other] = wantedAndOther(a, b, wantsGreater);
+  return choose(isNan(wanted), other, wanted);
 }
 
 /// Corrects the quotient by its residue. SFPMAD keeps three more bits of a product than a float has, which brings
@@ -74,21 +82,30 @@ Condition isNan(Lanes x) { return !isNegative(subtractIntegers(magnitude(x), kIn
 Condition isInfinite(Lanes x) { return isZero(magnitude(x) ^ kInfinityBits); }
 Condition isBelowOne(Lanes x) { return isNegative(apply(Exponent, {x})); }
 
-Condition isLessFloat(Lanes a, Lanes b) { return areNumbers(a, b) & isLessNumber(a, b); }
-Condition isAtMostFloat(Lanes a, Lanes b) { return areNumbers(a, b) & !isLessNumber(b, a); }
+Condition areNumbers(Lanes a, Lanes b) { return !isNan(a) & !isNan(b); }
+
+Condition isLessNumber(Lanes a, Lanes b) {
+  if (canSubtract(a, b))
+    return isNegative(difference(a, b));
+  // A fixed order lets all comparisons of these two values share one SFPSWAP.
+  Lanes top = a.id < b.id ? greater(flushed(a), flushed(b)) : greater(flushed(b), flushed(a));
+  return !isZero(top ^ flushed(a));
+}
+
+Condition isEqualNumber(Lanes a, Lanes b) {
+  return isZero(canSubtract(a, b) ? difference(a, b) : flushed(a) ^ flushed(b));
+}
 
 Condition isEqualFloat(Lanes a, Lanes b) {
   if (a == b)
     return !isNan(a);
-  if (canSubtract(a, b))
-    return isZero(difference(a, b));
-  return !isNan(a.knownBits() ? a : b) & isZero(flushed(a) ^ flushed(b));
+  return canSubtract(a, b) ? isEqualNumber(a, b) : !isNan(a.knownBits() ? a : b) & isEqualNumber(a, b);
 }
 
-Lanes maximum(Lanes a, Lanes b, Accuracy accuracy) { return extreme(a, b, true, keepsNan(accuracy)); }
-Lanes minimum(Lanes a, Lanes b, Accuracy accuracy) { return extreme(a, b, false, keepsNan(accuracy)); }
-Lanes maximumNumber(Lanes a, Lanes b) { return extreme(a, b, true, false); }
-Lanes minimumNumber(Lanes a, Lanes b) { return extreme(a, b, false, false); }
+Lanes maximum(Lanes a, Lanes b, Accuracy accuracy) { return extreme(a, b, true, accuracy); }
+Lanes minimum(Lanes a, Lanes b, Accuracy accuracy) { return extreme(a, b, false, accuracy); }
+Lanes maximumNumber(Lanes a, Lanes b) { return extremeNumber(a, b, true); }
+Lanes minimumNumber(Lanes a, Lanes b) { return extremeNumber(a, b, false); }
 
 Lanes roundEven(Lanes x) {
   // From 2^23 on, floats are whole.

@@ -27,9 +27,11 @@ Lanes floatToInteger(Lanes x, Signedness signedness);
 Condition isNan(Lanes x);
 Condition isInfinite(Lanes x);
 Condition isBelowOne(Lanes x);
-/// The comparisons are false if either side is a NaN.
-Condition isLessFloat(Lanes a, Lanes b);
-Condition isAtMostFloat(Lanes a, Lanes b);
+Condition areNumbers(Lanes a, Lanes b);
+/// These two hold or fail at random if either side is a NaN.
+Condition isLessNumber(Lanes a, Lanes b);
+Condition isEqualNumber(Lanes a, Lanes b);
+/// False for a NaN.
 Condition isEqualFloat(Lanes a, Lanes b);
 Lanes maximum(Lanes a, Lanes b, Accuracy accuracy);
 Lanes minimum(Lanes a, Lanes b, Accuracy accuracy);

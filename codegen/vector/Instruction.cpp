@@ -15,7 +15,6 @@ enum Immediate : uint8_t { Bf16 = 0, Fp16 = 1, Unsigned16 = 2, Signed16 = 4, Low
 
 /// The mode of SFPLOAD and SFPSTORE that moves 32 bits unchanged.
 constexpr int kRawWords = 4;
-constexpr uint32_t kLaneFlags = 1 << 16;
 
 } // namespace
 
@@ -57,6 +56,18 @@ Instructions loadConstant(int vd, uint32_t bits) {
 
 Instructions loadScalar(int vd, mlir::Value scalar) {
   return {{encode(SFPLOADI, vd, Bf16, 0), scalar}, {encode(SFPLOADI, vd, LowerHalf, 0), scalar}};
+}
+
+std::optional<Instruction> withTest(Instruction arithmetic, Instruction test) {
+  constexpr uint32_t kIsNegative = 0, kIsNotNegative = 4, kSumKeepsFlags = 4, kExponentSetsFlags = 2, kInvertsFlags = 8;
+  uint32_t mode = field<SFPSETCC, "mode">(test.word), inversion = mode == kIsNegative ? 0 : kInvertsFlags;
+  if (mode != kIsNegative && mode != kIsNotNegative)
+    return std::nullopt;
+  if (arithmetic.opcode() == SFPIADD && arithmetic.word & kSumKeepsFlags)
+    return Instruction{(arithmetic.word & ~kSumKeepsFlags) | inversion};
+  if (arithmetic.opcode() == SFPEXEXP && field<SFPEXEXP, "mode">(arithmetic.word) == 0)
+    return Instruction{arithmetic.word | kExponentSetsFlags | inversion};
+  return std::nullopt;
 }
 
 Effects effectsOf(Instruction instruction) {

@@ -47,9 +47,16 @@ Instruction enableAllLanes();
 Instructions loadConstant(int vd, uint32_t bits);
 Instructions loadScalar(int vd, mlir::Value scalar);
 
+/// The same arithmetic, which also sets the lane flags as the SFPSETCC `test` of its result would, if it can.
+std::optional<Instruction> withTest(Instruction arithmetic, Instruction test);
+
+inline constexpr uint32_t kLaneFlags = 1 << 16;
+
 /// Sets of registers, in which the lane flags have a bit too.
 struct Effects {
   uint32_t reads = 0, writes = 0;
+
+  bool conflictWith(Effects other) const { return (writes & (other.reads | other.writes)) || (reads & other.writes); }
 };
 Effects effectsOf(Instruction instruction);
 

@@ -4,6 +4,7 @@
 #include "codegen/vector/Sweep.h"
 
 #include <map>
+#include <set>
 
 namespace tilewright::vector {
 
@@ -39,6 +40,9 @@ private:
   uint32_t bits_ = 0;
 };
 
+/// What is known of a float, beyond what its instruction shows.
+enum class Fact : uint8_t { NoNegativeNan, NoPositiveNan };
+
 /// Collects a sweep's instructions, sharing equal ones.
 class SweepBuilder {
 public:
@@ -51,6 +55,8 @@ public:
   Lanes load(int address) { return add(LaneOpcode::Load, {}, address)[0]; }
   void store(int address, Lanes value) { add(LaneOpcode::Store, value, address, 0); }
   const Node &definition(int value) const { return sweep_.nodes[definitions_[value]]; }
+  void addFact(Lanes value, Fact fact) { facts_.emplace(value.id, fact); }
+  bool hasFact(Lanes value, Fact fact) const { return facts_.contains({value.id, fact}); }
 
   /// The sweep, without the instructions that no store depends on.
   Sweep finish();
@@ -60,6 +66,7 @@ private:
   std::vector<size_t> definitions_;
   std::map<std::vector<int32_t>, size_t> shared_;
   llvm::DenseMap<mlir::Value, Lanes> broadcasts_;
+  std::set<std::pair<int, Fact>> facts_;
 };
 
 /// One instruction with one result. At least one input must be `Lanes`.

@@ -93,9 +93,6 @@ struct ScheduleVector : impl::ScheduleVectorBase<ScheduleVector> {
 
   void runOnOperation() override {
     SmallVector<Operation *> ops = collect<tensix::RepeatOp, tensix::DiagonalProductOp>(getOperation());
-    if (ops.empty())
-      return;
-    Emitter(&getOperation().front().front()).initialize();
     bool entered = false;
     for (auto [index, op] : llvm::enumerate(ops)) {
       Emitter emitter(op);

@@ -37,8 +37,7 @@ bool overlapInDst(Instruction a, Instruction b) {
 }
 
 bool dependsOn(const Candidate &later, const Candidate &earlier) {
-  return (earlier.effects.writes & (later.effects.reads | later.effects.writes)) ||
-         (earlier.effects.reads & later.effects.writes) || overlapInDst(earlier.instruction, later.instruction);
+  return earlier.effects.conflictWith(later.effects) || overlapInDst(earlier.instruction, later.instruction);
 }
 
 bool readsRecentStore(llvm::ArrayRef<Instruction> issued, Instruction next) {

@@ -12,30 +12,31 @@ using Values = SmallVector<Lanes, 4>;
 
 bool isTruth(Value value) { return value.getType().isInteger(1); }
 
-Condition compare(arith::CmpFPredicate predicate, Lanes a, Lanes b) {
+Condition compare(arith::CmpFPredicate predicate, Lanes a, Lanes b, bool mayBeNan) {
   using enum arith::CmpFPredicate;
   // Bit 3 of this numbering stands for "or unordered", and the complement of a predicate is its opposite.
   static constexpr arith::CmpFPredicate kByOutcomes[] = {AlwaysFalse, OEQ, OGT, OGE, OLT, OLE, ONE, ORD,
                                                          UNO,         UEQ, UGT, UGE, ULT, ULE, UNE, AlwaysTrue};
+  Condition ordered = mayBeNan ? areNumbers(a, b) : Condition{};
   switch (predicate) {
   case AlwaysFalse:
     return !Condition{};
   case OEQ:
-    return isEqualFloat(a, b);
+    return mayBeNan ? isEqualFloat(a, b) : isEqualNumber(a, b);
   case OGT:
-    return isLessFloat(b, a);
+    return ordered & isLessNumber(b, a);
   case OGE:
-    return isAtMostFloat(b, a);
+    return ordered & !isLessNumber(a, b);
   case OLT:
-    return isLessFloat(a, b);
+    return ordered & isLessNumber(a, b);
   case OLE:
-    return isAtMostFloat(a, b);
+    return ordered & !isLessNumber(b, a);
   case ONE:
-    return compare(ORD, a, b) & !isZero(flushed(a) ^ flushed(b));
+    return ordered & !isEqualNumber(a, b);
   case ORD:
-    return !isNan(a) & !isNan(b);
+    return ordered;
   default:
-    return !compare(kByOutcomes[15 - (llvm::find(kByOutcomes, predicate) - kByOutcomes)], a, b);
+    return !compare(kByOutcomes[15 - (llvm::find(kByOutcomes, predicate) - kByOutcomes)], a, b, mayBeNan);
   }
 }
 
@@ -196,7 +197,8 @@ private:
     auto input = [&](int index) { return word(op.getOperand(index)); };
     auto holds = [&](int index) { return truth(op.getOperand(index)); };
     if (auto comparison = dyn_cast<arith::CmpFOp>(op))
-      return compare(comparison.getPredicate(), input(0), input(1));
+      return compare(comparison.getPredicate(), input(0), input(1),
+                     !bitEnumContainsAll(comparison.getFastmath(), arith::FastMathFlags::nnan));
     if (auto comparison = dyn_cast<arith::CmpIOp>(op))
       return compare(comparison.getPredicate(), input(0), input(1));
     if (isa<arith::AndIOp>(op))

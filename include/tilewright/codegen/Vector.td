@@ -24,8 +24,9 @@ def ScheduleVector : Pass<"tensix-schedule-vector", "::mlir::func::FuncOp"> {
   let summary = "Orders vector instructions around their hazards, and emits their loops";
   let description = [{
     Replaces each `tensix.repeat` and `tensix.diagonal_product` with `tensix.issue`, `tensix.issue_word` and `scf.for`.
-    The code waits for the matrix unit before it starts, and makes the matrix unit wait for it. It overwrites address
-    modes 4 to 6 and the REPLAY buffer, and leaves the Dst counter at zero.
+    The code waits for the matrix unit before it starts, and makes the matrix unit wait for it. It needs and leaves all
+    lanes enabled, the Dst counter at zero, and an address mode 4 that moves nothing. It overwrites address modes 5
+    and 6 and the REPLAY buffer.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }
