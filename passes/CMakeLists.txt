@@ -2,13 +2,14 @@ add_subfolders()
 
 tilewright_compiler_library(
   tilewright_pipeline
-  SOURCES Registration.cpp
+  SOURCES Pipeline.cpp Registration.cpp
   LINKS
     tilewright_tensix
     # front
     tilewright_front
 
     # mapping
+    tilewright_lowering
 
     # vector
     tilewright_vector

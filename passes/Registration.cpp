@@ -4,6 +4,8 @@
 #include "tilewright/passes/Front.h"
 
 // mapping
+#include "tilewright/passes/Mapping.h"
+#include "tilewright/passes/Pipeline.h"
 
 // vector
 #include "tilewright/codegen/Vector.h"
@@ -24,6 +26,8 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registerFrontPasses();
 
   // mapping
+  registerMappingPasses();
+  registerPipelines();
 
   // vector
   registerVectorPasses();

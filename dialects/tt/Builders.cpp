@@ -148,9 +148,26 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
   return generic;
 }
 
+GenericOp rebuildGeneric(OpBuilder &builder, GenericOp model, ValueRange inputs, ScalarBuilder body,
+                         ValueRange epilogueInputs, ScalarBuilder epilogue) {
+  if (!model.isReduction())
+    return buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body);
+  return buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body,
+                      {static_cast<int64_t>(model.getReduced()), model.getIdentities()->getValue(),
+                       copyOf(model.getCombiner()), epilogueInputs, epilogue});
+}
+
 Value buildCopy(OpBuilder &builder, Location location, Value tensor) {
   auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
   return buildGeneric(builder, location, shapeOf(tensor), tensor, unchanged).getResult(0);
+}
+
+Value buildTiledCopy(OpBuilder &builder, Location location, const Access &access) {
+  Value copy = buildCopy(builder, location, access.build(builder, location));
+  auto tiles = TilesAttr::get(builder.getContext(), tilesOf(access.source).getFormat(), Memory::Unplaced, 0);
+  copy.setType(typeOf(copy).cloneWithEncoding(tiles));
+  copy.getDefiningOp<GenericOp>().setTiling(Tiling::Lanewise);
+  return copy;
 }
 
 SmallVector<Value> inlineScalars(OpBuilder &builder, Region &region, ValueRange arguments) {

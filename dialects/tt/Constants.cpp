@@ -132,7 +132,7 @@ std::optional<ConstantData> ConstantData::of(const Access &access) {
           return std::nullopt;
         symbol += symbol < 0 ? bound : 0;
       }
-      // The padding of a layout may reach past the source's end; it stays zero.
+      // The verifier cannot bound every map, so a read past the source's end gives zero.
       int64_t first = evaluate(position, index, symbols), step = stride.value_or(0), count = run;
       if (first < 0 || first >= sourceType.getNumElements())
         continue;

@@ -33,4 +33,11 @@ mlir::Operation *TTDialect::materializeConstant(mlir::OpBuilder &builder, mlir::
   return mlir::arith::ConstantOp::materialize(builder, value, type, location);
 }
 
+std::string placeNameOf(mlir::Location location) {
+  if (auto name = location->findInstanceOf<mlir::NameLoc>())
+    return ("node '" + name.getName().strref() + "'").str();
+  auto line = location->findInstanceOf<mlir::FileLineColLoc>();
+  return line ? "line " + std::to_string(line.getLine()) : "an unnamed op";
+}
+
 } // namespace tilewright::tt

@@ -93,16 +93,10 @@ LogicalResult pruneResults(GenericOp generic, PatternRewriter &rewriter) {
     SmallVector<Value> all = foldsOnly ? llvm::to_vector(arguments) : inlineScalars(builder, last, arguments);
     return llvm::map_to_vector(used, [&](OpResult result) { return all[result.getResultNumber()]; });
   };
-  auto body = [&](OpBuilder &builder, ValueRange values) { return inlineScalars(builder, generic.getBody(), values); };
-  auto combiner = [&](OpBuilder &builder, ValueRange values) {
-    return inlineScalars(builder, generic.getCombiner(), values);
-  };
-  GenericOp pruned =
-      generic.isReduction()
-          ? buildGeneric(rewriter, generic.getLoc(), generic.getDomain(), generic.getInputs(), body,
-                         {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(), combiner,
-                          generic.getEpilogueInputs(), keepUsed})
-          : buildGeneric(rewriter, generic.getLoc(), generic.getDomain(), generic.getInputs(), keepUsed);
+  GenericOp pruned = generic.isReduction()
+                         ? rebuildGeneric(rewriter, generic, generic.getInputs(), copyOf(generic.getBody()),
+                                          generic.getEpilogueInputs(), keepUsed)
+                         : rebuildGeneric(rewriter, generic, generic.getInputs(), keepUsed, {}, nullptr);
   for (auto [before, after] : llvm::zip_equal(used, pruned.getResults()))
     rewriter.replaceAllUsesWith(before, after);
   rewriter.eraseOp(generic);

@@ -57,6 +57,14 @@ LogicalResult ViewOp::verify() {
   return success();
 }
 
+LogicalResult WeightsOp::verify() {
+  RankedTensorType result = typeOf(getResult());
+  if (!isa_and_present<TilesAttr>(result.getEncoding()) || result.getRank() < 2 ||
+      result.dropEncoding() != getValues().getType())
+    return emitOpError("needs a tiled result of its operand's shape and element type");
+  return success();
+}
+
 OpFoldResult ViewOp::fold(FoldAdaptor) {
   RankedTensorType type = typeOf(getResult());
   if (type.getNumElements() == 0)

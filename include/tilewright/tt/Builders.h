@@ -28,6 +28,7 @@ struct Access {
   /// Whether it has neither guard nor indices.
   bool isPlain() const { return guard.empty() && indices.empty(); }
   bool isIdentity() const;
+  bool operator==(const Access &) const = default;
 
   /// A view, or the source itself if nothing moves.
   mlir::Value build(mlir::OpBuilder &builder, mlir::Location location) const;
@@ -53,11 +54,24 @@ struct Reduction {
 GenericOp buildGeneric(mlir::OpBuilder &builder, mlir::Location location, llvm::ArrayRef<int64_t> domain,
                        mlir::ValueRange inputs, ScalarBuilder body, const Reduction &reduction = {});
 
+/// Builds a generic with the domain, location and reduction of `model`, but other inputs, body and epilogue.
+GenericOp rebuildGeneric(mlir::OpBuilder &builder, GenericOp model, mlir::ValueRange inputs, ScalarBuilder body,
+                         mlir::ValueRange epilogueInputs, ScalarBuilder epilogue);
+
 /// A generic that only copies.
 mlir::Value buildCopy(mlir::OpBuilder &builder, mlir::Location location, mlir::Value tensor);
+
+/// The same for an access to a tiled tensor. The copy is tiled over its last two dimensions, in the source's format.
+mlir::Value buildTiledCopy(mlir::OpBuilder &builder, mlir::Location location, const Access &access);
 
 /// Clones the scalar ops of a one-block region at the builder's position, and returns what it yields.
 llvm::SmallVector<mlir::Value> inlineScalars(mlir::OpBuilder &builder, mlir::Region &region,
                                              mlir::ValueRange arguments);
+
+/// A ScalarBuilder that repeats `region`.
+inline auto copyOf(mlir::Region &region) {
+  return
+      [&region](mlir::OpBuilder &builder, mlir::ValueRange values) { return inlineScalars(builder, region, values); };
+}
 
 } // namespace tilewright::tt

@@ -26,6 +26,11 @@ inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
 }
 inline llvm::ArrayRef<int64_t> shapeOf(mlir::Value tensor) { return typeOf(tensor).getShape(); }
 inline mlir::Type elementTypeOf(mlir::Value tensor) { return typeOf(tensor).getElementType(); }
+/// The layout, or null if the tensor has none yet.
+inline TilesAttr tilesOf(mlir::Value tensor) { return mlir::dyn_cast_or_null<TilesAttr>(typeOf(tensor).getEncoding()); }
+
+/// "node 'name'" or "line 3", for messages that outlive the IR.
+std::string placeNameOf(mlir::Location location);
 
 /// Attributes of an entry function's arguments and results, which describe the tensors that the caller passes.
 /// The model's name for the tensor.

@@ -70,6 +70,14 @@ def TT_IotaOp : TT_Op<"iota", [Pure]> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
+def TT_WeightsOp : TT_Op<"weights", [Pure]> {
+  let summary = "A constant, or a view of one, that the compiler packs into tiles";
+  let arguments = (ins AnyStaticShapeTensor:$values);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "$values attr-dict `:` type($values) `->` type($result)";
+  let hasVerifier = 1;
+}
+
 def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFromAbove]> {
   let summary = "Scalar arithmetic at every point of a domain, with an optional reduction";
   let description = [{

@@ -1,0 +1,65 @@
+#ifndef TILEWRIGHT_PASSES_MAPPING_TD
+#define TILEWRIGHT_PASSES_MAPPING_TD
+
+include "mlir/Pass/PassBase.td"
+
+def Fuse : Pass<"tt-fuse", "::mlir::func::FuncOp"> {
+  let summary = "Merges generics, so that fewer tensors are ever stored";
+  let description = [{
+    Needs primitives alone. Merges chains of element-wise generics, moves them into the epilogue of the reduction that
+    feeds them or into the body of the one that they feed, and recomputes a value for each of its readers where that is
+    cheaper than storing it. It never moves work into a matrix product's inner loop, and never gives a generic more
+    inputs than Dst can hold.
+  }];
+}
+
+def LegalizeLayout : Pass<"tt-legalize-layout", "::mlir::func::FuncOp"> {
+  let summary = "Chooses how each generic and tensor is cut into tiles";
+  let description = [{
+    Needs primitives on `f32`, `i32` and `i1`. Takes the generics in order, and merges and permutes the dimensions of
+    each so that its reads, and those of its consumers, are cheapest. Any choice is correct, because views absorb the
+    difference. A costly read that would be repeated becomes a copy.
+
+    Guarantees that each generic has a `tiling`, and reads tensors with a `#tt.tiles` layout, or `tt.iota`, through at
+    most one view. Constants become `tt.weights`. Arguments and results keep their own order of elements.
+  }];
+  let options = [
+    Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16 or bfp8: how float tensors are held">
+  ];
+}
+
+def Shard : Pass<"tt-shard", "::mlir::func::FuncOp"> {
+  let summary = "Deals each generic's work to the workers";
+  let description = [{
+    Needs legal layouts. Gives each contraction a `blocking`. Other generics deal their result tiles to the workers in
+    turn; where there are too few of those, a reduction gets `splits` and a second generic that combines the parts.
+  }];
+}
+
+def StageOperands : Pass<"tt-stage-operands", "::mlir::func::FuncOp"> {
+  let summary = "Copies a DRAM tensor that is read more than once into L1";
+  let description = [{
+    Needs sharded generics, whose blocking says how often each tile is read. Guarantees that inputs and weights cross
+    the DRAM interface about once, unless they are too large for L1.
+  }];
+}
+
+def PlanMemory : Pass<"tt-plan-memory", "::mlir::func::FuncOp"> {
+  let summary = "Places barriers, and gives each tensor its address";
+  let description = [{
+    Needs sharded generics. Puts a `tt.barrier` wherever a generic reads what an earlier one may still be writing.
+    Intermediate tensors go to L1, or to DRAM if they do not fit, and share space only across a barrier. Fails with the
+    memory map if the model does not fit the device.
+  }];
+}
+
+def LowerToTensix : Pass<"tt-lower-to-tensix", "::mlir::ModuleOp"> {
+  let summary = "Turns each generic into a kernel";
+  let description = [{
+    Needs one function with planned memory. Gives a `@main` that calls a kernel for each generic; generics that differ
+    only in addresses share one. The packed weights and the model's signature become attributes of the module.
+  }];
+  let dependentDialects = ["::tilewright::tensix::TensixDialect"];
+}
+
+#endif

@@ -1,0 +1,50 @@
+#include "tilewright/passes/Pipeline.h"
+
+#include "tilewright/passes/Front.h"
+#include "tilewright/passes/Mapping.h"
+
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
+  if (last >= Stage::Primitives) {
+    OpPassManager &function = passes.nest<func::FuncOp>();
+    function.addPass(createDecomposePass());
+    function.addPass(createFoldConstantsPass());
+    function.addPass(createLegalizeTypesPass());
+    function.addPass(createCanonicalizerPass());
+    function.addPass(createFuse());
+  }
+  if (last >= Stage::Planned) {
+    OpPassManager &function = passes.nest<func::FuncOp>();
+    function.addPass(createLegalizeLayout({.precision = precision.str()}));
+    function.addPass(createShard());
+    function.addPass(createStageOperands());
+    function.addPass(createPlanMemory());
+  }
+  if (last >= Stage::Tensix)
+    passes.addPass(createLowerToTensix());
+}
+
+llvm::cl::ValuesClass stageNames() {
+  return llvm::cl::values(clEnumValN(Stage::Composites, "tt", "the model as read"),
+                          clEnumValN(Stage::Primitives, "primitives", "decomposed and fused"),
+                          clEnumValN(Stage::Planned, "planned", "tiled, sharded and placed in memory"),
+                          clEnumValN(Stage::Tensix, "tensix", "kernels"),
+                          clEnumValN(Stage::Llvm, "llvm", "each core's functions in the LLVM dialect"));
+}
+
+void registerPipelines() {
+  struct Options : PassPipelineOptions<Options> {
+    Option<std::string> precision{*this, "precision", llvm::cl::desc("f32, bf16 or bfp8"), llvm::cl::init("f32")};
+    Option<Stage> to{*this, "to", llvm::cl::desc("The last stage"), llvm::cl::init(Stage::Llvm), stageNames()};
+  };
+  PassPipelineRegistration<Options>(
+      "tt-pipeline", "All the passes of tt-compile",
+      [](OpPassManager &passes, const Options &options) { addPipeline(passes, options.precision, options.to); });
+}
+
+} // namespace tilewright

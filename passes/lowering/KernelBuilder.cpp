@@ -1,0 +1,209 @@
+#include "passes/lowering/KernelBuilder.h"
+
+#include "tilewright/codegen/Vector.h"
+#include "tilewright/tensix/VectorOps.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+
+template <typename Op, typename... Attributes>
+Word Word::apply(Word left, Word right, Attributes... attributes) {
+  KernelBuilder &kernel = left.kernel_ ? *left.kernel_ : *right.kernel_;
+  return {kernel, kernel.emit<Op>(attributes..., left, right)};
+}
+
+Word operator+(Word left, Word right) {
+  if (left.known() && right.known())
+    return left.known_ + right.known_;
+  return left.known() == 0 ? right : right.known() == 0 ? left : Word::apply<arith::AddIOp>(left, right);
+}
+
+Word operator-(Word left, Word right) {
+  return right.known() ? left + -right.known_ : Word::apply<arith::SubIOp>(left, right);
+}
+
+Word operator*(Word left, Word right) {
+  if ((left.known() && right.known()) || left.known() == 0 || right.known() == 0)
+    return left.known_ * right.known_;
+  return left.known() == 1 ? right : right.known() == 1 ? left : Word::apply<arith::MulIOp>(left, right);
+}
+
+Word operator/(Word left, int64_t right) {
+  return left.known() ? left.known_ / right : right == 1 ? left : Word::apply<arith::DivUIOp>(left, right);
+}
+
+Word operator%(Word left, int64_t right) {
+  return left.known() || right == 1 ? left.known_ % right : Word::apply<arith::RemUIOp>(left, right);
+}
+
+Word min(Word left, Word right) {
+  return left.known() && right.known() ? std::min(left.known_, right.known_) : Word::apply<arith::MinSIOp>(left, right);
+}
+
+Word operator<(Word left, Word right) {
+  if (left.known() && right.known())
+    return static_cast<int64_t>(left.known_ < right.known_);
+  return Word::apply<arith::CmpIOp>(left, right, arith::CmpIPredicate::slt);
+}
+
+Word operator==(Word left, Word right) {
+  if (left.known() && right.known())
+    return static_cast<int64_t>(left.known_ == right.known_);
+  return Word::apply<arith::CmpIOp>(left, right, arith::CmpIPredicate::eq);
+}
+
+Word operator&(Word left, Word right) {
+  if (left.known() || right.known())
+    return left.known() == 0 || right.known() == 1 ? left : right;
+  return Word::apply<arith::AndIOp>(left, right);
+}
+
+Words delinearize(Word position, ArrayRef<int64_t> shape) {
+  Words index(shape.size());
+  size_t outermost = llvm::find_if(shape, [](int64_t extent) { return extent > 1; }) - shape.begin();
+  for (size_t dimension = shape.size(); dimension-- > outermost;) {
+    index[dimension] = dimension == outermost ? position : position % shape[dimension];
+    position = dimension == outermost ? 0 : position / shape[dimension];
+  }
+  return index;
+}
+
+Word filledAlong(int64_t extent, Word tile) {
+  // A lone row or column is repeated through its tile.
+  return extent == 1 || extent % kTileSide == 0 ? kTileSide : min(kTileSide, extent - tile * kTileSide);
+}
+
+KernelBuilder::KernelBuilder(GenericOp generic) : generic_(generic), builder_(generic.getContext()) {
+  kernel_.function = func::FuncOp::create(generic.getLoc(), "kernel", builder_.getFunctionType({}, {}));
+  kernel_.function->setPrivate();
+  builder_.setInsertionPointToStart(kernel_.function->addEntryBlock());
+  begin_ = emit<tensix::BeginOp>(1);
+}
+
+FailureOr<Kernel> KernelBuilder::finish() {
+  if (overflows_)
+    return generic_.emitError("the model is too large for the device: an index here needs more than 32 bits");
+  emit<tensix::EndOp>();
+  emit<func::ReturnOp>();
+  func::FuncOp function = *kernel_.function;
+  function.setFunctionType(builder_.getFunctionType(function.front().getArgumentTypes(), {}));
+  auto giveScratch = [&](auto op) {
+    FailureOr<VectorCost> cost = measureVectorOp(op);
+    if (succeeded(cost) && cost->spills > 0) {
+      op.setScratch(kValueSlots);
+      useSlots(kDstSlots);
+    }
+    return succeeded(cost) ? WalkResult::advance() : WalkResult::interrupt();
+  };
+  if (function.walk([&](tensix::MapOp map) { return giveScratch(map); }).wasInterrupted() ||
+      function.walk([&](tensix::FoldOp fold) { return giveScratch(fold); }).wasInterrupted())
+    return failure();
+  begin_.setDstSections(slots_ <= kDstSlots / 2 ? 2 : 1);
+  return std::move(kernel_);
+}
+
+Value KernelBuilder::valueOf(Word word) {
+  if (word.value_)
+    return word.value_;
+  Value &constant = constants_[static_cast<int32_t>(word.known_)];
+  if (!constant) {
+    OpBuilder entry(begin_);
+    constant = arith::ConstantIntOp::create(entry, generic_.getLoc(), static_cast<int32_t>(word.known_), 32);
+  }
+  return constant;
+}
+
+Word KernelBuilder::parameter(const Parameter &parameter) {
+  mlir::Block &entry = kernel_.function->front();
+  size_t number = llvm::find(kernel_.parameters, parameter) - kernel_.parameters.begin();
+  if (number == kernel_.parameters.size()) {
+    kernel_.parameters.push_back(parameter);
+    entry.addArgument(builder_.getI32Type(), generic_.getLoc());
+  }
+  return {*this, entry.getArgument(number)};
+}
+
+Value KernelBuilder::addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget) {
+  constexpr int64_t kMostPages = 16;
+  int64_t pages = std::clamp<int64_t>(budget / pageBytes, 1, kMostPages), address = nextFifoAddress_;
+  nextFifoAddress_ += pages * pageBytes;
+  return emit<tensix::FifoOp>(builder_.getType<tensix::FifoType>(), fifos_++, producer, consumer, address, pageBytes,
+                              pages);
+}
+
+void KernelBuilder::within(mlir::Block *block, Block body) {
+  OpBuilder::InsertionGuard restore(builder_);
+  builder_.setInsertionPointToStart(block);
+  body();
+}
+
+void KernelBuilder::loop(Word from, Word to, int64_t step, function_ref<void(Word)> body) {
+  if (from.known() && to.known() && from.known_ + step >= to.known_)
+    return when(from < to, [&] { body(from); });
+  auto loop = emit<scf::ForOp>(from, to, Word(step));
+  within(loop.getBody(), [&] { body({*this, loop.getInductionVar()}); });
+}
+
+void KernelBuilder::stride(Word to, function_ref<Word(Word)> body) {
+  // The body comes first, since `to` is positive.
+  scf::WhileOp::create(
+      builder_, generic_.getLoc(), builder_.getI32Type(), valueOf(0),
+      [&](OpBuilder &before, Location, ValueRange carried) {
+        within(before.getBlock(), [&] {
+          Word position(*this, carried[0]);
+          Word next = position + body(position);
+          emit<scf::ConditionOp>(next < to, next);
+        });
+      },
+      [](OpBuilder &after, Location location, ValueRange carried) { scf::YieldOp::create(after, location, carried); });
+}
+
+void KernelBuilder::when(Word condition, Block then, Block otherwise) {
+  if (condition.known()) {
+    if (Block taken = condition.known_ != 0 ? then : otherwise)
+      taken();
+    return;
+  }
+  auto branch = emit<scf::IfOp>(condition, static_cast<bool>(otherwise));
+  within(branch.thenBlock(), then);
+  if (otherwise)
+    within(branch.elseBlock(), otherwise);
+}
+
+Word KernelBuilder::choose(Word condition, function_ref<Word()> then, Word otherwise) {
+  if (condition.known())
+    return condition.known_ != 0 ? then() : otherwise;
+  Type type = builder_.getI32Type();
+  auto branch = emit<scf::IfOp>(TypeRange(type), condition, true);
+  within(branch.thenBlock(), [&] { emit<scf::YieldOp>(then()); });
+  within(branch.elseBlock(), [&] { emit<scf::YieldOp>(otherwise); });
+  return {*this, branch.getResult(0)};
+}
+
+Word KernelBuilder::evaluate(AffineExpr expression, Extents extents, ArrayRef<Word> dimensions,
+                             ArrayRef<Word> symbols) {
+  if (auto constant = dyn_cast<AffineConstantExpr>(expression))
+    return constant.getValue();
+  if (auto dimension = dyn_cast<AffineDimExpr>(expression))
+    return dimensions[dimension.getPosition()];
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(expression))
+    return symbols[symbol.getPosition()];
+  auto binary = cast<AffineBinaryOpExpr>(expression);
+  Word left = evaluate(binary.getLHS(), extents, dimensions, symbols);
+  Word right = evaluate(binary.getRHS(), extents, dimensions, symbols);
+  if (expression.getKind() == AffineExprKind::Add)
+    return left + right;
+  if (expression.getKind() == AffineExprKind::Mul)
+    return left * right;
+
+  // Raising the dividend above zero allows unsigned division, which rounds down.
+  assert(expression.getKind() != AffineExprKind::CeilDiv && "simplified expressions round down");
+  Range range = rangeOf(binary.getLHS(), extents);
+  int64_t divisor = right.known_, raised = llvm::divideCeilSigned(std::max<int64_t>(-range.lowest, 0), divisor);
+  overflows_ |= range.highest + raised * divisor > UINT32_MAX;
+  left = left + raised * divisor;
+  return expression.getKind() == AffineExprKind::Mod ? left % divisor : left / divisor - raised;
+}
+
+} // namespace tilewright::tt

@@ -1,0 +1,131 @@
+#pragma once
+
+// Writes a kernel as if it were C++: integers with operators, loops and branches with lambdas.
+
+#include "passes/mapping/TileAccess.h"
+#include "tilewright/codegen/L1Map.h"
+#include "tilewright/tensix/KernelOps.h"
+#include "tilewright/tt/Index.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <variant>
+
+namespace tilewright::tt {
+
+class KernelBuilder;
+
+/// An integer or a condition of a kernel. Arithmetic on known values is done at once.
+class Word {
+public:
+  Word(int64_t known = 0) : known_(known) {} // NOLINT(google-explicit-constructor): literals are words
+  Word(KernelBuilder &kernel, mlir::Value value) : kernel_(&kernel), value_(value) {}
+
+  std::optional<int64_t> known() const { return value_ ? std::nullopt : std::optional(known_); }
+
+  friend Word operator+(Word left, Word right);
+  friend Word operator-(Word left, Word right);
+  friend Word operator*(Word left, Word right);
+  /// Unsigned.
+  friend Word operator/(Word left, int64_t right);
+  friend Word operator%(Word left, int64_t right);
+  /// Signed.
+  friend Word min(Word left, Word right);
+  friend Word operator<(Word left, Word right);
+  friend Word operator==(Word left, Word right);
+  friend Word operator&(Word left, Word right);
+
+private:
+  friend KernelBuilder;
+  template <typename Op, typename... Attributes>
+  static Word apply(Word left, Word right, Attributes... attributes);
+
+  KernelBuilder *kernel_ = nullptr;
+  mlir::Value value_;
+  int64_t known_ = 0;
+};
+
+using Words = llvm::SmallVector<Word, 8>;
+
+/// The coordinates of a row-major position.
+Words delinearize(Word position, llvm::ArrayRef<int64_t> shape);
+
+/// What differs between the calls of one kernel: a tensor's base address, a fault message, or a plain number.
+using Parameter = std::variant<mlir::Value, std::string, int64_t>;
+
+struct Kernel {
+  mlir::OwningOpRef<mlir::func::FuncOp> function;
+  std::vector<Parameter> parameters;
+};
+
+class KernelBuilder {
+public:
+  explicit KernelBuilder(GenericOp generic);
+
+  /// Fails, after an error, if an index does not fit a register or the vector unit lacks an op.
+  mlir::FailureOr<Kernel> finish();
+
+  GenericOp generic() const { return generic_; }
+  mlir::OpBuilder &builder() { return builder_; }
+  mlir::Value valueOf(Word word);
+  Word parameter(const Parameter &parameter);
+  Word worker() { return word<tensix::WorkerOp>(); }
+
+  /// Creates an op, taking words for its operands.
+  template <typename Op, typename... Arguments>
+  Op emit(const Arguments &...arguments) {
+    return Op::create(builder_, generic_.getLoc(), pass(arguments)...);
+  }
+  template <typename Op, typename... Arguments>
+  Word word(const Arguments &...arguments) {
+    return {*this, emit<Op>(builder_.getI32Type(), arguments...)};
+  }
+
+  /// The next FIFO, placed after the last. It gets as many pages as fit in `budget` bytes, and at least one.
+  mlir::Value addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget);
+  /// Notes that the kernel uses this many slots of Dst.
+  void useSlots(int64_t slots) { slots_ = std::max(slots_, slots); }
+
+  using Block = llvm::function_ref<void()>;
+  void loop(Word from, Word to, int64_t step, llvm::function_ref<void(Word)> body);
+  void loop(Word count, llvm::function_ref<void(Word)> body) { loop(0, count, 1, body); }
+  /// A loop from 0 whose body says how far to advance.
+  void stride(Word to, llvm::function_ref<Word(Word)> body);
+  void when(Word condition, Block then, Block otherwise = nullptr);
+  Word choose(Word condition, llvm::function_ref<Word()> then, Word otherwise);
+
+  Word evaluate(mlir::AffineExpr expression, Extents extents, llvm::ArrayRef<Word> dimensions,
+                llvm::ArrayRef<Word> symbols = {});
+
+private:
+  mlir::Value pass(Word word) { return valueOf(word); }
+  template <typename Other>
+  const Other &pass(const Other &other) {
+    return other;
+  }
+  void within(mlir::Block *block, Block body);
+
+  GenericOp generic_;
+  mlir::OpBuilder builder_;
+  Kernel kernel_;
+  tensix::BeginOp begin_;
+  llvm::DenseMap<int64_t, mlir::Value> constants_;
+  int64_t fifos_ = 0, nextFifoAddress_ = kDataStart, slots_ = 0;
+  bool overflows_ = false;
+};
+
+inline tensix::Space spaceOf(mlir::Value tensor) {
+  return tilesOf(tensor).getMemory() == Memory::L1 ? tensix::Space::L1 : tensix::Space::Dram;
+}
+
+/// How many of the rows or columns of tile number `tile` matter, along an axis of `extent`.
+Word filledAlong(int64_t extent, Word tile);
+
+/// The place of an element in a tile's storage order.
+template <typename Index>
+Index faceOrderOf(Index row, Index column, Index rowFace, Index columnFace) {
+  return (rowFace * 2 + columnFace) * (kFaceSide * kFaceSide) + row % kFaceSide * kFaceSide + column % kFaceSide;
+}
+inline Word faceOrderOf(Word row, Word column) { return faceOrderOf(row, column, row / kFaceSide, column / kFaceSide); }
+
+} // namespace tilewright::tt

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "passes/lowering/KernelBuilder.h"
+
+namespace tilewright::tt {
+
+/// A copy, an element-wise generic, or a reduction on the vector unit.
+void emitVectorKernel(KernelBuilder &kernel);
+
+/// A contraction, which may use the multicast channels `channel` and `channel + 1`.
+void emitContractionKernel(KernelBuilder &kernel, int64_t channel);
+
+} // namespace tilewright::tt

@@ -1,0 +1,162 @@
+#include "passes/lowering/Kernels.h"
+#include "passes/mapping/Blocking.h"
+#include "tilewright/passes/Manifest.h"
+#include "tilewright/passes/Mapping.h"
+#include "tilewright/tensix/VectorOps.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+
+#include <unordered_map>
+
+namespace tilewright {
+#define GEN_PASS_DEF_LOWERTOTENSIX
+#include "tilewright/passes/Mapping.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+LogicalResult checkPlanned(func::FuncOp model) {
+  if (failed(checkSharded(model)))
+    return failure();
+  SmallVector<Value> tensors(model.getArguments());
+  for (Operation &op : model.getOps())
+    llvm::append_range(tensors, op.getResults());
+  for (Value tensor : tensors) {
+    auto type = dyn_cast<RankedTensorType>(tensor.getType());
+    if (!type || (tilesOf(tensor) && tilesOf(tensor).getMemory() == Memory::Unplaced))
+      return emitError(tensor.getLoc(), "this value has no place in memory; run tt-plan-memory first");
+  }
+  return success();
+}
+
+llvm::hash_code hashOf(func::FuncOp kernel) {
+  llvm::hash_code hash = 0;
+  kernel.getBody().walk([&](Operation *op) {
+    hash = llvm::hash_combine(hash, OperationEquivalence::computeHash(op, OperationEquivalence::ignoreHashValue,
+                                                                      OperationEquivalence::ignoreHashValue,
+                                                                      OperationEquivalence::IgnoreLocations));
+  });
+  return hash;
+}
+
+StringRef kindOf(GenericOp generic) {
+  return generic.getTiling() == Tiling::Contract ? "contract"
+         : generic.isReduction()                 ? "reduce"
+         : isPlainCopy(generic)                  ? "copy"
+                                                 : "map";
+}
+
+/// Builds `@main` and its kernels beside the model's function.
+class ProgramBuilder {
+public:
+  explicit ProgramBuilder(func::FuncOp model) : builder_(model) {
+    main_ = func::FuncOp::create(builder_, model.getLoc(), "main", builder_.getFunctionType({}, {}));
+    builder_.setInsertionPointToStart(main_.addEntryBlock());
+    builder_.setInsertionPoint(func::ReturnOp::create(builder_, model.getLoc()));
+  }
+
+  void addBarrier(Location location) {
+    tensix::BarrierOp::create(builder_, location);
+    channel_ = 0;
+  }
+
+  LogicalResult addCall(GenericOp generic) {
+    KernelBuilder kernelBuilder(generic);
+    if (generic.getTiling() == Tiling::Contract)
+      emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + 2));
+    else
+      emitVectorKernel(kernelBuilder);
+    FailureOr<Kernel> kernel = kernelBuilder.finish();
+    if (failed(kernel))
+      return failure();
+    auto arguments = llvm::map_to_vector(kernel->parameters, [&](const Parameter &parameter) {
+      return std::visit([&](const auto &value) { return argumentFor(value, generic.getLoc()); }, parameter);
+    });
+    func::CallOp::create(builder_, generic.getLoc(), share(std::move(kernel->function), kindOf(generic)), arguments);
+    return success();
+  }
+
+  SmallVector<StringRef> faultMessages() const { return llvm::to_vector_of<StringRef>(faultMessages_); }
+
+private:
+  /// An earlier kernel that is the same as `kernel`, or else `kernel` itself, now in the module.
+  func::FuncOp share(OwningOpRef<func::FuncOp> kernel, StringRef kind) {
+    IRRewriter rewriter(builder_.getContext());
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, *kernel);
+    size_t hash = hashOf(*kernel);
+    for (auto [key, earlier] : llvm::make_range(kernels_.equal_range(hash)))
+      if (OperationEquivalence::isRegionEquivalentTo(&earlier.getBody(), &kernel->getBody(),
+                                                     OperationEquivalence::IgnoreLocations))
+        return earlier;
+    kernel->setName((kind + Twine(kernels_.size())).str());
+    OpBuilder(main_).insert(*kernel);
+    return kernels_.emplace(hash, kernel.release())->second;
+  }
+
+  Value argumentFor(int64_t number, Location location) {
+    return arith::ConstantIntOp::create(builder_, location, number, 32);
+  }
+
+  Value argumentFor(const std::string &message, Location location) {
+    auto [entry, isNew] = faultNumbers_.try_emplace(message, faultMessages_.size());
+    if (isNew)
+      faultMessages_.push_back(message);
+    return argumentFor(entry->second, location);
+  }
+
+  Value argumentFor(Value tensor, Location location) {
+    constexpr int64_t kWeightsArgument = 0, kScratchArgument = 1, kFirstBindingArgument = 2;
+    TilesAttr tiles = tilesOf(tensor);
+    if (tiles.getMemory() == Memory::Binding)
+      return tensix::ArgumentOp::create(builder_, location, builder_.getI32Type(),
+                                        kFirstBindingArgument + tiles.getAddress());
+    Value address = argumentFor(tiles.getAddress(), location);
+    if (tiles.getMemory() == Memory::L1)
+      return address;
+    Value base = tensix::ArgumentOp::create(builder_, location, builder_.getI32Type(),
+                                            tiles.getMemory() == Memory::Weights ? kWeightsArgument : kScratchArgument);
+    return arith::AddIOp::create(builder_, location, base, address);
+  }
+
+  OpBuilder builder_;
+  func::FuncOp main_;
+  std::unordered_multimap<size_t, func::FuncOp> kernels_;
+  std::vector<std::string> faultMessages_;
+  llvm::StringMap<int64_t> faultNumbers_;
+  int64_t channel_ = 0;
+};
+
+struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
+  LogicalResult lower(ModuleOp module) {
+    auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+    if (functions.size() != 1 || functions[0].isExternal())
+      return module.emitError("needs exactly one function with a body, but has ") << functions.size() << " functions";
+    func::FuncOp model = functions[0];
+    if (failed(checkPlanned(model)))
+      return failure();
+    ProgramBuilder program(model);
+    for (Operation &op : model.getOps()) {
+      if (isa<BarrierOp>(op))
+        program.addBarrier(op.getLoc());
+      if (auto generic = dyn_cast<GenericOp>(op); generic && failed(program.addCall(generic)))
+        return failure();
+    }
+    if (failed(writeManifest(module, model, program.faultMessages())))
+      return failure();
+    model.erase();
+    return success();
+  }
+
+  void runOnOperation() override {
+    if (failed(lower(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace tilewright::tt

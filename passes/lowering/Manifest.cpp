@@ -1,0 +1,184 @@
+#include "tilewright/passes/Manifest.h"
+
+#include "passes/mapping/Blocking.h"
+#include "passes/mapping/Formats.h"
+#include "tilewright/codegen/L1Map.h"
+#include "tilewright/tt/Constants.h"
+
+#include "mlir/IR/Threading.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+using namespace tt;
+
+constexpr StringLiteral kManifest = "tt.manifest";
+
+std::optional<ElementType> hostTypeOf(Type type) {
+  std::string name = type.isInteger(1)          ? "bool"
+                     : type.isUnsignedInteger() ? "u" + std::to_string(type.getIntOrFloatBitWidth())
+                     : type.isInteger()         ? "i" + std::to_string(type.getIntOrFloatBitWidth())
+                     : type.isBF16()            ? "bf16"
+                                                : "f" + std::to_string(type.getIntOrFloatBitWidth());
+  for (unsigned number = 0; number < kElementTypeCount; ++number)
+    if (nameOf(static_cast<ElementType>(number)) == name)
+      return static_cast<ElementType>(number);
+  return std::nullopt;
+}
+
+int64_t endOf(Value tensor) { return tilesOf(tensor).getAddress() + shareOf(tensor, tilesOf(tensor).getMemory()); }
+
+FailureOr<Attribute> packWeights(func::FuncOp model) {
+  auto all = llvm::to_vector(model.getOps<WeightsOp>());
+  int64_t channelBytes = 0;
+  for (WeightsOp weights : all)
+    channelBytes = std::max(channelBytes, endOf(weights));
+  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(channelBytes * kDramChannels, kChannelAlignment);
+  std::span images(reinterpret_cast<std::byte *>(blob.getMutableData().data()), blob.getData().size());
+  llvm::fill(images, std::byte{});
+  auto pack = [&](WeightsOp weights) -> LogicalResult {
+    std::optional<ConstantData> data = ConstantData::of(Access::of(weights.getValues()));
+    if (!data)
+      return weights.emitError("the data of a constant is missing, or has the wrong size");
+    tilize(*hostTypeOf(elementTypeOf(weights)), std::as_bytes(std::span(data->bytes())), 0,
+           tileLayoutOf(typeOf(weights)), images.subspan(tilesOf(weights).getAddress()),
+           Interleave::channels(channelBytes));
+    return success();
+  };
+  if (failed(failableParallelForEach(model.getContext(), all, pack)))
+    return failure();
+  auto type = RankedTensorType::get({kDramChannels, channelBytes}, IntegerType::get(model.getContext(), 8));
+  return Attribute(DenseResourceElementsAttr::get(type, "packed", std::move(blob)));
+}
+
+/// Each binding is [name, the caller's type, a tiled type for each plane...].
+FailureOr<Attribute> describeBindings(func::FuncOp model, TypeRange types, ArrayAttr attributes, StringRef role) {
+  Builder builder(model.getContext());
+  SmallVector<SmallVector<Attribute>> bindings;
+  for (auto [number, type] : llvm::enumerate(types)) {
+    auto own = attributes ? cast<DictionaryAttr>(attributes[number]) : builder.getDictionaryAttr({});
+    auto tiled = cast<RankedTensorType>(type);
+    if (!own.contains(kHighWordsAttribute) || bindings.empty()) {
+      auto name = own.getAs<StringAttr>(kNameAttribute);
+      auto declared = own.getAs<TypeAttr>(kTypeAttribute);
+      auto tensor = dyn_cast<RankedTensorType>(declared ? declared.getValue() : tiled.dropEncoding());
+      if (!tensor || !tensor.getElementType().isIntOrFloat() || !hostTypeOf(tensor.getElementType()))
+        return model.emitError() << role << " " << bindings.size() << " has a type that no caller can pass";
+      bindings.push_back({name ? name : builder.getStringAttr(role + Twine(bindings.size())), TypeAttr::get(tensor)});
+    }
+    if (tiled.getEncoding())
+      bindings.back().push_back(TypeAttr::get(tiled));
+  }
+  return Attribute(builder.getArrayAttr(llvm::map_to_vector(
+      bindings, [&](ArrayRef<Attribute> parts) -> Attribute { return builder.getArrayAttr(parts); })));
+}
+
+std::vector<Binding> readBindings(ArrayAttr described) {
+  std::vector<Binding> bindings;
+  for (auto parts : described.getAsRange<ArrayAttr>()) {
+    auto typeAt = [&](unsigned part) { return cast<RankedTensorType>(cast<TypeAttr>(parts[part]).getValue()); };
+    Binding &binding = bindings.emplace_back(
+        Binding{cast<StringAttr>(parts[0]).str(), *hostTypeOf(typeAt(1).getElementType()), typeAt(1).getShape().vec()});
+    for (unsigned plane = 2; plane < parts.size(); ++plane)
+      binding.planes.push_back(tileLayoutOf(typeAt(plane)));
+  }
+  return bindings;
+}
+
+/// Each region is [name, address, size].
+class RegionList {
+public:
+  explicit RegionList(MLIRContext *context) : builder_(context) {}
+
+  void add(const Twine &name, int64_t address, int64_t end) {
+    regions_.push_back(builder_.getArrayAttr({builder_.getStringAttr(name), builder_.getI64IntegerAttr(address),
+                                              builder_.getI64IntegerAttr(end - address)}));
+  }
+  void add(StringRef kind, Value tensor) {
+    add(kind + (" of " + placeNameOf(tensor.getLoc())), tilesOf(tensor).getAddress(), endOf(tensor));
+  }
+  Attribute attribute() { return builder_.getArrayAttr(regions_); }
+
+private:
+  Builder builder_;
+  SmallVector<Attribute> regions_;
+};
+
+std::vector<tilewright::Region> readRegions(ArrayAttr described) {
+  std::vector<tilewright::Region> regions;
+  for (auto parts : described.getAsRange<ArrayAttr>()) {
+    auto numberAt = [&](unsigned part) { return static_cast<uint32_t>(cast<IntegerAttr>(parts[part]).getInt()); };
+    regions.push_back({cast<StringAttr>(parts[0]).str(), numberAt(1), numberAt(2)});
+  }
+  return regions;
+}
+
+} // namespace
+
+LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<StringRef> faultMessages) {
+  FailureOr<Attribute> inputs = describeBindings(model, model.getArgumentTypes(), model.getArgAttrsAttr(), "input");
+  FailureOr<Attribute> outputs = describeBindings(model, model.getResultTypes(), model.getResAttrsAttr(), "output");
+  FailureOr<Attribute> weights = packWeights(model);
+  if (failed(inputs) || failed(outputs) || failed(weights))
+    return failure();
+
+  RegionList l1(model.getContext()), dram(model.getContext());
+  int64_t scratchBytes = 0, slowProducts = 0;
+  l1.add("FIFO pages", kDataStart, kDataStart + largestFifoBytesOf(model));
+  for (WeightsOp packed : model.getOps<WeightsOp>())
+    dram.add("weights", packed);
+  for (GenericOp generic : model.getOps<GenericOp>()) {
+    for (Value result : generic.getResults()) {
+      if (tilesOf(result).getMemory() == Memory::L1)
+        l1.add("result", result);
+      if (tilesOf(result).getMemory() == Memory::Scratch) {
+        dram.add("scratch result", result);
+        scratchBytes = std::max(scratchBytes, endOf(result));
+      }
+    }
+    if (generic.getTiling() == Tiling::Contract && !usesMatrixUnit(generic) &&
+        elementTypeOf(generic.getInputs()[0]).isF32()) {
+      ContractionShape shape(generic);
+      slowProducts += shape.batches * shape.rows * shape.columns * shape.depth;
+    }
+  }
+  Builder builder(module);
+  module->setAttr(kManifest, builder.getDictionaryAttr({
+                                 {"inputs", *inputs},
+                                 {"outputs", *outputs},
+                                 {"weights", *weights},
+                                 {"precision", builder.getStringAttr(stringifyFormat(precisionOf(model)))},
+                                 {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
+                                 {"slow_products", builder.getI64IntegerAttr(slowProducts)},
+                                 {"faults", builder.getStrArrayAttr(faultMessages)},
+                                 {"l1", l1.attribute()},
+                                 {"dram", dram.attribute()},
+                             }));
+  return success();
+}
+
+Binary readManifest(ModuleOp module) {
+  auto manifest = module->getAttrOfType<DictionaryAttr>(kManifest);
+  Binary binary;
+  binary.precision = manifest.getAs<StringAttr>("precision").str();
+  binary.argumentsAddress = kArgumentsAddress;
+  binary.inputs = readBindings(manifest.getAs<ArrayAttr>("inputs"));
+  binary.outputs = readBindings(manifest.getAs<ArrayAttr>("outputs"));
+  binary.scratchBytesPerChannel = manifest.getAs<IntegerAttr>("scratch_bytes").getInt();
+  for (StringRef message : manifest.getAs<ArrayAttr>("faults").getAsValueRange<StringAttr>())
+    binary.faultMessages.push_back(message.str());
+  binary.l1Map = readRegions(manifest.getAs<ArrayAttr>("l1"));
+  binary.dramMap = readRegions(manifest.getAs<ArrayAttr>("dram"));
+  auto images = std::as_bytes(std::span(manifest.getAs<DenseResourceElementsAttr>("weights").getData()));
+  for (auto [channel, image] : llvm::enumerate(binary.weights))
+    image = images.subspan(channel * (images.size() / kDramChannels), images.size() / kDramChannels);
+  return binary;
+}
+
+int64_t slowProductsOf(ModuleOp module) {
+  return module->getAttrOfType<DictionaryAttr>(kManifest).getAs<IntegerAttr>("slow_products").getInt();
+}
+
+} // namespace tilewright

@@ -1,0 +1,219 @@
+#include "passes/lowering/TileReader.h"
+
+#include "passes/mapping/Formats.h"
+#include "tilewright/tt/Constants.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+constexpr int64_t kFaceElements = kFaceSide * kFaceSide;
+
+AffineExpr elementOf(const TilePlace &place, const Access &access) {
+  return simplify(faceOrderOf(place.row, place.column, place.row.floorDiv(kFaceSide), place.column.floorDiv(kFaceSide)),
+                  {access.shape, access.bounds});
+}
+
+/// Follows expressions as one dimension grows. They are linear in it until some remainder wraps around.
+struct Slopes {
+  int64_t of(AffineExpr expression) {
+    if (!expression.isFunctionOfDim(dimension))
+      return 0;
+    auto binary = dyn_cast<AffineBinaryOpExpr>(expression);
+    if (!binary)
+      return 1;
+    int64_t slope = of(binary.getLHS());
+    if (expression.getKind() == AffineExprKind::Add)
+      return slope + of(binary.getRHS());
+    int64_t constant = cast<AffineConstantExpr>(binary.getRHS()).getValue();
+    if (expression.getKind() == AffineExprKind::Mul)
+      return slope * constant;
+    bool isRemainder = expression.getKind() == AffineExprKind::Mod;
+    if (slope % constant == 0)
+      return isRemainder ? 0 : slope / constant;
+    AffineExpr remainder = binary.getLHS() % constant;
+    steps.insert((slope > 0 ? constant - 1 - remainder : remainder).floorDiv(std::abs(slope)));
+    return isRemainder ? slope : 0;
+  }
+
+  unsigned dimension;
+  /// The least of these is how many more steps the slopes hold for.
+  SetVector<AffineExpr> steps;
+};
+
+} // namespace
+
+TileReader::TileReader(KernelBuilder &kernel, OpOperand &operand)
+    : kernel_(kernel), read_(tileAccessOf(operand)), axes_(roleOf(operand).axes), shape_(shapeOf(operand.get())),
+      location_(operand.get().getLoc()) {}
+
+tensix::LoadMode TileReader::loadMode() const {
+  return read_.kind == ReadKind::Row          ? tensix::LoadMode::Row
+         : read_.kind == ReadKind::Transposed ? tensix::LoadMode::Transposed
+                                              : tensix::LoadMode::Plain;
+}
+
+TileReader::Point TileReader::pointAt(ArrayRef<Word> tile, Word row, Word half, Word lane) {
+  Point point(tile);
+  point.append({row, half, lane});
+  return point;
+}
+
+Word TileReader::evaluate(AffineExpr expression, const Point &point, ArrayRef<Word> symbols) {
+  return kernel_.evaluate(expression, {read_.access.shape, read_.access.bounds}, point, symbols);
+}
+
+Word TileReader::firstPosition(ArrayRef<Word> tile) { return evaluate(read_.access.map.getResult(0), pointAt(tile)); }
+
+Word TileReader::isInside(const Point &point) {
+  Word inside = 1;
+  for (AffineExpr condition : read_.access.guard)
+    inside = inside & (-1 < evaluate(condition, point));
+  return inside;
+}
+
+TileReader::Source TileReader::sourceOf(const Point &point) {
+  Words symbols;
+  for (auto [index, bound] : llvm::zip_equal(read_.access.indices, read_.access.bounds)) {
+    TilePlace place = placeOf(index, shapeOf(index.source));
+    Word value = kernel_.word<tensix::FetchOp>(spaceOf(index.source), Format::I32, kernel_.parameter(index.source),
+                                               evaluate(place.tile, point), evaluate(elementOf(place, index), point));
+    std::string message = "index {} is out of range for a dimension of extent " + std::to_string(bound) + ", in " +
+                          placeNameOf(location_);
+    symbols.push_back(kernel_.word<tensix::CheckIndexOp>(value, Word(bound), kernel_.parameter(message)));
+  }
+  return {evaluate(read_.place.tile, point, symbols), evaluate(elementOf(read_.place, read_.access), point, symbols)};
+}
+
+Word TileReader::runFrom(const Point &point) {
+  Slopes slopes{read_.rowDimension()};
+  if (!read_.access.indices.empty() || slopes.of(read_.place.tile) != 0 ||
+      slopes.of(elementOf(read_.place, read_.access)) != kFaceSide)
+    return 1;
+  Word steps = kFaceSide;
+  for (AffineExpr condition : read_.access.guard) {
+    int64_t slope = slopes.of(condition);
+    if (slope == 0)
+      continue;
+    // The distance to the change of sign. Once that is behind, it wraps to a large unsigned number.
+    Word value = evaluate(condition, point), distance = (slope < 0 ? value : -1 - value) / std::abs(slope);
+    steps = kernel_.word<arith::MinUIOp>(steps, distance);
+  }
+  for (AffineExpr limit : slopes.steps)
+    steps = min(steps, evaluate(limit, point));
+  return steps + 1;
+}
+
+int64_t TileReader::fillBits() const {
+  TypedAttr fill = read_.access.fill;
+  if (!fill || format() != Format::BF16)
+    return fill ? static_cast<int64_t>(bitsOf(fill)) : 0;
+  auto real = dyn_cast<FloatAttr>(fill);
+  APFloat value = real ? withinBFloat16(real.getValue()) : APFloat(static_cast<float>(bitsOf(fill)));
+  bool losesBits = false;
+  value.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &losesBits);
+  return static_cast<int64_t>(value.bitcastToAPInt().getZExtValue());
+}
+
+void TileReader::copy(Word local, Word tile, Word element, Word elements) {
+  Value source = read_.access.source;
+  kernel_.emit<tensix::ReadOp>(local, spaceOf(source), format(), kernel_.parameter(source), tile,
+                               element * elementBytes(),
+                               elements.known() == kTileElements ? bytes() : elements * elementBytes());
+}
+
+void TileReader::fill(Word local, Word word, Word elements) {
+  kernel_.emit<tensix::FillOp>(local, word, elements * elementBytes() / 4);
+}
+
+Word TileReader::fetch(const Point &point) {
+  Value source = read_.access.source;
+  auto stored = [&] {
+    Source from = sourceOf(point);
+    return kernel_.word<tensix::FetchOp>(spaceOf(source), format(), kernel_.parameter(source), from.tile, from.element);
+  };
+  return kernel_.choose(isInside(point), stored, fillBits());
+}
+
+void TileReader::readInOnePiece(const Point &point, Word local) {
+  Source from = sourceOf(point);
+  int64_t faceBytes = kFaceElements * elementBytes();
+  if (read_.kind == ReadKind::Whole)
+    return copy(local, from.tile, 0, kTileElements);
+  if (read_.kind == ReadKind::Row) {
+    for (int64_t half : {0, 1})
+      copy(local + half * faceBytes, from.tile, from.element + half * kFaceElements, kFaceSide);
+    return;
+  }
+  for (auto [to, face] : llvm::enumerate(std::array<int64_t, 4>{0, 2, 1, 3}))
+    copy(local + static_cast<int64_t>(to) * faceBytes, from.tile, face * kFaceElements, kFaceElements);
+}
+
+void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word local) {
+  int64_t halves = columns.known() && *columns.known() <= kFaceSide ? 1 : 2;
+  kernel_.stride(rows, [&](Word row) {
+    Word run = runFrom(pointAt(tile, row, 0));
+    if (run.known() != 1) {
+      run = min(run, min(rows - row, kFaceSide - row % kFaceSide));
+      run = halves == 1 ? run : min(run, runFrom(pointAt(tile, row, 1)));
+    }
+    for (int64_t half = 0; half < halves; ++half) {
+      Point point = pointAt(tile, row, half);
+      Word to = local + faceOrderOf(row, half * kFaceSide) * elementBytes();
+      auto copyRun = [&] {
+        Source from = sourceOf(point);
+        copy(to, from.tile, from.element, run * kFaceSide);
+      };
+      kernel_.when(half == 0 ? 1 : kFaceSide < columns, [&] {
+        kernel_.when(isInside(point), copyRun, [&] { fill(to, repeated(fillBits()), run * kFaceSide); });
+      });
+    }
+    return run;
+  });
+}
+
+void TileReader::readElements(ArrayRef<Word> tile, Word rows, Word columns, Word local) {
+  const Access &access = read_.access;
+  auto addressOf = [&](Word row, Word column) { return local + faceOrderOf(row, column) * elementBytes(); };
+  if (!access.dependsOn(read_.halfDimension()) && !access.dependsOn(read_.laneDimension())) {
+    return kernel_.loop(access.dependsOn(read_.rowDimension()) ? rows : 1, [&](Word row) {
+      Word word = repeated(fetch(pointAt(tile, row)));
+      if (!access.dependsOn(read_.rowDimension()))
+        return fill(local, word, kTileElements);
+      kernel_.loop(0, columns, kFaceSide, [&](Word column) { fill(addressOf(row, column), word, kFaceSide); });
+    });
+  }
+
+  // The cores store whole words only, so bf16 elements go in pairs.
+  int64_t perWord = 4 / elementBytes();
+  auto wordAt = [&](Word row, Word column) {
+    auto element = [&](Word at) { return fetch(pointAt(tile, row, at / kFaceSide, at % kFaceSide)); };
+    return perWord == 1 ? element(column) : element(column) + element(min(column + 1, columns - 1)) * 0x10000;
+  };
+  kernel_.loop(access.dependsOn(read_.rowDimension()) ? rows : 1, [&](Word row) {
+    kernel_.loop(0, columns, perWord, [&](Word column) {
+      Word word = wordAt(row, column);
+      if (access.dependsOn(read_.rowDimension()))
+        return fill(addressOf(row, column), word, perWord);
+      kernel_.loop(rows, [&](Word each) { fill(addressOf(each, column), word, perWord); });
+    });
+  });
+}
+
+void TileReader::read(ArrayRef<Word> tile, Word local) {
+  if (read_.kind < ReadKind::Runs) {
+    Point point = pointAt(tile);
+    return kernel_.when(
+        isInside(point), [&] { readInOnePiece(point, local); },
+        [&] { fill(local, repeated(fillBits()), kTileElements); });
+  }
+  // Padding has no elements behind it, and an index there could lead anywhere.
+  Word rows = filledAlong(shape_[axes_.row], tile[axes_.row]);
+  Word columns = filledAlong(shape_[axes_.column], tile[axes_.column]);
+  if (read_.kind == ReadKind::Runs)
+    return readRuns(tile, rows, columns, local);
+  readElements(tile, rows, columns, local);
+}
+
+} // namespace tilewright::tt

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "passes/lowering/KernelBuilder.h"
+
+namespace tilewright::tt {
+
+/// Emits the reader's code that assembles a tile of one operand in L1, by the cheapest means that its view allows.
+class TileReader {
+public:
+  TileReader(KernelBuilder &kernel, mlir::OpOperand &operand);
+
+  const TileAccess &access() const { return read_; }
+  bool isStored() const { return read_.kind != ReadKind::Position; }
+  mlir::Type elementType() const { return elementTypeOf(read_.access.source); }
+  Format format() const { return tilesOf(read_.access.source).getFormat(); }
+  int64_t bytes() const { return isStored() ? tileBytesOf(format()) : 0; }
+  tensix::LoadMode loadMode() const;
+
+  /// `tile` has a coordinate for each dimension of the operand, in tiles along the tile axes.
+  void read(llvm::ArrayRef<Word> tile, Word local);
+  /// The first element of a tile of an iota.
+  Word firstPosition(llvm::ArrayRef<Word> tile);
+
+private:
+  /// A tile's coordinates, followed by a row, a half and a lane.
+  using Point = Words;
+  struct Source {
+    Word tile, element;
+  };
+
+  static Point pointAt(llvm::ArrayRef<Word> tile, Word row = 0, Word half = 0, Word lane = 0);
+  Word evaluate(mlir::AffineExpr expression, const Point &point, llvm::ArrayRef<Word> symbols = {});
+  Word isInside(const Point &point);
+  Source sourceOf(const Point &point);
+  /// How many rows from `point` on are consecutive in one source face, or all outside the guard.
+  Word runFrom(const Point &point);
+
+  void copy(Word local, Word tile, Word element, Word elements);
+  void fill(Word local, Word word, Word elements);
+  Word fetch(const Point &point);
+  int64_t elementBytes() const { return bytes() / kTileElements; }
+  Word repeated(Word bits) const { return format() == Format::BF16 ? bits * 0x10001 : bits; }
+  int64_t fillBits() const;
+
+  void readInOnePiece(const Point &point, Word local);
+  void readRuns(llvm::ArrayRef<Word> tile, Word rows, Word columns, Word local);
+  void readElements(llvm::ArrayRef<Word> tile, Word rows, Word columns, Word local);
+
+  KernelBuilder &kernel_;
+  TileAccess read_;
+  TileAxes axes_;
+  llvm::ArrayRef<int64_t> shape_;
+  mlir::Location location_;
+};
+
+} // namespace tilewright::tt

@@ -1,0 +1,27 @@
+#pragma once
+
+// Rough cycle counts by which the passes compare their choices. Nothing but speed depends on them.
+
+#include "passes/mapping/TileAccess.h"
+
+namespace tilewright::tt {
+
+/// One more kernel: a barrier, and filling and draining the five threads.
+inline constexpr int64_t kStageCycles = 2500;
+/// Moving one tile into or out of Dst.
+inline constexpr int64_t kTileMoveCycles = 80;
+/// Combining the rows or columns of a tile, for each scalar op of the combiner.
+inline constexpr int64_t kFoldCycles = 250;
+/// One tile product on the matrix unit, and on the vector unit.
+inline constexpr int64_t kMatrixProductCycles = 32;
+inline constexpr int64_t kVectorProductCycles = 5000;
+/// What DRAM, or the NoC under traffic between all workers, moves in a cycle.
+inline constexpr int64_t kChipBytesPerCycle = 220;
+
+/// Running a region of scalar ops over one tile.
+int64_t cyclesOf(mlir::Region &scalars);
+
+/// Assembling one tile.
+int64_t cyclesOf(ReadKind kind);
+
+} // namespace tilewright::tt

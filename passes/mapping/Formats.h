@@ -1,0 +1,36 @@
+#pragma once
+
+#include "tilewright/tensor/Tiles.h"
+#include "tilewright/tt/Primitives.h"
+
+namespace tilewright::tt {
+
+/// The function attribute in which tt-legalize-layout records its precision.
+inline constexpr llvm::StringLiteral kPrecisionAttribute = "tt.precision";
+
+inline Format precisionOf(mlir::Operation *function) {
+  auto name = function->getAttrOfType<mlir::StringAttr>(kPrecisionAttribute);
+  return symbolizeFormat(name ? name.strref() : "").value_or(Format::F32);
+}
+
+inline TileFormat tileFormatOf(Format format) {
+  static_assert(static_cast<int>(Format::BFP8) == static_cast<int>(TileFormat::BFloat8) &&
+                static_cast<int>(Format::I32) == static_cast<int>(TileFormat::Int32));
+  return static_cast<TileFormat>(format);
+}
+
+/// Of a tensor with a `#tt.tiles` encoding.
+inline TileLayout tileLayoutOf(mlir::RankedTensorType type) {
+  llvm::ArrayRef<int64_t> shape = type.getShape();
+  return {llvm::product_of(shape.drop_back(2)), shape[shape.size() - 2], shape.back(),
+          tileFormatOf(mlir::cast<TilesAttr>(type.getEncoding()).getFormat())};
+}
+
+/// `value`, or the largest bf16 of its sign if it is finite and larger. Models mask with the lowest f32, and must not
+/// get an infinity when that is stored.
+inline llvm::APFloat withinBFloat16(const llvm::APFloat &value) {
+  llvm::APFloat largest(llvm::APFloat::getLargest(llvm::APFloat::BFloat(), value.isNegative()).convertToFloat());
+  return value.isFinite() && abs(value) > abs(largest) ? largest : value;
+}
+
+} // namespace tilewright::tt

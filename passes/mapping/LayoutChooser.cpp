@@ -1,0 +1,236 @@
+#include "passes/mapping/LayoutChooser.h"
+
+#include "passes/mapping/Costs.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Index.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+constexpr int64_t kImpossible = int64_t{1} << 58;
+
+/// The time that all workers take over `tiles` tiles, in arbitrary units. Idle workers are nearly free, but not quite,
+/// so that less work wins a tie.
+int64_t spread(int64_t tiles, int64_t cycles) {
+  return std::min(llvm::SaturatingMultiply<uint64_t>(std::max(tiles, kWorkers) * 7 + tiles, cycles),
+                  static_cast<uint64_t>(kImpossible / 64));
+}
+
+int64_t plus(int64_t a, int64_t b) { return std::min(a + b, kImpossible); }
+
+bool isKnownAtCompileTime(const Access &access) {
+  return (isConstant(access.source) || access.source.getDefiningOp<IotaOp>()) && access.indices.empty();
+}
+
+/// Packing repeats a constant along merged dimensions and windows, which is fine until it gets large.
+bool isWorthPacking(const Access &access, TileAxes axes) {
+  constexpr int64_t kFreeElements = 1 << 22, kLargestGrowth = 4;
+  int64_t elements = llvm::product_of(CompactAccess(access, axes).access.shape);
+  return elements <= std::max(kFreeElements, kLargestGrowth * typeOf(access.source).getNumElements());
+}
+
+} // namespace
+
+Format LayoutChooser::formatOf(Type elementType) const {
+  return elementType.isF32() ? floats_ : elementType.isInteger(1) ? Format::BF16 : Format::I32;
+}
+
+Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
+  auto generic = cast<GenericOp>(result.getOwner());
+  // A mean or a sum of exponentials is small, and its error would reach a whole row, so it stays in f32.
+  auto isStatistic = [&](OpOperand *read) {
+    auto reader = cast<GenericOp>(read->getOwner());
+    return !reader.isSumOfProducts() &&
+           (outputs_.contains(reader) || typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
+  };
+  bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
+                    llvm::all_of(readersOf(result), isStatistic);
+  return staysExact ? Format::F32 : formatOf(elementTypeOf(result));
+}
+
+const std::vector<Geometry> &LayoutChooser::layoutsOf(Value tensor) {
+  auto [entry, isNew] = layouts_.try_emplace(Shape(shapeOf(tensor)));
+  if (isNew)
+    entry->second = orderedGeometriesOf(shapeOf(tensor), tensor.getContext());
+  return entry->second;
+}
+
+int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) const {
+  int64_t results = tileCountOf(geometry.resultShape());
+  int64_t perResult =
+      cyclesOf(generic.getEpilogue()) +
+      kTileMoveCycles * static_cast<int64_t>(generic.getNumResults() + generic.getEpilogueInputs().size());
+  if (geometry.tiling == Tiling::Contract) {
+    bool onMatrixUnit = formatOf(elementTypeOf(generic.getInputs()[0])) == Format::BF16;
+    return spread(results, perResult) + spread(results * tilesAlong(geometry.domain.back()),
+                                               onMatrixUnit ? kMatrixProductCycles : kVectorProductCycles);
+  }
+  if (geometry.tiling != Tiling::Lanewise)
+    perResult += kFoldCycles + 2 * cyclesOf(generic.getCombiner());
+  int64_t steps = llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
+  int64_t perStep = cyclesOf(generic.getBody()) + cyclesOf(generic.getCombiner()) +
+                    kTileMoveCycles * static_cast<int64_t>(generic.getInputs().size());
+  return spread(results, perResult) + spread(steps, perStep);
+}
+
+const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(GenericOp generic) {
+  auto [entry, isNew] = candidates_.try_emplace(generic);
+  if (isNew) {
+    for (Geometry &geometry : geometriesOf(generic))
+      if (geometry.keepsOrder || !outputs_.contains(generic))
+        entry->second.push_back({geometry, floorOf(generic, geometry), entry->second.size()});
+    llvm::sort(entry->second, [](const Candidate &a, const Candidate &b) {
+      return std::tie(a.floor, a.rank) < std::tie(b.floor, b.rank);
+    });
+  }
+  return entry->second;
+}
+
+std::pair<Access, OperandRole> LayoutChooser::inGeometry(OpOperand &operand, const Geometry &geometry) {
+  Access access = Access::of(operand.get());
+  if (operand.getOperandNumber() < cast<GenericOp>(operand.getOwner()).getInputs().size())
+    return {geometry.ofInput(access), geometry.roleOfInput(operand.getOperandNumber())};
+  return {geometry.ofEpilogueInput(access), OperandRole::ofEpilogueInput(geometry.parallelRank())};
+}
+
+Supply LayoutChooser::supplyFrom(const Placement &placement, const Access &logical, OperandRole role,
+                                 const Geometry &geometry, bool isFactor) const {
+  Access access = logical.rebased(logical.source, placement.toPhysical);
+  ReadKind kind = TileAccess::analyze(access, placement.shape, placement.format, role.axes, role.abilities).kind;
+  if (kind <= ReadKind::Whole)
+    return {};
+  // Only whole tiles are safe to read where a flat domain overshoots.
+  if (geometry.isFlat)
+    return {.cost = kImpossible};
+
+  Shape tiles = inTiles(access.shape, role.axes);
+  int64_t reads = llvm::product_of(tiles);
+  if (isFactor) {
+    // One worker reads a factor's row or column of tiles for all that need it, while they wait.
+    unsigned rank = tiles.size();
+    int64_t lines = reads / tiles[rank - 1] / tiles[role.axes.row == rank - 3 ? rank - 2 : rank - 3];
+    reads = std::max(lines, kWorkers) * tiles[rank - 1];
+  }
+  Supply direct{.cost = spread(reads, cyclesOf(kind) - kTileMoveCycles)};
+  // The reader cannot clear the padding of a tile whose faces it has swapped.
+  if (isFactor && kind == ReadKind::Transposed && access.shape.back() % kTileSide != 0)
+    direct.cost = kImpossible;
+
+  Access compact = CompactAccess(access, role.axes).access;
+  OperandRole copy = OperandRole::ofEpilogueInput(compact.shape.size());
+  ReadKind copyKind = TileAccess::analyze(compact, placement.shape, placement.format, copy.axes, copy.abilities).kind;
+  Supply copied{Supply::Means::Copied,
+                spread(tileCountOf(compact.shape), cyclesOf(copyKind) + kTileMoveCycles) + spread(1, kStageCycles)};
+  return copied.cost < direct.cost ? copied : direct;
+}
+
+Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, const Access &access, bool looksAhead) {
+  auto generic = cast<GenericOp>(operand.getOwner());
+  bool isInput = operand.getOperandNumber() < generic.getInputs().size();
+  bool isFactor = isInput && geometry.tiling == Tiling::Contract;
+  OperandRole role = isInput ? geometry.roleOfInput(operand.getOperandNumber())
+                             : OperandRole::ofEpilogueInput(geometry.parallelRank());
+  Value source = access.source;
+  if (source.getDefiningOp<IotaOp>() && !isFactor && TileAccess::ofIota(access, role.axes).kind == ReadKind::Position)
+    return {Supply::Means::Position};
+  if (isKnownAtCompileTime(access) && isWorthPacking(access, role.axes)) {
+    int64_t tiles = tileCountOf(CompactAccess(access, role.axes).access.shape);
+    return {Supply::Means::Packed, tiles * kTileMoveCycles};
+  }
+  if (auto placed = placements.find(source); placed != placements.end())
+    return supplyFrom(placed->second, access, role, geometry, isFactor);
+  // A generic that is still to come will take this reader into account.
+  if (source.getDefiningOp<GenericOp>())
+    return {};
+
+  Supply best{.cost = kImpossible + 1};
+  int64_t fewestTiles = kImpossible;
+  for (const Geometry &layout : layoutsOf(source))
+    fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
+  for (const Geometry &layout : layoutsOf(source)) {
+    int64_t padding = tileCountOf(layout.domain) - fewestTiles;
+    if (padding >= best.cost)
+      continue;
+    Placement placement{layout.domain, formatOf(elementTypeOf(source)), layout.toPhysical};
+    Supply option = supplyFrom(placement, access, role, geometry, isFactor);
+    option.cost = plus(option.cost, padding);
+    if (looksAhead && option.cost < best.cost && isa<BlockArgument>(source)) {
+      placements[source] = placement;
+      option.cost = plus(option.cost, surchargeOfReaders(source, generic));
+      placements.erase(source);
+    }
+    option.sourceLayout = &layout;
+    best = option.cost < best.cost ? option : best;
+  }
+  return best;
+}
+
+int64_t LayoutChooser::surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead) {
+  int64_t total = 0;
+  for (OpOperand &operand : generic->getOpOperands())
+    total = plus(total, supply(operand, geometry, inGeometry(operand, geometry).first, looksAhead).cost);
+  return total;
+}
+
+bool LayoutChooser::isNeedlessCopy(GenericOp generic) {
+  if (!outputs_.contains(generic))
+    return false;
+  Access access = Access::of(generic.getInputs()[0]);
+  auto placed = placements.find(access.source);
+  if (!access.isPlain() || !access.source.getDefiningOp<GenericOp>() || placed == placements.end() ||
+      llvm::product_of(access.shape) != typeOf(access.source).getNumElements())
+    return false;
+  return keepsOrder(access.rebased(access.source, placed->second.toPhysical).map, access.shape, placed->second.shape);
+}
+
+int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except) {
+  SetVector<Operation *> readers;
+  for (Value tensor : tensors)
+    for (OpOperand *read : readersOf(tensor))
+      readers.insert(read->getOwner());
+  readers.remove(except);
+
+  // A tensor with very many readers, such as a mask, would make the choice quadratic.
+  constexpr size_t kMostReaders = 8;
+  int64_t total = 0;
+  for (Operation *op : readers.getArrayRef().take_front(kMostReaders)) {
+    auto reader = cast<GenericOp>(op);
+    if (isNeedlessCopy(reader))
+      continue;
+    const std::vector<Candidate> &candidates = candidatesOf(reader);
+    int64_t best = kImpossible;
+    for (const Candidate &candidate : candidates) {
+      if (candidate.floor >= best)
+        break;
+      best = std::min(best, candidate.floor + surchargeOf(reader, candidate.geometry, /*looksAhead=*/false));
+    }
+    total = plus(total, outputs_.contains(op) ? best + spread(1, kStageCycles) : best - candidates.front().floor);
+  }
+  return total;
+}
+
+const Geometry &LayoutChooser::choose(GenericOp generic) {
+  const std::vector<Candidate> &candidates = candidatesOf(generic);
+  const Geometry *chosen = nullptr;
+  int64_t best = kImpossible + 1;
+  for (const auto &[geometry, floor, rank] : candidates) {
+    if (floor >= best)
+      break;
+    int64_t cost = floor + surchargeOf(generic, geometry, /*looksAhead=*/true);
+    if (cost >= std::min(best, kImpossible))
+      continue;
+    for (OpResult result : generic->getResults())
+      placements[result] = {Shape(geometry.resultShape()), formatOf(result, geometry), geometry.toPhysical};
+    cost = plus(cost, surchargeOfReaders(generic.getResults(), nullptr));
+    for (Value result : generic.getResults())
+      placements.erase(result);
+    if (cost < best)
+      std::tie(best, chosen) = std::pair(cost, &geometry);
+  }
+  assert(chosen && "a lanewise geometry can read anything");
+  return *chosen;
+}
+
+} // namespace tilewright::tt

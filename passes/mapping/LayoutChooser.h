@@ -1,0 +1,86 @@
+#pragma once
+
+#include "passes/mapping/Geometry.h"
+
+#include <map>
+
+namespace tilewright::tt {
+
+/// Where the elements of a tensor of the original program are found.
+struct Placement {
+  Shape shape;
+  Format format;
+  mlir::AffineMap toPhysical;
+  /// Null while the placement is only being considered.
+  mlir::Value tensor;
+};
+
+/// How an operand gets to a generic.
+struct Supply {
+  enum class Means {
+    /// Through a view of its source.
+    Direct,
+    /// From the vector unit's own lane positions.
+    Position,
+    /// As weights of its own, packed in just the form that the generic wants.
+    Packed,
+    /// Through a copy in that form.
+    Copied,
+  };
+  Means means = Means::Direct;
+  int64_t cost = 0;
+  /// For a source that has no placement yet.
+  const Geometry *sourceLayout = nullptr;
+};
+
+/// Weighs geometries against each other, given the placements made so far.
+class LayoutChooser {
+public:
+  /// `outputs` are the copies that define the function's results.
+  LayoutChooser(Format floats, llvm::DenseSet<mlir::Operation *> outputs)
+      : floats_(floats), outputs_(std::move(outputs)) {}
+
+  /// The geometry that costs least, counting what it does to the generic's readers.
+  const Geometry &choose(GenericOp generic);
+  /// The layout of an argument or table that no generic has asked anything of.
+  const Geometry &plainLayoutOf(mlir::Value tensor) { return layoutsOf(tensor).front(); }
+
+  /// `access` is the operand over the geometry's domain.
+  Supply supply(mlir::OpOperand &operand, const Geometry &geometry, const Access &access, bool looksAhead = true);
+  static std::pair<Access, OperandRole> inGeometry(mlir::OpOperand &operand, const Geometry &geometry);
+
+  /// Whether `generic` is an output copy whose source already lies as the host needs it.
+  bool isNeedlessCopy(GenericOp generic);
+
+  Format formatOf(mlir::Type elementType) const;
+  Format formatOf(mlir::OpResult result, const Geometry &geometry);
+
+  llvm::DenseMap<mlir::Value, Placement> placements;
+
+private:
+  struct Candidate {
+    Geometry geometry;
+    /// The cost if every operand comes in whole tiles.
+    int64_t floor;
+    /// The plainer geometry wins a tie.
+    size_t rank;
+  };
+
+  const std::vector<Candidate> &candidatesOf(GenericOp generic);
+  const std::vector<Geometry> &layoutsOf(mlir::Value tensor);
+  int64_t floorOf(GenericOp generic, const Geometry &geometry) const;
+  /// What its operands add to the floor.
+  int64_t surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead);
+  /// What the generics that read `tensors`, but for `except`, would pay above their floors.
+  int64_t surchargeOfReaders(mlir::ValueRange tensors, mlir::Operation *except);
+  Supply supplyFrom(const Placement &placement, const Access &access, OperandRole role, const Geometry &geometry,
+                    bool isFactor) const;
+
+  Format floats_;
+  llvm::DenseSet<mlir::Operation *> outputs_;
+  // Node-based, since callers hold references across insertions.
+  std::map<mlir::Operation *, std::vector<Candidate>> candidates_;
+  std::map<Shape, std::vector<Geometry>> layouts_;
+};
+
+} // namespace tilewright::tt

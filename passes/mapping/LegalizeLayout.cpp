@@ -1,0 +1,268 @@
+#include "passes/mapping/Formats.h"
+#include "passes/mapping/LayoutChooser.h"
+#include "tilewright/passes/Mapping.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Index.h"
+
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_LEGALIZELAYOUT
+#include "tilewright/passes/Mapping.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// The search over geometries grows with the fourth power of the rank.
+constexpr int64_t kMaxRank = 12;
+/// Kernels count elements in 32-bit registers.
+constexpr int64_t kMaxElements = (int64_t{1} << 31) - (1 << 20);
+
+bool isEmpty(Value tensor) { return typeOf(tensor).getNumElements() == 0; }
+
+LogicalResult checkStorable(Value tensor) {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  Type element = type ? type.getElementType() : nullptr;
+  if (!type || !type.hasStaticShape() || type.getEncoding() ||
+      !(element.isF32() || element.isSignlessInteger(32) || element.isSignlessInteger(1)))
+    return emitError(tensor.getLoc(), "cannot lay out ")
+           << tensor.getType() << "; only static tensors of f32, i32 and i1";
+  std::optional<int64_t> elements = countElements(type.getShape());
+  if (!tensor.getDefiningOp<ViewOp>() && (!elements || *elements > kMaxElements))
+    return emitError(tensor.getLoc(), "the model is too large for the device: ")
+           << type << " has more than " << kMaxElements << " elements";
+  if (llvm::count_if(type.getShape(), [](int64_t extent) { return extent != 1; }) > kMaxRank)
+    return emitError(tensor.getLoc()) << type << " has more than " << kMaxRank << " dimensions that are longer than 1";
+  return success();
+}
+
+LogicalResult checkPrimitives(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("needs a body of one block");
+  SmallVector<Value> tensors(function.getArguments());
+  for (Operation &op : function.getOps()) {
+    if (!isa<GenericOp, ViewOp, IotaOp, arith::ConstantOp, func::ReturnOp>(op))
+      return op.emitOpError("is not supported here; only tt primitives and constants can be laid out");
+    if (auto generic = dyn_cast<GenericOp>(op)) {
+      size_t accumulators = generic.isReduction() ? generic.getIdentities()->size() : 0;
+      size_t inputs = std::max(generic.getInputs().size(), generic.getEpilogueInputs().size());
+      if (std::max<size_t>(accumulators + inputs, generic.getNumResults()) > kValueSlots)
+        return op.emitOpError("needs more than ") << kValueSlots << " tensors in Dst at once; split it in two";
+    }
+    llvm::append_range(tensors, op.getResults());
+  }
+  return success(llvm::all_of(tensors, [](Value tensor) { return succeeded(checkStorable(tensor)); }));
+}
+
+/// Where two views cannot be composed, the inner one is stored.
+void storeNestedViews(func::FuncOp function) {
+  for (ViewOp view : llvm::to_vector(function.getOps<ViewOp>())) {
+    OpBuilder builder(view);
+    Access access = Access::of(view);
+    auto store = [&](Access &part) {
+      if (part.source.getDefiningOp<ViewOp>())
+        part.source = buildCopy(builder, view.getLoc(), part.source);
+    };
+    store(access);
+    llvm::for_each(access.indices, store);
+    view.replaceAllUsesWith(access.build(builder, view.getLoc()));
+    view.erase();
+  }
+}
+
+/// Gives each result a copy of its own, which later goes again if it is needless.
+DenseSet<Operation *> copyResults(func::ReturnOp returned) {
+  DenseSet<Operation *> copies;
+  OpBuilder builder(returned);
+  for (OpOperand &result : returned->getOpOperands()) {
+    if (isEmpty(result.get()))
+      continue;
+    result.set(buildCopy(builder, result.get().getLoc(), result.get()));
+    copies.insert(result.get().getDefiningOp());
+  }
+  return copies;
+}
+
+/// Builds the tiled program beside the original one, and then removes the original.
+class Rewriter {
+public:
+  Rewriter(func::FuncOp function, Format precision)
+      : function_(function), returned_(cast<func::ReturnOp>(function.front().getTerminator())), builder_(returned_),
+        precision_(precision), chooser_(precision == Format::F32 ? Format::F32 : Format::BF16, copyResults(returned_)) {
+  }
+
+  void run() {
+    auto originals = llvm::to_vector(llvm::make_pointer_range(function_.front().without_terminator()));
+    unsigned arguments = function_.getNumArguments();
+    for (unsigned number = 0; number < arguments; ++number)
+      function_.front().addArgument(function_.getArgument(number).getType(), function_.getArgument(number).getLoc());
+
+    for (Operation *op : originals)
+      if (auto generic = dyn_cast<GenericOp>(op); generic && !generic->use_empty())
+        rewrite(generic);
+
+    for (BlockArgument argument : function_.front().getArguments().take_front(arguments)) {
+      if (!function_.getArgAttr(argument.getArgNumber(), kTypeAttribute))
+        function_.setArgAttr(argument.getArgNumber(), kTypeAttribute, TypeAttr::get(argument.getType()));
+      if (!isEmpty(argument))
+        place(argument, nullptr);
+    }
+    for (OpOperand &result : returned_->getOpOperands()) {
+      Value tensor = result.get();
+      if (!function_.getResultAttr(result.getOperandNumber(), kTypeAttribute))
+        function_.setResultAttr(result.getOperandNumber(), kTypeAttribute, TypeAttr::get(tensor.getType()));
+      result.set(isEmpty(tensor)
+                     ? arith::ConstantOp::create(builder_, tensor.getLoc(), ConstantData::attribute(typeOf(tensor), {}))
+                     : chooser_.placements[tensor].tensor);
+    }
+    for (Operation *op : llvm::reverse(originals))
+      if (op->use_empty())
+        op->erase();
+    function_.front().eraseArguments(0, arguments);
+    function_.setFunctionType(
+        builder_.getFunctionType(function_.front().getArgumentTypes(), returned_.getOperandTypes()));
+  }
+
+private:
+  RankedTensorType tiledType(ArrayRef<int64_t> shape, Type element, Format format) {
+    return RankedTensorType::get(shape, element, TilesAttr::get(builder_.getContext(), format, Memory::Unplaced, 0));
+  }
+
+  Value pack(const Access &access, Format format, Location location) {
+    return WeightsOp::create(builder_, location, tiledType(access.shape, elementTypeOf(access.source), format),
+                             access.build(builder_, location));
+  }
+
+  /// The padding at the end of a flat geometry has no elements behind it.
+  Access guardOvershoot(Access access, const Geometry &geometry, int64_t elements) {
+    if (geometry.isFlat && elements % kTileSide != 0 && access.dependsOn(1)) {
+      MLIRContext *context = builder_.getContext();
+      access.guard.push_back(elements - 1 - linearize(dimensionsUpTo(2, context), geometry.domain, context));
+      access.fill = access.fill ? access.fill : builder_.getZeroAttr(elementTypeOf(access.source));
+    }
+    return access;
+  }
+
+  /// The placement of an argument or a constant is made when it is first needed.
+  const Placement &place(Value tensor, const Geometry *layout) {
+    auto [entry, isNew] = chooser_.placements.try_emplace(tensor);
+    if (!isNew)
+      return entry->second;
+    layout = layout ? layout : &chooser_.plainLayoutOf(tensor);
+    Format format = chooser_.formatOf(elementTypeOf(tensor));
+    Value tiled;
+    if (auto argument = dyn_cast<BlockArgument>(tensor)) {
+      tiled = function_.front().getArgument(function_.front().getNumArguments() / 2 + argument.getArgNumber());
+      tiled.setType(tiledType(layout->domain, elementTypeOf(tensor), format));
+    } else {
+      Access access = layout->ofInput(Access::identity(tensor));
+      tiled = pack(guardOvershoot(access, *layout, typeOf(tensor).getNumElements()), format, tensor.getLoc());
+    }
+    return entry->second = {layout->domain, format, layout->toPhysical, tiled};
+  }
+
+  Access fromPlacement(Access access, const Geometry *layout) {
+    for (Access &index : access.indices)
+      index = fromPlacement(index, nullptr);
+    const Placement &placement = place(access.source, layout);
+    return access.rebased(placement.tensor, placement.toPhysical);
+  }
+
+  Value buildOperand(OpOperand &operand, const Geometry &geometry) {
+    auto generic = cast<GenericOp>(operand.getOwner());
+    Location location = generic.getLoc();
+    auto [access, role] = LayoutChooser::inGeometry(operand, geometry);
+    Supply supply = chooser_.supply(operand, geometry, access);
+    if (supply.means == Supply::Means::Position) {
+      // A flat geometry may count past the end.
+      int64_t count = rangeOf(access.map.getResult(0), {access.shape}).highest + 1;
+      access.source = IotaOp::create(builder_, location, RankedTensorType::get({count}, builder_.getI32Type()));
+      return access.build(builder_, location);
+    }
+    if (supply.means == Supply::Means::Direct)
+      return fromPlacement(access, supply.sourceLayout).build(builder_, location);
+
+    bool isPacked = supply.means == Supply::Means::Packed;
+    CompactAccess compact(isPacked ? guardOvershoot(access, geometry, llvm::product_of(generic.getDomain()))
+                                   : fromPlacement(access, supply.sourceLayout),
+                          role.axes);
+    Value stored;
+    if (isPacked) {
+      Format format = chooser_.formatOf(elementTypeOf(access.source));
+      bool isRightFactor = geometry.tiling == Tiling::Contract && role.axes.row == geometry.domain.size() - 1;
+      stored = pack(compact.access, isRightFactor && format == Format::BF16 ? precision_ : format, location);
+    } else {
+      stored = buildTiledCopy(builder_, location, compact.access);
+    }
+    return buildView(builder_, location, stored, compact.expansion, access.shape);
+  }
+
+  void rewrite(GenericOp generic) {
+    if (chooser_.isNeedlessCopy(generic)) {
+      Placement placement = chooser_.placements[Access::of(generic.getInputs()[0]).source];
+      if (outputs_.insert(placement.tensor).second) {
+        chooser_.placements[generic.getResult(0)] = placement;
+        return;
+      }
+    }
+    const Geometry &geometry = chooser_.choose(generic);
+    SmallVector<Value> operands;
+    for (OpOperand &operand : generic->getOpOperands())
+      operands.push_back(buildOperand(operand, geometry));
+    if (geometry.swapsInputs)
+      std::swap(operands[0], operands[1]);
+
+    auto tiled = cast<GenericOp>(builder_.clone(*generic));
+    tiled->setOperands(operands);
+    tiled.setDomain(geometry.domain);
+    tiled.setReduced(geometry.reduced);
+    tiled.setTiling(geometry.tiling);
+    for (auto [before, after] : llvm::zip_equal(generic->getResults(), tiled.getResults())) {
+      Format format = chooser_.formatOf(before, geometry);
+      after.setType(tiledType(geometry.resultShape(), elementTypeOf(before), format));
+      chooser_.placements[before] = {Shape(geometry.resultShape()), format, geometry.toPhysical, after};
+    }
+    if (precision_ != Format::F32)
+      tiled.walk([](arith::ConstantFloatOp constant) {
+        constant.setValueAttr(FloatAttr::get(constant.getType(), withinBFloat16(constant.value())));
+      });
+  }
+
+  func::FuncOp function_;
+  func::ReturnOp returned_;
+  OpBuilder builder_;
+  Format precision_;
+  LayoutChooser chooser_;
+  /// Tiled tensors that are some result already, and so cannot be another.
+  DenseSet<Value> outputs_;
+};
+
+struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
+  using LegalizeLayoutBase::LegalizeLayoutBase;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    std::optional<Format> format = symbolizeFormat(precision);
+    if (!format || format == Format::I32) {
+      function.emitError("unknown precision '") << precision << "'; use f32, bf16 or bfp8";
+      return signalPassFailure();
+    }
+    if (failed(checkPrimitives(function)))
+      return signalPassFailure();
+    storeNestedViews(function);
+    Rewriter(function, *format).run();
+    function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));
+
+    // Readers that want a constant in the same form share it.
+    IRRewriter rewriter(&getContext());
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+  }
+};
+
+} // namespace
+} // namespace tilewright::tt

@@ -1,0 +1,77 @@
+#include "passes/mapping/Blocking.h"
+#include "tilewright/passes/Mapping.h"
+
+namespace tilewright {
+#define GEN_PASS_DEF_STAGEOPERANDS
+#include "tilewright/passes/Mapping.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// A larger copy would push other tensors out of L1, or fall back to DRAM itself.
+constexpr int64_t kLargestStagedBytes = 16 << 20;
+/// Less repeated traffic than this does not pay for a kernel.
+constexpr int64_t kToleratedBytes = 48 << 10;
+
+int64_t bytesReadBy(OpOperand &operand) {
+  auto generic = cast<GenericOp>(operand.getOwner());
+  TileAccess read = tileAccessOf(operand);
+  int64_t tiles = llvm::product_of(ArrayRef(read.access.shape).drop_back(3));
+  if (generic.getBlocking() && operand.getOperandNumber() < 2) {
+    BlockPlan plan(generic);
+    tiles =
+        plan.shape.batches * plan.shape.depth *
+        (operand.getOperandNumber() == 0 ? plan.shape.rows * plan.leftReads() : plan.shape.columns * plan.rightReads());
+  }
+  int64_t bytes = tileBytesOf(tilesOf(read.access.source).getFormat());
+  if (read.kind == ReadKind::Row)
+    return tiles * bytes / kTileSide;
+  // Each worker's cache fetches whole faces, and an odd view cuts across several.
+  return tiles * bytes * (read.kind == ReadKind::Elements ? 2 : 1);
+}
+
+void stageIfReread(Value tensor) {
+  TilesAttr tiles = tilesOf(tensor);
+  SmallVector<OpOperand *> readers = readersOf(tensor);
+  // A gather reads little of its table.
+  llvm::erase_if(readers, [](OpOperand *read) { return !Access::of(read->get()).indices.empty(); });
+  if (!tiles || readers.empty())
+    return;
+  int64_t size = tileCountOf(shapeOf(tensor)) * tileBytesOf(tiles.getFormat());
+  if (size > kLargestStagedBytes || llvm::sum_of(llvm::map_range(readers, [](OpOperand *read) {
+                                      return bytesReadBy(*read);
+                                    })) <= size + std::max(size / 16, kToleratedBytes))
+    return;
+
+  llvm::sort(readers, [](OpOperand *a, OpOperand *b) {
+    return a->getOwner() == b->getOwner() ? a->getOperandNumber() < b->getOperandNumber()
+                                          : a->getOwner()->isBeforeInBlock(b->getOwner());
+  });
+  OpBuilder builder(readers.front()->getOwner());
+  Value staged = buildTiledCopy(builder, readers.front()->getOwner()->getLoc(), Access::identity(tensor));
+  for (OpOperand *read : readers) {
+    Value before = read->get();
+    Access access = Access::of(before);
+    access.source = staged;
+    builder.setInsertionPoint(read->getOwner());
+    read->set(access.build(builder, read->getOwner()->getLoc()));
+    if (before != tensor && before.use_empty())
+      before.getDefiningOp()->erase();
+  }
+}
+
+struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
+  void runOnOperation() override {
+    if (failed(checkSharded(getOperation())))
+      return signalPassFailure();
+    SmallVector<Value> tensors(getOperation().getArguments());
+    llvm::append_range(tensors, getOperation().getOps<WeightsOp>());
+    llvm::for_each(tensors, stageIfReread);
+  }
+};
+
+} // namespace
+} // namespace tilewright::tt

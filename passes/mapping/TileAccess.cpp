@@ -1,0 +1,191 @@
+#include "passes/mapping/TileAccess.h"
+
+#include "passes/mapping/Formats.h"
+#include "tilewright/tt/Index.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// `access` over tiles and places in a tile; see TileAccess::access.
+Access splitIntoTiles(const Access &access, TileAxes axes) {
+  MLIRContext *context = access.map.getContext();
+  unsigned rank = access.shape.size();
+  int64_t columns = std::min(access.shape[axes.column], kTileSide);
+  Shape shape = inTiles(access.shape, axes);
+  shape.append({std::min(access.shape[axes.row], kTileSide), llvm::divideCeilSigned(columns, kFaceSide),
+                std::min(columns, kFaceSide)});
+  SmallVector<AffineExpr> index = dimensionsUpTo(rank + 3, context);
+  index[axes.row] = index[axes.row] * kTileSide + index[rank];
+  index[axes.column] = index[axes.column] * kTileSide + index[rank + 1] * kFaceSide + index[rank + 2];
+  index.truncate(rank);
+  Access result = access.reindexed(AffineMap::get(rank + 3, 0, index, context), shape);
+
+  // Rounding down keeps a condition's sign, and shows when it is the same throughout a tile or half row.
+  auto placesIn = [&](AffineExpr condition) {
+    return llvm::count_if(llvm::seq(rank, rank + 3), [&](unsigned place) { return condition.isFunctionOfDim(place); });
+  };
+  for (AffineExpr &condition : result.guard)
+    for (AffineExpr original = condition; int64_t side : {kTileSide, kFaceSide})
+      if (AffineExpr coarse = simplify(original.floorDiv(side), {shape}); placesIn(coarse) < placesIn(condition))
+        condition = coarse;
+  return result;
+}
+
+ReadKind classify(const TileAccess &read, bool repeatsRow, bool repeatsColumn, Abilities abilities) {
+  const Access &access = read.access;
+  Extents extents{access.shape, access.bounds};
+  MLIRContext *context = access.map.getContext();
+  // Whether the choice of source tile, or of the fill value, changes along a dimension.
+  auto jumps = [&](unsigned dimension) {
+    return read.place.tile.isFunctionOfDim(dimension) ||
+           llvm::any_of(access.guard, [&](AffineExpr condition) { return condition.isFunctionOfDim(dimension); }) ||
+           llvm::any_of(access.indices, [&](const Access &index) { return index.dependsOn(dimension); });
+  };
+  // An axis of extent 1 simplifies to 0, and must be filled with copies; so it equals nothing.
+  auto equals = [&](AffineExpr found, AffineExpr place) {
+    place = simplify(place, extents);
+    return found == place && !isa<AffineConstantExpr>(place);
+  };
+  AffineExpr row = getAffineDimExpr(read.rowDimension(), context);
+  AffineExpr lane = getAffineDimExpr(read.laneDimension(), context);
+  AffineExpr column = getAffineDimExpr(read.halfDimension(), context) * kFaceSide + lane;
+
+  if (jumps(read.laneDimension()))
+    return ReadKind::Elements;
+  if (!jumps(read.halfDimension()) && !jumps(read.rowDimension())) {
+    bool columnsStay = repeatsColumn || equals(read.place.column, column);
+    bool isOneRow = !read.place.row.isFunctionOfDim(read.rowDimension()) &&
+                    !read.place.row.isFunctionOfDim(read.halfDimension()) &&
+                    !read.place.row.isFunctionOfDim(read.laneDimension());
+    if (abilities.repeatsRows && columnsStay && isOneRow)
+      return ReadKind::Row;
+    if (columnsStay && (repeatsRow || equals(read.place.row, row)))
+      return ReadKind::Whole;
+    if (abilities.transposes && (repeatsRow || equals(read.place.row, column)) &&
+        (repeatsColumn || equals(read.place.column, row)))
+      return ReadKind::Transposed;
+  }
+  bool lanesStay = repeatsColumn ||
+                   (equals(simplify(read.place.column % kFaceSide, extents), lane) &&
+                    !simplify(read.place.column.floorDiv(kFaceSide), extents).isFunctionOfDim(read.laneDimension()));
+  return lanesStay && !read.place.row.isFunctionOfDim(read.laneDimension()) ? ReadKind::Runs : ReadKind::Elements;
+}
+
+} // namespace
+
+int64_t tileCountOf(ArrayRef<int64_t> shape) {
+  unsigned rank = shape.size();
+  return llvm::product_of(inTiles(shape, {rank - 2, rank - 1}));
+}
+
+int64_t tileBytesOf(Format format) { return tileBytes(tileFormatOf(format)); }
+
+int64_t shareOf(Value tensor, Memory memory) {
+  return llvm::divideCeilSigned(tileCountOf(shapeOf(tensor)), memory == Memory::L1 ? kWorkers : kDramChannels) *
+         tileBytesOf(tilesOf(tensor).getFormat());
+}
+
+Shape inTiles(ArrayRef<int64_t> domain, TileAxes axes) {
+  Shape shape(domain);
+  shape[axes.row] = tilesAlong(domain[axes.row]);
+  shape[axes.column] = tilesAlong(domain[axes.column]);
+  return shape;
+}
+
+TilePlace placeOf(const Access &access, ArrayRef<int64_t> source) {
+  Extents extents{access.shape, access.bounds};
+  unsigned rank = source.size();
+  SmallVector<AffineExpr> index(access.map.getResults());
+  AffineExpr zero = getAffineConstantExpr(0, access.map.getContext());
+  auto within = [&](unsigned axis) { return source[axis] == 1 ? zero : simplify(index[axis] % kTileSide, extents); };
+  TilePlace place{.row = within(rank - 2), .column = within(rank - 1)};
+  // Within a single tile the quotient is 0 for every element that is really read.
+  for (unsigned axis : {rank - 2, rank - 1})
+    index[axis] = source[axis] <= kTileSide ? zero : index[axis].floorDiv(kTileSide);
+  place.tile = simplify(linearize(index, inTiles(source, {rank - 2, rank - 1}), zero.getContext()), extents);
+  return place;
+}
+
+TileAccess TileAccess::analyze(const Access &access, ArrayRef<int64_t> source, Format format, TileAxes axes,
+                               Abilities abilities) {
+  TileAccess read{.access = splitIntoTiles(access, axes)};
+  read.place = placeOf(read.access, source);
+  read.kind = classify(read, source[source.size() - 2] == 1, source.back() == 1,
+                       format == Format::BF16 ? abilities : Abilities());
+  return read;
+}
+
+TileAccess TileAccess::ofIota(const Access &access, TileAxes axes) {
+  TileAccess read{.access = splitIntoTiles(access, axes)};
+  AffineExpr value = read.access.map.getResult(0);
+  std::optional<int64_t> perLane = coefficientOf(value, read.laneDimension());
+  std::optional<int64_t> perHalf = coefficientOf(value, read.halfDimension());
+  bool hasOneHalf = read.access.shape[read.halfDimension()] == 1;
+  if (access.isPlain() && coefficientOf(value, read.rowDimension()) && perLane &&
+      (hasOneHalf || perHalf == *perLane * kFaceSide))
+    read.kind = ReadKind::Position;
+  return read;
+}
+
+OperandRole OperandRole::ofInput(Tiling tiling, unsigned parallelRank, unsigned rank, unsigned input) {
+  OperandRole role = ofEpilogueInput(parallelRank);
+  if (tiling == Tiling::FoldColumns || (tiling == Tiling::Contract && input == 0))
+    role.axes.column = rank - 1;
+  else if (tiling != Tiling::Lanewise)
+    role.axes.row = rank - 1;
+  // Only the unpacker of the right operand can transpose.
+  if (tiling == Tiling::Contract)
+    role.abilities = {.transposes = input == 1};
+  return role;
+}
+
+OperandRole OperandRole::ofEpilogueInput(unsigned parallelRank) {
+  return {{parallelRank - 2, parallelRank - 1}, {.transposes = true, .repeatsRows = true}};
+}
+
+OperandRole roleOf(OpOperand &operand) {
+  auto generic = cast<GenericOp>(operand.getOwner());
+  unsigned parallelRank = generic.getParallelShape().size(), number = operand.getOperandNumber();
+  return number < generic.getInputs().size()
+             ? OperandRole::ofInput(*generic.getTiling(), parallelRank, generic.getDomain().size(), number)
+             : OperandRole::ofEpilogueInput(parallelRank);
+}
+
+TileAccess tileAccessOf(OpOperand &operand) {
+  OperandRole role = roleOf(operand);
+  Access access = Access::of(operand.get());
+  if (access.source.getDefiningOp<IotaOp>())
+    return TileAccess::ofIota(access, role.axes);
+  return TileAccess::analyze(access, shapeOf(access.source), tilesOf(access.source).getFormat(), role.axes,
+                             role.abilities);
+}
+
+SmallVector<OpOperand *> readersOf(Value tensor) {
+  SmallVector<OpOperand *> readers;
+  for (OpOperand &use : tensor.getUses()) {
+    if (isa<GenericOp>(use.getOwner()))
+      readers.push_back(&use);
+    else if (auto view = dyn_cast<ViewOp>(use.getOwner()); view && use.getOperandNumber() == 0)
+      readers.append(readersOf(view));
+  }
+  return readers;
+}
+
+bool isPlainCopy(GenericOp generic) {
+  Block &body = generic.getBody().front();
+  if (generic.isReduction() || generic.getInputs().size() != 1 || generic.getNumResults() != 1 ||
+      body.getTerminator()->getOperand(0) != body.getArgument(0))
+    return false;
+  TileAccess read = tileAccessOf(generic->getOpOperand(0));
+  return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) &&
+         tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat();
+}
+
+bool usesMatrixUnit(GenericOp generic) {
+  return generic.getTiling() == Tiling::Contract &&
+         tilesOf(Access::of(generic.getInputs()[0]).source).getFormat() == Format::BF16;
+}
+
+} // namespace tilewright::tt

@@ -1,0 +1,102 @@
+#pragma once
+
+// What it takes to assemble one tile of a view.
+
+#include "tilewright/chip/Wormhole.h"
+#include "tilewright/tensor/Tiles.h"
+#include "tilewright/tt/Builders.h"
+
+namespace tilewright::tt {
+
+inline constexpr int64_t kFaceSide = 16;
+inline constexpr int64_t kTileElements = kTileSide * kTileSide;
+inline constexpr int64_t kGridWidth = wormhole::kWorkerColumns;
+inline constexpr int64_t kWorkers = kGridWidth * wormhole::kWorkerRowsN150;
+
+/// Dst has eight slots. A kernel's values take at most six, so that the vector unit can spill to the last two.
+inline constexpr int64_t kDstSlots = 8;
+inline constexpr int64_t kValueSlots = 6;
+
+inline int64_t tilesAlong(int64_t extent) { return llvm::divideCeilSigned(extent, kTileSide); }
+/// Of a tensor that is tiled over its last two dimensions.
+int64_t tileCountOf(llvm::ArrayRef<int64_t> shape);
+int64_t tileBytesOf(Format format);
+/// The bytes that a tiled tensor takes in each worker's L1, or in each DRAM channel.
+int64_t shareOf(mlir::Value tensor, Memory memory);
+
+/// The dimensions of a domain that run along a tile's rows and columns.
+struct TileAxes {
+  unsigned row;
+  unsigned column;
+};
+
+/// `domain` with its tile axes counted in tiles.
+Shape inTiles(llvm::ArrayRef<int64_t> domain, TileAxes axes);
+
+/// From cheapest to dearest.
+enum class ReadKind {
+  /// An iota that the vector unit computes from its lanes' positions.
+  Position,
+  /// One row of a source tile, for all rows.
+  Row,
+  Whole,
+  Transposed,
+  /// Each row of each face is a row of some source face.
+  Runs,
+  /// Right for any view.
+  Elements,
+};
+
+/// What the unit that takes the tile can do to it on the way.
+struct Abilities {
+  bool transposes = false;
+  bool repeatsRows = false;
+};
+
+/// The number of a tensor's tile, and a place in that tile.
+struct TilePlace {
+  mlir::AffineExpr tile, row, column;
+};
+
+/// Where `access` reads a tensor of shape `source` that is tiled over its last two dimensions.
+TilePlace placeOf(const Access &access, llvm::ArrayRef<int64_t> source);
+
+struct TileAccess {
+  /// `access` reads a tensor of shape `source`, tiled over its last two dimensions.
+  static TileAccess analyze(const Access &access, llvm::ArrayRef<int64_t> source, Format format, TileAxes axes,
+                            Abilities abilities);
+  /// `access` reads a `tt.iota`. The kind is `Position` if it can be, and else `Elements`.
+  static TileAccess ofIota(const Access &access, TileAxes axes);
+
+  ReadKind kind = ReadKind::Elements;
+  /// The view over the domain's dimensions, with the tile axes counted in tiles, and then three more: the row in the
+  /// tile, the half of that row, and the lane in that half.
+  Access access;
+  TilePlace place;
+
+  unsigned rowDimension() const { return access.shape.size() - 3; }
+  unsigned halfDimension() const { return access.shape.size() - 2; }
+  unsigned laneDimension() const { return access.shape.size() - 1; }
+};
+
+/// How one operand of a generic is tiled.
+struct OperandRole {
+  TileAxes axes;
+  Abilities abilities;
+
+  static OperandRole ofInput(Tiling tiling, unsigned parallelRank, unsigned rank, unsigned input);
+  static OperandRole ofEpilogueInput(unsigned parallelRank);
+};
+
+/// An operand of a generic whose layout is legal.
+OperandRole roleOf(mlir::OpOperand &operand);
+TileAccess tileAccessOf(mlir::OpOperand &operand);
+
+/// The operands of generics that read `tensor`, directly or as the source of a view.
+llvm::SmallVector<mlir::OpOperand *> readersOf(mlir::Value tensor);
+
+/// Whether a generic only moves tiles, so that they can pass from the reader straight to the writer.
+bool isPlainCopy(GenericOp generic);
+bool usesMatrixUnit(GenericOp generic);
+
+} // namespace tilewright::tt
