@@ -25,10 +25,16 @@ function(tilewright_firmware name)
   cmake_parse_arguments(ARG "" "SOURCE;FUNCTION;KIND;LINKER_SCRIPT" "OPTIONS" ${ARGN})
   cmake_path(ABSOLUTE_PATH ARG_SOURCE)
   set(stem ${CMAKE_CURRENT_BINARY_DIR}/${name})
-  set(compile ${FIRMWARE_clang++} --target=riscv32-unknown-elf -march=rv32im -mabi=ilp32 -mno-relax -std=c++20 -O2
-              -ffreestanding -nostdlibinc -fno-exceptions -fno-rtti -fno-threadsafe-statics -ffunction-sections
-              -fdata-sections -Wall -Wextra -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR} ${ARG_OPTIONS}
-              -MD -MF ${stem}.d -MT ${stem}.cpp ${ARG_SOURCE})
+  set(flags --target=riscv32-unknown-elf -march=rv32im -mabi=ilp32 -mno-relax -std=c++20 -O2 -ffreestanding
+            -nostdlibinc -fno-exceptions -fno-rtti -fno-threadsafe-statics -ffunction-sections -fdata-sections -Wall
+            -Wextra -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR} ${ARG_OPTIONS})
+  set(compile ${FIRMWARE_clang++} ${flags} -MD -MF ${stem}.d -MT ${stem}.cpp ${ARG_SOURCE})
+
+  # For cmake/tidy.
+  cmake_path(RELATIVE_PATH ARG_SOURCE BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
+  list(JOIN flags "\n" lines)
+  file(WRITE ${PROJECT_BINARY_DIR}/firmware/${relative}/compile_flags.txt "${lines}\n")
+
   if(ARG_KIND STREQUAL "BITCODE")
     set(commands COMMAND ${compile} -c -emit-llvm -o ${stem}.bin)
   elseif(ARG_KIND STREQUAL "OBJECT")

@@ -19,7 +19,7 @@ if ttsim := os.environ.get("TTSIM_LIB"):
     config.available_features.add("ttsim")
     config.substitutions.append(("%ttsim", f'"ttsim:{os.path.abspath(ttsim)}"'))
 
-# A Python with the packages of requirements/test.txt.
+# A Python with NumPy, ONNX and ONNX Runtime.
 if python := lit_config.params.get("python"):
     config.available_features.add("python")
     config.substitutions.append(("%python", f'"{python}"'))

@@ -1,0 +1,1 @@
+tilewright_python_test(attention_argmax ${PROJECT_SOURCE_DIR}/examples/attention_argmax.py)
