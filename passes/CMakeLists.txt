@@ -15,4 +15,5 @@ tilewright_compiler_library(
     tilewright_vector
 
     # program
+    tilewright_program
 )

@@ -11,6 +11,7 @@
 #include "tilewright/codegen/Vector.h"
 
 // program
+#include "tilewright/codegen/Program.h"
 
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Primitives.h"
@@ -33,4 +34,5 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registerVectorPasses();
 
   // program
+  registerProgramPasses();
 }

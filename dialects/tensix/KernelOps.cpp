@@ -1,19 +1,152 @@
 #include "tilewright/tensix/KernelOps.h"
 
+#include "tilewright/chip/Disassemble.h"
+#include "tilewright/chip/Instructions.h"
+#include "tilewright/codegen/L1Map.h"
+
 using namespace mlir;
 
 namespace tilewright::tensix {
+namespace {
 
-LogicalResult BeginOp::verify() { return success(); }
-LogicalResult FifoOp::verify() { return success(); }
-LogicalResult LoadOp::verify() { return success(); }
-LogicalResult MatmulOp::verify() { return success(); }
-LogicalResult PackOp::verify() { return success(); }
+constexpr uint32_t kDstSlots = 8;
+using wormhole::kL1Bytes;
 
-ParseResult IssueOp::parse(OpAsmParser &parser, OperationState &state) {
-  return parser.parseAttribute(state.getOrAddProperties<Properties>().word, parser.getBuilder().getI32Type());
+LogicalResult verifyRange(Operation *op, StringRef name, uint32_t value, uint32_t least, uint32_t most) {
+  if (value >= least && value <= most)
+    return success();
+  return op->emitOpError() << "needs " << name << " from " << least << " to " << most << ", not "
+                           << static_cast<int32_t>(value);
 }
 
-void IssueOp::print(OpAsmPrinter &printer) { printer << ' ' << getWord(); }
+/// The slots in a section of Dst, as set by the kernel around `op`.
+uint32_t slotsAt(Operation *op) {
+  for (Block *block = op->getBlock(); block; block = block->getParentOp() ? block->getParentOp()->getBlock() : nullptr)
+    if (auto begins = block->getOps<BeginOp>(); !begins.empty())
+      return (*begins.begin()).getDstSections() == 2 ? kDstSlots / 2 : kDstSlots;
+  return kDstSlots;
+}
+
+LogicalResult verifyFifoAccess(Operation *op) {
+  if (!op->getOperand(0).getDefiningOp<FifoOp>())
+    return op->emitOpError("needs the result of a tensix.fifo itself");
+  return success();
+}
+
+LogicalResult verifyWholeElements(Operation *op, tt::Format format) {
+  if (format == tt::Format::BFP8)
+    return op->emitOpError("cannot handle bfp8, whose elements share exponents");
+  return success();
+}
+
+ParseResult parseField(OpAsmParser &parser, const wormhole::InstructionInfo &instruction, uint32_t &word) {
+  SMLoc place = parser.getCurrentLocation();
+  std::string name;
+  uint32_t value = 0;
+  if (parser.parseKeywordOrString(&name) || parser.parseEqual() || parser.parseInteger(value))
+    return failure();
+  const wormhole::InstructionField *field = instruction.findField(name.c_str());
+  if (!field)
+    return parser.emitError(place) << instruction.name << " has no field '" << name << "'";
+  if (value > field->limit())
+    return parser.emitError(place) << "'" << name << "' holds at most " << field->limit() << ", not " << value;
+  word = (word & ~(field->limit() << field->shift)) | value << field->shift;
+  return success();
+}
+
+ParseResult parseInstruction(OpAsmParser &parser, uint32_t &word) {
+  SMLoc place = parser.getCurrentLocation();
+  std::string mnemonic;
+  if (parser.parseKeywordOrString(&mnemonic))
+    return failure();
+  const wormhole::InstructionInfo *instruction = wormhole::findInstruction(mnemonic.c_str());
+  if (!instruction)
+    return parser.emitError(place) << "'" << mnemonic << "' is not a Tensix instruction";
+  word = static_cast<uint32_t>(instruction->opcode) << 24;
+  if (parser.parseOptionalLParen())
+    return success();
+  while (parser.parseOptionalRParen())
+    if (parseField(parser, *instruction, word))
+      return failure();
+  return success();
+}
+
+} // namespace
+
+LogicalResult ArgumentOp::verify() { return verifyRange(*this, "a number", getNumber(), 0, kMaxArguments - 1); }
+LogicalResult BeginOp::verify() { return verifyRange(*this, "dst_sections", getDstSections(), 1, 2); }
+
+LogicalResult FifoOp::verify() {
+  if (failed(verifyRange(*this, "a number", getNumber(), 0, kFifos - 1)))
+    return failure();
+  bool fromReader = getProducer() == Thread::Reader;
+  if (getConsumer() == Thread::Writer ? !fromReader && getProducer() != Thread::Pack
+                                      : !fromReader || getConsumer() != Thread::Unpack)
+    return emitOpError("must lead from reader to unpack, reader to writer, or pack to writer");
+  if (getAddress() % 16 != 0 || getPageBytes() % 16 != 0)
+    return emitOpError("needs an address and a page size that are multiples of 16");
+  uint64_t bytes = uint64_t{getPages()} * getPageBytes();
+  if (bytes == 0 || getAddress() < kDataStart || getAddress() + bytes > kL1Bytes)
+    return emitOpError() << "needs at least one page, and all of them between " << kDataStart << " and " << kL1Bytes;
+  return success();
+}
+
+LogicalResult ReserveOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult PushOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult FrontOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult PopOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult FetchOp::verify() { return verifyWholeElements(*this, getFormat()); }
+LogicalResult ClearPaddingOp::verify() { return verifyWholeElements(*this, getFormat()); }
+
+LogicalResult LoadOp::verify() {
+  if (getMode() != LoadMode::Plain && getFormat() != tt::Format::BF16)
+    return emitOpError() << "has the mode " << stringifyLoadMode(getMode()) << " only for bf16";
+  return verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1);
+}
+
+LogicalResult ClearOp::verify() { return verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this)); }
+
+LogicalResult MatmulOp::verify() {
+  if (getRightFormat() != tt::Format::BF16 && getRightFormat() != tt::Format::BFP8)
+    return emitOpError("needs right tiles of bf16 or bfp8");
+  if (getRightMode() == LoadMode::Row)
+    return emitOpError("needs plain or transposed right tiles");
+  // No deeper operand fits in L1.
+  constexpr uint32_t kMaxDepth = 1024, kPhases = 4;
+  return success(succeeded(verifyRange(*this, "a depth", getDepth(), 1, kMaxDepth)) &&
+                 succeeded(verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this))) &&
+                 succeeded(verifyRange(*this, "phases", getPhases(), 1, kPhases)));
+}
+
+LogicalResult PackOp::verify() {
+  return success(succeeded(verifyWholeElements(*this, getFormat())) &&
+                 succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1)));
+}
+
+LogicalResult IssueOp::verify() {
+  if (!wormhole::isTensixInRiscvStream(wormhole::toRiscvStream(getWord())))
+    return emitOpError("needs an opcode below 0xC0, or the core would run it as RISC-V code");
+  return success();
+}
+
+ParseResult IssueOp::parse(OpAsmParser &parser, OperationState &state) {
+  uint32_t word = 0;
+  OptionalParseResult number = parser.parseOptionalInteger(word);
+  if (number.has_value() ? *number : parseInstruction(parser, word))
+    return failure();
+  state.getOrAddProperties<Properties>().word = parser.getBuilder().getI32IntegerAttr(static_cast<int32_t>(word));
+  return success();
+}
+
+void IssueOp::print(OpAsmPrinter &printer) {
+  std::string text = wormhole::disassemble(getWord());
+  auto [mnemonic, fields] = StringRef(text).split(' ');
+  if (mnemonic.starts_with("."))
+    printer << ' ' << fields;
+  else if (fields.empty())
+    printer << ' ' << mnemonic;
+  else
+    printer << ' ' << mnemonic << '(' << fields << ')';
+}
 
 } // namespace tilewright::tensix

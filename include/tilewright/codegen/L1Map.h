@@ -2,9 +2,12 @@
 
 // How a worker's L1 is divided. Freestanding: the device library includes it too.
 
-#include <stdint.h>
+#include "tilewright/chip/Wormhole.h"
 
 namespace tilewright {
+
+/// The grid that programs are compiled for.
+inline constexpr uint32_t kWorkers = wormhole::kWorkerColumns * wormhole::kWorkerRowsN150;
 
 /// Code and its constants fill L1 from address 0 up to here.
 inline constexpr uint32_t kCodeLimit = 0x30000;
@@ -19,11 +22,10 @@ inline constexpr uint32_t kCountersBytes = 0x2000;
 inline constexpr uint32_t kFifos = 4;
 inline constexpr uint32_t kMulticastChannels = 128;
 
-/// The cache behind `tensix.fetch`: a tag for each line, then the lines.
+/// The cache behind `tensix.fetch`.
 inline constexpr uint32_t kFetchLineBytes = 512;
 inline constexpr uint32_t kFetchLines = 128;
-inline constexpr uint32_t kFetchTagsAddress = kCountersAddress + kCountersBytes;
-inline constexpr uint32_t kFetchLinesAddress = kFetchTagsAddress + 0x1000;
+inline constexpr uint32_t kFetchLinesAddress = kCountersAddress + kCountersBytes;
 
 /// FIFO pages and tensors take the rest.
 inline constexpr uint32_t kDataStart = kFetchLinesAddress + kFetchLines * kFetchLineBytes;

@@ -23,6 +23,7 @@ def Tensix_ArgumentOp : Tensix_Op<"argument", [Pure]> {
   let arguments = (ins I32Attr:$number);
   let results = (outs I32:$base);
   let assemblyFormat = "$number attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tensix_BeginOp : Tensix_Op<"begin"> {
@@ -63,6 +64,7 @@ def Tensix_FifoOp : Tensix_Op<"fifo", [Pure]> {
 class Tensix_FifoAccessOp<string mnemonic> : Tensix_Op<mnemonic> {
   let arguments = (ins Tensix_FifoType:$fifo);
   let assemblyFormat = "$fifo attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tensix_ReserveOp : Tensix_FifoAccessOp<"reserve"> {
@@ -111,10 +113,14 @@ def Tensix_FetchOp : Tensix_Op<"fetch"> {
   let arguments = (ins Tensix_Space:$space, TT_Format:$format, I32:$base, I32:$tile, I32:$element);
   let results = (outs I32:$bits);
   let assemblyFormat = "$space $format $base `[` $tile `]` `element` $element attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tensix_FillOp : Tensix_Op<"fill"> {
   let summary = "The reader stores one word `words` times from `local` on";
+  let description = [{
+    The words must not be ones that a `tensix.read` into the same page writes too.
+  }];
   let arguments = (ins I32:$local, I32:$word, I32:$words);
   let assemblyFormat = "$local `,` $word `times` $words attr-dict";
 }
@@ -123,6 +129,7 @@ def Tensix_ClearPaddingOp : Tensix_Op<"clear_padding"> {
   let summary = "The reader waits for its reads, then zeroes a tile outside its first `rows` and `columns`";
   let arguments = (ins TT_Format:$format, I32:$local, I32:$rows, I32:$columns);
   let assemblyFormat = "$format $local `rows` $rows `columns` $columns attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tensix_CheckIndexOp : Tensix_Op<"check_index"> {
@@ -189,8 +196,12 @@ def Tensix_LoadOp : Tensix_Op<"load"> {
 
 def Tensix_ClearOp : Tensix_Op<"clear"> {
   let summary = "Zeroes the first `width` slots, for a matmul to add to";
+  let description = [{
+    The slots are only marked as empty, so a matmul must reach them before the vector unit does.
+  }];
   let arguments = (ins I32Attr:$width);
   let assemblyFormat = "`width` $width attr-dict";
+  let hasVerifier = 1;
 }
 
 def Tensix_MatmulOp : Tensix_Op<"matmul"> {
@@ -218,8 +229,13 @@ def Tensix_PackOp : Tensix_Op<"pack"> {
 
 def Tensix_IssueOp : Tensix_Op<"issue"> {
   let summary = "One constant Tensix instruction in the core's own instruction stream";
+  let description = [{
+    It is written as its mnemonic and the fields that are not zero, as in `tensix.issue SETC16(word=2 value=1)`, or
+    as a number.
+  }];
   let arguments = (ins I32Attr:$word);
   let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
 }
 
 def Tensix_IssueWordOp : Tensix_Op<"issue_word"> {

@@ -1,0 +1,105 @@
+#pragma once
+
+// What the unpack, math and pack threads share: issuing instructions, waiting, and configuration.
+
+#include "codegen/device/Kernel.h"
+#include "tilewright/chip/Instructions.h"
+
+namespace tilewright::device {
+
+using enum Opcode;
+
+inline constexpr uint32_t kSlotRows = kFaces * kFaceSide;
+/// The unpackers and packers count L1 addresses in these units, and skip one for a header.
+inline constexpr uint32_t kAddressUnit = 16;
+constexpr uint32_t headerOf(uint32_t address) { return address / kAddressUnit - 1; }
+
+/// Masks that each name one semaphore.
+enum Semaphore : uint32_t {
+  /// The sections of Dst that the math thread has committed and the pack thread has not released.
+  kSectionsFull = 1 << 0,
+  /// For a tile that is unpacked straight into Dst: the math thread offers the slot, and gets it back loaded.
+  kSlotOffered = 1 << 1,
+  kSlotLoaded = 1 << 2,
+};
+
+template <uint32_t Word>
+[[gnu::always_inline]] inline void issueConstant() {
+  asm volatile(".word %0" : : "i"(toRiscvStream(Word)) : "memory");
+}
+
+/// Takes the instruction's fields in the order of chip/InstructionTable.h.
+template <Opcode Op, auto... Fields>
+[[gnu::always_inline]] inline void issue() {
+  issueConstant<encode(Op, Fields...)>();
+}
+
+INLINE_ROUTINE void issueWord(uint32_t word) { wordAt(mmio::kPushInstruction) = word; }
+
+/// Issues an instruction with one field, zero among `Fields`, that is known only at run time.
+template <Opcode Op, FieldName Name, auto... Fields>
+[[gnu::always_inline]] inline void issueWith(uint32_t value) {
+  constexpr uint32_t kConstantPart = encode(Op, Fields...);
+  issueWord(kConstantPart + place<Op, Name>(value));
+}
+
+/// Every wait holds back all that follows, so a later wait cannot replace it.
+template <uint32_t Conditions>
+[[gnu::always_inline]] inline void stall() {
+  issue<STALLWAIT, block::kAll, Conditions>();
+}
+
+template <Semaphore Which, uint32_t Condition>
+[[gnu::always_inline]] inline void stallWhile() {
+  issue<SEMWAIT, block::kAll, Which, Condition>();
+}
+
+template <Semaphore Which>
+[[gnu::always_inline]] inline void take() {
+  stallWhile<Which, kWhileZero>();
+  issue<SEMGET, Which>();
+}
+
+/// The core waits until the coprocessor has finished all that this thread has issued.
+inline void awaitThreadIdle() { storeAndWait(wordAt(mmio::kThreadIdle), 0); }
+
+/// For set-up, while the thread is idle; awaitConfigStored must follow.
+inline void storeConfig(Field field, uint32_t word) { wordAt(mmio::kConfig + 4 * field.word) = word; }
+
+/// Stores to the configuration take effect in order, so it is enough to store and load back one word that nothing uses.
+inline void awaitConfigStored() { storeAndWait(wordAt(mmio::kConfig + 4 * config::Unpacker{0}.address(1).word), 0); }
+
+/// Writes a whole configuration word in order with the thread's instructions, once its `Users` are idle. The next
+/// instruction must not be one of theirs.
+template <Field Word, uint32_t Users>
+[[gnu::always_inline]] inline void writeConfig(uint32_t value) {
+  issueWith<SETDMAREG, "value", 0, 0, 0>(value & 0xFFFF);
+  issueWith<SETDMAREG, "value", 0, 0, 1>(value >> 16);
+  stall<Users | until::kScalarIdle>();
+  issue<WRCFG, 0, 0, Word.word>();
+}
+
+template <Field Word, uint32_t Value>
+[[gnu::always_inline]] inline void setThreadConfig() {
+  issue<SETC16, Word.word, Value>();
+}
+
+/// Zeroes the address counters of some units, and has them move `Values` at a time.
+template <uint32_t Units, uint32_t Values>
+[[gnu::always_inline]] inline void resetAddressCounters() {
+  constexpr uint32_t kAllFour = 15;
+  issue<SETADCXY, Units, 0, 0, 0, 0, kAllFour>();
+  issue<SETADCZW, Units, 0, 0, 0, 0, kAllFour>();
+  issue<SETADCXX, Units, Values - 1, 0>();
+}
+
+/// The word that the three threads share. Calling SrcA tf32 changes no product of narrower values, and makes the moves
+/// to Dst write all 32 bits.
+inline void setUpFormats() {
+  storeConfig(config::kSrcAOverride, 0);
+  storeConfig(config::kSrcAFormat, config::kSrcAFormat(DataFormat::Tf32) | config::kSrcBFormat(DataFormat::Tf32) |
+                                       config::kMatrixFp32(1) | config::kVectorFp32(1));
+  storeConfig(config::kReluMode, 0);
+}
+
+} // namespace tilewright::device

@@ -1,0 +1,39 @@
+#pragma once
+
+// What all five threads share: the frame of a kernel, and waiting for a page.
+
+#include "codegen/device/State.h"
+
+namespace tilewright::device {
+
+INLINE_ROUTINE uint32_t workerNumber() { return own().worker; }
+
+INLINE_ROUTINE uint32_t argument(uint32_t number) {
+  return wordAt(kArgumentsAddress + __builtin_offsetof(LaunchArguments, weightsBase) + 4 * number);
+}
+
+/// Returns how many kernels this thread has entered.
+inline uint32_t enterKernel() {
+  for (uint32_t fifo = 0; fifo < kFifos; ++fifo) {
+    own().pages[fifo] = 0;
+    own().pageOffset[fifo] = 0;
+  }
+  return add(own().kernels, 1);
+}
+
+ROUTINE void followerBegin(uint32_t dstSections) {
+  own().section = 0;
+  own().sectionFlip = dstSections == 2 ? kDstRows32 / 2 : 0;
+  awaitCount(shared().kernelsBegun, enterKernel());
+}
+
+inline void followerEnd(Follower thread) { shared().kernelsEnded[thread] = own().kernels; }
+
+INLINE_ROUTINE uint32_t frontPage(FIFO_PARAMETERS) {
+  awaitCount(shared().pushed[number], own().pages[number] + 1);
+  return FIFO.page();
+}
+
+INLINE_ROUTINE void nextSection() { own().section = own().section ^ own().sectionFlip; }
+
+} // namespace tilewright::device

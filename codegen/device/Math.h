@@ -1,0 +1,205 @@
+#pragma once
+
+// The math thread's work on the matrix unit. Between operations its counters are zero and its Dst offset is the start
+// of the section, which the vector unit's code relies on.
+
+#include "codegen/device/Coprocessor.h"
+
+namespace tilewright::device {
+
+/// The address modes, by how many rows they move SrcA and SrcB, which wrap at 64. None moves Dst.
+enum AddressMode : uint32_t { kA16B8, kA48, kA16B24, kA16B8NextPhase };
+
+/// SETRWC's masks.
+enum Banks : uint32_t { kNoBank, kBankA, kBankB, kBothBanks };
+
+inline constexpr uint32_t kMathIdle = until::kMatrixIdle | until::kVectorIdle;
+inline constexpr uint32_t kEightRows = 2;
+inline constexpr uint32_t kPhaseSteps = 16;
+
+template <Banks Released>
+[[gnu::always_inline]] inline void releaseAndRewind() {
+  constexpr uint32_t kAllCounters = 15;
+  issue<SETRWC, Released, 0, 0, 0, 0, kAllCounters>();
+}
+
+inline void aimAt(uint32_t row) { issueWith<SETC16, "value", thread_config::kDstOffset.word, 0>(row); }
+
+ROUTINE void mathBegin(uint32_t dstSections) {
+  followerBegin(dstSections);
+  issueWith<SEMINIT, "maximum", 0, 0, kSectionsFull>(dstSections);
+}
+
+ROUTINE void mathEnd() {
+  awaitThreadIdle();
+  followerEnd(kMathThread);
+}
+
+INLINE_ROUTINE void mathAcquire() {
+  stallWhile<kSectionsFull, kWhileFull>();
+  aimAt(own().section);
+}
+
+INLINE_ROUTINE void mathCommit() {
+  stall<kMathIdle>();
+  issue<SEMPOST, kSectionsFull>();
+  nextSection();
+}
+
+/// The address mode walks through the faces twice: for their upper halves, then their lower ones.
+template <uint32_t... Step>
+[[gnu::always_inline]] inline void moveSrcA() {
+  (issue<MOVA2D, 0, Step / kFaces * 8, kA16B8, kEightRows, Step % kFaces * kFaceSide + Step / kFaces * 8>(), ...);
+}
+
+template <uint32_t... Block>
+[[gnu::always_inline]] inline void repeatRowsOfSrcB() {
+  (issue<MOVB2D, 0, Block / 2 % 2 * kFaceSide, kA48, kEightRows, Block * 8>(), ...);
+}
+
+ROUTINE void loadFromSrcA(uint32_t slot) {
+  uint32_t section = own().section;
+  stall<until::kVectorIdle>();
+  aimAt(section + slot * kSlotRows);
+  moveSrcA<0, 1, 2, 3, 4, 5, 6, 7>();
+  releaseAndRewind<kBankA>();
+  aimAt(section);
+}
+
+ROUTINE void loadRowFromSrcB(uint32_t slot) {
+  uint32_t section = own().section;
+  stall<until::kVectorIdle>();
+  aimAt(section + slot * kSlotRows);
+  repeatRowsOfSrcB<0, 1, 2, 3, 4, 5, 6, 7>();
+  releaseAndRewind<kBankB>();
+  aimAt(section);
+}
+
+INLINE_ROUTINE void mathLoad(Format format, LoadMode mode, uint32_t slot) {
+  if (isWide(format)) {
+    stall<kMathIdle>();
+    issue<SEMPOST, kSlotOffered>();
+    take<kSlotLoaded>();
+  } else if (mode == LoadMode::Row) {
+    loadRowFromSrcB(slot);
+  } else {
+    loadFromSrcA(slot);
+  }
+}
+
+/// Other slots must stay defined: the vector unit cannot store to a row that is marked as empty.
+ROUTINE void mathClear(uint32_t width) {
+  // A block is 16 rows of 16-bit values, which hold 8 rows of 32-bit ones (Dst.md).
+  constexpr uint32_t kBlockMode = 1, kBlockRows = 8, kHalfMode = 2, kHalfRows = kDstRows32 / 2;
+  uint32_t row = own().section;
+  uint32_t end = row + width * kSlotRows;
+  stall<until::kVectorIdle>();
+#pragma nounroll
+  for (; end - row >= kHalfRows; row += kHalfRows)
+    issueWith<ZEROACC, "dst", 0, kHalfMode, 0, 0>(row / kHalfRows);
+#pragma nounroll
+  for (; row != end; row += kBlockRows)
+    issueWith<ZEROACC, "dst", 0, kBlockMode, kA48, 0>(row / kBlockRows);
+  releaseAndRewind<kNoBank>();
+}
+
+template <uint32_t Row, AddressMode Mode>
+[[gnu::always_inline]] inline void multiply() {
+  issue<MVMUL, 0, 0, Mode, Row>();
+}
+
+/// One fidelity phase of a tile product. No block of Dst comes up again within five steps, which would stall.
+[[gnu::always_inline]] inline void multiplyAndRecordPhase() {
+  issue<REPLAY, 0, kPhaseSteps, /*execute=*/1, /*record=*/1>();
+  multiply<0, kA16B8>();
+  multiply<24, kA48>();
+  multiply<8, kA16B24>();
+  multiply<48, kA16B24>();
+  multiply<40, kA16B24>();
+  multiply<16, kA48>();
+  multiply<0, kA16B8>();
+  multiply<24, kA16B8>();
+  multiply<32, kA16B8>();
+  multiply<56, kA48>();
+  multiply<40, kA16B24>();
+  multiply<16, kA16B24>();
+  multiply<8, kA16B24>();
+  multiply<48, kA48>();
+  multiply<32, kA16B8>();
+  multiply<56, kA16B8NextPhase>();
+}
+
+/// The first phase is recorded as it runs, since the vector unit's code may have overwritten the last recording.
+ROUTINE void multiplyTiles(uint32_t depth, uint32_t width, uint32_t phases) {
+  uint32_t first = own().section;
+  uint32_t last = first + (width - 1) * kSlotRows;
+  stall<until::kVectorIdle>();
+  multiplyAndRecordPhase();
+  for (uint32_t row = first, phase = 1; depth != 0; phase = 0) {
+#pragma nounroll
+    for (; phase < phases; ++phase)
+      issue<REPLAY, 0, kPhaseSteps, 0, 0>();
+    if (row == last) {
+      releaseAndRewind<kBothBanks>();
+      row = first;
+      --depth;
+    } else {
+      releaseAndRewind<kBankA>();
+      row += kSlotRows;
+    }
+    if (width != 1)
+      aimAt(row);
+  }
+}
+
+INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t phases, Format /*rightFormat*/, LoadMode /*rightMode*/,
+                               uint32_t width) {
+  multiplyTiles(depth, width, phases);
+}
+
+template <uint32_t Index, uint32_t SrcA = 0, uint32_t SrcB = 0, uint32_t Phases = 0>
+[[gnu::always_inline]] inline void setAddressMode() {
+  constexpr thread_config::AddressMode kMode{Index};
+  setThreadConfig<kMode.srcA().increment, kMode.srcA().increment(SrcA) | kMode.srcB().increment(SrcB)>();
+  setThreadConfig<kMode.fidelityIncrement(), kMode.fidelityIncrement()(Phases)>();
+  setThreadConfig<kMode.biasIncrement(), 0>();
+}
+
+/// Dst powers up undefined, and the vector unit cannot define a row, as it stores half of one at a time.
+inline void defineDst() {
+#pragma nounroll
+  for (uint32_t row = 0; row < kDstRows32; row += kSlotRows) {
+    aimAt(row);
+    moveSrcA<0, 1, 2, 3, 4, 5, 6, 7>();
+  }
+  releaseAndRewind<kBankA>();
+  awaitThreadIdle();
+  shared().isDstDefined = 1;
+}
+
+inline void setUpMath() {
+  setThreadConfig<thread_config::kState, 0>();
+  setThreadConfig<thread_config::kUpperAddressModes, 0>();
+  setThreadConfig<thread_config::kKeepSrcAValid, 0>();
+  setThreadConfig<thread_config::kFidelityBase, 0>();
+  setAddressMode<kA16B8, 16, 8>();
+  setAddressMode<kA48, 48>();
+  setAddressMode<kA16B24, 16, 24>();
+  setAddressMode<kA16B8NextPhase, 16, 8, 1>();
+  setAddressMode<4>();
+  setAddressMode<5>();
+  setAddressMode<6>();
+  setAddressMode<7>();
+  releaseAndRewind<kNoBank>();
+
+  constexpr uint32_t kLaneConfig = 15, kFromImmediate = 1, kFlagsOnAndSet = 3, kBothFromImmediate = 10;
+  issue<SFPENCC, kFlagsOnAndSet, 0, kBothFromImmediate>();
+  issue<SFPCONFIG, 0, kLaneConfig, kFromImmediate>();
+  issue<SEMINIT, 1, 0, kSectionsFull>();
+  issue<SEMINIT, 1, 0, kSlotOffered>();
+  issue<SEMINIT, 1, 0, kSlotLoaded>();
+  stall<kMathIdle>();
+  defineDst();
+}
+
+} // namespace tilewright::device

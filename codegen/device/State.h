@@ -1,0 +1,120 @@
+#pragma once
+
+// The library's variables. All are volatile words, so that LLVM cannot narrow an access to one.
+
+#include "codegen/device/Operands.h"
+#include "codegen/device/PrivateRam.h"
+#include "tilewright/binary/Launch.h"
+#include "tilewright/codegen/L1Map.h"
+#include "tilewright/firmware/Memory.h"
+
+/// A routine that is compiled into each kernel, where most of its arguments are constants.
+#define INLINE_ROUTINE extern "C" [[gnu::always_inline]]
+/// A routine of which the image has one copy.
+#define ROUTINE extern "C" [[gnu::noinline]]
+
+namespace tilewright::device {
+
+using namespace firmware;
+using namespace wormhole;
+
+/// The threads other than the reader, which leads them from kernel to kernel.
+enum Follower : uint32_t { kUnpackThread, kMathThread, kPackThread, kWriterThread, kFollowers };
+
+/// A word that the NoC reads or changes.
+struct alignas(16) Signal {
+  uint32_t value;
+};
+
+/// The words in L1. Those that other workers change start at zero, and every launch leaves them so.
+struct Shared {
+  /// How many receivers of a group have room. The last channel is the barrier's.
+  Signal gathered[kMulticastChannels + 1];
+  /// For each sender, whether its data has arrived.
+  Signal dispersed[kWorkers];
+  Signal one;
+  Signal discarded;
+  FaultReport fault;
+  uint32_t worker;
+  /// Even a program without kernels waits for this, or it would leave a full bank of SrcA to the next.
+  uint32_t isDstDefined;
+  uint32_t kernelsBegun;
+  uint32_t kernelsEnded[kFollowers];
+  uint32_t pushed[kFifos];
+  uint32_t popped[kFifos];
+  /// One face of the widest format.
+  alignas(32) uint32_t zeros[kFaceSide * kFaceSide];
+};
+static_assert(sizeof(Shared) <= kCountersBytes);
+
+/// How many pushed pages may wait for their reads.
+inline constexpr uint32_t kBatches = 8;
+
+/// The words in private RAM. Each core has its own copy, and clears it when it starts.
+struct Variables {
+  uint32_t worker;
+  uint32_t kernels;
+  /// This thread's end of each FIFO: how many pages it has passed, and where the next one lies.
+  uint32_t pages[kFifos];
+  uint32_t pageOffset[kFifos];
+
+  // The reader and the writer.
+  uint32_t ownTile;
+  uint32_t bankTiles[kDramBanks];
+  uint32_t writesDue;
+  uint32_t atomicsDue;
+  uint32_t readsStarted;
+  uint32_t batchesClosed;
+  uint32_t batchesPublished;
+  uint32_t batchCounter[kBatches];
+  uint32_t batchCount[kBatches];
+
+  // The threads of the coprocessor.
+  /// The first row of the current section of Dst, and what turns it into the next one's.
+  uint32_t section;
+  uint32_t sectionFlip;
+  /// What the unpacker or the packers are set up for; 0 for nothing.
+  uint32_t setup;
+};
+static_assert(sizeof(Variables) <= kVariablesBytes);
+
+inline volatile Shared &shared() { return *reinterpret_cast<volatile Shared *>(kCountersAddress); }
+inline volatile Variables &own() { return *reinterpret_cast<volatile Variables *>(kVariablesAddress); }
+
+inline uint32_t add(volatile uint32_t &word, uint32_t amount) {
+  uint32_t sum = word + amount;
+  word = sum;
+  return sum;
+}
+
+inline bool hasReached(volatile uint32_t &counter, uint32_t target) {
+  return static_cast<int32_t>(counter - target) >= 0;
+}
+
+inline void awaitCount(volatile uint32_t &counter, uint32_t target) {
+  while (!hasReached(counter, target)) {
+  }
+}
+
+/// One thread's end of a FIFO. The routines take these four words in this order.
+struct Fifo {
+  uint32_t number, address, pageBytes, pages;
+
+  uint32_t page() const { return pages == 1 ? address : address + own().pageOffset[number]; }
+  /// The count of popped pages that leaves one free.
+  uint32_t poppedForRoom() const { return own().pages[number] + 1 - pages; }
+
+  /// Moves to the next page, and returns how many have been passed.
+  uint32_t advance() const {
+    if (pages != 1) {
+      uint32_t next = own().pageOffset[number] + pageBytes;
+      own().pageOffset[number] = next == pages * pageBytes ? 0 : next;
+    }
+    return add(own().pages[number], 1);
+  }
+};
+
+#define FIFO_PARAMETERS uint32_t number, uint32_t address, uint32_t pageBytes, uint32_t pages
+#define FIFO (Fifo{number, address, pageBytes, pages})
+
+} // namespace tilewright::device

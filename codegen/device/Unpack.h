@@ -1,0 +1,146 @@
+#pragma once
+
+// The unpack thread. Unpacker 1 always takes bf16 tiles to SrcB; unpacker 0 is set up anew when its job changes.
+
+#include "codegen/device/Coprocessor.h"
+
+namespace tilewright::device {
+
+inline constexpr config::Unpacker kToSrcA{0};
+inline constexpr config::Unpacker kToSrcB{1};
+/// The output position of unpacker 0 that means row 0.
+inline constexpr uint32_t kFirstRowPosition = 4 * kRowWidth;
+inline constexpr uint32_t kFullRate = 2;
+
+template <config::Unpacker Unit>
+inline constexpr uint32_t kIdle = until::kUnpacker0Idle << Unit.index;
+
+/// Points an unpacker at the first of some tiles.
+template <config::Unpacker Unit>
+[[gnu::always_inline]] inline void unpackFrom(uint32_t address) {
+  constexpr uint32_t kInputZ = 1;
+  writeConfig<Unit.address(), kIdle<Unit>>(headerOf(address));
+  issue<SETADCZW, counters::kUnpacker0 << Unit.index, 0, 0, 0, 0, kInputZ>();
+}
+
+/// `Step` moves on to the next tile, which works only for formats without exponent sections.
+template <config::Unpacker Unit, bool Step = false, bool HandOver = true>
+[[gnu::always_inline]] inline void unpackTile() {
+  issue<UNPACR, Unit.index, 0, 0, 0, Step, 0, 0, 0, /*useContext=*/1, HandOver, 0, 0, 0, 0, 0, /*last=*/1>();
+}
+
+constexpr uint32_t setupFor(Format format, bool transposed) {
+  DataFormat data = isWide(format) ? DataFormat::Fp32 : format == Format::BF16 ? DataFormat::Bf16 : DataFormat::Bfp8;
+  return kToSrcA.outputFormat()(data) | kToSrcA.throttle()(kFullRate) | kToSrcA.transpose()(transposed);
+}
+
+ROUTINE void changeUnpacker(uint32_t setup) {
+  own().setup = setup;
+  uint32_t format = kToSrcA.outputFormat().extract(setup);
+  bool toDst = format == static_cast<uint32_t>(DataFormat::Fp32);
+  writeConfig<kToSrcA.inputFormat(), kIdle<kToSrcA>>(kToSrcA.inputFormat()(format) | kToSrcA.uncompressed()(1));
+  writeConfig<kToSrcA.outputFormat(), 0>(setup);
+  writeConfig<kToSrcA.contextToDst(), 0>(kToSrcA.contextUncompressed()(1) | kToSrcA.contextToDst()(toDst));
+  writeConfig<kToSrcA.outputStart(), 0>(kFirstRowPosition);
+  issueWith<SETC16, "value", thread_config::kSrcARowFromAddress.word, 0>(thread_config::kSrcARowFromAddress(!toDst));
+}
+
+[[gnu::always_inline]] inline void prepareUnpacker(Format format, LoadMode mode) {
+  uint32_t setup = setupFor(format, mode == LoadMode::Transposed);
+  if (own().setup != setup)
+    changeUnpacker(setup);
+}
+
+/// SrcA is too narrow for 32 bits, so these tiles go straight to Dst while the math thread stands by.
+ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
+  prepareUnpacker(Format::F32, LoadMode::Plain);
+  writeConfig<kToSrcA.outputStart(), kIdle<kToSrcA>>(kFirstRowPosition +
+                                                     (own().section + slot * kSlotRows) * kRowWidth);
+  unpackFrom<kToSrcA>(local);
+  take<kSlotOffered>();
+  unpackTile<kToSrcA, false, /*HandOver=*/false>();
+  stall<kIdle<kToSrcA>>();
+  issue<SEMPOST, kSlotLoaded>();
+}
+
+INLINE_ROUTINE void unpackLoad(uint32_t local, Format format, LoadMode mode, uint32_t slot) {
+  if (isWide(format))
+    return unpackToDst(local, slot);
+  prepareUnpacker(format, mode);
+  if (mode == LoadMode::Row) {
+    unpackFrom<kToSrcB>(local);
+    unpackTile<kToSrcB>();
+  } else {
+    unpackFrom<kToSrcA>(local);
+    unpackTile<kToSrcA>();
+  }
+}
+
+/// The unpackers step through bf16 tiles by themselves, with a counter of 8 bits.
+ROUTINE void unpackBf16Operands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+  constexpr uint32_t kStepsAtOnce = 256 / (kDstRows32 / kSlotRows);
+#pragma nounroll
+  for (uint32_t k = 0; k < depth; ++k) {
+    if (k % kStepsAtOnce == 0) {
+      unpackFrom<kToSrcB>(left + k * tileBytes(Format::BF16));
+      unpackFrom<kToSrcA>(right + k * width * tileBytes(Format::BF16));
+    }
+    unpackTile<kToSrcB, /*Step=*/true>();
+#pragma nounroll
+    for (uint32_t j = 0; j < width; ++j)
+      unpackTile<kToSrcA, /*Step=*/true>();
+  }
+}
+
+ROUTINE void unpackBfp8Operands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+#pragma nounroll
+  for (uint32_t k = 0; k < depth; ++k, left += tileBytes(Format::BF16)) {
+    unpackFrom<kToSrcB>(left);
+    unpackTile<kToSrcB>();
+#pragma nounroll
+    for (uint32_t j = 0; j < width; ++j, right += tileBytes(Format::BFP8)) {
+      unpackFrom<kToSrcA>(right);
+      unpackTile<kToSrcA>();
+    }
+  }
+}
+
+INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, uint32_t /*phases*/, Format rightFormat,
+                                 LoadMode rightMode, uint32_t width) {
+  prepareUnpacker(rightFormat, rightMode);
+  if (rightFormat == Format::BF16)
+    unpackBf16Operands(left, right, depth, width);
+  else
+    unpackBfp8Operands(left, right, depth, width);
+}
+
+INLINE_ROUTINE void unpackPop(FIFO_PARAMETERS) {
+  uint32_t popped = FIFO.advance();
+  awaitThreadIdle();
+  shared().popped[number] = popped;
+}
+
+ROUTINE void unpackEnd() {
+  awaitThreadIdle();
+  followerEnd(kUnpackThread);
+}
+
+inline void setUpUnpack() {
+  for (uint32_t index = 0; index < kUnpackers; ++index) {
+    config::Unpacker unit{index};
+    storeConfig(unit.ySize(), unit.ySize()(1) | unit.zSize()(1));
+  }
+  storeConfig(kToSrcB.inputFormat(),
+              kToSrcB.inputFormat()(DataFormat::Bf16) | kToSrcB.uncompressed()(1) | kToSrcB.xSize()(kTileElements));
+  storeConfig(kToSrcB.outputFormat(), setupFor(Format::BF16, false));
+  storeConfig(kToSrcB.contextUncompressed(), kToSrcB.contextUncompressed()(1));
+  storeConfig(kToSrcA.contextXSize(), kTileElements);
+  awaitConfigStored();
+  setThreadConfig<thread_config::kState, 0>();
+  setThreadConfig<thread_config::unpackContextOffset(0), 0>();
+  resetAddressCounters<counters::kUnpacker0 | counters::kUnpacker1, kTileElements>();
+  // For the math thread's defineDst. Any bits will do.
+  unpackLoad(kCountersAddress, Format::BF16, LoadMode::Plain, 0);
+}
+
+} // namespace tilewright::device

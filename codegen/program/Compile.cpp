@@ -1,0 +1,134 @@
+#include "codegen/device/PrivateRam.h"
+#include "codegen/program/Emit.h"
+
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm-c/Core.h"
+#include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <mutex>
+
+// LLVM's C interface does all that is needed here, and its headers compile in a fraction of the time.
+
+namespace tilewright {
+namespace {
+
+constexpr const char *kTriple = "riscv32-unknown-unknown-elf";
+
+/// Kernels are loops of address arithmetic around inlined routines. Unrolling would only overflow the small caches.
+constexpr const char *kOptimizations =
+    "ipsccp,deadargelim,always-inline,globaldce,"
+    "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),"
+    "instcombine<no-verify-fixpoint>,simplifycfg)";
+
+using Machine = std::unique_ptr<LLVMOpaqueTargetMachine, decltype(&LLVMDisposeTargetMachine)>;
+
+Machine createMachine() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeRISCVTargetInfo();
+    LLVMInitializeRISCVTarget();
+    LLVMInitializeRISCVTargetMC();
+    LLVMInitializeRISCVAsmParser();
+    LLVMInitializeRISCVAsmPrinter();
+  });
+  return {LLVMCreateTargetMachine(LLVMGetTargetFromName("riscv32"), kTriple, "generic-rv32", "+m", LLVMCodeGenLevelLess,
+                                  LLVMRelocStatic, LLVMCodeModelSmall),
+          LLVMDisposeTargetMachine};
+}
+
+std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext &context) {
+  mlir::registerBuiltinDialectTranslation(*module.getContext());
+  mlir::registerLLVMDialectTranslation(*module.getContext());
+  mlir::OwningOpRef<mlir::ModuleOp> functions = mlir::ModuleOp::create(module.getLoc());
+  for (auto function : module.getOps<mlir::FunctionOpInterface>())
+    functions->push_back(function->clone());
+  return mlir::translateModuleToLLVMIR(*functions, context, "program");
+}
+
+/// The device library with only the bodies that are to be inlined; the linker supplies the others.
+std::unique_ptr<llvm::Module> loadInlineRoutines(llvm::LLVMContext &context) {
+  auto library = llvm::cantFail(llvm::getLazyBitcodeModule({asText(deviceLibraryBitcode()), "device"}, context));
+  for (llvm::Function &routine : *library)
+    if (routine.hasExternalLinkage() && !routine.hasFnAttribute(llvm::Attribute::AlwaysInline))
+      routine.deleteBody();
+  return library;
+}
+
+void prepareFunctions(llvm::Module &program) {
+  for (llvm::Function &function : program) {
+    if (function.isDeclaration())
+      continue;
+    bool isMain = function.getName().starts_with("main.");
+    if (!isMain)
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+    function.setDoesNotThrow();
+    function.addFnAttr("no-builtins");
+    bool moves = function.getName().ends_with(".reader") || function.getName().ends_with(".writer");
+    uint32_t kernelFrame = device::kernelFrameBytes(moves ? device::kMoverStackTop : device::kComputeStackTop);
+    function.addFnAttr("warn-stack-size", std::to_string(isMain ? device::kMainFrameBytes : kernelFrame));
+  }
+}
+
+/// The routines must have the types that tensix-lower-to-calls gave their calls.
+bool matches(llvm::Module &program, llvm::Module &library) {
+  return llvm::all_of(program, [&](llvm::Function &function) {
+    llvm::Function *routine = library.getFunction(function.getName());
+    return !routine || routine->getFunctionType() == function.getFunctionType();
+  });
+}
+
+void recordProblem(const llvm::DiagnosticInfo *diagnostic, void *problem) {
+  if (!static_cast<std::string *>(problem)->empty())
+    return;
+  llvm::raw_string_ostream text(*static_cast<std::string *>(problem));
+  llvm::DiagnosticPrinterRawOStream printer(text);
+  if (const auto *stack = llvm::dyn_cast<llvm::DiagnosticInfoStackSize>(diagnostic))
+    text << "@" << stack->getFunction().getName() << " needs " << stack->getStackSize()
+         << " bytes of stack, but its core's private RAM has room for " << stack->getStackLimit();
+  else if (diagnostic->getSeverity() == llvm::DS_Error)
+    diagnostic->print(printer);
+}
+
+} // namespace
+
+llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module) {
+  llvm::LLVMContext context;
+  std::string problem;
+  context.setDiagnosticHandlerCallBack(recordProblem, &problem, /*RespectFilters=*/true);
+  std::unique_ptr<llvm::Module> program = translate(module, context);
+  if (!program)
+    return mlir::failure();
+  std::unique_ptr<llvm::Module> library = loadInlineRoutines(context);
+  if (!matches(*program, *library))
+    return mlir::emitError(module.getLoc(), "a call does not match its routine in the device library");
+  program->setTargetTriple(library->getTargetTriple());
+  program->setDataLayout(library->getDataLayout());
+  if (llvm::Linker::linkModules(*program, std::move(library), llvm::Linker::LinkOnlyNeeded))
+    return mlir::emitError(module.getLoc(), problem);
+  prepareFunctions(*program);
+
+  Machine machine = createMachine();
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  llvm::cantFail(llvm::unwrap(LLVMRunPasses(llvm::wrap(program.get()), kOptimizations, machine.get(), options)));
+  LLVMDisposePassBuilderOptions(options);
+
+  char *message = nullptr;
+  LLVMMemoryBufferRef buffer = nullptr;
+  if (LLVMTargetMachineEmitToMemoryBuffer(machine.get(), llvm::wrap(program.get()), LLVMObjectFile, &message, &buffer))
+    problem = message;
+  LLVMDisposeMessage(message);
+  std::unique_ptr<llvm::MemoryBuffer> object(llvm::unwrap(buffer));
+  if (!problem.empty())
+    return mlir::emitError(module.getLoc(), problem);
+  return llvm::SmallString<0>(object->getBuffer());
+}
+
+} // namespace tilewright

@@ -1,0 +1,23 @@
+#pragma once
+
+// The two halves of emitImage.
+
+#include "tilewright/codegen/Program.h"
+
+namespace tilewright {
+
+/// Compiles the module's LLVM functions, with the device library's inline routines, to an ELF object.
+llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module);
+
+/// Links such an object with the rest of the device library.
+llvm::FailureOr<Image> linkImage(llvm::StringRef object, mlir::Location location);
+
+/// The device library, in both forms.
+std::span<const std::byte> deviceLibraryBitcode();
+std::span<const std::byte> deviceLibraryObject();
+
+inline llvm::StringRef asText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
+} // namespace tilewright

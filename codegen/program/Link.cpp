@@ -1,0 +1,128 @@
+#include "codegen/program/Emit.h"
+#include "tilewright/codegen/L1Map.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Object/ELF.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+namespace tilewright {
+namespace {
+
+using Elf = llvm::object::ELF32LEFile;
+
+constexpr const char *kLinkerScript = R"(
+ENTRY(_start)
+SECTIONS {
+  .text 0 : { KEEP(*(.text.start)) *(.text .text.*) }
+  .rodata : ALIGN(16) { *(.rodata .rodata.* .srodata .srodata.*) }
+  /DISCARD/ : { *(.eh_frame .comment) }
+})";
+
+llvm::Error writeFile(const std::string &path, llvm::StringRef bytes) {
+  return llvm::writeToOutput(path, [&](llvm::raw_ostream &file) {
+    file << bytes;
+    return llvm::Error::success();
+  });
+}
+
+/// lld reads and writes only files.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object) {
+  llvm::SmallString<128> folder;
+  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tilewright", folder))
+    return llvm::createStringError("cannot make a temporary folder: " + error.message());
+  llvm::scope_exit removeFolder([&] { (void)llvm::sys::fs::remove_directories(folder); });
+
+  std::array<std::string, 3> inputs = {(folder + "/map.ld").str(), (folder + "/device.o").str(),
+                                       (folder + "/program.o").str()};
+  for (auto [path, bytes] :
+       llvm::zip_equal(inputs, std::array<llvm::StringRef, 3>{kLinkerScript, asText(deviceLibraryObject()), object}))
+    if (llvm::Error error = writeFile(path, bytes))
+      return error;
+
+  static std::mutex lldIsNotReentrant;
+  std::lock_guard lock(lldIsNotReentrant);
+  std::string output = (folder + "/image.elf").str();
+  std::string log;
+  llvm::raw_string_ostream logStream(log);
+  lld::Result result = lld::lldMain({"ld.lld", "--threads=1", "--gc-sections", "--nmagic", "-o", output.c_str(), "-T",
+                                     inputs[0].c_str(), inputs[1].c_str(), inputs[2].c_str()},
+                                    logStream, logStream, {{lld::Gnu, &lld::elf::link}});
+  if (result.retCode != 0)
+    return llvm::createStringError(llvm::StringRef(log).split('\n').first);
+  return llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(output, false, false, /*IsVolatile=*/true));
+}
+
+void addSymbols(const Elf &elf, const Elf::Elf_Shdr &table, Image &image) {
+  llvm::StringRef names = llvm::cantFail(elf.getStringTableForSymtab(table));
+  for (const Elf::Elf_Sym &symbol : llvm::cantFail(elf.symbols(&table)))
+    if (symbol.getType() == llvm::ELF::STT_FUNC)
+      image.symbols.push_back({llvm::cantFail(symbol.getName(names)).str(), symbol.st_value, symbol.st_size});
+  llvm::sort(image.symbols, [](const Region &a, const Region &b) { return a.address < b.address; });
+}
+
+Image readImage(const Elf &elf) {
+  Image image;
+  for (const Elf::Elf_Shdr &section : llvm::cantFail(elf.sections())) {
+    if (section.sh_type == llvm::ELF::SHT_SYMTAB)
+      addSymbols(elf, section, image);
+    if (section.sh_type != llvm::ELF::SHT_PROGBITS || !(section.sh_flags & llvm::ELF::SHF_ALLOC))
+      continue;
+    auto bytes = std::as_bytes(std::span(llvm::cantFail(elf.getSectionContents(section)).data(), section.sh_size));
+    bool isCode = section.sh_flags & llvm::ELF::SHF_EXECINSTR;
+    image.segments.push_back({section.sh_addr, {bytes.begin(), bytes.end()}, isCode});
+    image.l1Map.push_back({isCode ? "code" : "constants", section.sh_addr, section.sh_size});
+  }
+  return image;
+}
+
+/// A load can overtake an overlapping store that starts at another byte (BabyRISCV/MemoryOrdering.md).
+bool isNarrowAccess(uint32_t instruction) {
+  constexpr uint32_t kLoad = 0x03, kStore = 0x23, kWordWidth = 2;
+  uint32_t opcode = instruction & 0x7F;
+  return (opcode == kLoad || opcode == kStore) && (instruction >> 12 & 7) != kWordWidth;
+}
+
+llvm::LogicalResult checkCode(const Image &image, mlir::Location location) {
+  uint32_t end = image.l1Map.back().address + image.l1Map.back().size;
+  if (end > kCodeLimit)
+    return mlir::emitError(location) << "the program's code takes " << end << " bytes, but a worker has room for "
+                                     << kCodeLimit;
+  const std::vector<std::byte> &code = image.segments.front().bytes;
+  for (const Region &symbol : image.symbols)
+    for (uint32_t address = symbol.address; address < symbol.address + symbol.size; address += 4)
+      if (isNarrowAccess(llvm::support::endian::read32le(&code[address])))
+        return mlir::emitError(location) << "@" << symbol.name << " loads or stores less than a word at " << address;
+  return mlir::success();
+}
+
+} // namespace
+
+llvm::FailureOr<Image> linkImage(llvm::StringRef object, mlir::Location location) {
+  auto file = runLinker(object);
+  if (!file)
+    return mlir::emitError(location) << "cannot link the program: " << llvm::toString(file.takeError());
+  Image image = readImage(llvm::cantFail(Elf::create((*file)->getBuffer())));
+  if (failed(checkCode(image, location)))
+    return mlir::failure();
+  // Workers signal each other before all have started, so none can clear its own counters.
+  image.segments.push_back({kCountersAddress, std::vector<std::byte>(kCountersBytes), false});
+  image.l1Map.push_back({"arguments", kArgumentsAddress, kCountersAddress - kArgumentsAddress});
+  image.l1Map.push_back({"counters", kCountersAddress, kCountersBytes});
+  image.l1Map.push_back({"fetch cache", kFetchLinesAddress, kFetchLines * kFetchLineBytes});
+  return image;
+}
+
+llvm::FailureOr<Image> emitImage(mlir::ModuleOp module) {
+  llvm::FailureOr<llvm::SmallString<0>> object = compileObject(module);
+  if (failed(object))
+    return mlir::failure();
+  return linkImage(*object, module.getLoc());
+}
+
+} // namespace tilewright

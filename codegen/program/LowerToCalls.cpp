@@ -1,0 +1,101 @@
+#include "codegen/device/Operands.h"
+#include "codegen/program/Threads.h"
+#include "tilewright/codegen/Program.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+#define GEN_PASS_DEF_LOWERTOCALLS
+#include "tilewright/codegen/Program.h.inc"
+
+namespace {
+
+using namespace tensix;
+
+constexpr bool same(auto here, auto onDevice) { return llvm::to_underlying(here) == llvm::to_underlying(onDevice); }
+static_assert(same(tt::Format::F32, device::Format::F32) && same(tt::Format::BF16, device::Format::BF16) &&
+              same(tt::Format::BFP8, device::Format::BFP8) && same(tt::Format::I32, device::Format::I32));
+static_assert(same(Space::L1, device::Space::L1) && same(Space::Dram, device::Space::Dram));
+static_assert(same(LoadMode::Transposed, device::LoadMode::Transposed) && same(LoadMode::Row, device::LoadMode::Row));
+
+/// Appends an operation's integer and enum attributes, in the order of their names.
+void appendAttributes(OpBuilder &builder, Operation *op, SmallVectorImpl<Value> &arguments) {
+  for (StringAttr name : op->getName().getAttributeNames())
+    if (auto value = op->getAttrOfType<IntegerAttr>(name))
+      arguments.push_back(arith::ConstantOp::create(builder, op->getLoc(), value));
+}
+
+/// A routine takes the operation's operands and then its attributes. A FIFO is passed as its geometry.
+SmallVector<Value> argumentsOf(OpBuilder &builder, Operation *op, Thread thread) {
+  SmallVector<Value> arguments;
+  for (Value operand : needsOperands(op, thread) ? ValueRange(op->getOperands()) : ValueRange()) {
+    if (auto fifo = operand.getDefiningOp<FifoOp>())
+      for (uint32_t value : {fifo.getNumber(), fifo.getAddress(), fifo.getPageBytes(), fifo.getPages()})
+        arguments.push_back(arith::ConstantIntOp::create(builder, op->getLoc(), value, 32));
+    else
+      arguments.push_back(operand);
+  }
+  appendAttributes(builder, op, arguments);
+  return arguments;
+}
+
+/// Loads a launch argument beside each use: a thousand of them, all live at once, would overflow the stack.
+void reloadAtEachUse(ArgumentOp argument) {
+  for (OpOperand &use : llvm::make_early_inc_range(argument->getUses()))
+    use.set(OpBuilder(use.getOwner()).clone(*argument)->getResult(0));
+  argument.erase();
+}
+
+struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
+      if (failed(lower(function, symbols)))
+        return signalPassFailure();
+  }
+
+  static func::CallOp call(OpBuilder &builder, Location location, SymbolTable &symbols, StringRef routine,
+                           ValueRange arguments, TypeRange results) {
+    if (!symbols.lookup(routine)) {
+      auto declaration = func::FuncOp::create(location, routine, builder.getFunctionType(arguments, results));
+      declaration.setPrivate();
+      symbols.insert(declaration);
+    }
+    return func::CallOp::create(builder, location, routine, results, arguments);
+  }
+
+  static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
+    std::optional<Thread> thread = threadOf(function);
+    if (!thread)
+      return function.emitOpError("belongs to no thread; run tensix-split-threads first");
+    SmallVector<ArgumentOp> arguments;
+    function.walk([&](ArgumentOp argument) { arguments.push_back(argument); });
+    llvm::for_each(arguments, reloadAtEachUse);
+
+    bool fetches = function.walk([](FetchOp) { return WalkResult::interrupt(); }).wasInterrupted();
+    WalkResult walk = function.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
+      if (!isa_and_present<TensixDialect>(op->getDialect()) || isa<FifoOp, IssueOp>(op))
+        return WalkResult::advance();
+      StringRef routine = routineOf(op, *thread);
+      if (routine.empty())
+        return op->emitOpError() << "has no routine on the " << stringifyThread(*thread) << " thread";
+      OpBuilder builder(op);
+      op->replaceAllUsesWith(
+          call(builder, op->getLoc(), symbols, routine, argumentsOf(builder, op, *thread), op->getResultTypes()));
+      if (fetches && isa<BeginOp>(op))
+        call(builder, op->getLoc(), symbols, "emptyFetchCache", {}, {});
+      op->erase();
+      return WalkResult::skip();
+    });
+    if (walk.wasInterrupted())
+      return failure();
+    function.walk([](FifoOp fifo) { fifo.erase(); });
+    return success();
+  }
+};
+
+} // namespace
+} // namespace tilewright

@@ -1,0 +1,76 @@
+#include "codegen/program/Threads.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+using namespace tensix;
+
+/// An operation's routines, in the order of `Thread`.
+struct Shares {
+  StringLiteral op;
+  std::array<StringRef, kThreads.size()> routines;
+};
+
+constexpr Shares kShares[] = {
+    {WorkerOp::getOperationName(), {"workerNumber", "workerNumber", "workerNumber", "workerNumber", "workerNumber"}},
+    {ArgumentOp::getOperationName(), {"argument", "argument", "argument", "argument", "argument"}},
+    {BeginOp::getOperationName(), {"readerBegin", "followerBegin", "mathBegin", "followerBegin", "followerBegin"}},
+    {EndOp::getOperationName(), {"readerEnd", "unpackEnd", "mathEnd", "packEnd", "writerEnd"}},
+    {BarrierOp::getOperationName(), {"barrier"}},
+    {ReserveOp::getOperationName(), {"readerReserve", "", "", "packReserve"}},
+    {PushOp::getOperationName(), {"readerPush", "", "", "packPush"}},
+    {FrontOp::getOperationName(), {"", "frontPage", "", "", "frontPage"}},
+    {PopOp::getOperationName(), {"", "unpackPop", "", "", "writerPop"}},
+    {ReadOp::getOperationName(), {"readTile"}},
+    {WriteOp::getOperationName(), {"", "", "", "", "writeTile"}},
+    {FetchOp::getOperationName(), {"fetch"}},
+    {FillOp::getOperationName(), {"fill"}},
+    {ClearPaddingOp::getOperationName(), {"clearPadding"}},
+    {CheckIndexOp::getOperationName(), {"checkIndex"}},
+    {GatherOp::getOperationName(), {"gather"}},
+    {MulticastOp::getOperationName(), {"multicast"}},
+    {DisperseOp::getOperationName(), {"disperse"}},
+    {AcquireDstOp::getOperationName(), {"", "", "mathAcquire"}},
+    {CommitDstOp::getOperationName(), {"", "nextSection", "mathCommit", "packAcquire"}},
+    {ReleaseDstOp::getOperationName(), {"", "", "", "packRelease"}},
+    {LoadOp::getOperationName(), {"", "unpackLoad", "mathLoad"}},
+    {ClearOp::getOperationName(), {"", "", "mathClear"}},
+    {MatmulOp::getOperationName(), {"", "unpackMatmul", "mathMatmul"}},
+    {PackOp::getOperationName(), {"", "", "", "packTile"}},
+    {IssueWordOp::getOperationName(), {"", "", "issueWord"}},
+};
+
+const Shares *sharesOf(Operation *op) {
+  const Shares *found =
+      llvm::find_if(kShares, [&](const Shares &row) { return row.op == op->getName().getStringRef(); });
+  return found == std::end(kShares) ? nullptr : found;
+}
+
+} // namespace
+
+StringRef routineOf(Operation *op, Thread thread) {
+  const Shares *shares = sharesOf(op);
+  return shares ? shares->routines[llvm::to_underlying(thread)] : "";
+}
+
+bool takesPart(Operation *op, Thread thread) {
+  if (isa<FifoOp>(op))
+    return true;
+  if (isa<ReserveOp, PushOp>(op))
+    return op->getOperand(0).getDefiningOp<FifoOp>().getProducer() == thread;
+  if (isa<FrontOp, PopOp>(op))
+    return op->getOperand(0).getDefiningOp<FifoOp>().getConsumer() == thread;
+  // The rest of the dialect is the vector unit's.
+  return sharesOf(op) ? !routineOf(op, thread).empty() : thread == Thread::Math;
+}
+
+bool needsOperands(Operation *op, Thread thread) { return thread != Thread::Math || !isa<LoadOp, MatmulOp>(op); }
+
+std::optional<Thread> threadOf(func::FuncOp function) {
+  auto name = function->getAttrOfType<StringAttr>(kThreadAttribute);
+  return name ? symbolizeThread(name) : std::nullopt;
+}
+
+} // namespace tilewright

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "tilewright/tensix/KernelOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <array>
+
+namespace tilewright {
+
+inline constexpr llvm::StringLiteral kThreadAttribute = "tensix.thread";
+
+inline constexpr std::array kThreads = {tensix::Thread::Reader, tensix::Thread::Unpack, tensix::Thread::Math,
+                                        tensix::Thread::Pack, tensix::Thread::Writer};
+
+/// The routine of the device library that does `thread`'s share of a `tensix` operation; empty if it has none.
+llvm::StringRef routineOf(mlir::Operation *op, tensix::Thread thread);
+
+/// Whether `thread` has a share in a `tensix` operation.
+bool takesPart(mlir::Operation *op, tensix::Thread thread);
+
+/// Whether that share needs the operands: the math thread never sees an address in L1.
+bool needsOperands(mlir::Operation *op, tensix::Thread thread);
+
+/// The thread that a function has been split for.
+std::optional<tensix::Thread> threadOf(mlir::func::FuncOp function);
+
+} // namespace tilewright

@@ -1,0 +1,30 @@
+#pragma once
+
+// From the `tensix` dialect to the machine code of the workers (docs/kernels.md).
+
+#include "tilewright/binary/Binary.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace tilewright {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "tilewright/codegen/Program.h.inc"
+
+/// Takes a program of kernels to the LLVM dialect.
+void addProgramPasses(mlir::OpPassManager &passes);
+
+/// What every worker's L1 holds before a launch.
+struct Image {
+  std::vector<Segment> segments;
+  std::vector<Region> symbols;
+  /// The regions below kDataStart.
+  std::vector<Region> l1Map;
+};
+
+/// Compiles and links the functions of a module that has been through addProgramPasses, and leaves it unchanged.
+llvm::FailureOr<Image> emitImage(mlir::ModuleOp module);
+
+} // namespace tilewright
