@@ -121,6 +121,8 @@ inline constexpr uint32_t kResetAllButB = 0x47000;
 
 namespace mmio {
 inline constexpr uint32_t kPrivateRam = 0xFFB00000;
+/// The NoC reaches the registers from here up to kMopConfig.
+inline constexpr uint32_t kFirstSeenByNoc = 0xFFB11000;
 inline constexpr uint32_t kSoftReset = 0xFFB121B0;
 /// Reading the low word latches the high word into kWallClockHighLatched.
 inline constexpr uint32_t kWallClockLow = 0xFFB121F0;
@@ -138,7 +140,10 @@ inline constexpr uint32_t kMopIdle = 0xFFE80008;
 inline constexpr uint32_t kSemaphores = 0xFFE80020;
 inline constexpr uint32_t kMailboxes = 0xFFEC0000;
 inline constexpr uint32_t kMailboxStride = 0x1000;
+/// The words that one core can have waiting in all its mailboxes together.
+inline constexpr uint32_t kMailboxCapacity = 4;
 inline constexpr uint32_t kConfig = 0xFFEF0000;
+inline constexpr uint32_t kConfigBytes = 0x10000;
 } // namespace mmio
 
 // The coprocessor's storage (TensixTile/TensixCoprocessor/).
@@ -195,6 +200,8 @@ inline constexpr uint32_t kTranslatedIdentity = 0x138;
 inline constexpr uint32_t kAtomicResponses = 0x200;
 inline constexpr uint32_t kWriteAcknowledgements = 0x204;
 inline constexpr uint32_t kReadResponses = 0x208;
+inline constexpr uint32_t kReadsSent = 0x214;
+inline constexpr uint32_t kAnsweredAtomicsSent = 0x218;
 inline constexpr uint32_t kPostedAtomicsSent = 0x21C;
 inline constexpr uint32_t kAcknowledgedWritesSent = 0x228;
 inline constexpr uint32_t kPostedWritesSent = 0x22C;
@@ -245,6 +252,7 @@ constexpr uint32_t multicastHighWord(Coordinate start, Coordinate end) {
 
 /// Reads x | y << 6.
 constexpr Coordinate unpackCoordinate(uint32_t bits) { return {bits & 63, bits >> 6 & 63}; }
+constexpr uint32_t packCoordinate(Coordinate tile) { return tile.x | tile.y << 6; }
 } // namespace noc
 
 /// PCIExpressTile/README.md and TLBs.md.
@@ -342,7 +350,7 @@ inline constexpr uint32_t kGetHarvesting = 0x57;
 namespace ethernet {
 inline constexpr uint32_t kTiles = 16;
 inline constexpr uint32_t kL1Bytes = 256 * 1024;
-inline constexpr uint32_t kPrivateRamBytes = 4096;
+inline constexpr CoreFacts kCore{"E", 11, 0, 4096, 512};
 
 /// The raw NoC 0 coordinate of tile E`index`.
 constexpr Coordinate tile(uint32_t index) {

@@ -1,0 +1,82 @@
+#include "simulator/Chip.h"
+
+#include <fmt/core.h>
+
+#include <tuple>
+
+namespace tilewright::simulator {
+
+using wormhole::TileKind;
+
+Chip::Chip(EventQueue &events, uint32_t harvestingMask, bool garbage)
+    : grid_(harvestingMask), noc0_(0, grid_, events), noc1_(1, grid_, events) {
+  grid_.place(wormhole::kPcieTile, host_);
+  for (const auto &ports : wormhole::kDramPorts) {
+    banks_.push_back(std::make_unique<DramBank>(garbage));
+    for (Coordinate port : ports)
+      grid_.place(port, *banks_.back());
+  }
+  Surroundings surroundings{events, noc0_, noc1_, garbage};
+  for (uint32_t y = 0; y < wormhole::kGridHeight; ++y) {
+    for (uint32_t x = 0; x < wormhole::kGridWidth; ++x) {
+      Coordinate at{x, y};
+      if (wormhole::tileKind(at) == TileKind::Ethernet)
+        grid_.place(at, *ethernet_.emplace_back(std::make_unique<EthernetTile>(surroundings, at)));
+      else if (wormhole::tileKind(at) == TileKind::Tensix && !wormhole::isHarvested(y, harvestingMask))
+        grid_.place(at, *workers_.emplace_back(std::make_unique<TensixTile>(surroundings, at)));
+    }
+  }
+}
+
+NetworkTraffic Chip::traffic() const {
+  return {noc0_.traffic().bytes + noc1_.traffic().bytes, noc0_.traffic().dramBytes + noc1_.traffic().dramBytes};
+}
+
+uint64_t Chip::accumulatorErrata() const {
+  uint64_t errata = 0;
+  for (const std::unique_ptr<TensixTile> &worker : workers_)
+    if (const Coprocessor *coprocessor = worker->coprocessor())
+      errata += coprocessor->statistics().errata;
+  return errata;
+}
+
+std::string Chip::describeDeadlock() const {
+  // Workers mostly run the same code, so those that wait in the same way share a line.
+  struct Group {
+    std::string who, wait, tiles;
+    size_t count = 0;
+  };
+  constexpr size_t kTilesNamed = 4, kGroupsShown = 40;
+  std::vector<Group> groups;
+  auto add = [&](const Tile &tile, const std::string &who, const std::string &wait) {
+    auto group = std::ranges::find_if(groups, [&](const Group &each) { return each.who == who && each.wait == wait; });
+    if (group == groups.end())
+      group = groups.insert(group, {who, wait});
+    if (group->count++ < kTilesNamed)
+      group->tiles += fmt::format(" ({},{})", tile.translated().x, tile.translated().y);
+  };
+
+  for (const std::unique_ptr<TensixTile> &worker : workers_)
+    for (const std::unique_ptr<Core> &core : worker->cores())
+      if (core->state() == Core::State::Polling || core->state() == Core::State::Blocked)
+        add(*worker, fmt::format("core {} pc {:#x}", core->facts().name, core->pc()), core->describeWait());
+  if (groups.empty())
+    return "";
+  for (const std::unique_ptr<TensixTile> &worker : workers_)
+    for (uint32_t thread = 0; worker->coprocessor() && thread < wormhole::kTensixThreads; ++thread)
+      if (std::string wait = worker->coprocessor()->describeWait(thread); !wait.empty())
+        add(*worker, fmt::format("Tensix thread {}:", thread), wait);
+
+  // The odd ones out are the likeliest cause.
+  std::ranges::sort(groups, {}, [](const Group &group) { return std::tie(group.count, group.tiles, group.who); });
+  std::string text = "deadlock: nothing can move any more";
+  for (const Group &group : std::span(groups).first(std::min(groups.size(), kGroupsShown)))
+    text += fmt::format("\n  tile{}{} {} {}", group.tiles,
+                        group.count > kTilesNamed ? fmt::format(" and {} more", group.count - kTilesNamed) : "",
+                        group.who, group.wait);
+  if (groups.size() > kGroupsShown)
+    text += fmt::format("\n  and {} more kinds of wait", groups.size() - kGroupsShown);
+  return text;
+}
+
+} // namespace tilewright::simulator

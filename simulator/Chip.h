@@ -1,0 +1,37 @@
+#pragma once
+
+#include "simulator/Dram.h"
+#include "simulator/EthernetTile.h"
+#include "simulator/HostMemory.h"
+#include "simulator/Network.h"
+#include "simulator/TensixTile.h"
+
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace tilewright::simulator {
+
+/// One Wormhole. The chips of a board can share an event queue.
+class Chip {
+public:
+  Chip(EventQueue &events, uint32_t harvestingMask, bool garbage);
+
+  const Grid &grid() const { return grid_; }
+  HostMemory &host() { return host_; }
+  NetworkTraffic traffic() const;
+  uint64_t accumulatorErrata() const;
+
+  /// With no event left, who waits for what. Empty if every worker's core is parked or in reset.
+  std::string describeDeadlock() const;
+
+private:
+  Grid grid_;
+  Network noc0_, noc1_;
+  HostMemory host_;
+  std::vector<std::unique_ptr<DramBank>> banks_;
+  std::vector<std::unique_ptr<TensixTile>> workers_;
+  std::vector<std::unique_ptr<EthernetTile>> ethernet_;
+};
+
+} // namespace tilewright::simulator

@@ -1,0 +1,49 @@
+#include "simulator/Dram.h"
+
+#include "simulator/Fault.h"
+
+namespace tilewright::simulator {
+
+Space DramBank::classify(uint64_t address, uint32_t bytes) const {
+  if (address + bytes > wormhole::kDramBankBytes)
+    fail("{} bytes at {:#x} lie outside the DRAM bank", bytes, address);
+  return Space::Dram;
+}
+
+Time DramBank::serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) {
+  // A channel moves whole bursts.
+  constexpr uint32_t kBurst = wormhole::noc::kDramAlignment;
+  uint32_t moved = (address % kBurst + bytes + kBurst - 1) / kBurst * kBurst;
+  return channels_[address / wormhole::kDramChannelBytes].serve(timing::kDramChannel, moved, arrival);
+}
+
+void DramBank::read(uint64_t address, std::span<uint8_t> bytes) {
+  while (!bytes.empty()) {
+    std::span<uint8_t> piece = bytes.first(std::min<size_t>(bytes.size(), kChunkBytes - address % kChunkBytes));
+    if (const std::unique_ptr<Pages> &chunk = chunks_[address / kChunkBytes])
+      std::memcpy(piece.data(), chunk->data() + address % kChunkBytes, piece.size());
+    else if (garbage_)
+      fillWithGarbage(piece, address);
+    else
+      std::ranges::fill(piece, 0);
+    address += piece.size();
+    bytes = bytes.subspan(piece.size());
+  }
+}
+
+void DramBank::write(uint64_t address, std::span<const uint8_t> bytes) {
+  while (!bytes.empty()) {
+    size_t size = std::min<size_t>(bytes.size(), kChunkBytes - address % kChunkBytes);
+    std::unique_ptr<Pages> &chunk = chunks_[address / kChunkBytes];
+    if (!chunk) {
+      chunk = std::make_unique<Pages>(kChunkBytes);
+      if (garbage_)
+        fillWithGarbage(chunk->bytes());
+    }
+    std::memcpy(chunk->data() + address % kChunkBytes, bytes.data(), size);
+    address += size;
+    bytes = bytes.subspan(size);
+  }
+}
+
+} // namespace tilewright::simulator

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "simulator/Endpoint.h"
+#include "simulator/Memory.h"
+#include "tilewright/chip/Wormhole.h"
+
+#include <array>
+#include <memory>
+
+namespace tilewright::simulator {
+
+/// Two channels of DRAM, behind three ports. Only what has been written takes host memory.
+class DramBank final : public Endpoint {
+public:
+  explicit DramBank(bool garbage) : garbage_(garbage) {}
+
+  Space classify(uint64_t address, uint32_t bytes) const override;
+  Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
+  void read(uint64_t address, std::span<uint8_t> bytes) override;
+  void write(uint64_t address, std::span<const uint8_t> bytes) override;
+
+private:
+  static constexpr uint32_t kChunkBytes = 1 << 20;
+
+  bool garbage_;
+  std::array<PipeState, wormhole::kDramChannelsPerBank> channels_;
+  std::array<std::unique_ptr<Pages>, wormhole::kDramBankBytes / kChunkBytes> chunks_;
+};
+
+} // namespace tilewright::simulator

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "simulator/Timing.h"
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <cstddef>
+
+namespace tilewright::simulator {
+
+class Event {
+public:
+  Event() = default;
+  Event(const Event &) = delete;
+  virtual ~Event() = default;
+
+  virtual void fire() = 0;
+  bool isScheduled() const { return scheduled_; }
+  Time due() const { return due_; }
+
+private:
+  friend class EventQueue;
+  Event *next_ = nullptr;
+  Time due_ = 0;
+  bool scheduled_ = false;
+};
+
+/// Fires events in order of time, and those of one cycle in the order in which they were scheduled. It is a timing
+/// wheel: an event more than one turn ahead stays in its slot until its turn comes.
+class EventQueue {
+public:
+  Time now() const { return now_; }
+  bool empty() const { return size_ == 0; }
+
+  /// A time in the past means now.
+  void schedule(Event &event, Time time) {
+    assert(!event.scheduled_);
+    event.due_ = std::max(time, now_);
+    event.next_ = nullptr;
+    event.scheduled_ = true;
+    size_t index = event.due_ % kSlots;
+    Slot &slot = slots_[index];
+    (slot.first ? slot.last->next_ : slot.first) = &event;
+    slot.last = &event;
+    occupied_[index / 64] |= uint64_t{1} << index % 64;
+    ++size_;
+  }
+
+  void cancel(Event &event);
+
+  /// The queue must not be empty.
+  void fireNext();
+
+private:
+  static constexpr size_t kSlots = 4096;
+
+  struct Slot {
+    Event *first = nullptr;
+    Event *last = nullptr;
+  };
+
+  void unlink(Event &event, Event *previous);
+  void skipToOccupiedSlot();
+
+  Time now_ = 0;
+  size_t size_ = 0;
+  std::array<uint64_t, kSlots / 64> occupied_{};
+  std::array<Slot, kSlots> slots_{};
+};
+
+} // namespace tilewright::simulator

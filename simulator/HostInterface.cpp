@@ -1,0 +1,103 @@
+#include "simulator/HostInterface.h"
+
+#include "simulator/Fault.h"
+
+namespace tilewright::simulator {
+namespace {
+
+namespace arc = wormhole::arc;
+namespace pcie = wormhole::pcie;
+
+bool isWindow(unsigned bar, uint64_t offset) { return bar == 0 && offset < pcie::windowOffset(pcie::kWindows); }
+
+void checkWholeWords(uint64_t offset, size_t bytes) {
+  if (offset % 4 || bytes % 4)
+    fail("registers take whole words, not {} bytes at {:#x}", bytes, offset);
+}
+
+} // namespace
+
+HostInterface::Aim HostInterface::aim(uint64_t offset, size_t bytes) const {
+  uint32_t window = 0;
+  while (pcie::windowOffset(window + 1) <= offset)
+    ++window;
+  if (bytes > pcie::windowOffset(window + 1) - offset)
+    fail("{} bytes at {:#x} cross the end of window {}", bytes, offset, window);
+  const uint32_t *words = &windowWords_[size_t{2} * window];
+  pcie::WindowTarget target = pcie::decodeWindow(window, uint64_t{words[1]} << 32 | words[0]);
+  return {window, target, target.address + offset - pcie::windowOffset(window)};
+}
+
+uint32_t &HostInterface::registerAt(unsigned bar, uint64_t offset) {
+  if (bar == 2)
+    return chip_.host().regionRegister(offset);
+  if (bar == 0 && offset - pcie::kWindowConfig < sizeof windowWords_)
+    return windowWords_[(offset - pcie::kWindowConfig) / 4];
+  if (bar == 0 && offset - arc::kScratch < sizeof arcScratch_)
+    return arcScratch_[(offset - arc::kScratch) / 4];
+  if (bar == 0 && offset == arc::kControl)
+    return arcControl_;
+  fail("nothing is modelled at {:#x} of BAR{}", offset, bar);
+}
+
+void HostInterface::read(unsigned bar, uint64_t offset, std::span<uint8_t> bytes) {
+  if (!isWindow(bar, offset)) {
+    checkWholeWords(offset, bytes.size());
+    for (size_t done = 0; done < bytes.size(); done += 4)
+      storeWord(&bytes[done], registerAt(bar, offset + done));
+    return;
+  }
+  Aim at = aim(offset, bytes.size());
+  if (at.target.multicast)
+    fail("window {} multicasts, and so cannot be read", at.window);
+  Endpoint &endpoint = chip_.grid().at(at.target.noc, chip_.grid().resolve(at.target.noc, at.target.end));
+  endpoint.classify(at.address, bytes.size());
+  endpoint.read(at.address, bytes);
+  unconfirmed_.clear();
+}
+
+void HostInterface::write(unsigned bar, uint64_t offset, std::span<const uint8_t> bytes) {
+  if (!isWindow(bar, offset)) {
+    checkWholeWords(offset, bytes.size());
+    for (size_t done = 0; done < bytes.size(); done += 4)
+      registerAt(bar, offset + done) = loadWord(&bytes[done]);
+    if (arcControl_ & arc::kInterrupt)
+      serveArcMessage();
+    return;
+  }
+  Aim at = aim(offset, bytes.size());
+  const Grid &grid = chip_.grid();
+  uint32_t noc = at.target.noc;
+  Coordinate end = grid.resolve(noc, at.target.end);
+  if (!at.target.multicast)
+    return writeThrough(at, grid.at(noc, end), bytes);
+  for (Tile *tile : grid.multicastReceivers(noc, {grid.resolve(noc, at.target.start), end}))
+    writeThrough(at, *tile, bytes);
+}
+
+void HostInterface::writeThrough(const Aim &aim, Endpoint &endpoint, std::span<const uint8_t> bytes) {
+  Space space = endpoint.classify(aim.address, bytes.size());
+  if (const Tile *tile = endpoint.asTile()) {
+    auto earlier = unconfirmed_.find(tile);
+    bool inOrder = earlier == unconfirmed_.end() || earlier->second == aim.window;
+    if (!inOrder && tile->startsCode(aim.address, bytes))
+      fail("the write that starts {} can overtake earlier writes to its L1; read something back first", tile->name());
+    bool keepsOrder = aim.target.ordering == pcie::Ordering::Strict || aim.target.staticChannel;
+    if (space == Space::L1)
+      unconfirmed_[tile] = inOrder && keepsOrder ? aim.window : kUnordered;
+  }
+  endpoint.write(aim.address, bytes);
+}
+
+void HostInterface::serveArcMessage() {
+  arcControl_ &= ~arc::kInterrupt;
+  uint32_t &message = registerAt(0, arc::kMessage);
+  uint32_t code = (message & 0xFFFF) - arc::kMessagePrefix;
+  if (code == arc::kGetHarvesting)
+    registerAt(0, arc::kAnswer) = chip_.grid().harvestingMask();
+  else if (code != arc::kGoBusy && code != arc::kGoLongIdle)
+    fail("ARC message {:#x} is not modelled", message);
+  message = code;
+}
+
+} // namespace tilewright::simulator

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "simulator/Chip.h"
+
+#include <array>
+#include <map>
+#include <span>
+
+namespace tilewright::simulator {
+
+/// A chip's PCIe BARs: windows onto the NoC, their configuration, ARC's mailbox and the address translation unit.
+/// Accesses take no simulated time.
+class HostInterface {
+public:
+  explicit HostInterface(Chip &chip) : chip_(chip) {}
+
+  void read(unsigned bar, uint64_t offset, std::span<uint8_t> bytes);
+  void write(unsigned bar, uint64_t offset, std::span<const uint8_t> bytes);
+
+private:
+  /// An access through a window.
+  struct Aim {
+    uint32_t window;
+    wormhole::pcie::WindowTarget target;
+    uint64_t address;
+  };
+
+  /// For a tile that has been written through more than one window, or through one that keeps no order.
+  static constexpr uint32_t kUnordered = ~0U;
+
+  Aim aim(uint64_t offset, size_t bytes) const;
+  void writeThrough(const Aim &aim, Endpoint &endpoint, std::span<const uint8_t> bytes);
+  uint32_t &registerAt(unsigned bar, uint64_t offset);
+  void serveArcMessage();
+
+  Chip &chip_;
+  std::array<uint32_t, size_t{2} * wormhole::pcie::kWindows> windowWords_{};
+  std::array<uint32_t, wormhole::arc::kScratchWords> arcScratch_{};
+  uint32_t arcControl_ = 0;
+  /// The tiles whose L1 has been written since the host last read, and through which window.
+  std::map<const Tile *, uint32_t> unconfirmed_;
+};
+
+} // namespace tilewright::simulator

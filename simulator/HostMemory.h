@@ -1,0 +1,39 @@
+#pragma once
+
+#include "simulator/Endpoint.h"
+#include "simulator/Memory.h"
+#include "tilewright/chip/Wormhole.h"
+
+#include <array>
+#include <list>
+#include <utility>
+
+namespace tilewright::simulator {
+
+/// Pinned host memory, as the PCIe tile shows it to the NoC through its address translation unit.
+class HostMemory final : public Endpoint {
+public:
+  /// Returns the memory and its DMA address.
+  std::pair<std::span<uint8_t>, uint64_t> pin(size_t size);
+  /// The word of the translation unit at an offset in BAR2.
+  uint32_t &regionRegister(uint64_t offset);
+  /// Whether the device has written since the last call.
+  bool takeNews() { return std::exchange(written_, false); }
+
+  Space classify(uint64_t address, uint32_t bytes) const override;
+  Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
+  void read(uint64_t address, std::span<uint8_t> bytes) override;
+  void write(uint64_t address, std::span<const uint8_t> bytes) override;
+
+private:
+  using Region = std::array<uint32_t, wormhole::pcie::kRegionTargetHigh / 4 + 1>;
+
+  uint8_t *translate(uint64_t address, uint32_t bytes) const;
+
+  std::array<Region, wormhole::pcie::kRegions> regions_{};
+  std::list<Pages> pinned_;
+  PipeState reads_, writes_;
+  bool written_ = false;
+};
+
+} // namespace tilewright::simulator

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "simulator/Core.h"
+#include "simulator/Endpoint.h"
+#include "simulator/Memory.h"
+#include "simulator/NocInterface.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tilewright::simulator {
+
+/// What a tile is plugged into.
+struct Surroundings {
+  EventQueue &events;
+  Network &noc0, &noc1;
+  bool garbage;
+};
+
+/// What Tensix and Ethernet tiles have in common: L1, cores, two NoC interfaces, soft reset and the wall clock.
+class Tile : public Endpoint {
+public:
+  struct Loaded {
+    uint32_t value;
+    Time latency;
+    /// The load changes nothing, and changed() announces each new value.
+    bool watchable;
+  };
+
+  /// The cores start in reset.
+  Tile(const Surroundings &surroundings, Coordinate onNoc0, uint32_t l1Bytes,
+       std::span<const wormhole::CoreFacts> cores);
+
+  EventQueue &events() const { return events_; }
+  L1 &l1() { return l1_; }
+  NocInterface &interface(uint32_t noc) { return interfaces_[noc]; }
+  const std::vector<std::unique_ptr<Core>> &cores() const { return cores_; }
+  Coordinate raw(uint32_t noc) const { return wormhole::onNoc(noc, onNoc0_); }
+  Coordinate translated() const { return translated_; }
+  bool startsWithGarbage() const { return garbage_; }
+  std::string name() const;
+  /// As "L1 0x31000 (holds 0x2)".
+  virtual std::string describeWord(uint32_t address);
+
+  /// A core's access to a word that is not RAM. One that fails has made the core wait, and is repeated.
+  virtual std::optional<Loaded> load(Core &core, uint32_t address);
+  virtual bool store(Core &core, uint32_t address, uint32_t value);
+
+  /// Wakes the cores that poll these bytes.
+  void changed(uint32_t address, uint32_t bytes) {
+    for (const std::unique_ptr<Core> &core : cores_)
+      if (core->state() == Core::State::Polling)
+        core->notice(address, bytes);
+  }
+
+  /// Whether writing these bytes from outside makes a core run code that it did not run before.
+  virtual bool startsCode(uint64_t address, std::span<const uint8_t> bytes) const;
+
+  Space classify(uint64_t address, uint32_t bytes) const override;
+  Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override { return arrival; }
+  void read(uint64_t address, std::span<uint8_t> bytes) override;
+  void write(uint64_t address, std::span<const uint8_t> bytes) override;
+  Tile *asTile() override { return this; }
+
+protected:
+  virtual void setSoftReset(uint32_t value);
+  virtual uint32_t resetPc(const Core &core) { return core.facts().resetPc; }
+
+private:
+  NocInterface *interfaceAt(uint32_t address);
+  uint32_t readRegister(uint32_t address, Time time);
+
+  EventQueue &events_;
+  L1 l1_;
+  std::vector<std::unique_ptr<Core>> cores_;
+  Coordinate onNoc0_, translated_;
+  bool garbage_;
+  std::array<NocInterface, wormhole::noc::kCount> interfaces_;
+  uint32_t resetBits_ = 0;
+  uint32_t softReset_ = 0;
+  uint32_t latchedClockHigh_ = 0;
+};
+
+} // namespace tilewright::simulator
