@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -17,7 +18,7 @@ namespace {
 using tensix::Thread;
 
 bool isTensix(Operation *op) { return isa_and_present<tensix::TensixDialect>(op->getDialect()); }
-bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::IfOp>(op); }
+bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op); }
 
 std::string nameOfCopy(StringRef name, Thread thread) { return (name + "." + stringifyThread(thread)).str(); }
 
@@ -34,9 +35,13 @@ public:
         keep(op);
       return WalkResult::skip();
     });
-    while (!pending_.empty())
-      if (failed(keepSourcesOf(pending_.pop_back_val())))
+    while (!pending_.empty()) {
+      Value value = pending_.pop_back_val();
+      if (auto argument = dyn_cast<BlockArgument>(value))
+        keepSourcesOf(argument);
+      else if (failed(keepSourcesOf(cast<OpResult>(value))))
         return failure();
+    }
     return success();
   }
 
@@ -66,68 +71,102 @@ private:
     ValueRange operands = op->getOperands();
     if (auto loop = dyn_cast<scf::ForOp>(op))
       operands = operands.take_front(loop.getNumControlOperands());
+    else if (auto loop = dyn_cast<scf::WhileOp>(op))
+      operands = loop.getConditionOp()->getOperands().take_front();
     if (needsOperands(op, thread_))
       llvm::for_each(operands, [&](Value operand) { need(operand); });
     if (!isControlFlow(op))
       visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) { need(use->get()); });
   }
 
-  LogicalResult keepSourcesOf(Value value) {
-    if (auto argument = dyn_cast<BlockArgument>(value)) {
-      if (auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp()); loop && value != loop.getInductionVar())
-        need(loop.getTiedLoopResult(argument));
-      return success();
+  void keepSourcesOf(BlockArgument argument) {
+    Operation *op = argument.getOwner()->getParentOp();
+    unsigned number = argument.getArgNumber();
+    keep(op);
+    if (auto loop = dyn_cast<scf::ForOp>(op); loop && argument != loop.getInductionVar()) {
+      need(loop.getTiedLoopResult(argument));
+    } else if (auto loop = dyn_cast<scf::WhileOp>(op); loop && argument.getOwner() == loop.getAfterBody()) {
+      need(loop.getResult(number));
+    } else if (loop) {
+      need(loop.getInits()[number]);
+      need(loop.getYieldOp().getOperand(number));
     }
-    auto result = cast<OpResult>(value);
+  }
+
+  LogicalResult keepSourcesOf(OpResult result) {
     Operation *op = result.getOwner();
+    unsigned number = result.getResultNumber();
     if (isTensix(op) && !takesPart(op, thread_))
       return op->emitOpError() << "gives a value that the " << stringifyThread(thread_)
                                << " thread needs but cannot compute";
     keep(op);
-    if (isControlFlow(op))
+    if (auto loop = dyn_cast<scf::WhileOp>(op))
+      need(loop.getConditionOp().getArgs()[number]);
+    else if (isControlFlow(op))
       for (mlir::Region &region : op->getRegions())
-        need(region.front().getTerminator()->getOperand(result.getResultNumber()));
+        need(region.front().getTerminator()->getOperand(number));
     if (auto loop = dyn_cast<scf::ForOp>(op))
-      need(loop.getInitArgs()[result.getResultNumber()]);
+      need(loop.getInitArgs()[number]);
     return success();
   }
 
-  /// The copies of those `values`, one for each result of `op`, whose result is needed.
-  SmallVector<Value> copiesForResults(Operation *op, ValueRange values) {
+  /// The copies of those `values`, one for each of `keys`, whose key is needed.
+  SmallVector<Value> copiesFor(ValueRange keys, ValueRange values) {
     SmallVector<Value> copies;
-    for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
-      if (values_.contains(result))
+    for (auto [key, value] : llvm::zip_equal(keys, values))
+      if (values_.contains(key))
         copies.push_back(copies_.lookup(value));
     return copies;
   }
 
-  void mapForResults(Operation *op, ValueRange values, ValueRange copies) {
+  void mapFor(ValueRange keys, ValueRange values, ValueRange copies) {
     auto next = copies.begin();
-    for (auto [result, value] : llvm::zip_equal(op->getResults(), values))
-      if (values_.contains(result))
+    for (auto [key, value] : llvm::zip_equal(keys, values))
+      if (values_.contains(key))
         copies_.map(value, *next++);
   }
 
-  void copyBody(OpBuilder &builder, Block &body) {
+  /// `receivers` are what the body yields to.
+  void copyBody(OpBuilder &builder, Block &body, ValueRange receivers) {
     copyBlock(builder, body);
     Operation *yield = body.getTerminator();
-    scf::YieldOp::create(builder, yield->getLoc(), copiesForResults(body.getParentOp(), yield->getOperands()));
+    scf::YieldOp::create(builder, yield->getLoc(), copiesFor(receivers, yield->getOperands()));
   }
 
   Operation *copyLoop(OpBuilder &builder, scf::ForOp loop) {
     auto copyInside = [&](OpBuilder &inside, Location, Value counter, ValueRange carried) {
       copies_.map(loop.getInductionVar(), counter);
-      mapForResults(loop, loop.getRegionIterArgs(), carried);
-      copyBody(inside, *loop.getBody());
+      mapFor(loop.getResults(), loop.getRegionIterArgs(), carried);
+      copyBody(inside, *loop.getBody(), loop.getResults());
     };
     return scf::ForOp::create(builder, loop.getLoc(), copies_.lookup(loop.getLowerBound()),
                               copies_.lookup(loop.getUpperBound()), copies_.lookup(loop.getStep()),
-                              copiesForResults(loop, loop.getInitArgs()), copyInside, loop.getUnsignedCmp());
+                              copiesFor(loop.getResults(), loop.getInitArgs()), copyInside, loop.getUnsignedCmp());
+  }
+
+  Operation *copyLoop(OpBuilder &builder, scf::WhileOp loop) {
+    auto copyBefore = [&](OpBuilder &inside, Location location, ValueRange carried) {
+      mapFor(loop.getBeforeArguments(), loop.getBeforeArguments(), carried);
+      copyBlock(inside, *loop.getBeforeBody());
+      scf::ConditionOp condition = loop.getConditionOp();
+      scf::ConditionOp::create(inside, location, copies_.lookup(condition.getCondition()),
+                               copiesFor(loop.getResults(), condition.getArgs()));
+    };
+    auto copyAfter = [&](OpBuilder &inside, Location, ValueRange carried) {
+      mapFor(loop.getResults(), loop.getAfterArguments(), carried);
+      copyBody(inside, *loop.getAfterBody(), loop.getBeforeArguments());
+    };
+    SmallVector<Type> types;
+    for (Value result : loop.getResults())
+      if (values_.contains(result))
+        types.push_back(result.getType());
+    return scf::WhileOp::create(builder, loop.getLoc(), types, copiesFor(loop.getBeforeArguments(), loop.getInits()),
+                                copyBefore, copyAfter);
   }
 
   Operation *copyBranch(OpBuilder &builder, scf::IfOp branch) {
-    auto copyThen = [&](OpBuilder &inside, Location) { copyBody(inside, *branch.thenBlock()); };
-    auto copyElse = [&](OpBuilder &inside, Location) { copyBody(inside, *branch.elseBlock()); };
+    auto copyThen = [&](OpBuilder &inside, Location) { copyBody(inside, *branch.thenBlock(), branch.getResults()); };
+    auto copyElse = [&](OpBuilder &inside, Location) { copyBody(inside, *branch.elseBlock(), branch.getResults()); };
     using Copier = function_ref<void(OpBuilder &, Location)>;
     return scf::IfOp::create(builder, branch.getLoc(), copies_.lookup(branch.getCondition()), copyThen,
                              branch.elseBlock() ? Copier(copyElse) : nullptr);
@@ -137,22 +176,23 @@ private:
     for (Operation &op : block) {
       if (!ops_.contains(&op))
         continue;
-      if (auto loop = dyn_cast<scf::ForOp>(op))
-        mapForResults(loop, loop.getResults(), copyLoop(builder, loop)->getResults());
-      else if (auto branch = dyn_cast<scf::IfOp>(op))
-        mapForResults(branch, branch.getResults(), copyBranch(builder, branch)->getResults());
-      else
-        copyPlain(builder, op);
+      Operation *copy = llvm::TypeSwitch<Operation *, Operation *>(&op)
+                            .Case<scf::ForOp, scf::WhileOp>([&](auto loop) { return copyLoop(builder, loop); })
+                            .Case([&](scf::IfOp branch) { return copyBranch(builder, branch); })
+                            .Default([&](Operation *plain) { return copyPlain(builder, *plain); });
+      if (isControlFlow(&op))
+        mapFor(op.getResults(), op.getResults(), copy->getResults());
     }
   }
 
-  void copyPlain(OpBuilder &builder, Operation &op) {
+  Operation *copyPlain(OpBuilder &builder, Operation &op) {
     Value unused = needsOperands(&op, thread_) ? Value() : arith::ConstantIntOp::create(builder, op.getLoc(), 0, 32);
     Operation *copy = builder.clone(op, copies_);
     if (unused)
       copy->setOperands(SmallVector<Value>(op.getNumOperands(), unused));
     if (auto call = dyn_cast<func::CallOp>(copy))
       call.setCallee(nameOfCopy(call.getCallee(), thread_));
+    return copy;
   }
 
   func::FuncOp function_;

@@ -180,6 +180,23 @@ TEST_P(Movement, ComputesWithCarriedValuesAndSignedDivision) {
   EXPECT_TRUE(sameBits(run(text, {}, {expected})[0], expected));
 }
 
+TEST_P(Movement, LoopsWhileAConditionHolds) {
+  std::string text = fillingEachTile("i32", 4096, 9, R"(
+    %power:2 = scf.while (%unused = %c0, %value = %c1) : (i32, i32) -> (i32, i32) {
+      %small = arith.cmpi ult, %value, %t : i32
+      scf.condition(%small) %value, %unused : i32, i32
+    } do {
+    ^bb0(%value: i32, %unused: i32):
+      %doubled = arith.addi %value, %value : i32
+      scf.yield %value, %doubled : i32, i32
+    }
+    tensix.fill %page, %power#0 times %c1024)");
+  Tiles expected = Tiles::zeros(Int32, 9);
+  for (size_t index = 0; index < expected.bits.size(); ++index)
+    expected.bits[index] = std::bit_ceil(index / kTileElements);
+  EXPECT_TRUE(sameBits(run(text, {}, {expected})[0], expected));
+}
+
 TEST_P(Movement, AnIndexOutOfRangeFailsOnlyItsOwnCall) {
   Tiles indices = Tiles::zeros(Int32, 1);
   Tiles table = Tiles::random(Int32, 5, 10);

@@ -6,7 +6,7 @@ include "mlir/Pass/PassBase.td"
 def SplitThreads : Pass<"tensix-split-threads", "::mlir::ModuleOp"> {
   let summary = "Gives each of a worker's five cores its share of the program";
   let description = [{
-    Needs `@main`, and kernels that only `@main` calls, with `scf.for` and `scf.if` as their control flow.
+    Needs `@main`, and kernels that only `@main` calls, with `scf.for`, `scf.while` and `scf.if` as their control flow.
 
     Replaces each function `@f` with `@f.reader`, `@f.unpack`, `@f.math`, `@f.pack` and `@f.writer`, marked with
     `tensix.thread`. Each copy keeps the operations that its thread takes part in, and the values that those need.
