@@ -29,6 +29,8 @@ public:
     virtual void wroteL1(uint32_t address, uint32_t bytes) = 0;
     /// One bit for each of B, T0, T1, T2 and NC.
     virtual void invalidateInstructionCaches(uint32_t cores) = 0;
+    /// Carries out a STOREREG. False if no such register is modelled.
+    virtual bool storeRegister(uint32_t address, uint32_t value) { return false; }
     /// The instruction pushed at `pc` broke a rule of the chip, or is one that is not modelled.
     virtual void brokenRule(uint32_t thread, uint32_t pc, std::string rule) = 0;
   };
@@ -83,7 +85,7 @@ public:
 
 private:
   class Implementation;
-  std::unique_ptr<Implementation> implementation;
+  std::unique_ptr<Implementation> implementation_;
 };
 
 } // namespace tilewright::simulator

@@ -65,17 +65,24 @@ inline constexpr Field kReluMode{2, 2, 4};
 inline constexpr Field kReluThreshold{2, 6, 16};
 inline constexpr Field kStateReset{4};
 inline constexpr Field kDstBase{6, 0, 16};
+inline constexpr Field kPackShiftEnable{7, 0, 1};
+inline constexpr Field kPackShiftPerFace{7, 1, 1};
 inline constexpr Field kPackRead32Bits{14, 0, 1};
 inline constexpr Field kPackReadUnsigned{14, 1, 1};
 inline constexpr Field kPackReadRaw{14, 2, 1};
 inline constexpr Field kPackRoundToTf32{14, 3, 1};
 inline constexpr Field kPackFaceSetEnable{15, 8, 1};
 inline constexpr Field kPackMaskToMinusInfinity{20, 16, 1};
+/// The first word that REG2FLOP reaches.
+inline constexpr uint32_t kFirstScalarUnitWord = 52;
+inline constexpr Field kPackAllUncompressed{58, 17, 4};
+inline constexpr Field kPackAllUncompressedEnable{58, 21, 1};
 inline constexpr Field kInvalidateInstructionCaches{157, 0, 5};
 /// One bit for each of T0 to T2.
 inline constexpr Field kThreadResetPcEnable{161, 0, 3};
 inline constexpr Field kNcResetPc{162};
 inline constexpr Field kNcResetPcEnable{163, 0, 1};
+inline constexpr Field kPackShift{165, 0, 5};
 
 constexpr Field threadResetPc(uint32_t thread) { return {158 + thread}; }
 /// Which column mask a face's row uses, in one of four sets.
@@ -109,6 +116,7 @@ struct Unpacker {
   constexpr Field headerSize() const { return at(55, 24, 8); }
   constexpr Field outputFormat() const { return at(60, 0, 4); }
   constexpr Field throttle() const { return at(60, 4, 2); }
+  constexpr Field contextCountLog2() const { return at(60, 6, 2); }
   constexpr Field transpose() const { return at(60, 8, 1); }
   constexpr Field tilize() const { return at(60, 9, 1); }
   constexpr Field advanceSrcRow() const { return at(60, 10, 1); }
@@ -117,6 +125,7 @@ struct Unpacker {
   constexpr Field formatsFromContext() const { return at(60, 14, 1); }
   /// In 16-byte units. Without tilize(), these bits are column shifts.
   constexpr Field tilizePitch() const { return at(60, 16, 12); }
+  constexpr Field columnShift(uint32_t context = 0) const { return at(60, 16 + 4 * context, 4); }
   constexpr Field contextUncompressed(uint32_t context = 0) const { return at(61, context, 1); }
   constexpr Field contextToDst(uint32_t context = 0) const { return at(61, 4 + context, 1); }
   constexpr Field forceExponent() const { return at(61, 8, 1); }
@@ -160,6 +169,10 @@ struct Packer {
   constexpr Field exponentThreshold() const { return at(59, 24, 8); }
   constexpr Field rowMaskSet() const { return {20, 17 + 2 * index, 2}; }
   constexpr Field rowsPerFace() const { return {24 + index, 8, 8}; }
+  constexpr Field facesBeforeRows() const { return {24 + index, 23, 1}; }
+  /// Both in 32-byte units.
+  constexpr Field fifoLimit() const { return {88 + 2 * (index % 2) + 40 * (index / 2), 0, 17}; }
+  constexpr Field fifoSize() const { return {fifoLimit().word + 1, 0, 17}; }
   constexpr Field firstDstRow() const { return {152 + index, 0, 12}; }
 };
 } // namespace config
@@ -179,6 +192,8 @@ inline constexpr Field kFidelityBase{6, 0, 2};
 inline constexpr Field kForceFp16{56, 0, 1};
 
 constexpr Field unpackContextOffset(uint32_t unpacker) { return {39, 8 * unpacker, 4}; }
+constexpr Field unpackContextReset(uint32_t unpacker) { return {39, 8 * unpacker + 4, 1}; }
+constexpr Field unpackContextIncrement(uint32_t unpacker) { return {39, 8 * unpacker + 5, 1}; }
 
 /// How an address mode moves one counter. `fromMark` steps the counter's saved copy, and returns to that.
 struct Step {

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "simulator/coprocessor/Formats.h"
+
+namespace tilewright::simulator::coprocessor {
+
+/// How the matrix unit treats floating-point values (MatrixUnitArithmetic.md).
+struct MatrixMode {
+  bool shortExponent;
+  bool fp32;
+  uint32_t phase;
+  /// The bits of SrcA and SrcB that reach the multipliers.
+  uint32_t bitsOfA, bitsOfB;
+};
+
+// Each updates rows of wide values in `sums`, and returns how many the accumulator erratum has spoiled.
+
+/// sums += b · a, where `a` has 16 rows.
+uint32_t addMatrixProduct(const MatrixMode &mode, const Row *a, const Row *b, Row *sums, uint32_t rows);
+/// Eight rows of sums += a × b, or of sums += a + b.
+uint32_t addElementwise(const MatrixMode &mode, bool multiply, const Row *a, const Row *b, Row *sums);
+
+} // namespace tilewright::simulator::coprocessor

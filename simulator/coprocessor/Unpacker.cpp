@@ -1,0 +1,338 @@
+// UNPACR_Regular.md and the pages UNPACR_NOP_*.md.
+
+#include "simulator/coprocessor/Unpacker.h"
+
+#include <bit>
+#include <cstring>
+
+namespace tilewright::simulator::coprocessor {
+namespace {
+
+using enum Opcode;
+using wormhole::kRowWidth;
+
+constexpr Time kAddressCycles = 2;
+/// From the last read of L1 to the last write. The specification gives no figure; this is the latency of a core's load.
+constexpr Time kDrainCycles = 8;
+constexpr uint32_t kSharedBytesPerCycle = 80;
+/// Unpacker 0 counts its output from four rows before the first.
+constexpr uint32_t kHiddenRows = 4;
+
+enum NopMode : uint8_t { kClear = 1, kNothing = 2, kHandOver = 7, kClearToOnes = 4, kBothBanks = 8, kWaitForOwnBank = 16 };
+
+uint32_t fromBlockFloat(uint32_t byte, uint32_t exponent, bool shortExponent) {
+  uint32_t sign = (byte & 0x80) << 24, magnitude = byte & 0x7F;
+  if (!magnitude)
+    return sign ? sign | (shortExponent ? 31 << 23 : kExponent) : 0;
+  // Converting to float normalises; a magnitude of 64 keeps the shared exponent.
+  auto normal = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(magnitude)));
+  return sign | ((normal + ((exponent - 133) << 23)) & ~kSign);
+}
+
+/// One UNPACR at work.
+class Transfer {
+public:
+  explicit Transfer(Backend &backend);
+
+  /// Returns the bytes read from L1.
+  uint32_t run();
+  void advanceCounters();
+  uint32_t bytesPerCycle() const { return backend_[unpacker_.tilize()] ? 64 : 16 << std::min(backend_[unpacker_.throttle()], 2U); }
+
+private:
+  bool checkModes();
+  uint32_t outputStart();
+  uint32_t wrap(uint32_t address) const {
+    return address > backend_[unpacker_.fifoLimit()] * 16 ? address - backend_[unpacker_.fifoSize()] * 16 : address;
+  }
+  Row decode(const uint8_t *bytes, uint32_t firstBit, const uint8_t *exponents, uint32_t firstInBlock) const;
+  bool store(const uint32_t *values, uint32_t count, uint32_t position);
+
+  Backend &backend_;
+  Thread &thread_;
+  uint32_t word_;
+  config::Unpacker unpacker_;
+  bool usesContext_, toDst_, transposes_;
+  uint32_t context_ = 0, columnShift_ = 0;
+  /// The thread whose X and Y counters select the input.
+  Thread *counting_;
+  DataFormat input_, output_;
+};
+
+Transfer::Transfer(Backend &backend)
+    : backend_(backend), thread_(*backend.thread), word_(backend.word), unpacker_{field<UNPACR, "unpacker">(word_)},
+      usesContext_(field<UNPACR, "useContext">(word_)), counting_(&thread_) {
+  if (usesContext_) {
+    context_ = field<UNPACR, "countContexts">(word_) ? thread_.unpackContext[unpacker_.index] : field<UNPACR, "context">(word_);
+    context_ = (context_ + thread_[thread_config::unpackContextOffset(unpacker_.index)]) & 7;
+    counting_ = &backend.threads[field<UNPACR, "counterThread">(word_) % 3];
+  }
+  bool ownFormats = usesContext_ && backend[unpacker_.formatsFromContext()];
+  input_ = DataFormat(backend[ownFormats ? unpacker_.contextInputFormat(context_ & 3) : unpacker_.inputFormat()]);
+  output_ = DataFormat(backend[ownFormats ? unpacker_.contextOutputFormat(context_ & 3) : unpacker_.outputFormat()]);
+  bool isFirst = unpacker_.index == 0;
+  toDst_ = isFirst && backend[usesContext_ ? unpacker_.contextToDst(context_) : unpacker_.toDst()];
+  transposes_ = isFirst && backend[unpacker_.transpose()];
+  if (isFirst && !backend[unpacker_.tilize()])
+    columnShift_ = backend[unpacker_.columnShift(context_ & 3)];
+}
+
+bool Transfer::checkModes() {
+  using enum DataFormat;
+  for (Field field : {unpacker_.inputFormat(), unpacker_.outputFormat(), unpacker_.address(context_)})
+    backend_.requireConfigured(field);
+  const char *missing = nullptr, *undefined = nullptr;
+  if (context_ >= 4)
+    missing = "contexts 4 to 7";
+  else if (!backend_[usesContext_ ? unpacker_.contextUncompressed(context_) : unpacker_.uncompressed()])
+    missing = "compressed input";
+  else if (backend_[unpacker_.upsampleRate()] || field<UNPACR, "rowSearch">(word_) || field<UNPACR, "broadcast">(word_))
+    missing = "upsampling, row search or broadcast";
+  else if ((unpacker_.index == 1 && context_ >= 2) || (usesContext_ && field<UNPACR, "counterThread">(word_) == 3))
+    undefined = "names a context or thread that does not exist";
+  else if (input_ == Fp32 ? output_ != Fp32 && output_ != Tf32 && output_ != Bf16 && output_ != Fp16 : output_ != input_)
+    undefined = "asks for a conversion that the unpacker lacks";
+  else if (!toDst_ && bitsOf(output_) == 32 && !(input_ == Fp32 && output_ == Tf32))
+    undefined = "puts 32-bit values in SrcA or SrcB";
+  else if (toDst_ && (transposes_ || columnShift_))
+    undefined = "transposes or shifts on the way to Dst";
+  if (missing)
+    backend_.unsupported(missing);
+  if (undefined)
+    backend_.undefined(undefined);
+  return !missing && !undefined;
+}
+
+uint32_t Transfer::outputStart() {
+  bool fromContext = usesContext_ && unpacker_.index == 0;
+  uint32_t start = fromContext ? backend_[unpacker_.outputStart(context_)] : 0;
+  if (fromContext && !toDst_ && !backend_[unpacker_.addOutputCounters()])
+    return start;
+  return start + backend_.offsetOf(thread_.addressCounters[unpacker_.index][1], unpacker_.output()) /
+                     std::max(bitsOf(output_) / 8, 1U);
+}
+
+/// Sixteen wide values.
+Row Transfer::decode(const uint8_t *bytes, uint32_t firstBit, const uint8_t *exponents, uint32_t firstInBlock) const {
+  using enum DataFormat;
+  Row row;
+  auto each = [&]<typename Stored>(Stored, auto convert) {
+    std::array<Stored, kRowWidth> stored;
+    std::memcpy(stored.data(), bytes, sizeof(stored));
+    for (uint32_t i = 0; i < kRowWidth; ++i)
+      row[i] = convert(stored[i]);
+  };
+  switch (input_) {
+  case Fp32:
+  case Tf32:
+  case Int32:
+    if (output_ == Bf16)
+      each(uint32_t{}, [](uint32_t x) { return flushKeepingSign(x) & kBf16Bits; });
+    else if (output_ == Fp16)
+      each(uint32_t{}, shortenExponent);
+    else
+      each(uint32_t{}, [kept = toDst_ ? ~0U : kTf32Bits](uint32_t x) { return x & kept; });
+    break;
+  case Bf16:
+    each(uint16_t{}, [](uint32_t x) { return x << 16; });
+    break;
+  case Fp16:
+    each(uint16_t{}, widenFp16);
+    break;
+  case Int16:
+    each(uint16_t{}, [](uint32_t x) { return fromCell(x, false); });
+    break;
+  case Fp8:
+    each(uint8_t{}, [](uint32_t x) { return widenFp16(x << 8); });
+    break;
+  case Int8:
+    each(uint8_t{}, [sign = backend_[unpacker_.index ? config::kSrcBUnsigned : config::kSrcAUnsigned] ? 0U : 0x80U](uint32_t x) {
+      return (x & sign) << 24 | (x & ~sign ? kInt8Exponent | (x & ~sign) << 13 : 0);
+    });
+    break;
+  default: {
+    uint32_t bits = bitsOf(input_), first = exponents[0], second = exponents[1];
+    bool shortExponent = hasShortExponent(input_);
+    if (bits == 8)
+      each(uint8_t{}, std::identity());
+    else
+      for (uint32_t i = 0, bit = firstBit; i < kRowWidth; ++i, bit += bits)
+        row[i] = bytes[bit / 8] >> bit % 8 << (8 - bits) & 0xFF;
+    for (uint32_t i = 0; i < kRowWidth; ++i)
+      row[i] = fromBlockFloat(row[i], firstInBlock + i < kRowWidth ? first : second, shortExponent);
+  }
+  }
+  return row;
+}
+
+/// Stores values that lie within one row of the output. False after a report.
+bool Transfer::store(const uint32_t *values, uint32_t count, uint32_t position) {
+  uint32_t row = position / kRowWidth, column = position % kRowWidth;
+  bool rowFromAddress = thread_[thread_config::kSrcARowFromAddress];
+  if (toDst_) {
+    Dst::Address at{(row - kHiddenRows) & (rowFromAddress ? 15 : 0x3FF), bitsOf(output_) == 32};
+    Row cells{};
+    for (uint32_t i = 0; i < count; ++i)
+      cells[column + i] = at.is32Bit ? values[i] : toCell(values[i], hasShortExponent(output_));
+    backend_.willWriteDst(kUnpacker0, at, 0);
+    backend_.dst.write(at, cells, ((1 << count) - 1) << column);
+    return true;
+  }
+
+  if (unpacker_.index == 0) {
+    if (row < kHiddenRows)
+      return true;
+    row -= kHiddenRows;
+    if (row >= (rowFromAddress ? wormhole::kSrcRows : 16)) {
+      backend_.undefined("writes beyond the rows of SrcA that it may reach");
+      return false;
+    }
+  }
+  if (unpacker_.index == 1 || !rowFromAddress)
+    row = (row + thread_.unpackRow[unpacker_.index]) % wormhole::kSrcRows;
+  auto &rows = backend_.sources[unpacker_.index].unpackerBank().rows;
+  if (count == kRowWidth && !transposes_ && !columnShift_) {
+    std::memcpy(&rows[row], values, sizeof(Row));
+    return true;
+  }
+  for (uint32_t from = std::max(column, columnShift_); from < column + count; ++from) {
+    uint32_t to = from - columnShift_;
+    (transposes_ ? rows[row - row % kRowWidth + to][row % kRowWidth] : rows[row][to]) = values[from - column];
+  }
+  return true;
+}
+
+uint32_t Transfer::run() {
+  if (!checkModes())
+    return 0;
+  Channels &plane = counting_->addressCounters[unpacker_.index];
+  Channel &volume = thread_.addressCounters[unpacker_.index][0];
+  uint32_t xSize = backend_[usesContext_ && unpacker_.index == 0 ? unpacker_.contextXSize(context_) : unpacker_.xSize()];
+  uint32_t ySize = backend_[unpacker_.ySize()], zSize = std::max(backend_[unpacker_.zSize()], 1U);
+  uint32_t x = backend_.valueOf(plane[0].x), end = backend_.valueOf(plane[1].x) + 1, bits = bitsOf(input_);
+  if (end < x) {
+    backend_.undefined("ends before it starts");
+    return 0;
+  }
+  uint32_t first = ((backend_.valueOf(volume.w) * zSize + backend_.valueOf(volume.z)) * ySize + backend_.valueOf(plane[0].y)) * xSize + x;
+
+  uint32_t tile = 16 * (backend_[unpacker_.address(context_)] + backend_[unpacker_.addressOffset(context_)] + 1 +
+                        backend_[unpacker_.headerSize()]);
+  bool readsExponents = isBlockFloat(input_) && !backend_[unpacker_.forceExponent()];
+  uint32_t exponentAddress = wrap(tile + first / kRowWidth);
+  if (readsExponents && (bits == 8 || !backend_[unpacker_.noExponentSection()]))
+    tile += (xSize * ySize * zSize * std::max(backend_[unpacker_.wSize()], 1U) + 255) / 256 * 16;
+  uint32_t address = wrap(tile + first * bits / 8), firstBit = first * bits % 8;
+  bool tilizes = backend_[unpacker_.tilize()], zeros = field<UNPACR, "zeros">(word_);
+  uint32_t pitch = tilizes ? 16 * backend_[unpacker_.tilizePitch()] : 2 * bits;
+  if ((tilizes || transposes_) && (address % 16 || firstBit)) {
+    backend_.undefined("transposes or tilizes from an address that is not a multiple of 16");
+    return 0;
+  }
+
+  absl::Span<const uint8_t> l1 = backend_.l1;
+  uint32_t position = outputStart();
+  for (uint32_t left = end - x; left;) {
+    uint32_t count = std::min(left, kRowWidth), bytes = (firstBit + count * bits + 7) / 8;
+    if (address > l1.size() - bytes || (readsExponents && exponentAddress >= l1.size())) {
+      backend_.undefined("reads beyond the end of L1");
+      break;
+    }
+    // decode() reads a whole row, which a short last one may not have.
+    std::array<uint8_t, sizeof(Row)> tail;
+    const uint8_t *source = &l1[address];
+    if (count < kRowWidth) {
+      tail = {};
+      source = static_cast<uint8_t *>(std::memcpy(tail.data(), source, bytes));
+    }
+    uint8_t exponents[2];
+    for (uint32_t i = 0; i < 2; ++i)
+      exponents[i] = readsExponents ? l1[std::min<size_t>(exponentAddress + i, l1.size() - 1)] : backend_[unpacker_.forcedExponent()];
+    Row values = zeros ? Row{} : decode(source, firstBit, exponents, first % kRowWidth);
+
+    uint32_t fitting = std::min(count, kRowWidth - position % kRowWidth);
+    if (!store(values.data(), fitting, position) || (fitting < count && !store(&values[fitting], count - fitting, position + fitting)))
+      break;
+    position += count;
+    left -= count;
+    address = wrap(address + pitch);
+    if (++exponentAddress % 16 == 0)
+      exponentAddress = wrap(exponentAddress);
+  }
+  return (end - x) * bits / 8;
+}
+
+void Transfer::advanceCounters() {
+  uint32_t index = unpacker_.index;
+  if (usesContext_ && field<UNPACR, "countContexts">(word_))
+    thread_.unpackContext[index] = context_ + 1 < 1U << backend_[unpacker_.contextCountLog2()] ? context_ + 1 : 0;
+  for (Thread &thread : backend_.threads)
+    if (&thread == &thread_ || &thread == counting_) {
+      Channels &channels = thread.addressCounters[index];
+      channels[0].y.add(field<UNPACR, "y0">(word_));
+      channels[0].z.add(field<UNPACR, "z0">(word_));
+      channels[1].y.add(field<UNPACR, "y1">(word_));
+      channels[1].z.add(field<UNPACR, "z1">(word_));
+    }
+  if (backend_[unpacker_.advanceSrcRow()])
+    thread_.unpackRow[index] += 16 + (thread_[index ? thread_config::kSrcBBase : thread_config::kSrcABase] << 4);
+}
+
+bool movesData(uint32_t word) { return !field<UNPACR, "nextContext">(word) && !field<UNPACR, "flushCache">(word); }
+
+} // namespace
+
+const Source::Bank *Unpackers::awaitedBank(uint32_t word) {
+  Source &source = backend_.sources[field<UNPACR, "unpacker">(word)];
+  if (wormhole::opcodeOf(word) == UNPACR)
+    return movesData(word) ? &source.unpackerBank() : nullptr;
+  uint32_t mode = field<UNPACR_NOP, "mode">(word);
+  if ((mode & 3) != kClear)
+    return nullptr;
+  return mode & kWaitForOwnBank ? &source.unpackerBank() : &source.matrixBank();
+}
+
+Time Unpackers::schedule(uint32_t index, uint32_t bytes, uint32_t bytesPerCycle) {
+  Time start = lastStart_[index] = std::max(backend_.time + kAddressCycles, freeAt_[index]);
+  Time cycles = (bytes + bytesPerCycle - 1) / bytesPerCycle;
+  freeAt_[index] = start + cycles;
+  if (bytes) {
+    portsFreeAt_ = std::max(portsFreeAt_, start) + bytes / kSharedBytesPerCycle;
+    freeAt_[index] = std::max(freeAt_[index], portsFreeAt_);
+  }
+  Time done = freeAt_[index] + kDrainCycles;
+  backend_.occupy(Unit(index), 1, done - backend_.time);
+  backend_.statistics.unpackCycles += cycles;
+  return done;
+}
+
+void Unpackers::executeNop(uint32_t index) {
+  uint32_t mode = field<UNPACR_NOP, "mode">(backend_.word);
+  Time done = schedule(index, 0, 1);
+  if (mode == kHandOver)
+    backend_.handOver(index, done);
+  else if ((mode & 3) == kClear && !(mode & kBothBanks))
+    backend_.sources[index].unpackerBank().fill(index == 0 && mode & kClearToOnes ? Backend::kAllOnes : 0);
+  else if (mode != kNothing)
+    backend_.unsupported("this mode");
+}
+
+void Unpackers::execute() {
+  uint32_t word = backend_.word, index = field<UNPACR, "unpacker">(word);
+  if (wormhole::opcodeOf(word) == UNPACR_NOP)
+    return executeNop(index);
+  if (field<UNPACR, "nextContext">(word)) {
+    uint32_t &context = backend_.thread->unpackContext[index];
+    context = context + 1 < 1U << backend_[config::Unpacker{index}.contextCountLog2()] ? context + 1 : 0;
+  }
+  if (!movesData(word))
+    return;
+  Transfer transfer(backend_);
+  Time done = schedule(index, transfer.run(), transfer.bytesPerCycle());
+  transfer.advanceCounters();
+  if (field<UNPACR, "handOver">(word))
+    backend_.handOver(index, done);
+  backend_.time += kAddressCycles - 1;
+}
+
+} // namespace tilewright::simulator::coprocessor
