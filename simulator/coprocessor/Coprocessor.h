@@ -25,6 +25,8 @@ public:
     /// A call that answered kNever for this thread is worth repeating.
     virtual void threadProgressed(uint32_t thread) = 0;
     virtual void semaphoreChanged(uint32_t semaphore) = 0;
+    /// The instruction pushed at `pc` is starting to read or write these bytes.
+    virtual void touchesL1(uint32_t thread, uint32_t pc, uint32_t address, uint32_t bytes, bool writes) {}
     /// A packer's data has just landed.
     virtual void wroteL1(uint32_t address, uint32_t bytes) = 0;
     /// One bit for each of B, T0, T1, T2 and NC.

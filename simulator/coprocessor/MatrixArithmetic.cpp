@@ -96,7 +96,7 @@ struct Adder {
     exponent += erratum ? 4 : 8 - zeros + static_cast<int32_t>(digits >> 24);
 
     uint32_t result = exponent >= exponentLimit ? overflow : exponent << 23 | (digits & kMantissa);
-    return (total == 0) | (exponent <= 0) ? 0 : result | (total & kSign);
+    return total == 0 || exponent <= 0 ? 0 : result | (total & kSign);
   }
 };
 

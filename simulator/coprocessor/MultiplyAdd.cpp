@@ -14,8 +14,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tilewright::simulator::coprocessor::HWY_NAMESPACE {
 namespace {
 
-// Conditions are joined with & and |, so that the loop has no branches and vectorises.
-
 HWY_INLINE uint32_t significandOf(uint32_t value) { return value & kExponent ? (value & kMantissa) | kHiddenBit : 0; }
 HWY_INLINE bool isNan(uint32_t value) { return (value & ~kSign) > kExponent; }
 
@@ -37,14 +35,14 @@ HWY_INLINE uint32_t multiplyAddOne(uint32_t a, uint32_t b, uint32_t c) {
   uint32_t productSign = (a ^ b) & kSign, addendSign = c & kSign;
   uint32_t product = cutProduct(significandOf(a), significandOf(b));
 
-  bool specialFactor = (exponentOf(a) == 0xFF) | (exponentOf(b) == 0xFF);
-  bool hugeProduct = specialFactor | (productExponent >= 0xFF), specialAddend = addendExponent == 0xFF;
-  bool invalidProduct = isNan(a) | isNan(b) | (specialFactor & (product == 0)) |
-                        (hugeProduct & ((c ^ productSign) == (kSign | kExponent)));
+  bool specialFactor = (exponentOf(a) == 0xFF) || (exponentOf(b) == 0xFF);
+  bool hugeProduct = specialFactor || (productExponent >= 0xFF), specialAddend = addendExponent == 0xFF;
+  bool invalidProduct = isNan(a) || isNan(b) || (specialFactor && (product == 0)) ||
+                        (hugeProduct && ((c ^ productSign) == (kSign | kExponent)));
   // The bits of the ordinary sum leak into a NaN, so that is computed in every case.
   uint32_t nan = invalidProduct ? productSign | kExponent | 1 : isNan(c) ? addendSign | kExponent | 1 : 0;
 
-  bool vanishes = (product == 0) | (productExponent < 0);
+  bool vanishes = (product == 0) || (productExponent < 0);
   product = vanishes ? 0 : product;
   productExponent = vanishes ? 0 : std::min(productExponent, 0xFF);
   int32_t exponent = std::max(productExponent, addendExponent);
@@ -59,8 +57,8 @@ HWY_INLINE uint32_t multiplyAddOne(uint32_t a, uint32_t b, uint32_t c) {
   exponent += 5 - zeros;
   uint32_t rounded = (static_cast<uint32_t>(exponent) << 23) + ((digits + 3 + (digits >> 3 & 1)) >> 3) - kHiddenBit;
 
-  bool underflows = (sum == 0) | (exponent < 0) | (rounded < kHiddenBit), overflows = (sum != 0) & (exponent >= 0xFF);
-  uint32_t finite = underflows | overflows ? 0 : rounded;
+  bool underflows = (sum == 0) || (exponent < 0) || (rounded < kHiddenBit), overflows = (sum != 0) && (exponent >= 0xFF);
+  uint32_t finite = underflows || overflows ? 0 : rounded;
   uint32_t ordinary = overflows ? (sum & kSign) | kExponent : underflows ? 0 : (sum & kSign) | finite;
   return nan ? nan | finite : specialAddend ? c : hugeProduct ? productSign | kExponent : ordinary;
 }

@@ -170,6 +170,7 @@ void Packers::send(Stream &stream, bool flush, Time time, std::optional<DataForm
   landing.bytes.resize(size);
   if (address + size > backend_.l1.size())
     return backend_.undefined("writes beyond the end of L1");
+  backend_.touchL1(address, size, true);
   landings_.insert(std::ranges::upper_bound(landings_, time, {}, &Landing::time), std::move(landing));
 }
 

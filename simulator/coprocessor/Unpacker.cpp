@@ -231,13 +231,18 @@ uint32_t Transfer::run() {
   }
 
   absl::Span<const uint8_t> l1 = backend_.l1;
-  uint32_t position = outputStart();
+  uint32_t position = outputStart(), runStart = address, runEnd = address;
   for (uint32_t left = end - x; left;) {
     uint32_t count = std::min(left, kRowWidth), bytes = (firstBit + count * bits + 7) / 8;
     if (address > l1.size() - bytes || (readsExponents && exponentAddress >= l1.size())) {
       backend_.undefined("reads beyond the end of L1");
       break;
     }
+    if (address > runEnd || address < runStart) {
+      backend_.touchL1(runStart, runEnd - runStart, false);
+      runStart = address;
+    }
+    runEnd = address + bytes;
     // decode() reads a whole row, which a short last one may not have.
     std::array<uint8_t, sizeof(Row)> tail;
     const uint8_t *source = &l1[address];
@@ -259,6 +264,8 @@ uint32_t Transfer::run() {
     if (++exponentAddress % 16 == 0)
       exponentAddress = wrap(exponentAddress);
   }
+  if (runEnd > runStart)
+    backend_.touchL1(runStart, runEnd - runStart, false);
   return (end - x) * bits / 8;
 }
 
