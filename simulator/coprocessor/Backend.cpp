@@ -27,7 +27,8 @@ ConfigUsers usersOf(uint32_t index, uint32_t changedBits) {
   auto touches = [&](auto... fields) { return ((index == fields.word && changedBits & fields.mask()) || ...); };
   using namespace config;
 
-  add(touches(kSrcAFormat, kSrcBFormat, kSrcAOverride, kSrcAOverrideFormat, kMatrixFp32, kMatrixInt8, kKeepSrcDenormals),
+  add(touches(kSrcAFormat, kSrcBFormat, kSrcAOverride, kSrcAOverrideFormat, kMatrixFp32, kMatrixInt8,
+              kKeepSrcDenormals),
       1 << kMatrix, true);
   add(touches(kVectorFp32, kSrcBFormat, kSrcBOverride, kSrcBOverrideFormat), 1 << kVector, false);
   add(touches(kDstBase), 1 << kMatrix | 1 << kVector, false);
@@ -45,8 +46,8 @@ ConfigUsers usersOf(uint32_t index, uint32_t changedBits) {
     Unpacker unpacker{i};
     add(within(unpacker.inputFormat(), unpacker.headerSize()) || within(unpacker.outputFormat(), unpacker.fifoSize()),
         1 << i, true);
-    add(within(unpacker.address(), unpacker.addressOffset(3)) || within(unpacker.output().x, unpacker.output().w), 1 << i,
-        false);
+    add(within(unpacker.address(), unpacker.addressOffset(3)) || within(unpacker.output().x, unpacker.output().w),
+        1 << i, false);
   }
   return users;
 }
@@ -168,7 +169,9 @@ DataFormat Backend::srcFormat(uint32_t source) const {
 }
 
 uint32_t Backend::offsetOf(const Channel &channel, const config::Strides &strides) {
-  auto term = [&](const Counter &counter, Field stride) { return (*this)[stride] ? valueOf(counter) * (*this)[stride] : 0; };
+  auto term = [&](const Counter &counter, Field stride) {
+    return (*this)[stride] ? valueOf(counter) * (*this)[stride] : 0;
+  };
   return (*this)[strides.base] + term(channel.y, strides.y) + term(channel.z, strides.z) + term(channel.w, strides.w);
 }
 
@@ -195,7 +198,8 @@ void Backend::willReadDst(Unit unit, Dst::Address at, uint32_t rows, uint32_t co
     else if (write.unit == kUnpacker0)
       brokenRule("reads Dst rows that the unpacker may still be writing; STALLWAIT for the unpacker first");
     else if (unit == kVector && write.thread == thread->index && thread->sequence <= write.number + kMatrixToLoadGap)
-      brokenRule("reads Dst rows that the matrix unit is still writing; three instructions or a STALLWAIT must come between");
+      brokenRule(
+          "reads Dst rows that the matrix unit is still writing; three instructions or a STALLWAIT must come between");
   }
   if (unit != kVector)
     stallUntil(block.readableAt);
@@ -209,9 +213,10 @@ void Backend::willReadDst(Unit unit, Dst::Address at, uint32_t rows, uint32_t co
     // Padding may hold anything, so rows that were never written may be packed.
     if (flaws & Dst::kCleared ? unit != kVector : flaws & Dst::kNeverWritten && isPacker)
       continue;
-    return brokenRule(flaws & Dst::kCleared        ? "reads Dst rows that ZEROACC has left undefined"
-                      : flaws & Dst::kNeverWritten ? "reads Dst rows that nothing has written since power-up"
-                                                   : "reads Dst columns that a partial write after ZEROACC has left undefined");
+    return brokenRule(flaws & Dst::kCleared ? "reads Dst rows that ZEROACC has left undefined"
+                      : flaws & Dst::kNeverWritten
+                          ? "reads Dst rows that nothing has written since power-up"
+                          : "reads Dst columns that a partial write after ZEROACC has left undefined");
   }
 }
 
@@ -238,7 +243,8 @@ void Backend::willClearDst(uint32_t firstCellRow, uint32_t count) {
 void Backend::requireDstSettled() {
   for (const Thread::UnitUse &use : thread->units)
     if (use.lastOnDst > use.awaited)
-      return brokenRule("signals while a unit may still be working on Dst; STALLWAIT for that unit first, and block the sync unit");
+      return brokenRule(
+          "signals while a unit may still be working on Dst; STALLWAIT for that unit first, and block the sync unit");
 }
 
 } // namespace tilewright::simulator::coprocessor

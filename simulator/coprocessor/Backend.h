@@ -137,7 +137,9 @@ public:
   /// Gives the instruction to a unit, which takes its next after `interval` cycles, and finishes after `latency`.
   void occupy(Unit unit, Time interval, Time latency);
 
-  void touchL1(uint32_t address, uint32_t bytes, bool writes) { listener.touchesL1(thread->index, pc, address, bytes, writes); }
+  void touchL1(uint32_t address, uint32_t bytes, bool writes) {
+    listener.touchesL1(thread->index, pc, address, bytes, writes);
+  }
 
   // Reports on the current instruction. The text continues a sentence that starts with the instruction.
   void brokenRule(const char *text);

@@ -45,13 +45,16 @@ constexpr std::array<Traits, 256> kTraits = [] {
   set({STALLWAIT}, {Kind::Sync, false, block::kAll});
   set({UNPACR, UNPACR_NOP}, {Kind::Unpack, true, block::kDataMovement | block::kUnpack});
   set({PACR}, {Kind::Pack, true, block::kDataMovement | block::kPack});
-  set({MVMUL, ELWMUL, ELWADD, ELWSUB, GMPOOL, GAPOOL}, {Kind::Matrix, false, block::kMatrix, until::kSrcAValid | until::kSrcBValid});
+  set({MVMUL, ELWMUL, ELWADD, ELWSUB, GMPOOL, GAPOOL},
+      {Kind::Matrix, false, block::kMatrix, until::kSrcAValid | until::kSrcBValid});
   set({MOVA2D}, {Kind::Matrix, false, block::kMatrix, until::kSrcAValid});
   set({MOVB2D, MOVB2A, TRNSPSRCB}, {Kind::Matrix, false, block::kMatrix, until::kSrcBValid});
-  set({MOVD2A, MOVD2B, ZEROACC, ZEROSRC, GATESRCRST, CLEARDVALID, SETRWC, INCRWC}, {Kind::Matrix, false, block::kMatrix});
+  set({MOVD2A, MOVD2B, ZEROACC, ZEROSRC, GATESRCRST, CLEARDVALID, SETRWC, INCRWC},
+      {Kind::Matrix, false, block::kMatrix});
   for (auto opcode = static_cast<uint8_t>(SFPLOAD); opcode <= static_cast<uint8_t>(SFPLUTFP32); ++opcode)
     table[opcode] = {Kind::Vector, false, block::kVector};
-  set({SETDMAREG, ADDDMAREG, MULDMAREG, REG2FLOP, DMANOP}, {Kind::Scalar, false, block::kDataMovement | block::kScalar});
+  set({SETDMAREG, ADDDMAREG, MULDMAREG, REG2FLOP, DMANOP},
+      {Kind::Scalar, false, block::kDataMovement | block::kScalar});
   set({STOREREG}, {Kind::Scalar, true, block::kDataMovement | block::kScalar});
   set({WRCFG, RDCFG, SETC16, RMWCIB0, RMWCIB1, RMWCIB2, RMWCIB3}, {Kind::Configuration, false, block::kConfig});
   set({SETADC, SETADCXX, SETADCXY, INCADCXY, ADDRCRXY, SETADCZW, INCADCZW, ADDRCRZW, SETDVALID},
@@ -198,7 +201,8 @@ const char *Coprocessor::Implementation::findObstacle(Gate &gate, const Traits &
   } else if (traits.kind == Kind::Unpack) {
     const Source::Bank *bank = unpackers_.awaitedBank(gate.word);
     if (bank && bank->isFull)
-      return field<UNPACR, "unpacker">(gate.word) ? "the matrix unit to release SrcB" : "the matrix unit to release SrcA";
+      return field<UNPACR, "unpacker">(gate.word) ? "the matrix unit to release SrcB"
+                                                  : "the matrix unit to release SrcA";
     time = std::max({time, unpackers_.acceptsAt(gate.word), bank ? bank->since : 0});
   } else if (opcode == ATGETM || opcode == ATRELM) {
     uint32_t index = field<ATGETM, "mutex">(gate.word);
@@ -223,7 +227,9 @@ void Coprocessor::Implementation::latchWait(Gate &gate) {
     backend.brokenRule("replaces an earlier wait that may not be over; every wait should block the sync unit");
 
   uint32_t blocks = field<STALLWAIT, "block">(word);
-  wait = {.blocks = blocks ? blocks : block::kMatrix, .endsAt = backend.time + 2, .number = thread.sequence,
+  wait = {.blocks = blocks ? blocks : block::kMatrix,
+          .endsAt = backend.time + 2,
+          .number = thread.sequence,
           .isSemaphoreWait = isSemaphoreWait};
   if (isSemaphoreWait) {
     wait.semaphores = field<SEMWAIT, "semaphores">(word);
@@ -234,7 +240,8 @@ void Coprocessor::Implementation::latchWait(Gate &gate) {
   if (!conditions)
     conditions = until::kScalarIdle | until::kUnpackersIdle | until::kPackersIdle;
   wait.banks = conditions & kBankConditions;
-  wait.units = (conditions / until::kUnpacker0Idle & ((1 << kVector) - 1)) | (conditions & until::kVectorIdle ? 1 << kVector : 0);
+  wait.units = (conditions / until::kUnpacker0Idle & ((1 << kVector) - 1)) |
+               (conditions & until::kVectorIdle ? 1 << kVector : 0);
   for (uint32_t unit = 0; unit < kUnitCount; ++unit)
     if (wait.units >> unit & 1)
       wait.endsAt = std::max(wait.endsAt, thread.units[unit].idleAt + 1);
@@ -411,7 +418,9 @@ uint32_t Coprocessor::readConfig(uint32_t word) const {
     return backend.readConfig(word / config::kWords, word % config::kWords);
   // Each of a thread's words takes sixteen bytes.
   uint32_t index = (word - 2 * config::kWords) / 4, thread = index / thread_config::kWords;
-  return word % 4 == 0 && thread < backend.threads.size() ? backend.threads[thread].config[index % thread_config::kWords] : 0;
+  return word % 4 == 0 && thread < backend.threads.size()
+             ? backend.threads[thread].config[index % thread_config::kWords]
+             : 0;
 }
 
 void Coprocessor::writeConfig(uint32_t thread, uint32_t word, uint32_t value, uint32_t pc, Time time) {
@@ -442,7 +451,8 @@ std::string Coprocessor::describeWait(uint32_t thread) const {
   std::string obstacle = gate.obstacle;
   if (const Wait &wait = gate.wait; wait.semaphores && wait.blocks & kTraits[gate.word >> 24].blockedBy) {
     uint32_t index = std::countr_zero(wait.semaphores);
-    obstacle = fmt::format("semaphore {}, which is {} of {}", index, readSemaphore(index), implementation_->semaphores[index].maximum);
+    obstacle = fmt::format("semaphore {}, which is {} of {}", index, readSemaphore(index),
+                           implementation_->semaphores[index].maximum);
   }
   const wormhole::InstructionInfo *info = wormhole::findInstruction(wormhole::opcodeOf(gate.word));
   return fmt::format("{} pushed at {:#x} waits for {}", info ? info->name : "an instruction", gate.pc, obstacle);

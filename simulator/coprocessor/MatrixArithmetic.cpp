@@ -25,7 +25,8 @@ struct Operands {
   alignas(64) int32_t sign[Rows * kRowWidth], exponent[Rows * kRowWidth], digits[Rows * kRowWidth];
 
   /// The digits are `width` bits of the significand, from bit `lowest` up, then scaled by 2 to the `scale`.
-  HWY_INLINE void decode(const Row *rows, uint32_t count, uint32_t kept, uint32_t lowest, uint32_t width, uint32_t scale) {
+  HWY_INLINE void decode(const Row *rows, uint32_t count, uint32_t kept, uint32_t lowest, uint32_t width,
+                         uint32_t scale) {
     for (uint32_t row = 0; row < count; ++row)
 #pragma clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)
       for (uint32_t column = 0; column < kRowWidth; ++column) {
@@ -64,7 +65,10 @@ struct Adder {
 
   HWY_INLINE explicit Adder(const MatrixMode &mode) {
     bool fp16Result = mode.shortExponent && !mode.fp32;
-    productBias = (!mode.shortExponent ? 127 : fp16Result ? 15 : 30 - 127) + (mode.phase & 1 ? 5 : 0) + (mode.phase & 2 ? 7 : 0);
+    productBias = (!mode.shortExponent ? 127
+                   : fp16Result        ? 15
+                                       : 30 - 127) +
+                  (mode.phase & 1 ? 5 : 0) + (mode.phase & 2 ? 7 : 0);
     unusedBits = mode.fp32 ? 0 : 13;
     droppedBits = mode.fp32 ? 0 : fp16Result ? 13 : 16;
     exponentLimit = fp16Result ? 32 : 255;
@@ -82,9 +86,10 @@ struct Adder {
     auto oldExponent = static_cast<int32_t>(exponentOf(old));
     auto oldDigits = static_cast<int32_t>(oldExponent ? (old & kMantissa) | kHiddenBit : 0);
     int32_t exponent = std::max(std::max(first.exponent, second.exponent), oldExponent);
-    int32_t total = roundedShift(first.value << 13, exponent - first.exponent + unusedBits) +
-                    roundedShift(second.value << 13, exponent - second.exponent + unusedBits) +
-                    withSign(roundedShift(oldDigits, exponent - oldExponent + unusedBits), static_cast<int32_t>(old) >> 31);
+    int32_t total =
+        roundedShift(first.value << 13, exponent - first.exponent + unusedBits) +
+        roundedShift(second.value << 13, exponent - second.exponent + unusedBits) +
+        withSign(roundedShift(oldDigits, exponent - oldExponent + unusedBits), static_cast<int32_t>(old) >> 31);
     total <<= unusedBits;
 
     // The leading one goes to bit 30. A carry out of the rounding then lands in the exponent by itself.
@@ -110,7 +115,8 @@ HWY_INLINE Partial sumOfEight(const Adder &adder, const Operands<16> &a, uint32_
 #pragma unroll
   for (size_t k = 0; k < 8; ++k) {
     size_t i = firstA + k * kRowWidth, j = firstB + k;
-    sum += withSign(roundedShift(a.digits[i] * b.digits[j], scale - a.exponent[i] - b.exponent[j]), a.sign[i] ^ b.sign[j]);
+    sum +=
+        withSign(roundedShift(a.digits[i] * b.digits[j], scale - a.exponent[i] - b.exponent[j]), a.sign[i] ^ b.sign[j]);
   }
   return adder.rebias(scale, sum);
 }
@@ -154,7 +160,8 @@ uint32_t elementwise(const MatrixMode &mode, bool multiply, const Row *rowsOfA, 
                     withSign(roundedShift(b.digits[i], larger - b.exponent[i]), b.sign[i]);
       int32_t product = withSign(a.digits[i] * b.digits[i], a.sign[i] ^ b.sign[i]);
       int32_t scale = std::max(multiply ? a.exponent[i] + b.exponent[i] : larger + exponentOfOne, 0);
-      sums[row][column] = adder.accumulate(adder.rebias(scale, multiply ? product : sum), {}, sums[row][column], errata);
+      sums[row][column] =
+          adder.accumulate(adder.rebias(scale, multiply ? product : sum), {}, sums[row][column], errata);
     }
   return errata;
 }

@@ -103,7 +103,8 @@ void MatrixInstruction::updateDst(uint32_t rows, bool accumulate, Update update)
   } else {
     Rows sums{};
     for (uint32_t row = 0; accumulate && row < rows; ++row)
-      std::ranges::transform(dst.read(at + row), sums[row].begin(), [&](uint32_t cell) { return fromCell(cell, shortExponent_); });
+      std::ranges::transform(dst.read(at + row), sums[row].begin(),
+                             [&](uint32_t cell) { return fromCell(cell, shortExponent_); });
     update(sums.data());
     for (uint32_t row = 0; row < rows; ++row) {
       if (!dst32_)
@@ -158,8 +159,9 @@ void MatrixInstruction::combineElements() {
     for (uint32_t row = 0; row < b.size(); ++row)
       for (uint32_t column = 0; column < kRowWidth; ++column) {
         uint32_t left = a[row][column], right = b[row][column];
-        sums[row][column] = addSaturating(sums[row][column], multiplies ? integerProduct(mode.phase, left, right)
-                                                                        : smallInteger(left, 0x3FF) + smallInteger(right, 0x3FF));
+        sums[row][column] =
+            addSaturating(sums[row][column], multiplies ? integerProduct(mode.phase, left, right)
+                                                        : smallInteger(left, 0x3FF) + smallInteger(right, 0x3FF));
       }
   });
 }
@@ -171,8 +173,12 @@ void MatrixInstruction::findMaxima() {
   const Row *a = &a_[srcRow(0, 0, 16)], &scales = b_[srcRow(1, 0, 8)];
   uint32_t bits = sourceBits(format_);
   bool shortResult = shortExponent_ && !dst32_;
-  uint32_t resultBias = (shortResult ? 15 : 127) << 10, resultBits = shortResult ? kFp16Bits : dst32_ ? kTf32Bits : kBf16Bits;
-  auto key = [](uint32_t value, uint32_t scale) { return fromSignMagnitude((value & kSign) | (((value & ~kSign) >> 13) + scale)); };
+  uint32_t resultBias = (shortResult ? 15 : 127) << 10, resultBits = shortResult ? kFp16Bits
+                                                                     : dst32_    ? kTf32Bits
+                                                                                 : kBf16Bits;
+  auto key = [](uint32_t value, uint32_t scale) {
+    return fromSignMagnitude((value & kSign) | (((value & ~kSign) >> 13) + scale));
+  };
   bool wasCleared = backend_.dst.flaws(dstAddress(4, dst32_)) & Dst::kCleared;
   updateDst(4, true, [&](Row *block) {
     for (uint32_t column = 0; column < kRowWidth; ++column) {
@@ -181,7 +187,8 @@ void MatrixInstruction::findMaxima() {
         if (uint32_t value = a[row][column]; scales[row] & kExponent)
           best = std::max(best, value & kExponent ? key(value & bits, exponentOf(scales[row] & bits) << 10) : 0);
       uint32_t magnitude = std::abs(best);
-      block[0][column] = magnitude >> 10 ? ((best & kSign) | ((magnitude - resultBias) << 13 & ~kSign)) & resultBits : 0;
+      block[0][column] =
+          magnitude >> 10 ? ((best & kSign) | ((magnitude - resultBias) << 13 & ~kSign)) & resultBits : 0;
     }
     std::fill_n(block + 1, 3, Row{});
   });
@@ -250,7 +257,8 @@ void MatrixInstruction::transposeB() {
 }
 
 void MatrixInstruction::clearDst() {
-  uint32_t mode = field<ZEROACC, "mode">(word_), where = field<ZEROACC, "dst">(word_), first = 0, count = wormhole::kDstRows16;
+  uint32_t mode = field<ZEROACC, "mode">(word_), where = field<ZEROACC, "dst">(word_), first = 0,
+           count = wormhole::kDstRows16;
   if (mode == 0) {
     first = dstAddress(1, dst32_).cellRow();
     count = 1;

@@ -57,7 +57,8 @@ HWY_INLINE uint32_t multiplyAddOne(uint32_t a, uint32_t b, uint32_t c) {
   exponent += 5 - zeros;
   uint32_t rounded = (static_cast<uint32_t>(exponent) << 23) + ((digits + 3 + (digits >> 3 & 1)) >> 3) - kHiddenBit;
 
-  bool underflows = (sum == 0) || (exponent < 0) || (rounded < kHiddenBit), overflows = (sum != 0) && (exponent >= 0xFF);
+  bool underflows = (sum == 0) || (exponent < 0) || (rounded < kHiddenBit),
+       overflows = (sum != 0) && (exponent >= 0xFF);
   uint32_t finite = underflows || overflows ? 0 : rounded;
   uint32_t ordinary = overflows ? (sum & kSign) | kExponent : underflows ? 0 : (sum & kSign) | finite;
   return nan ? nan | finite : specialAddend ? c : hugeProduct ? productSign | kExponent : ordinary;

@@ -40,7 +40,8 @@ void appendBlock(const uint32_t *values, uint32_t bits, std::vector<uint8_t> &da
   exponents.push_back(shared);
   for (uint32_t i = 0; i < kRowWidth; ++i) {
     uint32_t digits = values[i] & kExponent ? (values[i] >> 16 & 0x7F) | 0x80 : 0;
-    uint32_t magnitude = std::min(((digits >> std::min(shared - exponentOf(values[i]), 8U)) + 1) >> 1, 127U) >> (8 - bits);
+    uint32_t magnitude =
+        std::min(((digits >> std::min(shared - exponentOf(values[i]), 8U)) + 1) >> 1, 127U) >> (8 - bits);
     packed |= (magnitude ? magnitude | values[i] >> 31 << (bits - 1) : 0) << i * bits % 8;
     if ((i + 1) * bits % 8 == 0)
       data.push_back(std::exchange(packed, 0));
@@ -117,7 +118,8 @@ void EarlyConversion::apply(absl::Span<uint32_t> values) const {
     uint32_t limit = isUnsigned ? 255 : 127;
     return transform(values, [&](uint32_t value) {
       uint32_t magnitude = raw ? value & limit : std::min(((value << 1 >> integerShift) + 1) >> 1, limit);
-      return isUnsigned ? (raw || !(value & kSign) ? magnitude : 0) : (raw || magnitude ? value & kSign : 0) | magnitude;
+      return isUnsigned ? (raw || !(value & kSign) ? magnitude : 0)
+                        : (raw || magnitude ? value & kSign : 0) | magnitude;
     });
   }
   uint32_t kept = ~0U;

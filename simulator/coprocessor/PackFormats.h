@@ -20,7 +20,8 @@ struct EarlyConversion {
   void apply(absl::Span<uint32_t> values) const;
 };
 
-/// Appends wide values to `data` in an L1 format. Block formats take whole blocks, and add a byte to `exponents` for each.
+/// Appends wide values to `data` in an L1 format. Block formats take whole blocks, and add a byte to `exponents` for
+/// each.
 void encode(absl::Span<uint32_t> values, DataFormat from, DataFormat to, std::vector<uint8_t> &data,
             std::vector<uint8_t> &exponents);
 

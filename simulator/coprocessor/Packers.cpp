@@ -12,7 +12,8 @@ using wormhole::kRowWidth;
 
 constexpr uint32_t kChunkBytes = 16;
 constexpr Time kAccumulateCycles = 5;
-/// From the last read of Dst to the last write. The specification gives no figure; this is the latency of a core's load.
+/// From the last read of Dst to the last write. The specification gives no figure; this is the latency of a core's
+/// load.
 constexpr Time kDrainCycles = 8;
 
 bool isNamed(uint32_t word, uint32_t packer) { return std::max(field<PACR, "packers">(word), 1U) >> packer & 1; }
@@ -34,8 +35,9 @@ DataFormat Packers::intermediateFormat() const {
 bool Packers::checkModes(config::Packer settings) {
   for (Field field : {settings.outputFormat(), settings.address(), config::kDstFormat, config::packColumnMask(0)})
     backend_.requireConfigured(field);
-  bool uncompressed = backend_[config::kPackAllUncompressedEnable] ? backend_[config::kPackAllUncompressed] >> settings.index & 1
-                                                                   : backend_[settings.uncompressed()];
+  bool uncompressed = backend_[config::kPackAllUncompressedEnable]
+                          ? backend_[config::kPackAllUncompressed] >> settings.index & 1
+                          : backend_[settings.uncompressed()];
   uint32_t downsampling = backend_[settings.downsampleMask()];
   const char *missing = nullptr;
   if (!uncompressed)
@@ -46,7 +48,8 @@ bool Packers::checkModes(config::Packer settings) {
     missing = "downsampling";
   else if (backend_[config::kStochasticRounding] & 6)
     missing = "stochastic rounding";
-  else if (backend_[config::kPackFaceSetEnable] || backend_[settings.facesBeforeRows()] || backend_[config::kPackShiftPerFace])
+  else if (backend_[config::kPackFaceSetEnable] || backend_[settings.facesBeforeRows()] ||
+           backend_[config::kPackShiftPerFace])
     missing = "masks or shifts that differ by face";
   else if (backend_[settings.noSharedExponent()] && isBlockFloat(DataFormat(backend_[settings.outputFormat()])))
     missing = "block formats without a shared exponent";
@@ -66,12 +69,14 @@ void Packers::gather(config::Packer settings, Channels &channels) {
   if (field<PACR, "zeros">(backend_.word))
     return;
 
-  uint32_t valueBytes = std::max(bitsOf(DataFormat(backend_[settings.inputFormat()])) / 8, 1U), perChunk = kChunkBytes / valueBytes;
+  uint32_t valueBytes = std::max(bitsOf(DataFormat(backend_[settings.inputFormat()])) / 8, 1U),
+           perChunk = kChunkBytes / valueBytes;
   uint32_t offset = backend_.offsetOf(channels[0], config::kPackInput) + x * (backend_[config::kPackInput.x] & 15);
   uint32_t position = offset / kChunkBytes * perChunk + x % perChunk + backend_[settings.firstDstRow()] * kRowWidth;
   bool is32Bit = backend_[config::kPackRead32Bits];
   for (uint32_t done = 0; done < values.size();) {
-    uint32_t column = (position + done) % kRowWidth, count = std::min<uint32_t>(kRowWidth - column, values.size() - done);
+    uint32_t column = (position + done) % kRowWidth,
+             count = std::min<uint32_t>(kRowWidth - column, values.size() - done);
     Dst::Address at{(position + done) / kRowWidth % wormhole::kDstRows16, is32Bit};
     backend_.willReadDst(Unit(kPacker0 + settings.index), at, 1, ((1 << count) - 1) << column);
     std::copy_n(backend_.dst.read(at).begin() + column, count, &values[done]);
@@ -94,7 +99,8 @@ void Packers::maskEdges(config::Packer settings, absl::Span<uint32_t> values, ui
   uint32_t filler = backend_[config::kPackMaskToMinusInfinity] ? minusInfinity : 0;
   for (uint32_t done = 0; done < values.size();) {
     uint32_t count = std::min<uint32_t>(kRowWidth - packer.column, values.size() - done);
-    uint32_t mask = backend_[config::packColumnMask(backend_[config::packRowMask(backend_[settings.rowMaskSet()], packer.row % 16)])];
+    uint32_t mask = backend_[config::packColumnMask(
+        backend_[config::packRowMask(backend_[settings.rowMaskSet()], packer.row % 16)])];
     for (uint32_t i = done; mask != Dst::kAllColumns && i < done + count; ++i)
       if (!(mask >> (position + i) % kRowWidth & 1))
         values[i] = filler;
@@ -145,11 +151,13 @@ void Packers::emit(config::Packer settings) {
     count = (count + (flush ? kRowWidth - 1 : 0)) / kRowWidth * kRowWidth;
     packer.values.resize(std::max(count, packer.values.size()));
   }
-  encode({packer.values.data(), count}, DataFormat(backend_[settings.inputFormat()]), format, packer.data.bytes, packer.exponents.bytes);
+  encode({packer.values.data(), count}, DataFormat(backend_[settings.inputFormat()]), format, packer.data.bytes,
+         packer.exponents.bytes);
   packer.values.erase(packer.values.begin(), packer.values.begin() + static_cast<ptrdiff_t>(count));
 
   bool accumulates = backend_[settings.accumulate()];
-  Time cycles = std::max<Time>({packer.data.bytes.size() / kChunkBytes * (accumulates ? kAccumulateCycles : 1), count / kRowWidth, 1});
+  Time cycles = std::max<Time>(
+      {packer.data.bytes.size() / kChunkBytes * (accumulates ? kAccumulateCycles : 1), count / kRowWidth, 1});
   packer.freeAt = backend_.time + cycles;
   backend_.occupy(Unit(kPacker0 + settings.index), cycles, cycles + kDrainCycles);
   backend_.statistics.packCycles += cycles;
@@ -214,6 +222,8 @@ uint32_t Packers::land() {
   return landing.thread;
 }
 
-bool Packers::hasLandings(uint32_t thread) const { return std::ranges::count(landings_, thread, &Landing::thread) != 0; }
+bool Packers::hasLandings(uint32_t thread) const {
+  return std::ranges::count(landings_, thread, &Landing::thread) != 0;
+}
 
 } // namespace tilewright::simulator::coprocessor

@@ -11,7 +11,8 @@ using enum Opcode;
 uint32_t copyToConfig(Backend &backend, uint32_t source, uint32_t index, bool wide) {
   uint32_t count = wide ? 4 : 1, units = 0;
   for (uint32_t i = 0; i < count; ++i)
-    units |= backend.writeConfig(backend.state(), (index & -count) + i, backend.thread->registers[(source & -count) + i]);
+    units |=
+        backend.writeConfig(backend.state(), (index & -count) + i, backend.thread->registers[(source & -count) + i]);
   return units;
 }
 
@@ -94,7 +95,8 @@ void executeScalar(Backend &backend) {
     uint32_t leftIndex = field<ADDDMAREG, "left">(word), rightIndex = field<ADDDMAREG, "right">(word);
     bool isConstant = field<ADDDMAREG, "rightIsConstant">(word);
     uint32_t left = registers[leftIndex], right = isConstant ? rightIndex : registers[rightIndex];
-    registers[field<ADDDMAREG, "result">(word)] = opcode == ADDDMAREG ? left + right : (left & 0xFFFF) * (right & 0xFFFF);
+    registers[field<ADDDMAREG, "result">(word)] =
+        opcode == ADDDMAREG ? left + right : (left & 0xFFFF) * (right & 0xFFFF);
     backend.time += isConstant || leftIndex / 4 == rightIndex / 4 ? 2 : 3;
     return;
   }

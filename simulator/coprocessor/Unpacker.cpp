@@ -18,7 +18,14 @@ constexpr uint32_t kSharedBytesPerCycle = 80;
 /// Unpacker 0 counts its output from four rows before the first.
 constexpr uint32_t kHiddenRows = 4;
 
-enum NopMode : uint8_t { kClear = 1, kNothing = 2, kHandOver = 7, kClearToOnes = 4, kBothBanks = 8, kWaitForOwnBank = 16 };
+enum NopMode : uint8_t {
+  kClear = 1,
+  kNothing = 2,
+  kHandOver = 7,
+  kClearToOnes = 4,
+  kBothBanks = 8,
+  kWaitForOwnBank = 16
+};
 
 uint32_t fromBlockFloat(uint32_t byte, uint32_t exponent, bool shortExponent) {
   uint32_t sign = (byte & 0x80) << 24, magnitude = byte & 0x7F;
@@ -37,7 +44,9 @@ public:
   /// Returns the bytes read from L1.
   uint32_t run();
   void advanceCounters();
-  uint32_t bytesPerCycle() const { return backend_[unpacker_.tilize()] ? 64 : 16 << std::min(backend_[unpacker_.throttle()], 2U); }
+  uint32_t bytesPerCycle() const {
+    return backend_[unpacker_.tilize()] ? 64 : 16 << std::min(backend_[unpacker_.throttle()], 2U);
+  }
 
 private:
   bool checkModes();
@@ -63,7 +72,8 @@ Transfer::Transfer(Backend &backend)
     : backend_(backend), thread_(*backend.thread), word_(backend.word), unpacker_{field<UNPACR, "unpacker">(word_)},
       usesContext_(field<UNPACR, "useContext">(word_)), counting_(&thread_) {
   if (usesContext_) {
-    context_ = field<UNPACR, "countContexts">(word_) ? thread_.unpackContext[unpacker_.index] : field<UNPACR, "context">(word_);
+    context_ = field<UNPACR, "countContexts">(word_) ? thread_.unpackContext[unpacker_.index]
+                                                     : field<UNPACR, "context">(word_);
     context_ = (context_ + thread_[thread_config::unpackContextOffset(unpacker_.index)]) & 7;
     counting_ = &backend.threads[field<UNPACR, "counterThread">(word_) % 3];
   }
@@ -90,7 +100,8 @@ bool Transfer::checkModes() {
     missing = "upsampling, row search or broadcast";
   else if ((unpacker_.index == 1 && context_ >= 2) || (usesContext_ && field<UNPACR, "counterThread">(word_) == 3))
     undefined = "names a context or thread that does not exist";
-  else if (input_ == Fp32 ? output_ != Fp32 && output_ != Tf32 && output_ != Bf16 && output_ != Fp16 : output_ != input_)
+  else if (input_ == Fp32 ? output_ != Fp32 && output_ != Tf32 && output_ != Bf16 && output_ != Fp16
+                          : output_ != input_)
     undefined = "asks for a conversion that the unpacker lacks";
   else if (!toDst_ && bitsOf(output_) == 32 && !(input_ == Fp32 && output_ == Tf32))
     undefined = "puts 32-bit values in SrcA or SrcB";
@@ -146,9 +157,8 @@ Row Transfer::decode(const uint8_t *bytes, uint32_t firstBit, const uint8_t *exp
     each(uint8_t{}, [](uint32_t x) { return widenFp16(x << 8); });
     break;
   case Int8:
-    each(uint8_t{}, [sign = backend_[unpacker_.index ? config::kSrcBUnsigned : config::kSrcAUnsigned] ? 0U : 0x80U](uint32_t x) {
-      return (x & sign) << 24 | (x & ~sign ? kInt8Exponent | (x & ~sign) << 13 : 0);
-    });
+    each(uint8_t{}, [sign = backend_[unpacker_.index ? config::kSrcBUnsigned : config::kSrcAUnsigned] ? 0U : 0x80U](
+                        uint32_t x) { return (x & sign) << 24 | (x & ~sign ? kInt8Exponent | (x & ~sign) << 13 : 0); });
     break;
   default: {
     uint32_t bits = bitsOf(input_), first = exponents[0], second = exponents[1];
@@ -207,14 +217,18 @@ uint32_t Transfer::run() {
     return 0;
   Channels &plane = counting_->addressCounters[unpacker_.index];
   Channel &volume = thread_.addressCounters[unpacker_.index][0];
-  uint32_t xSize = backend_[usesContext_ && unpacker_.index == 0 ? unpacker_.contextXSize(context_) : unpacker_.xSize()];
+  uint32_t xSize =
+      backend_[usesContext_ && unpacker_.index == 0 ? unpacker_.contextXSize(context_) : unpacker_.xSize()];
   uint32_t ySize = backend_[unpacker_.ySize()], zSize = std::max(backend_[unpacker_.zSize()], 1U);
   uint32_t x = backend_.valueOf(plane[0].x), end = backend_.valueOf(plane[1].x) + 1, bits = bitsOf(input_);
   if (end < x) {
     backend_.undefined("ends before it starts");
     return 0;
   }
-  uint32_t first = ((backend_.valueOf(volume.w) * zSize + backend_.valueOf(volume.z)) * ySize + backend_.valueOf(plane[0].y)) * xSize + x;
+  uint32_t first =
+      ((backend_.valueOf(volume.w) * zSize + backend_.valueOf(volume.z)) * ySize + backend_.valueOf(plane[0].y)) *
+          xSize +
+      x;
 
   uint32_t tile = 16 * (backend_[unpacker_.address(context_)] + backend_[unpacker_.addressOffset(context_)] + 1 +
                         backend_[unpacker_.headerSize()]);
@@ -252,11 +266,13 @@ uint32_t Transfer::run() {
     }
     uint8_t exponents[2];
     for (uint32_t i = 0; i < 2; ++i)
-      exponents[i] = readsExponents ? l1[std::min<size_t>(exponentAddress + i, l1.size() - 1)] : backend_[unpacker_.forcedExponent()];
+      exponents[i] = readsExponents ? l1[std::min<size_t>(exponentAddress + i, l1.size() - 1)]
+                                    : backend_[unpacker_.forcedExponent()];
     Row values = zeros ? Row{} : decode(source, firstBit, exponents, first % kRowWidth);
 
     uint32_t fitting = std::min(count, kRowWidth - position % kRowWidth);
-    if (!store(values.data(), fitting, position) || (fitting < count && !store(&values[fitting], count - fitting, position + fitting)))
+    if (!store(values.data(), fitting, position) ||
+        (fitting < count && !store(&values[fitting], count - fitting, position + fitting)))
       break;
     position += count;
     left -= count;

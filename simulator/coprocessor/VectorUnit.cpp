@@ -77,15 +77,20 @@ uint32_t nonzeroLanes(const Lanes &values) {
   return lanesWhere([](uint32_t value) { return value != 0; }, values);
 }
 
-constexpr uint32_t merge(uint32_t mask, uint32_t inside, uint32_t outside) { return (inside & mask) | (outside & ~mask); }
+constexpr uint32_t merge(uint32_t mask, uint32_t inside, uint32_t outside) {
+  return (inside & mask) | (outside & ~mask);
+}
 
 Lanes select(uint32_t lanes, const Lanes &inside, const Lanes &outside) {
-  return map([=](uint32_t bit, uint32_t yes, uint32_t no) { return lanes & bit ? yes : no; }, kLaneBits, inside, outside);
+  return map([=](uint32_t bit, uint32_t yes, uint32_t no) { return lanes & bit ? yes : no; }, kLaneBits, inside,
+             outside);
 }
 
 int32_t signedImmediate(uint32_t word) { return static_cast<int32_t>(field<SFPIADD, "immediate">(word) << 20) >> 20; }
 
-uint32_t shift(uint32_t value, uint32_t amount) { return amount & kSign ? value >> (-amount & 31) : value << (amount & 31); }
+uint32_t shift(uint32_t value, uint32_t amount) {
+  return amount & kSign ? value >> (-amount & 31) : value << (amount & 31);
+}
 
 /// The even columns that a row of lanes covers.
 uint32_t columnsOf(uint32_t lanes, uint32_t row) {
@@ -133,7 +138,8 @@ VectorUnit::VectorUnit(Backend &backend) : backend_(backend) {
 const Lanes &VectorUnit::read(uint32_t index) {
   if (previous_.unreadable >> index & 1) [[unlikely]] {
     previous_.unreadable = 0;
-    backend_.brokenRule("reads a register that the instruction before it has not written yet; put an SFPNOP between them");
+    backend_.brokenRule(
+        "reads a register that the instruction before it has not written yet; put an SFPNOP between them");
   }
   return registers_[index];
 }
@@ -186,7 +192,8 @@ Dst::Address VectorUnit::dstAddress(uint32_t format, LaneOption oddColumns, uint
   if (options_[oddColumns] && options_[oddColumns] != kAllLanes)
     backend_.unsupported("exchanging columns in some lanes only");
   parity = address & 2 || options_[oddColumns];
-  return {address & 0x3FC, is32Bit(format) || (oddColumns == kStoreOddColumns && (format == kLow16 || format == kHigh16))};
+  return {address & 0x3FC,
+          is32Bit(format) || (oddColumns == kStoreOddColumns && (format == kLow16 || format == kHigh16))};
 }
 
 void VectorUnit::load() {
@@ -335,7 +342,8 @@ void VectorUnit::loadImmediate() {
   default:
     return backend_.undefined("has a reserved mode");
   }
-  write(index, map([=](uint32_t old) { return (old & kept) | bits; }, kept ? read(index) : registers_[index]), enabledLanes());
+  write(index, map([=](uint32_t old) { return (old & kept) | bits; }, kept ? read(index) : registers_[index]),
+        enabledLanes());
 }
 
 void VectorUnit::writeProduct(const Lanes &a, const Lanes &b, const Lanes &c, const Lanes *signs) {
@@ -370,8 +378,12 @@ void VectorUnit::lookUp(bool eightBit) {
   Lanes x = map([](uint32_t value) { return value & ~kSign; }, input);
   auto atLeast = [&](float bound) { return lanesWhere([=](uint32_t value) { return value >= bitsOf(bound); }, x); };
   uint32_t fromOne = atLeast(1), fromTwo = atLeast(2);
-  auto entry = [&](uint32_t first) { return select(fromTwo, read(first + 2), select(fromOne, read(first + 1), read(first))); };
-  auto upper = [](const Lanes &pairs, uint32_t bits) { return map([=](uint32_t pair) { return pair >> bits; }, pairs); };
+  auto entry = [&](uint32_t first) {
+    return select(fromTwo, read(first + 2), select(fromOne, read(first + 1), read(first)));
+  };
+  auto upper = [](const Lanes &pairs, uint32_t bits) {
+    return map([=](uint32_t pair) { return pair >> bits; }, pairs);
+  };
 
   Lanes slopes = entry(0), offsets;
   if (eightBit) {
@@ -406,7 +418,9 @@ void VectorUnit::executeSimple(Opcode opcode) {
   case SFPDIVP2:
     return compute(
         [=](Bits c) {
-          return hasImmediate && exponentOf(c) == 0xFF ? c : merge(kExponent, (hasImmediate ? c : 0) + (immediate << 23), c);
+          return hasImmediate && exponentOf(c) == 0xFF
+                     ? c
+                     : merge(kExponent, (hasImmediate ? c : 0) + (immediate << 23), c);
         },
         read(vc_));
   case SFPEXEXP:
@@ -421,7 +435,8 @@ void VectorUnit::executeSimple(Opcode opcode) {
       compute([subtract = mode_ & 2](Bits c, Bits d) { return subtract ? c - d : c + d; }, read(vc_), read(vd_));
     return refineFlags(!(mode_ & 4), mode_ & 4 ? 0 : negativeLanes(registers_[vd_]));
   case SFPSHFT:
-    return hasImmediate ? compute([=](Bits d) { return shift(d, immediate); }, read(vd_)) : compute(shift, read(vd_), read(vc_));
+    return hasImmediate ? compute([=](Bits d) { return shift(d, immediate); }, read(vd_))
+                        : compute(shift, read(vd_), read(vc_));
   case SFPABS:
     if (mode_ & 1)
       return compute([](Bits c) { return c > (kSign | kExponent) ? c : c & ~kSign; }, read(vc_));
@@ -448,7 +463,8 @@ void VectorUnit::executeSimple(Opcode opcode) {
   default:
     if (mode_ & 1)
       return backend_.unsupported("stochastic rounding");
-    return compute([](Bits c) { return (c & kSign) | bitsOf(static_cast<float>(static_cast<int32_t>(c & ~kSign))); }, read(vc_));
+    return compute([](Bits c) { return (c & kSign) | bitsOf(static_cast<float>(static_cast<int32_t>(c & ~kSign))); },
+                   read(vc_));
   }
 }
 
@@ -493,9 +509,9 @@ void VectorUnit::popFlags() {
   if (flagDepth_ == flagStack_.size())
     flagStack_[0] = top;
   uint32_t own = flags_.values, saved = top.values;
-  const uint32_t results[] = {saved,        ~saved,        own & saved,   own | saved, own & ~saved,
-                              own | ~saved, ~own & saved,  ~own | saved,  ~(own | saved), ~(own & saved),
-                              own ^ saved,  ~(own ^ saved), ~own,         kAllLanes,   0};
+  const uint32_t results[] = {saved,        ~saved,         own & saved,  own | saved,    own & ~saved,
+                              own | ~saved, ~own & saved,   ~own | saved, ~(own | saved), ~(own & saved),
+                              own ^ saved,  ~(own ^ saved), ~own,         kAllLanes,      0};
   flags_ = {results[mode_ - 1], mode_ <= 12 ? top.inUse : mode_ == 13 ? flags_.inUse : kAllLanes};
 }
 
@@ -521,8 +537,9 @@ void VectorUnit::round() {
     return compute([kept = kind ? kBf16Bits : kTf32Bits](uint32_t c) { return roundMantissa(c, kept); }, read(vc_));
   uint32_t limit = (kind >= 6 ? 65535 : 255) >> (kind & 1);
   if (kind == 4 || kind == 5)
-    return compute([=](uint32_t c, uint32_t bits) { return roundToInteger(c & kSign, c & ~kSign, bits & 31, limit); }, read(vc_),
-                   mode_ & 8 ? splat(field<SFP_STOCH_RND, "immediate">(word_)) : read(field<SFP_STOCH_RND, "vb">(word_)));
+    return compute(
+        [=](uint32_t c, uint32_t bits) { return roundToInteger(c & kSign, c & ~kSign, bits & 31, limit); }, read(vc_),
+        mode_ & 8 ? splat(field<SFP_STOCH_RND, "immediate">(word_)) : read(field<SFP_STOCH_RND, "vb">(word_)));
   compute(
       [=](uint32_t c) {
         uint32_t fractionBits = std::clamp(150 - static_cast<int32_t>(exponentOf(c)), 0, 31);
@@ -538,7 +555,8 @@ void VectorUnit::configure() {
   for (uint32_t column = 0; mode_ & 8 && column < kLanesPerRow; ++column)
     columns &= ~((~immediate >> 2 * column & 1) << column);
   uint32_t lanes = columns * kEveryRow;
-  Lanes values = fromImmediate ? splat(immediate) : generate([&](uint32_t lane) { return read(0)[lane % kLanesPerRow]; });
+  Lanes values =
+      fromImmediate ? splat(immediate) : generate([&](uint32_t lane) { return read(0)[lane % kLanesPerRow]; });
 
   // The lower numbers set up SFPLOADMACRO, which is refused where it is used.
   if (vd_ < wormhole::kFirstProgrammableConstant)
@@ -566,7 +584,8 @@ void VectorUnit::swap() {
   if (mode_ >= std::size(kLanesWantingMinimum))
     return backend_.undefined("has a reserved mode");
   uint32_t smaller = lanesWhere([](uint32_t c, uint32_t d) { return orderKey(c) < orderKey(d); }, read(vc_), read(vd_));
-  uint32_t lanes = enabledLanes() & (mode_ ? ~(smaller ^ kLanesWantingMinimum[mode_]) ^ options_[kReverseSwap] : kAllLanes);
+  uint32_t lanes =
+      enabledLanes() & (mode_ ? ~(smaller ^ kLanesWantingMinimum[mode_]) ^ options_[kReverseSwap] : kAllLanes);
   uint32_t indexed = lanes & options_[kSwapIndices];
   auto exchange = [&](uint32_t first, uint32_t firstLanes, uint32_t second, uint32_t secondLanes) {
     Lanes saved = read(first);
@@ -583,7 +602,8 @@ void VectorUnit::transpose() {
   std::array<Lanes, kWritableVectorRegisters> results;
   for (uint32_t index = 0; index < results.size(); ++index)
     for (size_t row = 0; row < kLaneRows; ++row)
-      std::copy_n(&read(index / 4 * 4 + row)[size_t{index} % 4 * kLanesPerRow], kLanesPerRow, &results[index][row * kLanesPerRow]);
+      std::copy_n(&read(index / 4 * 4 + row)[size_t{index} % 4 * kLanesPerRow], kLanesPerRow,
+                  &results[index][row * kLanesPerRow]);
   for (uint32_t index = 0; index < results.size(); ++index)
     write(index, results[index], enabledLanes());
 }

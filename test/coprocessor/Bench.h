@@ -37,7 +37,9 @@ private:
   void semaphoreChanged(uint32_t) override {}
   void wroteL1(uint32_t, uint32_t) override {}
   void invalidateInstructionCaches(uint32_t) override {}
-  void brokenRule(uint32_t thread, uint32_t pc, std::string rule) override { reports.push_back({thread, pc, std::move(rule)}); }
+  void brokenRule(uint32_t thread, uint32_t pc, std::string rule) override {
+    reports.push_back({thread, pc, std::move(rule)});
+  }
 
   /// Shared, because clearing a new one for each of thousands of cases would take most of the time.
   static inline std::vector<uint8_t> storage_ = std::vector<uint8_t>(kL1Bytes);

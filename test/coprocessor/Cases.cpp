@@ -6,7 +6,8 @@ namespace tilewright::test {
 
 using enum DataFormat;
 
-/// A program under construction, with its sources of choices. Their order matters, so no call has two among its arguments.
+/// A program under construction, with its sources of choices. Their order matters, so no call has two among its
+/// arguments.
 class CaseWriter : public Program {
 public:
   CaseWriter(uint32_t variant, uint32_t seed) : variant_(variant), random_(variant + (seed << 16)) {}
@@ -27,8 +28,9 @@ public:
 
   /// Mostly floats of like size, so that sums cancel and round; then extremes, ties and integers.
   uint32_t value() {
-    static constexpr uint32_t kSpecial[] = {0, 1, 0x007FFFFF, 0x00800000, 0x3F000000, 0x3F800000, 0x3FC00000, 0x3FFFFFFF,
-                                            0x40000000, 0x40400000, 0x7F7FFFFF, 0x7F800000, 0x7F800001, 0x7FC00000, 0x7FFFFFFF};
+    static constexpr uint32_t kSpecial[] = {0,          1,          0x007FFFFF, 0x00800000, 0x3F000000,
+                                            0x3F800000, 0x3FC00000, 0x3FFFFFFF, 0x40000000, 0x40400000,
+                                            0x7F7FFFFF, 0x7F800000, 0x7F800001, 0x7FC00000, 0x7FFFFFFF};
     uint32_t any = bits(), sign = any & 0x80000000, mantissa = any & 0x7FFFFF, kind = below(16);
     if (kind < 2)
       return sign | kSpecial[below(std::size(kSpecial))];
@@ -122,8 +124,11 @@ void saveVectorRegisters(CaseWriter &p) {
 
 void vectorInstruction(CaseWriter &p, Opcode opcode) {
   uint32_t mode = p.choose(16);
-  bool hasImmediate = opcode == SFPDIVP2 || opcode == SFPMULI || opcode == SFPADDI || opcode == SFPLOADI || opcode == SFPENCC ||
-                      (opcode == SFPSHFT2 ? mode == 5 || mode == 6 : opcode == SFP_STOCH_RND ? mode & 8 : mode & 1);
+  bool hasImmediate = opcode == SFPDIVP2 || opcode == SFPMULI || opcode == SFPADDI || opcode == SFPLOADI ||
+                      opcode == SFPENCC ||
+                      (opcode == SFPSHFT2        ? mode == 5 || mode == 6
+                       : opcode == SFP_STOCH_RND ? mode & 8
+                                                 : mode & 1);
   bool isProduct = opcode == SFPMAD || opcode == SFPADD || opcode == SFPMUL;
   for (uint32_t round = 0; round < (isProduct ? 32 : 8); ++round) {
     loadVectorRegisters(p);
@@ -135,7 +140,8 @@ void vectorInstruction(CaseWriter &p, Opcode opcode) {
     }
     if (round % 2)
       disableSomeLanes(p);
-    uint32_t vd = p.below(8), vc = p.below(round % 4 ? 8 : 16), immediate = hasImmediate ? p.value() >> (p.below(2) * 16) : 0;
+    uint32_t vd = p.below(8), vc = p.below(round % 4 ? 8 : 16),
+             immediate = hasImmediate ? p.value() >> (p.below(2) * 16) : 0;
     if (opcode == SFPDIVP2)
       immediate &= 0xFF;
     if (opcode == SFPSHFT2 && mode == 5)
@@ -145,8 +151,12 @@ void vectorInstruction(CaseWriter &p, Opcode opcode) {
     if (opcode == SFPCONFIG)
       vd = kFirstProgrammableConstant + vd % 4, immediate = 0;
     uint32_t va = opcode == SFPADD ? kVectorOne : p.below(16);
-    p.pushWord(p.randomWord(opcode, {{"mode", mode}, {"vd", vd}, {"va", va}, {"vc", opcode == SFPMUL ? kVectorZero : vc},
-                                     {"immediate", opcode == SFPAND || opcode == SFPOR ? 0 : immediate}, {"stochastic", 0}}));
+    p.pushWord(p.randomWord(opcode, {{"mode", mode},
+                                     {"vd", vd},
+                                     {"va", va},
+                                     {"vc", opcode == SFPMUL ? kVectorZero : vc},
+                                     {"immediate", opcode == SFPAND || opcode == SFPOR ? 0 : immediate},
+                                     {"stochastic", 0}}));
     if (opcode == SFPCONFIG)
       p.push(SFPMOV, vd, 1, 0);
     saveVectorRegisters(p);
@@ -225,7 +235,8 @@ void finishMatrixRound(CaseWriter &p) {
 
 void matrixArithmetic(CaseWriter &p, Opcode opcode) {
   using Pair = std::pair<DataFormat, DataFormat>;
-  auto [a, b] = p.choose<Pair>({{Bf16, Bf16}, {Tf32, Tf32}, {Fp16, Fp16}, {Bfp8, Bf16}, {Bf16, Tf32}, {Tf32, Bfp4}, {Int8, Int8}});
+  auto [a, b] = p.choose<Pair>(
+      {{Bf16, Bf16}, {Tf32, Tf32}, {Fp16, Fp16}, {Bfp8, Bf16}, {Bf16, Tf32}, {Tf32, Bfp4}, {Int8, Int8}});
   bool dst32 = p.choose(2), isSum = opcode == ELWADD || opcode == ELWSUB, isPool = opcode == GMPOOL || opcode == GAPOOL;
   // For sums the last choice is of broadcast and accumulation, since they have no phases.
   uint32_t choice = p.choose(8), phase = isSum ? 0 : choice % 4;
@@ -239,8 +250,12 @@ void matrixArithmetic(CaseWriter &p, Opcode opcode) {
       p.push(SETRWC, 0, 0, 0, 0, 0, 3);
       for (uint32_t step = 0; step < block % 4 * 2; ++step)
         p.push(INCRWC, 0, 0, broadcast & 2 ? 3 : 8, 8);
-      p.pushWord(p.randomWord(opcode, {{"release", 0}, {"accumulate", choice / 4}, {"broadcast", broadcast}, {"argmax", 0},
-                                       {"addressMode", 0}, {"dst", (isPool ? 4 : 8) * block}}));
+      p.pushWord(p.randomWord(opcode, {{"release", 0},
+                                       {"accumulate", choice / 4},
+                                       {"broadcast", broadcast},
+                                       {"argmax", 0},
+                                       {"addressMode", 0},
+                                       {"dst", (isPool ? 4 : 8) * block}}));
     }
     finishMatrixRound(p);
   }
@@ -254,8 +269,13 @@ void matrixMove(CaseWriter &p, Opcode opcode) {
   p.configure(config::kKeepSrcDenormals, keepDenormals);
   for (uint32_t i = 0; i < 4; ++i) {
     uint32_t from = 8 * p.below(8), row = 8 * p.below(8);
-    p.pushWord(p.randomWord(opcode, {{"lowHalf", lowHalf}, {"src", from}, {"srcA", from}, {"srcB", row}, {"addressMode", 0},
-                                     {"mode", mode}, {"dst", row}}));
+    p.pushWord(p.randomWord(opcode, {{"lowHalf", lowHalf},
+                                     {"src", from},
+                                     {"srcA", from},
+                                     {"srcB", row},
+                                     {"addressMode", 0},
+                                     {"mode", mode},
+                                     {"dst", row}}));
     if (opcode == TRNSPSRCB)
       break;
   }
@@ -302,9 +322,23 @@ void clearing(CaseWriter &p, Opcode opcode) {
 
 void unpackFormats(CaseWriter &p, Opcode) {
   using Pair = std::pair<DataFormat, DataFormat>;
-  auto [input, output] = p.choose<Pair>({{Fp32, Fp32}, {Fp32, Tf32}, {Fp32, Bf16}, {Fp32, Fp16}, {Tf32, Tf32}, {Bf16, Bf16},
-                                         {Fp16, Fp16}, {Bfp8, Bfp8}, {Bfp4, Bfp4}, {Bfp2, Bfp2}, {Bfp8a, Bfp8a}, {Bfp4a, Bfp4a},
-                                         {Bfp2a, Bfp2a}, {Fp8, Fp8}, {Int8, Int8}, {Int16, Int16}, {Int32, Int32}});
+  auto [input, output] = p.choose<Pair>({{Fp32, Fp32},
+                                         {Fp32, Tf32},
+                                         {Fp32, Bf16},
+                                         {Fp32, Fp16},
+                                         {Tf32, Tf32},
+                                         {Bf16, Bf16},
+                                         {Fp16, Fp16},
+                                         {Bfp8, Bfp8},
+                                         {Bfp4, Bfp4},
+                                         {Bfp2, Bfp2},
+                                         {Bfp8a, Bfp8a},
+                                         {Bfp4a, Bfp4a},
+                                         {Bfp2a, Bfp2a},
+                                         {Fp8, Fp8},
+                                         {Int8, Int8},
+                                         {Int16, Int16},
+                                         {Int32, Int32}});
   enum Way : uint8_t { ToSrcA, ToSrcB, ToDst, Transposed, Tilized, TilizedToSrcB };
   uint32_t way = p.choose(6), source = way == ToSrcB || way == TilizedToSrcB;
   config::Unpacker unpacker{source};
@@ -312,7 +346,8 @@ void unpackFormats(CaseWriter &p, Opcode) {
   uint32_t address = p.addInput(p.tile(input, false));
   p.addInput(p.values());
   p.configureUnpacker(source, address, input, output,
-                      unpacker.transpose()(way == Transposed) | (way >= Tilized ? unpacker.tilize()(1) | unpacker.tilizePitch()(6) : 0));
+                      unpacker.transpose()(way == Transposed) |
+                          (way >= Tilized ? unpacker.tilize()(1) | unpacker.tilizePitch()(6) : 0));
   p.configure(config::kKeepSrcDenormals, 1);
   if (way == ToDst) {
     p.configure(unpacker.contextToDst(), unpacker.contextUncompressed()(1) | unpacker.contextToDst()(1));
@@ -337,7 +372,8 @@ void unpackCounters(CaseWriter &p, Opcode) {
   p.configure(unpacker.address(context), address / 16 - 1);
   p.configureThread(thread_config::unpackContextOffset(source), thread_config::unpackContextOffset(source)(context));
   p.configure(unpacker.contextUncompressed(), 3);
-  p.configure(unpacker.inputFormat(), unpacker.inputFormat()(format) | unpacker.uncompressed()(1) | unpacker.xSize()(source * count));
+  p.configure(unpacker.inputFormat(),
+              unpacker.inputFormat()(format) | unpacker.uncompressed()(1) | unpacker.xSize()(source * count));
   p.configure(unpacker.ySize(), unpacker.ySize()(256 / count) | unpacker.zSize()(4));
   p.configure(unpacker.output().z, unpacker.output().z(256 * valueBytes));
   if (source == 0) {
@@ -372,7 +408,19 @@ void packFormats(CaseWriter &p, Opcode) {
 
 void packFeatures(CaseWriter &p, Opcode) {
   DataFormat format = p.choose({Fp32, Bf16, Fp16, Int32, Bfp8});
-  enum Feature : uint8_t { Accumulate, Relu, ReluAbove, ReluClamped, Threshold, RowMasks, ColumnMask, MinusInfinity, Zeros, Rows, Relative };
+  enum Feature : uint8_t {
+    Accumulate,
+    Relu,
+    ReluAbove,
+    ReluClamped,
+    Threshold,
+    RowMasks,
+    ColumnMask,
+    MinusInfinity,
+    Zeros,
+    Rows,
+    Relative
+  };
   uint32_t feature = p.choose(11);
   for (bool tame : {true, false}) {
     p.loadDst(p.tile(Fp32, tame));
@@ -384,7 +432,8 @@ void packFeatures(CaseWriter &p, Opcode) {
       if (feature == Accumulate)
         p.configure(packer.accumulate(), packer.accumulate()(1) | packer.noZeroFlags()(1));
       if (feature == Threshold)
-        p.configure(packer.accumulate(), packer.exponentThresholdEnable()(1) | packer.exponentThreshold()(format == Fp16 ? 14 : 126));
+        p.configure(packer.accumulate(),
+                    packer.exponentThresholdEnable()(1) | packer.exponentThreshold()(format == Fp16 ? 14 : 126));
       if (feature == Relative)
         p.configure(packer.address(), index ? 64 * index - 1 : 1U << 31 | (address / 16 - 1));
     }
@@ -397,7 +446,9 @@ void packFeatures(CaseWriter &p, Opcode) {
                                                  config::Packer{0}.rowMaskSet()(1) | config::Packer{3}.rowMaskSet()(1));
     }
     if (feature == Rows) {
-      p.configure(config::kPackInput.y, config::kPackInput.y(format == Bfp8 ? 16 : format == Bf16 || format == Fp16 ? 32 : 64));
+      p.configure(config::kPackInput.y, config::kPackInput.y(format == Bfp8                     ? 16
+                                                             : format == Bf16 || format == Fp16 ? 32
+                                                                                                : 64));
       p.configureThread(thread_config::PackAddressMode{1}.y(0).increment, 2);
       p.push(SETADCXX, counters::kPackers, 15, 0);
       p.push(SETADCXY, counters::kPackers, 0, 0, 0, 0, 0b1010);
@@ -497,16 +548,21 @@ void scalarInstruction(CaseWriter &p, Opcode opcode) {
 }
 
 std::vector<Family> listFamilies() {
-  std::vector<Family> all = {{"cancellingProducts", 4, cancellingProducts}, {"laneOptions", 10, laneOptions},
-                             {"unpackFormats", 17 * 6, unpackFormats},      {"unpackCounters", 36, unpackCounters},
-                             {"packFormats", 10 * 13 * 8, packFormats},     {"packFeatures", 55, packFeatures},
-                             {"rowCounters", 16, rowCounters},              {"expanders", 32, expanders}};
+  std::vector<Family> all = {{"cancellingProducts", 4, cancellingProducts},
+                             {"laneOptions", 10, laneOptions},
+                             {"unpackFormats", 17 * 6, unpackFormats},
+                             {"unpackCounters", 36, unpackCounters},
+                             {"packFormats", 10 * 13 * 8, packFormats},
+                             {"packFeatures", 55, packFeatures},
+                             {"rowCounters", 16, rowCounters},
+                             {"expanders", 32, expanders}};
   auto add = [&](std::initializer_list<Opcode> opcodes, uint32_t variants, auto write) {
     for (Opcode opcode : opcodes)
       all.push_back({findInstruction(opcode)->name, variants, write, opcode});
   };
-  add({SFPLOADI, SFPLUT, SFPMULI, SFPADDI, SFPDIVP2, SFPEXEXP, SFPEXMAN, SFPIADD, SFPSHFT, SFPSETCC, SFPMOV, SFPABS, SFPLZ, SFPSETEXP,
-       SFPSETMAN, SFPMAD, SFPADD, SFPMUL, SFPPOPC, SFPSETSGN, SFPENCC, SFP_STOCH_RND, SFPCAST, SFPCONFIG, SFPSWAP, SFPSHFT2, SFPLUTFP32},
+  add({SFPLOADI, SFPLUT,    SFPMULI, SFPADDI,       SFPDIVP2,  SFPEXEXP,  SFPEXMAN, SFPIADD,  SFPSHFT,
+       SFPSETCC, SFPMOV,    SFPABS,  SFPLZ,         SFPSETEXP, SFPSETMAN, SFPMAD,   SFPADD,   SFPMUL,
+       SFPPOPC,  SFPSETSGN, SFPENCC, SFP_STOCH_RND, SFPCAST,   SFPCONFIG, SFPSWAP,  SFPSHFT2, SFPLUTFP32},
       16, vectorInstruction);
   add({SFPAND, SFPOR, SFPNOT, SFPXOR, SFPCOMPC, SFPTRANSP}, 1, vectorInstruction);
   add({SFPLOAD, SFPSTORE}, 48, vectorTransfer);

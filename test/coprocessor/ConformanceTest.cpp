@@ -84,7 +84,8 @@ std::vector<const Family *> allFamilies() {
   return all;
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, Conformance, testing::ValuesIn(allFamilies()), [](const auto &each) { return each.param->name; });
+INSTANTIATE_TEST_SUITE_P(Each, Conformance, testing::ValuesIn(allFamilies()),
+                         [](const auto &each) { return each.param->name; });
 
 TEST(Answers, DISABLED_RecordAnswers) {
   const char *library = std::getenv("TTSIM_LIB");

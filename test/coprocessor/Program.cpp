@@ -45,9 +45,11 @@ void Program::setFormats(DataFormat srcA, DataFormat srcB, uint32_t otherBits) {
   configure(config::kSrcAFormat, config::kSrcAFormat(srcA) | config::kSrcBFormat(srcB) | otherBits);
 }
 
-void Program::configureUnpacker(uint32_t index, uint32_t address, DataFormat input, DataFormat output, uint32_t otherBits) {
+void Program::configureUnpacker(uint32_t index, uint32_t address, DataFormat input, DataFormat output,
+                                uint32_t otherBits) {
   config::Unpacker unpacker{index};
-  configure(unpacker.inputFormat(), unpacker.inputFormat()(input) | unpacker.uncompressed()(1) | unpacker.xSize()(index * 1024));
+  configure(unpacker.inputFormat(),
+            unpacker.inputFormat()(input) | unpacker.uncompressed()(1) | unpacker.xSize()(index * 1024));
   configure(unpacker.ySize(), unpacker.ySize()(1) | unpacker.zSize()(1));
   configure(unpacker.outputFormat(), unpacker.outputFormat()(output) | unpacker.throttle()(2) | otherBits);
   configure(unpacker.contextUncompressed(), 1);
@@ -59,7 +61,9 @@ void Program::configureUnpacker(uint32_t index, uint32_t address, DataFormat inp
   }
 }
 
-void Program::unpack(uint32_t unpacker, bool handOver) { push(UNPACR, unpacker, 0, 0, 0, 0, 0, 0, 0, 1, handOver, 0, 0, 0, 0, 0, 1); }
+void Program::unpack(uint32_t unpacker, bool handOver) {
+  push(UNPACR, unpacker, 0, 0, 0, 0, 0, 0, 0, 1, handOver, 0, 0, 0, 0, 0, 1);
+}
 
 void Program::loadSource(uint32_t unpacker, const Words &tile, DataFormat input, DataFormat output) {
   configureUnpacker(unpacker, addInput(tile), input, output);
@@ -75,7 +79,8 @@ void Program::loadDst(const Words &values) {
   waitForAll();
 }
 
-void Program::configurePackers(uint32_t address, uint32_t stride, DataFormat input, DataFormat output, uint32_t readBits) {
+void Program::configurePackers(uint32_t address, uint32_t stride, DataFormat input, DataFormat output,
+                               uint32_t readBits) {
   waitForAll();
   Field format = config::kDstFormat;
   push(RMWCIB3, format.mask() >> 24, format(input) >> 24, format.word);
@@ -83,7 +88,8 @@ void Program::configurePackers(uint32_t address, uint32_t stride, DataFormat inp
   for (uint32_t index = 0; index < kPackers; ++index) {
     config::Packer packer{index};
     configure(packer.address(), (address + index * stride) / 16 - 1);
-    configure(packer.uncompressed(), packer.uncompressed()(1) | packer.inputFormat()(input) | packer.outputFormat()(output));
+    configure(packer.uncompressed(),
+              packer.uncompressed()(1) | packer.inputFormat()(input) | packer.outputFormat()(output));
   }
 }
 

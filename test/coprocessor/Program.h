@@ -14,7 +14,8 @@ using Words = std::vector<uint32_t>;
 
 /// The part of L1 that a program starts with, and whose final state is its result.
 inline constexpr uint32_t kData = 0x80000;
-inline constexpr uint32_t kAllUnitsIdle = until::kUnpackersIdle | until::kPackersIdle | until::kMatrixIdle | until::kVectorIdle;
+inline constexpr uint32_t kAllUnitsIdle =
+    until::kUnpackersIdle | until::kPackersIdle | until::kMatrixIdle | until::kVectorIdle;
 
 /// What core T0 does, step by step, and the data that it works on.
 struct Program {
@@ -47,7 +48,8 @@ struct Program {
   void boot();
   void setFormats(DataFormat srcA, DataFormat srcB, uint32_t otherBits);
   /// Readies an unpacker for a tile of 1024 values.
-  void configureUnpacker(uint32_t unpacker, uint32_t address, DataFormat input, DataFormat output, uint32_t otherBits = 0);
+  void configureUnpacker(uint32_t unpacker, uint32_t address, DataFormat input, DataFormat output,
+                         uint32_t otherBits = 0);
   void unpack(uint32_t unpacker, bool handOver = true);
   /// Fills a bank, and hands it over.
   void loadSource(uint32_t unpacker, const Words &tile, DataFormat input, DataFormat output);

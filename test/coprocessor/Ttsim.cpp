@@ -41,7 +41,7 @@ Words assemble(const Program &program) {
       loadConstant(code, kValue, value);
       store(code, mmio::kMopConfig + 4 * index);
     } else {
-      load(code, mmio::kScalarRegisters + 4 * index);
+      load(code, mmio::kTensixRegisters + 4 * index);
       store(code, value);
     }
   }
@@ -89,7 +89,8 @@ bool runInThisProcess(const std::string &library, const Program &program, absl::
 std::optional<Words> runOnTtsim(const std::string &library, const Program &program) {
   // ttsim ends the process when it refuses something.
   size_t count = program.data.size();
-  auto *shared = static_cast<uint32_t *>(mmap(nullptr, 4 * count, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  auto *shared =
+      static_cast<uint32_t *>(mmap(nullptr, 4 * count, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   if (shared == MAP_FAILED)
     return std::nullopt;
   std::fflush(nullptr);
