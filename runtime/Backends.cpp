@@ -1,5 +1,7 @@
 #include "runtime/Backends.h"
 
+#include "tilewright/simulator/Simulator.h"
+
 #include <fmt/format.h>
 
 namespace tilewright::runtime {
@@ -7,7 +9,7 @@ namespace tilewright::runtime {
 absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options) {
   constexpr std::string_view kTtsim = "ttsim:";
   if (name == "sim")
-    return absl::UnimplementedError("the built-in simulator is not part of this build");
+    return createSimulator();
   if (name.starts_with(kTtsim) && name != kTtsim)
     return openTtsim(std::string(name.substr(kTtsim.size())), options.timeout);
   if (name.starts_with("pcie:"))

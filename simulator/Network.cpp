@@ -197,10 +197,12 @@ void Network::leave(Packet &packet) {
     head = occupy(routerAt(packet.at).toTile, head, packet.flits);
   head += timing::kEnterOrLeaveNoc;
   Time done = head + packet.flits + timing::kInterfaceAccess;
-  // Memory takes the flits of a write as they come.
-  if (!packet.isAnswer && request.remote)
-    done =
-        std::max(done, request.remote->serve(request.remoteAddress, request.bytes, request.kind != Kind::Read, head));
+  if (!packet.isAnswer && request.remote) {
+    // Memory takes the flits of a write as they come, and a read's answer starts out before its end has been read.
+    bool isRead = request.kind == Kind::Read;
+    Time served = request.remote->serve(request.remoteAddress, request.bytes, !isRead, head);
+    done = std::max(done, served - std::min<Time>(served, isRead ? flitsOf(request.bytes) : 0));
+  }
   packet.step = Step::Arrive;
   events_.schedule(packet, done);
 }
