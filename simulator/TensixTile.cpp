@@ -254,15 +254,19 @@ void TensixTile::threadProgressed(uint32_t thread) {
 
 void TensixTile::semaphoreChanged(uint32_t semaphore) { changed(mmio::kSemaphores + 4 * semaphore, 4); }
 
-void TensixTile::wroteL1(uint32_t address, uint32_t bytes) {
+void TensixTile::touchesL1(uint32_t thread, uint32_t pc, uint32_t address, uint32_t bytes, bool writes) {
   try {
-    l1().checkWrite("a packer", address, bytes);
+    if (writes)
+      l1().checkWrite("the Tensix instruction", address, bytes);
+    else
+      l1().checkRead("the Tensix instruction", address, bytes);
   } catch (Fault &fault) {
-    fault.locate(name());
+    fault.locate(pushers_[thread]->place(pc));
     throw;
   }
-  changed(address, bytes);
 }
+
+void TensixTile::wroteL1(uint32_t address, uint32_t bytes) { changed(address, bytes); }
 
 void TensixTile::invalidateInstructionCaches(uint32_t mask) {
   for (const std::unique_ptr<Core> &core : cores())

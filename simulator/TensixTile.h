@@ -40,6 +40,7 @@ private:
 
   void threadProgressed(uint32_t thread) override;
   void semaphoreChanged(uint32_t semaphore) override;
+  void touchesL1(uint32_t thread, uint32_t pc, uint32_t address, uint32_t bytes, bool writes) override;
   void wroteL1(uint32_t address, uint32_t bytes) override;
   void invalidateInstructionCaches(uint32_t mask) override;
   void brokenRule(uint32_t thread, uint32_t pc, std::string rule) override;
