@@ -2,6 +2,7 @@
 
 #include "test/runtime/Adder.h"
 #include "test/runtime/Support.h"
+#include "tilewright/simulator/Simulator.h"
 
 #include <random>
 #include <thread>
@@ -54,6 +55,12 @@ TEST_P(DeviceTest, OneLoadServesManyCalls) {
   for (int32_t first : {0, -77, 1000})
     EXPECT_EQ(sum(device, program, ramp(290, 260, first)), ramp(290, 260, first + 5, 3));
   EXPECT_EQ(device.counters().launches, 3U);
+}
+
+TEST_P(DeviceTest, RunsABinaryOfTheFirstVersion) {
+  Device device = open();
+  Program program = valueOf(device.load(valueOf(readBinary(VERSION1_BINARY))));
+  EXPECT_EQ(sum(device, program, ramp(2, 3, 1)), ramp(2, 3, 11, 11));
 }
 
 TEST_P(DeviceTest, ProgramsTakeTurns) {
@@ -166,6 +173,37 @@ TEST_P(DeviceTest, RefusesWhatDoesNotFitTheProgram) {
   EXPECT_TRUE(failsWith(launch({right}, {right}), "needs a buffer of its own"));
   EXPECT_TRUE(failsWith(device.call(program, {}).status(), "the number of inputs is 0"));
   EXPECT_EQ(device.counters().launches, 0U);
+}
+
+TEST(SimulatedDevice, HarvestingLimitsTheGrid) {
+  Device device = valueOf(Device::open(createSimulator({.harvestingMask = 0b1010, .garbage = true})));
+  EXPECT_TRUE(
+      failsWith(device.load(makeBinary(ramp(1, 1, 0))).status(), "needs 8 x 9 workers, but the device has 8 x 8"));
+  Program program = valueOf(device.load(makeBinary(ramp(256, 256, 1, 0), 8, 8)));
+  Tensor input = ramp(256, 256, 0);
+  EXPECT_EQ(valueOf(device.call(program, {&input, 1})).outputs.at(0), ramp(256, 256, 1));
+}
+
+TEST(SimulatedDevice, CountsOnlyTheWorkOfALaunch) {
+  auto measure = [](int64_t tiles) {
+    Device device = valueOf(Device::open("sim"));
+    Tensor input = ramp(32, 32 * tiles, 0);
+    CallResult result = valueOf(device.call(valueOf(device.load(makeBinary(input, 1, 1))), {&input, 1}));
+    EXPECT_EQ(device.counters().traffic.value().dramBytes, 3 * input.bytes.size());
+    return static_cast<double>(result.report.cycles.value());
+  };
+  EXPECT_NEAR(measure(16) / measure(8), 2, 0.05);
+}
+
+TEST(SimulatedDevice, RefusesWhatBelongsToAnother) {
+  Device first = valueOf(Device::open("sim"));
+  Device second = valueOf(Device::open("sim"));
+  Program program = valueOf(first.load(makeBinary(ramp(1, 1, 0), 1, 1)));
+  Buffer buffer = valueOf(first.allocate(program.inputs()[0]));
+  Tensor input = ramp(1, 1, 0);
+  EXPECT_TRUE(failsWith(second.call(program, {&input, 1}).status(), "the program belongs to another device"));
+  EXPECT_TRUE(failsWith(second.queue(0).read(buffer).get().status(), "the buffer belongs to another device"));
+  EXPECT_TRUE(failsWith(second.queue(0).wait(first.queue(1).record()), "the event belongs to another device"));
 }
 
 TEST(DeviceNames, BadOnesAreRefused) {

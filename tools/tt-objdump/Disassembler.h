@@ -2,9 +2,7 @@
 
 #include "tilewright/binary/Binary.h"
 
-namespace llvm {
-class raw_ostream;
-} // namespace llvm
+#include "llvm/Support/raw_ostream.h"
 
 namespace tilewright::objdump {
 
