@@ -142,9 +142,11 @@ absl::StatusOr<Tensor> parseNpy(std::span<const std::byte> file) {
   if (!count)
     return absl::InvalidArgumentError(fmt::format("{} is not a possible shape", describe(type, *header.shape)));
   std::span<const std::byte> data = file.subspan(headerStart + headerBytes);
-  if (data.size() < *count * size)
-    return absl::InvalidArgumentError(fmt::format("the file is truncated: {} takes {} bytes, but there are {}",
-                                                  describe(type, *header.shape), *count * size, data.size()));
+  // NumPy ignores a surplus, but it means a second array, or a copy in text mode that has shifted every element.
+  if (size_t bytes = *count * size; data.size() != bytes)
+    return absl::InvalidArgumentError(fmt::format("the file is {}: {} takes {} bytes, but there are {}",
+                                                  data.size() < bytes ? "truncated" : "too long",
+                                                  describe(type, *header.shape), bytes, data.size()));
 
   Tensor tensor = Tensor::zeros(type, *header.shape);
   if (*header.fortranOrder && *count > 0)

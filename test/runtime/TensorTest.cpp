@@ -118,6 +118,7 @@ TEST(Npy, NamesWhatIsWrong) {
     return parse("{'descr': " + descr + ", 'fortran_order': False, 'shape': " + shape + "}", "1234").status();
   };
   EXPECT_TRUE(failsWith(status("'<f4'", "(2,)"), "truncated: f32[2] takes 8 bytes, but there are 4"));
+  EXPECT_TRUE(failsWith(status("'|u1'", "(3,)"), "too long: u8[3] takes 3 bytes, but there are 4"));
   EXPECT_TRUE(failsWith(status("'<c8'", "()"), "element type '<c8' is not supported"));
   EXPECT_TRUE(failsWith(status("[('a', '<f4')]", "()"), "structured"));
   EXPECT_TRUE(failsWith(status("'<f4'", "(-1,)"), "not a possible shape"));
