@@ -5,15 +5,8 @@ tilewright_compiler_library(
   SOURCES Pipeline.cpp Registration.cpp
   LINKS
     tilewright_tensix
-    # front
     tilewright_front
-
-    # mapping
     tilewright_lowering
-
-    # vector
     tilewright_vector
-
-    # program
     tilewright_program
 )

@@ -1,5 +1,6 @@
 #include "tilewright/passes/Pipeline.h"
 
+#include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Mapping.h"
 
@@ -27,6 +28,8 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
   }
   if (last >= Stage::Tensix)
     passes.addPass(createLowerToTensix());
+  if (last >= Stage::Llvm)
+    addProgramPasses(passes);
 }
 
 llvm::cl::ValuesClass stageNames() {

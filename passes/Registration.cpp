@@ -1,18 +1,10 @@
 #include "tilewright/passes/Registration.h"
 
-// front
+#include "tilewright/codegen/Program.h"
+#include "tilewright/codegen/Vector.h"
 #include "tilewright/passes/Front.h"
-
-// mapping
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/passes/Pipeline.h"
-
-// vector
-#include "tilewright/codegen/Vector.h"
-
-// program
-#include "tilewright/codegen/Program.h"
-
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Primitives.h"
 
@@ -23,16 +15,9 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registry.insert<mlir::func::FuncDialect, tt::TTDialect, tensix::TensixDialect>();
   registry.insert<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::scf::SCFDialect>();
   mlir::registerTransformsPasses();
-  // front
   registerFrontPasses();
-
-  // mapping
   registerMappingPasses();
-  registerPipelines();
-
-  // vector
   registerVectorPasses();
-
-  // program
   registerProgramPasses();
+  registerPipelines();
 }

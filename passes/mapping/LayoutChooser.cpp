@@ -18,6 +18,12 @@ int64_t spread(int64_t tiles, int64_t cycles) {
                   static_cast<uint64_t>(kImpossible / 64));
 }
 
+/// The time that `tiles` take to cross the DRAM interface, in the same units.
+int64_t crossing(int64_t tiles) { return tiles * spread(kWorkers, tileBytesOf(Format::BF16) / kChipBytesPerCycle); }
+
+/// The same for PCIe, which is ten times as slow.
+int64_t fromHost(int64_t tiles) { return 10 * crossing(tiles); }
+
 int64_t plus(int64_t a, int64_t b) { return std::min(a + b, kImpossible); }
 
 bool isKnownAtCompileTime(const Access &access) {
@@ -72,7 +78,7 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
   int64_t steps = llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
   int64_t perStep = cyclesOf(generic.getBody()) + cyclesOf(generic.getCombiner()) +
                     kTileMoveCycles * static_cast<int64_t>(generic.getInputs().size());
-  return spread(results, perResult) + spread(steps, perStep);
+  return spread(results, perResult) + spread(steps, perStep) + (outputs_.contains(generic) ? fromHost(results) : 0);
 }
 
 const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(GenericOp generic) {
@@ -137,7 +143,7 @@ Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, const
     return {Supply::Means::Position};
   if (isKnownAtCompileTime(access) && isWorthPacking(access, role.axes)) {
     int64_t tiles = tileCountOf(CompactAccess(access, role.axes).access.shape);
-    return {Supply::Means::Packed, tiles * kTileMoveCycles};
+    return {Supply::Means::Packed, crossing(tiles)};
   }
   if (auto placed = placements.find(source); placed != placements.end())
     return supplyFrom(placed->second, access, role, geometry, isFactor);
@@ -150,7 +156,7 @@ Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, const
   for (const Geometry &layout : layoutsOf(source))
     fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
   for (const Geometry &layout : layoutsOf(source)) {
-    int64_t padding = tileCountOf(layout.domain) - fewestTiles;
+    int64_t padding = fromHost(tileCountOf(layout.domain) - fewestTiles);
     if (padding >= best.cost)
       continue;
     Placement placement{layout.domain, formatOf(elementTypeOf(source)), layout.toPhysical};
@@ -197,8 +203,10 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
   int64_t total = 0;
   for (Operation *op : readers.getArrayRef().take_front(kMostReaders)) {
     auto reader = cast<GenericOp>(op);
-    if (isNeedlessCopy(reader))
+    if (isNeedlessCopy(reader)) {
+      total = plus(total, fromHost(tileCountOf(placements[Access::of(reader.getInputs()[0]).source].shape)));
       continue;
+    }
     const std::vector<Candidate> &candidates = candidatesOf(reader);
     int64_t best = kImpossible;
     for (const Candidate &candidate : candidates) {

@@ -1,0 +1,1 @@
+tilewright_test(index_test SOURCES IndexTest.cpp LINKS tilewright_tt)

@@ -1,0 +1,103 @@
+"""Compiles ONNX models with tt-compile, runs them with tt-exec, and compares them with ONNX Runtime."""
+
+import json
+import os
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+TOOLS = Path(os.environ.get("TILEWRIGHT_TOOLS", Path(__file__).parents[2] / "build" / "bin"))
+DEVICES = ["sim"] + ([f"ttsim:{os.environ['TTSIM_LIB']}"] if os.environ.get("TTSIM_LIB") else [])
+# The largest error allowed in an element, as a share of the largest expected value.
+TOLERANCES = {"f32": 1e-5, "bf16": 3e-2, "bfp8": 5e-2}
+
+
+@dataclass
+class Run:
+    outputs: list
+    report: dict
+
+
+def normal(rng, *shape, scale=1.0):
+    """Values that bf16 holds exactly."""
+    values = np.asarray(scale * rng.standard_normal(shape), np.float32)
+    return np.asarray(values.view(np.uint32) & np.uint32(0xFFFF0000)).view(np.float32)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def build(body, inputs, weights=None, outputs=("y",)):
+    """A model from statements in ONNX's text syntax, over named inputs and weights."""
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> main () => () {{ {body} }}')
+    for name, value in inputs.items():
+        kind = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
+        model.graph.input.append(onnx.helper.make_tensor_value_info(name, kind, value.shape))
+    for name, value in (weights or {}).items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+    return onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
+
+
+def reference(model, inputs):
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+
+
+class ToolError(Exception):
+    pass
+
+
+def tool(name, *arguments):
+    done = subprocess.run([TOOLS / name, *arguments], capture_output=True, text=True, timeout=600, check=False)
+    if done.returncode != 0:
+        raise ToolError(done.stderr)
+    return done.stdout
+
+
+def run(model, inputs, precision="f32"):
+    """Runs on each device, demands the same bits from all, and returns what the built-in one gave."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        onnx.save(model, folder / "model.onnx")
+        tool("tt-compile", folder / "model.onnx", "-o", folder / "model.ttb", f"--precision={precision}")
+        arguments = [folder / "model.ttb", f"--report={folder / 'report.json'}"]
+        for number, value in enumerate(inputs.values()):
+            np.save(folder / f"in{number}.npy", value)
+            arguments.append(f"--input={folder / f'in{number}.npy'}")
+        paths = [folder / f"out{number}.npy" for number in range(len(model.graph.output))]
+        arguments += [f"--output={path}" for path in paths]
+        runs = []
+        for device in DEVICES:
+            tool("tt-exec", *arguments, f"--device={device}")
+            runs.append(Run([np.load(path) for path in paths], json.loads((folder / "report.json").read_text())))
+    for other in runs[1:]:
+        assert [y.tobytes() for y in other.outputs] == [y.tobytes() for y in runs[0].outputs], "the devices disagree"
+    assert runs[0].report["launches"] == 1
+    return runs[0]
+
+
+def compare(got, expected, tolerance):
+    assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
+    if expected.dtype.kind == "f" and tolerance:
+        largest = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance * largest)
+    else:
+        np.testing.assert_array_equal(got, expected)
+
+
+def check(body, inputs, weights=None, *, precision="f32", exact=False, outputs=("y",)):
+    model = build(body, inputs, weights, outputs)
+    result = run(model, inputs, precision)
+    for got, expected in zip(result.outputs, reference(model, inputs), strict=True):
+        compare(got, expected, 0 if exact else TOLERANCES[precision])
+    return result

@@ -1,0 +1,198 @@
+"""Seeded graphs of views, broadcasts, reductions and contractions on awkward shapes.
+
+TILEWRIGHT_SEEDS=FIRST:END picks the seeds, for a longer run.
+"""
+
+import math
+import os
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from harness import TOLERANCES, build, compare, ints, normal, reference, run
+
+EXTENTS = [1, 1, 2, 3, 5, 15, 16, 17, 19, 31, 32, 32, 33, 49, 64, 65, 96, 100]
+MOST_ELEMENTS = 40_000
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    shape: tuple
+    # Whether no rounding has touched it, so that comparisons of its elements are the same in every precision.
+    exact: bool
+
+
+class Program:
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+        self.lines, self.inputs, self.weights = [], {}, {}
+        self.tensors = [self.input(self.shape())]
+        self.outputs = []
+        steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
+        wanted = self.rng.integers(2, 8)
+        while len(self.tensors) <= wanted:
+            x = self.tensors[-1] if self.rng.random() < 0.85 else self.pick(self.tensors)
+            if y := self.pick(steps)(x):
+                self.tensors.append(y)
+        self.outputs += {self.tensors[-1].name: None, self.pick(self.tensors[1:]).name: None}
+
+    def pick(self, choices):
+        return choices[self.rng.integers(len(choices))]
+
+    def shape(self):
+        while True:
+            shape = tuple(self.pick(EXTENTS) for _ in range(self.rng.integers(1, 5)))
+            if math.prod(shape) <= MOST_ELEMENTS:
+                return shape
+
+    def add(self, table, value):
+        name = f"{'x' if table is self.inputs else 'w'}{len(table)}"
+        table[name] = value
+        return name
+
+    def input(self, shape, scale=1.0):
+        return Tensor(self.add(self.inputs, normal(self.rng, *shape, scale=scale)), shape, True)
+
+    def operand(self, shape, scale=1.0):
+        if self.rng.random() < 0.5:
+            return self.input(shape, scale).name
+        return self.add(self.weights, normal(self.rng, *shape, scale=scale))
+
+    def numbers(self, *values):
+        return self.add(self.weights, ints(*values))
+
+    def emit(self, call, shape, exact):
+        if math.prod(shape) > MOST_ELEMENTS:
+            return None
+        name = f"t{len(self.lines)}"
+        self.lines.append(f"{name} = {call}")
+        return Tensor(name, tuple(int(extent) for extent in shape), exact)
+
+    def axis(self, x):
+        return int(self.rng.integers(len(x.shape)))
+
+    def broadcastable(self, x):
+        return tuple(extent if self.rng.random() < 0.6 else 1 for extent in x.shape[self.axis(x) :])
+
+    @staticmethod
+    def replaced(x, axis, *extents):
+        return x.shape[:axis] + extents + x.shape[axis + 1 :]
+
+    def step_transpose(self, x):
+        order = self.rng.permutation(len(x.shape)).tolist()
+        return self.emit(f"Transpose<perm={order}>({x.name})", [x.shape[axis] for axis in order], x.exact)
+
+    def step_reshape(self, x):
+        shape, rest = [], math.prod(x.shape)
+        for _ in range(self.rng.integers(0, 4)):
+            shape.append(self.pick([factor for factor in range(1, min(rest, 128) + 1) if rest % factor == 0]))
+            rest //= shape[-1]
+        shape = self.rng.permutation([*shape, rest]).tolist()
+        return self.emit(f"Reshape({x.name}, {self.numbers(*shape)})", shape, x.exact)
+
+    def step_slice(self, x):
+        axis = self.axis(x)
+        extent, step = x.shape[axis], self.pick([1, 1, 1, 2, 3, -1])
+        start = self.pick([first for first in (0, 1, 3, 16, 32) if first < extent])
+        end = int(self.rng.integers(start + 1, extent + 1))
+        count = len(range(start, end, abs(step)))
+        start, end = (start, end) if step > 0 else (end - 1, start - 1 - extent)
+        bounds = ", ".join(self.numbers(value) for value in (start, end, axis, step))
+        return self.emit(f"Slice({x.name}, {bounds})", self.replaced(x, axis, count), x.exact)
+
+    def step_pad(self, x):
+        pads = np.array([self.pick([0, 0, 0, 1, 2, 16, 32]) for _ in 2 * x.shape])
+        value = self.add(self.weights, np.float32(self.pick([0, 1.5])))
+        shape = np.array(x.shape) + pads.reshape(2, -1).sum(0)
+        return self.emit(f"Pad({x.name}, {self.numbers(*pads)}, {value})", shape, x.exact)
+
+    def step_concat(self, x):
+        axis, extent = self.axis(x), self.pick(EXTENTS)
+        shape = self.replaced(x, axis, x.shape[axis] + extent)
+        if math.prod(shape) > MOST_ELEMENTS:
+            return None
+        parts = self.rng.permutation([x.name, self.operand(self.replaced(x, axis, extent))])
+        return self.emit(f"Concat<axis={axis}>({', '.join(parts)})", shape, x.exact)
+
+    def step_expand(self, x):
+        shape = [self.pick(EXTENTS) if extent == 1 else extent for extent in (1,) * (len(x.shape) < 4) + x.shape]
+        return self.emit(f"Expand({x.name}, {self.numbers(*shape)})", shape, x.exact)
+
+    def step_gather(self, x):
+        axis, count = self.axis(x), self.pick(EXTENTS)
+        indices = self.rng.integers(-x.shape[axis], x.shape[axis], count)
+        name = self.add(self.pick([self.inputs, self.inputs, self.weights]), indices)
+        return self.emit(f"Gather<axis={axis}>({x.name}, {name})", self.replaced(x, axis, count), x.exact)
+
+    def step_arithmetic(self, x):
+        alike = [other.name for other in self.tensors if other.shape == x.shape and other != x]
+        other = self.pick(alike) if alike and self.rng.random() < 0.5 else self.operand(self.broadcastable(x))
+        return self.emit(f"{self.pick(['Add', 'Mul', 'Max'])}({x.name}, {other})", x.shape, False)
+
+    def step_function(self, x):
+        return self.emit(f"{self.pick(['Relu', 'Tanh', 'Gelu', 'Sigmoid', 'Neg'])}({x.name})", x.shape, False)
+
+    def step_select(self, x):
+        mask = self.add(self.inputs, self.rng.random(self.broadcastable(x)) < 0.7)
+        return self.emit(f"Where({mask}, {x.name}, {self.operand(self.broadcastable(x))})", x.shape, x.exact)
+
+    def step_reduce(self, x):
+        axes = sorted({self.axis(x), self.axis(x)} if self.rng.random() < 0.3 else {self.axis(x)})
+        keep = int(len(axes) == len(x.shape) or self.rng.random() < 0.5)
+        shape = [1 if axis in axes else extent for axis, extent in enumerate(x.shape) if keep or axis not in axes]
+        kind = self.pick(["Max", "Min", "L1", "SumSquare"])
+        call = f"Reduce{kind}<keepdims={keep}>({x.name}, {self.numbers(*axes)})"
+        return self.emit(call, shape, x.exact and kind in ("Max", "Min"))
+
+    def step_argmax(self, x):
+        if x.exact:
+            call = f"{self.pick(['ArgMax', 'ArgMin'])}<axis={self.axis(x)}>({x.name})"
+            self.outputs.append(self.emit(call, (), True).name)
+
+    def step_softmax(self, x):
+        # Large inputs would magnify their own rounding.
+        return self.emit(f"Softmax<axis={self.axis(x)}>({x.name})", x.shape, False) if x.exact else None
+
+    def step_matmul(self, x):
+        extent = self.pick(EXTENTS)
+        if len(x.shape) < 2 or max(x.shape[-2:]) > 200:
+            return None
+        batch = x.shape[:-2] if self.rng.random() < 0.5 else ()
+        if math.prod(x.shape[:-2]) * extent * max(x.shape[-2:]) > MOST_ELEMENTS:
+            return None
+        if self.rng.random() < 0.7:
+            other = self.operand((*batch, x.shape[-1], extent), x.shape[-1] ** -0.5)
+            return self.emit(f"MatMul({x.name}, {other})", (*x.shape[:-1], extent), False)
+        other = self.operand((*batch, extent, x.shape[-2]), x.shape[-2] ** -0.5)
+        return self.emit(f"MatMul({other}, {x.name})", self.replaced(x, len(x.shape) - 2, extent), False)
+
+    def step_convolve(self, x):
+        if len(x.shape) not in (3, 4) or x.shape[1] > 65:
+            return None
+        filters, window, stride = self.pick([1, 5, 32, 40]), self.pick([1, 3]), self.pick([1, 1, 2])
+        rank = len(x.shape) - 2
+        weights = normal(self.rng, filters, x.shape[1], *[window] * rank, scale=(x.shape[1] * window**rank) ** -0.5)
+        shape = [x.shape[0], filters] + [(extent - 1) // stride + 1 for extent in x.shape[2:]]
+        attributes = f"pads={[window // 2] * 2 * rank}, strides={[stride] * rank}"
+        return self.emit(f"Conv<{attributes}>({x.name}, {self.add(self.weights, weights)})", shape, False)
+
+
+@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", "0:80").split(":"))))
+def test_random_program(seed):
+    program, precision = Program(seed), ["f32", "bf16"][seed % 2]
+    print("\n".join(program.lines), *(f"{name}: {value.shape}" for name, value in program.inputs.items()), sep="\n")
+    model = build("\n".join(program.lines), program.inputs, program.weights, program.outputs)
+    outputs = run(model, program.inputs, precision).outputs
+
+    # A sum may cancel, so errors are weighed against the largest value anywhere on the way.
+    names = [tensor.name for tensor in program.tensors[1:]]
+    everything = reference(build("\n".join(program.lines), program.inputs, program.weights, names), program.inputs)
+    largest = dict(zip(names, np.maximum.accumulate([np.abs(value).max() for value in everything]), strict=True))
+    exact = {tensor.name for tensor in program.tensors if tensor.exact}
+    for name, got, expected in zip(program.outputs, outputs, reference(model, program.inputs), strict=True):
+        if name in exact or expected.dtype.kind != "f":
+            compare(got, expected, 0)
+        else:
+            assert got.shape == expected.shape
+            np.testing.assert_allclose(got, expected, rtol=0, atol=TOLERANCES[precision] * max(largest[name], 1))

@@ -1,0 +1,35 @@
+#include "tools/tt-compile/Options.h"
+
+namespace cl = llvm::cl;
+
+namespace tilewright {
+
+Options parseOptions(int argc, char **argv) {
+  static cl::OptionCategory category("Options");
+  static cl::opt<std::string> model(cl::Positional, cl::Required, cl::desc("MODEL.onnx|MODEL.mlir"), cl::cat(category));
+  static cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("OUT.ttb"), cl::cat(category));
+  static cl::opt<std::string> target("target", cl::desc("The device: n150"), cl::value_desc("name"), cl::init("n150"),
+                                     cl::cat(category));
+  static cl::opt<std::string> precision(
+      "precision", cl::desc("f32 (default) keeps the model's types; bf16 and bfp8 use the matrix unit"),
+      cl::value_desc("name"), cl::init("f32"), cl::cat(category));
+  static cl::list<std::string> dimensions("dim", cl::desc("Binds a symbolic dimension of an ONNX model"),
+                                          cl::value_desc("NAME=N"), cl::cat(category));
+  static cl::opt<Stage> emit("emit", cl::desc("Writes the program as MLIR, by default to the standard output"),
+                             stageNames(), cl::cat(category));
+  static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
+
+  cl::SetVersionPrinter([](llvm::raw_ostream &stream) { stream << "tt-compile " TILEWRIGHT_VERSION "\n"; });
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Compiles a model to one binary for Tenstorrent's Wormhole\n");
+  return {.model = model,
+          .output = output,
+          .target = target,
+          .precision = precision,
+          .choosesPrecision = precision.getNumOccurrences() > 0,
+          .dimensions = {dimensions.begin(), dimensions.end()},
+          .emit = emit.getNumOccurrences() > 0 ? std::optional(emit.getValue()) : std::nullopt,
+          .timing = timing};
+}
+
+} // namespace tilewright

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tilewright/passes/Pipeline.h"
+
+namespace tilewright {
+
+/// A copy of the command line, since lld resets LLVM's own options whenever it links.
+struct Options {
+  std::string model, output, target, precision;
+  bool choosesPrecision = false;
+  /// Each is NAME=N.
+  std::vector<std::string> dimensions;
+  std::optional<Stage> emit;
+  bool timing = false;
+};
+
+/// Exits after help, the version or a usage error.
+Options parseOptions(int argc, char **argv);
+
+} // namespace tilewright
