@@ -44,21 +44,22 @@ constexpr uint32_t bitsOf(DataFormat format) {
 constexpr uint32_t widenFp16(uint32_t half) { return (half & 0x8000) << 16 | (half & 0x7FFF) << 13; }
 constexpr uint32_t narrowFp16(uint32_t wide) { return (wide >> 16 & 0x8000) | (wide >> 13 & 0x7FFF); }
 
-/// Truncates an fp32 to a wide fp16. What is too large saturates, and what is too small keeps only its sign.
+/// Truncates an fp32 to a wide fp16. What is too large saturates, and what is too small keeps only its sign; but for
+/// the first exponent that is too small, whose mantissa stays and makes a false denormal.
 constexpr uint32_t shortenExponent(uint32_t value) {
   uint32_t exponent = exponentOf(value);
-  if (exponent <= kBiasGap)
+  if (exponent < kBiasGap)
     return value & kSign;
   return (exponent > kBiasGap + 31 ? value | ~kSign : value - (kBiasGap << 23)) & kFp16Bits;
 }
 
 constexpr uint32_t lengthenExponent(uint32_t wide) { return wide & kExponent ? wide + (kBiasGap << 23) : wide; }
 
-/// Drops the bits outside `kept`, with ties away from zero. Denormals become +0, and NaN becomes infinity.
+/// Drops the bits outside `kept`, with ties away from zero. What is then denormal becomes +0, and NaN infinity.
 constexpr uint32_t roundMantissa(uint32_t value, uint32_t kept) {
   if (exponentOf(value) == 0xFF)
     return value & ~kMantissa;
-  return value & kExponent ? (value + (~kept >> 1) + 1) & kept : 0;
+  return flushToZero((value + (~kept >> 1) + 1) & kept);
 }
 
 // A 16-bit cell of Dst holds the sign, then the mantissa, then the exponent.

@@ -110,6 +110,8 @@ void addEach(absl::Span<const uint8_t> data, uint8_t *l1) {
 } // namespace
 
 void EarlyConversion::apply(absl::Span<uint32_t> values) const {
+  if (format == Int16 && from32Bits)
+    transform(values, [](uint32_t value) { return toCell(value, false); });
   if (format == Int16 || format == Int32)
     return;
   if (!from32Bits)
@@ -118,8 +120,7 @@ void EarlyConversion::apply(absl::Span<uint32_t> values) const {
     uint32_t limit = isUnsigned ? 255 : 127;
     return transform(values, [&](uint32_t value) {
       uint32_t magnitude = raw ? value & limit : std::min(((value << 1 >> integerShift) + 1) >> 1, limit);
-      return isUnsigned ? (raw || !(value & kSign) ? magnitude : 0)
-                        : (raw || magnitude ? value & kSign : 0) | magnitude;
+      return isUnsigned ? (raw || !(value & kSign) ? magnitude : 0) : (value & kSign) | magnitude;
     });
   }
   uint32_t kept = ~0U;
@@ -133,6 +134,12 @@ void EarlyConversion::apply(absl::Span<uint32_t> values) const {
     kept = kBf16Bits;
   if (raw || kept == ~0U)
     transform(values, [=](uint32_t value) { return value & kept; });
+  else if (hasShortExponent(format))
+    transform(values, [=](uint32_t value) {
+      return (value | ~kept | ~kFp16Bits | kSign) == ~0U ? value & kept : roundMantissa(value, kept);
+    });
+  else if (format == Bfp8)
+    transform(values, [=](uint32_t value) { return roundMantissa(flushToZero(value), kept); });
   else
     transform(values, [=](uint32_t value) { return roundMantissa(value, kept); });
 }

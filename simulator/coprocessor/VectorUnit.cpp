@@ -268,10 +268,13 @@ void VectorUnit::store() {
   auto unshuffled = [](uint32_t high, uint32_t low) { return fromCell(high, false) | (low & 0xFFFF); };
   switch (format) {
   case kFp16:
-    convert([](uint32_t x) { return toCell(shortenExponent(x), true); });
+    convert([](uint32_t x) { return toCell(flushKeepingSign(shortenExponent(x)), true); });
     break;
   case kBf16:
     convert([](uint32_t x) { return toCell(flushKeepingSign(x), false); });
+    break;
+  case kFp32:
+    convert(flushKeepingSign);
     break;
   case kInt32Complement:
     convert(toSignMagnitude);
@@ -534,7 +537,8 @@ void VectorUnit::round() {
     return backend_.unsupported("stochastic rounding");
   uint32_t kind = mode_ & 7;
   if (kind < 2)
-    return compute([kept = kind ? kBf16Bits : kTf32Bits](uint32_t c) { return roundMantissa(c, kept); }, read(vc_));
+    return compute([kept = kind ? kBf16Bits : kTf32Bits](uint32_t c) { return roundMantissa(flushToZero(c), kept); },
+                   read(vc_));
   uint32_t limit = (kind >= 6 ? 65535 : 255) >> (kind & 1);
   if (kind == 4 || kind == 5)
     return compute(
@@ -580,7 +584,7 @@ void VectorUnit::configure() {
 
 void VectorUnit::swap() {
   static constexpr uint32_t kLanesWantingMinimum[] = {0,          kAllLanes,  0x0000FFFF, 0x00FF00FF, 0xFF0000FF,
-                                                      0x000000FF, 0x0000FF00, 0x00FF0000, 0xFF000000};
+                                                      0x000000FF, 0x0000FF00, 0x00FF0000, 0xFF000000, 0};
   if (mode_ >= std::size(kLanesWantingMinimum))
     return backend_.undefined("has a reserved mode");
   uint32_t smaller = lanesWhere([](uint32_t c, uint32_t d) { return orderKey(c) < orderKey(d); }, read(vc_), read(vd_));

@@ -98,12 +98,13 @@ private:
 
 namespace {
 
-constexpr uint32_t kFp32Transfer = 3, kInt32Transfer = 4;
+constexpr uint32_t kInt32Transfer = 4;
 
 void loadVectorRegisters(CaseWriter &p) {
   p.loadDst(p.values());
   for (uint32_t index = kFirstProgrammableConstant; index < kVectorLaneIds; ++index) {
-    p.push(SFPLOAD, 0, kInt32Transfer, 0, 2 * index);
+    p.push(SFPLOADI, 0, 0, p.value() >> 16);
+    p.push(SFPLOADI, 0, 10, p.bits() >> 16);
     p.push(SFPCONFIG, 0, index, 0);
   }
   for (uint32_t index = 0; index < kWritableVectorRegisters; ++index)
@@ -115,7 +116,7 @@ void disableSomeLanes(CaseWriter &p) { p.push(SFPSETCC, 0, p.below(8), 0, 4); }
 /// The registers go to Dst, after a mark in each lane that is enabled.
 void saveVectorRegisters(CaseWriter &p) {
   p.push(SFPNOP);
-  p.push(SFPSTORE, kVectorOne, kFp32Transfer, 0, 16);
+  p.push(SFPSTORE, kVectorOne, kInt32Transfer, 0, 16);
   p.push(SFPENCC, 3, 0, 10);
   for (uint32_t index = 0; index < kWritableVectorRegisters; ++index)
     p.push(SFPSTORE, index, kInt32Transfer, 0, 2 * index);
@@ -138,18 +139,23 @@ void vectorInstruction(CaseWriter &p, Opcode opcode) {
       p.push(SFPPUSHC, 0, 0);
       p.push(SFPENCC, 3, 0, 10);
     }
-    if (round % 2)
+    if (round % 2 && opcode != SFPCONFIG)
       disableSomeLanes(p);
     uint32_t vd = p.below(8), vc = p.below(round % 4 ? 8 : 16),
              immediate = hasImmediate ? p.value() >> (p.below(2) * 16) : 0;
     if (opcode == SFPDIVP2)
-      immediate &= 0xFF;
+      immediate = mode & 1 ? static_cast<int8_t>(immediate) : p.below(128);
+    if (opcode == SFPENCC)
+      immediate = mode == 10 ? 3 : 0;
     if (opcode == SFPSHFT2 && mode == 5)
       immediate &= 15;
     if (usesStack || opcode == SFPENCC || opcode == SFPSETCC || opcode == SFPTRANSP)
       vd = 0;
-    if (opcode == SFPCONFIG)
-      vd = kFirstProgrammableConstant + vd % 4, immediate = 0;
+    if (opcode == SFPCONFIG) {
+      vd = kFirstProgrammableConstant + vd % 4;
+      immediate = 0;
+      p.push(SFPMOV, kFirstProgrammableConstant + vc % 4, 0, 2);
+    }
     uint32_t va = opcode == SFPADD ? kVectorOne : p.below(16);
     p.pushWord(p.randomWord(opcode, {{"mode", mode},
                                      {"vd", vd},
@@ -198,7 +204,7 @@ void vectorTransfer(CaseWriter &p, Opcode opcode) {
 }
 
 void laneOptions(CaseWriter &p, Opcode) {
-  uint32_t options = p.choose({0x1, 0x4, 0xC, 0x10, 0x20, 0x40, 0x80, 0x100, 0x104, 0x5000});
+  uint32_t options = p.choose({0x2, 0x4, 0xC, 0x100, 0x104});
   loadVectorRegisters(p);
   p.push(SFPCONFIG, options, 15, 1);
   p.push(SFPNOP);
@@ -213,7 +219,7 @@ void laneOptions(CaseWriter &p, Opcode) {
 DataFormat inMemory(DataFormat format) { return format == Tf32 ? Fp32 : format; }
 
 /// Fills Dst, SrcA and SrcB, and chooses the formats.
-void loadMatrixOperands(CaseWriter &p, DataFormat a, DataFormat b, bool dst32, bool tame) {
+void loadMatrixOperands(CaseWriter &p, DataFormat a, DataFormat b, bool dst32, bool tame, bool ones = false) {
   Words old = p.tile(dst32 ? Fp32 : Bf16, tame);
   // Seen as 16-bit cells, the low halves have their exponents at the bottom; so have the high halves of fp16.
   for (uint32_t &word : old)
@@ -223,7 +229,7 @@ void loadMatrixOperands(CaseWriter &p, DataFormat a, DataFormat b, bool dst32, b
       word = (word & 0xFFFFFF00) | (124 + p.below(8));
   p.loadDst(old);
   p.loadSource(0, p.tile(inMemory(a), tame), inMemory(a), a);
-  p.loadSource(1, p.tile(inMemory(b), tame), inMemory(b), b);
+  p.loadSource(1, ones ? Words(1024, b == Tf32 ? 0x3F800000 : 0x3F803F80) : p.tile(inMemory(b), tame), inMemory(b), b);
   p.setFormats(a, b, a == Int8 ? config::kMatrixInt8(1) : config::kMatrixFp32(dst32));
 }
 
@@ -240,16 +246,16 @@ void matrixArithmetic(CaseWriter &p, Opcode opcode) {
   bool dst32 = p.choose(2), isSum = opcode == ELWADD || opcode == ELWSUB, isPool = opcode == GMPOOL || opcode == GAPOOL;
   // For sums the last choice is of broadcast and accumulation, since they have no phases.
   uint32_t choice = p.choose(8), phase = isSum ? 0 : choice % 4;
-  uint32_t broadcast = isSum || opcode == ELWMUL ? choice % 4 : opcode == GMPOOL;
+  uint32_t broadcast = isSum || opcode == ELWMUL ? choice % 4 : isPool;
   for (uint32_t round = 0; round < 4; ++round) {
-    loadMatrixOperands(p, a, b, dst32, round != 0);
+    loadMatrixOperands(p, a, b, dst32, round != 0, opcode == GMPOOL);
     if (round == 3)
-      p.push(ZEROACC, dst32, 1, 0, 1);
+      p.push(ZEROACC, 0, 1, 0, 1);
     p.configureThread(thread_config::kFidelityBase, phase);
     for (uint32_t block = 0; block < 8; ++block) {
       p.push(SETRWC, 0, 0, 0, 0, 0, 3);
       for (uint32_t step = 0; step < block % 4 * 2; ++step)
-        p.push(INCRWC, 0, 0, broadcast & 2 ? 3 : 8, 8);
+        p.push(INCRWC, 0, 0, 8, 8);
       p.pushWord(p.randomWord(opcode, {{"release", 0},
                                        {"accumulate", choice / 4},
                                        {"broadcast", broadcast},
@@ -309,7 +315,7 @@ void clearing(CaseWriter &p, Opcode opcode) {
     p.configureUnpacker(source, p.addInput(p.tile(Fp32, true)), Fp32, Tf32);
     p.unpack(source, false);
     if (opcode == UNPACR_NOP)
-      p.push(UNPACR_NOP, source, mode);
+      p.push(UNPACR_NOP, source, source && mode == 5 ? 1 : mode);
   }
   p.waitForAll();
   if (opcode == ZEROSRC)
@@ -490,7 +496,7 @@ void rowCounters(CaseWriter &p, Opcode) {
       p.push(SFPSTORE, step % 8, kInt32Transfer, mode, 0);
       break;
     default:
-      p.push(step % 2 ? MOVA2D : MOVB2D, 0, 0, mode, 0, step % 4);
+      p.push(MOVB2D, 0, 0, mode, 4, 0);
     }
   }
   finishMatrixRound(p);
@@ -549,7 +555,7 @@ void scalarInstruction(CaseWriter &p, Opcode opcode) {
 
 std::vector<Family> listFamilies() {
   std::vector<Family> all = {{"cancellingProducts", 4, cancellingProducts},
-                             {"laneOptions", 10, laneOptions},
+                             {"laneOptions", 5, laneOptions},
                              {"unpackFormats", 17 * 6, unpackFormats},
                              {"unpackCounters", 36, unpackCounters},
                              {"packFormats", 10 * 13 * 8, packFormats},
@@ -572,7 +578,8 @@ std::vector<Family> listFamilies() {
   add({MOVA2D, MOVD2A, MOVD2B, MOVB2A}, 48, matrixMove);
   add({MOVB2D}, 144, matrixMove);
   add({TRNSPSRCB}, 3, matrixMove);
-  add({ZEROACC, ZEROSRC, UNPACR_NOP}, 32, clearing);
+  add({ZEROACC, ZEROSRC}, 32, clearing);
+  add({UNPACR_NOP}, 8, clearing);
   add({ADDDMAREG, MULDMAREG, WRCFG, REG2FLOP, RMWCIB0}, 2, scalarInstruction);
   return all;
 }

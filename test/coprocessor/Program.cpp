@@ -57,8 +57,8 @@ void Program::configureUnpacker(uint32_t index, uint32_t address, DataFormat inp
   if (index == 0) {
     configure(unpacker.outputStart(), 64);
     configure(unpacker.contextXSize(), 1024);
-    configureThread(thread_config::kSrcARowFromAddress, thread_config::kSrcARowFromAddress(1));
   }
+  configureThread(thread_config::kSrcARowFromAddress, thread_config::kSrcARowFromAddress(1));
 }
 
 void Program::unpack(uint32_t unpacker, bool handOver) {
