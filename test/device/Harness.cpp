@@ -119,8 +119,9 @@ std::vector<std::string> deviceNames() {
   return {"sim"};
 }
 
-absl::StatusOr<std::vector<Tiles>> DeviceTest::launch(const Binary &binary, const std::vector<Tiles> &inputs) {
-  const absl::StatusOr<Device> &device = deviceNamed(GetParam());
+absl::StatusOr<std::vector<Tiles>> launchOn(const std::string &deviceName, const Binary &binary,
+                                            const std::vector<Tiles> &inputs, std::optional<uint64_t> *cycles) {
+  const absl::StatusOr<Device> &device = deviceNamed(deviceName);
   absl::StatusOr<Program> program = device.ok() ? device->load(binary) : device.status();
   if (!program.ok())
     return program.status();
@@ -132,7 +133,8 @@ absl::StatusOr<std::vector<Tiles>> DeviceTest::launch(const Binary &binary, cons
   absl::StatusOr<CallResult> result = device->call(*program, tensors);
   if (!result.ok())
     return result.status();
-  cycles_ = result->report.cycles;
+  if (cycles)
+    *cycles = result->report.cycles;
   std::vector<Tiles> outputs;
   for (auto [binding, tensor] : llvm::zip_equal(binary.outputs, result->outputs)) {
     std::span bits = tensor.elements<uint32_t>();

@@ -41,10 +41,16 @@ absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<T
 /// The simulator, and ttsim too when TTSIM_LIB is set.
 std::vector<std::string> deviceNames();
 
+absl::StatusOr<std::vector<Tiles>> launchOn(const std::string &deviceName, const Binary &binary,
+                                            const std::vector<Tiles> &inputs,
+                                            std::optional<uint64_t> *cycles = nullptr);
+
 /// A test that runs on each device. All tests share the devices, so each program finds what the last one left.
 class DeviceTest : public testing::TestWithParam<std::string> {
 protected:
-  absl::StatusOr<std::vector<Tiles>> launch(const Binary &binary, const std::vector<Tiles> &inputs);
+  absl::StatusOr<std::vector<Tiles>> launch(const Binary &binary, const std::vector<Tiles> &inputs) {
+    return launchOn(GetParam(), binary, inputs, &cycles_);
+  }
 
   /// Compiles and launches; throws on an error, which fails the test.
   std::vector<Tiles> run(std::string_view text, const std::vector<Tiles> &inputs, const std::vector<Tiles> &outputs);
