@@ -480,7 +480,7 @@ private:
 };
 
 /// Longer loops miss in the math core's instruction cache on every trip. REPLAY holds their start.
-constexpr size_t kLongestCachedBody = 112 + kReplayCapacity;
+constexpr size_t kLongestCachedBody = 112 + wormhole::kReplaySlots;
 /// The cycles that it takes to fetch one word of code from L1, once for each tile.
 constexpr int kFetchCycles = 2;
 /// Waits, address modes and the Dst counter.

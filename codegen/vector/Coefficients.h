@@ -8,8 +8,8 @@ namespace tilewright::vector {
 // exp(x) = 1 + x p(x); fitted from -0.001 to 0.695, with error 1.1e-08.
 inline constexpr float kExp[] = {1.95026398e-03f, 7.78961182e-03f, 4.19167168e-02f,
                                  1.66609645e-01f, 5.00005901e-01f, 9.99999762e-01f};
-// 2^x = 1 + x p(x); fitted from -0.5 to 0.5, with error 1.7e-04.
-inline constexpr float kCoarseExp2[] = {5.50231934e-02f, 2.42187500e-01f, 6.93359375e-01f};
+// 2^(x + 1/2) = p(x); fitted from -0.5 to 0.5, with error 1.7e-04.
+inline constexpr float kCoarseExp2[] = {7.80029297e-02f, 3.43017578e-01f, 9.80468750e-01f, 1.41406250e+00f};
 // 2^(-x - 1) = p(x), kept inside [1, 2); fitted from -2 to -1, with error 9.4e-05.
 inline constexpr float kCoarseMantissaExp2[] = {-7.78808594e-02f, -7.70187378e-03f, -4.77294922e-01f, 4.52636719e-01f};
 // expm1(x) = x + x^2 p(x); fitted from -1 to 1, with error 2.1e-08.
@@ -34,9 +34,9 @@ inline constexpr float kCoarseTanh[] = {-3.89814377e-04f, 4.54330444e-03f,  -1.5
 // sin(x) = x + x^3 p(x^2); fitted from 0 to 2.467, with error 2.9e-08.
 inline constexpr float kSin[] = {-2.38651410e-08f, 2.75671482e-06f, -1.98429407e-04f, 8.33336171e-03f,
                                  -1.66666672e-01f};
-// erf(x) = x + x p(x^2); fitted from 0 to 1, with error 1.6e-08.
-inline constexpr float kErf[] = {7.89165497e-05f, -8.02040100e-04f, 5.18798828e-03f, -2.68515702e-02f,
-                                 1.12834267e-01f, -3.76125932e-01f, 1.28379151e-01f};
+// erf(x) = x p(x^2); fitted from 0 to 1, with error 6.7e-08.
+inline constexpr float kErf[] = {7.85589218e-05f, -8.01086426e-04f, 5.18798828e-03f, -2.68530007e-02f,
+                                 1.12835310e-01f, -3.76126140e-01f, 1.12837911e+00f};
 // erf(x) = 1 - exp(p(x)); fitted from 1 to 4, with error 5.1e-09.
 inline constexpr float kErfTail[] = {1.85608864e-04f,  -2.93922424e-03f, 2.18048096e-02f, -1.03044666e-01f,
                                      -6.38202310e-01f, -1.12706542e+00f, -3.44276428e-04f};

@@ -66,7 +66,7 @@ void Emitter::repeat(const Repeat &repeat) {
   issue(schedule(repeat.setup));
   // While the start of a trip is replayed, the core has time for the loop's branch.
   Instructions trip = tripOf(repeat);
-  ArrayRef<Instruction> start = ArrayRef(trip).take_front(kReplayCapacity);
+  ArrayRef<Instruction> start = ArrayRef(trip).take_front(kReplaySlots);
   if (repeat.levels.size() == 1 && start.size() == trip.size() && !trip.empty()) {
     record(trip, /*execute=*/true);
     loop(repeat.levels[0].trips - 1, [&](Value) { replay(trip.size()); });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilewright/chip/Instructions.h"
+#include "tilewright/chip/Wormhole.h"
 
 #include "mlir/IR/Value.h"
 
@@ -10,8 +11,10 @@ namespace tilewright::vector {
 using wormhole::Opcode;
 
 // Registers below kRegisters are general. SFPCONFIG sets the four from kFirstConstantRegister on.
-inline constexpr int kRegisters = 8, kZeroRegister = 9, kOneRegister = 10, kLaneRegister = 15;
-inline constexpr int kFirstConstantRegister = 11, kConstantRegisters = 4;
+inline constexpr int kRegisters = wormhole::kWritableVectorRegisters, kLaneRegister = wormhole::kVectorLaneIds;
+inline constexpr int kZeroRegister = wormhole::kVectorZero, kOneRegister = wormhole::kVectorOne;
+inline constexpr int kFirstConstantRegister = wormhole::kFirstProgrammableConstant;
+inline constexpr int kConstantRegisters = kLaneRegister - kFirstConstantRegister;
 /// An instruction whose `vd` is this or more is not executed, but stored as a template for SFPLOADMACRO.
 inline constexpr int kFirstTemplateRegister = 12;
 

@@ -5,8 +5,6 @@
 
 namespace tilewright::vector {
 
-/// The REPLAY buffer's size, in instructions.
-inline constexpr size_t kReplayCapacity = 32;
 /// For so many cycles after a store, its part of Dst cannot be read.
 inline constexpr int kStoreLatency = 4;
 /// The Dst counter runs through one of the two scratch slots, which leaves the other's vectors and one more.

@@ -4,10 +4,8 @@
 
 namespace tilewright::vector {
 
+using tensix::kSlotRows;
 using tensix::LaneOpcode;
-
-/// A slot spans this many Dst addresses. Each even one is a vector: four rows of a face, even or odd columns.
-inline constexpr int kSlotRows = 64;
 
 /// The four vectors that hold the same rows of a tile, and the eight that hold the same columns.
 inline constexpr int kAcross[] = {0, 2, 16, 18};

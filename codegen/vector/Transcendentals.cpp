@@ -134,9 +134,9 @@ Lanes powOfMagnitude(Lanes x, Lanes y) {
 Lanes exp(Lanes x, Accuracy accuracy) {
   if (accuracy == Precise)
     return keepNan(x, expOfSum(greater(x, kExpFloor)), accuracy);
-  Lanes exponent = greater(mad(x, kLog2E, 127.0F), 0.0F), biased = apply(ToByte, {exponent});
+  Lanes exponent = greater(mad(x, kLog2E, 126.5F), 0.0F), biased = apply(ToByte, {exponent});
   Lanes rest = exponent - toFloat(biased);
-  return mad(polynomial(rest, kCoarseExp2), rest, 1.0F) * (biased << 23);
+  return polynomial(rest, kCoarseExp2) * (biased << 23);
 }
 
 Lanes expm1(Lanes x, Accuracy accuracy) {
@@ -171,7 +171,7 @@ Lanes erf(Lanes x, Accuracy accuracy) {
   if (accuracy == Coarse)
     return saturating(x, 2.5F, kCoarseErf);
   Lanes large = withSign(1.0F - expOfSum(polynomial(lesser(magnitude(x), 4.0F), kErfTail)), x);
-  Lanes small = mad(polynomial(x * x, kErf), x, x);
+  Lanes small = polynomial(x * x, kErf) * x;
   return choose(!isBelowOne(x) & !isNan(x), large, small);
 }
 

@@ -96,7 +96,7 @@ def scaled_erfc(u: np.ndarray) -> np.ndarray:
 LOG_SPAN = (0.5**0.5 - 1, 2**0.5 - 1)
 FITS = [
     Fit("Exp", "exp(x) = 1 + x p(x)", -1e-3, 0.695, 5, PRECISE, lambda x: np.expm1(x) / x, lambda x: x / np.exp(x)),
-    Fit("CoarseExp2", "2^x = 1 + x p(x)", -0.5, 0.5, 2, 2e-4, lambda x: (2**x - 1) / x, lambda x: x / 2**x),
+    Fit("CoarseExp2", "2^(x + 1/2) = p(x)", -0.5, 0.5, 3, 2e-4, lambda x: 2 ** (x + 0.5)),
     Fit(
         "CoarseMantissaExp2",
         "2^(-x - 1) = p(x), kept inside [1, 2)",
@@ -114,7 +114,7 @@ FITS = [
     odd_fit("Tanh", "tanh(x) = x + x^3 p(x^2)", np.tanh, 1, 6, PRECISE),
     saturating_fit("CoarseTanh", "tanh(x) = x p(x)", np.tanh, 3.75, 7),
     odd_fit("Sin", "sin(x) = x + x^3 p(x^2)", np.sin, np.pi / 2, 4, PRECISE),
-    Fit("Erf", "erf(x) = x + x p(x^2)", 0, 1, 6, PRECISE, lambda s: erf(s**0.5) / s**0.5 - 1, np.ones_like),
+    Fit("Erf", "erf(x) = x p(x^2)", 0, 1, 6, PRECISE, lambda s: erf(s**0.5) / s**0.5),
     Fit("ErfTail", "erf(x) = 1 - exp(p(x))", 1, 4, 6, PRECISE, lambda x: np.log(erfc(x)), erfc),
     saturating_fit("CoarseErf", "erf(x) = x p(x)", erf, 2.5, 5),
     Fit("Erfc", "erfc(x) = exp(-x^2) p(u) / (x + 2), for u = (x - 2) / (x + 2)", -1, 0.65, 9, 3e-8, scaled_erfc),

@@ -1,5 +1,6 @@
 #include "tilewright/tensix/VectorOps.h"
 
+#include "tilewright/chip/Wormhole.h"
 #include "tilewright/tensix/KernelOps.h"
 
 #include "tilewright/tensix/VectorEnums.cpp.inc"
@@ -12,7 +13,7 @@ using namespace mlir;
 namespace tilewright::tensix {
 namespace {
 
-constexpr int kSlots = 8;
+constexpr int kSlots = wormhole::kDstRows32 / kSlotRows, kRegisters = wormhole::kWritableVectorRegisters;
 
 /// Slots that an op uses for one purpose.
 struct SlotRun {
@@ -59,14 +60,17 @@ LogicalResult verifyScalarBody(Operation *op, size_t arguments, size_t results) 
   return success();
 }
 
-LogicalResult verifyLoops(Operation *op, ArrayRef<int32_t> trips, ArrayRef<int32_t> steps) {
+LogicalResult verifyLoops(Operation *op, ArrayRef<int32_t> trips, ArrayRef<int32_t> steps, bool hasPosition) {
   if (trips.size() != steps.size())
     return op->emitOpError("needs one step for each loop");
   int64_t covered = 2;
   for (auto [count, step] : llvm::reverse(llvm::zip(trips, steps))) {
-    if (count < 1 || step < covered || step % 2 != 0 || int64_t{count} * step > 64)
+    if (count < 1 || step < covered || step % 2 != 0 || int64_t{count} * step > kSlotRows)
       return op->emitOpError("needs loops that move forward by whole vectors within one slot");
     covered = int64_t{count} * step;
+    // Bits 2 and 3 of an address both count rows. Any other carry changes the axis.
+    if (hasPosition && (!llvm::isPowerOf2_32(step) || count > (step == 4 ? 4 : 2)))
+      return op->emitOpError("needs loops that move the row and column evenly");
   }
   return success();
 }
@@ -92,6 +96,27 @@ Signature signatureOf(LaneOpcode opcode, Signature found) {
   if (among({Sort, Transpose}))
     signature.inputs = signature.outputs = opcode == Sort ? 2 : 4;
   return signature;
+}
+
+bool canEncode(LaneOpcode opcode, int32_t immediate) {
+  using enum LaneOpcode;
+  switch (opcode) {
+  case Constant:
+    return true;
+  case Load:
+  case Store:
+    return immediate >= 0 && immediate < kSlots * kSlotRows && immediate % 2 == 0;
+  case Choose:
+    return (immediate & ~6) == 0;
+  case SetSign:
+    return llvm::isUInt<1>(immediate);
+  case SetExponent:
+    return llvm::isUInt<8>(immediate);
+  case SetMantissa:
+    return llvm::isUInt<12>(immediate);
+  default:
+    return llvm::isInt<12>(immediate);
+  }
 }
 
 } // namespace
@@ -136,7 +161,10 @@ LogicalResult SweepOp::verifyRegions() {
     return emitOpError("may hold only tensix.lanes");
   if (failed(verifySlots(*this, {}, getScratch())))
     return failure();
-  return verifyLoops(*this, getTrips(), getSteps());
+  bool hasPosition = llvm::any_of(getBody().getOps<LanesOp>(), [](LanesOp op) {
+    return op.getOpcode() == LaneOpcode::Row || op.getOpcode() == LaneOpcode::Column;
+  });
+  return verifyLoops(*this, getTrips(), getSteps(), hasPosition);
 }
 
 LogicalResult LanesOp::verify() {
@@ -145,6 +173,9 @@ LogicalResult LanesOp::verify() {
   if (found != wanted)
     return emitOpError() << stringifyEnum(getOpcode()) << " needs " << wanted.immediates << " immediates, "
                          << wanted.inputs << " operands and " << wanted.outputs << " results";
+  for (int32_t immediate : getImmediates().value_or(ArrayRef<int32_t>()))
+    if (!canEncode(getOpcode(), immediate))
+      return emitOpError() << "has an immediate that " << stringifyEnum(getOpcode()) << " cannot encode";
   for (Value input : getInputs())
     if ((input.getParentBlock() != (*this)->getBlock()) != (getOpcode() == LaneOpcode::Broadcast))
       return emitOpError("takes a value from outside the sweep if, and only if, it is a broadcast");
@@ -155,7 +186,10 @@ LogicalResult RepeatOp::verifyRegions() {
   for (Region *region : getRegions())
     if (!llvm::all_of(region->front(), llvm::IsaPred<IssueOp, IssueHalfOp>))
       return emitOpError("may hold only tensix.issue and tensix.issue_half");
-  return verifyLoops(*this, getTrips(), getSteps());
+  if (uint32_t highest = std::max(getRow().value_or(0), getColumn().value_or(0)); highest >= kRegisters)
+    return emitOpError() << "keeps a position in register " << highest << ", but only those below " << kRegisters
+                         << " can be written";
+  return verifyLoops(*this, getTrips(), getSteps(), getRow() || getColumn());
 }
 
 } // namespace tilewright::tensix

@@ -74,6 +74,8 @@ def Tensix_SweepOp : Tensix_Op<"sweep", [NoTerminator, NoRegionArguments]> {
 def Tensix_LanesOp : Tensix_Op<"lanes", [HasParent<"SweepOp">]> {
   let summary = "One vector instruction; each `i32` stands for the bits in all 32 lanes of a register";
   let description = [{
+    The table shows immediates in brackets: `store[64](x)` is written `store(%x) with [64]`.
+
     | Opcode | Meaning |
     |---|---|
     | `constant[bits]`, `broadcast(scalar)` | the same in every lane; `scalar` comes from outside the sweep |
@@ -96,7 +98,7 @@ def Tensix_LanesOp : Tensix_Op<"lanes", [HasParent<"SweepOp">]> {
   }];
   let arguments = (ins Tensix_LaneOpcode:$opcode, OptionalAttr<DenseI32ArrayAttr>:$immediates, Variadic<I32>:$inputs);
   let results = (outs Variadic<I32>:$outputs);
-  let assemblyFormat = "$opcode (`` $immediates^)? `(` $inputs `)` attr-dict (`:` type($outputs)^)?";
+  let assemblyFormat = "$opcode `(` $inputs `)` (`with` $immediates^)? attr-dict (`:` type($outputs)^)?";
   let hasVerifier = 1;
 }
 
