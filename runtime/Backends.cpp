@@ -8,8 +8,8 @@ namespace tilewright::runtime {
 
 absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options) {
   constexpr std::string_view kTtsim = "ttsim:";
-  if (name == "sim")
-    return createSimulator();
+  if (name == "sim" || name == "sim:garbage")
+    return createSimulator({.garbage = name != "sim"});
   if (name.starts_with(kTtsim) && name != kTtsim)
     return openTtsim(std::string(name.substr(kTtsim.size())), options.timeout);
   if (name.starts_with("pcie:"))

@@ -141,6 +141,25 @@ TEST(Rules, DataIsUsedBeforeItLands) {
   EXPECT_EQ(outcome(Program().issue(kFetch).waitFor(noc::base(0) + noc::kReadResponses, 1).load(kLoaded, kBuffer)), "");
 }
 
+TEST(Rules, AnUnpackerReadsDataBeforeItLands) {
+  auto unpack = [](Program program) {
+    wormhole::config::Unpacker unpacker{1};
+    program.store(configAddress(unpacker.inputFormat()), unpacker.inputFormat()(wormhole::DataFormat::Bf16) |
+                                                             unpacker.uncompressed()(1) | unpacker.xSize()(16));
+    program.store(configAddress(unpacker.outputFormat()), unpacker.outputFormat()(wormhole::DataFormat::Bf16));
+    program.store(configAddress(unpacker.address(0)), kBuffer / 16 - 1).readBack(configAddress(unpacker.address(0)));
+    for (Opcode clear : {Opcode::SETADCXY, Opcode::SETADCZW})
+      program.store(mmio::kPushInstruction, wormhole::encode(clear, wormhole::counters::kUnpacker1, 0, 0, 0, 0, 15));
+    program.store(mmio::kPushInstruction, wormhole::encode(Opcode::SETADCXX, wormhole::counters::kUnpacker1, 15, 0));
+    program.store(mmio::kPushInstruction,
+                  wormhole::encode(Opcode::UNPACR, {1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}));
+    return outcomeOnT0(program.store(mmio::kThreadIdle, 0).readBack(mmio::kThreadIdle));
+  };
+  EXPECT_THAT(unpack(Program().issue(kFetch)),
+              testing::ContainsRegex("core T0 pc 0x6...: the Tensix instruction reads L1 at 0x30000 while"));
+  EXPECT_EQ(unpack(Program().issue(kFetch).waitFor(noc::base(0) + noc::kReadResponses, 1)), "");
+}
+
 TEST(Rules, ASourceIsReusedBeforeItHasLeft) {
   EXPECT_THAT(outcome(Program().issue(kSend).store(kBuffer, 1)), HasSubstr("before a NoC write has read its data"));
   EXPECT_EQ(outcome(Program().issue(kSend).waitFor(noc::base(0) + noc::kWritesOutgoing, 0).store(kBuffer, 1)), "");

@@ -121,7 +121,7 @@ struct DeviceCounters {
 
 class Device {
 public:
-  /// `name` is "sim", "ttsim:PATH" or "pcie:N".
+  /// `name` is "sim", "sim:garbage" (unwritten memory holds NaNs), "ttsim:PATH" or "pcie:N".
   static absl::StatusOr<Device> open(std::string_view name, const DeviceOptions &options = {});
   static absl::StatusOr<Device> open(std::unique_ptr<Backend> backend, const DeviceOptions &options = {});
 
