@@ -34,7 +34,7 @@ def main() -> None:
     inputs = make_inputs()
     with tempfile.TemporaryDirectory() as folder:
         binary = Path(folder, "attention_argmax.ttb")
-        compile_model(Path(__file__).with_suffix(".mlir"), binary)
+        compile_model(Path(__file__).with_suffix(".mlir"), binary, "--precision=f32")
         result = call(binary, device, inputs, ["context", "tokens"])
     print(f"Ran it on {device} in {result.seconds:.1f} s ({describe_report(result.report)}).\n")
 
