@@ -44,7 +44,9 @@ std::optional<Allocation> allocateOrReport(Sweep sweep, Location location) {
 
 struct SelectVector : impl::SelectVectorBase<SelectVector> {
   void runOnOperation() override {
-    for (Operation *op : collect<tensix::MapOp, tensix::FoldOp, tensix::ProductOp>(getOperation())) {
+    SmallVector<Operation *> ops = collect<tensix::MapOp, tensix::FoldOp, tensix::ProductOp>(getOperation());
+    // Backwards, so that a map can still see the fold before it.
+    for (Operation *op : llvm::reverse(ops)) {
       std::optional<SmallVector<Sweep, 2>> sweeps = selectOrReport(op);
       if (!sweeps)
         return signalPassFailure();
@@ -53,7 +55,7 @@ struct SelectVector : impl::SelectVectorBase<SelectVector> {
         sweep.write(builder, op->getLoc());
       if (auto product = dyn_cast<tensix::ProductOp>(op))
         tensix::DiagonalProductOp::create(builder, op->getLoc(), product.getElementType(), product.getLeft(),
-                                          product.getScratch(), product.getSum());
+                                          product.getScratch(), product.getSum(), product.getRows());
       op->erase();
     }
   }
@@ -83,14 +85,6 @@ struct AllocateVector : impl::AllocateVectorBase<AllocateVector> {
 };
 
 struct ScheduleVector : impl::ScheduleVectorBase<ScheduleVector> {
-  /// Whether only scalar arithmetic stands between two ops.
-  static bool areAdjacent(Operation *first, Operation *second) {
-    Operation *next = first->getNextNode();
-    while (next && isa_and_nonnull<arith::ArithDialect>(next->getDialect()))
-      next = next->getNextNode();
-    return next == second;
-  }
-
   void runOnOperation() override {
     SmallVector<Operation *> ops = collect<tensix::RepeatOp, tensix::DiagonalProductOp>(getOperation());
     bool entered = false;
@@ -102,7 +96,7 @@ struct ScheduleVector : impl::ScheduleVectorBase<ScheduleVector> {
         emitter.repeat(Repeat::read(repeat));
       else
         emitProduct(emitter, cast<tensix::DiagonalProductOp>(op));
-      entered = index + 1 < ops.size() && areAdjacent(op, ops[index + 1]);
+      entered = index + 1 < ops.size() && previousEffect(ops[index + 1]) == op;
       if (!entered)
         emitter.leave();
       op->erase();

@@ -62,7 +62,7 @@ struct Addresses {
 };
 
 /// Sums a block of two vectors by two in registers 0 to 3, so that each load or rotation serves two products.
-void emitFloatProduct(Emitter &emitter, Addresses at) {
+void emitFloatProduct(Emitter &emitter, Addresses at, int rows) {
   constexpr int kLeft = 4, kRight = 6, kTurnsInReplay = 4;
   Instructions turns;
   for (int turn = 0; turn < kTurnsInReplay; ++turn) {
@@ -77,13 +77,13 @@ void emitFloatProduct(Emitter &emitter, Addresses at) {
   emitter.setAdvance(Advance::Step, 2 * kTurnsInReplay);
   emitter.record(turns, /*execute=*/false);
   // A block is eight rows of one face.
-  emitter.loop(8, [&](Value block) {
-    Value sums = emitter.sumOf({{block, 0, 3, 8}});
+  emitter.loop(2 * ((rows + 7) / 8), [&](Value block) {
+    Value sums = emitter.sumOf({{block, 0, 1, 16}, {block, 1, 1, 8}, {block, 2, 1, 32}});
     for (int sum = 0; sum < 4; ++sum)
       emitter.issuePlus(load(sum, at.sum + 2 * sum), sums);
     emitter.loop(4, [&](Value terms) {
-      Value left = emitter.sumOf({{block, 0, 1, 8}, {block, 2, 1, 32}, {terms, 0, 1, 2}, {terms, 1, 1, 16}});
-      emitter.setAdvance(Advance::Jump, emitter.sumOf({{block, 1, 1, 16}, {terms, 0, 1, 128}, {terms, 1, 1, 32}}));
+      Value left = emitter.sumOf({{block, 1, 1, 8}, {block, 2, 1, 32}, {terms, 0, 1, 2}, {terms, 1, 1, 16}});
+      emitter.setAdvance(Advance::Jump, emitter.sumOf({{block, 0, 1, 16}, {terms, 0, 1, 128}, {terms, 1, 1, 32}}));
       emitter.issuePlus(load(kLeft, at.left), left);
       emitter.issuePlus(load(kLeft + 1, at.left + 4, Advance::Jump), left);
       for (int turn = 0; turn < kTurns; turn += kTurnsInReplay)
@@ -96,7 +96,7 @@ void emitFloatProduct(Emitter &emitter, Addresses at) {
 }
 
 /// An integer multiplication needs all the registers, so the sums and the rotating terms stay in Dst.
-void emitIntegerProduct(Emitter &emitter, Addresses at) {
+void emitIntegerProduct(Emitter &emitter, Addresses at, int rows) {
   SweepBuilder builder({}, std::nullopt);
   Lanes terms = apply(Rotate, {builder.load(at.left)});
   builder.store(at.left, terms);
@@ -105,13 +105,13 @@ void emitIntegerProduct(Emitter &emitter, Addresses at) {
   std::optional<Allocation> step = allocateRegisters(builder.finish());
   assert(step && step->spills == 0 && step->repeat.setup.empty());
 
-  emitter.loop(kSlotRows / 2, [&](Value vector) {
-    Value sum = emitter.sumOf({{vector, 0, 5, 2}});
+  emitter.loop(4 * ((rows + 3) / 4), [&](Value vector) {
+    Value sum = emitter.sumOf({{vector, 0, 1, 2}, {vector, 1, 1, 16}, {vector, 2, 2, 4}, {vector, 4, 1, 32}});
     emitter.loop(4, [&](Value terms) {
-      Value left = emitter.sumOf({{vector, 1, 2, 4}, {vector, 4, 1, 32}, {terms, 0, 1, 2}, {terms, 1, 1, 16}});
+      Value left = emitter.sumOf({{vector, 2, 2, 4}, {vector, 4, 1, 32}, {terms, 0, 1, 2}, {terms, 1, 1, 16}});
       emitter.loop(kTurns, [&](Value turn) {
         Value diagonal = emitter.sumOf({{vector, 0, 1, 2},
-                                        {vector, 3, 1, 16},
+                                        {vector, 1, 1, 16},
                                         {terms, 0, 1, 128},
                                         {terms, 1, 1, 32},
                                         {turn, 0, 1, 64},
@@ -140,9 +140,9 @@ SmallVector<Sweep, 2> spreadDiagonals(tensix::ProductOp op) {
 void emitProduct(Emitter &emitter, tensix::DiagonalProductOp op) {
   Addresses at{addressOf(op.getLeft()), addressOf(op.getDiagonals()), addressOf(op.getSum())};
   if (op.getElementType().isF32())
-    emitFloatProduct(emitter, at);
+    emitFloatProduct(emitter, at, static_cast<int>(op.getRows()));
   else
-    emitIntegerProduct(emitter, at);
+    emitIntegerProduct(emitter, at, static_cast<int>(op.getRows()));
 }
 
 } // namespace tilewright::vector

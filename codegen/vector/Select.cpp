@@ -294,12 +294,50 @@ void storeAll(SweepBuilder &builder, ArrayRef<int32_t> slots, int offset, ArrayR
     builder.store(slot * kSlotRows + offset, value);
 }
 
+/// Loops over the vectors that hold the first `rows` rows, in the first column of vectors or in all four.
+Levels loopsOver(uint32_t rows, bool allColumns) {
+  int groups = static_cast<int>(rows + 3) / 4, across = allColumns ? 2 : 1;
+  Levels levels{{groups > 4 ? 2 : 1, 32}, {across, 16}, {std::min(groups, 4), 4}, {across, 2}};
+  llvm::erase_if(levels, [](Level level) { return level.trips == 1; });
+  return levels;
+}
+
+/// Joins the loops that follow on from each other. A position would not move evenly in the result.
+Levels joined(const Levels &levels) {
+  Levels result;
+  for (Level level : levels) {
+    if (!result.empty() && result.back().step == level.trips * level.step)
+      level.trips *= result.pop_back_val().trips;
+    result.push_back(level);
+  }
+  return result;
+}
+
+/// The axis along which a fold has just made all the inputs constant.
+std::optional<tensix::Axis> constantAxis(tensix::MapOp op) {
+  auto fold = dyn_cast_or_null<tensix::FoldOp>(previousEffect(op));
+  if (!fold || !llvm::all_of(op.getInputs(), [&](int32_t slot) { return llvm::is_contained(fold.getSlots(), slot); }))
+    return std::nullopt;
+  return fold.getAxis();
+}
+
 Sweep selectMap(tensix::MapOp op, Operation *&unsupported) {
-  // A position moves by a fixed amount only within each of these loops.
-  bool hasPosition = !op.getBody().getOps<tensix::PositionOp>().empty();
-  SweepBuilder builder(hasPosition ? Levels{{2, 32}, {2, 16}, {4, 4}, {2, 2}} : Levels{{32, 2}}, op.getScratch());
+  static constexpr int kOnce[] = {0};
+  Levels levels = loopsOver(op.getRows(), /*allColumns=*/true);
+  ArrayRef<int> copies = kOnce;
+  if (op.getBody().getOps<tensix::PositionOp>().empty()) {
+    if (std::optional<tensix::Axis> axis = constantAxis(op)) {
+      bool ofRows = axis == tensix::Axis::Rows;
+      levels = loopsOver(ofRows ? 1 : op.getRows(), /*allColumns=*/ofRows);
+      copies = ofRows ? ArrayRef(kDown) : ArrayRef(kAcross);
+    }
+    levels = joined(levels);
+  }
+  SweepBuilder builder(levels, op.getScratch());
   BodySelector body(builder, op.getBody().front(), op.getCoarse() ? Accuracy::Coarse : Accuracy::Precise);
-  storeAll(builder, op.getOutputs(), 0, body.run(loadAll(builder, op.getInputs(), 0), unsupported));
+  Values results = body.run(loadAll(builder, op.getInputs(), 0), unsupported);
+  for (int offset : copies)
+    storeAll(builder, op.getOutputs(), offset, results);
   return builder.finish();
 }
 
@@ -310,7 +348,7 @@ public:
 
   /// Rotating by 4, then 2, then 1 pairs the lanes alike in every column, so that all round alike.
   Sweep foldColumns() {
-    SweepBuilder builder({{2, 32}, {4, 4}}, op_.getScratch());
+    SweepBuilder builder(loopsOver(op_.getRows(), /*allColumns=*/false), op_.getScratch());
     Values total = combineAt(builder, kAcross);
     for (int distance : {4, 2, 1}) {
       Values rotated = total;
@@ -326,7 +364,7 @@ public:
 
   /// Folds the 32 rows into the first four.
   Sweep foldRowGroups() {
-    SweepBuilder builder({{2, 16}, {2, 2}}, op_.getScratch());
+    SweepBuilder builder(loopsOver(1, /*allColumns=*/true), op_.getScratch());
     storeAll(builder, slots_, 0, combineAt(builder, kDown));
     return builder.finish();
   }

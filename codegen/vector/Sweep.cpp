@@ -20,6 +20,13 @@ IntegerAttr optionalAttribute(Builder &builder, std::optional<uint32_t> value) {
   return value ? builder.getI32IntegerAttr(static_cast<int32_t>(*value)) : IntegerAttr();
 }
 
+Operation *previousEffect(Operation *op) {
+  do
+    op = op->getPrevNode();
+  while (op && isa_and_nonnull<arith::ArithDialect>(op->getDialect()));
+  return op;
+}
+
 Sweep Sweep::read(tensix::SweepOp op) {
   Sweep sweep{readLevels(op.getTrips(), op.getSteps()), op.getScratch()};
   DenseMap<Value, int> numbers;

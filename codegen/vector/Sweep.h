@@ -50,6 +50,9 @@ struct Sweep {
   void write(mlir::OpBuilder &builder, mlir::Location location) const;
 };
 
+/// The last op before this one in its block that is not scalar arithmetic, or null.
+mlir::Operation *previousEffect(mlir::Operation *op);
+
 /// Instruction selection for a `tensix.map` or `tensix.fold`. On failure, `unsupported` is the scalar op to blame.
 std::optional<llvm::SmallVector<Sweep, 2>> selectSweeps(mlir::Operation *op, mlir::Operation *&unsupported);
 

@@ -220,6 +220,30 @@ TEST_P(FoldTest, FindsTheFirstMaximum) {
   }
 }
 
+TEST_P(FoldTest, FeedsAMapThatSkipsRepeatedValues) {
+  Words input = randomSlots(1)[0];
+  std::vector<Words> slots = runOnSlots(fmt::format(R"(
+    tensix.fold {} [0] {{
+    ^bb0(%a: i32, %b: i32):
+      %y = arith.addi %a, %b : i32
+      tensix.yield %y : i32
+    }}
+    tensix.map [0] -> [0, 1] {{
+    ^bb0(%sum: i32):
+      %square = arith.muli %sum, %sum : i32
+      tensix.yield %square, %sum : i32, i32
+    }})",
+                                                    GetParam()),
+                                        {input}, 2);
+  for (size_t index = 0; index < input.size(); ++index) {
+    uint32_t sum = 0;
+    for (size_t place : lineThrough(index))
+      sum += input[place];
+    ASSERT_EQ(slots[0][index], sum * sum) << index;
+    ASSERT_EQ(slots[1][index], sum) << index;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Along, FoldTest, testing::Values("rows", "columns"));
 
 template <typename Number>
@@ -238,6 +262,48 @@ void expectProduct(const char *type, const std::vector<Words> &inputs) {
 
 TEST(Product, AddsFloats) { expectProduct<float>("f32", randomSlots(3, smallWholeFloat)); }
 TEST(Product, WrapsIntegers) { expectProduct<uint32_t>("i32", randomSlots(3)); }
+
+TEST(Rows, LeavesTheFirstOnesAsTheyWouldBe) {
+  std::vector<Words> inputs = randomSlots(4, smallWholeFloat);
+  auto runWith = [&](size_t rows) {
+    return runOnSlots(fmt::format(R"(
+      tensix.product f32 1, 2 into 0 scratch 4 rows {0}
+      tensix.product i32 0, 3 into 1 scratch 4 rows {0}
+      tensix.map [1] -> [2] rows {0} {{
+      ^bb0(%x: i32):
+        %row = tensix.position rows
+        %column = tensix.position columns
+        %shifted = arith.shli %x, %column : i32
+        %y = arith.addi %shifted, %row : i32
+        tensix.yield %y : i32
+      }}
+      tensix.map [1, 2] -> [3] rows {0} {{
+      ^bb0(%a: i32, %b: i32):
+        %y = arith.subi %a, %b : i32
+        tensix.yield %y : i32
+      }}
+      tensix.fold columns [2] rows {0} {{
+      ^bb0(%a: i32, %b: i32):
+        %y = arith.addi %a, %b : i32
+        tensix.yield %y : i32
+      }}
+      tensix.map [2] -> [0] rows {0} {{
+      ^bb0(%x: i32):
+        %y = arith.addi %x, %x : i32
+        tensix.yield %y : i32
+      }})",
+                                  rows),
+                      inputs, 4);
+  };
+  std::vector<Words> whole = runWith(kSide);
+  for (size_t rows : {1, 5, 9, 16, 17}) {
+    std::vector<Words> part = runWith(rows);
+    for (size_t slot = 0; slot < whole.size(); ++slot)
+      for (size_t index = 0; index < whole[slot].size(); ++index)
+        if (index / kSide % kSide < rows)
+          ASSERT_EQ(part[slot][index], whole[slot][index]) << rows << " rows, slot " << slot << ", at " << index;
+  }
+}
 
 } // namespace
 } // namespace tilewright::test

@@ -5,6 +5,8 @@ include "tilewright/tensix/Dialect.td"
 include "tilewright/tensix/Enums.td"
 include "tilewright/tensix/VectorEnums.td"
 
+def Tensix_RowsAttr : DefaultValuedAttr<ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<32>]>, "32">;
+
 def Tensix_MapOp : Tensix_Op<"map"> {
   let summary = "Scalar arithmetic on the vector unit, at each position of some Dst slots";
   let description = [{
@@ -12,12 +14,14 @@ def Tensix_MapOp : Tensix_Op<"map"> {
     both. It holds `arith` and `math` ops on `f32`, `i32` and `i1`, and may use `i32` values from outside.
 
     `coarse` says that the results will be rounded to bf16, so math functions need only be that accurate. Registers
-    spill to the two slots from `scratch` on.
+    spill to the two slots from `scratch` on. Only the first `rows` rows of the results are defined, which saves time.
   }];
   let arguments = (ins DenseI32ArrayAttr:$inputs, DenseI32ArrayAttr:$outputs, UnitAttr:$coarse,
-                       OptionalAttr<I32Attr>:$scratch);
+                       OptionalAttr<I32Attr>:$scratch, Tensix_RowsAttr:$rows);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$inputs `->` $outputs (`coarse` $coarse^)? (`scratch` $scratch^)? $body attr-dict";
+  let assemblyFormat = [{
+    $inputs `->` $outputs (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? $body attr-dict
+  }];
   let hasRegionVerifier = 1;
 }
 
@@ -32,21 +36,23 @@ def Tensix_FoldOp : Tensix_Op<"fold"> {
   let summary = "Combines the 32 rows or columns of some slots, and repeats the result in all of them";
   let description = [{
     The region takes two values for each slot, one set after the other, and yields one. It must be associative and
-    commutative.
+    commutative. `scratch` and `rows` are as for `tensix.map`; a fold of rows still reads all 32.
   }];
-  let arguments = (ins Tensix_Axis:$axis, DenseI32ArrayAttr:$slots, OptionalAttr<I32Attr>:$scratch);
+  let arguments = (ins Tensix_Axis:$axis, DenseI32ArrayAttr:$slots, OptionalAttr<I32Attr>:$scratch,
+                       Tensix_RowsAttr:$rows);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$axis $slots (`scratch` $scratch^)? $body attr-dict";
+  let assemblyFormat = "$axis $slots (`scratch` $scratch^)? (`rows` $rows^)? $body attr-dict";
   let hasRegionVerifier = 1;
 }
 
 def Tensix_ProductOp : Tensix_Op<"product"> {
   let summary = "Adds the matrix product of two slots to a third, in true `f32` or `i32` on the vector unit";
   let description = [{
-    The four slots from `scratch` on are overwritten, and so may `left` and `right` be.
+    The four slots from `scratch` on are overwritten, and so may `left` and `right` be. `rows` is as for `tensix.map`.
   }];
-  let arguments = (ins TypeAttr:$element_type, I32Attr:$left, I32Attr:$right, I32Attr:$sum, I32Attr:$scratch);
-  let assemblyFormat = "$element_type $left `,` $right `into` $sum `scratch` $scratch attr-dict";
+  let arguments = (ins TypeAttr:$element_type, I32Attr:$left, I32Attr:$right, I32Attr:$sum, I32Attr:$scratch,
+                       Tensix_RowsAttr:$rows);
+  let assemblyFormat = "$element_type $left `,` $right `into` $sum `scratch` $scratch (`rows` $rows^)? attr-dict";
   let hasVerifier = 1;
 }
 
@@ -104,8 +110,8 @@ def Tensix_LanesOp : Tensix_Op<"lanes", [HasParent<"SweepOp">]> {
 
 def Tensix_DiagonalProductOp : Tensix_Op<"diagonal_product"> {
   let summary = "The rest of a `tensix.product`, once sweeps have spread the right operand's diagonals over four slots";
-  let arguments = (ins TypeAttr:$element_type, I32Attr:$left, I32Attr:$diagonals, I32Attr:$sum);
-  let assemblyFormat = "$element_type $left `,` $diagonals `into` $sum attr-dict";
+  let arguments = (ins TypeAttr:$element_type, I32Attr:$left, I32Attr:$diagonals, I32Attr:$sum, Tensix_RowsAttr:$rows);
+  let assemblyFormat = "$element_type $left `,` $diagonals `into` $sum (`rows` $rows^)? attr-dict";
   let hasVerifier = 1;
 }
 
