@@ -77,6 +77,15 @@ bool checkIndices(Operation *op, Value indices) {
   return true;
 }
 
+/// Whether each of `indices` can replace one coordinate of its own position in `input`.
+bool checkElementIndices(Operation *op, Value input, Value indices, int64_t axis) {
+  Shape shape(shapeOf(input));
+  shape[fromFront(axis, shape.size())] = kLargestExtent;
+  if (!llvm::all_of_zip(shapeOf(indices), shape, std::less_equal<>()))
+    return Refusal(op, "indices ", describe(shapeOf(indices)), " do not fit in shape ", describe(shapeOf(input)));
+  return true;
+}
+
 RankedTensorType gathered(Operation *op, Value input, ArrayRef<int64_t> shape) {
   if (typeOf(input).getNumElements() == 0 && !llvm::is_contained(shape, 0))
     return Refusal(op, "there is nothing to gather in shape ", describe(shapeOf(input)));
@@ -202,6 +211,13 @@ RankedTensorType ElementwiseOp::inferType() {
 
 RankedTensorType CastOp::inferType() { return typeOf(getInput()).clone(elementTypeOf(getResult())); }
 
+RankedTensorType BitcastOp::inferType() {
+  Type from = elementTypeOf(getInput()), to = elementTypeOf(getResult());
+  if (from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth())
+    return Refusal(*this, "element types ", from, " and ", to, " differ in width");
+  return typeOf(getInput()).clone(to);
+}
+
 RankedTensorType MatmulOp::inferType() {
   if (!checkElements(*this, getOperands(), ElementwiseFunction::Numbers))
     return {};
@@ -231,9 +247,13 @@ RankedTensorType ConvOp::inferType() {
 }
 
 RankedTensorType PoolOp::inferType() {
-  if (!checkReduction(*this, getKind(), getInput()) || !checkSpatial(*this, getInput()))
+  bool searches = getKind() == "argmax";
+  if (!checkReduction(*this, searches ? "max" : getKind(), getInput()) || !checkSpatial(*this, getInput()))
     return {};
-  return slide(*this, getInput(), shapeOf(getInput())[1], Window::of(*this), getCeil());
+  if (searches && typeOf(getInput()).getNumElements() > kLargestExtent)
+    return Refusal(*this, "shape ", describe(shapeOf(getInput())), " has too many elements to number them");
+  RankedTensorType type = slide(*this, getInput(), shapeOf(getInput())[1], Window::of(*this), getCeil());
+  return type && searches ? type.clone(IntegerType::get(getContext(), 64)) : type;
 }
 
 RankedTensorType SoftmaxOp::inferType() { return inferNorm(*this, getAxis()); }
@@ -241,6 +261,16 @@ RankedTensorType LayerNormOp::inferType() { return inferNorm(*this, getAxis()); 
 RankedTensorType RmsNormOp::inferType() { return inferNorm(*this, getAxis()); }
 RankedTensorType ArgmaxOp::inferType() { return inferSearch(*this, getInput(), getAxis()); }
 RankedTensorType ArgminOp::inferType() { return inferSearch(*this, getInput(), getAxis()); }
+
+RankedTensorType TopKOp::inferType() {
+  if (!checkElements(*this, getInput(), ElementwiseFunction::Numbers) || !checkAxis(*this, getAxis(), getInput()))
+    return {};
+  Shape shape(shapeOf(getInput()));
+  int64_t extent = std::exchange(shape[fromFront(getAxis(), shape.size())], getCount());
+  if (getCount() < 0 || getCount() > extent)
+    return Refusal(*this, "cannot take ", getCount(), " of ", extent, " elements");
+  return resultType(*this, shape, IntegerType::get(getContext(), 64));
+}
 
 RankedTensorType ReduceOp::inferType() {
   if (!checkReduction(*this, getKind(), getInput()))
@@ -337,9 +367,8 @@ RankedTensorType GatherOp::inferType() {
     shape.insert(shape.erase(shape.begin() + axis), indices.begin(), indices.end());
     return gathered(*this, getInput(), shape);
   }
-  shape[axis] = kLargestExtent;
-  if (!llvm::all_of_zip(indices, shape, std::less_equal<>()))
-    return Refusal(*this, "indices ", describe(indices), " do not fit in shape ", describe(shapeOf(getInput())));
+  if (!checkElementIndices(*this, getInput(), getIndices(), axis))
+    return {};
   return gathered(*this, getInput(), indices);
 }
 
@@ -355,6 +384,20 @@ RankedTensorType GatherNdOp::inferType() {
   Shape shape(indices.drop_back());
   llvm::append_range(shape, input.drop_front(batch + indices.back()));
   return gathered(*this, getInput(), shape);
+}
+
+RankedTensorType ScatterOp::inferType() {
+  if (!llvm::is_contained({"replace", "sum", "prod", "max", "min"}, getKind()))
+    return Refusal(*this, "unknown scatter '", getKind(), "'; the kinds are replace, sum, prod, max and min");
+  if ((getKind() != "replace" && !checkReduction(*this, getKind(), getInput())) ||
+      !checkElements(*this, {getInput(), getUpdates()}, ElementwiseFunction::Anything) ||
+      !checkIndices(*this, getIndices()) || !checkAxis(*this, getAxis(), getInput()) ||
+      !checkElementIndices(*this, getInput(), getIndices(), getAxis()))
+    return {};
+  if (shapeOf(getUpdates()) != shapeOf(getIndices()))
+    return Refusal(*this, "updates ", describe(shapeOf(getUpdates())), " must have the indices' shape ",
+                   describe(shapeOf(getIndices())));
+  return typeOf(getInput());
 }
 
 } // namespace tilewright::tt

@@ -152,7 +152,7 @@ TypedAttr ConstantData::attribute(RankedTensorType type, ArrayRef<char> bytes) {
   if (bytes.size() > kLargestDenseBytes)
     return DenseResourceElementsAttr::get(type, "weights", HeapAsmResourceBlob::allocateAndCopyWithAlign(bytes, 8));
   if (type.getElementType().isInteger(1))
-    return DenseElementsAttr::get(type, ArrayRef(llvm::to_vector_of<bool>(bytes)));
+    return DenseElementsAttr::get(type, ArrayRef(SmallVector<bool>(bytes.begin(), bytes.end())));
   return DenseElementsAttr::getFromRawBuffer(type, bytes);
 }
 

@@ -3,21 +3,21 @@
 #include "lib/onnx/Node.h"
 #include "tilewright/tt/Composites.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace mlir;
 
 namespace tilewright::importer {
 namespace {
-
-Tensor scaled(Tensor x, float factor) { return factor == 1 ? x : x * factor; }
 
 Tensor gemm(Node &node) {
   Tensor left = node.input(0).widened(), right = node.input(1).widened();
   node.require(left.rank() == 2 && right.rank() == 2, "Gemm multiplies two matrices");
   left = node.flag("transA") ? left.swap(0, 1) : left;
   right = node.flag("transB") ? right.swap(0, 1) : right;
-  Tensor result = scaled(left.matmul(right), node.real("alpha", 1));
+  Tensor result = left.matmul(right).scaled(node.real("alpha", 1));
   if (float beta = node.real("beta", 1); node.hasInput(2) && beta != 0)
-    result = result + scaled(node.input(2).widened(), beta).broadcast(result.shape());
+    result = result + node.input(2).widened().scaled(beta).broadcast(result.shape());
   return result.cast(node.input(0).element());
 }
 
@@ -56,17 +56,6 @@ std::optional<tt::Window> slidingWindow(Node &node, std::optional<Integers> usua
       sharePadding(node, *window, i, std::max<int64_t>(lastStart + window->span(i) - extent, 0));
     }
   return window;
-}
-
-Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
-  std::optional<tt::Window> window = slidingWindow(node, spatialShape(operands[1]));
-  if (!window)
-    return node.fail("");
-  return node.make("conv", operands,
-                   {{"groups", node.integer("group", 1)},
-                    {"strides", window->strides},
-                    {"dilations", window->dilations},
-                    {"pads", window->pads}});
 }
 
 /// A plain convolution of the input, with zeros between its elements, by the mirrored weights.
@@ -128,15 +117,141 @@ Tensor lpPool(Node &node, Tensor (*sum)(Node &, StringRef, Tensor)) {
 }
 
 Tensor maxPool(Node &node) {
-  // It orders only the indices, which are not offered.
-  node.ignore({"storage_order"});
-  return pool(node, "max", node.input(0));
+  Tensor x = node.input(0);
+  if (bool isColumnMajor = node.flag("storage_order"); node.wantsOutput(1)) {
+    Tensor places = pool(node, "argmax", x);
+    if (isColumnMajor && !node.hasFailed()) {
+      Shape order = axesFrom(0, x.rank());
+      std::reverse(order.begin() + 2, order.end());
+      Tensor renumbered = node.iota(x.size()).reshape(x.transpose(order).shape()).transpose(order);
+      places = renumbered.reshape(x.size()).gather(places, 0).cast(places.element());
+    }
+    node.setOutput(1, places);
+  }
+  return pool(node, "max", x);
+}
+
+/// An operand of Einsum, with one label for each dimension. Those of an ellipsis count back from its end: 1, 2, ...
+struct Labelled {
+  Tensor tensor;
+  Shape labels;
+
+  bool has(int64_t label) const { return llvm::is_contained(labels, label); }
+  int64_t axisOf(int64_t label) const { return llvm::find(labels, label) - labels.begin(); }
+
+  Shape extentsOf(Integers some) const {
+    return llvm::map_to_vector(some, [&](int64_t label) { return tensor.extent(axisOf(label)); });
+  }
+
+  Tensor inOrder(Integers order) const {
+    return tensor.transpose(llvm::map_to_vector(order, [&](int64_t label) { return axisOf(label); }));
+  }
+
+  void sumOver(function_ref<bool(int64_t)> isSummed) {
+    Shape summed = llvm::filter_to_vector(labels, isSummed);
+    tensor = tensor.reduce("sum", llvm::map_to_vector(summed, [&](int64_t label) { return axisOf(label); }), false);
+    llvm::erase_if(labels, [&](int64_t label) { return llvm::is_contained(summed, label); });
+  }
+};
+
+constexpr int64_t kFirstLetter = 'A';
+
+Shape parseLabels(Node &node, StringRef term, int64_t rankOfEllipsis) {
+  auto [before, after] = term.split("...");
+  node.require(llvm::all_of((before + after).str(), llvm::isAlpha) && rankOfEllipsis < kFirstLetter,
+               "'" + term + "' is no term of an equation");
+  Shape labels(before.begin(), before.end());
+  if (term.contains("..."))
+    llvm::append_range(labels, llvm::reverse(axesFrom(1, rankOfEllipsis + 1)));
+  llvm::append_range(labels, after);
+  return labels;
+}
+
+/// Takes the diagonal wherever a label repeats.
+Labelled labelOperand(Node &node, Tensor x, StringRef term) {
+  Shape labels = parseLabels(node, term, x.rank() + 3 - term.size()), distinct;
+  if (!node.require(std::ssize(labels) == x.rank(),
+                    "term '" + term + "' does not suit shape " + tt::describe(x.shape())))
+    return {x};
+  for (int64_t label : labels) {
+    int64_t axis = distinct.size(), first = llvm::find(distinct, label) - distinct.begin(), extent = x.extent(axis);
+    if (first == axis) {
+      distinct.push_back(label);
+      continue;
+    }
+    if (!node.require(x.extent(first) == extent, "term '" + term + "' repeats a label on unequal extents"))
+      break;
+    Shape order = axesFrom(0, x.rank()), merged = x.shape();
+    std::rotate(order.begin() + first + 1, order.begin() + axis, order.begin() + axis + 1);
+    merged.erase(merged.begin() + axis);
+    merged[first] *= extent;
+    x = x.transpose(order).reshape(merged).slice(first, 0, extent, extent + 1);
+  }
+  return {x, distinct};
+}
+
+/// One matrix product that sums over the shared labels which are not needed later.
+Labelled contract(Labelled left, Labelled right, function_ref<bool(int64_t)> isNeeded) {
+  // An extent of 1 broadcasts, so it is as if the operand lacked the label.
+  auto dropBroadcasts = [](Labelled &own, const Labelled &other) {
+    own.sumOver([&](int64_t label) {
+      return other.has(label) && own.extentsOf(label)[0] == 1 && other.extentsOf(label)[0] != 1;
+    });
+  };
+  dropBroadcasts(left, right);
+  dropBroadcasts(right, left);
+  left.sumOver([&](int64_t label) { return !right.has(label) && !isNeeded(label); });
+  right.sumOver([&](int64_t label) { return !left.has(label) && !isNeeded(label); });
+  Shape batch, rows, depth,
+      columns = llvm::filter_to_vector(right.labels, [&](int64_t label) { return !left.has(label); });
+  for (int64_t label : left.labels)
+    (!right.has(label) ? rows : isNeeded(label) ? batch : depth).push_back(label);
+  auto joined = [](Integers a, Integers b, Integers c) {
+    return llvm::to_vector<6>(llvm::concat<const int64_t>(a, b, c));
+  };
+  auto matrices = [&](const Labelled &operand, Integers outer, Integers inner) {
+    return operand.inOrder(joined(batch, outer, inner))
+        .reshape(
+            joined(operand.extentsOf(batch), product(operand.extentsOf(outer)), product(operand.extentsOf(inner))));
+  };
+  Tensor result = matrices(left, rows, depth).matmul(matrices(right, depth, columns));
+  return {result.reshape(joined(left.extentsOf(batch), left.extentsOf(rows), right.extentsOf(columns))),
+          joined(batch, rows, columns)};
+}
+
+Tensor einsum(Node &node) {
+  std::string equation = node.text("equation").str();
+  llvm::erase(equation, ' ');
+  auto [given, wanted] = StringRef(equation).split("->");
+  auto terms = llvm::to_vector(llvm::split(given, ','));
+  if (!node.require(terms.size() == node.inputs().size(), "the equation needs one term for each input"))
+    return {};
+  SmallVector<Labelled, 2> operands;
+  int64_t rankOfEllipsis = 0;
+  for (auto [x, term] : llvm::zip_equal(node.inputs(), terms))
+    for (int64_t label : operands.emplace_back(labelOperand(node, x.widened(), term)).labels)
+      rankOfEllipsis = std::max(rankOfEllipsis, label < kFirstLetter ? label : 0);
+  std::string implied = "...";
+  for (char letter = 'A'; letter <= 'z'; ++letter)
+    implied.append(given.count(letter) == 1, letter);
+  Shape output = parseLabels(node, given == equation ? implied : wanted, rankOfEllipsis);
+
+  Labelled result = operands.front();
+  for (size_t next = 1; next < operands.size() && !node.hasFailed(); ++next)
+    result = contract(result, operands[next], [&](int64_t label) {
+      return llvm::is_contained(output, label) || llvm::any_of(llvm::drop_begin(operands, next + 1),
+                                                               [&](const Labelled &later) { return later.has(label); });
+    });
+  result.sumOver([&](int64_t label) { return !llvm::is_contained(output, label); });
+  node.require(result.labels.size() == output.size(), "each label of the result must be distinct and label an input");
+  return result.inOrder(output).cast(node.input(0).element());
 }
 
 const Operator kOperators[] = {
     {"AveragePool", 1, 1, TRANSLATION(pool(node, "mean", node.input(0)))},
     {"Conv", 2, 3, TRANSLATION(convolve(node, node.inputs()))},
     {"ConvTranspose", 2, 3, convolveTransposed},
+    {"Einsum", 1, Operator::kAny, einsum},
     {"Gemm", 2, 3, gemm},
     {"GlobalAveragePool", 1, 1, TRANSLATION(globalPool(node, "mean", node.input(0)))},
     {"GlobalLpPool", 1, 1, TRANSLATION(lpPool(node, globalPool))},
@@ -147,6 +262,17 @@ const Operator kOperators[] = {
 };
 
 } // namespace
+
+Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
+  std::optional<tt::Window> window = slidingWindow(node, spatialShape(operands[1]));
+  if (!window)
+    return node.fail("");
+  return node.make("conv", operands,
+                   {{"groups", node.integer("group", 1)},
+                    {"strides", window->strides},
+                    {"dilations", window->dilations},
+                    {"pads", window->pads}});
+}
 
 ArrayRef<Operator> contractionOperators() { return kOperators; }
 

@@ -77,7 +77,8 @@ Tensor convert(Node &node, Type element) {
 
 Tensor dropout(Node &node) {
   node.ignore({"ratio", "seed", "is_test"});
-  node.require(!node.hasInput(2) || node.constantInteger(2) == 0, "training is not supported");
+  node.require(!node.hasInput(2) || node.constantInteger(2) == 0,
+               "training is not supported; export the model for inference");
   node.setOutput(1, node.constant(node.input(0).shape(), node.builder().getI1Type(), 1));
   return node.input(0);
 }
@@ -145,6 +146,7 @@ const Operator kOperators[] = {
     ACTIVATION("Softsign", x / (x.apply("abs") + 1)),
     ACTIVATION("Swish", (x * node.real("alpha", 1)).apply("sigmoid") * x),
     ACTIVATION("ThresholdedRelu", (x > node.real("alpha", 1)).select(x, 0)),
+    {"BitCast", 1, 1, TRANSLATION(node.make("bitcast", node.input(0), {}, {}, node.elementType("to")))},
     {"Cast", 1, 1, TRANSLATION(convert(node, node.elementType("to")))},
     {"CastLike", 2, 2, TRANSLATION(convert(node, node.input(1).element()))},
     {"Clip", 1, 3, clip},

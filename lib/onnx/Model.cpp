@@ -5,6 +5,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -20,6 +21,31 @@ namespace {
 constexpr size_t kLargestCopiedBytes = 1 << 16;
 
 bool isStandardDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
+
+template <typename Proto>
+int64_t opsetOf(const Proto &proto, int64_t usual) {
+  for (const onnx::OperatorSetIdProto &opset : proto.opset_import())
+    if (isStandardDomain(opset.domain()))
+      return opset.version();
+  return usual;
+}
+
+/// Fields that are newer than the ONNX library that we build with.
+constexpr int kNodeOverload = 8, kFunctionDefaults = 11, kFunctionOverload = 13;
+
+SmallVector<StringRef> newerFields(const google::protobuf::Message &message, int number) {
+  const google::protobuf::UnknownFieldSet &fields = message.GetReflection()->GetUnknownFields(message);
+  SmallVector<StringRef> found;
+  for (int i = 0; i < fields.field_count(); ++i)
+    if (const auto &field = fields.field(i); field.number() == number && field.type() == field.TYPE_LENGTH_DELIMITED)
+      found.push_back(field.length_delimited());
+  return found;
+}
+
+std::string qualified(StringRef domain, StringRef name, ArrayRef<StringRef> overloads) {
+  std::string text = isStandardDomain(domain) ? name.str() : (domain + "." + name).str();
+  return overloads.empty() || overloads.back().empty() ? text : text + ":" + overloads.back().str();
+}
 
 /// An attribute over `bytes`, which `owner` keeps alive.
 template <typename Owner>
@@ -47,6 +73,9 @@ std::string packFields(const onnx::TensorProto &tensor, size_t elementBytes) {
   return bytes;
 }
 
+template <typename Proto>
+using Repeated = google::protobuf::RepeatedPtrField<Proto>;
+
 class Reader {
 public:
   Reader(StringRef path, MLIRContext &context) : path_(path), builder_(&context) {}
@@ -55,24 +84,14 @@ public:
     onnx::ModelProto proto;
     if (failed(parse(proto)))
       return std::nullopt;
-    Model model;
-    for (const onnx::OperatorSetIdProto &opset : proto.opset_import())
-      if (isStandardDomain(opset.domain()))
-        model.opset = opset.version();
-    onnx::GraphProto &graph = *proto.mutable_graph();
-    for (const onnx::ValueInfoProto &input : graph.input())
-      model.inputs.push_back(declaration(input));
-    for (const onnx::ValueInfoProto &output : graph.output())
-      model.outputs.push_back(declaration(output));
-    for (onnx::TensorProto &initializer : *graph.mutable_initializer()) {
-      std::optional<TensorData> data = tensor(initializer, initializer.name());
-      if (!data)
+    Model model{opsetOf(proto, 0)};
+    if (failed(graph(*proto.mutable_graph(), model.graph)))
+      return std::nullopt;
+    for (onnx::FunctionProto &source : *proto.mutable_functions()) {
+      std::string name = qualified(source.domain(), source.name(), newerFields(source, kFunctionOverload));
+      if (failed(function(source, model.functions[name] = {{}, opsetOf(source, model.opset)})))
         return std::nullopt;
-      model.initializers.emplace_back(initializer.name(), *data);
     }
-    for (onnx::NodeProto &source : *graph.mutable_node())
-      if (failed(node(source, model.nodes.emplace_back())))
-        return std::nullopt;
     return model;
   }
 
@@ -87,9 +106,39 @@ private:
     if (bytes.size() > INT_MAX || !proto.ParseFromArray(bytes.data(), bytes.size()) || !proto.has_graph() ||
         proto.opset_import().empty())
       return error(path_) << "this is not an ONNX model, or it is truncated";
-    if (!proto.graph().sparse_initializer().empty())
-      return error(path_) << "sparse initializers are not supported";
     return success();
+  }
+
+  LogicalResult graph(onnx::GraphProto &proto, Graph &result) {
+    if (!proto.sparse_initializer().empty())
+      return error(path_) << "sparse initializers are not supported; store them as dense tensors";
+    for (const onnx::ValueInfoProto &input : proto.input())
+      result.inputs.push_back(declaration(input));
+    for (const onnx::ValueInfoProto &output : proto.output())
+      result.outputs.push_back(declaration(output));
+    for (onnx::TensorProto &initializer : *proto.mutable_initializer()) {
+      std::optional<TensorData> data = tensor(initializer, initializer.name());
+      if (!data)
+        return failure();
+      result.initializers.emplace_back(initializer.name(), *data);
+    }
+    return nodes(*proto.mutable_node(), result);
+  }
+
+  LogicalResult function(onnx::FunctionProto &proto, Function &result) {
+    for (const std::string &input : proto.input())
+      result.body.inputs.push_back({input});
+    for (const std::string &output : proto.output())
+      result.body.outputs.push_back({output});
+    Repeated<onnx::AttributeProto> defaults;
+    for (StringRef bytes : newerFields(proto, kFunctionDefaults))
+      if (!defaults.Add()->ParseFromArray(bytes.data(), bytes.size()))
+        return error(proto.name()) << "a default attribute of this function is damaged";
+    NodeData holder{proto.name()};
+    if (failed(attributes(defaults, holder)))
+      return failure();
+    result.defaults = holder.attributes;
+    return nodes(*proto.mutable_node(), result.body);
   }
 
   Declaration declaration(const onnx::ValueInfoProto &value) {
@@ -107,7 +156,7 @@ private:
     Type element = elementTypeFor(proto.data_type(), *builder_.getContext());
     tt::Shape shape(proto.dims().begin(), proto.dims().end());
     if (!element) {
-      error(name) << "ONNX data type " << proto.data_type() << " is not supported";
+      error(name) << unsupportedType(proto.data_type());
       return std::nullopt;
     }
     if (const char *problem = tt::shapeProblem(shape)) {
@@ -147,15 +196,17 @@ private:
         (entries.contains("length") && entries["length"].getAsInteger(10, length)) || length != size)
       return refuse("needs a numeric offset and a length of " + Twine(size) + " bytes");
 
-    // Links are resolved first, so that they cannot lead out of the folder either.
-    SmallString<256> folder, file;
+    // Links are resolved first, so that they cannot lead out of the folder either. A model that is itself a link, as in
+    // Hugging Face's cache, also owns the folder of its target.
+    SmallString<256> folder, model, file;
     StringRef parent = llvm::sys::path::parent_path(path_);
     std::error_code problem = llvm::sys::fs::real_path(parent.empty() ? "." : parent, folder);
-    if (!folder.ends_with("/"))
-      folder += "/";
-    if (!problem)
-      problem = llvm::sys::fs::real_path(folder + location, file);
-    if (llvm::sys::path::is_absolute(location) || (!problem && !file.starts_with(folder)))
+    if (!problem && !(problem = llvm::sys::fs::real_path(path_, model)))
+      problem = llvm::sys::fs::real_path(folder + "/" + location, file);
+    auto holdsFile = [&](StringRef place) { return file.starts_with((place.rtrim('/') + "/").str()); };
+    bool climbs = llvm::is_contained(llvm::split(location, '/'), "..");
+    if (climbs || llvm::sys::path::is_absolute(location) ||
+        (!problem && !holdsFile(folder) && !holdsFile(llvm::sys::path::parent_path(model))))
       return refuse("must be a file in the model's folder");
     if (problem || (problem = llvm::sys::fs::file_size(file, fileSize)))
       return refuse("cannot be read: " + problem.message());
@@ -165,8 +216,17 @@ private:
     return slice ? std::move(*slice) : refuse("cannot be read: " + slice.getError().message());
   }
 
-  Attribute attribute(const onnx::AttributeProto &proto) {
+  /// Null after an error.
+  Attribute attribute(onnx::AttributeProto &proto, StringRef nodeName) {
+    if (!proto.ref_attr_name().empty())
+      return FlatSymbolRefAttr::get(builder_.getContext(), proto.ref_attr_name());
     switch (proto.type()) {
+    case onnx::AttributeProto::TENSOR: {
+      std::optional<TensorData> data = tensor(*proto.mutable_t(), nodeName);
+      return data ? data->toAttribute() : nullptr;
+    }
+    case onnx::AttributeProto::STRINGS:
+      return builder_.getStrArrayAttr(SmallVector<StringRef>(proto.strings().begin(), proto.strings().end()));
     case onnx::AttributeProto::INT:
       return builder_.getI64IntegerAttr(proto.i());
     case onnx::AttributeProto::FLOAT:
@@ -182,23 +242,33 @@ private:
     }
   }
 
-  LogicalResult node(onnx::NodeProto &proto, NodeData &data) {
-    data.operatorName = isStandardDomain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type();
-    data.inputs.assign(proto.input().begin(), proto.input().end());
-    data.outputs.assign(proto.output().begin(), proto.output().end());
-    data.name = proto.name();
-    if (data.name.empty())
-      data.name = proto.op_type() + (data.outputs.empty() ? "" : ":" + data.outputs.front());
-    NamedAttrList attributes;
-    for (onnx::AttributeProto &entry : *proto.mutable_attribute()) {
-      if (entry.name().empty() || attributes.get(entry.name()))
+  LogicalResult attributes(Repeated<onnx::AttributeProto> &protos, NodeData &data) {
+    NamedAttrList list;
+    for (onnx::AttributeProto &proto : protos) {
+      if (proto.name().empty() || list.get(proto.name()))
         return error(data.name) << "each attribute needs a name of its own";
-      if (entry.name() != "value" || !entry.has_t())
-        attributes.set(entry.name(), attribute(entry));
-      else if (!(data.value = tensor(*entry.mutable_t(), data.name)))
+      Attribute value = attribute(proto, data.name);
+      if (!value ||
+          (proto.has_g() && failed(graph(*proto.mutable_g(), data.branches.emplace_back(Graph{proto.name()})))))
+        return failure();
+      list.set(proto.name(), value);
+    }
+    data.attributes = list.getDictionary(builder_.getContext());
+    return success();
+  }
+
+  LogicalResult nodes(Repeated<onnx::NodeProto> &protos, Graph &result) {
+    for (onnx::NodeProto &proto : protos) {
+      NodeData &data = result.nodes.emplace_back();
+      data.operatorName = qualified(proto.domain(), proto.op_type(), newerFields(proto, kNodeOverload));
+      data.inputs.assign(proto.input().begin(), proto.input().end());
+      data.outputs.assign(proto.output().begin(), proto.output().end());
+      data.name = proto.name();
+      if (data.name.empty())
+        data.name = proto.op_type() + (data.outputs.empty() ? "" : ":" + data.outputs.front());
+      if (failed(attributes(*proto.mutable_attribute(), data)))
         return failure();
     }
-    data.attributes = attributes.getDictionary(builder_.getContext());
     return success();
   }
 
@@ -209,6 +279,18 @@ private:
 } // namespace
 
 std::optional<Model> Model::read(StringRef path, MLIRContext &context) { return Reader(path, context).read(); }
+
+std::optional<TensorData> TensorData::fromAttribute(Attribute attribute) {
+  auto pair = dyn_cast_if_present<ArrayAttr>(attribute);
+  if (!pair || pair.size() != 2 || !isa<TypeAttr>(pair[1]))
+    return std::nullopt;
+  return TensorData{cast<TypedAttr>(pair[0]), cast<RankedTensorType>(cast<TypeAttr>(pair[1]).getValue())};
+}
+
+std::string unsupportedType(int64_t dataType) {
+  return "ONNX data type " + std::to_string(dataType) +
+         " is not supported; use floats of 16 or 32 bits, integers of 8 to 64 bits, or booleans";
+}
 
 Type elementTypeFor(int64_t dataType, MLIRContext &context) {
   using Proto = onnx::TensorProto;

@@ -5,6 +5,7 @@
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Location.h"
+#include "llvm/ADT/StringMap.h"
 
 #include <optional>
 #include <string>
@@ -16,6 +17,11 @@ struct TensorData {
   /// Signless.
   mlir::TypedAttr elements;
   mlir::RankedTensorType type;
+
+  mlir::ArrayAttr toAttribute() const {
+    return mlir::ArrayAttr::get(type.getContext(), {elements, mlir::TypeAttr::get(type)});
+  }
+  static std::optional<TensorData> fromAttribute(mlir::Attribute attribute);
 };
 
 /// What the graph declares of an input or output.
@@ -32,6 +38,8 @@ struct Declaration {
   std::optional<std::vector<Dimension>> dimensions;
 };
 
+struct Graph;
+
 struct NodeData {
   /// The node's name; without one, its operator and first output.
   std::string name;
@@ -39,17 +47,33 @@ struct NodeData {
   std::string operatorName;
   /// An empty name stands for an operand that is left out.
   std::vector<std::string> inputs, outputs;
-  /// Integer, float and string attributes, and dense arrays of i64 or f32. Any other kind is a unit attribute.
+  /// Integers, floats, strings, and arrays of them. A tensor is `TensorData::toAttribute`, a reference to an attribute
+  /// of the enclosing function is a symbol, and any other kind is a unit attribute.
   mlir::DictionaryAttr attributes;
-  /// The attribute `value`, if it is a tensor.
-  std::optional<TensorData> value;
+  /// The attributes that are graphs.
+  std::vector<Graph> branches;
+};
+
+struct Graph {
+  /// For a branch, the attribute that holds it.
+  std::string name;
+  std::vector<Declaration> inputs, outputs;
+  std::vector<std::pair<std::string, TensorData>> initializers;
+  std::vector<NodeData> nodes;
+};
+
+/// An operator that the model defines itself.
+struct Function {
+  Graph body;
+  int64_t opset = 0;
+  mlir::DictionaryAttr defaults;
 };
 
 struct Model {
   int64_t opset = 0;
-  std::vector<Declaration> inputs, outputs;
-  std::vector<std::pair<std::string, TensorData>> initializers;
-  std::vector<NodeData> nodes;
+  Graph graph;
+  /// By `NodeData::operatorName`.
+  llvm::StringMap<Function> functions;
 
   /// Nothing, after an error.
   static std::optional<Model> read(llvm::StringRef path, mlir::MLIRContext &context);
@@ -57,6 +81,8 @@ struct Model {
 
 /// The element type with this number in ONNX's `TensorProto.DataType`, or null if we have none.
 mlir::Type elementTypeFor(int64_t dataType, mlir::MLIRContext &context);
+/// The message for a number that has none.
+std::string unsupportedType(int64_t dataType);
 
 inline mlir::Location locationNamed(llvm::StringRef name, mlir::MLIRContext &context) {
   return mlir::NameLoc::get(mlir::StringAttr::get(&context, name));

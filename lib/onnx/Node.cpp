@@ -80,8 +80,9 @@ Value Node::constantInput(size_t i) {
   if (!input(i) || !require(input(i).size() <= kMostEagerElements,
                             "input '" + data_.inputs[i] + "' is too long for a shape or a setting"))
     return nullptr;
-  require(isConstantInput(i), "input '" + data_.inputs[i] + "' of " + data_.operatorName +
-                                  " must be a constant, since shapes are fixed at compile time");
+  require(isConstantInput(i),
+          "input '" + data_.inputs[i] + "' of " + data_.operatorName +
+              " must be a constant, since shapes are fixed at compile time; make it an initializer");
   return underlyingConstant(inputs_[i]);
 }
 
@@ -145,6 +146,23 @@ SmallVector<double> Node::reals(StringRef name) {
   return found ? llvm::to_vector_of<double>(found.asArrayRef()) : SmallVector<double>();
 }
 
+StringRef Node::text(StringRef name) {
+  auto found = attribute<StringAttr>(name, "a string", /*isRequired=*/true);
+  return found ? found.getValue() : "";
+}
+
+SmallVector<StringRef> Node::texts(StringRef name) {
+  auto found = attribute<ArrayAttr>(name, "a list of strings", /*isRequired=*/true);
+  if (!found || !require(llvm::all_of(found, llvm::IsaPred<StringAttr>), "attribute '" + name + "' must hold strings"))
+    return {};
+  return llvm::to_vector(found.getAsValueRange<StringAttr>());
+}
+
+Tensor Node::tensor(StringRef name) {
+  std::optional<TensorData> data = TensorData::fromAttribute(attribute<ArrayAttr>(name, "a tensor", true));
+  return data ? constant(*data) : fail("attribute '" + name + "' must be a tensor");
+}
+
 StringRef Node::choice(StringRef name, ArrayRef<StringRef> allowed) {
   auto found = attribute<StringAttr>(name, "a string", /*isRequired=*/false);
   if (found && require(llvm::is_contained(allowed, found.getValue()),
@@ -156,8 +174,7 @@ StringRef Node::choice(StringRef name, ArrayRef<StringRef> allowed) {
 Type Node::elementType(StringRef name, Type usual) {
   int64_t number = usual ? integer(name, 0) : integer(name);
   Type type = number == 0 ? usual : elementTypeFor(number, *builder_.getContext());
-  return require(type != nullptr, "ONNX data type " + Twine(number) + " is not supported") ? type
-                                                                                           : builder_.getF32Type();
+  return require(type != nullptr, unsupportedType(number)) ? type : builder_.getF32Type();
 }
 
 std::optional<Shape> Node::list(StringRef name, size_t input) {
@@ -221,12 +238,19 @@ void Node::setOutput(size_t i, Tensor tensor) {
     outputs_[i] = tensor.value();
 }
 
-ArrayRef<Value> Node::finish() {
+ArrayRef<Value> Node::translate(const Operator &entry) {
+  require(inputs_.size() <= entry.mostInputs, entry.name + " takes at most " + Twine(entry.mostInputs) + " inputs");
+  for (size_t i = 0; i < entry.fewestInputs; ++i)
+    input(i);
+  if (require(!outputs_.empty(), "the node has no output"))
+    setOutput(0, entry.translate(*this));
   for (NamedAttribute attribute : data_.attributes)
-    require(consulted_.contains(attribute.getName()),
-            "attribute '" + attribute.getName().getValue() + "' of " + data_.operatorName + " is not supported here");
+    require(consulted_.contains(attribute.getName()), "attribute '" + attribute.getName().getValue() + "' of " +
+                                                          data_.operatorName +
+                                                          " is not supported; docs/operators.md lists the limits");
   for (auto [i, output] : llvm::enumerate(outputs_))
-    require(output || !wantsOutput(i), "output " + Twine(i) + " of " + data_.operatorName + " is not supported");
+    require(output || !wantsOutput(i),
+            "output " + Twine(i) + " of " + data_.operatorName + " is not supported; leave it out");
   return outputs_;
 }
 

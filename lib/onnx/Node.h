@@ -8,6 +8,8 @@
 
 namespace tilewright::importer {
 
+struct Operator;
+
 /// An attribute of a composite. A boolean says whether a unit attribute is present.
 struct Setting {
   llvm::StringRef name;
@@ -18,6 +20,9 @@ struct Setting {
 class Node {
 public:
   Node(const NodeData &data, int64_t opset, mlir::OpBuilder &builder, llvm::ArrayRef<mlir::Value> inputs);
+
+  /// Returns the outputs' values. Fails if the translation leaves out a wanted output or passes over an attribute.
+  llvm::ArrayRef<mlir::Value> translate(const Operator &entry);
 
   const NodeData &data() const { return data_; }
   int64_t opset() const { return opset_; }
@@ -45,6 +50,9 @@ public:
   float real(llvm::StringRef name, std::optional<float> usual = {});
   Shape integers(llvm::StringRef name, std::optional<Integers> usual = {});
   llvm::SmallVector<double> reals(llvm::StringRef name);
+  llvm::StringRef text(llvm::StringRef name);
+  llvm::SmallVector<llvm::StringRef> texts(llvm::StringRef name);
+  Tensor tensor(llvm::StringRef name);
   /// One of `allowed`, by default the first.
   llvm::StringRef choice(llvm::StringRef name, llvm::ArrayRef<llvm::StringRef> allowed);
   mlir::Type elementType(llvm::StringRef name, mlir::Type usual = {});
@@ -69,8 +77,6 @@ public:
 
   bool wantsOutput(size_t i) const { return i < data_.outputs.size() && !data_.outputs[i].empty(); }
   void setOutput(size_t i, Tensor tensor);
-  /// The outputs' values. Fails if the translation left out a wanted output or passed over an attribute.
-  llvm::ArrayRef<mlir::Value> finish();
 
 private:
   bool checkShape(Integers shape);
@@ -117,5 +123,10 @@ llvm::ArrayRef<Operator> indexingOperators();
 llvm::ArrayRef<Operator> reductionOperators();
 llvm::ArrayRef<Operator> contractionOperators();
 llvm::ArrayRef<Operator> resizeOperators();
+llvm::ArrayRef<Operator> sequenceOperators();
+llvm::ArrayRef<Operator> quantizedOperators();
+
+/// The convolution that the node's attributes describe, of an input, weights and perhaps a bias.
+Tensor convolve(Node &node, llvm::ArrayRef<Tensor> operands);
 
 } // namespace tilewright::importer

@@ -125,7 +125,8 @@ Tensor groupNorm(Node &node, int64_t groups, bool scalesGroups) {
 
 Tensor batchNorm(Node &node) {
   node.ignore({"momentum"});
-  node.require(!node.flag("training_mode") && node.flag("spatial", true), "only inference by channel is supported");
+  node.require(!node.flag("training_mode") && node.flag("spatial", true),
+               "only statistics by channel are supported; export the model for inference");
   Tensor scale = perChannel(node, 1) / (perChannel(node, 4) + epsilonOf(node)).apply("sqrt");
   return ((node.input(0).widened() - perChannel(node, 3)) * scale + perChannel(node, 2)).cast(node.input(0).element());
 }

@@ -12,8 +12,8 @@ namespace {
 
 Tensor constant(Node &node) {
   Type real = node.builder().getF32Type();
-  if (node.data().value)
-    return node.constant(*node.data().value);
+  if (node.has("value"))
+    return node.tensor("value");
   if (node.has("value_int"))
     return node.vector(node.integer("value_int")).reshape({});
   if (node.has("value_ints"))
@@ -27,8 +27,8 @@ Tensor constant(Node &node) {
 }
 
 Tensor constantOfShape(Node &node) {
-  const std::optional<TensorData> &value = node.data().value;
-  Tensor element = value ? node.constant(*value).reshape({}) : node.constant({}, node.builder().getF32Type(), 0.0);
+  Tensor element =
+      node.has("value") ? node.tensor("value").reshape({}) : node.constant({}, node.builder().getF32Type(), 0.0);
   return element.broadcast(node.constantIntegers(0));
 }
 

@@ -30,6 +30,7 @@ Tensor Tensor::operator<(Operand other) const { return apply("lt", other); }
 Tensor Tensor::operator>(Operand other) const { return apply("gt", other); }
 Tensor Tensor::operator==(Operand other) const { return apply("eq", other); }
 Tensor Tensor::operator!=(Operand other) const { return apply("ne", other); }
+Tensor Tensor::scaled(double factor) const { return factor == 1 ? *this : *this * factor; }
 Tensor Tensor::clamp(Operand lowest, Operand highest) const { return apply("max", lowest).apply("min", highest); }
 Tensor Tensor::select(Tensor ifTrue, Operand ifFalse) const { return apply("select", {ifTrue, ifFalse}); }
 Tensor Tensor::cast(Type type) const { return type == element() ? *this : node_->make("cast", *this, {}, {}, type); }
@@ -101,6 +102,10 @@ Tensor Tensor::padAxis(int64_t axis, int64_t low, int64_t high, double fill) con
 
 Tensor Tensor::gather(Tensor indices, int64_t axis) const {
   return node_->make("gather", {*this, indices}, {{"axis", axis}});
+}
+
+Tensor Tensor::gatherElements(Tensor indices, int64_t axis) const {
+  return node_->make("gather", {*this, indices}, {{"axis", axis}, {"elements", true}});
 }
 
 Tensor Tensor::reduce(StringRef kind, Integers axes, bool keep) const {

@@ -45,6 +45,8 @@ public:
   Tensor operator>(Operand other) const;
   Tensor operator==(Operand other) const;
   Tensor operator!=(Operand other) const;
+  /// Multiplied by `factor`, unless that is 1.
+  Tensor scaled(double factor) const;
   Tensor clamp(Operand lowest, Operand highest) const;
   /// For booleans: `ifTrue` or `ifFalse`.
   Tensor select(Tensor ifTrue, Operand ifFalse) const;
@@ -64,6 +66,8 @@ public:
   Tensor pad(Integers low, Integers high, double fill = 0) const;
   Tensor padAxis(int64_t axis, int64_t low, int64_t high, double fill = 0) const;
   Tensor gather(Tensor indices, int64_t axis) const;
+  /// Each index replaces the coordinate along `axis` of its own position.
+  Tensor gatherElements(Tensor indices, int64_t axis) const;
   /// Keeps the axes, with extent 1, unless told not to.
   Tensor reduce(llvm::StringRef kind, Integers axes, bool keep = true) const;
   Tensor matmul(Tensor right) const;

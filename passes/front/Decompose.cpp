@@ -1,7 +1,7 @@
 // While the pass runs, every unsigned tensor is a tt.cast of its signless bits. A composite thus still sees the types
 // that it was written with, and the casts die with their last user.
 
-#include "passes/front/Emitter.h"
+#include "passes/front/Decompose.h"
 #include "passes/front/Folder.h"
 #include "tilewright/passes/Front.h"
 
@@ -98,6 +98,7 @@ LogicalResult decomposeFunction(func::FuncOp function) {
   if (!function.getBody().hasOneBlock())
     return emitError(function.getLoc(), "a function must have a body of one block");
   Block &block = function.front();
+  recognizeComposites(block);
   OpBuilder builder(function.getContext());
   auto ops = llvm::to_vector(llvm::make_pointer_range(block));
   for (BlockArgument argument : block.getArguments()) {

@@ -1,12 +1,8 @@
 // The composites that compute: contractions, reductions and normalisations.
 
-#include "passes/front/Emitter.h"
+#include "passes/front/Decompose.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
-
-#include <cmath>
 
 using namespace mlir;
 
@@ -100,7 +96,13 @@ Value decompose(const Emitter &emit, PoolOp op, ValueRange operands) {
   domain.append(window.sizes);
   Index all = emit.dimensions(domain.size()), index{all[0], all[1]};
   appendWindow(index, window, ArrayRef(all).slice(2, rank), ArrayRef(all).take_back(rank));
-  Value windows = emit.view(operands[0], domain, index, emit.identity(op.getKind(), element));
+  bool searches = op.getKind() == "argmax";
+  Value windows = emit.view(operands[0], domain, index, emit.identity(searches ? "max" : op.getKind(), element));
+  if (searches) {
+    Value positions = emit.reshape(emit.coordinates(typeOf(operands[0]).getNumElements(), 0), shapeOf(operands[0]));
+    return search(emit, windows, emit.view(positions, domain, index, emit.builder().getI32IntegerAttr(INT32_MAX)), rank,
+                  {.largest = true});
+  }
   if (op.getKind() != "mean" || Access::of(windows).guard.empty())
     return emit.reduce(windows, nullptr, {op.getKind(), rank});
   Value counts = emit.broadcast(windowCounts(emit, op, window, element), shapeOf(op));
@@ -163,56 +165,17 @@ Value decompose(const Emitter &emit, RmsNormOp op, ValueRange operands) {
   return normalise(emit, operands, op.getAxis(), op.getEpsilon(), /*centres=*/false);
 }
 
-Scalar withoutNan(Scalar comparison) {
-  if (auto compare = comparison.value().getDefiningOp<arith::CmpFOp>())
-    compare.setFastmath(arith::FastMathFlags::nnan);
-  return comparison;
-}
-
-/// A NaN becomes the best value at index 0 and the worst elsewhere, so the combiner meets none. It must win a tie in
-/// the first case and lose it in the second; with `last`, that takes indices beyond either end.
-Value search(const Emitter &emit, Value input, int64_t axis, bool largest, bool last) {
+Value searchAxis(const Emitter &emit, Value input, int64_t axis, Order order) {
   Value values = emit.moveLast(input, fromFront(axis, shapeOf(input).size()));
-  ArrayRef<int64_t> domain = shapeOf(values);
-  Type element = elementTypeOf(values);
-  bool isFloat = isa<FloatType>(element);
-  TypedAttr worst = emit.identity(largest ? "max" : "min", element);
-  TypedAttr best = emit.identity(largest ? "min" : "max", element);
-  auto body = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
-    if (!isFloat)
-      return arguments;
-    Scalar value(builder, arguments[0]), index(builder, arguments[1]);
-    Scalar isNan = value.isNan(), isFirst = index == 0;
-    value = isNan.select(isFirst.select(value.constant(best), value.constant(worst)), value);
-    if (last)
-      index = isNan.select(isFirst.select(index.like(INT32_MAX), -1), index);
-    return {value.value(), index.value()};
-  };
-  auto combiner = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
-    SmallVector<Scalar> x = emit.scalars(builder, arguments);
-    Scalar index = x[1].asUnsigned(false), rival = x[3].asUnsigned(false);
-    Scalar isBetter = withoutNan(largest ? x[2] > x[0] : x[2] < x[0]);
-    Scalar wins = isBetter | (withoutNan(x[2] == x[0]) & (last ? rival > index : rival < index));
-    return {wins.select(x[2], x[0]).value(), wins.select(rival, index).value()};
-  };
-  auto epilogue = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
-    Scalar index(builder, arguments[1]);
-    if (last && isFloat)
-      index = (index == INT32_MAX).select(index.like(0), index);
-    return {index.to(builder.getI64Type()).value()};
-  };
-  Attribute identities[] = {worst, emit.builder().getI32IntegerAttr(last ? -1 : INT32_MAX)};
-  return buildGeneric(emit.builder(), emit.location(), domain, {values, emit.coordinates(domain, domain.size() - 1)},
-                      body, {1, identities, combiner, {}, epilogue})
-      .getResult(0);
+  return search(emit, values, emit.coordinates(shapeOf(values), shapeOf(values).size() - 1), 1, order);
 }
 
 Value decompose(const Emitter &emit, ArgmaxOp op, ValueRange operands) {
-  return search(emit, operands[0], op.getAxis(), /*largest=*/true, op.getLast());
+  return searchAxis(emit, operands[0], op.getAxis(), {.largest = true, .last = op.getLast()});
 }
 
 Value decompose(const Emitter &emit, ArgminOp op, ValueRange operands) {
-  return search(emit, operands[0], op.getAxis(), /*largest=*/false, op.getLast());
+  return searchAxis(emit, operands[0], op.getAxis(), {.largest = false, .last = op.getLast()});
 }
 
 Value decomposeElementwise(const Emitter &emit, ElementwiseOp op, ValueRange operands) {
@@ -233,13 +196,15 @@ Value decomposeArithmetic(const Emitter &emit, Operation *composite, ValueRange 
     return decomposeElementwise(emit, op, operands);
   if (isa<CastOp>(composite))
     return emit.convert(operands[0], element);
+  if (isa<BitcastOp>(composite))
+    return emit.map(shapeOf(operands[0]), operands, [&](Scalars x) { return x[0].bitcast(signless(element)); });
   auto wide = llvm::map_to_vector(operands, [&](Value operand) {
     return isHalf(elementTypeOf(operand)) ? emit.convert(operand, emit.builder().getF32Type()) : operand;
   });
   Value result = llvm::TypeSwitch<Operation *, Value>(composite)
-                     .Case<MatmulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, LayerNormOp, RmsNormOp, ArgmaxOp, ArgminOp>(
-                         [&](auto op) { return decompose(emit, op, wide); });
-  return emit.convert(result, element);
+                     .Case<MatmulOp, ConvOp, PoolOp, ReduceOp, SoftmaxOp, LayerNormOp, RmsNormOp, ArgmaxOp, ArgminOp,
+                           TopKOp, ScatterOp>([&](auto op) { return decompose(emit, op, wide); });
+  return result ? emit.convert(result, element) : nullptr;
 }
 
 } // namespace tilewright::tt

@@ -1,6 +1,6 @@
 // The composites that only move elements.
 
-#include "passes/front/Emitter.h"
+#include "passes/front/Decompose.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -34,36 +34,6 @@ Value decompose(const Emitter &emit, PadOp op, ValueRange operands) {
     coordinate = coordinate - low;
   TypedAttr zero = emit.builder().getZeroAttr(elementTypeOf(operands[0]));
   return emit.view(operands[0], shapeOf(op), index, op.getFill().value_or(zero));
-}
-
-Value concatenate(const Emitter &emit, ArrayRef<Value> pieces, int64_t axis) {
-  // A generic reads every input at every point, so long lists are joined in rounds.
-  constexpr size_t kMostPieces = 4;
-  if (pieces.size() == 1)
-    return pieces.front();
-  if (pieces.size() > kMostPieces) {
-    SmallVector<Value> joined;
-    for (size_t first = 0; first < pieces.size(); first += kMostPieces)
-      joined.push_back(concatenate(emit, pieces.drop_front(first).take_front(kMostPieces), axis));
-    return concatenate(emit, joined, axis);
-  }
-  Shape shape(shapeOf(pieces.front())), starts;
-  shape[axis] = 0;
-  for (Value piece : pieces)
-    starts.push_back(std::exchange(shape[axis], shape[axis] + shapeOf(piece)[axis]));
-  SmallVector<Value> inputs;
-  for (auto [piece, start] : llvm::zip_equal(pieces, starts)) {
-    Index index = emit.dimensions(shape.size());
-    index[axis] = index[axis] - start;
-    inputs.push_back(emit.view(piece, shape, index, emit.builder().getZeroAttr(elementTypeOf(piece))));
-  }
-  inputs.push_back(emit.coordinates(shape, axis));
-  return emit.map(shape, inputs, [&](Scalars x) {
-    Scalar chosen = x.front();
-    for (size_t i = 1; i < pieces.size(); ++i)
-      chosen = (x.back().asUnsigned(false) < starts[i]).select(chosen, x[i]);
-    return chosen;
-  });
 }
 
 Value decompose(const Emitter &emit, ConcatOp op, ValueRange operands) {
@@ -145,6 +115,41 @@ Value decompose(const Emitter &emit, GatherNdOp op, ValueRange operands) {
 }
 
 } // namespace
+
+Value concatenate(const Emitter &emit, ArrayRef<Value> pieces, int64_t axis) {
+  // A generic reads every input at every point, so long lists are joined in rounds.
+  constexpr size_t kMostPieces = 4;
+  if (pieces.size() == 1)
+    return pieces.front();
+  if (pieces.size() > kMostPieces) {
+    SmallVector<Value> joined;
+    for (size_t first = 0; first < pieces.size(); first += kMostPieces)
+      joined.push_back(concatenate(emit, pieces.drop_front(first).take_front(kMostPieces), axis));
+    return concatenate(emit, joined, axis);
+  }
+  Shape shape(shapeOf(pieces.front())), starts;
+  shape[axis] = 0;
+  for (Value piece : pieces)
+    starts.push_back(std::exchange(shape[axis], shape[axis] + shapeOf(piece)[axis]));
+  SmallVector<Value> inputs;
+  for (auto [piece, start] : llvm::zip_equal(pieces, starts)) {
+    Index index = emit.dimensions(shape.size());
+    index[axis] = index[axis] - start;
+    inputs.push_back(emit.view(piece, shape, index, emit.builder().getZeroAttr(elementTypeOf(piece))));
+  }
+  inputs.push_back(emit.coordinates(shape, axis));
+  return emit.map(shape, inputs, [&](Scalars x) {
+    Scalar chosen = x.front();
+    for (size_t i = 1; i < pieces.size(); ++i)
+      chosen = (x.back().asUnsigned(false) < starts[i]).select(chosen, x[i]);
+    return chosen;
+  });
+}
+
+Value checkedIndices(const Emitter &emit, Value indices, int64_t bound) {
+  return gather(emit, emit.coordinates(bound, 0), shapeOf(indices), Index(1), 0, indices,
+                emit.dimensions(shapeOf(indices).size()));
+}
 
 Value decomposeComposite(const Emitter &emit, Operation *composite, ValueRange operands) {
   return llvm::TypeSwitch<Operation *, Value>(composite)

@@ -115,6 +115,12 @@ TypedAttr Emitter::identity(StringRef kind, Type element) const {
   return IntegerAttr::get(element, lowest ? least : ~least);
 }
 
+Scalar combine(StringRef kind, Scalar first, Scalar second) {
+  if (kind == "max" || kind == "min")
+    return kind == "max" ? first.max(second) : first.min(second);
+  return kind == "prod" ? first * second : first + second;
+}
+
 Value Emitter::reduce(ValueRange inputs, Formula term, const Fold &fold) const {
   ArrayRef<int64_t> domain = shapeOf(inputs.front());
   auto body = [&](OpBuilder &builder, ValueRange values) {
@@ -122,11 +128,7 @@ Value Emitter::reduce(ValueRange inputs, Formula term, const Fold &fold) const {
   };
   auto combiner = [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Scalar> x = scalars(builder, values);
-    Scalar combined = fold.kind == "max"    ? x[0].max(x[1])
-                      : fold.kind == "min"  ? x[0].min(x[1])
-                      : fold.kind == "prod" ? x[0] * x[1]
-                                            : x[0] + x[1];
-    return SmallVector<Value>{combined.value()};
+    return SmallVector<Value>{combine(fold.kind, x[0], x[1]).value()};
   };
   auto epilogue = [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Scalar> x = scalars(builder, values);

@@ -21,6 +21,9 @@ struct Fold {
   mlir::ValueRange extras = {};
 };
 
+/// One step of a fold of this kind.
+Scalar combine(llvm::StringRef kind, Scalar first, Scalar second);
+
 /// Builds the primitives that stand for one composite. Its tensors are signless.
 class Emitter {
 public:
@@ -67,10 +70,6 @@ private:
   mlir::Location location_;
   bool isUnsigned_;
 };
-
-/// The primitives for one composite, built from its signless operands. Null after an error.
-mlir::Value decomposeArithmetic(const Emitter &emit, mlir::Operation *composite, mlir::ValueRange operands);
-mlir::Value decomposeComposite(const Emitter &emit, mlir::Operation *composite, mlir::ValueRange operands);
 
 /// Whether the device holds this float type in an f32.
 inline bool isHalf(mlir::Type type) { return type.isF16() || type.isBF16(); }

@@ -28,15 +28,40 @@ Scalar roundTo(Type type, Scalar real) {
   if (!isHalf(type))
     return real;
   int dropped = type.isF16() ? 13 : 16;
-  Scalar bits = real.apply("arith.bitcast", {}, real.builder().getI32Type()).asUnsigned();
+  Scalar bits = real.bitcast(real.builder().getI32Type()).asUnsigned();
   bits = (bits + ((1 << (dropped - 1)) - 1) + ((bits >> dropped) & 1)) & -(1 << dropped);
-  Scalar rounded = bits.apply("arith.bitcast", {}, real.type());
+  Scalar rounded = bits.bitcast(real.type());
   if (type.isF16()) {
     Scalar magnitude = real.abs();
     rounded = (magnitude < 0x1p-14).select((real * 0x1p24).apply("math.roundeven") * 0x1p-24, rounded);
     rounded = (magnitude >= 65520).select(real.like(INFINITY).apply("math.copysign", real), rounded);
   }
   return real.isNan().select(real, rounded);
+}
+
+/// The f16 exponent's bias falls short of f32's by this much, in the place of an f32's exponent.
+constexpr int kRebias = (127 - 15) << 23;
+
+/// The 16 bits of the f16 or bf16 value that `real` holds.
+Scalar encodeHalf(Type type, Scalar real) {
+  Scalar bits = real.bitcast(real.builder().getI32Type()).asUnsigned();
+  if (type.isBF16())
+    return bits >> 16;
+  Scalar magnitude = bits & INT32_MAX, normal = (magnitude - kRebias) >> 13;
+  Scalar encoded = (normal > 0x7FFF).select(normal | 0x7C00, normal) & 0x7FFF;
+  encoded = (magnitude < kRebias + (1 << 23)).select((real.abs() * 0x1p24).to(bits.type()), encoded);
+  return encoded | ((bits >> 16) & 0x8000);
+}
+
+/// The f32 that holds the f16 or bf16 value with these 16 bits.
+Scalar decodeHalf(Type type, Scalar bits) {
+  Type real = bits.builder().getF32Type();
+  if (type.isBF16())
+    return (bits << 16).bitcast(real);
+  Scalar magnitude = bits.asUnsigned(false) & 0x7FFF;
+  Scalar decoded = (magnitude << 13) + (magnitude >= 0x7C00).select(bits.like(2 * kRebias), kRebias);
+  decoded = (magnitude < 0x400).select((magnitude.to(real) * 0x1p-24).bitcast(bits.type()), decoded);
+  return (decoded | ((bits & 0x8000) << 16)).bitcast(real);
 }
 
 /// Whether the op reads its integer operands as signed.
@@ -127,6 +152,10 @@ private:
     Value source = op->getOperand(0);
     Type target = op->getResult(0).getType(), integer = builder_.getI32Type();
     Scalar value = word(op->getOpOperand(0));
+    if (isa<arith::BitcastOp>(op)) {
+      value = value.isFloat() ? encodeHalf(source.getType(), value) : value;
+      return {(isHalf(target) ? decodeHalf(target, value) : value).value()};
+    }
     bool isSigned = readsSigned(op);
     if (widthOf(source) == 1)
       value = value.select(value.constant(numberAttribute(integer, isSigned ? -1 : 1)), 0).asUnsigned(!isSigned);
@@ -203,9 +232,10 @@ bool isLegalizableType(Type type) {
 }
 
 bool isLegalizableOp(Operation *op) {
-  if (isa<arith::BitcastOp, arith::MulUIExtendedOp>(op))
-    return isSupportedScalarOp(op) && widthOf(op->getResult(0)) == 32;
-  return isSupportedScalarOp(op);
+  if (!isSupportedScalarOp(op))
+    return false;
+  unsigned width = widthOf(op->getResult(0));
+  return isa<arith::BitcastOp>(op) ? width == 16 || width == 32 : !isa<arith::MulUIExtendedOp>(op) || width == 32;
 }
 
 SmallVector<TypedAttr, 2> legalizeConstant(TypedAttr scalar) {

@@ -87,7 +87,7 @@ Scalar Wide::toFloat(bool isSigned) const {
   Type real = low_.builder().getF32Type();
   Scalar shift = high_.apply("math.ctlz");
   Wide top = shiftLeft(shift);
-  Scalar scale = ((shift.like(127 + 32) - shift) << 23).apply("arith.bitcast", {}, real);
+  Scalar scale = ((shift.like(127 + 32) - shift) << 23).bitcast(real);
   return (top.high_ | (top.low_ != 0).to(low_.type())).to(real) * scale;
 }
 

@@ -16,7 +16,8 @@ def DecomposePass : FrontPass<"tt-decompose"> {
     Guarantees that only `tt.generic`, `tt.view`, `tt.iota` and `arith.constant` remain, that integers are signless,
     and that no view yields an empty tensor. An unsigned argument or result keeps its type in `tt.type`. Each generic
     does one small job. A matmul or convolution is a bare sum of products of two inputs. Composites on f16 and bf16
-    compute in f32 and round once.
+    compute in f32 and round once. GELU, softmax and the norms give the same primitives whether they are written as
+    one composite or spelled out as exporters do.
   }];
 }
 

@@ -49,6 +49,11 @@ def TT_CastOp : TT_CompositeOp<"cast", "$input"> {
   let arguments = (ins TT_Tensor:$input);
 }
 
+def TT_BitcastOp : TT_CompositeOp<"bitcast", "$input"> {
+  let summary = "Reads each element's bits as another type of the same width";
+  let arguments = (ins TT_Tensor:$input);
+}
+
 def TT_MatmulOp : TT_CompositeOp<"matmul", "$left `,` $right"> {
   let summary = "A matrix product, with NumPy's rules for vectors and batches";
   let arguments = (ins TT_Tensor:$left, TT_Tensor:$right);
@@ -80,7 +85,8 @@ def TT_PoolOp : TT_WindowOp<"pool", "custom<Keyword>($kind) $input `window` $win
   let summary = "A reduction of each window";
   let description = [{
     Kinds are those of `tt.reduce`, and windows those of `tt.conv`. `ceil` adds a last window that overhangs the
-    padding, unless it would start beyond the input. A `mean` counts padding only with `count_padding`.
+    padding, unless it would start beyond the input. A `mean` counts padding only with `count_padding`. The kind
+    `argmax` gives the row-major position in the input of each window's first largest element, as i64.
   }];
   let arguments = !con((ins StrAttr:$kind, TT_Tensor:$input, DenseI64ArrayAttr:$window, UnitAttr:$ceil,
                             UnitAttr:$count_padding), windowAttributes);
@@ -108,6 +114,19 @@ class TT_SearchOp<string mnemonic> : TT_CompositeOp<mnemonic, "$input `axis` $ax
 }
 def TT_ArgmaxOp : TT_SearchOp<"argmax"> { let summary = "The index of the largest element"; }
 def TT_ArgminOp : TT_SearchOp<"argmin"> { let summary = "The index of the smallest element"; }
+
+def TT_TopKOp : TT_CompositeOp<"top_k", "$count `of` $input `axis` $axis (`smallest` $smallest^)?"> {
+  let summary = "The indices of the largest elements, best first";
+  let description = [{
+    The result is i64, with extent `count` along `axis`; `tt.gather elements` finds the values. Ties go to the lowest
+    index, and NaN counts as infinity.
+
+    ```mlir
+    %best = tt.top_k 5 of %logits axis -1 : (tensor<1x1000xf32>) -> tensor<1x5xi64>
+    ```
+  }];
+  let arguments = (ins TT_Tensor:$input, SI64Attr:$count, SI64Attr:$axis, UnitAttr:$smallest);
+}
 
 def TT_ReduceOp : TT_CompositeOp<"reduce", "custom<Keyword>($kind) $input `axes` $axes (`keep` $keep^)?"> {
   let summary = "The `sum`, `mean`, `max`, `min` or `prod` over some axes";
@@ -163,6 +182,15 @@ def TT_GatherNdOp : TT_CompositeOp<"gather_nd", "$input `[` $indices `]` `batch`
     Both tensors share their first `batch` dimensions. The indices' last dimension holds coordinates for the next ones.
   }];
   let arguments = (ins TT_Tensor:$input, TT_Tensor:$indices, SI64Attr:$batch);
+}
+
+def TT_ScatterOp : TT_CompositeOp<"scatter", "custom<Keyword>($kind) $input `[` $indices `]` `,` $updates `axis` $axis"> {
+  let summary = "Changes single elements, chosen as by `tt.gather elements`";
+  let description = [{
+    `updates` has the indices' shape. With the kind `replace` the last update of an element wins; `sum`, `prod`, `max`
+    and `min` combine the element with all of its updates.
+  }];
+  let arguments = (ins StrAttr:$kind, TT_Tensor:$input, TT_Tensor:$indices, TT_Tensor:$updates, SI64Attr:$axis);
 }
 
 #endif

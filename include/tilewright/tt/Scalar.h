@@ -32,6 +32,8 @@ public:
   Scalar apply(llvm::StringRef name, llvm::ArrayRef<Scalar> others = {}, mlir::Type result = {}) const;
   /// Converted as by `tt.cast`; `target` may be unsigned.
   Scalar to(mlir::Type target) const;
+  /// The same bits as a signless type of the same width.
+  Scalar bitcast(mlir::Type target) const { return target == type() ? *this : apply("arith.bitcast", {}, target); }
 
   Scalar operator-() const;
   Scalar operator~() const;

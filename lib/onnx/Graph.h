@@ -1,0 +1,25 @@
+#pragma once
+
+#include "lib/onnx/Model.h"
+
+#include "mlir/IR/Builders.h"
+
+namespace tilewright::importer {
+
+/// The tensors that the nodes of one graph can name.
+struct Scope {
+  int64_t opset;
+  /// A null value stands for a tensor that an error, already reported, has left unknown.
+  llvm::StringMap<mlir::Value> values;
+  /// The graph around a branch.
+  const Scope *outer = nullptr;
+  /// Inside a function: the call, with the function's defaults among its attributes, and the inputs that it left out.
+  const NodeData *call = nullptr;
+  llvm::SmallVector<llvm::StringRef> omitted;
+};
+
+/// Translates the model's graph, whose inputs are in `scope`. It reports every node that it can tell to be wrong, not
+/// just the first. Branches and functions are inlined.
+mlir::LogicalResult translateGraph(mlir::OpBuilder &builder, const Model &model, Scope &scope);
+
+} // namespace tilewright::importer

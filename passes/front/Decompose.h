@@ -1,0 +1,33 @@
+#pragma once
+
+// What the files of tt-decompose share. A decomposition gets its composite's signless operands, and returns null after
+// an error.
+
+#include "passes/front/Emitter.h"
+
+namespace tilewright::tt {
+
+/// Replaces spelled-out forms of GELU, softmax and the norms by their composites.
+void recognizeComposites(mlir::Block &block);
+
+mlir::Value decomposeComposite(const Emitter &emit, mlir::Operation *composite, mlir::ValueRange operands);
+mlir::Value decomposeArithmetic(const Emitter &emit, mlir::Operation *composite, mlir::ValueRange operands);
+mlir::Value decompose(const Emitter &emit, TopKOp op, mlir::ValueRange operands);
+mlir::Value decompose(const Emitter &emit, ScatterOp op, mlir::ValueRange operands);
+
+/// Joins tensors that are not empty.
+mlir::Value concatenate(const Emitter &emit, llvm::ArrayRef<mlir::Value> pieces, int64_t axis);
+
+/// The indices as i32, counted from the front. One outside `[-bound, bound)` fails the compilation or the call.
+mlir::Value checkedIndices(const Emitter &emit, mlir::Value indices, int64_t bound);
+
+/// Which value wins a search, and which index wins a tie.
+struct Order {
+  bool largest;
+  bool last = false;
+};
+
+/// The element of `indices` beside the best of `values` over their trailing `dimensions`, as i64.
+mlir::Value search(const Emitter &emit, mlir::Value values, mlir::Value indices, int64_t dimensions, Order order);
+
+} // namespace tilewright::tt

@@ -1,0 +1,177 @@
+// The composites that look for elements. Each is a reduction over candidates, so none needs a store at a place that
+// is known only at run time.
+
+#include "passes/front/Decompose.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// A value that is no NaN, and its i32 index.
+struct Candidate {
+  Scalar value, index;
+};
+
+Scalar withoutNan(Scalar comparison) {
+  if (auto compare = comparison.value().getDefiningOp<arith::CmpFOp>())
+    compare.setFastmath(arith::FastMathFlags::nnan);
+  return comparison;
+}
+
+Scalar beats(Candidate a, Candidate b, Order order) {
+  Scalar index = a.index.asUnsigned(false);
+  Scalar isBetter = withoutNan(order.largest ? a.value > b.value : a.value < b.value);
+  Scalar isTied = withoutNan(a.value == b.value);
+  return isBetter | (isTied & (order.last ? index > b.index : index < b.index));
+}
+
+TypedAttr worstValue(const Emitter &emit, Type element, Order order) {
+  return emit.identity(order.largest ? "max" : "min", element);
+}
+
+/// Finds the best candidate over the trailing `dimensions`. The first input has the type of the candidates' values.
+ValueRange findBest(const Emitter &emit, ValueRange inputs, int64_t dimensions, Order order,
+                    function_ref<Candidate(Scalars)> candidate, ScalarBuilder epilogue = nullptr) {
+  auto body = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
+    auto [value, index] = candidate(emit.scalars(builder, arguments));
+    return {value.value(), index.value()};
+  };
+  auto combiner = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
+    SmallVector<Scalar> x = emit.scalars(builder, arguments);
+    Scalar wins = beats({x[2], x[3]}, {x[0], x[1]}, order);
+    return {wins.select(x[2], x[0]).value(), wins.select(x[3], x[1]).value()};
+  };
+  Attribute identities[] = {worstValue(emit, elementTypeOf(inputs[0]), order),
+                            emit.builder().getI32IntegerAttr(order.last ? -1 : INT32_MAX)};
+  return buildGeneric(emit.builder(), emit.location(), shapeOf(inputs[0]), inputs, body,
+                      {dimensions, identities, combiner, {}, epilogue})
+      .getResults();
+}
+
+Shape extendedBy(ArrayRef<int64_t> shape, int64_t extent) {
+  Shape extended(shape);
+  extended.push_back(extent);
+  return extended;
+}
+
+/// The best `count` along the last axis, with one search for each: the best of what the previous winner beats.
+Value selectInRounds(const Emitter &emit, Value values, int64_t count, Order order) {
+  ArrayRef<int64_t> shape = shapeOf(values);
+  int64_t axis = shape.size() - 1;
+  TypedAttr worst = worstValue(emit, elementTypeOf(values), order);
+  SmallVector<Value> inputs{values, emit.coordinates(shape, axis)}, winners;
+  for (int64_t round = 0; round < count; ++round) {
+    ValueRange best = findBest(emit, inputs, 1, order, [&](Scalars x) -> Candidate {
+      if (round == 0)
+        return {x[0], x[1]};
+      Scalar isLeft = beats({x[2], x[3]}, {x[0], x[1]}, order);
+      return {isLeft.select(x[0], x[0].constant(worst)), isLeft.select(x[1], INT32_MAX)};
+    });
+    inputs.truncate(2);
+    inputs.append({emit.spread(best[0], shape, axis), emit.spread(best[1], shape, axis)});
+    winners.push_back(emit.reshape(best[1], extendedBy(shape.drop_back(), 1)));
+  }
+  return concatenate(emit, winners, axis);
+}
+
+/// The same in two reductions: count the rivals that beat each element, then find the element with each such count.
+Value selectByRank(const Emitter &emit, Value values, int64_t count, Order order) {
+  ArrayRef<int64_t> shape = shapeOf(values);
+  int64_t axis = shape.size() - 1;
+  Shape pairs = extendedBy(shape, shape.back());
+  Value ranks =
+      emit.reduce({emit.coordinates(pairs, axis + 1), emit.spread(values, pairs, axis), emit.coordinates(pairs, axis),
+                   emit.spread(values, pairs, axis + 1)},
+                  [&](Scalars x) { return beats({x[1], x[0]}, {x[3], x[2]}, order).to(x[0].type()); }, {"sum", 1});
+  pairs[axis] = count;
+  return emit.reduce(
+      {emit.coordinates(pairs, axis + 1), emit.spread(ranks, pairs, axis), emit.coordinates(pairs, axis)},
+      [](Scalars x) { return (x[1] == x[2]).select(x[0], 0); }, {"sum", 1});
+}
+
+} // namespace
+
+// A NaN becomes the best value at index 0 and the worst elsewhere, so the combiner meets none. It must win a tie in the
+// first case and lose it in the second; with `last`, that takes indices beyond either end.
+Value search(const Emitter &emit, Value values, Value indices, int64_t dimensions, Order order) {
+  Type element = elementTypeOf(values);
+  bool isFloat = isa<FloatType>(element);
+  TypedAttr worst = worstValue(emit, element, order), best = worstValue(emit, element, {!order.largest});
+  auto candidate = [&](Scalars x) -> Candidate {
+    Scalar value = x[0], index = x[1];
+    if (!isFloat)
+      return {value, index};
+    Scalar isNan = value.isNan(), isFirst = index == 0;
+    value = isNan.select(isFirst.select(value.constant(best), value.constant(worst)), value);
+    return {value, order.last ? isNan.select(isFirst.select(index.like(INT32_MAX), -1), index) : index};
+  };
+  auto epilogue = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
+    Scalar index(builder, arguments[1]);
+    if (order.last && isFloat)
+      index = (index == INT32_MAX).select(index.like(0), index);
+    return {index.to(builder.getI64Type()).value()};
+  };
+  return findBest(emit, {values, indices}, dimensions, order, candidate, epilogue).front();
+}
+
+Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
+  // Ranking costs the square of the length, and rounds cost a generic each.
+  constexpr int64_t kLongestAlwaysRanked = 256, kMostRounds = 64;
+  int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank);
+  Value values = emit.moveLast(operands[0], axis);
+  if (isa<FloatType>(elementTypeOf(values)))
+    values =
+        emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
+  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || op.getCount() > kMostRounds;
+  Value best = (ranks ? selectByRank : selectInRounds)(emit, values, op.getCount(), {!op.getSmallest()});
+  return emit.transpose(best, computePermutationVector(rank, rank - 1, axis));
+}
+
+// Each element of the result looks at all the updates on its own line along the axis.
+Value decompose(const Emitter &emit, ScatterOp op, ValueRange operands) {
+  if (typeOf(operands[1]).getNumElements() == 0)
+    return operands[0];
+  int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank);
+  Value indices = checkedIndices(emit, operands[1], shapeOf(op)[axis]);
+  if (!indices)
+    return nullptr;
+  Shape domain = extendedBy(shapeOf(op), shapeOf(indices)[axis]);
+  Index index = emit.dimensions(rank);
+  index[axis] = emit.builder().getAffineDimExpr(rank);
+  TypedAttr neutral = emit.identity(op.getKind(), elementTypeOf(operands[0]));
+  TypedAttr nowhere = emit.builder().getI32IntegerAttr(-1);
+  SmallVector<Value> inputs{emit.view(operands[2], domain, index, neutral), emit.view(indices, domain, index, nowhere),
+                            emit.coordinates(domain, axis)};
+  if (op.getKind() != "replace")
+    return emit.reduce(
+        inputs, [&](Scalars x) { return (x[1] == x[2]).select(x[0], x[0].constant(neutral)); },
+        {op.getKind(), 1, [&](Scalars x) { return combine(op.getKind(), x[0], x[1]); }, operands.take_front()});
+
+  // An update goes with its number, and a later one replaces an earlier.
+  inputs.push_back(emit.coordinates(domain, rank));
+  auto body = [&](OpBuilder &builder, ValueRange values) -> SmallVector<Value> {
+    SmallVector<Scalar> x = emit.scalars(builder, values);
+    return {values[0], (x[1] == x[2]).select(x[3], -1).value()};
+  };
+  auto later = [&](OpBuilder &builder, ValueRange values) -> SmallVector<Value> {
+    SmallVector<Scalar> x = emit.scalars(builder, values);
+    Scalar isLater = x[3].asUnsigned(false) > x[1];
+    return {isLater.select(x[2], x[0]).value(), isLater.select(x[3], x[1]).value()};
+  };
+  auto epilogue = [&](OpBuilder &builder, ValueRange values) -> SmallVector<Value> {
+    SmallVector<Scalar> x = emit.scalars(builder, values);
+    return {(x[1] == -1).select(x[2], x[0]).value()};
+  };
+  Attribute identities[] = {neutral, nowhere};
+  return buildGeneric(emit.builder(), emit.location(), domain, inputs, body,
+                      {1, identities, later, operands.take_front(), epilogue})
+      .getResult(0);
+}
+
+} // namespace tilewright::tt
