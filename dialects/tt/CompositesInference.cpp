@@ -213,7 +213,7 @@ RankedTensorType CastOp::inferType() { return typeOf(getInput()).clone(elementTy
 
 RankedTensorType BitcastOp::inferType() {
   Type from = elementTypeOf(getInput()), to = elementTypeOf(getResult());
-  if (from.getIntOrFloatBitWidth() != to.getIntOrFloatBitWidth())
+  if (std::max(from.getIntOrFloatBitWidth(), 8U) != std::max(to.getIntOrFloatBitWidth(), 8U))
     return Refusal(*this, "element types ", from, " and ", to, " differ in width");
   return typeOf(getInput()).clone(to);
 }

@@ -194,7 +194,8 @@ Value decomposeArithmetic(const Emitter &emit, Operation *composite, ValueRange 
   Type element = elementTypeOf(composite->getResult(0));
   if (auto op = dyn_cast<ElementwiseOp>(composite))
     return decomposeElementwise(emit, op, operands);
-  if (isa<CastOp>(composite))
+  if (isa<CastOp>(composite) ||
+      (isa<BitcastOp>(composite) && (element.isInteger(1) || elementTypeOf(operands[0]).isInteger(1))))
     return emit.convert(operands[0], element);
   if (isa<BitcastOp>(composite))
     return emit.map(shapeOf(operands[0]), operands, [&](Scalars x) { return x[0].bitcast(signless(element)); });

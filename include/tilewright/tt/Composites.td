@@ -50,7 +50,7 @@ def TT_CastOp : TT_CompositeOp<"cast", "$input"> {
 }
 
 def TT_BitcastOp : TT_CompositeOp<"bitcast", "$input"> {
-  let summary = "Reads each element's bits as another type of the same width";
+  let summary = "Reads each element's bits as another type of the same width; a boolean is a byte";
   let arguments = (ins TT_Tensor:$input);
 }
 

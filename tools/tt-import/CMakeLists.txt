@@ -1,2 +1,0 @@
-add_executable(tt-import Main.cpp)
-target_link_libraries(tt-import PRIVATE tilewright_onnx)
