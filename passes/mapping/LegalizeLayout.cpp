@@ -204,10 +204,8 @@ private:
   void rewrite(GenericOp generic) {
     if (chooser_.isNeedlessCopy(generic)) {
       Placement placement = chooser_.placements[Access::of(generic.getInputs()[0]).source];
-      if (outputs_.insert(placement.tensor).second) {
-        chooser_.placements[generic.getResult(0)] = placement;
-        return;
-      }
+      chooser_.placements[generic.getResult(0)] = placement;
+      return;
     }
     const Geometry &geometry = chooser_.choose(generic);
     SmallVector<Value> operands;
@@ -237,8 +235,6 @@ private:
   OpBuilder builder_;
   Format precision_;
   LayoutChooser chooser_;
-  /// Tiled tensors that are some result already, and so cannot be another.
-  DenseSet<Value> outputs_;
 };
 
 struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {

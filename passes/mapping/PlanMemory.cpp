@@ -108,12 +108,23 @@ int64_t placeIntermediates(ArrayRef<Epoch> epochs, int64_t fifoBytes) {
   return scratch.top();
 }
 
+/// Each result has a buffer of its own, which some generic must fill.
+void separateResults(Operation *returned) {
+  OpBuilder builder(returned);
+  DenseSet<Value> seen;
+  for (OpOperand &result : returned->getOpOperands())
+    if (Value tensor = result.get();
+        tilesOf(tensor) && (!tensor.getDefiningOp<GenericOp>() || !seen.insert(tensor).second))
+      result.set(buildTiledCopy(builder, tensor.getLoc(), Access::identity(tensor)));
+}
+
 struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (failed(checkSharded(function)))
       return signalPassFailure();
     Operation *returned = function.front().getTerminator();
+    separateResults(returned);
 
     int64_t bindings = 0, bindingBytes = 0, weightBytes = 0;
     for (Value tensor : llvm::concat<Value>(ValueRange(function.getArguments()), returned->getOperands())) {

@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-TOOLS = Path(os.environ.get("TILEWRIGHT_TOOLS", Path(__file__).parents[2] / "build" / "bin"))
-DEVICES = ["sim"] + ([f"ttsim:{os.environ['TTSIM_LIB']}"] if os.environ.get("TTSIM_LIB") else [])
+# All padding and free memory starts as NaN.
+DEVICES = ["sim:garbage"] + ([f"ttsim:{os.environ['TTSIM_LIB']}"] if os.environ.get("TTSIM_LIB") else [])
 # The largest error allowed in an element, as a share of the largest expected value.
 TOLERANCES = {"f32": 1e-5, "bf16": 3e-2, "bfp8": 5e-2}
 
@@ -58,7 +58,7 @@ class ToolError(Exception):
 
 
 def tool(name, *arguments):
-    done = subprocess.run([TOOLS / name, *arguments], capture_output=True, text=True, timeout=600, check=False)
+    done = subprocess.run([name, *arguments], capture_output=True, text=True, timeout=600, check=False)
     if done.returncode != 0:
         raise ToolError(done.stderr)
     return done.stdout

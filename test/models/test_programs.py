@@ -101,6 +101,6 @@ def test_index_out_of_range_fails_the_call(rng, index):
 
 
 def test_results_may_be_arguments_constants_or_each_other(rng):
-    body = "same = Identity(x)  known = Identity(w)  y = Neg(x)  again = Identity(y)"
+    body = "same = Identity(x)  known = Identity(w)  y = Neg(x)  again = Identity(y)  twin = Neg(x)"
     weights = {"w": normal(rng, 3, 5)}
-    check(body, {"x": normal(rng, 5, 33)}, weights, exact=True, outputs=["same", "known", "y", "again"])
+    check(body, {"x": normal(rng, 5, 33)}, weights, exact=True, outputs=["same", "known", "y", "again", "twin"])

@@ -1,5 +1,7 @@
 #include "tools/tt-compile/Options.h"
 
+#include "mlir/IR/AsmState.h"
+
 namespace cl = llvm::cl;
 
 namespace tilewright {
@@ -19,6 +21,7 @@ Options parseOptions(int argc, char **argv) {
                              stageNames(), cl::cat(category));
   static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
 
+  mlir::registerAsmPrinterCLOptions();
   cl::SetVersionPrinter([](llvm::raw_ostream &stream) { stream << "tt-compile " TILEWRIGHT_VERSION "\n"; });
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a model to one binary for Tenstorrent's Wormhole\n");
