@@ -2,6 +2,7 @@
 
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/codegen/Program.h"
+#include "tilewright/simulator/Simulator.h"
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tensor/Status.h"
 
@@ -66,8 +67,10 @@ absl::StatusOr<Image> compileImage(const std::string &text) {
 
 const absl::StatusOr<Device> &deviceNamed(const std::string &name) {
   static std::map<std::string, absl::StatusOr<Device>> devices;
+  DeviceOptions options{.timeout = std::chrono::seconds(60)};
   if (!devices.contains(name))
-    devices.emplace(name, Device::open(name, {.timeout = std::chrono::seconds(60)}));
+    devices.emplace(name, name == "sim" ? Device::open(createSimulator({.garbage = true}), options)
+                                        : Device::open(name, options));
   return devices.at(name);
 }
 

@@ -38,7 +38,7 @@ testing::AssertionResult sameBits(const Tiles &actual, const Tiles &expected);
 absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<Tiles> &inputs,
                                       const std::vector<Tiles> &outputs);
 
-/// The simulator, and ttsim too when TTSIM_LIB is set.
+/// The simulator, which starts full of garbage, and ttsim too when TTSIM_LIB is set.
 std::vector<std::string> deviceNames();
 
 absl::StatusOr<std::vector<Tiles>> launchOn(const std::string &deviceName, const Binary &binary,
