@@ -1,0 +1,96 @@
+// The modelled cycles of the hot paths. They are the same in every run, so a bound that fails is a slowdown.
+
+#include "test/device/Harness.h"
+
+#include <fmt/core.h>
+
+namespace tilewright::test {
+namespace {
+
+class Cycles : public DeviceTest {
+protected:
+  /// What each further run of `body` costs, in a loop between `before` and `after`.
+  uint64_t eachRound(std::string_view before, std::string_view body, std::string_view after) {
+    constexpr int kRounds = 24;
+    auto cyclesOf = [&](int rounds) {
+      Tiles tiles = Tiles::zeros(TileFormat::BFloat16, 1);
+      run(fmt::format("func.func @main() {{\n{}\nscf.for %round = %c0 to %c{} step %c1 : i32 {{\n{}\n}}\n{}\nreturn\n}}",
+                      before, rounds, body, after),
+          {tiles}, {});
+      return cycles_.value();
+    };
+    uint64_t cycles = (cyclesOf(2 * kRounds) - cyclesOf(kRounds)) / kRounds;
+    fmt::print("{} modelled cycles\n", cycles);
+    return cycles;
+  }
+
+  /// The same within a kernel on worker 0 alone. `%in` leads to the unpack thread, and `%out` from the pack thread.
+  uint64_t eachStep(std::string_view body) {
+    return eachRound(R"(
+      tensix.begin dst_sections 2
+      %in = tensix.fifo 0 reader -> unpack at 524288 pages 8 of 4096
+      %out = tensix.fifo 1 pack -> writer at 589824 pages 8 of 4096
+      %works = arith.cmpi eq, %worker, %c0 : i32
+      scf.if %works {)",
+                     body, "}\ntensix.end");
+  }
+
+  uint64_t eachProduct(std::string_view format, int phases) {
+    constexpr int kDepth = 12, kWidth = 4;
+    return eachStep(fmt::format(R"(
+      tensix.acquire_dst
+      tensix.clear width {3}
+      tensix.matmul %c655360, {0} plain %c720896 depth {2} width {3} phases {1}
+      tensix.commit_dst
+      tensix.release_dst)",
+                                format, phases, kDepth, kWidth)) /
+           (kDepth * kWidth);
+  }
+
+  uint64_t eachTile(std::string_view format, int bytes) {
+    return eachStep(fmt::format(R"(
+      %empty = tensix.reserve %in
+      tensix.read %empty, l1 {0} %c655360[%round] offset %c0 bytes %c{1}
+      tensix.push %in
+      tensix.acquire_dst
+      %full = tensix.front %in
+      tensix.load {0} plain %full into 0
+      tensix.pop %in
+      tensix.commit_dst
+      %room = tensix.reserve %out
+      tensix.pack {0} 0 into %room
+      tensix.push %out
+      tensix.release_dst
+      %result = tensix.front %out
+      tensix.write %result, l1 {0} %c720896[%round] offset %c0 bytes %c{1}
+      tensix.pop %out)",
+                                format, bytes));
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, Cycles, testing::Values("sim"), [](const auto &info) { return info.param; });
+
+TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sections 1\ntensix.end", ""), 1); }
+TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 1); }
+
+TEST_P(Cycles, OfATileProduct) {
+  EXPECT_LE(eachProduct("bf16", 2), 1);
+  EXPECT_LE(eachProduct("bf16", 4), 1);
+  EXPECT_LE(eachProduct("bfp8", 1), 1);
+  EXPECT_LE(eachProduct("bfp8", 2), 1);
+}
+
+TEST_P(Cycles, OfATileThroughAllFiveThreads) {
+  EXPECT_LE(eachTile("bf16", 2048), 1);
+  EXPECT_LE(eachTile("f32", 4096), 1);
+}
+
+TEST_P(Cycles, OfSixteenShortReads) {
+  EXPECT_LE(eachStep(R"(
+    scf.for %tile = %c0 to %c16 step %c1 : i32 {
+      tensix.read %c524288, l1 bf16 %c655360[%tile] offset %c0 bytes %c32
+    })"),
+            1);
+}
+
+} // namespace
+} // namespace tilewright::test
