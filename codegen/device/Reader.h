@@ -10,18 +10,19 @@ namespace tilewright::device {
 
 /// Id 0 is left to multicasts, whose many acknowledgements make its counter meaningless.
 constexpr uint32_t idOfBatch(uint32_t batch) { return 1 + batch % kBatches; }
-inline uint32_t readsInFlight(uint32_t batch) { return ReadSlot::at(noc::kOutstanding + 4 * idOfBatch(batch)); }
+inline volatile uint32_t &readsInFlight(uint32_t batch) { return ReadSlot::at(noc::kOutstanding + 4 * idOfBatch(batch)); }
 
 inline void openBatch(uint32_t batch) {
   ReadSlot::awaitFree();
   ReadSlot::at(noc::kTag) = noc::kTransactionId(idOfBatch(batch));
+  own().openBatchCounter = addressOf(&readsInFlight(batch));
 }
 
 /// Publishes the oldest pushed page, if its reads have landed. The slot must have been seen free.
 inline bool publishIfLanded(uint32_t batch) {
   if (readsInFlight(batch) != 0)
     return false;
-  wordAt(own().batchCounter[batch % kBatches]) = own().batchCount[batch % kBatches];
+  wordAt(own().batchFifo[batch % kBatches]) = own().batchCount[batch % kBatches];
   own().batchesPublished = batch + 1;
   return true;
 }
@@ -48,7 +49,7 @@ ROUTINE void awaitReads() {
 
 ROUTINE void closeBatch(volatile uint32_t &pushed, uint32_t count) {
   uint32_t closed = own().batchesClosed;
-  own().batchCounter[closed % kBatches] = addressOf(&pushed);
+  own().batchFifo[closed % kBatches] = addressOf(&pushed);
   own().batchCount[closed % kBatches] = count;
   own().batchesClosed = ++closed;
   openBatch(closed);
@@ -68,19 +69,14 @@ INLINE_ROUTINE uint32_t readerReserve(FIFO_PARAMETERS) {
 
 INLINE_ROUTINE void readerPush(FIFO_PARAMETERS) { closeBatch(shared().pushed[number], FIFO.advance()); }
 
-/// A batch's counter has 8 bits, so after every so many reads the reader sees that fewer than that are in flight.
-inline constexpr uint32_t kReadsBetweenChecks = 128;
-
-ROUTINE void limitReadsInFlight() {
-  ReadSlot::awaitFree();
-  for (uint32_t open = own().batchesClosed; readsInFlight(open) >= kReadsBetweenChecks;) {
-  }
-}
-
+/// A batch's counter has 8 bits, so the reader keeps its top bit clear. The two loads overlap, but stay in order.
 [[gnu::always_inline]] inline void startRead(uint32_t local, NocAddress from, uint32_t bytes) {
+  volatile uint32_t &inFlight = wordAt(own().openBatchCounter);
+  for (uint32_t busy = 1; busy != 0;) {
+    busy = ReadSlot::at(noc::kGo) & 1;
+    busy |= inFlight >> 7;
+  }
   ReadSlot::start(from.address, local, noc::kTargetHigh, from.tile, bytes);
-  if (add(own().readsStarted, 1) % kReadsBetweenChecks == 0) [[unlikely]]
-    limitReadsInFlight();
 }
 
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,

@@ -63,10 +63,12 @@ struct Variables {
   uint32_t bankTiles[kDramBanks];
   uint32_t writesDue;
   uint32_t atomicsDue;
-  uint32_t readsStarted;
+  /// The address of the NoC's count of the open batch's reads.
+  uint32_t openBatchCounter;
   uint32_t batchesClosed;
   uint32_t batchesPublished;
-  uint32_t batchCounter[kBatches];
+  /// For each closed batch, the address of its FIFO's count of pushed pages, and the value to publish there.
+  uint32_t batchFifo[kBatches];
   uint32_t batchCount[kBatches];
 
   // The threads of the coprocessor.

@@ -42,8 +42,8 @@ struct TileSlot {
   /// Also keeps a later load of a counter from overtaking the last request.
   static void awaitFree() { Noc<Index>::waitForSlot(); }
 
+  /// The slot must have been seen free.
   static void start(uint32_t target, uint32_t answer, uint32_t remoteEnd, uint32_t remoteTile, uint32_t bytes) {
-    awaitFree();
     at(noc::kTargetLow) = target;
     at(noc::kReturnLow) = answer;
     at(remoteEnd) = remoteTile;
