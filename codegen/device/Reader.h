@@ -10,7 +10,9 @@ namespace tilewright::device {
 
 /// Id 0 is left to multicasts, whose many acknowledgements make its counter meaningless.
 constexpr uint32_t idOfBatch(uint32_t batch) { return 1 + batch % kBatches; }
-inline volatile uint32_t &readsInFlight(uint32_t batch) { return ReadSlot::at(noc::kOutstanding + 4 * idOfBatch(batch)); }
+inline volatile uint32_t &readsInFlight(uint32_t batch) {
+  return ReadSlot::at(noc::kOutstanding + 4 * idOfBatch(batch));
+}
 
 inline void openBatch(uint32_t batch) {
   ReadSlot::awaitFree();

@@ -14,8 +14,9 @@ protected:
     constexpr int kRounds = 24;
     auto cyclesOf = [&](int rounds) {
       Tiles tiles = Tiles::zeros(TileFormat::BFloat16, 1);
-      run(fmt::format("func.func @main() {{\n{}\nscf.for %round = %c0 to %c{} step %c1 : i32 {{\n{}\n}}\n{}\nreturn\n}}",
-                      before, rounds, body, after),
+      run(fmt::format(
+              "func.func @main() {{\n{}\nscf.for %round = %c0 to %c{} step %c1 : i32 {{\n{}\n}}\n{}\nreturn\n}}",
+              before, rounds, body, after),
           {tiles}, {});
       return cycles_.value();
     };
