@@ -329,7 +329,6 @@ void Core::run() {
     if (wormhole::isTensixInRiscvStream(word)) {
       if (!storeToRegister(mmio::kPushInstruction, wormhole::fromRiscvStream(word)))
         return;
-      ++instructions_;
       ++time_;
       pc_ = pc = next;
       continue;
@@ -421,7 +420,6 @@ void Core::run() {
 
     registers_[destination] = result;
     registers_[0] = 0;
-    ++instructions_;
     ++time_;
     if (next == pc + 4) {
       pc_ = pc = next;

@@ -28,7 +28,6 @@ public:
   State state() const { return state_; }
   uint32_t pc() const { return pc_; }
   Time time() const { return time_; }
-  uint64_t instructions() const { return instructions_; }
   const AccessLog &log() const { return log_; }
 
   /// As "tile (18,18) core B pc 0x40".
@@ -92,7 +91,6 @@ private:
   Time time_ = 0;
   Time l1StoresDrained_ = 0;
   Time narrowStoresSettled_ = 0;
-  uint64_t instructions_ = 0;
   /// Stands for the contents of private RAM, which a polling loop's calls may change and change back.
   uint64_t privateDigest_ = 0;
 
