@@ -18,6 +18,9 @@ namespace tilewright::device {
 using namespace firmware;
 using namespace wormhole;
 
+/// Defined by each program, so that its kernels divide by a constant.
+extern "C" const uint32_t kWorkers;
+
 /// The threads other than the reader, which leads them from kernel to kernel.
 enum Follower : uint32_t { kUnpackThread, kMathThread, kPackThread, kWriterThread, kFollowers };
 
@@ -31,7 +34,7 @@ struct Shared {
   /// How many receivers of a group have room. The last channel is the barrier's.
   Signal gathered[kMulticastChannels + 1];
   /// For each sender, whether its data has arrived.
-  Signal dispersed[kWorkers];
+  Signal dispersed[kMostWorkers];
   Signal one;
   Signal discarded;
   FaultReport fault;

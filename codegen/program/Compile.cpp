@@ -1,5 +1,6 @@
 #include "codegen/device/PrivateRam.h"
 #include "codegen/program/Emit.h"
+#include "tilewright/tt/Primitives.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -7,6 +8,7 @@
 #include "llvm-c/Core.h"
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/Module.h"
@@ -111,6 +113,10 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module) {
     return mlir::emitError(module.getLoc(), "a call does not match its routine in the device library");
   program->setTargetTriple(library->getTargetTriple());
   program->setDataLayout(library->getDataLayout());
+  llvm::Type *word = llvm::Type::getInt32Ty(context);
+  llvm::GlobalVariable *workers = program->getOrInsertGlobal("kWorkers", word);
+  workers->setInitializer(llvm::ConstantInt::get(word, tt::workersOf(module)));
+  workers->setConstant(true);
   if (llvm::Linker::linkModules(*program, std::move(library), llvm::Linker::LinkOnlyNeeded))
     return mlir::emitError(module.getLoc(), problem);
   prepareFunctions(*program);

@@ -1,5 +1,7 @@
 #include "tilewright/tt/Primitives.h"
 
+#include "tilewright/chip/Wormhole.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -31,6 +33,13 @@ void TTDialect::initialize() {
 mlir::Operation *TTDialect::materializeConstant(mlir::OpBuilder &builder, mlir::Attribute value, mlir::Type type,
                                                 mlir::Location location) {
   return mlir::arith::ConstantOp::materialize(builder, value, type, location);
+}
+
+int64_t workersOf(mlir::Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (auto rows = op->getDiscardableAttrDictionary().getAs<mlir::IntegerAttr>(kGridRowsAttribute))
+      return std::clamp<int64_t>(rows.getInt(), 1, wormhole::kWorkerRowsUnharvested) * wormhole::kWorkerColumns;
+  return int64_t{wormhole::kWorkerRowsN150} * wormhole::kWorkerColumns;
 }
 
 std::string placeNameOf(mlir::Location location) {

@@ -163,6 +163,7 @@ Binary readManifest(ModuleOp module) {
   auto manifest = module->getAttrOfType<DictionaryAttr>(kManifest);
   Binary binary;
   binary.precision = manifest.getAs<StringAttr>("precision").str();
+  binary.gridRows = workersOf(module) / kGridWidth;
   binary.argumentsAddress = kArgumentsAddress;
   binary.inputs = readBindings(manifest.getAs<ArrayAttr>("inputs"));
   binary.outputs = readBindings(manifest.getAs<ArrayAttr>("outputs"));

@@ -18,7 +18,7 @@ SmallVector<int32_t> firstSlots(size_t count) { return llvm::to_vector(llvm::seq
 
 /// Workers take the items in turn, as they hold tiles in turn, so most results need not leave their worker.
 void forEachItem(KernelBuilder &kernel, int64_t items, function_ref<void(Word)> body) {
-  kernel.loop(kernel.worker(), items, kWorkers, body);
+  kernel.loop(kernel.worker(), items, workersOf(kernel.generic()), body);
 }
 
 void emitCopy(KernelBuilder &kernel) {

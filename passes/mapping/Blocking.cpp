@@ -76,7 +76,7 @@ LogicalResult checkSharded(Operation *function) {
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
     if (std::min({plan.batchParts, plan.rowParts, plan.columnParts, plan.width, plan.strips, plan.depth}) < 1 ||
-        plan.stride < plan.innerParts() || plan.stride * plan.outerParts() * plan.batchParts > kWorkers ||
+        plan.stride < plan.innerParts() || plan.stride * plan.outerParts() * plan.batchParts > workersOf(generic) ||
         plan.width > widestStripOf(generic) || plan.shape.depth % plan.depth != 0 ||
         (!plan.isResident() && plan.strips != 1) || plan.fifoBytes() > kMaxFifoBytes)
       return generic.emitOpError("has a blocking that does not fit the grid, Dst, L1 or the contracted length");

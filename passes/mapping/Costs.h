@@ -6,6 +6,8 @@
 
 namespace tilewright::tt {
 
+/// Near enough for every target.
+inline constexpr int64_t kTypicalWorkers = 72;
 /// One more kernel: a barrier, and filling and draining the five threads.
 inline constexpr int64_t kStageCycles = 2500;
 /// Moving one tile into or out of Dst.

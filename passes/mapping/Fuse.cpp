@@ -177,7 +177,7 @@ bool isWorthRecomputing(GenericOp producer, int64_t recomputed) {
   int64_t tileCycles = cyclesOf(producer.getBody());
   for (Value input : producer.getInputs())
     tileCycles += cyclesOf(Access::of(input).isPlain() ? ReadKind::Whole : ReadKind::Runs);
-  auto rounds = [](int64_t count) { return llvm::divideCeilSigned(count, kTileElements * kWorkers); };
+  auto rounds = [](int64_t count) { return llvm::divideCeilSigned(count, kTileElements * kTypicalWorkers); };
   return rounds(recomputed) * tileCycles <=
          kStageCycles / 2 + rounds(elements) * (tileCycles + kTileMoveCycles) + rounds(recomputed) * kTileMoveCycles;
 }

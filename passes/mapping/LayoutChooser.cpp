@@ -14,12 +14,14 @@ constexpr int64_t kImpossible = int64_t{1} << 58;
 /// The time that all workers take over `tiles` tiles, in arbitrary units. Idle workers are nearly free, but not quite,
 /// so that less work wins a tie.
 int64_t spread(int64_t tiles, int64_t cycles) {
-  return std::min(llvm::SaturatingMultiply<uint64_t>(std::max(tiles, kWorkers) * 7 + tiles, cycles),
+  return std::min(llvm::SaturatingMultiply<uint64_t>(std::max(tiles, kTypicalWorkers) * 7 + tiles, cycles),
                   static_cast<uint64_t>(kImpossible / 64));
 }
 
 /// The time that `tiles` take to cross the DRAM interface, in the same units.
-int64_t crossing(int64_t tiles) { return tiles * spread(kWorkers, tileBytesOf(Format::BF16) / kChipBytesPerCycle); }
+int64_t crossing(int64_t tiles) {
+  return tiles * spread(kTypicalWorkers, tileBytesOf(Format::BF16) / kChipBytesPerCycle);
+}
 
 /// The same for PCIe, which is ten times as slow.
 int64_t fromHost(int64_t tiles) { return 10 * crossing(tiles); }
@@ -117,7 +119,7 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, const Access &logic
     // One worker reads a factor's row or column of tiles for all that need it, while they wait.
     unsigned rank = tiles.size();
     int64_t lines = reads / tiles[rank - 1] / tiles[role.axes.row == rank - 3 ? rank - 2 : rank - 3];
-    reads = std::max(lines, kWorkers) * tiles[rank - 1];
+    reads = std::max(lines, kTypicalWorkers) * tiles[rank - 1];
   }
   Supply direct{.cost = spread(reads, cyclesOf(kind) - kTileMoveCycles)};
   // The reader cannot clear the padding of a tile whose faces it has swapped.

@@ -24,6 +24,7 @@ public:
     epilogueCycles_ = cyclesOf(contraction.getEpilogue()) +
                       kTileMoveCycles * static_cast<int64_t>(contraction.getEpilogueInputs().size());
     widest_ = widestStripOf(contraction);
+    workers_ = workersOf(contraction);
   }
 
   BlockPlan run() {
@@ -32,14 +33,14 @@ public:
       plan.rowsInner = rowsInner;
       int64_t innerTiles = rowsInner ? shape_.rows : shape_.columns,
               outerTiles = rowsInner ? shape_.columns : shape_.rows;
-      for (int64_t inner = 1; inner <= std::min<int64_t>(llvm::alignTo(innerTiles, kGridWidth), kWorkers); ++inner) {
+      for (int64_t inner = 1; inner <= std::min<int64_t>(llvm::alignTo(innerTiles, kGridWidth), workers_); ++inner) {
         for (int64_t stride : {inner, static_cast<int64_t>(llvm::alignTo(inner, 4)),
                                static_cast<int64_t>(llvm::alignTo(inner, kGridWidth))}) {
-          for (int64_t outer = 1; outer <= std::min(outerTiles, kWorkers / stride); ++outer) {
+          for (int64_t outer = 1; outer <= std::min(outerTiles, workers_ / stride); ++outer) {
             plan.stride = stride;
             plan.rowParts = rowsInner ? inner : outer;
             plan.columnParts = rowsInner ? outer : inner;
-            plan.batchParts = std::min(shape_.batches, kWorkers / (stride * outer));
+            plan.batchParts = std::min(shape_.batches, workers_ / (stride * outer));
             tryBlocks(plan);
           }
         }
@@ -120,14 +121,14 @@ private:
   BlockPlan best_;
   int64_t bestCycles_ = INT64_MAX;
   bool onMatrixUnit_;
-  int64_t epilogueSlots_, epilogueCycles_, widest_;
+  int64_t epilogueSlots_, epilogueCycles_, widest_, workers_;
   Factor left_, right_;
 };
 
 /// The number of parts that finishes a reduction soonest.
 int64_t bestSplitsOf(GenericOp reduction) {
   bool folds = reduction.getTiling() != Tiling::Lanewise;
-  int64_t results = tileCountOf(reduction.getParallelShape());
+  int64_t workers = workersOf(reduction), results = tileCountOf(reduction.getParallelShape());
   Shape reduced(reduction.getReducedShape());
   if (folds)
     reduced.back() = tilesAlong(reduced.back());
@@ -140,17 +141,16 @@ int64_t bestSplitsOf(GenericOp reduction) {
   int64_t step = std::max(reading, cyclesOf(reduction.getBody()) + combine + kTileMoveCycles);
   int64_t finish = folds ? kFoldCycles + 2 * combine : 0;
 
-  int64_t best = 1, bestCycles = divideCeilSigned(results, kWorkers) * (steps * step + finish);
-  for (int64_t splits = 2; splits <= std::min(steps, kWorkers); ++splits) {
+  int64_t best = 1, bestCycles = divideCeilSigned(results, workers) * (steps * step + finish);
+  for (int64_t splits = 2; splits <= std::min(steps, workers); ++splits) {
     int64_t each = divideCeilSigned(steps, splits);
     if ((splits - 1) * each >= steps)
       continue;
     // A column of partial results takes a write for each row.
     int64_t write = reduction.getTiling() == Tiling::FoldColumns ? cyclesOf(ReadKind::Runs) : kTileMoveCycles;
-    int64_t partial = divideCeilSigned(results * splits, kWorkers) * (each * step + finish + write);
-    int64_t total =
-        partial + kStageCycles +
-        divideCeilSigned(results, kWorkers) * ((folds ? tilesAlong(splits) : splits) * 2 * combine + finish);
+    int64_t partial = divideCeilSigned(results * splits, workers) * (each * step + finish + write);
+    int64_t total = partial + kStageCycles +
+                    divideCeilSigned(results, workers) * ((folds ? tilesAlong(splits) : splits) * 2 * combine + finish);
     if (total < bestCycles)
       std::tie(best, bestCycles) = std::pair(splits, total);
   }

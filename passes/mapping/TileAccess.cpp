@@ -83,7 +83,9 @@ int64_t tileCountOf(ArrayRef<int64_t> shape) {
 int64_t tileBytesOf(Format format) { return tileBytes(tileFormatOf(format)); }
 
 int64_t shareOf(Value tensor, Memory memory) {
-  return llvm::divideCeilSigned(tileCountOf(shapeOf(tensor)), memory == Memory::L1 ? kWorkers : kDramChannels) *
+  return llvm::divideCeilSigned(tileCountOf(shapeOf(tensor)), memory == Memory::L1
+                                                                  ? workersOf(tensor.getParentBlock()->getParentOp())
+                                                                  : kDramChannels) *
          tileBytesOf(tilesOf(tensor).getFormat());
 }
 

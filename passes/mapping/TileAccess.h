@@ -11,7 +11,6 @@ namespace tilewright::tt {
 inline constexpr int64_t kFaceSide = 16;
 inline constexpr int64_t kTileElements = kTileSide * kTileSide;
 inline constexpr int64_t kGridWidth = wormhole::kWorkerColumns;
-inline constexpr int64_t kWorkers = kGridWidth * wormhole::kWorkerRowsN150;
 
 /// Dst has eight slots. A kernel's values take at most six, so that the vector unit can spill to the last two.
 inline constexpr int64_t kDstSlots = 8;

@@ -8,6 +8,8 @@
 namespace tilewright::test {
 namespace {
 
+constexpr uint32_t kWorkers = 72;
+
 using enum TileFormat;
 using testing::HasSubstr;
 

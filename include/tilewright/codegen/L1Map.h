@@ -7,7 +7,7 @@
 namespace tilewright {
 
 /// The grid that programs are compiled for.
-inline constexpr uint32_t kWorkers = wormhole::kWorkerColumns * wormhole::kWorkerRowsN150;
+inline constexpr uint32_t kMostWorkers = wormhole::kWorkerColumns * wormhole::kWorkerRowsUnharvested;
 
 /// Code and its constants fill L1 from address 0 up to here.
 inline constexpr uint32_t kCodeLimit = 0x30000;

@@ -32,6 +32,11 @@ inline TilesAttr tilesOf(mlir::Value tensor) { return mlir::dyn_cast_or_null<Til
 /// "node 'name'" or "line 3", for messages that outlive the IR.
 std::string placeNameOf(mlir::Location location);
 
+/// The module attribute that says how many rows of workers each chip has, if not as many as an n150.
+inline constexpr llvm::StringLiteral kGridRowsAttribute = "tt.grid_rows";
+/// How many workers run the module that is, or holds, `op`.
+int64_t workersOf(mlir::Operation *op);
+
 /// Attributes of an entry function's arguments and results, which describe the tensors that the caller passes.
 /// The model's name for the tensor.
 inline constexpr llvm::StringLiteral kNameAttribute = "tt.name";
