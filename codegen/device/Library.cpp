@@ -3,6 +3,7 @@
 #include "codegen/device/Elements.h"
 #include "codegen/device/Groups.h"
 #include "codegen/device/Math.h"
+#include "codegen/device/Mesh.h"
 #include "codegen/device/Pack.h"
 #include "codegen/device/Unpack.h"
 #include "codegen/device/Writer.h"

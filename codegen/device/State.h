@@ -4,6 +4,7 @@
 
 #include "codegen/device/Operands.h"
 #include "codegen/device/PrivateRam.h"
+#include "tilewright/binary/Exchange.h"
 #include "tilewright/binary/Launch.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/firmware/Memory.h"
@@ -37,6 +38,8 @@ struct Shared {
   Signal dispersed[kMostWorkers];
   Signal one;
   Signal discarded;
+  Signal routersDone;
+  ExchangeJob job;
   FaultReport fault;
   uint32_t worker;
   /// Even a program without kernels waits for this, or it would leave a full bank of SrcA to the next.

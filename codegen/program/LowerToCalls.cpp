@@ -1,5 +1,6 @@
 #include "codegen/device/Operands.h"
 #include "codegen/program/Threads.h"
+#include "tilewright/binary/Exchange.h"
 #include "tilewright/codegen/Program.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -19,6 +20,8 @@ constexpr bool same(auto here, auto onDevice) { return llvm::to_underlying(here)
 static_assert(same(tt::Format::F32, device::Format::F32) && same(tt::Format::BF16, device::Format::BF16) &&
               same(tt::Format::BFP8, device::Format::BFP8) && same(tt::Format::I32, device::Format::I32));
 static_assert(same(Space::L1, device::Space::L1) && same(Space::Dram, device::Space::Dram));
+static_assert(same(Group::Second, MeshAxes::Second) && same(Group::Both, MeshAxes::Both));
+static_assert(same(Pattern::Scatter, ExchangePattern::Scatter) && same(Pattern::Permute, ExchangePattern::Permute));
 static_assert(same(LoadMode::Transposed, device::LoadMode::Transposed) && same(LoadMode::Row, device::LoadMode::Row));
 
 /// Appends an operation's integer and enum attributes, in the order of their names.

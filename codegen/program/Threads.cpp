@@ -1,5 +1,7 @@
 #include "codegen/program/Threads.h"
 
+#include "tilewright/tensix/MeshOps.h"
+
 using namespace mlir;
 
 namespace tilewright {
@@ -39,6 +41,11 @@ constexpr Shares kShares[] = {
     {ClearOp::getOperationName(), {"", "", "mathClear"}},
     {MatmulOp::getOperationName(), {"", "unpackMatmul", "mathMatmul"}},
     {PackOp::getOperationName(), {"", "", "", "packTile"}},
+    {ChipOp::getOperationName(),
+     {"chipCoordinate", "chipCoordinate", "chipCoordinate", "chipCoordinate", "chipCoordinate"}},
+    {RouteOp::getOperationName(), {"route"}},
+    {ExchangeOp::getOperationName(), {"exchange"}},
+    {AwaitExchangeOp::getOperationName(), {"awaitExchange"}},
     {IssueWordOp::getOperationName(), {"", "", "issueWord"}},
 };
 

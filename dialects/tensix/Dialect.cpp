@@ -20,5 +20,6 @@ void tilewright::tensix::TensixDialect::initialize() {
 #define GET_OP_LIST
 #include "tilewright/tensix/KernelOps.cpp.inc"
       >();
+  registerMeshOps();
   registerVectorOps();
 }

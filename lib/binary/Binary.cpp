@@ -24,6 +24,8 @@ absl::Status verifyL1(const Binary &binary, size_t planes) {
     return invalid("there are {} segments, but a launch can write only {}", binary.segments.size(), kMaxSegments);
   std::vector<std::pair<uint64_t, uint64_t>> ranges;
   ranges.emplace_back(binary.argumentsAddress, sizeof(LaunchArguments) + planes * sizeof(uint32_t));
+  if (binary.placeAddress)
+    ranges.emplace_back(binary.placeAddress, sizeof(ChipPlace));
   for (const Segment &segment : binary.segments)
     if (!segment.bytes.empty())
       ranges.emplace_back(segment.address, segment.bytes.size());
@@ -42,7 +44,49 @@ absl::Status verifyL1(const Binary &binary, size_t planes) {
   return absl::OkStatus();
 }
 
+absl::Status verifySplits(const Binding &binding) {
+  uint32_t axesTaken = 0;
+  uint64_t dimensionsTaken = 0;
+  for (const Split &split : binding.splits) {
+    auto axes = static_cast<uint32_t>(split.axes);
+    if (split.dimension >= binding.shape.size() || axes >= kMeshAxesCount || split.extent < 0 ||
+        (split.extent == 0) != (binding.shape[split.dimension] == 0))
+      return invalid("{} cannot be split along dimension {}", describe(binding.type, binding.shape), split.dimension);
+    // One more than its number has a bit for each axis of a MeshAxes.
+    if (axesTaken & (axes + 1) || dimensionsTaken >> split.dimension & 1)
+      return invalid("two splits name the same dimension or mesh axis");
+    axesTaken |= axes + 1;
+    dimensionsTaken |= uint64_t{1} << split.dimension;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status verifyChipWeights(const Binary &binary) {
+  for (const ChipWeights &piece : binary.chipWeights) {
+    if (piece.images.size() % (size_t{kDramChannels} * kChannelAlignment) || piece.address % kChannelAlignment ||
+        piece.address < binary.weightBytesPerChannel())
+      return invalid("the chips' own weights at {:#x} are misaligned, or overlap the shared ones", piece.address);
+    if (piece.chips >> (binary.mesh.chips() - 1) > 1)
+      return invalid("the weights at {:#x} are for a chip that a {} mesh lacks", piece.address, binary.mesh.shape());
+  }
+  return absl::OkStatus();
+}
+
 } // namespace
+
+std::vector<int64_t> Binding::shardShape() const {
+  std::vector<int64_t> shard = shape;
+  for (const Split &split : splits)
+    shard[split.dimension] = split.extent;
+  return shard;
+}
+
+size_t Binary::weightRoomPerChannel() const {
+  size_t room = weightBytesPerChannel();
+  for (const ChipWeights &piece : chipWeights)
+    room = std::max(room, piece.address + piece.bytesPerChannel());
+  return room;
+}
 
 void Binary::setWeights(std::vector<std::byte> images) {
   assert(images.size() % kDramChannels == 0);
@@ -59,6 +103,9 @@ absl::Status verify(const Binding &binding) {
   std::optional<int64_t> count = countElements(binding.shape);
   if (!count || binding.shape.size() > kMaxRank)
     return invalid("{} is not a possible shape", describe(binding.type, binding.shape));
+  TILEWRIGHT_TRY(verifySplits(binding));
+  if (count = countElements(binding.shardShape()); !count)
+    return invalid("{} is not a possible shard", describe(binding.type, binding.shardShape()));
   if (size_t expected = *count ? planesOf(binding.type) : 0; binding.planes.size() != expected)
     return invalid("{} takes {} planes, not {}", describe(binding.type, binding.shape), expected,
                    binding.planes.size());
@@ -67,18 +114,28 @@ absl::Status verify(const Binding &binding) {
       return invalid("its tile format cannot hold {}", nameOf(binding.type));
     if (countElements(std::array{plane.batch, plane.rows, plane.columns}) < count)
       return invalid("a layout of {} x {} x {} cannot hold {}", plane.batch, plane.rows, plane.columns,
-                     describe(binding.type, binding.shape));
+                     describe(binding.type, binding.shardShape()));
   }
   return absl::OkStatus();
 }
 
+absl::Status verify(const Binding &binding, const Mesh &mesh) {
+  TILEWRIGHT_TRY(verify(binding));
+  for (const Split &split : binding.splits)
+    if (int64_t chips = mesh.size(split.axes); (binding.shape[split.dimension] + chips - 1) / chips > split.extent)
+      return invalid("{} shards of {} do not cover dimension {} of {}", chips, split.extent, split.dimension,
+                     describe(binding.type, binding.shape));
+  return absl::OkStatus();
+}
+
 absl::Status verify(const Binary &binary) {
+  TILEWRIGHT_TRY(verify(binary.mesh));
   if (binary.gridColumns == 0 || binary.gridRows == 0)
     return invalid("the worker grid is empty");
   size_t planes = 0;
   for (auto [role, bindings] : {std::pair{"input", &binary.inputs}, std::pair{"output", &binary.outputs}}) {
     for (const Binding &binding : *bindings) {
-      TILEWRIGHT_TRY(at(fmt::format("{} '{}'", role, binding.name), verify(binding)));
+      TILEWRIGHT_TRY(at(fmt::format("{} '{}'", role, binding.name), verify(binding, binary.mesh)));
       planes += binding.planes.size();
     }
   }
@@ -87,7 +144,8 @@ absl::Status verify(const Binary &binary) {
   for (std::span<const std::byte> image : binary.weights)
     if (image.size() != binary.weightBytesPerChannel() || image.size() % kChannelAlignment)
       return invalid("the channels' weights are not all the same multiple of {} bytes", kChannelAlignment);
-  if (size_t bytes = binary.weightBytesPerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)
+  TILEWRIGHT_TRY(verifyChipWeights(binary));
+  if (size_t bytes = binary.weightRoomPerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)
     return invalid("too large for the device: weights and scratch take {} bytes of each DRAM channel's {}", bytes,
                    kChannelBytes);
   return verifyL1(binary, planes);

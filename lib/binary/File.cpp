@@ -17,7 +17,9 @@ using Builder = flatbuffers::FlatBufferBuilder;
 using Bytes = std::span<const std::byte>;
 
 /// Rises only when older readers would run a binary wrongly; every earlier version stays readable.
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
+/// That of a binary which uses nothing of a mesh.
+constexpr uint32_t kFirstVersion = 1;
 constexpr size_t kPageBytes = 4096;
 
 struct Preamble {
@@ -65,6 +67,27 @@ TileLayout unpackOne(const schema::Plane *plane) {
   return {plane->batch(), plane->rows(), plane->columns(), static_cast<TileFormat>(plane->format())};
 }
 
+auto packOne(Builder &builder, const Split &split) {
+  return schema::CreateSplit(builder, split.dimension, static_cast<uint32_t>(split.axes), split.extent);
+}
+Split unpackOne(const schema::Split *split) {
+  return {split->dimension(), static_cast<MeshAxes>(split->axes()), split->extent()};
+}
+
+auto packOne(Builder &builder, const ChipWeights &piece) {
+  return schema::CreateChipWeights(builder, piece.chips, piece.address, piece.bytesPerChannel());
+}
+ChipWeights unpackOne(const schema::ChipWeights *piece) { return {piece->chips(), piece->address()}; }
+
+auto packOne(Builder &builder, const Mesh &mesh) {
+  return schema::CreateMesh(builder, mesh.extents[0], mesh.extents[1], mesh.links, mesh.rings[0], mesh.rings[1]);
+}
+Mesh unpackOne(const schema::Mesh *mesh) {
+  if (!mesh)
+    return {};
+  return {{mesh->rows(), mesh->columns()}, mesh->links(), {mesh->first_is_ring(), mesh->second_is_ring()}};
+}
+
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding);
 Binding unpackOne(const schema::Binding *binding);
 
@@ -78,26 +101,30 @@ auto pack(Builder &builder, const std::vector<Item> &items) {
 template <typename Item>
 auto unpack(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
   std::vector<decltype(unpackOne(items->Get(0)))> result;
-  for (const Item *item : *items)
-    result.push_back(unpackOne(item));
+  if (items)
+    for (const Item *item : *items)
+      result.push_back(unpackOne(item));
   return result;
 }
 
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding) {
   return schema::CreateBinding(builder, builder.CreateString(binding.name), static_cast<uint8_t>(binding.type),
-                               builder.CreateVector(binding.shape), pack(builder, binding.planes));
+                               builder.CreateVector(binding.shape), pack(builder, binding.planes),
+                               pack(builder, binding.splits));
 }
 Binding unpackOne(const schema::Binding *binding) {
   return {binding->name()->str(), static_cast<ElementType>(binding->type()),
-          std::vector<int64_t>(binding->shape()->begin(), binding->shape()->end()), unpack(binding->planes())};
+          std::vector<int64_t>(binding->shape()->begin(), binding->shape()->end()), unpack(binding->planes()),
+          unpack(binding->splits())};
 }
 
 auto packOne(Builder &builder, const Binary &binary) {
-  return schema::CreateHeader(
-      builder, packOne(builder, binary.target), packOne(builder, binary.precision), binary.gridColumns, binary.gridRows,
-      pack(builder, binary.segments), binary.argumentsAddress, pack(builder, binary.inputs),
-      pack(builder, binary.outputs), binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
-      pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap));
+  return schema::CreateHeader(builder, packOne(builder, binary.target), packOne(builder, binary.precision),
+                              binary.gridColumns, binary.gridRows, pack(builder, binary.segments),
+                              binary.argumentsAddress, pack(builder, binary.inputs), pack(builder, binary.outputs),
+                              binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
+                              pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
+                              packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights));
 }
 Binary unpackOne(const schema::Header *header) {
   return {.target = header->target()->str(),
@@ -112,7 +139,10 @@ Binary unpackOne(const schema::Header *header) {
           .faultMessages = unpack(header->fault_messages()),
           .symbols = unpack(header->symbols()),
           .l1Map = unpack(header->l1_map()),
-          .dramMap = unpack(header->dram_map())};
+          .dramMap = unpack(header->dram_map()),
+          .mesh = unpackOne(header->mesh()),
+          .placeAddress = header->place_address(),
+          .chipWeights = unpack(header->chip_weights())};
 }
 
 absl::StatusOr<Binary> parse(const FileBytes &file) {
@@ -144,7 +174,17 @@ absl::StatusOr<Binary> parse(const FileBytes &file) {
   if (!schema::VerifyHeaderBuffer(verifier))
     return absl::DataLossError("the file is corrupt: its header is malformed");
   Binary binary = unpackOne(schema::GetHeader(header));
+  // The chips' own weights come last.
   size_t imageBytes = preamble.weightBytesPerChannel;
+  for (size_t piece = binary.chipWeights.size(); piece-- > 0;) {
+    size_t pieceBytes = schema::GetHeader(header)->chip_weights()->Get(piece)->bytes_per_channel();
+    if (pieceBytes > imageBytes)
+      return absl::DataLossError("the file is corrupt: it lacks weights that its header lists");
+    imageBytes -= pieceBytes;
+    binary.chipWeights[piece].images =
+        bytes.subspan(preamble.weightsOffset() + imageBytes * kDramChannels, pieceBytes * kDramChannels);
+    binary.chipWeights[piece].owner = file.owner;
+  }
   for (size_t channel = 0; channel < kDramChannels; ++channel)
     binary.weights[channel] = bytes.subspan(preamble.weightsOffset() + channel * imageBytes, imageBytes);
   binary.weightsOwner = file.owner;
@@ -158,13 +198,22 @@ absl::Status writeBinary(const std::string &path, const Binary &binary) {
   TILEWRIGHT_TRY(at(path, verify(binary)));
   Builder builder;
   builder.Finish(packOne(builder, binary));
-  Preamble preamble{.headerBytes = builder.GetSize(),
-                    .weightBytesPerChannel = static_cast<uint32_t>(binary.weightBytesPerChannel())};
+  size_t weightBytes = binary.weightBytesPerChannel();
+  for (const ChipWeights &piece : binary.chipWeights)
+    weightBytes += piece.bytesPerChannel();
+  if (weightBytes > UINT32_MAX)
+    return absl::InvalidArgumentError(fmt::format("{}: a binary holds less than 48 GiB of weights", path));
+  bool usesMesh = binary.mesh.chips() > 1 || binary.placeAddress || !binary.chipWeights.empty();
+  Preamble preamble{.version = usesMesh ? kVersion : kFirstVersion,
+                    .headerBytes = builder.GetSize(),
+                    .weightBytesPerChannel = static_cast<uint32_t>(weightBytes)};
   std::vector<std::byte> header(preamble.weightsOffset() - sizeof preamble);
   std::memcpy(header.data(), builder.GetBufferPointer(), builder.GetSize());
 
   FileToWrite file{path, {std::as_bytes(std::span(&preamble, 1)), header}};
   file.pieces.insert(file.pieces.end(), binary.weights.begin(), binary.weights.end());
+  for (const ChipWeights &piece : binary.chipWeights)
+    file.pieces.push_back(piece.images);
   for (Bytes piece : std::span(file.pieces).subspan(1))
     preamble.checksum = extendChecksum(preamble.checksum, piece);
   return writeFiles({&file, 1});

@@ -2,6 +2,7 @@
 
 // A compiled program, and its .ttb file (docs/binary-format.md).
 
+#include "tilewright/binary/Target.h"
 #include "tilewright/tensor/Tiles.h"
 
 #include "absl/status/statusor.h"
@@ -32,6 +33,16 @@ struct Region {
   bool operator==(const Region &) const = default;
 };
 
+/// The chip of rank `r` along `axes` holds `extent` indices of a dimension, from `r * extent` on. Those past the
+/// tensor's end are padding, which is zero in an input.
+struct Split {
+  uint32_t dimension = 0;
+  MeshAxes axes = MeshAxes::First;
+  int64_t extent = 0;
+
+  bool operator==(const Split &) const = default;
+};
+
 /// An input or an output.
 struct Binding {
   std::string name;
@@ -39,8 +50,26 @@ struct Binding {
   std::vector<int64_t> shape;
   /// planesOf(type) layouts, or none if the tensor has no elements.
   std::vector<TileLayout> planes;
+  /// The planes hold one chip's shard. Along a mesh axis that no split names, all chips hold the same.
+  std::vector<Split> splits;
+
+  std::vector<int64_t> shardShape() const;
 
   bool operator==(const Binding &) const = default;
+};
+
+/// Weights that only some chips of a mesh hold.
+struct ChipWeights {
+  /// A bit for each of those chips.
+  uint64_t chips = 0;
+  /// Per channel, from the weights' base, and past the weights that all chips share.
+  uint32_t address = 0;
+  /// One image for each DRAM channel, end to end, each a multiple of kChannelAlignment.
+  std::span<const std::byte> images;
+  /// Keeps `images` valid, unless the maker of the Binary does.
+  std::shared_ptr<const void> owner;
+
+  size_t bytesPerChannel() const { return images.size() / kDramChannels; }
 };
 
 struct Binary {
@@ -67,14 +96,23 @@ struct Binary {
   /// Keeps `weights` valid, unless the maker of this Binary does.
   std::shared_ptr<const void> weightsOwner;
 
+  /// Every chip of the mesh runs the same segments.
+  Mesh mesh;
+  /// Where the ChipPlace goes in L1, a multiple of 16; or 0 for nowhere.
+  uint32_t placeAddress = 0;
+  std::vector<ChipWeights> chipWeights;
+
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);
   size_t weightBytesPerChannel() const { return weights[0].size(); }
+  /// The room for shared and unshared weights in each channel of each chip.
+  size_t weightRoomPerChannel() const;
 };
 
 /// Checks everything that the runtime relies on. Reading and writing both do.
 absl::Status verify(const Binary &binary);
 absl::Status verify(const Binding &binding);
+absl::Status verify(const Binding &binding, const Mesh &mesh);
 
 /// Writes the whole file or nothing.
 absl::Status writeBinary(const std::string &path, const Binary &binary);

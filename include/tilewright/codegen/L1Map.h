@@ -16,6 +16,9 @@ inline constexpr uint32_t kCodeLimit = 0x30000;
 inline constexpr uint32_t kArgumentsAddress = kCodeLimit;
 inline constexpr uint32_t kMaxArguments = 1000;
 
+/// In a mesh, the ChipPlace.
+inline constexpr uint32_t kPlaceAddress = kArgumentsAddress + 0xFE0;
+
 /// The words through which threads and workers synchronise.
 inline constexpr uint32_t kCountersAddress = kArgumentsAddress + 0x1000;
 inline constexpr uint32_t kCountersBytes = 0x2000;
@@ -30,6 +33,6 @@ inline constexpr uint32_t kFetchLinesAddress = kCountersAddress + kCountersBytes
 /// FIFO pages and tensors take the rest.
 inline constexpr uint32_t kDataStart = kFetchLinesAddress + kFetchLines * kFetchLineBytes;
 
-static_assert(kArgumentsAddress + 4 * kMaxArguments <= kCountersAddress && kDataStart % 32 == 0);
+static_assert(kArgumentsAddress + 4 * kMaxArguments <= kPlaceAddress && kDataStart % 32 == 0);
 
 } // namespace tilewright

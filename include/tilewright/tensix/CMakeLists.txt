@@ -6,6 +6,8 @@ tilewright_tablegen(KernelOps.td Types.h.inc -gen-typedef-decls -typedefs-dialec
 tilewright_tablegen(KernelOps.td Types.cpp.inc -gen-typedef-defs -typedefs-dialect=tensix)
 tilewright_tablegen(KernelOps.td KernelOps.h.inc -gen-op-decls)
 tilewright_tablegen(KernelOps.td KernelOps.cpp.inc -gen-op-defs)
+tilewright_tablegen(MeshOps.td MeshOps.h.inc -gen-op-decls)
+tilewright_tablegen(MeshOps.td MeshOps.cpp.inc -gen-op-defs)
 tilewright_tablegen(VectorEnums.td VectorEnums.h.inc -gen-enum-decls)
 tilewright_tablegen(VectorEnums.td VectorEnums.cpp.inc -gen-enum-defs)
 tilewright_tablegen(VectorOps.td VectorOps.h.inc -gen-op-decls)

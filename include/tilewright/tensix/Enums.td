@@ -15,6 +15,13 @@ let cppNamespace = "::tilewright::tensix" in {
     I32EnumAttrCase<"Plain", 0, "plain">, I32EnumAttrCase<"Transposed", 1, "transposed">,
     I32EnumAttrCase<"Row", 2, "row">]>;
 
+  def Tensix_Group : I32EnumAttr<"Group", "the mesh axes along which the chips of a group differ", [
+    I32EnumAttrCase<"First", 0, "first">, I32EnumAttrCase<"Second", 1, "second">, I32EnumAttrCase<"Both", 2, "both">]>;
+
+  def Tensix_Pattern : I32EnumAttr<"Pattern", "who sends what to whom in an exchange", [
+    I32EnumAttrCase<"Gather", 0, "gather">, I32EnumAttrCase<"Scatter", 1, "scatter">,
+    I32EnumAttrCase<"Permute", 2, "permute">]>;
+
   def Tensix_Axis : I32EnumAttr<"Axis", "an axis of a tile", [
     I32EnumAttrCase<"Rows", 0, "rows">, I32EnumAttrCase<"Columns", 1, "columns">]>;
 }

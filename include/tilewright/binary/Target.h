@@ -1,0 +1,54 @@
+#pragma once
+
+// The machines that a program can be compiled for (docs/meshes.md).
+
+#include "tilewright/binary/Place.h"
+#include "tilewright/chip/Wormhole.h"
+
+#include "absl/status/statusor.h"
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace tilewright {
+
+/// A chip has sixteen Ethernet tiles for its four neighbours.
+inline constexpr uint32_t kMaxLinks = wormhole::ethernet::kTiles / 4;
+
+/// A rectangle of chips, numbered in row-major order.
+struct Mesh {
+  std::array<uint32_t, 2> extents{1, 1};
+  /// The links between two neighbours, and whether each axis closes into a ring. These guide the compiler's choices and
+  /// shape the built-in simulator; a program runs on whatever links the runtime finds.
+  uint32_t links = 2;
+  std::array<bool, 2> rings{};
+
+  uint32_t chips() const { return extents[0] * extents[1]; }
+  uint32_t coordinate(uint32_t chip, uint32_t axis) const { return axis ? chip % extents[1] : chip / extents[1]; }
+  /// The number of chips in a group, and a chip's number within its own.
+  uint32_t size(MeshAxes axes) const { return axes == MeshAxes::Both ? chips() : extents[static_cast<uint32_t>(axes)]; }
+  uint32_t rank(uint32_t chip, MeshAxes axes) const {
+    return axes == MeshAxes::Both ? chip : coordinate(chip, static_cast<uint32_t>(axes));
+  }
+  /// As "2x4".
+  std::string shape() const;
+
+  bool operator==(const Mesh &) const = default;
+};
+
+struct Target {
+  std::string name = "n150";
+  /// Each row has wormhole::kWorkerColumns workers.
+  uint32_t workerRows = wormhole::kWorkerRowsN150;
+  Mesh mesh;
+
+  bool operator==(const Target &) const = default;
+};
+
+absl::Status verify(const Mesh &mesh);
+
+/// `name` is n150, n300, t3000, galaxy, or the path of a file that ends in ".json".
+absl::StatusOr<Target> findTarget(std::string_view name);
+
+} // namespace tilewright
