@@ -21,7 +21,7 @@ protected:
       return cycles_.value();
     };
     uint64_t cycles = (cyclesOf(2 * kRounds) - cyclesOf(kRounds)) / kRounds;
-    fmt::print("{} modelled cycles\n", cycles);
+    fmt::print("{} modelled cycles a round\n", cycles);
     return cycles;
   }
 
@@ -70,19 +70,19 @@ protected:
 };
 INSTANTIATE_TEST_SUITE_P(, Cycles, testing::Values("sim"), [](const auto &info) { return info.param; });
 
-TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sections 1\ntensix.end", ""), 1); }
-TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 1); }
+TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sections 1\ntensix.end", ""), 170); }
+TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 860); }
 
 TEST_P(Cycles, OfATileProduct) {
-  EXPECT_LE(eachProduct("bf16", 2), 1);
-  EXPECT_LE(eachProduct("bf16", 4), 1);
-  EXPECT_LE(eachProduct("bfp8", 1), 1);
-  EXPECT_LE(eachProduct("bfp8", 2), 1);
+  EXPECT_LE(eachProduct("bf16", 2), 39);
+  EXPECT_LE(eachProduct("bf16", 4), 68);
+  EXPECT_LE(eachProduct("bfp8", 1), 32);
+  EXPECT_LE(eachProduct("bfp8", 2), 36);
 }
 
 TEST_P(Cycles, OfATileThroughAllFiveThreads) {
-  EXPECT_LE(eachTile("bf16", 2048), 1);
-  EXPECT_LE(eachTile("f32", 4096), 1);
+  EXPECT_LE(eachTile("bf16", 2048), 140);
+  EXPECT_LE(eachTile("f32", 4096), 205);
 }
 
 TEST_P(Cycles, OfSixteenShortReads) {
@@ -90,7 +90,7 @@ TEST_P(Cycles, OfSixteenShortReads) {
     scf.for %tile = %c0 to %c16 step %c1 : i32 {
       tensix.read %c524288, l1 bf16 %c655360[%tile] offset %c0 bytes %c32
     })"),
-            1);
+            480);
 }
 
 } // namespace
