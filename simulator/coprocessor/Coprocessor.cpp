@@ -356,7 +356,7 @@ Coprocessor::Time Coprocessor::push(uint32_t thread, uint32_t word, uint32_t pc,
     gate.isWatched = true;
     return kNever;
   }
-  Time accepted = gate.frontEnd.push({word, pc, time});
+  Time accepted = gate.frontEnd.push(word, pc, time);
   if (!gate.isStopped()) {
     implementation_->run(thread);
     implementation_->settle();

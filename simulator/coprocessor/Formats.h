@@ -6,6 +6,7 @@
 #include "tilewright/chip/Wormhole.h"
 
 #include <array>
+#include <bit>
 #include <cstdint>
 
 namespace tilewright::simulator::coprocessor {
@@ -22,6 +23,12 @@ inline constexpr uint32_t kBiasGap = 112;
 constexpr uint32_t exponentOf(uint32_t wide) { return wide >> 23 & 0xFF; }
 constexpr uint32_t flushToZero(uint32_t wide) { return wide & kExponent ? wide : 0; }
 constexpr uint32_t flushKeepingSign(uint32_t wide) { return wide & kExponent ? wide : wide & kSign; }
+
+/// Of a number from 1 to 2^31 - 1. Unlike std::countl_zero this vectorises well; the mask keeps the conversion from
+/// rounding up.
+constexpr int32_t leadingZeros(uint32_t value) {
+  return 158 - static_cast<int32_t>(std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(value & ~(value >> 8)))) >> 23);
+}
 
 constexpr bool hasShortExponent(DataFormat format) {
   using enum DataFormat;

@@ -8,9 +8,7 @@ using wormhole::field;
 using wormhole::Opcode;
 using wormhole::opcodeOf;
 
-FrontEnd::Time FrontEnd::push(const Instruction &instruction) {
-  queuedMops_ += opcodeOf(instruction.word) == Opcode::MOP;
-  Time accepted = pushed_.push(instruction);
+FrontEnd::Time FrontEnd::push(uint32_t word, uint32_t pc, Time time) { queuedMops_ += opcodeOf(word) == Opcode::MOP; Time accepted = pushed_.push(word, pc, time);
   runMopExpander();
   return accepted;
 }
@@ -18,7 +16,7 @@ FrontEnd::Time FrontEnd::push(const Instruction &instruction) {
 void FrontEnd::runMopExpander() {
   while (!expanded_.isFull()) {
     if (isExpanding()) {
-      mopIdleAt_ = mopReadyAt_ = expanded_.push({expansion_[expansionNext_++], mopPc_, mopReadyAt_}) + 1;
+      mopIdleAt_ = mopReadyAt_ = expanded_.push(expansion_[expansionNext_++], mopPc_, mopReadyAt_) + 1;
       continue;
     }
     if (pushed_.isEmpty())
@@ -37,7 +35,7 @@ void FrontEnd::runMopExpander() {
       mopReadyAt_ = next.time + 1;
     } else {
       // Going back from expanding to forwarding costs a cycle.
-      next.time = expanded_.push({next.word, next.pc, std::max(next.time, mopIdleAt_ + 1)});
+      next.time = expanded_.push(next.word, next.pc, std::max(next.time, mopIdleAt_ + 1));
       mopReadyAt_ = next.time + 1;
     }
     pushed_.pop(next.time);
@@ -83,9 +81,8 @@ const FrontEnd::Instruction *FrontEnd::front() {
   while (!replay_.left) {
     if (expanded_.isEmpty())
       return nullptr;
-    atGate_ = expanded_.front();
-    atGate_.time = std::max(atGate_.time + 1, recorderReadyAt_);
-    uint32_t word = atGate_.word;
+    auto [word, arrival, pc] = expanded_.front();
+    atGate_ = {word, std::max(arrival + 1, recorderReadyAt_), pc};
     if (recording_.left ? executeRecording_ : opcodeOf(word) != Opcode::REPLAY)
       return &atGate_;
     if (recording_.left) {
@@ -115,7 +112,7 @@ void FrontEnd::pop(Time time) {
     recording_ = {recording_.slot + 1, recording_.left - 1};
   }
   expanded_.pop(time);
-  runMopExpander();
-}
+  if (isExpanding() || !pushed_.isEmpty())
+    runMopExpander(); }
 
 } // namespace tilewright::simulator::coprocessor

@@ -15,10 +15,12 @@ class FrontEnd {
 public:
   using Time = Coprocessor::Time;
 
+  /// The two words lie apart, or the compiler would load them as one, and stall on the stores that have just set them.
   struct Instruction {
-    uint32_t word = 0, pc = 0;
+    uint32_t word = 0;
     /// When it reached its present place.
     Time time = 0;
+    uint32_t pc = 0;
   };
 
   explicit FrontEnd(uint32_t thread) : pushed_(thread == 0 ? 32 : 16) {}
@@ -26,7 +28,7 @@ public:
   bool isFull() const { return pushed_.isFull(); }
   bool isEmpty() const { return pushed_.isEmpty() && expanded_.isEmpty() && !isExpanding() && !replay_.left; }
   /// Returns the cycle at which there was room.
-  Time push(const Instruction &instruction);
+  Time push(uint32_t word, uint32_t pc, Time time);
 
   /// The instruction at the gate, or null.
   const Instruction *front();
@@ -46,12 +48,12 @@ private:
     bool isEmpty() const { return size_ == 0; }
     bool isFull() const { return size_ == capacity_; }
     const Instruction &front() const { return slots_[head_]; }
-    Time push(Instruction instruction) {
-      instruction.time = std::max(instruction.time, slots_[tail_].time);
-      slots_[tail_] = instruction;
+    Time push(uint32_t word, uint32_t pc, Time time) {
+      Instruction &slot = slots_[tail_];
+      slot = {word, std::max(time, slot.time), pc};
       tail_ = next(tail_);
       ++size_;
-      return instruction.time;
+      return slot.time;
     }
     void pop(Time time) {
       slots_[head_].time = time;

@@ -8,7 +8,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <bit>
+
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simulator::coprocessor::HWY_NAMESPACE {
@@ -94,7 +94,7 @@ struct Adder {
 
     // The leading one goes to bit 30. A carry out of the rounding then lands in the exponent by itself.
     auto magnitude = static_cast<uint32_t>(total < 0 ? -total : total);
-    int32_t zeros = std::countl_zero(magnitude | 1);
+    int32_t zeros = leadingZeros(magnitude | 1);
     uint32_t digits = ((magnitude << (zeros - 1) >> (6 + droppedBits)) + 1) >> 1 << droppedBits;
     bool erratum = total == -1;
     errata += erratum;

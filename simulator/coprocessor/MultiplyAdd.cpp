@@ -8,7 +8,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
-#include <bit>
+
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simulator::coprocessor::HWY_NAMESPACE {
@@ -52,7 +52,7 @@ HWY_INLINE uint32_t multiplyAddOne(uint32_t a, uint32_t b, uint32_t c) {
 
   // Bring the leading one to bit 26. Of the bits that this drops, only the lowest counts in the rounding.
   auto magnitude = static_cast<uint32_t>(sum < 0 ? -sum : sum);
-  int32_t zeros = std::countl_zero(magnitude | 1);
+  int32_t zeros = leadingZeros(magnitude | 1);
   uint32_t digits = magnitude << zeros >> 5 | (zeros < 5 ? magnitude & 1 : 0);
   exponent += 5 - zeros;
   uint32_t rounded = (static_cast<uint32_t>(exponent) << 23) + ((digits + 3 + (digits >> 3 & 1)) >> 3) - kHiddenBit;
@@ -67,7 +67,7 @@ HWY_INLINE uint32_t multiplyAddOne(uint32_t a, uint32_t b, uint32_t c) {
 } // namespace
 
 void multiplyAddLanes(const Lanes &a, const Lanes &b, const Lanes &c, Lanes &result) {
-#pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
+#pragma clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)
   for (size_t i = 0; i < wormhole::kVectorLanes; ++i)
     result[i] = multiplyAddOne(a[i], b[i], c[i]);
 }

@@ -8,7 +8,9 @@
 #include "test/coprocessor/Ttsim.h"
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
+#include <bit>
 #include <fstream>
 #include <map>
 
@@ -49,7 +51,7 @@ void expectSame(const Words &ours, const Words &theirs) {
   std::ostringstream differences;
   size_t count = 0;
   for (size_t i = 0; i < ours.size(); ++i)
-    if (ours[i] != theirs[i] && count++ < 4)
+    if (ours[i] != theirs[i] && count++ < 400)
       differences << " word " << std::dec << i << " is " << std::hex << ours[i] << ", not " << theirs[i] << ";";
   EXPECT_EQ(count, 0U) << differences.str();
 }
@@ -59,8 +61,15 @@ class Conformance : public testing::TestWithParam<const Family *> {};
 TEST_P(Conformance, MatchesRecordedAnswers) {
   auto answers = recordedAnswers(*GetParam());
   ASSERT_FALSE(answers.empty());
-  for (auto [variant, answer] : answers)
-    EXPECT_EQ(digest(runOnModel(GetParam()->program(variant))), answer) << "variant " << variant;
+  for (auto [variant, answer] : answers) {
+    Program program = GetParam()->program(variant);
+    
+    for (int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      hwy::SetSupportedTargetsForTest(target);
+      EXPECT_EQ(digest(runOnModel(program)), answer) << "variant " << variant << " with " << hwy::TargetName(target);
+    }
+    hwy::SetSupportedTargetsForTest(0);
+  }
 }
 
 TEST_P(Conformance, MatchesTtsimOnOtherOperands) {
@@ -86,6 +95,24 @@ std::vector<const Family *> allFamilies() {
 
 INSTANTIATE_TEST_SUITE_P(Each, Conformance, testing::ValuesIn(allFamilies()),
                          [](const auto &each) { return each.param->name; });
+
+TEST(Erratum, SpoilsOnlyMinusOneUnitAndIsCounted) {
+  Words old(1024, 0xBF800000);
+  old[5] += 1;
+  old[6] += 2;
+  Program program;
+  program.boot();
+  program.loadDst(old);
+  program.loadSource(0, Words(1024, 0x3F800000), DataFormat::Fp32, DataFormat::Tf32);
+  program.loadSource(1, Words(1024), DataFormat::Fp32, DataFormat::Tf32);
+  program.push(ELWADD, 3, 1, 0, 0, 0);
+  uint32_t output = program.saveDst();
+  Bench bench;
+  bench.run(program);
+  EXPECT_EQ(std::bit_cast<float>(bench.wordAt(output + 4 * 5)), -16.0F);
+  EXPECT_EQ(std::bit_cast<float>(bench.wordAt(output + 4 * 6)), -0x1p-22F);
+  EXPECT_EQ(bench.coprocessor.statistics().errata, 1U);
+}
 
 TEST(Answers, DISABLED_RecordAnswers) {
   const char *library = std::getenv("TTSIM_LIB");

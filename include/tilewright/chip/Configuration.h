@@ -82,6 +82,7 @@ inline constexpr Field kInvalidateInstructionCaches{157, 0, 5};
 inline constexpr Field kThreadResetPcEnable{161, 0, 3};
 inline constexpr Field kNcResetPc{162};
 inline constexpr Field kNcResetPcEnable{163, 0, 1};
+inline constexpr Field kRandomSeed{164};
 inline constexpr Field kPackShift{165, 0, 5};
 
 constexpr Field threadResetPc(uint32_t thread) { return {158 + thread}; }
