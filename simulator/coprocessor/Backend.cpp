@@ -85,21 +85,29 @@ void Thread::await(uint32_t unitMask, uint64_t number) {
       units[unit].awaited = std::max(units[unit].awaited, number);
 }
 
+/// The specification is silent on this. On ttsim, lane 0 starts 96 steps after the seed, and each further lane two
+/// sooner.
+void RandomLanes::seed(uint32_t value) {
+  for (int steps = 0; steps <= 96; ++steps, value = next(value))
+    if (size_t lane = (96 - steps) / 2; steps % 2 == 0 && lane < states.size())
+      states[lane] = value;
+}
+
 Backend::Backend(absl::Span<uint8_t> l1, Coprocessor::Listener &listener, Coprocessor::Options options)
     : l1(l1), listener(listener), options(options) {
   for (uint32_t i = 0; i < threads.size(); ++i)
     threads[i].index = i;
   if (!options.garbageSeed)
     return;
-  std::mt19937 random(options.garbageSeed);
+  std::mt19937 garbage(options.garbageSeed);
   for (uint32_t row = 0; row < wormhole::kDstRows32; ++row)
-    std::ranges::generate(dst.storage({row, true}), std::ref(random));
+    std::ranges::generate(dst.storage({row, true}), std::ref(garbage));
   for (Source &source : sources)
     for (Source::Bank &bank : source.banks)
       for (Row &row : bank.rows)
-        std::ranges::generate(row, [&] { return random() & kTf32Bits; });
+        std::ranges::generate(row, [&] { return garbage() & kTf32Bits; });
   for (Thread &each : threads)
-    std::ranges::generate(each.registers, std::ref(random));
+    std::ranges::generate(each.registers, std::ref(garbage));
 }
 
 void Backend::report(const char *text, const char *more) {
@@ -129,6 +137,8 @@ uint32_t Backend::writeConfig(uint32_t state, uint32_t index, uint32_t value, bo
   }
   if (index == config::kInvalidateInstructionCaches.word)
     listener.invalidateInstructionCaches(config::kInvalidateInstructionCaches.extract(value));
+  if (index == config::kRandomSeed.word)
+    random.seed(value);
   ConfigUsers users = usersOf(index, config_[state][index] ^ value);
   if (state == this->state() || index >= config::kFirstGlobalWord)
     requireUnitsIdle(users.throughout, byCore);

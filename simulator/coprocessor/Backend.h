@@ -11,6 +11,7 @@
 #include "tilewright/chip/Instructions.h"
 
 #include <algorithm>
+#include <bit>
 #include <bitset>
 
 namespace tilewright::simulator::coprocessor {
@@ -88,6 +89,14 @@ struct Thread {
   void await(uint32_t unitMask, uint64_t number);
 };
 
+/// The vector unit's generators of random numbers: a shift register in each lane (VectorUnit.md).
+struct RandomLanes {
+  std::array<uint32_t, wormhole::kVectorLanes> states{};
+
+  static uint32_t next(uint32_t state) { return ~std::popcount(state & 0x80200003) << 31 | state >> 1; }
+  void seed(uint32_t value);
+};
+
 /// SrcA or SrcB: the unpacker fills one bank while the matrix unit reads the other (SrcASrcB.md).
 struct Source {
   struct Bank {
@@ -123,6 +132,7 @@ public:
   std::array<Thread, wormhole::kTensixThreads> threads;
   std::array<Source, wormhole::kUnpackers> sources;
   Dst dst;
+  RandomLanes random;
   /// Columns that the vector unit's lane configuration hides from the matrix unit's moves.
   uint32_t unmovedColumns = 0;
   /// Set when something happens that another thread may be waiting for.

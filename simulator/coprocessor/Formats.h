@@ -27,7 +27,8 @@ constexpr uint32_t flushKeepingSign(uint32_t wide) { return wide & kExponent ? w
 /// Of a number from 1 to 2^31 - 1. Unlike std::countl_zero this vectorises well; the mask keeps the conversion from
 /// rounding up.
 constexpr int32_t leadingZeros(uint32_t value) {
-  return 158 - static_cast<int32_t>(std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(value & ~(value >> 8)))) >> 23);
+  return 158 - static_cast<int32_t>(
+                   std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(value & ~(value >> 8)))) >> 23);
 }
 
 constexpr bool hasShortExponent(DataFormat format) {

@@ -8,7 +8,9 @@ using wormhole::field;
 using wormhole::Opcode;
 using wormhole::opcodeOf;
 
-FrontEnd::Time FrontEnd::push(uint32_t word, uint32_t pc, Time time) { queuedMops_ += opcodeOf(word) == Opcode::MOP; Time accepted = pushed_.push(word, pc, time);
+FrontEnd::Time FrontEnd::push(uint32_t word, uint32_t pc, Time time) {
+  queuedMops_ += opcodeOf(word) == Opcode::MOP;
+  Time accepted = pushed_.push(word, pc, time);
   runMopExpander();
   return accepted;
 }
@@ -113,6 +115,7 @@ void FrontEnd::pop(Time time) {
   }
   expanded_.pop(time);
   if (isExpanding() || !pushed_.isEmpty())
-    runMopExpander(); }
+    runMopExpander();
+}
 
 } // namespace tilewright::simulator::coprocessor

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 
-
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simulator::coprocessor::HWY_NAMESPACE {
 namespace {

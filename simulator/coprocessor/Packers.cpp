@@ -119,10 +119,11 @@ void Packers::rectify(config::Packer settings, absl::Span<uint32_t> values) {
     if (mode != 1 && threshold & kSign)
       return backend_.undefined("has a negative threshold for ReLU");
     // The clamp compares only ten bits of mantissa.
-uint32_t compared = mode == 3 ? kTf32Bits : ~0U;
-for (uint32_t &value : values) {
- bool isAbove = (value & compared) > threshold;
- value = value & kSign || (mode == 2 && !isAbove) ? 0 : mode == 3 && isAbove ? threshold : value; }
+    uint32_t compared = mode == 3 ? kTf32Bits : ~0U;
+    for (uint32_t &value : values) {
+      bool isAbove = (value & compared) > threshold;
+      value = value & kSign || (mode == 2 && !isAbove) ? 0 : mode == 3 && isAbove ? threshold : value;
+    }
   }
   if (backend_[settings.exponentThresholdEnable()])
     for (uint32_t &value : values)

@@ -17,6 +17,7 @@ constexpr uint32_t kEveryRow = 0x01010101;
 /// The register whose low bits name another, in the indirect modes.
 constexpr uint32_t kIndexRegister = 7;
 constexpr uint32_t kIndirectOperand = 4, kIndirectResult = 8;
+constexpr uint32_t kRandomSource = 9, kLaneOptions = 15;
 constexpr float kDefaultConstants[] = {-1.0F, 1.0F / 65536, -0.67487759F, -0.34484843F};
 
 /// The modes of SFPLOAD and SFPSTORE.
@@ -519,8 +520,15 @@ void VectorUnit::popFlags() {
 }
 
 void VectorUnit::move() {
-  if (mode_ & 8 && vc_ != wormhole::kVectorLaneIds)
-    return backend_.unsupported("the random generator, or the configuration of SFPLOADMACRO");
+  // The special sources are numbered as the targets of SFPCONFIG are.
+  if (mode_ & 8 && vc_ == kRandomSource) {
+    Lanes &states = backend_.random.states;
+    compute(std::identity(), states);
+    states = select(enabledLanes(), map(RandomLanes::next, states), states);
+    return;
+  }
+  if (mode_ & 8 && vc_ != kLaneOptions)
+    return backend_.unsupported("the configuration of SFPLOADMACRO");
   if (mode_ & 8) {
     Lanes values{};
     for (uint32_t option = 0; option < kOptionCount; ++option)
@@ -565,7 +573,7 @@ void VectorUnit::configure() {
   // The lower numbers set up SFPLOADMACRO, which is refused where it is used.
   if (vd_ < wormhole::kFirstProgrammableConstant)
     return;
-  if (vd_ != wormhole::kVectorLaneIds) {
+  if (vd_ != kLaneOptions) {
     if (fromImmediate)
       values = splat(bitsOf(kDefaultConstants[vd_ - wormhole::kFirstProgrammableConstant]));
     registers_[vd_] = select(lanes, values, registers_[vd_]);

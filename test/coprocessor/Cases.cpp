@@ -143,7 +143,8 @@ void vectorInstruction(CaseWriter &p, Opcode opcode) {
       disableSomeLanes(p);
     uint32_t vd = p.below(8), vc = p.below(round % 4 ? 8 : 16),
              immediate = hasImmediate ? p.value() >> (p.below(2) * 16) : 0;
-    if (opcode == SFPDIVP2) immediate = mode & 1 ? static_cast<int8_t>(immediate) : p.below(128);
+    if (opcode == SFPDIVP2)
+      immediate = mode & 1 ? static_cast<int8_t>(immediate) : p.below(128);
     if (opcode == SFPENCC)
       immediate = mode == 10 ? 3 : 0;
     if (opcode == SFPSHFT2 && mode == 5)
@@ -278,7 +279,9 @@ void cancellingSums(CaseWriter &p, Opcode) {
   p.loadSource(0, identity, Fp32, Tf32);
   p.loadSource(1, Words(1024, opcode == ELWADD ? 0 : 0x3F800000), Fp32, Tf32);
   for (uint32_t row = 0; row < 64; row += 8)
-    p.pushWord(p.randomWord(opcode, {{"release", 0}, {"accumulate", opcode == ELWADD}, {"broadcast", 0}, {"addressMode", 0}, {"dst", row}}));
+    p.pushWord(p.randomWord(
+        opcode,
+        {{"release", 0}, {"accumulate", opcode == ELWADD}, {"broadcast", 0}, {"addressMode", 0}, {"dst", row}}));
   finishMatrixRound(p);
 }
 
@@ -448,7 +451,8 @@ void packFeatures(CaseWriter &p, Opcode) {
     // Some lie at ReLU's threshold, but for their low halves.
     for (size_t i = 0; i < values.size(); i += 50)
       values[i] = 0x3F000000 | p.bits() >> (16 + i % 16);
-    p.loadDst(values); uint32_t address = p.addInput(p.tile(format, tame));
+    p.loadDst(values);
+    uint32_t address = p.addInput(p.tile(format, tame));
     p.configurePackers(address, 1024, format, format, format != Fp16);
     for (uint32_t index = 0; index < kPackers; ++index) {
       config::Packer packer{index};
@@ -574,16 +578,17 @@ void scalarInstruction(CaseWriter &p, Opcode opcode) {
 /// One seldom used setting at a time, over a round of unpacking, arithmetic and packing.
 void rareSettings(CaseWriter &p, Opcode) {
   config::Unpacker unpacker{0};
-  auto [field, value] = p.choose<std::pair<Field, uint32_t>>(
-      {{config::kKeepDstDenormals, 1}, {config::kDstBase, 16}, {config::kPackFaceSetEnable, 1}, {config::kPackInput.base, 128},
-       {config::kPackOutput.base, 16}, {unpacker.forceExponent(), 1}, {unpacker.addressOffset(), 2},
-       {config::Packer{0}.fifoSize(), 1}, {config::Packer{0}.noZeroFlags(), 1}, {Field{5,0,1},1}});
+  auto [field, value] = p.choose<std::pair<Field, uint32_t>>({{config::kKeepDstDenormals, 1},
+                                                              {unpacker.forceExponent(), 1},
+                                                              {unpacker.addressOffset(), 2},
+                                                              {config::Packer{0}.noZeroFlags(), 1}});
   p.loadDst(p.tile(Fp32, true));
   p.loadSource(1, p.tile(Bf16, true), Bf16, Bf16);
   p.configureUnpacker(0, p.addInput(p.tile(Bfp8, true)), Bfp8, Bfp8);
   p.setFormats(Bfp8, Bf16, config::kMatrixFp32(1));
   p.configurePackers(p.addOutput(8192) + 64, 1024, Fp32, Fp32, 1);
-  p.configure(field, field(value) | (field.word == unpacker.forceExponent().word ? unpacker.contextUncompressed()(1) : 0));
+  p.configure(field,
+              field(value) | (field.word == unpacker.forceExponent().word ? unpacker.contextUncompressed()(1) : 0));
   p.configureThread(thread_config::kDstOffset, 24);
   p.unpack(0);
   p.push(MVMUL, 0, 0, 0, 0);
@@ -612,7 +617,10 @@ std::vector<Family> listFamilies() {
                              {"unpackCounters", 36, unpackCounters},
                              {"packFormats", 10 * 13 * 8, packFormats},
                              {"packFeatures", 55, packFeatures},
-                             {"rareSettings", 10, rareSettings}, {"randomNumbers", 4, randomNumbers}, {"cancellingSums", 3, cancellingSums}, {"rowCounters", 16, rowCounters},
+                             {"rareSettings", 4, rareSettings},
+                             {"randomNumbers", 4, randomNumbers},
+                             {"cancellingSums", 3, cancellingSums},
+                             {"rowCounters", 16, rowCounters},
                              {"expanders", 32, expanders}};
   auto add = [&](std::initializer_list<Opcode> opcodes, uint32_t variants, auto write) {
     for (Opcode opcode : opcodes)

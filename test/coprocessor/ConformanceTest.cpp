@@ -51,7 +51,7 @@ void expectSame(const Words &ours, const Words &theirs) {
   std::ostringstream differences;
   size_t count = 0;
   for (size_t i = 0; i < ours.size(); ++i)
-    if (ours[i] != theirs[i] && count++ < 400)
+    if (ours[i] != theirs[i] && count++ < 4)
       differences << " word " << std::dec << i << " is " << std::hex << ours[i] << ", not " << theirs[i] << ";";
   EXPECT_EQ(count, 0U) << differences.str();
 }
@@ -63,7 +63,7 @@ TEST_P(Conformance, MatchesRecordedAnswers) {
   ASSERT_FALSE(answers.empty());
   for (auto [variant, answer] : answers) {
     Program program = GetParam()->program(variant);
-    
+
     for (int64_t target : hwy::SupportedAndGeneratedTargets()) {
       hwy::SetSupportedTargetsForTest(target);
       EXPECT_EQ(digest(runOnModel(program)), answer) << "variant " << variant << " with " << hwy::TargetName(target);
@@ -76,14 +76,17 @@ TEST_P(Conformance, MatchesTtsimOnOtherOperands) {
   const char *library = std::getenv("TTSIM_LIB");
   if (!library)
     GTEST_SKIP() << "TTSIM_LIB is not set";
-  uint32_t seed = 1 + GTEST_FLAG_GET(random_seed);
+  uint32_t seed = 1 + GTEST_FLAG_GET(random_seed), compared = 0;
   for (auto [variant, answer] : recordedAnswers(*GetParam())) {
     SCOPED_TRACE("variant " + std::to_string(variant));
     Program program = GetParam()->program(variant, seed);
     // A few refusals depend on the operands.
-    if (std::optional<Words> theirs = runOnTtsim(library, program))
+    if (std::optional<Words> theirs = runOnTtsim(library, program)) {
       expectSame(runOnModel(program), *theirs);
+      ++compared;
+    }
   }
+  EXPECT_GT(compared, 0U);
 }
 
 std::vector<const Family *> allFamilies() {

@@ -71,26 +71,30 @@ protected:
 };
 
 TEST_F(Rules, ResultOfTwoCycleInstructionIsLate) {
-  for (uint32_t producer : {multiplyAddToL0, Program::word(SFPADDI, {1, 0, 0}), Program::word(SFPMULI, {1, 0, 0}),
-                            Program::word(SFPLUT, {0, 4}), Program::word(SFPLUTFP32, {0, 2}), Program::word(SFPSHFT2, {0, 1, 0, 3})})
+  for (uint32_t producer :
+       {multiplyAddToL0, Program::word(SFPADDI, {1, 0, 0}), Program::word(SFPMULI, {1, 0, 0}),
+        Program::word(SFPLUT, {0, 4}), Program::word(SFPLUTFP32, {0, 2}), Program::word(SFPSHFT2, {0, 1, 0, 3})})
     expectNeeded({producer}, {vectorNop}, store(0), "has not written yet");
   expectNeeded({multiplyAddToL0}, {nop}, Program::word(SFPIADD, {0, 1, 0, 4}), "has not written yet");
   expectNeeded({multiplyAddToL0}, {nop}, Program::word(SFPLOADI, {0, 10, 1}), "has not written yet");
 }
 
 TEST_F(Rules, UnusedOperandFieldsAreNotReads) {
-  expectNone({multiplyAddToL0, Program::word(SFPIADD, {1, 1, 0, 5}), multiplyAddToL0, Program::word(SFPSHFT, {1, 0, 1, 1}),
-              multiplyAddToL0, Program::word(SFPLOADI, {0, 0, 1}), multiplyAddToL0, load(0)});
+  expectNone({multiplyAddToL0, Program::word(SFPIADD, {1, 1, 0, 5}), multiplyAddToL0,
+              Program::word(SFPSHFT, {1, 0, 1, 1}), multiplyAddToL0, Program::word(SFPLOADI, {0, 0, 1}),
+              multiplyAddToL0, load(0)});
 }
 
 TEST_F(Rules, HazardCrossesReplays) {
-  expectReport({Program::word(REPLAY, {0, 1, 1, 1}), Program::word(SFPMULI, {1, 0, 0}), Program::word(REPLAY, {0, 1, 0, 0})},
-               "has not written yet");
+  expectReport(
+      {Program::word(REPLAY, {0, 1, 1, 1}), Program::word(SFPMULI, {1, 0, 0}), Program::word(REPLAY, {0, 1, 0, 0})},
+      "has not written yet");
 }
 
 TEST_F(Rules, LaneRotationOccupiesTheSimpleUnit) {
   expectNeeded({Program::word(SFPSHFT2, {0, 1, 0, 3})}, {vectorNop}, Program::word(SFPNOT, {2, 3}), "collides");
-  expectNeeded({Program::word(SFPSHFT2, {0, 5, 0, 2})}, {vectorNop}, Program::word(SFPLOADI, {1, 0, 0}), "still moving");
+  expectNeeded({Program::word(SFPSHFT2, {0, 5, 0, 2})}, {vectorNop}, Program::word(SFPLOADI, {1, 0, 0}),
+               "still moving");
 }
 
 TEST_F(Rules, MatrixWriteIsLateForVectorLoad) {
@@ -136,7 +140,8 @@ TEST_F(Rules, UnpackingToDstMustFinish) {
 
 TEST_F(Rules, ConfigurationInUseStaysPut) {
   const char *text = "still using";
-  expectNeeded({unpack}, {wait(block::kConfig, until::kUnpacker0Idle)}, writeConfig(config::Unpacker{0}.outputFormat()), text);
+  expectNeeded({unpack}, {wait(block::kConfig, until::kUnpacker0Idle)}, writeConfig(config::Unpacker{0}.outputFormat()),
+               text);
   expectNeeded({pack}, {wait(block::kConfig, until::kPackersIdle)}, writeConfig(config::packColumnMask(0)), text);
   expectNeeded({multiply}, {wait(block::kConfig, until::kMatrixIdle)}, writeConfig(config::kSrcAFormat), text);
   // Start addresses are read once, and the packers' format shares a word with the matrix unit's.

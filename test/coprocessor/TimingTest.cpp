@@ -46,7 +46,9 @@ protected:
   }
 
   static uint32_t multiply(uint32_t block) { return Program::word(MVMUL, {0, 0, 0, 8 * block}); }
-  static uint32_t unpack(uint32_t unpacker) { return Program::word(UNPACR, {unpacker, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1}); }
+  static uint32_t unpack(uint32_t unpacker) {
+    return Program::word(UNPACR, {unpacker, 0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 1});
+  }
 
   const uint32_t pack = Program::word(PACR, {0, 0, 15, 0, 0, 0, 1});
   Bench bench;
@@ -111,7 +113,8 @@ TEST_F(Timing, BlockedThreadFillsItsFifoAndSaysWhy) {
 TEST_F(Timing, BanksPassBetweenThreads) {
   push(1, SETRWC, {3, 0, 0, 0, 0, 15});
   push(1, MOVA2D, {0, 0, 0, 2, 0});
-  EXPECT_THAT(bench.coprocessor.describeWait(1), HasSubstr("MOVA2D pushed at 0x40 waits for the unpacker to fill SrcA"));
+  EXPECT_THAT(bench.coprocessor.describeWait(1),
+              HasSubstr("MOVA2D pushed at 0x40 waits for the unpacker to fill SrcA"));
   for (int i = 0; i < 3; ++i)
     push(0, UNPACR, {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0, 0, 0, 0, 0, 1});
   EXPECT_TRUE(bench.drain(1));
