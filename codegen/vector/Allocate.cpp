@@ -483,6 +483,8 @@ private:
 constexpr size_t kLongestCachedBody = 112 + wormhole::kReplaySlots;
 /// The cycles that it takes to fetch one word of code from L1, once for each tile.
 constexpr int kFetchCycles = 2;
+/// The core cannot start trips more often than this.
+constexpr int kBranchCycles = 4;
 /// Waits, address modes and the Dst counter.
 constexpr int kFixedCycles = 8;
 
@@ -495,7 +497,12 @@ std::optional<Allocation> allocateAndTime(const Sweep &sweep, int keptInGeneral)
     trips *= level.trips;
   int setup = static_cast<int>(allocation->repeat.setup.size());
   int body = static_cast<int>(schedule(allocation->repeat.body).size());
-  allocation->cycles = kFixedCycles + setup + trips * body + kFetchCycles * (setup + body);
+  // Only a single loop that REPLAY holds whole can record its first trip as it runs.
+  int recorded = std::min<int>(body, wormhole::kReplaySlots);
+  if (sweep.levels.empty() || (sweep.levels.size() == 1 && recorded == body))
+    recorded = 0;
+  allocation->cycles =
+      kFixedCycles + setup + recorded + trips * std::max(body, kBranchCycles) + kFetchCycles * (setup + body);
   return allocation;
 }
 

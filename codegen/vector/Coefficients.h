@@ -50,6 +50,9 @@ inline constexpr float kErfc[] = {-5.50746918e-05f, -5.43117523e-04f, -7.2479248
 // erfc(x) = 2^(p(x) - 383); fitted from 0 to 9.2, with error 1.8e-03.
 inline constexpr float kCoarseErfc[] = {2.81860430e-05f,  -9.51898925e-04f, 1.31860469e-02f, -9.87461284e-02f,
                                         -9.85231161e-01f, -1.59506631e+00f, 3.82997375e+02f};
+// erfc(x / sqrt(2)) / 2 = 2^(p(x) - 383); fitted from 0 to 13, with error 2.0e-03.
+inline constexpr float kCoarseNormalTail[] = {3.53157520e-06f,  -1.68561935e-04f, 3.29971313e-03f, -3.49206626e-02f,
+                                              -4.92675781e-01f, -1.12753451e+00f, 3.81997162e+02f};
 // -1 / (2 x) = p(x); fitted from 1 to 2, with error 3.3e-04.
 inline constexpr float kCoarseReciprocal[] = {-7.61108398e-02f, 5.70800781e-01f, -1.68847656e+00f, 2.46126533e+00f,
                                               -1.76731455e+00f};

@@ -55,6 +55,7 @@ Lanes log1p(Lanes x, Accuracy accuracy);
 Lanes tanh(Lanes x, Accuracy accuracy);
 Lanes erf(Lanes x, Accuracy accuracy);
 Lanes erfc(Lanes x, Accuracy accuracy);
+Lanes coarseGelu(Lanes x);
 Lanes sin(Lanes x);
 Lanes cos(Lanes x);
 Lanes pow(Lanes x, Lanes y);

@@ -1,5 +1,6 @@
 // Instruction selection: from the scalar bodies of maps and folds to sweeps.
 #include "codegen/vector/Functions.h"
+#include "codegen/vector/Gelu.h"
 
 using namespace mlir;
 
@@ -214,23 +215,17 @@ private:
     return std::nullopt;
   }
 
-  /// A sum that takes in the op before it: a product, or in coarse code the `erf` of `erf(x) + 1`, which as
-  /// `erfc(-x)` keeps its relative accuracy where it nears zero.
+  /// A sum that takes in the product before it.
   std::optional<Lanes> selectFusedSum(Operation &op) {
     bool subtracts = isa<arith::SubFOp>(op);
     for (int side : {0, 1}) {
-      Operation *term = op.getOperand(side).getDefiningOp();
-      if (!term || !term->hasOneUse())
+      auto term = op.getOperand(side).getDefiningOp<arith::MulFOp>();
+      if (!term || !term->hasOneUse() || term->getBlock() != &body_ || matchGelu(term))
         continue;
-      Lanes other = word(op.getOperand(1 - side));
-      if (isa<math::ErfOp>(term) && !subtracts && accuracy_ == Accuracy::Coarse && other.knownFloat() == 1.0F)
-        return erfc(-word(term->getOperand(0)), accuracy_);
-      if (isa<arith::MulFOp>(term)) {
-        Lanes left = word(term->getOperand(0)), right = word(term->getOperand(1));
-        if (subtracts)
-          return side == 0 ? mad(left, right, -other) : mad(left, -right, other);
-        return mad(left, right, other);
-      }
+      Lanes left = word(term.getLhs()), right = word(term.getRhs()), other = word(op.getOperand(1 - side));
+      if (subtracts)
+        return side == 0 ? mad(left, right, -other) : mad(left, -right, other);
+      return mad(left, right, other);
     }
     return std::nullopt;
   }
@@ -241,6 +236,8 @@ private:
       return builder_.add(position.getAxis() == tensix::Axis::Rows ? Row : Column, {})[0];
     if (isa<arith::ExtUIOp, arith::UIToFPOp>(op) && isTruth(op.getOperand(0)))
       return choose(truth(op.getOperand(0)), isa<arith::ExtUIOp>(op) ? Operand(1) : 1.0F, builder_.constant(0));
+    if (Value x = accuracy_ == Accuracy::Coarse ? matchGelu(&op) : Value())
+      return coarseGelu(word(x));
     if (isa<math::FmaOp>(op))
       return mad(input(0), input(1), input(2));
     if (isa<arith::AddFOp, arith::SubFOp>(op))

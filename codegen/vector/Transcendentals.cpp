@@ -40,6 +40,13 @@ Lanes expOfSum(Lanes high, std::optional<Lanes> low = std::nullopt) {
   return mad(polynomial(rest, kExp), rest, 1.0F) * (biased << 23);
 }
 
+/// `sign * 2^(x - 383)`. Between 256 and 512 a float is fixed point, so a shift turns its whole part into an exponent.
+Lanes exp2OfFixedPoint(Lanes x, float sign) {
+  auto coefficients = llvm::map_to_vector(kCoarseMantissaExp2, [&](float coefficient) { return sign * coefficient; });
+  Lanes fields = x << 8;
+  return apply(CopyExponent, {fields, polynomial(apply(SetExponent, {fields}, 127), coefficients)});
+}
+
 /// `x` as `2^power * mantissa`, with the mantissa between the square roots of 1/2 and 2.
 struct Scaled {
   Lanes power, mantissa;
@@ -179,9 +186,7 @@ Lanes erfc(Lanes x, Accuracy accuracy) {
   // From here on the result is denormal.
   Lanes size = lesser(magnitude(x), 9.203125F), tail;
   if (accuracy == Coarse) {
-    // Between 256 and 512 a float is fixed point, so a shift turns its whole part into an exponent.
-    Lanes fields = polynomial(size, kCoarseErfc) << 8;
-    tail = apply(CopyExponent, {fields, polynomial(apply(SetExponent, {fields}, 127), kCoarseMantissaExp2)});
+    tail = exp2OfFixedPoint(polynomial(size, kCoarseErfc), 1);
   } else {
     Lanes inverse = reciprocal(size + 2.0F, 3);
     Lanes factor = polynomial((size - 2.0F) * inverse, kErfc) * inverse;
@@ -190,6 +195,13 @@ Lanes erfc(Lanes x, Accuracy accuracy) {
   }
   Lanes sign = withSign(1.0F, x);
   return keepNan(x, mad(tail, sign, 1.0F - sign), accuracy);
+}
+
+Lanes coarseGelu(Lanes x) {
+  // From here on the tail is denormal.
+  Lanes size = lesser(magnitude(x), 13.0F);
+  Lanes minusTail = exp2OfFixedPoint(polynomial(size, kCoarseNormalTail), -1);
+  return mad(size, minusTail, greater(x, 0.0F));
 }
 
 Lanes sin(Lanes x) {

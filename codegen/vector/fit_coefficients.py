@@ -128,6 +128,16 @@ FITS = [
         lambda x: np.log2(erfc(x)) + 383,
         lambda x: np.full_like(x, math.log(2)),
     ),
+    Fit(
+        "CoarseNormalTail",
+        "erfc(x / sqrt(2)) / 2 = 2^(p(x) - 383)",
+        0,
+        13,
+        6,
+        2e-3,
+        lambda x: np.log2(erfc(x * 0.5**0.5)) + 382,
+        lambda x: np.full_like(x, math.log(2)),
+    ),
     Fit("CoarseReciprocal", "-1 / (2 x) = p(x)", 1, 2, 4, 5e-4, lambda x: -0.5 / x),
 ]
 

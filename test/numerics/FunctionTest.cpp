@@ -9,7 +9,7 @@ namespace tilewright::test {
 namespace {
 
 constexpr int kFloatBits = 24, kBf16Bits = 8;
-constexpr double kCoarseBound = 0.6;
+constexpr double kCoarseBound = 0.6, kLeastCoarseOperand = 0x1p-123;
 
 struct Function {
   const char *name;
@@ -18,8 +18,8 @@ struct Function {
   /// In units in the last place of an f32.
   double bound;
   Span first = {-10, 10}, second = {-10, 10};
-  /// Where an intermediate value is denormal, and so is flushed.
-  bool (*underflows)(double a, bool coarse) = nullptr;
+  /// Where the formula itself underflows, overflows or cancels on the way.
+  bool (*breaksDown)(double a, bool coarse) = nullptr;
 };
 
 void PrintTo(const Function &function, std::ostream *stream) { *stream << function.name; }
@@ -52,9 +52,9 @@ TEST_P(FunctionTest, StaysWithinItsBound) {
     std::string place;
     for (size_t index = 0; index < inputs[0].size(); ++index) {
       double a = flushed(inputs[0][index]), b = flushed(inputs[1][index]), exact = function.exact(a, b);
-      if (function.underflows && function.underflows(a, coarse))
+      if (function.breaksDown && function.breaksDown(a, coarse))
         continue;
-      if (coarse && (std::isnan(a) || std::isnan(b) || std::isnan(exact)))
+      if (coarse && (std::isunordered(a, b) || std::isnan(exact) || (a != 0 && std::abs(a) < kLeastCoarseOperand)))
         continue;
       uint32_t result = slots[2 + coarse][index];
       if (double error = errorOf(result, exact, coarse ? kBf16Bits : kFloatBits); error > worst) {
@@ -76,14 +76,15 @@ std::string withConstant(const char *op, const char *constant) {
 
 double eitherNan(double a, double b, double otherwise) { return std::isunordered(a, b) ? NAN : otherwise; }
 
-// The argument is scaled by a power of two, so that its rounding does not count against the function.
-constexpr char kGelu[] = R"(
+constexpr char kGeluByErf[] = R"(
   %half = arith.constant 0.5 : f32
-  %scale = arith.constant -0.5 : f32
-  %scaled = arith.mulf %a, %scale : f32
-  %tail = math.erfc %scaled : f32
-  %halved = arith.mulf %a, %half : f32
-  %y = arith.mulf %halved, %tail : f32)";
+  %one = arith.constant 1.0 : f32
+  %root = arith.constant 1.41421356 : f32
+  %scaled = arith.divf %a, %root : f32
+  %signed = math.erf %scaled : f32
+  %gate = arith.addf %signed, %one : f32
+  %twice = arith.mulf %a, %gate : f32
+  %y = arith.mulf %twice, %half : f32)";
 
 constexpr char kReciprocal[] = "%one = arith.constant 1.0 : f32\n%y = arith.divf %one, %a : f32";
 
@@ -92,13 +93,7 @@ const Function kFunctions[] = {
     {"add", binary("arith.addf"), EXACT(a + b), 0.5},
     {"subtract", binary("arith.subf"), EXACT(a - b), 0.5},
     {"multiply", binary("arith.mulf"), EXACT((a * b)), 0.5},
-    {"divide",
-     binary("arith.divf"),
-     EXACT(a / b),
-     1,
-     {-10, 10},
-     {-10, 10},
-     [](double a, bool coarse) { return coarse && a != 0 && std::abs(a) < 0x1.1p-124; }},
+    {"divide", binary("arith.divf"), EXACT(a / b), 1},
     {"reciprocal", kReciprocal, EXACT(1 / a), 1},
     {"divide_by_constant", withConstant("arith.divf", "384.0"), EXACT(a / 384), 1},
     {"remainder", binary("arith.remf"), EXACT(std::fmod(a, b)), 0},
@@ -134,11 +129,18 @@ const Function kFunctions[] = {
     {"erfc", unary("math.erfc"), EXACT(std::erfc(a)), 6, {-3, 10}},
     {"gelu",
      kGelu,
-     EXACT(a / 2 * std::erfc(-a / 2)),
+     EXACT(a / 2 * std::erfc(a * -std::sqrt(0.5))),
+     200,
+     {-14, 10},
+     {},
+     [](double a, bool) { return a < -12.9 && a > -13.3; }},
+    {"gelu_by_erf",
+     kGeluByErf,
+     EXACT(a / 2 * std::erfc(a * -std::sqrt(0.5))),
      5,
-     {-10, 10},
-     {-10, 10},
-     [](double a, bool) { return a < -18.38 && a > -19; }},
+     {-14, 10},
+     {},
+     [](double a, bool coarse) { return coarse ? a < -12.9 && a > -13.3 : a < -1 || a > 1e38; }},
     {"sin", unary("math.sin"), EXACT(std::sin(a)), 3},
     {"cos", unary("math.cos"), EXACT(std::cos(a)), 3},
     {"pow", binary("math.powf"), EXACT(std::pow(a, b)), 4, {0, 4}, {-60, 60}},

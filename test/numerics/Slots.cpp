@@ -7,13 +7,6 @@
 namespace tilewright::test {
 namespace {
 
-template <typename Result>
-Result valueOrThrow(absl::StatusOr<Result> result) {
-  if (!result.ok())
-    throw std::runtime_error(std::string(result.status().message()));
-  return *std::move(result);
-}
-
 /// Worker 0 takes all the tiles.
 std::string programAround(const std::string &operations, size_t tiles, size_t inputs, size_t outputs) {
   std::string loads, packs;
@@ -86,6 +79,32 @@ std::string binaryMap(const std::string &type, const std::string &body, const st
       tensix.yield %y : {4}
     }})",
                      output, coarse ? "coarse" : "", type, body, resultType);
+}
+
+std::string floatFold(const std::string &axis, const std::string &op) {
+  return fmt::format(R"(
+    tensix.fold {} [0] {{
+    ^bb0(%a: f32, %b: f32):
+      %y = {} %a, %b : f32
+      tensix.yield %y : f32
+    }})",
+                     axis, op);
+}
+
+std::string argmaxFold(const std::string &axis) {
+  return fmt::format(R"(
+    tensix.fold {} [0, 1] scratch 2 {{
+    ^bb0(%a: f32, %i: i32, %b: f32, %j: i32):
+      %better = arith.cmpf ogt, %b, %a fastmath<nnan> : f32
+      %equal = arith.cmpf oeq, %b, %a fastmath<nnan> : f32
+      %earlier = arith.cmpi slt, %j, %i : i32
+      %tie = arith.andi %equal, %earlier : i1
+      %wins = arith.ori %better, %tie : i1
+      %value = arith.select %wins, %b, %a : f32
+      %index = arith.select %wins, %j, %i : i32
+      tensix.yield %value, %index : f32, i32
+    }})",
+                     axis);
 }
 
 } // namespace tilewright::test

@@ -156,10 +156,7 @@ protected:
   }
 
   static Words foldFloats(const char *op, const Words &input) {
-    return runOnSlots(fmt::format("tensix.fold {} [0] {{\n^bb0(%a: f32, %b: f32):\n%y = {} %a, %b : f32\n"
-                                  "tensix.yield %y : f32\n}}",
-                                  GetParam(), op),
-                      {input}, 1)[0];
+    return runOnSlots(floatFold(GetParam(), op), {input}, 1)[0];
   }
 };
 
@@ -197,20 +194,7 @@ TEST_P(FoldTest, FindsTheFirstMaximum) {
   std::vector<Words> inputs = randomSlots(2);
   for (uint32_t &word : inputs[0])
     word = word % 40 == 0 ? bitsOf(-0.0F) : bitsOf(0 - static_cast<float>(word % 39));
-  std::vector<Words> slots = runOnSlots(fmt::format(R"(
-    tensix.fold {} [0, 1] scratch 2 {{
-    ^bb0(%a: f32, %i: i32, %b: f32, %j: i32):
-      %better = arith.cmpf ogt, %b, %a fastmath<nnan> : f32
-      %equal = arith.cmpf oeq, %b, %a fastmath<nnan> : f32
-      %earlier = arith.cmpi slt, %j, %i : i32
-      %tie = arith.andi %equal, %earlier : i1
-      %wins = arith.ori %better, %tie : i1
-      %value = arith.select %wins, %b, %a : f32
-      %index = arith.select %wins, %j, %i : i32
-      tensix.yield %value, %index : f32, i32
-    }})",
-                                                    GetParam()),
-                                        inputs, 2);
+  std::vector<Words> slots = runOnSlots(argmaxFold(GetParam()), inputs, 2);
   for (size_t index = 0; index < inputs[0].size(); ++index) {
     size_t best = std::ranges::min(lineThrough(index), {}, [&](size_t place) {
       return std::pair(-asFloat(inputs[0][place]), static_cast<int32_t>(inputs[1][place]));

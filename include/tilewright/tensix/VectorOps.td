@@ -64,7 +64,7 @@ def Tensix_YieldOp : Tensix_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp",
 
 // After instruction selection.
 
-def Tensix_SweepOp : Tensix_Op<"sweep", [NoTerminator, NoRegionArguments]> {
+def Tensix_SweepOp : Tensix_Op<"sweep", [NoTerminator, NoRegionArguments, SingleBlock]> {
   let summary = "A loop nest over Dst whose body is vector instructions in SSA form";
   let description = [{
     Loop `i`, outermost first, runs `trips[i]` times and moves every Dst address in the body on by `steps[i]` each
@@ -117,7 +117,7 @@ def Tensix_DiagonalProductOp : Tensix_Op<"diagonal_product"> {
 
 // After register allocation.
 
-def Tensix_RepeatOp : Tensix_Op<"repeat", [NoTerminator, NoRegionArguments]> {
+def Tensix_RepeatOp : Tensix_Op<"repeat", [NoTerminator, NoRegionArguments, SingleBlock]> {
   let summary = "A `tensix.sweep` with registers assigned, but with hazards still open";
   let description = [{
     Both regions hold `tensix.issue` and `tensix.issue_half`. `setup` runs once. The registers `row` and `column` hold

@@ -60,3 +60,24 @@ func.func @product() {
   tensix.product f32 0, 1 into 2 scratch 4
   return
 }
+
+// After a fold, a map computes one vector for each group of rows that matters.
+// CHECK-LABEL: @after_fold
+// CHECK:      tensix.sweep [2] by [4]
+// CHECK:      tensix.sweep [2] by [4] {
+// CHECK-NEXT:   tensix.lanes load() with [0]
+// CHECK-NEXT:   tensix.lanes negate
+// CHECK-COUNT-4: tensix.lanes store
+func.func @after_fold() {
+  tensix.fold columns [0] rows 5 {
+  ^bb0(%a: f32, %b: f32):
+    %y = arith.addf %a, %b : f32
+    tensix.yield %y : f32
+  }
+  tensix.map [0] -> [0] rows 5 {
+  ^bb0(%sum: f32):
+    %y = arith.negf %sum : f32
+    tensix.yield %y : f32
+  }
+  return
+}

@@ -1,0 +1,68 @@
+#include "codegen/vector/Gelu.h"
+
+#include <numbers>
+
+using namespace mlir;
+
+namespace tilewright::vector {
+namespace {
+
+std::optional<double> constantOf(Value value) {
+  APFloat constant(0.0);
+  return matchPattern(value, m_ConstantFloat(&constant)) ? std::optional(constant.convertToDouble()) : std::nullopt;
+}
+
+/// A constant times some factors.
+struct Product {
+  double scale = 1;
+  SmallVector<Value, 2> factors;
+
+  explicit Product(Value root) { add(root, /*depth=*/0); }
+
+  bool is(double constant, size_t count) const { return std::abs(scale - constant) < 1e-6 && factors.size() == count; }
+
+private:
+  void add(Value value, int depth) {
+    Operation *op = depth == 0 || (depth == 1 && value.hasOneUse()) ? value.getDefiningOp() : nullptr;
+    if (std::optional<double> constant = constantOf(value)) {
+      scale *= *constant;
+    } else if (isa_and_nonnull<arith::MulFOp>(op)) {
+      for (Value operand : op->getOperands())
+        add(operand, depth + 1);
+    } else if (isa_and_nonnull<arith::DivFOp>(op) && constantOf(op->getOperand(1))) {
+      scale /= *constantOf(op->getOperand(1));
+      add(op->getOperand(0), depth + 1);
+    } else {
+      factors.push_back(value);
+    }
+  }
+};
+
+/// Whether `gate` is twice the normal distribution function of `x`.
+bool isGateOf(Value gate, Value x) {
+  auto takes = [&](Operation *function, double sign) {
+    Product argument(function->getOperand(0));
+    return argument.is(sign / std::numbers::sqrt2, 1) && argument.factors[0] == x;
+  };
+  if (auto tail = gate.getDefiningOp<math::ErfcOp>())
+    return takes(tail, -1);
+  auto sum = gate.getDefiningOp<arith::AddFOp>();
+  return sum && llvm::any_of(std::array{0, 1}, [&](int side) {
+           auto erf = sum->getOperand(side).getDefiningOp<math::ErfOp>();
+           return erf && constantOf(sum->getOperand(1 - side)) == 1.0 && takes(erf, 1);
+         });
+}
+
+} // namespace
+
+Value matchGelu(Operation *op) {
+  if (!isa<arith::MulFOp, arith::DivFOp>(op))
+    return {};
+  if (Product product(op->getResult(0)); product.is(0.5, 2))
+    for (int side : {0, 1})
+      if (isGateOf(product.factors[1 - side], product.factors[side]))
+        return product.factors[side];
+  return {};
+}
+
+} // namespace tilewright::vector
