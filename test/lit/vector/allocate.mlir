@@ -1,13 +1,13 @@
 // RUN: tt-opt %s --tensix-allocate-vector | tt-opt | FileCheck %s
 
-// Four trips become one, and the constant is loaded before the loop.
+// Two trips become one, and the constant is loaded before the loop.
 // CHECK-LABEL: @scale
-// CHECK-NEXT: tensix.repeat [8] by [8] setup {
+// CHECK-NEXT: tensix.repeat [16] by [4] setup {
 // CHECK-NEXT:   SFPLOADI(immediate=0x4049)
 // CHECK-NEXT:   SFPLOADI(mode=10 immediate=0xfdb)
 // CHECK-NEXT:   SFPCONFIG(vd=11)
 // CHECK-NEXT: } each {
-// CHECK-COUNT-4: SFPMAD({{.*}}vb=11 vc=9
+// CHECK-COUNT-2: SFPMAD({{.*}}vb=11 vc=9
 // CHECK-NOT:     SFPLOADI
 func.func @scale() {
   tensix.sweep [32] by [2] {
