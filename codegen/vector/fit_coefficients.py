@@ -36,7 +36,7 @@ def minimax(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
         solution = np.linalg.lstsq(basis * root[:, None], target * root, rcond=None)[0]
         weights *= np.abs(basis @ solution - target) + 1e-30
         weights /= weights.sum()
-    return solution
+    return np.asarray(solution)
 
 
 def shorten(value: float) -> float:
@@ -90,7 +90,7 @@ def saturating_fit(name: str, meaning: str, function: Curve, high: float, degree
 
 def scaled_erfc(u: np.ndarray) -> np.ndarray:
     x = 2 * (1 + u) / (1 - u)
-    return erfc(x) * np.exp(x * x) * (x + 2)
+    return np.asarray(erfc(x) * np.exp(x * x) * (x + 2))
 
 
 LOG_SPAN = (0.5**0.5 - 1, 2**0.5 - 1)
@@ -157,9 +157,8 @@ def main() -> None:
         print(f"// {fit.meaning}; fitted from {fit.low:.4g} to {fit.high:.4g}, with error {error:.1e}.")
         print(f"inline constexpr float k{fit.name}[] = {{{', '.join(f'{c:.8e}f' for c in coefficients)}}};")
     words = ", ".join(f"{inverse_pi(224) >> shift & 0xFFFFFFFF:#x}" for shift in range(256, -1, -32))
-    print(
-        f"\n// 1/pi, with the binary point after the second word.\ninline constexpr uint32_t kInversePi[] = {{{words}}};"
-    )
+    print("\n// 1/pi, with the binary point after the second word.")
+    print(f"inline constexpr uint32_t kInversePi[] = {{{words}}};")
     print("\n} // namespace tilewright::vector")
 
 
