@@ -1,6 +1,7 @@
 #include "runtime/Backends.h"
 
 #include "tilewright/simulator/Simulator.h"
+#include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
 
@@ -8,8 +9,17 @@ namespace tilewright::runtime {
 
 absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options) {
   constexpr std::string_view kTtsim = "ttsim:";
-  if (name == "sim" || name == "sim:garbage")
-    return createSimulator({.garbage = name != "sim"});
+  constexpr std::string_view kSim = "sim:";
+  if (name == "sim" || name == "sim:garbage") {
+    SimulatorOptions machine = simulatorOptionsFor(options.target);
+    machine.garbage = name != "sim";
+    return createSimulator(machine);
+  }
+  if (name.starts_with(kSim)) {
+    absl::StatusOr<Target> target = findTarget(name.substr(kSim.size()));
+    TILEWRIGHT_TRY(at(fmt::format("device '{}'", name), target.status()));
+    return createSimulator(simulatorOptionsFor(*target));
+  }
   if (name.starts_with(kTtsim) && name != kTtsim)
     return openTtsim(std::string(name.substr(kTtsim.size())), options.timeout);
   if (name.starts_with("pcie:"))

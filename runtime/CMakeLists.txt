@@ -1,6 +1,10 @@
 include(Firmware)
 tilewright_firmware(tilewright_dispatcher SOURCE dispatcher/Dispatcher.cpp LINKER_SCRIPT dispatcher/Dispatcher.ld
                     FUNCTION dispatcherImage)
+tilewright_firmware(tilewright_router SOURCE router/Router.cpp LINKER_SCRIPT router/Router.ld FUNCTION routerImage)
 
-tilewright_library(tilewright_runtime SOURCES Allocator.cpp Backends.cpp Device.cpp Engine.cpp Link.cpp Queue.cpp Ttsim.cpp
-                   LINKS tilewright_binary tilewright_dispatcher tilewright_simulator Threads::Threads ${CMAKE_DL_LIBS})
+tilewright_library(tilewright_runtime
+                   SOURCES Allocator.cpp Backends.cpp ChipPort.cpp Device.cpp Engine.cpp Link.cpp Machine.cpp Queue.cpp
+                           Routes.cpp Shards.cpp Topology.cpp Ttsim.cpp
+                   LINKS tilewright_binary tilewright_dispatcher tilewright_router tilewright_simulator Threads::Threads
+                         ${CMAKE_DL_LIBS})

@@ -25,6 +25,9 @@ std::vector<std::byte> packSegments(const Binary &binary, std::vector<dispatch::
     image.insert(image.end(), segment.bytes.begin(), segment.bytes.end());
     image.resize(roundUp(image.size(), dispatch::kGranule));
   }
+  // Each chip's own follows the image.
+  if (binary.placeAddress)
+    list.push_back({static_cast<uint32_t>(image.size()), binary.placeAddress, sizeof(ChipPlace)});
   return image;
 }
 
@@ -55,12 +58,17 @@ absl::StatusOr<Device> Device::open(std::string_view name, const DeviceOptions &
 }
 
 absl::StatusOr<Device> Device::open(std::unique_ptr<Backend> backend, const DeviceOptions &options) {
-  TILEWRIGHT_TRY_LET(link, Link::open(std::move(backend), options));
-  return Device(std::make_shared<Engine>(std::move(link), options));
+  TILEWRIGHT_TRY_LET(machine, Machine::open(std::move(backend), options));
+  return Device(std::make_shared<Engine>(std::move(machine), options));
 }
 
 absl::StatusOr<Program> Device::load(const Binary &binary) const {
   TILEWRIGHT_TRY(verify(binary));
+  const Mesh &mesh = engine_->mesh();
+  if (binary.mesh.extents != mesh.extents)
+    return absl::FailedPreconditionError(
+        fmt::format("the binary, compiled for {}, needs a {} mesh of chips, but the device was opened as {}",
+                    binary.target, binary.mesh.shape(), mesh.shape()));
   if (binary.gridColumns > kWorkerColumns || binary.gridRows > engine_->workerRows())
     return absl::FailedPreconditionError(
         fmt::format("the binary, compiled for {}, needs {} x {} workers, but the device has {} x {}", binary.target,
@@ -69,10 +77,11 @@ absl::StatusOr<Program> Device::load(const Binary &binary) const {
   auto state = std::make_shared<ProgramState>(ProgramState{engine_, binary, engine_->nextProgramNumber()});
   state->binary.segments.clear();
   state->binary.setWeights({});
+  state->binary.chipWeights.clear();
   std::vector<std::byte> image = packSegments(binary, state->segments);
-  TILEWRIGHT_TRY_LET(weights, allocateFor(*engine_, "weights", binary.weightBytesPerChannel()));
+  TILEWRIGHT_TRY_LET(weights, allocateFor(*engine_, "weights", binary.weightRoomPerChannel()));
   TILEWRIGHT_TRY_LET(scratch, allocateFor(*engine_, "scratch memory", binary.scratchBytesPerChannel));
-  TILEWRIGHT_TRY_LET(code, allocateFor(*engine_, "code", image.size()));
+  TILEWRIGHT_TRY_LET(code, allocateFor(*engine_, "code", image.size() + sizeof(ChipPlace)));
   state->weights = weights;
   state->scratch = scratch;
   state->code = code;
@@ -81,15 +90,25 @@ absl::StatusOr<Program> Device::load(const Binary &binary) const {
 
   // The payloads need not be kept alive: either the wait outlasts them, or the engine has failed and reads no more.
   std::vector<Request> requests;
-  engine_->appendTransfer<const std::byte>(requests, code->address, std::array{std::span(std::as_const(image))}, state);
-  engine_->appendTransfer<const std::byte>(requests, weights->address, binary.weights, state);
+  for (uint32_t chip = 0; chip < mesh.chips(); ++chip) {
+    auto write = [&](uint32_t address, std::span<const std::span<const std::byte>> channels) {
+      engine_->appendTransfer(requests, chip, address, channels, state);
+    };
+    write(code->address, std::array{std::span(std::as_const(image))});
+    if (binary.placeAddress)
+      write(code->address + image.size(), std::array{std::as_bytes(std::span(&engine_->place(chip), 1))});
+    write(weights->address, binary.weights);
+    for (const ChipWeights &piece : binary.chipWeights)
+      if (piece.chips >> chip & 1)
+        write(weights->address + piece.address, piece.channels());
+  }
   TILEWRIGHT_TRY(engine_->wait(0, engine_->enqueue(0, std::move(requests))));
   return Program(state);
 }
 
 absl::StatusOr<Buffer> Device::allocate(const Binding &binding) const {
   std::string name = fmt::format("tensor '{}'", binding.name);
-  TILEWRIGHT_TRY(at(name, verify(binding)));
+  TILEWRIGHT_TRY(at(name, verify(binding, engine_->mesh())));
   uint64_t bytes = 0;
   for (const TileLayout &plane : binding.planes)
     bytes += plane.bytesPerChannel();
@@ -111,6 +130,9 @@ absl::StatusOr<CallResult> Device::call(const Program &program, std::span<const 
   Queue commands = queue(0);
   for (size_t i = 0; i < inputs.size(); ++i)
     TILEWRIGHT_TRY(commands.write(inputBuffers[i], inputs[i]));
+  // Chips that get their inputs at different speeds would count waiting for each other as the program's time.
+  if (engine_->mesh().chips() > 1)
+    TILEWRIGHT_TRY(commands.finish());
   Future<LaunchReport> launch = commands.launch(program, inputBuffers, outputBuffers);
   std::vector<Future<Tensor>> reads;
   for (const Buffer &buffer : outputBuffers)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cassert>
 #include <thread>
+#include <utility>
 
 namespace tilewright::runtime {
 namespace {
@@ -41,20 +42,58 @@ void exchange(std::span<std::byte> ring, uint32_t &position, std::span<Byte> byt
 
 } // namespace
 
+Engine::Engine(std::unique_ptr<Machine> machine, const DeviceOptions &options)
+    : machine_(std::move(machine)), options_(options) {
+  for (QueueState &state : queues_)
+    state.lanes.resize(mesh().chips());
+}
+
 Engine::~Engine() {
   if (reachable_)
-    link_->stop().IgnoreError();
+    machine_->stop().IgnoreError();
 }
 
 uint64_t Engine::enqueue(unsigned queue, std::vector<Request> requests) {
   std::lock_guard lock(mutex_);
+  if (!requests.empty() && requests[0].command.opcode == Opcode::Launch)
+    orderLaunch(queue);
   return append(queue, std::move(requests));
 }
 
 uint64_t Engine::enqueueMark(unsigned queue, uint32_t &mark) {
   std::lock_guard lock(mutex_);
   mark = ++queues_[queue].marks;
-  return append(queue, {Request{.command = {.opcode = Opcode::Mark, .mark = mark}}});
+  return appendToAll(queue, {.opcode = Opcode::Mark, .mark = mark});
+}
+
+void Engine::enqueueWait(unsigned queue, uint32_t mark) {
+  std::lock_guard lock(mutex_);
+  appendToAll(queue, {.opcode = Opcode::Wait, .mark = mark});
+}
+
+uint64_t Engine::appendToAll(unsigned queue, const Command &command) {
+  std::vector<Request> requests;
+  for (uint32_t chip = 0; chip < mesh().chips(); ++chip)
+    requests.push_back({.command = command, .chip = chip});
+  return append(queue, std::move(requests));
+}
+
+/// Chips that took the two queues' launches in different orders would mix up their exchanges.
+void Engine::orderLaunch(unsigned queue) {
+  unsigned other = std::exchange(lastLaunchQueue_, queue);
+  if (launches_++ == 0 || other == queue || mesh().chips() == 1)
+    return;
+  uint32_t mark = ++queues_[other].marks;
+  appendToAll(other, {.opcode = Opcode::Mark, .mark = mark});
+  appendToAll(queue, {.opcode = Opcode::Wait, .mark = mark});
+}
+
+const Request *Engine::QueueState::oldest() const {
+  const Request *oldest = nullptr;
+  for (const Lane &lane : lanes)
+    if (!lane.requests.empty() && (!oldest || lane.requests.front().number < oldest->number))
+      oldest = &lane.requests.front();
+  return oldest;
 }
 
 uint64_t Engine::append(unsigned queue, std::vector<Request> requests) {
@@ -62,30 +101,34 @@ uint64_t Engine::append(unsigned queue, std::vector<Request> requests) {
   for (Request &request : requests) {
     request.command.payloadBytes = totalBytes(request.payload);
     assert(commandBytes(request) % kGranule == 0 && commandBytes(request) <= options_.ringBytes);
-    launches_ += request.command.opcode == Opcode::Launch;
-    state.requests.push_back(std::move(request));
+    request.number = state.enqueued++;
+    state.lanes[request.chip].requests.push_back(std::move(request));
   }
   for (unsigned each = 0; each < kQueues; ++each) {
-    collect(each);
-    submit(each);
+    for (uint32_t chip = 0; chip < mesh().chips(); ++chip) {
+      collect(each, chip);
+      submit(each, chip);
+    }
   }
-  return state.completed + state.requests.size();
+  return state.enqueued;
 }
 
-void Engine::collect(unsigned queue) {
-  QueueState &state = queues_[queue];
-  uint32_t retired = link_->retired(queue);
-  for (; failure_.ok() && state.inRing && state.retired != retired; --state.inRing, ++state.completed) {
+void Engine::collect(unsigned queue, uint32_t chip) {
+  Lane &state = queues_[queue].lanes[chip];
+  Link &link = machine_->link(chip);
+  uint32_t retired = link.retired(queue);
+  for (; failure_.ok() && state.inRing && state.retired != retired; --state.inRing, ++completed_) {
     const Request &request = state.requests.front();
     for (std::span<std::byte> piece : request.result)
-      exchange(link_->resultRing(queue), state.collected, piece);
+      exchange(link.resultRing(queue), state.collected, piece);
     state.retired += commandBytes(request);
     state.requests.pop_front();
   }
 }
 
-void Engine::submit(unsigned queue) {
-  QueueState &state = queues_[queue];
+void Engine::submit(unsigned queue, uint32_t chip) {
+  Lane &state = queues_[queue].lanes[chip];
+  Link &link = machine_->link(chip);
   uint32_t before = state.submitted;
   for (; failure_.ok() && state.inRing < state.requests.size(); ++state.inRing) {
     const Request &request = state.requests[state.inRing];
@@ -94,12 +137,12 @@ void Engine::submit(unsigned queue) {
         reserved - state.collected > options_.ringBytes)
       break;
     state.reserved = reserved;
-    exchange(link_->commandRing(queue), state.submitted, std::as_bytes(std::span<const Command>(&request.command, 1)));
+    exchange(link.commandRing(queue), state.submitted, std::as_bytes(std::span<const Command>(&request.command, 1)));
     for (std::span<const std::byte> piece : request.payload)
-      exchange(link_->commandRing(queue), state.submitted, piece);
+      exchange(link.commandRing(queue), state.submitted, piece);
   }
   if (state.submitted != before) {
-    failure_ = link_->submit(queue, state.submitted);
+    failure_ = link.submit(queue, state.submitted);
     reachable_ = failure_.ok();
   }
 }
@@ -109,22 +152,22 @@ absl::Status Engine::wait(unsigned queue, uint64_t requests) {
   for (uint64_t seen = 0;; std::this_thread::yield()) {
     std::lock_guard lock(mutex_);
     append(queue, {});
-    if (queues_[queue].completed >= requests)
+    if (const Request *oldest = queues_[queue].oldest(); !oldest || oldest->number >= requests)
       return absl::OkStatus();
     TILEWRIGHT_TRY(failure_);
-    if (uint64_t completed = queues_[0].completed + queues_[1].completed; completed != seen) {
-      seen = completed;
+    if (completed_ != seen) {
+      seen = completed_;
       lastProgress = Clock::now();
     } else if (Clock::now() - lastProgress > options_.timeout) {
       return failure_ = timedOut(queue);
     }
-    failure_ = link_->backend().letRun();
+    failure_ = machine_->backend().letRun();
     reachable_ = failure_.ok();
   }
 }
 
 absl::Status Engine::timedOut(unsigned queue) const {
-  Opcode opcode = queues_[queue].requests.front().command.opcode;
+  Opcode opcode = queues_[queue].oldest()->command.opcode;
   return absl::DeadlineExceededError(fmt::format("the device did not finish {} on queue {} within {} s",
                                                  opcode == Opcode::Launch ? "a launch"
                                                  : opcode == Opcode::Wait ? "waiting for an event"
@@ -142,12 +185,12 @@ absl::StatusOr<Allocation> Engine::allocate(uint64_t bytesPerChannel) {
 
 bool Engine::hasTiming() {
   std::lock_guard lock(mutex_);
-  return link_->backend().hasTiming();
+  return machine_->backend().hasTiming();
 }
 
 DeviceCounters Engine::counters() {
   std::lock_guard lock(mutex_);
-  return {launches_, link_->backend().traffic()};
+  return {launches_, machine_->backend().traffic()};
 }
 
 } // namespace tilewright::runtime

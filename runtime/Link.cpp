@@ -1,83 +1,74 @@
 #include "runtime/Link.h"
 
-#include "runtime/dispatcher/Protocol.h"
+#include "runtime/router/Protocol.h"
 #include "tilewright/tensor/Status.h"
 
-#include <fmt/format.h>
-
 #include <atomic>
-#include <bit>
 
 namespace tilewright {
 
 std::span<const std::byte> dispatcherImage();
 
 namespace runtime {
-namespace {
 
 using namespace dispatch;
 using namespace wormhole;
 
-/// The first window of BAR 0 shows the L1 of the dispatcher's tile, and keeps writes in order.
-constexpr uint64_t kDispatcherWindow =
-    pcie::encodeWindow(0, {.end = ethernet::tile(0), .ordering = pcie::Ordering::Strict});
+namespace {
 
-/// For firmware that has nothing long to do.
-constexpr std::chrono::seconds kAnswerTimeout(30);
+/// The two chips behind a card each have a region of its address translation, and half of the addresses.
+constexpr uint32_t kRegionSpacing = 1U << 31;
 
 } // namespace
 
-absl::StatusOr<std::unique_ptr<Link>> Link::open(std::unique_ptr<Backend> backend, const DeviceOptions &options) {
-  if (!std::has_single_bit(options.ringBytes) || options.ringBytes < 2 * kMaxLaunchPayload ||
-      options.ringBytes > 256U << 20)
-    return absl::InvalidArgumentError(
-        fmt::format("a ring of {} bytes is not a power of two from 16 KiB to 256 MiB", options.ringBytes));
-  std::unique_ptr<Link> link(new Link(std::move(backend), options));
-  TILEWRIGHT_TRY(link->readHarvesting());
-  TILEWRIGHT_TRY(link->mapHostMemory());
-  TILEWRIGHT_TRY(link->startDispatcher());
-  return link;
+absl::Status Link::start(uint32_t workerRows, std::optional<uint32_t> partnerTile) {
+  const std::optional<ChipPort::Gateway> &gateway = port_.gateway();
+  uint32_t region = gateway.has_value();
+  TILEWRIGHT_TRY(port_.load(tile_, dispatcherImage()));
+  TILEWRIGHT_TRY(mapHostMemory(region));
+  Mailbox mailbox{.ringBytes = ringBytes_, .workerRows = workerRows};
+  Board board{.hostOffset = region * kRegionSpacing,
+              .routerTile = gateway ? noc::highWord(ethernet::tile(gateway->farTile)) : 0,
+              .partnerTile = partnerTile ? noc::highWord(ethernet::tile(*partnerTile)) : 0};
+  TILEWRIGHT_TRY(port_.write(tile_, kMailboxAddress, mailbox));
+  TILEWRIGHT_TRY(port_.write(tile_, kBoardAddress, board));
+  if (gateway)
+    TILEWRIGHT_TRY(port_.near().write(gateway->nearTile, kMailboxAddress, mailbox));
+  TILEWRIGHT_TRY(port_.start(tile_));
+  started_ = true;
+  // A request that is still in the vendor's queue could be overtaken by a bell.
+  return port_.read(tile_, ethernet::kGo).status();
 }
 
-absl::Status Link::readHarvesting() {
-  TILEWRIGHT_TRY(write(0, arc::kMessage, arc::kMessagePrefix | arc::kGetHarvesting));
-  TILEWRIGHT_TRY_LET(control, readWord(arc::kControl));
-  TILEWRIGHT_TRY(write(0, arc::kControl, control | arc::kInterrupt));
-  TILEWRIGHT_TRY(waitForWord(arc::kMessage, 0xFFFF, arc::kGetHarvesting, "the ARC processor"));
-  TILEWRIGHT_TRY_LET(harvested, readWord(arc::kAnswer));
-  workerRows_ = kWorkerRowsUnharvested - std::popcount(harvested & ((1U << kWorkerRowsUnharvested) - 1));
-  return workerRows_ ? absl::OkStatus() : absl::FailedPreconditionError("the device has no working Tensix rows");
-}
-
-absl::Status Link::mapHostMemory() {
-  TILEWRIGHT_TRY_LET(pinned, backend_->pin(hostBytes(ringBytes_)));
+absl::Status Link::mapHostMemory(uint32_t region) {
+  TILEWRIGHT_TRY_LET(pinned, port_.card().pin(hostBytes(ringBytes_)));
   memory_ = {pinned.bytes.data(), pinned.bytes.size()};
   // The enable bit comes last.
-  const std::pair<uint32_t, uint32_t> words[] = {{pcie::kRegionBaseLow, 0},
-                                                 {pcie::kRegionLimit, hostBytes(ringBytes_) - 1},
-                                                 {pcie::kRegionTargetLow, static_cast<uint32_t>(pinned.dmaAddress)},
-                                                 {pcie::kRegionTargetHigh, pinned.dmaAddress >> 32},
-                                                 {pcie::kRegionControl, pcie::kRegionEnable}};
-  for (auto [offset, value] : words)
-    TILEWRIGHT_TRY(write(2, pcie::kFirstRegion + offset, value));
+  const std::pair<uint32_t, uint32_t> words[] = {
+      {pcie::kRegionBaseLow, region * kRegionSpacing},
+      {pcie::kRegionLimit, region * kRegionSpacing + hostBytes(ringBytes_) - 1},
+      {pcie::kRegionTargetLow, static_cast<uint32_t>(pinned.dmaAddress)},
+      {pcie::kRegionTargetHigh, pinned.dmaAddress >> 32},
+      {pcie::kRegionControl, pcie::kRegionEnable}};
+  for (const auto &[offset, value] : words)
+    TILEWRIGHT_TRY(port_.card().write(2, pcie::kFirstRegion + region * pcie::kRegionStride + offset,
+                                      {reinterpret_cast<const std::byte *>(&value), sizeof value}));
   return absl::OkStatus();
 }
 
-absl::Status Link::startDispatcher() {
-  TILEWRIGHT_TRY(write(0, pcie::kWindowConfig, kDispatcherWindow));
-  TILEWRIGHT_TRY_LET(running, readWord(ethernet::kGo));
-  if (running)
-    return absl::UnavailableError("the device is in use: Ethernet core 0 is already running a program");
-  TILEWRIGHT_TRY(backend_->write(0, ethernet::kEntry, {dispatcherImage().data(), dispatcherImage().size()}));
-  TILEWRIGHT_TRY(write(0, kMailboxAddress, Mailbox{.ringBytes = ringBytes_, .workerRows = workerRows_}));
-  // The read cannot pass the writes, so the code is in place before it is started.
-  TILEWRIGHT_TRY(waitForWord(kMailboxAddress + offsetof(Mailbox, workerRows), ~0U, workerRows_, "Ethernet tile 0"));
-  return write(0, ethernet::kGo, uint32_t{1});
+absl::Status Link::tell(uint32_t offset, uint32_t value) {
+  const std::optional<ChipPort::Gateway> &gateway = port_.gateway();
+  if (!gateway)
+    return port_.write(tile_, kMailboxAddress + offset, value);
+  TILEWRIGHT_TRY(port_.near().write(gateway->nearTile, kMailboxAddress + offset, value));
+  return port_.near().write(gateway->nearTile, router::kSignalsAddress + offsetof(router::Signals, bell), ++bells_);
 }
 
 absl::Status Link::stop() {
-  TILEWRIGHT_TRY(write(0, kMailboxAddress + offsetof(Mailbox, stop), uint32_t{1}));
-  return waitForWord(ethernet::kGo, ~0U, 0, "the dispatcher");
+  if (!std::exchange(started_, false))
+    return absl::OkStatus();
+  TILEWRIGHT_TRY(tell(offsetof(Mailbox, stop), 1));
+  return port_.awaitExit(tile_, "the dispatcher");
 }
 
 std::span<std::byte> Link::commandRing(unsigned queue) {
@@ -90,35 +81,12 @@ std::span<std::byte> Link::resultRing(unsigned queue) {
 
 absl::Status Link::submit(unsigned queue, uint32_t position) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  return write(0, kMailboxAddress + offsetof(Mailbox, submitted) + queue * sizeof(uint32_t), position);
+  return tell(offsetof(Mailbox, submitted) + queue * sizeof(uint32_t), position);
 }
 
 uint32_t Link::retired(unsigned queue) {
   auto *progress = reinterpret_cast<Progress *>(&memory_[progressOffset(queue)]);
   return std::atomic_ref(progress->retired).load(std::memory_order_acquire);
-}
-
-absl::StatusOr<uint32_t> Link::readWord(uint64_t offset) {
-  uint32_t word = 0;
-  TILEWRIGHT_TRY(backend_->read(0, offset, {reinterpret_cast<std::byte *>(&word), sizeof word}));
-  return word;
-}
-
-template <typename Value>
-absl::Status Link::write(unsigned bar, uint64_t offset, const Value &value) {
-  return backend_->write(bar, offset, {reinterpret_cast<const std::byte *>(&value), sizeof value});
-}
-
-absl::Status Link::waitForWord(uint64_t offset, uint32_t mask, uint32_t value, std::string_view who) {
-  auto deadline = std::chrono::steady_clock::now() + kAnswerTimeout;
-  while (true) {
-    TILEWRIGHT_TRY_LET(word, readWord(offset));
-    if ((word & mask) == value)
-      return absl::OkStatus();
-    if (std::chrono::steady_clock::now() > deadline)
-      return absl::DeadlineExceededError(fmt::format("{} does not answer", who));
-    TILEWRIGHT_TRY(backend_->letRun());
-  }
 }
 
 } // namespace runtime

@@ -1,20 +1,21 @@
 #pragma once
 
-#include "tilewright/runtime/Device.h"
+#include "runtime/ChipPort.h"
+#include "runtime/dispatcher/Protocol.h"
 
 namespace tilewright::runtime {
 
-/// The host's end of the connection to a running dispatcher: all that touches the BARs. Not thread-safe.
+/// The host's end of the connection to one chip's dispatcher. Not thread-safe.
 class Link {
 public:
-  /// Maps the rings for the device, and starts the dispatcher.
-  static absl::StatusOr<std::unique_ptr<Link>> open(std::unique_ptr<Backend> backend, const DeviceOptions &options);
+  /// `tile` is the dispatcher's Ethernet tile.
+  Link(const ChipPort &port, uint32_t tile, uint32_t ringBytes) : port_(port), tile_(tile), ringBytes_(ringBytes) {}
 
-  /// Has the dispatcher reset the workers and return to the vendor's firmware.
+  /// Maps the rings for the device, and starts the dispatcher. `partnerTile` is that of the other dispatcher behind the
+  /// same card, if there is one. For a chip without PCIe, the routers of its gateway must be running.
+  absl::Status start(uint32_t workerRows, std::optional<uint32_t> partnerTile);
+  /// Has the dispatcher, if it was started, reset the workers and return to the vendor's firmware.
   absl::Status stop();
-
-  Backend &backend() { return *backend_; }
-  uint32_t workerRows() const { return workerRows_; }
 
   std::span<std::byte> commandRing(unsigned queue);
   std::span<std::byte> resultRing(unsigned queue);
@@ -22,21 +23,15 @@ public:
   uint32_t retired(unsigned queue);
 
 private:
-  Link(std::unique_ptr<Backend> backend, const DeviceOptions &options)
-      : backend_(std::move(backend)), ringBytes_(options.ringBytes) {}
+  absl::Status mapHostMemory(uint32_t region);
+  /// Writes a word of the running dispatcher's mailbox.
+  absl::Status tell(uint32_t offset, uint32_t value);
 
-  absl::Status readHarvesting();
-  absl::Status mapHostMemory();
-  absl::Status startDispatcher();
-
-  absl::StatusOr<uint32_t> readWord(uint64_t offset);
-  template <typename Value>
-  absl::Status write(unsigned bar, uint64_t offset, const Value &value);
-  absl::Status waitForWord(uint64_t offset, uint32_t mask, uint32_t value, std::string_view who);
-
-  std::unique_ptr<Backend> backend_;
+  ChipPort port_;
+  uint32_t tile_;
   uint32_t ringBytes_;
-  uint32_t workerRows_ = 0;
+  uint32_t bells_ = 0;
+  bool started_ = false;
   std::span<std::byte> memory_;
 };
 

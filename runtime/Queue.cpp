@@ -1,5 +1,6 @@
 #include "runtime/Engine.h"
 #include "runtime/Resources.h"
+#include "runtime/Shards.h"
 #include "tilewright/binary/Launch.h"
 #include "tilewright/tensor/Status.h"
 
@@ -16,7 +17,7 @@ using namespace dispatch;
 static_assert(kMaxSegments * sizeof(LaunchSegment) + sizeof(LaunchArguments) + kMaxPlanes * sizeof(uint32_t) <=
               kMaxLaunchPayload);
 
-/// The host's copy of a buffer: for each plane, the images of the channels that hold any of its tiles.
+/// The host's copy of one shard of a buffer: for each plane, the images of the channels that hold any of its tiles.
 struct Staging {
   explicit Staging(std::shared_ptr<const BufferState> source) : buffer(std::move(source)) {
     for (const TileLayout &plane : buffer->binding.planes)
@@ -38,16 +39,15 @@ struct Staging {
 };
 
 template <typename Byte>
-uint64_t enqueueTransfer(Engine &engine, unsigned queue, const std::shared_ptr<Staging> &staging) {
-  std::vector<Request> requests;
+void appendTransfer(std::vector<Request> &requests, const Engine &engine, uint32_t chip,
+                    const std::shared_ptr<Staging> &staging) {
   for (size_t plane = 0; plane < staging->planes.size(); ++plane) {
     size_t bytes = staging->buffer->binding.planes[plane].bytesPerChannel();
     std::vector<std::span<Byte>> channels;
     for (std::span<Byte> rest = staging->planes[plane]; !rest.empty(); rest = rest.subspan(bytes))
       channels.push_back(rest.first(bytes));
-    engine.appendTransfer<Byte>(requests, staging->buffer->baseOf(plane), channels, staging);
+    engine.appendTransfer<Byte>(requests, chip, staging->buffer->baseOf(plane), channels, staging);
   }
-  return engine.enqueue(queue, std::move(requests));
 }
 
 absl::Status checkOwner(std::string_view what, const std::weak_ptr<Engine> &owner,
@@ -67,7 +67,7 @@ absl::Status checkBuffers(std::string_view role, std::span<const Binding> bindin
       return absl::InvalidArgumentError(fmt::format("{} '{}' needs a buffer of {}, not {}", role, wanted.name,
                                                     describe(wanted.type, wanted.shape),
                                                     describe(given.type, given.shape)));
-    if (given.planes != wanted.planes)
+    if (given.planes != wanted.planes || given.splits != wanted.splits)
       return absl::InvalidArgumentError(fmt::format("{} '{}' needs a buffer with another layout", role, wanted.name));
   }
   return absl::OkStatus();
@@ -78,7 +78,8 @@ struct PendingLaunch {
   /// Inputs, then outputs.
   std::vector<std::shared_ptr<const BufferState>> buffers;
   std::vector<std::byte> payload;
-  LaunchResult result{};
+  /// One for each chip.
+  std::vector<LaunchResult> results;
 
   absl::Status checkResources(const std::shared_ptr<Engine> &engine) const {
     TILEWRIGHT_TRY(checkOwner("program", program->owner, engine));
@@ -98,7 +99,7 @@ struct PendingLaunch {
     payload.insert(payload.end(), bytes.begin(), bytes.end());
   }
 
-  Request makeRequest() {
+  std::vector<Request> makeRequests(const std::shared_ptr<const void> &keptAlive) {
     for (const LaunchSegment &segment : program->segments)
       append(segment);
     size_t argumentsStart = payload.size();
@@ -113,10 +114,18 @@ struct PendingLaunch {
                   .argumentsAddress = program->binary.argumentsAddress,
                   .argumentsBytes = static_cast<uint32_t>(payload.size() - argumentsStart)};
     payload.resize(roundUp(payload.size(), kGranule));
-    return {{.opcode = Opcode::Launch, .launch = launch}, {payload}, {std::as_writable_bytes(std::span(&result, 1))}};
+    results.resize(program->binary.mesh.chips());
+    std::vector<Request> requests;
+    for (uint32_t chip = 0; chip < results.size(); ++chip)
+      requests.push_back({{.opcode = Opcode::Launch, .launch = launch},
+                          {payload},
+                          {std::as_writable_bytes(std::span(&results[chip], 1))},
+                          keptAlive,
+                          chip});
+    return requests;
   }
 
-  absl::Status fault() const {
+  absl::Status fault(const LaunchResult &result) const {
     if (!result.faultMessage)
       return absl::OkStatus();
     const std::vector<std::string> &messages = program->binary.faultMessages;
@@ -135,21 +144,46 @@ struct PendingLaunch {
 absl::Status Queue::write(const Buffer &buffer, const Tensor &tensor) const {
   TILEWRIGHT_TRY(checkOwner("buffer", buffer.state_->owner, engine_));
   TILEWRIGHT_TRY(checkTensor(buffer.binding(), tensor));
-  auto staging = std::make_shared<Staging>(buffer.state_);
-  staging->convert(tensor.bytes, tilize);
-  enqueueTransfer<const std::byte>(*engine_, index_, staging);
+  const Binding &binding = buffer.binding();
+  std::vector<Request> requests;
+  for (const std::vector<uint32_t> &chips : holdersOf(binding, engine_->mesh())) {
+    auto staging = std::make_shared<Staging>(buffer.state_);
+    if (binding.splits.empty()) {
+      staging->convert(tensor.bytes, tilize);
+    } else {
+      std::vector<std::byte> shard = cutShard(binding, engine_->mesh(), chips[0], tensor.bytes);
+      staging->convert(shard, tilize);
+    }
+    for (uint32_t chip : chips)
+      appendTransfer<const std::byte>(requests, *engine_, chip, staging);
+  }
+  engine_->enqueue(index_, std::move(requests));
   return absl::OkStatus();
 }
 
 Future<Tensor> Queue::read(const Buffer &buffer) const {
   if (absl::Status status = checkOwner("buffer", buffer.state_->owner, engine_); !status.ok())
     return Future<Tensor>(status);
-  auto staging = std::make_shared<Staging>(buffer.state_);
-  uint64_t commands = enqueueTransfer<std::byte>(*engine_, index_, staging);
-  return Future<Tensor>([queue = *this, staging, commands]() -> absl::StatusOr<Tensor> {
+  std::vector<Request> requests;
+  std::vector<std::pair<uint32_t, std::shared_ptr<Staging>>> shards;
+  for (const std::vector<uint32_t> &chips : holdersOf(buffer.binding(), engine_->mesh())) {
+    shards.emplace_back(chips[0], std::make_shared<Staging>(buffer.state_));
+    appendTransfer<std::byte>(requests, *engine_, chips[0], shards.back().second);
+  }
+  uint64_t commands = engine_->enqueue(index_, std::move(requests));
+  return Future<Tensor>([queue = *this, shards, commands]() -> absl::StatusOr<Tensor> {
     TILEWRIGHT_TRY(queue.engine_->wait(queue.index_, commands));
-    Tensor tensor = Tensor::zeros(staging->buffer->binding.type, staging->buffer->binding.shape);
-    staging->convert(tensor.bytes, untilize);
+    const Binding &binding = shards[0].second->buffer->binding;
+    Tensor tensor = Tensor::zeros(binding.type, binding.shape);
+    if (binding.splits.empty()) {
+      shards[0].second->convert(tensor.bytes, untilize);
+      return tensor;
+    }
+    Tensor shard = Tensor::zeros(binding.type, binding.shardShape());
+    for (const auto &[chip, staging] : shards) {
+      staging->convert(shard.bytes, untilize);
+      pasteShard(binding, queue.engine_->mesh(), chip, shard.bytes, tensor.bytes);
+    }
     return tensor;
   });
 }
@@ -168,15 +202,17 @@ Future<LaunchReport> Queue::launch(const Program &program, std::span<const Buffe
   if (!status.ok())
     return Future<LaunchReport>(status);
 
-  Request request = pending->makeRequest();
-  request.keptAlive = pending;
-  uint64_t commands = engine_->enqueue(index_, {request});
+  uint64_t commands = engine_->enqueue(index_, pending->makeRequests(pending));
   return Future<LaunchReport>([queue = *this, pending, commands]() -> absl::StatusOr<LaunchReport> {
     TILEWRIGHT_TRY(queue.engine_->wait(queue.index_, commands));
-    TILEWRIGHT_TRY(pending->fault());
+    uint64_t cycles = 0;
+    for (const LaunchResult &result : pending->results) {
+      TILEWRIGHT_TRY(pending->fault(result));
+      cycles = std::max(cycles, uint64_t{result.cyclesHigh} << 32 | result.cyclesLow);
+    }
     if (!queue.engine_->hasTiming())
       return LaunchReport{};
-    return LaunchReport{uint64_t{pending->result.cyclesHigh} << 32 | pending->result.cyclesLow};
+    return LaunchReport{cycles};
   });
 }
 
@@ -191,7 +227,7 @@ Event Queue::record() const {
 absl::Status Queue::wait(const Event &event) const {
   TILEWRIGHT_TRY(checkOwner("event", event.engine_, engine_));
   if (event.queue_ != index_)
-    engine_->enqueue(index_, {Request{.command = {.opcode = Opcode::Wait, .mark = event.mark_}}});
+    engine_->enqueueWait(index_, event.mark_);
   return absl::OkStatus();
 }
 

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <deque>
 #include <dlfcn.h>
 #include <filesystem>
 #include <mutex>
@@ -20,6 +21,8 @@ namespace {
 
 constexpr uint32_t kWormholeId = uint32_t{wormhole::pcie::kDeviceId} << 16 | wormhole::pcie::kVendorId;
 constexpr uint32_t kStepsPerRun = 1000;
+/// Of a PCI bus, and of each device on it.
+constexpr uint32_t kDevices = 32, kFunctions = 8;
 constexpr size_t kPageBytes = 4096;
 
 /// For errors inside the library, which has no way to return one.
@@ -89,19 +92,21 @@ public:
     started_ = true;
     if (config(0, 0) != kWormholeId)
       return absl::InvalidArgumentError(fmt::format("{}: this ttsim does not simulate a Wormhole", path));
-    for (unsigned bar : {0, 2, 4})
-      bars_[bar] = uint64_t{config(0, 0x14 + 4 * bar)} << 32 | (config(0, 0x10 + 4 * bar) & ~0xFU);
+    for (uint32_t address = 0; address < kDevices * kFunctions && config(address, 0) == kWormholeId;
+         address += kFunctions) {
+      Card &card = cards_.emplace_back(*this);
+      for (unsigned bar : {0, 2, 4})
+        card.bars[bar] = uint64_t{config(address, 0x14 + 4 * bar)} << 32 | (config(address, 0x10 + 4 * bar) & ~0xFU);
+    }
     return absl::OkStatus();
   }
 
   absl::Status read(unsigned bar, uint64_t offset, absl::Span<std::byte> bytes) override {
-    read_(bars_.at(bar) + offset, bytes.data(), bytes.size());
-    return absl::OkStatus();
+    return cards_[0].read(bar, offset, bytes);
   }
 
   absl::Status write(unsigned bar, uint64_t offset, absl::Span<const std::byte> bytes) override {
-    write_(bars_.at(bar) + offset, bytes.data(), bytes.size());
-    return absl::OkStatus();
+    return cards_[0].write(bar, offset, bytes);
   }
 
   absl::StatusOr<PinnedMemory> pin(size_t size) override {
@@ -111,14 +116,35 @@ public:
 
   absl::Status letRun() override {
     watchdog_.toggle();
-    clock_(kStepsPerRun);
+    clock_(kStepsPerRun / cards_.size());
     watchdog_.toggle();
     return absl::OkStatus();
   }
 
   bool hasTiming() const override { return false; }
 
+  Backend *card(size_t index) override { return index < cards_.size() ? &cards_[index] : nullptr; }
+
 private:
+  struct Card final : Backend {
+    explicit Card(Ttsim &machine) : machine(machine) {}
+
+    absl::Status read(unsigned bar, uint64_t offset, absl::Span<std::byte> bytes) override {
+      machine.read_(bars.at(bar) + offset, bytes.data(), bytes.size());
+      return absl::OkStatus();
+    }
+    absl::Status write(unsigned bar, uint64_t offset, absl::Span<const std::byte> bytes) override {
+      machine.write_(bars.at(bar) + offset, bytes.data(), bytes.size());
+      return absl::OkStatus();
+    }
+    absl::StatusOr<PinnedMemory> pin(size_t size) override { return machine.pin(size); }
+    absl::Status letRun() override { return machine.letRun(); }
+    bool hasTiming() const override { return false; }
+
+    Ttsim &machine;
+    std::array<uint64_t, 6> bars{};
+  };
+
   struct alignas(kPageBytes) Page {
     std::byte bytes[kPageBytes];
   };
@@ -150,7 +176,7 @@ private:
   void (*clock_)(uint32_t) = nullptr;
   void (*read_)(uint64_t, void *, uint32_t) = nullptr;
   void (*write_)(uint64_t, const void *, uint32_t) = nullptr;
-  std::array<uint64_t, 6> bars_{};
+  std::deque<Card> cards_;
   std::vector<std::vector<Page>> pinned_;
   Watchdog watchdog_;
 };

@@ -8,8 +8,8 @@ namespace tilewright::simulator {
 
 using wormhole::TileKind;
 
-Chip::Chip(EventQueue &events, uint32_t harvestingMask, bool garbage)
-    : grid_(harvestingMask), noc0_(0, grid_, events), noc1_(1, grid_, events) {
+Chip::Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage)
+    : grid_(harvestingMask), noc0_(0, grid_, events), noc1_(1, grid_, events), host_(news) {
   grid_.place(wormhole::kPcieTile, host_);
   for (const auto &ports : wormhole::kDramPorts) {
     banks_.push_back(std::make_unique<DramBank>(garbage));
@@ -27,6 +27,12 @@ Chip::Chip(EventQueue &events, uint32_t harvestingMask, bool garbage)
     }
   }
 }
+
+EthernetTile &Chip::ethernet(uint32_t index) const {
+  return static_cast<EthernetTile &>(grid_.at(0, wormhole::ethernet::tile(index)));
+}
+
+const Tile &Chip::firstWorker() const { return *grid_.at(0, grid_.resolve(0, wormhole::kFirstWorker)).asTile(); }
 
 NetworkTraffic Chip::traffic() const {
   return {noc0_.traffic().bytes + noc1_.traffic().bytes, noc0_.traffic().dramBytes + noc1_.traffic().dramBytes};

@@ -12,13 +12,16 @@
 
 namespace tilewright::simulator {
 
-/// One Wormhole. The chips of a board can share an event queue.
+/// One Wormhole. The chips of a system share an event queue.
 class Chip {
 public:
-  Chip(EventQueue &events, uint32_t harvestingMask, bool garbage);
+  /// `news` is set whenever the chip writes to the host.
+  Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage);
 
   const Grid &grid() const { return grid_; }
   HostMemory &host() { return host_; }
+  EthernetTile &ethernet(uint32_t index) const;
+  const Tile &firstWorker() const;
   NetworkTraffic traffic() const;
   uint64_t accumulatorErrata() const;
 

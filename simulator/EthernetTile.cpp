@@ -17,7 +17,7 @@ constexpr uint32_t kBaseFirmware[] = {
     rv32::beq(kGo, kZero, -4),
     rv32::jalr(kReturn, kPage, ethernet::kEntry & 0xFFF),
     rv32::jump(kZero, -20),
-    // The callback, which has no link to look after.
+    // The callback, whose work the simulator does itself.
     rv32::jalr(kZero, kReturn, 0),
 };
 
@@ -28,6 +28,34 @@ EthernetTile::EthernetTile(const Surroundings &surroundings, Coordinate onNoc0)
   std::memcpy(l1().data(), kBaseFirmware, sizeof kBaseFirmware);
   storeWord(l1().data() + ethernet::kCallback, sizeof kBaseFirmware - 4);
   Tile::setSoftReset(0);
+}
+
+Transmitter &EthernetTile::connect(EthernetTile &peer, LinkDelays &delays, const Tile &worker) {
+  return transmitter_.emplace(*this, peer, delays, worker);
+}
+
+Transmitter *EthernetTile::transmitterAt(uint32_t address) {
+  if (address - ethernet::transmit::kBase >= ethernet::transmit::kSize)
+    return nullptr;
+  if (!transmitter_)
+    fail("{} has no link", name());
+  return &*transmitter_;
+}
+
+std::optional<Tile::Loaded> EthernetTile::load(Core &core, uint32_t address) {
+  Transmitter *transmitter = transmitterAt(address);
+  return transmitter ? transmitter->load(core, address) : Tile::load(core, address);
+}
+
+bool EthernetTile::store(Core &core, uint32_t address, uint32_t value) {
+  Transmitter *transmitter = transmitterAt(address);
+  return transmitter ? transmitter->store(core, address, value) : Tile::store(core, address, value);
+}
+
+void EthernetTile::write(uint64_t address, std::span<const uint8_t> bytes) {
+  Tile::write(address, bytes);
+  if (address == ethernet::queue::kRequestsAdded && onRequest_)
+    onRequest_();
 }
 
 bool EthernetTile::startsCode(uint64_t address, std::span<const uint8_t> bytes) const {

@@ -13,12 +13,13 @@ namespace tilewright::simulator {
 /// Pinned host memory, as the PCIe tile shows it to the NoC through its address translation unit.
 class HostMemory final : public Endpoint {
 public:
+  /// `written` is set whenever the device writes.
+  explicit HostMemory(bool &written) : written_(written) {}
+
   /// Returns the memory and its DMA address.
   std::pair<std::span<uint8_t>, uint64_t> pin(size_t size);
   /// The word of the translation unit at an offset in BAR2.
   uint32_t &regionRegister(uint64_t offset);
-  /// Whether the device has written since the last call.
-  bool takeNews() { return std::exchange(written_, false); }
 
   Space classify(uint64_t address, uint32_t bytes) const override;
   Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
@@ -33,7 +34,7 @@ private:
   std::array<Region, wormhole::pcie::kRegions> regions_{};
   std::list<Pages> pinned_;
   PipeState reads_, writes_;
-  bool written_ = false;
+  bool &written_;
 };
 
 } // namespace tilewright::simulator

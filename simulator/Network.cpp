@@ -51,7 +51,7 @@ void Network::retire(Packet &packet) {
 }
 
 void Network::account(const Request &request) {
-  if (wormhole::tileKind(request.sender->raw(0)) != wormhole::TileKind::Tensix)
+  if (!request.sender->worksForProgram())
     return;
   traffic_.bytes += request.bytes;
   if (request.remoteSpace == Space::Dram)

@@ -8,7 +8,7 @@
 
 namespace tilewright::simulator {
 
-/// Payload bytes of the requests that Tensix tiles have issued.
+/// Payload bytes of the requests that have been issued for a program.
 struct NetworkTraffic {
   uint64_t bytes = 0;
   uint64_t dramBytes = 0;

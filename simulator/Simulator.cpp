@@ -1,7 +1,7 @@
 #include "tilewright/simulator/Simulator.h"
 
 #include "simulator/Fault.h"
-#include "simulator/HostInterface.h"
+#include "simulator/System.h"
 
 #include <optional>
 
@@ -9,36 +9,50 @@ namespace tilewright {
 namespace simulator {
 namespace {
 
-/// Brings letRun back to a host that watches the time, or a word on the device, within milliseconds.
-constexpr uint32_t kEventsPerRun = 4096;
+/// What the cards of one system share.
+struct Simulation {
+  /// A fault leaves the system in the middle of something, so it is the answer to every later call too.
+  template <typename Action>
+  absl::Status attempt(Action action) {
+    try {
+      if (failure.ok())
+        action();
+    } catch (Fault &fault) {
+      fault.locate("host");
+      failure = absl::AbortedError("simulator: " + fault.message);
+    }
+    return failure;
+  }
 
-class Simulator final : public Backend {
+  std::optional<System> system;
+  absl::Status failure;
+};
+
+class Card final : public Backend {
 public:
-  explicit Simulator(const SimulatorOptions &options) {
-    attempt([&] {
-      chip_.emplace(events_, options.harvestingMask, options.garbage);
-      bars_.emplace(*chip_);
-    }).IgnoreError();
+  Card(std::shared_ptr<Simulation> simulation, size_t index) : simulation_(std::move(simulation)), index_(index) {
+    for (size_t other = 1; index == 0 && simulation_->system && other < simulation_->system->cards().size(); ++other)
+      others_.push_back(std::make_unique<Card>(simulation_, other));
   }
 
   absl::Status read(unsigned bar, uint64_t offset, absl::Span<std::byte> bytes) override {
-    return attempt([&] {
+    return simulation_->attempt([&] {
       if (!bytes.empty())
-        bars_->read(bar, offset, {reinterpret_cast<uint8_t *>(bytes.data()), bytes.size()});
+        node().bars.read(bar, offset, {reinterpret_cast<uint8_t *>(bytes.data()), bytes.size()});
     });
   }
 
   absl::Status write(unsigned bar, uint64_t offset, absl::Span<const std::byte> bytes) override {
-    return attempt([&] {
+    return simulation_->attempt([&] {
       if (!bytes.empty())
-        bars_->write(bar, offset, {reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size()});
+        node().bars.write(bar, offset, {reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size()});
     });
   }
 
   absl::StatusOr<PinnedMemory> pin(size_t size) override {
     PinnedMemory pinned;
-    absl::Status status = attempt([&] {
-      auto [bytes, address] = chip_->host().pin(size);
+    absl::Status status = simulation_->attempt([&] {
+      auto [bytes, address] = node().chip.host().pin(size);
       pinned = {{reinterpret_cast<std::byte *>(bytes.data()), bytes.size()}, address};
     });
     if (!status.ok())
@@ -47,51 +61,43 @@ public:
   }
 
   absl::Status letRun() override {
-    return attempt([this] {
-      // The host has seen all that happened, has woken nobody, and still waits.
-      if (events_.empty())
-        if (std::string deadlock = chip_->describeDeadlock(); !deadlock.empty())
-          throw Fault{deadlock, true};
-      for (uint32_t fired = 0; fired < kEventsPerRun && !events_.empty() && !chip_->host().takeNews(); ++fired)
-        events_.fireNext();
-    });
+    return simulation_->attempt([this] { simulation_->system->run(); });
   }
 
   bool hasTiming() const override { return true; }
 
   std::optional<Traffic> traffic() const override {
-    if (!chip_)
+    if (!simulation_->system)
       return std::nullopt;
-    return Traffic{.dramBytes = chip_->traffic().dramBytes,
-                   .nocBytes = chip_->traffic().bytes,
-                   .accumulatorErrata = chip_->accumulatorErrata()};
+    return simulation_->system->traffic();
+  }
+
+  Backend *card(size_t index) override {
+    return index == 0 ? this : index <= others_.size() ? others_[index - 1].get() : nullptr;
   }
 
 private:
-  /// A fault leaves the chip in the middle of something, so it is the answer to every later call too.
-  template <typename Action>
-  absl::Status attempt(Action action) {
-    try {
-      if (failure_.ok())
-        action();
-    } catch (Fault &fault) {
-      fault.locate("host");
-      failure_ = absl::AbortedError("simulator: " + fault.message);
-    }
-    return failure_;
-  }
+  Node &node() { return *simulation_->system->cards()[index_]; }
 
-  EventQueue events_;
-  std::optional<Chip> chip_;
-  std::optional<HostInterface> bars_;
-  absl::Status failure_;
+  std::shared_ptr<Simulation> simulation_;
+  size_t index_;
+  std::vector<std::unique_ptr<Card>> others_;
 };
 
 } // namespace
 } // namespace simulator
 
+SimulatorOptions simulatorOptionsFor(const Target &target) {
+  SimulatorOptions options{.mesh = target.mesh};
+  if (target.workerRows < wormhole::kWorkerRowsN150)
+    options.harvestingMask |= 1;
+  return options;
+}
+
 std::unique_ptr<Backend> createSimulator(const SimulatorOptions &options) {
-  return std::make_unique<simulator::Simulator>(options);
+  auto simulation = std::make_shared<simulator::Simulation>();
+  simulation->attempt([&] { simulation->system.emplace(options); }).IgnoreError();
+  return std::make_unique<simulator::Card>(std::move(simulation), 0);
 }
 
 } // namespace tilewright

@@ -58,6 +58,9 @@ public:
   /// Whether writing these bytes from outside makes a core run code that it did not run before.
   virtual bool startsCode(uint64_t address, std::span<const uint8_t> bytes) const;
 
+  /// Whether its NoC requests count as a program's traffic.
+  virtual bool worksForProgram() const { return true; }
+
   Space classify(uint64_t address, uint32_t bytes) const override;
   Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override { return arrival; }
   void read(uint64_t address, std::span<uint8_t> bytes) override;

@@ -20,8 +20,8 @@ absl::Status invalid(fmt::format_string<Arguments...> text, Arguments &&...argum
 }
 
 absl::Status verifyL1(const Binary &binary, size_t planes) {
-  if (binary.segments.size() > kMaxSegments)
-    return invalid("there are {} segments, but a launch can write only {}", binary.segments.size(), kMaxSegments);
+  if (size_t count = binary.segments.size() + (binary.placeAddress != 0); count > kMaxSegments)
+    return invalid("there are {} segments, but a launch can write only {}", count, kMaxSegments);
   std::vector<std::pair<uint64_t, uint64_t>> ranges;
   ranges.emplace_back(binary.argumentsAddress, sizeof(LaunchArguments) + planes * sizeof(uint32_t));
   if (binary.placeAddress)
@@ -79,6 +79,13 @@ std::vector<int64_t> Binding::shardShape() const {
   for (const Split &split : splits)
     shard[split.dimension] = split.extent;
   return shard;
+}
+
+std::array<std::span<const std::byte>, kDramChannels> ChipWeights::channels() const {
+  std::array<std::span<const std::byte>, kDramChannels> channels;
+  for (size_t channel = 0; channel < kDramChannels; ++channel)
+    channels[channel] = images.subspan(channel * bytesPerChannel(), bytesPerChannel());
+  return channels;
 }
 
 size_t Binary::weightRoomPerChannel() const {

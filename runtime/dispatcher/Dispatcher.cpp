@@ -2,6 +2,7 @@
 // It takes one command from each queue in turn. A launch does not hold it up, so one queue moves data while the other's
 // program runs. Every NoC request is complete by the end of the step that made it.
 
+#include "runtime/dispatcher/Board.h"
 #include "runtime/dispatcher/Protocol.h"
 
 #include "tilewright/binary/Launch.h"
@@ -81,13 +82,49 @@ void waitForWrites() {
     stopClockIfDone();
 }
 
+/// The vendor's firmware makes NoC requests of its own.
+void takeOverNoc() {
+  Port::waitForSlot();
+  state().readsDue = Port::readsAnswered();
+  state().writesDue = Port::writesAcknowledged();
+}
+
+/// What the tunnel needs of this chip.
+struct ThisChip {
+  static void read(NocAddress from, uint32_t to, uint32_t bytes) {
+    Port::read(from, local(to), bytes);
+    state().readsDue = state().readsDue + 1;
+    waitForReads();
+  }
+
+  static void write(uint32_t from, NocAddress to, uint32_t bytes) {
+    Port::write(local(from), to, bytes);
+    state().writesDue = state().writesDue + 1;
+    waitForWrites();
+  }
+
+  static void idle() { stopClockIfDone(); }
+
+  /// Returns false if the host has asked for a stop first.
+  template <typename Condition>
+  static bool waitPatiently(Condition holds) {
+    while (!holds() && !mailbox().stop)
+      letVendorRun();
+    takeOverNoc();
+    return holds();
+  }
+};
+
+bool isTunnelled(NocAddress there) { return there.tile == kHostTile && board().routerTile; }
+NocAddress inHost(uint32_t offset) { return {kHostTile, board().hostOffset + offset}; }
+
 /// Bytes that follow each other in a ring, in a DRAM channel, or in the L1 of one tile or many.
 class Stream {
 public:
   Stream(NocAddress start, uint32_t receivers = 0) : start_(start), receivers_(receivers) {}
 
   static Stream inRing(uint32_t offset, uint32_t position) {
-    Stream stream({kHostTile, offset});
+    Stream stream(inHost(offset));
     stream.position_ = position;
     stream.mask_ = mailbox().ringBytes - 1;
     return stream;
@@ -103,6 +140,8 @@ public:
 
   void startReading(uint32_t to, uint32_t bytes) {
     forEachPacket(to, bytes, [](NocAddress here, NocAddress there, uint32_t size) {
+      if (isTunnelled(there))
+        return Tunnel<ThisChip>::read(there, here.address, size);
       Port::read(there, here, size);
       state().readsDue = state().readsDue + 1;
     });
@@ -110,6 +149,8 @@ public:
 
   void startWriting(uint32_t from, uint32_t bytes) {
     forEachPacket(from, bytes, [this](NocAddress here, NocAddress there, uint32_t size) {
+      if (isTunnelled(there))
+        return Tunnel<ThisChip>::write(here.address, there, size);
       if (receivers_)
         Port::multicast(here, there, size);
       else
@@ -262,6 +303,7 @@ private:
     state().completion.fault.message = 0;
     workers(launch.argumentsAddress).write(arguments, launch.argumentsBytes);
 
+    Tunnel<ThisChip>::meetPartner();
     state().workersAwaited = launch.columns * launch.rows;
     uint64_t start = wallClock();
     state().startLow = start;
@@ -290,7 +332,7 @@ private:
   void retire() {
     own_.progress.retired = own_.progress.retired + sizeof(Command) + command_.payloadBytes;
     own_.phase = Phase::Idle;
-    Stream({kHostTile, progressOffset(index_)}).write(&own_.progress, sizeof(uint32_t));
+    Stream(inHost(progressOffset(index_))).write(&own_.progress, sizeof(uint32_t));
   }
 
   uint32_t index_;
@@ -298,19 +340,11 @@ private:
   volatile Command &command_;
 };
 
-/// The vendor's firmware makes NoC requests of its own.
-void takeOverNoc() {
-  Port::waitForSlot();
-  state().readsDue = Port::readsAnswered();
-  state().writesDue = Port::writesAcknowledged();
-}
-
 /// The vendor's firmware runs at least once, and then until the host or the workers have news.
 void waitForNews(uint32_t submitted0, uint32_t submitted1, bool patient) {
-  auto service = reinterpret_cast<void (*)()>(wordAt(ethernet::kCallback));
   uint32_t awaited = state().workersAwaited;
   do
-    service();
+    letVendorRun();
   while (patient && state().completion.workersDone != awaited && mailbox().submitted[0] == submitted0 &&
          mailbox().submitted[1] == submitted1 && !mailbox().stop);
   stopClockIfDone();
@@ -340,21 +374,6 @@ extern "C" void serve() {
   storeAndWait(wordAt(ethernet::kGo), 0);
 }
 
-// This core cannot be reset, and only 128 consecutive instructions clear its cache of earlier code
-// (EthernetTile/BabyRISCV/InstructionCache.md). ttsim's single chip has no firmware to return to, and leaves ra at 0.
-asm(R"(
-  .section .text.start, "ax"
-  .globl _start
-_start:
-  .rept 128
-  nop
-  .endr
-  beqz ra, 1f
-  j serve
-1:
-  jal serve
-2:
-  j 2b
-)");
+TILEWRIGHT_ETHERNET_ENTRY(serve);
 
 } // namespace tilewright::dispatch

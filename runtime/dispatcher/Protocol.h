@@ -16,6 +16,7 @@ inline constexpr uint32_t kGranule = 32;
 
 /// The Ethernet tile's L1, above what the vendor's firmware keeps for itself.
 inline constexpr uint32_t kMailboxAddress = wormhole::ethernet::kReservedEnd;
+inline constexpr uint32_t kBoardAddress = 0x18800;
 inline constexpr uint32_t kStateAddress = 0x19000;
 inline constexpr uint32_t kStagingAddress = 0x20000;
 inline constexpr uint32_t kStagingBytes = 0x20000;
@@ -29,6 +30,22 @@ struct Mailbox {
   uint32_t ringBytes;
   /// The rows of workers that the chip has.
   uint32_t workerRows;
+};
+
+/// How the dispatcher stands to the other chip of its card. The host sets the first three words, and zeroes the rest.
+struct Board {
+  /// Where this chip's part of host memory starts, as the card shows it.
+  uint32_t hostOffset;
+  /// On a chip without PCIe, the router at this end of the tunnel; otherwise 0.
+  uint32_t routerTile;
+  /// The other chip's dispatcher, or 0.
+  uint32_t partnerTile;
+  /// The number of the last request that the tunnel has answered.
+  alignas(16) uint32_t answered;
+  alignas(16) uint32_t launches;
+  alignas(16) uint32_t partnerLaunches;
+  /// Room for a router::TunnelRequest.
+  alignas(16) uint32_t request[4];
 };
 
 /// Host memory starts with one of these for each queue, and the rings follow.

@@ -68,7 +68,9 @@ std::string formatReport(const LaunchReport &launch, const DeviceCounters &count
 }
 
 absl::StatusOr<Outcome> runOnDevice(const Options &options, const Binary &binary, std::span<const Tensor> inputs) {
-  TILEWRIGHT_TRY_LET(device, Device::open(options.device, options.deviceOptions));
+  DeviceOptions deviceOptions = options.deviceOptions;
+  deviceOptions.target = binary.machine();
+  TILEWRIGHT_TRY_LET(device, Device::open(options.device, deviceOptions));
   absl::StatusOr<Program> program = device.load(binary);
   TILEWRIGHT_TRY(at(options.binary, program.status()));
   absl::StatusOr<CallResult> result = device.call(*program, inputs);

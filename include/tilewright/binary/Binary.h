@@ -70,6 +70,7 @@ struct ChipWeights {
   std::shared_ptr<const void> owner;
 
   size_t bytesPerChannel() const { return images.size() / kDramChannels; }
+  std::array<std::span<const std::byte>, kDramChannels> channels() const;
 };
 
 struct Binary {
@@ -101,6 +102,9 @@ struct Binary {
   /// Where the ChipPlace goes in L1, a multiple of 16; or 0 for nowhere.
   uint32_t placeAddress = 0;
   std::vector<ChipWeights> chipWeights;
+
+  /// What to open a device as.
+  Target machine() const { return {target, gridRows, mesh}; }
 
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);

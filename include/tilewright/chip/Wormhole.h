@@ -333,6 +333,8 @@ inline constexpr uint32_t kRegionEnable = 1u << 31;
 
 /// Messages to the management processor, through BAR0 (ARCTile/README.md).
 namespace arc {
+/// Added to an offset in BAR0, gives the same register in kArcTile.
+inline constexpr uint64_t kBarToNoc = 0x8'8003'0000 - 0x1FF3'0000;
 inline constexpr uint32_t kScratch = 0x1FF30060;
 inline constexpr uint32_t kScratchWords = 8;
 inline constexpr uint32_t kAnswer = 0x1FF3006C;
@@ -366,10 +368,70 @@ inline constexpr uint32_t kEntry = 0x9040;
 /// The base firmware's queues.
 inline constexpr uint32_t kReservedBegin = 0x11000;
 inline constexpr uint32_t kReservedEnd = 0x18000;
-/// 1 on a trained link.
+
+// What the base firmware knows of its link.
 inline constexpr uint32_t kLinkStatus = 0x1104;
+inline constexpr uint32_t kLinkTrained = 1;
+/// x << 16 | y << 24.
 inline constexpr uint32_t kLocalChip = 0x1108;
+/// x << 16 | y << 22.
 inline constexpr uint32_t kRemoteChip = 0x1124;
+/// Two words that no other chip has.
+inline constexpr uint32_t kLocalIdentity = 0x1FC0;
+inline constexpr uint32_t kRemoteIdentity = 0x1FE0;
+/// The number of the Ethernet tile at the other end.
+inline constexpr uint32_t kRemoteTile = 0x1FF0;
+
+/// Transmit queue 0 (EthernetTxRx.md).
+namespace transmit {
+inline constexpr uint32_t kBase = 0xFFB90000;
+inline constexpr uint32_t kSize = 0x1000;
+/// Reads 0 once the queue has taken the command.
+inline constexpr uint32_t kCommand = kBase + 0x04;
+inline constexpr uint32_t kSource = kBase + 0x14;
+inline constexpr uint32_t kBytes = kBase + 0x18;
+inline constexpr uint32_t kDestination = kBase + 0x1C;
+inline constexpr uint32_t kWriteL1 = 2;
+inline constexpr uint32_t kAlignment = 16;
+} // namespace transmit
+
+/// The base firmware's service for reaching other chips. Its indices count modulo kIndices.
+namespace queue {
+inline constexpr uint32_t kSlots = 4;
+inline constexpr uint32_t kIndices = 2 * kSlots;
+inline constexpr uint32_t kRequestsAdded = 0x110A0;
+inline constexpr uint32_t kRequestsTaken = 0x110B0;
+inline constexpr uint32_t kRequests = 0x110C0;
+inline constexpr uint32_t kRepliesAdded = 0x11220;
+inline constexpr uint32_t kRepliesTaken = 0x11230;
+inline constexpr uint32_t kReplies = 0x11240;
+/// One for each slot.
+inline constexpr uint32_t kBuffers = 0x12000;
+inline constexpr uint32_t kBufferBytes = 1024;
+
+// The flags of an entry.
+inline constexpr uint32_t kWrite = 1;
+inline constexpr uint32_t kRead = 4;
+inline constexpr uint32_t kReply = 8;
+inline constexpr uint32_t kBlock = 0x40;
+inline constexpr uint32_t kOrdered = 0x1000;
+
+constexpr uint64_t addressOf(Coordinate chip, Coordinate tile, uint64_t offset) {
+  return offset | uint64_t{noc::packCoordinate(tile) | noc::packCoordinate(chip) << 12} << 36;
+}
+
+struct Entry {
+  uint64_t address = 0;
+  /// A word, or the length of a block.
+  uint32_t data = 0;
+  uint32_t flags = 0;
+  uint32_t unused[4] = {};
+
+  constexpr uint64_t offset() const { return address & 0xF'FFFF'FFFF; }
+  constexpr Coordinate tile() const { return noc::unpackCoordinate(address >> 36); }
+  constexpr Coordinate chip() const { return noc::unpackCoordinate(address >> 48); }
+};
+} // namespace queue
 } // namespace ethernet
 
 } // namespace tilewright::wormhole

@@ -17,7 +17,7 @@ struct PinnedMemory {
   uint64_t dmaAddress = 0;
 };
 
-/// Payload bytes of the NoC requests that Tensix tiles have issued. A multicast counts once.
+/// Payload bytes of the NoC requests and link transfers that programs have caused. A multicast counts once.
 struct Traffic {
   uint64_t dramBytes = 0;
   uint64_t nocBytes = 0;
@@ -45,6 +45,10 @@ public:
 
   /// Running totals, where the device can count them.
   virtual std::optional<Traffic> traffic() const { return std::nullopt; }
+
+  /// The PCIe devices of the machine, starting with this one; null past the last. They live as long as this one, whose
+  /// `letRun` and `traffic` cover them all.
+  virtual Backend *card(size_t index) { return index == 0 ? this : nullptr; }
 };
 
 } // namespace tilewright

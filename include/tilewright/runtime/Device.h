@@ -22,6 +22,8 @@ struct DeviceOptions {
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
   /// The size of each of the four rings: a power of two from 16 KiB to 256 MiB.
   uint32_t ringBytes = 2U << 20;
+  /// The mesh to form from the chips that are found. The simulator takes this shape, unless its name gives another.
+  Target target;
 };
 
 /// One tensor in the device's DRAM. It holds garbage until written.
@@ -78,7 +80,7 @@ private:
 };
 
 struct LaunchReport {
-  /// From the workers' release until the last has reported. Absent on a device without timing.
+  /// From the workers' release until the last has reported, on the slowest chip. Absent on a device without timing.
   std::optional<uint64_t> cycles;
 };
 
@@ -121,7 +123,7 @@ struct DeviceCounters {
 
 class Device {
 public:
-  /// `name` is "sim", "sim:garbage" (unwritten memory holds NaNs), "ttsim:PATH" or "pcie:N".
+  /// `name` is "sim", "sim:garbage" (unwritten memory holds NaNs), "sim:TARGET", "ttsim:PATH" or "pcie:N".
   static absl::StatusOr<Device> open(std::string_view name, const DeviceOptions &options = {});
   static absl::StatusOr<Device> open(std::unique_ptr<Backend> backend, const DeviceOptions &options = {});
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tilewright/binary/Target.h"
 #include "tilewright/runtime/Backend.h"
 
 #include <cstdint>
@@ -8,13 +9,22 @@
 namespace tilewright {
 
 struct SimulatorOptions {
-  /// The rows of Tensix tiles that the chip lacks, as ARC reports them. An n150 has one bit set.
+  /// The rows of Tensix tiles that the chip lacks, as ARC reports them. An n150 has one bit set. Further
+  /// chips lack as many rows, but other ones.
   uint32_t harvestingMask = 1 << 6;
   /// Starts the workers' L1, DRAM and Dst full of NaNs instead of zeros, which exposes reads of unwritten memory.
   bool garbage = false;
+  /// The chips and their links. Only half of an n300's or a T3000's have PCIe.
+  Mesh mesh;
+  /// Each transfer over a link takes up to this many cycles more, at random.
+  uint32_t longestLinkDelay = 0;
+  uint32_t seed = 0;
 };
 
-/// A Wormhole B0 card, simulated on timed events. `letRun` fails on the first broken rule of the hardware, naming tile,
+/// A machine that has what `target` needs, and no more.
+SimulatorOptions simulatorOptionsFor(const Target &target);
+
+/// Wormhole B0 chips, simulated on timed events. `letRun` fails on the first broken rule of the hardware, naming tile,
 /// core and pc, and on a deadlock.
 std::unique_ptr<Backend> createSimulator(const SimulatorOptions &options = {});
 

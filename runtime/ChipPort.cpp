@@ -1,0 +1,138 @@
+#include "runtime/ChipPort.h"
+
+#include "tilewright/tensor/Status.h"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <chrono>
+#include <cstring>
+
+namespace tilewright::runtime {
+namespace {
+
+using namespace wormhole;
+namespace queue = ethernet::queue;
+
+/// For firmware that has nothing long to do.
+constexpr std::chrono::seconds kAnswerTimeout(30);
+constexpr std::string_view kVendorFirmware = "the vendor's Ethernet firmware";
+
+} // namespace
+
+absl::StatusOr<ChipPort> ChipPort::open(Backend &card) {
+  for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
+    uint64_t window = pcie::encodeWindow(tile, {.end = ethernet::tile(tile), .ordering = pcie::Ordering::Strict});
+    TILEWRIGHT_TRY(card.write(0, pcie::kWindowConfig + tile * sizeof window,
+                              {reinterpret_cast<const std::byte *>(&window), sizeof window}));
+  }
+  return ChipPort(card, std::nullopt);
+}
+
+template <typename Condition>
+absl::StatusOr<uint32_t> ChipPort::await(uint32_t tile, uint32_t address, std::string_view who, Condition holds) const {
+  auto deadline = std::chrono::steady_clock::now() + kAnswerTimeout;
+  while (true) {
+    TILEWRIGHT_TRY_LET(word, read(tile, address));
+    if (holds(word))
+      return word;
+    if (std::chrono::steady_clock::now() > deadline)
+      return absl::DeadlineExceededError(fmt::format("{} does not answer", who));
+    TILEWRIGHT_TRY(card_->letRun());
+  }
+}
+
+absl::Status ChipPort::request(uint32_t tile, uint32_t address, uint32_t flags, uint32_t data,
+                               std::span<const std::byte> block) const {
+  ChipPort port = near();
+  uint32_t server = gateway_->nearTile;
+  TILEWRIGHT_TRY_LET(added, port.read(server, queue::kRequestsAdded));
+  auto hasRoom = [&](uint32_t taken) { return (added - taken) % queue::kIndices < queue::kSlots; };
+  TILEWRIGHT_TRY(port.await(server, queue::kRequestsTaken, kVendorFirmware, hasRoom).status());
+  uint32_t slot = added % queue::kSlots;
+  if (!block.empty())
+    TILEWRIGHT_TRY(port.writeBytes(server, queue::kBuffers + slot * queue::kBufferBytes, block));
+  queue::Entry entry{.address = tile == kArc ? queue::addressOf(gateway_->chip, kArcTile, address + arc::kBarToNoc)
+                                             : queue::addressOf(gateway_->chip, ethernet::tile(tile), address),
+                     .data = data,
+                     .flags = flags | queue::kOrdered};
+  TILEWRIGHT_TRY(port.write(server, queue::kRequests + slot * sizeof entry, entry));
+  return port.write(server, queue::kRequestsAdded, (added + 1) % queue::kIndices);
+}
+
+absl::StatusOr<uint32_t> ChipPort::takeReply() const {
+  ChipPort port = near();
+  uint32_t server = gateway_->nearTile;
+  TILEWRIGHT_TRY_LET(taken, port.read(server, queue::kRepliesTaken));
+  uint32_t reply = queue::kReplies + taken % queue::kSlots * sizeof(queue::Entry);
+  TILEWRIGHT_TRY(
+      port.await(server, queue::kRepliesAdded, kVendorFirmware, [&](uint32_t added) { return added != taken; })
+          .status());
+  // The firmware takes the slot at once, and sets its flags when the answer has come.
+  TILEWRIGHT_TRY_LET(flags, port.await(server, reply + offsetof(queue::Entry, flags), kVendorFirmware,
+                                       [](uint32_t word) { return word != 0; }));
+  TILEWRIGHT_TRY_LET(data, port.read(server, reply + offsetof(queue::Entry, data)));
+  TILEWRIGHT_TRY(port.write(server, queue::kRepliesTaken, (taken + 1) % queue::kIndices));
+  if (flags != queue::kReply)
+    return absl::UnavailableError(fmt::format("chip ({},{}) cannot be reached over Ethernet: the reply has flags {:#x}",
+                                              gateway_->chip.x, gateway_->chip.y, flags));
+  return data;
+}
+
+absl::Status ChipPort::writeBytes(uint32_t tile, uint32_t address, std::span<const std::byte> bytes) const {
+  if (!gateway_)
+    return card_->write(0, (tile == kArc ? 0 : pcie::windowOffset(tile)) + address, {bytes.data(), bytes.size()});
+  if (uint32_t word = 0; bytes.size() == sizeof word) {
+    std::memcpy(&word, bytes.data(), sizeof word);
+    return request(tile, address, queue::kWrite, word);
+  }
+  for (size_t done = 0; done < bytes.size(); done += queue::kBufferBytes) {
+    std::span<const std::byte> block = bytes.subspan(done, std::min<size_t>(queue::kBufferBytes, bytes.size() - done));
+    TILEWRIGHT_TRY(request(tile, address + done, queue::kWrite | queue::kBlock, block.size(), block));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint32_t> ChipPort::read(uint32_t tile, uint32_t address) const {
+  if (gateway_) {
+    TILEWRIGHT_TRY(request(tile, address, queue::kRead, sizeof(uint32_t)));
+    return takeReply();
+  }
+  uint32_t word = 0;
+  TILEWRIGHT_TRY(card_->read(0, (tile == kArc ? 0 : pcie::windowOffset(tile)) + address,
+                             {reinterpret_cast<std::byte *>(&word), sizeof word}));
+  return word;
+}
+
+absl::StatusOr<uint32_t> ChipPort::workerRows() const {
+  TILEWRIGHT_TRY(write(kArc, arc::kMessage, arc::kMessagePrefix | arc::kGetHarvesting));
+  TILEWRIGHT_TRY_LET(control, read(kArc, arc::kControl));
+  TILEWRIGHT_TRY(write(kArc, arc::kControl, control | arc::kInterrupt));
+  auto isServed = [](uint32_t word) { return (word & 0xFFFF) == arc::kGetHarvesting; };
+  TILEWRIGHT_TRY(await(kArc, arc::kMessage, "the ARC processor", isServed).status());
+  TILEWRIGHT_TRY_LET(harvested, read(kArc, arc::kAnswer));
+  uint32_t rows = kWorkerRowsUnharvested - std::popcount(harvested & ((1U << kWorkerRowsUnharvested) - 1));
+  if (rows == 0)
+    return absl::FailedPreconditionError("the device has no working Tensix rows");
+  return rows;
+}
+
+absl::Status ChipPort::load(uint32_t tile, std::span<const std::byte> image) const {
+  TILEWRIGHT_TRY_LET(running, read(tile, ethernet::kGo));
+  if (running)
+    return absl::UnavailableError(
+        fmt::format("the device is in use: Ethernet core {} is already running a program", tile));
+  return writeBytes(tile, ethernet::kEntry, image);
+}
+
+absl::Status ChipPort::start(uint32_t tile) const {
+  // The read cannot pass the writes, so all is in place before it is started.
+  TILEWRIGHT_TRY(read(tile, ethernet::kGo).status());
+  return write(tile, ethernet::kGo, uint32_t{1});
+}
+
+absl::Status ChipPort::awaitExit(uint32_t tile, std::string_view who) const {
+  return await(tile, ethernet::kGo, who, [](uint32_t running) { return !running; }).status();
+}
+
+} // namespace tilewright::runtime

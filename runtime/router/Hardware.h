@@ -1,0 +1,84 @@
+#pragma once
+
+// A router's L1, its link and its NoC requests. The vendor's firmware uses the same registers, so every field is
+// written each time, and requests are told apart by transaction ids that it does not use.
+
+#include "runtime/router/Protocol.h"
+#include "tilewright/firmware/Noc.h"
+
+namespace tilewright::router {
+
+using namespace firmware;
+using namespace wormhole;
+
+/// Words that the link or the NoC read from L1 or leave there.
+struct Outbox {
+  alignas(16) uint32_t room;
+  alignas(16) uint32_t answered;
+  alignas(16) uint32_t discarded;
+};
+
+inline volatile Signals &signals() { return *reinterpret_cast<volatile Signals *>(kSignalsAddress); }
+inline volatile Setup &setup() { return *reinterpret_cast<volatile Setup *>(kSetupAddress); }
+inline volatile Outbox &outbox() { return *reinterpret_cast<volatile Outbox *>(kOutboxAddress); }
+
+inline bool isLinkBusy() { return wordAt(ethernet::transmit::kCommand) != 0; }
+
+/// The link must not be busy. Transfers arrive in order, and may read their source again until the peer answers.
+inline void startSending(uint32_t from, uint32_t to, uint32_t bytes) {
+  wordAt(ethernet::transmit::kSource) = from;
+  wordAt(ethernet::transmit::kDestination) = to;
+  wordAt(ethernet::transmit::kBytes) = bytes;
+  wordAt(ethernet::transmit::kCommand) = ethernet::transmit::kWriteL1;
+}
+
+inline void send(uint32_t from, uint32_t to, uint32_t bytes) {
+  while (isLinkBusy()) {
+  }
+  startSending(from, to, (bytes + 15) / 16 * 16);
+}
+
+/// Unlike firmware::Noc, this waits before a request and not after it.
+template <unsigned Index, unsigned Slot>
+struct Port {
+  static volatile uint32_t &at(uint32_t offset) { return wordAt(noc::base(Index, Slot) + offset); }
+
+  /// Also keeps a later load of a counter from overtaking the last request.
+  static void awaitFree() { Noc<Index, Slot>::waitForSlot(); }
+
+  /// Sets the fields that a row of requests share.
+  static void prepare(uint32_t control, uint32_t id, uint32_t length) {
+    awaitFree();
+    at(noc::kControl) = control;
+    at(noc::kTag) = noc::kTransactionId(id);
+    at(noc::kLength) = length;
+  }
+
+  static void start(NocAddress target, NocAddress answer) {
+    at(noc::kTargetLow) = target.address;
+    at(noc::kTargetHigh) = target.tile;
+    at(noc::kReturnLow) = answer.address;
+    at(noc::kReturnHigh) = answer.tile;
+    at(noc::kGo) = 1;
+    await(at(noc::kGo));
+  }
+
+  static void writeWord(uint32_t value, NocAddress to, uint32_t ownTile, uint32_t id) {
+    prepare(noc::kInlineWrite, id, 0xF);
+    at(noc::kData) = value;
+    start(to, {ownTile, 0});
+  }
+
+  /// Of the whole NoC's requests with this id: those not yet answered, and writes that have not left L1.
+  static uint32_t unanswered(uint32_t id) { return wordAt(noc::base(Index) + noc::kOutstanding + 4 * id); }
+  static uint32_t unsent(uint32_t id) { return wordAt(noc::base(Index) + noc::kWritesOutgoing + 4 * id); }
+};
+
+// Data from DRAM spreads out best on NoC 0, and data for DRAM on NoC 1.
+using ReadPort = Port<0, 0>;
+using WritePort = Port<1, 0>;
+using PassPort = Port<0, 1>;
+using SignalPort = Port<0, 2>;
+using TunnelPort = Port<0, 3>;
+
+} // namespace tilewright::router

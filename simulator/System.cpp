@@ -1,0 +1,130 @@
+#include "simulator/System.h"
+
+#include "simulator/Fault.h"
+
+namespace tilewright::simulator {
+namespace {
+
+namespace ethernet = wormhole::ethernet;
+
+/// Brings the host back within milliseconds, as it may watch the time, or a word on the device.
+constexpr uint32_t kEventsPerRun = 4096;
+
+/// Whether the mesh is one n300 board, or the four of a T3000. Only one chip of a board has PCIe.
+bool consistsOfBoards(const Mesh &mesh) { return mesh == Mesh{{1, 2}} || mesh == Mesh{{2, 4}}; }
+
+/// Chips differ in the rows that they lack.
+uint32_t harvestingOf(uint32_t chip, uint32_t firstMask) {
+  constexpr uint32_t kRows = wormhole::kWorkerRowsUnharvested;
+  uint32_t shifted = firstMask << chip % kRows;
+  return (shifted | shifted >> kRows) & ((1U << kRows) - 1);
+}
+
+} // namespace
+
+System::System(const SimulatorOptions &options) : delays_(options.longestLinkDelay, options.seed) {
+  const Mesh &mesh = options.mesh;
+  if (absl::Status status = verify(mesh); !status.ok())
+    fail("{}", std::string(status.message()));
+  for (uint32_t chip = 0; chip < mesh.chips(); ++chip)
+    nodes_.emplace_back(events_, news_, harvestingOf(chip, options.harvestingMask), options.garbage,
+                        Coordinate{mesh.coordinate(chip, 1), mesh.coordinate(chip, 0)});
+  if (consistsOfBoards(mesh))
+    wireBoards(mesh);
+  else
+    wireGrid(mesh);
+}
+
+void System::wireBoards(const Mesh &mesh) {
+  auto join = [this](uint32_t from, uint32_t fromTile, uint32_t to, uint32_t toTile) {
+    connect(from, fromTile, to, toTile);
+    connect(from, fromTile + 1, to, toTile + 1);
+  };
+  auto board = [&](uint32_t near, uint32_t far) {
+    cards_.push_back(&nodes_[near]);
+    join(near, 8, far, 0);
+  };
+  if (mesh.chips() == 2)
+    return board(0, 1);
+  for (uint32_t first : {0, 4}) {
+    board(first + 1, first);
+    board(first + 2, first + 3);
+    join(first + 1, 6, first + 2, 6);
+  }
+  for (auto [chip, tile] : {std::pair{0, 6}, {1, 14}, {2, 14}, {3, 6}})
+    join(chip, tile, chip + 4, tile);
+}
+
+void System::wireGrid(const Mesh &mesh) {
+  for (uint32_t chip = 0; chip < mesh.chips(); ++chip) {
+    cards_.push_back(&nodes_[chip]);
+    for (uint32_t axis = 0; axis < 2; ++axis) {
+      uint32_t extent = mesh.extents[axis], stride = axis ? 1 : mesh.extents[1];
+      bool wraps = mesh.coordinate(chip, axis) + 1 == extent;
+      if (wraps && (!mesh.rings[axis] || extent <= 2))
+        continue;
+      uint32_t next = wraps ? chip - (extent - 1) * stride : chip + stride;
+      for (uint32_t link = 0; link < mesh.links; ++link)
+        connect(chip, 2 * axis * kMaxLinks + link, next, (2 * axis + 1) * kMaxLinks + link);
+    }
+  }
+}
+
+void System::connect(uint32_t from, uint32_t fromTile, uint32_t to, uint32_t toTile) {
+  for (int end = 0; end < 2; ++end, std::swap(from, to), std::swap(fromTile, toTile)) {
+    Node &here = nodes_[from], &there = nodes_[to];
+    EthernetTile &tile = here.chip.ethernet(fromTile);
+    transmitters_.push_back(&tile.connect(there.chip.ethernet(toTile), delays_, here.chip.firstWorker()));
+    queues_.emplace_back(tile, there);
+    for (auto [address, value] : {std::pair{ethernet::kLinkStatus, ethernet::kLinkTrained},
+                                  {ethernet::kLocalChip, here.place.x << 16 | here.place.y << 24},
+                                  {ethernet::kRemoteChip, wormhole::noc::packCoordinate(there.place) << 16},
+                                  {ethernet::kLocalIdentity + 4, from},
+                                  {ethernet::kRemoteIdentity + 4, to},
+                                  {ethernet::kRemoteTile, toTile}})
+      storeWord(tile.l1().data() + address, value);
+  }
+}
+
+void System::run() {
+  // The host has seen all that happened, has woken nobody, and still waits.
+  if (events_.empty())
+    if (std::string deadlock = describeDeadlock(); !deadlock.empty())
+      throw Fault{deadlock, true};
+  for (uint32_t fired = 0; fired < kEventsPerRun && !events_.empty() && !std::exchange(news_, false); ++fired)
+    events_.fireNext();
+}
+
+std::string System::describeDeadlock() const {
+  if (nodes_.size() == 1)
+    return nodes_[0].chip.describeDeadlock();
+  // Chips that wait alike share a report.
+  std::vector<std::pair<std::string, std::string>> reports;
+  for (const Node &node : nodes_) {
+    std::string waits = node.chip.describeDeadlock();
+    if (waits.empty())
+      continue;
+    auto same = std::ranges::find(reports, waits, &std::pair<std::string, std::string>::second);
+    if (same == reports.end())
+      same = reports.emplace(same, "chip", waits);
+    same->first += fmt::format(" ({},{})", node.place.x, node.place.y);
+  }
+  std::string text;
+  for (const auto &[chips, waits] : reports)
+    text += fmt::format("{}{}: {}", text.empty() ? "" : "\n", chips, waits);
+  return text;
+}
+
+Traffic System::traffic() const {
+  Traffic total;
+  for (const Node &node : nodes_) {
+    total.dramBytes += node.chip.traffic().dramBytes;
+    total.nocBytes += node.chip.traffic().bytes;
+    total.accumulatorErrata += node.chip.accumulatorErrata();
+  }
+  for (const Transmitter *transmitter : transmitters_)
+    total.ethernetBytes += transmitter->programBytes();
+  return total;
+}
+
+} // namespace tilewright::simulator

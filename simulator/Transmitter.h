@@ -1,0 +1,69 @@
+#pragma once
+
+#include "simulator/Tile.h"
+
+#include <deque>
+#include <random>
+
+namespace tilewright::simulator {
+
+/// Extra cycles for each transfer over a link, as resends would cost.
+class LinkDelays {
+public:
+  LinkDelays(uint32_t longest, uint32_t seed) : longest_(longest), random_(seed) {}
+  Time next() { return longest_ ? random_() % (Time{longest_} + 1) : 0; }
+
+private:
+  uint32_t longest_;
+  std::mt19937 random_;
+};
+
+/// Transmit queue 0 of an Ethernet tile, and the wire from there to the peer's L1 (EthernetTile/EthernetTxRx.md).
+/// Transfers arrive in order. The queue takes a command once the wire has finished with the one before.
+class Transmitter {
+public:
+  /// `worker` runs whenever the chip has a program running.
+  Transmitter(Tile &tile, Tile &peer, LinkDelays &delays, const Tile &worker)
+      : tile_(tile), peer_(peer), worker_(worker), delays_(delays) {}
+
+  /// As in Tile.
+  Tile::Loaded load(const Core &core, uint32_t address) const;
+  bool store(Core &core, uint32_t address, uint32_t value);
+
+  /// Whether the link is in use, and a program is running.
+  bool worksForProgram() const { return lastArrival_ && worker_.cores()[0]->state() != Core::State::InReset; }
+  /// The payload that was sent while a program ran.
+  uint64_t programBytes() const { return programBytes_; }
+
+private:
+  struct Transfer {
+    Time arrival;
+    uint32_t from, to, bytes;
+    /// The source of a flag may change at once. A longer one must stay until the peer answers, so it is read late.
+    std::array<uint8_t, 32> flag;
+  };
+
+  template <void (Transmitter::*Action)()>
+  struct Timer final : Event {
+    explicit Timer(Transmitter &owner) : owner(owner) {}
+    void fire() override { (owner.*Action)(); }
+    Transmitter &owner;
+  };
+
+  void send(const Core &core);
+  void announceFree();
+  void deliver();
+
+  Tile &tile_, &peer_;
+  const Tile &worker_;
+  LinkDelays &delays_;
+  uint32_t from_ = 0, to_ = 0, bytes_ = 0;
+  Time busyUntil_ = 0, lastArrival_ = 0;
+  double wireFree_ = 0;
+  uint64_t programBytes_ = 0;
+  std::deque<Transfer> underWay_;
+  Timer<&Transmitter::announceFree> free_{*this};
+  Timer<&Transmitter::deliver> arrival_{*this};
+};
+
+} // namespace tilewright::simulator
