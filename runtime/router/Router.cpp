@@ -281,7 +281,9 @@ public:
   Router() {
     for (uint32_t slot = 0; slot < kReceiveSlots; ++slot)
       trailerAt(receiveSlotEnd(slot)).number = 0;
-    ReadPort::at(noc::kClearOutstanding) = WritePort::at(noc::kClearOutstanding) = (1U << noc::kTransactionIds) - 2;
+    constexpr uint32_t kOwnIds = (1U << noc::kTransactionIds) - 2;
+    ReadPort::at(noc::kClearOutstanding) = kOwnIds;
+    WritePort::at(noc::kClearOutstanding) = kOwnIds;
     link_.announce();
   }
 
