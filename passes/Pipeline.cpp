@@ -22,6 +22,7 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
   if (last >= Stage::Planned) {
     OpPassManager &function = passes.nest<func::FuncOp>();
     function.addPass(createLegalizeLayout({.precision = precision.str()}));
+    function.addPass(createStageOperands());
     function.addPass(createShard());
     function.addPass(createStageOperands());
     function.addPass(createPlanMemory());

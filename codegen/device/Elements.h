@@ -52,9 +52,19 @@ ROUTINE void fillWords(uint32_t local, uint32_t word, int32_t words) {
     wordAt(local) = word;
 }
 
+/// The NoC clears rows much faster than stores do.
+ROUTINE void fillZeros(uint32_t local, uint32_t bytes) {
+#pragma nounroll
+  for (uint32_t done = 0; done < bytes; done += sizeof(Shared::zeros))
+    startRead(local + done, {own().ownTile, addressOf(shared().zeros)},
+              bytes - done < sizeof(Shared::zeros) ? bytes - done : sizeof(Shared::zeros));
+}
+
 INLINE_ROUTINE void fill(uint32_t local, uint32_t word, int32_t words) {
   if (words == 1)
     wordAt(local) = word;
+  else if (word == 0 && words > 0 && (local | 4 * words) % 32 == 0)
+    fillZeros(local, 4 * words);
   else
     fillWords(local, word, words);
 }
@@ -80,10 +90,7 @@ ROUTINE void clearFaces(uint32_t local, int32_t rows, int32_t columns, uint32_t 
   for (int32_t face = 0; face < int32_t{kFaces}; ++face, local += kFaceSide * rowBytes) {
     uint32_t keptColumns = clampToFace(columns - face % 2 * int32_t{kFaceSide});
     uint32_t keptRows = keptColumns == 0 ? 0 : clampToFace(rows - face / 2 * int32_t{kFaceSide});
-    // The NoC clears whole rows much faster than stores do.
-    if (keptRows < kFaceSide)
-      startRead(local + keptRows * rowBytes, {own().ownTile, addressOf(shared().zeros)},
-                (kFaceSide - keptRows) * rowBytes);
+    fillZeros(local + keptRows * rowBytes, (kFaceSide - keptRows) * rowBytes);
     for (uint32_t row = 0; row < keptRows && keptColumns < kFaceSide; ++row)
       clearRowEnd(local + row * rowBytes, keptColumns * bytesPerElement, rowBytes);
   }

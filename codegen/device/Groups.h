@@ -1,14 +1,11 @@
 #pragma once
 
-// Multicast, and the barrier. A receiver adds to its sender's counter when it has room; the sender then multicasts the
-// data and a flag. Whoever waits for a word puts it back to zero, before the step that lets anyone change it again.
+// Shared FIFOs, and the barrier. Whoever waits for a word that others change puts it back to zero, before the step that
+// lets anyone change it again.
 
 #include "codegen/device/Reader.h"
 
 namespace tilewright::device {
-
-/// The reader alone uses NoC 0, so no other request can come between the packets of a linked multicast.
-using SignalSlot = Noc<0, 1>;
 
 inline NocAddress here(const volatile void *pointer) { return {own().ownTile, addressOf(pointer)}; }
 
@@ -17,7 +14,7 @@ constexpr uint32_t receiversOf(uint32_t first, uint32_t last) {
          1;
 }
 
-inline void addOne(NocAddress counter) {
+ROUTINE void addOne(NocAddress counter) {
   SignalSlot::add(1, counter, here(&shared().discarded));
   add(own().atomicsDue, 1);
 }
@@ -27,48 +24,39 @@ inline void awaitAndClear(volatile Signal &signal, uint32_t value) {
   storeAndWait(signal.value, 0);
 }
 
-/// The packets are linked, so that their path is reserved once. All share a static channel, and arrive in order.
-ROUTINE void sendToGroup(uint32_t from, uint32_t to, uint32_t bytes, uint32_t first, uint32_t last) {
-  uint32_t group = SignalSlot::rectangle(tileOfWorker(first), tileOfWorker(last));
-  for (uint32_t sent = 0; sent < bytes; sent += noc::kMaxBytes) {
-    bool isLast = bytes - sent <= noc::kMaxBytes;
-    SignalSlot::issue(noc::kMulticast | (isLast ? 0 : noc::kLinked), {own().ownTile, from + sent}, {group, to + sent},
-                      isLast ? bytes - sent : noc::kMaxBytes);
-    add(own().writesDue, receiversOf(first, last));
-  }
+constexpr uint32_t groupOf(uint32_t first, uint32_t last) {
+  return SignalSlot::rectangle(tileOfWorker(first), tileOfWorker(last));
 }
 
-ROUTINE void gather(uint32_t channel, uint32_t sender, uint32_t first, uint32_t last) {
-  volatile Signal &gathered = shared().gathered[channel];
-  if (own().worker == sender)
-    awaitAndClear(gathered, receiversOf(first, last));
-  else
-    addOne({tileOfWorker(sender), addressOf(&gathered)});
+/// Each page has a counter of its own, or a receiver that is ahead would be counted for one that is behind.
+inline uint32_t roomOf(Fifo fifo, uint32_t channel) {
+  return addressOf(&shared().room[channel + own().pages[fifo.number] % fifo.pages]);
 }
 
-ROUTINE void multicast(uint32_t local, uint32_t bytes, uint32_t first, uint32_t last) {
-  if (first == last)
-    return;
-  awaitReads();
-  // Stores reach L1 in order, so this one shows that the reader's own part of the data is there.
-  storeAndWait(shared().one.value, 1);
-  sendToGroup(local, local, bytes, first, last);
+INLINE_ROUTINE void send(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel, uint32_t first, uint32_t last) {
+  volatile Batch &batch = currentBatch();
+  batch.group = groupOf(first, last);
+  batch.room = from == 0 ? roomOf(FIFO, channel) : 0;
+  batch.from = FIFO.page() + from;
+  batch.bytes = to - from;
+  batch.fifo = number;
+  batch.receivers = receiversOf(first, last);
+  closeBatch(0, to == pageBytes ? FIFO.advance() : 0);
 }
 
-ROUTINE void disperse(uint32_t sender, uint32_t first, uint32_t last) {
-  volatile Signal &dispersed = shared().dispersed[sender];
-  if (own().worker != sender)
-    return awaitAndClear(dispersed, 1);
-  if (first == last)
-    return;
-  sendToGroup(addressOf(&shared().one), addressOf(&dispersed), sizeof(uint32_t), first, last);
-  ReadSlot::awaitSent();
+INLINE_ROUTINE void receive(FIFO_PARAMETERS, uint32_t channel, uint32_t sender) {
+  addOne({tileOfWorker(sender), roomOf(FIFO, channel)});
+  FIFO.advance();
 }
 
 /// NoC 0 reaches the whole grid soonest from the first worker.
 ROUTINE void barrier() {
-  gather(kMulticastChannels, 0, 0, kWorkers - 1);
-  disperse(0, 0, kWorkers - 1);
+  if (own().worker != 0) {
+    addOne({tileOfWorker(0), addressOf(&shared().arrived)});
+    return awaitAndClear(shared().released, 1);
+  }
+  awaitAndClear(shared().arrived, kWorkers - 1);
+  multicast(addressOf(&shared().one), addressOf(&shared().released), 4, groupOf(0, kWorkers - 1), kWorkers - 1, true);
 }
 
 inline void setUpGroups() {

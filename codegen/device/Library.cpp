@@ -30,7 +30,7 @@ ENTRY(startWriter, runWriter, kMoverStackTop)
 
 ROUTINE void resetVariables() {
 #pragma unroll 8
-  for (uint32_t offset = 0; offset < sizeof(Variables); offset += 4)
+  for (uint32_t offset = 0; offset < __builtin_offsetof(Variables, batches); offset += 4)
     wordAt(kVariablesAddress + offset) = 0;
   own().worker = shared().worker;
 }

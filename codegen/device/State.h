@@ -32,10 +32,11 @@ struct alignas(16) Signal {
 
 /// The words in L1. Those that other workers change start at zero, and every launch leaves them so.
 struct Shared {
-  /// How many receivers of a group have room. The last channel is the barrier's.
-  Signal gathered[kMulticastChannels + 1];
-  /// For each sender, whether its data has arrived.
-  Signal dispersed[kMostWorkers];
+  /// How many receivers have room for a page.
+  Signal room[kMulticastChannels];
+  /// The barrier: how many workers have come, and whether they may go on.
+  Signal arrived;
+  Signal released;
   Signal one;
   Signal discarded;
   Signal routersDone;
@@ -46,7 +47,9 @@ struct Shared {
   uint32_t isDstDefined;
   uint32_t kernelsBegun;
   uint32_t kernelsEnded[kFollowers];
-  uint32_t pushed[kFifos];
+  alignas(16) uint32_t pushed[kFifos];
+  /// What a sender multicasts to its receivers' `pushed`.
+  alignas(16) uint32_t sent[kFifos];
   uint32_t popped[kFifos];
   /// One face of the widest format.
   alignas(32) uint32_t zeros[kFaceSide * kFaceSide];
@@ -55,6 +58,16 @@ static_assert(sizeof(Shared) <= kCountersBytes);
 
 /// How many pushed pages may wait for their reads.
 inline constexpr uint32_t kBatches = 8;
+
+/// What the reader does when some reads have landed.
+struct Batch {
+  /// The address of the FIFO's count of pushed pages, or 0 if the FIFO is shared.
+  uint32_t pushed;
+  /// The new count, or 0 if the page is not complete yet.
+  uint32_t count;
+  /// For a shared FIFO: some bytes go to the group, once the counter at `room`, if any, has counted all receivers.
+  uint32_t fifo, receivers, group, room, from, bytes;
+};
 
 /// The words in private RAM. Each core has its own copy, and clears it when it starts.
 struct Variables {
@@ -73,9 +86,6 @@ struct Variables {
   uint32_t openBatchCounter;
   uint32_t batchesClosed;
   uint32_t batchesPublished;
-  /// For each closed batch, the address of its FIFO's count of pushed pages, and the value to publish there.
-  uint32_t batchFifo[kBatches];
-  uint32_t batchCount[kBatches];
 
   // The threads of the coprocessor.
   /// The first row of the current section of Dst, and what turns it into the next one's.
@@ -83,6 +93,9 @@ struct Variables {
   uint32_t sectionFlip;
   /// What the unpacker or the packers are set up for; 0 for nothing.
   uint32_t setup;
+
+  /// Last, since they need no clearing.
+  Batch batches[kBatches];
 };
 static_assert(sizeof(Variables) <= kVariablesBytes);
 

@@ -94,6 +94,8 @@ LogicalResult FifoOp::verify() {
 LogicalResult ReserveOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult PushOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult FrontOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult SendOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult ReceiveOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult PopOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult FetchOp::verify() { return verifyWholeElements(*this, getFormat()); }
 LogicalResult ClearPaddingOp::verify() { return verifyWholeElements(*this, getFormat()); }

@@ -141,7 +141,7 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
     type = RankedTensorType::get(domain.drop_back(reduction.dimensions), type);
   auto generic = GenericOp::create(
       builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
-      reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, nullptr, nullptr, nullptr);
+      reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, nullptr, nullptr, nullptr, nullptr);
   generic.getBody().takeBody(bodyRegion);
   generic.getCombiner().takeBody(combiner);
   generic.getEpilogue().takeBody(epilogue);

@@ -167,6 +167,26 @@ LogicalResult verifySchedule(GenericOp generic) {
 
 } // namespace
 
+LogicalResult DealAttr::verify(function_ref<InFlightDiagnostic()> emitError, ArrayRef<int64_t> parts,
+                               ArrayRef<int64_t> each, ArrayRef<int64_t> steps) {
+  constexpr int64_t kMostWorkers = 1 << 10;
+  auto isWithin = [](ArrayRef<int64_t> values, int64_t least, int64_t most) {
+    return values.size() == 3 && *llvm::min_element(values) >= least && *llvm::max_element(values) <= most;
+  };
+  if (!isWithin(parts, 1, kMostWorkers) || !isWithin(each, 0, INT32_MAX) || !isWithin(steps, 0, kMostWorkers))
+    return emitError() << "a deal needs three positive parts, and three sizes and steps that are not negative";
+  SmallVector<std::pair<int64_t, int64_t>> axes;
+  for (auto [step, count] : llvm::zip_equal(steps, parts))
+    if (count > 1)
+      axes.emplace_back(step, count);
+  llvm::sort(axes);
+  int64_t spanned = 1;
+  for (auto [step, count] : axes)
+    if (step < std::exchange(spanned, spanned + step * (count - 1)))
+      return emitError() << "a deal needs each step to pass all the workers that the smaller ones reach";
+  return success();
+}
+
 bool GenericOp::isSumOfProducts() {
   auto isSole = [](Region &region, auto isWanted) {
     Block &block = region.front();

@@ -11,7 +11,7 @@ namespace {
 /// Two phases use all but the last bit of the left operand, and all of the right (docs/numerics.md).
 constexpr int64_t kFidelityPhases = 2;
 /// A sender reads the next piece of a page while the last one is on its way.
-constexpr int64_t kTilesPerMulticast = 32;
+constexpr int64_t kTilesPerMulticast = 16;
 
 /// Workers that need the same tiles of a factor.
 struct Group {
@@ -37,104 +37,118 @@ public:
   /// A page has `lines` of `tilesPerLine` tiles each.
   Feed(KernelBuilder &kernel, unsigned input, int64_t lines, int64_t tilesPerLine, int64_t pages)
       : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(lines),
-        tilesPerLine_(tilesPerLine) {
+        tilesPerLine_(tilesPerLine), length_(kernel.generic().getDomain().back()) {
     int64_t pageBytes = lines * tilesPerLine * reader.bytes();
-    fifo = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, pages * pageBytes);
-    length_ = kernel.generic().getDomain().back();
+    if (!reader.isLocal())
+      fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, pages * pageBytes);
     clearsPadding_ = length_ % kTileSide != 0 && !hasZeroPadding(kernel.generic().getInputs()[input], reader, isLeft_);
   }
 
-  struct Tile {
-    Words coordinates;
-    Word exists;
+  /// Tiles that follow one another along the factor's columns. `count` may be less than 1.
+  struct Stretch {
+    Words first;
+    Word count;
   };
 
-  void feedPage(function_ref<Tile(Word line, Word inLine)> tileAt) {
-    Word page = kernel_.word<tensix::ReserveOp>(fifo);
+  /// Returns the page's address for the unpacker. A right line is a stretch, and so is a left page from any line on.
+  Word open(function_ref<Stretch(Word line)> stretchAt) {
+    if (!fifo_)
+      return reader.addressOf(stretchAt(0).first);
+    Word page = kernel_.word<tensix::ReserveOp>(fifo_);
     int64_t lineBytes = tilesPerLine_ * reader.bytes();
     auto readLines = [&](Word from, Word to) {
-      kernel_.loop(from, to, 1, [&](Word line) {
-        kernel_.loop(tilesPerLine_, [&](Word inLine) {
-          Tile tile = tileAt(line, inLine);
-          kernel_.when(tile.exists,
-                       [&] { readTile(tile.coordinates, page + line * lineBytes + inLine * reader.bytes()); });
-        });
-      });
+      if (isLeft_) {
+        Stretch all = stretchAt(from);
+        return readStretch({all.first, min(all.count, to - from)}, page + from * lineBytes);
+      }
+      kernel_.loop(from, to, 1, [&](Word line) { readStretch(stretchAt(line), page + line * lineBytes); });
     };
-    if (group) {
-      int64_t piece = std::max<int64_t>(kTilesPerMulticast / tilesPerLine_, 1);
-      Word sends = kernel_.worker() == group->sender;
-      // The first reads are under way while the group gathers.
-      kernel_.loop(0, lines_, piece, [&](Word from) {
-        Word to = min(from + piece, lines_);
-        kernel_.when(sends, [&] { readLines(from, to); });
-        kernel_.when(from == 0,
-                     [&] { kernel_.emit<tensix::GatherOp>(group->channel, group->sender, group->first, group->last); });
-        kernel_.when(sends, [&] {
-          kernel_.emit<tensix::MulticastOp>(page + from * lineBytes, (to - from) * lineBytes, group->first,
-                                            group->last);
-        });
-      });
-      kernel_.emit<tensix::DisperseOp>(group->sender, group->first, group->last);
-    } else {
+    if (!group) {
       readLines(0, lines_);
+      kernel_.emit<tensix::PushOp>(fifo_);
+    } else {
+      int64_t piece =
+          llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
+      auto sendPieces = [&] {
+        kernel_.loop(0, lines_, piece, [&](Word from) {
+          Word to = min(from + piece, lines_);
+          readLines(from, to);
+          kernel_.emit<tensix::SendOp>(fifo_, from * lineBytes, to * lineBytes, group->channel, group->first,
+                                       group->last);
+        });
+      };
+      kernel_.when(kernel_.worker() == group->sender, sendPieces,
+                   [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, group->channel, group->sender); });
     }
-    kernel_.emit<tensix::PushOp>(fifo);
+    return kernel_.word<tensix::FrontOp>(fifo_);
+  }
+
+  void close() {
+    if (fifo_)
+      kernel_.emit<tensix::PopOp>(fifo_);
   }
 
   TileReader reader;
-  Value fifo;
   std::optional<Group> group;
 
 private:
-  void readTile(const Words &tile, Word local) {
-    reader.read(tile, local);
-    // Both factors are cleared, since garbage may be NaN.
-    Word tail = length_ % kTileSide, side = kTileSide;
-    kernel_.when(clearsPadding_ ? tile.back() == length_ / kTileSide : 0, [&] {
-      kernel_.emit<tensix::ClearPaddingOp>(reader.format(), local, isLeft_ ? side : tail, isLeft_ ? tail : side);
+  void readStretch(const Stretch &stretch, Word local) {
+    size_t axis = stretch.first.size() - (isLeft_ ? 1 : 2);
+    kernel_.when(0 < stretch.count, [&] {
+      kernel_.stride(stretch.count, [&](Word done) {
+        Words tile = stretch.first;
+        tile[axis] = tile[axis] + done;
+        Word address = local + done * reader.bytes();
+        Word count = reader.readSome(tile, clearsPadding_ ? 1 : stretch.count - done, address);
+        // Both factors are cleared, since garbage may be NaN.
+        Word tail = length_ % kTileSide, side = kTileSide;
+        kernel_.when(clearsPadding_ ? tile.back() == length_ / kTileSide : 0, [&] {
+          kernel_.emit<tensix::ClearPaddingOp>(reader.format(), address, isLeft_ ? side : tail, isLeft_ ? tail : side);
+        });
+        return count;
+      });
     });
   }
 
   KernelBuilder &kernel_;
+  Value fifo_;
   bool isLeft_, clearsPadding_;
   int64_t lines_, tilesPerLine_, length_;
 };
 
-/// Parts take batches, rows and strips in turn. All workers make the same trips, which keeps multicast groups in step,
-/// and skip the work on tiles past the end.
+/// All workers make the same trips, which keeps multicast groups in step, and skip the work on tiles past the end.
 class ContractionKernel {
 public:
   explicit ContractionKernel(KernelBuilder &kernel)
       : kernel_(kernel), generic_(kernel.generic()), plan_(generic_),
         left_(kernel, 0, plan_.depth, 1, plan_.leftPages()),
         right_(kernel, 1, plan_.strips * plan_.depth, plan_.width, plan_.rightPages()),
-        epilogueInputs_(kernel, generic_->getOpOperands().drop_front(2), kSmallFifoBytes / 2),
+        epilogueInputs_(kernel, generic_->getOpOperands().drop_front(2), plan_.width, kSmallFifoBytes / 2),
         results_(kernel, tensix::Thread::Pack, kSmallFifoBytes / 2) {}
 
   void emit(int64_t channel) {
-    Word worker = kernel_.worker();
-    Word inner = worker % plan_.stride, outer = worker / plan_.stride % plan_.outerParts();
-    Word batchPart = worker / (plan_.stride * plan_.outerParts());
-    rowPart_ = plan_.rowsInner ? inner : outer;
-    columnPart_ = plan_.rowsInner ? outer : inner;
-
-    // Senders lie on two diagonals, so that their reads spread over the NoC's rows and columns.
-    auto groupOf = [&](bool isInner, int64_t diagonal) {
-      int64_t step = isInner ? 1 : plan_.stride, size = isInner ? plan_.innerParts() : plan_.outerParts();
-      Word first = worker - (isInner ? inner : outer) * step;
-      Word member = ((isInner ? worker / plan_.stride : inner) + diagonal) % size;
-      return Group{first, first + (size - 1) * step, first + member * step, kernel_.parameter(channel) + diagonal};
-    };
-    if (plan_.multicastsLeft())
-      left_.group = groupOf(!plan_.rowsInner, 0);
-    if (plan_.multicastsRight())
-      right_.group = groupOf(plan_.rowsInner, 1);
-
-    kernel_.when((inner < plan_.innerParts()) & (batchPart < plan_.batchParts), [&] {
-      kernel_.loop(batchPart, plan_.shape.batches, plan_.batchParts, [&](Word batch) {
+    const Deal &deal = plan_.deal;
+    kernel_.withParts(deal, [&](const std::array<Word, 3> &parts) {
+      // Senders lie on two diagonals, so that their reads spread over the NoC's rows and columns.
+      auto groupAlong = [&](unsigned axis, unsigned across, int64_t diagonal) {
+        Word first = kernel_.worker() - parts[axis] * deal.steps[axis];
+        Word member = (parts[across] + parts[kBatches] * deal.parts[across] + diagonal) % deal.parts[axis];
+        return Group{first, first + (deal.parts[axis] - 1) * deal.steps[axis], first + member * deal.steps[axis],
+                     kernel_.parameter(channel) + diagonal * kMostFactorPages};
+      };
+      if (plan_.multicastsLeft())
+        left_.group = groupAlong(kColumns, kRows, 0);
+      if (plan_.multicastsRight())
+        right_.group = groupAlong(kRows, kColumns, 1);
+      for (unsigned axis : kAxes) {
+        int64_t tiles = plan_.shape.tiles()[axis];
+        first_[axis] = parts[axis] * deal.each[axis];
+        own_[axis] =
+            deal.parts[axis] * deal.each[axis] == tiles ? deal.each[axis] : min(deal.each[axis], tiles - first_[axis]);
+      }
+      kernel_.loop(own_[kBatches], [&](Word batch) {
         batch_ = batch;
-        batchIndex_ = delinearize(batch, generic_.getDomain().drop_back(3));
+        batchIndex_ = delinearize(first_[kBatches] + batch, generic_.getDomain().drop_back(3));
         kernel_.loop(plan_.panelsEach(), [&](Word panel) {
           panel_ = panel;
           plan_.isResident() ? emitResidentPanel() : emitStreamedPanel();
@@ -144,40 +158,44 @@ public:
   }
 
 private:
-  Word rowAt(Word step) const { return step * plan_.rowParts + rowPart_; }
-  Word firstColumnOf(Word strip) const {
-    return ((panel_ * plan_.strips + strip) * plan_.columnParts + columnPart_) * plan_.width;
-  }
-  Word rowExists(Word row) const { return plan_.shape.rows % plan_.rowParts == 0 ? 1 : row < plan_.shape.rows; }
-  Word columnExists(Word column) const {
-    return plan_.columnsEach() * plan_.columnParts == plan_.shape.columns ? 1 : column < plan_.shape.columns;
-  }
+  // Rows and columns count from this worker's first.
+  Word firstColumnOf(Word strip) const { return (panel_ * plan_.strips + strip) * plan_.width; }
+  Word rowExists(Word row) const { return own_[kRows].known() ? 1 : row < own_[kRows]; }
+  bool hasAllColumns() const { return own_[kColumns].known() == plan_.panelsEach() * plan_.strips * plan_.width; }
+  Word columnExists(Word column) const { return hasAllColumns() ? 1 : column < own_[kColumns]; }
   Words tileAt(std::initializer_list<Word> matrix) const {
     Words tile = batchIndex_;
     tile.append(matrix);
     return tile;
   }
-
-  void feedLeft(Word row, Word chunk) {
-    left_.feedPage(
-        [&](Word line, Word) { return Feed::Tile{tileAt({row, 0, chunk * plan_.depth + line}), rowExists(row)}; });
+  Words tileAt(Word row, Word column) const { return tileAt({first_[kRows] + row, first_[kColumns] + column}); }
+  ResultTile resultAt(Word row, Word column) const {
+    const Triple &each = plan_.deal.each;
+    Word rows = (first_[kBatches] + batch_) * plan_.shape.rows + first_[kRows] + row;
+    return {rows * plan_.shape.columns + first_[kColumns] + column,
+            (batch_ * each[kRows] + row) * each[kColumns] + column};
   }
 
-  void feedRight(Word chunk) {
-    right_.feedPage([&](Word line, Word inLine) {
+  Word openLeft(Word row, Word chunk) {
+    return left_.open([&](Word line) {
+      return Feed::Stretch{tileAt({first_[kRows] + row, 0, chunk * plan_.depth + line}),
+                           kernel_.choose(rowExists(row), [&] { return Word(plan_.depth); }, 0)};
+    });
+  }
+
+  Word openRight(Word chunk) {
+    return right_.open([&](Word line) {
       Words place = delinearize(line, {plan_.strips, plan_.depth});
-      Word column = firstColumnOf(place[0]) + inLine;
-      return Feed::Tile{tileAt({0, column, chunk * plan_.depth + place[1]}), columnExists(column)};
+      Word column = firstColumnOf(place[0]);
+      return Feed::Stretch{tileAt({0, first_[kColumns] + column, chunk * plan_.depth + place[1]}),
+                           hasAllColumns() ? plan_.width : min(plan_.width, own_[kColumns] - column)};
     });
   }
 
   void emitResidentPanel() {
-    feedRight(0);
-    Word panel = kernel_.word<tensix::FrontOp>(right_.fifo);
-    kernel_.loop(plan_.rowsEach(), [&](Word step) {
-      Word row = rowAt(step);
-      feedLeft(row, 0);
-      Word left = kernel_.word<tensix::FrontOp>(left_.fifo);
+    Word panel = openRight(0);
+    kernel_.loop(plan_.rowsEach(), [&](Word row) {
+      Word left = openLeft(row, 0);
       kernel_.loop(plan_.strips, [&](Word strip) {
         Word column = firstColumnOf(strip);
         kernel_.when(rowExists(row) & columnExists(column), [&] {
@@ -186,22 +204,20 @@ private:
           finishStrip(row, column);
         });
       });
-      kernel_.emit<tensix::PopOp>(left_.fifo);
+      left_.close();
     });
-    kernel_.emit<tensix::PopOp>(right_.fifo);
+    right_.close();
   }
 
   void emitStreamedPanel() {
-    kernel_.loop(plan_.rowsEach(), [&](Word step) {
-      Word row = rowAt(step), column = firstColumnOf(0), exists = rowExists(row) & columnExists(column);
+    kernel_.loop(plan_.rowsEach(), [&](Word row) {
+      Word column = firstColumnOf(0), exists = rowExists(row) & columnExists(column);
       kernel_.when(exists, [&] { startStrip(); });
       kernel_.loop(plan_.shape.depth / plan_.depth, [&](Word chunk) {
-        feedRight(chunk);
-        feedLeft(row, chunk);
-        Word right = kernel_.word<tensix::FrontOp>(right_.fifo), left = kernel_.word<tensix::FrontOp>(left_.fifo);
+        Word right = openRight(chunk), left = openLeft(row, chunk);
         kernel_.when(exists, [&] { multiply(left, right); });
-        kernel_.emit<tensix::PopOp>(left_.fifo);
-        kernel_.emit<tensix::PopOp>(right_.fifo);
+        left_.close();
+        right_.close();
       });
       kernel_.when(exists, [&] { finishStrip(row, column); });
     });
@@ -250,18 +266,18 @@ private:
       }
     };
     if (!generic_.getEpilogue().empty()) {
-      forEachColumn([&](Word column) { epilogueInputs_.read(tileAt({row, column})); });
+      forEachColumn([&](Word column) { epilogueInputs_.read(tileAt(row, column)); });
       forEachSlot([&](ArrayRef<int32_t> slots) {
-        epilogueInputs_.load(plan_.width);
-        epilogueInputs_.map(tileAt({row, firstColumn + slots[0]}), {{slots[0], left_.reader.elementType()}}, slots,
-                            results_.areCoarse(), copyOf(generic_.getEpilogue()));
+        Words tile = tileAt(row, firstColumn + slots[0]);
+        epilogueInputs_.load(tile);
+        epilogueInputs_.map(tile, {{slots[0], left_.reader.elementType()}}, slots, results_.areCoarse(),
+                            copyOf(generic_.getEpilogue()));
       });
     }
     kernel_.emit<tensix::CommitDstOp>();
-    forEachSlot([&](ArrayRef<int32_t> slots) { results_.pack(slots); });
+    forEachSlot([&](ArrayRef<int32_t> slots) { results_.pack(resultAt(row, firstColumn + slots[0]), slots); });
     kernel_.emit<tensix::ReleaseDstOp>();
-    forEachColumn(
-        [&](Word column) { results_.write((batch_ * plan_.shape.rows + row) * plan_.shape.columns + column); });
+    forEachColumn([&](Word column) { results_.write(resultAt(row, column).number); });
   }
 
   KernelBuilder &kernel_;
@@ -270,8 +286,9 @@ private:
   Feed left_, right_;
   OperandGroup epilogueInputs_;
   ResultGroup results_;
-  /// This worker's parts, and where its loops stand.
-  Word rowPart_, columnPart_, batch_, panel_;
+  /// This worker's first tile and count of tiles along each axis, and where its loops stand.
+  std::array<Word, 3> first_, own_;
+  Word batch_, panel_;
   Words batchIndex_;
 };
 

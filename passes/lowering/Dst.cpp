@@ -53,6 +53,31 @@ Value buildPosition(OpBuilder &builder, Location location, const TileAccess &iot
 
 int64_t bytesOf(Value result) { return tileBytesOf(tilesOf(result).getFormat()); }
 
+/// Whether some reader takes a tile of `result`, which has one row, to hold that row throughout.
+bool needsRowRepeated(Value result, int depth) {
+  auto isElsewhere = [](Operation *user) { return !isa<GenericOp, ViewOp>(user); };
+  return depth == 0 || llvm::any_of(result.getUsers(), isElsewhere) ||
+         llvm::any_of(readersOf(result), [&](OpOperand *read) {
+           ReadKind kind = tileAccessOf(*read).kind;
+           if (kind != ReadKind::Whole)
+             return kind == ReadKind::Transposed;
+           return shapeOf(read->get())[roleOf(*read).axes.row] != 1 ||
+                  llvm::any_of(read->getOwner()->getResults(),
+                               [&](Value next) { return needsRowRepeated(next, depth - 1); });
+         });
+}
+
+/// How many rows of each tile the vector unit must compute.
+uint32_t rowsOf(GenericOp generic) {
+  constexpr int kFarthestReader = 6;
+  int64_t rows = generic.getParallelShape().drop_back().back();
+  if (generic.getTiling() == Tiling::FoldRows || (rows == 1 && llvm::any_of(generic.getResults(), [](Value result) {
+                                                    return needsRowRepeated(result, kFarthestReader);
+                                                  })))
+    return kTileSide;
+  return std::min(rows, kTileSide);
+}
+
 } // namespace
 
 Slots slotsFrom(int64_t first, TypeRange types) {
@@ -65,6 +90,7 @@ Slots slotsFrom(int64_t first, TypeRange types) {
 void emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32_t> outputs, bool coarse, ScalarBuilder body) {
   kernel.useSlots(*llvm::max_element(outputs) + 1);
   auto map = kernel.emit<tensix::MapOp>(ArrayRef<int32_t>(numbersOf(inputs)), outputs, coarse, IntegerAttr());
+  map.setRows(rowsOf(kernel.generic()));
   fillVectorRegion(map.getBody(), inputs, body);
   // The unpacker and packer alone convert formats, transpose and broadcast.
   Block &block = map.getBody().front();
@@ -74,69 +100,93 @@ void emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32_t> outpu
 
 void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Region &combiner) {
   auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr());
+  fold.setRows(rowsOf(kernel.generic()));
   Slots pairs = slots;
   pairs.append(slots);
   fillVectorRegion(fold.getBody(), pairs, copyOf(combiner));
 }
 
-OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> operands, int64_t fifoBudget)
+OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> operands, int64_t firstSlot,
+                           int64_t fifoBudget, ArrayRef<unsigned> inner, int64_t results)
     : kernel_(kernel) {
-  int64_t pageBytes = 0;
-  for (OpOperand &operand : operands)
-    pageBytes += readers_.emplace_back(kernel, operand).bytes();
-  if (pageBytes > 0)
-    fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, fifoBudget);
-}
-
-void OperandGroup::read(ArrayRef<Word> tile) {
-  if (!fifo_)
-    return;
-  Word local = kernel_.word<tensix::ReserveOp>(fifo_);
-  for (TileReader &reader : readers_) {
-    if (reader.isStored())
-      reader.read(tile, local);
-    local = local + reader.bytes();
+  for (OpOperand &operand : operands) {
+    TileReader reader(kernel, operand);
+    bool changes = inner.empty() || static_cast<int64_t>(operands.size()) + results > kValueSlots + 1 ||
+                   llvm::any_of(inner, [&](unsigned dimension) { return reader.access().access.dependsOn(dimension); });
+    operands_.push_back({reader, changes ? Changing : Steady});
   }
-  kernel_.emit<tensix::PushOp>(fifo_);
+  // Results overwrite the changing operands; with none of those, all might not fit.
+  if (llvm::none_of(operands_,
+                    [](const Operand &operand) { return operand.pace == Changing && operand.reader.isStored(); }))
+    for (Operand &operand : operands_)
+      operand.pace = Changing;
+
+  for (Pace pace : {Changing, Steady}) {
+    int64_t pageBytes = 0;
+    for (Operand &operand : operands_) {
+      if (operand.pace == pace && operand.reader.isStored()) {
+        operand.slot = static_cast<int32_t>(firstSlot++);
+        kernel.useSlots(firstSlot);
+      }
+      pageBytes += operand.takesPageAt(pace) ? operand.reader.bytes() : 0;
+    }
+    if (pageBytes > 0) {
+      int64_t budget = inner.empty() ? fifoBudget : fifoBudget / 2;
+      fifos_[pace] = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, budget);
+    }
+    firstSlot = std::max(firstSlot, results);
+  }
 }
 
-void OperandGroup::load(int64_t first) {
-  if (!fifo_)
+void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
+  if (!fifos_[pace])
     return;
-  loaded_.clear();
-  Word local = kernel_.word<tensix::FrontOp>(fifo_);
-  for (const TileReader &reader : readers_) {
-    if (!reader.isStored())
+  Word local = kernel_.word<tensix::ReserveOp>(fifos_[pace]);
+  for (Operand &operand : operands_)
+    if (operand.takesPageAt(pace))
+      operand.reader.read(tile, std::exchange(local, local + operand.reader.bytes()));
+  kernel_.emit<tensix::PushOp>(fifos_[pace]);
+}
+
+void OperandGroup::load(ArrayRef<Word> tile, Pace pace) {
+  Word local = fifos_[pace] ? kernel_.word<tensix::FrontOp>(fifos_[pace]) : 0;
+  for (auto &[reader, own, slot] : operands_) {
+    if (own != pace || !reader.isStored())
       continue;
-    loaded_.push_back({static_cast<int32_t>(first), reader.elementType()});
-    kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), local, first++);
-    local = local + reader.bytes();
+    Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + reader.bytes());
+    kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot);
   }
-  kernel_.useSlots(first);
-  kernel_.emit<tensix::PopOp>(fifo_);
+  if (fifos_[pace])
+    kernel_.emit<tensix::PopOp>(fifos_[pace]);
 }
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, bool coarse,
                        ScalarBuilder body) {
-  auto firstPositions = llvm::map_to_vector(readers_, [&](TileReader &reader) {
-    return reader.isStored() ? nullptr : kernel_.valueOf(reader.firstPosition(tile));
-  });
   Slots inputs = leading;
-  inputs.append(loaded_);
+  SmallVector<Value> firstPositions;
+  for (auto &[reader, pace, slot] : operands_) {
+    firstPositions.push_back(reader.isStored() ? nullptr : kernel_.valueOf(reader.firstPosition(tile)));
+    if (reader.isStored())
+      inputs.push_back({slot, reader.elementType()});
+  }
   emitMap(kernel_, inputs, outputs, coarse, [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Value> arguments(values.take_front(leading.size()));
     size_t next = leading.size();
-    for (auto [reader, first] : llvm::zip_equal(readers_, firstPositions))
-      arguments.push_back(first ? buildPosition(builder, kernel_.generic().getLoc(), reader.access(), first)
+    for (auto [operand, first] : llvm::zip_equal(operands_, firstPositions))
+      arguments.push_back(first ? buildPosition(builder, kernel_.generic().getLoc(), operand.reader.access(), first)
                                 : values[next++]);
     return body(builder, arguments);
   });
 }
 
 ResultGroup::ResultGroup(KernelBuilder &kernel, tensix::Thread producer, int64_t fifoBudget)
-    : kernel_(kernel), results_(kernel.generic().getResults()),
-      fifo_(kernel.addFifo(producer, tensix::Thread::Writer, llvm::sum_of(llvm::map_range(results_, bytesOf)),
-                           fifoBudget)) {}
+    : kernel_(kernel), results_(kernel.generic()->getResults()) {
+  int64_t pageBytes = 0;
+  for (OpResult result : results_)
+    pageBytes += isLocal(result) ? 0 : bytesOf(result);
+  if (pageBytes > 0)
+    fifo_ = kernel.addFifo(producer, tensix::Thread::Writer, pageBytes, fifoBudget);
+}
 
 bool ResultGroup::areCoarse() const {
   return llvm::all_of(results_, [](Value result) {
@@ -144,22 +194,32 @@ bool ResultGroup::areCoarse() const {
   });
 }
 
-void ResultGroup::pack(ArrayRef<int32_t> slots) {
-  Word local = kernel_.word<tensix::ReserveOp>(fifo_);
-  for (auto [result, slot] : llvm::zip_equal(results_, slots)) {
-    kernel_.emit<tensix::PackOp>(tilesOf(result).getFormat(), slot, local);
-    local = local + bytesOf(result);
-  }
-  kernel_.emit<tensix::PushOp>(fifo_);
+void ResultGroup::fill(ResultTile tile, function_ref<void(size_t, Word)> produce) {
+  Word local = fifo_ ? kernel_.word<tensix::ReserveOp>(fifo_) : 0;
+  for (OpResult result : results_)
+    produce(result.getResultNumber(), isLocal(result) ? kernel_.parameter(Value(result)) + tile.slot * bytesOf(result)
+                                                      : std::exchange(local, local + bytesOf(result)));
+  if (fifo_)
+    kernel_.emit<tensix::PushOp>(fifo_);
+}
+
+void ResultGroup::pack(ResultTile tile, ArrayRef<int32_t> slots) {
+  fill(tile, [&](size_t result, Word address) {
+    kernel_.emit<tensix::PackOp>(tilesOf(results_[result]).getFormat(), slots[result], address);
+  });
 }
 
 void ResultGroup::writePieces(Word tile, function_ref<void(Piece)> forEachPiece) {
+  if (!fifo_)
+    return;
   Word local = kernel_.word<tensix::FrontOp>(fifo_);
-  for (Value result : results_) {
+  for (OpResult result : results_) {
+    if (isLocal(result))
+      continue;
     forEachPiece([&](Word element, int64_t elements) {
       Word offset = element * (bytesOf(result) / kTileElements);
       kernel_.emit<tensix::WriteOp>(local + offset, spaceOf(result), tilesOf(result).getFormat(),
-                                    kernel_.parameter(result), tile, offset,
+                                    kernel_.parameter(Value(result)), tile, offset,
                                     Word(elements * bytesOf(result) / kTileElements));
     });
     local = local + bytesOf(result);

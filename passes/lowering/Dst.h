@@ -20,23 +20,38 @@ void emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t>
              ScalarBuilder body);
 void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner);
 
-/// Operands that are needed together. Their tiles share a page of one FIFO.
+/// Operands that are needed together. Those that are not in this worker's L1 already share a page of a FIFO.
 class OperandGroup {
 public:
-  OperandGroup(KernelBuilder &kernel, llvm::MutableArrayRef<mlir::OpOperand> operands, int64_t fifoBudget);
+  /// An operand that depends on none of the `inner` dimensions is steady: it stays in Dst while they change. It gets a
+  /// slot past the first `results`.
+  OperandGroup(KernelBuilder &kernel, llvm::MutableArrayRef<mlir::OpOperand> operands, int64_t firstSlot,
+               int64_t fifoBudget, llvm::ArrayRef<unsigned> inner = {}, int64_t results = 0);
 
-  void read(llvm::ArrayRef<Word> tile);
-  /// Loads the oldest page into the slots from `first` on.
-  void load(int64_t first);
+  enum Pace { Changing, Steady };
+  void read(llvm::ArrayRef<Word> tile, Pace pace = Changing);
+  void load(llvm::ArrayRef<Word> tile, Pace pace = Changing);
   /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded.
   void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, bool coarse,
            ScalarBuilder body);
 
 private:
+  struct Operand {
+    TileReader reader;
+    Pace pace;
+    int32_t slot = 0;
+
+    bool takesPageAt(Pace now) const { return pace == now && reader.isStored() && !reader.isLocal(); }
+  };
+
   KernelBuilder &kernel_;
-  std::vector<TileReader> readers_;
-  mlir::Value fifo_;
-  Slots loaded_;
+  std::vector<Operand> operands_;
+  std::array<mlir::Value, 2> fifos_;
+};
+
+/// A tile of the results: its number, and its place among the worker's own tiles if it stays there.
+struct ResultTile {
+  Word number, slot;
 };
 
 /// The generic's results, from Dst to where they live.
@@ -45,12 +60,13 @@ public:
   /// `producer` is the pack thread, or the reader if tiles bypass Dst.
   ResultGroup(KernelBuilder &kernel, tensix::Thread producer, int64_t fifoBudget);
 
-  mlir::Value fifo() const { return fifo_; }
   /// Whether all are floats that get rounded to bf16.
   bool areCoarse() const;
 
-  void pack(llvm::ArrayRef<int32_t> slots);
-  /// Writes the oldest page to tile number `tile` of each result.
+  /// Has `produce` put a tile of each result at an address.
+  void fill(ResultTile tile, llvm::function_ref<void(size_t result, Word address)> produce);
+  void pack(ResultTile tile, llvm::ArrayRef<int32_t> slots);
+  /// Sends the oldest tiles that do not stay here to tile number `tile` of their results.
   void write(Word tile);
   /// The same for one row or column of the tiles, all of whose rows or columns must be alike.
   void writeRow(Word tile, Word row);
@@ -61,7 +77,7 @@ private:
   void writePieces(Word tile, llvm::function_ref<void(Piece)> forEachPiece);
 
   KernelBuilder &kernel_;
-  mlir::ValueRange results_;
+  mlir::ResultRange results_;
   mlir::Value fifo_;
 };
 

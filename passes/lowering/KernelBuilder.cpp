@@ -146,6 +146,10 @@ void KernelBuilder::loop(Word from, Word to, int64_t step, function_ref<void(Wor
 }
 
 void KernelBuilder::stride(Word to, function_ref<Word(Word)> body) {
+  if (to.known() == 1) {
+    body(0);
+    return;
+  }
   // The body comes first, since `to` is positive.
   scf::WhileOp::create(
       builder_, generic_.getLoc(), builder_.getI32Type(), valueOf(0),
@@ -179,6 +183,21 @@ Word KernelBuilder::choose(Word condition, function_ref<Word()> then, Word other
   within(branch.thenBlock(), [&] { emit<scf::YieldOp>(then()); });
   within(branch.elseBlock(), [&] { emit<scf::YieldOp>(otherwise); });
   return {*this, branch.getResult(0)};
+}
+
+void KernelBuilder::withParts(const Deal &deal, function_ref<void(const std::array<Word, 3> &)> body) {
+  std::array order = kAxes;
+  llvm::sort(order, [&](unsigned a, unsigned b) { return deal.steps[a] > deal.steps[b]; });
+  std::array<Word, 3> parts;
+  Word rest = worker(), takesPart = 1;
+  for (unsigned axis : order) {
+    if (deal.parts[axis] == 1)
+      continue;
+    parts[axis] = rest / deal.steps[axis];
+    rest = rest % deal.steps[axis];
+    takesPart = takesPart & (parts[axis] < deal.parts[axis]);
+  }
+  when(takesPart & (rest == 0), [&] { body(parts); });
 }
 
 Word KernelBuilder::evaluate(AffineExpr expression, Extents extents, ArrayRef<Word> dimensions,

@@ -2,7 +2,7 @@
 
 // Writes a kernel as if it were C++: integers with operators, loops and branches with lambdas.
 
-#include "passes/mapping/TileAccess.h"
+#include "passes/mapping/Deal.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/tensix/KernelOps.h"
 #include "tilewright/tt/Index.h"
@@ -86,6 +86,8 @@ public:
   /// Notes that the kernel uses this many slots of Dst.
   void useSlots(int64_t slots) { slots_ = std::max(slots_, slots); }
 
+  int64_t slotsUsed() const { return slots_; }
+
   using Block = llvm::function_ref<void()>;
   void loop(Word from, Word to, int64_t step, llvm::function_ref<void(Word)> body);
   void loop(Word count, llvm::function_ref<void(Word)> body) { loop(0, count, 1, body); }
@@ -93,6 +95,9 @@ public:
   void stride(Word to, llvm::function_ref<Word(Word)> body);
   void when(Word condition, Block then, Block otherwise = nullptr);
   Word choose(Word condition, llvm::function_ref<Word()> then, Word otherwise);
+
+  /// Runs `body` with this worker's part along each axis, unless it has none.
+  void withParts(const Deal &deal, llvm::function_ref<void(const std::array<Word, 3> &)> body);
 
   Word evaluate(mlir::AffineExpr expression, Extents extents, llvm::ArrayRef<Word> dimensions,
                 llvm::ArrayRef<Word> symbols = {});

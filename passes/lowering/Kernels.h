@@ -7,7 +7,7 @@ namespace tilewright::tt {
 /// A copy, an element-wise generic, or a reduction on the vector unit.
 void emitVectorKernel(KernelBuilder &kernel);
 
-/// A contraction, which may use the multicast channels `channel` and `channel + 1`.
+/// A contraction, which may use kContractionChannels multicast channels from `channel` on.
 void emitContractionKernel(KernelBuilder &kernel, int64_t channel);
 
 } // namespace tilewright::tt

@@ -67,7 +67,7 @@ public:
   LogicalResult addCall(GenericOp generic) {
     KernelBuilder kernelBuilder(generic);
     if (generic.getTiling() == Tiling::Contract)
-      emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + 2));
+      emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + kContractionChannels));
     else
       emitVectorKernel(kernelBuilder);
     FailureOr<Kernel> kernel = kernelBuilder.finish();

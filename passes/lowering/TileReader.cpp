@@ -46,7 +46,7 @@ struct Slopes {
 
 TileReader::TileReader(KernelBuilder &kernel, OpOperand &operand)
     : kernel_(kernel), read_(tileAccessOf(operand)), axes_(roleOf(operand).axes), shape_(shapeOf(operand.get())),
-      location_(operand.get().getLoc()) {}
+      location_(operand.get().getLoc()), isLocal_(tt::isLocal(operand)) {}
 
 tensix::LoadMode TileReader::loadMode() const {
   return read_.kind == ReadKind::Row          ? tensix::LoadMode::Row
@@ -73,17 +73,63 @@ Word TileReader::isInside(const Point &point) {
   return inside;
 }
 
+Word TileReader::addressOf(ArrayRef<Word> tile) {
+  Value source = read_.access.source;
+  return kernel_.parameter(source) + evaluate(homeOf(source, read_.place, read_.access).slot, pointAt(tile)) * bytes();
+}
+
+TileReader::Source TileReader::locate(Value tensor, const TilePlace &place, const Access &access, const Point &point,
+                                      ArrayRef<Word> symbols) {
+  Word base = kernel_.parameter(tensor), element = evaluate(elementOf(place, access), point, symbols);
+  if (!tilesOf(tensor).getDeal())
+    return {base, evaluate(place.tile, point, symbols), element};
+  Home home = homeOf(tensor, place, access);
+  base = base + evaluate(home.slot, point, symbols) * tileBytesOf(tilesOf(tensor).getFormat());
+  return {base, evaluate(home.worker, point, symbols), element};
+}
+
+Word TileReader::fetch(Value tensor, const Source &source) {
+  return kernel_.word<tensix::FetchOp>(spaceOf(tensor), tilesOf(tensor).getFormat(), source.base, source.tile,
+                                       source.element);
+}
+
 TileReader::Source TileReader::sourceOf(const Point &point) {
   Words symbols;
   for (auto [index, bound] : llvm::zip_equal(read_.access.indices, read_.access.bounds)) {
-    TilePlace place = placeOf(index, shapeOf(index.source));
-    Word value = kernel_.word<tensix::FetchOp>(spaceOf(index.source), Format::I32, kernel_.parameter(index.source),
-                                               evaluate(place.tile, point), evaluate(elementOf(place, index), point));
+    Word value = fetch(index.source, locate(index.source, placeOf(index, shapeOf(index.source)), index, point));
     std::string message = "index {} is out of range for a dimension of extent " + std::to_string(bound) + ", in " +
                           placeNameOf(location_);
     symbols.push_back(kernel_.word<tensix::CheckIndexOp>(value, Word(bound), kernel_.parameter(message)));
   }
-  return {evaluate(read_.place.tile, point, symbols), evaluate(elementOf(read_.place, read_.access), point, symbols)};
+  return locate(read_.access.source, read_.place, read_.access, point, symbols);
+}
+
+Word TileReader::repeatsFrom(const Point &point) {
+  const Access &access = read_.access;
+  if (read_.kind == ReadKind::Elements || !access.indices.empty() || !tilesOf(access.source).getDeal() ||
+      shape_[axes_.column] % kTileSide != 0)
+    return 1;
+  Slopes slopes{axes_.column};
+  Home home = homeOf(access.source, read_.place, access);
+  auto stays = [&](AffineExpr expression) { return slopes.of(expression) == 0; };
+  if (slopes.of(home.slot) != 1 || !stays(home.worker) || !stays(elementOf(read_.place, access)) ||
+      !llvm::all_of(access.guard, stays))
+    return 1;
+  Word steps = INT16_MAX;
+  for (AffineExpr limit : slopes.steps) {
+    // One answer must hold for all rows.
+    if (limit.isFunctionOfDim(read_.rowDimension()) || limit.isFunctionOfDim(read_.halfDimension()))
+      return 1;
+    steps = min(steps, evaluate(limit, point));
+  }
+  return steps + 1;
+}
+
+Word TileReader::readSome(ArrayRef<Word> tile, Word most, Word local) {
+  Word repeats = repeatsFrom(pointAt(tile));
+  repeats_ = repeats.known() == 1 ? repeats : min(repeats, most);
+  read(tile, local);
+  return std::exchange(repeats_, 1);
 }
 
 Word TileReader::runFrom(const Point &point) {
@@ -116,38 +162,36 @@ int64_t TileReader::fillBits() const {
   return static_cast<int64_t>(value.bitcastToAPInt().getZExtValue());
 }
 
-void TileReader::copy(Word local, Word tile, Word element, Word elements) {
-  Value source = read_.access.source;
-  kernel_.emit<tensix::ReadOp>(local, spaceOf(source), format(), kernel_.parameter(source), tile,
-                               element * elementBytes(),
-                               elements.known() == kTileElements ? bytes() : elements * elementBytes());
+void TileReader::copy(Word local, const Source &source, Word elements) {
+  Word offset = source.element * elementBytes();
+  Word length = elements.known() == kTileElements ? bytes() : elements * elementBytes();
+  kernel_.loop(0, repeats_ * bytes(), bytes(), [&](Word ahead) {
+    kernel_.emit<tensix::ReadOp>(local + ahead, spaceOf(read_.access.source), format(), source.base + ahead,
+                                 source.tile, offset, length);
+  });
 }
 
 void TileReader::fill(Word local, Word word, Word elements) {
-  kernel_.emit<tensix::FillOp>(local, word, elements * elementBytes() / 4);
+  kernel_.loop(0, repeats_ * bytes(), bytes(),
+               [&](Word ahead) { kernel_.emit<tensix::FillOp>(local + ahead, word, elements * elementBytes() / 4); });
 }
 
 Word TileReader::fetch(const Point &point) {
-  Value source = read_.access.source;
-  auto stored = [&] {
-    Source from = sourceOf(point);
-    return kernel_.word<tensix::FetchOp>(spaceOf(source), format(), kernel_.parameter(source), from.tile, from.element);
-  };
-  return kernel_.choose(isInside(point), stored, fillBits());
+  return kernel_.choose(isInside(point), [&] { return fetch(read_.access.source, sourceOf(point)); }, fillBits());
 }
 
 void TileReader::readInOnePiece(const Point &point, Word local) {
   Source from = sourceOf(point);
   int64_t faceBytes = kFaceElements * elementBytes();
   if (read_.kind == ReadKind::Whole)
-    return copy(local, from.tile, 0, kTileElements);
+    return copy(local, {from.base, from.tile, 0}, kTileElements);
   if (read_.kind == ReadKind::Row) {
     for (int64_t half : {0, 1})
-      copy(local + half * faceBytes, from.tile, from.element + half * kFaceElements, kFaceSide);
+      copy(local + half * faceBytes, {from.base, from.tile, from.element + half * kFaceElements}, kFaceSide);
     return;
   }
   for (auto [to, face] : llvm::enumerate(std::array<int64_t, 4>{0, 2, 1, 3}))
-    copy(local + static_cast<int64_t>(to) * faceBytes, from.tile, face * kFaceElements, kFaceElements);
+    copy(local + static_cast<int64_t>(to) * faceBytes, {from.base, from.tile, face * kFaceElements}, kFaceElements);
 }
 
 void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word local) {
@@ -161,10 +205,7 @@ void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word loc
     for (int64_t half = 0; half < halves; ++half) {
       Point point = pointAt(tile, row, half);
       Word to = local + faceOrderOf(row, half * kFaceSide) * elementBytes();
-      auto copyRun = [&] {
-        Source from = sourceOf(point);
-        copy(to, from.tile, from.element, run * kFaceSide);
-      };
+      auto copyRun = [&] { copy(to, sourceOf(point), run * kFaceSide); };
       kernel_.when(half == 0 ? 1 : kFaceSide < columns, [&] {
         kernel_.when(isInside(point), copyRun, [&] { fill(to, repeated(fillBits()), run * kFaceSide); });
       });

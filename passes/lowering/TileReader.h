@@ -11,6 +11,7 @@ public:
 
   const TileAccess &access() const { return read_; }
   bool isStored() const { return read_.kind != ReadKind::Position; }
+  bool isLocal() const { return isLocal_; }
   mlir::Type elementType() const { return elementTypeOf(read_.access.source); }
   Format format() const { return tilesOf(read_.access.source).getFormat(); }
   int64_t bytes() const { return isStored() ? tileBytesOf(format()) : 0; }
@@ -18,6 +19,10 @@ public:
 
   /// `tile` has a coordinate for each dimension of the operand, in tiles along the tile axes.
   void read(llvm::ArrayRef<Word> tile, Word local);
+  /// Reads up to `most` tiles that follow one another along the columns, end to end, and says how many.
+  Word readSome(llvm::ArrayRef<Word> tile, Word most, Word local);
+  /// Of a tile that `isLocal`, which needs no reading.
+  Word addressOf(llvm::ArrayRef<Word> tile);
   /// The first element of a tile of an iota.
   Word firstPosition(llvm::ArrayRef<Word> tile);
 
@@ -25,17 +30,22 @@ private:
   /// A tile's coordinates, followed by a row, a half and a lane.
   using Point = Words;
   struct Source {
-    Word tile, element;
+    Word base, tile, element;
   };
 
   static Point pointAt(llvm::ArrayRef<Word> tile, Word row = 0, Word half = 0, Word lane = 0);
   Word evaluate(mlir::AffineExpr expression, const Point &point, llvm::ArrayRef<Word> symbols = {});
   Word isInside(const Point &point);
+  Source locate(mlir::Value tensor, const TilePlace &place, const Access &access, const Point &point,
+                llvm::ArrayRef<Word> symbols = {});
   Source sourceOf(const Point &point);
+  Word fetch(mlir::Value tensor, const Source &source);
+  /// How many tiles from the one at `point` on are read alike from one worker's consecutive tiles.
+  Word repeatsFrom(const Point &point);
   /// How many rows from `point` on are consecutive in one source face, or all outside the guard.
   Word runFrom(const Point &point);
 
-  void copy(Word local, Word tile, Word element, Word elements);
+  void copy(Word local, const Source &source, Word elements);
   void fill(Word local, Word word, Word elements);
   Word fetch(const Point &point);
   int64_t elementBytes() const { return bytes() / kTileElements; }
@@ -51,6 +61,9 @@ private:
   TileAxes axes_;
   llvm::ArrayRef<int64_t> shape_;
   mlir::Location location_;
+  bool isLocal_;
+  /// How many tiles each copy and fill is repeated for.
+  Word repeats_ = 1;
 };
 
 } // namespace tilewright::tt

@@ -9,45 +9,108 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-Shape resultTilesOf(GenericOp generic) {
-  unsigned rank = generic.getParallelShape().size();
-  return inTiles(generic.getParallelShape(), {rank - 2, rank - 1});
-}
-
 SmallVector<int32_t> firstSlots(size_t count) { return llvm::to_vector(llvm::seq(static_cast<int32_t>(count))); }
 
-/// Workers take the items in turn, as they hold tiles in turn, so most results need not leave their worker.
-void forEachItem(KernelBuilder &kernel, int64_t items, function_ref<void(Word)> body) {
-  kernel.loop(kernel.worker(), items, workersOf(kernel.generic()), body);
+/// A tile of the results that this worker computes.
+struct Item {
+  Words tile;
+  ResultTile result;
+  /// How many tiles of the same row the worker has just computed.
+  Word inRow;
+  /// Which part of a split reduction this is.
+  Word part;
+};
+
+int64_t stepsEachOf(GenericOp generic, int64_t steps) {
+  std::optional<Deal> deal = Deal::of(generic.getDealAttr());
+  std::optional<unsigned> folded = foldedAxisOf(generic);
+  return deal && folded ? deal->shareOf(workOf(generic))[*folded]
+                        : llvm::divideCeilSigned(steps, static_cast<int64_t>(generic.getSplits().value_or(1)));
+}
+
+void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
+  GenericOp generic = kernel.generic();
+  ArrayRef<int64_t> shape = generic.getParallelShape();
+  Triple tiles = tilesIn(shape);
+  auto itemAt = [&](Word batch, Word row, Word column) {
+    Item item{delinearize(batch, shape.drop_back(2))};
+    item.tile.append({row, column});
+    return item;
+  };
+  auto splits = static_cast<int64_t>(generic.getSplits().value_or(1));
+  std::optional<Deal> deal = Deal::of(generic.getDealAttr());
+  if (!deal) {
+    int64_t workers = workersOf(generic);
+    return kernel.loop(kernel.worker(), splits * llvm::product_of(tiles), workers, [&](Word number) {
+      Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
+      Item item = itemAt(index[1], index[2], index[3]);
+      item.result = {number, number / workers};
+      item.part = index[0];
+      body(item);
+    });
+  }
+
+  std::optional<unsigned> folded = foldedAxisOf(generic);
+  Triple share = deal->shareOf(tiles);
+  kernel.withParts(*deal, [&](const std::array<Word, 3> &parts) {
+    std::array<Word, 3> first;
+    for (unsigned axis : kAxes) {
+      first[axis] = axis == folded ? 0 : parts[axis] * deal->each[axis];
+      share[axis] = axis == folded ? 1 : share[axis];
+    }
+    auto along = [&](unsigned axis, function_ref<void(Word)> inner) {
+      bool isFull = axis == folded || deal->each[axis] == 0 || deal->parts[axis] * share[axis] == tiles[axis];
+      kernel.loop(isFull ? share[axis] : min(share[axis], tiles[axis] - first[axis]), inner);
+    };
+    Word part = folded && deal->each[*folded] != 0 ? parts[*folded] : 0;
+    kernel.when(part < splits, [&] {
+      along(kBatches, [&](Word batch) {
+        along(kRows, [&](Word row) {
+          along(kColumns, [&](Word column) {
+            Words at{first[kBatches] + batch, first[kRows] + row, first[kColumns] + column};
+            Item item = itemAt(at[0], at[1], at[2]);
+            item.result = {(at[0] * tiles[kRows] + at[1]) * tiles[kColumns] + at[2],
+                           (batch * share[kRows] + row) * share[kColumns] + column};
+            std::tie(item.inRow, item.part) = std::pair(column, part);
+            body(item);
+          });
+        });
+      });
+    });
+  });
 }
 
 void emitCopy(KernelBuilder &kernel) {
-  Shape tiles = resultTilesOf(kernel.generic());
   TileReader reader(kernel, kernel.generic()->getOpOperand(0));
   ResultGroup result(kernel, tensix::Thread::Reader, kSmallFifoBytes);
-  forEachItem(kernel, llvm::product_of(tiles), [&](Word item) {
-    reader.read(delinearize(item, tiles), kernel.word<tensix::ReserveOp>(result.fifo()));
-    kernel.emit<tensix::PushOp>(result.fifo());
-    result.write(item);
+  forEachItem(kernel, [&](const Item &item) {
+    result.fill(item.result, [&](size_t, Word address) { reader.read(item.tile, address); });
+    result.write(item.result.number);
   });
 }
 
 void emitElementwise(KernelBuilder &kernel) {
   GenericOp generic = kernel.generic();
-  Shape tiles = resultTilesOf(generic);
-  OperandGroup inputs(kernel, generic->getOpOperands(), kSmallFifoBytes * 2 / 3);
+  SmallVector<unsigned> inner;
+  if (std::optional<Deal> deal = Deal::of(generic.getDealAttr()); deal && deal->each[kColumns] > 1)
+    inner.push_back(generic.getDomain().size() - 1);
+  OperandGroup inputs(kernel, generic->getOpOperands(), 0, kSmallFifoBytes * 2 / 3, inner, generic.getNumResults());
   ResultGroup results(kernel, tensix::Thread::Pack, kSmallFifoBytes / 3);
   SmallVector<int32_t> slots = firstSlots(generic.getNumResults());
-  forEachItem(kernel, llvm::product_of(tiles), [&](Word item) {
-    Words tile = delinearize(item, tiles);
-    inputs.read(tile);
+  int64_t mostSections = kernel.slotsUsed() <= kDstSlots / 2 ? 2 : 1;
+  forEachItem(kernel, [&](const Item &item) {
     kernel.emit<tensix::AcquireDstOp>();
-    inputs.load(0);
-    inputs.map(tile, {}, slots, results.areCoarse(), copyOf(generic.getBody()));
+    kernel.when(item.inRow < mostSections, [&] {
+      inputs.read(item.tile, OperandGroup::Steady);
+      inputs.load(item.tile, OperandGroup::Steady);
+    });
+    inputs.read(item.tile);
+    inputs.load(item.tile);
+    inputs.map(item.tile, {}, slots, results.areCoarse(), copyOf(generic.getBody()));
     kernel.emit<tensix::CommitDstOp>();
-    results.pack(slots);
+    results.pack(item.result, slots);
     kernel.emit<tensix::ReleaseDstOp>();
-    results.write(item);
+    results.write(item.result.number);
   });
 }
 
@@ -55,12 +118,15 @@ void emitElementwise(KernelBuilder &kernel) {
 class ReductionKernel {
 public:
   explicit ReductionKernel(KernelBuilder &kernel)
-      : kernel_(kernel), generic_(kernel.generic()), tiles_(resultTilesOf(generic_)),
+      : kernel_(kernel), generic_(kernel.generic()), tiles_(tilesIn(generic_.getParallelShape())),
         steps_(generic_.getReducedShape()), splits_(static_cast<int64_t>(generic_.getSplits().value_or(1))),
-        inputs_(kernel, generic_->getOpOperands().take_front(generic_.getInputs().size()), kSmallFifoBytes / 2),
-        epilogueInputs_(kernel, generic_->getOpOperands().drop_front(generic_.getInputs().size()), kSmallFifoBytes / 4),
-        results_(kernel, tensix::Thread::Pack, kSmallFifoBytes / 4),
-        accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())) {
+        accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())),
+        inputs_(kernel, generic_->getOpOperands().take_front(generic_.getInputs().size()),
+                static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 2,
+                llvm::to_vector(llvm::seq<unsigned>(generic_.getParallelShape().size(), generic_.getDomain().size()))),
+        epilogueInputs_(kernel, generic_->getOpOperands().drop_front(generic_.getInputs().size()),
+                        static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 4),
+        results_(kernel, tensix::Thread::Pack, kSmallFifoBytes / 4) {
     if (generic_.getTiling() != Tiling::Lanewise) {
       foldedAxis_ = generic_.getTiling() == Tiling::FoldRows ? tensix::Axis::Rows : tensix::Axis::Columns;
       steps_.back() = tilesAlong(steps_.back());
@@ -68,25 +134,25 @@ public:
   }
 
   void emit() {
-    int64_t tileCount = llvm::product_of(tiles_), stepCount = llvm::product_of(steps_);
-    int64_t stepsEach = llvm::divideCeilSigned(stepCount, splits_);
-    forEachItem(kernel_, splits_ * tileCount, [&](Word item) {
-      Words coordinates = delinearize(item, {splits_, tileCount});
-      Word part = coordinates[0], number = coordinates[1];
-      Words tile = delinearize(number, tiles_);
+    int64_t stepCount = llvm::product_of(steps_), stepsEach = stepsEachOf(generic_, stepCount);
+    forEachItem(kernel_, [&](const Item &item) {
+      auto inputAt = [&](Word step) {
+        Words input = item.tile;
+        input.append(delinearize(step, steps_));
+        return input;
+      };
       kernel_.emit<tensix::AcquireDstOp>();
       emitMap(kernel_, {}, firstSlots(accumulators_.size()), /*coarse=*/false,
               [&](OpBuilder &builder, ValueRange) { return identities(builder); });
-      kernel_.loop(part * stepsEach, min((part + 1) * stepsEach, stepCount), 1, [&](Word step) {
-        Words input = tile;
-        input.append(delinearize(step, steps_));
-        accumulate(input);
-      });
-      finish(tile);
+      inputs_.read(inputAt(0), OperandGroup::Steady);
+      inputs_.load(inputAt(0), OperandGroup::Steady);
+      kernel_.loop(item.part * stepsEach, min((item.part + 1) * stepsEach, stepCount), 1,
+                   [&](Word step) { accumulate(inputAt(step)); });
+      finish(item);
       if (splits_ == 1 || !foldedAxis_)
-        results_.write(item);
+        results_.write(item.result.number);
       else
-        writePart(number, tile, part);
+        writePart(item.result.number, item.tile, item.part);
     });
   }
 
@@ -110,7 +176,7 @@ private:
   void accumulate(const Words &tile) {
     size_t count = accumulators_.size();
     inputs_.read(tile);
-    inputs_.load(static_cast<int64_t>(count));
+    inputs_.load(tile);
     auto combine = [&](int64_t filled) {
       bool coarse = precisionOf(generic_->getParentOp()) != Format::F32;
       inputs_.map(tile, accumulators_, firstSlots(count), coarse, [&](OpBuilder &builder, ValueRange values) {
@@ -125,38 +191,40 @@ private:
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
   }
 
-  void finish(const Words &tile) {
+  void finish(const Item &item) {
+    const Words &tile = item.tile;
     if (foldedAxis_)
       emitFold(kernel_, *foldedAxis_, accumulators_, generic_.getCombiner());
     SmallVector<int32_t> slots = firstSlots(generic_.getNumResults());
     if (!generic_.getEpilogue().empty()) {
       epilogueInputs_.read(tile);
-      epilogueInputs_.load(static_cast<int64_t>(accumulators_.size()));
+      epilogueInputs_.load(tile);
       epilogueInputs_.map(tile, accumulators_, slots, results_.areCoarse(), copyOf(generic_.getEpilogue()));
     }
     kernel_.emit<tensix::CommitDstOp>();
-    results_.pack(slots);
+    results_.pack(item.result, slots);
     kernel_.emit<tensix::ReleaseDstOp>();
   }
 
   /// The partial results lie side by side along the axis that was folded.
   void writePart(Word number, const Words &tile, Word part) {
-    int64_t partTiles = tilesAlong(splits_), columns = tiles_.back();
+    int64_t partTiles = tilesAlong(splits_), columns = tiles_[kColumns];
     if (foldedAxis_ == tensix::Axis::Rows)
       return results_.writeRow((number / columns * partTiles + part / kTileSide) * columns + number % columns,
                                part % kTileSide);
-    size_t rowAxis = tiles_.size() - 2;
+    size_t rowAxis = tile.size() - 2;
     results_.writeColumn(number * partTiles + part / kTileSide, part % kTileSide,
                          filledAlong(generic_.getDomain()[rowAxis], tile[rowAxis]));
   }
 
   KernelBuilder &kernel_;
   GenericOp generic_;
-  Shape tiles_, steps_;
+  Triple tiles_;
+  Shape steps_;
   int64_t splits_;
+  Slots accumulators_;
   OperandGroup inputs_, epilogueInputs_;
   ResultGroup results_;
-  Slots accumulators_;
   std::optional<tensix::Axis> foldedAxis_;
 };
 

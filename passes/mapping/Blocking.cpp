@@ -4,6 +4,32 @@ using namespace mlir;
 
 namespace tilewright::tt {
 
+namespace {
+
+/// Two pages overlap transfers with arithmetic, and more hide the latency of short ones.
+int64_t pagesFor(int64_t pageBytes, int64_t turns) {
+  constexpr int64_t kAheadBytes = 128 << 10;
+  return std::min(turns, std::clamp<int64_t>(kAheadBytes / pageBytes, 2, kMostFactorPages));
+}
+
+LogicalResult checkDeals(GenericOp generic) {
+  int64_t workers = workersOf(generic);
+  std::optional<Deal> deal = Deal::of(generic.getDealAttr());
+  std::optional<unsigned> folded = foldedAxisOf(generic);
+  int64_t splits = deal && folded ? deal->partsUsed(*folded, workOf(generic)) : 1;
+  bool isSplitAlike = (!deal && !folded) || static_cast<int64_t>(generic.getSplits().value_or(1)) == splits;
+  auto fits = [&](Value result) {
+    std::optional<Deal> stored = Deal::of(tilesOf(result).getDeal());
+    return !stored ||
+           (stored->fits(tilesIn(shapeOf(result)), workers) && !generic.getSplits() && keepsResults(generic, *stored));
+  };
+  if ((deal && !deal->fits(workOf(generic), workers)) || !isSplitAlike || !llvm::all_of(generic.getResults(), fits))
+    return generic.emitOpError("has a deal that does not fit the grid, its tiles or its splits");
+  return success();
+}
+
+} // namespace
+
 ContractionShape::ContractionShape(GenericOp contraction) {
   ArrayRef<int64_t> domain = contraction.getDomain(), matrix = domain.take_back(3);
   batches = llvm::product_of(domain.drop_back(3));
@@ -15,33 +41,16 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   rightTileBytes = bytesOf(contraction.getInputs()[1]);
 }
 
-BlockPlan::BlockPlan(GenericOp contraction) : shape(contraction) {
-  BlockingAttr blocking = *contraction.getBlocking();
-  batchParts = blocking.getBatchParts();
-  rowParts = blocking.getRowParts();
-  columnParts = blocking.getColumnParts();
-  rowsInner = blocking.getRowsInner();
-  stride = blocking.getStride();
-  width = blocking.getWidth();
-  strips = blocking.getStrips();
-  depth = blocking.getDepth();
-}
+BlockPlan::BlockPlan(GenericOp contraction)
+    : shape(contraction), deal(Deal::of(contraction.getDealAttr()).value_or(Deal())),
+      width(contraction.getBlockingAttr().getWidth()), strips(contraction.getBlockingAttr().getStrips()),
+      depth(contraction.getBlockingAttr().getDepth()) {}
 
-BlockingAttr BlockPlan::attribute(MLIRContext *context) const {
-  return BlockingAttr::get(context, batchParts, rowParts, columnParts, rowsInner, stride, width, strips, depth);
-}
-
-bool BlockPlan::innerIsRectangle() const {
-  if (innerParts() == 1)
-    return false;
-  if (innerParts() > kGridWidth)
-    return stride % kGridWidth == 0 && innerParts() % kGridWidth == 0;
-  return kGridWidth % stride == 0 || stride % kGridWidth == 0;
-}
+int64_t BlockPlan::leftPages() const { return pagesFor(leftPageBytes(), leftTurns()); }
 
 int64_t BlockPlan::rightPages() const {
-  bool isReadOnce = isResident() && batchesEach() * panelsEach() == 1;
-  return isReadOnce || bytesWith(2) > kMaxFifoBytes ? 1 : 2;
+  int64_t pages = pagesFor(rightPageBytes(), rightTurns());
+  return bytesWith(pages) > kMaxFifoBytes ? 1 : pages;
 }
 
 int64_t largestFifoBytesOf(Operation *function) {
@@ -65,21 +74,20 @@ LogicalResult checkLaidOut(GenericOp generic) {
 
 LogicalResult checkSharded(Operation *function) {
   for (GenericOp generic : function->getRegion(0).getOps<GenericOp>()) {
-    if (failed(checkLaidOut(generic)))
+    if (failed(checkLaidOut(generic)) || failed(checkDeals(generic)))
       return failure();
     if (generic.getTiling() != Tiling::Contract)
       continue;
-    if (!generic.getBlocking())
+    if (!generic.getBlocking() || !generic.getDeal())
       return generic.emitOpError("has no blocking; run tt-shard first");
     if (generic.getDomain().back() % kTileSide != 0 &&
         tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
-    if (std::min({plan.batchParts, plan.rowParts, plan.columnParts, plan.width, plan.strips, plan.depth}) < 1 ||
-        plan.stride < plan.innerParts() || plan.stride * plan.outerParts() * plan.batchParts > workersOf(generic) ||
+    if (std::min({plan.width, plan.strips, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
         plan.width > widestStripOf(generic) || plan.shape.depth % plan.depth != 0 ||
         (!plan.isResident() && plan.strips != 1) || plan.fifoBytes() > kMaxFifoBytes)
-      return generic.emitOpError("has a blocking that does not fit the grid, Dst, L1 or the contracted length");
+      return generic.emitOpError("has a blocking that does not fit Dst, L1 or the contracted length");
   }
   return success();
 }

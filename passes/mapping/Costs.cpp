@@ -36,7 +36,7 @@ int64_t cyclesOf(ReadKind kind) {
   case ReadKind::Transposed:
     return 2 * kTileMoveCycles;
   case ReadKind::Runs:
-    return 1000;
+    return 700;
   case ReadKind::Elements:
     return 50000;
   }

@@ -8,8 +8,14 @@ namespace tilewright::tt {
 
 /// Near enough for every target.
 inline constexpr int64_t kTypicalWorkers = 72;
-/// One more kernel: a barrier, and filling and draining the five threads.
-inline constexpr int64_t kStageCycles = 2500;
+inline constexpr int64_t kBarrierCycles = 850;
+/// Filling and draining the five threads.
+inline constexpr int64_t kKernelCycles = 400;
+/// A read from another tile.
+inline constexpr int64_t kLatencyCycles = 500;
+/// One more kernel that moves its operands and results.
+inline constexpr int64_t kStageCycles = kBarrierCycles + kKernelCycles + 2 * kLatencyCycles;
+inline constexpr int64_t kLinkBytesPerCycle = 30;
 /// Moving one tile into or out of Dst.
 inline constexpr int64_t kTileMoveCycles = 80;
 /// Combining the rows or columns of a tile, for each scalar op of the combiner.

@@ -41,72 +41,101 @@ private:
   std::map<int64_t, int64_t> taken_;
 };
 
-/// The stored tensors that a generic reads, index tensors included.
-SmallVector<Value> sourcesOf(GenericOp generic) {
-  SmallVector<Value> sources;
-  for (Value operand : generic->getOperands()) {
-    Access access = Access::of(operand);
-    sources.push_back(access.source);
-    for (const Access &index : access.indices)
-      sources.push_back(index.source);
-  }
+/// The stored tensors behind an operand, index tensors included.
+SmallVector<Value> sourcesOf(Value operand) {
+  Access access = Access::of(operand);
+  SmallVector<Value> sources{access.source};
+  for (const Access &index : access.indices)
+    sources.push_back(index.source);
   return sources;
 }
 
-/// The generics between two barriers.
-using Epoch = SmallVector<GenericOp>;
-
-SmallVector<Epoch> placeBarriers(func::FuncOp function) {
-  SmallVector<Epoch> epochs(1);
-  DenseSet<Value> unsettled;
-  for (GenericOp generic : function.getOps<GenericOp>()) {
-    // Each generic of an epoch has two multicast channels of its own.
-    if (epochs.back().size() == kMulticastChannels / 2 ||
-        llvm::any_of(sourcesOf(generic), [&](Value source) { return unsettled.contains(source); })) {
-      OpBuilder builder(generic);
-      BarrierOp::create(builder, generic.getLoc());
-      epochs.emplace_back();
-      unsettled.clear();
-    }
-    epochs.back().push_back(generic);
-    unsettled.insert_range(generic.getResults());
-  }
-  return epochs;
-}
-
 void setPlace(Value tensor, Memory memory, int64_t address) {
-  auto tiles = TilesAttr::get(tensor.getContext(), tilesOf(tensor).getFormat(), memory, address);
-  tensor.setType(typeOf(tensor).cloneWithEncoding(tiles));
+  TilesAttr before = tilesOf(tensor);
+  tensor.setType(typeOf(tensor).cloneWithEncoding(TilesAttr::get(
+      tensor.getContext(), before.getFormat(), memory, address, memory == Memory::L1 ? before.getDeal() : nullptr)));
 }
 
-/// Returns the scratch bytes that it takes in each DRAM channel.
-int64_t placeIntermediates(ArrayRef<Epoch> epochs, int64_t fifoBytes) {
-  DenseMap<Value, size_t> lastEpoch;
-  for (auto [number, epoch] : llvm::enumerate(epochs)) {
-    for (GenericOp generic : epoch) {
-      for (Value tensor : llvm::concat<Value>(sourcesOf(generic), generic.getResults()))
-        lastEpoch[tensor] = number;
-    }
+bool isStage(Operation &op) { return isa<GenericOp>(op); }
+
+/// Goes through the stages in order, with barriers where they are needed, and gives their results space.
+class Planner {
+public:
+  explicit Planner(func::FuncOp function) : l1_(kDataStart + largestFifoBytesOf(function), wormhole::kL1Bytes) {
+    auto stages = llvm::make_filter_range(function.getOps(), isStage);
+    for (Operation &stage : stages)
+      for (Value tensor : tensorsOf(stage))
+        lastStage_[tensor] = &stage;
+    for (Operation &stage : stages)
+      add(stage);
   }
-  Heap l1(kDataStart + fifoBytes, wormhole::kL1Bytes), scratch(0, INT64_MAX);
-  std::vector<SmallVector<TilesAttr>> dying(epochs.size());
-  for (auto [number, epoch] : llvm::enumerate(epochs)) {
-    for (GenericOp generic : epoch) {
-      for (Value result : generic.getResults()) {
-        if (tilesOf(result).getMemory() == Memory::Binding)
-          continue;
-        if (std::optional<int64_t> address = l1.allocate(shareOf(result, Memory::L1)))
-          setPlace(result, Memory::L1, *address);
-        else
-          setPlace(result, Memory::Scratch, *scratch.allocate(shareOf(result, Memory::Scratch)));
-        dying[lastEpoch[result]].push_back(tilesOf(result));
-      }
-    }
-    for (TilesAttr tiles : dying[number])
-      (tiles.getMemory() == Memory::L1 ? l1 : scratch).free(tiles.getAddress());
+
+  /// In each DRAM channel.
+  int64_t scratchBytes() const { return scratch_.top(); }
+
+private:
+  static SetVector<Value> tensorsOf(Operation &stage) {
+    SetVector<Value> tensors(llvm::from_range, stage.getResults());
+    for (Value operand : stage.getOperands())
+      tensors.insert_range(sourcesOf(operand));
+    return tensors;
   }
-  return scratch.top();
-}
+
+  bool mustWait(OpOperand &operand) const {
+    return llvm::any_of(sourcesOf(operand.get()), [&](Value source) {
+      return unsettled_.contains(source) && !(isLocal(cast<OpResult>(source)) && isLocal(operand));
+    });
+  }
+
+  void add(Operation &stage) {
+    int64_t channels = stage.hasAttr("blocking") ? kContractionChannels : 0;
+    if (channels_ + channels > kMulticastChannels ||
+        llvm::any_of(stage.getOpOperands(), [&](OpOperand &operand) { return mustWait(operand); }))
+      addBarrier(stage);
+    for (Value result : stage.getResults())
+      if (tilesOf(result).getMemory() != Memory::Binding)
+        place(result);
+    channels_ += channels;
+    unsettled_.insert_range(stage.getResults());
+    for (Value tensor : tensorsOf(stage))
+      if (lastStage_[tensor] == &stage && tensor.getDefiningOp() && isStage(*tensor.getDefiningOp()))
+        dead_.push_back(tilesOf(tensor));
+  }
+
+  /// Another worker may still be reading a dead tensor, so only a barrier frees its space.
+  void addBarrier(Operation &before) {
+    OpBuilder builder(&before);
+    BarrierOp::create(builder, before.getLoc());
+    for (TilesAttr tiles : std::exchange(dead_, {}))
+      if (tiles.getMemory() != Memory::Binding)
+        (tiles.getMemory() == Memory::L1 ? l1_ : scratch_).free(tiles.getAddress());
+    unsettled_.clear();
+    channels_ = 0;
+  }
+
+  void place(Value result) {
+    std::optional<int64_t> address = l1_.allocate(shareOf(result, Memory::L1));
+    if (!address && !dead_.empty()) {
+      addBarrier(*result.getDefiningOp());
+      address = l1_.allocate(shareOf(result, Memory::L1));
+    }
+    if (address)
+      return setPlace(result, Memory::L1, *address);
+    // An uneven deal may not fit where equal shares do.
+    if (tilesOf(result).getDeal()) {
+      setPlace(result, Memory::Unplaced, 0);
+      return place(result);
+    }
+    setPlace(result, Memory::Scratch, scratch_.allocate(shareOf(result, Memory::Scratch)).value_or(0));
+  }
+
+  Heap l1_, scratch_{0, INT64_MAX};
+  DenseMap<Value, Operation *> lastStage_;
+  /// Since the last barrier: what has been written, what has been read for the last time, and the channels taken.
+  DenseSet<Value> unsettled_;
+  SmallVector<TilesAttr> dead_;
+  int64_t channels_ = 0;
+};
 
 /// Each result has a buffer of its own, which some generic must fill.
 void separateResults(Operation *returned) {
@@ -139,7 +168,7 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
     }
     for (BarrierOp barrier : llvm::make_early_inc_range(function.getOps<BarrierOp>()))
       barrier.erase();
-    int64_t scratchBytes = placeIntermediates(placeBarriers(function), largestFifoBytesOf(function));
+    int64_t scratchBytes = Planner(function).scratchBytes();
     function.setFunctionType(
         FunctionType::get(&getContext(), function.front().getArgumentTypes(), returned->getOperandTypes()));
 

@@ -1,5 +1,6 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Work.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Index.h"
 
@@ -14,150 +15,79 @@ using llvm::divideCeilSigned;
 namespace tilewright::tt {
 namespace {
 
-/// Searches the ways to deal out and block one contraction.
-class BlockingSearch {
-public:
-  explicit BlockingSearch(GenericOp contraction)
-      : shape_(contraction), best_(shape_), onMatrixUnit_(usesMatrixUnit(contraction)),
-        epilogueSlots_(epilogueSlotsOf(contraction)), left_(contraction->getOpOperand(0)),
-        right_(contraction->getOpOperand(1)) {
-    epilogueCycles_ = cyclesOf(contraction.getEpilogue()) +
-                      kTileMoveCycles * static_cast<int64_t>(contraction.getEpilogueInputs().size());
-    widest_ = widestStripOf(contraction);
-    workers_ = workersOf(contraction);
-  }
-
-  BlockPlan run() {
-    BlockPlan plan(shape_);
-    for (bool rowsInner : {false, true}) {
-      plan.rowsInner = rowsInner;
-      int64_t innerTiles = rowsInner ? shape_.rows : shape_.columns,
-              outerTiles = rowsInner ? shape_.columns : shape_.rows;
-      for (int64_t inner = 1; inner <= std::min<int64_t>(llvm::alignTo(innerTiles, kGridWidth), workers_); ++inner) {
-        for (int64_t stride : {inner, static_cast<int64_t>(llvm::alignTo(inner, 4)),
-                               static_cast<int64_t>(llvm::alignTo(inner, kGridWidth))}) {
-          for (int64_t outer = 1; outer <= std::min(outerTiles, workers_ / stride); ++outer) {
-            plan.stride = stride;
-            plan.rowParts = rowsInner ? inner : outer;
-            plan.columnParts = rowsInner ? outer : inner;
-            plan.batchParts = std::min(shape_.batches, workers_ / (stride * outer));
-            tryBlocks(plan);
-          }
-        }
-      }
-    }
-    return best_;
-  }
-
-private:
-  struct Factor {
-    explicit Factor(OpOperand &operand) {
-      TileAccess read = tileAccessOf(operand);
-      tileCycles = cyclesOf(read.kind);
-      inDram = !read.access.source.getDefiningOp<GenericOp>();
-    }
-    int64_t tileCycles;
-    bool inDram;
-  };
-
-  void tryBlocks(BlockPlan plan) {
-    int64_t columns = divideCeilSigned(shape_.columns, plan.columnParts);
-    for (plan.width = 1; plan.width <= std::min(widest_, columns); ++plan.width) {
-      // The fewest panels that fit, and a few more, which start sooner and overlap better.
-      int64_t strips = divideCeilSigned(columns, plan.width), tried = 0;
-      plan.depth = shape_.depth;
-      for (int64_t panels = 1; panels <= strips && tried < 3; panels += 1 + panels / 8) {
-        plan.strips = divideCeilSigned(strips, panels);
-        tried += consider(plan);
-      }
-      plan.strips = 1;
-      constexpr int64_t kDeepestChunk = 16;
-      for (plan.depth = std::min(kDeepestChunk, shape_.depth - 1); plan.depth > 0; --plan.depth)
-        if (shape_.depth % plan.depth == 0 && consider(plan))
-          break;
-    }
-  }
-
-  bool consider(const BlockPlan &plan) {
-    if (plan.fifoBytes() > kMaxFifoBytes)
-      return false;
-    if (int64_t cycles = cyclesOfPlan(plan); cycles < bestCycles_)
-      std::tie(best_, bestCycles_) = std::pair(plan, cycles);
-    return true;
-  }
-
-  int64_t cyclesOfPlan(const BlockPlan &plan) const {
-    constexpr int64_t kUnpackCycles = 26, kStripCycles = 150, kLatencyCycles = 500, kHandshakeCycles = 900;
-    int64_t rows = plan.batchesEach() * plan.panelsEach() * plan.rowsEach(), chunks = shape_.depth / plan.depth;
-    int64_t perStep = onMatrixUnit_ ? std::max(kMatrixProductCycles * plan.width, kUnpackCycles * (plan.width + 1))
-                                    : kVectorProductCycles;
-    bool overlapsPacking = plan.width + epilogueSlots_ <= kDstSlots / 2;
-    int64_t strip = shape_.depth * perStep + plan.width * (epilogueCycles_ + (overlapsPacking ? 0 : kTileMoveCycles)) +
-                    kStripCycles;
-    int64_t compute = rows * plan.strips * strip;
-
-    auto pageCycles = [&](const Factor &factor, int64_t tiles, bool multicasts) {
-      return tiles * factor.tileCycles + kLatencyCycles + (multicasts ? kHandshakeCycles : 0);
-    };
-    int64_t leftPage = pageCycles(left_, plan.depth, plan.multicastsLeft());
-    int64_t rightPage = pageCycles(right_, plan.depth * plan.strips * plan.width, plan.multicastsRight());
-    int64_t rightPages = plan.isResident() ? plan.batchesEach() * plan.panelsEach() : rows * chunks;
-    int64_t reading = rows * chunks * leftPage + rightPages * rightPage;
-
-    int64_t leftBytes = shape_.batches * shape_.rows * shape_.depth * shape_.leftTileBytes;
-    int64_t rightBytes = shape_.batches * shape_.columns * shape_.depth * shape_.rightTileBytes;
-    int64_t traffic = (leftBytes * plan.leftReads() + rightBytes * plan.rightReads()) / kChipBytesPerCycle;
-    // A factor that would cross DRAM twice is copied into L1 first.
-    int64_t staging = (left_.inDram && plan.leftReads() > 1 ? kStageCycles + leftBytes / kChipBytesPerCycle : 0) +
-                      (right_.inDram && plan.rightReads() > 1 ? kStageCycles + rightBytes / kChipBytesPerCycle : 0);
-
-    // Arithmetic starts when the first pages are in, and with a single page it waits for every panel.
-    int64_t waiting = leftPage + rightPage * (plan.rightPages() == 1 ? rightPages : 1);
-    int64_t lastRow = plan.strips * strip / chunks;
-    return staging + std::max(waiting + compute, std::max(reading, traffic) + lastRow) + traffic / 8;
-  }
-
-  ContractionShape shape_;
-  BlockPlan best_;
-  int64_t bestCycles_ = INT64_MAX;
-  bool onMatrixUnit_;
-  int64_t epilogueSlots_, epilogueCycles_, widest_, workers_;
-  Factor left_, right_;
-};
-
-/// The number of parts that finishes a reduction soonest.
-int64_t bestSplitsOf(GenericOp reduction) {
-  bool folds = reduction.getTiling() != Tiling::Lanewise;
-  int64_t workers = workersOf(reduction), results = tileCountOf(reduction.getParallelShape());
-  Shape reduced(reduction.getReducedShape());
-  if (folds)
-    reduced.back() = tilesAlong(reduced.back());
-  int64_t steps = llvm::product_of(reduced);
-
-  int64_t combine = cyclesOf(reduction.getCombiner()) + kTileMoveCycles * reduction.getIdentities()->size();
-  int64_t reading = 0;
-  for (OpOperand &input : reduction.getInputsMutable())
-    reading += cyclesOf(tileAccessOf(input).kind);
-  int64_t step = std::max(reading, cyclesOf(reduction.getBody()) + combine + kTileMoveCycles);
-  int64_t finish = folds ? kFoldCycles + 2 * combine : 0;
-
-  int64_t best = 1, bestCycles = divideCeilSigned(results, workers) * (steps * step + finish);
-  for (int64_t splits = 2; splits <= std::min(steps, workers); ++splits) {
+/// The number of parts that finishes a lanewise reduction soonest.
+int64_t bestSplitsOf(GenericOp reduction, const Work &work) {
+  int64_t results = llvm::product_of(work.tiles), steps = llvm::product_of(reduction.getReducedShape());
+  int64_t best = 1, bestCycles = work.cyclesUnder(std::nullopt);
+  for (int64_t splits = 2; splits <= std::min(steps, work.workers); ++splits) {
     int64_t each = divideCeilSigned(steps, splits);
-    if ((splits - 1) * each >= steps)
-      continue;
-    // A column of partial results takes a write for each row.
-    int64_t write = reduction.getTiling() == Tiling::FoldColumns ? cyclesOf(ReadKind::Runs) : kTileMoveCycles;
-    int64_t partial = divideCeilSigned(results * splits, workers) * (each * step + finish + write);
-    int64_t total = partial + kStageCycles +
-                    divideCeilSigned(results, workers) * ((folds ? tilesAlong(splits) : splits) * 2 * combine + finish);
-    if (total < bestCycles)
-      std::tie(best, bestCycles) = std::pair(splits, total);
+    int64_t stepCount =
+        divideCeilSigned(results * splits, work.workers) * each + divideCeilSigned(results, work.workers) * splits * 2;
+    int64_t cycles = stepCount * (work.tileCycles / steps) + work.finishCycles + kStageCycles;
+    if ((splits - 1) * each < steps && cycles < bestCycles)
+      std::tie(best, bestCycles) = std::pair(splits, cycles);
   }
   return best;
 }
 
-void split(GenericOp reduction, int64_t splits) {
+/// The cycles of a generic under `deal`, with the operands that must come from elsewhere.
+int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const std::optional<Deal> &deal) {
+  int64_t tilesEach =
+      deal ? llvm::product_of(deal->shareOf(work.tiles)) : divideCeilSigned(llvm::product_of(work.tiles), work.workers);
+  int64_t bytesEach = 0, chipBytes = 0, waiting = 0;
+  for (const Alignment &operand : operands) {
+    Value source = operand.read.access.source;
+    if (operand.read.kind == ReadKind::Position || operand.isLocalUnder(deal))
+      continue;
+    int64_t tileBytes = tileBytesOf(tilesOf(source).getFormat());
+    int64_t tiles = std::min(tileCountOf(shapeOf(source)), llvm::product_of(work.tiles));
+    bytesEach += std::min(tilesEach, tiles) * tileBytes;
+    chipBytes += tiles * tileBytes;
+    // Few workers may hold all that the others want.
+    int64_t serving = operand.sourceDeal ? shareOf(source, Memory::L1) / kLinkBytesPerCycle : 0;
+    waiting =
+        std::max(waiting, kLatencyCycles + serving / 2 + (source.getDefiningOp<GenericOp>() ? kBarrierCycles : 0));
+  }
+  return waiting + std::max({work.cyclesUnder(deal), bytesEach / kLinkBytesPerCycle, chipBytes / kChipBytesPerCycle});
+}
+
+/// Nothing if the workers had best take tiles in turn.
+std::optional<Deal> chooseDeal(GenericOp generic, const Work &work, const Followers &followers) {
+  std::vector<Alignment> operands;
+  std::vector<std::optional<Deal>> candidates;
+  for (OpOperand &operand : generic->getOpOperands())
+    if (const std::optional<Deal> &deal = operands.emplace_back(operand).sourceDeal)
+      candidates.emplace_back(deal->adaptedTo(work.tiles));
+  if (!work.foldedAxis)
+    candidates.emplace_back();
+  llvm::append_range(candidates, dealsOver(work.tiles, work.workers));
+  auto cycles = llvm::map_to_vector(candidates, [&](const std::optional<Deal> &deal) {
+    return cyclesWithOperands(work, operands, deal) + followers.cyclesAfter(deal);
+  });
+  return candidates[llvm::min_element(cycles) - cycles.begin()];
+}
+
+bool isOnlyReadByGenerics(Value tensor) {
+  return llvm::all_of(tensor.getUsers(), [](Operation *user) {
+    return isa<GenericOp>(user) || (isa<ViewOp>(user) && isOnlyReadByGenerics(user->getResult(0)));
+  });
+}
+
+/// The results stay with the workers that compute them.
+void assign(GenericOp generic, const Deal &deal) {
+  MLIRContext *context = generic.getContext();
+  generic.setDealAttr(deal.attribute(context));
+  Deal stored = deal;
+  if (std::optional<unsigned> axis = foldedAxisOf(generic); axis && deal.each[*axis] != 0)
+    std::tie(stored.parts[*axis], stored.each[*axis], stored.steps[*axis]) = std::tuple(1, 1, 0);
+  for (Value result : generic.getResults())
+    if (isOnlyReadByGenerics(result))
+      result.setType(typeOf(result).cloneWithEncoding(
+          TilesAttr::get(context, tilesOf(result).getFormat(), Memory::Unplaced, 0, stored.attribute(context))));
+}
+
+/// Returns the generic of the partial results.
+GenericOp split(GenericOp reduction, int64_t splits) {
   OpBuilder builder(reduction);
   MLIRContext *context = builder.getContext();
   Tiling tiling = *reduction.getTiling();
@@ -197,18 +127,58 @@ void split(GenericOp reduction, int64_t splits) {
   Block *block = builder.createBlock(&body, {}, llvm::map_to_vector(parts, elementTypeOf),
                                      SmallVector<Location>(parts.size(), reduction.getLoc()));
   YieldOp::create(builder, reduction.getLoc(), block->getArguments());
+  return partial;
+}
+
+void shardVectorWork(GenericOp generic) {
+  Work work(generic);
+  if (generic.isReduction() && !work.foldedAxis) {
+    if (int64_t splits = bestSplitsOf(generic, work); splits > 1) {
+      split(generic, splits);
+      return;
+    }
+  }
+  Followers followers(generic);
+  std::optional<Deal> deal = chooseDeal(generic, work, followers);
+  if (!deal)
+    return;
+  if (std::optional<unsigned> axis = work.foldedAxis; axis && deal->partsUsed(*axis, work.tiles) > 1) {
+    split(generic, deal->partsUsed(*axis, work.tiles)).setDealAttr(deal->attribute(generic.getContext()));
+    // If every part combines the partial results for itself, what follows needs no second barrier.
+    if (followers.empty())
+      std::tie(deal->parts[*axis], deal->each[*axis], deal->steps[*axis]) = std::tuple(1, workOf(generic)[*axis], 0);
+    else
+      deal->each[*axis] = 0;
+  }
+  assign(generic, *deal);
+}
+
+void shardContraction(GenericOp contraction) {
+  BlockPlan plan = chooseBlocking(contraction);
+  contraction.setBlockingAttr(BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth));
+  assign(contraction, plan.deal);
+
+  // A copy from DRAM may as well put the left operand's rows where they are wanted.
+  Value source = Access::of(contraction.getInputs()[0]).source;
+  auto copy = source.getDefiningOp<GenericOp>();
+  if (copy && !copy.getDeal() && isPlainCopy(copy) && plan.deal.parts[kColumns] == 1 &&
+      !Access::of(copy.getInputs()[0]).source.getDefiningOp<GenericOp>() && readersOf(source).size() == 1) {
+    Deal near = Deal::cutting(workOf(copy), plan.deal.parts, plan.deal.steps);
+    if (llvm::product_of(near.each) <=
+        2 * divideCeilSigned(llvm::product_of(workOf(copy)), llvm::product_of(near.parts)))
+      assign(copy, near);
+  }
 }
 
 struct ShardPass : impl::ShardBase<ShardPass> {
   void runOnOperation() override {
-    for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>())) {
-      if (failed(checkLaidOut(generic)))
-        return signalPassFailure();
-      if (generic.getTiling() == Tiling::Contract)
-        generic.setBlockingAttr(BlockingSearch(generic).run().attribute(&getContext()));
-      else if (generic.isReduction() && !generic.getSplits())
-        if (int64_t splits = bestSplitsOf(generic); splits > 1)
-          split(generic, splits);
+    auto generics = llvm::to_vector(getOperation().getOps<GenericOp>());
+    if (!llvm::all_of(generics, [](GenericOp generic) { return succeeded(checkLaidOut(generic)); }))
+      return signalPassFailure();
+    for (GenericOp generic : generics) {
+      if (generic.getDeal() || generic.getSplits())
+        continue;
+      generic.getTiling() == Tiling::Contract ? shardContraction(generic) : shardVectorWork(generic);
     }
   }
 };

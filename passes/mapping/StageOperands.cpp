@@ -20,11 +20,12 @@ int64_t bytesReadBy(OpOperand &operand) {
   auto generic = cast<GenericOp>(operand.getOwner());
   TileAccess read = tileAccessOf(operand);
   int64_t tiles = llvm::product_of(ArrayRef(read.access.shape).drop_back(3));
-  if (generic.getBlocking() && operand.getOperandNumber() < 2) {
-    BlockPlan plan(generic);
-    tiles =
-        plan.shape.batches * plan.shape.depth *
-        (operand.getOperandNumber() == 0 ? plan.shape.rows * plan.leftReads() : plan.shape.columns * plan.rightReads());
+  if (generic.getTiling() == Tiling::Contract && operand.getOperandNumber() < 2) {
+    ContractionShape shape(generic);
+    bool isLeft = operand.getOperandNumber() == 0;
+    tiles = shape.batches * shape.depth * (isLeft ? shape.rows : shape.columns);
+    if (generic.getBlocking())
+      tiles *= isLeft ? BlockPlan(generic).leftReads() : BlockPlan(generic).rightReads();
   }
   int64_t bytes = tileBytesOf(tilesOf(read.access.source).getFormat());
   if (read.kind == ReadKind::Row)
@@ -65,8 +66,9 @@ void stageIfReread(Value tensor) {
 
 struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
   void runOnOperation() override {
-    if (failed(checkSharded(getOperation())))
-      return signalPassFailure();
+    for (GenericOp generic : getOperation().getOps<GenericOp>())
+      if (failed(checkLaidOut(generic)))
+        return signalPassFailure();
     SmallVector<Value> tensors(getOperation().getArguments());
     llvm::append_range(tensors, getOperation().getOps<WeightsOp>());
     llvm::for_each(tensors, stageIfReread);

@@ -82,13 +82,6 @@ int64_t tileCountOf(ArrayRef<int64_t> shape) {
 
 int64_t tileBytesOf(Format format) { return tileBytes(tileFormatOf(format)); }
 
-int64_t shareOf(Value tensor, Memory memory) {
-  return llvm::divideCeilSigned(tileCountOf(shapeOf(tensor)), memory == Memory::L1
-                                                                  ? workersOf(tensor.getParentBlock()->getParentOp())
-                                                                  : kDramChannels) *
-         tileBytesOf(tilesOf(tensor).getFormat());
-}
-
 Shape inTiles(ArrayRef<int64_t> domain, TileAxes axes) {
   Shape shape(domain);
   shape[axes.row] = tilesAlong(domain[axes.row]);
@@ -107,6 +100,9 @@ TilePlace placeOf(const Access &access, ArrayRef<int64_t> source) {
   for (unsigned axis : {rank - 2, rank - 1})
     index[axis] = source[axis] <= kTileSide ? zero : index[axis].floorDiv(kTileSide);
   place.tile = simplify(linearize(index, inTiles(source, {rank - 2, rank - 1}), zero.getContext()), extents);
+  AffineExpr batch = linearize(ArrayRef(index).drop_back(2), source.drop_back(2), zero.getContext());
+  place.coordinates = {simplify(batch, extents), simplify(index[rank - 2], extents),
+                       simplify(index[rank - 1], extents)};
   return place;
 }
 

@@ -20,8 +20,6 @@ inline int64_t tilesAlong(int64_t extent) { return llvm::divideCeilSigned(extent
 /// Of a tensor that is tiled over its last two dimensions.
 int64_t tileCountOf(llvm::ArrayRef<int64_t> shape);
 int64_t tileBytesOf(Format format);
-/// The bytes that a tiled tensor takes in each worker's L1, or in each DRAM channel.
-int64_t shareOf(mlir::Value tensor, Memory memory);
 
 /// The dimensions of a domain that run along a tile's rows and columns.
 struct TileAxes {
@@ -55,6 +53,8 @@ struct Abilities {
 /// The number of a tensor's tile, and a place in that tile.
 struct TilePlace {
   mlir::AffineExpr tile, row, column;
+  /// The tile's batch, row and column.
+  std::array<mlir::AffineExpr, 3> coordinates;
 };
 
 /// Where `access` reads a tensor of shape `source` that is tiled over its last two dimensions.

@@ -234,13 +234,11 @@ std::string sharing(std::string_view groups, int tiles) {
         scf.if %sends {{
           %tail = arith.addi %page, %c{1} : i32
           tensix.read %tail, dram i32 %in0[%source] offset %c0 bytes %c4096
+          tensix.send %f bytes %c0 to %c2048 channel %c7 group %first to %last
+          tensix.send %f bytes %c2048 to %c{2} channel %c7 group %first to %last
+        }} else {{
+          tensix.receive %f channel %c7 sender %sender
         }}
-        tensix.gather channel %c7 sender %sender group %first to %last
-        scf.if %sends {{
-          tensix.multicast %page bytes %c{2} group %first to %last
-        }}
-        tensix.disperse sender %sender group %first to %last
-        tensix.push %f
         %full = tensix.front %f
         %tile = arith.addi %full, %c{1} : i32
         %t = arith.addi %round, %worker : i32

@@ -31,23 +31,25 @@ def LegalizeLayout : Pass<"tt-legalize-layout", "::mlir::func::FuncOp"> {
 def Shard : Pass<"tt-shard", "::mlir::func::FuncOp"> {
   let summary = "Deals each generic's work to the workers";
   let description = [{
-    Needs legal layouts. Gives each contraction a `blocking`. Other generics deal their result tiles to the workers in
-    turn; where there are too few of those, a reduction gets `splits` and a second generic that combines the parts.
+    Needs legal layouts. Takes the generics in order, and gives each the `deal` that costs least, counting the operands
+    that it must fetch from other workers and the generics that could keep the same deal after it. Results stay with the
+    workers that compute them. A contraction also gets a `blocking`. A reduction that is cut along its own steps gets
+    `splits`, and a second generic that combines the parts.
   }];
 }
 
 def StageOperands : Pass<"tt-stage-operands", "::mlir::func::FuncOp"> {
   let summary = "Copies a DRAM tensor that is read more than once into L1";
   let description = [{
-    Needs sharded generics, whose blocking says how often each tile is read. Guarantees that inputs and weights cross
-    the DRAM interface about once, unless they are too large for L1.
+    Needs legal layouts. Run before `tt-shard`, its copies get deals; run after, it sees how often a contraction reads each
+    tile. Guarantees that inputs and weights then cross the DRAM interface about once, unless they are too large for L1.
   }];
 }
 
 def PlanMemory : Pass<"tt-plan-memory", "::mlir::func::FuncOp"> {
   let summary = "Places barriers, and gives each tensor its address";
   let description = [{
-    Needs sharded generics. Puts a `tt.barrier` wherever a generic reads what an earlier one may still be writing.
+    Needs sharded generics. Puts a `tt.barrier` wherever a generic reads what another worker may still be writing.
     Intermediate tensors go to L1, or to DRAM if they do not fit, and share space only across a barrier. Fails with the
     memory map if the model does not fit the device.
   }];

@@ -119,7 +119,7 @@ def Tensix_FetchOp : Tensix_Op<"fetch"> {
 def Tensix_FillOp : Tensix_Op<"fill"> {
   let summary = "The reader stores one word `words` times from `local` on";
   let description = [{
-    The words must not be ones that a `tensix.read` into the same page writes too.
+    The words must not be ones that a `tensix.read` into the same page writes too. Like a read, it may finish late.
   }];
   let arguments = (ins I32:$local, I32:$word, I32:$words);
   let assemblyFormat = "$local `,` $word `times` $words attr-dict";
@@ -143,27 +143,28 @@ def Tensix_CheckIndexOp : Tensix_Op<"check_index"> {
   let assemblyFormat = "$index `bound` $bound `message` $message attr-dict";
 }
 
-// Multicast. A group is the rectangle of workers with corners `first` and `last`, and `sender` is one of them.
+// Multicast. A group is the rectangle of workers with corners `first` and `last`. All of them declare a FIFO alike, and
+// one of them, the sender, fills its pages for all.
 
-def Tensix_GatherOp : Tensix_Op<"gather"> {
-  let summary = "Each reader of a group says that it has room, and the sender waits until all have";
+def Tensix_SendOp : Tensix_Op<"send"> {
+  let summary = "The sender's reader passes on the part of its page from byte `from` up to byte `to`";
   let description = [{
-    Groups that may be at this point at the same time, with the same sender, need different `channel`s.
+    It does not wait: the part is multicast once its reads have landed and the whole group has room. Parts follow one
+    another, and the last pushes the page on every worker of the group.
+
+    The FIFO takes one channel for each of its pages, from `channel` on. No other FIFO with the same sender may take
+    them before the next barrier.
   }];
-  let arguments = (ins I32:$channel, I32:$sender, I32:$first, I32:$last);
-  let assemblyFormat = "`channel` $channel `sender` $sender `group` $first `to` $last attr-dict";
+  let arguments = (ins Tensix_FifoType:$fifo, I32:$from, I32:$to, I32:$channel, I32:$first, I32:$last);
+  let assemblyFormat = "$fifo `bytes` $from `to` $to `channel` $channel `group` $first `to` $last attr-dict";
+  let hasVerifier = 1;
 }
 
-def Tensix_MulticastOp : Tensix_Op<"multicast"> {
-  let summary = "The sender waits for its reads, then starts to copy `bytes` at `local` to the rest of its group";
-  let arguments = (ins I32:$local, I32:$bytes, I32:$first, I32:$last);
-  let assemblyFormat = "$local `bytes` $bytes `group` $first `to` $last attr-dict";
-}
-
-def Tensix_DisperseOp : Tensix_Op<"disperse"> {
-  let summary = "Each reader of a group waits until the sender's multicasts have landed";
-  let arguments = (ins I32:$sender, I32:$first, I32:$last);
-  let assemblyFormat = "`sender` $sender `group` $first `to` $last attr-dict";
+def Tensix_ReceiveOp : Tensix_Op<"receive"> {
+  let summary = "In place of a push, another reader of the group offers its reserved page to the sender";
+  let arguments = (ins Tensix_FifoType:$fifo, I32:$channel, I32:$sender);
+  let assemblyFormat = "$fifo `channel` $channel `sender` $sender attr-dict";
+  let hasVerifier = 1;
 }
 
 // Dst and the matrix unit. A slot is one tile of 32-bit values in the current section of Dst.

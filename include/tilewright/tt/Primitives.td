@@ -5,6 +5,22 @@ include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "tilewright/tt/Dialect.td"
 include "tilewright/tt/Enums.td"
 
+def TT_DealAttr : AttrDef<TT_Dialect, "Deal"> {
+  let mnemonic = "deal";
+  let summary = "Which worker has which block of tiles";
+  let description = [{
+    Each array has an entry for the batches, the tile rows and the tile columns. An axis is cut into `parts` of `each`
+    tiles, of which the last may be short or empty. A block belongs to the worker whose number is the sum of its parts
+    times their `steps`. If `each` is 0, every part has the whole axis.
+
+    On a tensor it says where the tiles lie; on a generic, who computes what. A folded axis counts the reduction's steps.
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$parts, ArrayRefParameter<"int64_t">:$each,
+                        ArrayRefParameter<"int64_t">:$steps);
+  let assemblyFormat = "`<` `parts` ` ` `[` $parts `]` `each` ` ` `[` $each `]` `steps` ` ` `[` $steps `]` `>`";
+  let genVerifyDecl = 1;
+}
+
 def TT_TilesAttr : AttrDef<TT_Dialect, "Tiles"> {
   let mnemonic = "tiles";
   let summary = "The layout of a tensor in device memory";
@@ -12,28 +28,25 @@ def TT_TilesAttr : AttrDef<TT_Dialect, "Tiles"> {
     A tensor with this encoding is cut into 32x32 tiles over its last two dimensions. Padding holds garbage, except
     that a tiled dimension of extent 1 is repeated across the tile, so that broadcasting it costs nothing.
 
-    Tiles are dealt in turn to the workers' L1 or to the DRAM channels, from `address` on. For `scratch` and `weights`
+    Tiles go in turn to the workers' L1 or to the DRAM channels, from `address` on, unless there is a `deal`. For `scratch` and `weights`
     the address is relative to a base that the runtime chooses; for `binding` it is the number of a launch argument.
   }];
   let parameters = (ins EnumParameter<TT_Format>:$format, EnumParameter<TT_Memory>:$memory,
-                        DefaultValuedParameter<"int64_t", "0">:$address);
-  let assemblyFormat = "`<` $format `,` $memory (`,` $address^)? `>`";
+                        DefaultValuedParameter<"int64_t", "0">:$address, OptionalParameter<"DealAttr">:$deal);
+  let builders = [AttrBuilder<(ins "Format":$format, "Memory":$memory, "int64_t":$address),
+                              [{ return $_get($_ctxt, format, memory, address, DealAttr()); }]>];
+  let assemblyFormat = "`<` $format `,` $memory (`,` $address^)? (`deal` `` $deal^)? `>`";
 }
 
 def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
   let mnemonic = "blocking";
-  let summary = "How a contraction is dealt to the core grid and blocked for L1 and Dst";
+  let summary = "How a worker's share of a contraction is blocked for L1 and Dst";
   let description = [{
-    The result's batches, tile rows and tile columns are cut into `batchParts`, `rowParts` and `columnParts`, and each
-    combination goes to one worker. Neighbouring workers differ in their row part if `rowsInner`, else in their column
-    part; the next part starts `stride` workers on. Workers that need the same operand and form a rectangle share one
-    multicast.
-
     A worker fills Dst with `width` tiles of one row at a time, and keeps the right operand of `strips` such strips in
-    L1. If `depth` is less than the whole contracted length, both operands stream, `depth` tiles at a time.
+    L1. If `depth` is less than the whole contracted length, both operands stream, `depth` tiles at a time. Workers that
+    need the same operand and form a rectangle share one multicast.
   }];
-  let parameters = (ins "int64_t":$batchParts, "int64_t":$rowParts, "int64_t":$columnParts, "bool":$rowsInner,
-                        "int64_t":$stride, "int64_t":$width, "int64_t":$strips, "int64_t":$depth);
+  let parameters = (ins "int64_t":$width, "int64_t":$strips, "int64_t":$depth);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
@@ -101,12 +114,14 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
 
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
     inputs are tiled. With `splits`, the reduction is cut into that many partial ones, which lie along the results'
-    rows or columns if those were folded, and else along a new first dimension.
+    rows or columns if those were folded, and else along a new first dimension. Without a `deal`, workers take the
+    results' tiles in turn.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs, Variadic<AnyStaticShapeTensor>:$epilogue_inputs,
                        DenseI64ArrayAttr:$domain, DefaultValuedAttr<I64Attr, "0">:$reduced,
                        OptionalAttr<ArrayAttr>:$identities, OptionalAttr<TT_Tiling>:$tiling,
-                       OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking);
+                       OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking,
+                       OptionalAttr<TT_DealAttr>:$deal);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$combiner, MaxSizedRegion<1>:$epilogue);
   let assemblyFormat = [{

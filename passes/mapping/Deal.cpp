@@ -1,0 +1,190 @@
+#include "passes/mapping/Deal.h"
+
+#include "tilewright/tt/Index.h"
+
+#include <numeric>
+
+using namespace mlir;
+using llvm::divideCeilSigned;
+
+namespace tilewright::tt {
+namespace {
+
+int64_t workersAround(Value tensor) { return workersOf(tensor.getParentBlock()->getParentOp()); }
+
+bool agreeAlong(unsigned axis, const Deal &source, const Deal &work, bool follows) {
+  if (source.parts[axis] != work.parts[axis])
+    return false;
+  return source.parts[axis] == 1 || (source.steps[axis] == work.steps[axis] &&
+                                     (source.each[axis] == 0 || (follows && source.each[axis] == work.each[axis])));
+}
+
+} // namespace
+
+Triple tilesIn(ArrayRef<int64_t> shape) {
+  return {llvm::product_of(shape.drop_back(2)), tilesAlong(shape[shape.size() - 2]), tilesAlong(shape.back())};
+}
+
+std::optional<unsigned> foldedAxisOf(GenericOp generic) {
+  if (generic.getTiling() == Tiling::FoldRows)
+    return kRows;
+  return generic.getTiling() == Tiling::FoldColumns ? std::optional(kColumns) : std::nullopt;
+}
+
+Triple workOf(GenericOp generic) {
+  Triple tiles = tilesIn(generic.getParallelShape());
+  if (std::optional<unsigned> axis = foldedAxisOf(generic))
+    tiles[*axis] = llvm::product_of(generic.getReducedShape().drop_back()) * tilesAlong(generic.getDomain().back());
+  return tiles;
+}
+
+std::optional<Deal> Deal::of(DealAttr attribute) {
+  if (!attribute)
+    return std::nullopt;
+  Deal deal;
+  llvm::copy(attribute.getParts(), deal.parts.begin());
+  llvm::copy(attribute.getEach(), deal.each.begin());
+  llvm::copy(attribute.getSteps(), deal.steps.begin());
+  return deal;
+}
+
+Deal Deal::cutting(Triple tiles, Triple parts, Triple steps) {
+  Deal deal{.parts = parts};
+  for (unsigned axis : kAxes) {
+    deal.each[axis] = divideCeilSigned(tiles[axis], parts[axis]);
+    deal.steps[axis] = parts[axis] == 1 ? 0 : steps[axis];
+  }
+  return deal;
+}
+
+DealAttr Deal::attribute(MLIRContext *context) const { return DealAttr::get(context, parts, each, steps); }
+
+Deal Deal::adaptedTo(Triple tiles) const {
+  Deal adapted = cutting(tiles, parts, steps);
+  for (unsigned axis : kAxes)
+    if (tiles[axis] == 1 && parts[axis] > 1)
+      adapted.each[axis] = 0;
+  return adapted;
+}
+
+Triple Deal::shareOf(Triple tiles) const {
+  for (unsigned axis : kAxes)
+    tiles[axis] = each[axis] == 0 ? tiles[axis] : each[axis];
+  return tiles;
+}
+
+int64_t Deal::partsUsed(unsigned axis, Triple tiles) const {
+  return divideCeilSigned(tiles[axis], shareOf(tiles)[axis]);
+}
+
+bool Deal::fits(Triple tiles, int64_t workers) const {
+  int64_t last = 0;
+  for (unsigned axis : kAxes)
+    last += (parts[axis] - 1) * steps[axis];
+  return last < workers &&
+         llvm::all_of(
+             kAxes, [&](unsigned axis) { return each[axis] <= tiles[axis] && partsUsed(axis, tiles) <= parts[axis]; });
+}
+
+bool Deal::formsRectangles(unsigned axis) const {
+  if (parts[axis] == 1 || steps[axis] != 1)
+    return parts[axis] > 1 && steps[axis] == kGridWidth;
+  // Every set starts at a multiple of this.
+  int64_t alignment = kGridWidth;
+  for (unsigned other : kAxes)
+    alignment = other == axis ? alignment : std::gcd(alignment, steps[other]);
+  return parts[axis] <= alignment || (alignment == kGridWidth && parts[axis] % kGridWidth == 0);
+}
+
+int64_t shareOf(Value tensor, Memory memory) {
+  std::optional<Deal> deal = memory == Memory::L1 ? Deal::of(tilesOf(tensor).getDeal()) : std::nullopt;
+  int64_t tiles = deal ? llvm::product_of(deal->shareOf(tilesIn(shapeOf(tensor))))
+                       : divideCeilSigned(tileCountOf(shapeOf(tensor)),
+                                          memory == Memory::L1 ? workersAround(tensor) : kDramChannels);
+  return tiles * tileBytesOf(tilesOf(tensor).getFormat());
+}
+
+Home homeOf(Value tensor, const TilePlace &place, const Access &access) {
+  int64_t workers = workersAround(tensor);
+  Home home{place.tile % workers, place.tile.floorDiv(workers)};
+  if (std::optional<Deal> deal = Deal::of(tilesOf(tensor).getDeal())) {
+    Triple tiles = tilesIn(shapeOf(tensor)), share = deal->shareOf(tiles);
+    home.worker = home.slot = getAffineConstantExpr(0, tensor.getContext());
+    for (unsigned axis : kAxes) {
+      AffineExpr coordinate = place.coordinates[axis];
+      bool isCut = share[axis] < tiles[axis];
+      home.worker = isCut ? home.worker + coordinate.floorDiv(share[axis]) * deal->steps[axis] : home.worker;
+      home.slot = home.slot * share[axis] + (isCut ? coordinate % share[axis] : coordinate);
+    }
+  }
+  Extents extents{access.shape, access.bounds};
+  return {simplify(home.worker, extents), simplify(home.slot, extents)};
+}
+
+Alignment::Alignment(OpOperand &operand) : read(tileAccessOf(operand)) {
+  auto generic = cast<GenericOp>(operand.getOwner());
+  MLIRContext *context = generic.getContext();
+  const Access &access = read.access;
+  unsigned number = operand.getOperandNumber();
+  bool isFactor = generic.getTiling() == Tiling::Contract && number < 2;
+  if (read.kind == ReadKind::Position)
+    return;
+  sourceDeal = Deal::of(tilesOf(access.source).getDeal());
+
+  ArrayRef<int64_t> shape = ArrayRef(access.shape).drop_back(3);
+  size_t parallelRank = generic.getParallelShape().size();
+  SmallVector<AffineExpr> index = dimensionsUpTo(shape.size(), context);
+  auto spanning = [&](size_t from, size_t to) {
+    return simplify(linearize(ArrayRef(index).slice(from, to - from), shape.slice(from, to - from), context), {shape});
+  };
+  std::array work{spanning(0, parallelRank - 2), spanning(parallelRank - 2, parallelRank - 1),
+                  spanning(parallelRank - 1, parallelRank)};
+  if (std::optional<unsigned> folded = isFactor ? kColumns : foldedAxisOf(generic))
+    work[*folded] = spanning(parallelRank, shape.size());
+  for (unsigned axis : kAxes) {
+    follows_[axis] = read.place.coordinates[axis] == work[axis];
+    isSingle_[axis] = tilesIn(shapeOf(access.source))[axis] == 1;
+  }
+  takesTurnsAlike_ = !generic.isReduction() && read.place.tile == spanning(0, parallelRank);
+  unpacksInPlace_ =
+      access.isPlain() && (read.kind == ReadKind::Whole || (read.kind == ReadKind::Row && read.place.row == 0));
+  // The matrix unit takes a left row's tiles one after the other, and they must have no padding to clear.
+  if (isFactor)
+    unpacksInPlace_ &= number == 0 && follows_[kColumns] && generic.getDomain().back() % kTileSide == 0 && sourceDeal &&
+                       sourceDeal->parts[kColumns] == 1;
+}
+
+bool Alignment::isParallel() const {
+  return unpacksInPlace_ && llvm::all_of(kAxes, [&](unsigned axis) { return follows_[axis] || isSingle_[axis]; });
+}
+
+bool Alignment::isLocalUnder(const std::optional<Deal> &work) const {
+  if (!unpacksInPlace_ || !read.access.source.getDefiningOp<GenericOp>() || work.has_value() != sourceDeal.has_value())
+    return false;
+  if (!work || !sourceDeal)
+    return takesTurnsAlike_;
+  return llvm::all_of(kAxes, [&](unsigned axis) { return agreeAlong(axis, *sourceDeal, *work, follows_[axis]); });
+}
+
+bool isLocal(OpOperand &operand) {
+  TilesAttr tiles = tilesOf(Access::of(operand.get()).source);
+  return isa<GenericOp>(operand.getOwner()) && tiles && tiles.getMemory() == Memory::L1 &&
+         Alignment(operand).isLocalUnder(Deal::of(cast<GenericOp>(operand.getOwner()).getDealAttr()));
+}
+
+bool keepsResults(GenericOp generic, const Deal &stored) {
+  std::optional<Deal> work = Deal::of(generic.getDealAttr());
+  return work && llvm::all_of(kAxes, [&](unsigned axis) {
+           if (axis == foldedAxisOf(generic) && work->each[axis] != 0)
+             return stored.parts[axis] == 1;
+           return work->each[axis] == stored.each[axis] && agreeAlong(axis, stored, *work, true);
+         });
+}
+
+bool isLocal(OpResult result) {
+  auto generic = dyn_cast<GenericOp>(result.getOwner());
+  return generic && tilesOf(result).getMemory() == Memory::L1 && !(generic.getSplits() && foldedAxisOf(generic)) &&
+         generic.getDeal().has_value() == static_cast<bool>(tilesOf(result).getDeal());
+}
+
+} // namespace tilewright::tt

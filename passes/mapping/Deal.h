@@ -1,0 +1,74 @@
+#pragma once
+
+// Who holds and who computes which tiles, and when the two coincide.
+
+#include "passes/mapping/TileAccess.h"
+
+namespace tilewright::tt {
+
+/// The indices of a Triple.
+inline constexpr unsigned kBatches = 0, kRows = 1, kColumns = 2;
+inline constexpr std::array kAxes{kBatches, kRows, kColumns};
+using Triple = std::array<int64_t, 3>;
+
+/// Of a tensor that is tiled over its last two dimensions.
+Triple tilesIn(llvm::ArrayRef<int64_t> shape);
+/// Of a generic's results, except that a folded axis counts the steps of the reduction.
+Triple workOf(GenericOp generic);
+std::optional<unsigned> foldedAxisOf(GenericOp generic);
+
+/// A `#tt.deal` as a value.
+struct Deal {
+  static std::optional<Deal> of(DealAttr attribute);
+  static Deal cutting(Triple tiles, Triple parts, Triple steps);
+  DealAttr attribute(mlir::MLIRContext *context) const;
+
+  /// The same parts for other extents. An axis of one tile is repeated in all of its parts.
+  Deal adaptedTo(Triple tiles) const;
+  /// The most tiles that a worker has along each axis.
+  Triple shareOf(Triple tiles) const;
+  /// How many parts of an axis differ and are not empty.
+  int64_t partsUsed(unsigned axis, Triple tiles) const;
+  bool fits(Triple tiles, int64_t workers) const;
+  /// Whether each set of workers that differ only along `axis` is a rectangle of more than one.
+  bool formsRectangles(unsigned axis) const;
+
+  Triple parts{1, 1, 1}, each{}, steps{};
+};
+
+/// The bytes that a tiled tensor takes in each worker's L1, or in each DRAM channel.
+int64_t shareOf(mlir::Value tensor, Memory memory);
+
+/// A tile of a tensor in L1: its worker, and its place among the tiles there.
+struct Home {
+  mlir::AffineExpr worker, slot;
+};
+Home homeOf(mlir::Value tensor, const TilePlace &place, const Access &access);
+
+/// How the tiles that an operand reads line up with the tiles of its generic's work.
+class Alignment {
+public:
+  explicit Alignment(mlir::OpOperand &operand);
+
+  /// Whether it reads whole tiles, each at the work's own coordinates or broadcast.
+  bool isParallel() const;
+  /// Whether each worker would find the tiles that it needs in its own L1, ready to unpack.
+  bool isLocalUnder(const std::optional<Deal> &work) const;
+
+  TileAccess read;
+  std::optional<Deal> sourceDeal;
+
+private:
+  bool unpacksInPlace_ = false, takesTurnsAlike_ = false;
+  std::array<bool, 3> follows_{}, isSingle_{};
+};
+
+/// Whether results that lie as `stored` says are with the workers that compute them.
+bool keepsResults(GenericOp generic, const Deal &stored);
+
+/// Alignment::isLocalUnder for the generic's own deal, once memory is planned.
+bool isLocal(mlir::OpOperand &operand);
+/// Whether each tile of a result lives on the worker that computes it.
+bool isLocal(mlir::OpResult result);
+
+} // namespace tilewright::tt
