@@ -148,6 +148,7 @@ absl::StatusOr<CallResult> Device::call(const Program &program, std::span<const 
 }
 
 DeviceCounters Device::counters() const { return engine_->counters(); }
+std::vector<UnitSample> Device::takeSamples() const { return engine_->takeSamples(); }
 
 absl::Status checkTensor(const Binding &binding, const Tensor &tensor) {
   if (tensor.type != binding.type || tensor.shape != binding.shape)

@@ -183,6 +183,11 @@ absl::StatusOr<Allocation> Engine::allocate(uint64_t bytesPerChannel) {
   return allocator_->allocate(bytesPerChannel);
 }
 
+std::vector<UnitSample> Engine::takeSamples() {
+  std::lock_guard lock(mutex_);
+  return machine_->backend().takeSamples();
+}
+
 bool Engine::hasTiming() {
   std::lock_guard lock(mutex_);
   return machine_->backend().hasTiming();

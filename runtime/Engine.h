@@ -50,6 +50,7 @@ public:
   const ChipPlace &place(uint32_t chip) const { return machine_->place(chip); }
   bool hasTiming();
   DeviceCounters counters();
+  std::vector<UnitSample> takeSamples();
 
 private:
   /// One chip's share of a queue.

@@ -46,6 +46,13 @@ uint64_t Chip::accumulatorErrata() const {
   return errata;
 }
 
+std::vector<UnitSample> Chip::takeSamples() {
+  std::vector<UnitSample> samples;
+  for (const std::unique_ptr<TensixTile> &worker : workers_)
+    worker->moveSamplesTo(samples);
+  return samples;
+}
+
 std::string Chip::describeDeadlock() const {
   // Workers mostly run the same code, so those that wait in the same way share a line.
   struct Group {

@@ -24,6 +24,7 @@ public:
   const Tile &firstWorker() const;
   NetworkTraffic traffic() const;
   uint64_t accumulatorErrata() const;
+  std::vector<UnitSample> takeSamples();
 
   /// With no event left, who waits for what. Empty if every worker's core is parked or in reset.
   std::string describeDeadlock() const;

@@ -122,8 +122,10 @@ void Core::resume() {
 
 void Core::notice(uint32_t address, uint32_t bytes) {
   if (state_ == State::Polling &&
-      std::ranges::any_of(watched_, [&](uint32_t word) { return Access{0, word, 4}.overlaps(address, bytes); }))
+      std::ranges::any_of(watched_, [&](uint32_t word) { return Access{0, word, 4}.overlaps(address, bytes); })) {
+    slept_ += std::max(events_.now(), time_) - time_;
     resume();
+  }
 }
 
 void Core::unblock() {

@@ -28,6 +28,8 @@ public:
   State state() const { return state_; }
   uint32_t pc() const { return pc_; }
   Time time() const { return time_; }
+  /// A clock that stands still while the core polls.
+  Time cyclesAwake(Time now) const { return (state_ == State::Polling ? std::min(now, time_) : now) - slept_; }
   const AccessLog &log() const { return log_; }
 
   /// As "tile (18,18) core B pc 0x40".
@@ -89,6 +91,7 @@ private:
   uint32_t pc_ = 0;
   uint32_t prefetchedLine_ = 0;
   Time time_ = 0;
+  Time slept_ = 0;
   Time l1StoresDrained_ = 0;
   Time narrowStoresSettled_ = 0;
   /// Stands for the contents of private RAM, which a polling loop's calls may change and change back.

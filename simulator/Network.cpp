@@ -54,8 +54,10 @@ void Network::account(const Request &request) {
   if (!request.sender->worksForProgram())
     return;
   traffic_.bytes += request.bytes;
-  if (request.remoteSpace == Space::Dram)
+  if (request.remoteSpace == Space::Dram) {
     traffic_.dramBytes += request.bytes;
+    request.sender->moved().dram += request.bytes;
+  }
 }
 
 void Network::markL1(const Request &request) {
@@ -258,6 +260,7 @@ void Network::deliverAnswer(Packet &packet) {
     tile.write(request.localAddress, word);
   } else if (request.kind == Kind::Read) {
     // Nothing may count on the source being read sooner, and reading it now saves a copy.
+    tile.moved().in += request.bytes;
     request.remote->read(request.remoteAddress, tile.l1().bytes().subspan(request.localAddress, request.bytes));
     tile.l1().endTransfer(L1::kIncoming, request.localAddress, request.bytes);
     tile.changed(request.localAddress, request.bytes);

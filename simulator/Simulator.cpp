@@ -76,6 +76,10 @@ public:
     return index == 0 ? this : index <= others_.size() ? others_[index - 1].get() : nullptr;
   }
 
+  std::vector<UnitSample> takeSamples() override {
+    return simulation_->system ? simulation_->system->takeSamples() : std::vector<UnitSample>();
+  }
+
 private:
   Node &node() { return *simulation_->system->cards()[index_]; }
 

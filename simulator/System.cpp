@@ -115,6 +115,14 @@ std::string System::describeDeadlock() const {
   return text;
 }
 
+std::vector<UnitSample> System::takeSamples() {
+  std::vector<UnitSample> samples;
+  for (uint32_t chip = 0; chip < nodes_.size(); ++chip)
+    for (const UnitSample &sample : nodes_[chip].chip.takeSamples())
+      samples.emplace_back(sample).chip = chip;
+  return samples;
+}
+
 Traffic System::traffic() const {
   Traffic total;
   for (const Node &node : nodes_) {

@@ -43,6 +43,7 @@ public:
   /// Fires events until a chip writes to the host, or for a few milliseconds.
   void run();
   Traffic traffic() const;
+  std::vector<UnitSample> takeSamples();
 
 private:
   void connect(uint32_t from, uint32_t fromTile, uint32_t to, uint32_t toTile);

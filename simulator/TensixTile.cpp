@@ -72,7 +72,26 @@ std::string TensixTile::describeWord(uint32_t address) {
   return address >= mmio::kMailboxes ? "a mailbox" : Tile::describeWord(address);
 }
 
+void TensixTile::moveSamplesTo(std::vector<UnitSample> &samples) {
+  if (samples_)
+    samples.insert(samples.end(), samples_->begin(), samples_->end());
+  samples_.emplace();
+}
+
+void TensixTile::takeSample(Time time) {
+  const Coprocessor::Statistics &units = coprocessor_->statistics();
+  uint32_t worker = (translated().y - wormhole::kFirstWorker.y) * wormhole::kWorkerColumns + translated().x -
+                    wormhole::kFirstWorker.x;
+  samples_->push_back({.worker = worker,
+                       .time = time,
+                       .totals = {units.matrixCycles, units.vectorCycles, units.unpackCycles, units.packCycles,
+                                  cores()[kCoreB]->cyclesAwake(time), cores()[kCoreNc]->cyclesAwake(time), moved().in,
+                                  moved().out, moved().dram}});
+}
+
 std::optional<Tile::Loaded> TensixTile::load(Core &core, uint32_t address) {
+  if (address == mmio::kWallClockLow && samples_ && core.index() == kCoreB)
+    takeSample(core.time());
   if (address < mmio::kMopConfig)
     return Tile::load(core, address);
   if (core.index() == kCoreNc)

@@ -2,6 +2,7 @@
 
 #include "simulator/Tile.h"
 #include "simulator/coprocessor/Coprocessor.h"
+#include "tilewright/runtime/UnitSample.h"
 
 #include <array>
 #include <vector>
@@ -16,6 +17,9 @@ public:
   /// Null until a core has left reset.
   const Coprocessor *coprocessor() const { return coprocessor_.get(); }
 
+  /// From the first call on, the tile takes a sample whenever core B reads the wall clock.
+  void moveSamplesTo(std::vector<UnitSample> &samples);
+
   std::string describeWord(uint32_t address) override;
   std::optional<Loaded> load(Core &core, uint32_t address) override;
   bool store(Core &core, uint32_t address, uint32_t value) override;
@@ -27,6 +31,7 @@ private:
   void setSoftReset(uint32_t value) override;
   uint32_t resetPc(const Core &core) override;
 
+  void takeSample(Time time);
   bool push(Core &core, uint32_t thread, uint32_t word);
   void checkConfigStores(const Core &core, uint32_t word);
   std::optional<Loaded> waitForIdle(Core &core, uint32_t address);
@@ -46,6 +51,7 @@ private:
   void brokenRule(uint32_t thread, uint32_t pc, std::string rule) override;
 
   std::unique_ptr<Coprocessor> coprocessor_;
+  std::optional<std::vector<UnitSample>> samples_;
   /// The core that last pushed to each thread, which may be B.
   std::array<Core *, wormhole::kTensixThreads> pushers_{};
   /// Until then, each core's last store to the configuration may be on its way.

@@ -103,6 +103,7 @@ Space Tile::classify(uint64_t address, uint32_t bytes) const {
 
 void Tile::read(uint64_t address, std::span<uint8_t> bytes) {
   if (address < l1_.size()) {
+    moved_.out += bytes.size();
     std::memmove(bytes.data(), l1_.data() + address, bytes.size());
     return;
   }
@@ -114,6 +115,7 @@ void Tile::read(uint64_t address, std::span<uint8_t> bytes) {
 
 void Tile::write(uint64_t address, std::span<const uint8_t> bytes) {
   if (address < l1_.size()) {
+    moved_.in += bytes.size();
     std::memcpy(l1_.data() + address, bytes.data(), bytes.size());
     return changed(address, bytes.size());
   }

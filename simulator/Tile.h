@@ -29,12 +29,18 @@ public:
     bool watchable;
   };
 
+  /// The bytes that the NoCs have put into L1 and taken out of it, and those of this tile's requests to DRAM.
+  struct Moved {
+    uint64_t in = 0, out = 0, dram = 0;
+  };
+
   /// The cores start in reset.
   Tile(const Surroundings &surroundings, Coordinate onNoc0, uint32_t l1Bytes,
        std::span<const wormhole::CoreFacts> cores);
 
   EventQueue &events() const { return events_; }
   L1 &l1() { return l1_; }
+  Moved &moved() { return moved_; }
   NocInterface &interface(uint32_t noc) { return interfaces_[noc]; }
   const std::vector<std::unique_ptr<Core>> &cores() const { return cores_; }
   Coordinate raw(uint32_t noc) const { return wormhole::onNoc(noc, onNoc0_); }
@@ -77,6 +83,7 @@ private:
 
   EventQueue &events_;
   L1 l1_;
+  Moved moved_;
   std::vector<std::unique_ptr<Core>> cores_;
   Coordinate onNoc0_, translated_;
   bool garbage_;

@@ -2,7 +2,7 @@
 
 // What all five threads share: the frame of a kernel, and waiting for a page.
 
-#include "codegen/device/State.h"
+#include "codegen/device/Zones.h"
 
 namespace tilewright::device {
 
@@ -27,7 +27,10 @@ ROUTINE void followerBegin(uint32_t dstSections) {
   awaitCount(shared().kernelsBegun, enterKernel());
 }
 
-inline void followerEnd(Follower thread) { shared().kernelsEnded[thread] = own().kernels; }
+inline void followerEnd(Follower thread) {
+  markThreadEnd(1 + thread);
+  shared().kernelsEnded[thread] = own().kernels;
+}
 
 INLINE_ROUTINE uint32_t frontPage(FIFO_PARAMETERS) {
   awaitCount(shared().pushed[number], own().pages[number] + 1);

@@ -33,6 +33,7 @@ ROUTINE void resetVariables() {
   for (uint32_t offset = 0; offset < __builtin_offsetof(Variables, batches); offset += 4)
     wordAt(kVariablesAddress + offset) = 0;
   own().worker = shared().worker;
+  own().isProfiled = monitor().zonesArgument;
 }
 
 namespace {
@@ -73,11 +74,14 @@ void reportDone() {
 } // namespace
 
 ROUTINE void runReader() {
+  markLaunch();
   startFollowers();
   resetVariables();
   setUpReader();
   setUpGroups();
+  markEnd();
   readerMain();
+  sendLastZones();
   awaitCount(shared().isDstDefined, 1);
   reportDone();
 }

@@ -151,13 +151,16 @@ ROUTINE void readerBegin(uint32_t /*dstSections*/) {
     shared().popped[fifo] = 0;
   }
   shared().kernelsBegun = enterKernel();
+  markBegin();
 }
 
 ROUTINE void readerEnd() {
   awaitReads();
+  markThreadEnd(0);
   uint32_t kernels = own().kernels;
   for (volatile uint32_t &ended : shared().kernelsEnded)
     awaitCount(ended, kernels);
+  markEnd();
 }
 
 inline void setUpReader() {

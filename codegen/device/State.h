@@ -73,6 +73,7 @@ struct Batch {
 struct Variables {
   uint32_t worker;
   uint32_t kernels;
+  uint32_t isProfiled;
   /// This thread's end of each FIFO: how many pages it has passed, and where the next one lies.
   uint32_t pages[kFifos];
   uint32_t pageOffset[kFifos];

@@ -12,6 +12,9 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module);
 /// Links such an object with the rest of the device library.
 llvm::FailureOr<Image> linkImage(llvm::StringRef object, mlir::Location location);
 
+/// The calls of @main, unless they depend on control flow.
+std::optional<std::vector<KernelCall>> listStages(mlir::ModuleOp module);
+
 /// The device library, in both forms.
 std::span<const std::byte> deviceLibraryBitcode();
 std::span<const std::byte> deviceLibraryObject();

@@ -122,7 +122,12 @@ llvm::FailureOr<Image> emitImage(mlir::ModuleOp module) {
   llvm::FailureOr<llvm::SmallString<0>> object = compileObject(module);
   if (failed(object))
     return mlir::failure();
-  return linkImage(*object, module.getLoc());
+  llvm::FailureOr<Image> image = linkImage(*object, module.getLoc());
+  if (std::optional<std::vector<KernelCall>> stages = listStages(module); stages && succeeded(image)) {
+    image->monitorAddress = kMonitorAddress;
+    image->stages = std::move(*stages);
+  }
+  return image;
 }
 
 } // namespace tilewright

@@ -88,6 +88,18 @@ Mesh unpackOne(const schema::Mesh *mesh) {
   return {{mesh->rows(), mesh->columns()}, mesh->links(), {mesh->first_is_ring(), mesh->second_is_ring()}};
 }
 
+auto packOne(Builder &builder, const Limits &limits) {
+  return schema::CreateLimits(builder, limits.matrixCycles, limits.vectorCycles, limits.dramBytes,
+                              limits.ethernetBytes);
+}
+Limits unpackOne(const schema::Limits *limits) {
+  if (!limits)
+    return {};
+  return {limits->matrix_cycles(), limits->vector_cycles(), limits->dram_bytes(), limits->ethernet_bytes()};
+}
+
+flatbuffers::Offset<schema::KernelCall> packOne(Builder &builder, const KernelCall &call);
+KernelCall unpackOne(const schema::KernelCall *call);
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding);
 Binding unpackOne(const schema::Binding *binding);
 
@@ -107,6 +119,11 @@ auto unpack(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
   return result;
 }
 
+flatbuffers::Offset<schema::KernelCall> packOne(Builder &builder, const KernelCall &call) {
+  return schema::CreateKernelCall(builder, packOne(builder, call.kernel), pack(builder, call.nodes));
+}
+KernelCall unpackOne(const schema::KernelCall *call) { return {call->kernel()->str(), unpack(call->nodes())}; }
+
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding) {
   return schema::CreateBinding(builder, builder.CreateString(binding.name), static_cast<uint8_t>(binding.type),
                                builder.CreateVector(binding.shape), pack(builder, binding.planes),
@@ -124,7 +141,8 @@ auto packOne(Builder &builder, const Binary &binary) {
                               binary.argumentsAddress, pack(builder, binary.inputs), pack(builder, binary.outputs),
                               binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
                               pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
-                              packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights));
+                              packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights),
+                              binary.monitorAddress, pack(builder, binary.stages), packOne(builder, binary.limits));
 }
 Binary unpackOne(const schema::Header *header) {
   return {.target = header->target()->str(),
@@ -142,7 +160,10 @@ Binary unpackOne(const schema::Header *header) {
           .dramMap = unpack(header->dram_map()),
           .mesh = unpackOne(header->mesh()),
           .placeAddress = header->place_address(),
-          .chipWeights = unpack(header->chip_weights())};
+          .chipWeights = unpack(header->chip_weights()),
+          .monitorAddress = header->monitor_address(),
+          .stages = unpack(header->stages()),
+          .limits = unpackOne(header->limits())};
 }
 
 absl::StatusOr<Binary> parse(const FileBytes &file) {

@@ -1,5 +1,6 @@
 #include "tilewright/passes/Manifest.h"
 
+#include "passes/lowering/Limits.h"
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Formats.h"
 #include "tilewright/codegen/L1Map.h"
@@ -152,6 +153,7 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
                                  {"precision", builder.getStringAttr(stringifyFormat(precisionOf(model)))},
                                  {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
                                  {"slow_products", builder.getI64IntegerAttr(slowProducts)},
+                                 {"limits", describeLimits(model)},
                                  {"faults", builder.getStrArrayAttr(faultMessages)},
                                  {"l1", l1.attribute()},
                                  {"dram", dram.attribute()},
@@ -170,6 +172,7 @@ Binary readManifest(ModuleOp module) {
   binary.scratchBytesPerChannel = manifest.getAs<IntegerAttr>("scratch_bytes").getInt();
   for (StringRef message : manifest.getAs<ArrayAttr>("faults").getAsValueRange<StringAttr>())
     binary.faultMessages.push_back(message.str());
+  binary.limits = readLimits(manifest.get("limits"));
   binary.l1Map = readRegions(manifest.getAs<ArrayAttr>("l1"));
   binary.dramMap = readRegions(manifest.getAs<ArrayAttr>("dram"));
   auto images = std::as_bytes(std::span(manifest.getAs<DenseResourceElementsAttr>("weights").getData()));

@@ -161,6 +161,7 @@ public:
     };
     SmallVector<Value> inputs = body_.inputs.build(builder, location);
     SmallVector<Value> epilogueInputs = epilogue_.inputs.build(builder, location);
+    consumer_->setLoc(builder.getFusedLoc({location, producer_.getLoc()}));
     consumer_->replaceAllUsesWith(rebuildGeneric(builder, consumer_, inputs, body, epilogueInputs,
                                                  consumer_.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)));
     eraseWithViews(consumer_);
@@ -243,6 +244,7 @@ bool absorbReader(GenericOp reduction) {
     return inlineScalars(builder, reader.getBody(), values);
   };
   OpBuilder builder(reader);
+  reduction->setLoc(builder.getFusedLoc({reduction.getLoc(), reader.getLoc()}));
   GenericOp fused = rebuildGeneric(builder, reduction, reduction.getInputs(), copyOf(reduction.getBody()),
                                    inputs.build(builder, reader.getLoc()), epilogue);
   for (auto [before, after] : llvm::zip_equal(reader.getResults(), fused.getResults()))

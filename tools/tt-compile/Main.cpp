@@ -71,6 +71,8 @@ LogicalResult writeProgram(const Options &options, ModuleOp module) {
   Binary binary = readManifest(module);
   binary.target = options.target;
   binary.segments = std::move(image->segments);
+  binary.monitorAddress = image->monitorAddress;
+  binary.stages = std::move(image->stages);
   binary.symbols = std::move(image->symbols);
   binary.l1Map.insert(binary.l1Map.begin(), image->l1Map.begin(), image->l1Map.end());
   if (failed(check(writeBinary(outputPathOf(options), binary))))

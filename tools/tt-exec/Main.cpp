@@ -2,6 +2,7 @@
 #include "tilewright/tensor/Npy.h"
 #include "tilewright/tensor/Status.h"
 #include "tools/tt-exec/Options.h"
+#include "tools/tt-exec/Profile.h"
 #include "tools/tt-exec/Summary.h"
 #include "tools/tt-exec/Supervisor.h"
 
@@ -19,6 +20,7 @@ using Paths = std::vector<std::optional<std::string>>;
 struct Outcome {
   std::vector<Tensor> outputs;
   std::string report;
+  std::optional<Profile> profile;
 };
 
 absl::StatusOr<std::vector<Tensor>> readInputs(const Binary &binary, const Paths &paths) {
@@ -41,6 +43,7 @@ absl::Status checkDestinations(const Options &options, Paths taken, Paths writte
   taken.emplace_back(options.binary);
   size_t read = taken.size();
   written.push_back(options.report);
+  written.push_back(options.trace);
   std::erase(written, std::nullopt);
   for (const std::optional<std::string> &path : written) {
     TILEWRIGHT_TRY(checkWritable(*path));
@@ -54,7 +57,7 @@ absl::Status checkDestinations(const Options &options, Paths taken, Paths writte
 }
 
 /// Loading moves nothing that counts as traffic, so the device's totals are those of its one launch.
-std::string formatReport(const LaunchReport &launch, const DeviceCounters &counters) {
+std::string formatReport(const Limits &limits, const LaunchReport &launch, const DeviceCounters &counters) {
   nlohmann::ordered_json report = {{"launches", counters.launches}};
   if (launch.cycles)
     report["cycles"] = *launch.cycles;
@@ -64,18 +67,30 @@ std::string formatReport(const LaunchReport &launch, const DeviceCounters &count
     report["ethernet_bytes"] = counters.traffic->ethernetBytes;
     report["accumulator_errata"] = counters.traffic->accumulatorErrata;
   }
+  report["least_matrix_cycles"] = limits.matrixCycles;
+  report["least_vector_cycles"] = limits.vectorCycles;
+  report["least_dram_bytes"] = limits.dramBytes;
+  report["least_ethernet_bytes"] = limits.ethernetBytes;
   return report.dump(2) + '\n';
 }
 
-absl::StatusOr<Outcome> runOnDevice(const Options &options, const Binary &binary, std::span<const Tensor> inputs) {
+absl::StatusOr<Outcome> runOnDevice(const Options &options, Binary binary, std::span<const Tensor> inputs) {
   DeviceOptions deviceOptions = options.deviceOptions;
   deviceOptions.target = binary.machine();
   TILEWRIGHT_TRY_LET(device, Device::open(options.device, deviceOptions));
+  bool isProfiled = options.profile || options.trace;
+  if (isProfiled) {
+    TILEWRIGHT_TRY(at(options.binary, requestZones(binary)));
+    device.takeSamples();
+  }
   absl::StatusOr<Program> program = device.load(binary);
   TILEWRIGHT_TRY(at(options.binary, program.status()));
   absl::StatusOr<CallResult> result = device.call(*program, inputs);
   TILEWRIGHT_TRY(at(options.binary, result.status()));
-  return Outcome{std::move(result->outputs), formatReport(result->report, device.counters())};
+  Outcome outcome{std::move(result->outputs), formatReport(binary.limits, result->report, device.counters())};
+  if (isProfiled)
+    outcome.profile.emplace(binary, outcome.outputs.back(), device.takeSamples());
+  return outcome;
 }
 
 absl::Status writeResults(const Options &options, const Binary &binary, const Paths &paths, const Outcome &outcome) {
@@ -89,6 +104,10 @@ absl::Status writeResults(const Options &options, const Binary &binary, const Pa
     else if (options.outputs.empty())
       std::puts(fmt::format("{}: {}", binary.outputs[i].name, summarize(output)).c_str());
   }
+  if (options.profile)
+    std::fputs(formatTable(*outcome.profile).c_str(), stdout);
+  if (options.trace)
+    files.push_back({*options.trace, {keep(formatTrace(*outcome.profile))}});
   if (std::fflush(stdout) != 0)
     return absl::UnavailableError("cannot write to the standard output");
   if (options.report)
@@ -108,6 +127,9 @@ absl::StatusOr<int> run(int count, char **arguments) {
   TILEWRIGHT_TRY_LET(outputPaths, assignFiles("output", options.outputs, binary.outputs));
   TILEWRIGHT_TRY_LET(inputs, readInputs(binary, inputPaths));
   TILEWRIGHT_TRY(checkDestinations(options, inputPaths, outputPaths));
+
+  if ((options.profile || options.trace) && options.device.starts_with("ttsim:"))
+    return absl::InvalidArgumentError("ttsim has no timing, so it gives no profile; use --device=sim");
 
   Supervisor supervisor;
   if (options.device.starts_with("ttsim:")) {

@@ -16,6 +16,8 @@ usage: tt-exec FILE.ttb [options]
   --output=[NAME=]FILE.npy  one for each output, or for some by name; with none, prints a summary of each
   --device=DEVICE           sim (the default, built in) or ttsim:PATH (the vendor's libttsim.so)
   --report=FILE.json        launches, and the modelled cycles and traffic of the launch
+  --profile                 prints the cycles of each stage, and what bounds it
+  --trace=FILE.json         a timeline of the workers and their NoC traffic, for Perfetto
   --timeout=SECONDS         gives up on a launch that takes longer (default 600)
   --help, --version
 )";
@@ -39,7 +41,8 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
       {"input", required_argument, nullptr, 'i'},   {"output", required_argument, nullptr, 'o'},
       {"device", required_argument, nullptr, 'd'},  {"report", required_argument, nullptr, 'r'},
       {"timeout", required_argument, nullptr, 't'}, {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'v'},       {}};
+      {"version", no_argument, nullptr, 'v'},       {"profile", no_argument, nullptr, 'P'},
+      {"trace", required_argument, nullptr, 'T'},   {}};
   Options options;
   std::vector<std::string> binaries;
   for (int current = 1, code; (code = getopt_long(count, arguments, "-:h", kOptions, nullptr)) != -1;
@@ -61,6 +64,12 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
       break;
     case 'r':
       options.report = optarg;
+      break;
+    case 'P':
+      options.profile = true;
+      break;
+    case 'T':
+      options.trace = optarg;
       break;
     case 't': {
       char *end = nullptr;

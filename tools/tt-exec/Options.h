@@ -12,6 +12,8 @@ struct Options {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::optional<std::string> report;
+  bool profile = false;
+  std::optional<std::string> trace;
   DeviceOptions deviceOptions;
 };
 

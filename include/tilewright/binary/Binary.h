@@ -73,6 +73,25 @@ struct ChipWeights {
   std::array<std::span<const std::byte>, kDramChannels> channels() const;
 };
 
+/// One stage of a launch.
+struct KernelCall {
+  std::string kernel;
+  /// The model's names for what it computes.
+  std::vector<std::string> nodes;
+
+  bool operator==(const KernelCall &) const = default;
+};
+
+/// The least that each chip must do in a launch, whatever the code (docs/profiling.md).
+struct Limits {
+  int64_t matrixCycles = 0;
+  int64_t vectorCycles = 0;
+  int64_t dramBytes = 0;
+  int64_t ethernetBytes = 0;
+
+  bool operator==(const Limits &) const = default;
+};
+
 struct Binary {
   std::string target;
   std::string precision;
@@ -105,6 +124,11 @@ struct Binary {
 
   /// What to open a device as.
   Target machine() const { return {target, gridRows, mesh}; }
+
+  /// Where the Monitor lies in L1, or 0 if the stages are not the same in every launch.
+  uint32_t monitorAddress = 0;
+  std::vector<KernelCall> stages;
+  Limits limits;
 
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);

@@ -84,6 +84,8 @@ inline constexpr uint32_t kDramPortsPerBank = 3;
 inline constexpr uint32_t kDramChannelsPerBank = 2;
 inline constexpr uint32_t kDramChannels = kDramBanks * kDramChannelsPerBank;
 inline constexpr uint32_t kDramChannelBytes = 1u << 30;
+/// The peak of all channels together.
+inline constexpr uint32_t kDramBytesPerCycle = 24 * kDramChannels;
 inline constexpr uint32_t kDramBankBytes = kDramChannelBytes * kDramChannelsPerBank;
 
 /// Raw NoC 0 coordinates.

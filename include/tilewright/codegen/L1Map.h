@@ -22,6 +22,8 @@ inline constexpr uint32_t kPlaceAddress = kArgumentsAddress + 0xFE0;
 /// The words through which threads and workers synchronise.
 inline constexpr uint32_t kCountersAddress = kArgumentsAddress + 0x1000;
 inline constexpr uint32_t kCountersBytes = 0x2000;
+/// The last part of them is the Monitor.
+inline constexpr uint32_t kMonitorAddress = kCountersAddress + 0x1800;
 inline constexpr uint32_t kFifos = 4;
 inline constexpr uint32_t kMulticastChannels = 128;
 

@@ -22,6 +22,9 @@ struct Image {
   std::vector<Region> symbols;
   /// The regions below kDataStart.
   std::vector<Region> l1Map;
+  /// As in Binary.
+  uint32_t monitorAddress = 0;
+  std::vector<KernelCall> stages;
 };
 
 /// Compiles and links the functions of a module that has been through addProgramPasses, and leaves it unchanged.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "tilewright/runtime/UnitSample.h"
+
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -7,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 namespace tilewright {
 
@@ -49,6 +52,9 @@ public:
   /// The PCIe devices of the machine, starting with this one; null past the last. They live as long as this one, whose
   /// `letRun` and `traffic` cover them all.
   virtual Backend *card(size_t index) { return index == 0 ? this : nullptr; }
+
+  /// The samples since the last call, where the device can take them. It takes none before the first call.
+  virtual std::vector<UnitSample> takeSamples() { return {}; }
 };
 
 } // namespace tilewright

@@ -140,6 +140,8 @@ public:
   absl::StatusOr<CallResult> call(const Program &program, std::span<const Tensor> inputs) const;
 
   DeviceCounters counters() const;
+  /// As Backend::takeSamples.
+  std::vector<UnitSample> takeSamples() const;
 
 private:
   explicit Device(std::shared_ptr<runtime::Engine> engine) : engine_(std::move(engine)) {}

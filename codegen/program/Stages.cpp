@@ -1,0 +1,43 @@
+#include "codegen/program/Emit.h"
+#include "tilewright/tt/Primitives.h"
+
+#include "mlir/Interfaces/CallInterfaces.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+void appendNodes(Location location, std::vector<std::string> &nodes) {
+  if (auto fused = dyn_cast<FusedLoc>(location)) {
+    for (Location part : fused.getLocations())
+      appendNodes(part, nodes);
+    return;
+  }
+  auto named = location->findInstanceOf<NameLoc>();
+  std::string node = named ? named.getName().str() : tt::placeNameOf(location);
+  if (!isa<UnknownLoc>(location) && !llvm::is_contained(nodes, node))
+    nodes.push_back(node);
+}
+
+} // namespace
+
+std::optional<std::vector<KernelCall>> listStages(ModuleOp module) {
+  auto main = module.lookupSymbol<FunctionOpInterface>("main.reader");
+  std::vector<KernelCall> stages;
+  for (Block &block : main.getFunctionBody()) {
+    for (auto call : block.getOps<CallOpInterface>()) {
+      auto callee = dyn_cast<SymbolRefAttr>(call.getCallableForCallee());
+      StringRef kernel = callee ? callee.getLeafReference().strref() : "";
+      if (!kernel.consume_back(".reader"))
+        continue;
+      if (!main.getFunctionBody().hasOneBlock())
+        return std::nullopt;
+      appendNodes(call.getLoc(), stages.emplace_back(KernelCall{.kernel = kernel.str()}).nodes);
+    }
+  }
+  return stages;
+}
+
+} // namespace tilewright

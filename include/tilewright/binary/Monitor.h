@@ -1,0 +1,31 @@
+#pragma once
+
+// The words of a worker's L1 through which tools observe a program (docs/profiling.md). Freestanding, so that firmware
+// can include it.
+
+#include <stdint.h>
+
+namespace tilewright {
+
+/// Reader, unpack, math, pack and writer.
+inline constexpr uint32_t kWorkerThreads = 5;
+
+/// One worker's part in one stage, as low words of its wall clock. Zone 0 is the start of the launch.
+struct alignas(32) Zone {
+  uint32_t begin;
+  uint32_t end;
+  uint32_t threadEnds[kWorkerThreads];
+};
+
+/// Zones leave L1 this many at a time, for a tensor of i32 in DRAM: worker `w` fills tile `w`, then `w + workers`, ...
+inline constexpr uint32_t kZonesPerBatch = 32;
+inline constexpr uint32_t kZonesPerTile = 4096 / sizeof(Zone);
+
+/// It lies at the binary's `monitorAddress`, in a segment of zeros that a tool may change before it loads the binary.
+struct Monitor {
+  /// The address in L1 of the launch argument that holds the base of the zones' tensor; 0 records nothing.
+  uint32_t zonesArgument;
+  Zone zones[kZonesPerBatch];
+};
+
+} // namespace tilewright

@@ -1,0 +1,44 @@
+#pragma once
+
+// Where the cycles of a launch went (docs/profiling.md).
+
+#include "tilewright/binary/Binary.h"
+#include "tilewright/binary/Monitor.h"
+#include "tilewright/runtime/UnitSample.h"
+
+namespace tilewright::exec {
+
+/// Makes the program record its zones, in one more output after the others.
+absl::Status requestZones(Binary &binary);
+
+/// One worker's part in one stage, in cycles since its chip's first worker started.
+struct Span {
+  int64_t begin = 0, end = 0;
+  std::array<int64_t, kWorkerThreads> threadEnds{};
+  std::array<uint64_t, kActivities> activity{};
+
+  uint64_t operator[](Activity which) const { return activity[static_cast<size_t>(which)]; }
+};
+
+struct Profile {
+  /// `zones` is the output that requestZones added. A card gives no `samples`.
+  Profile(const Binary &binary, const Tensor &zones, std::span<const UnitSample> samples);
+
+  /// The first is the start of the launch.
+  std::vector<KernelCall> stages;
+  /// By stage, then by chip and worker.
+  std::vector<std::vector<Span>> spans;
+  uint32_t workersPerChip = 0;
+  bool hasActivity = false;
+};
+
+/// A stage's nodes, or its kernel if it has none.
+std::string titleOf(const KernelCall &stage);
+
+/// A line for each stage, with what bounds it.
+std::string formatTable(const Profile &profile);
+
+/// A timeline in the Trace Event format, which Perfetto opens.
+std::string formatTrace(const Profile &profile);
+
+} // namespace tilewright::exec
