@@ -281,9 +281,9 @@ public:
   Router() {
     for (uint32_t slot = 0; slot < kReceiveSlots; ++slot)
       trailerAt(receiveSlotEnd(slot)).number = 0;
-    constexpr uint32_t kOwnIds = (1U << noc::kTransactionIds) - 2;
-    ReadPort::at(noc::kClearOutstanding) = kOwnIds;
-    WritePort::at(noc::kClearOutstanding) = kOwnIds;
+    constexpr uint32_t kAllIds = (1U << noc::kTransactionIds) - 1;
+    ReadPort::at(noc::kClearOutstanding) = kAllIds;
+    WritePort::at(noc::kClearOutstanding) = kAllIds;
     link_.announce();
   }
 
