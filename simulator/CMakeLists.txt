@@ -1,7 +1,7 @@
 add_subfolders()
 
 tilewright_library(tilewright_simulator
-                   SOURCES AccessLog.cpp Chip.cpp Core.cpp Dram.cpp EthernetTile.cpp EventQueue.cpp Grid.cpp
+                   SOURCES AccessLog.cpp Chip.cpp Core.cpp Dram.cpp EthernetTile.cpp EventQueue.cpp Fabric.cpp Grid.cpp
                            HostInterface.cpp HostMemory.cpp Memory.cpp Network.cpp NocInterface.cpp Request.cpp
                            RequestQueue.cpp Simulator.cpp System.cpp TensixTile.cpp Tile.cpp Transmitter.cpp
                    LINKS tilewright_binary tilewright_coprocessor absl::status absl::statusor fmt::fmt)

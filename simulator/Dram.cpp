@@ -10,11 +10,18 @@ Space DramBank::classify(uint64_t address, uint32_t bytes) const {
   return Space::Dram;
 }
 
-Time DramBank::serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) {
+Service DramBank::serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) {
   // A channel moves whole bursts.
   constexpr uint32_t kBurst = wormhole::noc::kDramAlignment;
   uint32_t moved = (address % kBurst + bytes + kBurst - 1) / kBurst * kBurst;
-  return channels_[address / wormhole::kDramChannelBytes].serve(timing::kDramChannel, moved, arrival);
+  Channel &channel = channels_[address / wormhole::kDramChannelBytes];
+  if (isWrite) {
+    // A write to part of a line has to wait for one before it to the same line.
+    uint64_t line = address / timing::kDramLineBytes;
+    if (std::exchange(channel.lastWrittenLine, line) == line && bytes < timing::kDramLineBytes)
+      moved = static_cast<uint32_t>(timing::kDramRewrite * timing::kDramChannel.bytesPerCycle);
+  }
+  return channel.pipe.serve(timing::kDramChannel, moved, arrival);
 }
 
 void DramBank::read(uint64_t address, std::span<uint8_t> bytes) {

@@ -15,15 +15,20 @@ public:
   explicit DramBank(bool garbage) : garbage_(garbage) {}
 
   Space classify(uint64_t address, uint32_t bytes) const override;
-  Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
+  Service serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
   void read(uint64_t address, std::span<uint8_t> bytes) override;
   void write(uint64_t address, std::span<const uint8_t> bytes) override;
 
 private:
   static constexpr uint32_t kChunkBytes = 1 << 20;
 
+  struct Channel {
+    PipeState pipe;
+    uint64_t lastWrittenLine = ~uint64_t{0};
+  };
+
   bool garbage_;
-  std::array<PipeState, wormhole::kDramChannelsPerBank> channels_;
+  std::array<Channel, wormhole::kDramChannelsPerBank> channels_;
   std::array<std::unique_ptr<Pages>, wormhole::kDramBankBytes / kChunkBytes> chunks_;
 };
 

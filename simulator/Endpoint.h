@@ -13,6 +13,11 @@ class Tile;
 /// The kinds of address that the NoC's rules tell apart (NoC/Alignment.md).
 enum class Space : uint8_t { L1, Register, Dram, Host };
 
+/// A memory moves an access's bytes between `start` and `end`, and each has its effect `latency` later.
+struct Service {
+  Time start = 0, end = 0, latency = 0;
+};
+
 /// What the NoC reaches at one place of the grid.
 class Endpoint {
 public:
@@ -22,8 +27,8 @@ public:
 
   /// Fails unless the whole range exists.
   virtual Space classify(uint64_t address, uint32_t bytes) const = 0;
-  /// Takes its turn for an access that arrives at `arrival`, and returns when that is done.
-  virtual Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) = 0;
+  /// Takes its turn for an access that arrives at `arrival`. L1 keeps up with the NoC.
+  virtual Service serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) { return {}; }
 
   // These take a range that has been classified.
   virtual void read(uint64_t address, std::span<uint8_t> bytes) = 0;
@@ -36,9 +41,10 @@ public:
 /// The occupancy of a timing::Pipe.
 class PipeState {
 public:
-  Time serve(const timing::Pipe &pipe, uint32_t bytes, Time arrival) {
-    freeAt_ = std::max(freeAt_, static_cast<double>(arrival)) + bytes / pipe.bytesPerCycle;
-    return static_cast<Time>(std::ceil(freeAt_)) + pipe.latency;
+  Service serve(const timing::Pipe &pipe, uint32_t bytes, Time arrival) {
+    double start = std::max(freeAt_, static_cast<double>(arrival));
+    freeAt_ = start + bytes / pipe.bytesPerCycle;
+    return {static_cast<Time>(start), static_cast<Time>(std::ceil(freeAt_)), pipe.latency};
   }
 
 private:

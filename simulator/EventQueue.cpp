@@ -25,6 +25,13 @@ void EventQueue::cancel(Event &event) {
   unlink(event, previous);
 }
 
+Time EventQueue::drawJitter(Time typical) {
+  uint64_t bits = random_ ? (*random_)() : 0;
+  // Each doubling of the range is half as likely as the one before.
+  int doublings = std::countr_zero(bits | 1U << 9);
+  return doublings == 0 ? 0 : (bits >> 32) % (typical << doublings >> 1);
+}
+
 void EventQueue::skipToOccupiedSlot() {
   uint64_t ahead = 0;
   while (!(ahead = occupied_[now_ % kSlots / 64] >> now_ % 64))

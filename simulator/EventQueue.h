@@ -6,6 +6,8 @@
 #include <array>
 #include <cassert>
 #include <cstddef>
+#include <optional>
+#include <random>
 
 namespace tilewright::simulator {
 
@@ -49,6 +51,11 @@ public:
 
   void cancel(Event &event);
 
+  /// From now on jitter() is random.
+  void randomise(uint64_t seed) { random_.emplace(seed); }
+  /// A further delay for something that takes about `typical` cycles: often none, and now and then very long.
+  Time jitter(Time typical) { return random_ ? drawJitter(typical) : 0; }
+
   /// The queue must not be empty.
   void fireNext();
 
@@ -62,7 +69,9 @@ private:
 
   void unlink(Event &event, Event *previous);
   void skipToOccupiedSlot();
+  Time drawJitter(Time typical);
 
+  std::optional<std::mt19937_64> random_;
   Time now_ = 0;
   size_t size_ = 0;
   std::array<uint64_t, kSlots / 64> occupied_{};

@@ -50,7 +50,7 @@ Space HostMemory::classify(uint64_t address, uint32_t bytes) const {
   return Space::Host;
 }
 
-Time HostMemory::serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) {
+Service HostMemory::serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) {
   return isWrite ? writes_.serve(timing::kHostWrite, bytes, arrival) : reads_.serve(timing::kHostRead, bytes, arrival);
 }
 

@@ -22,7 +22,7 @@ public:
   uint32_t &regionRegister(uint64_t offset);
 
   Space classify(uint64_t address, uint32_t bytes) const override;
-  Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
+  Service serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
   void read(uint64_t address, std::span<uint8_t> bytes) override;
   void write(uint64_t address, std::span<const uint8_t> bytes) override;
 

@@ -7,47 +7,33 @@ namespace tilewright::simulator {
 namespace {
 
 namespace noc = wormhole::noc;
-using wormhole::kGridHeight;
-using wormhole::kGridWidth;
 using Kind = Request::Kind;
 
-uint32_t flitsOf(uint32_t bytes) { return 1 + (bytes + noc::kFlitBytes - 1) / noc::kFlitBytes; }
+uint32_t flitsOf(uint32_t bytes) { return (bytes + noc::kFlitBytes - 1) / noc::kFlitBytes; }
 
-/// Each NoC flows towards its own higher coordinates.
-uint32_t hopsBetween(Coordinate from, Coordinate to) {
-  return (to.x + kGridWidth - from.x) % kGridWidth + (to.y + kGridHeight - from.y) % kGridHeight;
-}
+bool isBehindAxi(Space space) { return space == Space::Dram || space == Space::Host; }
 
-/// Takes a link for a packet whose head is there at `arrival`, and returns when the head crosses.
-Time occupy(Time &freeAt, Time arrival, Time cycles) {
-  Time start = std::max(freeAt, arrival);
-  freeAt = start + cycles;
-  return start;
+uint32_t answerRoomOf(Space space) {
+  return space == Space::Dram   ? timing::kDramAnswerFlits
+         : space == Space::Host ? timing::kHostAnswerFlits
+                                : timing::kTileAnswerFlits;
 }
 
 } // namespace
 
-Network::Packet &Network::newPacket(Transfer &transfer, Step step, Coordinate at, uint32_t flits) {
-  Packet &packet = packets_.take();
-  packet.network = this;
-  packet.transfer = &transfer;
-  packet.step = step;
-  packet.isAnswer = packet.holdsChannel = false;
-  packet.flits = flits;
-  packet.at = at;
-  packet.to = transfer.request.destination.end;
-  ++transfer.packets;
-  return packet;
+void Network::plan(Transfer &transfer, Step::Kind kind, Coordinate at, Time time, uint32_t word) {
+  Step &step = steps_.take();
+  step.transfer = &transfer;
+  step.kind = kind;
+  step.at = at;
+  step.word = word;
+  ++transfer.users;
+  events_.schedule(step, time);
 }
 
-Network::Packet &Network::fork(const Packet &packet, Step step) {
-  return newPacket(*packet.transfer, step, packet.at, packet.flits);
-}
-
-void Network::retire(Packet &packet) {
-  if (--packet.transfer->packets == 0)
-    transfers_.give(*packet.transfer);
-  packets_.give(packet);
+void Network::drop(Transfer &transfer) {
+  if (--transfer.users == 0)
+    transfers_.give(transfer);
 }
 
 void Network::account(const Request &request) {
@@ -78,138 +64,92 @@ void Network::markL1(const Request &request) {
       tile->l1().beginTransfer(L1::kIncoming, request.remoteAddress, request.bytes);
 }
 
-Time Network::send(const Request &request) {
+void Network::send(const Request &request) {
   account(request);
   markL1(request);
   Transfer &transfer = transfers_.take();
+  transfer.network = this;
   transfer.request = request;
+  transfer.service = {};
+  transfer.users = 1;
+  transfer.from = request.sender->raw(index_);
+  transfer.to = request.destination;
+  transfer.dataFlits = request.kind == Kind::Write ? flitsOf(request.bytes) : 0;
+  transfer.channel = request.channel();
+  transfer.isMulticast = request.isMulticast();
+  transfer.isLinked = request.control & noc::kLinked;
+  // The last packet of a linked transaction follows the others too.
+  bool follows = std::exchange(linked_[transfer.from.y][transfer.from.x], transfer.isLinked);
+  transfer.isStatic = request.control & noc::kStaticChannel || transfer.isLinked || follows || transfer.isMulticast;
+  transfer.alongY = request.control & noc::kBroadcastAlongY;
+  transfer.reservesPath = request.control & noc::kReservePath;
+  transfer.entersAlone = request.kind == Kind::Write && isBehindAxi(request.remoteSpace);
+  transfer.answerFlits = request.kind == Kind::Read ? flitsOf(request.bytes) : 0;
+  transfer.answerRoom = answerRoomOf(request.remoteSpace);
+  transfer.source = {};
+  fabric_.send(transfer);
+}
 
-  Coordinate from = request.sender->raw(index_);
-  Router &router = routerAt(from);
-  uint32_t channel = request.channel();
-  uint32_t flits = request.kind == Kind::Write ? flitsOf(request.bytes) : 1;
-  Time accepted = router.lastAccepted = std::max({events_.now(), router.lastAccepted, router.channelFree[channel]});
+bool Network::Transfer::reaches(Coordinate at) const {
+  return request.reaches(network->grid_.multicastReceiver(network->index_, at));
+}
 
-  Time start = accepted;
-  if (request.isMulticast() && request.control & noc::kReservePath && !router.linked) {
-    const Rectangle &to = request.destination;
-    start += 2 * timing::kHop * (hopsBetween(from, to.start) + hopsBetween(to.start, to.end));
-  }
-  router.linked = request.control & noc::kLinked;
-  if (flits > 1)
-    start = occupy(router.fromTile, start, flits + timing::kPacketGap);
-  router.channelFree[channel] = start + flits;
-  start += timing::kInterfaceAccess;
+void Network::Transfer::started() { request.sender->interface(network->index_).freeSlot(request.slot); }
 
+void Network::Transfer::departed(Time time) {
   if (request.kind == Kind::Write)
-    events_.schedule(newPacket(transfer, Step::ReadSource, from, 0), start + flits);
-  Packet &packet = newPacket(transfer, request.isMulticast() ? Step::Approach : Step::Route, from, flits);
-  if (!request.isMulticast() && flits == 1 && router.underWay[channel] == 0) {
-    sendHeader(packet, start);
-    return accepted;
-  }
-  packet.holdsChannel = !request.isMulticast();
-  router.underWay[channel] += packet.holdsChannel;
-  events_.schedule(packet, start + timing::kEnterOrLeaveNoc);
-  return accepted;
+    network->plan(*this, Step::Kind::ReadSource, from, time + timing::kInterfaceAccess);
 }
 
-void Network::sendHeader(Packet &packet, Time start) {
-  Time lastRouter = start + timing::kEnterOrLeaveNoc + timing::kHop * hopsBetween(packet.at, packet.to);
-  packet.at = packet.to;
-  // DRAM and the host take requests in order of arrival, so only that moment can tell a request's turn.
-  if (!packet.isAnswer) {
-    packet.step = Step::Route;
-    return events_.schedule(packet, lastRouter);
-  }
-  packet.step = Step::Arrive;
-  events_.schedule(packet, lastRouter + timing::kEnterOrLeaveNoc);
+Fabric::Pace Network::Transfer::arriving() {
+  if (channel == Fabric::kAnswerChannel || !isBehindAxi(request.remoteSpace))
+    return {};
+  bool isWrite = request.kind != Kind::Read;
+  service = request.remote->serve(request.remoteAddress, request.bytes, isWrite, network->events_.now());
+  if (!isWrite)
+    return {};
+  // The memory's queue lets the NoC run ahead of it.
+  auto early = [](Time time) { return time - std::min(time, timing::kWriteQueue); };
+  return {early(service.start), early(service.end)};
 }
 
-void Network::Packet::fire() {
-  const Request &request = transfer->request;
+void Network::Transfer::arrived(Coordinate at, Time time) {
+  if (channel == Fabric::kAnswerChannel)
+    return network->plan(*this, Step::Kind::DeliverAnswer, at, time + timing::kInterfaceAccess);
+  time += timing::kInterfaceAccess;
+  // A writer's access to L1 overlaps with its packet before, so it is counted here with the receiver's.
+  if (request.kind != Kind::Read)
+    time = std::max(time + timing::kInterfaceAccess, service.end + service.latency);
+  network->plan(*this, Step::Kind::DeliverRequest, at, time);
+}
+
+void Network::Step::fire() {
+  Network &network = *transfer->network;
   try {
-    network->advance(*this);
+    network.take(*this);
   } catch (Fault &fault) {
-    fault.locate(request.core->place(request.pc));
+    fault.locate(transfer->request.core->place(transfer->request.pc));
     throw;
   }
+  network.drop(*transfer);
+  network.steps_.give(*this);
 }
 
-void Network::advance(Packet &packet) {
-  switch (packet.step) {
-  case Step::ReadSource:
-    readSource(*packet.transfer);
-    return retire(packet);
-  case Step::Route:
-    if (packet.at == packet.to)
-      return leave(packet);
-    // NoC 0 goes along x first, and NoC 1 along y (NoC/RoutingPaths.md).
-    return hop(packet, index_ == 0 ? packet.at.x != packet.to.x : packet.at.y == packet.to.y);
-  case Step::Approach:
-  case Step::Trunk:
-  case Step::Branch:
-    return spread(packet);
-  case Step::Arrive:
-    return packet.isAnswer ? deliverAnswer(packet) : deliverRequest(packet);
+void Network::take(const Step &step) {
+  Transfer &transfer = *step.transfer;
+  switch (step.kind) {
+  case Step::Kind::ReadSource:
+    return readSource(transfer);
+  case Step::Kind::DeliverRequest:
+    return deliverRequest(transfer, step.at);
+  case Step::Kind::Acknowledge:
+    return plan(transfer, Step::Kind::DeliverAnswer, step.at, fabric_.leaveWithHeader(step.at), step.word);
+  case Step::Kind::DeliverAnswer:
+    return deliverAnswer(transfer.request, step.word);
   }
 }
 
-void Network::hop(Packet &packet, bool alongX) {
-  Router &router = routerAt(packet.at);
-  Time start = occupy(alongX ? router.alongX : router.alongY, events_.now(), packet.flits);
-  if (alongX)
-    packet.at.x = (packet.at.x + 1) % kGridWidth;
-  else
-    packet.at.y = (packet.at.y + 1) % kGridHeight;
-  events_.schedule(packet, start + timing::kHop);
-}
-
-/// A multicast goes to its start corner, along its major axis first. A trunk then runs along the minor axis, and puts
-/// out a branch along the major axis into each line of the rectangle.
-void Network::spread(Packet &packet) {
-  const Request &request = packet.transfer->request;
-  const Rectangle &to = request.destination;
-  bool majorIsX = !(request.control & noc::kBroadcastAlongY);
-  auto levelWith = [&](Coordinate corner, bool inX) { return inX ? packet.at.x == corner.x : packet.at.y == corner.y; };
-
-  if (packet.step == Step::Approach) {
-    if (!levelWith(to.start, majorIsX))
-      return hop(packet, majorIsX);
-    if (!levelWith(to.start, !majorIsX))
-      return hop(packet, !majorIsX);
-    packet.step = Step::Trunk;
-  }
-  if (packet.step == Step::Trunk) {
-    if (!levelWith(to.end, !majorIsX)) {
-      spread(fork(packet, Step::Branch));
-      return hop(packet, !majorIsX);
-    }
-    packet.step = Step::Branch;
-  }
-  if (request.reaches(grid_.multicastReceiver(index_, packet.at)))
-    leave(fork(packet, Step::Route));
-  return levelWith(to.end, majorIsX) ? retire(packet) : hop(packet, majorIsX);
-}
-
-void Network::leave(Packet &packet) {
-  const Request &request = packet.transfer->request;
-  Time head = events_.now();
-  if (packet.flits > 1 || packet.holdsChannel || request.isMulticast())
-    head = occupy(routerAt(packet.at).toTile, head, packet.flits);
-  head += timing::kEnterOrLeaveNoc;
-  Time done = head + packet.flits + timing::kInterfaceAccess;
-  if (!packet.isAnswer && request.remote) {
-    // Memory takes the flits of a write as they come, and a read's answer starts out before its end has been read.
-    bool isRead = request.kind == Kind::Read;
-    Time served = request.remote->serve(request.remoteAddress, request.bytes, !isRead, head);
-    done = std::max(done, served - std::min<Time>(served, isRead ? flitsOf(request.bytes) : 0));
-  }
-  packet.step = Step::Arrive;
-  events_.schedule(packet, done);
-}
-
-void Network::readSource(Transfer &transfer) {
+void Network::readSource(Transfer &transfer) const {
   const Request &request = transfer.request;
   if (transfer.payload.size() < request.bytes)
     transfer.payload.resize(request.bytes);
@@ -221,39 +161,46 @@ void Network::readSource(Transfer &transfer) {
   interface.count(noc::kWritesOutgoing + 4 * request.transaction, -1);
 }
 
-void Network::deliverRequest(Packet &packet) {
-  const Request &request = packet.transfer->request;
-  routerAt(request.sender->raw(index_)).underWay[request.channel()] -= packet.holdsChannel;
-  Endpoint &remote = request.remote ? *request.remote : grid_.at(index_, packet.at);
+void Network::deliverRequest(Transfer &transfer, Coordinate at) {
+  const Request &request = transfer.request;
+  Endpoint &remote = request.remote ? *request.remote : grid_.at(index_, at);
+  uint32_t word = 0;
   if (request.kind == Kind::Write) {
     if (request.remoteSpace == Space::L1)
       remote.asTile()->l1().endTransfer(L1::kIncoming, request.remoteAddress, request.bytes);
-    remote.write(request.remoteAddress, std::span(packet.transfer->payload).first(request.bytes));
+    remote.write(request.remoteAddress, std::span(transfer.payload).first(request.bytes));
   } else if (request.kind != Kind::Read) {
-    packet.word = request.apply(*remote.asTile());
+    word = request.apply(*remote.asTile());
   } else if (request.remoteSpace == Space::L1) {
     remote.asTile()->l1().checkRead("a NoC read", request.remoteAddress, request.bytes);
   }
+  if (request.kind == Kind::Read)
+    return sendData(transfer, at);
   if (!request.isAnswered())
-    return retire(packet);
-
-  packet.isAnswer = true;
-  packet.holdsChannel = false;
-  packet.to = request.answered->raw(index_);
-  if (request.kind != Kind::Read)
-    return sendHeader(packet, events_.now());
-  packet.flits = flitsOf(request.bytes);
-  packet.step = Step::Route;
-  Time start = occupy(routerAt(packet.at).fromTile, events_.now(), packet.flits + timing::kPacketGap);
-  events_.schedule(packet, start + timing::kEnterOrLeaveNoc);
+    return;
+  Coordinate to = request.answered->raw(index_);
+  plan(transfer, Step::Kind::Acknowledge, to,
+       events_.now() + Fabric::timeToLastRouter(at, to) + events_.jitter(timing::kInterfaceAccess), word);
 }
 
-void Network::deliverAnswer(Packet &packet) {
-  const Request &request = packet.transfer->request;
+void Network::sendData(Transfer &transfer, Coordinate from) {
+  Coordinate to = transfer.request.answered->raw(index_);
+  const Service &service = transfer.service;
+  transfer.from = from;
+  transfer.to = {to, to};
+  transfer.dataFlits = std::exchange(transfer.answerFlits, 0);
+  transfer.channel = Fabric::kAnswerChannel;
+  transfer.isStatic = false;
+  transfer.source = {service.start + service.latency, service.end + service.latency};
+  ++transfer.users;
+  fabric_.send(transfer);
+}
+
+void Network::deliverAnswer(const Request &request, uint32_t atomicAnswer) const {
   Tile &tile = *request.answered;
   std::array<uint8_t, 4> word{};
   if (request.kind == Kind::Atomic) {
-    storeWord(word.data(), packet.word);
+    storeWord(word.data(), atomicAnswer);
     tile.write(request.localAddress, word);
   } else if (request.kind == Kind::Read && request.localSpace == Space::Register) {
     request.remote->read(request.remoteAddress, word);
@@ -267,7 +214,6 @@ void Network::deliverAnswer(Packet &packet) {
   }
   tile.interface(index_).count(request.answerCounter());
   tile.interface(index_).count(noc::kOutstanding + 4 * request.transaction, -1);
-  retire(packet);
 }
 
 } // namespace tilewright::simulator

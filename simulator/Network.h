@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simulator/EventQueue.h"
+#include "simulator/Fabric.h"
 #include "simulator/Request.h"
 
 #include <deque>
@@ -8,64 +8,55 @@
 
 namespace tilewright::simulator {
 
-/// Payload bytes of the requests that have been issued for a program.
+/// Payload bytes of the requests that Tensix tiles have issued.
 struct NetworkTraffic {
   uint64_t bytes = 0;
   uint64_t dramBytes = 0;
 };
 
-/// One of the two NoCs: a torus of routers whose links each carry one flit a cycle.
-///
-/// A packet with data crosses it hop by hop, taking its turn at each link. One that is only a header slips between the
-/// flits of others, unless an earlier packet of its sender is still under way on its virtual channel.
+/// One of the two NoCs. It turns requests into packets for its fabric, and acts on them where they arrive.
 class Network {
 public:
-  Network(uint32_t index, const Grid &grid, EventQueue &events) : index_(index), grid_(grid), events_(events) {}
+  Network(uint32_t index, const Grid &grid, EventQueue &events)
+      : index_(index), grid_(grid), events_(events), fabric_(index, events) {}
 
   uint32_t index() const { return index_; }
   const Grid &grid() const { return grid_; }
   const NetworkTraffic &traffic() const { return traffic_; }
 
-  /// Starts a request now, and returns when its slot is free again.
-  Time send(const Request &request);
+  /// Starts a request now. Its sender's interface is told when the slot is free again.
+  void send(const Request &request);
 
 private:
-  static constexpr uint32_t kRequestChannels = 6;
-
-  /// A request and all that follows from it.
-  struct Transfer {
-    Request request;
-    std::vector<uint8_t> payload;
-    uint32_t packets = 0;
-  };
-
-  /// What a packet does when its time comes.
-  enum class Step : uint8_t { ReadSource, Route, Approach, Trunk, Branch, Arrive };
-
-  struct Packet final : Event {
-    void fire() override;
+  /// A request and all that follows from it. Its packet carries the request, and then a read's answer.
+  struct Transfer final : Fabric::Packet {
+    bool reaches(Coordinate at) const override;
+    void started() override;
+    void departed(Time time) override;
+    Fabric::Pace arriving() override;
+    void arrived(Coordinate at, Time time) override;
+    void finished() override { network->drop(*this); }
 
     Network *network = nullptr;
-    Transfer *transfer = nullptr;
-    Step step = Step::Route;
-    bool isAnswer = false;
-    /// It counts among its sender's `underWay`.
-    bool holdsChannel = false;
-    uint32_t flits = 1;
-    /// An atomic's answer.
-    uint32_t word = 0;
-    Coordinate at, to;
+    Request request;
+    std::vector<uint8_t> payload;
+    /// When the remote memory has done its part.
+    Service service;
+    /// The packet, and the steps to come.
+    uint32_t users = 0;
   };
 
-  struct Router {
-    /// When each outgoing link is free.
-    Time alongX = 0, alongY = 0, fromTile = 0, toTile = 0;
-    // The tile's requests get their virtual channels in order.
-    Time lastAccepted = 0;
-    std::array<Time, kRequestChannels> channelFree{};
-    std::array<uint32_t, kRequestChannels> underWay{};
-    /// The next multicast continues a transaction, whose path is still reserved.
-    bool linked = false;
+  /// What happens at a tile when its time comes.
+  struct Step final : Event {
+    enum class Kind : uint8_t { ReadSource, DeliverRequest, Acknowledge, DeliverAnswer };
+
+    void fire() override;
+
+    Transfer *transfer = nullptr;
+    Kind kind = Kind::ReadSource;
+    Coordinate at;
+    /// An atomic's answer.
+    uint32_t word = 0;
   };
 
   template <typename Item>
@@ -85,29 +76,26 @@ private:
     std::vector<Item *> free_;
   };
 
-  Router &routerAt(Coordinate at) { return routers_[at.y][at.x]; }
-  Packet &newPacket(Transfer &transfer, Step step, Coordinate at, uint32_t flits);
-  Packet &fork(const Packet &packet, Step step);
-  void retire(Packet &packet);
+  void plan(Transfer &transfer, Step::Kind kind, Coordinate at, Time time, uint32_t word = 0);
+  void drop(Transfer &transfer);
 
   void account(const Request &request);
   void markL1(const Request &request);
-  void advance(Packet &packet);
-  void hop(Packet &packet, bool alongX);
-  void spread(Packet &packet);
-  void leave(Packet &packet);
-  void sendHeader(Packet &packet, Time start);
-  void readSource(Transfer &transfer);
-  void deliverRequest(Packet &packet);
-  void deliverAnswer(Packet &packet);
+  void take(const Step &step);
+  void readSource(Transfer &transfer) const;
+  void deliverRequest(Transfer &transfer, Coordinate at);
+  void sendData(Transfer &transfer, Coordinate from);
+  void deliverAnswer(const Request &request, uint32_t atomicAnswer) const;
 
   uint32_t index_;
   const Grid &grid_;
   EventQueue &events_;
+  Fabric fabric_;
   NetworkTraffic traffic_;
-  std::array<std::array<Router, wormhole::kGridWidth>, wormhole::kGridHeight> routers_{};
+  /// Whose last request was linked to the next.
+  std::array<std::array<bool, wormhole::kGridWidth>, wormhole::kGridHeight> linked_{};
   Pool<Transfer> transfers_;
-  Pool<Packet> packets_;
+  Pool<Step> steps_;
 };
 
 } // namespace tilewright::simulator

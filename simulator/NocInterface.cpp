@@ -35,8 +35,14 @@ NocInterface::NocInterface(Tile &tile, Network &network) : tile_(tile), network_
 uint32_t NocInterface::address(uint32_t offset) const { return noc::base(network_.index()) + offset; }
 
 uint32_t NocInterface::read(uint32_t offset) const {
-  if (isGo(offset) || offset == noc::kBusySlots)
-    return 0;
+  if (isGo(offset))
+    return slots_[offset / noc::kSlotStride].busy;
+  if (offset == noc::kBusySlots) {
+    uint32_t busy = 0;
+    for (uint32_t slot = 0; slot < noc::kSlots; ++slot)
+      busy |= uint32_t{slots_[slot].busy} << slot;
+    return busy;
+  }
   if (isInSlot(offset))
     return slots_[offset / noc::kSlotStride].registers[offset % noc::kSlotStride / 4];
   if (isModelledCounter(offset))
@@ -49,23 +55,10 @@ uint32_t NocInterface::read(uint32_t offset) const {
   fail("the NoC register at {:#x} is not modelled", address(offset));
 }
 
-bool NocInterface::isWatchable(uint32_t offset) { return !isInSlot(offset) && offset != noc::kBusySlots; }
-
-uint32_t NocInterface::load(Core &core, uint32_t offset) {
-  if (isGo(offset)) {
-    Time busyUntil = slots_[offset / noc::kSlotStride].busyUntil;
-    bool busy = core.time() < busyUntil;
-    // The rounds of the polling loop up to the last would all see the same.
-    if (busy)
-      core.stallUntil(busyUntil - timing::kRegisterLoad);
-    return busy;
-  }
-  if (offset == noc::kBusySlots) {
-    uint32_t busy = 0;
-    for (uint32_t slot = 0; slot < noc::kSlots; ++slot)
-      busy |= (core.time() < slots_[slot].busyUntil) << slot;
-    return busy;
-  }
+std::optional<uint32_t> NocInterface::load(Core &core, uint32_t offset) {
+  // A core that is early would see a slot as busy that is free by its time.
+  if ((isGo(offset) || offset == noc::kBusySlots) && read(offset) && !core.synchronise())
+    return std::nullopt;
   auto starts = [this](const Access &store) { return isGo(store.address - address(0)); };
   if (countsOpenRequests(offset) && core.log().queuedStore(address(offset), core.time(), starts))
     fail("the load of NoC counter {:#x} can overtake the store that starts the request; load that word back first",
@@ -85,7 +78,9 @@ bool NocInterface::store(Core &core, uint32_t offset, uint32_t value) {
   if (!isInSlot(offset))
     fail("writing the NoC register at {:#x} is not modelled", address(offset));
   Slot &slot = slots_[offset / noc::kSlotStride];
-  if (core.time() < slot.busyUntil)
+  if (slot.busy && !core.synchronise())
+    return false;
+  if (slot.busy)
     fail("slot {} of NoC {} is written while its last request has not left; wait until its go bit is 0",
          offset / noc::kSlotStride, network_.index());
   if (!isGo(offset)) {
@@ -100,6 +95,7 @@ bool NocInterface::store(Core &core, uint32_t offset, uint32_t value) {
 
 void NocInterface::issue(Core &core, Slot &slot) {
   Request request = Request::decode(slot.registers, network_.grid(), network_.index(), tile_);
+  request.slot = &slot - slots_.data();
   request.core = &core;
   request.pc = core.pc();
   if (request.kind == Kind::Write) {
@@ -114,7 +110,14 @@ void NocInterface::issue(Core &core, Slot &slot) {
   // A write counts as sent once its data has been read.
   if (request.kind != Kind::Write)
     count(request.sentCounter());
-  slot.busyUntil = network_.send(request);
+  slot.busy = true;
+  network_.send(request);
+}
+
+void NocInterface::freeSlot(uint32_t slot) {
+  slots_[slot].busy = false;
+  tile_.changed(address(slot * noc::kSlotStride + noc::kGo), 4);
+  tile_.changed(address(noc::kBusySlots), 4);
 }
 
 void NocInterface::count(uint32_t offset, int32_t change) {

@@ -3,6 +3,7 @@
 #include "simulator/Request.h"
 
 #include <array>
+#include <optional>
 
 namespace tilewright::simulator {
 
@@ -13,21 +14,21 @@ class NocInterface {
 public:
   NocInterface(Tile &tile, Network &network);
 
-  /// As the NoC sees the registers, which is never in the middle of a request.
   uint32_t read(uint32_t offset) const;
-  /// Whether a core can sleep until the register changes. The busy flags change by the mere passing of time.
-  static bool isWatchable(uint32_t offset);
-  uint32_t load(Core &core, uint32_t offset);
+  /// Nothing if the core must repeat the load.
+  std::optional<uint32_t> load(Core &core, uint32_t offset);
   /// False if the core must repeat the store.
   bool store(Core &core, uint32_t offset, uint32_t value);
 
   /// Adds to the counter at an offset, and wakes its pollers.
   void count(uint32_t offset, int32_t change = 1);
+  /// The slot's request has got its virtual channel.
+  void freeSlot(uint32_t slot);
 
 private:
   struct Slot {
     SlotRegisters registers{};
-    Time busyUntil = 0;
+    bool busy = false;
   };
 
   void issue(Core &core, Slot &slot);

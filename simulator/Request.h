@@ -32,7 +32,7 @@ struct Request {
 
   Kind kind = Kind::Read;
   Space remoteSpace = Space::L1, localSpace = Space::L1;
-  uint32_t noc = 0;
+  uint32_t noc = 0, slot = 0;
   uint32_t control = 0, transaction = 0;
   /// The length register as it is, and the bytes that the request moves.
   uint32_t length = 0, bytes = 0;

@@ -53,8 +53,8 @@ uint32_t Tile::readRegister(uint32_t address, Time time) {
 
 std::optional<Tile::Loaded> Tile::load(Core &core, uint32_t address) {
   if (NocInterface *interface = interfaceAt(address)) {
-    uint32_t offset = address % mmio::kNocStride;
-    return Loaded{interface->load(core, offset), timing::kRegisterLoad, interface->isWatchable(offset)};
+    std::optional<uint32_t> value = interface->load(core, address % mmio::kNocStride);
+    return value ? std::optional(Loaded{*value, timing::kRegisterLoad, true}) : std::nullopt;
   }
   return Loaded{readRegister(address, core.time()), timing::kRegisterLoad, address == mmio::kSoftReset};
 }

@@ -68,7 +68,6 @@ public:
   virtual bool worksForProgram() const { return true; }
 
   Space classify(uint64_t address, uint32_t bytes) const override;
-  Time serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override { return arrival; }
   void read(uint64_t address, std::span<uint8_t> bytes) override;
   void write(uint64_t address, std::span<const uint8_t> bytes) override;
   Tile *asTile() override { return this; }

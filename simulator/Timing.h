@@ -30,10 +30,22 @@ inline constexpr Time kStoreSettles = kStoreQueueEntries * kL1StoreInterval + kL
 // NoC/README.md.
 inline constexpr Time kHop = 9;
 inline constexpr Time kEnterOrLeaveNoc = 5;
+/// Fitted: a hop there and back, as a multicast's reservation and the news of free buffer space make it.
+inline constexpr Time kHopRoundTrip = 16;
 /// Fitted: the interface's work on a packet, and its access to L1.
-inline constexpr Time kInterfaceAccess = 16;
-/// Fitted: the idle cycles between packets that leave one interface.
-inline constexpr Time kPacketGap = 2;
+inline constexpr Time kInterfaceAccess = 10;
+/// Fitted: a multicast whose path is taken waits for a random time up to this, doubled at each refusal.
+inline constexpr Time kBackOff = 32;
+inline constexpr uint32_t kBackOffDoublings = 5;
+
+// DRAMTile/README.md: the flits that a router's port buffers for each virtual channel alone, for all of them, and at
+// most for one.
+inline constexpr uint32_t kOwnFlits = 1, kPoolFlits = 48, kChannelFlits = 16;
+
+// Fitted: an interface takes no read while it owes this many flits of answers, which are enough to hide its latency.
+inline constexpr uint32_t kTileAnswerFlits = 48, kDramAnswerFlits = 160, kHostAnswerFlits = 1024;
+/// Fitted: the work that DRAM and PCIe queue before they hold up a write.
+inline constexpr Time kWriteQueue = 64;
 
 /// A resource that moves bytes in order of arrival.
 struct Pipe {
@@ -42,7 +54,10 @@ struct Pipe {
 };
 
 /// 92% of 24 GB/s (DRAMTile/README.md). The latency is fitted.
-inline constexpr Pipe kDramChannel{22.2, 120};
+inline constexpr Pipe kDramChannel{22.2, 124};
+/// Fitted: writes to parts of one line follow each other no faster than this.
+inline constexpr Time kDramRewrite = 65;
+inline constexpr uint32_t kDramLineBytes = 128;
 // PCIExpressTile/README.md.
 inline constexpr Pipe kHostRead{24.5, 580};
 inline constexpr Pipe kHostWrite{26.4, 150};

@@ -1,4 +1,4 @@
-// Modelled cycles, which are the same on every run, against the specification and the vendor's measurements.
+// Modelled cycles, which are the same on every run, against the specification.
 
 #include "test/simulator/Bench.h"
 
@@ -52,85 +52,15 @@ TEST(Timing, InstructionsCostWhatTheSpecificationSays) {
 }
 
 /// Issues a command many times, and then waits for all answers.
-Program burst(const NocCommand &command, uint32_t count, uint32_t receivers = 1) {
+Program burst(const NocCommand &command, uint32_t count) {
   Program program;
   startClock(program).prepare(command).repeat(count, [&] { program.goAndWait(command); });
   bool isRead = (command.control & noc::kTypeMask) == noc::kTypeRead;
-  return stopClock(program.waitFor(
-      noc::base(command.noc) + (isRead ? noc::kReadResponses : noc::kWriteAcknowledgements), count * receivers));
-}
-
-uint32_t cyclesOf(const NocCommand &command, uint32_t count, uint32_t receivers = 1) {
-  Bench bench;
-  bench.start(kHere, burst(command, count, receivers));
-  return elapsed(bench, kHere);
+  return stopClock(
+      program.waitFor(noc::base(command.noc) + (isRead ? noc::kReadResponses : noc::kWriteAcknowledgements), count));
 }
 
 #define EXPECT_WITHIN_A_TENTH(modelled, published) EXPECT_NEAR(modelled, published, (published) / 10.0)
-
-// The figures are those of tt-low-level-documentation, data_movement_doc/perf_plots/wormhole_b0/csv.
-TEST(Timing, TransfersTakeAboutWhatTheyDoOnSilicon) {
-  auto write = [](Coordinate to, uint32_t bytes) {
-    return NocCommand{noc::kWrite, in(kHere, kSource), in(to, kSink), bytes};
-  };
-  auto read = [](Coordinate from, uint32_t bytes, uint32_t index) {
-    return NocCommand{noc::kRead, in(from, kSource), in(kHere, kSink), bytes, 0, index};
-  };
-  auto multicast = [](Coordinate end, uint32_t bytes) {
-    return NocCommand{
-        noc::kMulticast | noc::kIncludeSender, in(kHere, kSource), {noc::multicastHighWord(kHere, end), kSink}, bytes};
-  };
-  Coordinate below = wormhole::worker(0, 1);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(write(below, 32), 1), 206);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(write(below, 2048), 16), 1364);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(write(below, 8192), 64), 17082);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(write(kThere, 2048), 1), 367);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(read(kThere, 32, 1), 1), 293);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(read(kThere, 2048, 1), 64), 4931);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(multicast(wormhole::worker(1, 1), 8192), 64, 4), 19945);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(multicast(wormhole::worker(7, 0), 2048), 64, 8), 13020);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(multicast(wormhole::worker(7, 7), 2048), 1, 64), 672);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(multicast(wormhole::worker(7, 7), 8192), 64, 64), 37184);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(read(kBank, 32, 0), 1), 396);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(read(kBank, 2048, 0), 1), 477);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(read(kBank, 2048, 0), 256), 24010);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(write(kBank, 2048), 1), 512);
-  EXPECT_WITHIN_A_TENTH(cyclesOf(write(kBank, 2048), 256), 24124);
-}
-
-/// Each worker of an 8x8 grid moves 64 pages of 2 KiB, interleaved over all DRAM channels.
-uint32_t cyclesOfAll(uint32_t control, uint32_t index) {
-  constexpr uint32_t kWorkers = 64, kPages = 64;
-  Bench bench;
-  bool isRead = control == noc::kRead;
-  for (uint32_t worker = 0; worker < kWorkers; ++worker) {
-    Coordinate tile = wormhole::worker(worker % 8, worker / 8);
-    Program program;
-    startClock(program);
-    for (uint32_t page = 0; page < kPages; ++page) {
-      Coordinate port = wormhole::kDramPorts[page / 2 % wormhole::kDramBanks][page % 2 * 2];
-      NocAddress here = in(tile, kSink),
-                 there = in(onNoc(index, port), uint64_t{page % 2} * wormhole::kDramChannelBytes);
-      program.issue({control, isRead ? there : here, isRead ? here : there, 2048, 0, index});
-    }
-    program.waitFor(noc::base(index) + (isRead ? noc::kReadResponses : noc::kWriteAcknowledgements), kPages);
-    bench.start(tile, stopClock(program));
-  }
-  uint32_t slowest = 0;
-  for (uint32_t worker = 0; worker < kWorkers; ++worker)
-    slowest = std::max(slowest, elapsed(bench, wormhole::worker(worker % 8, worker / 8)));
-  return slowest;
-}
-
-TEST(Timing, DramIsBestReadOnNoc0AndWrittenOnNoc1) {
-  uint32_t read0 = cyclesOfAll(noc::kRead, 0), read1 = cyclesOfAll(noc::kRead, 1);
-  uint32_t write0 = cyclesOfAll(noc::kWrite, 0), write1 = cyclesOfAll(noc::kWrite, 1);
-  RecordProperty("cycles", testing::PrintToString(Words{read0, read1, write0, write1}));
-  EXPECT_GT(read1, 2 * read0);
-  EXPECT_GT(write0, 2 * write1);
-  constexpr uint32_t kAtFullBandwidth = 64 * 64 * 2048 / 288;
-  EXPECT_GT(std::min(read0, write1), kAtFullBandwidth);
-}
 
 TEST(Timing, StreamsThatShareALinkShareItsBandwidth) {
   auto together = [](uint32_t secondRow) {

@@ -1,0 +1,382 @@
+#include "simulator/Fabric.h"
+
+#include <bit>
+
+namespace tilewright::simulator {
+namespace {
+
+using wormhole::kGridHeight;
+using wormhole::kGridWidth;
+
+constexpr uint32_t kDatelineBit = 8;
+/// Each route goes less than twice round either axis, and a multicast's has a leg into each router and each tile too.
+constexpr size_t kLongestRoute = 2 + kGridWidth + kGridHeight;
+constexpr size_t kLargestTree = kLongestRoute + size_t{2} * kGridWidth * kGridHeight;
+
+uint32_t pooledOf(uint32_t held) { return held - std::min(held, timing::kOwnFlits); }
+
+/// When a burst can start if it is to end with flit `end` of `flits`.
+Time paced(Fabric::Pace pace, uint32_t end, uint32_t burst, uint32_t flits) {
+  if (pace.last == 0)
+    return 0;
+  Time time = pace.first + (pace.last - pace.first) * end / flits;
+  return time - std::min<Time>(time, burst);
+}
+
+} // namespace
+
+Fabric::Fabric(uint32_t index, EventQueue &events) : index_(index), events_(events) {
+  for (uint32_t y = 0; y < kGridHeight; ++y) {
+    for (uint32_t x = 0; x < kGridWidth; ++x) {
+      Router &router = routers_[y][x];
+      router.fabric = this;
+      router.at = {x, y};
+      router.fromTile.kind = Link::Kind::FromTile;
+      router.toTile.kind = Link::Kind::ToTile;
+      for (Link *link : {&router.fromTile, &router.toTile, &router.alongX, &router.alongY})
+        link->router = &router;
+    }
+  }
+}
+
+// Routes.
+
+Fabric::Leg &Fabric::addLeg(Packet &packet, Leg *parent, Link &link, bool pastDateline) {
+  Leg &leg = packet.legs_.emplace_back(Leg{&packet, &link, parent});
+  leg.pastDateline = pastDateline;
+  leg.channel = packet.channel | (pastDateline ? kDatelineBit : 0);
+  if (parent)
+    leg.sibling = std::exchange(parent->firstChild, &leg);
+  return leg;
+}
+
+/// Each NoC flows towards its own higher coordinates. The datelines are taken to lie where those wrap.
+void Fabric::step(Cursor &cursor, bool alongX) {
+  Router &router = routerAt(cursor.at);
+  uint32_t &position = alongX ? cursor.at.x : cursor.at.y;
+  bool &wrapped = alongX ? cursor.wrappedX : cursor.wrappedY;
+  if (++position == (alongX ? kGridWidth : kGridHeight)) {
+    position = 0;
+    wrapped = !wrapped;
+  }
+  cursor.leg = &addLeg(*cursor.leg->packet, cursor.leg, alongX ? router.alongX : router.alongY, wrapped);
+  ++cursor.hops;
+}
+
+void Fabric::walkTo(Cursor &cursor, Coordinate to, bool xFirst) {
+  for (bool alongX : {xFirst, !xFirst})
+    while (alongX ? cursor.at.x != to.x : cursor.at.y != to.y)
+      step(cursor, alongX);
+}
+
+void Fabric::leave(const Cursor &cursor) {
+  addLeg(*cursor.leg->packet, cursor.leg, routerAt(cursor.at).toTile, cursor.leg->pastDateline);
+}
+
+void Fabric::route(Packet &packet) {
+  packet.legs_.clear();
+  packet.legs_.reserve(packet.isMulticast ? kLargestTree : kLongestRoute);
+  Cursor trunk{&addLeg(packet, nullptr, routerAt(packet.from).fromTile, false), packet.from};
+  if (!packet.isMulticast) {
+    walkTo(trunk, packet.to.end, index_ == 0);
+    return leave(trunk);
+  }
+  // From the start corner a trunk runs along the minor axis, and puts out a branch into each line of the rectangle.
+  bool majorIsX = !packet.alongY;
+  auto isAtEnd = [&](const Cursor &cursor, bool inX) {
+    return inX ? cursor.at.x == packet.to.end.x : cursor.at.y == packet.to.end.y;
+  };
+  for (walkTo(trunk, packet.to.start, majorIsX);; step(trunk, !majorIsX)) {
+    Cursor branch = trunk;
+    for (;; step(branch, majorIsX)) {
+      if (packet.reaches(branch.at))
+        leave(branch);
+      if (isAtEnd(branch, majorIsX))
+        break;
+    }
+    packet.depth_ = branch.hops;
+    if (isAtEnd(trunk, !majorIsX))
+      return;
+  }
+}
+
+Time Fabric::timeToLastRouter(Coordinate from, Coordinate to) {
+  uint32_t hops = (to.x + kGridWidth - from.x) % kGridWidth + (to.y + kGridHeight - from.y) % kGridHeight;
+  return timing::kEnterOrLeaveNoc + timing::kHop * hops;
+}
+
+Time Fabric::leaveWithHeader(Coordinate at) {
+  Link &link = routerAt(at).toTile;
+  link.freeAt = std::max(link.freeAt, events_.now()) + 1;
+  link.freeForShortAt = std::max(link.freeForShortAt, events_.now()) + 1;
+  return link.freeForShortAt + timing::kEnterOrLeaveNoc;
+}
+
+// Interfaces.
+
+void Fabric::send(Packet &packet) {
+  route(packet);
+  packet.openLegs_ = packet.legs_.size();
+  packet.sink_ = {};
+  Router &router = routerAt(packet.from);
+  bool isAnswer = packet.channel >= kAnswerChannel;
+  auto &queue = isAnswer ? router.answers : router.requests;
+  queue.push(packet);
+  if (queue.first != &packet)
+    return;
+  if (isAnswer)
+    contend(packet.legs_[0], events_.now());
+  else
+    startRequest(router);
+}
+
+void Fabric::startRequest(Router &router) {
+  Packet &packet = *router.requests.first;
+  if (!packet.isMulticast)
+    return contend(packet.legs_[0], events_.now());
+  // It asks for its path once the multicast before it has left.
+  if (!(router.fromTile.taken >> packet.channel & 1))
+    events_.schedule(router, router.linkedPath.empty() ? router.fromTile.freeAt : 0);
+}
+
+/// A multicast has its whole tree to itself or does not start, which is what keeps multicasts from deadlock.
+void Fabric::reservePath(Router &router) {
+  Packet &packet = *router.requests.first;
+  auto channelOf = [](const Leg &leg) -> Channel & { return leg.link->channels[leg.channel]; };
+  Time roundTrip = timing::kEnterOrLeaveNoc + timing::kHopRoundTrip * packet.depth_;
+  for (const Leg &leg : packet.legs_) {
+    if (channelOf(leg).reservations && channelOf(leg).reserver != &router) {
+      router.refusals = std::min(router.refusals + 1, timing::kBackOffDoublings);
+      router.retryAt = events_.now() + backOff_() % (timing::kBackOff << router.refusals);
+      return refused_.push_back(&router);
+    }
+  }
+  router.refusals = 0;
+  bool continues = !router.linkedPath.empty();
+  for (const Leg &leg : packet.legs_) {
+    Channel &channel = channelOf(leg);
+    channel.reserver = &router;
+    ++channel.reservations;
+    if (packet.isLinked && !continues) {
+      ++channel.reservations;
+      router.linkedPath.push_back(&channel);
+    }
+  }
+  if (!packet.isLinked) {
+    for (Channel *channel : router.linkedPath)
+      release(*channel);
+    router.linkedPath.clear();
+  }
+  contend(packet.legs_[0], events_.now() + (packet.reservesPath && !continues ? roundTrip : 0));
+}
+
+void Fabric::release(Channel &channel) {
+  if (--channel.reservations)
+    return;
+  // Trying again before anything has changed would keep a deadlock from being seen.
+  for (Router *router : refused_)
+    events_.schedule(*router, std::max(router->retryAt, events_.now() + backOff_() % timing::kBackOff));
+  refused_.clear();
+}
+
+void Fabric::advanceQueues(Leg &leg, uint32_t flits, Time end) {
+  Packet &packet = *leg.packet;
+  Router &router = *leg.link->router;
+  bool isFirst = leg.sent == flits, isLast = leg.sent == packet.flits();
+  if (packet.channel >= kAnswerChannel) {
+    router.owedFlits -= flits;
+    if (router.toTile.contenders.first)
+      wake(router.toTile, events_.now());
+    if (isLast) {
+      router.answers.remove(packet);
+      if (router.answers.first)
+        contend(router.answers.first->legs_[0], end);
+    }
+    return;
+  }
+  if (isFirst) {
+    router.requests.remove(packet);
+    packet.started();
+  }
+  if (isLast)
+    packet.departed(end);
+  const Packet *next = router.requests.first;
+  if (next && (isFirst || (isLast && next->isMulticast && next->channel == packet.channel)))
+    startRequest(router);
+}
+
+// Links.
+
+void Fabric::contend(Leg &leg, Time notBefore) {
+  leg.notBefore = notBefore + events_.jitter(timing::kHop);
+  leg.link->contenders.push(leg);
+  wake(*leg.link, earliest(leg));
+}
+
+void Fabric::wake(Link &link, Time time) {
+  if (time == kNever || (link.isScheduled() && link.due() <= time))
+    return;
+  events_.cancel(link);
+  events_.schedule(link, time);
+}
+
+void Fabric::collectRoom(Link &link) const {
+  for (uint32_t rest = link.returning; rest; rest &= rest - 1) {
+    uint32_t index = std::countr_zero(rest);
+    Channel &channel = link.channels[index];
+    if (channel.returnsAt > events_.now())
+      continue;
+    link.pooled -= pooledOf(channel.held) - pooledOf(channel.held - channel.returning);
+    channel.held -= std::exchange(channel.returning, 0);
+    link.returning &= ~(1U << index);
+  }
+}
+
+uint32_t Fabric::roomIn(const Link &link, uint32_t channel) {
+  uint32_t held = link.channels[channel].held;
+  return std::min(timing::kChannelFlits - held,
+                  timing::kOwnFlits - std::min(held, timing::kOwnFlits) + timing::kPoolFlits - link.pooled);
+}
+
+/// Of the channels that a packet's first flit may take, the one with most room.
+std::optional<uint32_t> Fabric::freeChannel(const Leg &leg) {
+  const Packet &packet = *leg.packet;
+  const Link &link = *leg.link;
+  uint32_t first = leg.channel, count = 1;
+  if (packet.entersAlone && link.kind == Link::Kind::ToTile) {
+    // No multicast goes to such a receiver.
+    first = kAnswerChannel - 1;
+  } else if (!packet.isStatic) {
+    // The interface picks among both classes of unicast requests, and a router only between buddies.
+    first = (leg.parent ? leg.parent->channel & 6 : packet.channel) | (leg.channel & kDatelineBit);
+    count = leg.parent || packet.channel >= kAnswerChannel ? 2 : 4;
+  }
+  std::optional<uint32_t> best;
+  for (uint32_t channel = first; channel < first + count; ++channel)
+    if (!(link.taken >> channel & 1) && (!best || link.channels[channel].held < link.channels[*best].held))
+      best = channel;
+  return best;
+}
+
+/// When the leg can next send, as far as is known now.
+Time Fabric::earliest(const Leg &leg) const {
+  const Packet &packet = *leg.packet;
+  const Link &link = *leg.link;
+  uint32_t flits = packet.flits();
+  uint32_t waiting = (leg.parent ? leg.parent->sent : flits) - leg.sent;
+  std::optional<uint32_t> channel = leg.sent ? leg.channel : freeChannel(leg);
+  if (waiting == 0 || !channel)
+    return kNever;
+  uint32_t burst = std::min(waiting, timing::kChannelFlits);
+  Time time =
+      std::max({flits == 1 ? link.freeForShortAt : link.freeAt, leg.notBefore,
+                leg.parent ? leg.parent->tailAt - waiting : paced(packet.source, leg.sent + burst, burst, flits)});
+  if (link.kind == Link::Kind::ToTile) {
+    if (packet.answerFlits && link.router->owedFlits >= packet.answerRoom)
+      return kNever;
+    return std::max(time, paced(packet.sink_, leg.sent + burst, burst, flits));
+  }
+  if (roomIn(link, *channel))
+    return time;
+  Time roomAt = kNever;
+  for (uint32_t rest = link.returning; rest; rest &= rest - 1)
+    roomAt = std::min(roomAt, link.channels[std::countr_zero(rest)].returnsAt);
+  return std::max(time, roomAt);
+}
+
+void Fabric::arbitrate(Link &link) {
+  collectRoom(link);
+  Time next = kNever;
+  for (Leg *leg = link.contenders.first, *previous = nullptr; leg;) {
+    Time time = earliest(*leg);
+    if (time <= events_.now()) {
+      transmit(*leg, previous);
+      next = kNever;
+      previous = nullptr;
+      leg = link.contenders.first;
+    } else {
+      next = std::min(next, time);
+      previous = std::exchange(leg, leg->nextContender);
+    }
+  }
+  wake(link, next);
+}
+
+void Fabric::transmit(Leg &leg, Leg *previousContender) {
+  Packet &packet = *leg.packet;
+  Link &link = *leg.link;
+  const Time now = events_.now();
+  const bool isFirst = leg.sent == 0, leaves = link.kind == Link::Kind::ToTile;
+  if (isFirst) {
+    leg.channel = freeChannel(leg).value_or(0);
+    link.taken |= 1U << leg.channel;
+    if (leaves) {
+      packet.sink_ = packet.arriving();
+      link.router->owedFlits += packet.answerFlits;
+    }
+  }
+  Channel &channel = link.channels[leg.channel];
+  uint32_t flits = std::min((leg.parent ? leg.parent->sent : packet.flits()) - leg.sent, roomIn(link, leg.channel));
+  uint32_t cycles = flits + (isFirst && packet.dataFlits);
+  link.freeAt = std::max(link.freeAt, now) + cycles;
+  if (packet.flits() == 1)
+    link.freeForShortAt = now + cycles;
+  leg.sent += flits;
+  leg.tailAt = now + flits + (link.kind == Link::Kind::Between ? timing::kHop : timing::kEnterOrLeaveNoc);
+
+  const bool isLast = leg.sent == packet.flits();
+  link.contenders.remove(leg, previousContender);
+  if (isLast)
+    link.taken &= ~(1U << leg.channel);
+  else
+    link.contenders.push(leg);
+
+  // A branch of a multicast may end at a router whose tile does not take it.
+  if (leg.firstChild) {
+    link.pooled += pooledOf(channel.held + flits) - pooledOf(channel.held);
+    channel.held += flits;
+    if (isFirst)
+      channel.buffer.push(leg);
+    for (Leg *child = leg.firstChild; child && channel.buffer.first == &leg; child = child->sibling)
+      isFirst ? contend(*child, now) : wake(*child->link, earliest(*child));
+  }
+  if (leg.parent)
+    drain(*leg.parent, now + cycles);
+  else
+    advanceQueues(leg, flits, now + cycles);
+  if (!isLast)
+    return;
+  if (packet.isMulticast)
+    release(channel);
+  if (leaves)
+    packet.arrived(link.router->at, leg.tailAt);
+  if (--packet.openLegs_ == 0)
+    packet.finished();
+}
+
+/// Gives back the room of the flits that all the leg's children have taken, the last of them by `end`.
+void Fabric::drain(Leg &leg, Time end) {
+  uint16_t forwarded = leg.sent;
+  for (const Leg *child = leg.firstChild; child; child = child->sibling)
+    forwarded = std::min(forwarded, child->sent);
+  if (forwarded == leg.forwarded)
+    return;
+  Link &link = *leg.link;
+  Channel &channel = link.channels[leg.channel];
+  collectRoom(link);
+  if (!channel.returning)
+    channel.returnsAt = events_.now() + timing::kHopRoundTrip - timing::kHop;
+  channel.returning += forwarded - std::exchange(leg.forwarded, forwarded);
+  link.returning |= 1U << leg.channel;
+  for (const Leg *contender = link.contenders.first; contender; contender = contender->nextContender)
+    wake(link, earliest(*contender));
+
+  if (forwarded < leg.packet->flits())
+    return;
+  channel.buffer.remove(leg);
+  if (const Leg *next = channel.buffer.first)
+    for (Leg *child = next->firstChild; child; child = child->sibling)
+      contend(*child, end);
+}
+
+} // namespace tilewright::simulator
