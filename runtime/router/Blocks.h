@@ -25,35 +25,40 @@ public:
       : ports_(ports), workers_(layout.workers), base_(layout.base), run_(layout.run), stride_(layout.stride),
         step_(hasOne ? 0 : layout.step), tileBytes_(tileBytes) {}
 
-  void read(uint32_t block, uint32_t first, uint32_t count, NocAddress local, uint32_t id) const {
+  [[gnu::always_inline]] void read(uint32_t block, uint32_t first, uint32_t count, NocAddress local, uint32_t id) const {
     ReadPort::prepare(noc::kRead, id, tileBytes_);
     forEachTile<0>(block, first, count, local, [](NocAddress here, NocAddress there) {
       ReadPort::awaitFree();
       ReadPort::start(there, here);
     });
+    ReadPort::settle();
   }
 
-  void write(uint32_t block, uint32_t first, uint32_t count, NocAddress local, uint32_t id) const {
+  [[gnu::always_inline]] void write(uint32_t block, uint32_t first, uint32_t count, NocAddress local, uint32_t id) const {
     WritePort::prepare(noc::kWrite, id, tileBytes_);
     forEachTile<1>(block, first, count, local, [](NocAddress here, NocAddress there) {
       WritePort::awaitFree();
       WritePort::start(here, there);
     });
+    WritePort::settle();
   }
 
 private:
   template <unsigned Index, typename Move>
   [[gnu::always_inline]] void forEachTile(uint32_t block, uint32_t first, uint32_t count, NocAddress local,
                                           Move move) const {
-    uint32_t runs = first < run_ ? 0 : first / run_;
+    uint32_t runs = 0;
+    if (first >= run_) [[unlikely]]
+      runs = first / run_;
     uint32_t inRun = first - runs * run_, runStart = block * step_ + runs * stride_;
-    for (; count != 0; --count, local.address += tileBytes_) {
+    do {
       move(local, locate<Index>(runStart + inRun));
-      if (++inRun == run_) {
+      local.address += tileBytes_;
+      if (++inRun == run_) [[unlikely]] {
         inRun = 0;
         runStart += stride_;
       }
-    }
+    } while (--count != 0);
   }
 
   template <unsigned Index>

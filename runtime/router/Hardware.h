@@ -11,18 +11,20 @@ namespace tilewright::router {
 using namespace firmware;
 using namespace wormhole;
 
-/// Words that the link or the NoC read from L1 or leave there.
+/// Words that the link or the NoC read from L1 or leave there, and two constants.
 struct Outbox {
-  alignas(16) uint32_t room;
+  alignas(16) uint32_t status;
   alignas(16) uint32_t answered;
   alignas(16) uint32_t discarded;
+  alignas(16) uint32_t zero;
+  uint32_t one;
 };
 
 inline volatile Signals &signals() { return *reinterpret_cast<volatile Signals *>(kSignalsAddress); }
 inline volatile Setup &setup() { return *reinterpret_cast<volatile Setup *>(kSetupAddress); }
 inline volatile Outbox &outbox() { return *reinterpret_cast<volatile Outbox *>(kOutboxAddress); }
 
-inline bool isLinkBusy() { return wordAt(ethernet::transmit::kCommand) != 0; }
+inline uint32_t isLinkBusy() { return wordAt(ethernet::transmit::kCommand); }
 
 /// The link must not be busy. Transfers arrive in order, and may read their source again until the peer answers.
 inline void startSending(uint32_t from, uint32_t to, uint32_t bytes) {
@@ -33,7 +35,7 @@ inline void startSending(uint32_t from, uint32_t to, uint32_t bytes) {
 }
 
 inline void send(uint32_t from, uint32_t to, uint32_t bytes) {
-  while (isLinkBusy()) {
+  while (isLinkBusy()) [[unlikely]] {
   }
   startSending(from, to, (bytes + 15) / 16 * 16);
 }
@@ -43,8 +45,10 @@ template <unsigned Index, unsigned Slot>
 struct Port {
   static volatile uint32_t &at(uint32_t offset) { return wordAt(noc::base(Index, Slot) + offset); }
 
-  /// Also keeps a later load of a counter from overtaking the last request.
-  static void awaitFree() { Noc<Index, Slot>::waitForSlot(); }
+  static void awaitFree() {
+    while (at(noc::kGo) & 1) [[unlikely]] {
+    }
+  }
 
   /// Sets the fields that a row of requests share.
   static void prepare(uint32_t control, uint32_t id, uint32_t length) {
@@ -60,18 +64,21 @@ struct Port {
     at(noc::kReturnLow) = answer.address;
     at(noc::kReturnHigh) = answer.tile;
     at(noc::kGo) = 1;
-    await(at(noc::kGo));
   }
+
+  /// Keeps a later load of a counter from overtaking the last request.
+  static void settle() { await(at(noc::kGo)); }
 
   static void writeWord(uint32_t value, NocAddress to, uint32_t ownTile, uint32_t id) {
     prepare(noc::kInlineWrite, id, 0xF);
     at(noc::kData) = value;
     start(to, {ownTile, 0});
+    settle();
   }
 
-  /// Of the whole NoC's requests with this id: those not yet answered, and writes that have not left L1.
-  static uint32_t unanswered(uint32_t id) { return wordAt(noc::base(Index) + noc::kOutstanding + 4 * id); }
-  static uint32_t unsent(uint32_t id) { return wordAt(noc::base(Index) + noc::kWritesOutgoing + 4 * id); }
+  /// The counters of the whole NoC's requests with this id: those not yet answered, and writes that have not left L1.
+  static uint32_t unansweredAt(uint32_t id) { return noc::base(Index) + noc::kOutstanding + 4 * id; }
+  static uint32_t unsentAt(uint32_t id) { return noc::base(Index) + noc::kWritesOutgoing + 4 * id; }
 };
 
 // Data from DRAM spreads out best on NoC 0, and data for DRAM on NoC 1.

@@ -5,11 +5,9 @@
 // A block is cut into packets of whole tiles, which are dealt to the lanes. A packet goes the shorter way round a ring.
 // Where both ways are as long, every other packet of a lane takes each.
 
-#include "runtime/router/Hardware.h"
+#include "runtime/router/Wire.h"
 
 namespace tilewright::router {
-
-inline constexpr uint32_t kPayloadBytes = noc::kMaxBytes;
 
 inline volatile ExchangeJob &job() { return *reinterpret_cast<volatile ExchangeJob *>(kJobAddress); }
 inline uint32_t smaller(uint32_t first, uint32_t second) { return first < second ? first : second; }
@@ -21,7 +19,11 @@ struct Plan {
   }
 
   uint32_t firstTileOf(uint32_t packet) const { return (packet * lanes + lane) * tilesPerPacket; }
-  uint32_t tilesFrom(uint32_t first) const { return smaller(tilesPerPacket, tiles - first); }
+  uint32_t tilesFrom(uint32_t first) const {
+    if (tiles - first < tilesPerPacket) [[unlikely]]
+      return tiles - first;
+    return tilesPerPacket;
+  }
 
   /// The most hops that a packet of this chip goes in the router's direction.
   uint32_t reachOf(uint32_t packet) const {
@@ -34,7 +36,7 @@ struct Plan {
   }
 
   /// In a permutation, how far ahead the receiver of the chip at `origin` is; beyond reach if there is none.
-  uint32_t distanceToReceiver(uint32_t origin, bool reversed) const {
+  [[gnu::always_inline]] uint32_t distanceToReceiver(uint32_t origin, bool reversed) const {
     uint32_t rank = job().routes[route.rankAt[reversed ? size - 1 - origin : origin]];
     if (rank >= size)
       return size;
@@ -43,9 +45,9 @@ struct Plan {
   }
 
   /// How many packets come to this router over its link.
-  uint32_t countIncoming() const { return countArrivals(true, 0); }
+  [[gnu::always_inline]] uint32_t countIncoming() const { return countArrivals(true, 0); }
   /// How many its partner receives and hands over to be sent on.
-  uint32_t countPassing() const { return countArrivals(false, 1); }
+  [[gnu::always_inline]] uint32_t countPassing() const { return countArrivals(false, 1); }
 
   volatile Route &route = setup().routes[static_cast<uint32_t>(job().group)];
   const ExchangePattern pattern = job().pattern;
@@ -95,7 +97,7 @@ public:
   bool isCopied(uint32_t hops) const { return hops == 0 || (copies_ && plan_.pattern == ExchangePattern::Gather); }
 
   [[gnu::always_inline]] void advance() {
-    if (plan_.pattern == ExchangePattern::Scatter && hops_ > !copies_) {
+    if (plan_.pattern == ExchangePattern::Scatter && hops_ > !copies_) [[unlikely]] {
       --hops_;
       return;
     }
@@ -106,7 +108,7 @@ public:
 private:
   [[gnu::always_inline]] void findFirst() {
     hops_ = plan_.reachOf(packet_);
-    if (plan_.pattern != ExchangePattern::Permute)
+    if (plan_.pattern != ExchangePattern::Permute) [[likely]]
       return;
     if (distance_ > hops_)
       hops_ = plan_.reachOf(++packet_);

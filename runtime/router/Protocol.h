@@ -59,9 +59,9 @@ struct Signals {
   alignas(16) uint32_t bell;
   TunnelRequest request;
   alignas(16) uint32_t answered;
-  /// How many packets the peer has had room for since it started.
-  alignas(16) uint32_t peerRoom;
-  /// The same of the partner in this exchange, and above that the number of its slots that take them.
+  /// As Wire::status.
+  alignas(16) uint32_t peerStatus;
+  /// How many packets the partner has had room for in this exchange, and above that the number of its slots that take them.
   alignas(16) uint32_t partnerRoom;
   /// For each of those slots, the header of the packet that the partner has put there, or 0.
   struct alignas(16) {

@@ -10,7 +10,9 @@ class Tunnel {
 public:
   explicit Tunnel(uint32_t ownTile) : ownTile_(ownTile) {}
 
-  bool hasErrand() const { return end_ != TunnelEnd::None && errands() != bell_ + request_ + answered_; }
+  /// All three only count up.
+  static uint32_t errands() { return signals().bell + signals().request.number + signals().answered; }
+  uint32_t errandsDone() const { return bell_ + request_ + answered_; }
 
   [[gnu::noinline]] void runErrands() {
     if (uint32_t bell = signals().bell; bell != bell_) {
@@ -31,13 +33,10 @@ public:
 private:
   static constexpr uint32_t kAnsweredOffset = __builtin_offsetof(dispatch::Board, answered);
 
-  /// All three only count up.
-  static uint32_t errands() { return signals().bell + signals().request.number + signals().answered; }
-
   /// Acknowledged writes to the host need id 0.
   static void awaitAnswer() {
     TunnelPort::awaitFree();
-    while (TunnelPort::unanswered(0) != 0) {
+    while (wordAt(TunnelPort::unansweredAt(0)) != 0) {
     }
   }
 
