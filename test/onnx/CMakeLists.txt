@@ -1,0 +1,1 @@
+tilewright_python_test(onnx_test -m pytest -q .)

@@ -1,0 +1,104 @@
+"""ONNX's own tests of each operator that docs/operators.md lists, and a check that it lists the right ones."""
+
+import functools
+import re
+from pathlib import Path
+
+import folding
+import harness
+import numpy as np
+import onnx
+import onnx.backend.test
+import onnx.compose
+import pytest
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "operators.md").read_text()
+TABLE = MANUAL.split("## ONNX operators")[1].split("\n#")[0]
+DOCUMENTED = sorted(name for row in TABLE.strip().splitlines()[2:] for name in re.findall(r"\w+", row.split("|")[2]))
+CASES = Path(onnx.backend.test.__file__).parent / "data" / "node"
+TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(kind)) for kind in folding.DECLARED.values()}
+
+# The published cases feed everything at run time, but shapes and axes must be constants.
+CONSTANT_INPUTS = (
+    dict.fromkeys(["ConstantOfShape", "If", "Range"], slice(0, None))
+    | dict.fromkeys(["OneHot"], slice(1, 2))
+    | dict.fromkeys(["Pad"], slice(1, None, 2))
+    | dict.fromkeys(
+        "CenterCropPad CumProd CumSum Dropout Expand Reshape Resize Slice Split Squeeze Tile TopK Trilu Unsqueeze "
+        "Upsample".split()
+        + [name for name in DOCUMENTED if name.startswith("Reduce")],
+        slice(1, None),
+    )
+)
+
+
+def read_tensors(folder, kind):
+    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"))
+    return [onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+
+
+@functools.cache
+def folders_by_operator():
+    found = {}
+    for folder in sorted(CASES.iterdir()):
+        if "expanded" in folder.name or "training" in folder.name:
+            continue
+        graph = onnx.load(folder / "model.onnx").graph
+        if len(graph.node) == 1 and all(v.type.tensor_type.elem_type in TYPES for v in [*graph.input, *graph.output]):
+            found.setdefault(graph.node[0].op_type, []).append(folder)
+    return found
+
+
+def load(folder):
+    """The model, with names that no other case has, its inputs and the right outputs."""
+    model = onnx.compose.add_prefix(onnx.load(folder / "model.onnx"), f"{folder.name}.")
+    graph, node = model.graph, model.graph.node[0]
+    inputs = dict(zip([value.name for value in graph.input], read_tensors(folder, "input"), strict=True))
+    for name in filter(None, node.input[CONSTANT_INPUTS.get(node.op_type, slice(0))]):
+        graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop(name), name))
+    return model, inputs, read_tensors(folder, "output")
+
+
+def compare(model, outputs, expected):
+    for declared, got, right in zip(model.graph.output, outputs, expected, strict=True):
+        assert (got.shape, got.dtype) == (right.shape, right.dtype), declared.name
+        if right.dtype.kind == "f":
+            relative, of_largest = (2e-3, 2e-3) if right.dtype == np.float16 else (1e-3, 1e-5)
+            largest = np.abs(right[np.isfinite(right)]).max(initial=0)
+            np.testing.assert_allclose(got, right, relative, of_largest * largest, err_msg=declared.name)
+        else:
+            np.testing.assert_array_equal(got, right, err_msg=declared.name)
+
+
+# ONNX publishes no case for this one; test_operators.py has it.
+PUBLISHED = [name for name in DOCUMENTED if name != "GlobalLpPool"]
+
+
+@pytest.mark.parametrize("operator", PUBLISHED)
+def test_all_cases_folded(operator):
+    # Starting the tools costs more than the work, so the cases of one opset share a model.
+    by_opset = {}
+    for model, inputs, expected in map(load, folders_by_operator()[operator]):
+        joint, all_inputs, all_expected = by_opset.setdefault(model.opset_import[0].version, (model, inputs, expected))
+        if joint is not model:
+            joint.graph.MergeFrom(model.graph)
+            all_inputs |= inputs
+            all_expected += expected
+    for model, inputs, expected in by_opset.values():
+        compare(model, folding.evaluate(model, inputs), expected)
+
+
+@pytest.mark.parametrize("operator", PUBLISHED)
+def test_smallest_case_on_device(operator):
+    cases = map(load, folders_by_operator()[operator])
+    model, inputs, expected = min(cases, key=lambda case: case[2][0].size or np.inf)
+    compare(model, harness.run(model, inputs).outputs, expected)
+
+
+def test_the_manual_lists_what_the_importer_knows(tmp_path):
+    names = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    graph = onnx.helper.make_graph([onnx.helper.make_node(name, [], [name]) for name in names], "all", [], [])
+    onnx.save(onnx.helper.make_model(graph), tmp_path / "all.onnx")
+    with pytest.raises(harness.ToolError) as refusal:
+        harness.tool("tt-compile", tmp_path / "all.onnx", "--emit=tt")
+    assert DOCUMENTED == sorted(names - set(re.findall(r"operator (\w+) is not supported", str(refusal.value))))
