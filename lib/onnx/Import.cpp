@@ -14,6 +14,7 @@ namespace tilewright::importer {
 namespace {
 
 constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kUnbound = -1;
 
 /// Builds the function around the model's graph.
 class Importer {
@@ -55,11 +56,14 @@ private:
                   [&](const Declaration &input) { return !weights.contains(input.name); });
     for (const Declaration &input : inputs)
       scope.values[input.name] = nullptr;
-    if (failed(bind(inputs, dimensions)))
-      return failure();
+    LogicalResult bound = bind(inputs, dimensions);
     SmallVector<DictionaryAttr> attributes;
     for (const Declaration &input : inputs) {
+      if (!input.element || !input.dimensions)
+        return error(input.name) << "an input must be a tensor of known rank, of floats, integers or booleans";
       tt::Shape shape = llvm::map_to_vector(*input.dimensions, [](const auto &dimension) { return dimension.extent; });
+      if (llvm::is_contained(shape, kUnbound))
+        continue;
       if (const char *problem = tt::shapeProblem(shape))
         return error(input.name) << "shape " << tt::describe(shape) << " " << problem;
       Value argument = function_.front().addArgument(RankedTensorType::get(shape, input.element), locate(input.name));
@@ -69,7 +73,7 @@ private:
     }
     function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), {}));
     function_.setAllArgAttrs(attributes);
-    return success();
+    return bound;
   }
 
   /// Gives each symbolic dimension its extent. One without a name is called after its input and axis, as in `x.0`.
@@ -77,13 +81,13 @@ private:
     SmallVector<std::string> symbols;
     bool isBound = true;
     for (Declaration &input : inputs) {
-      if (!input.element || !input.dimensions)
-        return error(input.name) << "an input must be a tensor of known rank, of floats, integers or booleans";
+      if (!input.dimensions)
+        continue;
       for (auto [axis, dimension] : llvm::enumerate(*input.dimensions)) {
         if (dimension.extent >= 0)
           continue;
         std::string symbol = dimension.symbol.empty() ? input.name + "." + std::to_string(axis) : dimension.symbol;
-        dimension.extent = given.lookup(symbol);
+        dimension.extent = given.contains(symbol) ? given.at(symbol) : kUnbound;
         if (llvm::is_contained(symbols, symbol))
           continue;
         symbols.push_back(symbol);

@@ -18,6 +18,9 @@ mlir::Value decompose(const Emitter &emit, ScatterOp op, mlir::ValueRange operan
 /// Joins tensors that are not empty.
 mlir::Value concatenate(const Emitter &emit, llvm::ArrayRef<mlir::Value> pieces, int64_t axis);
 
+/// Each index replaces the coordinate along `axis` of its own position.
+mlir::Value gatherElements(const Emitter &emit, mlir::Value source, mlir::Value indices, int64_t axis);
+
 /// The indices as i32, counted from the front. One outside `[-bound, bound)` fails the compilation or the call.
 mlir::Value checkedIndices(const Emitter &emit, mlir::Value indices, int64_t bound);
 

@@ -89,9 +89,9 @@ Value gather(const Emitter &emit, Value source, ArrayRef<int64_t> shape, Index i
 
 Value decompose(const Emitter &emit, GatherOp op, ValueRange operands) {
   int64_t axis = fromFront(op.getAxis(), shapeOf(operands[0]).size());
-  Index all = emit.dimensions(shapeOf(op).size());
   if (op.getElements())
-    return gather(emit, operands[0], shapeOf(op), all, axis, operands[1], all);
+    return gatherElements(emit, operands[0], operands[1], axis);
+  Index all = emit.dimensions(shapeOf(op).size());
   size_t rank = shapeOf(operands[1]).size();
   Index index(ArrayRef(all).take_front(axis));
   index.emplace_back();
@@ -144,6 +144,11 @@ Value concatenate(const Emitter &emit, ArrayRef<Value> pieces, int64_t axis) {
       chosen = (x.back().asUnsigned(false) < starts[i]).select(chosen, x[i]);
     return chosen;
   });
+}
+
+Value gatherElements(const Emitter &emit, Value source, Value indices, int64_t axis) {
+  Index all = emit.dimensions(shapeOf(indices).size());
+  return gather(emit, source, shapeOf(indices), all, axis, indices, all);
 }
 
 Value checkedIndices(const Emitter &emit, Value indices, int64_t bound) {

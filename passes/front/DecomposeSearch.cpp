@@ -137,41 +137,42 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
 Value decompose(const Emitter &emit, ScatterOp op, ValueRange operands) {
   if (typeOf(operands[1]).getNumElements() == 0)
     return operands[0];
-  int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank);
-  Value indices = checkedIndices(emit, operands[1], shapeOf(op)[axis]);
+  Shape shape(shapeOf(op)), distinct(shapeOf(operands[1]));
+  int64_t rank = shape.size(), axis = fromFront(op.getAxis(), rank);
+  bool replaces = op.getKind() == "replace";
+  // Lines that share their indices, as when whole rows are replaced, need only one search.
+  Access access = Access::of(operands[1]);
+  for (int64_t i = 0; i < rank; ++i)
+    if (replaces && i != axis && distinct[i] == shape[i] && !access.dependsOn(i))
+      distinct[i] = shape[i] = 1;
+  Value indices = checkedIndices(emit, emit.view(operands[1], distinct, emit.dimensions(rank)), shape[axis]);
   if (!indices)
     return nullptr;
-  Shape domain = extendedBy(shapeOf(op), shapeOf(indices)[axis]);
+
+  Shape domain = extendedBy(shape, distinct[axis]);
   Index index = emit.dimensions(rank);
   index[axis] = emit.builder().getAffineDimExpr(rank);
-  TypedAttr neutral = emit.identity(op.getKind(), elementTypeOf(operands[0]));
   TypedAttr nowhere = emit.builder().getI32IntegerAttr(-1);
-  SmallVector<Value> inputs{emit.view(operands[2], domain, index, neutral), emit.view(indices, domain, index, nowhere),
-                            emit.coordinates(domain, axis)};
-  if (op.getKind() != "replace")
-    return emit.reduce(
-        inputs, [&](Scalars x) { return (x[1] == x[2]).select(x[0], x[0].constant(neutral)); },
-        {op.getKind(), 1, [&](Scalars x) { return combine(op.getKind(), x[0], x[1]); }, operands.take_front()});
-
-  // An update goes with its number, and a later one replaces an earlier.
-  inputs.push_back(emit.coordinates(domain, rank));
-  auto body = [&](OpBuilder &builder, ValueRange values) -> SmallVector<Value> {
-    SmallVector<Scalar> x = emit.scalars(builder, values);
-    return {values[0], (x[1] == x[2]).select(x[3], -1).value()};
+  auto foldMatches = [&](Value terms, TypedAttr neutral, const Emitter &folder, const Fold &fold) {
+    return folder.reduce(
+        {terms, emit.view(indices, domain, index, nowhere), emit.coordinates(domain, axis)},
+        [&](Scalars x) { return (x[1] == x[2]).select(x[0], x[0].constant(neutral)); }, fold);
   };
-  auto later = [&](OpBuilder &builder, ValueRange values) -> SmallVector<Value> {
-    SmallVector<Scalar> x = emit.scalars(builder, values);
-    Scalar isLater = x[3].asUnsigned(false) > x[1];
-    return {isLater.select(x[2], x[0]).value(), isLater.select(x[3], x[1]).value()};
-  };
-  auto epilogue = [&](OpBuilder &builder, ValueRange values) -> SmallVector<Value> {
-    SmallVector<Scalar> x = emit.scalars(builder, values);
-    return {(x[1] == -1).select(x[2], x[0]).value()};
-  };
-  Attribute identities[] = {neutral, nowhere};
-  return buildGeneric(emit.builder(), emit.location(), domain, inputs, body,
-                      {1, identities, later, operands.take_front(), epilogue})
-      .getResult(0);
+  if (!replaces) {
+    TypedAttr neutral = emit.identity(op.getKind(), elementTypeOf(operands[0]));
+    auto withInput = [&](Scalars x) { return combine(op.getKind(), x[0], x[1]); };
+    return foldMatches(emit.view(operands[2], domain, index, neutral), neutral, emit,
+                       {op.getKind(), 1, withInput, operands.take_front()});
+  }
+  Emitter asSigned(emit.builder(), emit.location());
+  Value last = foldMatches(emit.coordinates(domain, rank), nowhere, asSigned, {"max", 1});
+  Shape padded(shapeOf(op));
+  padded[axis] = distinct[axis];
+  Value updates =
+      emit.view(operands[2], padded, emit.dimensions(rank), emit.identity("sum", elementTypeOf(operands[0])));
+  // Where nothing lands, -1 reads the last update, which is then not chosen.
+  Value landed = gatherElements(emit, updates, emit.broadcast(last, shapeOf(op)), axis);
+  return emit.map(shapeOf(op), {last, operands[0], landed}, [](Scalars x) { return (x[0] == -1).select(x[1], x[2]); });
 }
 
 } // namespace tilewright::tt

@@ -58,15 +58,21 @@ def test_top_k_with_ties(length, count, largest):
     check(f"v, i = TopK<axis=1, largest={largest}>(x, k)", {"x": x}, {"k": ints(count)}, outputs="v i", tolerance=0)
 
 
+@pytest.mark.parametrize("length", [19, 300])
+def test_top_k_of_wide_integers(length):
+    check("v, i = TopK(x, k)", {"x": rng.integers(-9, 9, (2, length)) << 30}, {"k": ints(3)}, outputs="v i")
+
+
 @pytest.mark.parametrize("reduction", ["none", "add", "mul", "max", "min"])
 def test_scatter_with_repeats_and_fewer_columns(reduction):
     inputs = {"x": normal(5, 37), "i": rng.integers(-5, 5, (7, 33)), "u": normal(7, 33)}
     check(f'y = ScatterElements<reduction="{reduction}">(x, i, u)', inputs)
 
 
-def test_scatter_slices_of_wide_integers():
+@pytest.mark.parametrize("reduction", ["none", "add"])
+def test_scatter_slices_of_wide_integers(reduction):
     inputs = {"x": rng.integers(-(2**60), 2**60, (3, 4, 5)), "i": ints(2, -1, 0, 1).reshape(2, 1, 2)}
-    check("y = ScatterND(x, i, u)", inputs | {"u": rng.integers(-(2**60), 2**60, (2, 1, 5))})
+    check(f'y = ScatterND<reduction="{reduction}">(x, i, u)', inputs | {"u": rng.integers(-(2**60), 2**60, (2, 1, 5))})
 
 
 @pytest.mark.parametrize(
