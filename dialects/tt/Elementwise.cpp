@@ -2,6 +2,7 @@
 
 #include "tilewright/tt/Scalar.h"
 
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -72,6 +73,23 @@ Scalar atan(Scalar x) {
 
 Scalar asin(Scalar x) { return atan(x / sqrt((x.like(1) - x) * (x + 1))); }
 Scalar acos(Scalar x) { return atan(sqrt((x.like(1) - x) / (x + 1))) * 2; }
+
+/// The device's quotient may be one unit off, which moves a tie if it is then rounded to an integer. Halves of 12 bits
+/// multiply exactly, so they give the true remainder to correct it with.
+Scalar roundedQuotient(Scalar x, Scalar divisor) {
+  Scalar quotient = x / divisor, rest = x;
+  if (!x.type().isF32())
+    return quotient;
+  auto halves = [](Scalar whole) {
+    Scalar high = (whole.bitcast(whole.builder().getI32Type()) & -(1 << 12)).bitcast(whole.type());
+    return std::array{high, whole - high};
+  };
+  for (Scalar first : halves(quotient))
+    for (Scalar second : halves(divisor))
+      rest = rest - first * second;
+  Scalar correction = rest / divisor;
+  return (correction.abs() < quotient.abs()).select(quotient + correction, quotient);
+}
 
 /// The remainder with the divisor's sign.
 Scalar modulo(Scalar x, Scalar divisor) {
@@ -162,6 +180,7 @@ const ElementwiseFunction kFunctions[] = {
     {"sub", 2, Numbers, FORMULA(x[0] - x[1])},
     {"mul", 2, Numbers, FORMULA(x[0] * x[1])},
     {"div", 2, Numbers, FORMULA(x[0] / x[1])},
+    {"div_rounded", 2, Floats, FORMULA(roundedQuotient(x[0], x[1]))},
     {"rem", 2, Numbers, FORMULA(x[0] % x[1])},
     {"mod", 2, Numbers, FORMULA(modulo(x[0], x[1]))},
     {"pow", 2, Numbers, FORMULA(power(x[0], x[1]))},

@@ -9,6 +9,7 @@ namespace {
 
 Tensor asReal(Node &node, Tensor x) { return x.cast(node.builder().getF32Type()); }
 Tensor asWord(Node &node, Tensor x) { return x.cast(node.builder().getI32Type()); }
+Tensor divide(Tensor x, Tensor divisor) { return x.apply("div_rounded", {divisor}); }
 Type byteType(Node &node) { return node.builder().getIntegerType(8, /*isSigned=*/false); }
 
 /// Input `i`, a scale or zero point. A single one becomes a scalar, and a vector lies along `axis` of `x`.
@@ -47,7 +48,7 @@ Tensor quantizeLinear(Node &node) {
   node.ignore({"saturate"});
   Tensor scale = blockParameter(node, 1), zero = node.hasInput(2) ? blockParameter(node, 2) : Tensor();
   Type precision = node.elementType("precision", scale.isFloat() ? scale.element() : node.builder().getF32Type());
-  return quantize(node, node.input(0).cast(precision) / scale.cast(precision), zero,
+  return quantize(node, divide(node.input(0).cast(precision), scale.cast(precision)), zero,
                   node.elementType("output_dtype", zero ? zero.element() : byteType(node)));
 }
 
@@ -63,11 +64,11 @@ Tensor quantizeDynamically(Node &node) {
   Tensor x = node.input(0);
   auto extreme = [&](StringRef kind) { return x.reduce(kind, axesFrom(0, x.rank()), false).apply(kind, {0}); };
   Tensor lowest = extreme("min"), range = extreme("max") - lowest;
-  Tensor scale = (range == 0).select(x.like(1), range / 255);
-  Tensor zero = quantize(node, lowest.apply("neg") / scale, {}, byteType(node));
+  Tensor scale = (range == 0).select(x.like(1), divide(range, x.like(255)));
+  Tensor zero = quantize(node, divide(lowest.apply("neg"), scale), {}, byteType(node));
   node.setOutput(1, scale);
   node.setOutput(2, zero);
-  return quantize(node, x / scale, zero, byteType(node));
+  return quantize(node, divide(x, scale), zero, byteType(node));
 }
 
 /// Input `i` as i32, less the zero point in input `zero`.
@@ -79,7 +80,7 @@ Tensor centred(Node &node, size_t i, size_t zero, int64_t axis) {
 /// For the QLinear operators, which agree on the places of their scales and zero points.
 Tensor requantize(Node &node, Tensor sums, int64_t leftAxis, int64_t rightAxis) {
   auto scale = [&](size_t i, int64_t axis) { return asReal(node, parameter(node, i, sums, axis)); };
-  Tensor steps = asReal(node, sums) * (scale(1, leftAxis) * scale(4, rightAxis) / scale(6, leftAxis));
+  Tensor steps = asReal(node, sums) * divide(scale(1, leftAxis) * scale(4, rightAxis), scale(6, leftAxis));
   return quantize(node, steps, parameter(node, 7, sums, leftAxis), node.input(7).element());
 }
 

@@ -54,6 +54,12 @@ ValueRange findBest(const Emitter &emit, ValueRange inputs, int64_t dimensions, 
       .getResults();
 }
 
+/// Where the first value and index beat the second. With 64-bit values, this is all that one generic can read.
+Value compare(const Emitter &emit, ValueRange candidates, Order order) {
+  return emit.map(shapeOf(candidates[0]), candidates,
+                  [&](Scalars x) { return beats({x[0], x[1]}, {x[2], x[3]}, order); });
+}
+
 Shape extendedBy(ArrayRef<int64_t> shape, int64_t extent) {
   Shape extended(shape);
   extended.push_back(extent);
@@ -65,16 +71,14 @@ Value selectInRounds(const Emitter &emit, Value values, int64_t count, Order ord
   ArrayRef<int64_t> shape = shapeOf(values);
   int64_t axis = shape.size() - 1;
   TypedAttr worst = worstValue(emit, elementTypeOf(values), order);
-  SmallVector<Value> inputs{values, emit.coordinates(shape, axis)}, winners;
+  Value indices = emit.coordinates(shape, axis);
+  SmallVector<Value> left{values, indices}, winners;
   for (int64_t round = 0; round < count; ++round) {
-    ValueRange best = findBest(emit, inputs, 1, order, [&](Scalars x) -> Candidate {
-      if (round == 0)
-        return {x[0], x[1]};
-      Scalar isLeft = beats({x[2], x[3]}, {x[0], x[1]}, order);
-      return {isLeft.select(x[0], x[0].constant(worst)), isLeft.select(x[1], INT32_MAX)};
-    });
-    inputs.truncate(2);
-    inputs.append({emit.spread(best[0], shape, axis), emit.spread(best[1], shape, axis)});
+    ValueRange best = findBest(emit, left, 1, order, [](Scalars x) { return Candidate{x[0], x[1]}; });
+    Value isLeft =
+        compare(emit, {emit.spread(best[0], shape, axis), emit.spread(best[1], shape, axis), values, indices}, order);
+    left = {emit.map(shape, {isLeft, values}, [&](Scalars x) { return x[0].select(x[1], x[1].constant(worst)); }),
+            emit.map(shape, {isLeft, indices}, [](Scalars x) { return x[0].select(x[1], INT32_MAX); })};
     winners.push_back(emit.reshape(best[1], extendedBy(shape.drop_back(), 1)));
   }
   return concatenate(emit, winners, axis);
@@ -85,10 +89,11 @@ Value selectByRank(const Emitter &emit, Value values, int64_t count, Order order
   ArrayRef<int64_t> shape = shapeOf(values);
   int64_t axis = shape.size() - 1;
   Shape pairs = extendedBy(shape, shape.back());
-  Value ranks =
-      emit.reduce({emit.coordinates(pairs, axis + 1), emit.spread(values, pairs, axis), emit.coordinates(pairs, axis),
-                   emit.spread(values, pairs, axis + 1)},
-                  [&](Scalars x) { return beats({x[1], x[0]}, {x[3], x[2]}, order).to(x[0].type()); }, {"sum", 1});
+  Value isBeaten = compare(emit,
+                           {emit.spread(values, pairs, axis), emit.coordinates(pairs, axis + 1),
+                            emit.spread(values, pairs, axis + 1), emit.coordinates(pairs, axis)},
+                           order);
+  Value ranks = emit.reduce(emit.convert(isBeaten, emit.builder().getI32Type()), nullptr, {"sum", 1});
   pairs[axis] = count;
   return emit.reduce(
       {emit.coordinates(pairs, axis + 1), emit.spread(ranks, pairs, axis), emit.coordinates(pairs, axis)},

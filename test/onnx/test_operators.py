@@ -173,6 +173,12 @@ def test_every_f16_and_the_ties_between():
     check(body, inputs, opset=26, outputs="decoded encoded rounded", expected=expected, tolerance=0)
 
 
+def test_quantizing_next_to_ties():
+    scale = np.random.default_rng(1).uniform(0.001, 1, 64).astype(np.float32)
+    x = (np.arange(255, dtype=np.float32)[:, None] + 0.5) * scale
+    check("y = QuantizeLinear(x, scale)", {"x": x, "scale": scale}, expected=[np.rint(x / scale).astype(np.uint8)])
+
+
 @pytest.mark.parametrize("last", [0, 1])
 def test_argmax_with_nan_and_infinity(last):
     x = floats(np.nan, 1, np.inf, 1, np.nan, 1, -np.inf, -np.inf, np.nan, -0.0, 0, -0.0).reshape(4, 3)
