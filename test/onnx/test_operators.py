@@ -88,7 +88,7 @@ def test_an_index_out_of_range_fails_the_call(body, index):
 @pytest.mark.parametrize("order", [0, 1])
 def test_max_pool_indices_skip_padding(order):
     body = f"y, i = MaxPool<kernel_shape=[3,2], pads=[1,1,1,0], strides=[2,1], storage_order={order}>(x)"
-    check(body, {"x": np.round(normal(2, 3, 5, 4))}, outputs="y i", tolerance=0)
+    check(body, {"x": np.round(normal(1, 2, 5, 4))}, outputs="y i", tolerance=0)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 // CHECK-SAME: %arg0: tensor<4xi32> {tt.name = "x", tt.type = tensor<4xi64>},
 // CHECK-SAME: %arg1: tensor<4xi32> {tt.high_words, tt.name = "x", tt.type = tensor<4xi64>})
 // CHECK-SAME: -> (tensor<4xi32> {tt.name = "output0", tt.type = tensor<4xi64>}, tensor<4xi32> {tt.high_words,
+// CHECK-NEXT: tt.generic
 // CHECK-NOT: i64
 // CHECK: arith.mului_extended
 // CHECK-NOT: i64
