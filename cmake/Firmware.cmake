@@ -30,7 +30,7 @@ function(tilewright_firmware name)
             -Wextra -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR} ${ARG_OPTIONS})
   set(compile ${FIRMWARE_clang++} ${flags} -MD -MF ${stem}.d -MT ${stem}.cpp ${ARG_SOURCE})
 
-  # For cmake/tidy.
+  # For cmake/tidy.py.
   cmake_path(RELATIVE_PATH ARG_SOURCE BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE relative)
   list(JOIN flags "\n" lines)
   file(WRITE ${PROJECT_BINARY_DIR}/firmware/${relative}/compile_flags.txt "${lines}\n")

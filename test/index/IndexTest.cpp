@@ -54,9 +54,9 @@ TEST_F(IndexTest, SimplifyingKeepsValuesAndRangesHoldThem) {
 }
 
 TEST_F(IndexTest, AReshapeCancelsAgainstItsInverse) {
-  for (auto [to, from] : {std::pair<std::vector<int64_t>, std::vector<int64_t>>{{6, 19, 4}, {3, 152}},
-                          {{128, 12, 32}, {128, 384}},
-                          {{4, 6}, {8, 3}}}) {
+  for (const auto &[to, from] : {std::pair<std::vector<int64_t>, std::vector<int64_t>>{{6, 19, 4}, {3, 152}},
+                                 {{128, 12, 32}, {128, 384}},
+                                 {{4, 6}, {8, 3}}}) {
     mlir::AffineMap there = reshapeMap(to, from, &context);
     std::optional<mlir::AffineMap> back = invert(there, to, from);
     ASSERT_TRUE(back && keepsOrder(there, to, from));
