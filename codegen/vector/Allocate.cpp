@@ -12,7 +12,6 @@ using enum LaneOpcode;
 using enum Opcode;
 
 constexpr int kNone = -1;
-constexpr uint32_t kOneBits = 0x3F800000;
 
 /// An instruction `vd = f(vc)`, or `vd = f(vd, vc)` if it has two inputs.
 struct Form {
@@ -481,8 +480,9 @@ private:
 
 /// Longer loops miss in the math core's instruction cache on every trip. REPLAY holds their start.
 constexpr size_t kLongestCachedBody = 112 + wormhole::kReplaySlots;
-/// The cycles that it takes to fetch one word of code from L1, once for each tile.
-constexpr int kFetchCycles = 2;
+/// The cycles that it takes to fetch one word of code from L1, once for each tile, and how many words stay in the
+/// cache beside the rest of a loop over tiles.
+constexpr int kFetchCycles = 2, kWordsThatStay = 64;
 /// The core cannot start trips more often than this.
 constexpr int kBranchCycles = 4;
 /// Waits, address modes and the Dst counter.
@@ -497,12 +497,10 @@ std::optional<Allocation> allocateAndTime(const Sweep &sweep, int keptInGeneral)
     trips *= level.trips;
   int setup = static_cast<int>(allocation->repeat.setup.size());
   int body = static_cast<int>(schedule(allocation->repeat.body).size());
-  // Only a single loop that REPLAY holds whole can record its first trip as it runs.
-  int recorded = std::min<int>(body, wormhole::kReplaySlots);
-  if (sweep.levels.empty() || (sweep.levels.size() == 1 && recorded == body))
-    recorded = 0;
-  allocation->cycles =
-      kFixedCycles + setup + recorded + trips * std::max(body, kBranchCycles) + kFetchCycles * (setup + body);
+  // The setup and the recording often leave the loop over tiles, so they count in part.
+  int recorded = sweep.levels.empty() ? 0 : std::min<int>(body, wormhole::kReplaySlots);
+  allocation->cycles = kFixedCycles + (setup + recorded) / 2 + trips * std::max(body, kBranchCycles) +
+                       kFetchCycles * std::max(0, setup + body - kWordsThatStay);
   return allocation;
 }
 

@@ -47,12 +47,17 @@ inline constexpr float kCoarseErf[] = {7.59601593e-04f,  -4.16259766e-02f, 2.658
 inline constexpr float kErfc[] = {-5.50746918e-05f, -5.43117523e-04f, -7.24792480e-04f, 3.05366516e-03f,
                                   6.43665111e-03f,  -2.15053130e-02f, -3.64361964e-02f, 2.79471666e-01f,
                                   -6.87160909e-01f, 1.02158272e+00f};
-// erfc(x) = 2^(p(x) - 383); fitted from 0 to 9.2, with error 1.8e-03.
-inline constexpr float kCoarseErfc[] = {2.81860430e-05f,  -9.51898925e-04f, 1.31860469e-02f, -9.87461284e-02f,
-                                        -9.85231161e-01f, -1.59506631e+00f, 3.82997375e+02f};
-// erfc(x / sqrt(2)) / 2 = 2^(p(x) - 383); fitted from 0 to 13, with error 2.0e-03.
-inline constexpr float kCoarseNormalTail[] = {3.53157520e-06f,  -1.68561935e-04f, 3.29971313e-03f, -3.49206626e-02f,
-                                              -4.92675781e-01f, -1.12753451e+00f, 3.81997162e+02f};
+// erfc(x) = 2^(p(x) - 383); fitted from 0 to 9.2, with error 1.0e-03.
+inline constexpr float kCoarseErfc[] = {-3.79979610e-06f, 1.48057938e-04f,  -2.43186951e-03f, 2.22015381e-02f,
+                                        -1.26708984e-01f, -9.44726527e-01f, -1.61563098e+00f, 3.82998505e+02f};
+// erfc(x / sqrt(2)) / 2 = exp(-x^2 / 2) p(u) / (x + 3), for u = (x - 3) / (x + 3); fitted from -1 to 0.63, with
+// error 6.8e-08.
+inline constexpr float kNormalTail[] = {4.41074371e-05f,  -2.17676163e-04f, -9.46521759e-04f, 1.02710724e-03f,
+                                        6.93893433e-03f,  -1.04650203e-02f, -4.72582392e-02f, 2.30017990e-01f,
+                                        -5.09332180e-01f, 7.29083657e-01f};
+// 8 erfc(x / sqrt(2)) = 2^(p(x) - 383), kept above 8 at 0; fitted from 0 to 13.15, with error 1.3e-03.
+inline constexpr float kCoarseNormalTail[] = {-3.89292836e-07f, 2.11000443e-05f,  -4.79698181e-04f, 6.03103638e-03f,
+                                              -4.72412109e-02f, -4.66125786e-01f, -1.14921045e+00f, 3.86000549e+02f};
 // -1 / (2 x) = p(x); fitted from 1 to 2, with error 3.3e-04.
 inline constexpr float kCoarseReciprocal[] = {-7.61108398e-02f, 5.70800781e-01f, -1.68847656e+00f, 2.46126533e+00f,
                                               -1.76731455e+00f};

@@ -56,25 +56,36 @@ void Emitter::leave() {
   issue(configure(thread_config::kUpperAddressModes, 0));
 }
 
-void Emitter::repeat(const Repeat &repeat) {
+void Emitter::setUp(const Repeat &repeat) {
+  if (!repeat.levels.empty())
+    setAdvance(Advance::Step, repeat.levels.back().step);
+  issue(schedule(repeat.setup));
+}
+
+void Emitter::recordStart(const Repeat &repeat) {
+  if (!repeat.levels.empty() && !repeat.body.empty())
+    record(ArrayRef<Instruction>(tripOf(repeat)).take_front(kReplaySlots), /*execute=*/false);
+}
+
+void Emitter::repeat(const Repeat &repeat, bool isRecorded) {
   if (repeat.levels.empty()) {
-    issue(schedule(repeat.setup));
     issue(schedule(repeat.body));
     return issue(Instructions(kStoreLatency, nop()));
   }
-  setAdvance(Advance::Step, repeat.levels.back().step);
-  issue(schedule(repeat.setup));
+  if (repeat.body.empty())
+    return;
   // While the start of a trip is replayed, the core has time for the loop's branch.
   Instructions trip = tripOf(repeat);
-  ArrayRef<Instruction> start = ArrayRef(trip).take_front(kReplaySlots);
-  if (repeat.levels.size() == 1 && start.size() == trip.size() && !trip.empty()) {
+  size_t start = std::min<size_t>(trip.size(), kReplaySlots);
+  if (!isRecorded && repeat.levels.size() == 1 && start == trip.size()) {
     record(trip, /*execute=*/true);
-    loop(repeat.levels[0].trips - 1, [&](Value) { replay(trip.size()); });
-  } else if (!trip.empty()) {
-    record(start, /*execute=*/false);
+    loop(repeat.levels[0].trips - 1, [&](Value) { replay(start); });
+  } else {
+    if (!isRecorded)
+      recordStart(repeat);
     nest(repeat, repeat.levels, [&] {
-      replay(start.size());
-      issue(ArrayRef(trip).drop_front(start.size()));
+      replay(start);
+      issue(ArrayRef(trip).drop_front(start));
     });
   }
   resetCounter();

@@ -13,7 +13,11 @@ public:
   /// These stand around each run of vector code.
   void enter();
   void leave();
-  void repeat(const Repeat &repeat);
+  /// Loads a repeat's constants, and sets its address mode.
+  void setUp(const Repeat &repeat);
+  void recordStart(const Repeat &repeat);
+  /// Follows `setUp`, and `recordStart` if `isRecorded`.
+  void repeat(const Repeat &repeat, bool isRecorded);
 
   void issue(Instruction instruction);
   void issue(llvm::ArrayRef<Instruction> instructions);

@@ -12,6 +12,7 @@ enum class Signedness : uint8_t { Signed, Unsigned };
 // Integers.cpp
 
 Condition isLess(Lanes a, Lanes b, Signedness signedness);
+Lanes extremeInteger(Lanes a, Lanes b, bool wantsGreater, Signedness signedness);
 Lanes shiftRightSigned(Lanes x, Lanes count);
 Lanes multiplyLow(Lanes a, Lanes b);
 Lanes multiplyHigh(Lanes a, Lanes b);
@@ -55,7 +56,7 @@ Lanes log1p(Lanes x, Accuracy accuracy);
 Lanes tanh(Lanes x, Accuracy accuracy);
 Lanes erf(Lanes x, Accuracy accuracy);
 Lanes erfc(Lanes x, Accuracy accuracy);
-Lanes coarseGelu(Lanes x);
+Lanes gelu(Lanes x, Accuracy accuracy);
 Lanes sin(Lanes x);
 Lanes cos(Lanes x);
 Lanes pow(Lanes x, Lanes y);

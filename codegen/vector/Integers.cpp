@@ -64,6 +64,14 @@ Condition isLess(Lanes a, Lanes b, Signedness signedness) {
   return isNegative(((difference ^ decider) & (a ^ b)) ^ difference);
 }
 
+Lanes extremeInteger(Lanes a, Lanes b, bool wantsGreater, Signedness signedness) {
+  // Sign and magnitude is the reverse of signed order if both have the top bit, and of unsigned order if either has.
+  llvm::SmallVector<Lanes, 4> sorted = a.builder->add(Sort, {a, b}, {}, 2);
+  if (signedness == Signedness::Signed && (a.knownNonNegative() || b.knownNonNegative()))
+    return sorted[wantsGreater];
+  return choose(isNegative(sorted[signedness == Signedness::Signed]), sorted[!wantsGreater], sorted[wantsGreater]);
+}
+
 Lanes shiftRightSigned(Lanes x, Lanes count) {
   Lanes signs = subtractIntegers(0, x >> 31);
   return ((x ^ signs) >> count) ^ signs;

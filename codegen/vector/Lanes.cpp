@@ -17,14 +17,40 @@ std::optional<float> Lanes::knownFloat() const {
   return knownBits() ? std::optional(llvm::bit_cast<float>(*knownBits())) : std::nullopt;
 }
 
-bool Lanes::knownNonNegative() const {
-  const Node &node = definition();
-  if (node.opcode == And)
-    return llvm::any_of(node.inputs, [&](int input) { return Lanes{builder, input}.knownNonNegative(); });
-  if (node.opcode == Constant || node.opcode == ShiftImmediate)
-    return (node.immediates[0] >= 0) == (node.opcode == Constant);
-  return llvm::is_contained({Row, Column, Lane, LeadingZeros, BiasedExponent, Mantissa, Significand, ToByte},
-                            node.opcode);
+int Lanes::width() const { return builder->width(id); }
+
+int SweepBuilder::widthOf(const Node &node) const {
+  auto input = [&](size_t index) { return widths_[node.inputs[index]]; };
+  auto immediate = [&] { return llvm::bit_width(static_cast<uint32_t>(node.immediates[0])); };
+  switch (node.opcode) {
+  case Constant:
+    return immediate();
+  case Row:
+  case Column:
+  case Lane:
+  case LeadingZeros:
+    return 6;
+  case BiasedExponent:
+  case ToByte:
+    return 8;
+  case Mantissa:
+  case Significand:
+    return 24;
+  case And:
+    return std::min(input(0), input(1));
+  case Or:
+  case Xor:
+  case Sort:
+    return std::max(input(0), input(1));
+  case Add:
+    return std::max(input(0), input(1)) + 1;
+  case AddImmediate:
+    return std::max(input(0), immediate()) + 1;
+  case ShiftImmediate:
+    return input(0) + node.immediates[0];
+  default:
+    return 32;
+  }
 }
 
 Lanes Operand::in(SweepBuilder *builder) const { return lanes_.builder ? lanes_ : builder->constant(bits_); }
@@ -45,6 +71,7 @@ SmallVector<Lanes, 4> SweepBuilder::add(LaneOpcode opcode, ArrayRef<Lanes> input
     while (node.outputs.size() < outputs) {
       node.outputs.push_back(sweep_.values++);
       definitions_.push_back(index);
+      widths_.push_back(std::clamp(widthOf(node), 0, 32));
     }
     sweep_.nodes.push_back(std::move(node));
   }
@@ -86,7 +113,7 @@ Lanes combine(LaneOpcode opcode, Lanes a, Lanes b, uint32_t identity, function_r
     std::swap(a, b);
   if (a.knownBits())
     return a.builder->constant(fold(*a.knownBits(), *b.knownBits()));
-  if (b.knownBits() == identity)
+  if (b.knownBits() == identity || (opcode == And && llvm::countr_one(b.knownBits().value_or(0)) >= a.width()))
     return a;
   if (opcode == Add && b.knownBits() && llvm::isInt<12>(static_cast<int32_t>(*b.knownBits())))
     return apply(AddImmediate, {a}, static_cast<int32_t>(*b.knownBits()));
@@ -99,6 +126,8 @@ Lanes shift(Lanes x, Lanes count) {
   int32_t places = static_cast<int32_t>(*count.knownBits()) % 32;
   if (auto bits = x.knownBits())
     return x.builder->constant(places < 0 ? *bits >> -places : *bits << places);
+  if (x.width() + places <= 0)
+    return x.builder->constant(0);
   return places == 0 ? x : apply(ShiftImmediate, {x}, places);
 }
 
@@ -136,6 +165,8 @@ Lanes mad(Operand a, Operand b, Operand c) {
   SmallVector<Lanes, 4> inputs = materialize({a, b, c});
   if (inputs[0].knownBits())
     std::swap(inputs[0], inputs[1]);
+  if (inputs[1].knownBits() && inputs[0].definition().opcode == Negate)
+    return mad(-inputs[0], -inputs[1], inputs[2]);
   return inputs[0].builder->add(Mad, inputs)[0];
 }
 
@@ -150,7 +181,7 @@ Lanes operator*(Lanes a, Operand b) { return mad(a, b, 0.0F); }
 
 Lanes operator-(Lanes x) {
   if (x.definition().opcode == Negate)
-    return {x.builder, x.definition().inputs[0]};
+    return x.input(0);
   return x.knownBits() ? x ^ kSignBit : apply(Negate, {x});
 }
 
@@ -175,7 +206,16 @@ Lanes polynomial(Lanes x, ArrayRef<float> coefficients) {
 Lanes lesser(Lanes a, Operand b) { return a.builder->add(Sort, materialize({a, b}), {}, 2)[0]; }
 Lanes greater(Lanes a, Operand b) { return a.builder->add(Sort, materialize({b, a}), {}, 2)[1]; }
 
-Lanes addIntegers(Lanes a, Operand b) { return combine(Add, a, b.in(a.builder), 0, std::plus<>()); }
+Lanes addIntegers(Lanes a, Operand b) {
+  // The offset of a position goes last, so that the copies of a body share the rest.
+  if (a.definition().opcode == AddImmediate && llvm::is_contained({Row, Column}, a.input(0).definition().opcode)) {
+    int32_t offset = a.definition().immediates[0];
+    Lanes other = b.in(a.builder);
+    return other.knownBits() ? addIntegers(a.input(0), *other.knownBits() + offset)
+                             : addIntegers(addIntegers(a.input(0), other), offset);
+  }
+  return combine(Add, a, b.in(a.builder), 0, std::plus<>());
+}
 
 Lanes subtractIntegers(Operand a, Operand b) {
   SmallVector<Lanes, 4> inputs = materialize({a, b});

@@ -21,7 +21,10 @@ struct Lanes {
   const Node &definition() const;
   std::optional<uint32_t> knownBits() const;
   std::optional<float> knownFloat() const;
-  bool knownNonNegative() const;
+  /// All bits from this one up are known to be zero.
+  int width() const;
+  bool knownNonNegative() const { return width() < 32; }
+  Lanes input(size_t index) const { return {builder, definition().inputs[index]}; }
 };
 
 /// An operand that may be written as a constant: a float, or an integer for its bits.
@@ -55,6 +58,7 @@ public:
   Lanes load(int address) { return add(LaneOpcode::Load, {}, address)[0]; }
   void store(int address, Lanes value) { add(LaneOpcode::Store, value, address, 0); }
   const Node &definition(int value) const { return sweep_.nodes[definitions_[value]]; }
+  int width(int value) const { return widths_[value]; }
   void addFact(Lanes value, Fact fact) { facts_.emplace(value.id, fact); }
   bool hasFact(Lanes value, Fact fact) const { return facts_.contains({value.id, fact}); }
 
@@ -62,8 +66,11 @@ public:
   Sweep finish();
 
 private:
+  int widthOf(const Node &node) const;
+
   Sweep sweep_;
   std::vector<size_t> definitions_;
+  std::vector<int> widths_;
   std::map<std::vector<int32_t>, size_t> shared_;
   llvm::DenseMap<mlir::Value, Lanes> broadcasts_;
   std::set<std::pair<int, Fact>> facts_;

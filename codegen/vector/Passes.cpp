@@ -1,5 +1,6 @@
 #include "codegen/vector/Emit.h"
 #include "tilewright/codegen/Vector.h"
+#include "tilewright/tensix/KernelOps.h"
 
 using namespace mlir;
 
@@ -84,18 +85,75 @@ struct AllocateVector : impl::AllocateVectorBase<AllocateVector> {
   }
 };
 
+/// Whether `other` is a repeat that can run on the setup of `repeat`, and leaves it as it was.
+bool sharesSetup(const Repeat &repeat, Operation *other) {
+  auto op = dyn_cast<tensix::RepeatOp>(other);
+  if (!op || op.getRow() || op.getColumn() || repeat.row || repeat.column)
+    return false;
+  Repeat twin = Repeat::read(op);
+  auto isSame = [](Instruction a, Instruction b) { return a.word == b.word && !a.scalar && !b.scalar; };
+  return !repeat.levels.empty() && !twin.levels.empty() && repeat.levels.back().step == twin.levels.back().step &&
+         llvm::equal(repeat.setup, twin.setup, isSame);
+}
+
+/// The outermost loop around `op` in which every op is harmless, or else `op`.
+Operation *outermostLoop(Operation *op, function_ref<bool(Operation *)> isHarmless) {
+  Operation *found = op;
+  for (auto loop = op->getParentOfType<scf::ForOp>(); loop; loop = loop->getParentOfType<scf::ForOp>()) {
+    WalkResult walk = loop.walk<WalkOrder::PreOrder>([&](Operation *inner) {
+      if (!isHarmless(inner))
+        return WalkResult::interrupt();
+      return isa<tensix::RepeatOp>(inner) ? WalkResult::skip() : WalkResult::advance();
+    });
+    if (walk.wasInterrupted())
+      break;
+    found = loop;
+  }
+  return found;
+}
+
+/// Before which ops a repeat's setup and recording go. A null setup is one that an earlier repeat has made.
+struct Preparation {
+  Operation *setup = nullptr, *recording = nullptr;
+};
+
+Preparation prepare(tensix::RepeatOp op, llvm::SmallPtrSetImpl<Operation *> &preparedLoops) {
+  Repeat repeat = Repeat::read(op);
+  Operation *setup = outermostLoop(op, [&](Operation *other) {
+    return !isa<tensix::RepeatOp, tensix::DiagonalProductOp, tensix::IssueOp, tensix::IssueWordOp>(other) ||
+           sharesSetup(repeat, other);
+  });
+  Operation *recording = outermostLoop(op, [&](Operation *other) {
+    return other == op || isa<arith::ArithDialect, scf::SCFDialect>(other->getDialect()) ||
+           isa<tensix::LoadOp, tensix::AcquireDstOp, tensix::CommitDstOp>(other);
+  });
+  Operation *previous = previousEffect(op);
+  bool isMade = !preparedLoops.insert(setup).second || (previous && sharesSetup(repeat, previous));
+  return {isMade ? nullptr : setup, recording};
+}
+
 struct ScheduleVector : impl::ScheduleVectorBase<ScheduleVector> {
   void runOnOperation() override {
     SmallVector<Operation *> ops = collect<tensix::RepeatOp, tensix::DiagonalProductOp>(getOperation());
+    llvm::SmallPtrSet<Operation *, 4> preparedLoops;
+    auto preparations = llvm::map_to_vector(ops, [&](Operation *op) {
+      return isa<tensix::RepeatOp>(op) ? prepare(cast<tensix::RepeatOp>(op), preparedLoops) : Preparation{};
+    });
     bool entered = false;
-    for (auto [index, op] : llvm::enumerate(ops)) {
+    for (auto [index, op, preparation] : llvm::enumerate(ops, preparations)) {
       Emitter emitter(op);
       if (!entered)
         emitter.enter();
-      if (auto repeat = dyn_cast<tensix::RepeatOp>(op))
-        emitter.repeat(Repeat::read(repeat));
-      else
+      if (isa<tensix::RepeatOp>(op)) {
+        Repeat repeat = Repeat::read(cast<tensix::RepeatOp>(op));
+        if (preparation.setup)
+          Emitter(preparation.setup).setUp(repeat);
+        if (preparation.recording != op)
+          Emitter(preparation.recording).recordStart(repeat);
+        emitter.repeat(repeat, preparation.recording != op);
+      } else {
         emitProduct(emitter, cast<tensix::DiagonalProductOp>(op));
+      }
       entered = index + 1 < ops.size() && previousEffect(ops[index + 1]) == op;
       if (!entered)
         emitter.leave();

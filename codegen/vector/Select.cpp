@@ -1,6 +1,7 @@
 // Instruction selection: from the scalar bodies of maps and folds to sweeps.
 #include "codegen/vector/Functions.h"
-#include "codegen/vector/Gelu.h"
+#include "codegen/vector/Idioms.h"
+#include "codegen/vector/Repeat.h"
 
 using namespace mlir;
 
@@ -77,10 +78,10 @@ constexpr Rule kRules[] = {
     RULE(arith::DivUIOp, quotient(a, b, Unsigned)),
     RULE(arith::RemSIOp, remainder(a, b, Signed)),
     RULE(arith::RemUIOp, remainder(a, b, Unsigned)),
-    RULE(arith::MaxSIOp, choose(isLess(a, b, Signed), b, a)),
-    RULE(arith::MaxUIOp, choose(isLess(a, b, Unsigned), b, a)),
-    RULE(arith::MinSIOp, choose(isLess(a, b, Signed), a, b)),
-    RULE(arith::MinUIOp, choose(isLess(a, b, Unsigned), a, b)),
+    RULE(arith::MaxSIOp, extremeInteger(a, b, true, Signed)),
+    RULE(arith::MaxUIOp, extremeInteger(a, b, true, Unsigned)),
+    RULE(arith::MinSIOp, extremeInteger(a, b, false, Signed)),
+    RULE(arith::MinUIOp, extremeInteger(a, b, false, Unsigned)),
     RULE(arith::ShLIOp, a << b),
     RULE(arith::ShRUIOp, a >> b),
     RULE(arith::ShRSIOp, shiftRightSigned(a, b)),
@@ -120,8 +121,9 @@ constexpr Rule kRules[] = {
 /// Adds one copy of a scalar body to a sweep.
 class BodySelector {
 public:
-  BodySelector(SweepBuilder &builder, Block &body, Accuracy accuracy)
-      : builder_(builder), body_(body), accuracy_(accuracy) {}
+  /// This copy works `offset` further on in Dst than the sweep's positions say.
+  BodySelector(SweepBuilder &builder, Block &body, bool coarse, int offset = 0)
+      : builder_(builder), body_(body), accuracy_(coarse ? Accuracy::Coarse : Accuracy::Precise), offset_{1, offset} {}
 
   /// The yielded values. The first op that cannot be selected is left in `unsupported`.
   Values run(ArrayRef<Lanes> arguments, Operation *&unsupported) {
@@ -219,10 +221,16 @@ private:
   std::optional<Lanes> selectFusedSum(Operation &op) {
     bool subtracts = isa<arith::SubFOp>(op);
     for (int side : {0, 1}) {
-      auto term = op.getOperand(side).getDefiningOp<arith::MulFOp>();
-      if (!term || !term->hasOneUse() || term->getBlock() != &body_ || matchGelu(term))
+      Value term = op.getOperand(side);
+      if (!term.hasOneUse() || !words_.contains(term))
         continue;
-      Lanes left = word(term.getLhs()), right = word(term.getRhs()), other = word(op.getOperand(1 - side));
+      // A function may end in a product too, but its precise errors are stated for its rounded result.
+      Lanes product = word(term);
+      auto written = term.getDefiningOp<arith::MulFOp>();
+      if (product.definition().opcode != Mad || product.input(2).knownBits() != 0U ||
+          (accuracy_ == Accuracy::Precise && (!written || matchGelu(written))))
+        continue;
+      Lanes left = product.input(0), right = product.input(1), other = word(op.getOperand(1 - side));
       if (subtracts)
         return side == 0 ? mad(left, right, -other) : mad(left, -right, other);
       return mad(left, right, other);
@@ -233,11 +241,12 @@ private:
   std::optional<Lanes> selectWord(Operation &op) {
     auto input = [&](int index) { return word(op.getOperand(index)); };
     if (auto position = dyn_cast<tensix::PositionOp>(op))
-      return builder_.add(position.getAxis() == tensix::Axis::Rows ? Row : Column, {})[0];
+      return position.getAxis() == tensix::Axis::Rows ? addIntegers(builder_.add(Row, {})[0], offset_.rows())
+                                                      : addIntegers(builder_.add(Column, {})[0], offset_.columns());
     if (isa<arith::ExtUIOp, arith::UIToFPOp>(op) && isTruth(op.getOperand(0)))
       return choose(truth(op.getOperand(0)), isa<arith::ExtUIOp>(op) ? Operand(1) : 1.0F, builder_.constant(0));
-    if (Value x = accuracy_ == Accuracy::Coarse ? matchGelu(&op) : Value())
-      return coarseGelu(word(x));
+    if (Value x = matchGelu(&op))
+      return gelu(word(x), accuracy_);
     if (isa<math::FmaOp>(op))
       return mad(input(0), input(1), input(2));
     if (isa<arith::AddFOp, arith::SubFOp>(op))
@@ -256,7 +265,10 @@ private:
     Value result = op.getResult(0);
     if (isa<arith::ConstantOp>(op) || words_.contains(result))
       return true;
-    if (auto choice = dyn_cast<arith::SelectOp>(op)) {
+    if (!isTruth(result) && isGreaterBySignAndMagnitude(&op)) {
+      Operation *larger = op.getOperand(2).getDefiningOp();
+      words_[result] = greater(word(larger->getOperand(0)), word(larger->getOperand(1)));
+    } else if (auto choice = dyn_cast<arith::SelectOp>(op)) {
       selectChoice(choice);
     } else if (auto product = dyn_cast<arith::MulUIExtendedOp>(op); product && !isTruth(result)) {
       Lanes a = word(product.getLhs()), b = word(product.getRhs());
@@ -278,6 +290,7 @@ private:
   SweepBuilder &builder_;
   Block &body_;
   Accuracy accuracy_;
+  Level offset_;
   DenseMap<Value, Lanes> words_;
   DenseMap<Value, Condition> truths_;
 };
@@ -318,25 +331,86 @@ std::optional<tensix::Axis> constantAxis(tensix::MapOp op) {
   return fold.getAxis();
 }
 
-Sweep selectMap(tensix::MapOp op, Operation *&unsupported) {
-  static constexpr int kOnce[] = {0};
-  Levels levels = loopsOver(op.getRows(), /*allColumns=*/true);
-  ArrayRef<int> copies = kOnce;
-  if (op.getBody().getOps<tensix::PositionOp>().empty()) {
-    if (std::optional<tensix::Axis> axis = constantAxis(op)) {
-      bool ofRows = axis == tensix::Axis::Rows;
-      levels = loopsOver(ofRows ? 1 : op.getRows(), /*allColumns=*/ofRows);
-      copies = ofRows ? ArrayRef(kDown) : ArrayRef(kAcross);
+class MapSelector {
+public:
+  MapSelector(tensix::MapOp op, Operation *&unsupported) : op_(op), unsupported_(unsupported) {}
+
+  Sweep fastest() {
+    Levels levels = loopsOver(op_.getRows(), /*allColumns=*/true);
+    if (std::optional<tensix::Axis> axis = hasPosition() || op_.getFolds() ? std::nullopt : constantAxis(op_))
+      return onceForEachLine(*axis);
+    Sweep best = unrolled(levels, {0}, {});
+    std::optional<int> bestCycles;
+    for (tensix::Axis axis : {tensix::Axis::Columns, tensix::Axis::Rows}) {
+      if (unsupported_ || (op_.getFolds() != axis && slotsAlikeAlong(axis).empty()))
+        continue;
+      if (!bestCycles)
+        bestCycles = cyclesOf(best);
+      Levels rest = levels;
+      SmallVector<int> offsets{0};
+      for (Level level : llvm::reverse(levels)) {
+        if ((axis == tensix::Axis::Rows ? level.rows() : level.columns()) == 0)
+          continue;
+        llvm::erase_if(rest, [&](Level other) { return other.step == level.step; });
+        for (size_t index = 0, added = offsets.size() * (level.trips - 1), each = offsets.size(); index < added; ++index)
+          offsets.push_back(offsets[offsets.size() - each] + level.step);
+        Sweep next = unrolled(rest, offsets, axis);
+        if (int cycles = cyclesOf(next); cycles < *bestCycles)
+          std::tie(best, bestCycles) = std::pair(std::move(next), cycles);
+      }
     }
-    levels = joined(levels);
+    return best;
   }
-  SweepBuilder builder(levels, op.getScratch());
-  BodySelector body(builder, op.getBody().front(), op.getCoarse() ? Accuracy::Coarse : Accuracy::Precise);
-  Values results = body.run(loadAll(builder, op.getInputs(), 0), unsupported);
-  for (int offset : copies)
-    storeAll(builder, op.getOutputs(), offset, results);
-  return builder.finish();
-}
+
+private:
+  static int cyclesOf(const Sweep &sweep) {
+    std::optional<Allocation> allocation = allocateRegisters(sweep);
+    return allocation && allocation->spills == 0 ? allocation->cycles : INT32_MAX;
+  }
+
+  bool hasPosition() { return !op_.getBody().getOps<tensix::PositionOp>().empty(); }
+
+  ArrayRef<int32_t> slotsAlikeAlong(tensix::Axis axis) {
+    return (axis == tensix::Axis::Columns ? op_.getRowValues() : op_.getColumnValues()).value_or(ArrayRef<int32_t>());
+  }
+
+  Values compute(SweepBuilder &builder, ArrayRef<Lanes> arguments, int offset) {
+    return BodySelector(builder, op_.getBody().front(), op_.getCoarse(), offset).run(arguments, unsupported_);
+  }
+
+  Sweep onceForEachLine(tensix::Axis axis) {
+    bool ofRows = axis == tensix::Axis::Rows;
+    SweepBuilder builder(joined(loopsOver(ofRows ? 1 : op_.getRows(), /*allColumns=*/ofRows)), op_.getScratch());
+    Values results = compute(builder, loadAll(builder, op_.getInputs(), 0), 0);
+    for (int offset : ofRows ? ArrayRef(kDown) : ArrayRef(kAcross))
+      storeAll(builder, op_.getOutputs(), offset, results);
+    return builder.finish();
+  }
+
+  /// Each trip takes several vectors along `axis`. Accumulators, and values that do not change, stay in registers.
+  Sweep unrolled(const Levels &levels, ArrayRef<int> offsets, std::optional<tensix::Axis> axis) {
+    SweepBuilder builder(hasPosition() ? levels : joined(levels), op_.getScratch());
+    size_t accumulators = axis && op_.getFolds() == axis ? op_.getOutputs().size() : 0;
+    Values arguments(op_.getInputs().size()), results;
+    for (int offset : offsets) {
+      for (auto [index, slot] : llvm::enumerate(op_.getInputs())) {
+        if (offset != 0 && index < accumulators)
+          arguments[index] = results[index];
+        else if (offset == 0 || !llvm::is_contained(slotsAlikeAlong(*axis), slot))
+          arguments[index] = builder.load(slot * kSlotRows + offset);
+      }
+      results = compute(builder, arguments, offset);
+      if (accumulators == 0)
+        storeAll(builder, op_.getOutputs(), offset, results);
+    }
+    if (accumulators != 0)
+      storeAll(builder, op_.getOutputs(), 0, results);
+    return builder.finish();
+  }
+
+  tensix::MapOp op_;
+  Operation *&unsupported_;
+};
 
 class FoldSelector {
 public:
@@ -386,7 +460,7 @@ public:
 private:
   Values combine(SweepBuilder &builder, Values arguments, const Values &more) {
     arguments.append(more);
-    return BodySelector(builder, op_.getBody().front(), Accuracy::Precise).run(arguments, unsupported_);
+    return BodySelector(builder, op_.getBody().front(), op_.getCoarse()).run(arguments, unsupported_);
   }
 
   Values combineAt(SweepBuilder &builder, ArrayRef<int> offsets) {
@@ -413,7 +487,7 @@ std::optional<SmallVector<Sweep, 2>> selectSweeps(Operation *op, Operation *&uns
     else
       sweeps = {selector.foldRowGroups(), selector.foldLastRows()};
   } else {
-    sweeps = {selectMap(cast<tensix::MapOp>(op), unsupported)};
+    sweeps = {MapSelector(cast<tensix::MapOp>(op), unsupported).fastest()};
   }
   return unsupported ? std::nullopt : std::optional(std::move(sweeps));
 }

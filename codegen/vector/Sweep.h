@@ -7,6 +7,8 @@ namespace tilewright::vector {
 using tensix::kSlotRows;
 using tensix::LaneOpcode;
 
+inline constexpr uint32_t kOneBits = 0x3F800000;
+
 /// The four vectors that hold the same rows of a tile, and the eight that hold the same columns.
 inline constexpr int kAcross[] = {0, 2, 16, 18};
 inline constexpr int kDown[] = {0, 4, 8, 12, 32, 36, 40, 44};

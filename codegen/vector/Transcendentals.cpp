@@ -40,11 +40,16 @@ Lanes expOfSum(Lanes high, std::optional<Lanes> low = std::nullopt) {
   return mad(polynomial(rest, kExp), rest, 1.0F) * (biased << 23);
 }
 
-/// `sign * 2^(x - 383)`. Between 256 and 512 a float is fixed point, so a shift turns its whole part into an exponent.
-Lanes exp2OfFixedPoint(Lanes x, float sign) {
-  auto coefficients = llvm::map_to_vector(kCoarseMantissaExp2, [&](float coefficient) { return sign * coefficient; });
+/// `2^(x - 383)`. Between 256 and 512 a float is fixed point, so a shift turns its whole part into an exponent.
+Lanes exp2OfFixedPoint(Lanes x) {
   Lanes fields = x << 8;
-  return apply(CopyExponent, {fields, polynomial(apply(SetExponent, {fields}, 127), coefficients)});
+  return apply(CopyExponent, {fields, polynomial(apply(SetExponent, {fields}, 127), kCoarseMantissaExp2)});
+}
+
+/// `exp(-scale * x^2)`, for a power of two `scale`. Rounding the square would cost its size in units of the result.
+Lanes gaussian(Lanes x, float scale) {
+  Lanes high = highHalf(x), rest = (high - x) * (high + x);
+  return expOfSum(high * -scale * high, scale == 1 ? rest : rest * scale);
 }
 
 /// `x` as `2^power * mantissa`, with the mantissa between the square roots of 1/2 and 2.
@@ -186,22 +191,26 @@ Lanes erfc(Lanes x, Accuracy accuracy) {
   // From here on the result is denormal.
   Lanes size = lesser(magnitude(x), 9.203125F), tail;
   if (accuracy == Coarse) {
-    tail = exp2OfFixedPoint(polynomial(size, kCoarseErfc), 1);
+    tail = exp2OfFixedPoint(polynomial(size, kCoarseErfc));
   } else {
     Lanes inverse = reciprocal(size + 2.0F, 3);
     Lanes factor = polynomial((size - 2.0F) * inverse, kErfc) * inverse;
-    Lanes high = highHalf(size);
-    tail = expOfSum(high * -high, (high - size) * (high + size)) * factor;
+    tail = gaussian(size, 1) * factor;
   }
   Lanes sign = withSign(1.0F, x);
   return keepNan(x, mad(tail, sign, 1.0F - sign), accuracy);
 }
 
-Lanes coarseGelu(Lanes x) {
-  // From here on the tail is denormal.
-  Lanes size = lesser(magnitude(x), 13.0F);
-  Lanes minusTail = exp2OfFixedPoint(polynomial(size, kCoarseNormalTail), -1);
-  return mad(size, minusTail, greater(x, 0.0F));
+Lanes gelu(Lanes x, Accuracy accuracy) {
+  // From here on the result is denormal. The tail of the distribution is so sooner, and must not stand alone.
+  Lanes size = lesser(magnitude(x), 13.15625F);
+  if (accuracy == Coarse) {
+    Lanes scaledTail = exp2OfFixedPoint(polynomial(size, kCoarseNormalTail));
+    return mad(size * scaledTail, -1.0F / 16, greater(x, 0.0F));
+  }
+  Lanes inverse = reciprocal(size + 3.0F, 3);
+  Lanes factor = polynomial((size - 3.0F) * inverse, kNormalTail) * inverse, decay = gaussian(size, 0.5F);
+  return choose(isNegative(x) & !isNan(x), factor * -size * decay, mad(-factor, decay, 1.0F) * x);
 }
 
 Lanes sin(Lanes x) {

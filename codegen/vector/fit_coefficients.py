@@ -93,6 +93,11 @@ def scaled_erfc(u: np.ndarray) -> np.ndarray:
     return np.asarray(erfc(x) * np.exp(x * x) * (x + 2))
 
 
+def scaled_normal_tail(u: np.ndarray) -> np.ndarray:
+    x = 3 * (1 + u) / (1 - u)
+    return np.asarray(erfc(x * 0.5**0.5) / 2 * np.exp(x * x / 2) * (x + 3))
+
+
 LOG_SPAN = (0.5**0.5 - 1, 2**0.5 - 1)
 FITS = [
     Fit("Exp", "exp(x) = 1 + x p(x)", -1e-3, 0.695, 5, PRECISE, lambda x: np.expm1(x) / x, lambda x: x / np.exp(x)),
@@ -123,19 +128,28 @@ FITS = [
         "erfc(x) = 2^(p(x) - 383)",
         0,
         9.2,
-        6,
-        COARSE,
+        7,
+        1.3e-3,
         lambda x: np.log2(erfc(x)) + 383,
         lambda x: np.full_like(x, math.log(2)),
     ),
     Fit(
+        "NormalTail",
+        "erfc(x / sqrt(2)) / 2 = exp(-x^2 / 2) p(u) / (x + 3), for u = (x - 3) / (x + 3)",
+        -1,
+        0.63,
+        9,
+        3e-8,
+        scaled_normal_tail,
+    ),
+    Fit(
         "CoarseNormalTail",
-        "erfc(x / sqrt(2)) / 2 = 2^(p(x) - 383)",
+        "8 erfc(x / sqrt(2)) = 2^(p(x) - 383), kept above 8 at 0",
         0,
-        13,
-        6,
-        2e-3,
-        lambda x: np.log2(erfc(x * 0.5**0.5)) + 382,
+        13.15,
+        7,
+        1.4e-3,
+        lambda x: np.log2(erfc(x * 0.5**0.5)) + 386 + 2.4e-3 * np.exp(-30 * x),
         lambda x: np.full_like(x, math.log(2)),
     ),
     Fit("CoarseReciprocal", "-1 / (2 x) = p(x)", 1, 2, 4, 5e-4, lambda x: -0.5 / x),

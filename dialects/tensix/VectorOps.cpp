@@ -134,6 +134,8 @@ LogicalResult MapOp::verifyRegions() {
   for (int32_t input : getInputs())
     if (failed(verifySlots(*this, input, getScratch())))
       return failure();
+  if (getFolds() && getInputs().take_front(getOutputs().size()) != getOutputs())
+    return emitOpError("folds, so its outputs must be its first inputs");
   return verifyScalarBody(*this, getInputs().size(), getOutputs().size());
 }
 

@@ -15,12 +15,22 @@ def Tensix_MapOp : Tensix_Op<"map"> {
 
     `coarse` says that the results will be rounded to bf16, so math functions need only be that accurate. Registers
     spill to the two slots from `scratch` on. Only the first `rows` rows of the results are defined, which saves time.
+
+    Three more attributes save loads and stores. `row_values` lists the input slots that hold one value in each row,
+    and `column_values` those with one in each column. `folds` says that the outputs are the first inputs, and are
+    accumulators that only a `tensix.fold` along that axis will read: an element may then join any of them in its line.
   }];
   let arguments = (ins DenseI32ArrayAttr:$inputs, DenseI32ArrayAttr:$outputs, UnitAttr:$coarse,
-                       OptionalAttr<I32Attr>:$scratch, Tensix_RowsAttr:$rows);
+                       OptionalAttr<I32Attr>:$scratch, Tensix_RowsAttr:$rows, OptionalAttr<Tensix_Axis>:$folds,
+                       OptionalAttr<DenseI32ArrayAttr>:$row_values, OptionalAttr<DenseI32ArrayAttr>:$column_values);
   let regions = (region SizedRegion<1>:$body);
+  let builders = [OpBuilder<(ins "llvm::ArrayRef<int32_t>":$inputs, "llvm::ArrayRef<int32_t>":$outputs, "bool":$coarse,
+                                 "mlir::IntegerAttr":$scratch, CArg<"uint32_t", "32">:$rows), [{
+    build($_builder, $_state, inputs, outputs, coarse, scratch, rows, {}, {}, {});
+  }]>];
   let assemblyFormat = [{
-    $inputs `->` $outputs (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? $body attr-dict
+    $inputs `->` $outputs (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? (`folds` $folds^)?
+    (`row_values` $row_values^)? (`column_values` $column_values^)? $body attr-dict
   }];
   let hasRegionVerifier = 1;
 }
@@ -36,12 +46,12 @@ def Tensix_FoldOp : Tensix_Op<"fold"> {
   let summary = "Combines the 32 rows or columns of some slots, and repeats the result in all of them";
   let description = [{
     The region takes two values for each slot, one set after the other, and yields one. It must be associative and
-    commutative. `scratch` and `rows` are as for `tensix.map`; a fold of rows still reads all 32.
+    commutative. `coarse`, `scratch` and `rows` are as for `tensix.map`; a fold of rows still reads all 32.
   }];
   let arguments = (ins Tensix_Axis:$axis, DenseI32ArrayAttr:$slots, OptionalAttr<I32Attr>:$scratch,
-                       Tensix_RowsAttr:$rows);
+                       Tensix_RowsAttr:$rows, UnitAttr:$coarse);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$axis $slots (`scratch` $scratch^)? (`rows` $rows^)? $body attr-dict";
+  let assemblyFormat = "$axis $slots (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? $body attr-dict";
   let hasRegionVerifier = 1;
 }
 

@@ -1,4 +1,4 @@
-#include "codegen/vector/Gelu.h"
+#include "codegen/vector/Idioms.h"
 
 #include <numbers>
 
@@ -63,6 +63,17 @@ Value matchGelu(Operation *op) {
       if (isGateOf(product.factors[1 - side], product.factors[side]))
         return product.factors[side];
   return {};
+}
+
+bool isGreaterBySignAndMagnitude(Operation *op) {
+  auto choice = dyn_cast<arith::SelectOp>(op);
+  auto test = choice ? choice.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;
+  if (!test || test.getPredicate() != arith::CmpIPredicate::slt || !matchPattern(test.getRhs(), m_Zero()))
+    return false;
+  auto both = test.getLhs().getDefiningOp<arith::AndIOp>();
+  auto takesBoth = [&](Operation *other) { return other && llvm::equal(other->getOperands(), both->getOperands()); };
+  return both && takesBoth(choice.getTrueValue().getDefiningOp<arith::MinSIOp>()) &&
+         takesBoth(choice.getFalseValue().getDefiningOp<arith::MaxSIOp>());
 }
 
 } // namespace tilewright::vector

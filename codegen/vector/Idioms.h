@@ -1,0 +1,14 @@
+// Groups of scalar ops that the vector unit does better as one.
+#pragma once
+
+#include "mlir/IR/Operation.h"
+
+namespace tilewright::vector {
+
+/// If `op` finishes the GELU of a value, written with `erf` or `erfc`, that value.
+mlir::Value matchGelu(mlir::Operation *op);
+
+/// Whether `op` is `(a & b) < 0 ? min(a, b) : max(a, b)`, the greater of two words in sign and magnitude.
+bool isGreaterBySignAndMagnitude(mlir::Operation *op);
+
+} // namespace tilewright::vector
