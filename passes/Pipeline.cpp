@@ -13,7 +13,7 @@ namespace tilewright {
 void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
   if (last >= Stage::Primitives) {
     OpPassManager &function = passes.nest<func::FuncOp>();
-    function.addPass(createDecomposePass());
+    function.addPass(createDecomposePass({.coarse = precision != "f32"}));
     function.addPass(createFoldConstantsPass());
     function.addPass(createLegalizeTypesPass());
     function.addPass(createCanonicalizerPass());

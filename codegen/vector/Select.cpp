@@ -352,7 +352,8 @@ public:
         if ((axis == tensix::Axis::Rows ? level.rows() : level.columns()) == 0)
           continue;
         llvm::erase_if(rest, [&](Level other) { return other.step == level.step; });
-        for (size_t index = 0, added = offsets.size() * (level.trips - 1), each = offsets.size(); index < added; ++index)
+        for (size_t index = 0, added = offsets.size() * (level.trips - 1), each = offsets.size(); index < added;
+             ++index)
           offsets.push_back(offsets[offsets.size() - each] + level.step);
         Sweep next = unrolled(rest, offsets, axis);
         if (int cycles = cyclesOf(next); cycles < *bestCycles)

@@ -38,11 +38,11 @@ void stripSign(OpBuilder &builder, Value tensor) {
   tensor.replaceAllUsesExcept(cast, cast);
 }
 
-Value decompose(OpBuilder &builder, Operation *composite) {
+Value decompose(OpBuilder &builder, Operation *composite, bool coarse) {
   RankedTensorType type = typeOf(composite->getResult(0));
   bool readsUnsigned =
       llvm::any_of(composite->getOperands(), [](Value operand) { return elementTypeOf(operand).isUnsignedInteger(); });
-  Emitter emit(builder, composite->getLoc(), readsUnsigned);
+  Emitter emit(builder, composite->getLoc(), readsUnsigned, coarse);
   if (type.getNumElements() == 0)
     return emit.splat(type.getShape(), builder.getZeroAttr(signless(type.getElementType())));
   return decomposeComposite(emit, composite, llvm::map_to_vector(composite->getOperands(), bitsOfTensor));
@@ -69,13 +69,13 @@ LogicalResult checkTensor(Type type, Location location) {
   return success();
 }
 
-LogicalResult rewrite(OpBuilder &builder, Operation *op) {
+LogicalResult rewrite(OpBuilder &builder, Operation *op, bool coarse) {
   for (Type type : op->getResultTypes())
     if (failed(checkTensor(type, op->getLoc())))
       return failure();
   builder.setInsertionPoint(op);
   if (isa<Composite>(op)) {
-    Value result = decompose(builder, op);
+    Value result = decompose(builder, op, coarse);
     if (!result)
       return failure();
     if (Type declared = op->getResult(0).getType(); isUnsigned(declared))
@@ -94,7 +94,7 @@ LogicalResult rewrite(OpBuilder &builder, Operation *op) {
   return success();
 }
 
-LogicalResult decomposeFunction(func::FuncOp function) {
+LogicalResult decomposeFunction(func::FuncOp function, bool coarse) {
   if (!function.getBody().hasOneBlock())
     return emitError(function.getLoc(), "a function must have a body of one block");
   Block &block = function.front();
@@ -109,7 +109,7 @@ LogicalResult decomposeFunction(func::FuncOp function) {
     stripSign(builder, argument);
   }
   for (Operation *op : ops)
-    if (failed(rewrite(builder, op)))
+    if (failed(rewrite(builder, op, coarse)))
       return failure();
   for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
     if (isUnsigned(type))
@@ -120,8 +120,10 @@ LogicalResult decomposeFunction(func::FuncOp function) {
 }
 
 struct DecomposePass : impl::DecomposePassBase<DecomposePass> {
+  using DecomposePassBase::DecomposePassBase;
+
   void runOnOperation() override {
-    if (failed(decomposeFunction(getOperation())))
+    if (failed(decomposeFunction(getOperation(), coarse)))
       signalPassFailure();
   }
 };
@@ -137,7 +139,7 @@ FailureOr<TypedAttr> evaluateComposite(Operation *composite) {
   Block scratch;
   OpBuilder builder(composite->getContext());
   builder.setInsertionPointToEnd(&scratch);
-  Value result = decompose(builder, composite);
+  Value result = decompose(builder, composite, /*coarse=*/false);
   if (!result)
     return failure();
   // Folding replaces values, so the answer is read from a user.

@@ -33,4 +33,9 @@ struct Order {
 /// The element of `indices` beside the best of `values` over their trailing `dimensions`, as i64.
 mlir::Value search(const Emitter &emit, mlir::Value values, mlir::Value indices, int64_t dimensions, Order order);
 
+/// Faster searches along the last axis, for the index of the best value and for those of the best `count`.
+bool canUseKeys(const Emitter &emit, mlir::Value values);
+mlir::Value searchByKeys(const Emitter &emit, mlir::Value values, Order order);
+mlir::Value selectByKeys(const Emitter &emit, mlir::Value values, int64_t count, Order order);
+
 } // namespace tilewright::tt

@@ -167,6 +167,8 @@ Value decompose(const Emitter &emit, RmsNormOp op, ValueRange operands) {
 
 Value searchAxis(const Emitter &emit, Value input, int64_t axis, Order order) {
   Value values = emit.moveLast(input, fromFront(axis, shapeOf(input).size()));
+  if (canUseKeys(emit, values))
+    return searchByKeys(emit, values, order);
   return search(emit, values, emit.coordinates(shapeOf(values), shapeOf(values).size() - 1), 1, order);
 }
 

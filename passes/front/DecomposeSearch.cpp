@@ -130,12 +130,15 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
   constexpr int64_t kLongestAlwaysRanked = 256, kMostRounds = 64;
   int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank);
   Value values = emit.moveLast(operands[0], axis);
+  Order order{!op.getSmallest()};
+  SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
+  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || op.getCount() > kMostRounds;
+  if (!ranks && canUseKeys(emit, values))
+    return emit.transpose(selectByKeys(emit, values, op.getCount(), order), back);
   if (isa<FloatType>(elementTypeOf(values)))
     values =
         emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
-  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || op.getCount() > kMostRounds;
-  Value best = (ranks ? selectByRank : selectInRounds)(emit, values, op.getCount(), {!op.getSmallest()});
-  return emit.transpose(best, computePermutationVector(rank, rank - 1, axis));
+  return emit.transpose((ranks ? selectByRank : selectInRounds)(emit, values, op.getCount(), order), back);
 }
 
 // Each element of the result looks at all the updates on its own line along the axis.

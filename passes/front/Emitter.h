@@ -27,10 +27,11 @@ Scalar combine(llvm::StringRef kind, Scalar first, Scalar second);
 /// Builds the primitives that stand for one composite. Its tensors are signless.
 class Emitter {
 public:
-  /// `isUnsigned` says how formulas read integers.
-  Emitter(mlir::OpBuilder &builder, mlir::Location location, bool isUnsigned = false)
-      : builder_(builder), location_(location), isUnsigned_(isUnsigned) {}
+  /// `isUnsigned` says how formulas read integers, and `isCoarse` that floats need only bf16's precision.
+  Emitter(mlir::OpBuilder &builder, mlir::Location location, bool isUnsigned = false, bool isCoarse = false)
+      : builder_(builder), location_(location), isUnsigned_(isUnsigned), isCoarse_(isCoarse) {}
 
+  bool isCoarse() const { return isCoarse_; }
   mlir::OpBuilder &builder() const { return builder_; }
   mlir::Location location() const { return location_; }
   Index dimensions(size_t count) const { return dimensionsUpTo(count, builder_.getContext()); }
@@ -68,7 +69,7 @@ public:
 private:
   mlir::OpBuilder &builder_;
   mlir::Location location_;
-  bool isUnsigned_;
+  bool isUnsigned_, isCoarse_;
 };
 
 /// Whether the device holds this float type in an f32.

@@ -1,6 +1,6 @@
 #include "passes/lowering/Dst.h"
 
-#include "tilewright/tensix/VectorOps.h"
+#include "passes/mapping/Formats.h"
 
 using namespace mlir;
 
@@ -87,20 +87,24 @@ Slots slotsFrom(int64_t first, TypeRange types) {
   return slots;
 }
 
-void emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32_t> outputs, bool coarse, ScalarBuilder body) {
+tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32_t> outputs, bool coarse,
+                      ScalarBuilder body) {
   kernel.useSlots(*llvm::max_element(outputs) + 1);
   auto map = kernel.emit<tensix::MapOp>(ArrayRef<int32_t>(numbersOf(inputs)), outputs, coarse, IntegerAttr());
   map.setRows(rowsOf(kernel.generic()));
   fillVectorRegion(map.getBody(), inputs, body);
   // The unpacker and packer alone convert formats, transpose and broadcast.
   Block &block = map.getBody().front();
-  if (map.getInputs() == outputs && llvm::equal(block.getTerminator()->getOperands(), block.getArguments()))
-    map.erase();
+  if (map.getInputs() != outputs || !llvm::equal(block.getTerminator()->getOperands(), block.getArguments()))
+    return map;
+  map.erase();
+  return nullptr;
 }
 
 void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Region &combiner) {
   auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr());
   fold.setRows(rowsOf(kernel.generic()));
+  fold.setCoarse(precisionOf(kernel.generic()->getParentOp()) != Format::F32);
   Slots pairs = slots;
   pairs.append(slots);
   fillVectorRegion(fold.getBody(), pairs, copyOf(combiner));
@@ -161,15 +165,22 @@ void OperandGroup::load(ArrayRef<Word> tile, Pace pace) {
 }
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, bool coarse,
-                       ScalarBuilder body) {
+                       ScalarBuilder body, std::optional<tensix::Axis> folds) {
   Slots inputs = leading;
+  SmallVector<int32_t> rowValues, columnValues;
   SmallVector<Value> firstPositions;
   for (auto &[reader, pace, slot] : operands_) {
     firstPositions.push_back(reader.isStored() ? nullptr : kernel_.valueOf(reader.firstPosition(tile)));
-    if (reader.isStored())
-      inputs.push_back({slot, reader.elementType()});
+    if (!reader.isStored())
+      continue;
+    inputs.push_back({slot, reader.elementType()});
+    const TileAccess &read = reader.access();
+    if (!read.access.dependsOn(read.halfDimension()) && !read.access.dependsOn(read.laneDimension()))
+      rowValues.push_back(slot);
+    if (!read.access.dependsOn(read.rowDimension()))
+      columnValues.push_back(slot);
   }
-  emitMap(kernel_, inputs, outputs, coarse, [&](OpBuilder &builder, ValueRange values) {
+  tensix::MapOp map = emitMap(kernel_, inputs, outputs, coarse, [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Value> arguments(values.take_front(leading.size()));
     size_t next = leading.size();
     for (auto [operand, first] : llvm::zip_equal(operands_, firstPositions))
@@ -177,6 +188,12 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
                                 : values[next++]);
     return body(builder, arguments);
   });
+  if (map)
+    map.setFolds(folds);
+  if (map && !rowValues.empty())
+    map.setRowValues(rowValues);
+  if (map && !columnValues.empty())
+    map.setColumnValues(columnValues);
 }
 
 ResultGroup::ResultGroup(KernelBuilder &kernel, tensix::Thread producer, int64_t fifoBudget)

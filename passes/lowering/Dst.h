@@ -3,6 +3,7 @@
 // The parts that all kernels share: operands on their way into Dst, arithmetic there, and results on their way out.
 
 #include "passes/lowering/TileReader.h"
+#include "tilewright/tensix/VectorOps.h"
 
 namespace tilewright::tt {
 
@@ -15,9 +16,9 @@ using Slots = llvm::SmallVector<Slot, kDstSlots>;
 
 Slots slotsFrom(int64_t first, mlir::TypeRange types);
 
-/// Runs `body` at each position of a tile.
-void emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t> outputs, bool coarse,
-             ScalarBuilder body);
+/// Runs `body` at each position of a tile. The result is null if that would change nothing.
+tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t> outputs, bool coarse,
+                      ScalarBuilder body);
 void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner);
 
 /// Operands that are needed together. Those that are not in this worker's L1 already share a page of a FIFO.
@@ -31,9 +32,10 @@ public:
   enum Pace { Changing, Steady };
   void read(llvm::ArrayRef<Word> tile, Pace pace = Changing);
   void load(llvm::ArrayRef<Word> tile, Pace pace = Changing);
-  /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded.
+  /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `folds` is as for
+  /// `tensix.map`.
   void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, bool coarse,
-           ScalarBuilder body);
+           ScalarBuilder body, std::optional<tensix::Axis> folds = {});
 
 private:
   struct Operand {

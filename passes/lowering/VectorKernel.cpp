@@ -179,13 +179,14 @@ private:
     inputs_.load(tile);
     auto combine = [&](int64_t filled) {
       bool coarse = precisionOf(generic_->getParentOp()) != Format::F32;
-      inputs_.map(tile, accumulators_, firstSlots(count), coarse, [&](OpBuilder &builder, ValueRange values) {
+      auto step = [&](OpBuilder &builder, ValueRange values) {
         SmallVector<Value> pair(values.take_front(count));
         pair.append(inlineScalars(builder, generic_.getBody(), values.drop_front(count)));
         if (filled != 0)
           maskPadding(builder, MutableArrayRef(pair).drop_front(count), filled);
         return inlineScalars(builder, generic_.getCombiner(), pair);
-      });
+      };
+      inputs_.map(tile, accumulators_, firstSlots(count), coarse, step, foldedAxis_);
     };
     int64_t tail = foldedAxis_ ? generic_.getDomain().back() % kTileSide : 0;
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
