@@ -47,6 +47,11 @@ constexpr Form kForms[] = {
     {Rotate, SFPSHFT2, 3},
 };
 
+const Form *formOf(LaneOpcode opcode) {
+  const Form *form = llvm::find_if(kForms, [&](const Form &form) { return form.lanes == opcode; });
+  return form == std::end(kForms) ? nullptr : form;
+}
+
 /// Constants, scalars and loads are made where they are first used, and made again instead of being spilled.
 class Allocator {
 public:
@@ -60,14 +65,19 @@ public:
       for (int output : node.outputs)
         values_[output].definition = &node;
     }
+    for (const Node &node : sweep.nodes)
+      if (node.opcode == Choose && node.outputs.size() == 1)
+        deferUpdate(node);
     for (State &value : values_)
-      std::reverse(value.uses.begin(), value.uses.end());
+      llvm::sort(value.uses, std::greater<>());
     keepInvariants(keptInGeneral);
   }
 
   std::optional<Allocation> run() {
     code_ = &result_.repeat.body;
     for (const Node &node : sweep_.nodes) {
+      if (!node.outputs.empty() && values_[node.outputs[0]].isDeferred)
+        continue;
       node_ = &node;
       locked_ = 0;
       emitNode();
@@ -89,6 +99,8 @@ private:
     int spillCell = kNone;
     /// It stays in its register, which nothing may overwrite.
     bool kept = false;
+    /// The choice that reads it computes it, in just the lanes that take it.
+    bool isDeferred = false;
 
     bool isInvariant() const { return definition->opcode == Constant || definition->opcode == Broadcast; }
   };
@@ -110,6 +122,23 @@ private:
     return value != kNone && bitsOf(value) && (*bitsOf(value) & 0xFFFF) == 0 ? value : kNone;
   }
 
+  /// Finds a choice between a value and one instruction on that value and constants.
+  void deferUpdate(const Node &choice) {
+    int index = static_cast<int>(&choice - sweep_.nodes.data());
+    int chosen = choice.inputs.end()[-2], otherwise = choice.inputs.back();
+    // Only a single test can be inverted.
+    if (choice.immediates.size() == 1 && llvm::is_contained(values_[otherwise].definition->inputs, chosen))
+      std::swap(chosen, otherwise);
+    const Node &update = *values_[chosen].definition;
+    if (values_[chosen].uses.size() != 1 || (update.opcode != Mad && !formOf(update.opcode)) ||
+        update.opcode == Rotate || update.inputs[0] != otherwise ||
+        !llvm::all_of(llvm::drop_begin(update.inputs), [&](int input) { return values_[input].isInvariant(); }))
+      return;
+    values_[chosen].isDeferred = true;
+    for (int input : update.inputs)
+      *llvm::find(values_[input].uses, &update - sweep_.nodes.data()) = index;
+  }
+
   // Before the first trip.
 
   void keep(int value, int reg) {
@@ -122,7 +151,7 @@ private:
     auto readsRegister = [&](int use) {
       const Node &node = sweep_.nodes[use];
       if (node.opcode == Choose)
-        return false;
+        return !llvm::is_contained(node.inputs, value);
       return immediateOf(node) != value || values_[node.inputs[0]].uses.front() != use;
     };
     int length = bitsOf(value) ? static_cast<int>(loadConstant(0, *bitsOf(value)).size()) : 2;
@@ -278,8 +307,10 @@ private:
     state.address = kNone;
   }
 
-  void retireInputs() {
-    for (int input : node_->inputs) {
+  void retireInputs() { retire(node_->inputs); }
+
+  void retire(ArrayRef<int> inputs) {
+    for (int input : inputs) {
       SmallVector<int, 4> &uses = values_[input].uses;
       while (!uses.empty() && &sweep_.nodes[uses.back()] == node_)
         uses.pop_back();
@@ -331,7 +362,7 @@ private:
     case Choose:
       return emitChoice();
     default:
-      return emitForm(*llvm::find_if(kForms, [&](const Form &form) { return form.lanes == node_->opcode; }));
+      return emitForm(*formOf(node_->opcode));
     }
   }
 
@@ -441,14 +472,18 @@ private:
     ArrayRef<int> chosen = ArrayRef(node_->inputs).slice(tests.size(), node_->outputs.size());
     ArrayRef<int> otherwise = ArrayRef(node_->inputs).take_back(node_->outputs.size());
     auto inPlace = [&](int value) { return values_[value].reg != kNone && diesHere(value); };
-    if (tests.size() == 1 && llvm::count_if(chosen, inPlace) > llvm::count_if(otherwise, inPlace)) {
+    if (values_[otherwise[0]].isDeferred || (tests.size() == 1 && !values_[chosen[0]].isDeferred &&
+                                             llvm::count_if(chosen, inPlace) > llvm::count_if(otherwise, inPlace))) {
       std::swap(chosen, otherwise);
       tests[0] ^= 4;
     }
+    const Node *update = values_[chosen[0]].isDeferred ? values_[chosen[0]].definition : nullptr;
+    ArrayRef<int> constants = update ? ArrayRef(update->inputs).drop_front() : ArrayRef<int>();
     for (int value : llvm::concat<const int>(tested, otherwise))
       if (diesHere(value))
         lock(value);
     auto testedRegisters = llvm::map_to_vector<3>(tested, [&](int value) { return inRegister(value); });
+    auto constantRegisters = llvm::map_to_vector<2>(constants, [&](int value) { return inRegister(value); });
     for (auto [index, value] : llvm::enumerate(otherwise)) {
       bool isReadLater =
           llvm::is_contained(chosen, value) || llvm::is_contained(otherwise.drop_front(index + 1), value);
@@ -457,9 +492,22 @@ private:
     for (auto [index, reg, test] : llvm::enumerate(testedRegisters, tests))
       if (Instruction setFlags = simple(SFPSETCC, 0, reg, test); index > 0 || !foldIntoDefinition(setFlags, reg))
         emit(setFlags);
-    for (auto [output, value] : llvm::zip(node_->outputs, chosen))
-      copyInto(values_[output].reg, value);
+    for (auto [output, value] : llvm::zip(node_->outputs, chosen)) {
+      if (update)
+        emitInPlace(*update, values_[output].reg, constantRegisters);
+      else
+        copyInto(values_[output].reg, value);
+    }
     emit(enableAllLanes());
+    retire(constants);
+  }
+
+  void emitInPlace(const Node &update, int vd, ArrayRef<int> others) {
+    if (update.opcode == Mad)
+      return emit(multiplyAdd(vd, vd, others[0], others[1]));
+    const Form &form = *formOf(update.opcode);
+    emit(simple(form.opcode, vd, others.empty() ? vd : others[0], form.mode,
+                update.immediates.empty() ? 0 : update.immediates[0]));
   }
 
   const Sweep &sweep_;

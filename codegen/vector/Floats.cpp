@@ -133,13 +133,16 @@ Lanes divide(Lanes a, Lanes b, Accuracy accuracy) {
     return divideByConstant(a, b, accuracy);
   // Inverting the bits of 2^e gives -2^(1 - e), and swaps zero with infinity.
   if (accuracy == Accuracy::Coarse) {
-    Lanes scale = apply(SetMantissa, {~b}, 0);
-    Lanes inverse = polynomial(apply(CopyMantissa, {b, 1.0F}), kCoarseReciprocal);
-    if (auto value = a.knownFloat(); value && std::abs(*value) > 0x1p-64F)
+    if (auto value = a.knownFloat(); value && std::abs(*value) > 0x1p-64F) {
+      Lanes scale = apply(SetMantissa, {~b}, 0);
+      Lanes inverse = polynomial(apply(CopyMantissa, {b, 1.0F}), kCoarseReciprocal);
       return (value == 1.0F ? inverse : a * inverse) * scale;
+    }
     // The inverse is below 1. A large scale joins it before the dividend does, and a small one after.
-    llvm::SmallVector<Lanes, 4> scales = a.builder->add(Sort, {magnitude(scale), a.builder->constant(kOneBits)}, {}, 2);
-    return withSign(scales[1], scale) * inverse * a * scales[0];
+    Lanes inverse = withSign(polynomial(apply(CopyMantissa, {b, 1.0F}), kCoarseReciprocal), b);
+    llvm::SmallVector<Lanes, 4> scales =
+        a.builder->add(Sort, {~b & kInfinityBits, a.builder->constant(kOneBits)}, {}, 2);
+    return scales[1] * inverse * a * scales[0];
   }
   Lanes divisor = apply(SetExponent, {b}, 128);
   Lanes half = refineQuotient(apply(SetExponent, {a}, 127), divisor, reciprocal(divisor, 2));

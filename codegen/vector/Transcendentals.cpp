@@ -40,10 +40,13 @@ Lanes expOfSum(Lanes high, std::optional<Lanes> low = std::nullopt) {
   return mad(polynomial(rest, kExp), rest, 1.0F) * (biased << 23);
 }
 
-/// `2^(x - 383)`. Between 256 and 512 a float is fixed point, so a shift turns its whole part into an exponent.
-Lanes exp2OfFixedPoint(Lanes x) {
-  Lanes fields = x << 8;
-  return apply(CopyExponent, {fields, polynomial(apply(SetExponent, {fields}, 127), kCoarseMantissaExp2)});
+/// `-factor * weight * 2^(x - 383)` as two factors. Between 256 and 512 a float is fixed point, so a shift turns its
+/// whole part into an exponent.
+std::pair<Lanes, Lanes> exp2OfFixedPoint(Lanes x, Operand factor, float weight) {
+  auto coefficients = llvm::map_to_vector(kCoarseMantissaExp2, [&](float coefficient) { return weight * coefficient; });
+  Lanes fields = x << 8, fraction = apply(SetExponent, {fields}, 127);
+  Lanes scaled = apply(SetMantissa, {fields}, 0) * factor;
+  return {scaled, polynomial(fraction, coefficients)};
 }
 
 /// `exp(-scale * x^2)`, for a power of two `scale`. Rounding the square would cost its size in units of the result.
@@ -191,7 +194,8 @@ Lanes erfc(Lanes x, Accuracy accuracy) {
   // From here on the result is denormal.
   Lanes size = lesser(magnitude(x), 9.203125F), tail;
   if (accuracy == Coarse) {
-    tail = exp2OfFixedPoint(polynomial(size, kCoarseErfc));
+    auto [scale, rest] = exp2OfFixedPoint(polynomial(size, kCoarseErfc), 1.0F, -1);
+    tail = scale * rest;
   } else {
     Lanes inverse = reciprocal(size + 2.0F, 3);
     Lanes factor = polynomial((size - 2.0F) * inverse, kErfc) * inverse;
@@ -205,8 +209,8 @@ Lanes gelu(Lanes x, Accuracy accuracy) {
   // From here on the result is denormal. The tail of the distribution is so sooner, and must not stand alone.
   Lanes size = lesser(magnitude(x), 13.15625F);
   if (accuracy == Coarse) {
-    Lanes scaledTail = exp2OfFixedPoint(polynomial(size, kCoarseNormalTail));
-    return mad(size * scaledTail, -1.0F / 16, greater(x, 0.0F));
+    auto [scaled, rest] = exp2OfFixedPoint(polynomial(size, kCoarseNormalTail), size, 1.0F / 16);
+    return mad(scaled, rest, greater(x, 0.0F));
   }
   Lanes inverse = reciprocal(size + 3.0F, 3);
   Lanes factor = polynomial((size - 3.0F) * inverse, kNormalTail) * inverse, decay = gaussian(size, 0.5F);

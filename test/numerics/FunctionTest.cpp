@@ -9,7 +9,8 @@ namespace tilewright::test {
 namespace {
 
 constexpr int kFloatBits = 24, kBf16Bits = 8;
-constexpr double kCoarseBound = 0.6, kLeastCoarseOperand = 0x1p-123;
+/// Rounding to bf16 adds at most as much again.
+constexpr double kCoarseBound = 0.5;
 
 struct Function {
   const char *name;
@@ -18,8 +19,6 @@ struct Function {
   /// In units in the last place of an f32.
   double bound;
   Span first = {-10, 10}, second = {-10, 10};
-  /// Where the formula itself underflows, overflows or cancels on the way.
-  bool (*breaksDown)(double a, bool coarse) = nullptr;
 };
 
 void PrintTo(const Function &function, std::ostream *stream) { *stream << function.name; }
@@ -38,6 +37,17 @@ double errorOf(uint32_t resultBits, double exact, int bits) {
   return std::ldexp(distance, bits - 1 - std::clamp(std::ilogb(exact), -126, 127));
 }
 
+/// Coarse code may take a NaN for an infinity, and give an infinity for a NaN.
+double coarseErrorOf(uint32_t result, const Function &function, double a, double b) {
+  auto meanings = [](double x) { return std::isnan(x) ? std::vector<double>{x, INFINITY, -INFINITY} : std::vector{x}; };
+  double least = INFINITY;
+  for (double first : meanings(a))
+    for (double second : meanings(b))
+      for (double exact : meanings(function.exact(first, second)))
+        least = std::min(least, errorOf(result, exact, kBf16Bits));
+  return least;
+}
+
 class FunctionTest : public testing::TestWithParam<Function> {};
 
 TEST_P(FunctionTest, StaysWithinItsBound) {
@@ -52,12 +62,9 @@ TEST_P(FunctionTest, StaysWithinItsBound) {
     std::string place;
     for (size_t index = 0; index < inputs[0].size(); ++index) {
       double a = flushed(inputs[0][index]), b = flushed(inputs[1][index]), exact = function.exact(a, b);
-      if (function.breaksDown && function.breaksDown(a, coarse))
-        continue;
-      if (coarse && (std::isunordered(a, b) || std::isnan(exact) || (a != 0 && std::abs(a) < kLeastCoarseOperand)))
-        continue;
       uint32_t result = slots[2 + coarse][index];
-      if (double error = errorOf(result, exact, coarse ? kBf16Bits : kFloatBits); error > worst) {
+      if (double error = coarse ? coarseErrorOf(result, function, a, b) : errorOf(result, exact, kFloatBits);
+          error > worst) {
         worst = error;
         place = fmt::format("({:.9}, {:.9}) gives {:.9}, not {:.9}", a, b, asFloat(result), exact);
       }
@@ -75,6 +82,8 @@ std::string withConstant(const char *op, const char *constant) {
 }
 
 double eitherNan(double a, double b, double otherwise) { return std::isunordered(a, b) ? NAN : otherwise; }
+
+double gelu(double x) { return x == -INFINITY ? 0 : x / 2 * std::erfc(x * -std::sqrt(0.5)); }
 
 constexpr char kGeluByErf[] = R"(
   %half = arith.constant 0.5 : f32
@@ -127,20 +136,8 @@ const Function kFunctions[] = {
     {"tanh", unary("math.tanh"), EXACT(std::tanh(a)), 2, {-5, 5}},
     {"erf", unary("math.erf"), EXACT(std::erf(a)), 2.5, {-4, 4}},
     {"erfc", unary("math.erfc"), EXACT(std::erfc(a)), 6, {-3, 10}},
-    {"gelu",
-     kGelu,
-     EXACT(a / 2 * std::erfc(a * -std::sqrt(0.5))),
-     200,
-     {-14, 10},
-     {},
-     [](double a, bool) { return a < -12.9 && a > -13.3; }},
-    {"gelu_by_erf",
-     kGeluByErf,
-     EXACT(a / 2 * std::erfc(a * -std::sqrt(0.5))),
-     5,
-     {-14, 10},
-     {},
-     [](double a, bool coarse) { return coarse ? a < -12.9 && a > -13.3 : a < -1 || a > 1e38; }},
+    {"gelu", kGelu, EXACT(gelu(a)), 6, {-14, 10}},
+    {"gelu_by_erf", kGeluByErf, EXACT(gelu(a)), 6, {-14, 10}},
     {"sin", unary("math.sin"), EXACT(std::sin(a)), 3},
     {"cos", unary("math.cos"), EXACT(std::cos(a)), 3},
     {"pow", binary("math.powf"), EXACT(std::pow(a, b)), 4, {0, 4}, {-60, 60}},

@@ -57,6 +57,59 @@ TEST(Map, ExchangesSlots) {
             expected);
 }
 
+TEST(Map, KeepsTheValueOfALineInARegister) {
+  std::vector<Words> inputs = randomSlots(3);
+  Words expected;
+  for (size_t index = 0; index < inputs[0].size(); ++index) {
+    inputs[0][index] = inputs[0][index - index % kSide];
+    inputs[1][index] = inputs[1][index - index % kTileWords + index % kSide];
+    expected.push_back(inputs[0][index] - inputs[1][index] + inputs[2][index]);
+  }
+  for (const char *marks : {"row_values [0]", "column_values [1]", "row_values [0] column_values [1]"})
+    EXPECT_EQ(runOnSlots(fmt::format(R"(
+      tensix.map [0, 1, 2] -> [0] {} {{
+      ^bb0(%a: i32, %b: i32, %c: i32):
+        %difference = arith.subi %a, %b : i32
+        %y = arith.addi %difference, %c : i32
+        tensix.yield %y : i32
+      }})",
+                                     marks),
+                         inputs, 1)[0],
+              expected)
+        << marks;
+}
+
+TEST(Map, AccumulatesForAFold) {
+  std::vector<Words> inputs = randomSlots(2);
+  for (auto [axis, stride] : {std::pair("columns", size_t{1}), std::pair("rows", kSide)}) {
+    Words expected(inputs[0].size());
+    for (size_t index = 0; index < expected.size(); ++index) {
+      size_t first = index - index / stride % kSide * stride;
+      for (size_t place = 0; place < kSide; ++place)
+        expected[index] += inputs[0][first + place * stride] + (inputs[1][first + place * stride] ^ (place + 7));
+    }
+    EXPECT_EQ(runOnSlots(fmt::format(R"(
+      tensix.map [0, 1] -> [0] folds {0} {{
+      ^bb0(%sum: i32, %a: i32):
+        %seven = arith.constant 7 : i32
+        %place = tensix.position {0}
+        %moved = arith.addi %place, %seven : i32
+        %term = arith.xori %a, %moved : i32
+        %y = arith.addi %sum, %term : i32
+        tensix.yield %y : i32
+      }}
+      tensix.fold {0} [0] {{
+      ^bb0(%a: i32, %b: i32):
+        %y = arith.addi %a, %b : i32
+        tensix.yield %y : i32
+      }})",
+                                     axis),
+                         inputs, 1)[0],
+              expected)
+        << axis;
+  }
+}
+
 /// A random body, with its values at every position worked out on the way.
 class RandomBody {
 public:
