@@ -1,6 +1,7 @@
 #include "tilewright/tt/Constants.h"
 
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Mesh.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -48,13 +49,25 @@ uint64_t ConstantData::bitsAt(int64_t position) const {
   return bits;
 }
 
-std::optional<ConstantData> ConstantData::of(Value tensor) {
+std::optional<ConstantData> ConstantData::of(Value tensor, Chip chip) {
+  if (!chip && variationOf(tensor))
+    return std::nullopt;
+  auto [row, column] = chip.value_or(std::array<int64_t, 2>{});
+  if (auto piece = tensor.getDefiningOp<PieceOp>()) {
+    Access pieces = Access::of(piece.getPieces());
+    MLIRContext *context = tensor.getContext();
+    SmallVector<AffineExpr> index{getAffineConstantExpr(row % pieces.shape[0], context),
+                                  getAffineConstantExpr(column % pieces.shape[1], context)};
+    index.append(dimensionsUpTo(shapeOf(tensor).size(), context));
+    return of(pieces.reindexed(AffineMap::get(shapeOf(tensor).size(), 0, index, context), shapeOf(tensor)));
+  }
   ConstantData data;
   data.type_ = typeOf(tensor);
   unsigned size = elementBytes(elementTypeOf(tensor));
-  if (tensor.getDefiningOp<IotaOp>()) {
+  if (auto iota = tensor.getDefiningOp<IotaOp>()) {
+    int64_t first = iota.getSteps() ? row * (*iota.getSteps())[0] + column * (*iota.getSteps())[1] : 0;
     for (int64_t i = 0; i < data.type_.getNumElements(); ++i)
-      append(data.owned_, i, size);
+      append(data.owned_, first + i, size);
     return data;
   }
   auto constant = tensor.getDefiningOp<arith::ConstantOp>();
@@ -81,14 +94,14 @@ std::optional<ConstantData> ConstantData::of(Value tensor) {
   return data;
 }
 
-std::optional<ConstantData> ConstantData::of(const Access &access) {
-  auto throughViews = [](Value tensor) { return tensor.getDefiningOp<ViewOp>() ? of(Access::of(tensor)) : of(tensor); };
+std::optional<ConstantData> ConstantData::of(const Access &access, Chip chip) {
+  auto throughViews = [&](Value tensor) { return tensor.getDefiningOp<ViewOp>() ? of(Access::of(tensor), chip) : of(tensor, chip); };
   std::optional<ConstantData> source = throughViews(access.source);
   if (!source)
     return std::nullopt;
   std::vector<ConstantData> indices;
   for (const Access &index : access.indices) {
-    std::optional<ConstantData> values = of(index);
+    std::optional<ConstantData> values = of(index, chip);
     if (!values)
       return std::nullopt;
     indices.push_back(std::move(*values));
@@ -156,7 +169,7 @@ TypedAttr ConstantData::attribute(RankedTensorType type, ArrayRef<char> bytes) {
   return DenseElementsAttr::getFromRawBuffer(type, bytes);
 }
 
-bool isConstant(Value tensor) { return tensor.getDefiningOp<arith::ConstantOp>() != nullptr; }
+bool isConstant(Value tensor) { return isa_and_present<arith::ConstantOp, PieceOp>(tensor.getDefiningOp()); }
 
 TypedAttr splatOf(Value tensor) {
   auto constant = tensor.getDefiningOp<arith::ConstantOp>();

@@ -28,6 +28,7 @@ void TTDialect::initialize() {
 #include "tilewright/tt/Primitives.cpp.inc"
       >();
   registerComposites();
+  registerMeshOps();
 }
 
 mlir::Operation *TTDialect::materializeConstant(mlir::OpBuilder &builder, mlir::Attribute value, mlir::Type type,

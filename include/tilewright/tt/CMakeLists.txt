@@ -10,4 +10,6 @@ tilewright_tablegen(Composites.td CompositeInterface.h.inc -gen-op-interface-dec
 tilewright_tablegen(Composites.td CompositeInterface.cpp.inc -gen-op-interface-defs)
 tilewright_tablegen(Composites.td Composites.h.inc -gen-op-decls)
 tilewright_tablegen(Composites.td Composites.cpp.inc -gen-op-defs)
+tilewright_tablegen(Mesh.td Mesh.h.inc -gen-op-decls)
+tilewright_tablegen(Mesh.td Mesh.cpp.inc -gen-op-defs)
 add_custom_target(tilewright_tt_generated DEPENDS ${generated})

@@ -7,10 +7,13 @@ namespace tilewright::tt {
 /// The elements of a constant tensor in row-major order, little-endian, with one byte for each boolean.
 class ConstantData {
 public:
-  /// From an `arith.constant`, dense or resource, or a `tt.iota`.
-  static std::optional<ConstantData> of(mlir::Value tensor);
+  /// A chip's coordinates in the mesh. Without them, what differs from chip to chip is not constant.
+  using Chip = std::optional<std::array<int64_t, 2>>;
+
+  /// From an `arith.constant`, dense or resource, a `tt.piece` or a `tt.iota`.
+  static std::optional<ConstantData> of(mlir::Value tensor, Chip chip = {});
   /// What `access` reads, if its source and indices are all constant and the indices are within their bounds.
-  static std::optional<ConstantData> of(const Access &access);
+  static std::optional<ConstantData> of(const Access &access, Chip chip = {});
 
   static unsigned elementBytes(mlir::Type elementType);
   /// An attribute for `arith.constant`. Large ones become resources, which MLIR neither hashes nor keeps for ever.
@@ -27,7 +30,7 @@ private:
   std::vector<char> owned_;
 };
 
-/// Whether `tensor` is an `arith.constant`.
+/// Whether `tensor` is an `arith.constant` or a `tt.piece`.
 bool isConstant(mlir::Value tensor);
 
 /// The one value of a constant whose elements are all alike, or null.

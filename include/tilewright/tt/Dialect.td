@@ -19,6 +19,7 @@ def TT_Dialect : Dialect {
   let hasConstantMaterializer = 1;
   let extraClassDeclaration = [{
     void registerComposites();
+    void registerMeshOps();
   }];
 }
 

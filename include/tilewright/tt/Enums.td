@@ -16,6 +16,13 @@ let cppNamespace = "::tilewright::tt" in {
   def TT_Tiling : I32EnumAttr<"Tiling", "which dimensions of a generic's domain span a tile", [
     I32EnumAttrCase<"Lanewise", 0, "lanewise">, I32EnumAttrCase<"FoldColumns", 1, "fold_columns">,
     I32EnumAttrCase<"FoldRows", 2, "fold_rows">, I32EnumAttrCase<"Contract", 3, "contract">]>;
+
+  def TT_Along : I32EnumAttr<"Along", "the axes of the mesh along which chips form a group", [
+    I32EnumAttrCase<"First", 0, "first">, I32EnumAttrCase<"Second", 1, "second">, I32EnumAttrCase<"Both", 2, "both">]>;
+
+  def TT_Route : I32EnumAttr<"Route", "who sends what to whom in an exchange", [
+    I32EnumAttrCase<"Gather", 0, "gather">, I32EnumAttrCase<"Scatter", 1, "scatter">,
+    I32EnumAttrCase<"Permute", 2, "permute">]>;
 }
 
 #endif

@@ -50,6 +50,23 @@ def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def TT_MeshAttr : AttrDef<TT_Dialect, "Mesh"> {
+  let mnemonic = "mesh";
+  let summary = "The chips that a module is compiled for, as its attribute `tt.mesh`";
+  let parameters = (ins "unsigned":$rows, "unsigned":$columns, DefaultValuedParameter<"unsigned", "2">:$links,
+                        DefaultValuedParameter<"bool", "false">:$firstIsRing,
+                        DefaultValuedParameter<"bool", "false">:$secondIsRing);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def TT_SplitAttr : AttrDef<TT_Dialect, "Split"> {
+  let mnemonic = "split";
+  let summary = "The chip of rank `r` holds `extent` indices of a dimension, from `r * extent` on";
+  let parameters = (ins "unsigned":$dimension, EnumParameter<TT_Along>:$along, "int64_t":$extent);
+  let assemblyFormat = "`<` $dimension `along` $along `by` $extent `>`";
+}
+
 def TT_ViewOp : TT_Op<"view", [Pure]> {
   let summary = "Rearranges a tensor without arithmetic";
   let description = [{
@@ -79,8 +96,13 @@ def TT_ViewOp : TT_Op<"view", [Pure]> {
 
 def TT_IotaOp : TT_Op<"iota", [Pure]> {
   let summary = "The integers from 0, which need no memory";
+  let description = [{
+    With `steps`, they start from the sum of the chip's two coordinates in the mesh, each times its step.
+  }];
+  let arguments = (ins OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>>:$steps);
+  let builders = [OpBuilder<(ins "::mlir::Type":$type), [{ build($_builder, $_state, type, ::mlir::DenseI64ArrayAttr()); }]>];
   let results = (outs RankedTensorOf<[I32], [HasAnyRankOfPred<[1]>, HasStaticShapePred]>:$result);
-  let assemblyFormat = "attr-dict `:` type($result)";
+  let assemblyFormat = "(`steps` $steps^)? attr-dict `:` type($result)";
 }
 
 def TT_WeightsOp : TT_Op<"weights", [Pure]> {

@@ -1,0 +1,170 @@
+#include "tilewright/tt/Mesh.h"
+
+#include "tilewright/tt/Index.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+#define GET_OP_CLASSES
+#include "tilewright/tt/Mesh.cpp.inc"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+
+void TTDialect::registerMeshOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "tilewright/tt/Mesh.cpp.inc"
+      >();
+}
+
+LogicalResult MeshAttr::verify(function_ref<InFlightDiagnostic()> error, unsigned rows, unsigned columns,
+                               unsigned links, bool firstIsRing, bool secondIsRing) {
+  absl::Status status = tilewright::verify(Mesh{{rows, columns}, links, {firstIsRing, secondIsRing}});
+  return status.ok() ? success() : error() << std::string(status.message());
+}
+
+Mesh meshOf(Operation *op) {
+  Operation *module = isa<ModuleOp>(op) ? op : op->getParentOfType<ModuleOp>();
+  auto mesh = module ? module->getAttrOfType<MeshAttr>(kMeshAttribute) : nullptr;
+  return mesh ? Mesh{{mesh.getRows(), mesh.getColumns()},
+                     mesh.getLinks(),
+                     {mesh.getFirstIsRing(), mesh.getSecondIsRing()}}
+              : Mesh();
+}
+
+void setMesh(Operation *module, const Mesh &mesh) {
+  if (mesh.chips() == 1)
+    module->removeAttr(kMeshAttribute);
+  else
+    module->setAttr(kMeshAttribute, MeshAttr::get(module->getContext(), mesh.extents[0], mesh.extents[1], mesh.links,
+                                                  mesh.rings[0], mesh.rings[1]));
+}
+
+Sharding shardingOf(DictionaryAttr attributes) {
+  Sharding sharding;
+  if (auto splits = attributes ? attributes.getAs<ArrayAttr>(kSplitsAttribute) : nullptr)
+    for (Attribute each : splits)
+      if (auto split = dyn_cast<SplitAttr>(each))
+        sharding.push_back({split.getDimension(), axesOf(split.getAlong()), split.getExtent()});
+  return sharding;
+}
+
+ArrayAttr splitsAttribute(const Sharding &sharding, MLIRContext *context) {
+  return ArrayAttr::get(context, llvm::map_to_vector(sharding, [&](const Split &split) -> Attribute {
+                          return SplitAttr::get(context, split.dimension, alongOf(split.axes), split.extent);
+                        }));
+}
+
+FailureOr<Sharding> parsePin(StringRef spec, size_t rank, function_ref<InFlightDiagnostic()> error) {
+  SmallVector<StringRef> entries;
+  if (!spec.trim().empty())
+    spec.split(entries, ',');
+  Sharding sharding;
+  for (auto [dimension, entry] : llvm::enumerate(entries)) {
+    constexpr std::array<StringLiteral, 3> kNames{"0", "1", "01"};
+    if (entry.trim() == "_")
+      continue;
+    const auto *name = llvm::find(kNames, entry.trim());
+    if (name == kNames.end())
+      return error() << "'" << entry << "' in the pin '" << spec << "' is none of _, 0, 1 and 01";
+    auto axes = static_cast<MeshAxes>(name - kNames.begin());
+    if (llvm::any_of(sharding, [&](const Split &other) {
+          return other.axes == axes || other.axes == MeshAxes::Both || axes == MeshAxes::Both;
+        }))
+      return error() << "the pin '" << spec << "' uses an axis of the mesh twice";
+    sharding.insert(axes == MeshAxes::First ? sharding.begin() : sharding.end(),
+                    {static_cast<uint32_t>(dimension), axes});
+  }
+  if (entries.size() != rank)
+    return error() << "the pin '" << spec << "' needs one entry for each of the tensor's " << rank << " dimensions";
+  return sharding;
+}
+
+std::optional<Cut> followCut(const Access &access, unsigned dimension, int64_t parts, int64_t extent) {
+  MLIRContext *context = access.map.getContext();
+  unsigned part = access.shape.size();
+  Shape shape = access.shape;
+  shape[dimension] = extent;
+  shape.push_back(parts);
+  SmallVector<AffineExpr> index = dimensionsUpTo(part, context);
+  index[dimension] = index[dimension] + getAffineDimExpr(part, context) * extent;
+  Access parted = access.reindexed(AffineMap::get(part + 1, 0, index, context), shape);
+  if (llvm::any_of(parted.guard, [&](AffineExpr condition) { return condition.isFunctionOfDim(part); }))
+    return std::nullopt;
+  Cut cut;
+  for (auto [number, coordinate] : llvm::enumerate(parted.map.getResults())) {
+    std::optional<int64_t> step = coefficientOf(coordinate, part);
+    if (step == 0)
+      continue;
+    if (!step || cut.dimension)
+      return std::nullopt;
+    Extents extents{shape, access.bounds};
+    Range first = rangeOf(simplify(coordinate - getAffineDimExpr(part, context) * *step, extents), extents);
+    if (first.lowest < 0 || first.highest >= *step)
+      return std::nullopt;
+    cut = {number, *step};
+  }
+  return cut;
+}
+
+std::optional<MeshAxes> variationOf(Value constant) {
+  Value source = Access::of(constant).source;
+  std::array<bool, 2> varies{};
+  if (auto piece = source.getDefiningOp<PieceOp>())
+    varies = {shapeOf(piece.getPieces())[0] > 1, shapeOf(piece.getPieces())[1] > 1};
+  else if (auto iota = source.getDefiningOp<IotaOp>(); iota && iota.getSteps())
+    varies = {(*iota.getSteps())[0] != 0, (*iota.getSteps())[1] != 0};
+  if (!varies[0] && !varies[1])
+    return std::nullopt;
+  return !varies[1] ? MeshAxes::First : !varies[0] ? MeshAxes::Second : MeshAxes::Both;
+}
+
+LogicalResult ShardOp::verify() {
+  return parsePin(getSpec(), shapeOf(getInput()).size(), [&] { return emitError(); });
+}
+
+LogicalResult ExchangeOp::verify() {
+  int64_t chips = meshOf(*this).size(axesOf(getAlong()));
+  if (chips == 1)
+    return emitOpError("needs a group of at least two chips");
+  Shape shape(shapeOf(getInput()));
+  if (getRoute() == Route::Scatter) {
+    if (getDimension() >= shape.size() || shape[getDimension()] % chips != 0)
+      return emitOpError("needs a dimension that ") << chips << " chips divide evenly";
+    shape[getDimension()] /= chips;
+    if (tilesOf(getInput()) && getDimension() + 2 >= shape.size() && shape[getDimension()] % kTileSide != 0)
+      return emitOpError("cannot cut tiles apart");
+  }
+  if (getRoute() != Route::Permute)
+    shape.insert(shape.begin(), chips);
+  if (shapeOf(getResult()) != ArrayRef(shape) || elementTypeOf(getResult()) != elementTypeOf(getInput()))
+    return emitOpError("needs a result of shape [") << shape << "] with the input's elements";
+  if (getTargets().has_value() != (getRoute() == Route::Permute))
+    return emitOpError("needs targets if it permutes, and only then");
+  if (ArrayRef<int64_t> targets = getTargets().value_or(ArrayRef<int64_t>());
+      getTargets() && (std::ssize(targets) != chips || llvm::any_of(targets, [&](int64_t target) {
+                         return target != -1 && (target < 0 || target >= chips || llvm::count(targets, target) > 1);
+                       })))
+    return emitError("a permutation of ") << chips << " chips needs " << chips << " targets, each -1 or another rank";
+  return success();
+}
+
+OpFoldResult ExchangeOp::fold(FoldAdaptor) {
+  RankedTensorType type = typeOf(getResult());
+  if (type.getNumElements() == 0)
+    return DenseElementsAttr::get(type, ArrayRef<Attribute>());
+  return {};
+}
+
+LogicalResult PieceOp::verify() {
+  Access access = Access::of(getPieces());
+  Mesh mesh = meshOf(*this);
+  auto fits = [&](unsigned axis) { return access.shape[axis] == 1 || access.shape[axis] == mesh.extents[axis]; };
+  if (!isConstant(access.source) || !access.indices.empty() || access.shape.size() < 2 || !fits(0) || !fits(1) ||
+      typeOf(getPieces()).clone(ArrayRef(access.shape).drop_front(2)) != getType())
+    return emitOpError("needs a constant that has the result's shape after two dimensions for the mesh");
+  return success();
+}
+
+} // namespace tilewright::tt

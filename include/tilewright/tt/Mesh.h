@@ -1,0 +1,52 @@
+#pragma once
+
+// The ops and attributes for programs that span several chips (docs/meshes.md).
+
+#include "tilewright/binary/Binary.h"
+#include "tilewright/tt/Constants.h"
+
+#define GET_OP_CLASSES
+#include "tilewright/tt/Mesh.h.inc"
+
+namespace tilewright::tt {
+
+/// On a module: a `#tt.mesh`. Without it there is one chip.
+inline constexpr llvm::StringLiteral kMeshAttribute = "tt.mesh";
+/// On a function: it is written for one chip, with that chip's shapes and with collectives.
+inline constexpr llvm::StringLiteral kPerChipAttribute = "tt.per_chip";
+/// On an argument or result: its pin, as for the op `tt.shard`.
+inline constexpr llvm::StringLiteral kShardAttribute = "tt.shard";
+/// On an argument or result of a partitioned function: its `#tt.split`s. Its `tt.type` is the whole tensor's.
+inline constexpr llvm::StringLiteral kSplitsAttribute = "tt.splits";
+
+/// Of the module that `op` is or is in.
+Mesh meshOf(mlir::Operation *op);
+void setMesh(mlir::Operation *module, const Mesh &mesh);
+
+inline MeshAxes axesOf(Along along) { return static_cast<MeshAxes>(along); }
+inline Along alongOf(MeshAxes axes) { return static_cast<Along>(axes); }
+
+/// How a tensor lies on the mesh. It is replicated along the axes that no split names. The first axis comes first.
+using Sharding = llvm::SmallVector<Split, 2>;
+
+Sharding shardingOf(mlir::DictionaryAttr attributes);
+mlir::ArrayAttr splitsAttribute(const Sharding &sharding, mlir::MLIRContext *context);
+
+/// The splits that a pin names, still without extents. Fails after `error`.
+mlir::FailureOr<Sharding> parsePin(llvm::StringRef spec, size_t rank,
+                                   llvm::function_ref<mlir::InFlightDiagnostic()> error);
+
+/// Where the `parts` parts of an access that is cut every `extent` indices along `dimension` lie in its source.
+struct Cut {
+  /// Nothing if they all read the same.
+  std::optional<unsigned> dimension;
+  /// Part `k` reads what part 0 does, `k * extent` further on; and part 0 stays within `extent`.
+  int64_t extent = 0;
+};
+/// Nothing if the parts overlap or interleave, or if the guard tells them apart. Indices are not looked into.
+std::optional<Cut> followCut(const Access &access, unsigned dimension, int64_t parts, int64_t extent);
+
+/// The axes of the mesh along which a constant, an iota or a view of them differs, if any.
+std::optional<MeshAxes> variationOf(mlir::Value constant);
+
+} // namespace tilewright::tt
