@@ -95,7 +95,9 @@ std::optional<ConstantData> ConstantData::of(Value tensor, Chip chip) {
 }
 
 std::optional<ConstantData> ConstantData::of(const Access &access, Chip chip) {
-  auto throughViews = [&](Value tensor) { return tensor.getDefiningOp<ViewOp>() ? of(Access::of(tensor), chip) : of(tensor, chip); };
+  auto throughViews = [&](Value tensor) {
+    return tensor.getDefiningOp<ViewOp>() ? of(Access::of(tensor), chip) : of(tensor, chip);
+  };
   std::optional<ConstantData> source = throughViews(access.source);
   if (!source)
     return std::nullopt;

@@ -41,10 +41,10 @@ void setMesh(Operation *module, const Mesh &mesh) {
                                                   mesh.rings[0], mesh.rings[1]));
 }
 
-Sharding shardingOf(DictionaryAttr attributes) {
+Sharding shardingOf(Attribute splits) {
   Sharding sharding;
-  if (auto splits = attributes ? attributes.getAs<ArrayAttr>(kSplitsAttribute) : nullptr)
-    for (Attribute each : splits)
+  if (auto array = dyn_cast_or_null<ArrayAttr>(splits))
+    for (Attribute each : array)
       if (auto split = dyn_cast<SplitAttr>(each))
         sharding.push_back({split.getDimension(), axesOf(split.getAlong()), split.getExtent()});
   return sharding;

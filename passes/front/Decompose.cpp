@@ -4,6 +4,7 @@
 #include "passes/front/Decompose.h"
 #include "passes/front/Folder.h"
 #include "tilewright/passes/Front.h"
+#include "tilewright/tt/Mesh.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -81,9 +82,9 @@ LogicalResult rewrite(OpBuilder &builder, Operation *op, bool coarse) {
     if (Type declared = op->getResult(0).getType(); isUnsigned(declared))
       result = CastOp::create(builder, op->getLoc(), declared, result);
     op->getResult(0).replaceAllUsesWith(result);
-  } else if (isa<GenericOp, ViewOp, IotaOp, arith::ConstantOp, func::ReturnOp>(op)) {
+  } else if (isa<GenericOp, ViewOp, IotaOp, ShardOp, ExchangeOp, arith::ConstantOp, func::ReturnOp>(op)) {
     op->setOperands(llvm::map_to_vector(op->getOperands(), bitsOfTensor));
-    if (isa<ViewOp>(op))
+    if (isa<ViewOp, ShardOp, ExchangeOp>(op))
       stripSign(builder, op->getResult(0));
   } else if (isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
              op->hasTrait<OpTrait::Elementwise>()) {

@@ -2,6 +2,7 @@
 #include "passes/front/Folder.h"
 #include "passes/front/LegalizeScalars.h"
 #include "passes/front/Wide.h"
+#include "tilewright/tt/Mesh.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -39,7 +40,7 @@ LogicalResult check(func::FuncOp function) {
       return failure();
   WalkResult walk = function.getBody().walk([](Operation *op) -> WalkResult {
     if (!isa<GenericOp>(op->getParentOp())) {
-      if (!isa<GenericOp, ViewOp, IotaOp, arith::ConstantOp, func::ReturnOp>(op) ||
+      if (!isa<GenericOp, ViewOp, IotaOp, ShardOp, ExchangeOp, arith::ConstantOp, func::ReturnOp>(op) ||
           !llvm::all_of(op->getResultTypes(), llvm::IsaPred<RankedTensorType>))
         return emitError(op->getLoc(), "needs tt-decompose to run first");
     } else if (!isa<YieldOp>(op) && !isLegalizableOp(op)) {
@@ -192,6 +193,19 @@ private:
       legalizeView(view);
     else if (isa<arith::ConstantOp>(op) && !isLegalTensor(op->getResult(0)))
       legalizeTensorConstant(op->getResult(0));
+    else if (isa<ShardOp, ExchangeOp>(op) && !isLegalTensor(op->getResult(0)))
+      moveEachWord(op);
+  }
+
+  void moveEachWord(Operation *op) {
+    Words source = wordsOf(op->getOperand(0));
+    auto moved = llvm::map_to_vector(flatten(source), [&](Value word) -> Value {
+      Operation *copy = builder_.clone(*op);
+      copy->setOperand(0, word);
+      copy->getResult(0).setType(typeOf(op->getResult(0)).clone(elementTypeOf(word)));
+      return copy->getResult(0);
+    });
+    record(op->getResult(0), regroup(moved, source).front());
   }
 
   void legalizeTensorConstant(Value tensor) {

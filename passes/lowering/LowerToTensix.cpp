@@ -1,7 +1,9 @@
+#include "passes/lowering/ExchangeCalls.h"
 #include "passes/lowering/Kernels.h"
 #include "passes/mapping/Blocking.h"
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/passes/Mapping.h"
+#include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tensix/VectorOps.h"
 
 #include "mlir/IR/Dominance.h"
@@ -60,8 +62,22 @@ public:
   }
 
   void addBarrier(Location location) {
+    awaitExchange(location);
     tensix::BarrierOp::create(builder_, location);
     channel_ = 0;
+  }
+
+  /// The kernels up to the next barrier run while the exchange does.
+  void addExchange(ExchangeOp exchange) {
+    awaitExchange(exchange.getLoc());
+    Value from = argumentFor(exchange.getInput(), exchange.getLoc());
+    emitExchange(builder_, exchange, from, argumentFor(exchange.getResult(), exchange.getLoc()));
+    isExchanging_ = true;
+  }
+
+  void awaitExchange(Location location) {
+    if (std::exchange(isExchanging_, false))
+      tensix::AwaitExchangeOp::create(builder_, location);
   }
 
   LogicalResult addCall(GenericOp generic) {
@@ -129,6 +145,7 @@ private:
   std::vector<std::string> faultMessages_;
   llvm::StringMap<int64_t> faultNumbers_;
   int64_t channel_ = 0;
+  bool isExchanging_ = false;
 };
 
 struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
@@ -143,9 +160,12 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
     for (Operation &op : model.getOps()) {
       if (isa<BarrierOp>(op))
         program.addBarrier(op.getLoc());
+      if (auto exchange = dyn_cast<ExchangeOp>(op))
+        program.addExchange(exchange);
       if (auto generic = dyn_cast<GenericOp>(op); generic && failed(program.addCall(generic)))
         return failure();
     }
+    program.awaitExchange(model.getLoc());
     if (failed(writeManifest(module, model, program.faultMessages())))
       return failure();
     model.erase();

@@ -4,7 +4,7 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Formats.h"
 #include "tilewright/codegen/L1Map.h"
-#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Mesh.h"
 
 #include "mlir/IR/Threading.h"
 
@@ -31,20 +31,20 @@ std::optional<ElementType> hostTypeOf(Type type) {
 
 int64_t endOf(Value tensor) { return tilesOf(tensor).getAddress() + shareOf(tensor, tilesOf(tensor).getMemory()); }
 
-FailureOr<Attribute> packWeights(func::FuncOp model) {
-  auto all = llvm::to_vector(model.getOps<WeightsOp>());
+/// The channels' images from `start` on, as `chip` holds them.
+FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, int64_t start, ConstantData::Chip chip) {
   int64_t channelBytes = 0;
   for (WeightsOp weights : all)
-    channelBytes = std::max(channelBytes, endOf(weights));
+    channelBytes = std::max(channelBytes, endOf(weights) - start);
   AsmResourceBlob blob = HeapAsmResourceBlob::allocate(channelBytes * kDramChannels, kChannelAlignment);
   std::span images(reinterpret_cast<std::byte *>(blob.getMutableData().data()), blob.getData().size());
   llvm::fill(images, std::byte{});
   auto pack = [&](WeightsOp weights) -> LogicalResult {
-    std::optional<ConstantData> data = ConstantData::of(Access::of(weights.getValues()));
+    std::optional<ConstantData> data = ConstantData::of(Access::of(weights.getValues()), chip);
     if (!data)
       return weights.emitError("the data of a constant is missing, or has the wrong size");
     tilize(*hostTypeOf(elementTypeOf(weights)), std::as_bytes(std::span(data->bytes())), 0,
-           tileLayoutOf(typeOf(weights)), images.subspan(tilesOf(weights).getAddress()),
+           tileLayoutOf(typeOf(weights)), images.subspan(tilesOf(weights).getAddress() - start),
            Interleave::channels(channelBytes));
     return success();
   };
@@ -54,7 +54,36 @@ FailureOr<Attribute> packWeights(func::FuncOp model) {
   return Attribute(DenseResourceElementsAttr::get(type, "packed", std::move(blob)));
 }
 
-/// Each binding is [name, the caller's type, a tiled type for each plane...].
+SmallVector<WeightsOp> weightsThatVary(func::FuncOp model, std::optional<MeshAxes> axes) {
+  return llvm::filter_to_vector(model.getOps<WeightsOp>(),
+                                [&](WeightsOp weights) { return variationOf(weights.getValues()) == axes; });
+}
+
+/// Each entry is [a bit for each chip that holds it, address, images].
+FailureOr<Attribute> packChipWeights(func::FuncOp model) {
+  Builder builder(model.getContext());
+  Mesh mesh = meshOf(model);
+  SmallVector<Attribute> entries;
+  for (MeshAxes axes : {MeshAxes::First, MeshAxes::Second, MeshAxes::Both}) {
+    SmallVector<WeightsOp> all = weightsThatVary(model, axes);
+    for (uint32_t rank = 0; !all.empty() && rank < mesh.size(axes); ++rank) {
+      uint64_t chips = 0;
+      for (uint32_t chip = 0; chip < mesh.chips(); ++chip)
+        chips |= static_cast<uint64_t>(mesh.rank(chip, axes) == rank) << chip;
+      uint32_t first = llvm::countr_zero(chips);
+      int64_t start = tilesOf(all.front()).getAddress();
+      FailureOr<Attribute> images =
+          packWeights(model, all, start, {{mesh.coordinate(first, 0), mesh.coordinate(first, 1)}});
+      if (failed(images))
+        return failure();
+      entries.push_back(builder.getArrayAttr(
+          {builder.getI64IntegerAttr(static_cast<int64_t>(chips)), builder.getI64IntegerAttr(start), *images}));
+    }
+  }
+  return Attribute(builder.getArrayAttr(entries));
+}
+
+/// Each binding is [name, the caller's type, its splits, a tiled type for each plane...].
 FailureOr<Attribute> describeBindings(func::FuncOp model, TypeRange types, ArrayAttr attributes, StringRef role) {
   Builder builder(model.getContext());
   SmallVector<SmallVector<Attribute>> bindings;
@@ -67,7 +96,8 @@ FailureOr<Attribute> describeBindings(func::FuncOp model, TypeRange types, Array
       auto tensor = dyn_cast<RankedTensorType>(declared ? declared.getValue() : tiled.dropEncoding());
       if (!tensor || !tensor.getElementType().isIntOrFloat() || !hostTypeOf(tensor.getElementType()))
         return model.emitError() << role << " " << bindings.size() << " has a type that no caller can pass";
-      bindings.push_back({name ? name : builder.getStringAttr(role + Twine(bindings.size())), TypeAttr::get(tensor)});
+      bindings.push_back({name ? name : builder.getStringAttr(role + Twine(bindings.size())), TypeAttr::get(tensor),
+                          splitsAttribute(shardingOf(own.get(kSplitsAttribute)), model.getContext())});
     }
     if (tiled.getEncoding())
       bindings.back().push_back(TypeAttr::get(tiled));
@@ -82,7 +112,8 @@ std::vector<Binding> readBindings(ArrayAttr described) {
     auto typeAt = [&](unsigned part) { return cast<RankedTensorType>(cast<TypeAttr>(parts[part]).getValue()); };
     Binding &binding = bindings.emplace_back(
         Binding{cast<StringAttr>(parts[0]).str(), *hostTypeOf(typeAt(1).getElementType()), typeAt(1).getShape().vec()});
-    for (unsigned plane = 2; plane < parts.size(); ++plane)
+    llvm::append_range(binding.splits, shardingOf(parts[2]));
+    for (unsigned plane = 3; plane < parts.size(); ++plane)
       binding.planes.push_back(tileLayoutOf(typeAt(plane)));
   }
   return bindings;
@@ -121,8 +152,9 @@ std::vector<tilewright::Region> readRegions(ArrayAttr described) {
 LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<StringRef> faultMessages) {
   FailureOr<Attribute> inputs = describeBindings(model, model.getArgumentTypes(), model.getArgAttrsAttr(), "input");
   FailureOr<Attribute> outputs = describeBindings(model, model.getResultTypes(), model.getResAttrsAttr(), "output");
-  FailureOr<Attribute> weights = packWeights(model);
-  if (failed(inputs) || failed(outputs) || failed(weights))
+  FailureOr<Attribute> weights = packWeights(model, weightsThatVary(model, std::nullopt), 0, std::nullopt);
+  FailureOr<Attribute> chipWeights = packChipWeights(model);
+  if (failed(inputs) || failed(outputs) || failed(weights) || failed(chipWeights))
     return failure();
 
   RegionList l1(model.getContext()), dram(model.getContext());
@@ -130,8 +162,8 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
   l1.add("FIFO pages", kDataStart, kDataStart + largestFifoBytesOf(model));
   for (WeightsOp packed : model.getOps<WeightsOp>())
     dram.add("weights", packed);
-  for (GenericOp generic : model.getOps<GenericOp>()) {
-    for (Value result : generic.getResults()) {
+  for (Operation &op : model.getOps()) {
+    for (Value result : llvm::make_filter_range(op.getResults(), isComputed)) {
       if (tilesOf(result).getMemory() == Memory::L1)
         l1.add("result", result);
       if (tilesOf(result).getMemory() == Memory::Scratch) {
@@ -139,8 +171,9 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
         scratchBytes = std::max(scratchBytes, endOf(result));
       }
     }
-    if (generic.getTiling() == Tiling::Contract && !usesMatrixUnit(generic) &&
-        elementTypeOf(generic.getInputs()[0]).isF32()) {
+    if (auto generic = dyn_cast<GenericOp>(op); generic && generic.getTiling() == Tiling::Contract &&
+                                                !usesMatrixUnit(generic) &&
+                                                elementTypeOf(generic.getInputs()[0]).isF32()) {
       ContractionShape shape(generic);
       slowProducts += shape.batches * shape.rows * shape.columns * shape.depth;
     }
@@ -150,6 +183,7 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
                                  {"inputs", *inputs},
                                  {"outputs", *outputs},
                                  {"weights", *weights},
+                                 {"chip_weights", *chipWeights},
                                  {"precision", builder.getStringAttr(stringifyFormat(precisionOf(model)))},
                                  {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
                                  {"slow_products", builder.getI64IntegerAttr(slowProducts)},
@@ -178,6 +212,12 @@ Binary readManifest(ModuleOp module) {
   auto images = std::as_bytes(std::span(manifest.getAs<DenseResourceElementsAttr>("weights").getData()));
   for (auto [channel, image] : llvm::enumerate(binary.weights))
     image = images.subspan(channel * (images.size() / kDramChannels), images.size() / kDramChannels);
+  binary.mesh = meshOf(module);
+  binary.placeAddress = binary.mesh.chips() > 1 ? kPlaceAddress : 0;
+  for (auto parts : manifest.getAs<ArrayAttr>("chip_weights").getAsRange<ArrayAttr>())
+    binary.chipWeights.push_back({static_cast<uint64_t>(cast<IntegerAttr>(parts[0]).getInt()),
+                                  static_cast<uint32_t>(cast<IntegerAttr>(parts[1]).getInt()),
+                                  std::as_bytes(std::span(cast<DenseResourceElementsAttr>(parts[2]).getData()))});
   return binary;
 }
 

@@ -1,6 +1,7 @@
 #include "passes/lowering/TileReader.h"
 
 #include "passes/mapping/Formats.h"
+#include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Constants.h"
 
 using namespace mlir;
@@ -64,7 +65,13 @@ Word TileReader::evaluate(AffineExpr expression, const Point &point, ArrayRef<Wo
   return kernel_.evaluate(expression, {read_.access.shape, read_.access.bounds}, point, symbols);
 }
 
-Word TileReader::firstPosition(ArrayRef<Word> tile) { return evaluate(read_.access.map.getResult(0), pointAt(tile)); }
+Word TileReader::firstPosition(ArrayRef<Word> tile) {
+  Word position = evaluate(read_.access.map.getResult(0), pointAt(tile));
+  if (auto steps = read_.access.source.getDefiningOp<IotaOp>().getSteps())
+    for (uint32_t axis : {0, 1})
+      position = position + kernel_.word<tensix::ChipOp>(axis) * (*steps)[axis];
+  return position;
+}
 
 Word TileReader::isInside(const Point &point) {
   Word inside = 1;

@@ -46,7 +46,7 @@ Access stackParts(OpBuilder &builder, Location location, const Access &access, u
 void storeExchanged(func::FuncOp function) {
   for (ExchangeOp exchange : function.getOps<ExchangeOp>()) {
     Access access = Access::of(exchange.getInput());
-    bool isStored = isa<BlockArgument>(access.source) || isa<GenericOp, ExchangeOp>(access.source.getDefiningOp());
+    bool isStored = isa<BlockArgument>(access.source) || isComputed(access.source);
     if (isStored && access.isPlain() && typeOf(access.source).getNumElements() <= llvm::product_of(access.shape))
       continue;
     OpBuilder builder(exchange);
@@ -72,8 +72,9 @@ Placement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access)
     placement.toPhysical = access.map.shiftDims(1).insertResult(getAffineDimExpr(0, context), 0);
   }
   placement.tensor =
-      ExchangeOp::create(builder, exchange.getLoc(), RankedTensorType::get(placement.shape, elementTypeOf(access.source), tilesOf(access.source)), access.source,
-                         exchange.getRoute(), exchange.getAlong(), dimension, exchange.getTargetsAttr());
+      ExchangeOp::create(builder, exchange.getLoc(),
+                         RankedTensorType::get(placement.shape, elementTypeOf(access.source), tilesOf(access.source)),
+                         access.source, exchange.getRoute(), exchange.getAlong(), dimension, exchange.getTargetsAttr());
   return placement;
 }
 

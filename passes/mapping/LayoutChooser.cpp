@@ -1,6 +1,7 @@
 #include "passes/mapping/LayoutChooser.h"
 
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Exchanges.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 
@@ -54,7 +55,7 @@ Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
            (outputs_.contains(reader) || typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
   };
   bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
-                    llvm::all_of(readersOf(result), isStatistic);
+                    llvm::all_of(readersOf(result), isStatistic) && !travelsFinished(result);
   return staysExact ? Format::F32 : formatOf(elementTypeOf(result));
 }
 
@@ -150,7 +151,7 @@ Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, const
   if (auto placed = placements.find(source); placed != placements.end())
     return supplyFrom(placed->second, access, role, geometry, isFactor);
   // A generic that is still to come will take this reader into account.
-  if (source.getDefiningOp<GenericOp>())
+  if (isComputed(source))
     return {};
 
   Supply best{.cost = kImpossible + 1};
@@ -187,7 +188,7 @@ bool LayoutChooser::isNeedlessCopy(GenericOp generic) {
     return false;
   Access access = Access::of(generic.getInputs()[0]);
   auto placed = placements.find(access.source);
-  if (!access.isPlain() || !access.source.getDefiningOp<GenericOp>() || placed == placements.end() ||
+  if (!access.isPlain() || !isComputed(access.source) || placed == placements.end() ||
       llvm::product_of(access.shape) != typeOf(access.source).getNumElements())
     return false;
   return keepsOrder(access.rebased(access.source, placed->second.toPhysical).map, access.shape, placed->second.shape);

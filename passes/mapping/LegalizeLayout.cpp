@@ -1,3 +1,4 @@
+#include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
 #include "tilewright/passes/Mapping.h"
@@ -45,7 +46,7 @@ LogicalResult checkPrimitives(func::FuncOp function) {
     return function.emitError("needs a body of one block");
   SmallVector<Value> tensors(function.getArguments());
   for (Operation &op : function.getOps()) {
-    if (!isa<GenericOp, ViewOp, IotaOp, arith::ConstantOp, func::ReturnOp>(op))
+    if (!isa<GenericOp, ViewOp, IotaOp, ExchangeOp, PieceOp, arith::ConstantOp, func::ReturnOp>(op))
       return op.emitOpError("is not supported here; only tt primitives and constants can be laid out");
     if (auto generic = dyn_cast<GenericOp>(op)) {
       size_t accumulators = generic.isReduction() ? generic.getIdentities()->size() : 0;
@@ -101,9 +102,13 @@ public:
     for (unsigned number = 0; number < arguments; ++number)
       function_.front().addArgument(function_.getArgument(number).getType(), function_.getArgument(number).getLoc());
 
-    for (Operation *op : originals)
+    for (Operation *op : originals) {
       if (auto generic = dyn_cast<GenericOp>(op); generic && !generic->use_empty())
         rewrite(generic);
+      if (auto exchange = dyn_cast<ExchangeOp>(op); exchange && !exchange->use_empty())
+        chooser_.placements.try_emplace(
+            exchange, layOutExchange(builder_, exchange, fromPlacement(Access::of(exchange.getInput()), nullptr)));
+    }
 
     for (BlockArgument argument : function_.front().getArguments().take_front(arguments)) {
       if (!function_.getArgAttr(argument.getArgNumber(), kTypeAttribute))
@@ -180,7 +185,8 @@ private:
     if (supply.means == Supply::Means::Position) {
       // A flat geometry may count past the end.
       int64_t count = rangeOf(access.map.getResult(0), {access.shape}).highest + 1;
-      access.source = IotaOp::create(builder_, location, RankedTensorType::get({count}, builder_.getI32Type()));
+      access.source = IotaOp::create(builder_, location, RankedTensorType::get({count}, builder_.getI32Type()),
+                                     access.source.getDefiningOp<IotaOp>().getStepsAttr());
       return access.build(builder_, location);
     }
     if (supply.means == Supply::Means::Direct)
@@ -250,6 +256,7 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     storeNestedViews(function);
+    storeExchanged(function);
     Rewriter(function, *format).run();
     function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));
 

@@ -1,6 +1,7 @@
 #include "passes/mapping/Blocking.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/passes/Mapping.h"
+#include "tilewright/tt/Mesh.h"
 
 #include <map>
 
@@ -142,8 +143,7 @@ void separateResults(Operation *returned) {
   OpBuilder builder(returned);
   DenseSet<Value> seen;
   for (OpOperand &result : returned->getOpOperands())
-    if (Value tensor = result.get();
-        tilesOf(tensor) && (!tensor.getDefiningOp<GenericOp>() || !seen.insert(tensor).second))
+    if (Value tensor = result.get(); tilesOf(tensor) && (!isComputed(tensor) || !seen.insert(tensor).second))
       result.set(buildTiledCopy(builder, tensor.getLoc(), Access::identity(tensor)));
 }
 
@@ -162,7 +162,11 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
       setPlace(tensor, Memory::Binding, bindings++);
       bindingBytes += shareOf(tensor, Memory::Binding);
     }
-    for (WeightsOp weights : function.getOps<WeightsOp>()) {
+    // What all chips share comes first, and then each kind of weights that groups of chips share.
+    auto allWeights = llvm::to_vector(function.getOps<WeightsOp>());
+    llvm::stable_sort(allWeights,
+                      [](WeightsOp a, WeightsOp b) { return variationOf(a.getValues()) < variationOf(b.getValues()); });
+    for (WeightsOp weights : allWeights) {
       setPlace(weights, Memory::Weights, weightBytes);
       weightBytes += shareOf(weights, Memory::Weights);
     }

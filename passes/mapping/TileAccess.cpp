@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Formats.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Mesh.h"
 
 using namespace mlir;
 
@@ -159,6 +160,8 @@ TileAccess tileAccessOf(OpOperand &operand) {
   return TileAccess::analyze(access, shapeOf(access.source), tilesOf(access.source).getFormat(), role.axes,
                              role.abilities);
 }
+
+bool isComputed(Value tensor) { return isa_and_present<GenericOp, ExchangeOp>(tensor.getDefiningOp()); }
 
 SmallVector<OpOperand *> readersOf(Value tensor) {
   SmallVector<OpOperand *> readers;

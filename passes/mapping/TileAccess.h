@@ -91,6 +91,9 @@ struct OperandRole {
 OperandRole roleOf(mlir::OpOperand &operand);
 TileAccess tileAccessOf(mlir::OpOperand &operand);
 
+/// Whether a generic or an exchange defines `tensor`.
+bool isComputed(mlir::Value tensor);
+
 /// The operands of generics that read `tensor`, directly or as the source of a view.
 llvm::SmallVector<mlir::OpOperand *> readersOf(mlir::Value tensor);
 

@@ -29,7 +29,8 @@ inline Along alongOf(MeshAxes axes) { return static_cast<Along>(axes); }
 /// How a tensor lies on the mesh. It is replicated along the axes that no split names. The first axis comes first.
 using Sharding = llvm::SmallVector<Split, 2>;
 
-Sharding shardingOf(mlir::DictionaryAttr attributes);
+/// From an array of `#tt.split`, or null.
+Sharding shardingOf(mlir::Attribute splits);
 mlir::ArrayAttr splitsAttribute(const Sharding &sharding, mlir::MLIRContext *context);
 
 /// The splits that a pin names, still without extents. Fails after `error`.
