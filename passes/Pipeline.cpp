@@ -3,6 +3,7 @@
 #include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Mapping.h"
+#include "tilewright/passes/Mesh.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -13,10 +14,12 @@ namespace tilewright {
 void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
   if (last >= Stage::Primitives) {
     OpPassManager &function = passes.nest<func::FuncOp>();
+    function.addPass(createLowerCollectives());
     function.addPass(createDecomposePass({.coarse = precision != "f32"}));
     function.addPass(createFoldConstantsPass());
     function.addPass(createLegalizeTypesPass());
     function.addPass(createCanonicalizerPass());
+    function.addPass(createPartition({.precision = precision.str(), .explains = true}));
     function.addPass(createFuse());
   }
   if (last >= Stage::Planned) {
@@ -35,7 +38,7 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
 
 llvm::cl::ValuesClass stageNames() {
   return llvm::cl::values(clEnumValN(Stage::Composites, "tt", "the model as read"),
-                          clEnumValN(Stage::Primitives, "primitives", "decomposed and fused"),
+                          clEnumValN(Stage::Primitives, "primitives", "decomposed, partitioned and fused"),
                           clEnumValN(Stage::Planned, "planned", "tiled, sharded and placed in memory"),
                           clEnumValN(Stage::Tensix, "tensix", "kernels"),
                           clEnumValN(Stage::Llvm, "llvm", "each core's functions in the LLVM dialect"));

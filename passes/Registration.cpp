@@ -4,6 +4,7 @@
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Mapping.h"
+#include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Pipeline.h"
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Primitives.h"
@@ -17,6 +18,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   mlir::registerTransformsPasses();
   registerFrontPasses();
   registerMappingPasses();
+  registerMeshPasses();
   registerVectorPasses();
   registerProgramPasses();
   registerPipelines();

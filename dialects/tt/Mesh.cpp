@@ -1,5 +1,6 @@
 #include "tilewright/tt/Mesh.h"
 
+#include "tilewright/tensor/Tiles.h"
 #include "tilewright/tt/Index.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -81,6 +82,16 @@ FailureOr<Sharding> parsePin(StringRef spec, size_t rank, function_ref<InFlightD
   return sharding;
 }
 
+LogicalResult verifyTargets(ArrayRef<int64_t> targets, int64_t chips, Location location) {
+  auto isWrong = [&](int64_t target) {
+    return target != -1 && (target < 0 || target >= chips || llvm::count(targets, target) > 1);
+  };
+  if (std::ssize(targets) != chips || llvm::any_of(targets, isWrong))
+    return emitError(location) << "a permutation needs a target for each of its " << chips
+                               << " chips: -1, or a rank that no other has";
+  return success();
+}
+
 std::optional<Cut> followCut(const Access &access, unsigned dimension, int64_t parts, int64_t extent) {
   MLIRContext *context = access.map.getContext();
   unsigned part = access.shape.size();
@@ -120,6 +131,11 @@ std::optional<MeshAxes> variationOf(Value constant) {
   return !varies[1] ? MeshAxes::First : !varies[0] ? MeshAxes::Second : MeshAxes::Both;
 }
 
+SmallVector<WeightsOp> weightsThatVary(Operation *function, std::optional<MeshAxes> axes) {
+  return llvm::filter_to_vector(function->getRegion(0).getOps<WeightsOp>(),
+                                [&](WeightsOp weights) { return variationOf(weights.getValues()) == axes; });
+}
+
 LogicalResult ShardOp::verify() {
   return parsePin(getSpec(), shapeOf(getInput()).size(), [&] { return emitError(); });
 }
@@ -142,12 +158,7 @@ LogicalResult ExchangeOp::verify() {
     return emitOpError("needs a result of shape [") << shape << "] with the input's elements";
   if (getTargets().has_value() != (getRoute() == Route::Permute))
     return emitOpError("needs targets if it permutes, and only then");
-  if (ArrayRef<int64_t> targets = getTargets().value_or(ArrayRef<int64_t>());
-      getTargets() && (std::ssize(targets) != chips || llvm::any_of(targets, [&](int64_t target) {
-                         return target != -1 && (target < 0 || target >= chips || llvm::count(targets, target) > 1);
-                       })))
-    return emitError("a permutation of ") << chips << " chips needs " << chips << " targets, each -1 or another rank";
-  return success();
+  return getTargets() ? verifyTargets(*getTargets(), chips, getLoc()) : success();
 }
 
 OpFoldResult ExchangeOp::fold(FoldAdaptor) {

@@ -54,11 +54,6 @@ FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, in
   return Attribute(DenseResourceElementsAttr::get(type, "packed", std::move(blob)));
 }
 
-SmallVector<WeightsOp> weightsThatVary(func::FuncOp model, std::optional<MeshAxes> axes) {
-  return llvm::filter_to_vector(model.getOps<WeightsOp>(),
-                                [&](WeightsOp weights) { return variationOf(weights.getValues()) == axes; });
-}
-
 /// Each entry is [a bit for each chip that holds it, address, images].
 FailureOr<Attribute> packChipWeights(func::FuncOp model) {
   Builder builder(model.getContext());

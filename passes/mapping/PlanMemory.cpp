@@ -163,12 +163,12 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
       bindingBytes += shareOf(tensor, Memory::Binding);
     }
     // What all chips share comes first, and then each kind of weights that groups of chips share.
-    auto allWeights = llvm::to_vector(function.getOps<WeightsOp>());
-    llvm::stable_sort(allWeights,
-                      [](WeightsOp a, WeightsOp b) { return variationOf(a.getValues()) < variationOf(b.getValues()); });
-    for (WeightsOp weights : allWeights) {
-      setPlace(weights, Memory::Weights, weightBytes);
-      weightBytes += shareOf(weights, Memory::Weights);
+    for (std::optional<MeshAxes> axes :
+         {std::optional<MeshAxes>(), {MeshAxes::First}, {MeshAxes::Second}, {MeshAxes::Both}}) {
+      for (WeightsOp weights : weightsThatVary(function, axes)) {
+        setPlace(weights, Memory::Weights, weightBytes);
+        weightBytes += shareOf(weights, Memory::Weights);
+      }
     }
     for (BarrierOp barrier : llvm::make_early_inc_range(function.getOps<BarrierOp>()))
       barrier.erase();

@@ -1,5 +1,6 @@
 #include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Manifest.h"
+#include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Pipeline.h"
 #include "tilewright/passes/Registration.h"
 #include "tilewright/tensor/Files.h"
@@ -38,8 +39,6 @@ FailureOr<llvm::StringMap<int64_t>> parseDimensions(ArrayRef<std::string> bindin
 }
 
 LogicalResult checkOptions(const Options &options) {
-  if (options.target != "n150")
-    return fail("unknown target '" + options.target + "'; use n150");
   if (!llvm::is_contained({"f32", "bf16", "bfp8"}, options.precision))
     return fail("unknown precision '" + options.precision + "'; use f32, bf16 or bfp8");
   if (options.output.empty())
@@ -64,12 +63,12 @@ void suggestPrecision(const Options &options, ModuleOp module) {
            "matrix unit; --precision=f32 silences this note\n";
 }
 
-LogicalResult writeProgram(const Options &options, ModuleOp module) {
+LogicalResult writeProgram(const Options &options, const Target &target, ModuleOp module) {
   FailureOr<Image> image = emitImage(module);
   if (failed(image))
     return failure();
   Binary binary = readManifest(module);
-  binary.target = options.target;
+  binary.target = target.name;
   binary.segments = std::move(image->segments);
   binary.monitorAddress = image->monitorAddress;
   binary.stages = std::move(image->stages);
@@ -83,7 +82,8 @@ LogicalResult writeProgram(const Options &options, ModuleOp module) {
 
 LogicalResult compile(const Options &options) {
   FailureOr<llvm::StringMap<int64_t>> dimensions = parseDimensions(options.dimensions);
-  if (failed(dimensions) || failed(checkOptions(options)))
+  absl::StatusOr<Target> target = findTarget(options.target);
+  if (failed(dimensions) || failed(check(target.status())) || failed(checkOptions(options)))
     return failure();
   DialectRegistry registry;
   registerTilewright(registry);
@@ -101,6 +101,9 @@ LogicalResult compile(const Options &options) {
     return failure();
   if (size_t functions = llvm::range_size(module->getOps<func::FuncOp>()); functions != 1)
     return source.error() << "a model is one func.func, but this has " << functions;
+  setTarget(*module, *target);
+  if (failed(addPins(*module, options.pins)))
+    return failure();
 
   PassManager passes(&context);
   passes.enableTiming(timing);
@@ -109,7 +112,7 @@ LogicalResult compile(const Options &options) {
     return failure();
   TimingScope writing = timing.nest("Generate code and write");
   if (!options.emit)
-    return writeProgram(options, *module);
+    return writeProgram(options, *target, *module);
   std::string text;
   llvm::raw_string_ostream stream(text);
   module->print(stream);

@@ -10,13 +10,17 @@ Options parseOptions(int argc, char **argv) {
   static cl::OptionCategory category("Options");
   static cl::opt<std::string> model(cl::Positional, cl::Required, cl::desc("MODEL.onnx|MODEL.mlir"), cl::cat(category));
   static cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("OUT.ttb"), cl::cat(category));
-  static cl::opt<std::string> target("target", cl::desc("The device: n150"), cl::value_desc("name"), cl::init("n150"),
-                                     cl::cat(category));
+  static cl::opt<std::string> target(
+      "target", cl::desc("The device: n150 (default), n300, t3000, galaxy, or a description FILE.json"),
+      cl::value_desc("name"), cl::init("n150"), cl::cat(category));
   static cl::opt<std::string> precision(
       "precision", cl::desc("f32 (default) keeps the model's types; bf16 and bfp8 use the matrix unit"),
       cl::value_desc("name"), cl::init("f32"), cl::cat(category));
   static cl::list<std::string> dimensions("dim", cl::desc("Binds a symbolic dimension of an ONNX model"),
                                           cl::value_desc("NAME=N"), cl::cat(category));
+  static cl::list<std::string> pins(
+      "shard", cl::desc("Pins an input, weight or output to the mesh; SPEC has _, 0, 1 or 01 for each dimension"),
+      cl::value_desc("NAME=SPEC"), cl::cat(category));
   static cl::opt<Stage> emit("emit", cl::desc("Writes the program as MLIR, by default to the standard output"),
                              stageNames(), cl::cat(category));
   static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
@@ -31,6 +35,7 @@ Options parseOptions(int argc, char **argv) {
           .precision = precision,
           .choosesPrecision = precision.getNumOccurrences() > 0,
           .dimensions = {dimensions.begin(), dimensions.end()},
+          .pins = {pins.begin(), pins.end()},
           .emit = emit.getNumOccurrences() > 0 ? std::optional(emit.getValue()) : std::nullopt,
           .timing = timing};
 }

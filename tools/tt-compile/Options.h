@@ -10,6 +10,8 @@ struct Options {
   bool choosesPrecision = false;
   /// Each is NAME=N.
   std::vector<std::string> dimensions;
+  /// Each is NAME=SPEC.
+  std::vector<std::string> pins;
   std::optional<Stage> emit;
   bool timing = false;
 };

@@ -18,8 +18,9 @@ LogicalResult printByName(const std::string &path, Diagnostic &diagnostic) {
     return failure();
   auto name = diagnostic.getLocation()->findInstanceOf<NameLoc>();
   std::string place = name && name.getName() != path ? path + ": " + name.getName().str() : path;
-  (diagnostic.getSeverity() == DiagnosticSeverity::Error ? llvm::WithColor::error(llvm::errs(), place)
-                                                         : llvm::WithColor::warning(llvm::errs(), place))
+  (diagnostic.getSeverity() == DiagnosticSeverity::Error    ? llvm::WithColor::error(llvm::errs(), place)
+   : diagnostic.getSeverity() == DiagnosticSeverity::Remark ? llvm::WithColor::remark(llvm::errs(), place)
+                                                            : llvm::WithColor::warning(llvm::errs(), place))
       << diagnostic << "\n";
   for (const Diagnostic &note : diagnostic.getNotes())
     llvm::WithColor::note(llvm::errs(), place) << note << "\n";

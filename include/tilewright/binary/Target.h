@@ -37,6 +37,16 @@ struct Mesh {
   bool operator==(const Mesh &) const = default;
 };
 
+/// The chip of rank `r` along `axes` holds `extent` indices of a dimension, from `r * extent` on. Those past the
+/// tensor's end are padding, which is zero in an input.
+struct Split {
+  uint32_t dimension = 0;
+  MeshAxes axes = MeshAxes::First;
+  int64_t extent = 0;
+
+  bool operator==(const Split &) const = default;
+};
+
 struct Target {
   std::string name = "n150";
   /// Each row has wormhole::kWorkerColumns workers.

@@ -2,7 +2,7 @@
 
 // The ops and attributes for programs that span several chips (docs/meshes.md).
 
-#include "tilewright/binary/Binary.h"
+#include "tilewright/binary/Target.h"
 #include "tilewright/tt/Constants.h"
 
 #define GET_OP_CLASSES
@@ -37,6 +37,9 @@ mlir::ArrayAttr splitsAttribute(const Sharding &sharding, mlir::MLIRContext *con
 mlir::FailureOr<Sharding> parsePin(llvm::StringRef spec, size_t rank,
                                    llvm::function_ref<mlir::InFlightDiagnostic()> error);
 
+/// Reports what is wrong with the targets of a permutation.
+mlir::LogicalResult verifyTargets(llvm::ArrayRef<int64_t> targets, int64_t chips, mlir::Location location);
+
 /// Where the `parts` parts of an access that is cut every `extent` indices along `dimension` lie in its source.
 struct Cut {
   /// Nothing if they all read the same.
@@ -49,5 +52,6 @@ std::optional<Cut> followCut(const Access &access, unsigned dimension, int64_t p
 
 /// The axes of the mesh along which a constant, an iota or a view of them differs, if any.
 std::optional<MeshAxes> variationOf(mlir::Value constant);
+llvm::SmallVector<WeightsOp> weightsThatVary(mlir::Operation *function, std::optional<MeshAxes> axes);
 
 } // namespace tilewright::tt

@@ -1,0 +1,5 @@
+tilewright_compiler_library(
+  tilewright_mesh
+  SOURCES Choices.cpp Localize.cpp LowerCollectives.cpp Moves.cpp Partition.cpp Pins.cpp Search.cpp Summary.cpp
+  LINKS tilewright_front tilewright_mapping)
+add_dependencies(tilewright_mesh tilewright_mesh_generated)

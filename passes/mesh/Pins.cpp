@@ -1,0 +1,84 @@
+// Brings the command line's target and pins into the IR.
+
+#include "tilewright/passes/Mesh.h"
+#include "tilewright/tt/Mesh.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace tilewright::tt;
+
+namespace tilewright {
+namespace {
+
+bool isNamed(Attribute given, const Twine &otherwise, StringRef name) {
+  auto text = dyn_cast_or_null<StringAttr>(given);
+  return (text ? text.str() : otherwise.str()) == name;
+}
+
+/// Returns the types of the tensors that got the pin.
+SmallVector<Type> pin(func::FuncOp function, StringRef name, StringAttr spec) {
+  SmallVector<Type> pinned;
+  for (auto [number, type] : llvm::enumerate(function.getArgumentTypes())) {
+    if (isNamed(function.getArgAttr(number, kNameAttribute), "input" + Twine(number), name)) {
+      function.setArgAttr(number, kShardAttribute, spec);
+      pinned.push_back(type);
+    }
+  }
+  for (auto [number, type] : llvm::enumerate(function.getResultTypes())) {
+    if (isNamed(function.getResultAttr(number, kNameAttribute), "output" + Twine(number), name)) {
+      function.setResultAttr(number, kShardAttribute, spec);
+      pinned.push_back(type);
+    }
+  }
+  if (!pinned.empty() || function.isExternal())
+    return pinned;
+  for (Value weight : function.getOps<arith::ConstantOp>()) {
+    if (auto place = dyn_cast<NameLoc>(weight.getLoc()); place && place.getName() == name) {
+      OpBuilder builder(function.getContext());
+      builder.setInsertionPointAfterValue(weight);
+      auto shard = ShardOp::create(builder, place, weight.getType(), weight, spec);
+      weight.replaceAllUsesExcept(shard, shard);
+      return {weight.getType()};
+    }
+  }
+  return {};
+}
+
+} // namespace
+
+void setTarget(ModuleOp module, const Target &target) {
+  setMesh(module, target.mesh);
+  if (target.workerRows == Target().workerRows)
+    module->removeAttr(kGridRowsAttribute);
+  else
+    module->setAttr(kGridRowsAttribute, Builder(module).getI64IntegerAttr(target.workerRows));
+}
+
+LogicalResult addPins(ModuleOp module, ArrayRef<std::string> pins) {
+  llvm::StringSet<> names;
+  for (StringRef text : pins) {
+    auto error = [&] { return emitError(module.getLoc()) << "--shard=" << text << ": "; };
+    auto [name, spec] = text.rsplit('=');
+    if (name.empty() || !text.contains('='))
+      return error() << "write NAME=SPEC, as in x=0,_";
+    if (!names.insert(name).second)
+      return error() << "'" << name << "' has a pin already";
+    SmallVector<Type> pinned;
+    for (func::FuncOp function : module.getOps<func::FuncOp>())
+      pinned.append(pin(function, name, StringAttr::get(module.getContext(), spec)));
+    if (pinned.empty())
+      return error() << "the model has no input, output or weight '" << name << "'";
+    for (Type type : pinned) {
+      auto tensor = dyn_cast<RankedTensorType>(type);
+      if (!tensor)
+        return error() << "'" << name << "' is no tensor";
+      if (failed(parsePin(spec, tensor.getRank(), error)))
+        return failure();
+    }
+  }
+  return success();
+}
+
+} // namespace tilewright

@@ -1,0 +1,200 @@
+// A beam search through the steps in order. Partial plans that leave the live tensors in the same shardings have the
+// same future, so only the fastest of them goes on.
+
+#include "passes/mesh/Choices.h"
+#include "tilewright/tensor/Channels.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// How the results of a step lie: twice the number of a Sharding, plus one once all chips have gathered them whole.
+using Lie = uint32_t;
+
+struct Partial {
+  /// For each live step.
+  SmallVector<Lie, 8> lies;
+  double cycles = 0;
+  /// The partial plan that this extends, and by which choice.
+  uint32_t parent = 0, choice = 0;
+};
+
+int64_t bytesOf(const Read &read, const Machine &machine) {
+  if (read.source.getDefiningOp<IotaOp>())
+    return 0;
+  return machine.bytesOf(pieceShapeOf(shapeOf(read.source), read.wanted), elementTypeOf(read.source));
+}
+
+int64_t resultBytesOf(Operation *op, const Choice &choice, const Machine &machine) {
+  return llvm::sum_of(llvm::map_range(op->getResults(), [&](Value result) {
+    return isa<ShardOp>(op) ? 0 : bytesOf({result, choice.results}, machine);
+  }));
+}
+
+class BeamSearch {
+public:
+  BeamSearch(ArrayRef<Step> steps, const Machine &machine) : steps_(steps), machine_(machine) {
+    for (auto [number, step] : llvm::enumerate(steps))
+      for (const Read &read : step.choices.front().reads)
+        if (!isGiven(read.source))
+          lastReader_[read.source.getDefiningOp()] = number;
+    numberOf({});
+  }
+
+  /// Each byte that a chip holds counts as `cyclesPerByte`.
+  Plan run(double cyclesPerByte) {
+    live_.clear();
+    std::vector<Partial> beam(1);
+    std::vector<std::vector<std::pair<uint32_t, uint32_t>>> history;
+    for (size_t number = 0; number < steps_.size(); ++number) {
+      beam = narrow(extend(beam, number, cyclesPerByte), steps_[number].choices.size());
+      auto &links = history.emplace_back();
+      for (const Partial &partial : beam)
+        links.emplace_back(partial.parent, partial.choice);
+    }
+    Plan plan(steps_.size());
+    for (size_t number = steps_.size(), best = 0; number-- > 0; best = history[number][best].first)
+      plan[number] = &steps_[number].choices[history[number][best].second];
+    return plan;
+  }
+
+private:
+  uint32_t numberOf(const Sharding &sharding) {
+    auto number = static_cast<size_t>(llvm::find(shardings_, sharding) - shardings_.begin());
+    if (number == shardings_.size())
+      shardings_.push_back(sharding);
+    return number;
+  }
+
+  /// The cycles that it takes to read a tensor in sharding number `wanted`. It may leave the tensor gathered.
+  int64_t read(Value tensor, Lie &lie, uint32_t wanted) {
+    if (lie / 2 == wanted)
+      return 0;
+    uint32_t from = lie % 2 != 0 ? 0 : lie / 2;
+    auto [entry, isNew] = moves_.try_emplace({tensor.getType(), from, wanted});
+    if (isNew) {
+      Move move(machine_, typeOf(tensor), shardings_[from], shardings_[wanted]);
+      entry->second = {move.cycles(), from != 0 && move.passesWhole()};
+    }
+    lie |= static_cast<Lie>(entry->second.second && tensor.getDefiningOp()->getNumResults() == 1);
+    return entry->second.first;
+  }
+
+  std::vector<Partial> extend(ArrayRef<Partial> beam, size_t number, double cyclesPerByte) {
+    const Step &step = steps_[number];
+    auto slots = llvm::map_to_vector(step.choices.front().reads, [&](const Read &each) {
+      return static_cast<size_t>(llvm::find(live_, each.source.getDefiningOp()) - live_.begin());
+    });
+    size_t earlier = live_.size();
+    live_.push_back(step.op);
+    auto survivors = llvm::filter_to_vector(llvm::seq(live_.size()),
+                                            [&](size_t slot) { return lastReader_.lookup(live_[slot]) > number; });
+
+    std::vector<Partial> extended;
+    DenseMap<uint64_t, size_t> known;
+    for (auto [chosen, choice] : llvm::enumerate(step.choices)) {
+      int64_t bytes = resultBytesOf(step.op, choice, machine_);
+      for (const Read &each : choice.reads)
+        bytes += bytesOf(each, machine_);
+      double own = static_cast<double>(choice.cycles) + cyclesPerByte * static_cast<double>(bytes);
+      auto wanted = llvm::map_to_vector(choice.reads, [&](const Read &each) { return numberOf(each.wanted); });
+      Lie results = 2 * numberOf(choice.results);
+      for (auto [parent, before] : llvm::enumerate(beam)) {
+        Partial next{before.lies, before.cycles + own, static_cast<uint32_t>(parent), static_cast<uint32_t>(chosen)};
+        for (auto [each, slot, sharding] : llvm::zip_equal(choice.reads, slots, wanted))
+          if (slot < earlier)
+            next.cycles += static_cast<double>(read(each.source, next.lies[slot], sharding));
+        next.lies.push_back(results);
+        // A collision would cost some speed at worst. DenseMap keeps the two largest keys for itself.
+        uint64_t hash = 0;
+        for (auto [kept, slot] : llvm::enumerate(survivors))
+          hash = (hash + (next.lies[kept] = next.lies[slot]) + 1) * 0x9E3779B97F4A7C15;
+        next.lies.truncate(survivors.size());
+        auto [entry, isNew] = known.try_emplace(hash >> 1, extended.size());
+        if (isNew)
+          extended.push_back(std::move(next));
+        else if (next.cycles < extended[entry->second].cycles)
+          extended[entry->second] = std::move(next);
+      }
+    }
+    live_ = llvm::map_to_vector(survivors, [&](size_t slot) { return live_[slot]; });
+    return extended;
+  }
+
+  /// Keeps the fastest so far, first of all. A split tensor may have its exchange still to come, so it also keeps those
+  /// that would be fastest after that; and in both orders, the best for each choice.
+  std::vector<Partial> narrow(std::vector<Partial> all, size_t choices) {
+    constexpr size_t kWidth = 32;
+    std::vector<bool> isKept(all.size());
+    std::vector<Partial> beam;
+    for (bool gathers : {false, true}) {
+      std::vector<std::pair<double, size_t>> order;
+      for (auto [position, partial] : llvm::enumerate(all)) {
+        double cycles = partial.cycles;
+        for (size_t slot = 0; gathers && slot < live_.size(); ++slot) {
+          Lie lie = partial.lies[slot];
+          cycles += static_cast<double>(read(live_[slot]->getResult(0), lie, 0));
+        }
+        order.emplace_back(cycles, position);
+      }
+      llvm::sort(order);
+      std::vector<bool> isTaken(choices);
+      for (auto [place, position] : llvm::enumerate(llvm::make_second_range(order))) {
+        if (place >= kWidth && isTaken[all[position].choice])
+          continue;
+        isTaken[all[position].choice] = true;
+        if (!isKept[position])
+          beam.push_back(all[position]);
+        isKept[position] = true;
+      }
+    }
+    return beam;
+  }
+
+  ArrayRef<Step> steps_;
+  const Machine &machine_;
+  DenseMap<Operation *, size_t> lastReader_;
+  SmallVector<Operation *> live_;
+  std::vector<Sharding> shardings_;
+  /// The cycles of a move, and whether it gathers the tensor whole.
+  DenseMap<std::tuple<Type, uint32_t, uint32_t>, std::pair<int64_t, bool>> moves_;
+};
+
+} // namespace
+
+int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan, const Machine &machine) {
+  DenseMap<Value, int64_t> resident;
+  int64_t largestStep = 0;
+  for (auto [step, choice] : llvm::zip_equal(steps, plan)) {
+    int64_t passing = 0;
+    for (const Read &read : choice->reads) {
+      if (isGiven(read.source))
+        resident[read.source] = std::max(resident[read.source], bytesOf(read, machine));
+      else if (auto pin = read.source.getDefiningOp<ShardOp>();
+               !pin || bytesOf(read, machine) > resident.lookup(pin.getInput()))
+        passing += bytesOf(read, machine);
+    }
+    if (llvm::any_of(step.op->getUsers(), llvm::IsaPred<func::ReturnOp>))
+      resident[step.op->getResult(0)] = resultBytesOf(step.op, *choice, machine);
+    else
+      passing += resultBytesOf(step.op, *choice, machine);
+    largestStep = std::max(largestStep, passing);
+  }
+  return llvm::sum_of(llvm::make_second_range(resident), largestStep);
+}
+
+Plan search(ArrayRef<Step> steps, const Machine &machine) {
+  // The estimate leaves out the padding of some layouts, and tensors that wait for a later step.
+  constexpr int64_t kUsableBytes = int64_t{kChannelBytes} * kDramChannels / 10 * 9;
+  BeamSearch beam(steps, machine);
+  Plan plan;
+  for (double cyclesPerByte : {0.0, 1.0 / 256, 1.0 / 16, 1.0, 256.0}) {
+    plan = beam.run(cyclesPerByte);
+    if (dramBytesOf(steps, plan, machine) <= kUsableBytes)
+      break;
+  }
+  return plan;
+}
+
+} // namespace tilewright::tt
