@@ -11,7 +11,7 @@ namespace {
 struct Factor {
   explicit Factor(OpOperand &operand)
       : alignment(operand), tileCycles(cyclesOf(alignment.read.kind) / (alignment.read.kind < ReadKind::Runs ? 2 : 1)),
-        inDram(!alignment.read.access.source.getDefiningOp<GenericOp>()) {}
+        inDram(!isComputed(alignment.read.access.source)) {}
 
   Alignment alignment;
   /// For a reader to start the reads of one tile.

@@ -57,7 +57,7 @@ void setPlace(Value tensor, Memory memory, int64_t address) {
       tensor.getContext(), before.getFormat(), memory, address, memory == Memory::L1 ? before.getDeal() : nullptr)));
 }
 
-bool isStage(Operation &op) { return isa<GenericOp>(op); }
+bool isStage(Operation &op) { return isa<GenericOp, ExchangeOp>(op); }
 
 /// Goes through the stages in order, with barriers where they are needed, and gives their results space.
 class Planner {
@@ -84,6 +84,9 @@ private:
 
   bool mustWait(OpOperand &operand) const {
     return llvm::any_of(sourcesOf(operand.get()), [&](Value source) {
+      // Exchanges run one at a time, so they need no barrier among themselves.
+      if (isa<ExchangeOp>(operand.getOwner()) && source.getDefiningOp<ExchangeOp>())
+        return false;
       return unsettled_.contains(source) && !(isLocal(cast<OpResult>(source)) && isLocal(operand));
     });
   }

@@ -9,12 +9,12 @@ namespace tilewright::tt {
 namespace {
 
 int64_t transferCycles(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes) {
-  constexpr int64_t kStartCycles = 2000, kHopCycles = 900, kLinkBytesPerCycle = 12;
+  constexpr int64_t kStartCycles = 2000, kHopCycles = 900, kEthernetBytesPerCycle = 12;
   int64_t chips = mesh.size(axes);
   bool isRing = axes == MeshAxes::Both || mesh.rings[static_cast<unsigned>(axes)];
   int64_t hops = isRing ? chips / 2 : chips - 1;
   int64_t blocksOnBusiestLink = route == Route::Scatter ? divideCeilSigned(chips * chips, isRing ? 8 : 4) : hops;
-  return kStartCycles + hops * kHopCycles + blocksOnBusiestLink * (bytes / (kLinkBytesPerCycle * mesh.links));
+  return kStartCycles + hops * kHopCycles + blocksOnBusiestLink * (bytes / (kEthernetBytesPerCycle * mesh.links));
 }
 
 int64_t gatherByAxisCycles(const Mesh &mesh, int64_t bytes) {
