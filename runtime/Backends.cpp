@@ -10,15 +10,12 @@ namespace tilewright::runtime {
 absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options) {
   constexpr std::string_view kTtsim = "ttsim:";
   constexpr std::string_view kSim = "sim:";
-  if (name == "sim" || name == "sim:garbage") {
-    SimulatorOptions machine = simulatorOptionsFor(options.target);
-    machine.garbage = name != "sim";
-    return createSimulator(machine);
-  }
+  if (name == "sim")
+    return createSimulator(simulatorOptionsFor(options.target));
   if (name.starts_with(kSim)) {
-    absl::StatusOr<Target> target = findTarget(name.substr(kSim.size()));
-    TILEWRIGHT_TRY(at(fmt::format("device '{}'", name), target.status()));
-    return createSimulator(simulatorOptionsFor(*target));
+    absl::StatusOr<SimulatorOptions> machine = parseSimulatorOptions(name.substr(kSim.size()), options.target);
+    TILEWRIGHT_TRY(at(fmt::format("device '{}'", name), machine.status()));
+    return createSimulator(*machine);
   }
   if (name.starts_with(kTtsim) && name != kTtsim)
     return openTtsim(std::string(name.substr(kTtsim.size())), options.timeout);

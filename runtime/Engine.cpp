@@ -161,8 +161,13 @@ absl::Status Engine::wait(unsigned queue, uint64_t requests) {
     } else if (Clock::now() - lastProgress > options_.timeout) {
       return failure_ = timedOut(queue);
     }
+    bool wasAtRest = machine_->backend().isAtRest();
     failure_ = machine_->backend().letRun();
     reachable_ = failure_.ok();
+    // Only an event can still come, from another thread.
+    if (reachable_ && wasAtRest && queues_[queue].oldest()->command.opcode == Opcode::Launch)
+      return failure_ = absl::AbortedError(fmt::format(
+                 "a launch on queue {} can never finish: every worker has stopped, and not all have reported", queue));
   }
 }
 

@@ -116,7 +116,10 @@ void Core::invalidateInstructionCache() {
 }
 
 void Core::resume() {
-  state_ = State::Running;
+  // One that only waits for the queue to reach its time must then be on time.
+  if (std::exchange(state_, State::Running) != State::Running)
+    if (Time delay = events_.jitter(timing::kL1Load))
+      time_ = std::max(time_, events_.now()) + delay;
   events_.schedule(*this, time_);
 }
 

@@ -191,7 +191,8 @@ void Network::sendData(Transfer &transfer, Coordinate from) {
   transfer.dataFlits = std::exchange(transfer.answerFlits, 0);
   transfer.channel = Fabric::kAnswerChannel;
   transfer.isStatic = false;
-  transfer.source = {service.start + service.latency, service.end + service.latency};
+  Time latency = service.latency + events_.jitter(service.latency / 4 + 1);
+  transfer.source = {service.start + latency, service.end + latency};
   ++transfer.users;
   fabric_.send(transfer);
 }

@@ -3,6 +3,10 @@
 #include "simulator/Fault.h"
 #include "simulator/System.h"
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
 #include <optional>
 
 namespace tilewright {
@@ -65,6 +69,7 @@ public:
   }
 
   bool hasTiming() const override { return true; }
+  bool isAtRest() const override { return simulation_->system && simulation_->system->isAtRest(); }
 
   std::optional<Traffic> traffic() const override {
     if (!simulation_->system)
@@ -95,6 +100,34 @@ SimulatorOptions simulatorOptionsFor(const Target &target) {
   SimulatorOptions options{.mesh = target.mesh};
   if (target.workerRows < wormhole::kWorkerRowsN150)
     options.harvestingMask |= 1;
+  return options;
+}
+
+absl::StatusOr<SimulatorOptions> parseSimulatorOptions(std::string_view list, const Target &target) {
+  constexpr uint32_t kLongestLinkDelay = 2000;
+  std::optional<Target> named;
+  std::optional<uint32_t> seed;
+  bool garbage = false;
+  for (absl::string_view item : absl::StrSplit(absl::string_view(list.data(), list.size()), ',')) {
+    if (item == "garbage") {
+      garbage = true;
+    } else if (item == "jitter" || absl::ConsumePrefix(&item, "jitter=")) {
+      if (!absl::SimpleAtoi(item, &seed.emplace()))
+        return absl::InvalidArgumentError("jitter takes a seed from 0 to 4294967295, as in jitter=7");
+    } else {
+      absl::StatusOr<Target> found = findTarget({item.data(), item.size()});
+      if (!found.ok())
+        return absl::Status(found.status().code(),
+                            std::string(found.status().message()) + "; the other options are garbage and jitter=SEED");
+      if (std::exchange(named, *found))
+        return absl::InvalidArgumentError("more than one target is named");
+    }
+  }
+  SimulatorOptions options = simulatorOptionsFor(named.value_or(target));
+  options.garbage = garbage;
+  options.jitter = seed.has_value();
+  options.seed = seed.value_or(0);
+  options.longestLinkDelay = seed ? kLongestLinkDelay : 0;
   return options;
 }
 

@@ -26,6 +26,8 @@ System::System(const SimulatorOptions &options) : delays_(options.longestLinkDel
   const Mesh &mesh = options.mesh;
   if (absl::Status status = verify(mesh); !status.ok())
     fail("{}", std::string(status.message()));
+  if (options.jitter)
+    events_.randomise(options.seed);
   for (uint32_t chip = 0; chip < mesh.chips(); ++chip)
     nodes_.emplace_back(events_, news_, harvestingOf(chip, options.harvestingMask), options.garbage,
                         Coordinate{mesh.coordinate(chip, 1), mesh.coordinate(chip, 0)});

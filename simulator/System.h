@@ -42,6 +42,7 @@ public:
   const std::vector<Node *> &cards() const { return cards_; }
   /// Fires events until a chip writes to the host, or for a few milliseconds.
   void run();
+  bool isAtRest() const { return events_.empty(); }
   Traffic traffic() const;
   std::vector<UnitSample> takeSamples();
 

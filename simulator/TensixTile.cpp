@@ -69,6 +69,8 @@ uint32_t TensixTile::resetPc(const Core &core) {
 std::string TensixTile::describeWord(uint32_t address) {
   if (std::optional<uint32_t> index = wordIn(address, mmio::kSemaphores, wormhole::kSemaphoreCount))
     return fmt::format("semaphore {} (holds {})", *index, coprocessor_->readSemaphore(*index));
+  if (Mover::hasRegister(address))
+    return "the mover";
   return address >= mmio::kMailboxes ? "a mailbox" : Tile::describeWord(address);
 }
 
@@ -92,6 +94,8 @@ void TensixTile::takeSample(Time time) {
 std::optional<Tile::Loaded> TensixTile::load(Core &core, uint32_t address) {
   if (address == mmio::kWallClockLow && samples_ && core.index() == kCoreB)
     takeSample(core.time());
+  if (Mover::hasRegister(address))
+    return Loaded{mover_.load(core, address), timing::kRegisterLoad, true};
   if (address < mmio::kMopConfig)
     return Tile::load(core, address);
   if (core.index() == kCoreNc)
@@ -117,6 +121,8 @@ std::optional<Tile::Loaded> TensixTile::load(Core &core, uint32_t address) {
 bool TensixTile::store(Core &core, uint32_t address, uint32_t value) {
   if (address == mmio::kPushInstruction && hasThread(core))
     return push(core, core.index() - kCoreT0, value);
+  if (Mover::hasRegister(address))
+    return mover_.store(core, address, value);
   if (address < mmio::kMopConfig)
     return Tile::store(core, address, value);
   if (core.index() == kCoreNc)
@@ -262,6 +268,8 @@ void TensixTile::reschedule() {
 }
 
 void TensixTile::fire() {
+  if (Time delay = events().jitter(timing::kL1Load))
+    return events().schedule(*this, events().now() + delay);
   coprocessor_->advance(events().now());
   reschedule();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "simulator/Mover.h"
 #include "simulator/Tile.h"
 #include "simulator/coprocessor/Coprocessor.h"
 #include "tilewright/runtime/UnitSample.h"
@@ -51,6 +52,7 @@ private:
   void brokenRule(uint32_t thread, uint32_t pc, std::string rule) override;
 
   std::unique_ptr<Coprocessor> coprocessor_;
+  Mover mover_{*this};
   std::optional<std::vector<UnitSample>> samples_;
   /// The core that last pushed to each thread, which may be B.
   std::array<Core *, wormhole::kTensixThreads> pushers_{};

@@ -27,6 +27,15 @@ inline constexpr uint32_t kStoreQueueEntries = 4;
 /// Nothing bounds how long a store takes to have effect. After a full queue's worth of time it is assumed to have.
 inline constexpr Time kStoreSettles = kStoreQueueEntries * kL1StoreInterval + kL1Load;
 
+// TensixTile/Mover.md: the cycles of a burst, with the mover's ports to itself and not.
+struct MoverRate {
+  Time alone, contended;
+};
+inline constexpr uint32_t kMoverBurstBytes = 128;
+inline constexpr MoverRate kMoverCopy{11, 32}, kMoverClear{8, 24};
+/// A face of 32-bit values.
+inline constexpr Time kLongestPack = 64;
+
 // NoC/README.md.
 inline constexpr Time kHop = 9;
 inline constexpr Time kEnterOrLeaveNoc = 5;

@@ -162,11 +162,15 @@ void Packers::emit(config::Packer settings) {
   bool accumulates = backend_[settings.accumulate()];
   Time cycles = std::max<Time>(
       {packer.data.bytes.size() / kChunkBytes * (accumulates ? kAccumulateCycles : 1), count / kRowWidth, 1});
+  Time landsAt = backend_.time + cycles + kDrainCycles;
+  // Fitted to tt-llk's measurements: each PACR takes a cycle to start, and one that ends a tile lets the packer drain.
+  if (count)
+    cycles += 1 + (flush ? kDrainCycles : 0);
   packer.freeAt = backend_.time + cycles;
-  backend_.occupy(Unit(kPacker0 + settings.index), cycles, cycles + kDrainCycles);
+  backend_.occupy(Unit(kPacker0 + settings.index), cycles, std::max(cycles, landsAt - backend_.time));
   backend_.statistics.packCycles += cycles;
-  send(packer.exponents, flush, packer.freeAt + kDrainCycles, std::nullopt);
-  send(packer.data, flush, packer.freeAt + kDrainCycles, accumulates ? std::optional(format) : std::nullopt);
+  send(packer.exponents, flush, landsAt, std::nullopt);
+  send(packer.data, flush, landsAt, accumulates ? std::optional(format) : std::nullopt);
 }
 
 void Packers::send(Stream &stream, bool flush, Time time, std::optional<DataFormat> accumulateAs) {

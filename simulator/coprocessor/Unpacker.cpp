@@ -14,7 +14,8 @@ using wormhole::kRowWidth;
 constexpr Time kAddressCycles = 2;
 /// From the last read of L1 to the last write. The specification gives no figure; this is the latency of a core's load.
 constexpr Time kDrainCycles = 8;
-constexpr uint32_t kSharedBytesPerCycle = 80;
+/// Each unpacker has a port of this width to itself. Two that both want more get half of what they want.
+constexpr uint32_t kOwnBytesPerCycle = 16;
 /// Unpacker 0 counts its output from four rows before the first.
 constexpr uint32_t kHiddenRows = 4;
 
@@ -319,8 +320,8 @@ Time Unpackers::schedule(uint32_t index, uint32_t bytes, uint32_t bytesPerCycle)
   Time start = lastStart_[index] = std::max(backend_.time + kAddressCycles, freeAt_[index]);
   Time cycles = (bytes + bytesPerCycle - 1) / bytesPerCycle;
   freeAt_[index] = start + cycles;
-  if (bytes) {
-    portsFreeAt_ = std::max(portsFreeAt_, start) + bytes / kSharedBytesPerCycle;
+  if (bytes && bytesPerCycle > kOwnBytesPerCycle) {
+    portsFreeAt_ = std::max(portsFreeAt_, start) + cycles;
     freeAt_[index] = std::max(freeAt_[index], portsFreeAt_);
   }
   Time done = freeAt_[index] + kDrainCycles;

@@ -1,5 +1,4 @@
-add_executable(calibration Main.cpp TileRows.cpp TransferRows.cpp Transfers.cpp)
+add_executable(calibration Main.cpp TileRows.cpp TransferRows.cpp Transfers.cpp ../coprocessor/Program.cpp)
 target_link_libraries(calibration PRIVATE tilewright_options simulator_bench absl::strings fmt::fmt)
-set_target_properties(calibration PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(calibration PRIVATE -O0)
 add_test(NAME calibration COMMAND calibration)

@@ -15,7 +15,6 @@ constexpr uint32_t kHarvestingMask = 1 << 7;
 constexpr uint32_t kArguments = 0x20000, kZone = 0x22000, kLocal = 0x30000, kRemote = 0x60000;
 /// Core NC's arguments and results lie this far behind B's.
 constexpr uint32_t kSecondCore = 0x1000;
-constexpr uint32_t kLargestPacket = 8192;
 
 enum Register : uint8_t {
   Slot = 1,
@@ -68,7 +67,7 @@ public:
     markZone();
     code_.set(Control, controlOf(job_) | (job_.kind == Kind::LinkedMulticast ? noc::kLinked : 0))
         .set(Local, kLocal + 0x10 * offsetOf(job_))
-        .set(Length, isAtomic() ? noc::atomicAdd() : std::min(job_.bytes, kLargestPacket));
+        .set(Length, length());
     job_.interleaved ? interleave() : visitTargets();
     awaitAnswers();
     markZone();
@@ -80,11 +79,13 @@ private:
 
   bool isAtomic() const { return job_.kind == Kind::AwaitedAtomic; }
 
+  uint32_t length() const { return isAtomic() ? noc::atomicAdd() : std::min(job_.bytes, noc::kMaxBytes); }
+
   void prepare() {
     NocAddress here = in(job_.tile, kLocal), there = job_.targets[0];
     code_
         .prepare(
-            {controlOf(job_), remoteIsTarget_ ? there : here, remoteIsTarget_ ? here : there, job_.bytes, 1, job_.noc})
+            {controlOf(job_), remoteIsTarget_ ? there : here, remoteIsTarget_ ? here : there, length(), 1, job_.noc})
         .set(Slot, noc::base(job_.noc))
         .set(Private, mmio::kPrivateRam)
         .set(One, 1)
@@ -140,7 +141,7 @@ private:
 
   void visitTargets() {
     uint32_t arguments = kArguments + offsetOf(job_);
-    uint32_t packets = job_.count * ((job_.bytes + kLargestPacket - 1) / kLargestPacket);
+    uint32_t packets = job_.count * ((job_.bytes + noc::kMaxBytes - 1) / noc::kMaxBytes);
     uint32_t head = code_.set(Next, arguments).set(End, arguments + 8 * job_.targets.size()).pc();
     code_.add(lw(High, Next, 0)).add(lw(Low, Next, 4));
     // The last packet ends a linked transaction.

@@ -66,12 +66,12 @@ TEST_F(Timing, SwapTakesTwoCyclesWithOrWithoutNop) {
   EXPECT_EQ(periodOf({swap, Program::word(SFPNOP)}), 2);
 }
 
-TEST_F(Timing, UnpackersShareEightyBytesPerCycle) {
+TEST_F(Timing, UnpackersShareSixtyFourBytesPerCycle) {
   EXPECT_EQ(periodOf({unpack(0)}), 2048 / 64);
-  EXPECT_NEAR(periodOf({unpack(0), unpack(1)}), 4096 / 80.0, 1.5);
+  EXPECT_EQ(periodOf({unpack(0), unpack(1)}), 4096 / 64);
 }
 
-TEST_F(Timing, PackersWriteSixteenBytesPerCycleEach) { EXPECT_EQ(periodOf({pack}), 1024 / 16); }
+TEST_F(Timing, PackersWriteSixteenBytesPerCycleEachAndThenDrain) { EXPECT_EQ(periodOf({pack}), 1 + 1024 / 16 + 8); }
 
 TEST_F(Timing, UnitsOverlapWithinAThread) { EXPECT_EQ(periodOf({pack, unpack(0)}), periodOf({pack})); }
 

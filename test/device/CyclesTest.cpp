@@ -74,9 +74,9 @@ TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sect
 TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 860); }
 
 TEST_P(Cycles, OfATileProduct) {
-  EXPECT_LE(eachProduct("bf16", 2), 39);
+  EXPECT_LE(eachProduct("bf16", 2), 44);
   EXPECT_LE(eachProduct("bf16", 4), 68);
-  EXPECT_LE(eachProduct("bfp8", 1), 32);
+  EXPECT_LE(eachProduct("bfp8", 1), 34);
   EXPECT_LE(eachProduct("bfp8", 2), 36);
 }
 

@@ -57,6 +57,8 @@ extern "C" void add() {
     fetch(inDram(arguments.inputBase, tile), kSum);
     while (static_cast<int32_t>(wordAt(kSum)) == kEndless)
       fetch(inDram(arguments.inputBase, tile), kSum);
+    if (static_cast<int32_t>(wordAt(kSum)) == kSilent)
+      return;
     if (static_cast<int32_t>(wordAt(kSum)) == kFaulty) {
       auto &report = *reinterpret_cast<volatile FaultReport *>(kReport);
       report.message = 1;

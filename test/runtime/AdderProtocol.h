@@ -18,5 +18,7 @@ inline constexpr uint32_t kLaunchAddress = 0x2000;
 /// As the first element of a tile, these make the worker report a fault, and keep busy for ever.
 inline constexpr int32_t kFaulty = -1000001;
 inline constexpr int32_t kEndless = -1000002;
+/// This one makes it stop without a word.
+inline constexpr int32_t kSilent = -1000003;
 
 } // namespace tilewright::adder

@@ -139,6 +139,30 @@ TEST_P(DeviceTest, AnEndlessProgramTimesOut) {
   EXPECT_TRUE(failsWith(device.queue(1).record().wait(), "did not finish a launch"));
 }
 
+TEST(SimulatedDevice, ALaunchWhoseWorkersStopSilentlyFailsAtOnce) {
+  Device device = valueOf(Device::open("sim"));
+  Program program = valueOf(device.load(makeBinary(ramp(1, 1, 0), 1, 1)));
+  Tensor silent = ramp(1, 1, kSilent);
+  EXPECT_TRUE(failsWith(device.call(program, {&silent, 1}).status(), "every worker has stopped"));
+}
+
+TEST(SimulatedDevice, JitterChangesCyclesButNotBits) {
+  auto run = [](const char *name) {
+    Device device = valueOf(Device::open(name));
+    Program program = valueOf(device.load(makeBinary(ramp(96, 96, 5), 2, 2)));
+    Tensor input = ramp(96, 96, 1);
+    return valueOf(device.call(program, {&input, 1}));
+  };
+  auto plain = run("sim"), first = run("sim:jitter=1"), again = run("sim:jitter=1");
+  auto second = run("sim:n150,garbage,jitter=2");
+  EXPECT_TRUE(first.outputs == plain.outputs && second.outputs == plain.outputs);
+  EXPECT_EQ(first.report.cycles, again.report.cycles);
+  EXPECT_GT(first.report.cycles, plain.report.cycles);
+  EXPECT_NE(first.report.cycles, second.report.cycles);
+  EXPECT_TRUE(failsWith(Device::open("sim:jitter=x").status(), "jitter takes a seed"));
+  EXPECT_TRUE(failsWith(Device::open("sim:n150,n300").status(), "more than one target"));
+}
+
 TEST_P(DeviceTest, MemoryReturnsWhenItsLastUserGoes) {
   Device device = open();
   Binding half = matrixBinding("half", ElementType::F32, 1 << 15, 3 << 14);

@@ -148,6 +148,22 @@ inline constexpr uint32_t kConfig = 0xFFEF0000;
 inline constexpr uint32_t kConfigBytes = 0x10000;
 } // namespace mmio
 
+/// TensixTile/TDMA-RISC.md. Addresses and sizes count in units.
+namespace mover {
+inline constexpr uint32_t kUnitBytes = 16;
+inline constexpr uint32_t kQueueEntries = 4, kParameterSets = 2;
+inline constexpr uint32_t kSource = 0xFFB11000, kDestination = 0xFFB11004, kSize = 0xFFB11008, kMode = 0xFFB1100C;
+inline constexpr uint32_t kCommand = 0xFFB11010, kStatus = 0xFFB11014, kBase = 0xFFB1102C;
+// Modes.
+inline constexpr uint32_t kClear = 0, kCopyOutOfL1 = 1, kCopy = 3;
+// Commands. A compact one has its operands in its own bits.
+inline constexpr uint32_t kMove = 0x40, kWait = 0x46, kNothing = 0x89, kCompact = 1U << 31;
+// The status.
+inline constexpr uint32_t kBusy = 1, kQueueFull = 4, kQueueEmpty = 8, kParametersFull = 16, kParametersEmpty = 32;
+inline constexpr uint32_t kRoomShift = 8;
+inline constexpr uint32_t kIdle = kQueueEmpty | kParametersEmpty | kQueueEntries << kRoomShift;
+} // namespace mover
+
 // The coprocessor's storage (TensixTile/TensixCoprocessor/).
 
 inline constexpr uint32_t kRowWidth = 16;

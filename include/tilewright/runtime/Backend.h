@@ -43,6 +43,9 @@ public:
   /// Lets the device work while the host waits. A simulator advances only in here, and reports its faults from here.
   virtual absl::Status letRun() = 0;
 
+  /// Whether it is known that nothing will happen until the host acts.
+  virtual bool isAtRest() const { return false; }
+
   /// Whether the device's wall-clock registers count cycles.
   virtual bool hasTiming() const = 0;
 

@@ -123,7 +123,8 @@ struct DeviceCounters {
 
 class Device {
 public:
-  /// `name` is "sim", "sim:garbage" (unwritten memory holds NaNs), "sim:TARGET", "ttsim:PATH" or "pcie:N".
+  /// `name` is "sim", "sim:OPTIONS", "ttsim:PATH" or "pcie:N". The simulator's options, between commas, are a target,
+  /// "garbage" (unwritten memory holds NaNs) and "jitter=SEED" (random delays).
   static absl::StatusOr<Device> open(std::string_view name, const DeviceOptions &options = {});
   static absl::StatusOr<Device> open(std::unique_ptr<Backend> backend, const DeviceOptions &options = {});
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 namespace tilewright {
 
@@ -18,11 +19,16 @@ struct SimulatorOptions {
   Mesh mesh;
   /// Each transfer over a link takes up to this many cycles more, at random.
   uint32_t longestLinkDelay = 0;
+  /// Packets, cores and coprocessors are held up at random. A correct program gives the same bits regardless.
+  bool jitter = false;
   uint32_t seed = 0;
 };
 
 /// A machine that has what `target` needs, and no more.
 SimulatorOptions simulatorOptionsFor(const Target &target);
+
+/// Reads a list such as "t3000,garbage,jitter=7". Without a target in it, the machine is that for `target`.
+absl::StatusOr<SimulatorOptions> parseSimulatorOptions(std::string_view list, const Target &target);
 
 /// Wormhole B0 chips, simulated on timed events. `letRun` fails on the first broken rule of the hardware, naming tile,
 /// core and pc, and on a deadlock.
