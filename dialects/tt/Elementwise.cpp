@@ -23,10 +23,22 @@ Scalar sign(Scalar x) {
   return (x > 0).select(x.like(1), rest);
 }
 
+/// `x * sigmoid(gate)`. The root of the exponential is still normal where the sigmoid is not but the product is.
+Scalar gated(Scalar x, Scalar gate) {
+  Scalar root = exp(gate.abs() * -0.5), factor = (gate < 0).select(root, 1);
+  return x * factor * (factor * (root * root + 1).reciprocal());
+}
+
+/// tanh(log(1 + e)) is n / (n + 2), for n = e (e + 2). Again the root of e underflows later than the result.
+Scalar mish(Scalar x) {
+  Scalar root = exp(x * 0.5), power = root * root, sum = power + 2;
+  return (x > 20).select(x, x * root * (root * sum / (power * sum + 2)));
+}
+
 /// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the negative tail.
 Scalar geluTanh(Scalar x) {
   double scale = 2 * std::sqrt(2 / pi);
-  return x * sigmoid(x * (x * x * (scale * 0.044715) + scale));
+  return gated(x, x * (x * x * (scale * 0.044715) + scale));
 }
 
 /// exp(|x|) / 2, which stays finite for as long as the result does.
@@ -63,33 +75,19 @@ Scalar atanh(Scalar x) { return withSignOf(x, log1p(x.abs() * 2 / (x.like(1) - x
 Scalar atan(Scalar x) {
   Scalar isSteep = x.abs() > 1;
   Scalar tangent = isSteep.select(x.abs().reciprocal(), x.abs());
-  Scalar half = tangent / (sqrt(tangent * tangent + 1) + 1);
-  Scalar step = -(half * half), series = x.like(2.0 / 17);
+  Scalar twice = tangent / (sqrt(tangent * tangent + 1) * 0.5 + 0.5);
+  Scalar step = twice * twice * -0.25, series = x.like(1.0 / 17);
   for (int power = 15; power > 0; power -= 2)
-    series = series * step + 2.0 / power;
-  Scalar angle = series * half;
+    series = series * step + 1.0 / power;
+  Scalar angle = series * twice;
   return withSignOf(x, isSteep.select(x.like(pi / 2) - angle, angle));
 }
 
-Scalar asin(Scalar x) { return atan(x / sqrt((x.like(1) - x) * (x + 1))); }
-Scalar acos(Scalar x) { return atan(sqrt((x.like(1) - x) / (x + 1))) * 2; }
+/// Coarse division would take the NaN of the root for an infinity.
+Scalar nanBeyondOne(Scalar x, Scalar angle) { return (x.abs() <= 1).select(angle, NAN); }
 
-/// The device's quotient may be one unit off, which moves a tie if it is then rounded to an integer. Halves of 12 bits
-/// multiply exactly, so they give the true remainder to correct it with.
-Scalar roundedQuotient(Scalar x, Scalar divisor) {
-  Scalar quotient = x / divisor, rest = x;
-  if (!x.type().isF32())
-    return quotient;
-  auto halves = [](Scalar whole) {
-    Scalar high = (whole.bitcast(whole.builder().getI32Type()) & -(1 << 12)).bitcast(whole.type());
-    return std::array{high, whole - high};
-  };
-  for (Scalar first : halves(quotient))
-    for (Scalar second : halves(divisor))
-      rest = rest - first * second;
-  Scalar correction = rest / divisor;
-  return (correction.abs() < quotient.abs()).select(quotient + correction, quotient);
-}
+Scalar asin(Scalar x) { return nanBeyondOne(x, atan(x / sqrt((x.like(1) - x) * (x + 1)))); }
+Scalar acos(Scalar x) { return nanBeyondOne(x, atan(sqrt((x.like(1) - x) / (x + 1))) * 2); }
 
 /// The remainder with the divisor's sign.
 Scalar modulo(Scalar x, Scalar divisor) {
@@ -172,6 +170,8 @@ const ElementwiseFunction kFunctions[] = {
     {"atanh", 1, Floats, FORMULA(atanh(x[0]))},
     {"sigmoid", 1, Floats, FORMULA(sigmoid(x[0]))},
     {"softplus", 1, Floats, FORMULA(softplus(x[0]))},
+    {"mish", 1, Floats, FORMULA(mish(x[0]))},
+    {"gated", 2, Floats, FORMULA(gated(x[0], x[1]))},
     {"gelu", 1, Floats, FORMULA(x[0] * 0.5 * (x[0] * (-1 / sqrt2)).apply("math.erfc"))},
     {"gelu_tanh", 1, Floats, FORMULA(geluTanh(x[0]))},
     {"isnan", 1, Floats, FORMULA(x[0].isNan()), Test},

@@ -36,6 +36,12 @@ std::vector<Words> floatPairs(Span first, Span second) {
     special.push_back(bits | 1U << 31);
 
   std::vector<Words> pairs = everyPair(special);
+  // A long run has room for every bf16.
+  constexpr uint32_t kHalves = 1 << 16;
+  for (uint32_t half = 0; half < kHalves && sampleCount() / 2 >= kHalves; ++half) {
+    pairs[0].push_back(half << 16);
+    pairs[1].push_back(half * 40503 << 16);
+  }
   std::mt19937 random(1);
   for (size_t index = pairs[0].size(); index < sampleCount(); ++index) {
     for (auto [words, span] : {std::pair(&pairs[0], first), std::pair(&pairs[1], second)}) {
