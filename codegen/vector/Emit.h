@@ -45,8 +45,10 @@ private:
   mlir::Location location_;
 };
 
-/// The sweeps that spread a `tensix.product`'s right operand over its scratch slots.
+/// The sweeps of a `tensix.product`, which spread its right operand over its scratch slots.
 llvm::SmallVector<Sweep, 2> spreadDiagonals(tensix::ProductOp op);
+/// What follows them.
+void finishProduct(mlir::OpBuilder &builder, tensix::ProductOp op);
 void emitProduct(Emitter &emitter, tensix::DiagonalProductOp op);
 
 } // namespace tilewright::vector

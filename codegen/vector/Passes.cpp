@@ -55,8 +55,7 @@ struct SelectVector : impl::SelectVectorBase<SelectVector> {
       for (const Sweep &sweep : *sweeps)
         sweep.write(builder, op->getLoc());
       if (auto product = dyn_cast<tensix::ProductOp>(op))
-        tensix::DiagonalProductOp::create(builder, op->getLoc(), product.getElementType(), product.getLeft(),
-                                          product.getScratch(), product.getSum(), product.getRows());
+        finishProduct(builder, product);
       op->erase();
     }
   }

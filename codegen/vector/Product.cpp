@@ -131,10 +131,36 @@ void emitIntegerProduct(Emitter &emitter, Addresses at, int rows) {
 
 int addressOf(uint32_t slot) { return static_cast<int>(slot) * kSlotRows; }
 
+/// Within 2^22 of this float, its bits count in ones. Narrow products are summed from it, in the right operand's slot.
+constexpr float kWholeBase = 0x1.8p23F;
+
+/// Writes `function` of each vector of `slot` back to it.
+Sweep update(uint32_t slot, function_ref<Lanes(Lanes)> function) {
+  SweepBuilder builder({{32, 2}}, std::nullopt);
+  builder.store(addressOf(slot), function(builder.load(addressOf(slot))));
+  return builder.finish();
+}
+
 } // namespace
 
 SmallVector<Sweep, 2> spreadDiagonals(tensix::ProductOp op) {
-  return {skew(addressOf(op.getRight())), spread(addressOf(op.getRight()), addressOf(op.getScratch()))};
+  Sweep skewed = skew(addressOf(op.getRight())),
+        spreading = spread(addressOf(op.getRight()), addressOf(op.getScratch()));
+  if (!op.getNarrow())
+    return {skewed, spreading};
+  auto asFloat = [](Lanes x) { return addIntegers(x, kWholeBase) - kWholeBase; };
+  return {update(op.getLeft(), asFloat), update(op.getRight(), asFloat), skewed, spreading,
+          update(op.getRight(), [](Lanes x) { return Operand(kWholeBase).in(x.builder); })};
+}
+
+void finishProduct(OpBuilder &builder, tensix::ProductOp op) {
+  bool narrow = op.getNarrow();
+  tensix::DiagonalProductOp::create(builder, op.getLoc(), narrow ? builder.getF32Type() : op.getElementType(),
+                                    op.getLeft(), op.getScratch(), narrow ? op.getRight() : op.getSum(), op.getRows());
+  if (narrow)
+    update(op.getSum(), [&](Lanes sum) {
+      return addIntegers(sum, subtractIntegers(sum.builder->load(addressOf(op.getRight())), kWholeBase));
+    }).write(builder, op.getLoc());
 }
 
 void emitProduct(Emitter &emitter, tensix::DiagonalProductOp op) {

@@ -151,6 +151,8 @@ LogicalResult FoldOp::verifyRegions() {
 }
 
 LogicalResult ProductOp::verify() {
+  if (getNarrow() && getElementType().isF32())
+    return emitOpError("can be narrow only for i32");
   return verifyProduct(*this, getElementType(), {{getLeft()}, {getRight()}, {getSum()}, {getScratch(), 4}});
 }
 

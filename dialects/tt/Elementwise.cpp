@@ -89,6 +89,23 @@ Scalar nanBeyondOne(Scalar x, Scalar angle) { return (x.abs() <= 1).select(angle
 Scalar asin(Scalar x) { return nanBeyondOne(x, atan(x / sqrt((x.like(1) - x) * (x + 1)))); }
 Scalar acos(Scalar x) { return nanBeyondOne(x, atan(sqrt((x.like(1) - x) / (x + 1))) * 2); }
 
+/// The device's quotient may be one unit off, which moves a tie if it is then rounded to an integer. Halves of 12 bits
+/// multiply exactly, so they give the true remainder to correct it with.
+Scalar roundedQuotient(Scalar x, Scalar divisor) {
+  Scalar quotient = x / divisor, rest = x;
+  if (!x.type().isF32())
+    return quotient;
+  auto halves = [](Scalar whole) {
+    Scalar high = (whole.bitcast(whole.builder().getI32Type()) & -(1 << 12)).bitcast(whole.type());
+    return std::array{high, whole - high};
+  };
+  for (Scalar first : halves(quotient))
+    for (Scalar second : halves(divisor))
+      rest = rest - first * second;
+  Scalar correction = rest / divisor;
+  return (correction.abs() < quotient.abs()).select(quotient + correction, quotient);
+}
+
 /// The remainder with the divisor's sign.
 Scalar modulo(Scalar x, Scalar divisor) {
   Scalar rest = x % divisor;

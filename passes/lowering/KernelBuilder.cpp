@@ -1,5 +1,6 @@
 #include "passes/lowering/KernelBuilder.h"
 
+#include "passes/lowering/Ranges.h"
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/tensix/VectorOps.h"
 
@@ -99,6 +100,7 @@ FailureOr<Kernel> KernelBuilder::finish() {
   if (function.walk([&](tensix::MapOp map) { return giveScratch(map); }).wasInterrupted() ||
       function.walk([&](tensix::FoldOp fold) { return giveScratch(fold); }).wasInterrupted())
     return failure();
+  function.walk([&](tensix::ProductOp product) { product.setNarrow(hasNarrowFactors(generic_)); });
   begin_.setDstSections(slots_ <= kDstSlots / 2 ? 2 : 1);
   return std::move(kernel_);
 }

@@ -67,6 +67,7 @@ const Budget kBudgets[] = {
     {"maximum_of_columns", floatFold("columns", "arith.maximumf"), 450},
     {"argmax_of_columns", argmaxFold("columns"), 1650},
     {"product", "tensix.product f32 0, 1 into 2 scratch 4", 3400},
+    {"narrow_product", "tensix.product i32 narrow 0, 1 into 2 scratch 4", 4000},
     {"integer_product", "tensix.product i32 0, 1 into 2 scratch 4", 62000},
 };
 

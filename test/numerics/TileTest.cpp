@@ -300,6 +300,14 @@ void expectProduct(const char *type, const std::vector<Words> &inputs) {
 TEST(Product, AddsFloats) { expectProduct<float>("f32", randomSlots(3, smallWholeFloat)); }
 TEST(Product, WrapsIntegers) { expectProduct<uint32_t>("i32", randomSlots(3)); }
 
+TEST(Product, IsExactToTheEndOfTheNarrowRange) {
+  std::vector<Words> inputs = randomSlots(3, [](uint32_t bits) { return bits % 725 - 362; });
+  inputs[0] = randomSlots(1)[0];
+  std::fill_n(inputs[1].begin(), 2 * kTileWords, 362);
+  std::fill_n(std::fill_n(inputs[2].begin(), kTileWords, 362), kTileWords, -362);
+  expectProduct<uint32_t>("i32 narrow", inputs);
+}
+
 TEST(Rows, LeavesTheFirstOnesAsTheyWouldBe) {
   std::vector<Words> inputs = randomSlots(4, smallWholeFloat);
   auto runWith = [&](size_t rows) {

@@ -59,10 +59,13 @@ def Tensix_ProductOp : Tensix_Op<"product"> {
   let summary = "Adds the matrix product of two slots to a third, in true `f32` or `i32` on the vector unit";
   let description = [{
     The four slots from `scratch` on are overwritten, and so may `left` and `right` be. `rows` is as for `tensix.map`.
+    `narrow` says that no product of two of the integers reaches 2^17 in size, so that floats can do the work.
   }];
   let arguments = (ins TypeAttr:$element_type, I32Attr:$left, I32Attr:$right, I32Attr:$sum, I32Attr:$scratch,
-                       Tensix_RowsAttr:$rows);
-  let assemblyFormat = "$element_type $left `,` $right `into` $sum `scratch` $scratch (`rows` $rows^)? attr-dict";
+                       Tensix_RowsAttr:$rows, UnitAttr:$narrow);
+  let assemblyFormat = [{
+    $element_type (`narrow` $narrow^)? $left `,` $right `into` $sum `scratch` $scratch (`rows` $rows^)? attr-dict
+  }];
   let hasVerifier = 1;
 }
 

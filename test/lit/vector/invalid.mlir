@@ -8,6 +8,25 @@ tensix.map [0] -> [0] scratch 7 {
 
 // -----
 
+func.func @accumulators_out_of_place() {
+  // expected-error @+1 {{folds, so its outputs must be its first inputs}}
+  tensix.map [1, 0] -> [0] folds columns {
+  ^bb0(%x: f32, %sum: f32):
+    tensix.yield %x : f32
+  }
+  return
+}
+
+// -----
+
+func.func @narrow_floats() {
+  // expected-error @+1 {{can be narrow only for i32}}
+  tensix.product f32 narrow 0, 1 into 2 scratch 4
+  return
+}
+
+// -----
+
 // expected-error @below {{uses slot 2 for two things}}
 tensix.map [2] -> [0] scratch 1 {
 ^bb0(%x: f32):
