@@ -215,11 +215,11 @@ std::optional<unsigned> tableDimensionOf(GenericOp generic) {
     return std::nullopt;
   Access access = Access::of(generic.getInputs()[0]);
   ArrayRef<AffineExpr> index = access.map.getResults();
-  std::optional<unsigned> dimension = access.map.getResultPosition(getAffineSymbolExpr(0, generic.getContext()));
-  if (access.indices.size() != 1 || !access.guard.empty() || !dimension ||
+  const auto *picked = llvm::find(index, getAffineSymbolExpr(0, generic.getContext()));
+  if (access.indices.size() != 1 || !access.guard.empty() || picked == index.end() ||
       llvm::count_if(index, [](AffineExpr coordinate) { return coordinate.isFunctionOfSymbol(0); }) != 1)
     return std::nullopt;
-  return dimension;
+  return picked - index.begin();
 }
 
 std::vector<Step> stepsOf(func::FuncOp function, const Machine &machine) {

@@ -1,8 +1,11 @@
 // A beam search through the steps in order. Partial plans that leave the live tensors in the same shardings have the
-// same future, so only the fastest of them goes on.
+// same future, so only the fastest of them goes on. The beam is ordered by the cycles so far, plus what those shardings
+// will probably cost later steps.
 
 #include "passes/mesh/Choices.h"
 #include "tilewright/tensor/Channels.h"
+
+#include <cmath>
 
 using namespace mlir;
 
@@ -35,20 +38,25 @@ int64_t resultBytesOf(Operation *op, const Choice &choice, const Machine &machin
 class BeamSearch {
 public:
   BeamSearch(ArrayRef<Step> steps, const Machine &machine) : steps_(steps), machine_(machine) {
+    numberOf({});
     for (auto [number, step] : llvm::enumerate(steps))
       for (const Read &read : step.choices.front().reads)
         if (!isGiven(read.source))
           lastReader_[read.source.getDefiningOp()] = number;
-    numberOf({});
+    for (const Step &step : steps)
+      for (const Choice &choice : step.choices)
+        regrets_[step.op].try_emplace(numberOf(choice.results));
   }
 
   /// Each byte that a chip holds counts as `cyclesPerByte`.
   Plan run(double cyclesPerByte) {
     live_.clear();
+    cyclesPerByte_ = cyclesPerByte;
+    foresee();
     std::vector<Partial> beam(1);
     std::vector<std::vector<std::pair<uint32_t, uint32_t>>> history;
     for (size_t number = 0; number < steps_.size(); ++number) {
-      beam = narrow(extend(beam, number, cyclesPerByte), steps_[number].choices.size());
+      beam = narrow(extend(beam, number), number);
       auto &links = history.emplace_back();
       for (const Partial &partial : beam)
         links.emplace_back(partial.parent, partial.choice);
@@ -81,7 +89,51 @@ private:
     return entry->second.first;
   }
 
-  std::vector<Partial> extend(ArrayRef<Partial> beam, size_t number, double cyclesPerByte) {
+  double cyclesOf(const Step &step, const Choice &choice) const {
+    int64_t bytes = resultBytesOf(step.op, choice, machine_);
+    for (const Read &each : choice.reads)
+      bytes += bytesOf(each, machine_);
+    return static_cast<double>(choice.cycles) + cyclesPerByte_ * static_cast<double>(bytes);
+  }
+
+  /// The most that any step from `first` on loses if the results of `op` lie so. A sum would count paths that meet
+  /// again twice.
+  double regretOf(Operation *op, Lie lie, size_t first) {
+    double most = 0;
+    for (auto [reader, regret] : regrets_[op][lie / 2])
+      most = reader >= first ? std::max(most, regret) : most;
+    return lie % 2 != 0 && regrets_[op].contains(0) ? std::min(most, regretOf(op, 0, first)) : most;
+  }
+
+  /// Works out the regrets from the last step back, as if each step could have its other operands as it likes.
+  void foresee() {
+    for (auto &bySharding : llvm::make_second_range(regrets_))
+      for (Regrets &regrets : llvm::make_second_range(bySharding))
+        regrets.clear();
+    for (size_t number = steps_.size(); number-- > 0;) {
+      const Step &step = steps_[number];
+      auto totals = llvm::map_to_vector(step.choices, [&](const Choice &choice) {
+        return cyclesOf(step, choice) + regretOf(step.op, 2 * numberOf(choice.results), 0);
+      });
+      double best = *llvm::min_element(totals);
+      for (auto [position, each] : llvm::enumerate(step.choices.front().reads)) {
+        if (isGiven(each.source))
+          continue;
+        auto wanted = llvm::map_to_vector(
+            step.choices, [&](const Choice &choice) { return numberOf(choice.reads[position].wanted); });
+        for (auto &[sharding, regrets] : regrets_[each.source.getDefiningOp()]) {
+          double least = INFINITY;
+          for (auto [total, other] : llvm::zip_equal(totals, wanted)) {
+            Lie lie = 2 * sharding;
+            least = total < least ? std::min(least, total + static_cast<double>(read(each.source, lie, other))) : least;
+          }
+          regrets.emplace_back(number, least - best);
+        }
+      }
+    }
+  }
+
+  std::vector<Partial> extend(ArrayRef<Partial> beam, size_t number) {
     const Step &step = steps_[number];
     auto slots = llvm::map_to_vector(step.choices.front().reads, [&](const Read &each) {
       return static_cast<size_t>(llvm::find(live_, each.source.getDefiningOp()) - live_.begin());
@@ -94,10 +146,7 @@ private:
     std::vector<Partial> extended;
     DenseMap<uint64_t, size_t> known;
     for (auto [chosen, choice] : llvm::enumerate(step.choices)) {
-      int64_t bytes = resultBytesOf(step.op, choice, machine_);
-      for (const Read &each : choice.reads)
-        bytes += bytesOf(each, machine_);
-      double own = static_cast<double>(choice.cycles) + cyclesPerByte * static_cast<double>(bytes);
+      double own = cyclesOf(step, choice);
       auto wanted = llvm::map_to_vector(choice.reads, [&](const Read &each) { return numberOf(each.wanted); });
       Lie results = 2 * numberOf(choice.results);
       for (auto [parent, before] : llvm::enumerate(beam)) {
@@ -122,39 +171,37 @@ private:
     return extended;
   }
 
-  /// Keeps the fastest so far, first of all. A split tensor may have its exchange still to come, so it also keeps those
-  /// that would be fastest after that; and in both orders, the best for each choice.
-  std::vector<Partial> narrow(std::vector<Partial> all, size_t choices) {
-    constexpr size_t kWidth = 32;
-    std::vector<bool> isKept(all.size());
+  /// Keeps the most promising, best first, and the best for each choice of step `number`.
+  std::vector<Partial> narrow(std::vector<Partial> all, size_t number) {
+    constexpr size_t kWidth = 48;
+    std::vector<std::pair<double, size_t>> order;
+    for (auto [position, partial] : llvm::enumerate(all)) {
+      double cycles = partial.cycles;
+      for (auto [op, lie] : llvm::zip_equal(live_, partial.lies))
+        cycles += regretOf(op, lie, number + 1);
+      order.emplace_back(cycles, position);
+    }
+    llvm::sort(order);
+    std::vector<bool> isTaken(steps_[number].choices.size());
     std::vector<Partial> beam;
-    for (bool gathers : {false, true}) {
-      std::vector<std::pair<double, size_t>> order;
-      for (auto [position, partial] : llvm::enumerate(all)) {
-        double cycles = partial.cycles;
-        for (size_t slot = 0; gathers && slot < live_.size(); ++slot) {
-          Lie lie = partial.lies[slot];
-          cycles += static_cast<double>(read(live_[slot]->getResult(0), lie, 0));
-        }
-        order.emplace_back(cycles, position);
-      }
-      llvm::sort(order);
-      std::vector<bool> isTaken(choices);
-      for (auto [place, position] : llvm::enumerate(llvm::make_second_range(order))) {
-        if (place >= kWidth && isTaken[all[position].choice])
-          continue;
-        isTaken[all[position].choice] = true;
-        if (!isKept[position])
-          beam.push_back(all[position]);
-        isKept[position] = true;
-      }
+    for (size_t position : llvm::make_second_range(order)) {
+      if (beam.size() >= kWidth && isTaken[all[position].choice])
+        continue;
+      isTaken[all[position].choice] = true;
+      beam.push_back(std::move(all[position]));
     }
     return beam;
   }
 
+  /// For each step that reads a tensor, its number and what it loses against the tensor's best sharding.
+  using Regrets = SmallVector<std::pair<size_t, double>, 2>;
+
   ArrayRef<Step> steps_;
   const Machine &machine_;
+  double cyclesPerByte_ = 0;
   DenseMap<Operation *, size_t> lastReader_;
+  /// By the step that defines a tensor, and the number of a sharding that it may have.
+  DenseMap<Operation *, DenseMap<uint32_t, Regrets>> regrets_;
   SmallVector<Operation *> live_;
   std::vector<Sharding> shardings_;
   /// The cycles of a move, and whether it gathers the tensor whole.

@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-# All padding and free memory starts as NaN.
-DEVICES = ["sim:garbage"] + ([f"ttsim:{os.environ['TTSIM_LIB']}"] if os.environ.get("TTSIM_LIB") else [])
+# ttsim has one build for each machine.
+TTSIM_VARIABLES = {"n150": "TTSIM_LIB", "n300": "TTSIM_X2_LIB", "t3000": "TTSIM_X8_LIB", "galaxy": "TTSIM_X32_LIB"}
 # The largest error allowed in an element, as a share of the largest expected value.
 TOLERANCES = {"f32": 1e-5, "bf16": 3e-2, "bfp8": 5e-2}
 
@@ -64,20 +64,37 @@ def tool(name, *arguments):
     return done.stdout
 
 
-def run(model, inputs, precision="f32"):
-    """Runs on each device, demands the same bits from all, and returns what the built-in one gave."""
+def devices(target):
+    """In the built-in one, all padding and free memory starts as NaN."""
+    library = os.environ.get(TTSIM_VARIABLES.get(target, ""))
+    return ["sim:garbage"] + ([f"ttsim:{library}"] if library else [])
+
+
+def run(model, inputs, precision="f32", target="n150", pins=None):
+    """Runs on each device, demands the same bits from all, and returns what the built-in one gave.
+
+    The model is ONNX, or the text of a function in MLIR with a number of results.
+    """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        onnx.save(model, folder / "model.onnx")
-        tool("tt-compile", folder / "model.onnx", "-o", folder / "model.ttb", f"--precision={precision}")
+        if isinstance(model, onnx.ModelProto):
+            source, results = folder / "model.onnx", len(model.graph.output)
+            onnx.save(model, source)
+        else:
+            source, results = folder / "model.mlir", model[1]
+            source.write_text(model[0])
+        options = [f"--shard={tensor}={spec}" for tensor, spec in (pins or {}).items()]
+        tool(
+            "tt-compile", source, "-o", folder / "model.ttb", f"--precision={precision}", f"--target={target}", *options
+        )
         arguments = [folder / "model.ttb", f"--report={folder / 'report.json'}"]
         for number, value in enumerate(inputs.values()):
             np.save(folder / f"in{number}.npy", value)
             arguments.append(f"--input={folder / f'in{number}.npy'}")
-        paths = [folder / f"out{number}.npy" for number in range(len(model.graph.output))]
+        paths = [folder / f"out{number}.npy" for number in range(results)]
         arguments += [f"--output={path}" for path in paths]
         runs = []
-        for device in DEVICES:
+        for device in devices(target):
             tool("tt-exec", *arguments, f"--device={device}")
             runs.append(Run([np.load(path) for path in paths], json.loads((folder / "report.json").read_text())))
     for other in runs[1:]:
@@ -95,9 +112,9 @@ def compare(got, expected, tolerance):
         np.testing.assert_array_equal(got, expected)
 
 
-def check(body, inputs, weights=None, *, precision="f32", exact=False, outputs=("y",)):
+def check(body, inputs, weights=None, *, precision="f32", exact=False, outputs=("y",), target="n150", pins=None):
     model = build(body, inputs, weights, outputs)
-    result = run(model, inputs, precision)
+    result = run(model, inputs, precision, target, pins)
     for got, expected in zip(result.outputs, reference(model, inputs), strict=True):
         compare(got, expected, 0 if exact else TOLERANCES[precision])
     return result

@@ -178,12 +178,14 @@ class Program:
         return self.emit(f"Conv<{attributes}>({x.name}, {self.add(self.weights, weights)})", shape, False)
 
 
-@pytest.mark.parametrize("seed", range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", "0:80").split(":"))))
-def test_random_program(seed):
-    program, precision = Program(seed), ["f32", "bf16"][seed % 2]
+def seeds(usual):
+    return range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", usual).split(":")))
+
+
+def check_program(program, precision, target="n150", pins=None):
     print("\n".join(program.lines), *(f"{name}: {value.shape}" for name, value in program.inputs.items()), sep="\n")
     model = build("\n".join(program.lines), program.inputs, program.weights, program.outputs)
-    outputs = run(model, program.inputs, precision).outputs
+    outputs = run(model, program.inputs, precision, target, pins).outputs
 
     # A sum may cancel, so errors are weighed against the largest value anywhere on the way.
     names = [tensor.name for tensor in program.tensors[1:]]
@@ -196,3 +198,23 @@ def test_random_program(seed):
         else:
             assert got.shape == expected.shape
             np.testing.assert_allclose(got, expected, rtol=0, atol=TOLERANCES[precision] * max(largest[name], 1))
+
+
+@pytest.mark.parametrize("seed", seeds("0:80"))
+def test_random_program(seed):
+    check_program(Program(seed), ["f32", "bf16"][seed % 2])
+
+
+@pytest.mark.parametrize("seed", seeds("0:20"))
+def test_random_pins(seed):
+    program, target = Program(seed), "t3000" if seed % 5 == 4 else "n300"
+    model = build("\n".join(program.lines), program.inputs, program.weights, program.outputs)
+    ranks = {name: value.ndim for name, value in program.inputs.items()}
+    ranks |= {output.name: len(output.type.tensor_type.shape.dim) for output in model.graph.output}
+    pins = {}
+    for name, rank in ranks.items():
+        if rank > 0 and (name == "x0" or program.rng.random() < 0.6):
+            splits = program.pick([["01"], ["1"], ["0", "1"], ["0"], ["01"], []])
+            pins[name] = ",".join(program.rng.permutation((splits + ["_"] * rank)[:rank]))
+    print(target, pins)
+    check_program(program, ["f32", "bf16"][seed % 2], target, pins)

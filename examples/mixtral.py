@@ -1,0 +1,166 @@
+"""Decodes greedily with a small Mixtral of random weights, on one chip and on a mesh, and compares the two.
+
+All the steps are one program, so the host enqueues one launch and each token goes from the argmax to the next
+embedding without leaving the device. The model is written for one chip and has no pins.
+"""
+
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from toolchain import Array, Call, argument_parser, call, compile_model, describe_report
+
+BATCH, LAYERS, EXPERTS, CHOSEN_EXPERTS = 32, 2, 8, 2
+KEY_HEADS, HEAD_WIDTH = 8, 32
+ROTARY_BASE = 1e6
+
+
+@dataclass(frozen=True)
+class Size:
+    width: int
+    expert_width: int
+    vocabulary: int
+
+
+SIZES = {"full": Size(1024, 3584, 32000), "small": Size(256, 64, 1000)}
+
+
+class Mixtral:
+    """Builds the ONNX graph. Methods take and return the names of tensors."""
+
+    def __init__(self, size: Size) -> None:
+        self.size = size
+        self.rng = np.random.default_rng(0)
+        self.nodes: list[onnx.NodeProto] = []
+        self.weights: dict[str, Array] = {}
+        self.caches: dict[str, list[str]] = {}
+
+    def op(self, kind: str, *inputs: str, results: int = 1, **attributes: Any) -> str:
+        names = [f"{kind}{len(self.nodes)}.{number}" for number in range(results)]
+        self.nodes.append(onnx.helper.make_node(kind, inputs, names, **attributes))
+        return names[0]
+
+    def constant(self, value: Array) -> str:
+        name = f"constant{len(self.weights)}"
+        self.weights[name] = value
+        return name
+
+    def integers(self, *values: int) -> str:
+        return self.constant(np.array(values, np.int64))
+
+    def number(self, value: float) -> str:
+        return self.constant(np.array(value, np.float32))
+
+    def weight(self, name: str, *shape: int, scale: float) -> str:
+        if name not in self.weights:
+            self.weights[name] = self.rng.standard_normal(shape, np.float32) * np.float32(scale)
+        return name
+
+    def linear(self, x: str, name: str, *shape: int) -> str:
+        return self.op("MatMul", x, self.weight(name, *shape, scale=shape[-2] ** -0.5))
+
+    def norm(self, x: str, name: str) -> str:
+        return self.op("RMSNormalization", x, self.weight(name, self.size.width, scale=1), epsilon=1e-5)
+
+    def heads(self, x: str, name: str, count: int) -> str:
+        """`count` heads for each key head, as [batch, key head, head, width]."""
+        projected = self.linear(x, name, self.size.width, KEY_HEADS * count * HEAD_WIDTH)
+        return self.op("Reshape", projected, self.integers(BATCH, KEY_HEADS, count, HEAD_WIDTH))
+
+    def rotate(self, x: str, position: int) -> str:
+        """The rotary position embedding, as a matrix."""
+        angles = position * ROTARY_BASE ** -np.linspace(0, 1, HEAD_WIDTH // 2, endpoint=False)
+        cos, sin = np.diag(np.cos(angles)), np.diag(np.sin(angles))
+        return self.op("MatMul", x, self.constant(np.block([[cos, sin], [-sin, cos]]).astype(np.float32)))
+
+    def remember(self, x: str, name: str) -> str:
+        cache = self.caches.setdefault(name, [])
+        cache[:] = [self.op("Concat", *cache, x, axis=2)]
+        return cache[0]
+
+    def attention(self, x: str, layer: str, position: int) -> str:
+        width = self.size.width
+        queries = self.rotate(self.heads(x, f"{layer}.query", width // (KEY_HEADS * HEAD_WIDTH)), position)
+        keys = self.remember(self.rotate(self.heads(x, f"{layer}.key", 1), position), f"{layer}.keys")
+        values = self.remember(self.heads(x, f"{layer}.value", 1), f"{layer}.values")
+        scores = self.op("MatMul", queries, self.op("Transpose", keys, perm=[0, 1, 3, 2]))
+        shares = self.op("Softmax", self.op("Mul", scores, self.number(HEAD_WIDTH**-0.5)))
+        mixed = self.op("Reshape", self.op("MatMul", shares, values), self.integers(BATCH, width))
+        return self.linear(mixed, f"{layer}.output", width, width)
+
+    def experts(self, x: str, layer: str) -> str:
+        """A batch needs nearly every expert, so all run on all of it, and the router's shares select among them."""
+        width, hidden = self.size.width, self.size.expert_width
+        scores = self.linear(x, f"{layer}.router", width, EXPERTS)
+        best = self.op("TopK", scores, self.integers(CHOSEN_EXPERTS), results=2)
+        is_chosen = self.op("GreaterOrEqual", scores, self.op("ReduceMin", best, self.integers(1)))
+        shares = self.op("Softmax", self.op("Where", is_chosen, scores, self.number(-np.inf)))
+        gate = self.linear(x, f"{layer}.gate", EXPERTS, width, hidden)
+        up = self.linear(x, f"{layer}.up", EXPERTS, width, hidden)
+        active = self.op("Mul", self.op("Mul", gate, self.op("Sigmoid", gate)), up)
+        answers = self.linear(active, f"{layer}.down", EXPERTS, hidden, width)
+        weighed = self.op("Mul", answers, self.op("Unsqueeze", self.op("Transpose", shares), self.integers(2)))
+        return self.op("ReduceSum", weighed, self.integers(0), keepdims=0)
+
+    def step(self, token: str, position: int) -> str:
+        width, vocabulary = self.size.width, self.size.vocabulary
+        x = self.op("Gather", self.weight("embedding", vocabulary, width, scale=1), token)
+        for layer in (f"layer{number}" for number in range(LAYERS)):
+            x = self.op("Add", x, self.attention(self.norm(x, f"{layer}.attention_norm"), layer, position))
+            x = self.op("Add", x, self.experts(self.norm(x, f"{layer}.expert_norm"), layer))
+        return self.op("ArgMax", self.linear(self.norm(x, "norm"), "head", width, vocabulary), axis=1, keepdims=0)
+
+    def model(self, steps: int) -> onnx.ModelProto:
+        tokens = ["first"]
+        for position in range(steps):
+            tokens.append(self.step(tokens[-1], position))
+        rows = [self.op("Unsqueeze", token, self.integers(0)) for token in tokens[1:]]
+        self.nodes.append(onnx.helper.make_node("Concat", rows, ["tokens"], axis=0))
+        first = onnx.helper.make_tensor_value_info("first", onnx.TensorProto.INT64, [BATCH])
+        output = onnx.helper.make_tensor_value_info("tokens", onnx.TensorProto.INT64, [steps, BATCH])
+        graph = onnx.helper.make_graph(self.nodes, "mixtral", [first], [output])
+        model = onnx.helper.make_model(graph, ir_version=10, opset_imports=[onnx.helper.make_opsetid("", 23)])
+        while self.weights:
+            name, value = self.weights.popitem()
+            model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+        return model
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--target", default="t3000", help="the mesh; --device is for it alone")
+    parser.add_argument("--precision", default="bf16", choices=["f32", "bf16", "bfp8"])
+    parser.add_argument("--size", default="full", choices=SIZES)
+    parser.add_argument("--tokens", default=8, type=int, choices=range(1, 65), metavar="N")
+    arguments = parser.parse_args()
+    size = SIZES[arguments.size]
+    first = np.random.default_rng(1).integers(size.vocabulary, size=BATCH)
+
+    with tempfile.TemporaryDirectory() as folder:
+        model, binary = Path(folder, "mixtral.onnx"), Path(folder, "mixtral.ttb")
+        onnx.save(Mixtral(size).model(arguments.tokens), model)
+
+        def decode(target: str, device: str) -> Call:
+            compile_model(model, binary, f"--target={target}", f"--precision={arguments.precision}")
+            result = call(binary, device, {"first": first}, ["tokens"])
+            print(f"{target}: {describe_report(result.report)}; {result.seconds:.0f} s")
+            print(f"  the first sequence: {first[0]} -> {result.outputs[0][:, 0]}", flush=True)
+            return result
+
+        mesh, chip = decode(arguments.target, arguments.device), decode("n150", "sim")
+
+    if "cycles" in mesh.report:
+        print(f"A step is {chip.report['cycles'] / mesh.report['cycles']:.2f} times as fast on {arguments.target}.")
+    equal = mesh.outputs[0] == chip.outputs[0]
+    print(f"{equal.sum()} of {equal.size} tokens equal those of one chip.")
+    # In lower precisions, a sum in another order may tip a close call, and the sequences then part for good.
+    if arguments.precision == "f32" and not equal.all():
+        sys.exit("FAILED: the tokens differ.")
+
+
+if __name__ == "__main__":
+    main()
