@@ -1,7 +1,7 @@
 """Decodes greedily with a small Mixtral of random weights, on one chip and on a mesh, and compares the two.
 
-All the steps are one program, so the host enqueues one launch and each token goes from the argmax to the next
-embedding without leaving the device. The model is written for one chip and has no pins.
+The model is one step, written for one chip and without pins. Each call feeds its token, position and caches to the
+next, so the host enqueues all the steps at once and no token passes through it.
 """
 
 import sys
@@ -15,7 +15,7 @@ import onnx
 from toolchain import Array, Call, argument_parser, call, compile_model, describe_report
 
 BATCH, LAYERS, EXPERTS, CHOSEN_EXPERTS = 32, 2, 8, 2
-KEY_HEADS, HEAD_WIDTH = 8, 32
+KEY_HEADS, HEAD_WIDTH, CONTEXT = 8, 32, 32
 ROTARY_BASE = 1e6
 
 
@@ -37,7 +37,8 @@ class Mixtral:
         self.rng = np.random.default_rng(0)
         self.nodes: list[onnx.NodeProto] = []
         self.weights: dict[str, Array] = {}
-        self.caches: dict[str, list[str]] = {}
+        self.inputs: list[onnx.ValueInfoProto] = []
+        self.outputs: list[onnx.ValueInfoProto] = []
 
     def op(self, kind: str, *inputs: str, results: int = 1, **attributes: Any) -> str:
         names = [f"{kind}{len(self.nodes)}.{number}" for number in range(results)]
@@ -56,8 +57,7 @@ class Mixtral:
         return self.constant(np.array(value, np.float32))
 
     def weight(self, name: str, *shape: int, scale: float) -> str:
-        if name not in self.weights:
-            self.weights[name] = self.rng.standard_normal(shape, np.float32) * np.float32(scale)
+        self.weights[name] = self.rng.standard_normal(shape, np.float32) * np.float32(scale)
         return name
 
     def linear(self, x: str, name: str, *shape: int) -> str:
@@ -71,24 +71,35 @@ class Mixtral:
         projected = self.linear(x, name, self.size.width, KEY_HEADS * count * HEAD_WIDTH)
         return self.op("Reshape", projected, self.integers(BATCH, KEY_HEADS, count, HEAD_WIDTH))
 
-    def rotate(self, x: str, position: int) -> str:
-        """The rotary position embedding, as a matrix."""
-        angles = position * ROTARY_BASE ** -np.linspace(0, 1, HEAD_WIDTH // 2, endpoint=False)
-        cos, sin = np.diag(np.cos(angles)), np.diag(np.sin(angles))
-        return self.op("MatMul", x, self.constant(np.block([[cos, sin], [-sin, cos]]).astype(np.float32)))
+    def carry(self, name: str, value: str, element: int, *shape: int) -> None:
+        """Declares the input `past.NAME`, and makes `value` the output that feeds it."""
+        self.nodes.append(onnx.helper.make_node("Identity", [value], [f"next.{name}"]))
+        self.inputs.append(onnx.helper.make_tensor_value_info(f"past.{name}", element, shape))
+        self.outputs.append(onnx.helper.make_tensor_value_info(f"next.{name}", element, shape))
+
+    def rotate(self, x: str) -> str:
+        """The rotary position embedding, as a matrix for each position."""
+        speeds = ROTARY_BASE ** -np.linspace(0, 1, HEAD_WIDTH // 2, endpoint=False)
+        angles = np.arange(CONTEXT)[:, None, None] * speeds
+        cos, sin = np.cos(angles) * np.eye(len(speeds)), np.sin(angles) * np.eye(len(speeds))
+        matrices = self.constant(np.block([[cos, sin], [-sin, cos]]).astype(np.float32))
+        return self.op("MatMul", x, self.op("Gather", matrices, "past.position"))
 
     def remember(self, x: str, name: str) -> str:
-        cache = self.caches.setdefault(name, [])
-        cache[:] = [self.op("Concat", *cache, x, axis=2)]
-        return cache[0]
+        is_now = self.op("Equal", self.constant(np.arange(CONTEXT, dtype=np.int32)[:, None]), "past.position")
+        cache = self.op("Where", is_now, x, f"past.{name}")
+        self.carry(name, cache, onnx.TensorProto.FLOAT, BATCH, KEY_HEADS, CONTEXT, HEAD_WIDTH)
+        return cache
 
-    def attention(self, x: str, layer: str, position: int) -> str:
+    def attention(self, x: str, layer: str) -> str:
         width = self.size.width
-        queries = self.rotate(self.heads(x, f"{layer}.query", width // (KEY_HEADS * HEAD_WIDTH)), position)
-        keys = self.remember(self.rotate(self.heads(x, f"{layer}.key", 1), position), f"{layer}.keys")
+        queries = self.rotate(self.heads(x, f"{layer}.query", width // (KEY_HEADS * HEAD_WIDTH)))
+        keys = self.remember(self.rotate(self.heads(x, f"{layer}.key", 1)), f"{layer}.keys")
         values = self.remember(self.heads(x, f"{layer}.value", 1), f"{layer}.values")
         scores = self.op("MatMul", queries, self.op("Transpose", keys, perm=[0, 1, 3, 2]))
-        shares = self.op("Softmax", self.op("Mul", scores, self.number(HEAD_WIDTH**-0.5)))
+        is_future = self.op("Greater", self.constant(np.arange(CONTEXT, dtype=np.int32)), "past.position")
+        scaled = self.op("Mul", scores, self.number(HEAD_WIDTH**-0.5))
+        shares = self.op("Softmax", self.op("Where", is_future, self.number(-np.inf), scaled))
         mixed = self.op("Reshape", self.op("MatMul", shares, values), self.integers(BATCH, width))
         return self.linear(mixed, f"{layer}.output", width, width)
 
@@ -106,23 +117,17 @@ class Mixtral:
         weighed = self.op("Mul", answers, self.op("Unsqueeze", self.op("Transpose", shares), self.integers(2)))
         return self.op("ReduceSum", weighed, self.integers(0), keepdims=0)
 
-    def step(self, token: str, position: int) -> str:
+    def model(self) -> onnx.ModelProto:
         width, vocabulary = self.size.width, self.size.vocabulary
-        x = self.op("Gather", self.weight("embedding", vocabulary, width, scale=1), token)
+        x = self.op("Gather", self.weight("embedding", vocabulary, width, scale=1), "past.token")
         for layer in (f"layer{number}" for number in range(LAYERS)):
-            x = self.op("Add", x, self.attention(self.norm(x, f"{layer}.attention_norm"), layer, position))
+            x = self.op("Add", x, self.attention(self.norm(x, f"{layer}.attention_norm"), layer))
             x = self.op("Add", x, self.experts(self.norm(x, f"{layer}.expert_norm"), layer))
-        return self.op("ArgMax", self.linear(self.norm(x, "norm"), "head", width, vocabulary), axis=1, keepdims=0)
-
-    def model(self, steps: int) -> onnx.ModelProto:
-        tokens = ["first"]
-        for position in range(steps):
-            tokens.append(self.step(tokens[-1], position))
-        rows = [self.op("Unsqueeze", token, self.integers(0)) for token in tokens[1:]]
-        self.nodes.append(onnx.helper.make_node("Concat", rows, ["tokens"], axis=0))
-        first = onnx.helper.make_tensor_value_info("first", onnx.TensorProto.INT64, [BATCH])
-        output = onnx.helper.make_tensor_value_info("tokens", onnx.TensorProto.INT64, [steps, BATCH])
-        graph = onnx.helper.make_graph(self.nodes, "mixtral", [first], [output])
+        logits = self.linear(self.norm(x, "norm"), "head", width, vocabulary)
+        self.carry("token", self.op("ArgMax", logits, axis=1, keepdims=0), onnx.TensorProto.INT64, BATCH)
+        later = self.op("Add", "past.position", self.constant(np.array(1, np.int32)))
+        self.carry("position", later, onnx.TensorProto.INT32)
+        graph = onnx.helper.make_graph(self.nodes, "mixtral", self.inputs, self.outputs)
         model = onnx.helper.make_model(graph, ir_version=10, opset_imports=[onnx.helper.make_opsetid("", 23)])
         while self.weights:
             name, value = self.weights.popitem()
@@ -135,14 +140,14 @@ def main() -> None:
     parser.add_argument("--target", default="t3000", help="the mesh; --device is for it alone")
     parser.add_argument("--precision", default="bf16", choices=["f32", "bf16", "bfp8"])
     parser.add_argument("--size", default="full", choices=SIZES)
-    parser.add_argument("--tokens", default=8, type=int, choices=range(1, 65), metavar="N")
+    parser.add_argument("--tokens", default=8, type=int, choices=range(1, CONTEXT + 1), metavar="N")
     arguments = parser.parse_args()
     size = SIZES[arguments.size]
     first = np.random.default_rng(1).integers(size.vocabulary, size=BATCH)
 
     with tempfile.TemporaryDirectory() as folder:
         model, binary = Path(folder, "mixtral.onnx"), Path(folder, "mixtral.ttb")
-        onnx.save(Mixtral(size).model(arguments.tokens), model)
+        onnx.save(Mixtral(size).model(), model)
 
         def decode(target: str, device: str) -> Call:
             compile_model(model, binary, f"--target={target}", f"--precision={arguments.precision}")

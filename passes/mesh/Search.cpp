@@ -211,24 +211,25 @@ private:
 } // namespace
 
 int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan, const Machine &machine) {
-  DenseMap<Value, int64_t> resident;
-  int64_t largestStep = 0;
+  // Readers that want a constant in different shardings each get their own.
+  DenseMap<Value, SmallVector<Sharding, 1>> stored;
+  int64_t resident = 0, largestStep = 0;
   for (auto [step, choice] : llvm::zip_equal(steps, plan)) {
     int64_t passing = 0;
     for (const Read &read : choice->reads) {
+      auto pin = read.source.getDefiningOp<ShardOp>();
+      SmallVector<Sharding, 1> &forms = stored[pin ? pin.getInput() : read.source];
+      if (llvm::is_contained(forms, read.wanted))
+        continue;
       if (isGiven(read.source))
-        resident[read.source] = std::max(resident[read.source], bytesOf(read, machine));
-      else if (auto pin = read.source.getDefiningOp<ShardOp>();
-               !pin || bytesOf(read, machine) > resident.lookup(pin.getInput()))
-        passing += bytesOf(read, machine);
+        forms.push_back(read.wanted);
+      (isGiven(read.source) ? resident : passing) += bytesOf(read, machine);
     }
-    if (llvm::any_of(step.op->getUsers(), llvm::IsaPred<func::ReturnOp>))
-      resident[step.op->getResult(0)] = resultBytesOf(step.op, *choice, machine);
-    else
-      passing += resultBytesOf(step.op, *choice, machine);
+    bool isReturned = llvm::any_of(step.op->getUsers(), llvm::IsaPred<func::ReturnOp>);
+    (isReturned ? resident : passing) += resultBytesOf(step.op, *choice, machine);
     largestStep = std::max(largestStep, passing);
   }
-  return llvm::sum_of(llvm::make_second_range(resident), largestStep);
+  return resident + largestStep;
 }
 
 Plan search(ArrayRef<Step> steps, const Machine &machine) {
