@@ -146,7 +146,7 @@ private:
     return divideCeilSigned(batches * tilesAlong(rows) * tilesAlong(columns), machine_.workers) *
            (tilesAlong(llvm::product_of(domain.drop_front(parallelRank_))) *
                 (onMatrixUnit ? 2 * kMatrixProductCycles : kVectorProductCycles) +
-            kTileMoveCycles);
+            kLatencyCycles);
   }
 
   int64_t workCycles(const Choice &choice) {
@@ -155,16 +155,23 @@ private:
     int64_t compute = divideCeilSigned(tilesFor(domain), machine_.workers) *
                       (cyclesOf(generic_.getBody()) + cyclesOf(generic_.getCombiner()) + kTileMoveCycles);
     if (generic_.isSumOfProducts())
-      compute = std::min(productCycles(domain), machine_.floatBytes == 2 ? 8 * compute : compute);
+      compute = machine_.floatBytes == 2 ? productCycles(domain) : std::min(productCycles(domain), 2 * compute);
     int64_t bytes = 0;
-    for (const auto &[source, wanted] : choice.reads) {
-      if (source.getDefiningOp<IotaOp>())
+    for (auto [read, access] : llvm::zip_equal(choice.reads, accesses_)) {
+      if (read.source.getDefiningOp<IotaOp>())
         continue;
-      int64_t read = std::min(machine_.bytesOf(pieceShapeOf(shapeOf(source), wanted), elementTypeOf(source)),
-                              machine_.bytesOf(domain, elementTypeOf(source)));
+      Shape piece = pieceShapeOf(shapeOf(read.source), read.wanted);
+      ArrayRef<int64_t> shape = tilesFor(piece) < tilesFor(domain) ? piece : domain;
+      // Tensors in L1 mostly lie with the workers that read them, unless a view rearranges them.
       constexpr int64_t kL1Advantage = 4;
-      bytes += isInDram(source) ? read : read / kL1Advantage;
+      bool rearranges = !isConstant(read.source) && !access.map.isProjectedPermutation(/*allowZeroInResults=*/true);
+      bytes += machine_.bytesOf(shape, elementTypeOf(read.source)) /
+               (isInDram(read.source) || rearranges ? 1 : kL1Advantage);
+      compute += rearranges ? tilesFor(shape) * cyclesOf(ReadKind::Runs) / machine_.workers : 0;
     }
+    for (Value result : generic_.getResults())
+      if (llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp, ShardOp>))
+        bytes += machine_.bytesOf(pieceShapeOf(shapeOf(result), choice.results), elementTypeOf(result));
     int64_t traffic = bytes / kChipBytesPerCycle;
     return std::max(compute, traffic) + std::min(compute, traffic) / 4;
   }
