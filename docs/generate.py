@@ -19,7 +19,7 @@ def records_in(folder: str, llvm: Path) -> list[Record]:
     """The records that the folder's own files define, in their order there."""
     found: dict[tuple[str, int, str], Record] = {}
     for path in sorted((INCLUDE / "tilewright" / folder).glob("*.td")):
-        command = [llvm / "bin" / "llvm-tblgen", "--dump-json", f"-I{INCLUDE}", f"-I{llvm / 'include'}", path]
+        command = [f"{llvm}/bin/llvm-tblgen", "--dump-json", f"-I{INCLUDE}", f"-I{llvm}/include", str(path)]
         for name, record in json.loads(subprocess.run(command, check=True, capture_output=True).stdout).items():
             if not name.startswith("!") and not record["!anonymous"]:
                 file, line = record["!locs"][0].rsplit(":", 1)
