@@ -21,7 +21,7 @@ inline uint32_t enterKernel() {
   return add(own().kernels, 1);
 }
 
-ROUTINE void followerBegin(uint32_t dstSections) {
+ROUTINE void followerBegin(uint32_t dstSections, uint32_t /*window*/) {
   own().section = 0;
   own().sectionFlip = dstSections == 2 ? kDstRows32 / 2 : 0;
   awaitCount(shared().kernelsBegun, enterKernel());

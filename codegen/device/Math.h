@@ -25,8 +25,8 @@ template <Banks Released>
 
 inline void aimAt(uint32_t row) { issueWith<SETC16, "value", thread_config::kDstOffset.word, 0>(row); }
 
-ROUTINE void mathBegin(uint32_t dstSections) {
-  followerBegin(dstSections);
+ROUTINE void mathBegin(uint32_t dstSections, uint32_t window) {
+  followerBegin(dstSections, window);
   issueWith<SEMINIT, "maximum", 0, 0, kSectionsFull>(dstSections);
 }
 

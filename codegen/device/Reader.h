@@ -17,68 +17,17 @@ inline volatile uint32_t &readsInFlight(uint32_t batch) {
 inline void openBatch(uint32_t batch) {
   ReadSlot::awaitFree();
   ReadSlot::at(noc::kTag) = noc::kTransactionId(idOfBatch(batch));
-  own().openBatchCounter = addressOf(&readsInFlight(batch));
 }
 
-/// The reader alone uses NoC 0, so no other request can come between the packets of a linked multicast.
-using SignalSlot = Noc<0, 1>;
-
-/// The packets are linked, so that their path is reserved once. All share a static channel, and arrive in order.
-inline void multicast(uint32_t from, uint32_t to, uint32_t bytes, uint32_t group, uint32_t receivers, bool endsLink) {
-#pragma nounroll
-  for (uint32_t sent = 0; sent < bytes && receivers != 0; sent += noc::kMaxBytes) {
-    bool isLast = bytes - sent <= noc::kMaxBytes;
-    SignalSlot::issue(noc::kMulticast | (isLast && endsLink ? 0 : noc::kLinked), {own().ownTile, from + sent},
-                      {group, to + sent}, isLast ? bytes - sent : noc::kMaxBytes);
-    add(own().writesDue, receivers);
-  }
-}
-
-/// Takes the batch's multicast as far as it can without waiting, and says whether that is done.
-ROUTINE bool forward(volatile Batch &batch) {
-  if (uint32_t bytes = batch.bytes) {
-    if (uint32_t room = batch.room) {
-      if (wordAt(room) != batch.receivers)
-        return false;
-      wordAt(room) = 0;
-    }
-    // Stores reach L1 in order, so this one also shows that the reader's own part of the data is there.
-    uint32_t count = batch.count;
-    volatile uint32_t &flag = shared().sent[batch.fifo];
-    storeAndWait(flag, count);
-    multicast(batch.from, batch.from, bytes, batch.group, batch.receivers, count == 0);
-    if (count == 0)
-      return true;
-    multicast(addressOf(&flag), addressOf(&shared().pushed[batch.fifo]), 4, batch.group, batch.receivers, true);
-    batch.bytes = 0;
-  }
-  // Once published, the page can be popped and overwritten.
-  if (ReadSlot::at(noc::kWritesOutgoing) != 0)
-    return false;
-  shared().pushed[batch.fifo] = batch.count;
-  return true;
-}
-
-/// Publishes the oldest batch, if its reads have landed. The slot must have been seen free.
+/// Publishes the oldest pushed page, if its reads have landed. The slot must have been seen free.
 inline bool publishIfLanded(uint32_t number) {
   volatile Batch &batch = own().batches[number % kBatches];
-  if (readsInFlight(number) != 0)
+  uint32_t inFlight = readsInFlight(number), counter = batch.counter, count = batch.count;
+  if (inFlight != 0)
     return false;
-  if (uint32_t pushed = batch.pushed)
-    wordAt(pushed) = batch.count;
-  else if (!forward(batch))
-    return false;
+  wordAt(counter) = count;
   own().batchesPublished = number + 1;
   return true;
-}
-
-/// Publishes the batches that have landed, and waits until fewer than `most` are left.
-ROUTINE void publishDownTo(uint32_t most) {
-  for (uint32_t batch = own().batchesPublished, closed = own().batchesClosed; batch != closed;)
-    if (publishIfLanded(batch))
-      ++batch;
-    else if (closed - batch < most)
-      return;
 }
 
 /// The reader's only way to wait for another thread or worker, which may itself be waiting for a pushed page.
@@ -92,31 +41,22 @@ ROUTINE void readerAwait(volatile uint32_t &counter, uint32_t target) {
   awaitCount(counter, target);
 }
 
-inline void awaitReads() {
+ROUTINE void awaitReads() {
   ReadSlot::awaitFree();
   uint32_t open = own().batchesClosed;
-  if (own().batchesPublished != open)
-    publishDownTo(1);
+  for (uint32_t batch = own().batchesPublished; batch != open;)
+    batch += publishIfLanded(batch);
   while (readsInFlight(open) != 0) {
   }
 }
 
-inline volatile Batch &currentBatch() { return own().batches[own().batchesClosed % kBatches]; }
-
-ROUTINE void closeBatch(uint32_t pushed, uint32_t count) {
+ROUTINE void closeBatch(volatile uint32_t &counter, uint32_t count) {
   uint32_t closed = own().batchesClosed, oldest = own().batchesPublished;
-  own().batches[closed % kBatches].pushed = pushed;
+  own().batches[closed % kBatches].counter = addressOf(&counter);
   own().batches[closed % kBatches].count = count;
   own().batchesClosed = ++closed;
   openBatch(closed);
-  // This runs for every page, so it takes one batch, and leaves what needs a stack frame to a tail call.
-  volatile Batch &batch = own().batches[oldest % kBatches];
-  uint32_t inFlight = readsInFlight(oldest), counter = batch.pushed, value = batch.count;
-  if (inFlight == 0 && counter != 0) {
-    wordAt(counter) = value;
-    own().batchesPublished = oldest + 1;
-  } else if (inFlight == 0 || closed - oldest == kBatches) {
-    publishDownTo(kBatches);
+  while (!publishIfLanded(oldest) && closed - oldest == kBatches) {
   }
 }
 
@@ -127,15 +67,22 @@ INLINE_ROUTINE uint32_t readerReserve(FIFO_PARAMETERS) {
   return FIFO.page();
 }
 
-INLINE_ROUTINE void readerPush(FIFO_PARAMETERS) { closeBatch(addressOf(&shared().pushed[number]), FIFO.advance()); }
+INLINE_ROUTINE void readerPush(FIFO_PARAMETERS) { closeBatch(shared().pushed[number], FIFO.advance()); }
 
-/// A batch's counter has 8 bits, so the reader keeps its top bit clear. The two loads overlap, but stay in order.
+/// Publishes what it can while it waits for the count of answered reads.
+ROUTINE void awaitAnswers(uint32_t count) { readerAwait(ReadSlot::at(noc::kReadResponses), count); }
+
+/// Requests and answers that wait in the NoC hold up everybody, so the reader asks for no more than covers the latency.
+/// That also keeps a batch's count within its 8 bits.
 [[gnu::always_inline]] inline void startRead(uint32_t local, NocAddress from, uint32_t bytes) {
-  volatile uint32_t &inFlight = wordAt(own().openBatchCounter);
-  for (uint32_t busy = 1; busy != 0;) {
-    busy = ReadSlot::at(noc::kGo) & 1;
-    busy |= inFlight >> 7;
-  }
+  constexpr uint32_t kLongRead = 1024, kShortReads = 64;
+  // The two loads overlap each other and the counting, but stay in order.
+  uint32_t busy = ReadSlot::at(noc::kGo), answered = ReadSlot::at(noc::kReadResponses);
+  uint32_t needed = add(own().readsStarted, 1) - (bytes >= kLongRead ? own().window : kShortReads);
+  while ((busy & 1) != 0)
+    busy = ReadSlot::at(noc::kGo);
+  if (static_cast<int32_t>(answered - needed) < 0) [[unlikely]]
+    awaitAnswers(needed);
   ReadSlot::start(from.address, local, noc::kTargetHigh, from.tile, bytes);
 }
 
@@ -145,7 +92,8 @@ INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint3
     startRead(local, locate(space, format, base + offset, tile), bytes);
 }
 
-ROUTINE void readerBegin(uint32_t /*dstSections*/) {
+ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t window) {
+  own().window = window;
   for (uint32_t fifo = 0; fifo < kFifos; ++fifo) {
     shared().pushed[fifo] = 0;
     shared().popped[fifo] = 0;
@@ -165,6 +113,8 @@ ROUTINE void readerEnd() {
 
 inline void setUpReader() {
   ReadSlot::setUp(noc::kRead, noc::kReturnHigh);
+  own().window = 1;
+  own().readsStarted = ReadSlot::at(noc::kReadResponses);
   openBatch(0);
 }
 

@@ -50,6 +50,8 @@ struct Shared {
   alignas(16) uint32_t pushed[kFifos];
   /// What a sender multicasts to its receivers' `pushed`.
   alignas(16) uint32_t sent[kFifos];
+  /// How many of the parts that this worker sends have been read.
+  uint32_t partsLanded;
   uint32_t popped[kFifos];
   /// One face of the widest format.
   alignas(32) uint32_t zeros[kFaceSide * kFaceSide];
@@ -59,14 +61,9 @@ static_assert(sizeof(Shared) <= kCountersBytes);
 /// How many pushed pages may wait for their reads.
 inline constexpr uint32_t kBatches = 8;
 
-/// What the reader does when some reads have landed.
+/// When some reads have landed, the reader stores `count` at the address `counter`.
 struct Batch {
-  /// The address of the FIFO's count of pushed pages, or 0 if the FIFO is shared.
-  uint32_t pushed;
-  /// The new count, or 0 if the page is not complete yet.
-  uint32_t count;
-  /// For a shared FIFO: some bytes go to the group, once the counter at `room`, if any, has counted all receivers.
-  uint32_t fifo, receivers, group, room, from, bytes;
+  uint32_t counter, count;
 };
 
 /// The words in private RAM. Each core has its own copy, and clears it when it starts.
@@ -83,8 +80,11 @@ struct Variables {
   uint32_t bankTiles[kDramBanks];
   uint32_t writesDue;
   uint32_t atomicsDue;
-  /// The address of the NoC's count of the open batch's reads.
-  uint32_t openBatchCounter;
+  uint32_t readsStarted;
+  /// How many long reads may be in flight.
+  uint32_t window;
+  /// How many parts of shared pages this thread has passed on since the launch began.
+  uint32_t partsSent;
   uint32_t batchesClosed;
   uint32_t batchesPublished;
 

@@ -20,6 +20,27 @@ inline NocAddress locate(Space space, Format format, uint32_t base, uint32_t til
           base + offsetOfChannel(channel) + tile / tilewright::kDramChannels * tileBytes(format)};
 }
 
+/// Workers that take a tensor's tiles in turn each stay with one channel, if their number is a multiple of the
+/// channels'.
+inline bool hasOwnBank() { return kWorkers == kWorkerColumns * kWorkerRowsN150; }
+
+/// For this worker's half of its row, in hexadecimal digits: its rank among those of a bank, that bank, and a port of
+/// it which lies in the row or just above. DRAM reaches its full rate only if routes share few links
+/// (DRAMTile/README.md).
+inline uint32_t seat() {
+  static constexpr uint32_t kSeats[2 * kWorkerRowsN150] = {0x001, 0x021, 0x100, 0x120, 0x202, 0x040,
+                                                           0x030, 0x141, 0x010, 0x050, 0x112, 0x152,
+                                                           0x211, 0x242, 0x251, 0x131, 0x232, 0x222};
+  return *static_cast<const volatile uint32_t *>(&kSeats[own().worker / (kWorkerColumns / 2)]);
+}
+
+INLINE_ROUTINE uint32_t turnNumber() {
+  uint32_t worker = own().worker;
+  if (!hasOwnBank())
+    return worker;
+  return (seat() / 256 * 2 + worker / 2 % 2) * tilewright::kDramChannels + seat() / 16 % 8 * 2 + worker % 2;
+}
+
 /// The first slot of a NoC, given over to one kind of request so that only the fields that differ are written.
 template <unsigned Index>
 struct TileSlot {
@@ -27,10 +48,12 @@ struct TileSlot {
 
   /// `ownEnd` is the field that names this tile.
   static void setUp(uint32_t control, uint32_t ownEnd) {
-    // The workers share out each bank's ports, whose traffic takes different rows of the grid.
-    uint32_t port = own().worker % kDramPortsPerBank;
+    // Columns share out each bank's ports. For its own bank a worker takes the nearest.
+    uint32_t port = own().worker % kWorkerColumns % kDramPortsPerBank;
     for (uint32_t bank = 0; bank < kDramBanks; ++bank)
       own().bankTiles[bank] = noc::highWord(onNoc(Index, kDramPorts[bank][port]));
+    if (hasOwnBank())
+      own().bankTiles[seat() / 16 % 8] = noc::highWord(onNoc(Index, kDramPorts[seat() / 16 % 8][seat() % 4]));
     own().ownTile = tileOfWorker(own().worker);
     own().writesDue = Noc<Index>::writesAcknowledged();
     at(noc::kClearOutstanding) = (1U << noc::kTransactionIds) - 1;

@@ -17,6 +17,7 @@ struct Shares {
 
 constexpr Shares kShares[] = {
     {WorkerOp::getOperationName(), {"workerNumber", "workerNumber", "workerNumber", "workerNumber", "workerNumber"}},
+    {TurnOp::getOperationName(), {"turnNumber", "turnNumber", "turnNumber", "turnNumber", "turnNumber"}},
     {ArgumentOp::getOperationName(), {"argument", "argument", "argument", "argument", "argument"}},
     {BeginOp::getOperationName(), {"readerBegin", "followerBegin", "mathBegin", "followerBegin", "followerBegin"}},
     {EndOp::getOperationName(), {"readerEnd", "unpackEnd", "mathEnd", "packEnd", "writerEnd"}},
@@ -31,7 +32,7 @@ constexpr Shares kShares[] = {
     {FillOp::getOperationName(), {"fill"}},
     {ClearPaddingOp::getOperationName(), {"clearPadding"}},
     {CheckIndexOp::getOperationName(), {"checkIndex"}},
-    {SendOp::getOperationName(), {"send"}},
+    {SendOp::getOperationName(), {"readerSend", "", "", "", "writerSend"}},
     {ReceiveOp::getOperationName(), {"receive"}},
     {AcquireDstOp::getOperationName(), {"", "", "mathAcquire"}},
     {CommitDstOp::getOperationName(), {"", "nextSection", "mathCommit", "packAcquire"}},

@@ -74,7 +74,11 @@ ParseResult parseInstruction(OpAsmParser &parser, uint32_t &word) {
 } // namespace
 
 LogicalResult ArgumentOp::verify() { return verifyRange(*this, "a number", getNumber(), 0, kMaxArguments - 1); }
-LogicalResult BeginOp::verify() { return verifyRange(*this, "dst_sections", getDstSections(), 1, 2); }
+LogicalResult BeginOp::verify() {
+  constexpr uint32_t kWidestWindow = 64;
+  return success(succeeded(verifyRange(*this, "dst_sections", getDstSections(), 1, 2)) &&
+                 succeeded(verifyRange(*this, "a window", getWindow(), 1, kWidestWindow)));
+}
 
 LogicalResult FifoOp::verify() {
   if (failed(verifyRange(*this, "a number", getNumber(), 0, kFifos - 1)))
@@ -94,7 +98,14 @@ LogicalResult FifoOp::verify() {
 LogicalResult ReserveOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult PushOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult FrontOp::verify() { return verifyFifoAccess(*this); }
-LogicalResult SendOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult SendOp::verify() {
+  if (failed(verifyFifoAccess(*this)))
+    return failure();
+  if (getFifo().getDefiningOp<FifoOp>().getConsumer() != Thread::Unpack)
+    return emitOpError("needs a FIFO that leads to the unpack thread");
+  return success();
+}
+
 LogicalResult ReceiveOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult PopOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult FetchOp::verify() { return verifyWholeElements(*this, getFormat()); }

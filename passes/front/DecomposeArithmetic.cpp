@@ -138,6 +138,29 @@ Value decompose(const Emitter &emit, SoftmaxOp op, ValueRange operands) {
   return emit.map(shape, {powers, scale}, [](Scalars x) { return x[0] * x[1]; });
 }
 
+/// The mean and the inverse deviation in one pass. The sums cancel if the mean is far larger than the deviation, but
+/// rounding the input to bf16 has then lost far more than they do in f32.
+ValueRange momentsOf(const Emitter &emit, Value input, size_t dimensions, float epsilon) {
+  auto body = [&](OpBuilder &builder, ValueRange values) {
+    Scalar x(builder, values[0]);
+    return SmallVector<Value>{x.value(), (x * x).value()};
+  };
+  auto combiner = [&](OpBuilder &builder, ValueRange values) {
+    SmallVector<Scalar> x = emit.scalars(builder, values);
+    return SmallVector<Value>{(x[0] + x[2]).value(), (x[1] + x[3]).value()};
+  };
+  auto epilogue = [&](OpBuilder &builder, ValueRange values) {
+    SmallVector<Scalar> x = emit.scalars(builder, values);
+    double share = 1.0 / static_cast<double>(llvm::product_of(shapeOf(input).take_back(dimensions)));
+    Scalar mean = x[0] * share;
+    return SmallVector<Value>{mean.value(), ((x[1] * share - mean * mean).abs() + epsilon).apply("math.rsqrt").value()};
+  };
+  Attribute zero = emit.identity("sum", elementTypeOf(input));
+  return buildGeneric(emit.builder(), emit.location(), shapeOf(input), input, body,
+                      {static_cast<int64_t>(dimensions), {zero, zero}, combiner, {}, epilogue})
+      .getResults();
+}
+
 Value normalise(const Emitter &emit, ValueRange operands, int64_t axis, const APFloat &epsilon, bool centres) {
   Value input = operands[0];
   ArrayRef<int64_t> shape = shapeOf(input);
@@ -145,11 +168,19 @@ Value normalise(const Emitter &emit, ValueRange operands, int64_t axis, const AP
   auto mean = [&](Formula term, Formula finish) {
     return emit.spread(emit.reduce(input, term, {"mean", axes.size(), finish}), shape, axes);
   };
-  if (centres)
-    input = emit.map(shape, {input, mean(nullptr, nullptr)}, [](Scalars x) { return x[0] - x[1]; });
-  SmallVector<Value> factors{input,
-                             mean([](Scalars x) { return x[0] * x[0]; },
-                                  [&](Scalars x) { return (x[0] + epsilon.convertToFloat()).apply("math.rsqrt"); })};
+  auto centre = [&](Value by) { input = emit.map(shape, {input, by}, [](Scalars x) { return x[0] - x[1]; }); };
+  Value scale;
+  if (centres && emit.isCoarse()) {
+    ValueRange moments = momentsOf(emit, input, axes.size(), epsilon.convertToFloat());
+    centre(emit.spread(moments[0], shape, axes));
+    scale = emit.spread(moments[1], shape, axes);
+  } else {
+    if (centres)
+      centre(mean(nullptr, nullptr));
+    scale = mean([](Scalars x) { return x[0] * x[0]; },
+                 [&](Scalars x) { return (x[0] + epsilon.convertToFloat()).apply("math.rsqrt"); });
+  }
+  SmallVector<Value> factors{input, scale};
   llvm::append_range(factors, operands.drop_front());
   return emit.map(shape, factors, [](Scalars x) {
     Scalar scaled = x[0] * x[1] * x[2];

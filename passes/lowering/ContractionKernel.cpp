@@ -11,7 +11,7 @@ namespace {
 /// Two phases use all but the last bit of the left operand, and all of the right (docs/numerics.md).
 constexpr int64_t kFidelityPhases = 2;
 /// A sender reads the next piece of a page while the last one is on its way.
-constexpr int64_t kTilesPerMulticast = 16;
+constexpr int64_t kTilesPerMulticast = 8;
 
 /// Workers that need the same tiles of a factor.
 struct Group {
@@ -50,10 +50,10 @@ public:
     Word count;
   };
 
-  /// Returns the page's address for the unpacker. A right line is a stretch, and so is a left page from any line on.
-  Word open(function_ref<Stretch(Word line)> stretchAt) {
+  /// A right line is a stretch, and so is a left page from any line on.
+  void fetch(function_ref<Stretch(Word line)> stretchAt) {
     if (!fifo_)
-      return reader.addressOf(stretchAt(0).first);
+      return;
     Word page = kernel_.word<tensix::ReserveOp>(fifo_);
     int64_t lineBytes = tilesPerLine_ * reader.bytes();
     auto readLines = [&](Word from, Word to) {
@@ -80,8 +80,10 @@ public:
       kernel_.when(kernel_.worker() == group->sender, sendPieces,
                    [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, group->channel, group->sender); });
     }
-    return kernel_.word<tensix::FrontOp>(fifo_);
   }
+
+  /// The address of the oldest page, which starts with `tile`.
+  Word open(const Words &tile) { return fifo_ ? kernel_.word<tensix::FrontOp>(fifo_) : reader.addressOf(tile); }
 
   void close() {
     if (fifo_)
@@ -128,18 +130,27 @@ public:
 
   void emit(int64_t channel) {
     const Deal &deal = plan_.deal;
+    auto readersOf = [&](bool multicasts, unsigned axis) {
+      return llvm::product_of(deal.parts) / (multicasts ? deal.parts[axis] : 1);
+    };
+    kernel_.setReaders(std::max(left_.reader.isLocal() ? 1 : readersOf(plan_.multicastsLeft(), kColumns),
+                                readersOf(plan_.multicastsRight(), kRows)));
     kernel_.withParts(deal, [&](const std::array<Word, 3> &parts) {
-      // Senders lie on two diagonals, so that their reads spread over the NoC's rows and columns.
-      auto groupAlong = [&](unsigned axis, unsigned across, int64_t diagonal) {
+      // Senders lie on two diagonals, or what they read would share one line's links. A block's sender comes last, so
+      // that its multicasts keep off the NoC that reads use.
+      auto groupAlong = [&](unsigned axis, int64_t factor) {
         Word first = kernel_.worker() - parts[axis] * deal.steps[axis];
-        Word member = (parts[across] + parts[kBatches] * deal.parts[across] + diagonal) % deal.parts[axis];
+        bool isInRow = deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth;
+        Word member = isInRow                          ? (first / kGridWidth + 1) % deal.parts[axis]
+                      : deal.steps[axis] == kGridWidth ? first % kGridWidth % deal.parts[axis]
+                                                       : deal.parts[axis] - 1;
         return Group{first, first + (deal.parts[axis] - 1) * deal.steps[axis], first + member * deal.steps[axis],
-                     kernel_.parameter(channel) + diagonal * kMostFactorPages};
+                     kernel_.parameter(channel) + factor * kMostFactorPages};
       };
       if (plan_.multicastsLeft())
-        left_.group = groupAlong(kColumns, kRows, 0);
+        left_.group = groupAlong(kColumns, 0);
       if (plan_.multicastsRight())
-        right_.group = groupAlong(kRows, kColumns, 1);
+        right_.group = groupAlong(kRows, 1);
       for (unsigned axis : kAxes) {
         int64_t tiles = plan_.shape.tiles()[axis];
         first_[axis] = parts[axis] * deal.each[axis];
@@ -176,15 +187,17 @@ private:
             (batch_ * each[kRows] + row) * each[kColumns] + column};
   }
 
-  Word openLeft(Word row, Word chunk) {
-    return left_.open([&](Word line) {
-      return Feed::Stretch{tileAt({first_[kRows] + row, 0, chunk * plan_.depth + line}),
+  Words leftTileAt(Word row, Word step) const { return tileAt({first_[kRows] + row, 0, step}); }
+
+  void fetchLeft(Word row, Word chunk) {
+    left_.fetch([&](Word line) {
+      return Feed::Stretch{leftTileAt(row, chunk * plan_.depth + line),
                            kernel_.choose(rowExists(row), [&] { return Word(plan_.depth); }, 0)};
     });
   }
 
-  Word openRight(Word chunk) {
-    return right_.open([&](Word line) {
+  void fetchRight(Word chunk) {
+    right_.fetch([&](Word line) {
       Words place = delinearize(line, {plan_.strips, plan_.depth});
       Word column = firstColumnOf(place[0]);
       return Feed::Stretch{tileAt({0, first_[kColumns] + column, chunk * plan_.depth + place[1]}),
@@ -192,19 +205,24 @@ private:
     });
   }
 
-  void emitResidentPanel() {
-    Word panel = openRight(0);
-    kernel_.loop(plan_.rowsEach(), [&](Word row) {
-      Word left = openLeft(row, 0);
-      kernel_.loop(plan_.strips, [&](Word strip) {
-        Word column = firstColumnOf(strip);
-        kernel_.when(rowExists(row) & columnExists(column), [&] {
-          startStrip();
-          multiply(left, panel + strip * (plan_.rightPageBytes() / plan_.strips));
-          finishStrip(row, column);
-        });
+  void multiplyRow(Word row) {
+    Word panel = right_.open({}), left = left_.open(leftTileAt(row, 0));
+    kernel_.loop(plan_.strips, [&](Word strip) {
+      Word column = firstColumnOf(strip);
+      kernel_.when(rowExists(row) & columnExists(column), [&] {
+        startStrip();
+        multiply(left, panel + strip * (plan_.rightPageBytes() / plan_.strips));
+        finishStrip(row, column);
       });
-      left_.close();
+    });
+    left_.close();
+  }
+
+  /// A row is fetched before the last one's results are written, since the writer does both for a sender.
+  void emitResidentPanel() {
+    kernel_.loop(plan_.rowsEach() + 1, [&](Word row) {
+      kernel_.when(row < plan_.rowsEach(), [&] { fetchLeft(row, 0); });
+      kernel_.when(row == 0, [&] { fetchRight(0); }, [&] { multiplyRow(row - 1); });
     });
     right_.close();
   }
@@ -214,7 +232,9 @@ private:
       Word column = firstColumnOf(0), exists = rowExists(row) & columnExists(column);
       kernel_.when(exists, [&] { startStrip(); });
       kernel_.loop(plan_.shape.depth / plan_.depth, [&](Word chunk) {
-        Word right = openRight(chunk), left = openLeft(row, chunk);
+        fetchLeft(row, chunk);
+        fetchRight(chunk);
+        Word left = left_.open(leftTileAt(row, chunk * plan_.depth)), right = right_.open({});
         kernel_.when(exists, [&] { multiply(left, right); });
         left_.close();
         right_.close();

@@ -226,17 +226,19 @@ void ResultGroup::pack(ResultTile tile, ArrayRef<int32_t> slots) {
   });
 }
 
-void ResultGroup::writePieces(Word tile, function_ref<void(Piece)> forEachPiece) {
+void ResultGroup::writePieces(ResultTile tile, Word owner, function_ref<void(Piece)> forEachPiece) {
   if (!fifo_)
     return;
   Word local = kernel_.word<tensix::FrontOp>(fifo_);
   for (OpResult result : results_) {
     if (isLocal(result))
       continue;
+    bool isDealt = static_cast<bool>(tilesOf(result).getDeal());
+    Word base = kernel_.parameter(Value(result)) + (isDealt ? tile.slot * bytesOf(result) : 0);
     forEachPiece([&](Word element, int64_t elements) {
       Word offset = element * (bytesOf(result) / kTileElements);
-      kernel_.emit<tensix::WriteOp>(local + offset, spaceOf(result), tilesOf(result).getFormat(),
-                                    kernel_.parameter(Value(result)), tile, offset,
+      kernel_.emit<tensix::WriteOp>(local + offset, spaceOf(result), tilesOf(result).getFormat(), base,
+                                    isDealt ? owner : tile.number, offset,
                                     Word(elements * bytesOf(result) / kTileElements));
     });
     local = local + bytesOf(result);
@@ -245,18 +247,19 @@ void ResultGroup::writePieces(Word tile, function_ref<void(Piece)> forEachPiece)
 }
 
 void ResultGroup::write(Word tile) {
-  writePieces(tile, [](Piece piece) { piece(0, kTileElements); });
+  writePieces({tile}, 0, [](Piece piece) { piece(0, kTileElements); });
 }
 
-void ResultGroup::writeRow(Word tile, Word row) {
-  writePieces(tile, [&](Piece piece) {
+void ResultGroup::writeRow(ResultTile tile, Word owner, Word row) {
+  writePieces(tile, owner, [&](Piece piece) {
     for (int64_t column : {int64_t{0}, kFaceSide})
       piece(faceOrderOf(row, column), kFaceSide);
   });
 }
 
-void ResultGroup::writeColumn(Word tile, Word column, Word rows) {
-  writePieces(tile, [&](Piece piece) { kernel_.loop(rows, [&](Word row) { piece(faceOrderOf(row, column), 1); }); });
+void ResultGroup::writeColumn(ResultTile tile, Word owner, Word column, Word rows) {
+  writePieces(tile, owner,
+              [&](Piece piece) { kernel_.loop(rows, [&](Word row) { piece(faceOrderOf(row, column), 1); }); });
 }
 
 } // namespace tilewright::tt

@@ -70,13 +70,14 @@ public:
   void pack(ResultTile tile, llvm::ArrayRef<int32_t> slots);
   /// Sends the oldest tiles that do not stay here to tile number `tile` of their results.
   void write(Word tile);
-  /// The same for one row or column of the tiles, all of whose rows or columns must be alike.
-  void writeRow(Word tile, Word row);
-  void writeColumn(Word tile, Word column, Word rows);
+  /// The same for one row or column of the tiles, all of whose rows or columns must be alike. Where a result has a
+  /// deal, the tile is `owner`'s.
+  void writeRow(ResultTile tile, Word owner, Word row);
+  void writeColumn(ResultTile tile, Word owner, Word column, Word rows);
 
 private:
   using Piece = llvm::function_ref<void(Word element, int64_t elements)>;
-  void writePieces(Word tile, llvm::function_ref<void(Piece)> forEachPiece);
+  void writePieces(ResultTile tile, Word owner, llvm::function_ref<void(Piece)> forEachPiece);
 
   KernelBuilder &kernel_;
   mlir::ResultRange results_;

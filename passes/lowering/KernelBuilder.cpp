@@ -105,6 +105,11 @@ FailureOr<Kernel> KernelBuilder::finish() {
   return std::move(kernel_);
 }
 
+void KernelBuilder::setReaders(int64_t readers) {
+  constexpr int64_t kChipReads = 288, kWidestWindow = 24;
+  begin_.setWindow(std::min(llvm::divideCeilSigned(kChipReads, readers), kWidestWindow));
+}
+
 Value KernelBuilder::valueOf(Word word) {
   if (word.value_)
     return word.value_;

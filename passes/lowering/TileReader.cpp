@@ -190,8 +190,19 @@ Word TileReader::fetch(const Point &point) {
 void TileReader::readInOnePiece(const Point &point, Word local) {
   Source from = sourceOf(point);
   int64_t faceBytes = kFaceElements * elementBytes();
-  if (read_.kind == ReadKind::Whole)
-    return copy(local, {from.base, from.tile, 0}, kTileElements);
+  if (read_.kind == ReadKind::Whole) {
+    // Faces that hold only padding stay behind, except where a factor's padding may be relied on to be zero.
+    auto isHalf = [&](unsigned axis) {
+      return shape_[axis] > 1 && shape_[axis] <= kFaceSide && kernel_.generic().getTiling() != Tiling::Contract &&
+             !isPlainCopy(kernel_.generic());
+    };
+    int64_t faceRows = isHalf(axes_.row) ? 1 : 2;
+    if (!isHalf(axes_.column))
+      return copy(local, {from.base, from.tile, 0}, faceRows * 2 * kFaceElements);
+    for (int64_t face = 0; face < 2 * faceRows; face += 2)
+      copy(local + face * faceBytes, {from.base, from.tile, face * kFaceElements}, kFaceElements);
+    return;
+  }
   if (read_.kind == ReadKind::Row) {
     for (int64_t half : {0, 1})
       copy(local + half * faceBytes, {from.base, from.tile, from.element + half * kFaceElements}, kFaceSide);

@@ -39,15 +39,19 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
   };
   auto splits = static_cast<int64_t>(generic.getSplits().value_or(1));
   std::optional<Deal> deal = Deal::of(generic.getDealAttr());
+  int64_t workers = workersOf(generic);
+  kernel.setReaders(deal ? llvm::product_of(deal->parts) : std::min(splits * llvm::product_of(tiles), workers));
   if (!deal) {
-    int64_t workers = workersOf(generic);
-    return kernel.loop(kernel.worker(), splits * llvm::product_of(tiles), workers, [&](Word number) {
-      Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
-      Item item = itemAt(index[1], index[2], index[3]);
-      item.result = {number, number / workers};
-      item.part = index[0];
-      body(item);
-    });
+    bool staysHere = llvm::any_of(generic->getOpOperands(), [](OpOperand &operand) { return isLocal(operand); }) ||
+                     llvm::any_of(generic->getResults(), [](OpResult result) { return isLocal(result); });
+    return kernel.loop(staysHere ? kernel.worker() : kernel.word<tensix::TurnOp>(), splits * llvm::product_of(tiles),
+                       workers, [&](Word number) {
+                         Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
+                         Item item = itemAt(index[1], index[2], index[3]);
+                         item.result = {number, number / workers};
+                         item.part = index[0];
+                         body(item);
+                       });
   }
 
   std::optional<unsigned> folded = foldedAxisOf(generic);
@@ -152,7 +156,7 @@ public:
       if (splits_ == 1 || !foldedAxis_)
         results_.write(item.result.number);
       else
-        writePart(item.result.number, item.tile, item.part);
+        writePart(item);
     });
   }
 
@@ -208,14 +212,20 @@ private:
   }
 
   /// The partial results lie side by side along the axis that was folded.
-  void writePart(Word number, const Words &tile, Word part) {
-    int64_t partTiles = tilesAlong(splits_), columns = tiles_[kColumns];
-    if (foldedAxis_ == tensix::Axis::Rows)
-      return results_.writeRow((number / columns * partTiles + part / kTileSide) * columns + number % columns,
-                               part % kTileSide);
-    size_t rowAxis = tile.size() - 2;
-    results_.writeColumn(number * partTiles + part / kTileSide, part % kTileSide,
-                         filledAlong(generic_.getDomain()[rowAxis], tile[rowAxis]));
+  void writePart(const Item &item) {
+    Deal deal = Deal::of(generic_.getDealAttr()).value_or(Deal());
+    bool isRow = foldedAxis_ == tensix::Axis::Rows;
+    Word owner = kernel_.worker() - item.part * deal.steps[isRow ? kRows : kColumns];
+    auto widened = [&](Word number, int64_t columns) {
+      return (number / columns * tilesAlong(splits_) + item.part / kTileSide) * columns + number % columns;
+    };
+    ResultTile tile{widened(item.result.number, tiles_[kColumns]),
+                    widened(item.result.slot, isRow ? deal.shareOf(tiles_)[kColumns] : 1)};
+    if (isRow)
+      return results_.writeRow(tile, owner, item.part % kTileSide);
+    size_t rowAxis = item.tile.size() - 2;
+    results_.writeColumn(tile, owner, item.part % kTileSide,
+                         filledAlong(generic_.getDomain()[rowAxis], item.tile[rowAxis]));
   }
 
   KernelBuilder &kernel_;

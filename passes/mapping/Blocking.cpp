@@ -20,8 +20,7 @@ LogicalResult checkDeals(GenericOp generic) {
   bool isSplitAlike = (!deal && !folded) || static_cast<int64_t>(generic.getSplits().value_or(1)) == splits;
   auto fits = [&](Value result) {
     std::optional<Deal> stored = Deal::of(tilesOf(result).getDeal());
-    return !stored ||
-           (stored->fits(tilesIn(shapeOf(result)), workers) && !generic.getSplits() && keepsResults(generic, *stored));
+    return !stored || (stored->fits(tilesIn(shapeOf(result)), workers) && keepsResults(generic, *stored));
   };
   if ((deal && !deal->fits(workOf(generic), workers)) || !isSplitAlike || !llvm::all_of(generic.getResults(), fits))
     return generic.emitOpError("has a deal that does not fit the grid, its tiles or its splits");

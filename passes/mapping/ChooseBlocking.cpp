@@ -88,17 +88,19 @@ private:
 
   /// What bringing one page of a factor to all workers takes of each resource.
   struct Load {
-    int64_t issuing = 0, receiving = 0, chip = 0;
+    int64_t issuing = 0, sending = 0, receiving = 0, chip = 0;
   };
 
   Load pageLoad(const Factor &factor, int64_t pageBytes, int64_t tileBytes, int64_t chipBytes, bool multicasts) const {
-    constexpr int64_t kPageCycles = 80, kReservingCycles = 250;
-    return {pageBytes / tileBytes * factor.tileCycles + kPageCycles + (multicasts ? pageBytes / kLinkBytesPerCycle : 0),
-            pageBytes / kLinkBytesPerCycle + (multicasts ? kReservingCycles : 0), chipBytes / kChipBytesPerCycle};
+    constexpr int64_t kPageCycles = 80;
+    // A few senders get far less out of a busy NoC than all workers do.
+    int64_t moving = pageBytes / kLinkBytesPerCycle;
+    return {pageBytes / tileBytes * factor.tileCycles + kPageCycles,
+            multicasts ? moving * (factor.inDram ? 4 : 3) / 2 : 0, moving, chipBytes / kChipBytesPerCycle};
   }
 
   int64_t cyclesOfPlan(const BlockPlan &plan) const {
-    constexpr int64_t kUnpackBytesPerCycle = 72, kCallCycles = 100;
+    constexpr int64_t kUnpackBytesPerCycle = 62, kCallCycles = 100;
     int64_t perStep = std::max(kMatrixProductCycles * plan.width,
                                (shape_.leftTileBytes + plan.width * shape_.rightTileBytes) / kUnpackBytesPerCycle);
     bool overlapsPacking = plan.width + epilogueSlots_ <= kDstSlots / 2;
@@ -121,7 +123,7 @@ private:
       int64_t leftIssuing = lefts * left.issuing, rightIssuing = rights * right.issuing;
       bool sendersDiffer = plan.multicastsLeft() && plan.multicastsRight();
       return std::max({sendersDiffer ? std::max(leftIssuing, rightIssuing) : leftIssuing + rightIssuing,
-                       lefts * left.receiving + rights * right.receiving,
+                       lefts * left.sending + rights * right.receiving, lefts * left.receiving + rights * right.sending,
                        lefts * left.chip + rights * right.chip + writing});
     };
 

@@ -67,6 +67,12 @@ Deal Deal::adaptedTo(Triple tiles) const {
   return adapted;
 }
 
+Deal Deal::whole(unsigned axis, int64_t tiles) const {
+  Deal uncut = *this;
+  std::tie(uncut.parts[axis], uncut.each[axis], uncut.steps[axis]) = std::tuple(1, tiles, 0);
+  return uncut;
+}
+
 Triple Deal::shareOf(Triple tiles) const {
   for (unsigned axis : kAxes)
     tiles[axis] = each[axis] == 0 ? tiles[axis] : each[axis];

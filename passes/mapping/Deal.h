@@ -25,6 +25,8 @@ struct Deal {
 
   /// The same parts for other extents. An axis of one tile is repeated in all of its parts.
   Deal adaptedTo(Triple tiles) const;
+  /// The same, but with all `tiles` of one axis in its first part.
+  Deal whole(unsigned axis, int64_t tiles) const;
   /// The most tiles that a worker has along each axis.
   Triple shareOf(Triple tiles) const;
   /// How many parts of an axis differ and are not empty.

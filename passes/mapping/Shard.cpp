@@ -73,13 +73,13 @@ bool isOnlyReadByGenerics(Value tensor) {
   });
 }
 
-/// The results stay with the workers that compute them.
+/// The results stay with the workers that compute them; partial ones go to the first of their parts.
 void assign(GenericOp generic, const Deal &deal) {
   MLIRContext *context = generic.getContext();
   generic.setDealAttr(deal.attribute(context));
   Deal stored = deal;
   if (std::optional<unsigned> axis = foldedAxisOf(generic); axis && deal.each[*axis] != 0)
-    std::tie(stored.parts[*axis], stored.each[*axis], stored.steps[*axis]) = std::tuple(1, 1, 0);
+    stored = deal.whole(*axis, tilesIn(shapeOf(generic.getResult(0)))[*axis]);
   for (Value result : generic.getResults())
     if (isOnlyReadByGenerics(result))
       result.setType(typeOf(result).cloneWithEncoding(
@@ -143,10 +143,10 @@ void shardVectorWork(GenericOp generic) {
   if (!deal)
     return;
   if (std::optional<unsigned> axis = work.foldedAxis; axis && deal->partsUsed(*axis, work.tiles) > 1) {
-    split(generic, deal->partsUsed(*axis, work.tiles)).setDealAttr(deal->attribute(generic.getContext()));
+    assign(split(generic, deal->partsUsed(*axis, work.tiles)), *deal);
     // If every part combines the partial results for itself, what follows needs no second barrier.
     if (followers.empty())
-      std::tie(deal->parts[*axis], deal->each[*axis], deal->steps[*axis]) = std::tuple(1, workOf(generic)[*axis], 0);
+      deal = deal->whole(*axis, workOf(generic)[*axis]);
     else
       deal->each[*axis] = 0;
   }

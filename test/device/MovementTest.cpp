@@ -227,7 +227,8 @@ std::string sharing(std::string_view groups, int tiles) {
       {0}
       %sends = arith.cmpi eq, %worker, %sender : i32
       tensix.begin dst_sections 1
-      %f = tensix.fifo 1 reader -> writer at 524288 pages 2 of {2}
+      %f = tensix.fifo 1 reader -> unpack at 524288 pages 2 of {2}
+      %out = tensix.fifo 2 pack -> writer at 655360 pages 1 of 4096
       scf.for %round = %c0 to %c216 step %c72 : i32 {{
         %page = tensix.reserve %f
         %source = arith.addi %round, %sender : i32
@@ -242,8 +243,17 @@ std::string sharing(std::string_view groups, int tiles) {
         %full = tensix.front %f
         %tile = arith.addi %full, %c{1} : i32
         %t = arith.addi %round, %worker : i32
-        tensix.write %tile, dram i32 %out0[%t] offset %c0 bytes %c4096
+        tensix.acquire_dst
+        tensix.load i32 plain %tile into 0
         tensix.pop %f
+        tensix.commit_dst
+        %room = tensix.reserve %out
+        tensix.pack i32 0 into %room
+        tensix.push %out
+        tensix.release_dst
+        %result = tensix.front %out
+        tensix.write %result, dram i32 %out0[%t] offset %c0 bytes %c4096
+        tensix.pop %out
       }}
       tensix.end
       return

@@ -59,8 +59,19 @@ public:
     issue(kAtomic, to, local, kAddWord);
   }
 
-  /// Every field is written each time, as the hardware changes some of them.
   static void issue(uint32_t control, NocAddress target, NocAddress answer, uint32_t length) {
+    fill(control, target, answer, length);
+    waitForSlot();
+  }
+
+  /// Waits for the slot before the request, not after it.
+  static void start(uint32_t control, NocAddress target, NocAddress answer, uint32_t length) {
+    waitForSlot();
+    fill(control, target, answer, length);
+  }
+
+  /// Every field is written each time, as the hardware changes some of them.
+  static void fill(uint32_t control, NocAddress target, NocAddress answer, uint32_t length) {
     slot(0x00) = target.address;
     slot(0x04) = target.tile;
     slot(0x0C) = answer.address;
@@ -69,7 +80,6 @@ public:
     slot(0x1C) = control;
     slot(0x20) = length;
     slot(kGo) = 1;
-    waitForSlot();
   }
 
   /// Also keeps a later load of a counter from overtaking the request.

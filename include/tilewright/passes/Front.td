@@ -19,7 +19,7 @@ def DecomposePass : FrontPass<"tt-decompose"> {
     compute in f32 and round once. GELU, softmax and the norms give the same primitives whether they are written as
     one composite or spelled out as exporters do.
   }];
-  let options = [Option<"coarse", "coarse", "bool", "false", "Searches may compare floats with bf16's precision">];
+  let options = [Option<"coarse", "coarse", "bool", "false", "Float tensors will be held in bf16 or less">];
 }
 
 def FoldConstantsPass : FrontPass<"tt-fold-constants"> {

@@ -18,6 +18,12 @@ def Tensix_WorkerOp : Tensix_Op<"worker", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tensix_TurnOp : Tensix_Op<"turn", [Pure]> {
+  let summary = "Another numbering of the workers, under which those that take a tensor's tiles in turn sit near their DRAM";
+  let results = (outs I32:$number);
+  let assemblyFormat = "attr-dict";
+}
+
 def Tensix_ArgumentOp : Tensix_Op<"argument", [Pure]> {
   let summary = "A DRAM base address from the launch: 0 is the weights, 1 the scratch, then inputs and outputs";
   let arguments = (ins I32Attr:$number);
@@ -30,10 +36,11 @@ def Tensix_BeginOp : Tensix_Op<"begin"> {
   let summary = "Starts a kernel on all five threads";
   let description = [{
     No thread passes before the reader has. Dst is used as `dst_sections` parts in turn: one of eight tile slots, or
-    two of four, so that packing overlaps arithmetic. All FIFOs start empty.
+    two of four, so that packing overlaps arithmetic. All FIFOs start empty. The reader keeps at most `window` long reads
+    in flight.
   }];
-  let arguments = (ins I32Attr:$dst_sections);
-  let assemblyFormat = "`dst_sections` $dst_sections attr-dict";
+  let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "16">:$window);
+  let assemblyFormat = "`dst_sections` $dst_sections (`window` $window^)? attr-dict";
   let hasVerifier = 1;
 }
 
@@ -147,10 +154,10 @@ def Tensix_CheckIndexOp : Tensix_Op<"check_index"> {
 // one of them, the sender, fills its pages for all.
 
 def Tensix_SendOp : Tensix_Op<"send"> {
-  let summary = "The sender's reader passes on the part of its page from byte `from` up to byte `to`";
+  let summary = "The sender passes on the part of its page from byte `from` up to byte `to`";
   let description = [{
-    It does not wait: the part is multicast once its reads have landed and the whole group has room. Parts follow one
-    another, and the last pushes the page on every worker of the group.
+    The reader does not wait. The writer multicasts the part once its reads have landed and the whole group has room.
+    Parts follow one another, and the last pushes the page on every worker of the group.
 
     The FIFO takes one channel for each of its pages, from `channel` on. No other FIFO with the same sender may take
     them before the next barrier.

@@ -199,3 +199,20 @@ func.func @f() {
   tensix.issue MVMUL(addressMode=4)
   return
 }
+
+// -----
+
+func.func @main(%n: i32) {
+  %fifo = tensix.fifo 0 reader -> writer at 524288 pages 2 of 2048
+  // expected-error @+1 {{needs a FIFO that leads to the unpack thread}}
+  tensix.send %fifo bytes %n to %n channel %n group %n to %n
+  return
+}
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{needs a window from 1 to 64, not 0}}
+  tensix.begin dst_sections 1 window 0
+  return
+}
