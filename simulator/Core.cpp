@@ -105,6 +105,11 @@ void Core::start(uint32_t pc) {
   resume();
 }
 
+std::span<uint8_t> Core::instructionRam() {
+  instructionRam_.resize(wormhole::kInstructionRamBytes + 4);
+  return std::span(instructionRam_).first(wormhole::kInstructionRamBytes);
+}
+
 void Core::holdInReset() {
   events_.cancel(*this);
   state_ = State::InReset;
@@ -162,9 +167,13 @@ void Core::fire() {
 
 void Core::refill() {
   const L1 &l1 = tile_.l1();
-  if (pc_ >= l1.size() || pc_ % 4)
+  if ((pc_ >= l1.size() && !isInInstructionRam(pc_)) || pc_ % 4)
     fail("there is no instruction at this address");
   size_t mask = instructionCache_.size() - 1;
+  if (isInInstructionRam(pc_)) {
+    instructionCache_[pc_ / 4 & mask] = cacheEntry(pc_, loadWord(&instructionRam_[pc_ - wormhole::kInstructionRam]));
+    return;
+  }
   if (instructionCache_[pc_ / 4 & mask] >> 32 == pc_)
     fail("the code has changed in L1, but the instruction cache still holds the old; reset the core or invalidate its "
          "cache first");
@@ -180,8 +189,8 @@ void Core::refill() {
 void Core::checkOvertaking(uint32_t address, uint32_t bytes) const {
   if (const Access *store =
           log_.queuedStore(address, time_, [&](const Access &store) { return store.overlaps(address, bytes); }))
-    fail("the {}-byte load from {:#x} can overtake the {}-byte store to {:#x}, which starts at another byte", bytes,
-         address, store->bytes, store->address);
+    hazard("the {}-byte load from {:#x} can overtake the {}-byte store to {:#x}, which starts at another byte", bytes,
+           address, store->bytes, store->address);
 }
 
 void Core::checkWordAccess(uint32_t address, uint32_t bytes) const {
@@ -310,8 +319,10 @@ bool Core::sleepIfPolling() {
 }
 
 void Core::run() {
-  const uint8_t *code = tile_.l1().data();
-  const uint32_t codeBytes = tile_.l1().size();
+  const bool inRam = isInInstructionRam(pc_);
+  const uint8_t *code = inRam ? instructionRam_.data() : tile_.l1().data();
+  const uint32_t codeStart = inRam ? wormhole::kInstructionRam : 0;
+  const uint32_t codeBytes = inRam ? wormhole::kInstructionRamBytes : tile_.l1().size();
   const uint64_t *cache = instructionCache_.data();
   const uint32_t cacheMask = instructionCache_.size() - 1;
   const Time horizon = time_ + kQuantum;
@@ -320,10 +331,10 @@ void Core::run() {
     return registers_[index & 31];
   };
 
-  if (pc_ >= codeBytes || pc_ % 4)
+  if (pc_ - codeStart >= codeBytes || pc_ % 4)
     refill();
   for (uint32_t pc = pc_;;) {
-    const uint32_t word = loadWord(code + pc);
+    const uint32_t word = loadWord(code + (pc - codeStart));
     if (cache[pc / 4 & cacheMask] != cacheEntry(pc, word))
       refill();
     const uint32_t function = word >> 12 & 7;
@@ -431,8 +442,12 @@ void Core::run() {
       continue;
     }
 
-    if (next >= codeBytes || next % 4)
-      fail("the jump to {:#x} leads to no instruction", next);
+    if (next - codeStart >= codeBytes || next % 4) {
+      if (next % 4 || (next >= tile_.l1().size() && !isInInstructionRam(next)))
+        fail("the jump to {:#x} leads to no instruction", next);
+      pc_ = next;
+      return resume();
+    }
     pc_ = next;
     if (next <= pc) {
       if (next == pc && (word >> 2 & 31) != JumpRegister) {

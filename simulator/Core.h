@@ -5,6 +5,7 @@
 #include "tilewright/chip/Wormhole.h"
 
 #include <array>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ public:
   /// What a polling or blocked core waits for.
   std::string describeWait() const;
 
+  /// Only NC's is ever asked for.
+  std::span<uint8_t> instructionRam();
+
   void start(uint32_t pc);
   void holdInReset();
   void invalidateInstructionCache();
@@ -68,6 +72,7 @@ private:
   };
 
   void run();
+  bool isInInstructionRam(uint32_t pc) const { return pc - wormhole::kInstructionRam < instructionRam_.size() / 8 * 8; }
   void refill();
   bool load(uint32_t address, uint32_t bytes, uint32_t &value, Time &arrival);
   bool store(uint32_t address, uint32_t bytes, uint32_t value);
@@ -107,6 +112,8 @@ private:
   /// Direct-mapped. Each entry is an address over the word that was fetched from it.
   std::vector<uint64_t> instructionCache_;
   std::vector<uint8_t> privateRam_;
+  /// Made by the mover's first write. One more word follows the end, for a fetch that runs off it.
+  std::vector<uint8_t> instructionRam_;
 };
 
 } // namespace tilewright::simulator

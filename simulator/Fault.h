@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
+#include <map>
 #include <string>
 
 namespace tilewright::simulator {
@@ -21,6 +23,26 @@ struct Fault {
 template <typename... Values>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(fmt::format_string<Values...> format, Values... values) {
   throw Fault{fmt::vformat(format, fmt::make_format_args(values...))};
+}
+
+/// How often each rule was broken, and the first report of it.
+struct HazardCount {
+  uint64_t count = 0;
+  std::string first;
+};
+using HazardCounts = std::map<std::string, HazardCount>;
+
+/// If set, hazards are counted here and end nothing. Only the shared library sets it, which is a singleton anyway.
+inline HazardCounts *toleratedHazards = nullptr;
+
+/// Reports a race that silicon may lose, and after which the simulation could go on.
+template <typename... Values>
+[[gnu::cold, gnu::noinline]] void hazard(fmt::format_string<Values...> format, Values... values) {
+  if (!toleratedHazards)
+    fail<Values...>(format, values...);
+  fmt::string_view rule = format;
+  if (HazardCount &entry = (*toleratedHazards)[{rule.begin(), rule.end()}]; entry.count++ == 0)
+    entry.first = fmt::vformat(format, fmt::make_format_args(values...));
 }
 
 } // namespace tilewright::simulator

@@ -81,7 +81,7 @@ void HostInterface::writeThrough(const Aim &aim, Endpoint &endpoint, std::span<c
     auto earlier = unconfirmed_.find(tile);
     bool inOrder = earlier == unconfirmed_.end() || earlier->second == aim.window;
     if (!inOrder && tile->startsCode(aim.address, bytes))
-      fail("the write that starts {} can overtake earlier writes to its L1; read something back first", tile->name());
+      hazard("the write that starts {} can overtake earlier writes to its L1; read something back first", tile->name());
     bool keepsOrder = aim.target.ordering == pcie::Ordering::Strict || aim.target.staticChannel;
     if (space == Space::L1)
       unconfirmed_[tile] = inOrder && keepsOrder ? aim.window : kUnordered;

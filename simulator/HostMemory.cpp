@@ -25,7 +25,7 @@ uint32_t &HostMemory::regionRegister(uint64_t offset) {
   return regions_[region][field / 4];
 }
 
-uint8_t *HostMemory::translate(uint64_t address, uint32_t bytes) const {
+uint64_t HostMemory::translate(uint64_t address, uint32_t bytes) const {
   uint64_t offset = address - pcie::kHostBase;
   for (const Region &region : regions_) {
     uint32_t base = region[pcie::kRegionBaseLow / 4];
@@ -33,20 +33,24 @@ uint8_t *HostMemory::translate(uint64_t address, uint32_t bytes) const {
         offset + bytes - 1 > region[pcie::kRegionLimit / 4])
       continue;
     uint64_t target = uint64_t{region[pcie::kRegionTargetHigh / 4]} << 32 | region[pcie::kRegionTargetLow / 4];
-    target += offset - base;
-    uint64_t start = kDmaSpacing;
-    for (const Pages &pages : pinned_) {
-      if (target >= start && target - start + bytes <= pages.bytes().size())
-        return pages.data() + (target - start);
-      start += kDmaSpacing;
-    }
-    fail("{} bytes at host address {:#x} are not pinned", bytes, target);
+    return target + offset - base;
   }
   fail("no region of the PCIe tile's address translation holds {} bytes at {:#x}", bytes, address);
 }
 
+uint8_t *HostMemory::findPinned(uint64_t address, uint32_t bytes) const {
+  uint64_t start = kDmaSpacing;
+  for (const Pages &pages : pinned_) {
+    if (address >= start && address - start + bytes <= pages.bytes().size())
+      return pages.data() + (address - start);
+    start += kDmaSpacing;
+  }
+  fail("{} bytes at host address {:#x} are not pinned", bytes, address);
+}
+
 Space HostMemory::classify(uint64_t address, uint32_t bytes) const {
-  translate(address, bytes);
+  if (uint64_t target = translate(address, bytes); !foreign_.read)
+    findPinned(target, bytes);
   return Space::Host;
 }
 
@@ -55,11 +59,17 @@ Service HostMemory::serve(uint64_t address, uint32_t bytes, bool isWrite, Time a
 }
 
 void HostMemory::read(uint64_t address, std::span<uint8_t> bytes) {
-  std::memcpy(bytes.data(), translate(address, bytes.size()), bytes.size());
+  if (uint64_t target = translate(address, bytes.size()); foreign_.read)
+    foreign_.read(target, bytes.data(), bytes.size());
+  else
+    std::memcpy(bytes.data(), findPinned(target, bytes.size()), bytes.size());
 }
 
 void HostMemory::write(uint64_t address, std::span<const uint8_t> bytes) {
-  std::memcpy(translate(address, bytes.size()), bytes.data(), bytes.size());
+  if (uint64_t target = translate(address, bytes.size()); foreign_.write)
+    foreign_.write(target, bytes.data(), bytes.size());
+  else
+    std::memcpy(findPinned(target, bytes.size()), bytes.data(), bytes.size());
   written_ = true;
 }
 

@@ -18,6 +18,12 @@ public:
 
   /// Returns the memory and its DMA address.
   std::pair<std::span<uint8_t>, uint64_t> pin(size_t size);
+  /// Memory that another program owns, by DMA address. It takes the place of pinned memory.
+  struct Foreign {
+    void (*read)(uint64_t address, void *to, uint32_t bytes) = nullptr;
+    void (*write)(uint64_t address, const void *from, uint32_t bytes) = nullptr;
+  };
+  void use(Foreign foreign) { foreign_ = foreign; }
   /// The word of the translation unit at an offset in BAR2.
   uint32_t &regionRegister(uint64_t offset);
 
@@ -29,10 +35,12 @@ public:
 private:
   using Region = std::array<uint32_t, wormhole::pcie::kRegionTargetHigh / 4 + 1>;
 
-  uint8_t *translate(uint64_t address, uint32_t bytes) const;
+  uint64_t translate(uint64_t address, uint32_t bytes) const;
+  uint8_t *findPinned(uint64_t address, uint32_t bytes) const;
 
   std::array<Region, wormhole::pcie::kRegions> regions_{};
   std::list<Pages> pinned_;
+  Foreign foreign_;
   PipeState reads_, writes_;
   bool &written_;
 };

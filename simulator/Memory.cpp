@@ -44,9 +44,9 @@ void L1::add(Mark change, uint32_t address, uint32_t bytes) {
 void L1::checkRead(const char *reader, uint32_t address, uint32_t bytes) const {
   if (std::all_of(marks() + address / kGranule, marks() + (address + bytes - 1) / kGranule + 1,
                   [](Mark mark) { return mark & kIncomingMask; }))
-    fail("{} reads L1 at {:#x} while NoC data is still on its way there; wait for the response or acknowledgement, "
-         "or send the flag on the data's static channel",
-         reader, address);
+    hazard("{} reads L1 at {:#x} while NoC data is still on its way there; wait for the response or acknowledgement, "
+           "or send the flag on the data's static channel",
+           reader, address);
 }
 
 void L1::checkWrite(const char *writer, uint32_t address, uint32_t bytes) const {
@@ -55,9 +55,9 @@ void L1::checkWrite(const char *writer, uint32_t address, uint32_t bytes) const 
   for (const Mark *mark = marks() + address / kGranule; mark < end; ++mark)
     all |= *mark;
   if (all & kIncomingMask)
-    fail("{} writes L1 at {:#x} while NoC data is still on its way there", writer, address);
+    hazard("{} writes L1 at {:#x} while NoC data is still on its way there", writer, address);
   if (all & kOutgoingMask)
-    fail("{} writes L1 at {:#x} before a NoC write has read its data from there", writer, address);
+    hazard("{} writes L1 at {:#x} before a NoC write has read its data from there", writer, address);
 }
 
 } // namespace tilewright::simulator

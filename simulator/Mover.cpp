@@ -51,19 +51,23 @@ Mover::Command Mover::decode(const Core &core, uint32_t word) const {
     mode = word >> 30 & 1 ? mover::kCopy : mover::kCopyOutOfL1;
   }
   mode &= 3;
-  if (mode != mover::kCopy && mode != mover::kClear)
-    fail("the mover's writes to the configuration and to instruction RAM are not modelled");
   command.clears = mode == mover::kClear;
   command.source = command.clears ? 0 : source * mover::kUnitBytes;
   command.destination = destination * mover::kUnitBytes;
   command.bytes = (units & 0xFFFF) * mover::kUnitBytes;
+  command.toInstructionRam = mode == mover::kCopyOutOfL1;
+  if (command.toInstructionRam)
+    command.destination -= mover::kInstructionRamWindow;
+  if (command.toInstructionRam ? uint64_t{command.destination} + command.bytes > wormhole::kInstructionRamBytes
+                               : mode != mover::kCopy && mode != mover::kClear)
+    fail("outside L1, only the mover's copies to instruction RAM are modelled");
   for (uint32_t start : {command.source, command.destination})
     if (uint64_t{start} + command.bytes > tile_.l1().size())
       fail("the mover's {} bytes at {:#x} lie outside L1", command.bytes, start);
   auto isSource = [&](const Access &store) { return !command.clears && store.overlaps(command.source, command.bytes); };
   if (const Access *store = core.log().unsettledStore(core.time(), isSource))
-    fail("the mover can read {:#x} before the store to it takes effect; load it back and use the value first",
-         store->address);
+    hazard("the mover can read {:#x} before the store to it takes effect; load it back and use the value first",
+           store->address);
   return command;
 }
 
@@ -114,18 +118,21 @@ void Mover::fire() {
   L1 &l1 = tile_.l1();
   uint32_t bytes = std::min(current_.bytes, timing::kMoverBurstBytes);
   try {
-    l1.checkWrite("the mover", current_.destination, bytes);
+    if (!current_.toInstructionRam)
+      l1.checkWrite("the mover", current_.destination, bytes);
     if (!current_.clears)
       l1.checkRead("the mover", current_.source, bytes);
   } catch (Fault &fault) {
     fault.locate(current_.core->place(current_.pc));
     throw;
   }
+  uint8_t *memory = current_.toInstructionRam ? tile_.cores().back()->instructionRam().data() : l1.data();
   if (current_.clears)
-    std::memset(l1.data() + current_.destination, 0, bytes);
+    std::memset(memory + current_.destination, 0, bytes);
   else
-    std::memmove(l1.data() + current_.destination, l1.data() + current_.source, bytes);
-  tile_.changed(current_.destination, bytes);
+    std::memmove(memory + current_.destination, l1.data() + current_.source, bytes);
+  if (!current_.toInstructionRam)
+    tile_.changed(current_.destination, bytes);
   current_.source += bytes;
   current_.destination += bytes;
   current_.bytes -= bytes;

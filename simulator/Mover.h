@@ -24,7 +24,7 @@ private:
   /// What is left of a command. Those that only wait have no bytes.
   struct Command {
     uint32_t source = 0, destination = 0, bytes = 0;
-    bool clears = false, hasParameters = false, waits = true;
+    bool clears = false, toInstructionRam = false, hasParameters = false, waits = true;
     const Core *core = nullptr;
     uint32_t pc = 0;
   };

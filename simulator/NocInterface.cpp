@@ -61,8 +61,8 @@ std::optional<uint32_t> NocInterface::load(Core &core, uint32_t offset) {
     return std::nullopt;
   auto starts = [this](const Access &store) { return isGo(store.address - address(0)); };
   if (countsOpenRequests(offset) && core.log().queuedStore(address(offset), core.time(), starts))
-    fail("the load of NoC counter {:#x} can overtake the store that starts the request; load that word back first",
-         address(offset));
+    hazard("the load of NoC counter {:#x} can overtake the store that starts the request; load that word back first",
+           address(offset));
   return read(offset);
 }
 
@@ -101,8 +101,8 @@ void NocInterface::issue(Core &core, Slot &slot) {
   if (request.kind == Kind::Write) {
     auto isSource = [&](const Access &store) { return store.overlaps(request.localAddress, request.bytes); };
     if (const Access *store = core.log().unsettledStore(core.time(), isSource))
-      fail("the NoC write can read {:#x} before the store to it takes effect; load it back and use the value first",
-           store->address);
+      hazard("the NoC write can read {:#x} before the store to it takes effect; load it back and use the value first",
+             store->address);
     count(noc::kWritesOutgoing + 4 * request.transaction);
   }
   if (request.isAnswered())

@@ -1,6 +1,7 @@
 #include "simulator/TensixTile.h"
 
 #include "simulator/Fault.h"
+#include "tilewright/chip/Disassemble.h"
 #include "tilewright/chip/Instructions.h"
 
 namespace tilewright::simulator {
@@ -71,6 +72,8 @@ std::string TensixTile::describeWord(uint32_t address) {
     return fmt::format("semaphore {} (holds {})", *index, coprocessor_->readSemaphore(*index));
   if (Mover::hasRegister(address))
     return "the mover";
+  if (const uint32_t *word = registers_.find(address))
+    return fmt::format("register {:#x} (holds {:#x})", address, *word);
   return address >= mmio::kMailboxes ? "a mailbox" : Tile::describeWord(address);
 }
 
@@ -96,6 +99,8 @@ std::optional<Tile::Loaded> TensixTile::load(Core &core, uint32_t address) {
     takeSample(core.time());
   if (Mover::hasRegister(address))
     return Loaded{mover_.load(core, address), timing::kRegisterLoad, true};
+  if (const uint32_t *word = registers_.find(address))
+    return Loaded{*word, timing::kRegisterLoad, true};
   if (address < mmio::kMopConfig)
     return Tile::load(core, address);
   if (core.index() == kCoreNc)
@@ -123,6 +128,8 @@ bool TensixTile::store(Core &core, uint32_t address, uint32_t value) {
     return push(core, core.index() - kCoreT0, value);
   if (Mover::hasRegister(address))
     return mover_.store(core, address, value);
+  if (registers_.find(address))
+    return core.synchronise() && storeRegister(address, value);
   if (address < mmio::kMopConfig)
     return Tile::store(core, address, value);
   if (core.index() == kCoreNc)
@@ -184,9 +191,9 @@ void TensixTile::checkConfigStores(const Core &core, uint32_t word) {
   case Opcode::WRCFG:
   case Opcode::MOP:
     if (const Access *store = core.log().unsettledStore(core.time(), isConfigOrScalar))
-      fail("the Tensix instruction can run before the store to {:#x} takes effect; load that back and use the value, "
-           "or STALLWAIT for it",
-           store->address);
+      hazard("the Tensix instruction can run before the store to {:#x} takes effect; load that back and use the value, "
+             "or STALLWAIT for it",
+             store->address);
     break;
   default:
     break;
@@ -196,7 +203,7 @@ void TensixTile::checkConfigStores(const Core &core, uint32_t word) {
 std::optional<Tile::Loaded> TensixTile::waitForIdle(Core &core, uint32_t address) {
   if (core.log().queuedStore(address, core.time(),
                              [](const Access &store) { return store.address == mmio::kPushInstruction; }))
-    fail("the load from {:#x} can overtake the push of a Tensix instruction; store to it first", address);
+    hazard("the load from {:#x} can overtake the push of a Tensix instruction; store to it first", address);
   Time idle =
       address == mmio::kThreadIdle ? coprocessor_->idleTime(threadOf(core)) : coprocessor_->mopIdleTime(threadOf(core));
   reschedule();
@@ -212,9 +219,9 @@ bool TensixTile::storeToConfig(Core &core, uint32_t word, uint32_t value) {
   if (word == config::kInvalidateInstructionCaches.word)
     if (const Access *store = core.log().unsettledStore(
             core.time(), [](const Access &store) { return store.address < wormhole::kL1Bytes; }))
-      fail("the instruction caches can refill before the store to {:#x} takes effect; load it back and use the value "
-           "first",
-           store->address);
+      hazard("the instruction caches can refill before the store to {:#x} takes effect; load it back and use the value "
+             "first",
+             store->address);
   coprocessor_->writeConfig(threadOf(core), word, value, core.pc(), core.time());
   configSettled_[core.index()] = core.time() + timing::kStoreSettles;
   reschedule();
@@ -299,6 +306,22 @@ void TensixTile::invalidateInstructionCaches(uint32_t mask) {
   for (const std::unique_ptr<Core> &core : cores())
     if (mask >> core->index() & 1)
       core->invalidateInstructionCache();
+}
+
+bool TensixTile::storeRegister(uint32_t address, uint32_t value) {
+  if (!registers_.write(address, value))
+    return false;
+  changed(address, 4);
+  return true;
+}
+
+bool TensixTile::tolerates(const char *rule, uint32_t thread, uint32_t pc, uint32_t word) {
+  if (!toleratedHazards)
+    return false;
+  if (HazardCount &entry = (*toleratedHazards)[rule]; entry.count++ == 0)
+    entry.first =
+        fmt::format("{}: {} {}", pushers_[thread]->place(pc), word ? wormhole::disassemble(word) : "a store", rule);
+  return true;
 }
 
 void TensixTile::brokenRule(uint32_t thread, uint32_t pc, std::string rule) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "simulator/Mover.h"
+#include "simulator/PlainRegisters.h"
 #include "simulator/Tile.h"
 #include "simulator/coprocessor/Coprocessor.h"
 #include "tilewright/runtime/UnitSample.h"
@@ -49,10 +50,13 @@ private:
   void touchesL1(uint32_t thread, uint32_t pc, uint32_t address, uint32_t bytes, bool writes) override;
   void wroteL1(uint32_t address, uint32_t bytes) override;
   void invalidateInstructionCaches(uint32_t mask) override;
+  bool storeRegister(uint32_t address, uint32_t value) override;
+  bool tolerates(const char *rule, uint32_t thread, uint32_t pc, uint32_t word) override;
   void brokenRule(uint32_t thread, uint32_t pc, std::string rule) override;
 
   std::unique_ptr<Coprocessor> coprocessor_;
   Mover mover_{*this};
+  PlainRegisters registers_;
   std::optional<std::vector<UnitSample>> samples_;
   /// The core that last pushed to each thread, which may be B.
   std::array<Core *, wormhole::kTensixThreads> pushers_{};

@@ -70,8 +70,8 @@ bool Tile::store(Core &core, uint32_t address, uint32_t value) {
     return store.address < l1_.size() || store.address >= mmio::kConfig;
   };
   if (const Access *store = softReset_ & ~value ? core.log().unsettledStore(core.time(), isForOthers) : nullptr)
-    fail("the cores can leave reset before the store to {:#x} takes effect; load it back and use the value first",
-         store->address);
+    hazard("the cores can leave reset before the store to {:#x} takes effect; load it back and use the value first",
+           store->address);
   setSoftReset(value);
   return core.state() != Core::State::InReset;
 }

@@ -117,7 +117,7 @@ void Backend::report(const char *text, const char *more) {
 }
 
 void Backend::brokenRule(const char *text) {
-  if (options.checkRules)
+  if (options.checkRules && !listener.tolerates(text, thread->index, pc, word))
     report(text);
 }
 

@@ -273,6 +273,8 @@ void Coprocessor::Implementation::synchronise(Gate &gate) {
 }
 
 void Coprocessor::Implementation::execute(Gate &gate, Kind kind) {
+  if (kind != Kind::Vector)
+    vectorUnit_.catchUp(kind == Kind::Sync);
   switch (kind) {
   case Kind::Sync:
     return synchronise(gate);

@@ -33,6 +33,8 @@ public:
     virtual void invalidateInstructionCaches(uint32_t cores) = 0;
     /// Carries out a STOREREG. False if no such register is modelled.
     virtual bool storeRegister(uint32_t address, uint32_t value) { return false; }
+    /// Whether to go on without a report, after a rule that only silicon enforces has been broken.
+    virtual bool tolerates(const char *rule, uint32_t thread, uint32_t pc, uint32_t word) { return false; }
     /// The instruction pushed at `pc` broke a rule of the chip, or is one that is not modelled.
     virtual void brokenRule(uint32_t thread, uint32_t pc, std::string rule) = 0;
   };

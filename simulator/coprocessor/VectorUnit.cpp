@@ -146,8 +146,10 @@ const Lanes &VectorUnit::read(uint32_t index) {
 }
 
 void VectorUnit::write(uint32_t index, const Lanes &values, uint32_t lanes) {
-  if (index >= kWritableVectorRegisters)
+  if (index >= kWritableVectorRegisters && index != kMacroRegister)
     return;
+  if (runsScheduled_) [[unlikely]]
+    lateWrites_.push_back({registers_[index], index, lanes, 0});
   if (previous_.unwritable >> index & 1) [[unlikely]]
     backend_.brokenRule("writes a register that the SFPSHFT2 before it is still moving; put an SFPNOP between them");
   if (lanes == kAllLanes)
@@ -172,33 +174,34 @@ void VectorUnit::setFlags(uint32_t values) {
 
 /// The optional flag update of SFPIADD, SFPEXEXP and SFPLZ, which bit 3 of the mode inverts.
 void VectorUnit::refineFlags(bool test, uint32_t values) {
-  if (vd_ < kWritableVectorRegisters && (test || mode_ & 8))
+  if ((vd_ < kWritableVectorRegisters || vd_ == kMacroRegister) && (test || mode_ & 8))
     setFlags((test ? values : flags_.values) ^ (mode_ & 8 ? kAllLanes : 0));
 }
 
 /// Naming one of the last four registers stores the instruction for SFPLOADMACRO, instead of running it.
-bool VectorUnit::isBackdoor(uint32_t index) { return index >= 12 && options_[kNoBackdoor] != kAllLanes; }
+bool VectorUnit::takesAsTemplate() {
+  if (vd_ < 12 || runsScheduled_ || options_[kNoBackdoor] == kAllLanes)
+    return false;
+  templates_[vd_ - 12] = word_;
+  return true;
+}
 
 uint32_t VectorUnit::dstFormat() {
-  uint32_t format = field<SFPLOAD, "mode">(word_);
-  if (format != kLikeSrcB)
-    return format;
+  if (mode_ != kLikeSrcB)
+    return mode_;
   return backend_[config::kVectorFp32] ? kFp32 : hasShortExponent(backend_.srcFormat(1)) ? kFp16 : kBf16;
 }
 
 Dst::Address VectorUnit::dstAddress(uint32_t format, LaneOption oddColumns, uint32_t &parity) {
-  uint32_t address = backend_.dstRow(field<SFPLOAD, "dst">(word_));
-  if (format == kInt32AllLanes)
-    address -= (backend_.thread->dst.value + backend_[config::kDstBase]) & ~3;
   if (options_[oddColumns] && options_[oddColumns] != kAllLanes)
     backend_.unsupported("exchanging columns in some lanes only");
-  parity = address & 2 || options_[oddColumns];
-  return {address & 0x3FC,
+  parity = address_ & 2 || options_[oddColumns];
+  return {address_ & 0x3FC,
           is32Bit(format) || (oddColumns == kStoreOddColumns && (format == kLow16 || format == kHigh16))};
 }
 
 void VectorUnit::load() {
-  uint32_t format = dstFormat(), index = field<SFPLOAD, "vd">(word_), parity;
+  uint32_t format = dstFormat(), index = vd_, parity;
   uint32_t lanes = (format == kInt32AllLanes ? kAllLanes : enabledLanes()) & ~options_[kNoLoad];
   Dst::Address at = dstAddress(format, kLoadOddColumns, parity);
   if (index >= kWritableVectorRegisters || !lanes)
@@ -256,13 +259,13 @@ void VectorUnit::load() {
 }
 
 void VectorUnit::store() {
-  uint32_t format = dstFormat(), index = field<SFPSTORE, "vd">(word_), parity;
+  uint32_t format = dstFormat(), parity;
   uint32_t lanes = (format == kInt32AllLanes ? kAllLanes : enabledLanes()) & ~options_[kNoStore];
   Dst::Address at = dstAddress(format, kStoreOddColumns, parity);
-  if (isBackdoor(index))
+  if (takesAsTemplate())
     return;
 
-  Lanes values = read(index);
+  Lanes values = read(vd_);
   auto convert = [&](auto function) { values = map(function, values); };
   auto smallInteger = [](uint32_t x) { return toCell((x & kSign) | kInt8Exponent | (x & 0x3FF) << 13, true); };
   // These two modes bypass the shuffle that a 32-bit value gets.
@@ -369,7 +372,7 @@ void VectorUnit::writeProduct(const Lanes &a, const Lanes &b, const Lanes &c, co
 }
 
 void VectorUnit::multiplyAddRegisters() {
-  const Lanes &b = read(field<SFPMAD, "vb">(word_)), &c = read(vc_);
+  const Lanes &b = read(vb_), &c = read(vc_);
   if (mode_ & kIndirectOperand)
     writeProduct(generate([&](uint32_t lane) { return read(read(kIndexRegister)[lane] & 15)[lane]; }), b, c);
   else
@@ -416,7 +419,7 @@ void VectorUnit::executeSimple(Opcode opcode) {
     if (hasImmediate)
       compute([=](Bits c) { return merge(mask, constant, c); }, read(vc_));
     else
-      compute([=](Bits c, Bits d) { return merge(mask, d << shiftOfVd, c); }, read(vc_), read(vd_));
+      compute([=](Bits c, Bits d) { return merge(mask, d << shiftOfVd, c); }, read(vc_), read(vb_));
   };
   switch (opcode) {
   case SFPDIVP2:
@@ -436,21 +439,21 @@ void VectorUnit::executeSimple(Opcode opcode) {
     if (hasImmediate)
       compute([=](Bits c) { return c + immediate; }, read(vc_));
     else
-      compute([subtract = mode_ & 2](Bits c, Bits d) { return subtract ? c - d : c + d; }, read(vc_), read(vd_));
+      compute([subtract = mode_ & 2](Bits c, Bits d) { return subtract ? c - d : c + d; }, read(vc_), read(vb_));
     return refineFlags(!(mode_ & 4), mode_ & 4 ? 0 : negativeLanes(registers_[vd_]));
   case SFPSHFT:
-    return hasImmediate ? compute([=](Bits d) { return shift(d, immediate); }, read(vd_))
-                        : compute(shift, read(vd_), read(vc_));
+    return hasImmediate ? compute([=](Bits d) { return shift(d, immediate); }, read(vb_))
+                        : compute(shift, read(vb_), read(vc_));
   case SFPABS:
     if (mode_ & 1)
       return compute([](Bits c) { return c > (kSign | kExponent) ? c : c & ~kSign; }, read(vc_));
     return compute([](Bits c) { return c & kSign ? -c : c; }, read(vc_));
   case SFPAND:
-    return compute(std::bit_and(), read(vc_), read(vd_));
+    return compute(std::bit_and(), read(vc_), read(vb_));
   case SFPOR:
-    return compute(std::bit_or(), read(vc_), read(vd_));
+    return compute(std::bit_or(), read(vc_), read(vb_));
   case SFPXOR:
-    return compute(std::bit_xor(), read(vc_), read(vd_));
+    return compute(std::bit_xor(), read(vc_), read(vb_));
   case SFPNOT:
     return compute(std::bit_not(), read(vc_));
   case SFPLZ: {
@@ -528,7 +531,7 @@ void VectorUnit::move() {
     return;
   }
   if (mode_ & 8 && vc_ != kLaneOptions)
-    return backend_.unsupported("the configuration of SFPLOADMACRO");
+    return backend_.unsupported("reading the configuration of SFPLOADMACRO");
   if (mode_ & 8) {
     Lanes values{};
     for (uint32_t option = 0; option < kOptionCount; ++option)
@@ -549,9 +552,8 @@ void VectorUnit::round() {
                    read(vc_));
   uint32_t limit = (kind >= 6 ? 65535 : 255) >> (kind & 1);
   if (kind == 4 || kind == 5)
-    return compute(
-        [=](uint32_t c, uint32_t bits) { return roundToInteger(c & kSign, c & ~kSign, bits & 31, limit); }, read(vc_),
-        mode_ & 8 ? splat(field<SFP_STOCH_RND, "immediate">(word_)) : read(field<SFP_STOCH_RND, "vb">(word_)));
+    return compute([=](uint32_t c, uint32_t bits) { return roundToInteger(c & kSign, c & ~kSign, bits & 31, limit); },
+                   read(vc_), mode_ & 8 ? splat(field<SFP_STOCH_RND, "immediate">(word_)) : read(vb_));
   compute(
       [=](uint32_t c) {
         uint32_t fractionBits = std::clamp(150 - static_cast<int32_t>(exponentOf(c)), 0, 31);
@@ -570,9 +572,13 @@ void VectorUnit::configure() {
   Lanes values =
       fromImmediate ? splat(immediate) : generate([&](uint32_t lane) { return read(0)[lane % kLanesPerRow]; });
 
-  // The lower numbers set up SFPLOADMACRO, which is refused where it is used.
-  if (vd_ < wormhole::kFirstProgrammableConstant)
-    return;
+  if (vd_ < wormhole::kFirstProgrammableConstant) {
+    // An immediate is too short to be a template.
+    Lanes given = vd_ < templates_.size() ? read(0) : values;
+    if (lanes != kAllLanes || lanesWhere([&](uint32_t each) { return each != given[0]; }, given) & 0xFF)
+      return backend_.unsupported("macros that differ by lane");
+    return configureMacros(given[0]);
+  }
   if (vd_ != kLaneOptions) {
     if (fromImmediate)
       values = splat(bitsOf(kDefaultConstants[vd_ - wormhole::kFirstProgrammableConstant]));
@@ -621,15 +627,12 @@ void VectorUnit::transpose() {
 }
 
 void VectorUnit::shuffle() {
-  uint32_t vb = field<SFPSHFT2, "immediate">(word_) & 15;
   if (mode_ == 5)
-    return compute(shift, read(vb), read(vc_));
+    return compute(shift, read(vb_), read(vc_));
   if (mode_ == 6)
-    return compute([amount = signedImmediate(word_)](uint32_t b) { return shift(b, amount); }, read(vb));
+    return compute([amount = signedImmediate(word_)](uint32_t b) { return shift(b, amount); }, read(vb_));
   if (mode_ > 6)
     return backend_.undefined("has a reserved mode");
-  if (isBackdoor(vd_))
-    return;
 
   Lanes moved{};
   if (mode_ == 1) {
@@ -655,48 +658,82 @@ void VectorUnit::shuffle() {
   current_.unwritable = mode_ == 2 ? 0b1110 : 0;
 }
 
+VectorUnit::Operation VectorUnit::decode(uint32_t word) {
+  Opcode opcode = wormhole::opcodeOf(word);
+  bool fieldsAreHigh = opcode <= SFPLUT || opcode == SFPLOADMACRO;
+  uint32_t vd = fieldsAreHigh ? field<SFPLUT, "vd">(word) : field<SFPMAD, "vd">(word);
+  bool hasVb = (opcode >= SFPMAD && opcode <= SFPMUL) || opcode == SFPSHFT2 || opcode == SFP_STOCH_RND;
+  return {.word = word,
+          .mode = fieldsAreHigh ? field<SFPLUT, "mode">(word) : field<SFPMAD, "mode">(word),
+          .vb = hasVb ? field<SFPMAD, "vb">(word) : vd,
+          .vc = opcode == SFPMULI || opcode == SFPADDI ? vd : field<SFPMAD, "vc">(word),
+          .vd = vd};
+}
+
+void VectorUnit::take(const Operation &operation) {
+  word_ = operation.word;
+  mode_ = operation.mode;
+  vb_ = operation.vb;
+  vc_ = operation.vc;
+  vd_ = operation.vd;
+  address_ = operation.address;
+}
+
 void VectorUnit::execute() {
   Thread &thread = *backend_.thread;
-  word_ = backend_.word;
-  Opcode opcode = wormhole::opcodeOf(word_);
-  mode_ = opcode == SFPLUT ? field<SFPLUT, "mode">(word_) : field<SFPMAD, "mode">(word_);
-  vd_ = opcode == SFPLUT ? field<SFPLUT, "vd">(word_) : field<SFPMAD, "vd">(word_);
-  vc_ = field<SFPMAD, "vc">(word_);
+  Opcode opcode = wormhole::opcodeOf(backend_.word);
+  if (opcode != SFPNOP)
+    backend_.stallUntil(thread.units[kVector].acceptsAt);
+  uint32_t busy = 0;
+  if (macroThread_) [[unlikely]] {
+    runScheduledUntil(backend_.time);
+    busy = startCycle(true);
+  }
 
   // A gap in the pushes protects nothing: the FIFO closes it whenever the thread is behind.
   bool follows = current_.thread == &thread && current_.number + 1 == thread.sequence &&
                  current_.number > thread.units[kVector].awaited;
   previous_ = follows ? current_ : Unfinished{};
   current_ = {&thread, thread.sequence};
-  if (opcode != SFPNOP)
-    backend_.stallUntil(thread.units[kVector].acceptsAt);
-
-  switch (opcode) {
-  case SFPNOP:
-    break;
-  case SFPLOAD:
-  case SFPSTORE:
-    opcode == SFPLOAD ? load() : store();
-    thread.applyAddressMode(field<SFPLOAD, "addressMode">(word_), false);
-    break;
-  case SFPLOADI:
-    loadImmediate();
-    break;
-  case SFPCONFIG:
-    configure();
-    break;
-  case SFPSHFT2:
-    shuffle();
-    break;
-  case SFPLOADMACRO:
-    backend_.unsupported("this instruction");
-    break;
-  default:
-    if (!isBackdoor(vd_))
-      executeOnRegisters(opcode);
+  take(decode(backend_.word));
+  if (busy && busy >> subUnitOf(opcode) & 1)
+    backend_.brokenRule("is lost, because SFPLOADMACRO has given its sub-unit other work for this cycle");
+  else
+    issue(opcode);
+  if (macroThread_) [[unlikely]] {
+    macroTime_ = backend_.time;
+    endCycle();
   }
   backend_.occupy(kVector, opcode == SFPSWAP ? 2 : 1, opcode == SFPSWAP || current_.unreadable ? 2 : 1);
   ++backend_.statistics.vectorCycles;
+}
+
+void VectorUnit::issue(Opcode opcode) {
+  switch (opcode) {
+  case SFPNOP:
+    return;
+  case SFPLOAD:
+  case SFPLOADMACRO:
+  case SFPSTORE:
+    if (runsScheduled_)
+      return store();
+    address_ = backend_.dstRow(field<SFPLOAD, "dst">(word_));
+    if (mode_ == kInt32AllLanes)
+      address_ -= (backend_.thread->dst.value + backend_[config::kDstBase]) & ~3;
+    if (opcode == SFPLOADMACRO) {
+      vd_ = vd_ % 4 + field<SFPLOAD, "dst">(word_) % 2 * 4;
+      schedule(address_);
+    }
+    opcode == SFPSTORE ? store() : load();
+    return backend_.thread->applyAddressMode(field<SFPLOAD, "addressMode">(word_), false);
+  case SFPLOADI:
+    return loadImmediate();
+  case SFPCONFIG:
+    return configure();
+  default:
+    if (!takesAsTemplate())
+      executeOnRegisters(opcode);
+  }
 }
 
 void VectorUnit::executeOnRegisters(Opcode opcode) {
@@ -706,9 +743,9 @@ void VectorUnit::executeOnRegisters(Opcode opcode) {
   case SFPMUL:
     return multiplyAddRegisters();
   case SFPMULI:
-    return writeProduct(splat(field<SFPMULI, "immediate">(word_) << 16), read(vd_), registers_[wormhole::kVectorZero]);
+    return writeProduct(splat(field<SFPMULI, "immediate">(word_) << 16), read(vc_), registers_[wormhole::kVectorZero]);
   case SFPADDI:
-    return writeProduct(splat(field<SFPADDI, "immediate">(word_) << 16), registers_[wormhole::kVectorOne], read(vd_));
+    return writeProduct(splat(field<SFPADDI, "immediate">(word_) << 16), registers_[wormhole::kVectorOne], read(vc_));
   case SFPLUT:
   case SFPLUTFP32:
     return lookUp(opcode == SFPLUT);
@@ -722,6 +759,8 @@ void VectorUnit::executeOnRegisters(Opcode opcode) {
     return move();
   case SFP_STOCH_RND:
     return round();
+  case SFPSHFT2:
+    return shuffle();
   case SFPSWAP:
     return swap();
   case SFPTRANSP:

@@ -96,6 +96,8 @@ inline constexpr Coordinate kDramPorts[kDramBanks][kDramPortsPerBank] = {
 // A Tensix tile (TensixTile/BabyRISCV/README.md).
 
 inline constexpr uint32_t kL1Bytes = 1464 * 1024;
+/// Only NC runs from it, and only the mover writes it (BabyRISCV/InstructionRAM.md).
+inline constexpr uint32_t kInstructionRam = 0xFFC00000, kInstructionRamBytes = 16 * 1024;
 
 enum class Core : uint8_t { B, T0, T1, T2, NC };
 inline constexpr uint32_t kCoresPerTile = 5;
@@ -125,6 +127,8 @@ namespace mmio {
 inline constexpr uint32_t kPrivateRam = 0xFFB00000;
 /// The NoC reaches the registers from here up to kMopConfig.
 inline constexpr uint32_t kFirstSeenByNoc = 0xFFB11000;
+inline constexpr uint32_t kMoverClockGating = 0xFFB11024;
+inline constexpr uint32_t kDisabledFeatures = 0xFFB12068;
 inline constexpr uint32_t kSoftReset = 0xFFB121B0;
 /// Reading the low word latches the high word into kWallClockHighLatched.
 inline constexpr uint32_t kWallClockLow = 0xFFB121F0;
@@ -132,6 +136,8 @@ inline constexpr uint32_t kWallClockHigh = 0xFFB121F4;
 inline constexpr uint32_t kWallClockHighLatched = 0xFFB121F8;
 inline constexpr uint32_t kNoc = 0xFFB20000;
 inline constexpr uint32_t kNocStride = 0x10000;
+/// The NoC overlay (NoC/Overlay/README.md).
+inline constexpr uint32_t kStreams = 0xFFB40000, kStreamStride = 0x1000, kStreamCount = 64;
 inline constexpr uint32_t kMopConfig = 0xFFB80000;
 inline constexpr uint32_t kTensixRegisters = 0xFFE00000;
 /// B reaches threads 1 and 2 at multiples of kThreadStride above.
@@ -154,6 +160,8 @@ inline constexpr uint32_t kUnitBytes = 16;
 inline constexpr uint32_t kQueueEntries = 4, kParameterSets = 2;
 inline constexpr uint32_t kSource = 0xFFB11000, kDestination = 0xFFB11004, kSize = 0xFFB11008, kMode = 0xFFB1100C;
 inline constexpr uint32_t kCommand = 0xFFB11010, kStatus = 0xFFB11014, kBase = 0xFFB1102C;
+/// The byte address at which a copy out of L1 finds NC's instruction RAM.
+inline constexpr uint32_t kInstructionRamWindow = 0x40000;
 // Modes.
 inline constexpr uint32_t kClear = 0, kCopyOutOfL1 = 1, kCopy = 3;
 // Commands. A compact one has its operands in its own bits.
@@ -214,6 +222,8 @@ inline constexpr uint32_t kGo = 0x28;
 inline constexpr uint32_t kRawIdentity = 0x2C;
 inline constexpr uint32_t kClearOutstanding = 0x50;
 inline constexpr uint32_t kBusySlots = 0x54;
+inline constexpr uint32_t kInterfaceConfig = 0x100, kTranslationEnabled = 1 << 14;
+inline constexpr uint32_t kRouterConfig = 0x104;
 inline constexpr uint32_t kTranslatedIdentity = 0x138;
 inline constexpr uint32_t kAtomicResponses = 0x200;
 inline constexpr uint32_t kWriteAcknowledgements = 0x204;
