@@ -29,6 +29,9 @@ struct Library {
   Node node{events, news, 0, false, {}};
   Alarm alarm;
   uint32_t idleCalls = 0;
+  bool hostHasWritten = false;
+  /// The first word of the Ethernet tiles' base firmware.
+  uint32_t firmwareStart = loadWord(node.chip.ethernet(0).l1().data());
   HazardCounts hazards;
 };
 
@@ -78,8 +81,19 @@ uint32_t readConfigSpace(uint32_t device, uint32_t offset) {
   return word % 2 ? word : kIs64BitBar;
 }
 
+/// The vendor's driver replaces the firmware of unused Ethernet tiles, whose cores it takes to be in reset.
+void stopReplacedFirmware(Library &self) {
+  for (uint32_t index = 0; index < wormhole::ethernet::kTiles; ++index)
+    if (Tile &tile = self.node.chip.ethernet(index); loadWord(tile.l1().data()) != self.firmwareStart)
+      tile.cores().front()->holdInReset();
+}
+
 void step(uint32_t cycles) {
   Library &self = running();
+  if (std::exchange(self.hostHasWritten, false)) {
+    self.idleCalls = 0;
+    stopReplacedFirmware(self);
+  }
   if (self.events.empty() && ++self.idleCalls == kHopelessCalls)
     if (std::string deadlock = self.node.chip.describeDeadlock(); !deadlock.empty())
       fail("{}", deadlock);
@@ -140,7 +154,8 @@ void libttsim_pci_mem_rd_bytes(uint64_t address, void *to, uint32_t bytes) {
 
 void libttsim_pci_mem_wr_bytes(uint64_t address, const void *from, uint32_t bytes) {
   orExit([=] {
-    running().idleCalls = 0;
+    // Aiming a window changes nothing on the chip.
+    running().hostHasWritten |= address - kBarSpacing < wormhole::pcie::kWindowConfig;
     running().node.bars.write(address / kBarSpacing - 1, address % kBarSpacing,
                               {static_cast<const uint8_t *>(from), bytes});
   });

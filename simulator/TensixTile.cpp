@@ -109,7 +109,9 @@ std::optional<Tile::Loaded> TensixTile::load(Core &core, uint32_t address) {
     if (address == mmio::kThreadIdle || address == mmio::kMopIdle)
       return waitForIdle(core, address);
     if (std::optional<uint32_t> index = wordIn(address, mmio::kSemaphores, wormhole::kSemaphoreCount)) {
-      if (!core.synchronise())
+      // A loop that waited for the queue in every round would never be seen to poll.
+      const Access &last = core.log().before(1);
+      if ((last.address != address || last.isStore) && !core.synchronise())
         return std::nullopt;
       return Loaded{coprocessor_->readSemaphore(*index), timing::kSynchronisingLoad, true};
     }

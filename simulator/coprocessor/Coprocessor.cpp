@@ -123,6 +123,7 @@ public:
 private:
   const char *awaitBanks(uint32_t conditions, Time &time);
   void checkSemaphores(Wait &wait, Time time);
+  bool wouldReleaseEarly(uint32_t word);
   const char *findObstacle(Gate &gate, const Traits &traits, Time &time);
   void execute(Gate &gate, Kind kind);
   void synchronise(Gate &gate);
@@ -175,6 +176,16 @@ void Coprocessor::Implementation::changeSemaphore(uint32_t index, uint32_t value
   backend.listener.semaphoreChanged(index);
 }
 
+/// SETRWC waits for no bank. But the matrix unit runs ahead of the clock here, and must not overtake the UNPACR_NOP
+/// that is about to give it the bank which it releases.
+bool Coprocessor::Implementation::wouldReleaseEarly(uint32_t word) {
+  return std::ranges::any_of(gates, [&](const Gate &other) {
+    uint32_t source = field<UNPACR_NOP, "unpacker">(other.word);
+    return other.isStopped() && wormhole::opcodeOf(other.word) == UNPACR_NOP &&
+           field<SETRWC, "release">(word) >> source & 1 && !backend.sources[source].matrixBank().isFull;
+  });
+}
+
 /// Returns what the instruction at the gate waits for, or else delays `time` until it can pass.
 const char *Coprocessor::Implementation::findObstacle(Gate &gate, const Traits &traits, Time &time) {
   Opcode opcode = wormhole::opcodeOf(gate.word);
@@ -194,7 +205,7 @@ const char *Coprocessor::Implementation::findObstacle(Gate &gate, const Traits &
   if (traits.needs)
     return awaitBanks(traits.needs, time);
   if (!traits.isVisible)
-    return nullptr;
+    return opcode == SETRWC && wouldReleaseEarly(gate.word) ? "the unpacker to hand a bank over" : nullptr;
 
   if (traits.kind == Kind::Pack) {
     time = std::max(time, packers.acceptsAt(gate.word));

@@ -333,6 +333,7 @@ Time Unpackers::schedule(uint32_t index, uint32_t bytes, uint32_t bytesPerCycle)
 void Unpackers::executeNop(uint32_t index) {
   uint32_t mode = field<UNPACR_NOP, "mode">(backend_.word);
   Time done = schedule(index, 0, 1);
+  backend_.changed = true;
   if (mode == kHandOver)
     backend_.handOver(index, done);
   else if ((mode & 3) == kClear && !(mode & kBothBanks))

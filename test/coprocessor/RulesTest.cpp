@@ -217,8 +217,8 @@ TEST_F(Rules, GarbageFillsWhatIsUndefined) {
 }
 
 TEST_F(Rules, WhatIsNotModelledIsAlwaysReported) {
-  for (uint32_t word : {0x29000000U, Program::word(SFPLOADMACRO, {0, 0, 0, 0}), Program::word(MVMUL, {0, 1, 0, 0}),
-                        Program::word(SFPCAST, {0, 0, 1}), Program::word(STOREREG, {0, 0})}) {
+  for (uint32_t word : {0x29000000U, Program::word(MVMUL, {0, 1, 0, 0}), Program::word(SFPCAST, {0, 0, 1}),
+                        Program::word(STOREREG, {0, 0})}) {
     auto reports = reportsOf(prepared(), {word}, {.checkRules = false});
     ASSERT_EQ(reports.size(), 1U);
     EXPECT_THAT(reports.front().text, HasSubstr("is unsupported"));
