@@ -1,6 +1,7 @@
 #include "tilewright/tt/Builders.h"
 
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Intricacy.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -35,7 +36,7 @@ std::optional<Access> compose(const Access &outer, const Access &inner) {
     Access result = inner.reindexed(outer.map, outer.shape);
     llvm::append_range(result.guard, outer.guard);
     result.fill = outer.guard.empty() ? result.fill : outer.fill;
-    return result;
+    return isIntricate(result) ? std::nullopt : std::optional(result);
   }
   return outer.rebased(inner.source, inner.map);
 }
@@ -106,6 +107,16 @@ bool Access::isIdentity() const {
   return isPlain() && ArrayRef(shape) == shapeOf(source) && map == identity(source).map;
 }
 
+bool isIntricate(const Access &access) {
+  constexpr int kMostDivisions = 24;
+  int divisions = 0;
+  for (AffineExpr expression : llvm::concat<const AffineExpr>(access.map.getResults(), access.guard))
+    expression.walk([&](AffineExpr part) {
+      divisions += part.getKind() == AffineExprKind::Mod || part.getKind() == AffineExprKind::FloorDiv ? 1 : 0;
+    });
+  return divisions > kMostDivisions || llvm::any_of(access.indices, isIntricate);
+}
+
 Value Access::build(OpBuilder &builder, Location location) const {
   if (isIdentity())
     return source;
@@ -119,7 +130,8 @@ Value Access::build(OpBuilder &builder, Location location) const {
 }
 
 Value buildView(OpBuilder &builder, Location location, Value source, AffineMap map, ArrayRef<int64_t> shape) {
-  return Access::of(source).reindexed(map, shape).build(builder, location);
+  Access composed = Access::of(source).reindexed(map, shape);
+  return (isIntricate(composed) ? Access::identity(source).reindexed(map, shape) : composed).build(builder, location);
 }
 
 GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> domain, ValueRange inputs,

@@ -89,6 +89,16 @@ public:
   Simplifier(Extents extents, MLIRContext *context) : extents_(extents), context_(context) {}
 
   Sum parse(AffineExpr expression) {
+    if (expression.getKind() != AffineExprKind::Mod && expression.getKind() != AffineExprKind::FloorDiv)
+      return parseAnew(expression);
+    // The rules parse dividends again, which would take time exponential in their nesting.
+    if (auto known = divisions_.find(expression); known != divisions_.end())
+      return known->second;
+    Sum sum = parseAnew(expression);
+    return divisions_[expression] = sum;
+  }
+
+  Sum parseAnew(AffineExpr expression) {
     auto binary = dyn_cast<AffineBinaryOpExpr>(expression);
     if (!binary) {
       Range range = rangeOf(expression, extents_);
@@ -210,6 +220,7 @@ private:
 
   Extents extents_;
   MLIRContext *context_;
+  DenseMap<AffineExpr, Sum> divisions_;
 };
 
 } // namespace

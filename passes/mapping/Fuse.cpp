@@ -1,7 +1,9 @@
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Unfuse.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Intricacy.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -66,6 +68,10 @@ struct InputList {
   void add(const Access &access) {
     if (!llvm::is_contained(accesses, access))
       accesses.push_back(access);
+  }
+
+  bool isIntricate() const {
+    return llvm::any_of(accesses, tt::isIntricate);
   }
 
   Value argumentFor(const Access &access, ValueRange arguments) const {
@@ -143,7 +149,7 @@ public:
     };
     bool isMatrixProduct = consumer_.isSumOfProducts() && llvm::any_of(consumer_.getInputs(), isReused);
     return !(isMatrixProduct && body_.recomputed() > 0) && !body_.multipliesCostlyReads() &&
-           !epilogue_.multipliesCostlyReads() && opCountOf(producer_) + opCountOf(consumer_) <= kMaxScalarOps &&
+           !epilogue_.multipliesCostlyReads() && !body_.inputs.isIntricate() && !epilogue_.inputs.isIntricate() && opCountOf(producer_) + opCountOf(consumer_) <= kMaxScalarOps &&
            body_.inputs.accesses.size() + accumulatorsOf(consumer_) <= kValueSlots &&
            epilogue_.inputs.accesses.size() <= kMaxEpilogueInputs;
   }
@@ -228,7 +234,7 @@ bool absorbReader(GenericOp reduction) {
     if (!isResultOf(access, reduction))
       inputs.add(access.reindexed(*inverse, shape));
   size_t accumulators = accumulatorsOf(reduction);
-  if (inputs.accesses.size() > kMaxEpilogueInputs || accumulators + inputs.accesses.size() > kValueSlots)
+  if (inputs.accesses.size() > kMaxEpilogueInputs || accumulators + inputs.accesses.size() > kValueSlots || inputs.isIntricate())
     return false;
 
   auto epilogue = [&](OpBuilder &builder, ValueRange arguments) {
@@ -279,6 +285,9 @@ struct FusePass : impl::FuseBase<FusePass> {
   }
 
   void runOnOperation() override {
+    for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>()))
+      if (!fitsInDst(generic))
+        unfuse(generic);
     // Epilogues come before recomputing, so that a bias lands in its matrix product and not in each later reader.
     do
       tidy();

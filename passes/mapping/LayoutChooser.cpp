@@ -5,12 +5,17 @@
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 
+#include <queue>
+
 using namespace mlir;
 
 namespace tilewright::tt {
 namespace {
 
 constexpr int64_t kImpossible = int64_t{1} << 58;
+/// These bound the work for one generic, whose geometries grow with the fourth power of its rank.
+constexpr size_t kMostCandidates = 400;
+constexpr int64_t kSuppliesPerChoice = 20000;
 
 /// The time that all workers take over `tiles` tiles, in arbitrary units. Idle workers are nearly free, but not quite,
 /// so that less work wins a tie.
@@ -34,10 +39,22 @@ bool isKnownAtCompileTime(const Access &access) {
 }
 
 /// Packing repeats a constant along merged dimensions and windows, which is fine until it gets large.
-bool isWorthPacking(const Access &access, TileAxes axes) {
+bool isWorthPacking(const Access &compact) {
   constexpr int64_t kFreeElements = 1 << 22, kLargestGrowth = 4;
-  int64_t elements = llvm::product_of(CompactAccess(access, axes).access.shape);
-  return elements <= std::max(kFreeElements, kLargestGrowth * typeOf(access.source).getNumElements());
+  return llvm::product_of(compact.shape) <= std::max(kFreeElements, kLargestGrowth * typeOf(compact.source).getNumElements());
+}
+
+/// Appends everything about `access` but its source.
+void appendSignature(std::vector<intptr_t> &signature, const Access &access) {
+  auto append = [&](auto uniqued) { signature.push_back(reinterpret_cast<intptr_t>(uniqued.getAsOpaquePointer())); };
+  append(access.source.getType());
+  append(access.map);
+  llvm::append_range(signature, access.shape);
+  llvm::append_range(signature, access.bounds);
+  signature.push_back(std::ssize(access.guard));
+  llvm::for_each(access.guard, append);
+  for (const Access &index : access.indices)
+    appendSignature(signature, index);
 }
 
 } // namespace
@@ -93,6 +110,7 @@ const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(Generic
     llvm::sort(entry->second, [](const Candidate &a, const Candidate &b) {
       return std::tie(a.floor, a.rank) < std::tie(b.floor, b.rank);
     });
+    entry->second.resize(std::min(entry->second.size(), kMostCandidates));
   }
   return entry->second;
 }
@@ -104,56 +122,92 @@ std::pair<Access, OperandRole> LayoutChooser::inGeometry(OpOperand &operand, con
   return {geometry.ofEpilogueInput(access), OperandRole::ofEpilogueInput(geometry.parallelRank())};
 }
 
-Supply LayoutChooser::supplyFrom(const Placement &placement, const Access &logical, OperandRole role,
-                                 const Geometry &geometry, bool isFactor) const {
-  Access access = logical.rebased(logical.source, placement.toPhysical);
-  ReadKind kind = TileAccess::analyze(access, placement.shape, placement.format, role.axes, role.abilities).kind;
-  if (kind <= ReadKind::Whole)
-    return {};
-  // Only whole tiles are safe to read where a flat domain overshoots.
-  if (geometry.isFlat)
-    return {.cost = kImpossible};
+const Access &LayoutChooser::accessOf(OpOperand &operand) {
+  auto [entry, isNew] = accesses_.try_emplace(&operand);
+  if (isNew)
+    entry->second = Access::of(operand.get());
+  return entry->second;
+}
 
-  Shape tiles = inTiles(access.shape, role.axes);
+LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &geometry) {
+  Read *&read = readsByOperand_[{&operand, &geometry}];
+  if (read)
+    return *read;
+  bool isInput = operand.getOperandNumber() < cast<GenericOp>(operand.getOwner()).getInputs().size();
+  bool isFactor = isInput && geometry.tiling == Tiling::Contract;
+  Value source = accessOf(operand).source;
+  bool isIota = source.getDefiningOp<IotaOp>() != nullptr;
+  Signature signature{isInput,
+                      isFactor && (operand.getOperandNumber() == 0) == geometry.swapsInputs,
+                      isIota,
+                      isConstant(source),
+                      geometry.isFlat,
+                      static_cast<intptr_t>(geometry.tiling),
+                      geometry.reduced,
+                      reinterpret_cast<intptr_t>(geometry.toLogical.getAsOpaquePointer())};
+  llvm::append_range(signature, geometry.domain);
+  appendSignature(signature, accessOf(operand));
+  if (auto known = reads_.find(signature); known != reads_.end())
+    return *(read = &known->second);
+
+  auto [access, role] = inGeometry(operand, geometry);
+  Access compact = CompactAccess(access, role.axes).access;
+  std::optional<Supply> fixed;
+  if (isIota && !isFactor && TileAccess::ofIota(access, role.axes).kind == ReadKind::Position)
+    fixed = {Supply::Means::Position};
+  else if (isKnownAtCompileTime(access) && isWorthPacking(compact))
+    fixed = {Supply::Means::Packed, crossing(tileCountOf(compact.shape))};
+  Read made{{access, role}, {compact, OperandRole::ofEpilogueInput(compact.shape.size())}, isFactor, geometry.isFlat, fixed};
+  return *(read = &reads_.emplace(std::move(signature), std::move(made)).first->second);
+}
+
+Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
+  --budget_;
+  auto [entry, isNew] = read.byPlacement.try_emplace({placement.toPhysical, placement.format});
+  Supply &supply = entry->second;
+  if (!isNew)
+    return supply;
+  ReadKind kind = read.direct.kindFrom(placement.toPhysical, placement.shape, placement.format);
+  if (kind <= ReadKind::Whole)
+    return supply;
+  // Only whole tiles are safe to read where a flat domain overshoots.
+  if (read.isFlat)
+    return supply = {.cost = kImpossible};
+
+  ArrayRef<int64_t> shape = read.direct.access().shape;
+  Shape tiles = inTiles(shape, read.direct.axes());
   int64_t reads = llvm::product_of(tiles);
-  if (isFactor) {
+  if (read.isFactor) {
     // One worker reads a factor's row or column of tiles for all that need it, while they wait.
     unsigned rank = tiles.size();
-    int64_t lines = reads / tiles[rank - 1] / tiles[role.axes.row == rank - 3 ? rank - 2 : rank - 3];
+    int64_t lines = reads / tiles[rank - 1] / tiles[read.direct.axes().row == rank - 3 ? rank - 2 : rank - 3];
     reads = std::max(lines, kTypicalWorkers) * tiles[rank - 1];
   }
   Supply direct{.cost = spread(reads, cyclesOf(kind) - kTileMoveCycles)};
   // The reader cannot clear the padding of a tile whose faces it has swapped.
-  if (isFactor && kind == ReadKind::Transposed && access.shape.back() % kTileSide != 0)
+  if (read.isFactor && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
     direct.cost = kImpossible;
 
-  Access compact = CompactAccess(access, role.axes).access;
-  OperandRole copy = OperandRole::ofEpilogueInput(compact.shape.size());
-  ReadKind copyKind = TileAccess::analyze(compact, placement.shape, placement.format, copy.axes, copy.abilities).kind;
+  ReadKind copyKind = read.copy.kindFrom(placement.toPhysical, placement.shape, placement.format);
   Supply copied{Supply::Means::Copied,
-                spread(tileCountOf(compact.shape), cyclesOf(copyKind) + kTileMoveCycles) + spread(1, kStageCycles)};
-  return copied.cost < direct.cost ? copied : direct;
+                spread(tileCountOf(read.copy.access().shape), cyclesOf(copyKind) + kTileMoveCycles) +
+                    spread(1, kStageCycles)};
+  return supply = copied.cost < direct.cost ? copied : direct;
 }
 
-Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, const Access &access, bool looksAhead) {
-  auto generic = cast<GenericOp>(operand.getOwner());
-  bool isInput = operand.getOperandNumber() < generic.getInputs().size();
-  bool isFactor = isInput && geometry.tiling == Tiling::Contract;
-  OperandRole role = isInput ? geometry.roleOfInput(operand.getOperandNumber())
-                             : OperandRole::ofEpilogueInput(geometry.parallelRank());
-  Value source = access.source;
-  if (source.getDefiningOp<IotaOp>() && !isFactor && TileAccess::ofIota(access, role.axes).kind == ReadKind::Position)
-    return {Supply::Means::Position};
-  if (isKnownAtCompileTime(access) && isWorthPacking(access, role.axes)) {
-    int64_t tiles = tileCountOf(CompactAccess(access, role.axes).access.shape);
-    return {Supply::Means::Packed, crossing(tiles)};
-  }
+Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, bool looksAhead) {
+  Read &read = readOf(operand, geometry);
+  if (read.fixed)
+    return *read.fixed;
+  Value source = accessOf(operand).source;
   if (auto placed = placements.find(source); placed != placements.end())
-    return supplyFrom(placed->second, access, role, geometry, isFactor);
+    return supplyFrom(placed->second, read);
   // A generic that is still to come will take this reader into account.
-  if (isComputed(source))
-    return {};
+  return isComputed(source) ? Supply() : supplyFromUnplaced(operand, read, looksAhead);
+}
 
+Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool looksAhead) {
+  Value source = accessOf(operand).source;
   Supply best{.cost = kImpossible + 1};
   int64_t fewestTiles = kImpossible;
   for (const Geometry &layout : layoutsOf(source))
@@ -163,12 +217,16 @@ Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, const
     if (padding >= best.cost)
       continue;
     Placement placement{layout.domain, formatOf(elementTypeOf(source)), layout.toPhysical};
-    Supply option = supplyFrom(placement, access, role, geometry, isFactor);
+    Supply option = supplyFrom(placement, read);
     option.cost = plus(option.cost, padding);
     if (looksAhead && option.cost < best.cost && isa<BlockArgument>(source)) {
-      placements[source] = placement;
-      option.cost = plus(option.cost, surchargeOfReaders(source, generic));
-      placements.erase(source);
+      auto [others, isNew] = argumentSurcharges_.try_emplace({source, &layout});
+      if (isNew) {
+        placements[source] = placement;
+        others->second = surchargeOfReaders(source, operand.getOwner());
+        placements.erase(source);
+      }
+      option.cost = plus(option.cost, others->second);
     }
     option.sourceLayout = &layout;
     best = option.cost < best.cost ? option : best;
@@ -176,10 +234,11 @@ Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, const
   return best;
 }
 
-int64_t LayoutChooser::surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead) {
+int64_t LayoutChooser::surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead, int64_t limit) {
   int64_t total = 0;
   for (OpOperand &operand : generic->getOpOperands())
-    total = plus(total, supply(operand, geometry, inGeometry(operand, geometry).first, looksAhead).cost);
+    if (total < limit)
+      total = plus(total, supply(operand, geometry, looksAhead).cost);
   return total;
 }
 
@@ -213,9 +272,9 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
     const std::vector<Candidate> &candidates = candidatesOf(reader);
     int64_t best = kImpossible;
     for (const Candidate &candidate : candidates) {
-      if (candidate.floor >= best)
+      if (candidate.floor >= best || (budget_ < 0 && best < kImpossible))
         break;
-      best = std::min(best, candidate.floor + surchargeOf(reader, candidate.geometry, /*looksAhead=*/false));
+      best = std::min(best, candidate.floor + surchargeOf(reader, candidate.geometry, /*looksAhead=*/false, best - candidate.floor));
     }
     total = plus(total, outputs_.contains(op) ? best + spread(1, kStageCycles) : best - candidates.front().floor);
   }
@@ -223,15 +282,32 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
 }
 
 const Geometry &LayoutChooser::choose(GenericOp generic) {
+  budget_ = kSuppliesPerChoice;
+  argumentSurcharges_.clear();
+  // Candidates wait under the least that they can cost, so the budget goes to the likeliest.
+  struct Step {
+    int64_t cost;
+    size_t candidate;
+    bool hasOperands;
+    auto operator<=>(const Step &) const = default;
+  };
   const std::vector<Candidate> &candidates = candidatesOf(generic);
+  std::priority_queue<Step, std::vector<Step>, std::greater<>> steps;
+  for (auto [number, candidate] : llvm::enumerate(candidates))
+    steps.push({candidate.floor, number, false});
+
   const Geometry *chosen = nullptr;
   int64_t best = kImpossible + 1;
-  for (const auto &[geometry, floor, rank] : candidates) {
-    if (floor >= best)
-      break;
-    int64_t cost = floor + surchargeOf(generic, geometry, /*looksAhead=*/true);
-    if (cost >= std::min(best, kImpossible))
+  while (!steps.empty() && steps.top().cost < best && (budget_ >= 0 || !chosen)) {
+    auto [cost, number, hasOperands] = steps.top();
+    steps.pop();
+    const Geometry &geometry = candidates[number].geometry;
+    if (!hasOperands) {
+      cost += surchargeOf(generic, geometry, /*looksAhead=*/true, best - cost);
+      if (cost < kImpossible)
+        steps.push({cost, number, true});
       continue;
+    }
     for (OpResult result : generic->getResults())
       placements[result] = {Shape(geometry.resultShape()), formatOf(result, geometry), geometry.toPhysical};
     cost = plus(cost, surchargeOfReaders(generic.getResults(), nullptr));

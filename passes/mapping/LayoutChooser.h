@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/mapping/Geometry.h"
+#include "passes/mapping/ReadProbe.h"
 
 #include <map>
 
@@ -45,8 +46,8 @@ public:
   /// The layout of an argument or table that no generic has asked anything of.
   const Geometry &plainLayoutOf(mlir::Value tensor) { return layoutsOf(tensor).front(); }
 
-  /// `access` is the operand over the geometry's domain.
-  Supply supply(mlir::OpOperand &operand, const Geometry &geometry, const Access &access, bool looksAhead = true);
+  /// `geometry` is one that `choose` has weighed for the operand's generic.
+  Supply supply(mlir::OpOperand &operand, const Geometry &geometry, bool looksAhead = true);
   static std::pair<Access, OperandRole> inGeometry(mlir::OpOperand &operand, const Geometry &geometry);
 
   /// Whether `generic` is an output copy whose source already lies as the host needs it.
@@ -66,21 +67,40 @@ private:
     size_t rank;
   };
 
+  /// What is known of an operand in a geometry. Operands that differ only in their sources share it, as layers do.
+  struct Read {
+    ReadProbe direct, copy;
+    bool isFactor, isFlat;
+    /// For a source that needs no placement.
+    std::optional<Supply> fixed;
+    llvm::DenseMap<std::pair<mlir::AffineMap, Format>, Supply> byPlacement;
+  };
+  using Signature = std::vector<intptr_t>;
+
+  Read &readOf(mlir::OpOperand &operand, const Geometry &geometry);
+  const Access &accessOf(mlir::OpOperand &operand);
+  Supply supplyFrom(const Placement &placement, Read &read);
+  Supply supplyFromUnplaced(mlir::OpOperand &operand, Read &read, bool looksAhead);
   const std::vector<Candidate> &candidatesOf(GenericOp generic);
   const std::vector<Geometry> &layoutsOf(mlir::Value tensor);
   int64_t floorOf(GenericOp generic, const Geometry &geometry) const;
-  /// What its operands add to the floor.
-  int64_t surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead);
+  /// What its operands add to the floor. Counting stops at `limit`.
+  int64_t surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead, int64_t limit);
   /// What the generics that read `tensors`, but for `except`, would pay above their floors.
   int64_t surchargeOfReaders(mlir::ValueRange tensors, mlir::Operation *except);
-  Supply supplyFrom(const Placement &placement, const Access &access, OperandRole role, const Geometry &geometry,
-                    bool isFactor) const;
 
   Format floats_;
   llvm::DenseSet<mlir::Operation *> outputs_;
   // Node-based, since callers hold references across insertions.
   std::map<mlir::Operation *, std::vector<Candidate>> candidates_;
   std::map<Shape, std::vector<Geometry>> layouts_;
+  std::map<mlir::OpOperand *, Access> accesses_;
+  std::map<Signature, Read> reads_;
+  llvm::DenseMap<std::pair<mlir::OpOperand *, const Geometry *>, Read *> readsByOperand_;
+  /// For the generic being chosen: what each layout of an argument costs its other readers.
+  llvm::DenseMap<std::pair<mlir::Value, const Geometry *>, int64_t> argumentSurcharges_;
+  /// How many more supplies that choice may weigh.
+  int64_t budget_ = 0;
 };
 
 } // namespace tilewright::tt

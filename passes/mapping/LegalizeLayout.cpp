@@ -1,6 +1,7 @@
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
+#include "passes/mapping/Unfuse.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
@@ -48,12 +49,8 @@ LogicalResult checkPrimitives(func::FuncOp function) {
   for (Operation &op : function.getOps()) {
     if (!isa<GenericOp, ViewOp, IotaOp, ExchangeOp, PieceOp, arith::ConstantOp, func::ReturnOp>(op))
       return op.emitOpError("is not supported here; only tt primitives and constants can be laid out");
-    if (auto generic = dyn_cast<GenericOp>(op)) {
-      size_t accumulators = generic.isReduction() ? generic.getIdentities()->size() : 0;
-      size_t inputs = std::max(generic.getInputs().size(), generic.getEpilogueInputs().size());
-      if (std::max<size_t>(accumulators + inputs, generic.getNumResults()) > kValueSlots)
-        return op.emitOpError("needs more than ") << kValueSlots << " tensors in Dst at once; split it in two";
-    }
+    if (auto generic = dyn_cast<GenericOp>(op); generic && !fitsInDst(generic))
+      return op.emitOpError("needs more than ") << kValueSlots << " tensors in Dst at once; fold at most three values in one reduction";
     llvm::append_range(tensors, op.getResults());
   }
   return success(llvm::all_of(tensors, [](Value tensor) { return succeeded(checkStorable(tensor)); }));
@@ -181,7 +178,7 @@ private:
     auto generic = cast<GenericOp>(operand.getOwner());
     Location location = generic.getLoc();
     auto [access, role] = LayoutChooser::inGeometry(operand, geometry);
-    Supply supply = chooser_.supply(operand, geometry, access);
+    Supply supply = chooser_.supply(operand, geometry);
     if (supply.means == Supply::Means::Position) {
       // A flat geometry may count past the end.
       int64_t count = rangeOf(access.map.getResult(0), {access.shape}).highest + 1;

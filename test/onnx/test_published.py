@@ -90,8 +90,6 @@ def test_all_cases_folded(operator):
 
 @pytest.mark.parametrize("operator", PUBLISHED)
 def test_smallest_case_on_device(operator):
-    if operator == "RotaryEmbedding":
-        pytest.skip("tt-legalize-layout takes minutes on it")
     cases = map(load, folders_by_operator()[operator])
     model, inputs, expected = min(cases, key=lambda case: case[2][0].size or np.inf)
     compare(model, harness.run(model, inputs).outputs, expected)

@@ -1,0 +1,1 @@
+tilewright_compiler_library(tilewright_linalg SOURCES Import.cpp Lifter.cpp LINKS tilewright_front)

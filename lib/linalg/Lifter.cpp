@@ -1,0 +1,80 @@
+#include "lib/linalg/Lifter.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace tilewright::tt;
+
+namespace tilewright::importer {
+namespace {
+
+Type withoutIndex(Type type) { return type.isIndex() ? IntegerType::get(type.getContext(), 64) : type; }
+
+} // namespace
+
+Value Lifter::lift(Value scalar) {
+  if (Value known = tensors_.lookup(scalar))
+    return known;
+  Value tensor;
+  if (auto counter = counters_.find(scalar); counter != counters_.end())
+    tensor = emit_.convert(emit_.coordinates(domain_, counter->second), withoutIndex(scalar.getType()));
+  else if (auto result = dyn_cast<OpResult>(scalar))
+    tensor = liftOp(result);
+  else
+    emitError(scalar.getLoc(), "a scalar argument is not supported; pass a tensor of rank 0");
+  return tensors_[scalar] = tensor;
+}
+
+Value Lifter::liftOp(OpResult scalar) {
+  Operation *op = scalar.getOwner();
+  Type type = withoutIndex(scalar.getType());
+  if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
+    auto integer = dyn_cast<IntegerAttr>(constant.getValue());
+    return emit_.splat(domain_, integer ? IntegerAttr::get(type, integer.getValue()) : constant.getValue());
+  }
+  if (auto extract = dyn_cast<tensor::ExtractOp>(op))
+    return gather(extract.getTensor(), extract.getIndices());
+  if (!isa_and_present<arith::ArithDialect, math::MathDialect>(op->getDialect())) {
+    op->emitOpError("is not supported on scalars; use arith and math ops, linalg.index and tensor.extract");
+    return nullptr;
+  }
+  SmallVector<Value> inputs;
+  for (Value operand : op->getOperands())
+    if (!inputs.emplace_back(lift(operand)))
+      return nullptr;
+  if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
+    return Emitter(emit_.builder(), emit_.location(), isa<arith::IndexCastUIOp>(op)).convert(inputs[0], type);
+  return emit_.map(domain_, inputs, [&](Scalars x) {
+    Operation *copy = x[0].builder().clone(*op);
+    copy->setOperands(llvm::map_to_vector(x, [](Scalar operand) { return operand.value(); }));
+    for (Value result : copy->getResults())
+      result.setType(withoutIndex(result.getType()));
+    return Scalar(x[0].builder(), copy->getResult(scalar.getResultNumber()));
+  });
+}
+
+Value Lifter::gather(Value source, ValueRange index) {
+  Access access{source, domain_};
+  Index coordinates;
+  for (auto [scalar, extent] : llvm::zip_equal(index, shapeOf(source))) {
+    APInt constant;
+    if (auto counter = counters_.find(scalar); counter != counters_.end() && domain_[counter->second] <= extent) {
+      coordinates.push_back(emit_.builder().getAffineDimExpr(counter->second));
+    } else if (matchPattern(scalar, m_ConstantInt(&constant)) && constant.ult(extent)) {
+      coordinates.push_back(emit_.builder().getAffineConstantExpr(constant.getSExtValue()));
+    } else {
+      // Without the cast, an index that is constant along a row stays a mere broadcast.
+      auto cast = scalar.getDefiningOp<arith::IndexCastOp>();
+      Value indices = lift(cast ? cast.getIn() : scalar);
+      if (!indices)
+        return nullptr;
+      coordinates.push_back(emit_.builder().getAffineSymbolExpr(access.indices.size()));
+      access.indices.push_back(Access::identity(indices));
+      access.bounds.push_back(extent);
+    }
+  }
+  access.map = emit_.mapOf(domain_.size(), coordinates, access.indices.size());
+  return access.build(emit_.builder(), emit_.location());
+}
+
+} // namespace tilewright::importer

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "passes/mapping/TileAccess.h"
+
+namespace tilewright::tt {
+
+/// Finds the ReadKind of one access under many layouts of its source. Most layouts part neighbouring lanes, which a few
+/// sample points show far sooner than the index expressions do.
+class ReadProbe {
+public:
+  ReadProbe(Access access, OperandRole role);
+
+  /// The source lies in a tensor of `shape`, at the places that `toPhysical` gives.
+  ReadKind kindFrom(mlir::AffineMap toPhysical, llvm::ArrayRef<int64_t> shape, Format format) const;
+
+  const Access &access() const { return access_; }
+  TileAxes axes() const { return role_.axes; }
+
+private:
+  /// Where in the source a column of the access, and the next one, are read.
+  struct Sample {
+    int64_t column;
+    Shape first, second;
+  };
+
+  Access access_;
+  OperandRole role_;
+  std::vector<Sample> samples_;
+};
+
+} // namespace tilewright::tt
