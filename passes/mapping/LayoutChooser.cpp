@@ -59,6 +59,14 @@ void appendSignature(std::vector<intptr_t> &signature, const Access &access) {
 
 } // namespace
 
+Placement Placement::turned() const {
+  auto order = llvm::to_vector(llvm::seq<unsigned>(shape.size()));
+  Shape swapped = shape;
+  std::swap(order.back(), order[order.size() - 2]);
+  std::swap(swapped.back(), swapped[order.size() - 2]);
+  return {swapped, format, toPhysical.getSubMap(order)};
+}
+
 Format LayoutChooser::formatOf(Type elementType) const {
   return elementType.isF32() ? floats_ : elementType.isInteger(1) ? Format::BF16 : Format::I32;
 }
@@ -167,12 +175,25 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   Supply &supply = entry->second;
   if (!isNew)
     return supply;
-  ReadKind kind = read.direct.kindFrom(placement.toPhysical, placement.shape, placement.format);
-  if (kind <= ReadKind::Whole)
+  auto kindFrom = [&](const Placement &from) { return read.direct.kindFrom(from.toPhysical, from.shape, from.format); };
+  ReadKind kind = kindFrom(placement);
+  supply = supplyUnturned(placement, read, kind);
+  int64_t turning = spread(tileCountOf(placement.shape), cyclesOf(ReadKind::Transposed) + kTileMoveCycles) + spread(1, kStageCycles);
+  if (kind != ReadKind::Elements || read.isFlat || placement.format != Format::BF16 || turning >= supply.cost)
     return supply;
+  Placement turned = placement.turned();
+  Supply option = supplyUnturned(turned, read, kindFrom(turned));
+  if (option.cost + turning < supply.cost)
+    supply = {option.means, option.cost + turning, nullptr, /*turnsSource=*/true};
+  return supply;
+}
+
+Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &read, ReadKind kind) {
+  if (kind <= ReadKind::Whole)
+    return {};
   // Only whole tiles are safe to read where a flat domain overshoots.
   if (read.isFlat)
-    return supply = {.cost = kImpossible};
+    return {.cost = kImpossible};
 
   ArrayRef<int64_t> shape = read.direct.access().shape;
   Shape tiles = inTiles(shape, read.direct.axes());
@@ -192,7 +213,7 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   Supply copied{Supply::Means::Copied,
                 spread(tileCountOf(read.copy.access().shape), cyclesOf(copyKind) + kTileMoveCycles) +
                     spread(1, kStageCycles)};
-  return supply = copied.cost < direct.cost ? copied : direct;
+  return copied.cost < direct.cost ? copied : direct;
 }
 
 Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, bool looksAhead) {

@@ -14,6 +14,9 @@ struct Placement {
   mlir::AffineMap toPhysical;
   /// Null while the placement is only being considered.
   mlir::Value tensor;
+
+  /// That of a transposed copy, which is not yet made.
+  Placement turned() const;
 };
 
 /// How an operand gets to a generic.
@@ -32,6 +35,8 @@ struct Supply {
   int64_t cost = 0;
   /// For a source that has no placement yet.
   const Geometry *sourceLayout = nullptr;
+  /// The source is transposed first, since rows can be gathered by runs and columns cannot.
+  bool turnsSource = false;
 };
 
 /// Weighs geometries against each other, given the placements made so far.
@@ -80,6 +85,7 @@ private:
   Read &readOf(mlir::OpOperand &operand, const Geometry &geometry);
   const Access &accessOf(mlir::OpOperand &operand);
   Supply supplyFrom(const Placement &placement, Read &read);
+  static Supply supplyUnturned(const Placement &placement, const Read &read, ReadKind kind);
   Supply supplyFromUnplaced(mlir::OpOperand &operand, Read &read, bool looksAhead);
   const std::vector<Candidate> &candidatesOf(GenericOp generic);
   const std::vector<Geometry> &layoutsOf(mlir::Value tensor);

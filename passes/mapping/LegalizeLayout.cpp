@@ -2,6 +2,7 @@
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
 #include "passes/mapping/Unfuse.h"
+#include "passes/mapping/Windows.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
@@ -174,6 +175,16 @@ private:
     return access.rebased(placement.tensor, placement.toPhysical);
   }
 
+  Access fromSupply(const Access &logical, const Supply &supply, Location location) {
+    Access access = fromPlacement(logical, supply.sourceLayout);
+    if (!supply.turnsSource)
+      return access;
+    ArrayRef<int64_t> shape = shapeOf(access.source);
+    Placement turned = Placement{Shape(shape), {}, builder_.getMultiDimIdentityMap(shape.size())}.turned();
+    Value copy = buildTiledCopy(builder_, location, Access::identity(access.source).reindexed(turned.toPhysical, turned.shape));
+    return access.rebased(copy, turned.toPhysical);
+  }
+
   Value buildOperand(OpOperand &operand, const Geometry &geometry) {
     auto generic = cast<GenericOp>(operand.getOwner());
     Location location = generic.getLoc();
@@ -187,11 +198,11 @@ private:
       return access.build(builder_, location);
     }
     if (supply.means == Supply::Means::Direct)
-      return fromPlacement(access, supply.sourceLayout).build(builder_, location);
+      return fromSupply(access, supply, location).build(builder_, location);
 
     bool isPacked = supply.means == Supply::Means::Packed;
     CompactAccess compact(isPacked ? guardOvershoot(access, geometry, llvm::product_of(generic.getDomain()))
-                                   : fromPlacement(access, supply.sourceLayout),
+                                   : fromSupply(access, supply, location),
                           role.axes);
     Value stored;
     if (isPacked) {
@@ -253,6 +264,9 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     storeNestedViews(function);
+    // Only bf16 tiles can be transposed.
+    if (format != Format::F32)
+      llvm::for_each(function.getOps<GenericOp>(), storeNarrowWindows);
     storeExchanged(function);
     Rewriter(function, *format).run();
     function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));

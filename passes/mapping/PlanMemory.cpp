@@ -1,4 +1,5 @@
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/MemoryMap.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Mesh.h"
@@ -188,10 +189,11 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
     }
     if (bindingBytes + weightBytes + scratchBytes > kChannelBytes) {
       auto mebibytes = [](int64_t perChannel) { return llvm::divideCeilSigned(perChannel * kDramChannels, 1 << 20); };
-      function.emitError("the model is too large for the device: it needs ")
-          << mebibytes(bindingBytes) << " MiB for inputs and outputs, " << mebibytes(weightBytes)
+      InFlightDiagnostic error = function.emitError("the model is too large for the device: it needs ");
+      error << mebibytes(bindingBytes) << " MiB for inputs and outputs, " << mebibytes(weightBytes)
           << " MiB for weights and " << mebibytes(scratchBytes) << " MiB for intermediate tensors, and DRAM holds "
           << mebibytes(kChannelBytes) << " MiB";
+      showMemoryMap(function, error);
       return signalPassFailure();
     }
   }

@@ -104,3 +104,25 @@ def test_results_may_be_arguments_constants_or_each_other(rng):
     body = "same = Identity(x)  known = Identity(w)  y = Neg(x)  again = Identity(y)  twin = Neg(x)"
     weights = {"w": normal(rng, 3, 5)}
     check(body, {"x": normal(rng, 5, 33)}, weights, exact=True, outputs=["same", "known", "y", "again", "twin"])
+
+
+def test_a_long_chain_of_shuffles(rng):
+    # Composed into one view, its index expression would double in length thirty times.
+    steps = [f"t{i} = Transpose(r{i})  r{i + 1} = Reshape(t{i}, shape{i % 2})" for i in range(30)]
+    weights = {"shape0": ints(7, 30), "shape1": ints(10, 21)}
+    check(" ".join(steps), {"r0": normal(rng, 6, 35)}, weights, exact=True, outputs=["r30"])
+
+
+def test_high_rank_with_shared_arguments(rng):
+    body = "t = Transpose<perm=[6,1,4,3,2,5,0,7]>(a)  s = Add(t, b)  m = ReduceMax(s, axes)  p = Mul(m, a)  y = Sub(p, b)"
+    inputs = {name: normal(rng, 2, 3, 2, 2, 2, 3, 2, 2) for name in "ab"}
+    check(body, inputs, {"axes": ints(1, 4)})
+
+
+@pytest.mark.parametrize(("channels", "taps", "stride", "pad"), [(3, 7, 2, 3), (3, 4, 4, 0), (20, 3, 1, 1)])
+def test_few_channels_are_not_copied_element_by_element(rng, channels, taps, stride, pad):
+    body = f"""c = Conv<strides=[{stride},{stride}], pads=[{pad},{pad},{pad},{pad}]>(x, w)
+        y = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)"""
+    weights = {"w": normal(rng, 32, channels, taps, taps, scale=0.1)}
+    result = check(body, {"x": normal(rng, 1, channels, 44, 52)}, weights, precision="bf16")
+    assert result.report["cycles"] < 100_000

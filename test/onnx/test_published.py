@@ -14,7 +14,7 @@ import pytest
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "operators.md").read_text()
 TABLE = MANUAL.split("## ONNX operators")[1].split("\n#")[0]
-DOCUMENTED = sorted(name for row in TABLE.strip().splitlines()[2:] for name in re.findall(r"\w+", row.split("|")[2]))
+DOCUMENTED = sorted(name for row in TABLE.strip().splitlines()[4:] for name in re.findall(r"\w+", row.split("|")[2]))
 CASES = Path(onnx.backend.test.__file__).parent / "data" / "node"
 TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(kind)) for kind in folding.DECLARED.values()}
 
@@ -74,25 +74,41 @@ def compare(model, outputs, expected):
 PUBLISHED = [name for name in DOCUMENTED if name not in ("Einsum", "GlobalLpPool")]
 
 
-@pytest.mark.parametrize("operator", PUBLISHED)
-def test_all_cases_folded(operator):
-    # Starting the tools costs more than the work, so the cases of one opset share a model.
+# Starting the tools costs more than the work, so cases of one opset share a model.
+GROUPS = 6
+
+
+def joined(cases):
     by_opset = {}
-    for model, inputs, expected in map(load, folders_by_operator()[operator]):
+    for model, inputs, expected in cases:
         joint, all_inputs, all_expected = by_opset.setdefault(model.opset_import[0].version, (model, inputs, expected))
         if joint is not model:
             joint.graph.MergeFrom(model.graph)
             all_inputs |= inputs
             all_expected += expected
-    for model, inputs, expected in by_opset.values():
+    return by_opset.values()
+
+
+def operators_in(group):
+    by_opset = sorted(PUBLISHED, key=lambda name: onnx.defs.get_schema(name).since_version)
+    return np.array_split(by_opset, GROUPS)[group]
+
+
+@pytest.mark.parametrize("group", range(GROUPS))
+def test_all_cases_folded(group):
+    cases = (load(folder) for operator in operators_in(group) for folder in folders_by_operator()[operator])
+    for model, inputs, expected in joined(cases):
         compare(model, folding.evaluate(model, inputs), expected)
 
 
-@pytest.mark.parametrize("operator", PUBLISHED)
-def test_smallest_case_on_device(operator):
-    cases = map(load, folders_by_operator()[operator])
-    model, inputs, expected = min(cases, key=lambda case: case[2][0].size or np.inf)
-    compare(model, harness.run(model, inputs).outputs, expected)
+def smallest_case(operator):
+    return min(map(load, folders_by_operator()[operator]), key=lambda case: case[2][0].size or np.inf)
+
+
+@pytest.mark.parametrize("group", range(GROUPS))
+def test_smallest_cases_on_device(group):
+    for model, inputs, expected in joined(map(smallest_case, operators_in(group))):
+        compare(model, harness.run(model, inputs).outputs, expected)
 
 
 def test_the_manual_lists_what_the_importer_knows(tmp_path):

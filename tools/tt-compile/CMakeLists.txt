@@ -1,5 +1,5 @@
 add_executable(tt-compile Main.cpp Options.cpp Source.cpp)
-target_link_libraries(tt-compile PRIVATE tilewright_onnx tilewright_pipeline)
+target_link_libraries(tt-compile PRIVATE tilewright_linalg tilewright_onnx tilewright_pipeline)
 target_compile_definitions(tt-compile PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(tt-compile REUSE_FROM tilewright_precompiled)
 target_compile_options(tt-compile PRIVATE -O1)

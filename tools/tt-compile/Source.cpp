@@ -1,5 +1,6 @@
 #include "tools/tt-compile/Source.h"
 
+#include "tilewright/linalg/Import.h"
 #include "tilewright/onnx/Import.h"
 
 #include "mlir/Parser/Parser.h"
@@ -50,7 +51,9 @@ OwningOpRef<ModuleOp> Source::parse() {
   else if (bytes.consume_front("\xEF\xBB\xBF"))
     *file = llvm::MemoryBuffer::getMemBufferCopy(bytes, path_);
   text_.AddNewSourceBuffer(std::move(*file), {});
-  return parseSourceFile<ModuleOp>(text_, &context_);
+  registerLinalgInput(context_);
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(text_, &context_);
+  return module && succeeded(importLinalg(*module)) ? std::move(module) : nullptr;
 }
 
 OwningOpRef<ModuleOp> Source::read(const llvm::StringMap<int64_t> &dimensions) {

@@ -1,0 +1,89 @@
+#include "passes/mapping/Windows.h"
+
+#include "passes/mapping/TileAccess.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Index.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// The same elements, read from a copy in which the dimensions that source coordinate `axis` depends on replace that
+/// axis. Null if something else depends on them too.
+Value throughCopy(OpBuilder &builder, Location location, const Access &access, unsigned axis) {
+  AffineExpr window = access.map.getResult(axis);
+  auto isSliding = [&](unsigned dimension) { return window.isFunctionOfDim(dimension); };
+  auto dimensions = llvm::seq<unsigned>(access.shape.size());
+  auto involves = [&](AffineExpr expression, bool sliding) {
+    return llvm::any_of(dimensions, [&](unsigned each) { return isSliding(each) == sliding && expression.isFunctionOfDim(each); });
+  };
+  Access inner{access.source}, outer{nullptr, access.shape};
+  SmallVector<AffineExpr> innerIndex, outerIndex, toInner(access.shape.size(), builder.getAffineConstantExpr(0));
+  auto addDimension = [&](int64_t extent, AffineExpr coordinate) {
+    inner.shape.push_back(extent);
+    outerIndex.push_back(coordinate);
+    return builder.getAffineDimExpr(inner.shape.size() - 1);
+  };
+  for (auto [position, coordinate, extent] : llvm::enumerate(access.map.getResults(), shapeOf(access.source))) {
+    if (position == axis)
+      continue;
+    if (involves(coordinate, true))
+      return nullptr;
+    innerIndex.push_back(addDimension(extent, coordinate));
+  }
+  for (unsigned dimension : llvm::make_filter_range(dimensions, isSliding))
+    toInner[dimension] = addDimension(access.shape[dimension], builder.getAffineDimExpr(dimension));
+  innerIndex.insert(innerIndex.begin() + axis, window.replaceDims(toInner));
+  for (AffineExpr condition : access.guard) {
+    bool isInner = involves(condition, true);
+    if (isInner && involves(condition, false))
+      return nullptr;
+    Access &guarded = isInner ? inner : outer;
+    guarded.guard.push_back(isInner ? condition.replaceDims(toInner) : condition);
+    guarded.fill = access.fill;
+  }
+  // The outer guard might be all that keeps the window inside its source.
+  Range range = rangeOf(window, {access.shape});
+  if (inner.guard.empty() && (range.lowest < 0 || range.highest >= shapeOf(access.source)[axis]))
+    return nullptr;
+  inner.map = AffineMap::get(inner.shape.size(), 0, innerIndex, builder.getContext());
+  outer.map = AffineMap::get(outer.shape.size(), 0, outerIndex, builder.getContext());
+  outer.source = buildCopy(builder, location, inner.build(builder, location));
+  return outer.build(builder, location);
+}
+
+} // namespace
+
+void storeNarrowWindows(GenericOp generic) {
+  if (!generic.isSumOfProducts() || !elementTypeOf(generic.getInputs()[0]).isF32() ||
+      llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }))
+    return;
+  ArrayRef<int64_t> domain = generic.getDomain();
+  auto parallel = llvm::seq<unsigned>(generic.getParallelShape().size());
+  auto reduced = llvm::seq<unsigned>(parallel.size(), domain.size());
+  for (OpOperand &factor : generic.getInputsMutable()) {
+    Access access = Access::of(factor.get());
+    bool isReused = llvm::any_of(parallel, [&](unsigned each) { return domain[each] > 1 && !access.dependsOn(each); });
+    if (!isReused || !access.indices.empty() || isConstant(access.source))
+      continue;
+    for (unsigned axis : llvm::reverse(llvm::seq(access.map.getNumResults()))) {
+      auto moves = [&](unsigned dimension) { return coefficientOf(access.map.getResult(axis), dimension) != 0; };
+      auto isLinear = [&](unsigned dimension) { return coefficientOf(access.map.getResult(axis), dimension).has_value(); };
+      // A heads-first reshape also mixes the two, but leaves a factor whose only sum runs along this axis.
+      bool isOnlySum = llvm::none_of(reduced, [&](unsigned each) { return domain[each] > 1 && !moves(each); });
+      if (isOnlySum || llvm::none_of(parallel, moves) || llvm::none_of(reduced, moves) || !llvm::all_of(reduced, isLinear))
+        continue;
+      OpBuilder builder(generic);
+      if (Value stored = throughCopy(builder, generic.getLoc(), access, axis)) {
+        Operation *view = factor.get().getDefiningOp();
+        factor.set(stored);
+        if (view->use_empty())
+          view->erase();
+      }
+      break;
+    }
+  }
+}
+
+} // namespace tilewright::tt
