@@ -1,4 +1,5 @@
-// Upstream's conversions reduce TOSA and the named ops to linalg.generic and a few tensor ops, which are translated here.
+// Upstream's conversions reduce TOSA and the named ops to linalg.generic and a few tensor ops, which are translated
+// here.
 
 #include "tilewright/linalg/Import.h"
 
@@ -56,7 +57,8 @@ public:
     Lifter lifter(emit_, domain);
     for (OpOperand &operand : op_->getOpOperands()) {
       AffineMap map = op_.getMatchingIndexingMap(&operand).compose(emit_.mapOf(domain.size(), loops));
-      Value tensor = op_.isScalar(&operand) ? lifter.lift(operand.get()) : emit_.view(operand.get(), domain, map.getResults());
+      Value tensor =
+          op_.isScalar(&operand) ? lifter.lift(operand.get()) : emit_.view(operand.get(), domain, map.getResults());
       if (!tensor)
         return {};
       lifter.define(op_.getMatchingBlockArgument(&operand), tensor);
@@ -90,11 +92,13 @@ private:
     if (!step || step->getNumOperands() != 2 || !llvm::is_contained(step->getOperands(), accumulator))
       return {};
     bool onBooleans = accumulator.getType().isInteger(1);
-    StringRef kind = isa<arith::AddFOp, arith::AddIOp>(step)   ? "sum"
-                     : isa<arith::MulFOp, arith::MulIOp>(step) ? "prod"
-                     : isa<arith::MaximumFOp, arith::MaxSIOp>(step) || (onBooleans && isa<arith::OrIOp>(step)) ? "max"
+    StringRef kind = isa<arith::AddFOp, arith::AddIOp>(step)                                                    ? "sum"
+                     : isa<arith::MulFOp, arith::MulIOp>(step)                                                  ? "prod"
+                     : isa<arith::MaximumFOp, arith::MaxSIOp>(step) || (onBooleans && isa<arith::OrIOp>(step))  ? "max"
                      : isa<arith::MinimumFOp, arith::MinSIOp>(step) || (onBooleans && isa<arith::AndIOp>(step)) ? "min"
-                     : isa<arith::MaxNumFOp>(step) ? "maxnum" : isa<arith::MinNumFOp>(step) ? "minnum" : "";
+                     : isa<arith::MaxNumFOp>(step) ? "maxnum"
+                     : isa<arith::MinNumFOp>(step) ? "minnum"
+                                                   : "";
     Value term = step->getOperand(step->getOperand(0) == accumulator ? 1 : 0);
     return {kind, kind.empty() || isCarried(term) ? nullptr : term};
   }
@@ -121,7 +125,8 @@ private:
         return nullptr;
     TypedAttr neutral = emit_.identity(kind, elementTypeOf(inputs[0]));
     auto withoutNan = [&](Scalar x) { return skipsNan ? x.isNan().select(x.constant(neutral), x) : x; };
-    Value folded = emit_.reduce(inputs, [&](Scalars x) { return isContraction ? x[0] * x[1] : withoutNan(x[0]); }, {kind, reduced_});
+    Value folded = emit_.reduce(inputs, [&](Scalars x) { return isContraction ? x[0] * x[1] : withoutNan(x[0]); },
+                                {kind, reduced_});
     if (splatOf(op_.getOutputs()[number]) != emit_.identity(kind, term.getType()))
       folded = emit_.map(shapeOf(folded), {folded, widen(startOf(number, folded))},
                          [&](Scalars x) { return combine(kind, x[0], withoutNan(x[1])); });
@@ -142,7 +147,8 @@ private:
       auto floats = dyn_cast_if_present<arith::CmpFOp>(test);
       auto integers = dyn_cast_if_present<arith::CmpIOp>(test);
       return ((floats && floats.getPredicate() == (largest ? arith::CmpFPredicate::OGT : arith::CmpFPredicate::OLT)) ||
-              (integers && integers.getPredicate() == (largest ? arith::CmpIPredicate::sgt : arith::CmpIPredicate::slt))) &&
+              (integers &&
+               integers.getPredicate() == (largest ? arith::CmpIPredicate::sgt : arith::CmpIPredicate::slt))) &&
              test->getOperand(0) == term && test->getOperand(1) == op_.getRegionOutputArgs()[1 - number];
     };
     if (!term || (!largest && !kind.starts_with("min")) || !beats(select.getCondition().getDefiningOp())) {
@@ -155,9 +161,9 @@ private:
       return nullptr;
     Value found = search(emit_, values, emit_.coordinates(shapeOf(values), shapeOf(values).size() - 1), 1, {largest});
     Value best = emit_.reduce(values, nullptr, {kind.take_front(3), 1});
-    return emit_.map(shapeOf(found), {best, widen(startOf(1 - number, found)), startOf(number, found), found}, [&](Scalars x) {
-      return (largest ? x[0] <= x[1] : x[0] >= x[1]).select(x[2], x[3].to(x[2].type()));
-    });
+    return emit_.map(
+        shapeOf(found), {best, widen(startOf(1 - number, found)), startOf(number, found), found},
+        [&](Scalars x) { return (largest ? x[0] <= x[1] : x[0] >= x[1]).select(x[2], x[3].to(x[2].type())); });
   }
 
   Emitter emit_;
@@ -179,7 +185,7 @@ Value generate(const Emitter &emit, Operation *op) {
 Value insert(const Emitter &emit, Value inner, Value outer, ArrayRef<int64_t> offsets, ArrayRef<int64_t> strides) {
   ArrayRef<int64_t> shape = shapeOf(outer);
   Index index = emit.dimensions(shape.size());
-  if (TypedAttr fill = splatOf(outer); fill && llvm::all_of(strides, llvm::equal_to(1))) {
+  if (TypedAttr fill = splatOf(outer); fill && llvm::product_of(strides) == 1) {
     for (auto [coordinate, offset] : llvm::zip_equal(index, offsets))
       coordinate = coordinate - offset;
     return emit.view(inner, shape, index, fill);
@@ -190,7 +196,8 @@ Value insert(const Emitter &emit, Value inner, Value outer, ArrayRef<int64_t> of
     SmallVector<bool> marks(shape[axis], false);
     for (int64_t step = 0; step < shapeOf(inner)[axis]; ++step)
       marks[offsets[axis] + step * strides[axis]] = true;
-    Value line = emit.constant(DenseElementsAttr::get(RankedTensorType::get(shape[axis], emit.builder().getI1Type()), marks));
+    Value line =
+        emit.constant(DenseElementsAttr::get(RankedTensorType::get(shape[axis], emit.builder().getI1Type()), marks));
     isInside = emit.map(shape, {isInside, emit.view(line, shape, emit.builder().getAffineDimExpr(axis))},
                         [](Scalars x) { return x[0] & x[1]; });
   }
@@ -219,14 +226,19 @@ Value translateTensorOp(const Emitter &emit, Operation *op) {
   if (isa<tensor::GenerateOp>(op))
     return generate(emit, op);
   if (auto concat = dyn_cast<tensor::ConcatOp>(op))
-    return concatenate(emit, llvm::filter_to_vector(concat.getInputs(), [](Value piece) { return typeOf(piece).getNumElements() > 0; }), concat.getDim());
+    return concatenate(
+        emit,
+        llvm::filter_to_vector(concat.getInputs(), [](Value piece) { return typeOf(piece).getNumElements() > 0; }),
+        concat.getDim());
   if (auto pad = dyn_cast<tensor::PadOp>(op); pad && pad.getLow().empty()) {
     Value outer = generate(emit, op);
     return outer ? insert(emit, pad.getSource(), outer, pad.getStaticLow(), Shape(shape.size(), 1)) : nullptr;
   }
   if (auto slice = dyn_cast<tensor::InsertSliceOp>(op)) {
     std::optional<Shape> sizes = sizesOf(slice);
-    return sizes ? insert(emit, emit.reshape(slice.getSource(), *sizes), slice.getDest(), slice.getStaticOffsets(), slice.getStaticStrides()) : nullptr;
+    return sizes ? insert(emit, emit.reshape(slice.getSource(), *sizes), slice.getDest(), slice.getStaticOffsets(),
+                          slice.getStaticStrides())
+                 : nullptr;
   }
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
     std::optional<Shape> sizes = sizesOf(slice);
@@ -238,7 +250,8 @@ Value translateTensorOp(const Emitter &emit, Operation *op) {
     return emit.reshape(emit.view(slice.getSource(), *sizes, index), shape);
   }
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
-    return SoftmaxOp::create(builder, op->getLoc(), op->getResultTypes(), softmax.getInput(), softmax.getDimension(), false);
+    return SoftmaxOp::create(builder, op->getLoc(), op->getResultTypes(), softmax.getInput(), softmax.getDimension(),
+                             false);
   op->emitOpError("is not supported; docs/operators.md lists the TOSA, linalg and tensor ops that are");
   return nullptr;
 }
@@ -287,7 +300,8 @@ void replaceArgmax(tosa::ArgMaxOp op) {
     if (nanWins) {
       Value nans = emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().to(x[0].type()); });
       Value any = emit.reduce(emit.moveLast(nans, op.getAxis()), nullptr, {"max", 1});
-      found = emit.map(shapeOf(found), {any, argmaxOf(nans), found}, [](Scalars x) { return (x[0] > 0).select(x[1], x[2]); });
+      found = emit.map(shapeOf(found), {any, argmaxOf(nans), found},
+                       [](Scalars x) { return (x[0] > 0).select(x[1], x[2]); });
     }
   }
   op.replaceAllUsesWith(emit.convert(found ? found : argmaxOf(values), elementTypeOf(op)));
@@ -303,7 +317,8 @@ void registerLinalgInput(MLIRContext &context) {
 }
 
 LogicalResult importLinalg(ModuleOp module) {
-  if (!module.walk([](Operation *op) { return isForeign(op) ? WalkResult::interrupt() : WalkResult::advance(); }).wasInterrupted())
+  if (!module.walk([](Operation *op) { return isForeign(op) ? WalkResult::interrupt() : WalkResult::advance(); })
+           .wasInterrupted())
     return success();
   module.getContext()->loadDialect<TTDialect>();
   module.walk([](tosa::ArgMaxOp op) {

@@ -70,9 +70,7 @@ struct InputList {
       accesses.push_back(access);
   }
 
-  bool isIntricate() const {
-    return llvm::any_of(accesses, tt::isIntricate);
-  }
+  bool isIntricate() const { return llvm::any_of(accesses, tt::isIntricate); }
 
   Value argumentFor(const Access &access, ValueRange arguments) const {
     return arguments.take_back(accesses.size())[llvm::find(accesses, access) - accesses.begin()];
@@ -149,7 +147,8 @@ public:
     };
     bool isMatrixProduct = consumer_.isSumOfProducts() && llvm::any_of(consumer_.getInputs(), isReused);
     return !(isMatrixProduct && body_.recomputed() > 0) && !body_.multipliesCostlyReads() &&
-           !epilogue_.multipliesCostlyReads() && !body_.inputs.isIntricate() && !epilogue_.inputs.isIntricate() && opCountOf(producer_) + opCountOf(consumer_) <= kMaxScalarOps &&
+           !epilogue_.multipliesCostlyReads() && !body_.inputs.isIntricate() && !epilogue_.inputs.isIntricate() &&
+           opCountOf(producer_) + opCountOf(consumer_) <= kMaxScalarOps &&
            body_.inputs.accesses.size() + accumulatorsOf(consumer_) <= kValueSlots &&
            epilogue_.inputs.accesses.size() <= kMaxEpilogueInputs;
   }
@@ -234,7 +233,8 @@ bool absorbReader(GenericOp reduction) {
     if (!isResultOf(access, reduction))
       inputs.add(access.reindexed(*inverse, shape));
   size_t accumulators = accumulatorsOf(reduction);
-  if (inputs.accesses.size() > kMaxEpilogueInputs || accumulators + inputs.accesses.size() > kValueSlots || inputs.isIntricate())
+  if (inputs.accesses.size() > kMaxEpilogueInputs || accumulators + inputs.accesses.size() > kValueSlots ||
+      inputs.isIntricate())
     return false;
 
   auto epilogue = [&](OpBuilder &builder, ValueRange arguments) {

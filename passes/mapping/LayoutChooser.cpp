@@ -41,7 +41,8 @@ bool isKnownAtCompileTime(const Access &access) {
 /// Packing repeats a constant along merged dimensions and windows, which is fine until it gets large.
 bool isWorthPacking(const Access &compact) {
   constexpr int64_t kFreeElements = 1 << 22, kLargestGrowth = 4;
-  return llvm::product_of(compact.shape) <= std::max(kFreeElements, kLargestGrowth * typeOf(compact.source).getNumElements());
+  return llvm::product_of(compact.shape) <=
+         std::max(kFreeElements, kLargestGrowth * typeOf(compact.source).getNumElements());
 }
 
 /// Appends everything about `access` but its source.
@@ -145,14 +146,10 @@ LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &g
   bool isFactor = isInput && geometry.tiling == Tiling::Contract;
   Value source = accessOf(operand).source;
   bool isIota = source.getDefiningOp<IotaOp>() != nullptr;
-  Signature signature{isInput,
-                      isFactor && (operand.getOperandNumber() == 0) == geometry.swapsInputs,
-                      isIota,
-                      isConstant(source),
-                      geometry.isFlat,
-                      static_cast<intptr_t>(geometry.tiling),
-                      geometry.reduced,
-                      reinterpret_cast<intptr_t>(geometry.toLogical.getAsOpaquePointer())};
+  Signature signature{isInput,          isFactor && (operand.getOperandNumber() == 0) == geometry.swapsInputs,
+                      isIota,           isConstant(source),
+                      geometry.isFlat,  static_cast<intptr_t>(geometry.tiling),
+                      geometry.reduced, reinterpret_cast<intptr_t>(geometry.toLogical.getAsOpaquePointer())};
   llvm::append_range(signature, geometry.domain);
   appendSignature(signature, accessOf(operand));
   if (auto known = reads_.find(signature); known != reads_.end())
@@ -165,20 +162,22 @@ LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &g
     fixed = {Supply::Means::Position};
   else if (isKnownAtCompileTime(access) && isWorthPacking(compact))
     fixed = {Supply::Means::Packed, crossing(tileCountOf(compact.shape))};
-  Read made{{access, role}, {compact, OperandRole::ofEpilogueInput(compact.shape.size())}, isFactor, geometry.isFlat, fixed};
+  Read made{
+      {access, role}, {compact, OperandRole::ofEpilogueInput(compact.shape.size())}, isFactor, geometry.isFlat, fixed};
   return *(read = &reads_.emplace(std::move(signature), std::move(made)).first->second);
 }
 
 Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   --budget_;
-  auto [entry, isNew] = read.byPlacement.try_emplace({placement.toPhysical, placement.format});
+  auto [entry, isNew] = read.byPlacement.try_emplace({placement.toPhysical.getAsOpaquePointer(), placement.format});
   Supply &supply = entry->second;
   if (!isNew)
     return supply;
   auto kindFrom = [&](const Placement &from) { return read.direct.kindFrom(from.toPhysical, from.shape, from.format); };
   ReadKind kind = kindFrom(placement);
   supply = supplyUnturned(placement, read, kind);
-  int64_t turning = spread(tileCountOf(placement.shape), cyclesOf(ReadKind::Transposed) + kTileMoveCycles) + spread(1, kStageCycles);
+  int64_t turning =
+      spread(tileCountOf(placement.shape), cyclesOf(ReadKind::Transposed) + kTileMoveCycles) + spread(1, kStageCycles);
   if (kind != ReadKind::Elements || read.isFlat || placement.format != Format::BF16 || turning >= supply.cost)
     return supply;
   Placement turned = placement.turned();
@@ -295,7 +294,8 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
     for (const Candidate &candidate : candidates) {
       if (candidate.floor >= best || (budget_ < 0 && best < kImpossible))
         break;
-      best = std::min(best, candidate.floor + surchargeOf(reader, candidate.geometry, /*looksAhead=*/false, best - candidate.floor));
+      best = std::min(best, candidate.floor +
+                                surchargeOf(reader, candidate.geometry, /*looksAhead=*/false, best - candidate.floor));
     }
     total = plus(total, outputs_.contains(op) ? best + spread(1, kStageCycles) : best - candidates.front().floor);
   }

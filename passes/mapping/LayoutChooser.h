@@ -78,7 +78,7 @@ private:
     bool isFactor, isFlat;
     /// For a source that needs no placement.
     std::optional<Supply> fixed;
-    llvm::DenseMap<std::pair<mlir::AffineMap, Format>, Supply> byPlacement;
+    std::map<std::pair<const void *, Format>, Supply> byPlacement;
   };
   using Signature = std::vector<intptr_t>;
 

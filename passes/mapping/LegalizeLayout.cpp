@@ -51,7 +51,8 @@ LogicalResult checkPrimitives(func::FuncOp function) {
     if (!isa<GenericOp, ViewOp, IotaOp, ExchangeOp, PieceOp, arith::ConstantOp, func::ReturnOp>(op))
       return op.emitOpError("is not supported here; only tt primitives and constants can be laid out");
     if (auto generic = dyn_cast<GenericOp>(op); generic && !fitsInDst(generic))
-      return op.emitOpError("needs more than ") << kValueSlots << " tensors in Dst at once; fold at most three values in one reduction";
+      return op.emitOpError("needs more than ")
+             << kValueSlots << " tensors in Dst at once; fold at most three values in one reduction";
     llvm::append_range(tensors, op.getResults());
   }
   return success(llvm::all_of(tensors, [](Value tensor) { return succeeded(checkStorable(tensor)); }));
@@ -181,7 +182,8 @@ private:
       return access;
     ArrayRef<int64_t> shape = shapeOf(access.source);
     Placement turned = Placement{Shape(shape), {}, builder_.getMultiDimIdentityMap(shape.size())}.turned();
-    Value copy = buildTiledCopy(builder_, location, Access::identity(access.source).reindexed(turned.toPhysical, turned.shape));
+    Value copy =
+        buildTiledCopy(builder_, location, Access::identity(access.source).reindexed(turned.toPhysical, turned.shape));
     return access.rebased(copy, turned.toPhysical);
   }
 

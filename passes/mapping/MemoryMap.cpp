@@ -4,6 +4,8 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <map>
+
 using namespace mlir;
 
 namespace tilewright::tt {
@@ -16,22 +18,29 @@ void showMemoryMap(func::FuncOp function, InFlightDiagnostic &error) {
   for (Operation &op : function.getOps())
     llvm::append_range(tensors, op.getResults());
   llvm::erase_if(tensors, [](Value tensor) { return !tilesOf(tensor) || tilesOf(tensor).getMemory() == Memory::L1; });
-  llvm::stable_sort(tensors, [&](Value a, Value b) { return bytesOf(a) > bytesOf(b); });
-  size_t hidden = tensors.size() - std::min(tensors.size(), kMostShown);
-  tensors.pop_back_n(hidden);
-  auto placeOf = [](Value tensor) { return std::pair(tilesOf(tensor).getMemory(), tilesOf(tensor).getAddress()); };
-  llvm::stable_sort(tensors, [&](Value a, Value b) { return placeOf(a) < placeOf(b); });
+  std::multimap<int64_t, Value, std::greater<>> bySize;
+  for (Value tensor : tensors)
+    bySize.emplace(bytesOf(tensor), tensor);
+  std::multimap<std::pair<Memory, int64_t>, Value> byPlace;
+  for (auto [bytes, tensor] : bySize)
+    if (byPlace.size() < kMostShown)
+      byPlace.emplace(std::pair(tilesOf(tensor).getMemory(), tilesOf(tensor).getAddress()), tensor);
 
-  for (Value tensor : tensors) {
-    auto [memory, address] = placeOf(tensor);
-    std::string role = memory == Memory::Binding
-                           ? (isa<BlockArgument>(tensor) ? "an input" : "an output")
-                           : llvm::formatv("{0} from {1} MiB on", memory == Memory::Weights ? "weights" : "intermediates", mebibytes(address * kDramChannels)).str();
-    error.attachNote(tensor.getLoc()) << llvm::formatv("{0,6} MiB, {1}: {2:$[x]} in {3}, of {4}", mebibytes(bytesOf(tensor)), role,
-                                                       llvm::make_range(shapeOf(tensor).begin(), shapeOf(tensor).end()),
-                                                       stringifyFormat(tilesOf(tensor).getFormat()), placeNameOf(tensor.getLoc())).str();
+  for (auto [place, tensor] : byPlace) {
+    auto [memory, address] = place;
+    std::string role =
+        memory == Memory::Binding
+            ? (isa<BlockArgument>(tensor) ? "an input" : "an output")
+            : llvm::formatv("{0} from {1} MiB on", memory == Memory::Weights ? "weights" : "intermediates",
+                            mebibytes(address * kDramChannels))
+                  .str();
+    error.attachNote(tensor.getLoc()) << llvm::formatv(
+                                             "{0,6} MiB, {1}: {2:$[x]} in {3}, of {4}", mebibytes(bytesOf(tensor)),
+                                             role, llvm::make_range(shapeOf(tensor).begin(), shapeOf(tensor).end()),
+                                             stringifyFormat(tilesOf(tensor).getFormat()), placeNameOf(tensor.getLoc()))
+                                             .str();
   }
-  if (hidden > 0)
+  if (size_t hidden = tensors.size() - byPlace.size())
     error.attachNote() << "and " << hidden << " more that are no larger";
   error.attachNote() << "try a narrower --precision, smaller dimensions, or a --target of more chips";
 }

@@ -191,8 +191,8 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
       auto mebibytes = [](int64_t perChannel) { return llvm::divideCeilSigned(perChannel * kDramChannels, 1 << 20); };
       InFlightDiagnostic error = function.emitError("the model is too large for the device: it needs ");
       error << mebibytes(bindingBytes) << " MiB for inputs and outputs, " << mebibytes(weightBytes)
-          << " MiB for weights and " << mebibytes(scratchBytes) << " MiB for intermediate tensors, and DRAM holds "
-          << mebibytes(kChannelBytes) << " MiB";
+            << " MiB for weights and " << mebibytes(scratchBytes) << " MiB for intermediate tensors, and DRAM holds "
+            << mebibytes(kChannelBytes) << " MiB";
       showMemoryMap(function, error);
       return signalPassFailure();
     }

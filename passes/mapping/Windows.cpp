@@ -16,7 +16,8 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
   auto isSliding = [&](unsigned dimension) { return window.isFunctionOfDim(dimension); };
   auto dimensions = llvm::seq<unsigned>(access.shape.size());
   auto involves = [&](AffineExpr expression, bool sliding) {
-    return llvm::any_of(dimensions, [&](unsigned each) { return isSliding(each) == sliding && expression.isFunctionOfDim(each); });
+    return llvm::any_of(dimensions,
+                        [&](unsigned each) { return isSliding(each) == sliding && expression.isFunctionOfDim(each); });
   };
   Access inner{access.source}, outer{nullptr, access.shape};
   SmallVector<AffineExpr> innerIndex, outerIndex, toInner(access.shape.size(), builder.getAffineConstantExpr(0));
@@ -69,10 +70,13 @@ void storeNarrowWindows(GenericOp generic) {
       continue;
     for (unsigned axis : llvm::reverse(llvm::seq(access.map.getNumResults()))) {
       auto moves = [&](unsigned dimension) { return coefficientOf(access.map.getResult(axis), dimension) != 0; };
-      auto isLinear = [&](unsigned dimension) { return coefficientOf(access.map.getResult(axis), dimension).has_value(); };
+      auto isLinear = [&](unsigned dimension) {
+        return coefficientOf(access.map.getResult(axis), dimension).has_value();
+      };
       // A heads-first reshape also mixes the two, but leaves a factor whose only sum runs along this axis.
       bool isOnlySum = llvm::none_of(reduced, [&](unsigned each) { return domain[each] > 1 && !moves(each); });
-      if (isOnlySum || llvm::none_of(parallel, moves) || llvm::none_of(reduced, moves) || !llvm::all_of(reduced, isLinear))
+      if (isOnlySum || llvm::none_of(parallel, moves) || llvm::none_of(reduced, moves) ||
+          !llvm::all_of(reduced, isLinear))
         continue;
       OpBuilder builder(generic);
       if (Value stored = throughCopy(builder, generic.getLoc(), access, axis)) {
