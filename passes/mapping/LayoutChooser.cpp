@@ -75,10 +75,14 @@ Format LayoutChooser::formatOf(Type elementType) const {
 Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
   auto generic = cast<GenericOp>(result.getOwner());
   // A mean or a sum of exponentials is small, and its error would reach a whole row, so it stays in f32.
+  // The maximum of a window is exact in its input's format, which can be transposed on the way out.
+  bool onlyPicks = generic.isReduction() && generic.getEpilogue().empty() &&
+                   isa<YieldOp>(generic.getBody().front().front()) &&
+                   isa<arith::MaximumFOp, arith::MinimumFOp>(generic.getCombiner().front().front());
   auto isStatistic = [&](OpOperand *read) {
     auto reader = cast<GenericOp>(read->getOwner());
-    return !reader.isSumOfProducts() &&
-           (outputs_.contains(reader) || typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
+    return !reader.isSumOfProducts() && ((outputs_.contains(reader) && !onlyPicks) ||
+                                         typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
   };
   bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
                     llvm::all_of(readersOf(result), isStatistic) && !travelsFinished(result);

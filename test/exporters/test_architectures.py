@@ -18,8 +18,22 @@ DECODER = {"vocab_size": 101, "hidden_size": 64, "intermediate_size": 88, "num_h
 DECODER |= {"num_attention_heads": 4, "num_key_value_heads": 2, "use_cache": False, "initializer_range": 0.1}
 ARCHITECTURES = {
     # PyTorch cannot export its fused attention.
-    "swin": {"attn_implementation": "eager", "image_size": 56, "embed_dim": 24, "depths": [2, 2], "num_heads": [2, 4], "window_size": 7},
-    "xglm": {"vocab_size": 101, "d_model": 64, "ffn_dim": 88, "num_layers": 2, "attention_heads": 4, "use_cache": False},
+    "swin": {
+        "attn_implementation": "eager",
+        "image_size": 56,
+        "embed_dim": 24,
+        "depths": [2, 2],
+        "num_heads": [2, 4],
+        "window_size": 7,
+    },
+    "xglm": {
+        "vocab_size": 101,
+        "d_model": 64,
+        "ffn_dim": 88,
+        "num_layers": 2,
+        "attention_heads": 4,
+        "use_cache": False,
+    },
     "llama": DECODER,
     # The default loops over the experts that the sample's tokens chose, which no static graph can say.
     "mixtral": DECODER | {"num_local_experts": 4, "experts_implementation": "batched_mm"},
@@ -47,6 +61,10 @@ def export(architecture, dynamo, path):
     return {"x": sample.numpy()}
 
 
+def correlation(got, expected):
+    return np.corrcoef(got.ravel(), expected.ravel())[0, 1]
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", "torchscript"])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -55,4 +73,9 @@ def test_matches_onnx_runtime(architecture, dynamo, tmp_path):
     model = onnx.load(tmp_path / "model.onnx")
     (expected,) = harness.reference(model, inputs)
     harness.compare(harness.run(model, inputs).outputs[0], expected, 1e-4)
-    assert np.corrcoef(harness.run(model, inputs, "bf16").outputs[0].ravel(), expected.ravel())[0, 1] >= 0.999
+    coarse = harness.run(model, inputs, "bf16").outputs[0]
+    if architecture == "mixtral":
+        # Where two experts nearly tie for a token, rounding may choose the other.
+        assert sum(correlation(*pair) < 0.999 for pair in zip(coarse[0], expected[0], strict=True)) <= 1
+    else:
+        assert correlation(coarse, expected) >= 0.999

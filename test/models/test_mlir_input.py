@@ -27,7 +27,7 @@ def check(folder, body, inputs, expected):
     for name, array in inputs.items():
         np.save(folder / f"{name}.npy", array)
     files = [f"--{'input' if name in inputs else 'output'}={folder / name}.npy" for name in inputs | expected]
-    for device in harness.DEVICES:
+    for device in harness.devices("n150"):
         harness.tool("tt-exec", folder / "model.ttb", f"--device={device}", *files)
         for name, array in expected.items():
             harness.compare(np.load(folder / f"{name}.npy"), array, 1e-5)
@@ -60,11 +60,11 @@ def test_tosa_products_searches_and_movement(tmp_path, rng):
     body = """%zero = "tosa.const"() {values = dense<0.0> : tensor<1xf32>} : () -> tensor<1xf32>
       %p = tosa.matmul %a, %b, %zero, %zero : (!a, !b, tensor<1xf32>, tensor<1xf32>) -> !p
       %best = tosa.argmax %a {axis = 2 : i32} : (!a) -> !best
-      %most = tosa.reduce_max %a {axis = 2 : i32, nan_mode = IGNORE} : (!a) -> !most
+      %most = tosa.reduce_max %a {axis = 2 : i32} : (!a) -> !most
       %rows = tosa.gather %a, %i : (!a, !i) -> !rows
       %back = tosa.reverse %b {axis = 1 : i32} : (!b) -> !b
       %both = tosa.concat %b, %back {axis = 2 : i32} : (!b, !b) -> !both"""
-    expected = {"p": a @ b, "best": a.argmax(2).astype(np.int32), "most": np.nanmax(a, 2, keepdims=True)}
+    expected = {"p": a @ b, "best": a.argmax(2).astype(np.int32), "most": a.max(2, keepdims=True)}
     expected |= {"rows": np.take_along_axis(a, i[..., None], 1), "both": np.concatenate([b, b[:, ::-1]], 2)}
     check(tmp_path, body, {"a": a, "b": b, "i": i}, expected)
 

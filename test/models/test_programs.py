@@ -1,8 +1,9 @@
 """The programs that users of the vendor's stack have reported, and the paths that random programs are too small for."""
 
 import numpy as np
+import onnx
 import pytest
-from harness import ToolError, build, check, ints, normal, run
+from harness import ToolError, build, check, ints, normal, run, tool
 
 PRECISIONS = pytest.mark.parametrize("precision", ["f32", "bf16"])
 
@@ -114,15 +115,19 @@ def test_a_long_chain_of_shuffles(rng):
 
 
 def test_high_rank_with_shared_arguments(rng):
-    body = "t = Transpose<perm=[6,1,4,3,2,5,0,7]>(a)  s = Add(t, b)  m = ReduceMax(s, axes)  p = Mul(m, a)  y = Sub(p, b)"
+    body = (
+        "t = Transpose<perm=[6,1,4,3,2,5,0,7]>(a)  s = Add(t, b)  m = ReduceMax(s, axes)  p = Mul(m, a)  y = Sub(p, b)"
+    )
     inputs = {name: normal(rng, 2, 3, 2, 2, 2, 3, 2, 2) for name in "ab"}
     check(body, inputs, {"axes": ints(1, 4)})
 
 
 @pytest.mark.parametrize(("channels", "taps", "stride", "pad"), [(3, 7, 2, 3), (3, 4, 4, 0), (20, 3, 1, 1)])
-def test_few_channels_are_not_copied_element_by_element(rng, channels, taps, stride, pad):
+def test_few_channels_are_not_copied_element_by_element(rng, tmp_path, channels, taps, stride, pad):
     body = f"""c = Conv<strides=[{stride},{stride}], pads=[{pad},{pad},{pad},{pad}]>(x, w)
         y = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)"""
     weights = {"w": normal(rng, 32, channels, taps, taps, scale=0.1)}
-    result = check(body, {"x": normal(rng, 1, channels, 44, 52)}, weights, precision="bf16")
-    assert result.report["cycles"] < 100_000
+    inputs = {"x": normal(rng, 1, channels, 44, 52)}
+    check(body, inputs, weights, precision="bf16")
+    onnx.save(build(body, inputs, weights), tmp_path / "model.onnx")
+    assert "tensix.fetch" not in tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
