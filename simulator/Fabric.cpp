@@ -50,15 +50,14 @@ Fabric::Leg &Fabric::addLeg(Packet &packet, Leg *parent, Link &link, bool pastDa
   return leg;
 }
 
-/// Each NoC flows towards its own higher coordinates. The datelines are taken to lie where those wrap.
-void Fabric::step(Cursor &cursor, bool alongX) {
+/// Each NoC flows towards its own higher coordinates. The datelines are taken to lie just after coordinate 0.
+[[gnu::always_inline]] inline void Fabric::step(Cursor &cursor, bool alongX) {
   Router &router = routerAt(cursor.at);
   uint32_t &position = alongX ? cursor.at.x : cursor.at.y;
   bool &wrapped = alongX ? cursor.wrappedX : cursor.wrappedY;
-  if (++position == (alongX ? kGridWidth : kGridHeight)) {
+  wrapped ^= position == 0;
+  if (++position == (alongX ? kGridWidth : kGridHeight))
     position = 0;
-    wrapped = !wrapped;
-  }
   cursor.leg = &addLeg(*cursor.leg->packet, cursor.leg, alongX ? router.alongX : router.alongY, wrapped);
   ++cursor.hops;
 }
@@ -210,36 +209,37 @@ void Fabric::advanceQueues(Leg &leg, uint32_t flits, Time end) {
 void Fabric::contend(Leg &leg, Time notBefore) {
   leg.notBefore = notBefore + events_.jitter(timing::kHop);
   leg.link->contenders.push(leg);
-  wake(*leg.link, earliest(leg));
+  // It can mostly go as soon as it is there, so the rest is asked only then.
+  wake(*leg.link, std::max(leg.notBefore, leg.parent ? leg.parent->tailAt - leg.parent->sent : 0));
 }
 
-void Fabric::wake(Link &link, Time time) {
+[[gnu::always_inline]] inline void Fabric::wake(Link &link, Time time) {
   if (time == kNever || (link.isScheduled() && link.due() <= time))
     return;
   events_.cancel(link);
   events_.schedule(link, time);
 }
 
-void Fabric::collectRoom(Link &link) const {
+[[gnu::always_inline]] inline void Fabric::collectRoom(Link &link) const {
   for (uint32_t rest = link.returning; rest; rest &= rest - 1) {
     uint32_t index = std::countr_zero(rest);
     Channel &channel = link.channels[index];
     if (channel.returnsAt > events_.now())
       continue;
-    link.pooled -= pooledOf(channel.held) - pooledOf(channel.held - channel.returning);
-    channel.held -= std::exchange(channel.returning, 0);
+    link.pooled -= pooledOf(link.held[index]) - pooledOf(link.held[index] - channel.returning);
+    link.held[index] -= std::exchange(channel.returning, 0);
     link.returning &= ~(1U << index);
   }
 }
 
-uint32_t Fabric::roomIn(const Link &link, uint32_t channel) {
-  uint32_t held = link.channels[channel].held;
+[[gnu::always_inline]] inline uint32_t Fabric::roomIn(const Link &link, uint32_t channel) {
+  uint32_t held = link.held[channel];
   return std::min(timing::kChannelFlits - held,
                   timing::kOwnFlits - std::min(held, timing::kOwnFlits) + timing::kPoolFlits - link.pooled);
 }
 
 /// Of the channels that a packet's first flit may take, the one with most room.
-std::optional<uint32_t> Fabric::freeChannel(const Leg &leg) {
+[[gnu::always_inline]] inline std::optional<uint32_t> Fabric::freeChannel(const Leg &leg) {
   const Packet &packet = *leg.packet;
   const Link &link = *leg.link;
   uint32_t first = leg.channel, count = 1;
@@ -253,19 +253,21 @@ std::optional<uint32_t> Fabric::freeChannel(const Leg &leg) {
   }
   std::optional<uint32_t> best;
   for (uint32_t channel = first; channel < first + count; ++channel)
-    if (!(link.taken >> channel & 1) && (!best || link.channels[channel].held < link.channels[*best].held))
+    if (!(link.taken >> channel & 1) && (!best || link.held[channel] < link.held[*best]))
       best = channel;
   return best;
 }
 
 /// When the leg can next send, as far as is known now.
-Time Fabric::earliest(const Leg &leg) const {
+[[gnu::always_inline]] inline Time Fabric::earliest(const Leg &leg) const {
   const Packet &packet = *leg.packet;
   const Link &link = *leg.link;
   uint32_t flits = packet.flits();
   uint32_t waiting = (leg.parent ? leg.parent->sent : flits) - leg.sent;
+  if (waiting == 0)
+    return kNever;
   std::optional<uint32_t> channel = leg.sent ? leg.channel : freeChannel(leg);
-  if (waiting == 0 || !channel)
+  if (!channel)
     return kNever;
   uint32_t burst = std::min(waiting, timing::kChannelFlits);
   Time time =
@@ -333,8 +335,8 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
 
   // A branch of a multicast may end at a router whose tile does not take it.
   if (leg.firstChild) {
-    link.pooled += pooledOf(channel.held + flits) - pooledOf(channel.held);
-    channel.held += flits;
+    link.pooled += pooledOf(link.held[leg.channel] + flits) - pooledOf(link.held[leg.channel]);
+    link.held[leg.channel] += flits;
     if (isFirst)
       channel.buffer.push(leg);
     for (Leg *child = leg.firstChild; child && channel.buffer.first == &leg; child = child->sibling)
@@ -355,7 +357,7 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
 }
 
 /// Gives back the room of the flits that all the leg's children have taken, the last of them by `end`.
-void Fabric::drain(Leg &leg, Time end) {
+[[gnu::always_inline]] inline void Fabric::drain(Leg &leg, Time end) {
   uint16_t forwarded = leg.sent;
   for (const Leg *child = leg.firstChild; child; child = child->sibling)
     forwarded = std::min(forwarded, child->sent);

@@ -123,15 +123,15 @@ private:
   struct Channel {
     /// The packets that have flits in the next router's buffer.
     Queue<Leg, &Leg::nextInBuffer> buffer;
-    /// Flits that count against that buffer, and those of them whose room the link learns of at `returnsAt`.
-    uint16_t held = 0, returning = 0;
+    /// Flits that have left that buffer, which the link learns at `returnsAt`.
+    uint32_t returning = 0;
     /// How many multicasts of `reserver` have this channel in their paths.
     uint32_t reservations = 0;
     Time returnsAt = 0;
     const Router *reserver = nullptr;
   };
 
-  struct Link final : Event {
+  struct alignas(64) Link final : Event {
     enum class Kind : uint8_t { FromTile, Between, ToTile };
 
     void fire() override { router->fabric->arbitrate(*this); }
@@ -142,6 +142,8 @@ private:
     uint16_t taken = 0, returning = 0;
     /// Flits in the part of the next router's buffer that the channels share.
     uint16_t pooled = 0;
+    /// Flits that count against each channel's buffer.
+    std::array<uint8_t, kChannels> held{};
     /// Packets of one flit slip into the bursts of others.
     Time freeAt = 0, freeForShortAt = 0;
     /// Those that are first in their buffers, the longest waiting first.

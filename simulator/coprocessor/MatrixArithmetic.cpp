@@ -8,6 +8,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cstring>
 
 HWY_BEFORE_NAMESPACE();
 namespace tilewright::simulator::coprocessor::HWY_NAMESPACE {
@@ -17,6 +18,12 @@ using wormhole::kRowWidth;
 
 /// The exponent given to zero: so low that a product with it never sets the scale.
 constexpr int32_t kNoExponent = -512;
+
+// The multipliers take five bits of SrcA and seven of SrcB. The phase says which.
+constexpr uint32_t kWidthOfA = 5;
+HWY_INLINE uint32_t lowestOfA(const MatrixMode &mode) { return mode.phase & 1 ? 14 : 19; }
+HWY_INLINE uint32_t lowestOfB(const MatrixMode &mode) { return mode.phase & 2 ? 13 : 17; }
+HWY_INLINE uint32_t widthOfB(const MatrixMode &mode) { return mode.phase & 2 ? 4 : 7; }
 
 /// Rows of operands, taken apart. A sign is 0 or -1.
 template <uint32_t Rows>
@@ -37,13 +44,11 @@ struct Operands {
       }
   }
 
-  // The multipliers take five bits of SrcA and seven of SrcB. The phase says which.
   HWY_INLINE void decodeA(const MatrixMode &mode, const Row *rows, uint32_t count) {
-    decode(rows, count, mode.bitsOfA, mode.phase & 1 ? 14 : 19, 5, 0);
+    decode(rows, count, mode.bitsOfA, lowestOfA(mode), kWidthOfA, 0);
   }
   HWY_INLINE void decodeB(const MatrixMode &mode, const Row *rows, uint32_t count) {
-    bool low = mode.phase & 2;
-    decode(rows, count, mode.bitsOfB, low ? 13 : 17, low ? 4 : 7, low ? 3 : 0);
+    decode(rows, count, mode.bitsOfB, lowestOfB(mode), widthOfB(mode), 7 - widthOfB(mode));
   }
 };
 
@@ -104,37 +109,76 @@ struct Adder {
   }
 };
 
-/// The sum of eight products, each rounded to the scale of the largest.
-HWY_INLINE Partial sumOfEight(const Adder &adder, const Operands<16> &a, uint32_t firstA, const Operands<8> &b,
-                              uint32_t firstB) {
-  int32_t scale = 0, sum = 0;
-#pragma unroll
-  for (size_t k = 0; k < 8; ++k)
-    scale = std::max(scale, a.exponent[firstA + k * kRowWidth] + b.exponent[firstB + k]);
-#pragma unroll
-  for (size_t k = 0; k < 8; ++k) {
-    size_t i = firstA + k * kRowWidth, j = firstB + k;
-    sum +=
-        withSign(roundedShift(a.digits[i] * b.digits[j], scale - a.exponent[i] - b.exponent[j]), a.sign[i] ^ b.sign[j]);
-  }
-  return adder.rebias(scale, sum);
+// A product adds up two groups of eight terms. Their digits, exponents and sums fit in 16 bits, so the groups share
+// each column's 32 bits, the first in the lower half.
+using Words = uint32_t __attribute__((vector_size(4 * kRowWidth)));
+using Halves = int16_t __attribute__((vector_size(4 * kRowWidth)));
+
+struct Pairs {
+  Halves sign, exponent, digits;
+};
+
+/// Takes apart two rows of operands as Operands does, and gives each column a value of each.
+HWY_INLINE void decodePairs(Pairs &pairs, const Words &first, const Words &second, uint32_t kept, uint32_t lowest,
+                            uint32_t width, uint32_t scale) {
+  auto top = __builtin_bit_cast(Halves, (first & kept) >> 16 | (second & kept & 0xFFFF0000));
+  auto digitsOf = (((first & kept) | kHiddenBit) >> lowest & ((1 << width) - 1)) |
+                  (((second & kept) | kHiddenBit) >> lowest & ((1 << width) - 1)) << 16;
+  Halves biased = top >> 7 & 0xFF, isZero = biased == 0;
+  pairs = {top >> 15, biased | (isZero & kNoExponent), __builtin_bit_cast(Halves, digitsOf << scale) & ~isZero};
 }
 
 } // namespace
 
 uint32_t matrixProduct(const MatrixMode &mode, const Row *rowsOfA, const Row *rowsOfB, Row *sums, uint32_t rows) {
-  Operands<16> a;
-  Operands<8> b;
-  a.decodeA(mode, rowsOfA, 16);
-  b.decodeB(mode, rowsOfB, rows);
+  constexpr uint32_t kTerms = 8;
+  Words first, second;
+  Pairs a[kTerms];
+  for (uint32_t k = 0; k < kTerms; ++k) {
+    std::memcpy(&first, &rowsOfA[k], sizeof first);
+    std::memcpy(&second, &rowsOfA[k + kTerms], sizeof second);
+    // The extra bit is for rounding.
+    decodePairs(a[k], first, second, mode.bitsOfA, lowestOfA(mode), kWidthOfA, 1);
+  }
+
+  alignas(64) uint32_t scales[8][kRowWidth], totals[8][kRowWidth];
+  for (uint32_t row = 0; row < rows; ++row) {
+    std::memcpy(&first, &rowsOfB[row], sizeof first);
+    second = __builtin_shufflevector(first, first, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
+    Pairs b;
+    decodePairs(b, first, second, mode.bitsOfB, lowestOfB(mode), widthOfB(mode), 7 - widthOfB(mode));
+    alignas(64) uint32_t terms[3][kRowWidth];
+    std::memcpy(terms, &b, sizeof terms);
+    // Broadcasts are free from memory, and the compiler would make shuffles of them.
+    asm("" : "+m"(terms));
+
+    // Each product is rounded to the scale of the largest in its group.
+    Halves exponents[kTerms], scale{}, total{};
+#pragma unroll
+    for (uint32_t k = 0; k < kTerms; ++k) {
+      exponents[k] = a[k].exponent + __builtin_bit_cast(Halves, Words{} + terms[1][k]);
+      scale = __builtin_elementwise_max(scale, exponents[k]);
+    }
+#pragma unroll
+    for (uint32_t k = 0; k < kTerms; ++k) {
+      Halves product = a[k].digits * __builtin_bit_cast(Halves, Words{} + terms[2][k]);
+      Halves sign = a[k].sign ^ __builtin_bit_cast(Halves, Words{} + terms[0][k]);
+      product = ((product >> __builtin_elementwise_min(scale - exponents[k], Halves{} + 15)) + 1) >> 1;
+      total += (product ^ sign) - sign;
+    }
+    std::memcpy(scales[row], &scale, sizeof scale);
+    std::memcpy(totals[row], &total, sizeof total);
+  }
+
   Adder adder(mode);
   uint32_t errata = 0;
   for (uint32_t row = 0; row < rows; ++row)
 #pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
-    for (uint32_t column = 0; column < kRowWidth; ++column)
-      sums[row][column] = adder.accumulate(sumOfEight(adder, a, column, b, row * kRowWidth),
-                                           sumOfEight(adder, a, 8 * kRowWidth + column, b, row * kRowWidth + 8),
-                                           sums[row][column], errata);
+    for (uint32_t column = 0; column < kRowWidth; ++column) {
+      auto scale = static_cast<int32_t>(scales[row][column]), total = static_cast<int32_t>(totals[row][column]);
+      sums[row][column] = adder.accumulate(adder.rebias(scale & 0xFFFF, total << 16 >> 16),
+                                           adder.rebias(scale >> 16, total >> 16), sums[row][column], errata);
+    }
   return errata;
 }
 

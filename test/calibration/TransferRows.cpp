@@ -53,6 +53,7 @@ double readAndWrite(uint32_t count, uint32_t bytes) {
 
 constexpr uint32_t kStreamBytes = 1 << 20, kStreamPacket = 8192;
 
+/// The source advises few outstanding reads, and does not say how many it had. Two packets keep a channel busy.
 Job stream(Coordinate tile, Job::Kind kind, uint32_t noc, uint32_t channel) {
   return {.tile = tile,
           .kind = kind,
@@ -60,7 +61,8 @@ Job stream(Coordinate tile, Job::Kind kind, uint32_t noc, uint32_t channel) {
           .targets = {inDram(channel, noc)},
           .count = kStreamBytes / kStreamPacket,
           .bytes = kStreamPacket,
-          .stride = kStreamPacket};
+          .stride = kStreamPacket,
+          .window = 2};
 }
 
 /// Workers drawn at random share the channels equally. The source does not give its draw, so this is the mean of some.

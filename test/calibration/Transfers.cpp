@@ -112,6 +112,11 @@ private:
 
   void transfer() {
     bool isRead = job_.kind == Kind::Read;
+    if (isRead && job_.window)
+      code_.add(lw(Second, Private, kAnswers))
+          .add(Program::addi(Second, Second, 1 - job_.window))
+          .add(lw(First, Slot, noc::kReadResponses))
+          .add(rv32::branch(4, First, Second, -4));
     code_.add(lw(First, Slot, noc::kGo)).add(bne(First, 0, -4));
     if (!job_.preset)
       code_.add(sw(Control, Slot, noc::kControl))

@@ -25,6 +25,8 @@ struct Job {
   uint32_t receivers = 1;
   /// Each transfer goes this much further into its target than the one before.
   uint32_t stride = 0;
+  /// The most reads that may be unanswered, or 0 for any number.
+  uint32_t window = 0;
 };
 
 /// The cycles of each job, all started together. Reads run on core NC, and the rest on B.
