@@ -74,5 +74,51 @@ TEST(Timing, StreamsThatShareALinkShareItsBandwidth) {
   EXPECT_WITHIN_A_TENTH(together(0), 2 * 32 * 257);
 }
 
+/// A stream into DRAM is slower than a link, so its packets wait in the routers with their virtual channel.
+TEST(Timing, ABlockedPacketHoldsUpOnlyItsOwnChannel) {
+  auto bystander = [](uint32_t channel) {
+    Bench bench;
+    for (uint32_t row = 1; row < 5; ++row) {
+      Coordinate tile = wormhole::worker(5, row);
+      bench.start(tile, burst({noc::kWrite, in(tile, kSource), in(kBank, kSink), 8192}, 32));
+    }
+    // These two share the first row, which has only a fifth of the stream's traffic.
+    Coordinate blocked = wormhole::worker(5, 0), other = wormhole::worker(6, 0);
+    bench.start(blocked, burst({noc::kWrite, in(blocked, kSource), in(kBank, kSink), 8192}, 32));
+    uint32_t control = noc::kTypeWrite | noc::kAcknowledge | noc::staticChannel(channel);
+    bench.start(other, burst({control, in(other, kSource), in(wormhole::worker(7, 0), kSink), 8192}, 16));
+    return elapsed(bench, other);
+  };
+  EXPECT_LT(bystander(2), 2 * 16 * 257);
+  EXPECT_GT(bystander(1), 2 * 16 * 257);
+}
+
+TEST(Timing, CrossingMulticastsAllArriveUnderJitter) {
+  constexpr uint32_t kSide = 3, kTiles = kSide * kSide, kWords = 256, kRounds = 4;
+  auto tileOf = [](uint32_t index) { return wormhole::worker(index % kSide, index / kSide); };
+  for (uint32_t seed = 0; seed < 8; ++seed) {
+    Bench bench(createSimulator({.jitter = true, .seed = seed}));
+    Words expected;
+    for (uint32_t index = 0; index < kTiles; ++index) {
+      expected.insert(expected.end(), kWords, index + 1);
+      bench.write(tileOf(index), kSource, Words(kWords, index + 1));
+      NocCommand command{noc::kMulticast | noc::kIncludeSender | (index % 2 ? noc::kBroadcastAlongY : 0),
+                         in(tileOf(index), kSource),
+                         {noc::multicastHighWord(tileOf(0), tileOf(kTiles - 1)), kSink + 4 * kWords * index},
+                         4 * kWords};
+      NocCommand linked = command;
+      linked.control |= seed % 2 ? noc::kLinked : 0;
+      Program program;
+      program.repeat(kRounds, [&] { program.issue(linked).issue(command); });
+      bench.start(tileOf(index),
+                  program.waitFor(noc::base(0) + noc::kWriteAcknowledgements, 2 * kRounds * kTiles).finish());
+    }
+    for (uint32_t index = 0; index < kTiles; ++index)
+      ASSERT_EQ(bench.wait(tileOf(index)), "");
+    for (uint32_t index = 0; index < kTiles; ++index)
+      EXPECT_EQ(bench.read(tileOf(index), kSink, expected.size()), expected);
+  }
+}
+
 } // namespace
 } // namespace tilewright::simulator
