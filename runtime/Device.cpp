@@ -37,13 +37,16 @@ absl::StatusOr<Allocation> allocateFor(Engine &engine, std::string_view purpose,
   return allocation;
 }
 
-absl::StatusOr<std::vector<Buffer>> allocateAll(const Device &device, const std::vector<Binding> &bindings) {
-  std::vector<Buffer> buffers;
-  for (const Binding &binding : bindings) {
-    TILEWRIGHT_TRY_LET(buffer, device.allocate(binding));
-    buffers.push_back(buffer);
-  }
-  return buffers;
+absl::Status checkFits(const Binary &binary, const Engine &engine) {
+  if (binary.mesh.extents != engine.mesh().extents)
+    return absl::FailedPreconditionError(
+        fmt::format("the binary, compiled for {}, needs a {} mesh of chips, but the device was opened as {}",
+                    binary.target, binary.mesh.shape(), engine.mesh().shape()));
+  if (binary.gridColumns > kWorkerColumns || binary.gridRows > engine.workerRows())
+    return absl::FailedPreconditionError(
+        fmt::format("the binary, compiled for {}, needs {} x {} workers, but the device has {} x {}", binary.target,
+                    binary.gridColumns, binary.gridRows, kWorkerColumns, engine.workerRows()));
+  return absl::OkStatus();
 }
 
 } // namespace
@@ -63,47 +66,56 @@ absl::StatusOr<Device> Device::open(std::unique_ptr<Backend> backend, const Devi
 }
 
 absl::StatusOr<Program> Device::load(const Binary &binary) const {
-  TILEWRIGHT_TRY(verify(binary));
-  const Mesh &mesh = engine_->mesh();
-  if (binary.mesh.extents != mesh.extents)
-    return absl::FailedPreconditionError(
-        fmt::format("the binary, compiled for {}, needs a {} mesh of chips, but the device was opened as {}",
-                    binary.target, binary.mesh.shape(), mesh.shape()));
-  if (binary.gridColumns > kWorkerColumns || binary.gridRows > engine_->workerRows())
-    return absl::FailedPreconditionError(
-        fmt::format("the binary, compiled for {}, needs {} x {} workers, but the device has {} x {}", binary.target,
-                    binary.gridColumns, binary.gridRows, kWorkerColumns, engine_->workerRows()));
+  TILEWRIGHT_TRY_LET(programs, load({&binary, 1}));
+  return programs[0];
+}
 
-  auto state = std::make_shared<ProgramState>(ProgramState{engine_, binary, engine_->nextProgramNumber()});
-  state->binary.segments.clear();
-  state->binary.setWeights({});
-  state->binary.chipWeights.clear();
-  std::vector<std::byte> image = packSegments(binary, state->segments);
-  TILEWRIGHT_TRY_LET(weights, allocateFor(*engine_, "weights", binary.weightRoomPerChannel()));
-  TILEWRIGHT_TRY_LET(scratch, allocateFor(*engine_, "scratch memory", binary.scratchBytesPerChannel));
-  TILEWRIGHT_TRY_LET(code, allocateFor(*engine_, "code", image.size() + sizeof(ChipPlace)));
-  state->weights = weights;
-  state->scratch = scratch;
-  state->code = code;
-  for (dispatch::LaunchSegment &segment : state->segments)
-    segment.dramAddress += code->address;
+absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryPoints) const {
+  TILEWRIGHT_TRY(verify(entryPoints));
+  uint32_t scratchBytes = 0;
+  for (const Binary &binary : entryPoints) {
+    TILEWRIGHT_TRY(checkFits(binary, *engine_));
+    scratchBytes = std::max(scratchBytes, binary.scratchBytesPerChannel);
+  }
+  const Binary &first = entryPoints[0];
+  TILEWRIGHT_TRY_LET(weights, allocateFor(*engine_, "weights", first.weightRoomPerChannel()));
+  // One launch runs at a time, and leaves nothing there for the next.
+  TILEWRIGHT_TRY_LET(scratch, allocateFor(*engine_, "scratch memory", scratchBytes));
 
   // The payloads need not be kept alive: either the wait outlasts them, or the engine has failed and reads no more.
   std::vector<Request> requests;
-  for (uint32_t chip = 0; chip < mesh.chips(); ++chip) {
-    auto write = [&](uint32_t address, std::span<const std::span<const std::byte>> channels) {
-      engine_->appendTransfer(requests, chip, address, channels, state);
-    };
-    write(code->address, std::array{std::span(std::as_const(image))});
-    if (binary.placeAddress)
-      write(code->address + image.size(), std::array{std::as_bytes(std::span(&engine_->place(chip), 1))});
-    write(weights->address, binary.weights);
-    for (const ChipWeights &piece : binary.chipWeights)
+  std::vector<std::vector<std::byte>> images;
+  std::vector<Program> programs;
+  uint32_t chips = engine_->mesh().chips();
+  auto write = [&](uint32_t chip, const Allocation &to, size_t offset,
+                   std::span<const std::span<const std::byte>> channels) {
+    engine_->appendTransfer(requests, chip, to->address + offset, channels, to);
+  };
+  for (const Binary &binary : entryPoints) {
+    auto state =
+        std::make_shared<ProgramState>(ProgramState{engine_, binary, engine_->nextProgramNumber(), weights, scratch});
+    state->binary.segments.clear();
+    state->binary.shareWeightsOf({});
+    std::span<const std::byte> image = images.emplace_back(packSegments(binary, state->segments));
+    TILEWRIGHT_TRY_LET(code, allocateFor(*engine_, "code", image.size() + sizeof(ChipPlace)));
+    state->code = code;
+    for (dispatch::LaunchSegment &segment : state->segments)
+      segment.dramAddress += code->address;
+    for (uint32_t chip = 0; chip < chips; ++chip) {
+      write(chip, code, 0, std::array{image});
+      if (binary.placeAddress)
+        write(chip, code, image.size(), std::array{std::as_bytes(std::span(&engine_->place(chip), 1))});
+    }
+    programs.push_back(Program(state));
+  }
+  for (uint32_t chip = 0; chip < chips; ++chip) {
+    write(chip, weights, 0, first.weights);
+    for (const ChipWeights &piece : first.chipWeights)
       if (piece.chips >> chip & 1)
-        write(weights->address + piece.address, piece.channels());
+        write(chip, weights, piece.address, piece.channels());
   }
   TILEWRIGHT_TRY(engine_->wait(0, engine_->enqueue(0, std::move(requests))));
-  return Program(state);
+  return programs;
 }
 
 absl::StatusOr<Buffer> Device::allocate(const Binding &binding) const {
@@ -125,8 +137,16 @@ absl::StatusOr<CallResult> Device::call(const Program &program, std::span<const 
   if (inputs.size() != program.inputs().size())
     return absl::InvalidArgumentError(
         fmt::format("the number of inputs is {}, but the program takes {}", inputs.size(), program.inputs().size()));
-  TILEWRIGHT_TRY_LET(inputBuffers, allocateAll(*this, program.inputs()));
-  TILEWRIGHT_TRY_LET(outputBuffers, allocateAll(*this, program.outputs()));
+  std::vector<Buffer> inputBuffers, outputBuffers;
+  for (const Binding &input : program.inputs()) {
+    TILEWRIGHT_TRY_LET(buffer, allocate(input));
+    inputBuffers.push_back(buffer);
+  }
+  for (const Binding &output : program.outputs()) {
+    TILEWRIGHT_TRY_LET(buffer, output.isInPlace ? inputBuffers[*findBinding(program.inputs(), output.feeds)]
+                                                : allocate(output));
+    outputBuffers.push_back(buffer);
+  }
   Queue commands = queue(0);
   for (size_t i = 0; i < inputs.size(); ++i)
     TILEWRIGHT_TRY(commands.write(inputBuffers[i], inputs[i]));

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include <set>
+#include <map>
 
 namespace tilewright {
 namespace {
@@ -83,12 +83,20 @@ struct PendingLaunch {
 
   absl::Status checkResources(const std::shared_ptr<Engine> &engine) const {
     TILEWRIGHT_TRY(checkOwner("program", program->owner, engine));
-    std::set<const BufferState *> seen;
-    for (size_t i = 0; i < buffers.size(); ++i) {
-      TILEWRIGHT_TRY(checkOwner("buffer", buffers[i]->owner, engine));
-      if (size_t inputs = program->binary.inputs.size(); !seen.insert(buffers[i].get()).second && i >= inputs)
+    std::map<const BufferState *, size_t> uses;
+    for (const auto &buffer : buffers) {
+      TILEWRIGHT_TRY(checkOwner("buffer", buffer->owner, engine));
+      ++uses[buffer.get()];
+    }
+    const std::vector<Binding> &inputs = program->binary.inputs;
+    for (size_t i = inputs.size(); const Binding &output : program->binary.outputs) {
+      const auto &buffer = buffers[i++];
+      if (output.isInPlace && (buffer != buffers[*findBinding(inputs, output.feeds)] || uses[buffer.get()] != 2))
         return absl::InvalidArgumentError(
-            fmt::format("output '{}' needs a buffer of its own", program->binary.outputs[i - inputs].name));
+            fmt::format("output '{}' is written in place, so it must share a buffer with input '{}' alone", output.name,
+                        output.feeds));
+      if (!output.isInPlace && uses[buffer.get()] != 1)
+        return absl::InvalidArgumentError(fmt::format("output '{}' needs a buffer of its own", output.name));
     }
     return absl::OkStatus();
   }

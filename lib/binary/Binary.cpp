@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cassert>
+#include <set>
 
 namespace tilewright {
 namespace {
@@ -72,7 +73,49 @@ absl::Status verifyChipWeights(const Binary &binary) {
   return absl::OkStatus();
 }
 
+absl::Status verifyInPlace(const Binary &binary) {
+  std::set<std::string_view> fed;
+  for (const Binding &output : binary.outputs) {
+    if (!output.feeds.empty() && !fed.insert(output.feeds).second)
+      return invalid("two outputs feed input '{}'", output.feeds);
+    if (!output.isInPlace)
+      continue;
+    std::optional<size_t> input = findBinding(binary.inputs, output.feeds);
+    if (output.feeds.empty() || !input || !binary.inputs[*input].isStoredLike(output))
+      return invalid("output '{}' is written in place, but no input '{}' is stored like it", output.name, output.feeds);
+  }
+  return absl::OkStatus();
+}
+
+bool haveSameWeights(const Binary &first, const Binary &second) {
+  auto isSame = [](std::span<const std::byte> a, std::span<const std::byte> b) {
+    return a.size() == b.size() && (a.empty() || a.data() == b.data());
+  };
+  return std::ranges::equal(first.weights, second.weights, isSame) &&
+         std::ranges::equal(first.chipWeights, second.chipWeights, [&](const ChipWeights &a, const ChipWeights &b) {
+           return a.chips == b.chips && a.address == b.address && isSame(a.images, b.images);
+         });
+}
+
 } // namespace
+
+std::optional<size_t> findBinding(std::span<const Binding> bindings, std::string_view name) {
+  auto found = std::ranges::find(bindings, name, &Binding::name);
+  return found == bindings.end() ? std::nullopt : std::optional<size_t>(found - bindings.begin());
+}
+
+absl::StatusOr<size_t> findEntryPoint(std::span<const Binary> entryPoints, std::string_view name) {
+  if (auto found = std::ranges::find(entryPoints, name, &Binary::name); found != entryPoints.end())
+    return found - entryPoints.begin();
+  std::string names;
+  for (const Binary &entry : entryPoints)
+    names += (names.empty() ? "" : ", ") + entry.name;
+  return absl::NotFoundError(fmt::format("there is no entry point '{}'; the binary has: {}", name, names));
+}
+
+bool Binding::isStoredLike(const Binding &other) const {
+  return type == other.type && shape == other.shape && planes == other.planes && splits == other.splits;
+}
 
 std::vector<int64_t> Binding::shardShape() const {
   std::vector<int64_t> shard = shape;
@@ -102,6 +145,12 @@ void Binary::setWeights(std::vector<std::byte> images) {
   for (size_t channel = 0; channel < kDramChannels; ++channel)
     weights[channel] = std::span(*owner).subspan(channel * imageBytes, imageBytes);
   weightsOwner = std::move(owner);
+}
+
+void Binary::shareWeightsOf(const Binary &other) {
+  weights = other.weights;
+  weightsOwner = other.weightsOwner;
+  chipWeights = other.chipWeights;
 }
 
 absl::Status verify(const Binding &binding) {
@@ -152,10 +201,27 @@ absl::Status verify(const Binary &binary) {
     if (image.size() != binary.weightBytesPerChannel() || image.size() % kChannelAlignment)
       return invalid("the channels' weights are not all the same multiple of {} bytes", kChannelAlignment);
   TILEWRIGHT_TRY(verifyChipWeights(binary));
+  TILEWRIGHT_TRY(verifyInPlace(binary));
   if (size_t bytes = binary.weightRoomPerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)
     return invalid("too large for the device: weights and scratch take {} bytes of each DRAM channel's {}", bytes,
                    kChannelBytes);
   return verifyL1(binary, planes);
+}
+
+absl::Status verify(std::span<const Binary> entryPoints) {
+  if (entryPoints.empty() || entryPoints.size() > kMaxEntryPoints)
+    return invalid("a binary has 1 to {} entry points, not {}", kMaxEntryPoints, entryPoints.size());
+  if (entryPoints.size() == 1)
+    return verify(entryPoints[0]);
+  std::set<std::string_view> names;
+  for (const Binary &entry : entryPoints) {
+    TILEWRIGHT_TRY(at(fmt::format("entry point '{}'", entry.name), verify(entry)));
+    if (!names.insert(entry.name).second)
+      return invalid("two entry points are named '{}'", entry.name);
+    if (entry.mesh.extents != entryPoints[0].mesh.extents || !haveSameWeights(entry, entryPoints[0]))
+      return invalid("entry point '{}' does not share the mesh and weights of '{}'", entry.name, entryPoints[0].name);
+  }
+  return absl::OkStatus();
 }
 
 } // namespace tilewright

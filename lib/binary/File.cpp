@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace tilewright {
@@ -17,9 +18,7 @@ using Builder = flatbuffers::FlatBufferBuilder;
 using Bytes = std::span<const std::byte>;
 
 /// Rises only when older readers would run a binary wrongly; every earlier version stays readable.
-constexpr uint32_t kVersion = 2;
-/// That of a binary which uses nothing of a mesh.
-constexpr uint32_t kFirstVersion = 1;
+constexpr uint32_t kVersion = 3;
 constexpr size_t kPageBytes = 4096;
 
 struct Preamble {
@@ -33,6 +32,14 @@ struct Preamble {
   size_t weightsOffset() const { return (sizeof(Preamble) + headerBytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
   size_t fileBytes() const { return weightsOffset() + size_t{weightBytesPerChannel} * kDramChannels; }
 };
+
+/// The oldest version whose readers run the binary rightly.
+uint32_t versionOf(std::span<const Binary> entryPoints) {
+  const Binary &first = entryPoints[0];
+  if (entryPoints.size() > 1 || std::ranges::any_of(first.outputs, &Binding::isInPlace))
+    return 3;
+  return first.mesh.chips() > 1 || first.placeAddress || !first.chipWeights.empty() ? 2 : 1;
+}
 
 uint32_t extendChecksum(uint32_t checksum, Bytes bytes) {
   return bytes.empty() ? checksum : crc32_z(checksum, reinterpret_cast<const Bytef *>(bytes.data()), bytes.size());
@@ -127,22 +134,30 @@ KernelCall unpackOne(const schema::KernelCall *call) { return {call->kernel()->s
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding) {
   return schema::CreateBinding(builder, builder.CreateString(binding.name), static_cast<uint8_t>(binding.type),
                                builder.CreateVector(binding.shape), pack(builder, binding.planes),
-                               pack(builder, binding.splits));
+                               pack(builder, binding.splits), packOne(builder, binding.feeds), binding.isInPlace);
 }
 Binding unpackOne(const schema::Binding *binding) {
-  return {binding->name()->str(), static_cast<ElementType>(binding->type()),
-          std::vector<int64_t>(binding->shape()->begin(), binding->shape()->end()), unpack(binding->planes()),
-          unpack(binding->splits())};
+  return {binding->name()->str(),
+          static_cast<ElementType>(binding->type()),
+          std::vector<int64_t>(binding->shape()->begin(), binding->shape()->end()),
+          unpack(binding->planes()),
+          unpack(binding->splits()),
+          flatbuffers::GetString(binding->feeds()),
+          binding->is_in_place()};
 }
 
-auto packOne(Builder &builder, const Binary &binary) {
+flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &binary, std::span<const Binary> further) {
+  std::vector<flatbuffers::Offset<schema::Header>> headers;
+  for (const Binary &entry : further)
+    headers.push_back(packOne(builder, entry, {}));
   return schema::CreateHeader(builder, packOne(builder, binary.target), packOne(builder, binary.precision),
                               binary.gridColumns, binary.gridRows, pack(builder, binary.segments),
                               binary.argumentsAddress, pack(builder, binary.inputs), pack(builder, binary.outputs),
                               binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
                               pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
                               packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights),
-                              binary.monitorAddress, pack(builder, binary.stages), packOne(builder, binary.limits));
+                              binary.monitorAddress, pack(builder, binary.stages), packOne(builder, binary.limits),
+                              packOne(builder, binary.name), builder.CreateVector(headers));
 }
 Binary unpackOne(const schema::Header *header) {
   return {.target = header->target()->str(),
@@ -163,10 +178,13 @@ Binary unpackOne(const schema::Header *header) {
           .chipWeights = unpack(header->chip_weights()),
           .monitorAddress = header->monitor_address(),
           .stages = unpack(header->stages()),
-          .limits = unpackOne(header->limits())};
+          .limits = unpackOne(header->limits()),
+          .name = header->name() ? header->name()->str() : "main"};
 }
 
-absl::StatusOr<Binary> parse(const FileBytes &file) {
+} // namespace
+
+absl::StatusOr<std::vector<Binary>> parseEntryPoints(const FileBytes &file) {
   Bytes bytes = file.bytes;
   Preamble preamble;
   if (bytes.empty())
@@ -209,23 +227,30 @@ absl::StatusOr<Binary> parse(const FileBytes &file) {
   for (size_t channel = 0; channel < kDramChannels; ++channel)
     binary.weights[channel] = bytes.subspan(preamble.weightsOffset() + channel * imageBytes, imageBytes);
   binary.weightsOwner = file.owner;
-  TILEWRIGHT_TRY(verify(binary));
-  return binary;
+  std::vector entryPoints{binary};
+  if (const auto *further = schema::GetHeader(header)->further_entry_points()) {
+    if (further->size() >= kMaxEntryPoints)
+      return absl::DataLossError(fmt::format("the file is corrupt: it lists {} entry points", further->size() + 1));
+    for (const schema::Header *each : *further)
+      entryPoints.emplace_back(unpackOne(each)).shareWeightsOf(binary);
+  }
+  TILEWRIGHT_TRY(verify(entryPoints));
+  return entryPoints;
 }
 
-} // namespace
+absl::Status writeBinary(const std::string &path, const Binary &binary) { return writeBinary(path, {&binary, 1}); }
 
-absl::Status writeBinary(const std::string &path, const Binary &binary) {
-  TILEWRIGHT_TRY(at(path, verify(binary)));
+absl::Status writeBinary(const std::string &path, std::span<const Binary> entryPoints) {
+  TILEWRIGHT_TRY(at(path, verify(entryPoints)));
+  const Binary &binary = entryPoints[0];
   Builder builder;
-  builder.Finish(packOne(builder, binary));
+  builder.Finish(packOne(builder, binary, entryPoints.subspan(1)));
   size_t weightBytes = binary.weightBytesPerChannel();
   for (const ChipWeights &piece : binary.chipWeights)
     weightBytes += piece.bytesPerChannel();
   if (weightBytes > UINT32_MAX)
     return absl::InvalidArgumentError(fmt::format("{}: a binary holds less than 48 GiB of weights", path));
-  bool usesMesh = binary.mesh.chips() > 1 || binary.placeAddress || !binary.chipWeights.empty();
-  Preamble preamble{.version = usesMesh ? kVersion : kFirstVersion,
+  Preamble preamble{.version = versionOf(entryPoints),
                     .headerBytes = builder.GetSize(),
                     .weightBytesPerChannel = static_cast<uint32_t>(weightBytes)};
   std::vector<std::byte> header(preamble.weightsOffset() - sizeof preamble);
@@ -240,11 +265,16 @@ absl::Status writeBinary(const std::string &path, const Binary &binary) {
   return writeFiles({&file, 1});
 }
 
-absl::StatusOr<Binary> readBinary(const std::string &path) {
+absl::StatusOr<std::vector<Binary>> readEntryPoints(const std::string &path) {
   TILEWRIGHT_TRY_LET(file, readFile(path));
-  absl::StatusOr<Binary> binary = parse(file);
-  TILEWRIGHT_TRY(at(path, binary.status()));
-  return binary;
+  absl::StatusOr<std::vector<Binary>> entryPoints = parseEntryPoints(file);
+  TILEWRIGHT_TRY(at(path, entryPoints.status()));
+  return entryPoints;
+}
+
+absl::StatusOr<Binary> readBinary(const std::string &path) {
+  TILEWRIGHT_TRY_LET(entryPoints, readEntryPoints(path));
+  return std::move(entryPoints[0]);
 }
 
 } // namespace tilewright

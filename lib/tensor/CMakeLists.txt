@@ -1,2 +1,2 @@
-tilewright_library(tilewright_tensor SOURCES Files.cpp Npy.cpp Tensor.cpp Tiles.cpp
-                   LINKS absl::cleanup absl::status absl::statusor fmt::fmt)
+tilewright_library(tilewright_tensor SOURCES Convert.cpp Files.cpp Npy.cpp Safetensors.cpp Tensor.cpp Tiles.cpp
+                   LINKS absl::cleanup absl::status absl::statusor fmt::fmt nlohmann_json::nlohmann_json)

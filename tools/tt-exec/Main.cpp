@@ -1,47 +1,72 @@
 #include "tilewright/tensor/Files.h"
-#include "tilewright/tensor/Npy.h"
 #include "tilewright/tensor/Status.h"
-#include "tools/tt-exec/Options.h"
-#include "tools/tt-exec/Profile.h"
+#include "tools/tt-exec/Calls.h"
 #include "tools/tt-exec/Summary.h"
 #include "tools/tt-exec/Supervisor.h"
+#include "tools/tt-exec/TensorFiles.h"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
+#include <algorithm>
 #include <csignal>
-#include <deque>
+#include <set>
 
 namespace tilewright::exec {
 namespace {
 
-using Paths = std::vector<std::optional<std::string>>;
+bool isFed(std::span<const Binary> entryPoints, const Binding &input) {
+  return std::ranges::any_of(entryPoints, [&](const Binary &entry) {
+    return std::ranges::any_of(
+        entry.outputs, [&](const Binding &output) { return !output.feeds.empty() && output.feeds == input.name; });
+  });
+}
 
-struct Outcome {
-  std::vector<Tensor> outputs;
-  std::string report;
-  std::optional<Profile> profile;
-};
-
-absl::StatusOr<std::vector<Tensor>> readInputs(const Binary &binary, const Paths &paths) {
+absl::StatusOr<std::vector<Tensor>> readInputs(const Options &options, std::span<const Binary> entryPoints,
+                                               std::span<const Binding> bindings, const Paths &paths) {
   std::vector<Tensor> inputs;
   for (size_t i = 0; i < paths.size(); ++i) {
-    const Binding &binding = binary.inputs[i];
-    if (!paths[i])
-      return absl::InvalidArgumentError(fmt::format("input '{0}', {1}, is missing; pass --input={0}=FILE.npy",
-                                                    binding.name, describe(binding.type, binding.shape)));
-    TILEWRIGHT_TRY_LET(tensor, readNpy(*paths[i]));
-    if (absl::Status status = checkTensor(binding, tensor); !status.ok())
-      return absl::InvalidArgumentError(fmt::format("{}: input {}", *paths[i], messageOf(status)));
+    const Binding &binding = bindings[i];
+    bool isState = isFed(entryPoints, binding);
+    if (!paths[i] && !(isState && options.zeroesState))
+      return absl::InvalidArgumentError(fmt::format("input '{0}', {1}, is missing; pass --input={0}=FILE.npy{2}",
+                                                    binding.name, describe(binding.type, binding.shape),
+                                                    isState ? " or --zero-state" : ""));
+    TILEWRIGHT_TRY_LET(tensor, paths[i] ? readInput(*paths[i], binding) : Tensor::zeros(binding.type, binding.shape));
     inputs.push_back(std::move(tensor));
   }
   return inputs;
 }
 
+/// What is wanted of the calls, and for each wish its file, or none for a summary.
+struct Results {
+  std::vector<Wish> wishes;
+  Paths paths;
+};
+
+absl::StatusOr<Results> planResults(const Options &options, const Calls &calls) {
+  Results results;
+  bool summarizes = options.outputs.empty() && options.collected.empty();
+  for (bool stacks : {false, true}) {
+    TILEWRIGHT_TRY_LET(paths, assignOutputs(stacks ? options.collected : options.outputs, calls.outputs));
+    for (size_t i = 0; i < paths.size(); ++i) {
+      if (!paths[i] && (stacks || !summarizes))
+        continue;
+      results.wishes.push_back({i, stacks});
+      results.paths.push_back(paths[i]);
+    }
+  }
+  return results;
+}
+
 /// Runs before the device does, so that a mistake costs no time.
 absl::Status checkDestinations(const Options &options, Paths taken, Paths written) {
+  std::erase(taken, std::nullopt);
   taken.emplace_back(options.binary);
   size_t read = taken.size();
+  std::set<std::string> shared;
+  for (std::optional<std::string> &path : written)
+    if (path && isSafetensors(*path) && !shared.insert(*path).second)
+      path.reset();
   written.push_back(options.report);
   written.push_back(options.trace);
   std::erase(written, std::nullopt);
@@ -56,54 +81,18 @@ absl::Status checkDestinations(const Options &options, Paths taken, Paths writte
   return absl::OkStatus();
 }
 
-/// Loading moves nothing that counts as traffic, so the device's totals are those of its one launch.
-std::string formatReport(const Limits &limits, const LaunchReport &launch, const DeviceCounters &counters) {
-  nlohmann::ordered_json report = {{"launches", counters.launches}};
-  if (launch.cycles)
-    report["cycles"] = *launch.cycles;
-  if (counters.traffic) {
-    report["dram_bytes"] = counters.traffic->dramBytes;
-    report["noc_bytes"] = counters.traffic->nocBytes;
-    report["ethernet_bytes"] = counters.traffic->ethernetBytes;
-    report["accumulator_errata"] = counters.traffic->accumulatorErrata;
+absl::Status writeResults(const Options &options, const Calls &calls, const Results &results, const Outcome &outcome) {
+  std::vector<TensorToWrite> tensors;
+  for (size_t i = 0; i < results.wishes.size(); ++i) {
+    const std::string &name = calls.outputs[results.wishes[i].output].name;
+    if (results.paths[i])
+      tensors.push_back({*results.paths[i], name, &outcome.tensors[i]});
+    else
+      std::puts(fmt::format("{}: {}", name, summarize(outcome.tensors[i])).c_str());
   }
-  report["least_matrix_cycles"] = limits.matrixCycles;
-  report["least_vector_cycles"] = limits.vectorCycles;
-  report["least_dram_bytes"] = limits.dramBytes;
-  report["least_ethernet_bytes"] = limits.ethernetBytes;
-  return report.dump(2) + '\n';
-}
-
-absl::StatusOr<Outcome> runOnDevice(const Options &options, Binary binary, std::span<const Tensor> inputs) {
-  DeviceOptions deviceOptions = options.deviceOptions;
-  deviceOptions.target = binary.machine();
-  TILEWRIGHT_TRY_LET(device, Device::open(options.device, deviceOptions));
-  bool isProfiled = options.profile || options.trace;
-  if (isProfiled) {
-    TILEWRIGHT_TRY(at(options.binary, requestZones(binary)));
-    device.takeSamples();
-  }
-  absl::StatusOr<Program> program = device.load(binary);
-  TILEWRIGHT_TRY(at(options.binary, program.status()));
-  absl::StatusOr<CallResult> result = device.call(*program, inputs);
-  TILEWRIGHT_TRY(at(options.binary, result.status()));
-  Outcome outcome{std::move(result->outputs), formatReport(binary.limits, result->report, device.counters())};
-  if (isProfiled)
-    outcome.profile.emplace(binary, outcome.outputs.back(), device.takeSamples());
-  return outcome;
-}
-
-absl::Status writeResults(const Options &options, const Binary &binary, const Paths &paths, const Outcome &outcome) {
   std::deque<std::string> texts;
   auto keep = [&](std::string text) { return std::as_bytes(std::span(texts.emplace_back(std::move(text)))); };
-  std::vector<FileToWrite> files;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    const Tensor &output = outcome.outputs[i];
-    if (paths[i])
-      files.push_back({*paths[i], {keep(npyHeader(output)), output.bytes}});
-    else if (options.outputs.empty())
-      std::puts(fmt::format("{}: {}", binary.outputs[i].name, summarize(output)).c_str());
-  }
+  TILEWRIGHT_TRY_LET(files, layOutFiles(tensors, texts));
   if (options.profile)
     std::fputs(formatTable(*outcome.profile).c_str(), stdout);
   if (options.trace)
@@ -122,11 +111,13 @@ absl::StatusOr<int> run(int count, char **arguments) {
     std::fputs(options.answer.c_str(), stdout);
     return 0;
   }
-  TILEWRIGHT_TRY_LET(binary, readBinary(options.binary));
-  TILEWRIGHT_TRY_LET(inputPaths, assignFiles("input", options.inputs, binary.inputs));
-  TILEWRIGHT_TRY_LET(outputPaths, assignFiles("output", options.outputs, binary.outputs));
-  TILEWRIGHT_TRY_LET(inputs, readInputs(binary, inputPaths));
-  TILEWRIGHT_TRY(checkDestinations(options, inputPaths, outputPaths));
+  TILEWRIGHT_TRY_LET(entryPoints, readEntryPoints(options.binary));
+  TILEWRIGHT_TRY_LET(calls, Calls::of(options.calls, entryPoints));
+  TILEWRIGHT_TRY_LET(inputPaths, assignInputs(options.inputs, calls.inputs));
+  TILEWRIGHT_TRY_LET(results, planResults(options, calls));
+  TILEWRIGHT_TRY(check(calls, entryPoints, results.wishes));
+  TILEWRIGHT_TRY_LET(inputs, readInputs(options, entryPoints, calls.inputs, inputPaths));
+  TILEWRIGHT_TRY(checkDestinations(options, inputPaths, results.paths));
 
   if ((options.profile || options.trace) && options.device.starts_with("ttsim:"))
     return absl::InvalidArgumentError("ttsim has no timing, so it gives no profile; use --device=sim");
@@ -139,10 +130,10 @@ absl::StatusOr<int> run(int count, char **arguments) {
       return **childStatus;
   }
   supervisor.startCapture();
-  absl::StatusOr<Outcome> outcome = runOnDevice(options, binary, inputs);
+  absl::StatusOr<Outcome> outcome = runOnDevice(options, entryPoints, calls, std::move(inputs), results.wishes);
   supervisor.endCapture();
   TILEWRIGHT_TRY(outcome.status());
-  TILEWRIGHT_TRY(writeResults(options, binary, outputPaths, *outcome));
+  TILEWRIGHT_TRY(writeResults(options, calls, results, *outcome));
   return 0;
 }
 

@@ -1,19 +1,26 @@
 #include "tools/tt-exec/Options.h"
 
+#include "tilewright/tensor/Status.h"
+
 #include <fmt/format.h>
 
-#include <filesystem>
+#include <charconv>
 #include <getopt.h>
 
 namespace tilewright::exec {
 namespace {
 
-constexpr std::string_view kHelp = R"(Runs a binary from tt-compile once.
+constexpr std::string_view kHelp = R"(Runs a binary from tt-compile.
 
 usage: tt-exec FILE.ttb [options]
 
   --input=[NAME=]FILE.npy   one for each input, in the model's order unless named
   --output=[NAME=]FILE.npy  one for each output, or for some by name; with none, prints a summary of each
+  --input=FILE.safetensors  the inputs that it holds, by name; likewise --output, for all outputs
+  --calls=N                 calls N times, with outputs fed back on the device; --output is then the last call's
+  --call=ENTRY[:N]          calls an entry point N times; repeat it for a sequence
+  --collect=NAME=FILE       an output of every call, stacked along a new first dimension
+  --zero-state              inputs that are fed back start as zeros, unless they are given
   --device=DEVICE           sim (the default, built in) or ttsim:PATH (the vendor's libttsim.so)
   --report=FILE.json        launches, and the modelled cycles and traffic of the launch
   --profile                 prints the cycles of each stage, and what bounds it
@@ -22,15 +29,18 @@ usage: tt-exec FILE.ttb [options]
   --help, --version
 )";
 
+constexpr size_t kMostCalls = 1000000;
+
 absl::Status usageError(const std::string &problem) {
   return absl::InvalidArgumentError(problem + "; see tt-exec --help");
 }
 
-std::string listBindings(std::span<const Binding> bindings) {
-  std::string list;
-  for (const Binding &binding : bindings)
-    list += fmt::format("{}'{}' {}", list.empty() ? "" : ", ", binding.name, describe(binding.type, binding.shape));
-  return list.empty() ? "none" : list;
+absl::StatusOr<size_t> parseCount(std::string_view text) {
+  size_t count = 0;
+  auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size() || count < 1 || count > kMostCalls)
+    return usageError(fmt::format("the number of calls must be from 1 to {}, not '{}'", kMostCalls, text));
+  return count;
 }
 
 } // namespace
@@ -42,7 +52,9 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
       {"device", required_argument, nullptr, 'd'},  {"report", required_argument, nullptr, 'r'},
       {"timeout", required_argument, nullptr, 't'}, {"help", no_argument, nullptr, 'h'},
       {"version", no_argument, nullptr, 'v'},       {"profile", no_argument, nullptr, 'P'},
-      {"trace", required_argument, nullptr, 'T'},   {}};
+      {"trace", required_argument, nullptr, 'T'},   {"calls", required_argument, nullptr, 'n'},
+      {"call", required_argument, nullptr, 'c'},    {"collect", required_argument, nullptr, 'C'},
+      {"zero-state", no_argument, nullptr, 'z'},    {}};
   Options options;
   std::vector<std::string> binaries;
   for (int current = 1, code; (code = getopt_long(count, arguments, "-:h", kOptions, nullptr)) != -1;
@@ -59,6 +71,24 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
     case 'o':
       options.outputs.emplace_back(optarg);
       break;
+    case 'C':
+      options.collected.emplace_back(optarg);
+      break;
+    case 'z':
+      options.zeroesState = true;
+      break;
+    case 'n': {
+      TILEWRIGHT_TRY_LET(calls, parseCount(optarg));
+      options.calls.push_back({"", calls});
+      break;
+    }
+    case 'c': {
+      std::string_view text = optarg;
+      size_t colon = text.rfind(':');
+      TILEWRIGHT_TRY_LET(calls, parseCount(colon == text.npos ? "1" : text.substr(colon + 1)));
+      options.calls.push_back({std::string(text.substr(0, colon)), calls});
+      break;
+    }
     case 'd':
       options.device = optarg;
       break;
@@ -92,48 +122,9 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
   if (binaries.size() != 1)
     return usageError(binaries.empty() ? "no binary is given" : fmt::format("unexpected argument '{}'", binaries[1]));
   options.binary = binaries[0];
+  if (options.calls.empty())
+    options.calls.emplace_back();
   return options;
-}
-
-absl::StatusOr<std::vector<std::optional<std::string>>>
-assignFiles(std::string_view role, std::span<const std::string> arguments, std::span<const Binding> bindings) {
-  std::vector<std::optional<std::string>> files(bindings.size());
-  std::vector<std::string> unnamed;
-  for (const std::string &argument : arguments) {
-    // Names and paths may both hold '=', so the longest name that fits wins. A model may list an output twice.
-    std::optional<size_t> named;
-    for (size_t i = 0; i < bindings.size(); ++i)
-      if (argument.starts_with(bindings[i].name + '=') &&
-          (!named || bindings[i].name.size() > bindings[*named].name.size() ||
-           (bindings[i].name == bindings[*named].name && files[*named])))
-        named = i;
-    if (named && files[*named])
-      return absl::InvalidArgumentError(fmt::format("{} '{}' is given twice", role, bindings[*named].name));
-    if (named) {
-      files[*named] = argument.substr(bindings[*named].name.size() + 1);
-      if (files[*named]->empty())
-        return absl::InvalidArgumentError(fmt::format("{} '{}' needs a file", role, bindings[*named].name));
-      continue;
-    }
-    // What looks like a name is part of a path only if the file system says so.
-    std::string folder = std::filesystem::path(argument).parent_path();
-    std::error_code error;
-    size_t equals = argument.find('=');
-    if (equals != std::string::npos && !std::filesystem::exists(argument, error) &&
-        !(!folder.empty() && std::filesystem::is_directory(folder, error)))
-      return absl::InvalidArgumentError(fmt::format("there is no {} named '{}'; the {}s are: {}", role,
-                                                    argument.substr(0, equals), role, listBindings(bindings)));
-    unnamed.push_back(argument);
-  }
-
-  if (!unnamed.empty() && arguments.size() != bindings.size())
-    return absl::InvalidArgumentError(fmt::format("the number of {}s is {}, but the program has {}: {}", role,
-                                                  arguments.size(), bindings.size(), listBindings(bindings)));
-  auto next = unnamed.begin();
-  for (std::optional<std::string> &file : files)
-    if (!file && next != unnamed.end())
-      file = *next++;
-  return files;
 }
 
 } // namespace tilewright::exec

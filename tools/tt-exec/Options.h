@@ -4,6 +4,12 @@
 
 namespace tilewright::exec {
 
+/// Some calls of one entry point; of the only one, if the name is empty.
+struct CallOption {
+  std::string entry;
+  size_t count = 1;
+};
+
 struct Options {
   /// If not empty, the tool prints this and does nothing else.
   std::string answer;
@@ -11,6 +17,9 @@ struct Options {
   std::string device = "sim";
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  std::vector<std::string> collected;
+  std::vector<CallOption> calls;
+  bool zeroesState = false;
   std::optional<std::string> report;
   bool profile = false;
   std::optional<std::string> trace;
@@ -18,10 +27,5 @@ struct Options {
 };
 
 absl::StatusOr<Options> parseOptions(int count, char **arguments);
-
-/// Gives each binding the file from its "[NAME=]FILE", or none. Files without a name go to the remaining bindings in
-/// order, and must then be as many as those.
-absl::StatusOr<std::vector<std::optional<std::string>>>
-assignFiles(std::string_view role, std::span<const std::string> arguments, std::span<const Binding> bindings);
 
 } // namespace tilewright::exec

@@ -19,6 +19,7 @@ cl::opt<bool> signature("signature", cl::desc("The target, the inputs and the ou
 cl::opt<bool> memoryMap("memory-map", cl::desc("What lies where in L1 and DRAM"), cl::cat(category));
 cl::opt<bool> code("disassemble", cl::desc("The RISC-V and Tensix instructions"), cl::cat(category));
 cl::alias codeAlias("d", cl::desc("Alias for --disassemble"), cl::aliasopt(code));
+cl::opt<std::string> entry("entry", cl::desc("One entry point alone"), cl::value_desc("NAME"), cl::cat(category));
 cl::opt<std::string> symbol("symbol", cl::desc("The instructions of one function"), cl::value_desc("NAME"),
                             cl::cat(category));
 
@@ -28,6 +29,8 @@ void printBindings(std::string_view role, std::span<const Binding> bindings) {
     for (const char *separator = ", held as "; const TileLayout &plane : binding.planes)
       outs() << fmt::format("{}{} x {} x {} {} tiles", std::exchange(separator, " and "), plane.batch, plane.tileRows(),
                             plane.tileColumns(), nameOf(plane.format));
+    if (!binding.feeds.empty())
+      outs() << (binding.isInPlace ? "; updates " : "; feeds ") << binding.feeds;
     outs() << '\n';
   }
 }
@@ -57,7 +60,7 @@ void printMemoryMap(const Binary &binary) {
   printRegions(fmt::format("L1 of each worker, with the launch arguments at {:#x}", binary.argumentsAddress),
                binary.l1Map);
   printRegions(fmt::format("Each of {} DRAM channels, with {} bytes of weights and {} of scratch", kDramChannels,
-                           binary.weightBytesPerChannel(), binary.scratchBytesPerChannel),
+                           binary.weightRoomPerChannel(), binary.scratchBytesPerChannel),
                binary.dramMap);
 }
 
@@ -71,17 +74,26 @@ absl::StatusOr<const Region *> findSymbol(const Binary &binary) {
       fmt::format("{}: there is no function '{}'; --memory-map lists them", path.getValue(), symbol.getValue()));
 }
 
-absl::Status run() {
-  TILEWRIGHT_TRY_LET(binary, readBinary(path));
+absl::Status print(const Binary &binary, bool isOneOfSeveral) {
   TILEWRIGHT_TRY_LET(only, findSymbol(binary));
   bool everything = !signature && !memoryMap && !code && !only;
-  outs() << path << ":\n";
+  outs() << path << (isOneOfSeveral ? ", entry point " + binary.name : "") << ":\n";
   if (everything || signature)
     printSignature(binary);
   if (everything || memoryMap)
     printMemoryMap(binary);
   if (everything || code || only)
     disassemble(binary, only, outs());
+  return absl::OkStatus();
+}
+
+absl::Status run() {
+  TILEWRIGHT_TRY_LET(entryPoints, readEntryPoints(path));
+  if (!entry.empty())
+    TILEWRIGHT_TRY(at(path, findEntryPoint(entryPoints, entry).status()));
+  for (const Binary &binary : entryPoints)
+    if (entry.empty() || entry == binary.name)
+      TILEWRIGHT_TRY(print(binary, entryPoints.size() > 1));
   outs().flush();
   std::error_code error = outs().error();
   outs().clear_error();

@@ -3,6 +3,7 @@
 // A compiled program, and its .ttb file (docs/binary-format.md).
 
 #include "tilewright/binary/Target.h"
+#include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Tiles.h"
 
 #include "absl/status/statusor.h"
@@ -14,6 +15,7 @@ namespace tilewright {
 
 inline constexpr uint32_t kSegmentAlignment = 16;
 inline constexpr uint32_t kMaxSegments = 256;
+inline constexpr uint32_t kMaxEntryPoints = 256;
 
 /// Bytes that are written to the L1 of every worker, padded with zeros. Both ends are multiples of kSegmentAlignment.
 struct Segment {
@@ -42,8 +44,14 @@ struct Binding {
   std::vector<TileLayout> planes;
   /// The planes hold one chip's shard. Along a mesh axis that no split names, all chips hold the same.
   std::vector<Split> splits;
+  /// Of an output: the name of the input that it becomes in later calls, of any entry point; or empty.
+  std::string feeds;
+  /// Of an output: it is that input itself, of which the program rewrites a part, so both take the same buffer.
+  bool isInPlace = false;
 
   std::vector<int64_t> shardShape() const;
+  /// Whether one buffer suits both.
+  bool isStoredLike(const Binding &other) const;
 
   bool operator==(const Binding &) const = default;
 };
@@ -82,6 +90,10 @@ struct Limits {
   bool operator==(const Limits &) const = default;
 };
 
+/// The position of the first binding of that name.
+std::optional<size_t> findBinding(std::span<const Binding> bindings, std::string_view name);
+
+/// One entry point, with the weights that it shares with the others of its file.
 struct Binary {
   std::string target;
   std::string precision;
@@ -120,8 +132,11 @@ struct Binary {
   std::vector<KernelCall> stages;
   Limits limits;
 
+  std::string name = "main";
+
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);
+  void shareWeightsOf(const Binary &other);
   size_t weightBytesPerChannel() const { return weights[0].size(); }
   /// The room for shared and unshared weights in each channel of each chip.
   size_t weightRoomPerChannel() const;
@@ -129,13 +144,23 @@ struct Binary {
 
 /// Checks everything that the runtime relies on. Reading and writing both do.
 absl::Status verify(const Binary &binary);
+/// The entry points of one file have different names, and the same mesh and the very same weights.
+absl::Status verify(std::span<const Binary> entryPoints);
 absl::Status verify(const Binding &binding);
 absl::Status verify(const Binding &binding, const Mesh &mesh);
 
 /// Writes the whole file or nothing.
 absl::Status writeBinary(const std::string &path, const Binary &binary);
+absl::Status writeBinary(const std::string &path, std::span<const Binary> entryPoints);
 
-/// The weights stay mapped.
+/// At least one. The weights stay mapped.
+absl::StatusOr<std::vector<Binary>> readEntryPoints(const std::string &path);
+/// The weights point into `file`, which must be aligned to 8 bytes.
+absl::StatusOr<std::vector<Binary>> parseEntryPoints(const FileBytes &file);
+/// The first entry point.
 absl::StatusOr<Binary> readBinary(const std::string &path);
+
+/// The error lists the names that there are.
+absl::StatusOr<size_t> findEntryPoint(std::span<const Binary> entryPoints, std::string_view name);
 
 } // namespace tilewright

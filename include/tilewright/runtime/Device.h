@@ -30,6 +30,7 @@ struct DeviceOptions {
 class Buffer {
 public:
   const Binding &binding() const;
+  bool operator==(const Buffer &) const = default;
 
 private:
   friend class Device;
@@ -56,13 +57,16 @@ template <typename Value>
 class [[nodiscard]] Future {
 public:
   /// Waits for the command.
-  absl::StatusOr<Value> get() const { return get_(); }
+  absl::StatusOr<Value> get() const { return refusal_.ok() ? get_() : refusal_; }
+  /// Why the command was not enqueued, if it was not. Does not wait.
+  const absl::Status &refusal() const { return refusal_; }
 
 private:
   friend class Queue;
   explicit Future(std::function<absl::StatusOr<Value>()> get) : get_(std::move(get)) {}
-  explicit Future(const absl::Status &refusal) : get_([refusal] { return refusal; }) {}
+  explicit Future(absl::Status refusal) : refusal_(std::move(refusal)) {}
   std::function<absl::StatusOr<Value>()> get_;
+  absl::Status refusal_;
 };
 
 /// A point in a queue, reached when all commands before it are complete.
@@ -92,7 +96,8 @@ public:
   absl::Status write(const Buffer &buffer, const Tensor &tensor) const;
   Future<Tensor> read(const Buffer &buffer) const;
 
-  /// A fault fails this launch alone, and leaves garbage in its outputs.
+  /// A fault fails this launch alone, and leaves garbage in its outputs. Each output takes a buffer of its own, unless
+  /// it is written in place.
   Future<LaunchReport> launch(const Program &program, std::span<const Buffer> inputs,
                               std::span<const Buffer> outputs) const;
 
@@ -130,6 +135,8 @@ public:
 
   /// Returns once the weights are in DRAM.
   absl::StatusOr<Program> load(const Binary &binary) const;
+  /// A program for each entry point of one file. They share one copy of the weights, and their scratch memory.
+  absl::StatusOr<std::vector<Program>> load(std::span<const Binary> entryPoints) const;
 
   /// A buffer for one of a program's inputs or outputs, or for any other with the same type, shape and layout.
   absl::StatusOr<Buffer> allocate(const Binding &binding) const;
