@@ -4,6 +4,7 @@
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/passes/Mesh.h"
+#include "tilewright/passes/State.h"
 
 #include "mlir/Transforms/Passes.h"
 
@@ -11,9 +12,11 @@ using namespace mlir;
 
 namespace tilewright {
 
-void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
-  if (last >= Stage::Primitives) {
+void addPipeline(OpPassManager &passes, StringRef precision, Stage last, Stage first) {
+  auto reaches = [&](Stage stage) { return first < stage && stage <= last; };
+  if (reaches(Stage::Primitives)) {
     OpPassManager &function = passes.nest<func::FuncOp>();
+    function.addPass(createSplitUpdates());
     function.addPass(createLowerCollectives());
     function.addPass(createDecomposePass({.coarse = precision != "f32"}));
     function.addPass(createFoldConstantsPass());
@@ -22,17 +25,18 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last) {
     function.addPass(createPartition({.precision = precision.str(), .explains = true}));
     function.addPass(createFuse());
   }
-  if (last >= Stage::Planned) {
+  if (reaches(Stage::Planned)) {
     OpPassManager &function = passes.nest<func::FuncOp>();
     function.addPass(createLegalizeLayout({.precision = precision.str()}));
+    function.addPass(createJoinUpdates());
     function.addPass(createStageOperands());
     function.addPass(createShard());
     function.addPass(createStageOperands());
     function.addPass(createPlanMemory());
   }
-  if (last >= Stage::Tensix)
+  if (reaches(Stage::Tensix))
     passes.addPass(createLowerToTensix());
-  if (last >= Stage::Llvm)
+  if (reaches(Stage::Llvm))
     addProgramPasses(passes);
 }
 

@@ -6,6 +6,7 @@
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Pipeline.h"
+#include "tilewright/passes/State.h"
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Primitives.h"
 
@@ -19,6 +20,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registerFrontPasses();
   registerMappingPasses();
   registerMeshPasses();
+  registerStatePasses();
   registerVectorPasses();
   registerProgramPasses();
   registerPipelines();

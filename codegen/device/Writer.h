@@ -15,6 +15,8 @@ INLINE_ROUTINE void writeTile(uint32_t local, uint32_t base, uint32_t tile, uint
   add(own().writesDue, 1);
 }
 
+INLINE_ROUTINE uint32_t peek(uint32_t local) { return wordAt(local); }
+
 /// The page is free once its data has left; only the end of the kernel waits for it to land.
 INLINE_ROUTINE void writerPop(FIFO_PARAMETERS) {
   uint32_t popped = FIFO.advance();

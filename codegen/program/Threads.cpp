@@ -28,6 +28,7 @@ constexpr Shares kShares[] = {
     {PopOp::getOperationName(), {"", "unpackPop", "", "", "writerPop"}},
     {ReadOp::getOperationName(), {"readTile"}},
     {WriteOp::getOperationName(), {"", "", "", "", "writeTile"}},
+    {PeekOp::getOperationName(), {"", "", "", "", "peek"}},
     {FetchOp::getOperationName(), {"fetch"}},
     {FillOp::getOperationName(), {"fill"}},
     {ClearPaddingOp::getOperationName(), {"clearPadding"}},

@@ -75,6 +75,10 @@ Tensor scatterIntoCache(Node &node) {
                         " does not suit the cache along this axis") ||
       length == 0)
     return cache;
+  // In this form it can be done in place.
+  if (length == 1 && !wraps && node.hasInput(2) && node.input(2).size() == 1)
+    return node.make("scatter", {cache, node.input(2).broadcast(update.shape()), update},
+                     {{"kind", StringRef("replace")}, {"axis", axis}});
   Tensor offsets = node.iota(room).along(axis, cache.rank());
   if (node.hasInput(2)) {
     // The gather fails the call if the update would overhang the end.

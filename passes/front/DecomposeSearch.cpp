@@ -157,6 +157,12 @@ Value decompose(const Emitter &emit, ScatterOp op, ValueRange operands) {
   if (!indices)
     return nullptr;
 
+  Shape line(shapeOf(op));
+  line[axis] = 1;
+  if (replaces && shapeOf(operands[1]) == ArrayRef(line))
+    return emit.map(shapeOf(op), {indices, emit.coordinates(shape, axis), operands[2], operands[0]},
+                    [](Scalars x) { return (x[0] == x[1]).select(x[2], x[3]); });
+
   Shape domain = extendedBy(shape, distinct[axis]);
   Index index = emit.dimensions(rank);
   index[axis] = emit.builder().getAffineDimExpr(rank);

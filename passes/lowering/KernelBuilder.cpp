@@ -70,13 +70,18 @@ Words delinearize(Word position, ArrayRef<int64_t> shape) {
   return index;
 }
 
+std::string indexFault(int64_t bound, Location location) {
+  return "index {} is out of range for a dimension of extent " + std::to_string(bound) + ", in " +
+         placeNameOf(location);
+}
+
 Word filledAlong(int64_t extent, Word tile) {
   // A lone row or column is repeated through its tile.
   return extent == 1 || extent % kTileSide == 0 ? kTileSide : min(kTileSide, extent - tile * kTileSide);
 }
 
-KernelBuilder::KernelBuilder(GenericOp generic) : generic_(generic), builder_(generic.getContext()) {
-  kernel_.function = func::FuncOp::create(generic.getLoc(), "kernel", builder_.getFunctionType({}, {}));
+KernelBuilder::KernelBuilder(Operation *stage) : stage_(stage), builder_(stage->getContext()) {
+  kernel_.function = func::FuncOp::create(stage->getLoc(), "kernel", builder_.getFunctionType({}, {}));
   kernel_.function->setPrivate();
   builder_.setInsertionPointToStart(kernel_.function->addEntryBlock());
   begin_ = emit<tensix::BeginOp>(1);
@@ -84,7 +89,7 @@ KernelBuilder::KernelBuilder(GenericOp generic) : generic_(generic), builder_(ge
 
 FailureOr<Kernel> KernelBuilder::finish() {
   if (overflows_)
-    return generic_.emitError("the model is too large for the device: an index here needs more than 32 bits");
+    return stage_->emitError("the model is too large for the device: an index here needs more than 32 bits");
   emit<tensix::EndOp>();
   emit<func::ReturnOp>();
   func::FuncOp function = *kernel_.function;
@@ -116,7 +121,7 @@ Value KernelBuilder::valueOf(Word word) {
   Value &constant = constants_[static_cast<int32_t>(word.known_)];
   if (!constant) {
     OpBuilder entry(begin_);
-    constant = arith::ConstantIntOp::create(entry, generic_.getLoc(), static_cast<int32_t>(word.known_), 32);
+    constant = arith::ConstantIntOp::create(entry, stage_->getLoc(), static_cast<int32_t>(word.known_), 32);
   }
   return constant;
 }
@@ -126,7 +131,7 @@ Word KernelBuilder::parameter(const Parameter &parameter) {
   size_t number = llvm::find(kernel_.parameters, parameter) - kernel_.parameters.begin();
   if (number == kernel_.parameters.size()) {
     kernel_.parameters.push_back(parameter);
-    entry.addArgument(builder_.getI32Type(), generic_.getLoc());
+    entry.addArgument(builder_.getI32Type(), stage_->getLoc());
   }
   return {*this, entry.getArgument(number)};
 }
@@ -159,7 +164,7 @@ void KernelBuilder::stride(Word to, function_ref<Word(Word)> body) {
   }
   // The body comes first, since `to` is positive.
   scf::WhileOp::create(
-      builder_, generic_.getLoc(), builder_.getI32Type(), valueOf(0),
+      builder_, stage_->getLoc(), builder_.getI32Type(), valueOf(0),
       [&](OpBuilder &before, Location, ValueRange carried) {
         within(before.getBlock(), [&] {
           Word position(*this, carried[0]);

@@ -60,12 +60,12 @@ struct Kernel {
 
 class KernelBuilder {
 public:
-  explicit KernelBuilder(GenericOp generic);
+  explicit KernelBuilder(mlir::Operation *stage);
 
   /// Fails, after an error, if an index does not fit a register or the vector unit lacks an op.
   mlir::FailureOr<Kernel> finish();
 
-  GenericOp generic() const { return generic_; }
+  GenericOp generic() const { return mlir::cast<GenericOp>(stage_); }
   mlir::OpBuilder &builder() { return builder_; }
   mlir::Value valueOf(Word word);
   Word parameter(const Parameter &parameter);
@@ -74,7 +74,7 @@ public:
   /// Creates an op, taking words for its operands.
   template <typename Op, typename... Arguments>
   Op emit(const Arguments &...arguments) {
-    return Op::create(builder_, generic_.getLoc(), pass(arguments)...);
+    return Op::create(builder_, stage_->getLoc(), pass(arguments)...);
   }
   template <typename Op, typename... Arguments>
   Word word(const Arguments &...arguments) {
@@ -112,7 +112,7 @@ private:
   }
   void within(mlir::Block *block, Block body);
 
-  GenericOp generic_;
+  mlir::Operation *stage_;
   mlir::OpBuilder builder_;
   Kernel kernel_;
   tensix::BeginOp begin_;
@@ -124,6 +124,9 @@ private:
 inline tensix::Space spaceOf(mlir::Value tensor) {
   return tilesOf(tensor).getMemory() == Memory::L1 ? tensix::Space::L1 : tensix::Space::Dram;
 }
+
+/// The fault message for an index that leaves `[-bound, bound)`.
+std::string indexFault(int64_t bound, mlir::Location location);
 
 /// How many of the rows or columns of tile number `tile` matter, along an axis of `extent`.
 Word filledAlong(int64_t extent, Word tile);

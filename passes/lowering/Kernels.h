@@ -10,4 +10,6 @@ void emitVectorKernel(KernelBuilder &kernel);
 /// A contraction, which may use kContractionChannels multicast channels from `channel` on.
 void emitContractionKernel(KernelBuilder &kernel, int64_t channel);
 
+void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update);
+
 } // namespace tilewright::tt

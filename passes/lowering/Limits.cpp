@@ -30,12 +30,13 @@ double dramBytesOf(func::FuncOp model) {
   llvm::MapVector<Value, double> touched;
   model.walk([&](Operation *op) {
     for (Value operand : op->getOperands()) {
-      if (!isa<RankedTensorType>(operand.getType()) || isa<WeightsOp>(op) ||
+      if (!isa<RankedTensorType>(operand.getType()) || isa<WeightsOp, UpdateOp>(op) ||
+          (isa<func::ReturnOp>(op) && operand.getDefiningOp<UpdateOp>()) ||
           (isa<ViewOp>(op) && operand == op->getOperand(0)))
         continue;
       Value source = Access::of(operand).source;
       if (tilesOf(source) &&
-          (isa<func::ReturnOp>(op) || isa<BlockArgument>(source) || source.getDefiningOp<WeightsOp>()))
+          (isa<func::ReturnOp>(op) || isa<BlockArgument>(source) || isa<WeightsOp, UpdateOp>(source.getDefiningOp())))
         touched[source] += volumeOf(shapeOf(operand));
     }
   });

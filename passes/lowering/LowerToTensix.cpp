@@ -86,13 +86,23 @@ public:
       emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + kContractionChannels));
     else
       emitVectorKernel(kernelBuilder);
+    return addCall(kernelBuilder, kindOf(generic), generic.getLoc());
+  }
+
+  LogicalResult addCall(UpdateOp update) {
+    KernelBuilder kernelBuilder(update);
+    emitUpdateKernel(kernelBuilder, update);
+    return addCall(kernelBuilder, "update", update.getLoc());
+  }
+
+  LogicalResult addCall(KernelBuilder &kernelBuilder, StringRef kind, Location location) {
     FailureOr<Kernel> kernel = kernelBuilder.finish();
     if (failed(kernel))
       return failure();
     auto arguments = llvm::map_to_vector(kernel->parameters, [&](const Parameter &parameter) {
-      return std::visit([&](const auto &value) { return argumentFor(value, generic.getLoc()); }, parameter);
+      return std::visit([&](const auto &value) { return argumentFor(value, location); }, parameter);
     });
-    func::CallOp::create(builder_, generic.getLoc(), share(std::move(kernel->function), kindOf(generic)), arguments);
+    func::CallOp::create(builder_, location, share(std::move(kernel->function), kind), arguments);
     return success();
   }
 
@@ -162,6 +172,8 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
         program.addBarrier(op.getLoc());
       if (auto exchange = dyn_cast<ExchangeOp>(op))
         program.addExchange(exchange);
+      if (auto update = dyn_cast<UpdateOp>(op); update && failed(program.addCall(update)))
+        return failure();
       if (auto generic = dyn_cast<GenericOp>(op); generic && failed(program.addCall(generic)))
         return failure();
     }

@@ -5,6 +5,7 @@
 #include "passes/mapping/Formats.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/State.h"
 
 #include "mlir/IR/Threading.h"
 
@@ -30,6 +31,11 @@ std::optional<ElementType> hostTypeOf(Type type) {
 }
 
 int64_t endOf(Value tensor) { return tilesOf(tensor).getAddress() + shareOf(tensor, tilesOf(tensor).getMemory()); }
+
+SmallVector<WeightsOp> ownWeights(func::FuncOp model, std::optional<MeshAxes> axes) {
+  return llvm::filter_to_vector(weightsThatVary(model, axes),
+                                [](WeightsOp weights) { return !weights->hasAttr(kBorrowedAttribute); });
+}
 
 /// The channels' images from `start` on, as `chip` holds them.
 FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, int64_t start, ConstantData::Chip chip) {
@@ -60,7 +66,7 @@ FailureOr<Attribute> packChipWeights(func::FuncOp model) {
   Mesh mesh = meshOf(model);
   SmallVector<Attribute> entries;
   for (MeshAxes axes : {MeshAxes::First, MeshAxes::Second, MeshAxes::Both}) {
-    SmallVector<WeightsOp> all = weightsThatVary(model, axes);
+    SmallVector<WeightsOp> all = ownWeights(model, axes);
     for (uint32_t rank = 0; !all.empty() && rank < mesh.size(axes); ++rank) {
       uint64_t chips = 0;
       for (uint32_t chip = 0; chip < mesh.chips(); ++chip)
@@ -78,7 +84,7 @@ FailureOr<Attribute> packChipWeights(func::FuncOp model) {
   return Attribute(builder.getArrayAttr(entries));
 }
 
-/// Each binding is [name, the caller's type, its splits, a tiled type for each plane...].
+/// Each binding is [name, the caller's type, its splits, the input that it feeds, a tiled type for each plane...].
 FailureOr<Attribute> describeBindings(func::FuncOp model, TypeRange types, ArrayAttr attributes, StringRef role) {
   Builder builder(model.getContext());
   SmallVector<SmallVector<Attribute>> bindings;
@@ -92,7 +98,10 @@ FailureOr<Attribute> describeBindings(func::FuncOp model, TypeRange types, Array
       if (!tensor || !tensor.getElementType().isIntOrFloat() || !hostTypeOf(tensor.getElementType()))
         return model.emitError() << role << " " << bindings.size() << " has a type that no caller can pass";
       bindings.push_back({name ? name : builder.getStringAttr(role + Twine(bindings.size())), TypeAttr::get(tensor),
-                          splitsAttribute(shardingOf(own.get(kSplitsAttribute)), model.getContext())});
+                          splitsAttribute(shardingOf(own.get(kSplitsAttribute)), model.getContext()),
+                          role == "output" && isa_and_present<StringAttr>(own.get(kFeedsAttribute))
+                              ? own.get(kFeedsAttribute)
+                              : builder.getStringAttr("")});
     }
     if (tiled.getEncoding())
       bindings.back().push_back(TypeAttr::get(tiled));
@@ -108,7 +117,8 @@ std::vector<Binding> readBindings(ArrayAttr described) {
     Binding &binding = bindings.emplace_back(
         Binding{cast<StringAttr>(parts[0]).str(), *hostTypeOf(typeAt(1).getElementType()), typeAt(1).getShape().vec()});
     llvm::append_range(binding.splits, shardingOf(parts[2]));
-    for (unsigned plane = 3; plane < parts.size(); ++plane)
+    binding.feeds = cast<StringAttr>(parts[3]).str();
+    for (unsigned plane = 4; plane < parts.size(); ++plane)
       binding.planes.push_back(tileLayoutOf(typeAt(plane)));
   }
   return bindings;
@@ -147,7 +157,9 @@ std::vector<tilewright::Region> readRegions(ArrayAttr described) {
 LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<StringRef> faultMessages) {
   FailureOr<Attribute> inputs = describeBindings(model, model.getArgumentTypes(), model.getArgAttrsAttr(), "input");
   FailureOr<Attribute> outputs = describeBindings(model, model.getResultTypes(), model.getResAttrsAttr(), "output");
-  FailureOr<Attribute> weights = packWeights(model, weightsThatVary(model, std::nullopt), 0, std::nullopt);
+  SmallVector<WeightsOp> common = ownWeights(model, std::nullopt);
+  int64_t start = common.empty() ? 0 : tilesOf(common.front()).getAddress();
+  FailureOr<Attribute> weights = packWeights(model, common, start, std::nullopt);
   FailureOr<Attribute> chipWeights = packChipWeights(model);
   if (failed(inputs) || failed(outputs) || failed(weights) || failed(chipWeights))
     return failure();
@@ -173,11 +185,18 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
       slowProducts += shape.batches * shape.rows * shape.columns * shape.depth;
     }
   }
+  SmallVector<StringRef> updated;
+  for (UpdateOp update : model.getOps<UpdateOp>())
+    if (auto name =
+            model.getArgAttrOfType<StringAttr>(cast<BlockArgument>(update.getState()).getArgNumber(), kNameAttribute))
+      updated.push_back(name);
   Builder builder(module);
   module->setAttr(kManifest, builder.getDictionaryAttr({
                                  {"inputs", *inputs},
                                  {"outputs", *outputs},
+                                 {"updated", builder.getStrArrayAttr(updated)},
                                  {"weights", *weights},
+                                 {"weights_address", builder.getI64IntegerAttr(start)},
                                  {"chip_weights", *chipWeights},
                                  {"precision", builder.getStringAttr(stringifyFormat(precisionOf(model)))},
                                  {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
@@ -198,6 +217,9 @@ Binary readManifest(ModuleOp module) {
   binary.argumentsAddress = kArgumentsAddress;
   binary.inputs = readBindings(manifest.getAs<ArrayAttr>("inputs"));
   binary.outputs = readBindings(manifest.getAs<ArrayAttr>("outputs"));
+  for (Binding &output : binary.outputs)
+    output.isInPlace =
+        llvm::is_contained(manifest.getAs<ArrayAttr>("updated").getAsValueRange<StringAttr>(), output.feeds);
   binary.scratchBytesPerChannel = manifest.getAs<IntegerAttr>("scratch_bytes").getInt();
   for (StringRef message : manifest.getAs<ArrayAttr>("faults").getAsValueRange<StringAttr>())
     binary.faultMessages.push_back(message.str());
@@ -205,9 +227,14 @@ Binary readManifest(ModuleOp module) {
   binary.l1Map = readRegions(manifest.getAs<ArrayAttr>("l1"));
   binary.dramMap = readRegions(manifest.getAs<ArrayAttr>("dram"));
   auto images = std::as_bytes(std::span(manifest.getAs<DenseResourceElementsAttr>("weights").getData()));
-  for (auto [channel, image] : llvm::enumerate(binary.weights))
-    image = images.subspan(channel * (images.size() / kDramChannels), images.size() / kDramChannels);
   binary.mesh = meshOf(module);
+  ChipWeights common{llvm::maskTrailingOnes<uint64_t>(binary.mesh.chips()),
+                     static_cast<uint32_t>(manifest.getAs<IntegerAttr>("weights_address").getInt()), images};
+  // Those of a later entry point follow what the earlier ones store.
+  if (common.address == 0)
+    binary.weights = common.channels();
+  else
+    binary.chipWeights.push_back(common);
   binary.placeAddress = binary.mesh.chips() > 1 ? kPlaceAddress : 0;
   for (auto parts : manifest.getAs<ArrayAttr>("chip_weights").getAsRange<ArrayAttr>())
     binary.chipWeights.push_back({static_cast<uint64_t>(cast<IntegerAttr>(parts[0]).getInt()),

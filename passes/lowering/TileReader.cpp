@@ -104,8 +104,7 @@ TileReader::Source TileReader::sourceOf(const Point &point) {
   Words symbols;
   for (auto [index, bound] : llvm::zip_equal(read_.access.indices, read_.access.bounds)) {
     Word value = fetch(index.source, locate(index.source, placeOf(index, shapeOf(index.source)), index, point));
-    std::string message = "index {} is out of range for a dimension of extent " + std::to_string(bound) + ", in " +
-                          placeNameOf(location_);
+    std::string message = indexFault(bound, location_);
     symbols.push_back(kernel_.word<tensix::CheckIndexOp>(value, Word(bound), kernel_.parameter(message)));
   }
   return locate(read_.access.source, read_.place, read_.access, point, symbols);

@@ -6,6 +6,7 @@
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/State.h"
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/Transforms/CSE.h"
@@ -101,6 +102,9 @@ public:
     for (unsigned number = 0; number < arguments; ++number)
       function_.front().addArgument(function_.getArgument(number).getType(), function_.getArgument(number).getLoc());
 
+    for (BlockArgument argument : function_.front().getArguments().take_front(arguments))
+      if (function_.getArgAttr(argument.getArgNumber(), kStateAttribute) && !isEmpty(argument))
+        place(argument, nullptr);
     for (Operation *op : originals) {
       if (auto generic = dyn_cast<GenericOp>(op); generic && !generic->use_empty())
         rewrite(generic);
@@ -122,6 +126,10 @@ public:
       result.set(isEmpty(tensor)
                      ? arith::ConstantOp::create(builder_, tensor.getLoc(), ConstantData::attribute(typeOf(tensor), {}))
                      : chooser_.placements[tensor].tensor);
+      if (function_.getResultAttr(result.getOperandNumber(), kFeedsAttribute) && !isEmpty(tensor) &&
+          !function_.getResultAttr(result.getOperandNumber(), kUpdatesAttribute))
+        result.set(retile(builder_, result.get(), chooser_.plainLayoutOf(tensor).domain,
+                          chooser_.formatOf(elementTypeOf(tensor))));
     }
     for (Operation *op : llvm::reverse(originals))
       if (op->use_empty())

@@ -58,7 +58,7 @@ void setPlace(Value tensor, Memory memory, int64_t address) {
       tensor.getContext(), before.getFormat(), memory, address, memory == Memory::L1 ? before.getDeal() : nullptr)));
 }
 
-bool isStage(Operation &op) { return isa<GenericOp, ExchangeOp>(op); }
+bool isStage(Operation &op) { return isa<GenericOp, ExchangeOp, UpdateOp>(op); }
 
 /// Goes through the stages in order, with barriers where they are needed, and gives their results space.
 class Planner {

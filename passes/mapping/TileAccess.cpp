@@ -161,7 +161,7 @@ TileAccess tileAccessOf(OpOperand &operand) {
                              role.abilities);
 }
 
-bool isComputed(Value tensor) { return isa_and_present<GenericOp, ExchangeOp>(tensor.getDefiningOp()); }
+bool isComputed(Value tensor) { return isa_and_present<GenericOp, ExchangeOp, UpdateOp>(tensor.getDefiningOp()); }
 
 SmallVector<OpOperand *> readersOf(Value tensor) {
   SmallVector<OpOperand *> readers;

@@ -1,4 +1,5 @@
 #include "passes/mesh/Choices.h"
+#include "tilewright/tt/State.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -27,6 +28,11 @@ public:
     }
     for (OpOperand &result : block.getTerminator()->getOpOperands()) {
       Form form = forms_.contains(result.get()) ? forms_[result.get()].front() : Form{{}, result.get()};
+      if (BlockArgument fed = argumentFedBy(function_, result.getOperandNumber())) {
+        builder_.setInsertionPoint(result.getOwner());
+        form.sharding = forms_[fed].front().sharding;
+        form.piece = pieceOf({result.get(), form.sharding});
+      }
       function_.setResultAttr(result.getOperandNumber(), kSplitsAttribute,
                               splitsAttribute(form.sharding, builder_.getContext()));
       result.set(form.piece);

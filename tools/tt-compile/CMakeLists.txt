@@ -1,4 +1,4 @@
-add_executable(tt-compile Main.cpp Options.cpp Source.cpp)
+add_executable(tt-compile Entries.cpp Main.cpp Options.cpp Source.cpp)
 target_link_libraries(tt-compile PRIVATE tilewright_linalg tilewright_onnx tilewright_pipeline)
 target_compile_definitions(tt-compile PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
 target_precompile_headers(tt-compile REUSE_FROM tilewright_precompiled)

@@ -3,9 +3,9 @@
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Pipeline.h"
 #include "tilewright/passes/Registration.h"
+#include "tilewright/passes/State.h"
 #include "tilewright/tensor/Files.h"
-#include "tools/tt-compile/Options.h"
-#include "tools/tt-compile/Source.h"
+#include "tools/tt-compile/Entries.h"
 
 #include "mlir/Support/Timing.h"
 #include "llvm/Support/InitLLVM.h"
@@ -25,27 +25,14 @@ LogicalResult check(const absl::Status &status) {
   return status.ok() ? success() : fail(std::string(status.message()));
 }
 
-FailureOr<llvm::StringMap<int64_t>> parseDimensions(ArrayRef<std::string> bindings) {
-  llvm::StringMap<int64_t> dimensions;
-  for (StringRef binding : bindings) {
-    auto [name, number] = binding.rsplit('=');
-    int64_t extent = 0;
-    if (name.empty() || number.getAsInteger(10, extent) || extent < 0)
-      return fail("--dim takes NAME=N with a whole number N, not '" + binding + "'");
-    if (dimensions.try_emplace(name, extent).first->second != extent)
-      return fail("--dim gives '" + name + "' two different values");
-  }
-  return dimensions;
-}
-
-LogicalResult checkOptions(const Options &options) {
+LogicalResult checkOptions(const Options &options, ArrayRef<Model> models) {
   if (!llvm::is_contained({"f32", "bf16", "bfp8"}, options.precision))
     return fail("unknown precision '" + options.precision + "'; use f32, bf16 or bfp8");
   if (options.output.empty())
     return options.emit ? success() : fail("no output file; pass -o OUT.ttb");
   if (options.output == "-")
     return success();
-  if (isSameFile(options.output, options.model))
+  if (llvm::any_of(models, [&](const Model &model) { return isSameFile(options.output, model.path); }))
     return fail(options.output + ": writing it would overwrite the model");
   return check(checkWritable(options.output));
 }
@@ -54,36 +41,114 @@ std::string outputPathOf(const Options &options) {
   return options.output.empty() || options.output == "-" ? std::string("/dev/stdout") : options.output;
 }
 
-void suggestPrecision(const Options &options, ModuleOp module) {
+void suggestPrecision(const Options &options, ArrayRef<Entry> entries) {
   // With fewer than one for each worker, the products take no longer than the launch.
   constexpr int64_t kNoticeableProducts = 72;
-  if (!options.choosesPrecision && slowProductsOf(module) >= kNoticeableProducts)
-    llvm::WithColor::note(llvm::errs(), options.model)
+  const Entry *slow =
+      llvm::find_if(entries, [](const Entry &entry) { return slowProductsOf(*entry.module) >= kNoticeableProducts; });
+  if (!options.choosesPrecision && slow != entries.end())
+    llvm::WithColor::note(llvm::errs(), slow->path)
         << "matrix products run in true f32, on the vector unit. --precision=bf16 or bfp8 moves them to the far faster "
            "matrix unit; --precision=f32 silences this note\n";
 }
 
-LogicalResult writeProgram(const Options &options, const Target &target, ModuleOp module) {
+FailureOr<Binary> emitEntryPoint(const Target &target, const Entry &entry) {
+  ModuleOp module = *entry.module;
   FailureOr<Image> image = emitImage(module);
   if (failed(image))
     return failure();
   Binary binary = readManifest(module);
+  binary.name = entry.name;
   binary.target = target.name;
   binary.segments = std::move(image->segments);
   binary.monitorAddress = image->monitorAddress;
   binary.stages = std::move(image->stages);
   binary.symbols = std::move(image->symbols);
   binary.l1Map.insert(binary.l1Map.begin(), image->l1Map.begin(), image->l1Map.end());
-  if (failed(check(writeBinary(outputPathOf(options), binary))))
+  return binary;
+}
+
+/// Each entry point has packed the weights that no earlier one has.
+void poolWeights(MutableArrayRef<Binary> entryPoints) {
+  Binary pooled;
+  for (const Binary &entry : entryPoints) {
+    if (entry.weightBytesPerChannel() > 0)
+      pooled.weights = entry.weights;
+    llvm::append_range(pooled.chipWeights, entry.chipWeights);
+  }
+  for (Binary &entry : entryPoints)
+    entry.shareWeightsOf(pooled);
+}
+
+/// Entry points are partitioned one by one, and may disagree.
+LogicalResult checkSplitsOfState(const Binary &feeder, const Binary &fed) {
+  for (const Binding &output : feeder.outputs)
+    for (const Binding &input : fed.inputs)
+      if (!output.feeds.empty() && input.name == output.feeds && input.type == output.type &&
+          input.shape == output.shape && !input.isStoredLike(output))
+        return fail("output '" + output.name + "' of '" + feeder.name + "' and input '" + input.name + "' of '" +
+                    fed.name + "' lie differently on the mesh; give both the same --shard");
+  return success();
+}
+
+LogicalResult writeProgram(const Options &options, const Target &target, ArrayRef<Entry> entries, Source &source) {
+  std::vector<Binary> entryPoints;
+  for (const Entry &entry : entries) {
+    source.turnTo(entry.path);
+    FailureOr<Binary> binary = emitEntryPoint(target, entry);
+    if (failed(binary))
+      return failure();
+    entryPoints.push_back(std::move(*binary));
+  }
+  for (const Binary &feeder : entryPoints)
+    for (const Binary &fed : entryPoints)
+      if (failed(checkSplitsOfState(feeder, fed)))
+        return failure();
+  poolWeights(entryPoints);
+  if (failed(check(writeBinary(outputPathOf(options), entryPoints))))
     return failure();
-  suggestPrecision(options, module);
+  suggestPrecision(options, entries);
+  return success();
+}
+
+/// A name on the command line need be known to one entry point only.
+LogicalResult annotate(const Options &options, ArrayRef<Entry> entries) {
+  auto functions = llvm::map_to_vector(entries, [](const Entry &entry) { return entry.function(); });
+  OwningOpRef<ModuleOp> all = ModuleOp::create(entries[0].module.get().getLoc());
+  for (func::FuncOp function : functions)
+    function->moveBefore(all->getBody(), all->getBody()->end());
+  if (failed(addPins(*all, options.pins)) || failed(addFeeds(functions, options.feeds)))
+    return failure();
+  for (auto [entry, function] : llvm::zip_equal(entries, functions))
+    function->moveBefore(entry.module.get().getBody(), entry.module.get().getBody()->end());
+  return success();
+}
+
+LogicalResult lower(const Options &options, ArrayRef<Entry> entries, Source &source, TimingScope &timing) {
+  Stage last = options.emit.value_or(Stage::Llvm);
+  WeightPool pool;
+  for (const Entry &entry : entries) {
+    auto run = [&](Stage from, Stage to) {
+      PassManager passes(entry.module.get().getContext());
+      passes.enableTiming(timing);
+      addPipeline(passes, options.precision, to, from);
+      return passes.run(*entry.module);
+    };
+    source.turnTo(entry.path);
+    if (failed(run(Stage::Composites, std::min(last, Stage::Planned))))
+      return failure();
+    if (entries.size() > 1 && last >= Stage::Planned)
+      pool.place(entry.function());
+    if (failed(run(Stage::Planned, last)))
+      return failure();
+  }
   return success();
 }
 
 LogicalResult compile(const Options &options) {
-  FailureOr<llvm::StringMap<int64_t>> dimensions = parseDimensions(options.dimensions);
+  absl::StatusOr<std::vector<Model>> models = listModels(options);
   absl::StatusOr<Target> target = findTarget(options.target);
-  if (failed(dimensions) || failed(check(target.status())) || failed(checkOptions(options)))
+  if (failed(check(models.status())) || failed(check(target.status())) || failed(checkOptions(options, *models)))
     return failure();
   DialectRegistry registry;
   registerTilewright(registry);
@@ -92,30 +157,23 @@ LogicalResult compile(const Options &options) {
   clock.setEnabled(options.timing);
   TimingScope timing = clock.getRootScope();
 
-  Source source(options.model, context);
-  OwningOpRef<ModuleOp> module = [&] {
+  Source source(context);
+  FailureOr<std::vector<Entry>> entries = [&] {
     TimingScope reading = timing.nest("Read");
-    return source.read(*dimensions);
+    return readEntries(*models, source);
   }();
-  if (!module)
+  if (failed(entries))
     return failure();
-  if (size_t functions = llvm::range_size(module->getOps<func::FuncOp>()); functions != 1)
-    return source.error() << "a model is one func.func, but this has " << functions;
-  setTarget(*module, *target);
-  if (failed(addPins(*module, options.pins)))
-    return failure();
-
-  PassManager passes(&context);
-  passes.enableTiming(timing);
-  addPipeline(passes, options.precision, options.emit.value_or(Stage::Llvm));
-  if (failed(passes.run(*module)))
+  for (const Entry &entry : *entries)
+    setTarget(*entry.module, *target);
+  if (failed(annotate(options, *entries)) || failed(lower(options, *entries, source, timing)))
     return failure();
   TimingScope writing = timing.nest("Generate code and write");
   if (!options.emit)
-    return writeProgram(options, *target, *module);
+    return writeProgram(options, *target, *entries, source);
   std::string text;
   llvm::raw_string_ostream stream(text);
-  module->print(stream);
+  llvm::interleave(*entries, stream, [&](const Entry &entry) { entry.module.get().print(stream); }, "\n// -----\n");
   return check(writeFile(outputPathOf(options), std::as_bytes(std::span(text))));
 }
 

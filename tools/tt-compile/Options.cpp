@@ -8,7 +8,12 @@ namespace tilewright {
 
 Options parseOptions(int argc, char **argv) {
   static cl::OptionCategory category("Options");
-  static cl::opt<std::string> model(cl::Positional, cl::Required, cl::desc("MODEL.onnx|MODEL.mlir"), cl::cat(category));
+  static cl::list<std::string> models(cl::Positional, cl::desc("MODEL.onnx|MODEL.mlir..."), cl::cat(category));
+  static cl::list<std::string> entries("entry", cl::desc("Adds an entry point, with dimensions of its own"),
+                                       cl::value_desc("NAME[=FILE][,DIMENSION=N...]"), cl::cat(category));
+  static cl::list<std::string> feeds(
+      "feed", cl::desc("Makes an output an input of the next call; a * stands for the same text in both"),
+      cl::value_desc("OUTPUT=INPUT"), cl::cat(category));
   static cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("OUT.ttb"), cl::cat(category));
   static cl::opt<std::string> target(
       "target", cl::desc("The device: n150 (default), n300, t3000, galaxy, or a description FILE.json"),
@@ -29,7 +34,9 @@ Options parseOptions(int argc, char **argv) {
   cl::SetVersionPrinter([](llvm::raw_ostream &stream) { stream << "tt-compile " TILEWRIGHT_VERSION "\n"; });
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a model to one binary for Tenstorrent's Wormhole\n");
-  return {.model = model,
+  return {.models = {models.begin(), models.end()},
+          .entries = {entries.begin(), entries.end()},
+          .feeds = {feeds.begin(), feeds.end()},
           .output = output,
           .target = target,
           .precision = precision,

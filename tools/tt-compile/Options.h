@@ -6,7 +6,12 @@ namespace tilewright {
 
 /// A copy of the command line, since lld resets LLVM's own options whenever it links.
 struct Options {
-  std::string model, output, target, precision;
+  std::vector<std::string> models;
+  /// Each is NAME[=FILE][,DIMENSION=N...].
+  std::vector<std::string> entries;
+  /// Each is OUTPUT=INPUT.
+  std::vector<std::string> feeds;
+  std::string output, target, precision;
   bool choosesPrecision = false;
   /// Each is NAME=N.
   std::vector<std::string> dimensions;

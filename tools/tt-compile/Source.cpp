@@ -30,8 +30,8 @@ LogicalResult printByName(const std::string &path, Diagnostic &diagnostic) {
 
 } // namespace
 
-Source::Source(std::string path, MLIRContext &context)
-    : path_(std::move(path)), context_(context), byLine_(text_, &context),
+Source::Source(MLIRContext &context)
+    : context_(context), byLine_(text_, &context),
       byName_(&context, [this](Diagnostic &diagnostic) { return printByName(path_, diagnostic); }) {
   context.printOpOnDiagnostic(false);
 }
@@ -50,13 +50,17 @@ OwningOpRef<ModuleOp> Source::parse() {
     *file = llvm::MemoryBuffer::getMemBufferCopy(converted, path_);
   else if (bytes.consume_front("\xEF\xBB\xBF"))
     *file = llvm::MemoryBuffer::getMemBufferCopy(bytes, path_);
+  // The parser takes a manager's first buffer, and the diagnostics need all of them.
+  llvm::SourceMgr alone;
+  alone.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer((*file)->getMemBufferRef()), {});
   text_.AddNewSourceBuffer(std::move(*file), {});
   registerLinalgInput(context_);
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(text_, &context_);
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(alone, &context_);
   return module && succeeded(importLinalg(*module)) ? std::move(module) : nullptr;
 }
 
-OwningOpRef<ModuleOp> Source::read(const llvm::StringMap<int64_t> &dimensions) {
+OwningOpRef<ModuleOp> Source::read(const std::string &path, const llvm::StringMap<int64_t> &dimensions) {
+  turnTo(path);
   std::string extension = llvm::sys::path::extension(path_).lower();
   if (extension == ".onnx")
     return importOnnx(path_, dimensions, context_);

@@ -7,13 +7,15 @@
 
 namespace tilewright {
 
-/// The model's file. While this lives, diagnostics go to the standard error stream with their place in that file.
+/// The models' files. While this lives, diagnostics go to the standard error stream with their place in those.
 class Source {
 public:
-  Source(std::string path, mlir::MLIRContext &context);
+  explicit Source(mlir::MLIRContext &context);
 
   /// Null after a diagnostic.
-  mlir::OwningOpRef<mlir::ModuleOp> read(const llvm::StringMap<int64_t> &dimensions);
+  mlir::OwningOpRef<mlir::ModuleOp> read(const std::string &path, const llvm::StringMap<int64_t> &dimensions);
+  /// Names the file that diagnostics are about from now on, as `read` does.
+  void turnTo(const std::string &path) { path_ = path; }
   mlir::InFlightDiagnostic error() const { return mlir::emitError(mlir::UnknownLoc::get(&context_)); }
 
 private:

@@ -7,8 +7,9 @@ namespace tilewright {
 /// The forms that a program takes on its way to machine code.
 enum class Stage { Composites, Primitives, Planned, Tensix, Llvm };
 
-/// Adds the passes that take a module of composites to `last`.
-void addPipeline(mlir::OpPassManager &passes, llvm::StringRef precision, Stage last = Stage::Llvm);
+/// Adds the passes that take a module from `first` to `last`.
+void addPipeline(mlir::OpPassManager &passes, llvm::StringRef precision, Stage last = Stage::Llvm,
+                 Stage first = Stage::Composites);
 
 /// Makes it known to tt-opt, as `--tt-pipeline`.
 void registerPipelines();

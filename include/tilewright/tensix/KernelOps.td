@@ -112,6 +112,13 @@ def Tensix_WriteOp : Tensix_TransferOp<"write"> {
   let summary = "The writer starts to copy from `local` to part of a tensor's tile; they must agree modulo 16";
 }
 
+def Tensix_PeekOp : Tensix_Op<"peek"> {
+  let summary = "The writer loads a word that the reader has put in its page";
+  let arguments = (ins I32:$local);
+  let results = (outs I32:$word);
+  let assemblyFormat = "$local attr-dict";
+}
+
 def Tensix_FetchOp : Tensix_Op<"fetch"> {
   let summary = "The reader fetches the bits of one element, through a cache that each kernel starts empty";
   let description = [{

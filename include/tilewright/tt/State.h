@@ -1,0 +1,32 @@
+#pragma once
+
+// The attributes of tensors that stay on the device between calls.
+
+#include "tilewright/tt/Builders.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace tilewright::tt {
+
+/// On a result: the name of the input that it becomes in later calls.
+inline constexpr llvm::StringLiteral kFeedsAttribute = "tt.feeds";
+/// On an argument that a result of some entry point feeds. Both get a layout that follows from their shape alone.
+inline constexpr llvm::StringLiteral kStateAttribute = "tt.state";
+/// On a result that stands for a `tt.update`: how many of the state's dimensions after the updated one are longer than
+/// 1, and the update's location.
+inline constexpr llvm::StringLiteral kUpdatesAttribute = "tt.updates";
+/// On `tt.weights` that an earlier entry point stores.
+inline constexpr llvm::StringLiteral kBorrowedAttribute = "tt.borrowed";
+
+/// As the caller knows them.
+std::string argumentNameOf(mlir::FunctionOpInterface function, unsigned number);
+std::string resultNameOf(mlir::FunctionOpInterface function, unsigned number);
+/// Null if there is none. Of a 64-bit input, the low words.
+mlir::BlockArgument argumentNamed(mlir::FunctionOpInterface function, llvm::StringRef name);
+/// The function's own argument that a result feeds, if it has one.
+mlir::BlockArgument argumentFedBy(mlir::FunctionOpInterface function, unsigned result);
+
+/// The elements of a tiled tensor in the same order, but tiled in another shape or format.
+mlir::Value retile(mlir::OpBuilder &builder, mlir::Value tensor, llvm::ArrayRef<int64_t> shape, Format format);
+
+} // namespace tilewright::tt
