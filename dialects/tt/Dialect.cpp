@@ -1,6 +1,7 @@
 #include "tilewright/tt/Primitives.h"
 
 #include "tilewright/chip/Wormhole.h"
+#include "tilewright/tt/State.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -29,6 +30,7 @@ void TTDialect::initialize() {
       >();
   registerComposites();
   registerMeshOps();
+  addOperations<UpdateOp>();
 }
 
 mlir::Operation *TTDialect::materializeConstant(mlir::OpBuilder &builder, mlir::Attribute value, mlir::Type type,

@@ -2,6 +2,9 @@
 
 #include "tilewright/tt/Index.h"
 
+#define GET_OP_CLASSES
+#include "tilewright/tt/State.cpp.inc"
+
 using namespace mlir;
 
 namespace tilewright::tt {

@@ -103,7 +103,8 @@ absl::StatusOr<Tensor> Safetensors::tensor(const std::string &name) const {
 }
 
 absl::StatusOr<std::string> safetensorsHeader(std::span<NamedTensor> tensors) {
-  std::ranges::stable_sort(tensors, std::greater(), [](const NamedTensor &each) { return bytesOf(each.tensor->type); });
+  std::ranges::sort(tensors, {},
+                    [](const NamedTensor &each) { return std::pair(8 - bytesOf(each.tensor->type), each.name); });
   Json header = Json::object();
   size_t offset = 0;
   for (const auto &[name, tensor] : tensors) {

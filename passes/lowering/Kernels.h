@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/lowering/KernelBuilder.h"
+#include "tilewright/tt/State.h"
 
 namespace tilewright::tt {
 

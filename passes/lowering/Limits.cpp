@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/Formats.h"
+#include "tilewright/tt/State.h"
 
 using namespace mlir;
 

@@ -3,6 +3,7 @@
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/State.h"
 
 #include <map>
 

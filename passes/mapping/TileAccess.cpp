@@ -3,6 +3,7 @@
 #include "passes/mapping/Formats.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/State.h"
 
 using namespace mlir;
 

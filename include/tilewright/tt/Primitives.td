@@ -169,19 +169,6 @@ def TT_YieldOp : TT_Op<"yield", [Pure, Terminator, HasParent<"GenericOp">]> {
   let assemblyFormat = "attr-dict $values `:` type($values)";
 }
 
-def TT_UpdateOp : TT_Op<"update", [Pure]> {
-  let summary = "Replaces one slice of a tiled argument, in place";
-  let description = [{
-    The result must be returned, and the caller passes one buffer for it and for `state`, which nothing else may read.
-    `index` counts from the end if negative. One that is out of range fails the call, and leaves the state as it was.
-  }];
-  let arguments = (ins AnyStaticShapeTensor:$state, AnyStaticShapeTensor:$slice, AnyStaticShapeTensor:$index,
-                       I64Attr:$axis);
-  let results = (outs AnyStaticShapeTensor:$result);
-  let assemblyFormat = "$state `[` $index `]` `,` $slice `axis` $axis attr-dict `:` functional-type(operands, results)";
-  let hasVerifier = 1;
-}
-
 def TT_BarrierOp : TT_Op<"barrier"> {
   let summary = "No worker starts a later generic until all have finished the earlier ones";
   let assemblyFormat = "attr-dict";

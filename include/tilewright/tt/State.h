@@ -1,10 +1,13 @@
 #pragma once
 
-// The attributes of tensors that stay on the device between calls.
+// The op and the attributes of tensors that stay on the device between calls.
 
 #include "tilewright/tt/Builders.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
+
+#define GET_OP_CLASSES
+#include "tilewright/tt/State.h.inc"
 
 namespace tilewright::tt {
 

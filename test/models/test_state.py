@@ -1,0 +1,186 @@
+"""Entry points that share weights, outputs that feed inputs, and updates in place."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from harness import DEVICES, TOLERANCES, ToolError, build, compare, ints, normal, reference, tool
+
+
+def compile_models(folder, models, *options):
+    for name, model in models.items():
+        onnx.save(model, folder / f"{name}.onnx")
+    tool("tt-compile", *(folder / f"{name}.onnx" for name in models), "-o", folder / "all.ttb", *options)
+    return tool("tt-objdump", "--signature", folder / "all.ttb")
+
+
+def execute(folder, inputs, names, *options, devices=DEVICES):
+    """The named outputs of every call, and the report."""
+    for name, value in inputs.items():
+        np.save(folder / f"{name}.npy", value)
+    arguments = [f"--input={name}={folder / name}.npy" for name in inputs]
+    arguments += [f"--collect={name}={folder / name}.out.npy" for name in names]
+    runs = []
+    for device in reversed(devices):
+        tool("tt-exec", folder / "all.ttb", f"--device={device}", f"--report={folder / 'report'}", *arguments, *options)
+        runs.append([np.load(folder / f"{name}.out.npy") for name in names])
+        assert [y.tobytes() for y in runs[-1]] == [y.tobytes() for y in runs[0]], "the devices disagree"
+    return runs[-1], json.loads((folder / "report").read_text())
+
+
+def iterate(models, inputs, names):
+    """The same from ONNX Runtime, where next_x feeds x."""
+    inputs, steps = dict(inputs), []
+    for model in models:
+        values = reference(model, {each.name: inputs[each.name] for each in model.graph.input})
+        steps.append(dict(zip((output.name for output in model.graph.output), values, strict=True)))
+        inputs |= {name.removeprefix("next_"): value for name, value in steps[-1].items()}
+    return [np.stack([step[name] for step in steps]) for name in names]
+
+
+def check_calls(folder, model, inputs, count, precision="f32", *options, devices=DEVICES):
+    signature = compile_models(folder, {"model": model}, "--feed=next_*=*", f"--precision={precision}", *options)
+    names = [output.name for output in model.graph.output]
+    outputs, report = execute(folder, inputs, names, f"--calls={count}", devices=devices)
+    for got, expected in zip(outputs, iterate([model] * count, inputs, names), strict=True):
+        compare(got, expected, TOLERANCES[precision])
+    assert report["launches"] == len(report["cycles_of_calls"]) == count
+    return signature, report
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+def test_state_keeps_its_layout_however_it_is_made_and_read(tmp_path, precision):
+    rng = np.random.default_rng(1)
+    inputs = {"a": normal(rng, 19, 19), "b": normal(rng, 19, 1), "c": normal(rng, 3, 5, 7), "n": ints(2**32 - 2)}
+    body = """next_a = Transpose(a) product = MatMul(a, b) next_b = ReduceMax(product, last)
+              total = ReduceSum(c, last) next_c = Add(c, total) next_n = Add(n, one)"""
+    model = build(body, inputs, {"last": ints(-1), "one": ints(1)}, ["next_a", "next_b", "next_c", "next_n"])
+    signature, _ = check_calls(tmp_path, model, inputs, 3, precision)
+    assert "feeds a" in signature and "updates" not in signature
+
+
+def cache_model(shape, axis, start, dtype=np.float32):
+    rng = np.random.default_rng(axis)
+    line = [1 if i == axis else extent for i, extent in enumerate(shape)]
+    inputs = {"cache": normal(rng, *shape, scale=9).astype(dtype), "row": normal(rng, *line, scale=9).astype(dtype)}
+    inputs["position"] = ints(start)
+    body = f"""next_row = Neg(row) at = Expand(position, line) next_position = Add(position, one)
+               next_cache = ScatterElements<axis = {axis}>(cache, at, next_row) y = Abs(next_cache)"""
+    weights = {"line": ints(*line), "one": ints(1)}
+    return build(body, inputs, weights, ["next_cache", "y", "next_row", "next_position"]), inputs
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "start", "dtype", "precision"),
+    [
+        ((1, 3, 40, 50), 2, 31, np.float32, "bf16"),
+        ((2, 70, 19), 1, -2, np.float32, "f32"),
+        ((5, 33, 35), 0, 2, np.int32, "f32"),
+        ((35, 50), 1, 31, np.float32, "bf16"),
+        ((40, 1), 0, 15, np.float32, "f32"),
+    ],
+)
+def test_one_slice_is_written_in_place(tmp_path, shape, axis, start, dtype, precision):
+    signature, _ = check_calls(tmp_path, *cache_model(shape, axis, start, dtype), 3, precision)
+    assert "updates cache" in signature
+
+
+def test_an_update_does_not_pass_over_the_cache(tmp_path):
+    inputs = {"cache": np.zeros((4, 1024, 64), np.float32), "row": np.ones((4, 1, 64), np.float32), "at": ints(700)}
+    body = "all = Expand(at, line) next_cache = ScatterElements<axis = 1>(cache, all, row)"
+    _, report = check_calls(tmp_path, build(body, inputs, {"line": ints(4, 1, 64)}, ["next_cache"]), inputs, 2)
+    assert report["dram_bytes"] / 2 < inputs["cache"].nbytes / 16
+
+
+def test_a_cache_that_is_also_read_before_its_update_is_not_written_in_place(tmp_path):
+    model, inputs = cache_model((40, 8), 0, 3)
+    next(node for node in model.graph.node if node.op_type == "Abs").input[0] = "cache"
+    assert "updates" not in check_calls(tmp_path, model, inputs, 2)[0]
+
+
+@pytest.mark.parametrize(("start", "message"), [(38, "call 3: index 40 is out of range"), (2**32, "call 1: index")])
+def test_a_position_past_the_cache_fails_its_call(tmp_path, start, message):
+    model, inputs = cache_model((40, 8), 0, start)
+    compile_models(tmp_path, {"model": model}, "--feed=next_*=*")
+    with pytest.raises(ToolError, match=message + ".* extent 40"):
+        execute(tmp_path, inputs, ["y"], "--calls=4")
+    assert not (tmp_path / "y.out.npy").exists()
+
+
+def test_state_stays_on_a_mesh(tmp_path):
+    model, inputs = cache_model((2, 64, 40), 1, 31)
+    check_calls(tmp_path, model, inputs, 3, "f32", "--target=n300", "--shard=cache=0,_,_", devices=DEVICES[:1])
+
+
+def test_a_chosen_token_feeds_the_embedding_of_another_entry_point(tmp_path):
+    rng = np.random.default_rng(2)
+    weights = {"table": normal(rng, 300, 256), "head": normal(rng, 256, 300), "rows": ints(1)}
+    body = "x = Gather(table, {}) mean = ReduceMean<keepdims = 0>(x, rows) y = MatMul(mean, head) next_token = ArgMax<axis = 1>(y)"
+    prompt, outputs = {"prompt": ints(5, 7, 11)[None]}, ["y", "next_token"]
+    prefill = build(body.format("prompt"), prompt, weights, outputs)
+    decode = build(body.format("token"), {"token": ints(0)[None]}, weights, outputs)
+    compile_models(tmp_path, {"decode": decode})
+    alone = (tmp_path / "all.ttb").stat().st_size
+    compile_models(tmp_path, {"prefill": prefill, "decode": decode}, "--feed=next_token=token")
+    assert (tmp_path / "all.ttb").stat().st_size < 1.1 * alone
+
+    got, _ = execute(tmp_path, prompt, outputs, "--call=prefill", "--call=decode:3")
+    for values, expected in zip(got, iterate([prefill] + [decode] * 3, prompt, outputs), strict=True):
+        compare(values, expected, TOLERANCES["f32"])
+    with pytest.raises(ToolError, match="2 entry points.*--call="):
+        execute(tmp_path, prompt, outputs)
+    with pytest.raises(ToolError, match="input 'token'.* is missing.*--zero-state"):
+        execute(tmp_path, {}, outputs, "--call=decode")
+
+
+@pytest.mark.parametrize("target", ["n150", "n300"])
+def test_one_file_gives_an_entry_point_for_each_length(tmp_path, target):
+    rng = np.random.default_rng(3)
+    weights = {"w": normal(rng, 40, 128), "at": ints(0)}
+    body = "p = MatMul(x, w) size = Shape(x) n = Gather(size, at) f = Cast<to = 1>(n) g = Sin(w) h = Mul(g, f) q = MatMul(x, h) y = Add(p, q)"
+    model = build(body, {"x": normal(rng, 1, 40)}, weights)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    model.graph.ClearField("value_info")
+    pins = ["--shard=w=_,1"] if target == "n300" else []
+    compile_models(tmp_path, {"m": model}, "--entry=short,rows=3", "--entry=long,rows=50", f"--target={target}", *pins)
+    for entry, rows in (("short", 3), ("long", 50)):
+        inputs = {"x": normal(rng, rows, 40)}
+        [got], _ = execute(tmp_path, inputs, ["y"], f"--call={entry}", devices=DEVICES[:1])
+        compare(got[0], reference(model, inputs)[0], TOLERANCES["f32"])
+
+
+def test_each_function_is_an_entry_point(tmp_path):
+    (tmp_path / "two.mlir").write_text("""
+      func.func @double(%x: tensor<3xi32> {tt.name = "x"}) -> (tensor<3xi32> {tt.name = "y", tt.feeds = "x"}) {
+        %y = arith.addi %x, %x : tensor<3xi32>
+        return %y : tensor<3xi32>
+      }
+      func.func @step(%x: tensor<3xi32> {tt.name = "x"}) -> (tensor<3xi32> {tt.name = "y", tt.feeds = "x"}) {
+        %steps = arith.constant dense<[1, 2, 3]> : tensor<3xi32>
+        %y = arith.addi %x, %steps : tensor<3xi32>
+        return %y : tensor<3xi32>
+      }""")
+    tool("tt-compile", tmp_path / "two.mlir", "-o", tmp_path / "all.ttb")
+    [got], _ = execute(tmp_path, {}, ["y"], "--zero-state", "--call=step", "--call=double:2", "--call=step")
+    assert got.tolist() == [[1, 2, 3], [2, 4, 6], [4, 8, 12], [5, 10, 15]]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--feed=y"], "write OUTPUT=INPUT"),
+        (["--feed=z=x"], "there is no output 'z'"),
+        (["--feed=y=z"], "there is no such input"),
+        (["--feed=flat=x"], "it is 'tensor<1x6xf32>', and the input 'tensor<2x3xf32>'"),
+        (["--feed=y=x", "--feed=again=x"], "two outputs feed input 'x'"),
+        (["--entry=a", "--entry=a"], "two entry points are named 'a'"),
+    ],
+)
+def test_wrong_feeds_and_entry_points_are_refused(tmp_path, options, message):
+    inputs = {"x": np.zeros((2, 3), np.float32)}
+    model = build("y = Neg(x) again = Abs(x) flat = Flatten<axis = 0>(x)", inputs, outputs=["y", "again", "flat"])
+    with pytest.raises(ToolError, match=message):
+        compile_models(tmp_path, {"model": model}, *options)
+    assert not (tmp_path / "all.ttb").exists()
