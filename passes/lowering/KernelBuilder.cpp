@@ -105,7 +105,7 @@ FailureOr<Kernel> KernelBuilder::finish() {
   if (function.walk([&](tensix::MapOp map) { return giveScratch(map); }).wasInterrupted() ||
       function.walk([&](tensix::FoldOp fold) { return giveScratch(fold); }).wasInterrupted())
     return failure();
-  function.walk([&](tensix::ProductOp product) { product.setNarrow(hasNarrowFactors(generic_)); });
+  function.walk([&](tensix::ProductOp product) { product.setNarrow(hasNarrowFactors(generic())); });
   begin_.setDstSections(slots_ <= kDstSlots / 2 ? 2 : 1);
   return std::move(kernel_);
 }

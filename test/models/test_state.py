@@ -116,7 +116,8 @@ def test_state_stays_on_a_mesh(tmp_path):
 def test_a_chosen_token_feeds_the_embedding_of_another_entry_point(tmp_path):
     rng = np.random.default_rng(2)
     weights = {"table": normal(rng, 300, 256), "head": normal(rng, 256, 300), "rows": ints(1)}
-    body = "x = Gather(table, {}) mean = ReduceMean<keepdims = 0>(x, rows) y = MatMul(mean, head) next_token = ArgMax<axis = 1>(y)"
+    body = "x = Gather(table, {}) mean = ReduceMean<keepdims = 0>(x, rows)"
+    body += " y = MatMul(mean, head) next_token = ArgMax<axis = 1>(y)"
     prompt, outputs = {"prompt": ints(5, 7, 11)[None]}, ["y", "next_token"]
     prefill = build(body.format("prompt"), prompt, weights, outputs)
     decode = build(body.format("token"), {"token": ints(0)[None]}, weights, outputs)
@@ -138,7 +139,8 @@ def test_a_chosen_token_feeds_the_embedding_of_another_entry_point(tmp_path):
 def test_one_file_gives_an_entry_point_for_each_length(tmp_path, target):
     rng = np.random.default_rng(3)
     weights = {"w": normal(rng, 40, 128), "at": ints(0)}
-    body = "p = MatMul(x, w) size = Shape(x) n = Gather(size, at) f = Cast<to = 1>(n) g = Sin(w) h = Mul(g, f) q = MatMul(x, h) y = Add(p, q)"
+    body = "p = MatMul(x, w) size = Shape(x) n = Gather(size, at) f = Cast<to = 1>(n) "
+    body += "g = Sin(w) h = Mul(g, f) q = MatMul(x, h) y = Add(p, q)"
     model = build(body, {"x": normal(rng, 1, 40)}, weights)
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
     model.graph.output[0].type.tensor_type.ClearField("shape")
