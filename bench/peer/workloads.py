@@ -30,8 +30,8 @@ def normal(*shape: int, scale: float = 1) -> Tensor:
     return (torch.randn(*shape) * scale).bfloat16().float()
 
 
-def upload(device: Device, *tensors: Tensor, dtype: Any = ttnn.bfloat16, **options: Any) -> list[Tensor]:
-    return [ttnn.from_torch(each, dtype=dtype, layout=ttnn.TILE_LAYOUT, device=device, **options) for each in tensors]
+def upload(device: Device, *tensors: Tensor, dtype: Any = ttnn.bfloat16) -> list[Tensor]:
+    return [ttnn.from_torch(each, dtype=dtype, layout=ttnn.TILE_LAYOUT, device=device) for each in tensors]
 
 
 def sum_of_two(device: Device) -> Workload:
@@ -154,7 +154,7 @@ def tuned_matmul(device: Device, size: int, element: str, fidelity: str) -> Work
     """As the vendor's GEMM report has it: the first operand and the result are sharded in L1."""
     a, b, dtype, tiles = normal(1, 1, size, size), normal(1, 1, size, size), getattr(ttnn, element), size // GRID // 32
     sharded = ttnn.create_sharded_memory_config(a.shape, ttnn.CoreGrid(y=GRID, x=GRID), ttnn.ShardStrategy.BLOCK)
-    operands = upload(device, a, dtype=dtype, memory_config=sharded) + upload(device, b, dtype=dtype)
+    left, right = upload(device, a, b, dtype=dtype)
     blocks = ttnn.MatmulMultiCoreReuseMultiCastProgramConfig(
         compute_with_storage_grid_size=(GRID, GRID),
         in0_block_w=tiles,
@@ -170,7 +170,7 @@ def tuned_matmul(device: Device, size: int, element: str, fidelity: str) -> Work
     )
     result = ttnn.MemoryConfig(ttnn.TensorMemoryLayout.BLOCK_SHARDED, ttnn.BufferType.L1)
     options = {"program_config": blocks, "memory_config": result, "dtype": dtype, "compute_kernel_config": arithmetic}
-    return partial(ttnn.matmul, *operands, **options), a @ b
+    return partial(ttnn.matmul, ttnn.to_memory_config(left, sharded), right, **options), a @ b
 
 
 WORKLOADS: dict[str, Callable[..., Workload]] = {
@@ -206,6 +206,11 @@ def totals() -> dict[str, float]:
     return counters | {"launches": launches, "cycles": cycles, "simulating": nanoseconds / 1e9, "compiling": compiling}
 
 
+def download(tensor: Tensor) -> Tensor:
+    """Without a dispatcher, this release scrambles the block-sharded tensors that it moves to or from the host."""
+    return ttnn.to_torch(ttnn.to_memory_config(tensor, ttnn.DRAM_MEMORY_CONFIG))
+
+
 def flatten(tensors: Any, convert: Callable[[Tensor], Tensor]) -> Tensor:
     tensors = tensors if isinstance(tensors, tuple | list) else [tensors]
     return torch.cat([convert(each).double().flatten() for each in tensors])
@@ -218,7 +223,7 @@ def measure(device: Device, name: str) -> None:
     result = program()
     ttnn.synchronize_device(device)
     spent = {key: value - before[key] for key, value in totals().items()}
-    both = torch.stack([flatten(result, ttnn.to_torch), flatten(expected, torch.as_tensor)])
+    both = torch.stack([flatten(result, download), flatten(expected, torch.as_tensor)])
     is_right = torch.corrcoef(both)[0, 1].item() >= LEAST_CORRELATION
     print(json.dumps({"name": name, "is_right": is_right, **spent}), flush=True)
 
