@@ -206,9 +206,11 @@ PUBLISHED = {
     "mesh_all_gather": Program(ALL_GATHER, 8_000, 17_610),
 }
 
+EXPORTED_MODELS = sorted(Path(__file__).resolve().parent.parent.glob("build/models/*.onnx"))
+
 SUITES = {
     "speed": {name: Program(graph) for name, graph in SPEED.items()},
     "published": PUBLISHED,
     "examples": {"attention_argmax": Program(attention_example)},
-    "models": {"minilm": Program(minilm_example)},
+    "models": {"minilm": Program(minilm_example)} | {path.stem: from_file(path) for path in EXPORTED_MODELS},
 }
