@@ -50,7 +50,7 @@ def logits_of(
 
 def show_likeliest(logits: Array, expected: Array, labels: Mapping[int, str]) -> None:
     powers = np.exp(logits - logits.max())
-    for index in np.argsort(-logits)[:5]:
+    for index in np.argsort(-logits)[:5].tolist():
         print(f"  {powers[index] / powers.sum():6.1%}  {labels[index]}")
     if logits.argmax() != expected.argmax():
-        sys.exit(f"FAILED: ONNX Runtime's first choice is '{labels[expected.argmax()]}'.")
+        sys.exit(f"FAILED: ONNX Runtime's first choice is '{labels[int(expected.argmax())]}'.")

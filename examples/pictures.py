@@ -18,8 +18,8 @@ def draw_clock() -> Image.Image:
     draw.circle(at(0, 0), 210, fill="white", outline="saddlebrown", width=18)
     for hour in range(1, 13):
         draw.text(at(hour, 155), str(hour), fill="black", anchor="mm", font_size=44)
-    for hour, length, width in ((10.1, 85, 12), (2, 125, 8)):
-        draw.line([at(0, 0), at(hour, length)], fill="black", width=width)
+    for time, length, width in ((10.1, 85, 12), (2, 125, 8)):
+        draw.line([at(0, 0), at(time, length)], fill="black", width=width)
     return picture
 
 
