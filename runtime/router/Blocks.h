@@ -7,72 +7,88 @@
 
 namespace tilewright::router {
 
-/// For each NoC and DRAM channel, the port that this router uses. Routers share out each bank's three.
-struct DramPorts {
-  explicit DramPorts(uint32_t ownTile) {
+/// The places that tiles are dealt to: a tile's NoC address, joined with a DRAM channel's offset in its bank.
+struct Homes {
+  static constexpr uint32_t kWorkers = kWorkerColumns * kWorkerRowsUnharvested;
+
+  explicit Homes(uint32_t ownTile) {
+    // Routers share out each bank's three ports.
     uint32_t port = (ownTile >> 4 & 63) % kDramPortsPerBank;
     for (uint32_t index = 0; index < noc::kCount; ++index)
       for (uint32_t channel = 0; channel < tilewright::kDramChannels; ++channel)
-        tiles[index][channel] = noc::highWord(onNoc(index, kDramPorts[bankOfChannel(channel)][port]));
+        channels[index][channel] =
+            noc::highWord(onNoc(index, kDramPorts[bankOfChannel(channel)][port])) | offsetOfChannel(channel);
+    for (uint32_t worker = 0; worker < kWorkers; ++worker)
+      workers[worker] = workerAt(worker % kWorkerColumns, worker / kWorkerColumns);
   }
 
-  uint32_t tiles[noc::kCount][tilewright::kDramChannels];
+  uint32_t channels[noc::kCount][tilewright::kDramChannels];
+  uint32_t workers[kWorkers];
 };
 
+/// The blocks of one tensor. They are read on NoC 0, where data from DRAM spreads out best, and written on NoC 1.
+template <unsigned Index>
 class Blocks {
 public:
-  [[gnu::always_inline]] Blocks(volatile BlockLayout &layout, bool hasOne, uint32_t tileBytes, const DramPorts &ports)
-      : ports_(ports), workers_(layout.workers), base_(layout.base), run_(layout.run), stride_(layout.stride),
-        step_(hasOne ? 0 : layout.step), tileBytes_(tileBytes) {}
+  Blocks() = default;
+  STAGE Blocks(const BlockLayout &layout, bool hasOne, uint32_t tileBytes, uint32_t ownTile, const Homes &homes)
+      : homes_(layout.workers ? homes.workers : homes.channels[Index]),
+        ways_(layout.workers ? layout.workers : tilewright::kDramChannels), base_(layout.base), run_(layout.run),
+        stride_(layout.stride), step_(hasOne ? 0 : layout.step), tileBytes_(tileBytes), ownTile_(ownTile) {}
 
-  [[gnu::always_inline]] void read(uint32_t block, uint32_t first, uint32_t count, NocAddress local, uint32_t id) const {
-    ReadPort::prepare(noc::kRead, id, tileBytes_);
-    forEachTile<0>(block, first, count, local, [](NocAddress here, NocAddress there) {
-      ReadPort::awaitFree();
-      ReadPort::start(there, here);
-    });
-    ReadPort::settle();
-  }
-
-  [[gnu::always_inline]] void write(uint32_t block, uint32_t first, uint32_t count, NocAddress local, uint32_t id) const {
-    WritePort::prepare(noc::kWrite, id, tileBytes_);
-    forEachTile<1>(block, first, count, local, [](NocAddress here, NocAddress there) {
-      WritePort::awaitFree();
-      WritePort::start(here, there);
-    });
-    WritePort::settle();
+  /// Starts to move a block's tiles from number `first` on, between the tensor and a range of L1.
+  STAGE void move(uint32_t block, uint32_t first, uint32_t local, uint32_t localEnd, uint32_t tag) const {
+    const uint32_t tileBytes = tileBytes_, ownTile = ownTile_;
+    const uint32_t *homesEnd = homes_ + ways_;
+    uint32_t slot = noc::base(Index), lastGo = 0;
+    do {
+      uint32_t tile = block * step_ + first, left = run_ - first, runEnd = localEnd;
+      if (first + kMostTiles > run_) [[unlikely]] {
+        uint32_t runs = first / run_;
+        tile += runs * (stride_ - run_);
+        left = smaller(left + runs * run_, kMostTiles);
+        runEnd = smaller(localEnd, local + left * tileBytes);
+        first += left;
+      }
+      uint32_t row = tile / ways_;
+      const uint32_t *home = homes_ + (tile - row * ways_);
+      uint32_t rowBase = base_ + row * tileBytes;
+      do {
+        lastGo = slot + noc::kGo;
+        uint32_t isBusy = wordAt(lastGo), place = *home;
+        NocAddress there{place % kChannelBytes, rowBase + (place & kChannelBytes)};
+        if (++home == homesEnd) [[unlikely]] {
+          home = homes_;
+          rowBase += tileBytes;
+        }
+        asm volatile("" : "+r"(there.tile), "+r"(there.address));
+        while (isBusy) [[unlikely]]
+          isBusy = wordAt(lastGo);
+        wordAt(slot + noc::kControl) = kWrites ? noc::kWrite : noc::kRead;
+        wordAt(slot + noc::kTag) = tag;
+        wordAt(slot + noc::kLength) = tileBytes;
+        wordAt(slot + (kWrites ? noc::kTargetLow : noc::kReturnLow)) = local;
+        wordAt(slot + (kWrites ? noc::kTargetHigh : noc::kReturnHigh)) = ownTile;
+        wordAt(slot + (kWrites ? noc::kReturnLow : noc::kTargetLow)) = there.address;
+        wordAt(slot + (kWrites ? noc::kReturnHigh : noc::kTargetHigh)) = there.tile;
+        wordAt(lastGo) = 1;
+        // A write holds its slot until the one before has left, so writes take all four in turn.
+        if (kWrites)
+          slot = (slot + noc::kSlotStride) & ~(noc::kSlots * noc::kSlotStride);
+        local += tileBytes;
+      } while (local != runEnd);
+    } while (__builtin_expect(local != localEnd, 0));
+    // Keeps a later load of a counter from overtaking the last request.
+    static_cast<void>(uint32_t{wordAt(lastGo)});
   }
 
 private:
-  template <unsigned Index, typename Move>
-  [[gnu::always_inline]] void forEachTile(uint32_t block, uint32_t first, uint32_t count, NocAddress local,
-                                          Move move) const {
-    uint32_t runs = 0;
-    if (first >= run_) [[unlikely]]
-      runs = first / run_;
-    uint32_t inRun = first - runs * run_, runStart = block * step_ + runs * stride_;
-    do {
-      move(local, locate<Index>(runStart + inRun));
-      local.address += tileBytes_;
-      if (++inRun == run_) [[unlikely]] {
-        inRun = 0;
-        runStart += stride_;
-      }
-    } while (--count != 0);
-  }
+  static constexpr bool kWrites = Index == 1;
+  /// More than a packet holds.
+  static constexpr uint32_t kMostTiles = 8;
 
-  template <unsigned Index>
-  [[gnu::always_inline]] NocAddress locate(uint32_t tile) const {
-    if (workers_) {
-      uint32_t row = tile / workers_, worker = tile - row * workers_;
-      return {workerAt(worker % kWorkerColumns, worker / kWorkerColumns), base_ + row * tileBytes_};
-    }
-    uint32_t row = tile / tilewright::kDramChannels, channel = tile % tilewright::kDramChannels;
-    return {ports_.tiles[Index][channel], base_ + offsetOfChannel(channel) + row * tileBytes_};
-  }
-
-  const DramPorts &ports_;
-  const uint32_t workers_, base_, run_, stride_, step_, tileBytes_;
+  const uint32_t *homes_;
+  uint32_t ways_, base_, run_, stride_, step_, tileBytes_, ownTile_;
 };
 
 } // namespace tilewright::router

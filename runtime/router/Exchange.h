@@ -3,274 +3,318 @@
 // A router's part in one exchange. It reads this chip's packets and sends them, writes the peer's to their destination,
 // and hands those that go further to its partner.
 //
-// The core has about 680 cycles for each packet in and out, and its cache holds 128 instructions. So one short loop
-// loads, all at once, the word that each stage waits for, and a stage with nothing to wait for points at a constant.
+// At line rate the core has 680 cycles for a packet in and a packet out, and a jump that misses its cache of 128
+// instructions costs 11. So each turn of the loop loads at once all the words that the stages wait for, and runs
+// straight through when every stage has work.
 
 #include "runtime/router/Blocks.h"
 #include "runtime/router/Plan.h"
 #include "runtime/router/Tunnel.h"
 #include "tilewright/firmware/Ethernet.h"
 
-#define STAGE [[gnu::always_inline]]
-
 namespace tilewright::router {
-
-/// Kept apart, so that the compiler can hold the rest of an Exchange in registers.
-struct SendSlots {
-  uint32_t headers[kSendSlots];
-  /// The count of packets that must have arrived.
-  uint32_t freeAfter[kSendSlots];
-};
 
 class Exchange {
 public:
-  /// Starts the first read, which is under way while `run` works out the rest.
-  STAGE Exchange(Wire &wire, SendSlots &slots, uint32_t ownTile, const DramPorts &ports)
-      : wire_(wire), slots_(slots), ownTile_(ownTile), own_(plan_),
-        source_(job().from, plan_.pattern != ExchangePattern::Scatter, plan_.tileBytes, ports),
- destination_(job().to, plan_.pattern == ExchangePattern::Permute, plan_.tileBytes, ports) {
-    if (!own_.isAtEnd())
+  /// Starts the first read, which is under way while the rest is worked out.
+  STAGE Exchange(Wire &wire, const Homes &homes, uint32_t ownTile)
+      : wire_(wire), ownTile_(ownTile), own_(plan_),
+        source_(job().from, plan_.pattern != ExchangePattern::Scatter, plan_.tileBytes, ownTile, homes) {
+    if (!own_.isAtEnd()) [[likely]]
       readOwn();
+    destination_ = {job().to, plan_.pattern == ExchangePattern::Permute, plan_.tileBytes, ownTile, homes};
+    ungranted_ = plan_.countPassing();
+    ownSlots_ = ungranted_ != 0 ? kFirstPassingSlot : kSendSlots;
+    wire.sendSlots[kFirstPassingSlot - 1].next = &wire.sendSlots[ungranted_ != 0 ? 0 : kFirstPassingSlot];
+    othersLeft_ = ungranted_;
+    if (ungranted_ != 0)
+      grant(smaller(ungranted_, kSendSlots - kFirstPassingSlot));
+    uint32_t incoming = plan_.countIncoming();
+    othersLeft_ += incoming;
+    lastArrival_ = wire.arrived + incoming * Wire::kPacket;
+    // These bounds leave the senders at both ends enough slots of each kind. A scatter has a packet for each distance.
+    uint32_t own = plan_.pattern == ExchangePattern::Scatter ? plan_.packets * plan_.mostOwnBlocks() : plan_.packets;
+    isSmall_ = own <= kFirstPassingSlot && incoming < kReceiveSlots && own + granted_ < kReceiveSlots &&
+               ungranted_ == 0 && wire.limit - wire.sent == kReceiveSlots * Wire::kPacket;
   }
 
   /// Returns early if the host asks for a stop.
   STAGE void run(Tunnel &tunnel) {
-    prepare();
-    uint32_t errands = tunnel.errandsDone(), lastStatus = 0;
-    while (workLeft_ != 0) {
-      uint32_t count = wordAt(arrivalWord_), passing = wordAt(passingWord_), status = signals().peerStatus;
-      uint32_t room = signals().partnerRoom, asked = Tunnel::errands(), stop = signals().stop;
-      uint32_t unread = wordAt(readWord_), unsent = wordAt(releaseWord_), busy = isLinkBusy();
-      uint32_t before = wire_.status + wire_.sent;
-      if (!busy) {
-        // Passing packets go first. In a ring, a new one never takes the peer's last slot, so the ring cannot fill up.
-        if (passing != 0 && wire_.peerRoom() != 0) [[unlikely]]
-          sendPassing(passing);
-        else if (unread == 0 && wire_.peerRoom() > plan_.isRing * Wire::kPacket) [[unlikely]]
-          sendOwn();
-        else if (wire_.announced != wire_.status) [[unlikely]]
-          wire_.announce();
-      }
-      if (count == wire_.arrived + Wire::kPacket) [[unlikely]]
-        noteArrival();
-      if (untaken_ != 0 && room != fullRoom_) [[unlikely]]
-        take(room);
-      if (unsent == 0) [[unlikely]]
-        release();
-      if (status != lastStatus) [[unlikely]] {
-        wire_.noteStatus(lastStatus = status);
-        mayRecycle_ = 1;
-      }
-      if (mayRecycle_) [[unlikely]] {
-        recycle();
-      } else if ((asked ^ errands) | stop) [[unlikely]] {
-        if (stop)
-          return;
-        tunnel.runErrands();
-        errands = tunnel.errandsDone();
-      } else if (before == wire_.status + wire_.sent && releaseWord_ == readWord_ && !busy) {
-        letVendorRun();
-      }
-    }
-    finish();
+    if (isSmall_ ? runSmall(tunnel) : runLarge(tunnel))
+      finish();
   }
 
 private:
-  // Transaction ids. On NoC 0 the packets that are handed over count as unsent, and the reads as unanswered.
-  static constexpr uint32_t idOfSlot(uint32_t index) { return 1 + index; }
+  /// When no slot is used twice, nobody waits for a status, and a far shorter loop answers sooner.
+  STAGE bool runSmall(Tunnel &tunnel) {
+    while (!own_.isAtEnd()) [[unlikely]]
+      readOwn();
+    while ((othersLeft_ | ownUnsent_) != 0) {
+      const Watch words = watch();
+      const uint32_t awaited = wire_.arrived == lastArrival_ ? 1 : wire_.arrived + Wire::kPacket;
+      const uint32_t hasOwn = ownUnsent_ != 0, hasUntaken = untaken_ != 0;
+      const uint32_t errands = tunnel.errandsDone();
+      while (true) {
+        uint32_t busy = isLinkBusy(), passing = wordAt(words.passing), count = wordAt(words.count);
+        uint32_t partnerRoom = signals().partnerRoom, unread = wordAt(words.unread);
+        uint32_t calls = Tunnel::errands() + signals().stop;
+        if (passing != 0 && !busy) [[unlikely]] {
+          sendPassing(passing);
+        } else if (count == awaited || (hasUntaken && partnerRoom != 0)) [[unlikely]] {
+          // Only a packet that waits for the partner's one grant stays untaken, and those behind it.
+          if (count == awaited) [[likely]]
+            noteArrival();
+          take(partnerRoom);
+        } else if ((unread | busy) < hasOwn) [[unlikely]] {
+          sendOwn();
+        } else if (calls != errands) [[unlikely]] {
+          if (signals().stop)
+            return false;
+          tunnel.runErrands();
+        } else {
+          if (!(hasOwn | busy))
+            letVendorRun();
+          continue;
+        }
+        break;
+      }
+    }
+    return true;
+  }
+
+  STAGE bool runLarge(Tunnel &tunnel) {
+    for (uint32_t lastStatus = wire_.peerStatus; __builtin_expect(!isDone(), 1);) {
+      const News news = look();
+      uint32_t room = wire_.limit - wire_.sent;
+      bool moved = false;
+      auto happens = [&moved](bool condition) {
+        moved |= condition;
+        return condition;
+      };
+      if (happens(unreleased_ != 0 && news.unsent == 0)) [[likely]]
+        release();
+      if (!news.isLinkBusy) [[likely]] {
+        // Passing packets go first. In a ring, a new one never takes the peer's last slot, so the ring cannot fill up.
+        if (happens(news.passing != 0 && room != 0)) [[likely]]
+          sendPassing(news.passing);
+        else if (happens(ownUnsent_ != 0 && news.unread == 0 && room > plan_.isRing * Wire::kPacket))
+          sendOwn();
+        else if (happens(wire_.status - wire_.announced > kLongestSilence)) [[unlikely]]
+          wire_.announce();
+      }
+      if (happens(news.count == wire_.arrived + Wire::kPacket && wire_.arrived != lastArrival_)) [[likely]]
+        noteArrival();
+      if (untaken_ != 0) [[likely]]
+        moved |= take(news.partnerRoom);
+      if (happens(news.status != lastStatus)) [[unlikely]]
+        wire_.noteStatus(lastStatus = news.status);
+      if (happens(passesUnfreed_ != 0 && hasReached(wire_.acknowledged, passSlotToFree_->freeAfter))) [[likely]]
+        freePassing();
+      if (!own_.isAtEnd() && ownUnsent_ != ownSlots_ && hasReached(wire_.acknowledged, readSlot_->freeAfter))
+        readOwn();
+      else if (!moved && !pause(news, tunnel)) [[unlikely]]
+        return false;
+    }
+    return true;
+  }
+
+  // Transaction ids, beside those of the slots.
   static constexpr uint32_t kSignalId = 1 + (kSendSlots > kReceiveSlots ? kSendSlots : kReceiveSlots);
   static constexpr uint32_t kCopyId = 1 + kReceiveSlots;
-  static constexpr uint32_t kSlotsShift = 28, kNotFull = ~0U;
+  /// A busy router that has no packet to send lets its status run this far ahead of what the peer knows.
+  static constexpr uint32_t kLongestSilence = Wire::kPacket;
 
-  /// Neither 0 nor a count of packets.
-  static uint32_t neverReady() { return addressOf(&outbox().one); }
-  static uint32_t neverPassing() { return addressOf(&outbox().zero); }
+  /// The words that the stages wait for. While the router does nothing, the first three only fall and the others only
+  /// rise, so two sums show any change.
+  struct News {
+    uint32_t isLinkBusy, unread, unsent;
+    uint32_t passing, count, status, partnerRoom;
 
-  STAGE void prepare() {
-    passing_ = plan_.countPassing();
-    if (passing_ != 0) {
-      // The more packets pass, the more slots they get.
-      ownSlots_ = passing_ > 4 * plan_.packets ? 3 : passing_ > plan_.packets ? 4 : 6;
-      passSlot_ = passSlotToFree_ = ownSlots_;
-      passingWord_ = addressOf(&signals().passing[passSlot_]);
-      grant(smaller(passing_, kSendSlots - ownSlots_));
+    uint32_t falling() const { return isLinkBusy + unread + unsent; }
+    uint32_t rising() const { return passing + count + status + partnerRoom; }
+  };
+
+  /// Where those of them lie that move from slot to slot.
+  struct Watch {
+    uint32_t unread, unsent, passing, count;
+
+    STAGE News look() const {
+      uint32_t busy = isLinkBusy(), header = wordAt(passing), arrival = wordAt(count);
+      uint32_t status = signals().peerStatus, partnerRoom = signals().partnerRoom;
+      uint32_t reads = wordAt(unread), writes = wordAt(unsent), passes = wordAt(unsent - mmio::kNocStride);
+      return {busy, reads, writes + passes, header, arrival, status, partnerRoom};
     }
-    unarrived_ = plan_.countIncoming();
-    if (unarrived_ != 0)
-      arrivalWord_ = addressOf(&trailerOf(receiveSlot(wire_.arrivalSlot)).count);
-    workLeft_ += passing_ + unarrived_;
+  };
+
+  STAGE Watch watch() const {
+    return {ownSlot_->counter, releaseSlot_->counter, passSlot_->signal,
+            addressOf(&wire_.arrivalSlot->trailer().count)};
+  }
+  STAGE News look() const { return watch().look(); }
+
+  STAGE bool isDone() const { return othersLeft_ == 0 && ownUnsent_ == 0 && own_.isAtEnd(); }
+
+  /// For a turn in which nothing moved. Returns whether to go on.
+  STAGE bool pause(const News &news, Tunnel &tunnel) {
+    if (!news.isLinkBusy && wire_.announced != wire_.status) {
+      wire_.announce();
+      if (isLinkBusy())
+        return true;
+    }
+    const Watch words = watch();
+    const uint32_t falling = news.falling(), rising = news.rising() + tunnel.errandsDone();
+    for (uint32_t changed = 0; changed == 0;) {
+      // The vendor's firmware may disturb requests that are under way.
+      if (falling == 0)
+        letVendorRun();
+      uint32_t calls = Tunnel::errands() + signals().stop;
+      News now = words.look();
+      changed = (now.falling() ^ falling) | ((now.rising() + calls) ^ rising);
+    }
+    uint32_t errands = Tunnel::errands(), stop = signals().stop;
+    if (errands != tunnel.errandsDone()) [[unlikely]]
+      tunnel.runErrands();
+    return !stop;
   }
 
-  STAGE uint32_t bytesOf(uint32_t header) const {
-    return plan_.tilesFrom(plan_.firstTileOf(packetOf(header))) * plan_.tileBytes;
-  }
-
-  STAGE void deliver(uint32_t header, uint32_t slot, uint32_t id) const {
-    uint32_t first = plan_.firstTileOf(packetOf(header)), count = plan_.tilesFrom(first);
-    destination_.write(rankOf(header), first, count, {ownTile_, slot - count * plan_.tileBytes}, id);
+  STAGE void deliver(uint32_t header, uint32_t end, uint32_t tag) const {
+    destination_.move(rankOf(header), plan_.firstTileOf(packetOf(header)), end - plan_.bytes[isLastOf(header)], end,
+                      tag);
   }
 
   STAGE void readOwn() {
-    uint32_t first = plan_.firstTileOf(own_.packet()), count = plan_.tilesFrom(first), block = 0;
+    Slot &slot = *readSlot_;
+    uint32_t packet = own_.packet(), isLast = packet == plan_.lastPacket, block = 0;
     if (plan_.pattern == ExchangePattern::Scatter) [[unlikely]]
       block = plan_.rankAhead(own_.hops());
-    source_.read(block, first, count, {ownTile_, sendSlot(readSlot_) - count * plan_.tileBytes}, idOfSlot(readSlot_));
-    slots_.headers[readSlot_] = headerOf(own_.packet(), rank_, own_.hops());
-    readWord_ = ReadPort::unansweredAt(idOfSlot(ownSlot_));
-    readSlot_ = nextInRing(readSlot_, 0, ownSlots_);
-    ++ownRead_;
+    // The slot's last packet may have been copied into this chip's destination too.
+    while (wordAt(WritePort::unsentAt(kCopyId)) != 0) [[unlikely]] {
+    }
+    source_.move(block, plan_.firstTileOf(packet), slot.end - plan_.bytes[isLast], slot.end, slot.tag);
+    slot.ownHeader = headerOf(packet, isLast, rank_, own_.hops());
+    readSlot_ = slot.next;
     ++ownUnsent_;
     own_.advance();
-    // Until the last is read, one unit of work stands for those to come.
-    workLeft_ += !own_.isAtEnd();
   }
 
   STAGE void sendOwn() {
-    uint32_t header = slots_.headers[ownSlot_], slot = sendSlot(ownSlot_);
+    Slot &slot = *ownSlot_;
+    uint32_t header = slot.ownHeader;
     if (hopsOf(header) != 0) [[likely]]
-      wire_.sendPacket(slot, header, bytesOf(header));
-    else
-      mayRecycle_ = 1;
-    slots_.freeAfter[ownSlot_] = wire_.sent;
+      wire_.sendPacket(slot, header, plan_.bytes[isLastOf(header)]);
+    ownSlot_ = slot.next;
+    --ownUnsent_;
     if (own_.isCopied(hopsOf(header)))
-      deliver(header, slot, kCopyId);
-    ownSlot_ = nextInRing(ownSlot_, 0, ownSlots_);
-    readWord_ = --ownUnsent_ != 0 ? ReadPort::unansweredAt(idOfSlot(ownSlot_)) : neverReady();
-    --workLeft_;
+      deliver(header, slot.end, noc::kTransactionId(kCopyId));
   }
 
   STAGE void sendPassing(uint32_t header) {
-    wire_.sendPacket(sendSlot(passSlot_), header, bytesOf(header));
-    wordAt(passingWord_) = 0;
-    slots_.freeAfter[passSlot_] = wire_.sent;
-    passSlot_ = nextInRing(passSlot_, ownSlots_, kSendSlots);
-    passingWord_ = addressOf(&signals().passing[passSlot_]);
+    Slot &slot = *passSlot_;
+    wire_.sendPacket(slot, header, plan_.bytes[isLastOf(header)]);
+    wordAt(slot.signal) = 0;
+    passSlot_ = slot.nextPassing;
     ++passesUnfreed_;
-    --workLeft_;
+    --othersLeft_;
+  }
+
+  STAGE void freePassing() {
+    passSlotToFree_ = passSlotToFree_->nextPassing;
+    --passesUnfreed_;
+    if (ungranted_ != 0) [[likely]]
+      grant(1);
+  }
+
+  STAGE void grant(uint32_t packets) {
+    ungranted_ -= packets;
+    granted_ += packets;
+    SignalPort::writeWord(granted_, {partnerTile_, addressOf(&signals().partnerRoom)}, ownTile_, kSignalId);
   }
 
   /// A packet that must wait does not hide the statuses in those behind it.
   STAGE void noteArrival() {
-    uint32_t status = trailerOf(receiveSlot(wire_.arrivalSlot)).status;
+    uint32_t status = wire_.arrivalSlot->trailer().status;
     wire_.arrived += Wire::kPacket;
     ++wire_.status;
     ++untaken_;
-    wire_.arrivalSlot = nextInRing(wire_.arrivalSlot, 0, kReceiveSlots);
-    arrivalWord_ = addressOf(&trailerOf(receiveSlot(wire_.arrivalSlot)).count);
-    if (--unarrived_ == 0) [[unlikely]]
-      arrivalWord_ = neverReady();
+    wire_.arrivalSlot = wire_.arrivalSlot->next;
     wire_.noteStatus(status);
-    mayRecycle_ = 1;
   }
 
-  STAGE void take(uint32_t partnerRoom) {
-    uint32_t slot = receiveSlot(takeSlot_), header = trailerOf(slot).header;
-    if (hopsOf(header) > 1) {
-      if (partnerRoom % (1U << kSlotsShift) == handedOver_) [[unlikely]] {
-        fullRoom_ = partnerRoom;
-        return;
-      }
-      handOver(header, slot, partnerRoom >> kSlotsShift);
+  STAGE bool take(uint32_t partnerRoom) {
+    const Slot &slot = *takeSlot_;
+    uint32_t header = slot.trailer().header;
+    if (hopsOf(header) != 1) [[likely]] {
+      if (partnerRoom == handedOver_) [[unlikely]]
+        return false;
+      handOver(header, slot);
     }
     if (plan_.pattern == ExchangePattern::Gather || hopsOf(header) == 1) [[likely]]
-      deliver(header, slot, idOfSlot(takeSlot_));
-    takeSlot_ = nextInRing(takeSlot_, 0, kReceiveSlots);
-    releaseWord_ = WritePort::unsentAt(idOfSlot(releaseSlot_));
-    fullRoom_ = kNotFull;
+      deliver(header, slot.end, slot.tag);
+    takeSlot_ = slot.next;
     --untaken_;
     ++unreleased_;
+    --othersLeft_;
+    return true;
   }
 
-  /// The header follows the payload on the same static channel.
-  STAGE void handOver(uint32_t header, uint32_t slot, uint32_t partnerSlots) {
-    if (partnerSlot_ == kSendSlots) [[unlikely]]
-      partnerSlot_ -= partnerSlots;
-    uint32_t bytes = bytesOf(header);
-    PassPort::prepare(noc::kWrite & ~noc::kAcknowledge, idOfSlot(takeSlot_), bytes);
-    PassPort::start({ownTile_, slot - bytes}, {partnerTile_, sendSlot(partnerSlot_) - bytes});
-    PassPort::writeWord(header - 1, {partnerTile_, addressOf(&signals().passing[partnerSlot_])}, ownTile_, kSignalId);
-    ++partnerSlot_;
+  /// The payload is not acknowledged, as that would count among the reads. Its header follows on the same channel.
+  STAGE void handOver(uint32_t header, const Slot &slot) {
+    uint32_t bytes = plan_.bytes[isLastOf(header)];
+    PassPort::prepare(noc::kWrite & ~noc::kAcknowledge, slot.tag, bytes);
+    PassPort::start({ownTile_, slot.end - bytes}, {partnerTile_, partnerSlot_->end - bytes});
+    HeaderPort::writeWord(header - 1, {partnerTile_, partnerSlot_->signal}, ownTile_, kSignalId);
+    partnerSlot_ = partnerSlot_->nextPassing;
     ++handedOver_;
   }
 
   STAGE void release() {
-    if (wordAt(PassPort::unsentAt(idOfSlot(releaseSlot_))) != 0) [[unlikely]]
-      return;
     wire_.status += Wire::kPacket - 1;
-    releaseSlot_ = nextInRing(releaseSlot_, 0, kReceiveSlots);
-    releaseWord_ = --unreleased_ != 0 ? WritePort::unsentAt(idOfSlot(releaseSlot_)) : neverReady();
-    --workLeft_;
-  }
-
-  /// Frees the send slots whose packets have arrived, and starts one read.
-  STAGE void recycle() {
-    uint32_t granted = granted_;
-    for (; passesUnfreed_ != 0 && wire_.isAcknowledged(slots_.freeAfter[passSlotToFree_]); --passesUnfreed_) {
-      passSlotToFree_ = nextInRing(passSlotToFree_, ownSlots_, kSendSlots);
-      granted += granted != passing_;
-    }
-    if (granted != granted_)
-      grant(granted);
-    mayRecycle_ = !own_.isAtEnd() && (ownRead_ < ownSlots_ ||
-                                      (ownUnsent_ < ownSlots_ && wire_.isAcknowledged(slots_.freeAfter[readSlot_])));
-    if (!mayRecycle_)
-      return;
-    while (wordAt(WritePort::unsentAt(kCopyId)) != 0) {
-    }
-    readOwn();
-  }
-
-  STAGE void grant(uint32_t packets) {
-    granted_ = packets;
-    SignalPort::writeWord((kSendSlots - ownSlots_) << kSlotsShift | packets,
-                          {partnerTile_, addressOf(&signals().partnerRoom)}, ownTile_, kSignalId);
+    releaseSlot_ = releaseSlot_->next;
+    --unreleased_;
   }
 
   STAGE void finish() {
     // The partner's last grant has come, or not all could have been handed over.
     signals().partnerRoom = 0;
     storeAndWait(wordAt(kJobPostedAddress), 0);
-    SignalPort::prepare(noc::kAtomic, kSignalId, noc::atomicAdd());
+    SignalPort::prepare(noc::kAtomic, noc::kTransactionId(kSignalId), noc::atomicAdd());
     SignalPort::at(noc::kData) = 1;
     NocAddress counter{job().doneTile, job().doneAddress};
-    for (uint32_t unanswered = 1; unanswered != 0;) {
-      unanswered = 0;
-#pragma unroll
-      for (uint32_t id = 1; id <= kCopyId; ++id)
-        unanswered |= wordAt(WritePort::unansweredAt(id));
-    }
+    for (uint32_t id = 1; id <= kCopyId; ++id)
+      while (wordAt(WritePort::unansweredAt(id)) != 0) [[unlikely]] {
+      }
     SignalPort::start(counter, {ownTile_, addressOf(&outbox().discarded)});
     SignalPort::settle();
+    while (unreleased_ != 0)
+      if (look().unsent == 0)
+        release();
     // The peer does not look for this in the next exchange's packets.
     wire_.announce();
+    // A count that stayed in an unused slot would come round again.
+    for (Slot &slot : wire_.sendSlots)
+      slot.freeAfter = wire_.sent;
   }
 
   Wire &wire_;
-  SendSlots &slots_;
   const uint32_t ownTile_;
   const Plan plan_;
   OwnPackets own_;
-  const Blocks source_, destination_;
+  const Blocks<0> source_;
+  Blocks<1> destination_;
   const uint32_t rank_ = plan_.rankAhead(0), partnerTile_ = plan_.route.partnerTile;
 
-  /// The packets that are still to be sent or released.
-  uint32_t workLeft_ = !own_.isAtEnd();
-  uint32_t arrivalWord_ = neverReady(), passingWord_ = neverPassing();
-  uint32_t readWord_ = neverReady(), releaseWord_ = neverReady();
-  uint32_t mayRecycle_ = 1;
-
-  // This chip's packets take the first send slots, which are read into, sent and freed in turn.
-  uint32_t ownSlots_ = kSendSlots, readSlot_ = 0, ownSlot_ = 0;
-  uint32_t ownRead_ = 0, ownUnsent_ = 0;
-  // Those from the partner take the rest.
-  uint32_t passSlot_ = 0, passSlotToFree_ = 0;
-  uint32_t passing_ = 0, granted_ = 0, passesUnfreed_ = 0;
-  // Those from the peer arrive, are taken, and are released once they have been written out.
-  uint32_t unarrived_ = 0, untaken_ = 0, unreleased_ = 0;
-  uint32_t takeSlot_ = wire_.arrivalSlot, releaseSlot_ = takeSlot_;
-  uint32_t partnerSlot_ = kSendSlots, handedOver_ = 0;
-  /// The partner's grant that was found to be used up.
-  uint32_t fullRoom_ = kNotFull;
+  // This chip's packets are read, and sent.
+  Slot *readSlot_ = wire_.sendSlots, *ownSlot_ = readSlot_;
+  uint32_t ownSlots_, ownUnsent_ = 0;
+  // The partner is granted room for each of its packets, which is sent on, and freed.
+  Slot *passSlot_ = &wire_.sendSlots[kFirstPassingSlot], *passSlotToFree_ = passSlot_;
+  uint32_t granted_ = 0, ungranted_, passesUnfreed_ = 0;
+  // The peer's arrive, are taken, and are released once they have been written out.
+  Slot *takeSlot_ = wire_.arrivalSlot, *releaseSlot_ = takeSlot_, *partnerSlot_ = passSlot_;
+  uint32_t lastArrival_, untaken_ = 0, unreleased_ = 0, handedOver_ = 0;
+  /// The packets of other chips that are yet to be taken or sent on.
+  uint32_t othersLeft_;
+  bool isSmall_;
 };
 
 } // namespace tilewright::router

@@ -6,55 +6,58 @@
 #include "runtime/router/Protocol.h"
 #include "tilewright/firmware/Noc.h"
 
+/// For what the loop of an exchange is made of.
+#define STAGE [[gnu::always_inline]]
+
 namespace tilewright::router {
 
 using namespace firmware;
 using namespace wormhole;
 
-/// Words that the link or the NoC read from L1 or leave there, and two constants.
+/// Words that the link or the NoC read from L1 or leave there.
 struct Outbox {
   alignas(16) uint32_t status;
   alignas(16) uint32_t answered;
   alignas(16) uint32_t discarded;
-  alignas(16) uint32_t zero;
-  uint32_t one;
 };
 
 inline volatile Signals &signals() { return *reinterpret_cast<volatile Signals *>(kSignalsAddress); }
-inline volatile Setup &setup() { return *reinterpret_cast<volatile Setup *>(kSetupAddress); }
+inline const Setup &setup() { return *reinterpret_cast<const Setup *>(kSetupAddress); }
 inline volatile Outbox &outbox() { return *reinterpret_cast<volatile Outbox *>(kOutboxAddress); }
+
+inline uint32_t smaller(uint32_t first, uint32_t second) { return first < second ? first : second; }
 
 inline uint32_t isLinkBusy() { return wordAt(ethernet::transmit::kCommand); }
 
 /// The link must not be busy. Transfers arrive in order, and may read their source again until the peer answers.
-inline void startSending(uint32_t from, uint32_t to, uint32_t bytes) {
+inline void prepareSending(uint32_t from, uint32_t to, uint32_t bytes) {
   wordAt(ethernet::transmit::kSource) = from;
   wordAt(ethernet::transmit::kDestination) = to;
   wordAt(ethernet::transmit::kBytes) = bytes;
-  wordAt(ethernet::transmit::kCommand) = ethernet::transmit::kWriteL1;
 }
+inline void startSending() { wordAt(ethernet::transmit::kCommand) = ethernet::transmit::kWriteL1; }
 
 inline void send(uint32_t from, uint32_t to, uint32_t bytes) {
   while (isLinkBusy()) [[unlikely]] {
   }
-  startSending(from, to, (bytes + 15) / 16 * 16);
+  prepareSending(from, to, (bytes + 15) / 16 * 16);
+  startSending();
 }
 
 /// Unlike firmware::Noc, this waits before a request and not after it.
-template <unsigned Index, unsigned Slot>
+template <unsigned Index, unsigned Number>
 struct Port {
-  static volatile uint32_t &at(uint32_t offset) { return wordAt(noc::base(Index, Slot) + offset); }
+  static volatile uint32_t &at(uint32_t offset) { return wordAt(noc::base(Index, Number) + offset); }
 
   static void awaitFree() {
     while (at(noc::kGo) & 1) [[unlikely]] {
     }
   }
 
-  /// Sets the fields that a row of requests share.
-  static void prepare(uint32_t control, uint32_t id, uint32_t length) {
+  static void prepare(uint32_t control, uint32_t tag, uint32_t length) {
     awaitFree();
     at(noc::kControl) = control;
-    at(noc::kTag) = noc::kTransactionId(id);
+    at(noc::kTag) = tag;
     at(noc::kLength) = length;
   }
 
@@ -67,10 +70,10 @@ struct Port {
   }
 
   /// Keeps a later load of a counter from overtaking the last request.
-  static void settle() { await(at(noc::kGo)); }
+  static void settle() { static_cast<void>(uint32_t{at(noc::kGo)}); }
 
   static void writeWord(uint32_t value, NocAddress to, uint32_t ownTile, uint32_t id) {
-    prepare(noc::kInlineWrite, id, 0xF);
+    prepare(noc::kInlineWrite, noc::kTransactionId(id), 0xF);
     at(noc::kData) = value;
     start(to, {ownTile, 0});
     settle();
@@ -81,11 +84,11 @@ struct Port {
   static uint32_t unsentAt(uint32_t id) { return noc::base(Index) + noc::kWritesOutgoing + 4 * id; }
 };
 
-// Data from DRAM spreads out best on NoC 0, and data for DRAM on NoC 1.
 using ReadPort = Port<0, 0>;
 using WritePort = Port<1, 0>;
 using PassPort = Port<0, 1>;
-using SignalPort = Port<0, 2>;
-using TunnelPort = Port<0, 3>;
+using HeaderPort = Port<0, 2>;
+using SignalPort = Port<0, 3>;
+using TunnelPort = SignalPort;
 
 } // namespace tilewright::router

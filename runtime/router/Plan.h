@@ -9,26 +9,28 @@
 
 namespace tilewright::router {
 
-inline volatile ExchangeJob &job() { return *reinterpret_cast<volatile ExchangeJob *>(kJobAddress); }
-inline uint32_t smaller(uint32_t first, uint32_t second) { return first < second ? first : second; }
+inline const ExchangeJob &job() { return *reinterpret_cast<const ExchangeJob *>(kJobAddress); }
 
 struct Plan {
-  [[gnu::always_inline]] Plan() {
-    tilesPerPacket = smaller(kPayloadBytes / tileBytes, (tiles + lanes - 1) / lanes);
-    packets = tiles ? ((tiles + tilesPerPacket - 1) / tilesPerPacket + lanes - 1 - lane) / lanes : 0;
+  STAGE Plan() {
+    uint32_t perPacket = smaller(kPayloadBytes / tileBytes, (tiles + lanes - 1) / lanes + (tiles == 0));
+    tilesPerTurn = perPacket * lanes;
+    firstTile = perPacket * lane;
+    packets = (tiles + tilesPerTurn - 1 - firstTile) / tilesPerTurn;
+    lastPacket = packets - 1;
+    bytes[0] = perPacket * tileBytes;
+    bytes[1] = smaller(perPacket, tiles - firstTileOf(lastPacket)) * tileBytes;
   }
 
-  uint32_t firstTileOf(uint32_t packet) const { return (packet * lanes + lane) * tilesPerPacket; }
-  uint32_t tilesFrom(uint32_t first) const {
-    if (tiles - first < tilesPerPacket) [[unlikely]]
-      return tiles - first;
-    return tilesPerPacket;
-  }
+  uint32_t firstTileOf(uint32_t packet) const { return packet * tilesPerTurn + firstTile; }
 
   /// The most hops that a packet of this chip goes in the router's direction.
   uint32_t reachOf(uint32_t packet) const {
     return isRing ? (size - 1 + ((packet ^ lane ^ isBackward ^ 1) & 1)) / 2 : size - 1 - position;
   }
+
+  /// In a scatter, the most blocks that any router of the group reads.
+  uint32_t mostOwnBlocks() const { return isRing ? size / 2 + 1 : size; }
 
   uint32_t rankAhead(uint32_t hops) const {
     uint32_t ahead = position + hops;
@@ -36,7 +38,7 @@ struct Plan {
   }
 
   /// In a permutation, how far ahead the receiver of the chip at `origin` is; beyond reach if there is none.
-  [[gnu::always_inline]] uint32_t distanceToReceiver(uint32_t origin, bool reversed) const {
+  STAGE uint32_t distanceToReceiver(uint32_t origin, bool reversed) const {
     uint32_t rank = job().routes[route.rankAt[reversed ? size - 1 - origin : origin]];
     if (rank >= size)
       return size;
@@ -45,36 +47,39 @@ struct Plan {
   }
 
   /// How many packets come to this router over its link.
-  [[gnu::always_inline]] uint32_t countIncoming() const { return countArrivals(true, 0); }
+  STAGE uint32_t countIncoming() const { return countArrivals(true, 0); }
   /// How many its partner receives and hands over to be sent on.
-  [[gnu::always_inline]] uint32_t countPassing() const { return countArrivals(false, 1); }
+  STAGE uint32_t countPassing() const { return countArrivals(false, 1); }
 
-  volatile Route &route = setup().routes[static_cast<uint32_t>(job().group)];
+  const Route &route = setup().routes[static_cast<uint32_t>(job().group)];
   const ExchangePattern pattern = job().pattern;
   const uint32_t tiles = job().tiles, tileBytes = job().tileBytes;
   const uint32_t size = route.size, position = route.position, lanes = route.lanes, lane = route.lane;
   const uint32_t isRing = route.isRing, isBackward = route.isBackward;
-  uint32_t tilesPerPacket;
+  uint32_t tilesPerTurn, firstTile;
   /// This lane's, of each block.
-  uint32_t packets;
+  uint32_t packets, lastPacket;
+  /// Of the other packets, and of the last.
+  uint32_t bytes[2];
 
 private:
   /// Counts the packets that reach this chip in the router's direction or against it, with `further` hops to go.
-  [[gnu::always_inline]] uint32_t countArrivals(bool reversed, uint32_t further) const {
+  STAGE uint32_t countArrivals(bool reversed, uint32_t further) const {
     uint32_t here = reversed ? size - 1 - position : position;
     // These go one hop beyond the reach of all packets.
     uint32_t favoured = isRing && size % 2 == 0 ? (packets + ((lane ^ isBackward ^ reversed ^ 1) & 1)) / 2 : 0;
+    if (pattern == ExchangePattern::Gather) [[likely]]
+      return isRing ? ((size - 1) / 2 - further) * packets + favoured : here * packets;
+    if (pattern == ExchangePattern::Scatter) {
+      uint32_t longest = (size - 1) / 2 - further;
+      return isRing ? (longest + 1) * longest / 2 * packets + (longest + 1) * favoured
+                    : here * (size - here - further) * packets;
+    }
     uint32_t count = 0;
     for (uint32_t behind = isRing ? size / 2 : here; behind != 0; --behind) {
       uint32_t origin = here >= behind ? here - behind : here + size - behind;
-      uint32_t reach = isRing ? (size - 1) / 2 : size - 1 - origin;
-      uint32_t nearest = behind + further;
-      if (pattern == ExchangePattern::Scatter) {
-        count += nearest <= reach + 1 ? (reach + 1 - nearest) * packets + favoured : 0;
-        continue;
-      }
-      uint32_t hops = pattern == ExchangePattern::Gather ? nearest : distanceToReceiver(origin, reversed);
-      if (hops >= nearest)
+      uint32_t reach = isRing ? (size - 1) / 2 : size - 1 - origin, hops = distanceToReceiver(origin, reversed);
+      if (hops >= behind + further)
         count += hops <= reach ? packets : hops == reach + 1 ? favoured : 0;
     }
     return count;
@@ -85,7 +90,7 @@ private:
 /// copied into this chip's destination.
 class OwnPackets {
 public:
-  [[gnu::always_inline]] explicit OwnPackets(const Plan &plan) : plan_(plan), copies_(plan.route.copiesOwnBlock) {
+  STAGE explicit OwnPackets(const Plan &plan) : plan_(plan), copies_(plan.route.copiesOwnBlock) {
     if (plan.pattern == ExchangePattern::Permute)
       distance_ = plan.distanceToReceiver(plan.position, false);
     findFirst();
@@ -96,7 +101,7 @@ public:
   uint32_t hops() const { return hops_; }
   bool isCopied(uint32_t hops) const { return hops == 0 || (copies_ && plan_.pattern == ExchangePattern::Gather); }
 
-  [[gnu::always_inline]] void advance() {
+  STAGE void advance() {
     if (plan_.pattern == ExchangePattern::Scatter && hops_ > !copies_) [[unlikely]] {
       --hops_;
       return;
@@ -106,7 +111,7 @@ public:
   }
 
 private:
-  [[gnu::always_inline]] void findFirst() {
+  STAGE void findFirst() {
     hops_ = plan_.reachOf(packet_);
     if (plan_.pattern != ExchangePattern::Permute) [[likely]]
       return;

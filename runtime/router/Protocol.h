@@ -49,7 +49,7 @@ struct alignas(16) TunnelRequest {
 inline constexpr uint32_t kTunnelWrite = 1U << 31;
 
 /// A packet's room at the sender's end of a link, and at the receiver's.
-inline constexpr uint32_t kSendSlots = 11;
+inline constexpr uint32_t kSendSlots = 12;
 inline constexpr uint32_t kReceiveSlots = 8;
 
 /// The words that others write to a router. They start at zero.
@@ -61,15 +61,16 @@ struct Signals {
   alignas(16) uint32_t answered;
   /// As Wire::status.
   alignas(16) uint32_t peerStatus;
-  /// How many packets the partner has had room for in this exchange, and above that the number of its slots that take them.
+  /// How many packets the partner has had room for in this exchange.
   alignas(16) uint32_t partnerRoom;
-  /// For each of those slots, the header of the packet that the partner has put there, or 0.
+  /// For each send slot, the header of the packet that the partner has put there, or 0.
   struct alignas(16) {
     uint32_t header;
   } passing[kSendSlots];
 };
 
-// A router's L1. The tunnel buffer lies behind the code.
+// A router's L1. Behind the code lie one more slot, and the tunnel buffer.
+inline constexpr uint32_t kSpareSlotAddress = 0xCF00;
 inline constexpr uint32_t kTunnelBytes = wormhole::noc::kMaxBytes;
 inline constexpr uint32_t kTunnelBuffer = wormhole::ethernet::kReservedBegin - kTunnelBytes;
 inline constexpr uint32_t kSignalsAddress = 0x18300;

@@ -6,14 +6,9 @@ namespace tilewright::router {
 
 extern "C" void serve() {
   const uint32_t ownTile = Noc<0>::ownTile();
-  const DramPorts ports(ownTile);
   Tunnel tunnel(ownTile);
-  SendSlots slots;
+  const Homes homes(ownTile);
   Wire wire;
-  outbox().zero = 0;
-  outbox().one = 1;
-  for (uint32_t index = 0; index < kReceiveSlots; ++index)
-    trailerOf(receiveSlot(index)).count = 0;
   constexpr uint32_t kAllIds = (1U << noc::kTransactionIds) - 1;
   ReadPort::at(noc::kClearOutstanding) = kAllIds;
   WritePort::at(noc::kClearOutstanding) = kAllIds;
@@ -24,10 +19,12 @@ extern "C" void serve() {
     uint32_t errands = Tunnel::errands(), stop = signals().stop;
     if (stop)
       break;
+    // The job is read only now.
+    asm volatile("" : : : "memory");
     wire.noteStatus(status);
     // An exchange shares out the send slots anew, so they must all be free.
-    if (posted && wire.isAcknowledged(wire.sent))
-      Exchange(wire, slots, ownTile, ports).run(tunnel);
+    if (posted && wire.acknowledged == wire.sent)
+      Exchange(wire, homes, ownTile).run(tunnel);
     else if (errands != tunnel.errandsDone())
       tunnel.runErrands();
     else

@@ -7,8 +7,7 @@
 
 namespace tilewright::router {
 
-/// A payload ends where its trailer starts, so that one transfer carries both and the trailer lands last. A slot goes
-/// by the address of its trailer.
+/// A payload ends where its trailer starts, so that one transfer carries both and the trailer lands last.
 struct alignas(16) Trailer {
   uint32_t header;
   uint32_t status;
@@ -19,24 +18,39 @@ struct alignas(16) Trailer {
 
 inline constexpr uint32_t kPayloadBytes = noc::kMaxBytes;
 inline constexpr uint32_t kSlotBytes = kPayloadBytes + noc::kDramAlignment;
-static_assert(kSlotsAddress + (kSendSlots + kReceiveSlots) * kSlotBytes <= ethernet::kL1Bytes);
+static_assert(kSlotsAddress + (kSendSlots + kReceiveSlots - 1) * kSlotBytes <= ethernet::kL1Bytes &&
+              kSpareSlotAddress + kSlotBytes <= kTunnelBuffer);
 
-constexpr uint32_t sendSlot(uint32_t index) { return kSlotsAddress + index * kSlotBytes + kPayloadBytes; }
-constexpr uint32_t receiveSlot(uint32_t index) { return sendSlot(kSendSlots + index); }
-inline volatile Trailer &trailerOf(uint32_t slot) { return *reinterpret_cast<volatile Trailer *>(slot); }
+/// Packets that pass through this chip take the send slots from this one on. If any do, its own have only the others.
+inline constexpr uint32_t kFirstPassingSlot = 4;
 
-// A header holds the packet's number in its lane, its sender's rank, and the hops that it has yet to go.
-constexpr uint32_t headerOf(uint32_t packet, uint32_t rank, uint32_t hops) { return packet << 12 | rank << 6 | hops; }
-constexpr uint32_t packetOf(uint32_t header) { return header >> 12; }
+// A header holds the packet's number in its lane, whether it is the block's last and so may be short, its sender's
+// rank, and the hops that it has yet to go.
+constexpr uint32_t headerOf(uint32_t packet, uint32_t isLast, uint32_t rank, uint32_t hops) {
+  return packet << 13 | isLast << 12 | rank << 6 | hops;
+}
+constexpr uint32_t packetOf(uint32_t header) { return header >> 13; }
+constexpr uint32_t isLastOf(uint32_t header) { return header >> 12 & 1; }
 constexpr uint32_t rankOf(uint32_t header) { return header >> 6 & 63; }
 constexpr uint32_t hopsOf(uint32_t header) { return header & 63; }
 
-/// The index after `index` in a ring of those from `first` up to `end`.
-[[gnu::always_inline]] inline uint32_t nextInRing(uint32_t index, uint32_t first, uint32_t end) {
-  if (++index == end) [[unlikely]]
-    index = first;
-  return index;
-}
+/// Room for a packet, and all that goes with it worked out beforehand. Every router has the same slots.
+struct Slot {
+  volatile Trailer &trailer() const { return *reinterpret_cast<volatile Trailer *>(end); }
+
+  uint32_t end;
+  Slot *next;
+  /// The NoC requests that fill a send slot, or empty a receive slot, carry this tag and count at this address.
+  uint32_t tag, counter;
+
+  // Of a send slot.
+  Slot *nextPassing;
+  /// The address of its word in Signals::passing.
+  uint32_t signal;
+  uint32_t ownHeader;
+  /// The count of packets that must have arrived.
+  uint32_t freeAfter;
+};
 
 inline bool hasReached(uint32_t count, uint32_t target) { return static_cast<int32_t>(count - target) >= 0; }
 
@@ -46,39 +60,67 @@ struct Wire {
   static constexpr uint32_t kPacket = 16;
   static_assert(kReceiveSlots < kPacket);
 
-  uint32_t peerRoom() const { return peerStatus / kPacket * kPacket - sent; }
-  /// Whether the first `count` of `sent` have arrived.
-  bool isAcknowledged(uint32_t count) const {
-    return hasReached((peerStatus / kPacket + peerStatus % kPacket - kReceiveSlots) * kPacket, count);
+  Wire() {
+    for (uint32_t index = 0; index < kSendSlots; ++index)
+      sendSlots[index] = {endOf(index),
+                          &sendSlots[(index + 1) % kSendSlots],
+                          noc::kTransactionId(1 + index),
+                          ReadPort::unansweredAt(1 + index),
+                          &sendSlots[index + 1 < kSendSlots ? index + 1 : kFirstPassingSlot],
+                          addressOf(&signals().passing[index]),
+                          0,
+                          0};
+    for (uint32_t index = 0; index < kReceiveSlots; ++index) {
+      Slot &slot = receiveSlots[index];
+      slot.end = endOf(kSendSlots + index);
+      slot.next = &receiveSlots[(index + 1) % kReceiveSlots];
+      slot.tag = noc::kTransactionId(1 + index);
+      slot.counter = WritePort::unsentAt(1 + index);
+      slot.trailer().count = 0;
+    }
   }
 
-  void noteStatus(uint32_t news) {
-    if (hasReached(news, peerStatus)) [[likely]]
-      peerStatus = news;
+  static constexpr uint32_t endOf(uint32_t index) {
+    return (index ? kSlotsAddress + (index - 1) * kSlotBytes : kSpareSlotAddress) + kPayloadBytes;
+  }
+
+  STAGE void noteStatus(uint32_t news) {
+    if (!hasReached(news, peerStatus)) [[unlikely]]
+      return;
+    peerStatus = news;
+    limit = news / kPacket * kPacket;
+    acknowledged = limit + (news % kPacket - kReceiveSlots) * kPacket;
   }
 
   /// The link must be free, and the peer have room.
-  [[gnu::always_inline]] void sendPacket(uint32_t slot, uint32_t header, uint32_t bytes) {
-    volatile Trailer &trailer = trailerOf(slot);
+  STAGE void sendPacket(Slot &slot, uint32_t header, uint32_t bytes) {
+    volatile Trailer &trailer = slot.trailer();
+    uint32_t count = sent + kPacket, news = status;
     trailer.header = header;
-    trailer.status = announced = status;
-    trailer.count = sent += kPacket;
-    uint32_t stored = trailer.count, to = receiveSlot(peerSlot);
-    peerSlot = nextInRing(peerSlot, 0, kReceiveSlots);
+    trailer.status = news;
+    trailer.count = count;
+    uint32_t stored = trailer.count;
+    prepareSending(slot.end - bytes, peerSlot->end - bytes, bytes + sizeof(Trailer));
+    announced = news;
+    sent = slot.freeAfter = count;
+    peerSlot = peerSlot->next;
     await(stored);
-    startSending(slot - bytes, to - bytes, bytes + sizeof(Trailer));
+    startSending();
   }
 
   /// For when no packet takes the status along.
-  [[gnu::always_inline]] void announce() {
+  STAGE void announce() {
     storeAndWait(outbox().status, announced = status);
     send(addressOf(&outbox().status), addressOf(&signals().peerStatus), sizeof(uint32_t));
   }
 
-  uint32_t sent = 0, peerStatus = 0, peerSlot = 0;
+  uint32_t sent = 0;
+  /// The peer's status, and what it means for `sent`.
+  uint32_t peerStatus = 0, limit = 0, acknowledged = -kReceiveSlots * kPacket;
   uint32_t arrived = 0, status = kReceiveSlots * kPacket, announced = 0;
-  /// Where the next packet lands.
-  uint32_t arrivalSlot = 0;
+  /// Where the next packet lands, at either end.
+  Slot *peerSlot = receiveSlots, *arrivalSlot = receiveSlots;
+  Slot sendSlots[kSendSlots], receiveSlots[kReceiveSlots];
 };
 
 } // namespace tilewright::router

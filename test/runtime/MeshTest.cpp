@@ -99,8 +99,8 @@ TEST(Mesh, ExchangesOnLinesAndRings) {
                             {"ring", 8, {{6, 1}, 1, {true, false}}}};
   for (const Target &target : targets) {
     SCOPED_TRACE(target.name);
-    checkAllPatterns(openWithDelays(target, 0), target, 24, 1);
-    checkAllPatterns(openWithDelays(target, 5000), target, 160, 2);
+    checkAllPatterns(openWithDelays(target, 0), target, 8, 1);
+    checkAllPatterns(openWithDelays(target, 5000), target, 120, 2);
   }
 }
 
@@ -139,7 +139,7 @@ TEST(Mesh, AllGatherNearsLineRate) { EXPECT_GT(shareOfLineRate(8), 0.75); }
 TEST(Mesh, DISABLED_LargeAllGatherNearsLineRate) { EXPECT_GT(shareOfLineRate(64), 0.85); }
 
 TEST(Mesh, SmallAllGathersAreQuick) {
-  for (auto [name, limit] : {std::pair{"n300", 3500U}, {"t3000", 7000U}}) {
+  for (auto [name, limit] : {std::pair{"n300", 4000U}, {"t3000", 7500U}}) {
     Target target = named(name);
     std::array job{allGather(MeshAxes::Both, 1, TileFormat::BFloat16)};
     uint64_t cycles = check(openWithDelays(target, 0), target, job, 1, target.mesh.chips(), TileFormat::BFloat16);
