@@ -149,7 +149,7 @@ void Engine::submit(unsigned queue, uint32_t chip) {
 
 absl::Status Engine::wait(unsigned queue, uint64_t requests) {
   Clock::time_point lastProgress = Clock::now();
-  for (uint64_t seen = 0;; std::this_thread::yield()) {
+  for (uint64_t seen = 0;; mutex_.letOthersIn()) {
     std::lock_guard lock(mutex_);
     append(queue, {});
     if (const Request *oldest = queues_[queue].oldest(); !oldest || oldest->number >= requests)

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <deque>
+#include <thread>
 
 namespace tilewright::runtime {
 
@@ -19,6 +20,27 @@ struct Request {
   uint32_t chip = 0;
   /// Its place among all requests of its queue, from 0.
   uint64_t number = 0;
+};
+
+/// A mutex that knows whether a thread is waiting for it.
+class WatchedMutex {
+public:
+  void lock() {
+    ++waiting_;
+    mutex_.lock();
+    --waiting_;
+  }
+  void unlock() { mutex_.unlock(); }
+
+  /// Gives such a thread its chance. Yielding to other processes instead would starve a simulator on a busy host.
+  void letOthersIn() const {
+    if (waiting_ != 0)
+      std::this_thread::yield();
+  }
+
+private:
+  std::mutex mutex_;
+  std::atomic<unsigned> waiting_ = 0;
 };
 
 /// Moves requests through the rings. It has no thread of its own: whoever enqueues or waits moves both queues on, which
@@ -79,7 +101,7 @@ private:
   void submit(unsigned queue, uint32_t chip);
   absl::Status timedOut(unsigned queue) const;
 
-  std::mutex mutex_;
+  WatchedMutex mutex_;
   std::unique_ptr<Machine> machine_;
   const DeviceOptions options_;
   std::shared_ptr<Allocator> allocator_ = std::make_shared<Allocator>();

@@ -2,7 +2,7 @@
 
 // Moving the tiles of a packet between a tensor and a router's L1.
 
-#include "runtime/router/Hardware.h"
+#include "runtime/router/Plan.h"
 #include "tilewright/tensor/Channels.h"
 
 namespace tilewright::router {
@@ -36,8 +36,9 @@ public:
         ways_(layout.workers ? layout.workers : tilewright::kDramChannels), base_(layout.base), run_(layout.run),
         stride_(layout.stride), step_(hasOne ? 0 : layout.step), tileBytes_(tileBytes), ownTile_(ownTile) {}
 
-  /// Starts to move a block's tiles from number `first` on, between the tensor and a range of L1.
-  STAGE void move(uint32_t block, uint32_t first, uint32_t local, uint32_t localEnd, uint32_t tag) const {
+  /// Starts to move a packet of a block between the tensor and a range of L1.
+  STAGE void move(uint32_t block, Tiles tiles, uint32_t local, uint32_t localEnd, uint32_t tag) const {
+    uint32_t first = tiles.first;
     const uint32_t tileBytes = tileBytes_, ownTile = ownTile_;
     const uint32_t *homesEnd = homes_ + ways_;
     uint32_t slot = noc::base(Index), lastGo = 0;
@@ -66,7 +67,7 @@ public:
           isBusy = wordAt(lastGo);
         wordAt(slot + noc::kControl) = kWrites ? noc::kWrite : noc::kRead;
         wordAt(slot + noc::kTag) = tag;
-        wordAt(slot + noc::kLength) = tileBytes;
+        wordAt(slot + noc::kLength) = tiles.requestBytes;
         wordAt(slot + (kWrites ? noc::kTargetLow : noc::kReturnLow)) = local;
         wordAt(slot + (kWrites ? noc::kTargetHigh : noc::kReturnHigh)) = ownTile;
         wordAt(slot + (kWrites ? noc::kReturnLow : noc::kTargetLow)) = there.address;
@@ -75,7 +76,7 @@ public:
         // A write holds its slot until the one before has left, so writes take all four in turn.
         if (kWrites)
           slot = (slot + noc::kSlotStride) & ~(noc::kSlots * noc::kSlotStride);
-        local += tileBytes;
+        local += tiles.requestBytes;
       } while (local != runEnd);
     } while (__builtin_expect(local != localEnd, 0));
     // Keeps a later load of a counter from overtaking the last request.

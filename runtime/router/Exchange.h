@@ -178,8 +178,7 @@ private:
   }
 
   STAGE void deliver(uint32_t header, uint32_t end, uint32_t tag) const {
-    destination_.move(rankOf(header), plan_.firstTileOf(packetOf(header)), end - plan_.bytes[isLastOf(header)], end,
-                      tag);
+    destination_.move(rankOf(header), plan_.tilesOf(packetOf(header)), end - plan_.bytes[isLastOf(header)], end, tag);
   }
 
   STAGE void readOwn() {
@@ -190,7 +189,7 @@ private:
     // The slot's last packet may have been copied into this chip's destination too.
     while (wordAt(WritePort::unsentAt(kCopyId)) != 0) [[unlikely]] {
     }
-    source_.move(block, plan_.firstTileOf(packet), slot.end - plan_.bytes[isLast], slot.end, slot.tag);
+    source_.move(block, plan_.tilesOf(packet), slot.end - plan_.bytes[isLast], slot.end, slot.tag);
     slot.ownHeader = headerOf(packet, isLast, rank_, own_.hops());
     readSlot_ = slot.next;
     ++ownUnsent_;
@@ -204,7 +203,7 @@ private:
       wire_.sendPacket(slot, header, plan_.bytes[isLastOf(header)]);
     ownSlot_ = slot.next;
     --ownUnsent_;
-    if (own_.isCopied(hopsOf(header)))
+    if (own_.isCopied(header, partnerTile_ != 0))
       deliver(header, slot.end, noc::kTransactionId(kCopyId));
   }
 

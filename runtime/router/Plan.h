@@ -11,6 +11,11 @@ namespace tilewright::router {
 
 inline const ExchangeJob &job() { return *reinterpret_cast<const ExchangeJob *>(kJobAddress); }
 
+/// A packet's tiles: consecutive ones, a request for each, or a stripe that one request moves.
+struct Tiles {
+  uint32_t first, requestBytes;
+};
+
 struct Plan {
   STAGE Plan() {
     uint32_t perPacket = smaller(kPayloadBytes / tileBytes, (tiles + lanes - 1) / lanes + (tiles == 0));
@@ -19,10 +24,22 @@ struct Plan {
     packets = (tiles + tilesPerTurn - 1 - firstTile) / tilesPerTurn;
     lastPacket = packets - 1;
     bytes[0] = perPacket * tileBytes;
+    extraTiles = perPacket - 1;
+    const BlockLayout &from = job().from, &to = job().to;
+    if (packets >= kLeastStriped && (from.workers | to.workers) == 0 && smaller(from.run, to.run) >= tiles) [[unlikely]]
+      stripedTiles = tiles - tiles % (wormhole::kDramChannels * perPacket);
     bytes[1] = smaller(perPacket, tiles - firstTileOf(lastPacket)) * tileBytes;
   }
 
   uint32_t firstTileOf(uint32_t packet) const { return packet * tilesPerTurn + firstTile; }
+
+  /// Between tensors in DRAM, each twelve packets share out their tiles so that a packet's lie in a row in one channel.
+  STAGE Tiles tilesOf(uint32_t packet) const {
+    uint32_t first = firstTileOf(packet);
+    if (first < stripedTiles) [[likely]]
+      return {first - (packet * lanes + lane) % wormhole::kDramChannels * extraTiles, bytes[0]};
+    return {first, tileBytes};
+  }
 
   /// The most hops that a packet of this chip goes in the router's direction.
   uint32_t reachOf(uint32_t packet) const {
@@ -56,13 +73,16 @@ struct Plan {
   const uint32_t tiles = job().tiles, tileBytes = job().tileBytes;
   const uint32_t size = route.size, position = route.position, lanes = route.lanes, lane = route.lane;
   const uint32_t isRing = route.isRing, isBackward = route.isBackward;
-  uint32_t tilesPerTurn, firstTile;
+  uint32_t tilesPerTurn, firstTile, extraTiles, stripedTiles = 0;
   /// This lane's, of each block.
   uint32_t packets, lastPacket;
   /// Of the other packets, and of the last.
   uint32_t bytes[2];
 
 private:
+  /// Fewer packets arrive sooner if their tiles come from several channels.
+  static constexpr uint32_t kLeastStriped = 8;
+
   /// Counts the packets that reach this chip in the router's direction or against it, with `further` hops to go.
   STAGE uint32_t countArrivals(bool reversed, uint32_t further) const {
     uint32_t here = reversed ? size - 1 - position : position;
@@ -99,7 +119,12 @@ public:
   bool isAtEnd() const { return packet_ >= plan_.packets; }
   uint32_t packet() const { return packet_; }
   uint32_t hops() const { return hops_; }
-  bool isCopied(uint32_t hops) const { return hops == 0 || (copies_ && plan_.pattern == ExchangePattern::Gather); }
+  /// In a gather the two directions take turns at the copy, where there are two.
+  bool isCopied(uint32_t header, bool hasPartner) const {
+    if (plan_.pattern == ExchangePattern::Gather) [[likely]]
+      return !hasPartner || (packetOf(header) ^ plan_.isBackward) % 2 == 0;
+    return hopsOf(header) == 0;
+  }
 
   STAGE void advance() {
     if (plan_.pattern == ExchangePattern::Scatter && hops_ > !copies_) [[unlikely]] {

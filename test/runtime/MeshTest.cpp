@@ -104,6 +104,18 @@ TEST(Mesh, ExchangesOnLinesAndRings) {
   }
 }
 
+TEST(Mesh, ExchangesLongBlocksInStripes) {
+  Target target{"ring", 8, {{4, 1}, 1, {true, false}}};
+  Device device = openWithDelays(target, 2000);
+  constexpr uint32_t kTiles = 103;
+  for (TileFormat format : {TileFormat::Float32, TileFormat::BFloat8}) {
+    std::array job{allGather(MeshAxes::First, kTiles, format)};
+    check(device, target, job, kTiles, int64_t{4} * kTiles, format);
+    job[0].pattern = ExchangePattern::Scatter;
+    check(device, target, job, int64_t{4} * kTiles, int64_t{4} * kTiles, format);
+  }
+}
+
 TEST(Mesh, ExchangesOnGalaxy) { checkAllPatterns(openWithDelays(named("galaxy"), 1000), named("galaxy"), 32, 3); }
 
 TEST(Mesh, ExchangesOnTtsim) {
@@ -225,6 +237,14 @@ TEST(Mesh, SplitsTensorsAndWeights) {
   EXPECT_TRUE(failsWith(verify(binary), "two splits name the same dimension or mesh axis"));
   read.chipWeights[0].chips = 0x100;
   EXPECT_TRUE(failsWith(verify(read), "a chip that a 2x4 mesh lacks"));
+}
+
+/// An all-gather on an n300, which pins the contract between programs and routers.
+TEST(Mesh, RunsABinaryOfTheSecondVersion) {
+  Binary binary = valueOf(readBinary(std::filesystem::path(VERSION1_BINARY).replace_filename("version2.ttb")));
+  Device device = valueOf(Device::open("sim", {.target = binary.machine()}));
+  Tensor x = adder::ramp(2, 8, 5, 3);
+  EXPECT_EQ(valueOf(device.call(valueOf(device.load(binary)), {&x, 1})).outputs[0], x);
 }
 
 TEST(Mesh, FitsIntoLargerMachines) {
