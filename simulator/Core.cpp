@@ -6,6 +6,7 @@
 #include "tilewright/chip/Instructions.h"
 
 #include <bit>
+#include <utility>
 
 namespace tilewright::simulator {
 namespace {

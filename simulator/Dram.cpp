@@ -2,6 +2,8 @@
 
 #include "simulator/Fault.h"
 
+#include <utility>
+
 namespace tilewright::simulator {
 
 Space DramBank::classify(uint64_t address, uint32_t bytes) const {

@@ -1,6 +1,7 @@
 #include "simulator/Fabric.h"
 
 #include <bit>
+#include <utility>
 
 namespace tilewright::simulator {
 namespace {

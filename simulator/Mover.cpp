@@ -3,6 +3,8 @@
 #include "simulator/Fault.h"
 #include "simulator/TensixTile.h"
 
+#include <utility>
+
 namespace tilewright::simulator {
 namespace {
 
