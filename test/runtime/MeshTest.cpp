@@ -16,7 +16,7 @@ Target named(std::string_view name) { return valueOf(findTarget(name)); }
 Device openWithDelays(const Target &target, uint32_t longestLinkDelay) {
   SimulatorOptions machine = simulatorOptionsFor(target);
   machine.longestLinkDelay = longestLinkDelay;
-  return valueOf(Device::open(createSimulator(machine), {.timeout = std::chrono::seconds(60), .target = target}));
+  return valueOf(Device::open(createSimulator(machine), {.target = target}));
 }
 
 /// Runs the jobs on random tiles, checks every tile of every chip's output, and returns the cycles.
@@ -248,7 +248,7 @@ TEST(Mesh, RunsABinaryOfTheSecondVersion) {
 }
 
 TEST(Mesh, FitsIntoLargerMachines) {
-  for (Target target : {named("n300"), Target{"turned", 8, {{4, 2}}}, Target{"line", 8, {{1, 8}}}})
+  for (const Target &target : {named("n300"), Target{"turned", 8, {{4, 2}}}, Target{"line", 8, {{1, 8}}}})
     checkAllPatterns(valueOf(Device::open("sim:t3000", {.target = target})), target, 8, 5);
   checkAllPatterns(valueOf(Device::open("sim:galaxy", {.target = named("t3000")})), named("t3000"), 8, 6);
 }
