@@ -148,7 +148,7 @@ class Bench:
 
 
 def replace_table(document: str, suite: str, table: str) -> str:
-    return re.sub(f"(?s)(?<=<!-- {re.escape(suite)} -->\n).*?(?=<!-- end -->)", lambda _: table, document)
+    return re.sub(f"(?s)(?<=<!-- {re.escape(suite)} -->\n).*?(?=<!-- end -->)", lambda _: table, document, count=1)
 
 
 def parse_arguments() -> argparse.Namespace:

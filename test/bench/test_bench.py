@@ -35,7 +35,8 @@ def test_a_table_replaces_only_its_own_place():
     table = main.markdown([{"Program": "a", "Cycles": 1234, "Goal": None}])
     assert table == "| Program | Cycles |\n| ---     |    --: |\n| a       |  1,234 |\n"
     document = "<!-- speed -->\n{}<!-- end -->\n<!-- gemm -->\nkept\n<!-- end -->\n"
-    assert main.replace_table(document.format("old\n"), "speed", table) == document.format(table)
+    for old in "", "old\n":
+        assert main.replace_table(document.format(old), "speed", table) == document.format(table)
 
 
 def test_the_document_has_a_place_for_each_suite():
