@@ -144,8 +144,10 @@ void shardVectorWork(GenericOp generic) {
     return;
   if (std::optional<unsigned> axis = work.foldedAxis; axis && deal->partsUsed(*axis, work.tiles) > 1) {
     assign(split(generic, deal->partsUsed(*axis, work.tiles)), *deal);
-    // If every part combines the partial results for itself, what follows needs no second barrier.
-    if (followers.empty())
+    // If every part combines the partial results for itself, what follows needs no second barrier. But all of them
+    // read from one worker.
+    constexpr int64_t kMostRepeats = 16;
+    if (followers.empty() || deal->parts[*axis] > kMostRepeats)
       deal = deal->whole(*axis, workOf(generic)[*axis]);
     else
       deal->each[*axis] = 0;

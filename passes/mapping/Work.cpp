@@ -34,10 +34,12 @@ int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
   int64_t splits = foldedAxis ? deal->partsUsed(*foldedAxis, tiles) : 1;
   if (splits == 1)
     return cycles;
-  // A column of partial results takes a write for each row.
-  int64_t writing = accumulators * (foldedAxis == kColumns ? cyclesOf(ReadKind::Runs) : kTileMoveCycles);
+  // A column of partial results takes a write for each row, and those of all parts meet at one worker.
+  constexpr int64_t kColumnArrivalCycles = 100;
+  int64_t writing =
+      foldedAxis == kColumns ? std::max(cyclesOf(ReadKind::Runs), splits * kColumnArrivalCycles) : kTileMoveCycles;
   return cycles + kBarrierCycles + kKernelCycles + kLatencyCycles +
-         results * (writing + tilesAlong(splits) * accumulators * 4 * kTileMoveCycles + finishCycles);
+         results * (accumulators * (writing + tilesAlong(splits) * 4 * kTileMoveCycles) + finishCycles);
 }
 
 std::vector<Deal> dealsOver(Triple tiles, int64_t workers) {
