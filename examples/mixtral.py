@@ -1,9 +1,10 @@
 """Decodes greedily with a small Mixtral of random weights, on one chip and on a mesh, and compares the two.
 
-The model is one step, written for one chip and without pins. Each call feeds its token, position and caches to the
-next, so the host enqueues all the steps at once and no token passes through it.
+The model is one step, written for one chip. Its caches are pinned by heads, and the compiler splits the rest. Each
+call feeds its token, position and caches to the next, so the host enqueues all the steps at once.
 """
 
+import json
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -12,9 +13,9 @@ from typing import Any
 
 import numpy as np
 import onnx
-from toolchain import Array, Call, argument_parser, call, compile_model, describe_report
+from toolchain import Array, Call, argument_parser, compile_model, describe_report, run_tool
 
-BATCH, LAYERS, EXPERTS, CHOSEN_EXPERTS = 32, 2, 8, 2
+BATCH, LAYERS, EXPERTS = 32, 2, 8
 KEY_HEADS, HEAD_WIDTH, CONTEXT = 8, 32, 32
 ROTARY_BASE = 1e6
 
@@ -40,10 +41,10 @@ class Mixtral:
         self.inputs: list[onnx.ValueInfoProto] = []
         self.outputs: list[onnx.ValueInfoProto] = []
 
-    def op(self, kind: str, *inputs: str, results: int = 1, **attributes: Any) -> str:
-        names = [f"{kind}{len(self.nodes)}.{number}" for number in range(results)]
-        self.nodes.append(onnx.helper.make_node(kind, inputs, names, **attributes))
-        return names[0]
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{kind}{len(self.nodes)}"
+        self.nodes.append(onnx.helper.make_node(kind, inputs, [name], **attributes))
+        return name
 
     def constant(self, value: Array) -> str:
         name = f"constant{len(self.weights)}"
@@ -104,11 +105,12 @@ class Mixtral:
         return self.linear(mixed, f"{layer}.output", width, width)
 
     def experts(self, x: str, layer: str) -> str:
-        """A batch needs nearly every expert, so all run on all of it, and the router's shares select among them."""
+        """A batch needs nearly every expert, so all run on all of it, and the router picks two for each row."""
         width, hidden = self.size.width, self.size.expert_width
         scores = self.linear(x, f"{layer}.router", width, EXPERTS)
-        best = self.op("TopK", scores, self.integers(CHOSEN_EXPERTS), results=2)
-        is_chosen = self.op("GreaterOrEqual", scores, self.op("ReduceMin", best, self.integers(1)))
+        is_best = self.op("Equal", scores, self.op("ReduceMax", scores, self.integers(1)))
+        second = self.op("ReduceMax", self.op("Where", is_best, self.number(-np.inf), scores), self.integers(1))
+        is_chosen = self.op("GreaterOrEqual", scores, second)
         shares = self.op("Softmax", self.op("Where", is_chosen, scores, self.number(-np.inf)))
         gate = self.linear(x, f"{layer}.gate", EXPERTS, width, hidden)
         up = self.linear(x, f"{layer}.up", EXPERTS, width, hidden)
@@ -135,6 +137,19 @@ class Mixtral:
         return model
 
 
+def decode(model: Path, target: str, device: str, precision: str, steps: int) -> Call:
+    """Starts from the tokens in first.npy, beside the model."""
+    binary, first, tokens, report = map(model.with_name, ("mixtral.ttb", "first.npy", "tokens.npy", "report.json"))
+    pins = [f"--shard=past.layer{layer}.{cache}=_,01,_,_" for layer in range(LAYERS) for cache in ("keys", "values")]
+    compile_model(model, binary, f"--target={target}", f"--precision={precision}", "--feed=next.*=past.*", *pins)
+    options = [f"--device={device}", f"--calls={steps}", "--zero-state", "--timeout=36000", f"--report={report}"]
+    seconds = run_tool("tt-exec", binary, *options, f"--input=past.token={first}", f"--collect=next.token={tokens}")
+    result = Call([np.load(tokens)], json.loads(report.read_text()), seconds)
+    print(f"{target}: {describe_report(result.report)}; {seconds:.0f} s")
+    print(f"  the first sequence goes on with {result.outputs[0][:, 0]}", flush=True)
+    return result
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--target", default="t3000", help="the mesh; --device is for it alone")
@@ -146,17 +161,11 @@ def main() -> None:
     first = np.random.default_rng(1).integers(size.vocabulary, size=BATCH)
 
     with tempfile.TemporaryDirectory() as folder:
-        model, binary = Path(folder, "mixtral.onnx"), Path(folder, "mixtral.ttb")
+        model = Path(folder, "mixtral.onnx")
         onnx.save(Mixtral(size).model(), model)
-
-        def decode(target: str, device: str) -> Call:
-            compile_model(model, binary, f"--target={target}", f"--precision={arguments.precision}")
-            result = call(binary, device, {"first": first}, ["tokens"])
-            print(f"{target}: {describe_report(result.report)}; {result.seconds:.0f} s")
-            print(f"  the first sequence: {first[0]} -> {result.outputs[0][:, 0]}", flush=True)
-            return result
-
-        mesh, chip = decode(arguments.target, arguments.device), decode("n150", "sim")
+        np.save(Path(folder, "first.npy"), first)
+        mesh = decode(model, arguments.target, arguments.device, arguments.precision, arguments.tokens)
+        chip = decode(model, "n150", "sim", arguments.precision, arguments.tokens)
 
     if "cycles" in mesh.report:
         print(f"A step is {chip.report['cycles'] / mesh.report['cycles']:.2f} times as fast on {arguments.target}.")
