@@ -70,8 +70,8 @@ def main() -> None:
         "passes.md": [
             "# Passes",
             NOTICE,
-            "`tt-opt` runs each of these alone, and `tt-opt --help` lists their options. `--tt-pipeline` runs them all,\n"
-            "in [their order](architecture.md#the-pipeline).",
+            "`tt-opt` runs each of these alone, and `tt-opt --help` lists their options. `--tt-pipeline` runs\n"
+            "them all, in [their order](architecture.md#the-pipeline).",
             *passes(options.llvm),
         ],
     }
