@@ -34,4 +34,12 @@ absl::StatusOr<Allocation> Allocator::allocate(uint64_t bytesPerChannel) {
   });
 }
 
+uint64_t Allocator::takenPerChannel() {
+  std::lock_guard lock(mutex_);
+  uint64_t bytes = 0;
+  for (const auto &[start, range] : taken_)
+    bytes += range.bytes;
+  return bytes;
+}
+
 } // namespace tilewright::runtime

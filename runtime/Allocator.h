@@ -21,6 +21,7 @@ using Allocation = std::shared_ptr<const DramRange>;
 class Allocator : public std::enable_shared_from_this<Allocator> {
 public:
   absl::StatusOr<Allocation> allocate(uint64_t bytesPerChannel);
+  uint64_t takenPerChannel();
 
 private:
   std::mutex mutex_;

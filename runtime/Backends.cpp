@@ -1,11 +1,23 @@
 #include "runtime/Backends.h"
 
+#include "runtime/pcie/Pcie.h"
 #include "tilewright/simulator/Simulator.h"
 #include "tilewright/tensor/Status.h"
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include <fmt/format.h>
 
 namespace tilewright::runtime {
+namespace {
+
+std::optional<unsigned> cardNumberOf(std::string_view name) {
+  absl::string_view text(name.data(), name.size());
+  unsigned number = 0;
+  return absl::ConsumePrefix(&text, "pcie:") && absl::SimpleAtoi(text, &number) ? std::optional(number) : std::nullopt;
+}
+
+} // namespace
 
 absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options) {
   constexpr std::string_view kTtsim = "ttsim:";
@@ -18,11 +30,16 @@ absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, cons
     return createSimulator(*machine);
   }
   if (name.starts_with(kTtsim) && name != kTtsim)
-    return openTtsim(std::string(name.substr(kTtsim.size())), options.timeout);
-  if (name.starts_with("pcie:"))
-    return absl::UnimplementedError(
-        fmt::format("device '{}': cards are not supported yet; use sim or ttsim:PATH", name));
-  return absl::InvalidArgumentError(fmt::format("unknown device '{}'; use sim or ttsim:PATH", name));
+    return openTtsim(std::string(name.substr(kTtsim.size())), options);
+  if (std::optional<unsigned> number = cardNumberOf(name))
+    return openPcie(Driver::ofSystem(), *number, options.target.mesh.chips() > 1);
+  return absl::InvalidArgumentError(fmt::format("unknown device '{}'; use sim, ttsim:PATH or pcie:N", name));
+}
+
+absl::Status resetBackend(std::string_view name) {
+  if (std::optional<unsigned> number = cardNumberOf(name))
+    return at(name, resetPcie(Driver::ofSystem(), *number));
+  return openBackend(name, {}).status();
 }
 
 } // namespace tilewright::runtime

@@ -101,6 +101,11 @@ absl::StatusOr<uint32_t> ChipPort::read(uint32_t tile, uint32_t address) const {
   uint32_t word = 0;
   TILEWRIGHT_TRY(card_->read(0, (tile == kArc ? 0 : pcie::windowOffset(tile)) + address,
                              {reinterpret_cast<std::byte *>(&word), sizeof word}));
+  // PCIe gives all ones for a device that has gone, and the word that starts firmware never holds that.
+  if (word == ~0U && (tile != 0 || address != ethernet::kGo))
+    TILEWRIGHT_TRY(read(0, ethernet::kGo).status());
+  else if (word == ~0U)
+    return absl::UnavailableError("the device reads all ones, so it has hung or left the bus; try tt-exec --reset");
   return word;
 }
 
@@ -120,8 +125,9 @@ absl::StatusOr<uint32_t> ChipPort::workerRows() const {
 absl::Status ChipPort::load(uint32_t tile, std::span<const std::byte> image) const {
   TILEWRIGHT_TRY_LET(running, read(tile, ethernet::kGo));
   if (running)
-    return absl::UnavailableError(
-        fmt::format("the device is in use: Ethernet core {} is already running a program", tile));
+    return absl::UnavailableError(fmt::format("the device is in use: Ethernet core {} is already running a program; if "
+                                              "its process has gone, try tt-exec --reset",
+                                              tile));
   return writeBytes(tile, ethernet::kEntry, image);
 }
 

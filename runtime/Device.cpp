@@ -65,6 +65,8 @@ absl::StatusOr<Device> Device::open(std::unique_ptr<Backend> backend, const Devi
   return Device(std::make_shared<Engine>(std::move(machine), options));
 }
 
+absl::Status Device::reset(std::string_view name) { return resetBackend(name); }
+
 absl::StatusOr<Program> Device::load(const Binary &binary) const {
   TILEWRIGHT_TRY_LET(programs, load({&binary, 1}));
   return programs[0];
@@ -167,6 +169,7 @@ absl::StatusOr<CallResult> Device::call(const Program &program, std::span<const 
   return result;
 }
 
+uint32_t Device::workerRows() const { return engine_->workerRows(); }
 DeviceCounters Device::counters() const { return engine_->counters(); }
 std::vector<UnitSample> Device::takeSamples() const { return engine_->takeSamples(); }
 

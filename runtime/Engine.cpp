@@ -49,7 +49,7 @@ Engine::Engine(std::unique_ptr<Machine> machine, const DeviceOptions &options)
 }
 
 Engine::~Engine() {
-  if (reachable_)
+  if (reachable_ && machine_->check().ok())
     machine_->stop().IgnoreError();
 }
 
@@ -147,6 +147,14 @@ void Engine::submit(unsigned queue, uint32_t chip) {
   }
 }
 
+/// The rings are in host memory, where a device that has gone looks just like a busy one.
+absl::Status Engine::checkHealth() {
+  constexpr uint64_t kTurnsPerCheck = 64;
+  if (options_.interruption && *options_.interruption)
+    return absl::CancelledError("interrupted");
+  return ++turns_ % kTurnsPerCheck == 0 ? machine_->check() : absl::OkStatus();
+}
+
 absl::Status Engine::wait(unsigned queue, uint64_t requests) {
   Clock::time_point lastProgress = Clock::now();
   for (uint64_t seen = 0;; mutex_.letOthersIn()) {
@@ -155,6 +163,7 @@ absl::Status Engine::wait(unsigned queue, uint64_t requests) {
     if (const Request *oldest = queues_[queue].oldest(); !oldest || oldest->number >= requests)
       return absl::OkStatus();
     TILEWRIGHT_TRY(failure_);
+    TILEWRIGHT_TRY(failure_ = checkHealth());
     if (completed_ != seen) {
       seen = completed_;
       lastProgress = Clock::now();
@@ -172,12 +181,18 @@ absl::Status Engine::wait(unsigned queue, uint64_t requests) {
 }
 
 absl::Status Engine::timedOut(unsigned queue) const {
-  Opcode opcode = queues_[queue].oldest()->command.opcode;
-  return absl::DeadlineExceededError(fmt::format("the device did not finish {} on queue {} within {} s",
-                                                 opcode == Opcode::Launch ? "a launch"
-                                                 : opcode == Opcode::Wait ? "waiting for an event"
-                                                                          : "a transfer",
-                                                 queue, std::chrono::duration<double>(options_.timeout).count()));
+  bool waitsForOther = queues_[queue].oldest()->command.opcode == Opcode::Wait && queues_[queue ^ 1].oldest();
+  unsigned stalled = waitsForOther ? queue ^ 1 : queue;
+  const Request &request = *queues_[stalled].oldest();
+  Opcode opcode = request.command.opcode;
+  return absl::DeadlineExceededError(
+      fmt::format("{} did not finish {} on queue {} within {} s{}",
+                  mesh().chips() == 1 ? "the device" : fmt::format("chip {}", request.chip),
+                  opcode == Opcode::Launch ? "a launch"
+                  : opcode == Opcode::Wait ? "waiting for an event"
+                                           : "a transfer",
+                  stalled, std::chrono::duration<double>(options_.timeout).count(),
+                  waitsForOther ? fmt::format(", and queue {} waits for that", queue) : ""));
 }
 
 absl::StatusOr<Allocation> Engine::allocate(uint64_t bytesPerChannel) {
@@ -200,7 +215,7 @@ bool Engine::hasTiming() {
 
 DeviceCounters Engine::counters() {
   std::lock_guard lock(mutex_);
-  return {launches_, machine_->backend().traffic()};
+  return {launches_, allocator_->takenPerChannel() * kDramChannels, machine_->backend().traffic()};
 }
 
 } // namespace tilewright::runtime

@@ -96,6 +96,7 @@ private:
 
   uint64_t append(unsigned queue, std::vector<Request> requests);
   uint64_t appendToAll(unsigned queue, const dispatch::Command &command);
+  absl::Status checkHealth();
   void orderLaunch(unsigned queue);
   void collect(unsigned queue, uint32_t chip);
   void submit(unsigned queue, uint32_t chip);
@@ -106,6 +107,7 @@ private:
   const DeviceOptions options_;
   std::shared_ptr<Allocator> allocator_ = std::make_shared<Allocator>();
   std::atomic<uint32_t> programs_ = 0;
+  uint64_t turns_ = 0;
   QueueState queues_[dispatch::kQueues];
   uint64_t launches_ = 0, completed_ = 0;
   unsigned lastLaunchQueue_ = 0;

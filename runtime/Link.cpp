@@ -23,26 +23,29 @@ constexpr uint32_t kRegionSpacing = 1U << 31;
 
 absl::Status Link::start(uint32_t workerRows, std::optional<uint32_t> partnerTile) {
   const std::optional<ChipPort::Gateway> &gateway = port_.gateway();
-  uint32_t region = gateway.has_value();
   TILEWRIGHT_TRY(port_.load(tile_, dispatcherImage()));
-  TILEWRIGHT_TRY(mapHostMemory(region));
+  TILEWRIGHT_TRY_LET(hostOffset, mapHostMemory(gateway.has_value()));
   Mailbox mailbox{.ringBytes = ringBytes_, .workerRows = workerRows};
-  Board board{.hostOffset = region * kRegionSpacing,
+  Board board{.hostOffset = hostOffset,
               .routerTile = gateway ? noc::highWord(ethernet::tile(gateway->farTile)) : 0,
               .partnerTile = partnerTile ? noc::highWord(ethernet::tile(*partnerTile)) : 0};
   TILEWRIGHT_TRY(port_.write(tile_, kMailboxAddress, mailbox));
   TILEWRIGHT_TRY(port_.write(tile_, kBoardAddress, board));
   if (gateway)
     TILEWRIGHT_TRY(port_.near().write(gateway->nearTile, kMailboxAddress, mailbox));
+  else
+    TILEWRIGHT_TRY(port_.card().writeOnClose(ethernet::tile(tile_), kMailboxAddress + offsetof(Mailbox, stop), 1));
   TILEWRIGHT_TRY(port_.start(tile_));
   started_ = true;
   // A request that is still in the vendor's queue could be overtaken by a bell.
   return port_.read(tile_, ethernet::kGo).status();
 }
 
-absl::Status Link::mapHostMemory(uint32_t region) {
+absl::StatusOr<uint32_t> Link::mapHostMemory(uint32_t region) {
   TILEWRIGHT_TRY_LET(pinned, port_.card().pin(hostBytes(ringBytes_)));
   memory_ = {pinned.bytes.data(), pinned.bytes.size()};
+  if (pinned.hostOffset)
+    return *pinned.hostOffset;
   // The enable bit comes last.
   const std::pair<uint32_t, uint32_t> words[] = {
       {pcie::kRegionBaseLow, region * kRegionSpacing},
@@ -53,7 +56,7 @@ absl::Status Link::mapHostMemory(uint32_t region) {
   for (const auto &[offset, value] : words)
     TILEWRIGHT_TRY(port_.card().write(2, pcie::kFirstRegion + region * pcie::kRegionStride + offset,
                                       {reinterpret_cast<const std::byte *>(&value), sizeof value}));
-  return absl::OkStatus();
+  return region * kRegionSpacing;
 }
 
 absl::Status Link::tell(uint32_t offset, uint32_t value) {

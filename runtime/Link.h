@@ -23,7 +23,8 @@ public:
   uint32_t retired(unsigned queue);
 
 private:
-  absl::Status mapHostMemory(uint32_t region);
+  /// Gives the memory's offset as the card shows it.
+  absl::StatusOr<uint32_t> mapHostMemory(uint32_t region);
   /// Writes a word of the running dispatcher's mailbox.
   absl::Status tell(uint32_t offset, uint32_t value);
 

@@ -77,6 +77,22 @@ absl::Status Machine::startDispatchers(uint32_t ringBytes) {
   return absl::OkStatus();
 }
 
+absl::Status Machine::check() const {
+  for (uint32_t chip = 0; chip < plans_.size(); ++chip) {
+    const ChipPort &port = topology_.chips[chip].port;
+    if (port.gateway())
+      continue;
+    TILEWRIGHT_TRY(port.read(plans_[chip].dispatcherTile, wormhole::ethernet::kGo).status());
+    for (const auto &[tile, setup] : plans_[chip].routers) {
+      TILEWRIGHT_TRY_LET(status, port.read(tile, wormhole::ethernet::kLinkStatus));
+      if (status != wormhole::ethernet::kLinkTrained)
+        return absl::UnavailableError(fmt::format(
+            "the link of Ethernet core {} on chip {} is down; check its cable, and try tt-exec --reset", tile, chip));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Machine::stop() {
   for (Link &link : links_)
     TILEWRIGHT_TRY(link.stop());

@@ -14,6 +14,9 @@ public:
   /// Has all firmware return to the vendor's.
   absl::Status stop();
 
+  /// Whether the cards are still there and their links up. Reads a few words, and disturbs nothing.
+  absl::Status check() const;
+
   Backend &backend() { return *backend_; }
   /// The least of any chip.
   uint32_t workerRows() const { return workerRows_; }

@@ -2,19 +2,17 @@
 
 #include "runtime/Backends.h"
 
+#include "runtime/Isolated.h"
+#include "runtime/dispatcher/Protocol.h"
 #include "tilewright/chip/Wormhole.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
 
-#include <atomic>
-#include <condition_variable>
 #include <cstring>
 #include <deque>
 #include <dlfcn.h>
 #include <filesystem>
-#include <mutex>
-#include <thread>
 
 namespace tilewright::runtime {
 namespace {
@@ -23,58 +21,18 @@ constexpr uint32_t kWormholeId = uint32_t{wormhole::pcie::kDeviceId} << 16 | wor
 constexpr uint32_t kStepsPerRun = 1000;
 /// Of a PCI bus, and of each device on it.
 constexpr uint32_t kDevices = 32, kFunctions = 8;
-constexpr size_t kPageBytes = 4096;
 
 /// For errors inside the library, which has no way to return one.
 [[noreturn]] void die(const std::string &message) {
-  fmt::print(stderr, "error: ttsim: {}\n", message);
+  fmt::print(stderr, "{}\n", message);
   std::_Exit(1);
 }
 
-/// A program that keeps its coprocessor busy for ever never lets libttsim_clock return.
-class Watchdog {
-public:
-  explicit Watchdog(std::chrono::milliseconds timeout)
-      : thread_([this, timeout](const std::stop_token &stop) { watch(stop, timeout); }) {}
-
-  /// Call on the way into the library, and on the way out.
-  void toggle() { ++toggles_; }
-
-private:
-  void watch(const std::stop_token &stop, std::chrono::milliseconds timeout) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any sleeper;
-    // The engine's own timeout gives the better error, so it gets the first chance.
-    auto period = timeout + std::chrono::seconds(5);
-    for (uint64_t seen = 0; !sleeper.wait_for(lock, stop, period, [&] { return stop.stop_requested(); });) {
-      if (seen % 2 && seen == toggles_)
-        die(fmt::format("the program has not finished within {} s", std::chrono::duration<double>(timeout).count()));
-      seen = toggles_;
-    }
-  }
-
-  std::atomic<uint64_t> toggles_ = 0;
-  std::jthread thread_;
-};
-
+/// It lives until its process ends, and the parent hands out the shared memory.
 class Ttsim final : public Backend {
 public:
-  explicit Ttsim(std::chrono::milliseconds timeout) : watchdog_(timeout) {}
-
-  ~Ttsim() override {
-    if (started_)
-      exit_();
-    // Unloading is what lets the process start another.
-    if (library_)
-      dlclose(library_);
-    Ttsim *self = this;
-    instance.compare_exchange_strong(self, nullptr);
-  }
-
-  absl::Status start(const std::string &path) {
-    if (Ttsim *none = nullptr; !instance.compare_exchange_strong(none, this))
-      return absl::FailedPreconditionError("ttsim is already open, and a process can have only one");
+  absl::Status start(const std::string &path, std::span<std::byte> shared) {
+    sharedMemory = shared;
     std::error_code error;
     library_ = dlopen(std::filesystem::absolute(path, error).c_str(), RTLD_NOW | RTLD_LOCAL);
     if (!library_)
@@ -83,13 +41,12 @@ public:
     void (*init)() = nullptr;
     void (*setDma)(decltype(&dmaRead), decltype(&dmaWrite)) = nullptr;
     uint32_t (*config)(uint32_t, uint32_t) = nullptr;
-    if (!find(init, "libttsim_init") || !find(exit_, "libttsim_exit") || !find(clock_, "libttsim_clock") ||
+    if (!find(init, "libttsim_init") || !find(clock_, "libttsim_clock") ||
         !find(setDma, "libttsim_set_pci_dma_mem_callbacks") || !find(config, "libttsim_pci_config_rd32") ||
         !find(read_, "libttsim_pci_mem_rd_bytes") || !find(write_, "libttsim_pci_mem_wr_bytes"))
       return absl::InvalidArgumentError(fmt::format("{}: not a ttsim library", path));
     setDma(dmaRead, dmaWrite);
     init();
-    started_ = true;
     if (config(0, 0) != kWormholeId)
       return absl::InvalidArgumentError(fmt::format("{}: this ttsim does not simulate a Wormhole", path));
     for (uint32_t address = 0; address < kDevices * kFunctions && config(address, 0) == kWormholeId;
@@ -110,14 +67,11 @@ public:
   }
 
   absl::StatusOr<PinnedMemory> pin(size_t size) override {
-    std::vector<Page> &pages = pinned_.emplace_back((size + kPageBytes - 1) / kPageBytes);
-    return PinnedMemory{{reinterpret_cast<std::byte *>(pages.data()), size}, reinterpret_cast<uintptr_t>(pages.data())};
+    return absl::UnimplementedError("ttsim reaches only the memory that its process shares");
   }
 
   absl::Status letRun() override {
-    watchdog_.toggle();
     clock_(kStepsPerRun / cards_.size());
-    watchdog_.toggle();
     return absl::OkStatus();
   }
 
@@ -145,10 +99,6 @@ private:
     std::array<uint64_t, 6> bars{};
   };
 
-  struct alignas(kPageBytes) Page {
-    std::byte bytes[kPageBytes];
-  };
-
   template <typename Function>
   bool find(Function *&function, const char *name) {
     function = reinterpret_cast<Function *>(dlsym(library_, name));
@@ -156,11 +106,9 @@ private:
   }
 
   static void *hostMemory(uint64_t address, uint32_t size) {
-    for (std::vector<Page> &pages : instance.load()->pinned_) {
-      uint64_t offset = address - reinterpret_cast<uintptr_t>(pages.data());
-      if (size_t bytes = pages.size() * kPageBytes; offset < bytes && size <= bytes - offset)
-        return reinterpret_cast<std::byte *>(pages.data()) + offset;
-    }
+    uint64_t offset = address - reinterpret_cast<uintptr_t>(sharedMemory.data());
+    if (offset < sharedMemory.size() && size <= sharedMemory.size() - offset)
+      return &sharedMemory[offset];
     die(fmt::format("the device touched host address {:#x}, which is not pinned", address));
   }
   static void dmaRead(uint64_t address, void *to, uint32_t size) { std::memcpy(to, hostMemory(address, size), size); }
@@ -168,25 +116,26 @@ private:
     std::memcpy(hostMemory(address, size), from, size);
   }
 
-  static inline std::atomic<Ttsim *> instance = nullptr;
+  static inline std::span<std::byte> sharedMemory;
 
   void *library_ = nullptr;
-  bool started_ = false;
-  void (*exit_)() = nullptr;
   void (*clock_)(uint32_t) = nullptr;
   void (*read_)(uint64_t, void *, uint32_t) = nullptr;
   void (*write_)(uint64_t, const void *, uint32_t) = nullptr;
   std::deque<Card> cards_;
-  std::vector<std::vector<Page>> pinned_;
-  Watchdog watchdog_;
 };
 
 } // namespace
 
-absl::StatusOr<std::unique_ptr<Backend>> openTtsim(const std::string &path, std::chrono::milliseconds timeout) {
-  auto backend = std::make_unique<Ttsim>(timeout);
-  TILEWRIGHT_TRY(backend->start(path));
-  return backend;
+absl::StatusOr<std::unique_ptr<Backend>> openTtsim(const std::string &path, const DeviceOptions &options) {
+  TILEWRIGHT_TRY(verify(options.target.mesh));
+  size_t sharedBytes = size_t{dispatch::hostBytes(options.ringBytes)} * options.target.mesh.chips();
+  return isolate("ttsim", sharedBytes, options.timeout,
+                 [&](std::span<std::byte> shared) -> absl::StatusOr<std::unique_ptr<Backend>> {
+                   auto backend = std::make_unique<Ttsim>();
+                   TILEWRIGHT_TRY(backend->start(path, shared));
+                   return backend;
+                 });
 }
 
 } // namespace tilewright::runtime

@@ -4,7 +4,7 @@ find_program(FLATC flatc REQUIRED)
 set(schema ${PROJECT_BINARY_DIR}/include/tilewright/binary/Header_generated.h)
 add_custom_command(
   OUTPUT ${schema}
-  COMMAND ${FLATC} --cpp --scoped-enums -o ${PROJECT_BINARY_DIR}/include/tilewright/binary
+  COMMAND ${FLATC} --cpp --scoped-enums --reflect-types -o ${PROJECT_BINARY_DIR}/include/tilewright/binary
           ${CMAKE_CURRENT_SOURCE_DIR}/Header.fbs
   DEPENDS Header.fbs)
 

@@ -5,6 +5,7 @@
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
 
+#include <flatbuffers/minireflect.h>
 #include <fmt/format.h>
 #include <zlib.h>
 
@@ -39,6 +40,28 @@ uint32_t versionOf(std::span<const Binary> entryPoints) {
   if (entryPoints.size() > 1 || std::ranges::any_of(first.outputs, &Binding::isInPlace))
     return 3;
   return first.mesh.chips() > 1 || first.placeAddress || !first.chipWeights.empty() ? 2 : 1;
+}
+
+/// A FlatBuffer may point to one string or table many times, and so unpack to far more than its size. Ours never do.
+bool repeatsItself(const uint8_t *header, size_t bytes) {
+  struct Counter : flatbuffers::IterationVisitor {
+    void Element(size_t, flatbuffers::ElementaryType, const flatbuffers::TypeTable *, const uint8_t *) override {
+      take(1);
+    }
+    void String(const flatbuffers::String *text) override { take(text->size()); }
+    void take(size_t count) {
+      if (std::exchange(left, left - count) < count)
+        throw std::length_error("header");
+    }
+    size_t left = 0;
+  } counter;
+  counter.left = bytes;
+  try {
+    flatbuffers::IterateFlatBuffer(header, schema::HeaderTypeTable(), &counter);
+  } catch (const std::length_error &) {
+    return true;
+  }
+  return false;
 }
 
 uint32_t extendChecksum(uint32_t checksum, Bytes bytes) {
@@ -210,7 +233,7 @@ absl::StatusOr<std::vector<Binary>> parseEntryPoints(const FileBytes &file) {
 
   const auto *header = reinterpret_cast<const uint8_t *>(body.data());
   flatbuffers::Verifier verifier(header, std::min<size_t>(preamble.headerBytes, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-  if (!schema::VerifyHeaderBuffer(verifier))
+  if (!schema::VerifyHeaderBuffer(verifier) || repeatsItself(header, preamble.headerBytes))
     return absl::DataLossError("the file is corrupt: its header is malformed");
   Binary binary = unpackOne(schema::GetHeader(header));
   // The chips' own weights come last.

@@ -1,6 +1,6 @@
 #include "tilewright/runtime/Device.h"
 
-#include "test/runtime/Adder.h"
+#include "runtime/adder/Adder.h"
 #include "test/runtime/Support.h"
 #include "tilewright/simulator/Simulator.h"
 
@@ -232,7 +232,7 @@ TEST(SimulatedDevice, RefusesWhatBelongsToAnother) {
 
 TEST(DeviceNames, BadOnesAreRefused) {
   EXPECT_TRUE(failsWith(Device::open("gpu").status(), "unknown device 'gpu'"));
-  EXPECT_TRUE(failsWith(Device::open("pcie:0").status(), "not supported yet"));
+  EXPECT_TRUE(failsWith(Device::open("pcie:x").status(), "unknown device 'pcie:x'"));
   EXPECT_TRUE(failsWith(Device::open("ttsim:/no/such.so").status(), "cannot load ttsim"));
 }
 

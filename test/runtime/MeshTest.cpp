@@ -1,4 +1,4 @@
-#include "test/runtime/Adder.h"
+#include "runtime/adder/Adder.h"
 #include "test/runtime/Exchanger.h"
 #include "test/runtime/Support.h"
 #include "tilewright/runtime/Device.h"

@@ -1,4 +1,4 @@
-#include "test/runtime/Adder.h"
+#include "runtime/adder/Adder.h"
 #include "test/runtime/Support.h"
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Npy.h"

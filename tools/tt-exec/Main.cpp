@@ -1,8 +1,8 @@
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
 #include "tools/tt-exec/Calls.h"
+#include "tools/tt-exec/SelfTest.h"
 #include "tools/tt-exec/Summary.h"
-#include "tools/tt-exec/Supervisor.h"
 #include "tools/tt-exec/TensorFiles.h"
 
 #include <fmt/format.h>
@@ -13,6 +13,8 @@
 
 namespace tilewright::exec {
 namespace {
+
+std::atomic<bool> isInterrupted = false;
 
 bool isFed(std::span<const Binary> entryPoints, const Binding &input) {
   return std::ranges::any_of(entryPoints, [&](const Binary &entry) {
@@ -104,13 +106,7 @@ absl::Status writeResults(const Options &options, const Calls &calls, const Resu
   return writeFiles(files);
 }
 
-/// Gives the exit status.
-absl::StatusOr<int> run(int count, char **arguments) {
-  TILEWRIGHT_TRY_LET(options, parseOptions(count, arguments));
-  if (!options.answer.empty()) {
-    std::fputs(options.answer.c_str(), stdout);
-    return 0;
-  }
+absl::Status runBinary(const Options &options) {
   TILEWRIGHT_TRY_LET(entryPoints, readEntryPoints(options.binary));
   TILEWRIGHT_TRY_LET(calls, Calls::of(options.calls, entryPoints));
   TILEWRIGHT_TRY_LET(inputPaths, assignInputs(options.inputs, calls.inputs));
@@ -122,19 +118,29 @@ absl::StatusOr<int> run(int count, char **arguments) {
   if ((options.profile || options.trace) && options.device.starts_with("ttsim:"))
     return absl::InvalidArgumentError("ttsim has no timing, so it gives no profile; use --device=sim");
 
-  Supervisor supervisor;
-  if (options.device.starts_with("ttsim:")) {
-    absl::StatusOr<std::optional<int>> childStatus = supervisor.fork();
-    TILEWRIGHT_TRY(at(options.binary, childStatus.status()));
-    if (*childStatus)
-      return **childStatus;
+  TILEWRIGHT_TRY_LET(outcome, runOnDevice(options, entryPoints, calls, std::move(inputs), results.wishes));
+  return writeResults(options, calls, results, outcome);
+}
+
+absl::Status run(int count, char **arguments) {
+  TILEWRIGHT_TRY_LET(options, parseOptions(count, arguments));
+  // A card must be stopped first. A second signal ends the process regardless.
+  if (options.device.starts_with("pcie:")) {
+    options.deviceOptions.interruption = &isInterrupted;
+    struct sigaction action = {};
+    action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+    action.sa_handler = [](int) { isInterrupted = true; };
+    for (int signal : {SIGINT, SIGTERM})
+      sigaction(signal, &action, nullptr);
   }
-  supervisor.startCapture();
-  absl::StatusOr<Outcome> outcome = runOnDevice(options, entryPoints, calls, std::move(inputs), results.wishes);
-  supervisor.endCapture();
-  TILEWRIGHT_TRY(outcome.status());
-  TILEWRIGHT_TRY(writeResults(options, calls, results, *outcome));
-  return 0;
+  std::fputs(options.answer.c_str(), stdout);
+  if (options.listsDevices)
+    listDevices();
+  if (options.resets)
+    TILEWRIGHT_TRY(Device::reset(options.device));
+  if (options.testsDevice)
+    TILEWRIGHT_TRY(runSelfTest(options));
+  return options.binary.empty() ? absl::OkStatus() : runBinary(options);
 }
 
 } // namespace
@@ -143,9 +149,9 @@ absl::StatusOr<int> run(int count, char **arguments) {
 int main(int count, char **arguments) {
   // A closed pipe is then an error like any other, which removes the temporary files.
   std::signal(SIGPIPE, SIG_IGN);
-  absl::StatusOr<int> status = tilewright::exec::run(count, arguments);
+  absl::Status status = tilewright::exec::run(count, arguments);
   if (status.ok())
-    return *status;
-  std::fprintf(stderr, "tt-exec: error: %s\n", tilewright::messageOf(status.status()).c_str());
+    return 0;
+  std::fprintf(stderr, "tt-exec: error: %s\n", tilewright::messageOf(status).c_str());
   return 1;
 }

@@ -21,11 +21,14 @@ usage: tt-exec FILE.ttb [options]
   --call=ENTRY[:N]          calls an entry point N times; repeat it for a sequence
   --collect=NAME=FILE       an output of every call, stacked along a new first dimension
   --zero-state              inputs that are fed back start as zeros, unless they are given
-  --device=DEVICE           sim (the default, built in) or ttsim:PATH (the vendor's libttsim.so)
+  --device=DEVICE           sim (the default, built in), ttsim:PATH (the vendor's libttsim.so) or pcie:N (a card)
   --report=FILE.json        launches, and the modelled cycles and traffic of the launch
   --profile                 prints the cycles of each stage, and what bounds it
   --trace=FILE.json         a timeline of the workers and their NoC traffic, for Perfetto
   --timeout=SECONDS         gives up on a launch that takes longer (default 600)
+  --list-devices            lists the cards; this and the next two need no binary
+  --reset                   resets the device first, as a card needs after some failures
+  --self-test               checks the device's queues, DRAM and workers
   --help, --version
 )";
 
@@ -47,14 +50,23 @@ absl::StatusOr<size_t> parseCount(std::string_view text) {
 
 absl::StatusOr<Options> parseOptions(int count, char **arguments) {
   constexpr int kPositional = 1;
-  constexpr option kOptions[] = {
-      {"input", required_argument, nullptr, 'i'},   {"output", required_argument, nullptr, 'o'},
-      {"device", required_argument, nullptr, 'd'},  {"report", required_argument, nullptr, 'r'},
-      {"timeout", required_argument, nullptr, 't'}, {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'v'},       {"profile", no_argument, nullptr, 'P'},
-      {"trace", required_argument, nullptr, 'T'},   {"calls", required_argument, nullptr, 'n'},
-      {"call", required_argument, nullptr, 'c'},    {"collect", required_argument, nullptr, 'C'},
-      {"zero-state", no_argument, nullptr, 'z'},    {}};
+  constexpr option kOptions[] = {{"input", required_argument, nullptr, 'i'},
+                                 {"output", required_argument, nullptr, 'o'},
+                                 {"device", required_argument, nullptr, 'd'},
+                                 {"report", required_argument, nullptr, 'r'},
+                                 {"timeout", required_argument, nullptr, 't'},
+                                 {"help", no_argument, nullptr, 'h'},
+                                 {"version", no_argument, nullptr, 'v'},
+                                 {"profile", no_argument, nullptr, 'P'},
+                                 {"trace", required_argument, nullptr, 'T'},
+                                 {"calls", required_argument, nullptr, 'n'},
+                                 {"call", required_argument, nullptr, 'c'},
+                                 {"collect", required_argument, nullptr, 'C'},
+                                 {"zero-state", no_argument, nullptr, 'z'},
+                                 {"list-devices", no_argument, nullptr, 'L'},
+                                 {"reset", no_argument, nullptr, 'R'},
+                                 {"self-test", no_argument, nullptr, 'S'},
+                                 {}};
   Options options;
   std::vector<std::string> binaries;
   for (int current = 1, code; (code = getopt_long(count, arguments, "-:h", kOptions, nullptr)) != -1;
@@ -73,6 +85,15 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
       break;
     case 'C':
       options.collected.emplace_back(optarg);
+      break;
+    case 'L':
+      options.listsDevices = true;
+      break;
+    case 'R':
+      options.resets = true;
+      break;
+    case 'S':
+      options.testsDevice = true;
       break;
     case 'z':
       options.zeroesState = true;
@@ -119,9 +140,13 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
     }
   }
   binaries.insert(binaries.end(), arguments + optind, arguments + count);
+  if (binaries.empty() && (options.listsDevices || options.resets || options.testsDevice))
+    return options;
   if (binaries.size() != 1)
     return usageError(binaries.empty() ? "no binary is given" : fmt::format("unexpected argument '{}'", binaries[1]));
   options.binary = binaries[0];
+  if (options.binary.empty())
+    return usageError("no binary is given");
   if (options.calls.empty())
     options.calls.emplace_back();
   return options;

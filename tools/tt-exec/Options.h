@@ -20,6 +20,8 @@ struct Options {
   std::vector<std::string> collected;
   std::vector<CallOption> calls;
   bool zeroesState = false;
+  /// These need no binary.
+  bool listsDevices = false, resets = false, testsDevice = false;
   std::optional<std::string> report;
   bool profile = false;
   std::optional<std::string> trace;

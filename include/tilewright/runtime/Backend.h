@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tilewright/chip/Wormhole.h"
 #include "tilewright/runtime/UnitSample.h"
 
 #include "absl/status/status.h"
@@ -18,6 +19,8 @@ struct PinnedMemory {
   absl::Span<std::byte> bytes;
   /// The address to give the device's address translation unit.
   uint64_t dmaAddress = 0;
+  /// If a driver has done that already: where the NoC shows the memory, from pcie::kHostBase.
+  std::optional<uint32_t> hostOffset;
 };
 
 /// Payload bytes of the NoC requests and link transfers that programs have caused. A multicast counts once.
@@ -39,6 +42,11 @@ public:
 
   /// Zeroed, page-aligned memory that lives as long as the back end.
   virtual absl::StatusOr<PinnedMemory> pin(size_t size) = 0;
+
+  /// Has a word written when this process lets go of the device, even by dying. Only a device that outlives it need.
+  virtual absl::Status writeOnClose(wormhole::Coordinate tile, uint32_t address, uint32_t value) {
+    return absl::OkStatus();
+  }
 
   /// Lets the device work while the host waits. A simulator advances only in here, and reports its faults from here.
   virtual absl::Status letRun() = 0;

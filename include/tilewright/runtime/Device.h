@@ -6,6 +6,7 @@
 #include "tilewright/binary/Binary.h"
 #include "tilewright/runtime/Backend.h"
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 
@@ -24,6 +25,8 @@ struct DeviceOptions {
   uint32_t ringBytes = 2U << 20;
   /// The mesh to form from the chips that are found. The simulator takes this shape, unless its name gives another.
   Target target;
+  /// Once a signal handler or another thread has set this, every wait fails. It must outlive the device.
+  const std::atomic<bool> *interruption = nullptr;
 };
 
 /// One tensor in the device's DRAM. It holds garbage until written.
@@ -122,6 +125,8 @@ struct CallResult {
 /// Totals since the device was opened.
 struct DeviceCounters {
   uint64_t launches = 0;
+  /// What programs and buffers hold now, on each chip.
+  uint64_t dramBytesTaken = 0;
   /// Absent on a device that cannot count it.
   std::optional<Traffic> traffic;
 };
@@ -132,6 +137,12 @@ public:
   /// "garbage" (unwritten memory holds NaNs) and "jitter=SEED" (random delays).
   static absl::StatusOr<Device> open(std::string_view name, const DeviceOptions &options = {});
   static absl::StatusOr<Device> open(std::unique_ptr<Backend> backend, const DeviceOptions &options = {});
+
+  /// Brings a card that nobody has open back to its state after power-on. A simulator starts afresh anyway.
+  static absl::Status reset(std::string_view name);
+
+  /// The rows of workers that harvesting has left on every chip.
+  uint32_t workerRows() const;
 
   /// Returns once the weights are in DRAM.
   absl::StatusOr<Program> load(const Binary &binary) const;

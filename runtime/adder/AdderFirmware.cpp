@@ -1,6 +1,6 @@
 // A worker that adds the weights to an i32 input, so that the runtime can be tested without the compiler.
 
-#include "test/runtime/AdderProtocol.h"
+#include "runtime/adder/AdderProtocol.h"
 #include "tilewright/binary/Launch.h"
 #include "tilewright/firmware/Noc.h"
 #include "tilewright/tensor/Channels.h"
@@ -59,6 +59,8 @@ extern "C" void add() {
       fetch(inDram(arguments.inputBase, tile), kSum);
     if (static_cast<int32_t>(wordAt(kSum)) == kSilent)
       return;
+    if (static_cast<int32_t>(wordAt(kSum)) == kTrapping)
+      asm volatile("ebreak");
     if (static_cast<int32_t>(wordAt(kSum)) == kFaulty) {
       auto &report = *reinterpret_cast<volatile FaultReport *>(kReport);
       report.message = 1;

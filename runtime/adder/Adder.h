@@ -1,6 +1,6 @@
 #pragma once
 
-#include "test/runtime/AdderProtocol.h"
+#include "runtime/adder/AdderProtocol.h"
 #include "tilewright/binary/Binary.h"
 
 namespace tilewright::adder {

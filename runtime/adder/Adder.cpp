@@ -1,4 +1,4 @@
-#include "test/runtime/Adder.h"
+#include "runtime/adder/Adder.h"
 
 namespace tilewright {
 

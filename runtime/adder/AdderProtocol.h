@@ -20,5 +20,7 @@ inline constexpr int32_t kFaulty = -1000001;
 inline constexpr int32_t kEndless = -1000002;
 /// This one makes it stop without a word.
 inline constexpr int32_t kSilent = -1000003;
+/// This one makes it run into a breakpoint.
+inline constexpr int32_t kTrapping = -1000004;
 
 } // namespace tilewright::adder

@@ -1,0 +1,11 @@
+# Other builds only compile the targets, which keeps them from rotting.
+foreach(reader Binary Tensor)
+  string(TOLOWER fuzz_${reader} name)
+  if(TILEWRIGHT_FUZZ)
+    add_executable(${name} ${reader}Fuzzer.cpp)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${reader}Fuzzer.cpp)
+  endif()
+  target_link_libraries(${name} PRIVATE tilewright_binary)
+endforeach()
