@@ -42,10 +42,13 @@ uint32_t versionOf(std::span<const Binary> entryPoints) {
   return first.mesh.chips() > 1 || first.placeAddress || !first.chipWeights.empty() ? 2 : 1;
 }
 
-/// A FlatBuffer may point to one string or table many times, and so unpack to far more than its size. Ours never do.
-bool repeatsItself(const uint8_t *header, size_t bytes) {
+/// What the verifier lets pass, and we never write: misaligned 64-bit elements, and strings or tables that are pointed
+/// to so often that they would unpack to more than the header's size.
+bool isIrregular(const uint8_t *header, size_t bytes) {
   struct Counter : flatbuffers::IterationVisitor {
-    void Element(size_t, flatbuffers::ElementaryType, const flatbuffers::TypeTable *, const uint8_t *) override {
+    void Element(size_t, flatbuffers::ElementaryType type, const flatbuffers::TypeTable *, const uint8_t *at) override {
+      if (type == flatbuffers::ET_LONG && reinterpret_cast<uintptr_t>(at) % alignof(int64_t) != 0)
+        throw std::length_error("header");
       take(1);
     }
     void String(const flatbuffers::String *text) override { take(text->size()); }
@@ -233,7 +236,7 @@ absl::StatusOr<std::vector<Binary>> parseEntryPoints(const FileBytes &file) {
 
   const auto *header = reinterpret_cast<const uint8_t *>(body.data());
   flatbuffers::Verifier verifier(header, std::min<size_t>(preamble.headerBytes, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-  if (!schema::VerifyHeaderBuffer(verifier) || repeatsItself(header, preamble.headerBytes))
+  if (!schema::VerifyHeaderBuffer(verifier) || isIrregular(header, preamble.headerBytes))
     return absl::DataLossError("the file is corrupt: its header is malformed");
   Binary binary = unpackOne(schema::GetHeader(header));
   // The chips' own weights come last.
