@@ -450,16 +450,20 @@ private:
   /// Moves the instruction that wrote `reg` to the end, if it can set the flags in place of `test`.
   bool foldIntoDefinition(Instruction test, int reg) {
     Effects since;
+    // An instruction between a test and the enabling of all lanes reaches only some, and so must stay there.
+    bool isUnderFlags = false;
     for (auto earlier = code_->end(); earlier != code_->begin() && !(since.reads >> reg & 1);) {
       Effects effects = effectsOf(*--earlier);
       if (effects.writes >> reg & 1) {
         std::optional<Instruction> folded = withTest(*earlier, test);
-        if (!folded || effects.conflictWith({since.reads, since.writes & ~kLaneFlags}))
+        if (!folded || isUnderFlags || effects.conflictWith({since.reads, since.writes & ~kLaneFlags}))
           return false;
         code_->erase(earlier);
         emit(*folded);
         return true;
       }
+      if (effects.writes & kLaneFlags)
+        isUnderFlags = earlier->opcode() == SFPENCC;
       since = {since.reads | effects.reads, since.writes | effects.writes};
     }
     return false;
