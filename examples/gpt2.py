@@ -19,7 +19,7 @@ REPOSITORY = "openai-community/gpt2"
 LEAST_CORRELATION = 0.999
 
 
-class Step(torch.nn.Module):
+class Step(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """GPT-2 with caches of a fixed length, two for each layer. Without them it reads a prompt, and makes them."""
 
     def __init__(self, model: Any, room: int) -> None:

@@ -12,4 +12,7 @@ absl::Status resetBackend(std::string_view name);
 /// The vendor's simulator. It ends its process on any error, and so gets one of its own.
 absl::StatusOr<std::unique_ptr<Backend>> openTtsim(const std::string &path, const DeviceOptions &options);
 
+/// The same in this process. The device reaches no host memory but `hostMemory`.
+absl::StatusOr<std::unique_ptr<Backend>> startTtsim(const std::string &path, std::span<std::byte> hostMemory);
+
 } // namespace tilewright::runtime

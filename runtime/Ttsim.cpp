@@ -28,9 +28,14 @@ constexpr uint32_t kDevices = 32, kFunctions = 8;
   std::_Exit(1);
 }
 
-/// It lives until its process ends, and the parent hands out the shared memory.
+/// The library stays loaded until the process ends.
 class Ttsim final : public Backend {
 public:
+  ~Ttsim() override {
+    if (exit_)
+      exit_();
+  }
+
   absl::Status start(const std::string &path, std::span<std::byte> shared) {
     sharedMemory = shared;
     std::error_code error;
@@ -47,6 +52,7 @@ public:
       return absl::InvalidArgumentError(fmt::format("{}: not a ttsim library", path));
     setDma(dmaRead, dmaWrite);
     init();
+    find(exit_, "libttsim_exit");
     if (config(0, 0) != kWormholeId)
       return absl::InvalidArgumentError(fmt::format("{}: this ttsim does not simulate a Wormhole", path));
     for (uint32_t address = 0; address < kDevices * kFunctions && config(address, 0) == kWormholeId;
@@ -67,7 +73,10 @@ public:
   }
 
   absl::StatusOr<PinnedMemory> pin(size_t size) override {
-    return absl::UnimplementedError("ttsim reaches only the memory that its process shares");
+    if (size > sharedMemory.size() - pinned_)
+      return absl::ResourceExhaustedError("ttsim reaches only the memory that it was started with");
+    std::byte *bytes = sharedMemory.data() + std::exchange(pinned_, pinned_ + size);
+    return PinnedMemory{{bytes, size}, reinterpret_cast<uintptr_t>(bytes)};
   }
 
   absl::Status letRun() override {
@@ -119,23 +128,27 @@ private:
   static inline std::span<std::byte> sharedMemory;
 
   void *library_ = nullptr;
+  void (*exit_)() = nullptr;
   void (*clock_)(uint32_t) = nullptr;
   void (*read_)(uint64_t, void *, uint32_t) = nullptr;
   void (*write_)(uint64_t, const void *, uint32_t) = nullptr;
   std::deque<Card> cards_;
+  size_t pinned_ = 0;
 };
 
 } // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> startTtsim(const std::string &path, std::span<std::byte> hostMemory) {
+  auto backend = std::make_unique<Ttsim>();
+  TILEWRIGHT_TRY(backend->start(path, hostMemory));
+  return backend;
+}
 
 absl::StatusOr<std::unique_ptr<Backend>> openTtsim(const std::string &path, const DeviceOptions &options) {
   TILEWRIGHT_TRY(verify(options.target.mesh));
   size_t sharedBytes = size_t{dispatch::hostBytes(options.ringBytes)} * options.target.mesh.chips();
   return isolate("ttsim", sharedBytes, options.timeout,
-                 [&](std::span<std::byte> shared) -> absl::StatusOr<std::unique_ptr<Backend>> {
-                   auto backend = std::make_unique<Ttsim>();
-                   TILEWRIGHT_TRY(backend->start(path, shared));
-                   return backend;
-                 });
+                 [&](std::span<std::byte> shared) { return startTtsim(path, shared); });
 }
 
 } // namespace tilewright::runtime

@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/Formats.h"
+#include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 
 using namespace mlir;
@@ -47,6 +48,17 @@ double dramBytesOf(func::FuncOp model) {
   return bytes;
 }
 
+/// All that an exchange gives a chip comes from others, but for its own block.
+double ethernetBytesOf(func::FuncOp model) {
+  double bytes = 0;
+  for (ExchangeOp exchange : model.getOps<ExchangeOp>()) {
+    double chips = meshOf(exchange).size(axesOf(exchange.getAlong()));
+    double share = exchange.getRoute() == Route::Permute ? 1 : (chips - 1) / chips;
+    bytes += bytesOf(exchange, share * volumeOf(shapeOf(exchange)));
+  }
+  return bytes;
+}
+
 } // namespace
 
 Attribute describeLimits(func::FuncOp model) {
@@ -63,8 +75,8 @@ Attribute describeLimits(func::FuncOp model) {
   }
   auto workers = static_cast<double>(workersOf(model));
   SmallVector<int64_t> limits;
-  for (double limit :
-       {products * kMatrixProductCycles / workers, instructions / kLanes / workers, dramBytesOf(model), 0.0})
+  for (double limit : {products * kMatrixProductCycles / workers, instructions / kLanes / workers, dramBytesOf(model),
+                       ethernetBytesOf(model)})
     limits.push_back(static_cast<int64_t>(std::min(std::ceil(limit), 0x1p62)));
   return DenseI64ArrayAttr::get(model.getContext(), limits);
 }

@@ -53,7 +53,7 @@ Words assemble(const Program &program) {
 }
 
 bool runInThisProcess(const std::string &library, const Program &program, absl::Span<uint32_t> result) {
-  auto opened = runtime::openTtsim(library, std::chrono::seconds(20));
+  auto opened = runtime::openTtsim(library, {.timeout = std::chrono::seconds(20)});
   if (!opened.ok())
     return false;
   auto &chip = **opened;

@@ -5,7 +5,9 @@ import json
 import numpy as np
 import onnx
 import pytest
-from harness import DEVICES, TOLERANCES, ToolError, build, compare, ints, normal, reference, tool
+from harness import TOLERANCES, ToolError, build, compare, devices, ints, normal, reference, tool
+
+DEVICES = devices("n150")
 
 
 def compile_models(folder, models, *options):

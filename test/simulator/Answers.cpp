@@ -28,7 +28,7 @@ void expectSameAsTtsim(const std::function<Results(Bench &)> &experiment) {
   Results results = experiment(ours);
   EXPECT_FALSE(results.empty());
   if (const char *library = std::getenv("TTSIM_LIB")) {
-    Bench theirs(runtime::openTtsim(library, std::chrono::minutes(1)).value());
+    Bench theirs(runtime::openTtsim(library, {.timeout = std::chrono::minutes(1)}).value());
     bool record = std::getenv("TILEWRIGHT_RECORD");
     for (const auto &[name, words] : experiment(theirs)) {
       EXPECT_EQ(results[name], words) << name;

@@ -11,7 +11,11 @@
 namespace tilewright::simulator {
 namespace {
 
-Bench openLibrary() { return Bench(runtime::openTtsim(SIMULATOR_LIBRARY, std::chrono::minutes(1)).value()); }
+/// In this process, so that the tests can call the library too.
+Bench openLibrary() {
+  alignas(4096) static std::array<std::byte, size_t{1} << 20> hostMemory;
+  return Bench(runtime::startTtsim(SIMULATOR_LIBRARY, hostMemory).value());
+}
 
 template <typename Function>
 Function *exported(const char *name) {

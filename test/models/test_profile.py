@@ -1,0 +1,92 @@
+"""The profile, the limits and the faults of a run, under the model's own node names."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+from harness import ToolError, build, ints, normal, run, tool
+
+LAYER = "[product] p = MatMul(x, w)  [bias] b = Add(p, c)  [turn] t = Transpose(b)  [weigh] y = Softmax(t)"
+
+
+@pytest.fixture(name="rng")
+def seeded():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(name="layer")
+def saved_layer(rng, tmp_path):
+    inputs = {"x": normal(rng, 96, 64)}
+    onnx.save(build(LAYER, inputs, {"w": normal(rng, 64, 128), "c": normal(rng, 128)}), tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", inputs["x"])
+    return tmp_path
+
+
+def compile_in(folder, *flags):
+    tool("tt-compile", folder / "model.onnx", "--precision=bf16", "-o", folder / "model.ttb", *flags)
+
+
+def execute_in(folder, *flags):
+    """What it prints, its report, and the bits of its output."""
+    files = [f"--input={folder / 'x.npy'}", f"--output={folder / 'y.npy'}", f"--report={folder / 'report.json'}"]
+    printed = tool("tt-exec", folder / "model.ttb", *files, *flags)
+    return printed, json.loads((folder / "report.json").read_text()), np.load(folder / "y.npy").tobytes()
+
+
+def test_the_profile_accounts_for_the_launch(layer):
+    compile_in(layer)
+    _, plain, bits = execute_in(layer)
+    printed, report, same = execute_in(layer, "--profile", f"--trace={layer / 'trace.json'}")
+    assert same == bits
+    header, *stages, total = (line.split() for line in printed.splitlines())
+    assert sum(int(stage[1]) for stage in stages) == int(total[1])
+    assert plain["cycles"] - 1000 < int(total[1]) < report["cycles"]
+    product = max((stage for stage in stages if "product," in stage), key=lambda stage: int(stage[1]))
+    assert "bias" in product
+    assert int(product[header.index("matrix")]) > 0
+
+    events = json.loads((layer / "trace.json").read_text())["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    assert len(slices) == 72 * 5 * len(stages)
+    assert 0 < max(event["ts"] + event["dur"] for event in slices) <= int(total[1]) / 1000
+    assert any(event["args"]["DRAM"] > 0 for event in events if event["ph"] == "C")
+
+
+def test_the_limits_count_each_operand_once(layer):
+    compile_in(layer)
+    _, report, _ = execute_in(layer)
+    assert report["least_matrix_cycles"] == -(-3 * 2 * 4 * 32 // 72)
+    assert 2 * (96 * 64 + 64 * 128 + 96 * 128) <= report["least_dram_bytes"] <= report["dram_bytes"]
+    assert 0 < report["least_vector_cycles"] < report["cycles"]
+    assert report["least_ethernet_bytes"] == 0
+
+
+def test_a_profile_of_a_mesh_and_of_more_stages_than_a_batch(rng, tmp_path):
+    inputs = {"x": normal(rng, 64, 64)}
+    names = ["x", *(f"t{number}" for number in range(39)), "y"]
+    body = " ".join(f"{after} = MatMul({before}, w)" for before, after in zip(names, names[1:], strict=False))
+    onnx.save(build(body, inputs, {"w": np.eye(64, dtype=np.float32)}), tmp_path / "model.onnx")
+    np.save(tmp_path / "x.npy", inputs["x"])
+    compile_in(tmp_path, "--target=n300")
+    printed, report, _ = execute_in(tmp_path, "--profile")
+    _, *stages, total = (line.split() for line in printed.splitlines())
+    assert len(stages) > 40
+    assert 0.9 * report["cycles"] < int(total[1]) < report["cycles"]
+
+
+@pytest.mark.parametrize(
+    ("body", "index"),
+    [
+        ("[pick] y = Gather(table, at)", ints(-11)),
+        ("[pick] y = GatherElements(table, at)", ints(0, 12).reshape(1, 2)),
+        ("[pick] y = GatherND(table, at)", ints(13, 0).reshape(1, 2)),
+        ("[pick] y = ScatterElements(table, at, pair)", ints(0, 14).reshape(1, 2)),
+        ("[pick] y = ScatterND(table, at, row)", ints(15).reshape(1, 1)),
+    ],
+)
+def test_a_wrong_index_names_node_index_and_bound(rng, body, index):
+    inputs = {"table": normal(rng, 10, 40), "at": index}
+    wrong = index.flat[np.abs(index).argmax()]
+    with pytest.raises(ToolError, match=f"index {wrong} is out of range for a dimension of extent 10, in node 'pick'"):
+        run(build(body, inputs, {"pair": normal(rng, 1, 2), "row": normal(rng, 1, 40)}), inputs)
