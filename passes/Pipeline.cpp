@@ -1,5 +1,6 @@
 #include "tilewright/passes/Pipeline.h"
 
+#include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Mapping.h"
@@ -36,8 +37,10 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last, Stage f
   }
   if (reaches(Stage::Tensix))
     passes.addPass(createLowerToTensix());
-  if (reaches(Stage::Llvm))
+  if (reaches(Stage::Llvm)) {
+    passes.addPass(createCheckProgram());
     addProgramPasses(passes);
+  }
 }
 
 llvm::cl::ValuesClass stageNames() {

@@ -1,5 +1,6 @@
 #include "tilewright/passes/Registration.h"
 
+#include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/passes/Front.h"
@@ -22,6 +23,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registerMeshPasses();
   registerStatePasses();
   registerVectorPasses();
+  registerCheckPasses();
   registerProgramPasses();
   registerPipelines();
 }

@@ -5,7 +5,7 @@ tilewright_firmware(tilewright_router SOURCE router/Router.cpp LINKER_SCRIPT rou
 
 tilewright_library(tilewright_runtime
                    SOURCES Allocator.cpp Backends.cpp ChipPort.cpp Device.cpp Engine.cpp Link.cpp Machine.cpp Queue.cpp
-                           Routes.cpp Session.cpp Shards.cpp Topology.cpp Ttsim.cpp
+                           Routes.cpp Session.cpp Shards.cpp Topology.cpp Ttsim.cpp Watcher.cpp
                            Isolated.cpp pcie/Driver.cpp pcie/Pcie.cpp
                    LINKS tilewright_binary tilewright_dispatcher tilewright_router tilewright_simulator Threads::Threads
                          ${CMAKE_DL_LIBS})

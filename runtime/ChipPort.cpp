@@ -18,16 +18,30 @@ namespace queue = ethernet::queue;
 constexpr std::chrono::seconds kAnswerTimeout(30);
 constexpr std::string_view kVendorFirmware = "the vendor's Ethernet firmware";
 
-} // namespace
+Coordinate coordinateOf(uint32_t tile) {
+  uint32_t worker = tile - ChipPort::kFirstWorker;
+  return tile < ChipPort::kFirstWorker
+             ? ethernet::tile(tile)
+             : Coordinate{kFirstWorker.x + worker % kWorkerColumns, kFirstWorker.y + worker / kWorkerColumns};
+}
 
-absl::StatusOr<ChipPort> ChipPort::open(Backend &card) {
-  for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
-    uint64_t window = pcie::encodeWindow(tile, {.end = ethernet::tile(tile), .ordering = pcie::Ordering::Strict});
+absl::Status pointWindows(Backend &card, uint32_t first, uint32_t count) {
+  for (uint32_t tile = first; tile < first + count; ++tile) {
+    uint64_t window = pcie::encodeWindow(tile, {.end = coordinateOf(tile), .ordering = pcie::Ordering::Strict});
     TILEWRIGHT_TRY(card.write(0, pcie::kWindowConfig + tile * sizeof window,
                               {reinterpret_cast<const std::byte *>(&window), sizeof window}));
   }
+  return absl::OkStatus();
+}
+
+} // namespace
+
+absl::StatusOr<ChipPort> ChipPort::open(Backend &card) {
+  TILEWRIGHT_TRY(pointWindows(card, 0, ethernet::kTiles));
   return ChipPort(card, std::nullopt);
 }
+
+absl::Status ChipPort::openWorkers(uint32_t count) const { return pointWindows(*card_, kFirstWorker, count); }
 
 template <typename Condition>
 absl::StatusOr<uint32_t> ChipPort::await(uint32_t tile, uint32_t address, std::string_view who, Condition holds) const {
@@ -53,7 +67,7 @@ absl::Status ChipPort::request(uint32_t tile, uint32_t address, uint32_t flags, 
   if (!block.empty())
     TILEWRIGHT_TRY(port.writeBytes(server, queue::kBuffers + slot * queue::kBufferBytes, block));
   queue::Entry entry{.address = tile == kArc ? queue::addressOf(gateway_->chip, kArcTile, address + arc::kBarToNoc)
-                                             : queue::addressOf(gateway_->chip, ethernet::tile(tile), address),
+                                             : queue::addressOf(gateway_->chip, coordinateOf(tile), address),
                      .data = data,
                      .flags = flags | queue::kOrdered};
   TILEWRIGHT_TRY(port.write(server, queue::kRequests + slot * sizeof entry, entry));

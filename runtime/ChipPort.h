@@ -22,6 +22,9 @@ public:
 
   /// Points the card's first windows at its Ethernet tiles.
   static absl::StatusOr<ChipPort> open(Backend &card);
+  /// In place of a tile's number, `kFirstWorker + n` means worker `n`, once openWorkers has covered it.
+  static constexpr uint32_t kFirstWorker = wormhole::ethernet::kTiles;
+  absl::Status openWorkers(uint32_t count) const;
   ChipPort behind(const Gateway &gateway) const { return {*card_, gateway}; }
   /// The chip that has the card's PCIe connection.
   ChipPort near() const { return {*card_, std::nullopt}; }

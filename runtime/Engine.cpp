@@ -168,16 +168,31 @@ absl::Status Engine::wait(unsigned queue, uint64_t requests) {
       seen = completed_;
       lastProgress = Clock::now();
     } else if (Clock::now() - lastProgress > options_.timeout) {
-      return failure_ = timedOut(queue);
+      return fail(timedOut(queue));
     }
+    if (const Binary *running = watched())
+      watcher_.poll(*machine_, *running);
     bool wasAtRest = machine_->backend().isAtRest();
-    failure_ = machine_->backend().letRun();
-    reachable_ = failure_.ok();
+    absl::Status status = machine_->backend().letRun();
+    reachable_ = status.ok();
+    if (!reachable_)
+      return fail(status);
     // Only an event can still come, from another thread.
-    if (reachable_ && wasAtRest && queues_[queue].oldest()->command.opcode == Opcode::Launch)
-      return failure_ = absl::AbortedError(fmt::format(
-                 "a launch on queue {} can never finish: every worker has stopped, and not all have reported", queue));
+    if (wasAtRest && queues_[queue].oldest()->command.opcode == Opcode::Launch)
+      return fail(absl::AbortedError(fmt::format(
+          "a launch on queue {} can never finish: every worker has stopped, and not all have reported", queue)));
   }
+}
+
+const Binary *Engine::watched() const {
+  for (const QueueState &state : queues_)
+    if (const Request *oldest = state.oldest(); oldest && oldest->watched)
+      return oldest->watched;
+  return nullptr;
+}
+
+absl::Status Engine::fail(const absl::Status &failure) {
+  return failure_ = watched() ? watcher_.explain(failure, *machine_, *watched()) : failure;
 }
 
 absl::Status Engine::timedOut(unsigned queue) const {

@@ -2,6 +2,7 @@
 
 #include "runtime/Allocator.h"
 #include "runtime/Machine.h"
+#include "runtime/Watcher.h"
 #include "runtime/dispatcher/Protocol.h"
 
 #include <atomic>
@@ -20,6 +21,8 @@ struct Request {
   uint32_t chip = 0;
   /// Its place among all requests of its queue, from 0.
   uint64_t number = 0;
+  /// For the launch of a program with waypoints.
+  const Binary *watched = nullptr;
 };
 
 /// A mutex that knows whether a thread is waiting for it.
@@ -100,6 +103,8 @@ private:
   void orderLaunch(unsigned queue);
   void collect(unsigned queue, uint32_t chip);
   void submit(unsigned queue, uint32_t chip);
+  const Binary *watched() const;
+  absl::Status fail(const absl::Status &failure);
   absl::Status timedOut(unsigned queue) const;
 
   WatchedMutex mutex_;
@@ -111,6 +116,7 @@ private:
   QueueState queues_[dispatch::kQueues];
   uint64_t launches_ = 0, completed_ = 0;
   unsigned lastLaunchQueue_ = 0;
+  Watcher watcher_;
   absl::Status failure_;
   /// Whether the back end can still be used, if only to stop the dispatcher.
   bool reachable_ = true;

@@ -17,6 +17,7 @@ public:
   /// Has the dispatcher, if it was started, reset the workers and return to the vendor's firmware.
   absl::Status stop();
 
+  const ChipPort &port() const { return port_; }
   std::span<std::byte> commandRing(unsigned queue);
   std::span<std::byte> resultRing(unsigned queue);
   absl::Status submit(unsigned queue, uint32_t position);

@@ -129,13 +129,18 @@ struct PendingLaunch {
                           {payload},
                           {std::as_writable_bytes(std::span(&results[chip], 1))},
                           keptAlive,
-                          chip});
+                          chip,
+                          0,
+                          program->binary.watchAddress ? &program->binary : nullptr});
     return requests;
   }
 
   absl::Status fault(const LaunchResult &result) const {
     if (!result.faultMessage)
       return absl::OkStatus();
+    if (result.faultMessage >= kFaultAtSite)
+      return absl::AbortedError(describeFaultAtSite(program->binary, &result - results.data(),
+                                                    {result.faultMessage, result.faultValue, result.faultWorker}));
     const std::vector<std::string> &messages = program->binary.faultMessages;
     if (result.faultMessage > messages.size())
       return absl::InternalError(fmt::format("worker {} reported fault {}, for which the binary has no message",

@@ -30,6 +30,8 @@ struct Simulation {
 
   std::optional<System> system;
   absl::Status failure;
+  /// The device, and not the host, has broken a rule. The host may then still read what it has left.
+  bool hasStopped = false;
 };
 
 class Card final : public Backend {
@@ -40,7 +42,8 @@ public:
   }
 
   absl::Status read(unsigned bar, uint64_t offset, absl::Span<std::byte> bytes) override {
-    return simulation_->attempt([&] {
+    Simulation afterwards;
+    return (simulation_->hasStopped ? afterwards : *simulation_).attempt([&] {
       if (!bytes.empty())
         node().bars.read(bar, offset, {reinterpret_cast<uint8_t *>(bytes.data()), bytes.size()});
     });
@@ -65,7 +68,11 @@ public:
   }
 
   absl::Status letRun() override {
-    return simulation_->attempt([this] { simulation_->system->run(); });
+    return simulation_->attempt([this] {
+      simulation_->hasStopped = true;
+      simulation_->system->run();
+      simulation_->hasStopped = false;
+    });
   }
 
   bool hasTiming() const override { return true; }

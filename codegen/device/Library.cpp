@@ -6,6 +6,7 @@
 #include "codegen/device/Mesh.h"
 #include "codegen/device/Pack.h"
 #include "codegen/device/Unpack.h"
+#include "codegen/device/Watch.h"
 #include "codegen/device/Writer.h"
 
 namespace tilewright::device {

@@ -1,4 +1,6 @@
 #include "codegen/program/Emit.h"
+#include "tilewright/binary/Monitor.h"
+#include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/L1Map.h"
 
 #include "lld/Common/Driver.h"
@@ -81,24 +83,12 @@ Image readImage(const Elf &elf) {
   return image;
 }
 
-/// A load can overtake an overlapping store that starts at another byte (BabyRISCV/MemoryOrdering.md).
-bool isNarrowAccess(uint32_t instruction) {
-  constexpr uint32_t kLoad = 0x03, kStore = 0x23, kWordWidth = 2;
-  uint32_t opcode = instruction & 0x7F;
-  return (opcode == kLoad || opcode == kStore) && (instruction >> 12 & 7) != kWordWidth;
-}
-
 llvm::LogicalResult checkCode(const Image &image, mlir::Location location) {
   uint32_t end = image.l1Map.back().address + image.l1Map.back().size;
   if (end > kCodeLimit)
     return mlir::emitError(location) << "the program's code takes " << end << " bytes, but a worker has room for "
                                      << kCodeLimit;
-  const std::vector<std::byte> &code = image.segments.front().bytes;
-  for (const Region &symbol : image.symbols)
-    for (uint32_t address = symbol.address; address < symbol.address + symbol.size; address += 4)
-      if (isNarrowAccess(llvm::support::endian::read32le(&code[address])))
-        return mlir::emitError(location) << "@" << symbol.name << " loads or stores less than a word at " << address;
-  return mlir::success();
+  return checkMachineCode(image.segments.front().bytes, image.symbols, location);
 }
 
 } // namespace
@@ -118,12 +108,29 @@ llvm::FailureOr<Image> linkImage(llvm::StringRef object, mlir::Location location
   return image;
 }
 
+void Image::moveInto(Binary &binary) {
+  binary.segments = std::move(segments);
+  binary.symbols = std::move(symbols);
+  binary.l1Map.insert(binary.l1Map.begin(), l1Map.begin(), l1Map.end());
+  binary.monitorAddress = monitorAddress;
+  binary.stages = std::move(stages);
+  binary.watchAddress = watchAddress;
+  binary.sites = std::move(sites);
+}
+
 llvm::FailureOr<Image> emitImage(mlir::ModuleOp module) {
   llvm::FailureOr<llvm::SmallString<0>> object = compileObject(module);
   if (failed(object))
     return mlir::failure();
   llvm::FailureOr<Image> image = linkImage(*object, module.getLoc());
-  if (std::optional<std::vector<KernelCall>> stages = listStages(module); stages && succeeded(image)) {
+  if (failed(image))
+    return mlir::failure();
+  if (auto sites = module->getAttrOfType<mlir::ArrayAttr>(kSitesAttribute))
+    for (llvm::StringRef site : sites.getAsValueRange<mlir::StringAttr>())
+      image->sites.push_back(site.str());
+  if (module->hasAttr(kWatchAttribute))
+    image->watchAddress = kMonitorAddress + offsetof(Monitor, watch);
+  if (std::optional<std::vector<KernelCall>> stages = listStages(module)) {
     image->monitorAddress = kMonitorAddress;
     image->stages = std::move(*stages);
   }

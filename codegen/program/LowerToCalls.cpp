@@ -1,6 +1,7 @@
 #include "codegen/device/Operands.h"
 #include "codegen/program/Threads.h"
 #include "tilewright/binary/Exchange.h"
+#include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -77,6 +78,11 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
     SmallVector<ArgumentOp> arguments;
     function.walk([&](ArgumentOp argument) { arguments.push_back(argument); });
     llvm::for_each(arguments, reloadAtEachUse);
+
+    if (function.getName() == "main.reader" && function->getParentOp()->hasAttr(kWatchAttribute)) {
+      OpBuilder builder(function.getBody());
+      call(builder, function.getLoc(), symbols, "startWatch", {}, {});
+    }
 
     bool fetches = function.walk([](FetchOp) { return WalkResult::interrupt(); }).wasInterrupted();
     WalkResult walk = function.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {

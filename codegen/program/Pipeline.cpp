@@ -1,7 +1,9 @@
+#include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/codegen/Vector.h"
 
 void tilewright::addProgramPasses(mlir::OpPassManager &passes) {
+  passes.addPass(createAddGuards());
   passes.addPass(createSplitThreads());
   addVectorPasses(passes);
   passes.addPass(createLowerToCalls());

@@ -1,5 +1,6 @@
 #include "codegen/program/Threads.h"
 
+#include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tensix/MeshOps.h"
 
 using namespace mlir;
@@ -47,6 +48,8 @@ constexpr Shares kShares[] = {
     {RouteOp::getOperationName(), {"route"}},
     {ExchangeOp::getOperationName(), {"exchange"}},
     {AwaitExchangeOp::getOperationName(), {"awaitExchange"}},
+    {WaypointOp::getOperationName(), {"waypoint", "waypoint", "waypoint", "waypoint", "waypoint"}},
+    {FaultOp::getOperationName(), {"failAtSite", "failAtSite", "failAtSite", "failAtSite", "failAtSite"}},
     {IssueWordOp::getOperationName(), {"", "", "issueWord"}},
 };
 
@@ -66,6 +69,10 @@ StringRef routineOf(Operation *op, Thread thread) {
 bool takesPart(Operation *op, Thread thread) {
   if (isa<FifoOp>(op))
     return true;
+  if (auto waypoint = dyn_cast<WaypointOp>(op))
+    return waypoint.getThread() == thread;
+  if (auto fault = dyn_cast<FaultOp>(op))
+    return fault.getThread() == thread;
   if (isa<ReserveOp, PushOp>(op))
     return op->getOperand(0).getDefiningOp<FifoOp>().getProducer() == thread;
   if (isa<FrontOp, PopOp>(op))

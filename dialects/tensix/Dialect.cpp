@@ -20,6 +20,7 @@ void tilewright::tensix::TensixDialect::initialize() {
 #define GET_OP_LIST
 #include "tilewright/tensix/KernelOps.cpp.inc"
       >();
+  registerCheckOps();
   registerMeshOps();
   registerVectorOps();
 }

@@ -237,9 +237,11 @@ void ResultGroup::writePieces(ResultTile tile, Word owner, function_ref<void(Pie
     Word base = kernel_.parameter(Value(result)) + (isDealt ? tile.slot * bytesOf(result) : 0);
     forEachPiece([&](Word element, int64_t elements) {
       Word offset = element * (bytesOf(result) / kTileElements);
-      kernel_.emit<tensix::WriteOp>(local + offset, spaceOf(result), tilesOf(result).getFormat(), base,
-                                    isDealt ? owner : tile.number, offset,
-                                    Word(elements * bytesOf(result) / kTileElements));
+      kernel_.when(isDealt ? 1 : kernel_.isFirstCopy, [&] {
+        kernel_.emit<tensix::WriteOp>(local + offset, spaceOf(result), tilesOf(result).getFormat(), base,
+                                      isDealt ? owner : tile.number, offset,
+                                      Word(elements * bytesOf(result) / kTileElements));
+      });
     });
     local = local + bytesOf(result);
   }

@@ -209,6 +209,9 @@ void KernelBuilder::withParts(const Deal &deal, function_ref<void(const std::arr
     rest = rest % deal.steps[axis];
     takesPart = takesPart & (parts[axis] < deal.parts[axis]);
   }
+  for (unsigned axis : kAxes)
+    if (deal.each[axis] == 0)
+      isFirstCopy = isFirstCopy & (parts[axis] == 0);
   when(takesPart & (rest == 0), [&] { body(parts); });
 }
 

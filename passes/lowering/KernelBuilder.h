@@ -86,6 +86,9 @@ public:
   /// Notes that the kernel uses this many slots of Dst.
   void useSlots(int64_t slots) { slots_ = std::max(slots_, slots); }
 
+  /// Several workers may compute the same tile. Whether this is the one that writes it to other places.
+  Word isFirstCopy = 1;
+
   /// Shares out the reads that the chip can usefully have in flight among this many workers.
   void setReaders(int64_t readers);
   int64_t slotsUsed() const { return slots_; }

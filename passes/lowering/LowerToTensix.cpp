@@ -3,6 +3,7 @@
 #include "passes/mapping/Blocking.h"
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/passes/Mapping.h"
+#include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tensix/VectorOps.h"
 
@@ -50,6 +51,28 @@ StringRef kindOf(GenericOp generic) {
          : generic.isReduction()                 ? "reduce"
          : isPlainCopy(generic)                  ? "copy"
                                                  : "map";
+}
+
+/// Tells the static check what lies at `address`.
+Value declareBuffer(OpBuilder &builder, Value tensor, Value address, size_t number) {
+  using tensix::Role;
+  TilesAttr tiles = tilesOf(tensor);
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  Role role = argument || tiles.getMemory() == Memory::Weights ? Role::Constant
+              : tensor.getDefiningOp<UpdateOp>()               ? Role::State
+              : tiles.getMemory() == Memory::Binding           ? Role::Result
+                                                               : Role::Temporary;
+  std::string label = (role == Role::Constant ? "the weights of " : "the result of ") + placeNameOf(tensor.getLoc());
+  if (argument) {
+    auto model = cast<func::FuncOp>(argument.getOwner()->getParentOp());
+    auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), kNameAttribute);
+    label = name ? "input '" + name.str() + "'" : "input " + std::to_string(argument.getArgNumber());
+  }
+  int64_t count = tiles.getDeal() ? shareOf(tensor, Memory::L1) / tileBytesOf(tiles.getFormat()) *
+                                        workersOf(address.getDefiningOp())
+                                  : tileCountOf(shapeOf(tensor));
+  return tensix::BufferOp::create(builder, address.getLoc(), address.getType(), label, role, spaceOf(tensor),
+                                  tiles.getFormat(), address, count, number);
 }
 
 /// Builds `@main` and its kernels beside the model's function.
@@ -136,6 +159,11 @@ private:
   }
 
   Value argumentFor(Value tensor, Location location) {
+    size_t number = bufferNumbers_.try_emplace(tensor, bufferNumbers_.size()).first->second;
+    return declareBuffer(builder_, tensor, addressOf(tensor, location), number);
+  }
+
+  Value addressOf(Value tensor, Location location) {
     constexpr int64_t kWeightsArgument = 0, kScratchArgument = 1, kFirstBindingArgument = 2;
     TilesAttr tiles = tilesOf(tensor);
     if (tiles.getMemory() == Memory::Binding)
@@ -154,6 +182,7 @@ private:
   std::unordered_multimap<size_t, func::FuncOp> kernels_;
   std::vector<std::string> faultMessages_;
   llvm::StringMap<int64_t> faultNumbers_;
+  DenseMap<Value, size_t> bufferNumbers_;
   int64_t channel_ = 0;
   bool isExchanging_ = false;
 };

@@ -103,12 +103,8 @@ absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<T
   absl::StatusOr<Image> image = compileImage(declareNames(text, inputs.size()));
   if (!image.ok())
     return image.status();
-  Binary binary{.target = "n150",
-                .segments = image->segments,
-                .argumentsAddress = kArgumentsAddress,
-                .faultMessages = {"bad index {}"},
-                .symbols = image->symbols,
-                .l1Map = image->l1Map};
+  Binary binary{.target = "n150", .argumentsAddress = kArgumentsAddress, .faultMessages = {"bad index {}"}};
+  image->moveInto(binary);
   for (const Tiles &input : inputs)
     binary.inputs.push_back(bindingOf(input, fmt::format("in{}", binary.inputs.size())));
   for (const Tiles &output : outputs)

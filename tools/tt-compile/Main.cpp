@@ -1,3 +1,4 @@
+#include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/passes/Mesh.h"
@@ -60,11 +61,7 @@ FailureOr<Binary> emitEntryPoint(const Target &target, const Entry &entry) {
   Binary binary = readManifest(module);
   binary.name = entry.name;
   binary.target = target.name;
-  binary.segments = std::move(image->segments);
-  binary.monitorAddress = image->monitorAddress;
-  binary.stages = std::move(image->stages);
-  binary.symbols = std::move(image->symbols);
-  binary.l1Map.insert(binary.l1Map.begin(), image->l1Map.begin(), image->l1Map.end());
+  image->moveInto(binary);
   return binary;
 }
 
@@ -164,8 +161,13 @@ LogicalResult compile(const Options &options) {
   }();
   if (failed(entries))
     return failure();
-  for (const Entry &entry : *entries)
+  for (const Entry &entry : *entries) {
     setTarget(*entry.module, *target);
+    if (options.watch)
+      entry.module.get()->setAttr(kWatchAttribute, UnitAttr::get(&context));
+    if (options.unchecked)
+      entry.module.get()->setAttr(kUncheckedAttribute, UnitAttr::get(&context));
+  }
   if (failed(annotate(options, *entries)) || failed(lower(options, *entries, source, timing)))
     return failure();
   TimingScope writing = timing.nest("Generate code and write");

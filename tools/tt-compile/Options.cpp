@@ -28,6 +28,9 @@ Options parseOptions(int argc, char **argv) {
       cl::value_desc("NAME=SPEC"), cl::cat(category));
   static cl::opt<Stage> emit("emit", cl::desc("Writes the program as MLIR, by default to the standard output"),
                              stageNames(), cl::cat(category));
+  static cl::opt<bool> watch("watch", cl::desc("Adds waypoints and run-time checks of every address"),
+                             cl::cat(category));
+  static cl::opt<bool> unchecked("no-check", cl::desc("Skips the static check of the program"), cl::cat(category));
   static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
 
   mlir::registerAsmPrinterCLOptions();
@@ -44,6 +47,8 @@ Options parseOptions(int argc, char **argv) {
           .dimensions = {dimensions.begin(), dimensions.end()},
           .pins = {pins.begin(), pins.end()},
           .emit = emit.getNumOccurrences() > 0 ? std::optional(emit.getValue()) : std::nullopt,
+          .watch = watch,
+          .unchecked = unchecked,
           .timing = timing};
 }
 

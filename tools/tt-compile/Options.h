@@ -18,6 +18,7 @@ struct Options {
   /// Each is NAME=SPEC.
   std::vector<std::string> pins;
   std::optional<Stage> emit;
+  bool watch = false, unchecked = false;
   bool timing = false;
 };
 

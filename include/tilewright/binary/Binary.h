@@ -131,6 +131,10 @@ struct Binary {
   uint32_t monitorAddress = 0;
   std::vector<KernelCall> stages;
   Limits limits;
+  /// Where the Watch lies in L1, or 0 if the program has no waypoints.
+  uint32_t watchAddress = 0;
+  /// The texts of waypoints and guards.
+  std::vector<std::string> sites;
 
   std::string name = "main";
 

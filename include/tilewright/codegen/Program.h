@@ -23,8 +23,11 @@ struct Image {
   /// The regions below kDataStart.
   std::vector<Region> l1Map;
   /// As in Binary.
-  uint32_t monitorAddress = 0;
+  uint32_t monitorAddress = 0, watchAddress = 0;
   std::vector<KernelCall> stages;
+  std::vector<std::string> sites;
+
+  void moveInto(Binary &binary);
 };
 
 /// Compiles and links the functions of a module that has been through addProgramPasses, and leaves it unchanged.

@@ -18,6 +18,7 @@ def Tensix_Dialect : Dialect {
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
   let useDefaultTypePrinterParser = 1;
   let extraClassDeclaration = [{
+    void registerCheckOps();
     void registerMeshOps();
     void registerVectorOps();
   }];

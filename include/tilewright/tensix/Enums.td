@@ -22,6 +22,10 @@ let cppNamespace = "::tilewright::tensix" in {
     I32EnumAttrCase<"Gather", 0, "gather">, I32EnumAttrCase<"Scatter", 1, "scatter">,
     I32EnumAttrCase<"Permute", 2, "permute">]>;
 
+  def Tensix_Role : I32EnumAttr<"Role", "what a launch finds in a buffer, and does to it", [
+    I32EnumAttrCase<"Constant", 0, "constant">, I32EnumAttrCase<"Temporary", 1, "temporary">,
+    I32EnumAttrCase<"Result", 2, "result">, I32EnumAttrCase<"State", 3, "state">]>;
+
   def Tensix_Axis : I32EnumAttr<"Axis", "an axis of a tile", [
     I32EnumAttrCase<"Rows", 0, "rows">, I32EnumAttrCase<"Columns", 1, "columns">]>;
 }

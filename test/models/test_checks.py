@@ -1,11 +1,12 @@
-"""The profile, the limits and the faults of a run, under the model's own node names."""
+"""The profile, the watcher and indices from data, as a user meets them."""
 
 import json
+import re
 
 import numpy as np
 import onnx
 import pytest
-from harness import ToolError, build, ints, normal, run, tool
+from harness import ToolError, build, devices, ints, normal, run, tool
 
 LAYER = "[product] p = MatMul(x, w)  [bias] b = Add(p, c)  [turn] t = Transpose(b)  [weigh] y = Softmax(t)"
 
@@ -73,6 +74,26 @@ def test_a_profile_of_a_mesh_and_of_more_stages_than_a_batch(rng, tmp_path):
     _, *stages, total = (line.split() for line in printed.splitlines())
     assert len(stages) > 40
     assert 0.9 * report["cycles"] < int(total[1]) < report["cycles"]
+
+
+def test_the_watcher_keeps_the_bits_at_little_cost(layer):
+    compile_in(layer)
+    _, plain, bits = execute_in(layer)
+    compile_in(layer, "--watch")
+    assert plain["cycles"] < execute_in(layer)[1]["cycles"] < 1.1 * plain["cycles"]
+    for device in [*devices("n150"), "sim:jitter=1", "sim:jitter=2"]:
+        assert execute_in(layer, f"--device={device}")[2] == bits
+
+
+def test_an_error_of_the_check_names_node_core_and_buffer(layer):
+    program = tool("tt-compile", layer / "model.onnx", "--precision=bf16", "--emit=tensix", "--mlir-print-debuginfo")
+    (layer / "right.mlir").write_text(program)
+    assert "unproved" not in tool("tt-opt", layer / "right.mlir", "--tensix-check")
+    (layer / "wrong.mlir").write_text(program.replace("tiles 6 named \"input 'x'\"", "tiles 5 named \"input 'x'\""))
+    with pytest.raises(ToolError) as error:
+        tool("tt-opt", layer / "wrong.mlir", "--tensix-check")
+    assert re.search(r"on worker \d+ at \(\d+,\d+\), tensix.read reaches tile 5 of input 'x'", str(error.value))
+    assert "called for node 'product'" in str(error.value)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,175 @@
+#include "codegen/check/Memory.h"
+
+namespace tilewright::check {
+namespace {
+
+using llvm::formatv;
+using tensix::Role;
+
+std::string nameOfActor(Actor actor) {
+  return actor == kRouters ? "an exchange" : actor < 0 ? "other workers" : "worker " + std::to_string(actor);
+}
+
+bool isFifo(Origin origin) { return origin != kNoOrigin && origin < kFirstBufferOrigin; }
+
+template <typename Pieces>
+auto splitAt(Pieces &pieces, uint32_t address) {
+  auto piece = std::prev(pieces.upper_bound(address));
+  if (piece->first == address)
+    return piece;
+  auto rest = pieces.emplace_hint(std::next(piece), address, piece->second);
+  piece->second.end = address;
+  return rest;
+}
+
+} // namespace
+
+void mergeTouches(std::vector<Touch> &touches) {
+  // FIFOs come after the other writes, so that they spoil a tensor that they overlap.
+  auto groupOf = [](const Touch &touch) {
+    return uint64_t{!touch.writes} << 63 | uint64_t{isFifo(touch.origin)} << 62 | uint64_t{touch.overshoots} << 61 |
+           uint64_t{touch.actor == kAnybody} << 60 | uint64_t{touch.origin} << 16 |
+           (touch.actor == kAnybody ? 0 : touch.place);
+  };
+  llvm::sort(touches, [&](const Touch &a, const Touch &b) {
+    return std::tuple(groupOf(a), a.begin, a.actor) < std::tuple(groupOf(b), b.begin, b.actor);
+  });
+  std::vector<Touch> merged;
+  for (const Touch &touch : touches) {
+    Touch *last = merged.empty() || groupOf(merged.back()) != groupOf(touch) ? nullptr : &merged.back();
+    if (!last || !(last->actor == touch.actor ? last->end >= touch.begin || touch.actor == kAnybody
+                                              : last->end > touch.begin && !touch.writes)) {
+      merged.push_back(touch);
+      continue;
+    }
+    last->end = std::max(last->end, touch.end);
+    last->actor = last->actor == touch.actor ? touch.actor : kSeveralWorkers;
+  }
+  touches = std::move(merged);
+}
+
+std::string Memory::nameOf(Origin origin) const {
+  return origin == kNoOrigin ? "L1"
+         : isFifo(origin)    ? "the pages of FIFO " + std::to_string(origin - kFirstFifoOrigin)
+                             : buffers_[origin].name();
+}
+
+Verdict Memory::apply(const Footprint &footprint, std::string name) {
+  names_.push_back(std::move(name));
+  for (const Touch &touch : footprint.touches)
+    if (Verdict verdict = touch.actor == kAnybody ? applyAnywhere(touch) : applyAt(touch))
+      return verdict;
+  for (const Claim &each : footprint.claims)
+    if (Verdict verdict = claim(each))
+      return verdict;
+  return std::nullopt;
+}
+
+void Memory::passBarrier() {
+  settled_ = stage();
+  channels_.clear();
+}
+
+Verdict Memory::claim(const Claim &claim) {
+  for (uint32_t channel = claim.channel; channel < claim.channel + claim.site->fifo.pages; ++channel)
+    if (auto [entry, isNew] = channels_.try_emplace({claim.sender, channel}, stage()); !isNew)
+      return Breach{claim.site->op, static_cast<Actor>(claim.sender),
+                    formatv("takes channel {0} for FIFO {1}, but {2} has taken it since the last barrier", channel,
+                            claim.site->fifo.number, names_[entry->second - 1])};
+  return std::nullopt;
+}
+
+Verdict Memory::applyAnywhere(const Touch &touch) {
+  const Buffer &buffer = buffers_[touch.origin];
+  if (!buffer.declaration)
+    return std::nullopt;
+  Touch whole = touch;
+  whole.overshoots = true;
+  whole.begin = 0;
+  for (whole.place = 0; whole.place < std::min(placesOf(buffer), buffer.tiles); ++whole.place) {
+    whole.end = llvm::divideCeil(buffer.tiles - whole.place, placesOf(buffer)) * buffer.tileBytes;
+    if (Verdict verdict = applyAt(whole))
+      return verdict;
+  }
+  return std::nullopt;
+}
+
+Verdict Memory::applyAt(const Touch &touch) {
+  const Buffer &buffer = buffers_[touch.origin];
+  bool isInDram = touch.origin >= kFirstBufferOrigin && buffer.space == tensix::Space::Dram;
+  Pieces &pieces = places_[{isInDram ? buffer.argument + 1 : 0, touch.place}];
+  if (pieces.empty())
+    pieces[0].end = UINT32_MAX;
+  auto first = splitAt(pieces, buffer.address + touch.begin), end = std::next(first);
+  if (first->second.end != buffer.address + touch.end)
+    end = splitAt(pieces, buffer.address + touch.end);
+  Visit visit{stage(), touch.actor};
+  for (auto &[address, piece] : llvm::make_range(first, end)) {
+    if (Verdict verdict = checkPiece(touch, piece))
+      return verdict;
+    piece.read = {stage(), piece.read.stage > settled_ && piece.read.actor != touch.actor && touch.actor != kAnybody
+                               ? kSeveralWorkers
+                               : touch.actor};
+  }
+  if (touch.writes) {
+    first->second = {buffer.address + touch.end, touch.origin, visit};
+    pieces.erase(std::next(first), end);
+  }
+  return buffer.declaration ? followTiles(touch) : std::nullopt;
+}
+
+Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
+  auto breach = [&](const std::string &reason) {
+    bool isInL1 = touch.origin < kFirstBufferOrigin || buffers_[touch.origin].space == tensix::Space::L1;
+    return Breach{touch.site->op, touch.actor,
+                  formatv("{0} {1} in {2} {3}, {4}", touch.writes ? "writes" : "reads", nameOf(touch.origin),
+                          isInL1 ? "worker" : "DRAM channel", touch.place, reason)};
+  };
+  auto races = [&](Visit visit) {
+    if (visit.stage == stage() && (visit.actor == kAnybody || touch.actor == kAnybody))
+      return false;
+    return visit.stage > settled_ && (visit.actor != touch.actor || (touch.actor < 0 && touch.actor != kRouters));
+  };
+  // What a read runs on into is dropped, whatever it holds.
+  if (touch.overshoots && !touch.writes && piece.owner != touch.origin)
+    return std::nullopt;
+  if (races(piece.write))
+    return breach(formatv("where {0} may still be writing {1} for {2}; a barrier is missing",
+                          nameOfActor(piece.write.actor), nameOf(piece.owner), names_[piece.write.stage - 1]));
+  if (touch.writes && races(piece.read))
+    return breach(formatv("where {0} may still be reading {1} for {2}; a barrier is missing",
+                          nameOfActor(piece.read.actor), nameOf(piece.owner), names_[piece.read.stage - 1]));
+  const Life &life = lives_[touch.origin];
+  if (!touch.writes && buffers_[touch.origin].declaration && piece.owner != touch.origin && !life.isUnknown &&
+      life.firstWrite != 0 && piece.write.stage >= life.firstWrite)
+    return breach(formatv("where {0} has put {1} in the meantime", names_[piece.write.stage - 1], nameOf(piece.owner)));
+  return std::nullopt;
+}
+
+Verdict Memory::followTiles(const Touch &touch) {
+  const Buffer &buffer = buffers_[touch.origin];
+  Life &life = lives_[touch.origin];
+  life.written.resize(buffer.tiles);
+  if (touch.writes && life.firstWrite == 0)
+    life.firstWrite = stage();
+  for (uint32_t slot = touch.begin / buffer.tileBytes; slot * buffer.tileBytes < touch.end; ++slot) {
+    uint32_t tile = slot * placesOf(buffer) + touch.place;
+    if (touch.writes)
+      life.written.set(tile);
+    else if (!life.written[tile] && !life.isUnknown && !touch.overshoots && buffer.role != Role::State)
+      return Breach{touch.site->op, touch.actor,
+                    formatv("reads tile {0} of {1}, which nothing has written", tile, buffer.name())};
+  }
+  return std::nullopt;
+}
+
+Verdict Memory::finish() const {
+  for (auto [buffer, life] : llvm::zip_equal(buffers_, lives_))
+    if (buffer.role == Role::Result && buffer.isPlaced && !life.isUnknown && life.written.count() < buffer.tiles)
+      return Breach{tensix::BufferOp(buffer.declaration), kSeveralWorkers,
+                    formatv("declares {0}, but nothing writes its tile {1}", buffer.name(),
+                            std::max(life.written.find_first_unset(), 0))};
+  return std::nullopt;
+}
+
+} // namespace tilewright::check

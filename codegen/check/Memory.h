@@ -1,0 +1,73 @@
+#pragma once
+
+// Who last wrote and read each byte of L1 and DRAM, from kernel to kernel.
+
+#include "codegen/check/Findings.h"
+
+#include "llvm/ADT/BitVector.h"
+
+#include <map>
+
+namespace tilewright::check {
+
+/// Sorts a kernel's touches, writes first, and joins those that can be.
+void mergeTouches(std::vector<Touch> &touches);
+
+class Memory {
+public:
+  Memory(const std::vector<Buffer> &buffers, uint32_t workers)
+      : buffers_(buffers), workers_(workers), lives_(buffers.size()) {}
+
+  /// Takes the merged footprint of the next stage, which messages call `name`.
+  Verdict apply(const Footprint &footprint, std::string name);
+  void passBarrier();
+  /// A kernel that was not followed may have written anything in this buffer.
+  void forget(Origin origin) { lives_[origin].isUnknown = true; }
+  /// Whether every result has been written.
+  Verdict finish() const;
+
+private:
+  /// Stages count from 1.
+  struct Visit {
+    uint32_t stage = 0;
+    Actor actor = 0;
+  };
+  struct Piece {
+    uint32_t end = 0;
+    Origin owner = kNoOrigin;
+    Visit write, read;
+  };
+  /// By their first address; without gaps.
+  using Pieces = std::map<uint32_t, Piece>;
+
+  struct Life {
+    uint32_t firstWrite = 0;
+    bool isUnknown = false;
+    /// A bit for each tile.
+    llvm::BitVector written;
+  };
+
+  uint32_t stage() const { return static_cast<uint32_t>(names_.size()); }
+  uint32_t placesOf(const Buffer &buffer) const {
+    return buffer.space == tensix::Space::L1 ? workers_ : wormhole::kDramChannels;
+  }
+  std::string nameOf(Origin origin) const;
+  Verdict applyAnywhere(const Touch &touch);
+  Verdict applyAt(const Touch &touch);
+  Verdict checkPiece(const Touch &touch, const Piece &piece) const;
+  Verdict followTiles(const Touch &touch);
+  Verdict claim(const Claim &claim);
+
+  const std::vector<Buffer> &buffers_;
+  uint32_t workers_;
+  std::vector<Life> lives_;
+  /// By launch argument plus one, or 0 for L1; and by channel or worker.
+  std::map<std::pair<uint32_t, uint32_t>, Pieces> places_;
+  std::vector<std::string> names_;
+  /// The stages up to this one lie before the last barrier.
+  uint32_t settled_ = 0;
+  /// The stage that has taken each channel of each sender since then.
+  llvm::DenseMap<std::pair<uint32_t, uint32_t>, uint32_t> channels_;
+};
+
+} // namespace tilewright::check

@@ -1,0 +1,97 @@
+#include "codegen/check/Uses.h"
+
+#include "codegen/device/Operands.h"
+#include "tilewright/chip/Wormhole.h"
+#include "tilewright/tensix/VectorOps.h"
+
+using namespace mlir;
+
+namespace tilewright::check {
+namespace {
+
+using namespace tensix;
+
+/// Of the unpackers and packers.
+constexpr uint32_t kTileAlignment = 16;
+
+uint32_t slotsFrom(uint32_t first, uint32_t count = 1) { return ((1U << count) - 1) << first; }
+uint32_t scratchOf(std::optional<uint32_t> first) { return first ? slotsFrom(*first, 2) : 0; }
+
+uint32_t maskOf(ArrayRef<int32_t> slots) {
+  uint32_t mask = 0;
+  for (int32_t slot : slots)
+    mask |= slotsFrom(slot);
+  return mask;
+}
+
+LocalUse tilesAt(OpOperand &address, tt::Format format, uint32_t tiles, Thread thread) {
+  return {&address, nullptr, tiles * tileBytesOf(format), thread, thread == Thread::Pack, kTileAlignment};
+}
+
+template <typename Op>
+Uses usesOfTransfer(Op op, Thread thread) {
+  bool reads = thread == Thread::Reader;
+  return {{{&op.getLocalMutable(), op.getBytes(), 1, thread, reads}},
+          RemoteUse{op.getSpace(), op.getFormat(), op.getBase(), op.getTile(), op.getOffset(), op.getBytes(), !reads}};
+}
+
+Uses usesOfMatmul(MatmulOp op) {
+  uint32_t sums = slotsFrom(0, op.getWidth());
+  Uses uses{{tilesAt(op.getLeftMutable(), tt::Format::BF16, op.getDepth(), Thread::Unpack),
+             tilesAt(op.getRightMutable(), op.getRightFormat(), op.getDepth() * op.getWidth(), Thread::Unpack)},
+            std::nullopt,
+            SlotUse{sums, sums}};
+  uses.local[1].overshoots = true;
+  return uses;
+}
+
+} // namespace
+
+uint32_t tileBytesOf(tt::Format format) { return device::tileBytes(static_cast<device::Format>(format)); }
+uint32_t elementBytesOf(tt::Format format) { return device::elementBytes(static_cast<device::Format>(format)); }
+
+uint32_t RemoteUse::congruence() const {
+  return space == Space::Dram && !writes ? wormhole::noc::kDramAlignment : wormhole::noc::kL1Alignment;
+}
+
+Uses usesOf(Operation *op) {
+  constexpr uint32_t kWord = 4, kProductScratch = 4;
+  return TypeSwitch<Operation *, Uses>(op)
+      .Case([](ReadOp read) { return usesOfTransfer(read, Thread::Reader); })
+      .Case([](WriteOp write) { return usesOfTransfer(write, Thread::Writer); })
+      .Case([](FetchOp fetch) {
+        return Uses{.remote = RemoteUse{fetch.getSpace(), fetch.getFormat(), fetch.getBase(), fetch.getTile(),
+                                        fetch.getElement()}};
+      })
+      .Case([&](FillOp fill) {
+        return Uses{{{&fill.getLocalMutable(), fill.getWords(), kWord, Thread::Reader, true, kWord}}};
+      })
+      .Case([](ClearPaddingOp clear) {
+        return Uses{{{&clear.getLocalMutable(), nullptr, tileBytesOf(clear.getFormat()), Thread::Reader, true,
+                      kTileAlignment}}};
+      })
+      .Case([](LoadOp load) {
+        return Uses{.local = {tilesAt(load.getLocalMutable(), load.getFormat(), 1, Thread::Unpack)},
+                    .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
+      })
+      .Case([](PackOp pack) {
+        return Uses{.local = {tilesAt(pack.getLocalMutable(), pack.getFormat(), 1, Thread::Pack)},
+                    .slots = SlotUse{slotsFrom(pack.getSlot())}};
+      })
+      .Case(usesOfMatmul)
+      .Case([](ClearOp clear) { return Uses{.slots = SlotUse{.writes = slotsFrom(0, clear.getWidth())}}; })
+      .Case([](MapOp map) {
+        return Uses{.slots = SlotUse{maskOf(map.getInputs()), maskOf(map.getOutputs()), scratchOf(map.getScratch())}};
+      })
+      .Case([](FoldOp fold) {
+        return Uses{.slots = SlotUse{maskOf(fold.getSlots()), maskOf(fold.getSlots()), scratchOf(fold.getScratch())}};
+      })
+      .Case([&](ProductOp product) {
+        uint32_t factors = slotsFrom(product.getLeft()) | slotsFrom(product.getRight());
+        uint32_t sum = slotsFrom(product.getSum());
+        return Uses{.slots = SlotUse{factors | sum, sum, factors | slotsFrom(product.getScratch(), kProductScratch)}};
+      })
+      .Default(Uses{});
+}
+
+} // namespace tilewright::check

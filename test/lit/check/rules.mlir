@@ -1,0 +1,185 @@
+// RUN: tt-opt %s --tensix-check=explain --split-input-file --verify-diagnostics -o /dev/null
+
+// Worker 71 runs off the end of a buffer, in the second call alone.
+func.func private @copy(%from: i32) {
+  %zero = arith.constant 0 : i32
+  %bytes = arith.constant 2048 : i32
+  %to = arith.constant 524288 : i32
+  %tile = tensix.worker
+  tensix.begin dst_sections 1
+  // expected-error @+1 {{on worker 71 at (25,26), tensix.read reaches tile 71 of short, which has 71}}
+  tensix.read %to, dram bf16 %from[%tile] offset %zero bytes %bytes
+  tensix.end
+  return
+}
+func.func @main() {
+  %base = tensix.argument 2
+  %long = tensix.buffer constant dram bf16 %base tiles 72 named "long"
+  %short = tensix.buffer constant dram bf16 %base tiles 71 named "short"
+  call @copy(%long) : (i32) -> ()
+  // expected-note @+1 {{in @copy}}
+  call @copy(%short) : (i32) -> ()
+  return
+}
+
+// -----
+
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %bytes = arith.constant 32 : i32
+  %to = arith.constant 524304 : i32
+  %from = tensix.argument 2
+  tensix.begin dst_sections 1
+  // expected-error @+1 {{do not agree modulo 32}}
+  tensix.read %to, dram bf16 %from[%zero] offset %zero bytes %bytes
+  tensix.end
+  return
+}
+
+// -----
+
+// Each worker reads what its neighbour has filled.
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %bytes = arith.constant 32 : i32
+  %own = arith.constant 524288 : i32
+  %copy = arith.constant 589824 : i32
+  %worker = tensix.worker
+  %next = arith.xori %worker, %one : i32
+  tensix.begin dst_sections 1
+  tensix.fill %own, %zero times %bytes
+  tensix.end
+  tensix.begin dst_sections 1
+  // expected-error @+1 {{reads L1 in worker 0, where worker 0 may still be writing L1 for line}}
+  tensix.read %copy, l1 bf16 %own[%next] offset %zero bytes %bytes
+  tensix.end
+  return
+}
+
+// -----
+
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %words = arith.constant 512 : i32
+  %address = arith.constant 524288 : i32
+  %a = tensix.buffer temporary l1 bf16 %address tiles 72 named "a"
+  %b = tensix.buffer temporary l1 bf16 %address tiles 72 named "b"
+  tensix.begin dst_sections 1
+  tensix.fill %a, %zero times %words
+  tensix.end
+  tensix.begin dst_sections 1
+  tensix.fill %b, %zero times %words
+  tensix.end
+  tensix.begin dst_sections 1
+  tensix.acquire_dst
+  // expected-error-re @+1 {{reads a in worker 0, where line {{.*}} has put b in the meantime}}
+  tensix.load bf16 plain %a into 0
+  tensix.commit_dst
+  tensix.release_dst
+  tensix.end
+  return
+}
+
+// -----
+
+func.func @main() {
+  %base = tensix.argument 2
+  // expected-error @+1 {{declares y, but nothing writes its tile 0}}
+  %y = tensix.buffer result dram bf16 %base tiles 1 named "y"
+  return
+}
+
+// -----
+
+// The counts balance, but the reader fills the FIFOs in one order and the writer empties them in the other.
+func.func @main() {
+  tensix.begin dst_sections 1
+  %a = tensix.fifo 0 reader -> writer at 524288 pages 1 of 2048
+  %b = tensix.fifo 1 reader -> writer at 589824 pages 1 of 2048
+  %0 = tensix.reserve %a
+  tensix.push %a
+  // expected-error @+1 {{would hang: the reader thread of worker 0 waits for page 0 of FIFO 0 to be freed, and the writer thread of worker 0 waits for page 0 of FIFO 1 to be filled}}
+  %1 = tensix.reserve %a
+  tensix.push %a
+  %2 = tensix.reserve %b
+  tensix.push %b
+  %3 = tensix.front %b
+  tensix.pop %b
+  %4 = tensix.front %a
+  tensix.pop %a
+  %5 = tensix.front %a
+  tensix.pop %a
+  tensix.end
+  return
+}
+
+// -----
+
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %worker = tensix.worker
+  %others = arith.cmpi ne, %worker, %zero : i32
+  scf.if %others {
+    // expected-error @+1 {{would hang: worker 0 does not come here}}
+    tensix.barrier
+  }
+  return
+}
+
+// -----
+
+module attributes {tt.grid_rows = 8} {
+  func.func @main() {
+    %zero = arith.constant 0 : i32
+    %last = arith.constant 71 : i32
+    %bytes = arith.constant 2048 : i32
+    tensix.begin dst_sections 1
+    %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 1 of 2048
+    %page = tensix.reserve %fifo
+    // expected-error @+1 {{is aimed at worker 71, but the chip has 64}}
+    tensix.send %fifo bytes %zero to %bytes channel %zero group %zero to %last
+    tensix.end
+    return
+  }
+}
+
+// -----
+
+// An index from data is proved once it is checked, unless the bound is wrong.
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %four = arith.constant 4 : i32
+  %five = arith.constant 5 : i32
+  %bytes = arith.constant 4096 : i32
+  %to = arith.constant 524288 : i32
+  %base = tensix.argument 2
+  %table = tensix.buffer constant dram i32 %base tiles 4 named "table"
+  tensix.begin dst_sections 1
+  %index = tensix.fetch dram i32 %table[%zero] element %zero
+  %right = tensix.check_index %index bound %four message %zero
+  %wrong = tensix.check_index %index bound %five message %zero
+  tensix.read %to, dram i32 %table[%right] offset %zero bytes %bytes
+  // expected-remark @+1 {{left to run-time checks, since its address depends on data}}
+  tensix.read %to, dram i32 %table[%wrong] offset %zero bytes %bytes
+  // expected-remark @+1 {{its address depends on data}}
+  tensix.read %to, dram i32 %table[%index] offset %zero bytes %bytes
+  tensix.end
+  return
+}
+
+// -----
+
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %many = arith.constant 2000000000 : i32
+  %to = arith.constant 524288 : i32
+  // expected-remark @+1 {{it takes too long to follow}}
+  tensix.begin dst_sections 1
+  scf.for %round = %zero to %many step %one : i32 {
+    tensix.fill %to, %round times %one
+  }
+  tensix.end
+  return
+}
