@@ -92,7 +92,8 @@ TileReader::Source TileReader::locate(Value tensor, const TilePlace &place, cons
     return {base, evaluate(place.tile, point, symbols), element};
   Home home = homeOf(tensor, place, access);
   base = base + evaluate(home.slot, point, symbols) * tileBytesOf(tilesOf(tensor).getFormat());
-  return {base, evaluate(home.worker, point, symbols), element};
+  // Of a tile that several workers hold, only this one's copy is complete without a barrier.
+  return {base, isLocal_ ? kernel_.worker() : evaluate(home.worker, point, symbols), element};
 }
 
 Word TileReader::fetch(Value tensor, const Source &source) {

@@ -131,3 +131,8 @@ def test_few_channels_are_not_copied_element_by_element(rng, tmp_path, channels,
     check(body, inputs, weights, precision="bf16")
     onnx.save(build(body, inputs, weights), tmp_path / "model.onnx")
     assert "tensix.fetch" not in tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
+
+
+def test_a_copy_reads_its_own_repeat_of_a_statistic(rng):
+    body = "all = Concat<axis=0>(x, w)  s = ReduceSumSquare(all)  y = Expand(s, shape)"
+    check(body, {"x": normal(rng, 33)}, {"w": normal(rng, 96), "shape": ints(17, 32)})
