@@ -45,6 +45,18 @@ function(tilewright_tablegen source output)
   set(generated ${generated} ${output} PARENT_SCOPE)
 endfunction()
 
+# tilewright_pass_groups(): each Name.td here declares passes, which tilewright_name_generated turns into Name.h.inc.
+function(tilewright_pass_groups)
+  file(GLOB groups CONFIGURE_DEPENDS *.td)
+  foreach(path ${groups})
+    cmake_path(GET path STEM group)
+    string(TOLOWER ${group} name)
+    set(generated)
+    tilewright_tablegen(${group}.td ${group}.h.inc -gen-pass-decls -name ${group})
+    add_custom_target(tilewright_${name}_generated DEPENDS ${generated})
+  endforeach()
+endfunction()
+
 # tilewright_test(NAME SOURCES ... LINKS ...): one GoogleTest program, run by CTest.
 function(tilewright_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
