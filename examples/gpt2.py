@@ -115,11 +115,10 @@ def main() -> None:
     print(f"\n{arguments.prompt}{tokenizer.decode(tokens.ravel().tolist())}\n")
 
     lowest = np.min([np.corrcoef(got[0], wanted[0])[0, 1] for got, wanted in zip(logits, expected, strict=True)])
-    correlation = np.corrcoef(logits.ravel(), expected.ravel())[0, 1]
-    print(f"Correlation of all logits with ONNX Runtime's: {correlation:.6f} (at least {LEAST_CORRELATION})")
-    # A call's logits share an offset of up to 260, where bf16 has steps of 2.
-    print(f"Lowest within one call: {lowest:.6f}")
-    if not correlation >= LEAST_CORRELATION:
+    print(f"Lowest correlation of a call's logits with ONNX Runtime's: {lowest:.6f} (at least {LEAST_CORRELATION})")
+    agreed = np.sum(expected.argmax(-1).ravel() == tokens.ravel())
+    print(f"After the same text, ONNX Runtime also chooses {agreed} of the {tokens.size} tokens.")
+    if not lowest >= LEAST_CORRELATION:
         sys.exit("FAILED: the logits differ from the reference.")
     if arguments.precision == "f32":
         mask = torch.ones_like(prompt)

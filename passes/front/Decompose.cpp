@@ -100,6 +100,8 @@ LogicalResult decomposeFunction(func::FuncOp function, bool coarse) {
     return emitError(function.getLoc(), "a function must have a body of one block");
   Block &block = function.front();
   recognizeComposites(block);
+  if (coarse)
+    centreWeights(block);
   OpBuilder builder(function.getContext());
   auto ops = llvm::to_vector(llvm::make_pointer_range(block));
   for (BlockArgument argument : block.getArguments()) {

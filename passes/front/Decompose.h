@@ -10,6 +10,9 @@ namespace tilewright::tt {
 /// Replaces spelled-out forms of GELU, softmax and the norms by their composites.
 void recognizeComposites(mlir::Block &block);
 
+/// Takes an offset that all columns share out of the weights of logits, so that it costs them no precision.
+void centreWeights(mlir::Block &block);
+
 mlir::Value decomposeComposite(const Emitter &emit, mlir::Operation *composite, mlir::ValueRange operands);
 mlir::Value decomposeArithmetic(const Emitter &emit, mlir::Operation *composite, mlir::ValueRange operands);
 mlir::Value decompose(const Emitter &emit, TopKOp op, mlir::ValueRange operands);

@@ -120,6 +120,13 @@ Value recognizeSoftmax(OpBuilder &builder, ElementwiseOp op, Value powers, Value
   return SoftmaxOp::create(builder, op.getLoc(), op.getType(), shifted[0], sum.getAxes()[0]);
 }
 
+/// What `tensor` is, before its mean over `axes` was subtracted; or null.
+Value uncentred(Value tensor, ArrayRef<int64_t> axes) {
+  ValueRange difference = operandsOf(tensor, "sub");
+  ReduceOp mean = difference.empty() ? nullptr : reductionOf(difference[1], "mean");
+  return mean && mean.getInput() == difference[0] && ArrayRef(sortedAxes(mean)) == axes ? difference[0] : nullptr;
+}
+
 /// x / sqrt(mean(x * x) + epsilon). A layer norm is this, of an input that has been centred.
 Value recognizeNorm(OpBuilder &builder, ElementwiseOp op, Value x, Value divisor) {
   std::optional<double> epsilon;
@@ -134,8 +141,10 @@ Value recognizeNorm(OpBuilder &builder, ElementwiseOp op, Value x, Value divisor
   if (!isSquare || axes.front() + axes.size() != shapeOf(x).size())
     return nullptr;
   Value one = Emitter(builder, op.getLoc()).splat({}, numberAttribute(elementTypeOf(x), 1));
-  return RmsNormOp::create(builder, op.getLoc(), op.getType(), x, one, nullptr, axes.front(),
-                           APFloat(static_cast<float>(*epsilon)));
+  APFloat small(static_cast<float>(*epsilon));
+  if (Value input = uncentred(x, axes))
+    return LayerNormOp::create(builder, op.getLoc(), op.getType(), input, one, nullptr, axes.front(), small);
+  return RmsNormOp::create(builder, op.getLoc(), op.getType(), x, one, nullptr, axes.front(), small);
 }
 
 /// What `tensor` is the reciprocal of, or null.

@@ -65,6 +65,17 @@ def correlation(got, expected):
     return np.corrcoef(got.ravel(), expected.ravel())[0, 1]
 
 
+def has_clear_routes(model, inputs):
+    """For each token, whether every router of the reference prefers its second expert to its third by more than the
+    errors that bf16 leaves in their shares, of about 1.5% each. In a closer call either expert is right."""
+    probed = onnx.ModelProto()
+    probed.CopyFrom(model)
+    routers = [node.input[0] for node in model.graph.node if node.op_type == "TopK"]
+    probed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in routers)
+    shares = np.sort(harness.reference(probed, inputs)[1:])
+    return np.all(shares[..., -2] > 1.03 * shares[..., -3], 0)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", "torchscript"])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -75,7 +86,8 @@ def test_matches_onnx_runtime(architecture, dynamo, tmp_path):
     harness.compare(harness.run(model, inputs).outputs[0], expected, 1e-4)
     coarse = harness.run(model, inputs, "bf16").outputs[0]
     if architecture == "mixtral":
-        # Where two experts nearly tie for a token, rounding may choose the other.
-        assert sum(correlation(*pair) < 0.999 for pair in zip(coarse[0], expected[0], strict=True)) <= 1
+        is_clear = has_clear_routes(model, inputs)
+        assert is_clear.mean() > 0.75
+        assert min(map(correlation, coarse[0, is_clear], expected[0, is_clear])) >= 0.999
     else:
         assert correlation(coarse, expected) >= 0.999

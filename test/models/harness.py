@@ -33,9 +33,9 @@ def ints(*values):
     return np.array(values, np.int64)
 
 
-def build(body, inputs, weights=None, outputs=("y",)):
+def build(body, inputs, weights=None, outputs=("y",), opset=20):
     """A model from statements in ONNX's text syntax, over named inputs and weights."""
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> main () => () {{ {body} }}')
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}]> main () => () {{ {body} }}')
     for name, value in inputs.items():
         kind = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
         model.graph.input.append(onnx.helper.make_tensor_value_info(name, kind, value.shape))
