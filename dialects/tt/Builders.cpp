@@ -71,6 +71,7 @@ Access Access::of(Value tensor) {
   for (Value index : view.getIndices()) {
     Access through = of(index);
     access.indices.push_back(through.isPlain() ? through : identity(index));
+    access.gatherLocation = view.getLoc();
   }
   access.bounds.assign(view.getBounds().value_or(ArrayRef<int64_t>()));
   access = normalized(access);
@@ -120,6 +121,8 @@ bool isIntricate(const Access &access) {
 Value Access::build(OpBuilder &builder, Location location) const {
   if (isIdentity())
     return source;
+  if (gatherLocation && !indices.empty())
+    location = gatherLocation;
   auto indexTensors = llvm::map_to_vector(indices, [&](const Access &index) { return index.build(builder, location); });
   AffineMapAttr guardMap;
   if (!guard.empty())

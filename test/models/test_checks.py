@@ -100,6 +100,9 @@ def test_an_error_of_the_check_names_node_core_and_buffer(layer):
     ("body", "index"),
     [
         ("[pick] y = Gather(table, at)", ints(-11)),
+        ("[pick] rows = Gather(table, at)  [after] y = Relu(rows)", ints(10)),
+        ("[pick] rows = Gather(table, at)  [turn] t = Transpose(rows)  [after] y = MatMul(row, t)", ints(3, 16)),
+        ("[before] e = Exp(table)  [pick] rows = Gather(e, at)  [after] y = Softmax(rows)", ints(17, 3)),
         ("[pick] y = GatherElements(table, at)", ints(0, 12).reshape(1, 2)),
         ("[pick] y = GatherND(table, at)", ints(13, 0).reshape(1, 2)),
         ("[pick] y = ScatterElements(table, at, pair)", ints(0, 14).reshape(1, 2)),

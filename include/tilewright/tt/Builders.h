@@ -14,6 +14,8 @@ struct Access {
   /// One for each symbol of the map, of the same shape as this access.
   std::vector<Access> indices;
   Shape bounds;
+  /// Of the gather that brought the indices, which a fault must name wherever the view ends up.
+  mlir::LocationAttr gatherLocation;
 
   /// `tensor` seen through the view that defines it, if there is one.
   static Access of(mlir::Value tensor);
