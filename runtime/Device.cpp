@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cassert>
 #include <utility>
 
@@ -173,15 +174,22 @@ uint32_t Device::workerRows() const { return engine_->workerRows(); }
 DeviceCounters Device::counters() const { return engine_->counters(); }
 std::vector<UnitSample> Device::takeSamples() const { return engine_->takeSamples(); }
 
-absl::Status checkTensor(const Binding &binding, const Tensor &tensor) {
-  if (tensor.type != binding.type || tensor.shape != binding.shape)
+absl::Status checkType(const Binding &binding, ElementType type, std::span<const int64_t> shape) {
+  if (type != binding.type || !std::ranges::equal(shape, binding.shape))
     return absl::InvalidArgumentError(fmt::format("'{}' must be {}, not {}", binding.name,
-                                                  describe(binding.type, binding.shape),
-                                                  describe(tensor.type, tensor.shape)));
-  if (size_t bytes = countElements(binding.shape).value_or(0) * bytesOf(binding.type); tensor.bytes.size() != bytes)
-    return absl::InvalidArgumentError(
-        fmt::format("'{}' must have {} bytes, not {}", binding.name, bytes, tensor.bytes.size()));
+                                                  describe(binding.type, binding.shape), describe(type, shape)));
   return absl::OkStatus();
+}
+
+absl::Status checkSize(const Binding &binding, size_t bytes) {
+  if (size_t needed = countElements(binding.shape).value_or(0) * bytesOf(binding.type); bytes != needed)
+    return absl::InvalidArgumentError(fmt::format("'{}' must have {} bytes, not {}", binding.name, needed, bytes));
+  return absl::OkStatus();
+}
+
+absl::Status checkTensor(const Binding &binding, const Tensor &tensor) {
+  TILEWRIGHT_TRY(checkType(binding, tensor.type, tensor.shape));
+  return checkSize(binding, tensor.bytes.size());
 }
 
 } // namespace tilewright

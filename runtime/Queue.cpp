@@ -155,16 +155,21 @@ struct PendingLaunch {
 } // namespace
 
 absl::Status Queue::write(const Buffer &buffer, const Tensor &tensor) const {
-  TILEWRIGHT_TRY(checkOwner("buffer", buffer.state_->owner, engine_));
   TILEWRIGHT_TRY(checkTensor(buffer.binding(), tensor));
+  return write(buffer, tensor.bytes);
+}
+
+absl::Status Queue::write(const Buffer &buffer, std::span<const std::byte> elements) const {
+  TILEWRIGHT_TRY(checkOwner("buffer", buffer.state_->owner, engine_));
   const Binding &binding = buffer.binding();
+  TILEWRIGHT_TRY(checkSize(binding, elements.size()));
   std::vector<Request> requests;
   for (const std::vector<uint32_t> &chips : holdersOf(binding, engine_->mesh())) {
     auto staging = std::make_shared<Staging>(buffer.state_);
     if (binding.splits.empty()) {
-      staging->convert(tensor.bytes, tilize);
+      staging->convert(elements, tilize);
     } else {
-      std::vector<std::byte> shard = cutShard(binding, engine_->mesh(), chips[0], tensor.bytes);
+      std::vector<std::byte> shard = cutShard(binding, engine_->mesh(), chips[0], elements);
       staging->convert(shard, tilize);
     }
     for (uint32_t chip : chips)

@@ -28,6 +28,16 @@ absl::StatusOr<CallResult> PendingCall::get() const {
 
 void Session::set(const std::string &name, Tensor tensor) { replace(name, {std::move(tensor)}); }
 
+absl::Status Session::write(const Binding &input, std::span<const std::byte> elements) {
+  // The old value's buffer can take the new one.
+  replace(input.name, {});
+  inputs_.erase(input.name);
+  TILEWRIGHT_TRY_LET(buffer, takeSpare(input));
+  TILEWRIGHT_TRY(queue_.write(buffer, elements));
+  replace(input.name, {.buffers = {buffer}});
+  return absl::OkStatus();
+}
+
 void Session::replace(const std::string &name, Input input) {
   Input &current = inputs_[name];
   for (const Buffer &buffer : std::exchange(current, std::move(input)).buffers)

@@ -93,6 +93,13 @@ auto packOne(Builder &builder, const Region &region) {
 }
 Region unpackOne(const schema::Region *region) { return {region->name()->str(), region->address(), region->size()}; }
 
+auto packOne(Builder &builder, const Lease &lease) {
+  return schema::CreateLease(builder, packOne(builder, lease.region), lease.firstStage, lease.lastStage);
+}
+Lease unpackOne(const schema::Lease *lease) {
+  return {unpackOne(lease->region()), lease->first_stage(), lease->last_stage()};
+}
+
 auto packOne(Builder &builder, const TileLayout &plane) {
   return schema::CreatePlane(builder, plane.batch, plane.rows, plane.columns, static_cast<uint8_t>(plane.format));
 }
@@ -183,7 +190,7 @@ flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &bina
       pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
       packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
       pack(builder, binary.stages), packOne(builder, binary.limits), packOne(builder, binary.name),
-      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites));
+      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.leases));
 }
 Binary unpackOne(const schema::Header *header) {
   return {.target = header->target()->str(),
@@ -207,7 +214,8 @@ Binary unpackOne(const schema::Header *header) {
           .limits = unpackOne(header->limits()),
           .watchAddress = header->watch_address(),
           .sites = unpack(header->sites()),
-          .name = header->name() ? header->name()->str() : "main"};
+          .name = header->name() ? header->name()->str() : "main",
+          .leases = unpack(header->leases())};
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "tilewright/onnx/Import.h"
 
 #include "lib/onnx/Graph.h"
+#include "tilewright/support/Suggest.h"
 #include "tilewright/tt/Composites.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -21,7 +22,7 @@ class Importer {
 public:
   Importer(StringRef path, const Model &model, MLIRContext &context) : path_(path), model_(model), builder_(&context) {}
 
-  OwningOpRef<ModuleOp> run(const llvm::StringMap<int64_t> &dimensions) {
+  OwningOpRef<ModuleOp> run(const InputExtents &extents) {
     OwningOpRef<ModuleOp> module = ModuleOp::create(locate(path_));
     builder_.setInsertionPointToEnd(module->getBody());
     function_ = func::FuncOp::create(builder_, locate(path_), "main", builder_.getFunctionType({}, {}));
@@ -32,7 +33,7 @@ public:
     }
     // The nodes are looked at even if an input is wrong, so that one run reports all that it can.
     Scope scope{model_.opset};
-    bool hasInputs = succeeded(addInputs(scope, dimensions));
+    bool hasInputs = succeeded(addInputs(scope, extents));
     if (failed(translateGraph(builder_, model_, scope)) || !hasInputs || failed(addOutputs(scope)))
       return nullptr;
     IRRewriter rewriter(builder_);
@@ -48,7 +49,7 @@ private:
     return builder_.getDictionaryAttr(builder_.getNamedAttr(tt::kNameAttribute, builder_.getStringAttr(name)));
   }
 
-  LogicalResult addInputs(Scope &scope, const llvm::StringMap<int64_t> &dimensions) {
+  LogicalResult addInputs(Scope &scope, InputExtents extents) {
     // An input with an initializer is a weight, which old models had to list.
     llvm::StringSet<> weights(llvm::from_range, llvm::make_first_range(model_.graph.initializers));
     SmallVector<Declaration, 0> inputs;
@@ -56,7 +57,9 @@ private:
                   [&](const Declaration &input) { return !weights.contains(input.name); });
     for (const Declaration &input : inputs)
       scope.values[input.name] = nullptr;
-    LogicalResult bound = bind(inputs, dimensions);
+    if (failed(readShapes(inputs, extents)))
+      return failure();
+    LogicalResult bound = bind(inputs, extents.dimensions);
     SmallVector<DictionaryAttr> attributes;
     for (const Declaration &input : inputs) {
       if (!input.element || !input.dimensions)
@@ -76,7 +79,41 @@ private:
     return bound;
   }
 
-  /// Gives each symbolic dimension its extent. One without a name is called after its input and axis, as in `x.0`.
+  /// A dimension without a name is called after its input and axis, as in `x.0`.
+  static std::string symbolOf(const Declaration &input, size_t axis) {
+    const std::string &symbol = (*input.dimensions)[axis].symbol;
+    return symbol.empty() ? input.name + "." + std::to_string(axis) : symbol;
+  }
+
+  /// Adds the dimensions that follow from the given shapes.
+  LogicalResult readShapes(ArrayRef<Declaration> inputs, InputExtents &extents) {
+    auto names = llvm::map_to_vector(inputs, [](const Declaration &input) { return StringRef(input.name); });
+    for (size_t unnamed = 0; const auto &[name, shape] : extents.shapes) {
+      size_t number = name.empty() ? unnamed++ : llvm::find(names, name) - names.begin();
+      if (number >= inputs.size())
+        return error(path_) << (name.empty() ? "there are more shapes than inputs"
+                                             : "there is no input named '" + name + "'" + suggest(name, names))
+                            << "; the inputs are: " << llvm::join(names, ", ");
+      const Declaration &input = inputs[number];
+      auto refuse = [&, &shape = shape] {
+        return error(input.name) << "shape " << tt::describe(shape) << " does not fit: ";
+      };
+      if (!input.dimensions)
+        continue;
+      if (input.dimensions->size() != shape.size())
+        return refuse() << "the input has " << input.dimensions->size() << " dimensions";
+      for (auto [axis, dimension] : llvm::enumerate(*input.dimensions)) {
+        int64_t extent = dimension.extent >= 0
+                             ? dimension.extent
+                             : extents.dimensions.try_emplace(symbolOf(input, axis), shape[axis]).first->second;
+        if (extent != shape[axis])
+          return refuse() << "dimension '" << symbolOf(input, axis) << "' is " << extent;
+      }
+    }
+    return success();
+  }
+
+  /// Gives each symbolic dimension its extent.
   LogicalResult bind(MutableArrayRef<Declaration> inputs, const llvm::StringMap<int64_t> &given) {
     SmallVector<std::string> symbols;
     bool isBound = true;
@@ -86,7 +123,7 @@ private:
       for (auto [axis, dimension] : llvm::enumerate(*input.dimensions)) {
         if (dimension.extent >= 0)
           continue;
-        std::string symbol = dimension.symbol.empty() ? input.name + "." + std::to_string(axis) : dimension.symbol;
+        std::string symbol = symbolOf(input, axis);
         dimension.extent = given.contains(symbol) ? given.at(symbol) : kUnbound;
         if (llvm::is_contained(symbols, symbol))
           continue;
@@ -99,8 +136,8 @@ private:
     }
     for (StringRef name : given.keys())
       if (!llvm::is_contained(symbols, name))
-        return error(path_) << "no input has a dimension '" << name
-                            << "'; the symbolic ones are: " << (symbols.empty() ? "none" : llvm::join(symbols, ", "));
+        return error(path_) << "no input has a dimension '" << name << "'" << suggest(name, symbols)
+                            << "; the symbolic ones are: " << (symbols.empty() ? "none" : llvm::join(symbols, ", "));
     return success(isBound);
   }
 
@@ -135,9 +172,11 @@ private:
 } // namespace
 } // namespace tilewright::importer
 
-OwningOpRef<ModuleOp> tilewright::importOnnx(StringRef path, const llvm::StringMap<int64_t> &dimensions,
-                                             MLIRContext &context) {
+OwningOpRef<ModuleOp> tilewright::importOnnx(StringRef path, const InputExtents &extents, MLIRContext &context,
+                                             std::set<std::string> *files) {
   context.loadDialect<func::FuncDialect, tt::TTDialect>();
   std::optional<importer::Model> model = importer::Model::read(path, context);
-  return model ? importer::Importer(path, *model, context).run(dimensions) : nullptr;
+  if (model && files)
+    files->merge(model->externalFiles);
+  return model ? importer::Importer(path, *model, context).run(extents) : nullptr;
 }

@@ -92,6 +92,7 @@ public:
       if (failed(function(source, model.functions[name] = {{}, opsetOf(source, model.opset)})))
         return std::nullopt;
     }
+    model.externalFiles = std::move(externalFiles_);
     return model;
   }
 
@@ -212,6 +213,7 @@ private:
       return refuse("cannot be read: " + problem.message());
     if (offset > fileSize || size > fileSize - offset)
       return refuse("is truncated");
+    externalFiles_.insert((folder + "/" + location).str());
     auto slice = llvm::MemoryBuffer::getFileSlice(file, size, offset);
     return slice ? std::move(*slice) : refuse("cannot be read: " + slice.getError().message());
   }
@@ -273,6 +275,7 @@ private:
   }
 
   StringRef path_;
+  std::set<std::string> externalFiles_;
   Builder builder_;
 };
 

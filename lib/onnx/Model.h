@@ -8,6 +8,7 @@
 #include "llvm/ADT/StringMap.h"
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -74,6 +75,7 @@ struct Model {
   Graph graph;
   /// By `NodeData::operatorName`.
   llvm::StringMap<Function> functions;
+  std::set<std::string> externalFiles;
 
   /// Nothing, after an error.
   static std::optional<Model> read(llvm::StringRef path, mlir::MLIRContext &context);

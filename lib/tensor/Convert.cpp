@@ -1,5 +1,7 @@
 #include "tilewright/tensor/Convert.h"
 
+#include "tilewright/tensor/Status.h"
+
 #include <fmt/format.h>
 
 #include <bit>
@@ -69,17 +71,27 @@ constexpr Codec kCodecs[kElementTypeCount] = {kCodec<float>,   kCodec<Half>,    
 absl::StatusOr<Tensor> convertExactly(Tensor tensor, ElementType type) {
   if (tensor.type == type)
     return tensor;
-  Tensor converted = Tensor::zeros(type, tensor.shape);
-  Codec from = kCodecs[static_cast<unsigned>(tensor.type)], to = kCodecs[static_cast<unsigned>(type)];
-  size_t fromBytes = bytesOf(tensor.type), toBytes = bytesOf(type);
-  for (size_t i = 0; i < converted.bytes.size() / toBytes; ++i) {
-    Number number = from.load(&tensor.bytes[i * fromBytes]);
-    to.store(number, &converted.bytes[i * toBytes]);
-    Number kept = to.load(&converted.bytes[i * toBytes]);
+  TILEWRIGHT_TRY_LET(bytes, convertExactly(tensor.bytes, tensor.type, type));
+  return Tensor{type, std::move(tensor.shape), std::move(bytes)};
+}
+
+long double numberAt(const Tensor &tensor, size_t position) {
+  return kCodecs[static_cast<unsigned>(tensor.type)].load(&tensor.bytes[position * bytesOf(tensor.type)]);
+}
+
+absl::StatusOr<std::vector<std::byte>> convertExactly(std::span<const std::byte> elements, ElementType source,
+                                                      ElementType type) {
+  Codec from = kCodecs[static_cast<unsigned>(source)], to = kCodecs[static_cast<unsigned>(type)];
+  size_t fromBytes = bytesOf(source), toBytes = bytesOf(type);
+  std::vector<std::byte> converted(elements.size() / fromBytes * toBytes);
+  for (size_t i = 0; i < converted.size() / toBytes; ++i) {
+    Number number = from.load(&elements[i * fromBytes]);
+    to.store(number, &converted[i * toBytes]);
+    Number kept = to.load(&converted[i * toBytes]);
     if (kept != number && !(std::isnan(kept) && std::isnan(number)))
       return absl::InvalidArgumentError(fmt::format(
-          "converting {} to {} would change element {}, which is {}", nameOf(tensor.type), nameOf(type), i,
-          isFloat(tensor.type) ? fmt::format("{}", static_cast<double>(number)) : fmt::format("{:.0f}", number)));
+          "converting {} to {} would change element {}, which is {}", nameOf(source), nameOf(type), i,
+          isFloat(source) ? fmt::format("{}", static_cast<double>(number)) : fmt::format("{:.0f}", number)));
   }
   return converted;
 }

@@ -63,7 +63,7 @@ OwningOpRef<ModuleOp> Source::read(const std::string &path, const llvm::StringMa
   turnTo(path);
   std::string extension = llvm::sys::path::extension(path_).lower();
   if (extension == ".onnx")
-    return importOnnx(path_, dimensions, context_);
+    return importOnnx(path_, {dimensions}, context_);
   if (extension != ".mlir" && extension != ".mlirbc" && path_ != "-")
     error() << "the name must end in .onnx, .mlir or .mlirbc, or be - for MLIR on the standard input";
   else if (!dimensions.empty())

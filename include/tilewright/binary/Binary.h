@@ -35,6 +35,15 @@ struct Region {
   bool operator==(const Region &) const = default;
 };
 
+/// A range of each worker's L1 that is in use from one stage to another, for tools to show.
+struct Lease {
+  Region region;
+  /// Positions in Binary::stages, both included.
+  uint32_t firstStage = 0, lastStage = 0;
+
+  bool operator==(const Lease &) const = default;
+};
+
 /// An input or an output.
 struct Binding {
   std::string name;
@@ -137,6 +146,7 @@ struct Binary {
   std::vector<std::string> sites;
 
   std::string name = "main";
+  std::vector<Lease> leases;
 
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);

@@ -97,6 +97,8 @@ class Queue {
 public:
   /// The tensor is copied at once.
   absl::Status write(const Buffer &buffer, const Tensor &tensor) const;
+  /// The same for elements of the buffer's own type and shape, wherever they lie.
+  absl::Status write(const Buffer &buffer, std::span<const std::byte> elements) const;
   Future<Tensor> read(const Buffer &buffer) const;
 
   /// A fault fails this launch alone, and leaves garbage in its outputs. Each output takes a buffer of its own, unless
@@ -169,5 +171,8 @@ private:
 
 /// Whether `tensor` has the binding's type and shape. The error names the binding.
 absl::Status checkTensor(const Binding &binding, const Tensor &tensor);
+/// The two halves of that.
+absl::Status checkType(const Binding &binding, ElementType type, std::span<const int64_t> shape);
+absl::Status checkSize(const Binding &binding, size_t bytes);
 
 } // namespace tilewright

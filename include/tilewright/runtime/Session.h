@@ -23,6 +23,8 @@ public:
 
   /// Gives the input of this name a value for all later calls, until it is set again or an output feeds it.
   void set(const std::string &name, Tensor tensor);
+  /// The same without a copy on the host, so only for programs that store the input as `input` says.
+  absl::Status write(const Binding &input, std::span<const std::byte> elements);
 
   /// Enqueues the writes that a call of `program` needs, which `enqueue` otherwise does.
   absl::Status prepare(const Program &program) { return buffersOfInputs(program).status(); }
