@@ -10,12 +10,26 @@
 namespace tilewright {
 namespace {
 
+/// Takes a small tensor through its planes and back.
+void transfer(const Binding &binding) {
+  constexpr int64_t kMostBytesPerChannel = 8192;
+  for (unsigned plane = 0; plane < binding.planes.size(); ++plane) {
+    const TileLayout &layout = binding.planes[plane];
+    if (layout.bytesPerChannel() > kMostBytesPerChannel)
+      continue;
+    Tensor shard = Tensor::zeros(binding.type, binding.shardShape());
+    std::vector<std::byte> tiles(std::min<int64_t>(layout.tiles(), kDramChannels) * layout.bytesPerChannel());
+    tilize(binding.type, shard.bytes, plane, layout, tiles, Interleave::channels(layout.bytesPerChannel()));
+    untilize(binding.type, shard.bytes, plane, layout, tiles, Interleave::channels(layout.bytesPerChannel()));
+  }
+}
+
 /// Touches what the runtime would, so that the sanitizers see it.
 void load(std::span<const std::byte> file) {
   absl::StatusOr<std::vector<Binary>> entryPoints = parseEntryPoints({file});
   if (!entryPoints.ok())
     return;
-  static volatile int64_t sink = 0;
+  [[maybe_unused]] static volatile int64_t sink = 0;
   for (const Binary &binary : *entryPoints) {
     std::vector<std::span<const std::byte>> images(binary.weights.begin(), binary.weights.end());
     for (const ChipWeights &piece : binary.chipWeights)
@@ -24,8 +38,7 @@ void load(std::span<const std::byte> file) {
       sink = image.empty() ? 0 : static_cast<int64_t>(image.front() ^ image.back());
     for (const std::vector<Binding> *bindings : {&binary.inputs, &binary.outputs})
       for (const Binding &binding : *bindings)
-        for (const TileLayout &plane : binding.planes)
-          sink = sink ^ plane.bytesPerChannel();
+        transfer(binding);
   }
 }
 

@@ -7,3 +7,9 @@ tilewright_test(runtime_test SOURCES BinaryTest.cpp DeviceTest.cpp Exchanger.cpp
                 LINKS tilewright_runtime tilewright_adder exchanger_firmware)
 target_compile_definitions(runtime_test PRIVATE VERSION1_BINARY="${PROJECT_SOURCE_DIR}/test/lit/exec/Inputs/version1.ttb")
 target_precompile_headers(runtime_test PRIVATE Support.h)
+
+# The same tests on a runtime under sanitizers. The simulator, which takes most of their time, stays as it is.
+include(Sanitizers)
+tilewright_sanitized(sanitized_runtime LIBRARIES tilewright_runtime tilewright_binary tilewright_tensor)
+tilewright_test(runtime_sanitized_test SOURCES $<TARGET_OBJECTS:runtime_test>
+                LINKS sanitized_runtime tilewright_adder exchanger_firmware)
