@@ -3,6 +3,8 @@
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Primitives.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace tilewright::check {
@@ -207,7 +209,7 @@ private:
             (isa<BufferOp>(op) || op->hasTrait<OpTrait::IsTerminator>() || !isMemoryEffectFree(op)))
           need(use.get());
       }
-      if (isa<FetchOp, CheckIndexOp, ChipOp>(op))
+      if (isa<FetchOp, PeekOp, CheckIndexOp, ChipOp>(op))
         vague_.insert(op->getResult(0));
     });
     while (!pending.empty()) {
@@ -370,7 +372,25 @@ private:
     emit({Code::MoveIf, *home.origin, condition, originOf(select.getTrueValue())});
   }
 
+  /// A branch on data that only moves bytes changes no wait, so both of its sides count as what may happen.
+  bool compileBothSides(scf::IfOp branch) {
+    auto steers = [](Operation *op) {
+      bool isBound = synchronisationOf(op) || usesOf(op).slots || isa<func::CallOp, BufferOp>(op);
+      return isBound ? WalkResult::interrupt() : WalkResult::advance();
+    };
+    if (llvm::any_of(branch.getResults(), [&](Value result) { return isNeeded(result); }) ||
+        branch->walk(steers).wasInterrupted())
+      return false;
+    llvm::SaveAndRestore uncertain(isUncertain_, true);
+    for (mlir::Region &side : branch->getRegions())
+      for (Block &block : side)
+        compileBlock(block);
+    return true;
+  }
+
   void compile(scf::IfOp branch) {
+    if (isVague(branch.getCondition()) && compileBothSides(branch))
+      return;
     for (Value result : branch.getResults())
       addVariable(result, /*hasOrigin=*/true);
     Register condition = registerOf(branch.getCondition(), branch);
@@ -500,7 +520,7 @@ private:
   }
 
   void compileAccess(Operation *op, const Uses &uses) {
-    if (isa<FetchOp>(op))
+    if (isa<FetchOp, PeekOp>(op))
       homes_[op->getResult(0)] = {freshRange()};
     for (size_t index = 0; index < std::max<size_t>(uses.local.size(), 1); ++index) {
       Site site{.op = op, .firstOrigin = constant(kNoOrigin), .secondOrigin = constant(kNoOrigin)};
@@ -517,7 +537,7 @@ private:
         site.elementBytes = elementBytesOf(uses.remote->format);
       }
       site.slots = index == 0 ? uses.slots : std::nullopt;
-      site.isVague = llvm::any_of(parts, [&](Value part) { return isVague(part); });
+      site.isVague = isUncertain_ || llvm::any_of(parts, [&](Value part) { return isVague(part); });
       for (Value part : parts)
         site.registers.push_back(site.isVague ? (part ? rangeOf(part, op) : lift(constant(1)))
                                               : (part ? registerOf(part, op) : constant(1)));
@@ -535,6 +555,8 @@ private:
   DenseMap<Attribute, Origin> origins_;
   llvm::StringMap<std::pair<func::FuncOp, size_t>> entries_;
   Register next_ = 1;
+  /// Whether data decides if the current operation runs.
+  bool isUncertain_ = false;
   bool hasFailed_ = false;
 };
 

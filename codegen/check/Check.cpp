@@ -57,6 +57,8 @@ private:
     std::vector<Origin> buffers;
     /// Nothing if it could not be followed.
     std::optional<Footprint> footprint;
+    /// How many tiles of each buffer it uses.
+    SmallVector<uint32_t> tilesUsed;
   };
 
   /// Says whether there is more to check.
@@ -174,8 +176,10 @@ private:
     bool isSelfContained = llvm::none_of(starting, [](Worker *worker) { return worker->site()->isVague; });
     auto [entry, isNew] = runs_.try_emplace(std::move(key));
     Run &run = entry->second;
-    if (isNew)
+    if (isNew) {
       run.footprint = follow(starting);
+      run.tilesUsed = llvm::map_to_vector(buffers, [&](Origin origin) { return launch_.used.take(origin); });
+    }
     for (Worker *worker : starting)
       worker->skipKernel();
     if (!run.footprint) {
@@ -189,6 +193,26 @@ private:
         touch.origin = buffers[given - run.buffers.begin()];
     run.buffers = std::move(buffers);
     launch_.breach = memory_.apply(*run.footprint, tt::placeNameOf((call_ ? call_ : begin)->getLoc()));
+    if (!launch_.breach && call_ && llvm::hasSingleElement(begin->getParentRegion()->getOps<tensix::BeginOp>()))
+      launch_.breach = checkNeeds(run);
+  }
+
+  Verdict checkNeeds(const Run &run) const {
+    auto needs = call_->getAttrOfType<DenseI64ArrayAttr>(tensix::kNeedsAttribute);
+    if (!needs || needs.size() != call_->getNumOperands())
+      return std::nullopt;
+    for (auto [argument, needed] : llvm::zip_equal(call_->getOperands(), needs.asArrayRef())) {
+      auto declaration = argument.getDefiningOp<tensix::BufferOp>();
+      int64_t used = 0;
+      for (auto [origin, tiles] : llvm::zip_equal(run.buffers, run.tilesUsed))
+        if (Operation *other = launch_.program.buffers[origin].declaration;
+            declaration && other && other->getAttrDictionary() == declaration->getAttrDictionary())
+          used = tiles;
+      if (declaration && used < needed)
+        return Breach{call_, kSeveralWorkers,
+                      llvm::formatv("needs {0} tiles of {1}, but uses only {2}", needed, declaration.getLabel(), used)};
+    }
+    return std::nullopt;
   }
 
   std::optional<Footprint> follow(ArrayRef<Worker *> starting) {

@@ -63,6 +63,8 @@ Uses usesOf(Operation *op) {
         return Uses{.remote = RemoteUse{fetch.getSpace(), fetch.getFormat(), fetch.getBase(), fetch.getTile(),
                                         fetch.getElement()}};
       })
+      .Case(
+          [&](PeekOp peek) { return Uses{{{&peek.getLocalMutable(), nullptr, kWord, Thread::Writer, false, kWord}}}; })
       .Case([&](FillOp fill) {
         return Uses{{{&fill.getLocalMutable(), fill.getWords(), kWord, Thread::Reader, true, kWord}}};
       })

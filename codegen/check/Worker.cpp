@@ -152,6 +152,7 @@ void Worker::pass() {
   isInKernel_ = code() == Code::Begin;
   if (isInKernel_) {
     queues_ = {};
+    llvm::for_each(placed_, std::mem_fn(&PlacedTiles::clear));
     sections_ = {};
     sectionCount_ = mlir::cast<tensix::BeginOp>(site()->op).getDstSections();
   }
@@ -255,10 +256,17 @@ bool Worker::accessVaguely(const Site &site) {
   launch_.breach.reset();
   if (!isProved)
     launch_.unproved.insert(site.op);
+  for (Register origin : {site.firstOrigin, site.secondOrigin})
+    launch_.used.addAny((*this)[origin]);
+  // Its guard keeps it within its buffer.
+  if (Origin origin = (*this)[site.secondOrigin]; !isProved && site.remote && site.remote->writes)
+    if (const Buffer &buffer = launch_.program.buffers[origin]; buffer.declaration)
+      launch_.footprint.touches.push_back({origin, 0, kAnybody, 0, buffer.tileBytes, &site, true});
   return true;
 }
 
 bool Worker::accessAt(const Site &site, const Parts &parts) {
+  destination_ = {};
   uint32_t bytes = site.local ? parts[Site::kCount] * site.local->unit : site.elementBytes;
   if (site.local && !site.remote && asSigned(parts[Site::kCount]) <= 0)
     return true;
@@ -290,12 +298,13 @@ bool Worker::useLocal(const Site &site, uint32_t address, uint32_t bytes) {
         first && address < first->fifo.end() && address + bytes > first->fifo.address)
       origin = kFirstFifoOrigin + fifo;
   if (origin != kNoOrigin && origin < kFirstBufferOrigin)
-    return usePage(site, queues_[origin - kFirstFifoOrigin], address, bytes);
+    return usePage(site, origin - kFirstFifoOrigin, address, bytes);
   return useMemory({origin, static_cast<uint16_t>(number_), actor_, address, 0, &site, use.writes, use.overshoots},
                    Space::L1, bytes);
 }
 
-bool Worker::usePage(const Site &site, const Queue &queue, uint32_t address, uint32_t bytes) {
+bool Worker::usePage(const Site &site, uint32_t number, uint32_t address, uint32_t bytes) {
+  const Queue &queue = queues_[number];
   const LocalUse &use = *site.local;
   if (!queue.first)
     return fail(site, "uses a page from an earlier kernel");
@@ -310,6 +319,43 @@ bool Worker::usePage(const Site &site, const Queue &queue, uint32_t address, uin
                 fifo.pageBytes);
   if (use.writes && from < queue.sent)
     return fail(site, "changes a part of a page of FIFO {0} that is being sent", fifo.number);
+  PlacedTiles &placed = placed_[number];
+  uint64_t position = PlacedTiles::position(end.passed, from);
+  if (use.writes) {
+    // The threads run at once, so the consumer's operations may stand first in the program.
+    if (!site.isVague && queue.consumer.passed + queue.consumer.isOpen <= end.passed)
+      destination_ = {&placed, position};
+    return true;
+  }
+  if (site.isVague)
+    std::tie(position, bytes) = std::pair(PlacedTiles::position(end.passed, 0), fifo.pageBytes);
+  placed.use(position, position + bytes, launch_.used);
+  if (use.thread == Thread::Unpack)
+    for (uint64_t edge : {position, position + bytes})
+      if (const PlacedTiles::Tile *tile = placed.around(edge))
+        return fail(site, "takes bytes {0} to {1} of a page of FIFO {2}, which cuts a tile of {3} in two", from,
+                    from + bytes, number, launch_.program.buffers[tile->id.origin].name());
+  return true;
+}
+
+/// Takes a read of `bytes` from `begin` on, within the share whose first tile is `first`. A whole tile that goes into a
+/// page counts only once the consumer has taken it.
+bool Worker::useTiles(const Site &site, TileId first, uint32_t begin, uint32_t bytes) {
+  uint32_t tileBytes = launch_.program.buffers[first.origin].tileBytes;
+  uint32_t slot = begin / tileBytes, count = (begin + bytes - 1) / tileBytes + 1 - slot;
+  if (!destination_.tiles || bytes != count * tileBytes) {
+    launch_.used.add({first.origin, first.number + slot}, count);
+    return true;
+  }
+  for (uint64_t position = destination_.position; count-- > 0; position += tileBytes) {
+    TileId id{first.origin, first.number + slot++};
+    const PlacedTiles::Tile *earlier = destination_.tiles->place({position, position + tileBytes, id});
+    if (earlier && !earlier->isUsed)
+      return fail(site, "puts a tile at byte {0} of a page, over one of {1} that nothing has taken",
+                  static_cast<uint32_t>(position), launch_.program.buffers[earlier->id.origin].name());
+    if (earlier)
+      launch_.used.add(id);
+  }
   return true;
 }
 
@@ -321,6 +367,9 @@ bool Worker::useRemote(const Site &site, const RemoteUse &use, Origin origin, ui
     return fail(site, "reaches tile {0} from {1}, beyond all memory", asSigned(tile), hex(address));
   if (use.space == Space::Dram && origin < kFirstBufferOrigin)
     return fail(site, "reaches DRAM without a launch argument as its base");
+  // A reader may gather from tiles that it has staged in a page.
+  if (origin != kNoOrigin && origin < kFirstBufferOrigin)
+    placed_[origin - kFirstFifoOrigin].use(0, UINT64_MAX, launch_.used);
   return useMemory({origin < kFirstBufferOrigin ? kNoOrigin : origin, static_cast<uint16_t>(tile % places), actor_,
                     static_cast<uint32_t>(begin), 0, &site, use.writes},
                    use.space, bytes);
@@ -347,6 +396,9 @@ bool Worker::useMemory(Touch touch, Space space, uint32_t bytes) {
       return fail(site, "starts {0} bytes before {1}", -begin, buffer.name());
     if (tile >= buffer.tiles)
       return fail(site, "reaches tile {0} of {1}, which has {2}", tile, buffer.name(), buffer.tiles);
+    uint32_t share = llvm::divideCeil(buffer.tiles, launch_.placesOf(space));
+    if (!touch.writes && touch.actor >= 0 && !useTiles(site, {touch.origin, touch.place * share}, begin, bytes))
+      return false;
     if (buffer.role == Role::Constant)
       return !touch.writes || fail(site, "changes {0}, which is constant", buffer.name());
     if (site.remote && site.tileBytes != buffer.tileBytes)
@@ -430,6 +482,8 @@ bool Worker::closePage(const Site &site, bool produces, Counter counter, Strand 
   if (produces && queue.sent != 0)
     return fail(site, "passes on a page of FIFO {0} that is partly sent", fifo.number);
   end = {end.passed + 1, end.page + 1 == fifo.pages ? 0 : end.page + 1};
+  if (!produces)
+    placed_[fifo.number].dropBefore(end.passed);
   note(strand, site, fifo.number, counter);
   return true;
 }
@@ -461,6 +515,7 @@ bool Worker::send(const Site &site) {
   else if (shared.back().first != first || shared.back().last != last)
     return fail(site, "changes its group within a page of FIFO {0}", fifo.number);
   queue.sent = to == fifo.pageBytes ? 0 : to;
+  placed_[fifo.number].use(PlacedTiles::position(page, from), PlacedTiles::position(page, to), launch_.used);
   auto noteForOthers = [&](Counter counter, uint32_t target) {
     forEachInGroup(first, last, [&](uint32_t worker) {
       if (worker != number_)

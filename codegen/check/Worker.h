@@ -4,6 +4,7 @@
 
 #include "codegen/check/Findings.h"
 #include "codegen/check/Range.h"
+#include "codegen/check/Usage.h"
 
 namespace tilewright::check {
 
@@ -14,6 +15,7 @@ struct Launch {
   /// How many more instructions may be followed.
   int64_t steps = 0;
   Footprint footprint;
+  UsedTiles used;
   /// The accesses whose addresses depend on data, and may be wrong.
   llvm::SetVector<mlir::Operation *> unproved;
   Verdict breach;
@@ -76,11 +78,12 @@ private:
   bool accessVaguely(const Site &site);
   bool accessAt(const Site &site, const Parts &parts);
   bool useLocal(const Site &site, uint32_t address, uint32_t bytes);
-  bool usePage(const Site &site, const Queue &queue, uint32_t address, uint32_t bytes);
+  bool usePage(const Site &site, uint32_t number, uint32_t address, uint32_t bytes);
   bool useRemote(const Site &site, const RemoteUse &use, Origin origin, uint32_t address, uint32_t tile,
                  uint32_t bytes);
   bool useMemory(Touch touch, tensix::Space space, uint32_t bytes);
   bool useSlots(const Site &site);
+  bool useTiles(const Site &site, TileId first, uint32_t begin, uint32_t bytes);
 
   bool openPage(const Site &site, bool produces, Register result);
   bool closePage(const Site &site, bool produces, Counter counter, Strand strand);
@@ -100,6 +103,12 @@ private:
   bool isInKernel_ = false;
 
   std::array<Queue, kQueues> queues_;
+  std::array<PlacedTiles, kFifos> placed_;
+  /// Where the current access puts its bytes, if that is a page which its consumer has yet to reach.
+  struct {
+    PlacedTiles *tiles = nullptr;
+    uint64_t position = 0;
+  } destination_;
   std::array<Section, 2> sections_;
   uint32_t sectionCount_ = 1;
 };

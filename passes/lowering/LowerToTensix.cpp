@@ -1,5 +1,6 @@
 #include "passes/lowering/ExchangeCalls.h"
 #include "passes/lowering/Kernels.h"
+#include "passes/lowering/Needs.h"
 #include "passes/mapping/Blocking.h"
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/passes/Mapping.h"
@@ -109,7 +110,7 @@ public:
       emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + kContractionChannels));
     else
       emitVectorKernel(kernelBuilder);
-    return addCall(kernelBuilder, kindOf(generic), generic.getLoc());
+    return addCall(kernelBuilder, kindOf(generic), generic.getLoc(), generic);
   }
 
   LogicalResult addCall(UpdateOp update) {
@@ -118,14 +119,16 @@ public:
     return addCall(kernelBuilder, "update", update.getLoc());
   }
 
-  LogicalResult addCall(KernelBuilder &kernelBuilder, StringRef kind, Location location) {
+  LogicalResult addCall(KernelBuilder &kernelBuilder, StringRef kind, Location location, GenericOp generic = {}) {
     FailureOr<Kernel> kernel = kernelBuilder.finish();
     if (failed(kernel))
       return failure();
     auto arguments = llvm::map_to_vector(kernel->parameters, [&](const Parameter &parameter) {
       return std::visit([&](const auto &value) { return argumentFor(value, location); }, parameter);
     });
-    func::CallOp::create(builder_, location, share(std::move(kernel->function), kind), arguments);
+    auto call = func::CallOp::create(builder_, location, share(std::move(kernel->function), kind), arguments);
+    if (generic)
+      declareNeeds(call, generic, kernel->parameters);
     return success();
   }
 

@@ -160,8 +160,7 @@ public:
       ++(isHarmless ? tally.refusedButHarmless : tally.refused);
     else if (!isHarmless)
       ++(outcome.ok() ? tally.silent : tally.failed);
-    if (!isRefused && !isHarmless)
-      fmt::print("{}, {}: {}\n", mutation.kind, mutation.what, outcome.ok() ? "a wrong result" : "fails when run");
+    EXPECT_TRUE(isRefused || isHarmless || !outcome.ok()) << mutation.what << " gives a wrong result unnoticed";
   }
 
 private:
@@ -226,7 +225,7 @@ void plantFaults(size_t mostOfEachKind, bool isThorough) {
 }
 
 TEST(Mutation, FewFaultsGetPastTheStaticCheck) { plantFaults(25, /*isThorough=*/false); }
-TEST(Mutation, DISABLED_FewOfThoseThatChangeBehaviourDo) { plantFaults(50, /*isThorough=*/true); }
+TEST(Mutation, DISABLED_FewOfThoseThatChangeBehaviourDo) { plantFaults(SIZE_MAX, /*isThorough=*/true); }
 
 } // namespace
 } // namespace tilewright::test

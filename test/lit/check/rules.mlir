@@ -183,3 +183,143 @@ func.func @main() {
   tensix.end
   return
 }
+
+// -----
+
+// The loop stops one tile short.
+func.func private @sum(%from: i32) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %two = arith.constant 2 : i32
+  %bytes = arith.constant 2048 : i32
+  %to = arith.constant 524288 : i32
+  tensix.begin dst_sections 1
+  scf.for %tile = %zero to %two step %one : i32 {
+    tensix.read %to, dram bf16 %from[%tile] offset %zero bytes %bytes
+  }
+  tensix.end
+  return
+}
+func.func @main() {
+  %base = tensix.argument 2
+  %x = tensix.buffer constant dram bf16 %base tiles 3 named "x"
+  call @sum(%x) {tensix.needs = array<i64: 2>} : (i32) -> ()
+  // expected-error @+2 {{needs 3 tiles of x, but uses only 2}}
+  // expected-note @+1 {{in @sum}}
+  call @sum(%x) {tensix.needs = array<i64: 3>} : (i32) -> ()
+  return
+}
+
+// -----
+
+// Both tiles reach the page, but the first is loaded twice.
+func.func private @pair(%from: i32) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %bytes = arith.constant 2048 : i32
+  tensix.begin dst_sections 1
+  %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 1 of 4096
+  %first = tensix.reserve %fifo
+  %second = arith.addi %first, %bytes : i32
+  tensix.read %first, dram bf16 %from[%zero] offset %zero bytes %bytes
+  tensix.read %second, dram bf16 %from[%one] offset %zero bytes %bytes
+  tensix.push %fifo
+  %page = tensix.front %fifo
+  tensix.acquire_dst
+  tensix.load bf16 plain %page into 0
+  tensix.load bf16 plain %page into 1
+  tensix.commit_dst
+  tensix.release_dst
+  tensix.pop %fifo
+  tensix.end
+  return
+}
+func.func @main() {
+  %base = tensix.argument 2
+  %x = tensix.buffer constant dram bf16 %base tiles 2 named "x"
+  // expected-error @+2 {{needs 2 tiles of x, but uses only 1}}
+  // expected-note @+1 {{in @pair}}
+  call @pair(%x) {tensix.needs = array<i64: 2>} : (i32) -> ()
+  return
+}
+
+// -----
+
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %half = arith.constant 2048 : i32
+  %bytes = arith.constant 4096 : i32
+  %base = tensix.argument 2
+  %x = tensix.buffer constant dram f32 %base tiles 1 named "x"
+  tensix.begin dst_sections 1
+  %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 1 of 8192
+  %first = tensix.reserve %fifo
+  %second = arith.addi %first, %half : i32
+  tensix.read %first, dram f32 %x[%zero] offset %zero bytes %bytes
+  // expected-error @+1 {{puts a tile at byte 2048 of a page, over one of x that nothing has taken}}
+  tensix.read %second, dram f32 %x[%zero] offset %zero bytes %bytes
+  tensix.end
+  return
+}
+
+// -----
+
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %half = arith.constant 2048 : i32
+  %bytes = arith.constant 4096 : i32
+  %base = tensix.argument 2
+  %x = tensix.buffer constant dram f32 %base tiles 1 named "x"
+  tensix.begin dst_sections 1
+  %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 1 of 8192
+  %empty = tensix.reserve %fifo
+  tensix.read %empty, dram f32 %x[%zero] offset %zero bytes %bytes
+  tensix.push %fifo
+  %page = tensix.front %fifo
+  %middle = arith.addi %page, %half : i32
+  tensix.acquire_dst
+  // expected-error @+1 {{takes bytes 2048 to 6144 of a page of FIFO 0, which cuts a tile of x in two}}
+  tensix.load f32 plain %middle into 0
+  tensix.end
+  return
+}
+
+// -----
+
+// Only the write that a peeked word steers is left to a guard, and the counts are still checked.
+func.func @main() {
+  %zero = arith.constant 0 : i32
+  %bytes = arith.constant 4096 : i32
+  %base = tensix.argument 2
+  %cache = tensix.buffer state dram i32 %base tiles 4 named "cache"
+  tensix.begin dst_sections 1
+  %fifo = tensix.fifo 0 reader -> writer at 524288 pages 1 of 4096
+  %empty = tensix.reserve %fifo
+  tensix.push %fifo
+  %page = tensix.front %fifo
+  %index = tensix.peek %page
+  %isValid = arith.cmpi sge, %index, %zero : i32
+  scf.if %isValid {
+    // expected-remark @+1 {{its address depends on data}}
+    tensix.write %page, dram i32 %cache[%index] offset %zero bytes %bytes
+  }
+  tensix.pop %fifo
+  tensix.end
+  return
+}
+
+// -----
+
+func.func @main() {
+  %bytes = arith.constant 4096 : i32
+  tensix.begin dst_sections 1
+  %fifo = tensix.fifo 0 reader -> writer at 524288 pages 1 of 4096
+  %empty = tensix.reserve %fifo
+  tensix.push %fifo
+  %page = tensix.front %fifo
+  %beyond = arith.addi %page, %bytes : i32
+  // expected-error @+1 {{tensix.peek reaches bytes 4096 to 4100 of a page of FIFO 0, which has 4096}}
+  %index = tensix.peek %beyond
+  tensix.end
+  return
+}
