@@ -1,5 +1,6 @@
 #include "runtime/ChipPort.h"
 
+#include "tilewright/chip/ArcStart.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -123,13 +124,43 @@ absl::StatusOr<uint32_t> ChipPort::read(uint32_t tile, uint32_t address) const {
   return word;
 }
 
-absl::StatusOr<uint32_t> ChipPort::workerRows() const {
-  TILEWRIGHT_TRY(write(kArc, arc::kMessage, arc::kMessagePrefix | arc::kGetHarvesting));
-  TILEWRIGHT_TRY_LET(control, read(kArc, arc::kControl));
+absl::StatusOr<uint32_t> ChipPort::askArc(uint32_t code, uint32_t argument) const {
+  constexpr std::string_view kWho = "the ARC processor";
+  // An interrupt that is still pending would swallow this one.
+  TILEWRIGHT_TRY_LET(control,
+                     await(kArc, arc::kControl, kWho, [](uint32_t word) { return !(word & arc::kInterrupt); }));
+  TILEWRIGHT_TRY(write(kArc, arc::kAnswer, argument));
+  TILEWRIGHT_TRY(write(kArc, arc::kMessage, arc::kMessagePrefix | code));
   TILEWRIGHT_TRY(write(kArc, arc::kControl, control | arc::kInterrupt));
-  auto isServed = [](uint32_t word) { return (word & 0xFFFF) == arc::kGetHarvesting; };
-  TILEWRIGHT_TRY(await(kArc, arc::kMessage, "the ARC processor", isServed).status());
-  TILEWRIGHT_TRY_LET(harvested, read(kArc, arc::kAnswer));
+  auto isServed = [&](uint32_t word) { return (word & 0xFFFF) == code || word == arc::kUnknownMessage; };
+  TILEWRIGHT_TRY_LET(status, await(kArc, arc::kMessage, kWho, isServed));
+  if (status == arc::kUnknownMessage)
+    return absl::UnimplementedError(
+        fmt::format("the card's firmware does not know message {:#x}; update it with tt-flash", code));
+  if (uint32_t exitCode = status >> 16; exitCode != 0 && code != arc::kAskIfDramIsTrained)
+    return absl::UnavailableError(
+        fmt::format("{} fails message {:#x} with code {}; try tt-exec --reset", kWho, code, exitCode));
+  return read(kArc, arc::kAnswer);
+}
+
+absl::Status ChipPort::wake() const {
+  TILEWRIGHT_TRY(askArc(arc::kReleaseCores).status());
+  // Training goes on for seconds after a reset.
+  for (auto deadline = std::chrono::steady_clock::now() + kAnswerTimeout;;) {
+    absl::StatusOr<uint32_t> isTrained = askArc(arc::kAskIfDramIsTrained, ~0U);
+    if (absl::IsUnimplemented(isTrained.status()) || isTrained.value_or(0) == 1)
+      return askArc(arc::kGoBusy).status();
+    TILEWRIGHT_TRY(isTrained.status());
+    if (std::chrono::steady_clock::now() > deadline)
+      return absl::DeadlineExceededError("the chip's DRAM is not trained; try tt-exec --reset");
+    TILEWRIGHT_TRY(card_->letRun());
+  }
+}
+
+absl::Status ChipPort::lowerClock() const { return askArc(arc::kGoLongIdle).status(); }
+
+absl::StatusOr<uint32_t> ChipPort::workerRows() const {
+  TILEWRIGHT_TRY_LET(harvested, askArc(arc::kGetHarvesting));
   uint32_t rows = kWorkerRowsUnharvested - std::popcount(harvested & ((1U << kWorkerRowsUnharvested) - 1));
   if (rows == 0)
     return absl::FailedPreconditionError("the device has no working Tensix rows");
@@ -153,6 +184,10 @@ absl::Status ChipPort::start(uint32_t tile) const {
 
 absl::Status ChipPort::awaitExit(uint32_t tile, std::string_view who) const {
   return await(tile, ethernet::kGo, who, [](uint32_t running) { return !running; }).status();
+}
+
+absl::Status ChipPort::awaitFlag(uint32_t tile, uint32_t address, std::string_view who) const {
+  return await(tile, address, who, [](uint32_t flag) { return flag != 0; }).status();
 }
 
 } // namespace tilewright::runtime

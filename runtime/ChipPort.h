@@ -41,12 +41,17 @@ public:
   absl::StatusOr<uint32_t> read(uint32_t tile, uint32_t address) const;
 
   absl::StatusOr<uint32_t> workerRows() const;
+  /// Readies the chip for programs, at its fastest clock. The workers must be in soft reset.
+  absl::Status wake() const;
+  absl::Status lowerClock() const;
 
   /// Loads firmware into a tile that is not in use.
   absl::Status load(uint32_t tile, std::span<const std::byte> image) const;
   absl::Status start(uint32_t tile) const;
   /// Waits until the tile's firmware has returned to the vendor's.
   absl::Status awaitExit(uint32_t tile, std::string_view who) const;
+  /// Waits until the tile's firmware has made a word other than 0.
+  absl::Status awaitFlag(uint32_t tile, uint32_t address, std::string_view who) const;
 
 private:
   /// In place of a tile's number. Addresses are then those of BAR0.
@@ -59,6 +64,8 @@ private:
   absl::Status request(uint32_t tile, uint32_t address, uint32_t flags, uint32_t data,
                        std::span<const std::byte> block = {}) const;
   absl::StatusOr<uint32_t> takeReply() const;
+  /// Fails as unimplemented if the firmware does not know the message.
+  absl::StatusOr<uint32_t> askArc(uint32_t code, uint32_t argument = 0) const;
 
   Backend *card_;
   std::optional<Gateway> gateway_;

@@ -37,8 +37,8 @@ absl::Status Link::start(uint32_t workerRows, std::optional<uint32_t> partnerTil
     TILEWRIGHT_TRY(port_.card().writeOnClose(ethernet::tile(tile_), kMailboxAddress + offsetof(Mailbox, stop), 1));
   TILEWRIGHT_TRY(port_.start(tile_));
   started_ = true;
-  // A request that is still in the vendor's queue could be overtaken by a bell.
-  return port_.read(tile_, ethernet::kGo).status();
+  TILEWRIGHT_TRY(port_.awaitFlag(tile_, kMailboxAddress + offsetof(Mailbox, holdsWorkers), "the dispatcher"));
+  return port_.wake();
 }
 
 absl::StatusOr<uint32_t> Link::mapHostMemory(uint32_t region) {
@@ -71,7 +71,8 @@ absl::Status Link::stop() {
   if (!std::exchange(started_, false))
     return absl::OkStatus();
   TILEWRIGHT_TRY(tell(offsetof(Mailbox, stop), 1));
-  return port_.awaitExit(tile_, "the dispatcher");
+  TILEWRIGHT_TRY(port_.awaitExit(tile_, "the dispatcher"));
+  return port_.lowerClock();
 }
 
 std::span<std::byte> Link::commandRing(unsigned queue) {

@@ -11,7 +11,7 @@ public:
   /// `tile` is the dispatcher's Ethernet tile.
   Link(const ChipPort &port, uint32_t tile, uint32_t ringBytes) : port_(port), tile_(tile), ringBytes_(ringBytes) {}
 
-  /// Maps the rings for the device, and starts the dispatcher. `partnerTile` is that of the other dispatcher behind the
+  /// Maps the rings, starts the dispatcher and wakes the chip. `partnerTile` is that of the other dispatcher behind the
   /// same card, if there is one. For a chip without PCIe, the routers of its gateway must be running.
   absl::Status start(uint32_t workerRows, std::optional<uint32_t> partnerTile);
   /// Has the dispatcher, if it was started, reset the workers and return to the vendor's firmware.

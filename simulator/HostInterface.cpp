@@ -1,5 +1,7 @@
 #include "simulator/HostInterface.h"
 
+#include "tilewright/chip/ArcStart.h"
+
 #include "simulator/Fault.h"
 
 namespace tilewright::simulator {
@@ -95,7 +97,9 @@ void HostInterface::serveArcMessage() {
   uint32_t code = (message & 0xFFFF) - arc::kMessagePrefix;
   if (code == arc::kGetHarvesting)
     registerAt(0, arc::kAnswer) = chip_.grid().harvestingMask();
-  else if (code != arc::kGoBusy && code != arc::kGoLongIdle)
+  else if (code == arc::kAskIfDramIsTrained)
+    registerAt(0, arc::kAnswer) = 1;
+  else if (code != arc::kGoBusy && code != arc::kGoLongIdle && code != arc::kReleaseCores)
     fail("ARC message {:#x} is not modelled", message);
   message = code;
 }

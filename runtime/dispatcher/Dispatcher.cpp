@@ -360,6 +360,7 @@ extern "C" void serve() {
   state().workersAwaited = kNotAwaited;
   takeOverNoc();
   setReset(kWorkerColumns, mailbox().workerRows, kResetAllCores);
+  mailbox().holdsWorkers = 1;
 
   while (!mailbox().stop) {
     uint32_t submitted0 = mailbox().submitted[0];

@@ -30,6 +30,8 @@ struct Mailbox {
   uint32_t ringBytes;
   /// The rows of workers that the chip has.
   uint32_t workerRows;
+  /// The dispatcher sets this once it has put them into reset.
+  uint32_t holdsWorkers;
 };
 
 /// How the dispatcher stands to the other chip of its card. The host sets the first three words, and zeroes the rest.

@@ -4,6 +4,7 @@
 // ioctl.h.
 
 #include <cstdint>
+#include <utility>
 
 namespace tilewright::kmd {
 
@@ -11,6 +12,8 @@ namespace tilewright::kmd {
 constexpr uint32_t requestCode(uint32_t number) { return 0xFA00 | number; }
 
 inline constexpr uint32_t kInterfaceVersion = 2;
+/// The interface's version has not risen with new requests. This release has all that the runtime cannot do without.
+inline constexpr std::pair<uint8_t, uint8_t> kOldestRelease{2, 4};
 
 struct GetDeviceInfo {
   static constexpr uint32_t kCode = requestCode(0);

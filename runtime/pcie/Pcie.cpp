@@ -24,8 +24,12 @@ constexpr std::string_view kNoCard = "there is no card in /dev/tenstorrent; if `
 std::string nameOf(unsigned number) { return fmt::format("pcie:{}", number); }
 
 absl::Status failure(int error, std::string_view action) {
-  return error == 0 ? absl::OkStatus()
-                    : absl::UnavailableError(fmt::format("the driver cannot {}: {}", action, std::strerror(error)));
+  if (error == 0)
+    return absl::OkStatus();
+  // The driver refuses almost everything between the two steps of a reset, even if the first has failed.
+  return absl::UnavailableError(fmt::format(
+      "the driver cannot {}: {}{}", action, std::strerror(error),
+      error == ENODEV ? "; the card has left the bus or a reset is unfinished, so try tt-exec --reset" : ""));
 }
 
 template <typename Request>
@@ -69,8 +73,9 @@ absl::StatusOr<std::string> identify(DeviceFile &file) {
   if (card.vendor != pcie::kVendorId || card.device != pcie::kDeviceId)
     return absl::FailedPreconditionError(
         fmt::format("the card, {:04x}:{:04x}, is not a Wormhole", card.vendor, card.device));
-  if (driver.interfaceVersion < kmd::kInterfaceVersion)
-    return absl::FailedPreconditionError("the driver is too old; install tt-kmd 2 or later");
+  if (driver.interfaceVersion < kmd::kInterfaceVersion || std::pair(driver.major, driver.minor) < kmd::kOldestRelease)
+    return absl::FailedPreconditionError(fmt::format("the driver is too old; install tt-kmd {}.{} or later",
+                                                     kmd::kOldestRelease.first, kmd::kOldestRelease.second));
   return fmt::format("Wormhole at {}, tt-kmd {}.{}.{}", locationOf(card), driver.major, driver.minor, driver.patch);
 }
 
@@ -85,7 +90,8 @@ public:
     auto card = std::make_unique<Card>(driver, std::move(file));
     TILEWRIGHT_TRY(card->takeEthernetTiles());
     TILEWRIGHT_TRY(card->mapArc());
-    // Older drivers and firmware lack this request, and the chip then works at its idle clock.
+    // Where driver and firmware know this request, they would otherwise keep the clock low. The runtime also tells each
+    // chip's ARC itself, which covers older ones, and chips without PCIe.
     ask<kmd::SetPower>(*card->file_, "raise the clock").IgnoreError();
     return card;
   }
@@ -139,7 +145,7 @@ public:
   absl::Status writeOnClose(Coordinate tile, uint32_t address, uint32_t value) override {
     kmd::SetCleanup request{
         .x = static_cast<uint8_t>(tile.x), .y = static_cast<uint8_t>(tile.y), .address = address, .value = value};
-    return ask(*file_, "clean up after this process, for which tt-kmd may be too old", request).status();
+    return ask(*file_, "clean up after this process", request).status();
   }
 
   absl::Status letRun() override {

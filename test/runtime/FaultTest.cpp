@@ -6,6 +6,7 @@
 #include "test/runtime/Exchanger.h"
 #include "test/runtime/SimulatedDriver.h"
 #include "test/runtime/Support.h"
+#include "tilewright/chip/ArcStart.h"
 #include "tilewright/runtime/Session.h"
 
 #include <random>
@@ -201,6 +202,38 @@ TEST(Cards, AreTakenForOneProcessAndAtFullSpeed) {
   EXPECT_EQ(Job::adding().run(openCard(driver)), 0);
 }
 
+TEST(Cards, AreWokenAsTheVendorWakesThem) {
+  SimulatedDriver driver;
+  int untrained = 2;
+  driver.onLoad = [&](uint64_t offset, uint32_t word) {
+    return offset == arc::kAnswer && driver.arcMessages.back() == arc::kAskIfDramIsTrained && untrained-- > 0 ? 0
+                                                                                                              : word;
+  };
+  EXPECT_EQ(Job::adding().run(openCard(driver)), 0);
+  EXPECT_THAT(driver.arcMessages, testing::ElementsAre(0x57, 0xBA, 0x58, 0x58, 0x58, 0x52, 0x54));
+}
+
+TEST(Cards, SayWhatTheirFirmwareRefuses) {
+  SimulatedDriver driver;
+  auto openIf = [&](uint32_t code, uint32_t status) {
+    driver.onLoad = [&, code, status](uint64_t offset, uint32_t word) {
+      return offset == arc::kMessage && word == code ? status : word;
+    };
+    return Device::open(valueOf(openPcie(driver, 0, false))).status();
+  };
+  EXPECT_TRUE(failsWith(openIf(arc::kGetHarvesting, arc::kUnknownMessage), "does not know message 0x57"));
+  EXPECT_TRUE(failsWith(openIf(arc::kGoBusy, 3 << 16 | arc::kGoBusy), "fails message 0x52 with code 3"));
+  EXPECT_TRUE(succeeds(openIf(arc::kAskIfDramIsTrained, arc::kUnknownMessage)));
+}
+
+TEST(Cards, RecoverFromAnUnfinishedReset) {
+  SimulatedDriver driver;
+  driver.isResetting = true;
+  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "a reset is unfinished, so try tt-exec --reset"));
+  EXPECT_TRUE(succeeds(resetPcie(driver, 0)));
+  EXPECT_EQ(Job::adding().run(openCard(driver)), 0);
+}
+
 TEST(Cards, FormAMesh) {
   Target target = valueOf(findTarget("t3000"));
   SimulatedDriver driver(simulatorOptionsFor(target));
@@ -216,6 +249,8 @@ TEST(Cards, SayWhatIsMissing) {
   driver.hasVanished = true;
   EXPECT_TRUE(failsWith(Device::open(valueOf(openPcie(driver, 0, false))).status(), "reads all ones"));
   EXPECT_TRUE(failsWith(openPcie(driver, 3, false).status(), "pcie:3: there is no such card; the numbers are 0"));
+  driver.minorRelease = 3;
+  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "install tt-kmd 2.4 or later"));
   driver.deviceId = 0xB140;
   EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "1e52:b140, is not a Wormhole"));
   driver.openError = EACCES;

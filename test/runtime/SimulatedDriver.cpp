@@ -40,8 +40,12 @@ public:
   Memory(SimulatedDriver &driver, Backend &card, uint64_t start, size_t bytes)
       : driver_(driver), card_(card), start_(start), bytes_(bytes) {}
 
-  uint32_t load(size_t offset) override { return reaches(offset) ? runtime::load(card_, start_ + offset) : ~0U; }
+  uint32_t load(size_t offset) override {
+    return reaches(offset) ? driver_.onLoad(start_ + offset, runtime::load(card_, start_ + offset)) : ~0U;
+  }
   void store(size_t offset, uint32_t word) override {
+    if (start_ + offset == arc::kMessage)
+      driver_.arcMessages.push_back(word - arc::kMessagePrefix);
     if (reaches(offset))
       runtime::store(card_, 0, start_ + offset, word);
   }
@@ -74,6 +78,9 @@ public:
   }
 
   int control(uint32_t code, void *request) override {
+    if (driver_.isResetting && code != kmd::GetDeviceInfo::kCode && code != kmd::GetDriverInfo::kCode &&
+        code != kmd::ResetDevice::kCode)
+      return ENODEV;
     int error = EINVAL;
     auto tryAs = [&]<typename... Requests>(Requests...) {
       ((code == Requests::kCode ? error = serve(*static_cast<Requests *>(request)) : 0), ...);
@@ -110,8 +117,8 @@ private:
     return 0;
   }
 
-  static int serve(kmd::GetDriverInfo &info) {
-    info = {.interfaceVersion = 2, .major = 2, .minor = 9};
+  int serve(kmd::GetDriverInfo &info) const {
+    info = {.interfaceVersion = 2, .major = 2, .minor = driver_.minorRelease};
     return 0;
   }
 
@@ -122,7 +129,7 @@ private:
 
   int serve(kmd::ResetDevice &reset) {
     bool begins = reset.step == kmd::ResetDevice::kResetChip;
-    reset.hasFailed = std::exchange(driver_.isResetting_, begins) == begins;
+    reset.hasFailed = !std::exchange(driver_.isResetting, begins) && !begins;
     driver_.chips_ = createSimulator(driver_.options_);
     driver_.hasVanished = driver_.isFrozen = false;
     return 0;

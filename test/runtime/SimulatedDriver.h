@@ -34,7 +34,14 @@ public:
   bool isFrozen = false;
   /// As when the process dies: nothing more comes from it, and its files are closed.
   bool ignoresProcess = false;
+  /// Between the two steps of a reset.
+  bool isResetting = false;
   bool runsFast = false;
+  uint8_t minorRelease = 9;
+  /// The codes of the messages to the ARC processors of chips with PCIe.
+  std::vector<uint32_t> arcMessages;
+  /// May change what the runtime reads at an offset of BAR0.
+  std::function<uint32_t(uint64_t, uint32_t)> onLoad = [](uint64_t, uint32_t word) { return word; };
 
 private:
   class File;
@@ -43,7 +50,6 @@ private:
   SimulatorOptions options_;
   std::unique_ptr<Backend> chips_;
   std::set<unsigned> held_;
-  bool isResetting_ = false;
 };
 
 } // namespace tilewright::runtime
