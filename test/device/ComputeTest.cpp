@@ -20,12 +20,10 @@ struct Stream {
   size_t count = 1;
 };
 
-/// A kernel that worker 0 alone runs. Each round takes the next tiles of the inputs, at `%a` and `%b`, runs `math`,
-/// and packs slot `j` to the next tile of output `j`.
+/// Each round takes the next tiles of the inputs, at `%a` and `%b`, and runs `math`.
 std::string inRounds(int rounds, int sections, const std::vector<Stream> &inputs, std::string_view math,
                      const std::vector<Tiles> &outputs) {
-  constexpr std::string_view kNames[] = {"f32", "bf16", "bfp8", "i32"};
-  std::string reads, pops, packs;
+  std::string reads, pops;
   for (size_t index = 0; const auto &[tiles, count] : inputs) {
     reads += fmt::format(R"(
       %fifo{0} = tensix.fifo {0} reader -> unpack at {1} pages 2 of {2}
@@ -40,37 +38,10 @@ std::string inRounds(int rounds, int sections, const std::vector<Stream> &inputs
       tensix.push %fifo{0}
       %{6} = tensix.front %fifo{0})",
                          index, 0x60000 + index * 0x80000, count * tileBytes(tiles.format), count,
-                         tileBytes(tiles.format), kNames[static_cast<int>(tiles.format)], "ab"[index]);
+                         tileBytes(tiles.format), nameOf(tiles.format), "ab"[index]);
     pops += fmt::format("tensix.pop %fifo{}\n", index++);
   }
-  for (size_t slot = 0; const Tiles &output : outputs)
-    packs += fmt::format(R"(
-      %empty{0} = tensix.reserve %results
-      tensix.pack {1} {0} into %empty{0}
-      tensix.push %results
-      %full{0} = tensix.front %results
-      tensix.write %full{0}, dram {1} %out{0}[%round] offset %c0 bytes %c{2}
-      tensix.pop %results)",
-                         slot++, kNames[static_cast<int>(output.format)], tileBytes(output.format));
-  return fmt::format(R"(
-    func.func @main() {{
-      tensix.begin dst_sections {}
-      %results = tensix.fifo 2 pack -> writer at 327680 pages 3 of 4096
-      %works = arith.cmpi eq, %worker, %c0 : i32
-      %rounds = arith.select %works, %c{}, %c0 : i32
-      scf.for %round = %c0 to %rounds step %c1 : i32 {{
-        {}
-        tensix.acquire_dst
-        {}
-        {}
-        tensix.commit_dst
-        {}
-        tensix.release_dst
-      }}
-      tensix.end
-      return
-    }})",
-                     sections, rounds, reads, math, pops, packs);
+  return roundsOnOneWorker(rounds, sections, fmt::format("{}\n{}\n{}", reads, math, pops), outputs);
 }
 
 /// Tiles whose element is `element(tile, row, column)`.

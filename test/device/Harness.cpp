@@ -98,6 +98,36 @@ testing::AssertionResult sameBits(const Tiles &actual, const Tiles &expected) {
                                                     std::bit_cast<float>(*wanted));
 }
 
+std::string roundsOnOneWorker(size_t rounds, int sections, std::string_view body, const std::vector<Tiles> &outputs) {
+  std::string packs;
+  for (size_t slot = 0; const Tiles &output : outputs)
+    packs += fmt::format(R"(
+      %empty{0} = tensix.reserve %results
+      tensix.pack {1} {0} into %empty{0}
+      tensix.push %results
+      %full{0} = tensix.front %results
+      tensix.write %full{0}, dram {1} %out{0}[%round] offset %c0 bytes %c{2}
+      tensix.pop %results)",
+                         slot++, nameOf(output.format), tileBytes(output.format));
+  return fmt::format(R"(
+    func.func @main() {{
+      tensix.begin dst_sections {}
+      %results = tensix.fifo 2 pack -> writer at 0x50000 pages 3 of 4096
+      %works = arith.cmpi eq, %worker, %c0 : i32
+      %rounds = arith.select %works, %c{}, %c0 : i32
+      scf.for %round = %c0 to %rounds step %c1 : i32 {{
+        tensix.acquire_dst
+        {}
+        tensix.commit_dst
+        {}
+        tensix.release_dst
+      }}
+      tensix.end
+      return
+    }})",
+                     sections, rounds, body, packs);
+}
+
 absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<Tiles> &inputs,
                                       const std::vector<Tiles> &outputs) {
   absl::StatusOr<Image> image = compileImage(declareNames(text, inputs.size()));

@@ -38,6 +38,10 @@ testing::AssertionResult sameBits(const Tiles &actual, const Tiles &expected);
 absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<Tiles> &inputs,
                                       const std::vector<Tiles> &outputs);
 
+/// A program in which worker 0 alone works. Each `%round` acquires a section of Dst, runs `body`, and packs slot `j` to
+/// that tile of output `j`. The body may use FIFOs 0 and 1, and L1 from 0x60000 on.
+std::string roundsOnOneWorker(size_t rounds, int sections, std::string_view body, const std::vector<Tiles> &outputs);
+
 /// The simulator, which starts full of garbage, and ttsim too when TTSIM_LIB is set.
 std::vector<std::string> deviceNames();
 

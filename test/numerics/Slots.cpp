@@ -7,46 +7,19 @@
 namespace tilewright::test {
 namespace {
 
-/// Worker 0 takes all the tiles.
-std::string programAround(const std::string &operations, size_t tiles, size_t inputs, size_t outputs) {
-  std::string loads, packs;
+std::string loadsOf(size_t inputs) {
+  std::string loads = "%operands = tensix.fifo 0 reader -> unpack at 0x60000 pages 4 of 4096\n";
   for (size_t slot = 0; slot < inputs; ++slot)
     loads += fmt::format(R"(
       %fetched{0} = tensix.reserve %operands
-      tensix.read %fetched{0}, dram i32 %in{0}[%tile] offset %c0 bytes %c4096
+      tensix.read %fetched{0}, dram i32 %in{0}[%round] offset %c0 bytes %c4096
       tensix.push %operands
       %operand{0} = tensix.front %operands
       tensix.load i32 plain %operand{0} into {0}
-      tensix.pop %operands)",
+      tensix.pop %operands
+      )",
                          slot);
-  for (size_t slot = 0; slot < outputs; ++slot)
-    packs += fmt::format(R"(
-      %packed{0} = tensix.reserve %results
-      tensix.pack i32 {0} into %packed{0}
-      tensix.push %results
-      %result{0} = tensix.front %results
-      tensix.write %result{0}, dram i32 %out{0}[%tile] offset %c0 bytes %c4096
-      tensix.pop %results)",
-                         slot);
-  return fmt::format(R"(
-    func.func @main() {{
-      tensix.begin dst_sections 1
-      %operands = tensix.fifo 0 reader -> unpack at 0x60000 pages 4 of 4096
-      %results = tensix.fifo 1 pack -> writer at 0x70000 pages 4 of 4096
-      %works = arith.cmpi eq, %worker, %c0 : i32
-      %tiles = arith.select %works, %c{}, %c0 : i32
-      scf.for %tile = %c0 to %tiles step %c1 : i32 {{
-        tensix.acquire_dst
-        {}
-        {}
-        tensix.commit_dst
-        {}
-        tensix.release_dst
-      }}
-      tensix.end
-      return
-    }})",
-                     tiles, loads, operations, packs);
+  return loads;
 }
 
 } // namespace
@@ -56,8 +29,9 @@ std::vector<Words> runOnSlots(const std::string &operations, const std::vector<W
   for (const Words &words : inputs)
     operands.push_back({TileFormat::Int32, words});
   size_t tiles = operands[0].count();
-  Binary binary = valueOrThrow(compileProgram(programAround(operations, tiles, inputs.size(), outputs), operands,
-                                              std::vector(outputs, Tiles::zeros(TileFormat::Int32, tiles))));
+  std::vector<Tiles> room(outputs, Tiles::zeros(TileFormat::Int32, tiles));
+  std::string program = roundsOnOneWorker(tiles, 1, loadsOf(inputs.size()) + operations, room);
+  Binary binary = valueOrThrow(compileProgram(program, operands, room));
   std::vector<Words> slots;
   for (const std::string &device : deviceNames()) {
     std::vector<Tiles> results = valueOrThrow(launchOn(device, binary, operands));

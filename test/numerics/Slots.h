@@ -22,7 +22,7 @@ Result valueOrThrow(absl::StatusOr<Result> result) {
 }
 
 /// Tile by tile, loads `inputs` into the first slots, runs `operations`, and reads the first `outputs` slots back.
-/// The operations may use `%tile`, which counts the tiles. Every device must give the same bits.
+/// The operations may use `%round`, which counts the tiles. Every device must give the same bits.
 std::vector<Words> runOnSlots(const std::string &operations, const std::vector<Words> &inputs, size_t outputs);
 
 /// A `tensix.map` from `%a` and `%b` in slots 0 and 1 to `%y` in slot `output`.

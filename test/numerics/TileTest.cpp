@@ -30,7 +30,7 @@ TEST(Map, KnowsPositionsAndScalars) {
   EXPECT_EQ(runOnSlots(R"(
     %offset = arith.constant 0x12345678 : i32
     %ten = arith.constant 10 : i32
-    %first = arith.shli %tile, %ten : i32
+    %first = arith.shli %round, %ten : i32
     %base = arith.subi %first, %offset : i32
     tensix.map [] -> [0] {
       %five = arith.constant 5 : i32
@@ -116,7 +116,7 @@ public:
   RandomBody(const std::vector<Words> &inputs, uint32_t seed) : values_(inputs), random_(seed) {
     define("tensix.position rows", [](size_t index) { return index / kSide % kSide; });
     define("tensix.position columns", [](size_t index) { return index % kSide; });
-    define("arith.addi %v0, %tile : i32", [&](size_t index) { return values_[0][index] + index / kTileWords; });
+    define("arith.addi %v0, %round : i32", [&](size_t index) { return values_[0][index] + index / kTileWords; });
   }
 
   void grow() {
