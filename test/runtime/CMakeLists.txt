@@ -13,3 +13,6 @@ include(Sanitizers)
 tilewright_sanitized(sanitized_runtime LIBRARIES tilewright_runtime tilewright_binary tilewright_tensor)
 tilewright_test(runtime_sanitized_test SOURCES $<TARGET_OBJECTS:runtime_test>
                 LINKS sanitized_runtime tilewright_adder exchanger_firmware)
+
+add_executable(host_costs HostCosts.cpp)
+target_link_libraries(host_costs PRIVATE tilewright_runtime)
