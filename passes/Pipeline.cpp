@@ -25,6 +25,7 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last, Stage f
     function.addPass(createCanonicalizerPass());
     function.addPass(createPartition({.precision = precision.str(), .explains = true}));
     function.addPass(createFuse());
+    function.addPass(createOverlapExchanges({.precision = precision.str()}));
   }
   if (reaches(Stage::Planned)) {
     OpPassManager &function = passes.nest<func::FuncOp>();

@@ -1,5 +1,6 @@
 #include "passes/mapping/Exchanges.h"
 
+#include "passes/mapping/Costs.h"
 #include "tilewright/tt/Index.h"
 
 using namespace mlir;
@@ -41,13 +42,71 @@ Access stackParts(OpBuilder &builder, Location location, const Access &access, u
   return {copy, access.shape, AffineMap::get(part.size(), 0, back, context)};
 }
 
+/// A product with few rows in each batch leaves its tiles mostly empty. A copy can fill them.
+bool isWorthCompacting(ExchangeOp exchange, Value source) {
+  auto product = source.getDefiningOp<GenericOp>();
+  if (!product || !product.isSumOfProducts())
+    return false;
+  int64_t fewest = INT64_MAX, fewestOfProduct = INT64_MAX;
+  for (const Geometry &geometry : geometriesOf(product)) {
+    int64_t cycles = transferCycles(exchange, {Shape(geometry.resultShape()), Format::BF16});
+    fewest = std::min(fewest, cycles);
+    fewestOfProduct = geometry.tiling == Tiling::Contract ? std::min(fewestOfProduct, cycles) : fewestOfProduct;
+  }
+  return fewestOfProduct != INT64_MAX && fewestOfProduct > fewest + kStageCycles;
+}
+
+/// Each chip's block lies as `block` does, behind a new first dimension.
+Placement forEachChip(Placement block, int64_t chips) {
+  block.shape.insert(block.shape.begin(), chips);
+  block.toPhysical = block.toPhysical.shiftDims(1).insertResult(getAffineDimExpr(0, block.toPhysical.getContext()), 0);
+  return block;
+}
+
+int64_t chipsOf(ExchangeOp exchange) { return meshOf(exchange).size(axesOf(exchange.getAlong())); }
+
 } // namespace
+
+int64_t transferCycles(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes) {
+  constexpr int64_t kStartCycles = 2000, kHopCycles = 900, kEthernetBytesPerCycle = 12;
+  int64_t chips = mesh.size(axes);
+  bool isRing = axes == MeshAxes::Both || mesh.rings[static_cast<unsigned>(axes)];
+  int64_t hops = isRing ? chips / 2 : chips - 1;
+  int64_t blocksOnBusiestLink = route == Route::Scatter ? llvm::divideCeilSigned(chips * chips, isRing ? 8 : 4) : hops;
+  return kStartCycles + hops * kHopCycles + blocksOnBusiestLink * (bytes / (kEthernetBytesPerCycle * mesh.links));
+}
+
+int64_t transferCycles(ExchangeOp exchange, const Placement &source) {
+  int64_t bytes = tileCountOf(source.shape) * tileBytesOf(source.format);
+  return transferCycles(meshOf(exchange), exchange.getRoute(), axesOf(exchange.getAlong()),
+                        exchange.getRoute() == Route::Scatter ? bytes / chipsOf(exchange) : bytes);
+}
+
+SmallVector<ExchangeOp> exchangesOf(Value tensor) {
+  SmallVector<ExchangeOp> exchanges;
+  for (OpOperand &use : tensor.getUses()) {
+    if (auto exchange = dyn_cast<ExchangeOp>(use.getOwner()))
+      exchanges.push_back(exchange);
+    else if (auto view = dyn_cast<ViewOp>(use.getOwner()); view && use.getOperandNumber() == 0)
+      exchanges.append(exchangesOf(view));
+  }
+  return exchanges;
+}
+
+std::optional<Placement> placementAfter(ExchangeOp exchange, const Placement &source) {
+  if (exchange.getRoute() == Route::Scatter)
+    return std::nullopt;
+  Access access = Access::of(exchange.getInput());
+  Placement block{source.shape, source.format, access.rebased(access.source, source.toPhysical).map};
+  return exchange.getRoute() == Route::Gather ? forEachChip(block, chipsOf(exchange)) : block;
+}
 
 void storeExchanged(func::FuncOp function) {
   for (ExchangeOp exchange : function.getOps<ExchangeOp>()) {
     Access access = Access::of(exchange.getInput());
     bool isStored = isa<BlockArgument>(access.source) || isComputed(access.source);
-    if (isStored && access.isPlain() && typeOf(access.source).getNumElements() <= llvm::product_of(access.shape))
+    if (isStored && access.isPlain() && typeOf(access.source).getNumElements() <= llvm::product_of(access.shape) &&
+        !isWorthCompacting(exchange, access.source))
       continue;
     OpBuilder builder(exchange);
     exchange.getInputMutable().assign(buildCopy(builder, exchange.getLoc(), exchange.getInput()));
@@ -55,8 +114,7 @@ void storeExchanged(func::FuncOp function) {
 }
 
 Placement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access) {
-  MLIRContext *context = builder.getContext();
-  int64_t chips = meshOf(exchange).size(axesOf(exchange.getAlong()));
+  int64_t chips = chipsOf(exchange);
   unsigned dimension = 0;
   if (exchange.getRoute() == Route::Scatter) {
     if (std::optional<unsigned> inPlace = scatteredDimensionOf(access, exchange.getDimension(), chips))
@@ -67,10 +125,8 @@ Placement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access)
   Placement placement{Shape(shapeOf(access.source)), tilesOf(access.source).getFormat(), access.map};
   if (exchange.getRoute() == Route::Scatter)
     placement.shape[dimension] /= chips;
-  if (exchange.getRoute() != Route::Permute) {
-    placement.shape.insert(placement.shape.begin(), chips);
-    placement.toPhysical = access.map.shiftDims(1).insertResult(getAffineDimExpr(0, context), 0);
-  }
+  if (exchange.getRoute() != Route::Permute)
+    placement = forEachChip(placement, chips);
   placement.tensor =
       ExchangeOp::create(builder, exchange.getLoc(),
                          RankedTensorType::get(placement.shape, elementTypeOf(access.source), tilesOf(access.source)),

@@ -56,6 +56,19 @@ public:
     return std::move(choices_);
   }
 
+  int64_t cyclesOfPart(unsigned dimension, int64_t parts) {
+    Choice choice;
+    if (parts > 1)
+      choice.results = choice.domain = {{dimension, MeshAxes::First, domain_[dimension] / parts}};
+    for (const Access &access : accesses_) {
+      Read &read = choice.reads.emplace_back(Read{access.source});
+      for (const Split &split : choice.domain)
+        if (std::optional<Cut> cut = followCut(access, dimension, parts, split.extent); cut && cut->dimension)
+          read.wanted = {{*cut->dimension, split.axes, cut->extent}};
+    }
+    return workCycles(choice);
+  }
+
 private:
   Sharding splitsOf(unsigned dimension, MeshAxes axes) {
     int64_t extent = domain_[dimension], parts = machine_.mesh.size(axes);
@@ -154,7 +167,8 @@ private:
     // Neighbours will be fused, so most of a generic's tiles never move.
     int64_t compute = divideCeilSigned(tilesFor(domain), machine_.workers) *
                       (cyclesOf(generic_.getBody()) + cyclesOf(generic_.getCombiner()) + kTileMoveCycles);
-    if (generic_.isSumOfProducts())
+    // A sum of one product is a map.
+    if (generic_.isSumOfProducts() && llvm::product_of(ArrayRef(domain).drop_front(parallelRank_)) > 1)
       compute = machine_.floatBytes == 2 ? productCycles(domain) : std::min(productCycles(domain), 2 * compute);
     int64_t bytes = 0;
     for (auto [read, access] : llvm::zip_equal(choice.reads, accesses_)) {
@@ -227,6 +241,11 @@ std::optional<unsigned> tableDimensionOf(GenericOp generic) {
       llvm::count_if(index, [](AffineExpr coordinate) { return coordinate.isFunctionOfSymbol(0); }) != 1)
     return std::nullopt;
   return picked - index.begin();
+}
+
+int64_t workCyclesOf(GenericOp generic, const Machine &machine, unsigned dimension, int64_t parts) {
+  WantedExtents wanted;
+  return Enumerator(generic, machine, wanted).cyclesOfPart(dimension, parts);
 }
 
 std::vector<Step> stepsOf(func::FuncOp function, const Machine &machine) {

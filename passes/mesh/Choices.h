@@ -41,6 +41,9 @@ inline bool overhangs(const Mesh &mesh, const Split &split, llvm::ArrayRef<int64
   return split.dimension < shape.size() && split.extent * mesh.size(split.axes) > shape[split.dimension];
 }
 
+/// Roughly how long one chip takes over a generic, or over one of `parts` parts of a dimension of its domain.
+int64_t workCyclesOf(GenericOp generic, const Machine &machine, unsigned dimension = 0, int64_t parts = 1);
+
 /// In the function's order. No view may read a view, and a pin must not read one either.
 std::vector<Step> stepsOf(mlir::func::FuncOp function, const Machine &machine);
 

@@ -1,6 +1,7 @@
 #include "passes/mesh/Moves.h"
 
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Exchanges.h"
 
 using namespace mlir;
 using llvm::divideCeilSigned;
@@ -8,18 +9,16 @@ using llvm::divideCeilSigned;
 namespace tilewright::tt {
 namespace {
 
-int64_t transferCycles(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes) {
-  constexpr int64_t kStartCycles = 2000, kHopCycles = 900, kEthernetBytesPerCycle = 12;
-  int64_t chips = mesh.size(axes);
-  bool isRing = axes == MeshAxes::Both || mesh.rings[static_cast<unsigned>(axes)];
-  int64_t hops = isRing ? chips / 2 : chips - 1;
-  int64_t blocksOnBusiestLink = route == Route::Scatter ? divideCeilSigned(chips * chips, isRing ? 8 : 4) : hops;
-  return kStartCycles + hops * kHopCycles + blocksOnBusiestLink * (bytes / (kEthernetBytesPerCycle * mesh.links));
+/// A gather goes along the second axis and then the first, and a scatter the other way round.
+int64_t byAxisCycles(const Mesh &mesh, Route route, int64_t bytes) {
+  return transferCycles(mesh, route, MeshAxes::First, bytes * mesh.extents[1]) +
+         transferCycles(mesh, route, MeshAxes::Second, route == Route::Scatter ? bytes * mesh.extents[0] : bytes);
 }
 
-int64_t gatherByAxisCycles(const Mesh &mesh, int64_t bytes) {
-  return transferCycles(mesh, Route::Gather, MeshAxes::First, bytes) +
-         transferCycles(mesh, Route::Gather, MeshAxes::Second, bytes * mesh.extents[0]);
+/// The ring through a large mesh is longer than its two axes together, and crosses its middle on fewer links.
+bool goesByAxis(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes) {
+  return route != Route::Permute && axes == MeshAxes::Both && llvm::min_element(mesh.extents)[0] > 1 &&
+         byAxisCycles(mesh, route, bytes) < transferCycles(mesh, route, axes, bytes);
 }
 
 /// A split over both axes is a coarse one over the first, whose pieces the second splits again.
@@ -38,6 +37,10 @@ Value padded(const Emitter &emit, Value tensor, ArrayRef<int64_t> shape) {
 }
 
 } // namespace
+
+Machine Machine::of(Operation *function, StringRef precision) {
+  return {meshOf(function), workersOf(function), precision == "f32" ? 4 : 2};
+}
 
 std::optional<MeshAxes> Machine::effective(MeshAxes axes) const {
   if (mesh.size(axes) == 1)
@@ -61,8 +64,8 @@ int64_t Machine::bytesOf(ArrayRef<int64_t> shape, Type element) const {
 }
 
 int64_t Machine::exchangeCycles(Route route, MeshAxes axes, int64_t bytes) const {
-  int64_t cycles = transferCycles(mesh, route, axes, bytes);
-  return route == Route::Gather && axes == MeshAxes::Both ? std::min(cycles, gatherByAxisCycles(mesh, bytes)) : cycles;
+  return goesByAxis(mesh, route, axes, bytes) ? byAxisCycles(mesh, route, bytes)
+                                              : transferCycles(mesh, route, axes, bytes);
 }
 
 int64_t tilesFor(ArrayRef<int64_t> shape) {
@@ -97,14 +100,15 @@ Value buildExchange(const Emitter &emit, const Mesh &mesh, Value input, Route ro
   if (chips == 1)
     return emit.view(input, shape, ArrayRef(index).drop_front());
 
-  // The ring through a large mesh is longer than its two axes together.
-  int64_t bytes = Machine{mesh}.bytesOf(shapeOf(input), elementTypeOf(input));
-  if (route == Route::Gather && axes == MeshAxes::Both && llvm::min_element(mesh.extents)[0] > 1 &&
-      gatherByAxisCycles(mesh, bytes) < transferCycles(mesh, route, axes, bytes)) {
-    Value row = buildExchange(emit, mesh, input, route, MeshAxes::Second);
-    index.insert(index.begin(), index[0].floorDiv(mesh.extents[1]));
-    index[1] = index[1] % mesh.extents[1];
-    return emit.view(buildExchange(emit, mesh, row, route, MeshAxes::First), shape, index);
+  if (goesByAxis(mesh, route, axes, Machine{mesh}.bytesOf(ArrayRef(shape).drop_front(), elementTypeOf(input)))) {
+    AffineExpr row = index[0].floorDiv(mesh.extents[1]), column = index[0] % mesh.extents[1];
+    bool gathers = route == Route::Gather;
+    Value half = buildExchange(emit, mesh, input, route, gathers ? MeshAxes::Second : MeshAxes::First, dimension);
+    Value whole = gathers ? buildExchange(emit, mesh, half, route, MeshAxes::First)
+                          : buildExchange(emit, mesh, half, route, MeshAxes::Second, dimension + 1);
+    index[0] = gathers ? column : row;
+    index.insert(index.begin(), gathers ? row : column);
+    return emit.view(whole, shape, index);
   }
   return ExchangeOp::create(emit.builder(), emit.location(), typeOf(input).clone(shape), input, route, alongOf(axes),
                             dimension, nullptr);

@@ -14,6 +14,8 @@ struct Machine {
   /// The bytes of a float element.
   int64_t floatBytes = 4;
 
+  static Machine of(mlir::Operation *function, llvm::StringRef precision);
+
   /// `axes` without those of extent 1, if any is left.
   std::optional<MeshAxes> effective(MeshAxes axes) const;
   /// A pin with extents, and without splits that change nothing.
@@ -36,7 +38,7 @@ Shape pieceShapeOf(llvm::ArrayRef<int64_t> shape, const Sharding &sharding);
 /// The axes that any of `splits` uses, of which there must be some.
 MeshAxes axesOf(const Sharding &splits);
 
-/// A gather along both axes may go along one after the other. A group of one chip needs no exchange.
+/// An exchange along both axes may go along one after the other. A group of one chip needs no exchange.
 mlir::Value buildExchange(const Emitter &emit, const Mesh &mesh, mlir::Value input, Route route, MeshAxes axes,
                           unsigned dimension = 0);
 

@@ -162,7 +162,7 @@ struct PartitionPass : impl::PartitionBase<PartitionPass> {
     if (!function.getBody().hasOneBlock() || !llvm::all_of(function.getArgumentTypes(), isTensor) ||
         !llvm::all_of(function.getResultTypes(), isTensor))
       return function.emitError("needs a body of one block, over tensors of static shape");
-    Machine machine{meshOf(function), workersOf(function), precision == "f32" ? 4 : 2};
+    Machine machine = Machine::of(function, precision);
     if (function->hasAttr(kPerChipAttribute))
       return describeWholes(function, machine);
     if (failed(checkWhole(function)))

@@ -1,6 +1,7 @@
 // Brings the command line's target and pins into the IR.
 
 #include "tilewright/passes/Mesh.h"
+#include "tilewright/support/Suggest.h"
 #include "tilewright/tt/Mesh.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -12,22 +13,21 @@ using namespace tilewright::tt;
 namespace tilewright {
 namespace {
 
-bool isNamed(Attribute given, const Twine &otherwise, StringRef name) {
-  auto text = dyn_cast_or_null<StringAttr>(given);
-  return (text ? text.str() : otherwise.str()) == name;
-}
-
-/// Returns the types of the tensors that got the pin.
-SmallVector<Type> pin(func::FuncOp function, StringRef name, StringAttr spec) {
+/// Returns the types of the tensors that got the pin, and adds the names that it came across to `seen`.
+SmallVector<Type> pin(func::FuncOp function, StringRef name, StringAttr spec, std::vector<std::string> &seen) {
+  auto isNamed = [&](Attribute given, const Twine &otherwise) {
+    auto text = dyn_cast_or_null<StringAttr>(given);
+    return seen.emplace_back(text ? text.str() : otherwise.str()) == name;
+  };
   SmallVector<Type> pinned;
   for (auto [number, type] : llvm::enumerate(function.getArgumentTypes())) {
-    if (isNamed(function.getArgAttr(number, kNameAttribute), "input" + Twine(number), name)) {
+    if (isNamed(function.getArgAttr(number, kNameAttribute), "input" + Twine(number))) {
       function.setArgAttr(number, kShardAttribute, spec);
       pinned.push_back(type);
     }
   }
   for (auto [number, type] : llvm::enumerate(function.getResultTypes())) {
-    if (isNamed(function.getResultAttr(number, kNameAttribute), "output" + Twine(number), name)) {
+    if (isNamed(function.getResultAttr(number, kNameAttribute), "output" + Twine(number))) {
       function.setResultAttr(number, kShardAttribute, spec);
       pinned.push_back(type);
     }
@@ -35,7 +35,7 @@ SmallVector<Type> pin(func::FuncOp function, StringRef name, StringAttr spec) {
   if (!pinned.empty() || function.isExternal())
     return pinned;
   for (Value weight : function.getOps<arith::ConstantOp>()) {
-    if (auto place = dyn_cast<NameLoc>(weight.getLoc()); place && place.getName() == name) {
+    if (auto place = dyn_cast<NameLoc>(weight.getLoc()); place && isNamed(place.getName(), "")) {
       OpBuilder builder(function.getContext());
       builder.setInsertionPointAfterValue(weight);
       auto shard = ShardOp::create(builder, place, weight.getType(), weight, spec);
@@ -66,10 +66,11 @@ LogicalResult addPins(ModuleOp module, ArrayRef<std::string> pins) {
     if (!names.insert(name).second)
       return error() << "'" << name << "' has a pin already";
     SmallVector<Type> pinned;
+    std::vector<std::string> seen;
     for (func::FuncOp function : module.getOps<func::FuncOp>())
-      pinned.append(pin(function, name, StringAttr::get(module.getContext(), spec)));
+      pinned.append(pin(function, name, StringAttr::get(module.getContext(), spec), seen));
     if (pinned.empty())
-      return error() << "the model has no input, output or weight '" << name << "'";
+      return error() << "the model has no input, output or weight '" << name << "'" << suggest(name, seen);
     for (Type type : pinned) {
       auto tensor = dyn_cast<RankedTensorType>(type);
       if (!tensor)

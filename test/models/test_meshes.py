@@ -3,8 +3,9 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
-from harness import check, compare, ints, normal, run
+from harness import build, check, compare, ints, normal, run, tool
 
 SHAPES = {"n300": (1, 2), "t3000": (2, 4)}
 AXES = {"first": (0,), "second": (1,), "both": (0, 1)}
@@ -115,3 +116,46 @@ def test_a_described_mesh(rng, tmp_path):
     description.write_text(json.dumps({"mesh": [1, 3]}))
     pins = {"x": "1,_", "y": "_,1"}
     check("y = Neg(x)", {"x": normal(rng, 100, 96)}, exact=True, target=str(description), pins=pins)
+
+
+def exchanges_of(folder, model, target, pins, precision):
+    onnx.save(model, folder / "model.onnx")
+    options = [f"--shard={name}={spec}" for name, spec in pins.items()] + [f"--precision={precision}"]
+    text = tool("tt-compile", folder / "model.onnx", f"--target={target}", "--emit=primitives", *options)
+    return [line for line in text.splitlines() if "tt.exchange" in line]
+
+
+def test_a_large_torus_scatters_along_one_axis_after_the_other(rng, tmp_path):
+    target = tmp_path / "torus.json"
+    target.write_text(json.dumps({"mesh": [4, 3], "links": 1, "rings": [True, True]}))
+    inputs, pins = {"x": normal(rng, 12 * 32, 12 * 64)}, {"x": "01,_", "y": "_,01"}
+    first, second = exchanges_of(tmp_path, build("y = Neg(x)", inputs), target, pins, "f32")
+    assert "along first" in first and "along second" in second
+    check("y = Neg(x)", inputs, exact=True, target=str(target), pins=pins)
+
+
+def test_a_kernel_runs_during_an_exchange_that_it_does_not_need(rng):
+    inputs = {"a": normal(rng, 2, 256, 512), "b": normal(rng, 2, 512, 512)}
+    pins = {"a": "1,_,_", "b": "1,_,_"}
+
+    def cycles(body, *outputs):
+        wanted = pins | {name: {"y": "_,_,_", "z": "1,_,_"}[name] for name in outputs}
+        return check(body, inputs, outputs=outputs, target="n300", pins=wanted).report["cycles"]
+
+    exchange, kernel = cycles("y = Neg(a)", "y"), cycles("z = Sin(b)", "z")
+    assert cycles("y = Neg(a) z = Sin(b)", "y", "z") < exchange + kernel - min(exchange, kernel) / 2
+
+
+@pytest.mark.parametrize(
+    ("body", "pins"),
+    [
+        ("e = Exp(x) s = Sin(e) y = ReduceSum(s, first)", {"x": "1,_,_", "y": "_,_,1"}),
+        ("s = Sin(x) y = MatMul(s, w)", {"x": "_,_,1", "w": "_,1", "y": "_,_,1"}),
+    ],
+)
+def test_a_large_exchange_travels_in_chunks(rng, tmp_path, body, pins):
+    target = tmp_path / "pair.json"
+    target.write_text(json.dumps({"mesh": [1, 2], "links": 1}))
+    inputs, weights = {"x": normal(rng, 2, 1024, 512, scale=0.5)}, {"first": ints(0), "w": normal(rng, 512, 64)}
+    assert len(exchanges_of(tmp_path, build(body, inputs, weights), target, pins, "f32")) > 1
+    check(body, inputs, weights, target=str(target), pins=pins)

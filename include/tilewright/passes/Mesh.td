@@ -30,4 +30,17 @@ def Partition : Pass<"tt-partition", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::tilewright::tt::TTDialect"];
 }
 
+def OverlapExchanges : Pass<"tt-overlap-exchanges", "::mlir::func::FuncOp"> {
+  let summary = "Gives the workers something to do while each exchange is under way";
+  let description = [{
+    Needs fused primitives. Where it pays, cuts a large exchange into up to four chunks, together with the generics
+    that make and read its tensor, so that one chunk travels while the next is made and the last is read. Then moves
+    generics that do not depend on an exchange to just after it.
+  }];
+  let options = [
+    Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16 or bfp8: how float tensors will be held">
+  ];
+  let dependentDialects = ["::tilewright::tt::TTDialect"];
+}
+
 #endif

@@ -1,0 +1,19 @@
+#pragma once
+
+// Keeping the workers busy while the routers exchange.
+
+#include "passes/mesh/Choices.h"
+
+namespace tilewright::tt {
+
+inline int64_t cyclesOf(ExchangeOp exchange, const Machine &machine, int64_t chunks = 1) {
+  llvm::ArrayRef<int64_t> block = shapeOf(exchange).drop_front(exchange.getRoute() == Route::Permute ? 0 : 1);
+  return machine.exchangeCycles(exchange.getRoute(), axesOf(exchange.getAlong()),
+                                machine.bytesOf(block, elementTypeOf(exchange)) / chunks);
+}
+
+/// Where that pays, cuts `exchange` into chunks, together with the generics that make and read its tensor. Each chunk
+/// then travels while the next is made and the last is read. It leaves the originals unused.
+void pipeline(ExchangeOp exchange, const Machine &machine);
+
+} // namespace tilewright::tt
