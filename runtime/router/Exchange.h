@@ -279,9 +279,18 @@ private:
     SignalPort::prepare(noc::kAtomic, noc::kTransactionId(kSignalId), noc::atomicAdd());
     SignalPort::at(noc::kData) = 1;
     NocAddress counter{job().doneTile, job().doneAddress};
-    for (uint32_t id = 1; id <= kCopyId; ++id)
-      while (wordAt(WritePort::unansweredAt(id)) != 0) [[unlikely]] {
-      }
+    // The loads of a turn are under way together, so the last acknowledgement is seen at once.
+    for (uint32_t unanswered = 1; unanswered != 0;) {
+      uint32_t counts[kCopyId];
+#pragma unroll
+      for (uint32_t id = 1; id <= kCopyId; ++id)
+        counts[id - 1] = wordAt(WritePort::unansweredAt(id));
+      asm volatile("" : : : "memory");
+      unanswered = 0;
+#pragma unroll
+      for (uint32_t count : counts)
+        unanswered |= count;
+    }
     SignalPort::start(counter, {ownTile_, addressOf(&outbox().discarded)});
     SignalPort::settle();
     while (unreleased_ != 0)
