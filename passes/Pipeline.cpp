@@ -54,7 +54,7 @@ llvm::cl::ValuesClass stageNames() {
 
 void registerPipelines() {
   struct Options : PassPipelineOptions<Options> {
-    Option<std::string> precision{*this, "precision", llvm::cl::desc("f32, bf16 or bfp8"), llvm::cl::init("f32")};
+    Option<std::string> precision{*this, "precision", llvm::cl::desc("f32, bf16, bfp8 or bfp4"), llvm::cl::init("f32")};
     Option<Stage> to{*this, "to", llvm::cl::desc("The last stage"), llvm::cl::init(Stage::Llvm), stageNames()};
   };
   PassPipelineRegistration<Options>(

@@ -30,7 +30,10 @@ template <config::Unpacker Unit, bool Step = false, bool HandOver = true>
 }
 
 constexpr uint32_t setupFor(Format format, bool transposed) {
-  DataFormat data = isWide(format) ? DataFormat::Fp32 : format == Format::BF16 ? DataFormat::Bf16 : DataFormat::Bfp8;
+  DataFormat data = isWide(format)           ? DataFormat::Fp32
+                    : format == Format::BF16 ? DataFormat::Bf16
+                    : format == Format::BFP8 ? DataFormat::Bfp8
+                                             : DataFormat::Bfp4;
   return kToSrcA.outputFormat()(data) | kToSrcA.throttle()(kFullRate) | kToSrcA.transpose()(transposed);
 }
 
@@ -92,13 +95,13 @@ ROUTINE void unpackBf16Operands(uint32_t left, uint32_t right, uint32_t depth, u
   }
 }
 
-ROUTINE void unpackBfp8Operands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+ROUTINE void unpackBfpOperands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width, uint32_t rightBytes) {
 #pragma nounroll
   for (uint32_t k = 0; k < depth; ++k, left += tileBytes(Format::BF16)) {
     unpackFrom<kToSrcB>(left);
     unpackTile<kToSrcB>();
 #pragma nounroll
-    for (uint32_t j = 0; j < width; ++j, right += tileBytes(Format::BFP8)) {
+    for (uint32_t j = 0; j < width; ++j, right += rightBytes) {
       unpackFrom<kToSrcA>(right);
       unpackTile<kToSrcA>();
     }
@@ -111,7 +114,7 @@ INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, 
   if (rightFormat == Format::BF16)
     unpackBf16Operands(left, right, depth, width);
   else
-    unpackBfp8Operands(left, right, depth, width);
+    unpackBfpOperands(left, right, depth, width, tileBytes(rightFormat));
 }
 
 INLINE_ROUTINE void unpackPop(FIFO_PARAMETERS) {

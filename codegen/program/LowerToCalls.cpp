@@ -19,7 +19,8 @@ using namespace tensix;
 
 constexpr bool same(auto here, auto onDevice) { return llvm::to_underlying(here) == llvm::to_underlying(onDevice); }
 static_assert(same(tt::Format::F32, device::Format::F32) && same(tt::Format::BF16, device::Format::BF16) &&
-              same(tt::Format::BFP8, device::Format::BFP8) && same(tt::Format::I32, device::Format::I32));
+              same(tt::Format::BFP8, device::Format::BFP8) && same(tt::Format::I32, device::Format::I32) &&
+              same(tt::Format::BFP4, device::Format::BFP4));
 static_assert(same(Space::L1, device::Space::L1) && same(Space::Dram, device::Space::Dram));
 static_assert(same(Group::Second, MeshAxes::Second) && same(Group::Both, MeshAxes::Both));
 static_assert(same(Pattern::Scatter, ExchangePattern::Scatter) && same(Pattern::Permute, ExchangePattern::Permute));

@@ -34,8 +34,8 @@ LogicalResult verifyFifoAccess(Operation *op) {
 }
 
 LogicalResult verifyWholeElements(Operation *op, tt::Format format) {
-  if (format == tt::Format::BFP8)
-    return op->emitOpError("cannot handle bfp8, whose elements share exponents");
+  if (format == tt::Format::BFP8 || format == tt::Format::BFP4)
+    return op->emitOpError("cannot handle ") << stringifyFormat(format) << ", whose elements share exponents";
   return success();
 }
 
@@ -120,8 +120,8 @@ LogicalResult LoadOp::verify() {
 LogicalResult ClearOp::verify() { return verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this)); }
 
 LogicalResult MatmulOp::verify() {
-  if (getRightFormat() != tt::Format::BF16 && getRightFormat() != tt::Format::BFP8)
-    return emitOpError("needs right tiles of bf16 or bfp8");
+  if (getRightFormat() == tt::Format::F32 || getRightFormat() == tt::Format::I32)
+    return emitOpError("needs right tiles of bf16, bfp8 or bfp4");
   if (getRightMode() == LoadMode::Row)
     return emitOpError("needs plain or transposed right tiles");
   // No deeper operand fits in L1.

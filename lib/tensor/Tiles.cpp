@@ -139,8 +139,15 @@ constexpr int startOfFaceRow(int faceRow) {
   return (face / 2 * kFaceSide + faceRow % kFaceSide) * kTileSide + face % 2 * kFaceSide;
 }
 
-/// A bfp8 magnitude counts 64ths of 2^(exponent - 127) (FloatBitPatterns.md).
-void encodeBlock(const uint32_t *words, std::byte &exponentByte, std::byte *datums) {
+/// The bits of an element in a format with shared exponents, else 0.
+constexpr int datumBitsOf(TileFormat format) {
+  return format == TileFormat::BFloat8 ? 8 : format == TileFormat::BFloat4 ? 4 : 0;
+}
+
+/// A bfp8 magnitude counts 64ths of 2^(exponent - 127), and a bfp4 one quarters (FloatBitPatterns.md).
+void encodeBlock(const uint32_t *words, int bits, std::byte &exponentByte, std::byte *datums) {
+  uint32_t sign = 1U << (bits - 1);
+  std::fill_n(datums, kFaceSide * bits / 8, std::byte(0));
   uint32_t shared = 0;
   for (int i = 0; i < kFaceSide; ++i)
     shared = std::max(shared, words[i] >> 23 & 0xFF);
@@ -149,11 +156,12 @@ void encodeBlock(const uint32_t *words, std::byte &exponentByte, std::byte *datu
     uint32_t word = (words[i] & ~kSign) > kInfinity ? 0x7FC00000 : words[i];
     uint32_t exponent = word >> 23 & 0xFF;
     uint32_t significand = exponent ? (word & 0x7FFFFF) | 0x800000 : 0;
-    uint32_t shift = std::min(17 + shared - exponent, 25U);
+    uint32_t shift = std::min(25 - bits + shared - exponent, 25U);
     uint32_t half = (1U << (shift - 1)) - 1 + (significand >> shift & 1);
-    uint32_t magnitude = std::min((significand + half) >> shift, 127U);
+    uint32_t magnitude = std::min((significand + half) >> shift, sign - 1);
     // A sign without a magnitude would not mean zero, but minus infinity.
-    datums[i] = std::byte(magnitude ? magnitude | (word >> 24 & 0x80) : 0);
+    if (magnitude)
+      datums[i * bits / 8] |= std::byte((magnitude | (word & kSign ? sign : 0)) << i * bits % 8);
   }
 }
 
@@ -170,8 +178,8 @@ void encodeTile(const Words &words, TileFormat format, std::byte *tile) {
   for (int faceRow = 0; faceRow < kFaceRows; ++faceRow) {
     const uint32_t *row = &words[startOfFaceRow(faceRow)];
     int first = faceRow * kFaceSide;
-    if (format == TileFormat::BFloat8)
-      encodeBlock(row, tile[faceRow], tile + kFaceRows + first);
+    if (int bits = datumBitsOf(format))
+      encodeBlock(row, bits, tile[faceRow], tile + kFaceRows + first * bits / 8);
     else if (format == TileFormat::BFloat16)
       narrow<uint16_t>({tile + first * sizeof(uint16_t), row, kFaceSide},
                        [](uint32_t word) { return roundToFiniteBFloat16(word); });
@@ -184,9 +192,11 @@ void decodeTile(const std::byte *tile, TileFormat format, Words &words) {
   for (int faceRow = 0; faceRow < kFaceRows; ++faceRow) {
     uint32_t *row = &words[startOfFaceRow(faceRow)];
     int first = faceRow * kFaceSide;
-    if (format == TileFormat::BFloat8)
-      widen<uint8_t>({tile + kFaceRows + first, row, kFaceSide},
-                     [&](uint8_t datum) { return decodeDatum(static_cast<uint8_t>(tile[faceRow]), datum); });
+    if (int bits = datumBitsOf(format))
+      for (int i = 0; i < kFaceSide; ++i) {
+        std::byte datum = tile[kFaceRows + (first + i) * bits / 8] >> i * bits % 8 << (8 - bits);
+        row[i] = decodeDatum(static_cast<uint8_t>(tile[faceRow]), static_cast<uint8_t>(datum));
+      }
     else if (format == TileFormat::BFloat16)
       toWords(ElementType::BF16, 0, format, {tile + first * sizeof(uint16_t), row, kFaceSide});
     else
@@ -220,7 +230,7 @@ void forEachRun(ElementType type, std::span<Byte> elements, const TileLayout &la
 } // namespace
 
 std::string_view nameOf(TileFormat format) {
-  constexpr std::string_view kNames[kTileFormatCount] = {"f32", "bf16", "bfp8", "i32"};
+  constexpr std::string_view kNames[kTileFormatCount] = {"f32", "bf16", "bfp8", "i32", "bfp4"};
   return kNames[static_cast<unsigned>(format)];
 }
 

@@ -15,7 +15,8 @@ inline Format precisionOf(mlir::Operation *function) {
 
 inline TileFormat tileFormatOf(Format format) {
   static_assert(static_cast<int>(Format::BFP8) == static_cast<int>(TileFormat::BFloat8) &&
-                static_cast<int>(Format::I32) == static_cast<int>(TileFormat::Int32));
+                static_cast<int>(Format::I32) == static_cast<int>(TileFormat::Int32) &&
+                static_cast<int>(Format::BFP4) == static_cast<int>(TileFormat::BFloat4));
   return static_cast<TileFormat>(format);
 }
 

@@ -4,6 +4,7 @@
 #include "passes/mapping/Exchanges.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/PreciseResults.h"
 
 #include <queue>
 
@@ -86,7 +87,7 @@ Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
   };
   bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
                     llvm::all_of(readersOf(result), isStatistic) && !travelsFinished(result);
-  return staysExact ? Format::F32 : formatOf(elementTypeOf(result));
+  return staysExact || isPreciseResult(result) ? Format::F32 : formatOf(elementTypeOf(result));
 }
 
 const std::vector<Geometry> &LayoutChooser::layoutsOf(Value tensor) {

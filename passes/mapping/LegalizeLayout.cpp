@@ -268,7 +268,7 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     func::FuncOp function = getOperation();
     std::optional<Format> format = symbolizeFormat(precision);
     if (!format || format == Format::I32) {
-      function.emitError("unknown precision '") << precision << "'; use f32, bf16 or bfp8";
+      function.emitError("unknown precision '") << precision << "'; use f32, bf16, bfp8 or bfp4";
       return signalPassFailure();
     }
     if (failed(checkPrimitives(function)))

@@ -67,7 +67,6 @@ def test_a_spelled_out_form_is_as_fast_as_its_operator(rng, name, precision):
     assert spelled.report["cycles"] <= allowance * operator.report["cycles"]
 
 
-@pytest.mark.xfail(reason="results that are marked tt.precise are still laid out in bf16")
 @pytest.mark.parametrize("target", ["n150", "n300"])
 @pytest.mark.parametrize("product", ["x = Gemm<transB=1>(h, rows, bias)", "p = MatMul(h, columns) x = Add(bias, p)"])
 def test_an_offset_that_all_logits_share_costs_no_precision(rng, product, target):

@@ -136,3 +136,10 @@ def test_few_channels_are_not_copied_element_by_element(rng, tmp_path, channels,
 def test_a_copy_reads_its_own_repeat_of_a_statistic(rng):
     body = "all = Concat<axis=0>(x, w)  s = ReduceSumSquare(all)  y = Expand(s, shape)"
     check(body, {"x": normal(rng, 33)}, {"w": normal(rng, 96), "shape": ints(17, 32)})
+
+
+def test_bfp4_holds_small_whole_weights_exactly(rng):
+    # With a 7 in every block of 16, the shared exponent makes a step of 1.
+    w = rng.integers(-7, 8, (70, 96)).astype(np.float32)
+    w[:, ::16] = 7
+    check("y = MatMul(x, w)", {"x": np.eye(70, dtype=np.float32)}, {"w": w}, precision="bfp4", exact=True)

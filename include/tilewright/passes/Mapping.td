@@ -24,7 +24,7 @@ def LegalizeLayout : Pass<"tt-legalize-layout", "::mlir::func::FuncOp"> {
     most one view. Constants become `tt.weights`. Arguments and results keep their own order of elements.
   }];
   let options = [
-    Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16 or bfp8: how float tensors are held">
+    Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16, bfp8 or bfp4: how float tensors are held">
   ];
 }
 

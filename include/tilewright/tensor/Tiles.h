@@ -14,16 +14,19 @@ enum class TileFormat : uint8_t {
   /// 64 exponent bytes, one for each row of each face, then 1024 sign-magnitude bytes.
   BFloat8,
   /// Two's complement.
-  Int32
+  Int32,
+  /// As BFloat8, but with two elements in a byte, the first in its low half.
+  BFloat4
 };
-inline constexpr unsigned kTileFormatCount = 4;
+inline constexpr unsigned kTileFormatCount = 5;
 
 inline constexpr int64_t kTileSide = 32;
 
 std::string_view nameOf(TileFormat format);
 
 constexpr int64_t tileBytes(TileFormat format) {
-  return format == TileFormat::BFloat8 ? 1088 : format == TileFormat::BFloat16 ? 2048 : 4096;
+  constexpr int64_t kBytes[kTileFormatCount] = {4096, 2048, 1088, 4096, 576};
+  return kBytes[static_cast<unsigned>(format)];
 }
 
 /// One plane of a tensor. Its elements, in row-major order, are read as a [batch, rows, columns] array whose tail may

@@ -6,7 +6,7 @@ include "mlir/IR/EnumAttr.td"
 let cppNamespace = "::tilewright::tt" in {
   def TT_Format : I32EnumAttr<"Format", "how a tile holds its elements", [
     I32EnumAttrCase<"F32", 0, "f32">, I32EnumAttrCase<"BF16", 1, "bf16">,
-    I32EnumAttrCase<"BFP8", 2, "bfp8">, I32EnumAttrCase<"I32", 3, "i32">]>;
+    I32EnumAttrCase<"BFP8", 2, "bfp8">, I32EnumAttrCase<"I32", 3, "i32">, I32EnumAttrCase<"BFP4", 4, "bfp4">]>;
 
   def TT_Memory : I32EnumAttr<"Memory", "where a tensor's tiles live", [
     I32EnumAttrCase<"Unplaced", 0, "unplaced">, I32EnumAttrCase<"L1", 1, "l1">,

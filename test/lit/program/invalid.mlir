@@ -130,7 +130,7 @@ func.func @f() {
 // -----
 
 func.func @f(%x: i32) {
-  // expected-error@+1 {{needs right tiles of bf16 or bfp8}}
+  // expected-error@+1 {{needs right tiles of bf16, bfp8 or bfp4}}
   tensix.matmul %x, f32 plain %x depth 1 width 1 phases 2
   return
 }
