@@ -117,6 +117,8 @@ absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryP
       if (piece.chips >> chip & 1)
         write(chip, weights, piece.address, piece.channels());
   }
+  if (first.prepares)
+    std::ranges::move(preparationOf(programs[0].state_), std::back_inserter(requests));
   TILEWRIGHT_TRY(engine_->wait(0, engine_->enqueue(0, std::move(requests))));
   return programs;
 }

@@ -107,7 +107,7 @@ struct PendingLaunch {
     payload.insert(payload.end(), bytes.begin(), bytes.end());
   }
 
-  std::vector<Request> makeRequests(const std::shared_ptr<const void> &keptAlive) {
+  std::vector<Request> makeRequests(const std::shared_ptr<const void> &keptAlive, uint32_t flags = 0) {
     for (const LaunchSegment &segment : program->segments)
       append(segment);
     size_t argumentsStart = payload.size();
@@ -115,7 +115,7 @@ struct PendingLaunch {
     for (const auto &buffer : buffers)
       for (size_t plane = 0; plane < buffer->binding.planes.size(); ++plane)
         append(buffer->baseOf(plane));
-    Launch launch{.program = program->number,
+    Launch launch{.program = program->number | flags | (program->binary.prepares ? kPrepares : 0),
                   .columns = program->binary.gridColumns,
                   .rows = program->binary.gridRows,
                   .segments = static_cast<uint32_t>(program->segments.size()),
@@ -153,6 +153,11 @@ struct PendingLaunch {
 };
 
 } // namespace
+
+std::vector<Request> runtime::preparationOf(std::shared_ptr<const ProgramState> program) {
+  auto pending = std::make_shared<PendingLaunch>(PendingLaunch{std::move(program)});
+  return pending->makeRequests(pending, kOnlyPrepares);
+}
 
 absl::Status Queue::write(const Buffer &buffer, const Tensor &tensor) const {
   TILEWRIGHT_TRY(checkTensor(buffer.binding(), tensor));

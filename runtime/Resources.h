@@ -9,6 +9,7 @@
 namespace tilewright::runtime {
 
 class Engine;
+struct Request;
 
 struct BufferState {
   std::weak_ptr<Engine> owner;
@@ -29,6 +30,9 @@ struct ProgramState {
   Allocation code;
   std::vector<dispatch::LaunchSegment> segments;
 };
+
+/// Brings a program that prepares into the workers' L1 with its resident weights, ahead of its first call.
+std::vector<Request> preparationOf(std::shared_ptr<const ProgramState> program);
 
 template <typename Number>
 constexpr Number roundUp(Number value, uint32_t unit) {

@@ -58,6 +58,9 @@ std::optional<Code> synchronisationOf(Operation *op) {
       .Case([](BeginOp) { return Code::Begin; })
       .Case([](EndOp) { return Code::End; })
       .Case([](BarrierOp) { return Code::Barrier; })
+      .Case([](PrefetchOp) { return Code::Prefetch; })
+      .Case([](SettleOp) { return Code::Settle; })
+      .Case([](EndPreparationOp) { return Code::EndPreparation; })
       .Case([](ExchangeOp) { return Code::Exchange; })
       .Case([](AwaitExchangeOp) { return Code::AwaitExchange; })
       .Default(std::nullopt);
@@ -68,7 +71,7 @@ bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::IfOp, scf::While
 /// Whether a value is only data to its user.
 bool isPayload(OpOperand &use) {
   Operation *user = use.getOwner();
-  if (!isa<func::FuncOp>(user->getParentOp()) && !isControlFlow(user->getParentOp()))
+  if (!isa<func::FuncOp, BeforePackOp>(user->getParentOp()) && !isControlFlow(user->getParentOp()))
     return true;
   if (isa<FillOp>(user))
     return use.getOperandNumber() == 1;
@@ -300,6 +303,12 @@ private:
         .Case([&](CheckIndexOp check) {
           emit({Code::Below, (homes_[check] = {freshRange()}).value, registerOf(check.getBound(), op)});
         })
+        // The preparation is followed, and then a launch that comes after it.
+        .Case([&](IsUnpreparedOp question) { homes_[question] = {constant(1)}; })
+        .Case([&](BeforePackOp region) {
+          for (Operation &inner : region.getBody().front())
+            compileOp(&inner);
+        })
         .Case([&](ChipOp chip) { homes_[chip] = {freshRange()}; })
         .Case<FifoOp, IssueOp, IssueWordOp, RouteOp, WaypointOp, FaultOp>([](Operation *) {})
         .Default([&](Operation *) { compileOther(op); });
@@ -513,6 +522,12 @@ private:
       site.firstOrigin = originOf(exchange.getFromBase());
       site.secondOrigin = originOf(exchange.getToBase());
     }
+    if (isa<PrefetchOp, SettleOp>(op))
+      site.firstOrigin = originOf(op->getOperand(0));
+    if (auto block = dyn_cast<PrefetchOp>(op)) {
+      site.secondOrigin = originOf(block.getBase());
+      site.local = usesOf(op).local.front();
+    }
     Register result = op->getNumResults() == 0 ? 0 : fresh();
     if (result != 0)
       homes_[op->getResult(0)] = {result, constant(kFirstFifoOrigin + site.fifo.number), depth()};
@@ -537,6 +552,7 @@ private:
         site.elementBytes = elementBytesOf(uses.remote->format);
       }
       site.slots = index == 0 ? uses.slots : std::nullopt;
+      site.packs = isa<PackOp>(op) || op->getParentOfType<BeforePackOp>();
       site.isVague = isUncertain_ || llvm::any_of(parts, [&](Value part) { return isVague(part); });
       for (Value part : parts)
         site.registers.push_back(site.isVague ? (part ? rangeOf(part, op) : lift(constant(1)))

@@ -77,6 +77,7 @@ enum class Code : uint8_t {
   GiveUp,
   Declare,
   Access,
+  Prefetch,
   Reserve,
   Push,
   Front,
@@ -90,6 +91,8 @@ enum class Code : uint8_t {
   Begin,
   End,
   Barrier,
+  Settle,
+  EndPreparation,
   Exchange,
   AwaitExchange,
   Finish,
@@ -125,6 +128,8 @@ struct Site {
   std::optional<RemoteUse> remote;
   uint32_t tileBytes = 0, elementBytes = 0;
   std::optional<SlotUse> slots;
+  /// Whether the slots are those of the committed section.
+  bool packs = false;
   Fifo fifo;
 
   /// For a begin: the distance to its end, and the values that the kernel takes from before it with their origins.

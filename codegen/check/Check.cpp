@@ -100,6 +100,10 @@ private:
     }
     if (first.code() == Code::Barrier)
       memory_.passBarrier();
+    else if (first.code() == Code::Settle)
+      memory_.settle(first[first.site()->firstOrigin]);
+    else if (first.code() == Code::EndPreparation)
+      memory_.endPreparation();
     else if (exchange_.has_value() != (first.code() == Code::AwaitExchange))
       return fail(0, exchange_ ? "comes before the last exchange is awaited" : "would hang: no exchange is under way");
     if (first.code() == Code::AwaitExchange)

@@ -88,7 +88,9 @@ public:
       mark(Thread::Pack, "has asked for a committed section of Dst");
     if (isa<BarrierOp, AwaitExchangeOp>(op))
       mark(Thread::Reader, isa<BarrierOp>(op) ? "waits at a barrier" : "waits for an exchange");
-    if (isa<EndOp>(op))
+    if (isa<SettleOp>(op))
+      mark(Thread::Reader, "waits for a prefetch");
+    if (isa<EndOp>(op) && llvm::none_of(op->getBlock()->getOps<BeginOp>(), [](BeginOp begin) { return begin.getAlone(); }))
       markAll("waits for its transfers and the other threads to end", "");
     if (isa<func::ReturnOp>(op) && op->getParentOfType<func::FuncOp>().getName() == "main")
       mark(Thread::Reader, "");
@@ -267,7 +269,7 @@ struct AddGuardsPass : impl::AddGuardsBase<AddGuardsPass> {
       if (isa<BeginOp, EndOp>(op))
         isInUnproved = op->hasAttr(kUnprovedAttribute);
       // The reader mostly sets the pace, so even the watcher trusts the proof of its accesses.
-      bool isOfReader = isa<ReadOp, FetchOp, FillOp, ClearPaddingOp>(op);
+      bool isOfReader = isa<ReadOp, FetchOp, FillOp, ClearPaddingOp, PrefetchOp>(op);
       ops.emplace_back(op, guardsAll || isInUnproved || op->hasAttr(kUnprovedAttribute) || (isWatched && !isOfReader));
       if (auto buffer = dyn_cast<BufferOp>(op))
         buffers.push_back(buffer);

@@ -70,6 +70,12 @@ void Memory::passBarrier() {
   channels_.clear();
 }
 
+void Memory::endPreparation() {
+  passBarrier();
+  for (Life &life : lives_)
+    life.isResident = std::exchange(life.isArriving, false);
+}
+
 Verdict Memory::claim(const Claim &claim) {
   for (uint32_t channel = claim.channel; channel < claim.channel + claim.site->fifo.pages; ++channel)
     if (auto [entry, isNew] = channels_.try_emplace({claim.sender, channel}, stage()); !isNew)
@@ -139,6 +145,10 @@ Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
   if (touch.writes && races(piece.read))
     return breach(formatv("where {0} may still be reading {1} for {2}; a barrier is missing",
                           nameOfActor(piece.read.actor), nameOf(piece.owner), names_[piece.read.stage - 1]));
+  if (const Life &held = lives_[piece.owner]; held.isResident && touch.writes)
+    return breach(formatv("where {0} must stay for later launches", nameOf(piece.owner)));
+  if (lives_[piece.owner].isArriving && piece.write.stage != stage())
+    return breach(formatv("where a prefetch of {0} may not have landed; a tensix.settle is missing", nameOf(piece.owner)));
   const Life &life = lives_[touch.origin];
   if (!touch.writes && buffers_[touch.origin].declaration && piece.owner != touch.origin && !life.isUnknown &&
       life.firstWrite != 0 && piece.write.stage >= life.firstWrite)
@@ -150,6 +160,7 @@ Verdict Memory::followTiles(const Touch &touch) {
   const Buffer &buffer = buffers_[touch.origin];
   Life &life = lives_[touch.origin];
   life.written.resize(buffer.tiles);
+  life.isArriving |= mlir::isa<tensix::PrefetchOp>(touch.site->op);
   if (touch.writes && life.firstWrite == 0)
     life.firstWrite = stage();
   for (uint32_t slot = touch.begin / buffer.tileBytes; slot * buffer.tileBytes < touch.end; ++slot) {

@@ -21,6 +21,8 @@ public:
   /// Takes the merged footprint of the next stage, which messages call `name`.
   Verdict apply(const Footprint &footprint, std::string name);
   void passBarrier();
+  void settle(Origin origin) { lives_[origin].isArriving = false; }
+  void endPreparation();
   /// A kernel that was not followed may have written anything in this buffer.
   void forget(Origin origin) { lives_[origin].isUnknown = true; }
   /// Whether every result has been written.
@@ -43,6 +45,8 @@ private:
   struct Life {
     uint32_t firstWrite = 0;
     bool isUnknown = false;
+    /// A prefetch may still be writing it; it must outlast the launch.
+    bool isArriving = false, isResident = false;
     /// A bit for each tile.
     llvm::BitVector written;
   };

@@ -38,7 +38,8 @@ Uses usesOfTransfer(Op op, Thread thread) {
 Uses usesOfMatmul(MatmulOp op) {
   uint32_t sums = slotsFrom(0, op.getWidth());
   Uses uses{{tilesAt(op.getLeftMutable(), tt::Format::BF16, op.getDepth(), Thread::Unpack),
-             tilesAt(op.getRightMutable(), op.getRightFormat(), op.getDepth() * op.getWidth(), Thread::Unpack)},
+             tilesAt(op.getRightMutable(), op.getRightFormat(),
+                     op.getDepth() * (op.getWidth() + op.getGap()) - op.getGap(), Thread::Unpack)},
             std::nullopt,
             SlotUse{sums, sums}};
   uses.local[1].overshoots = true;
@@ -76,6 +77,15 @@ Uses usesOf(Operation *op) {
         return Uses{.local = {tilesAt(load.getLocalMutable(), load.getFormat(), 1, Thread::Unpack)},
                     .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
       })
+      .Case([](LoadSumOp load) {
+        return Uses{.local = {tilesAt(load.getLocalMutable(), tt::Format::BF16, 1, Thread::Unpack),
+                              tilesAt(load.getRowMutable(), tt::Format::BF16, 1, Thread::Unpack)},
+                    .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
+      })
+      .Case([](PrefetchOp block) {
+        return Uses{{{&block.getLocalMutable(), block.getRows(), block.getLocalPitch() * tileBytesOf(block.getFormat()),
+                      Thread::Reader, true, wormhole::noc::kDramAlignment}}};
+      })
       .Case([](PackOp pack) {
         return Uses{.local = {tilesAt(pack.getLocalMutable(), pack.getFormat(), 1, Thread::Pack)},
                     .slots = SlotUse{slotsFrom(pack.getSlot())}};
@@ -86,7 +96,7 @@ Uses usesOf(Operation *op) {
         return Uses{.slots = SlotUse{maskOf(map.getInputs()), maskOf(map.getOutputs()), scratchOf(map.getScratch())}};
       })
       .Case([](FoldOp fold) {
-        return Uses{.slots = SlotUse{maskOf(fold.getSlots()), maskOf(fold.getSlots()), scratchOf(fold.getScratch())}};
+        return Uses{.slots = SlotUse{maskOf(fold.getSources()), maskOf(fold.getSlots()), scratchOf(fold.getScratch())}};
       })
       .Case([&](ProductOp product) {
         uint32_t factors = slotsFrom(product.getLeft()) | slotsFrom(product.getRight());

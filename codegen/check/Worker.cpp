@@ -127,6 +127,8 @@ Code Worker::run() {
     case Code::Begin:
     case Code::End:
     case Code::Barrier:
+    case Code::Settle:
+    case Code::EndPreparation:
     case Code::Exchange:
     case Code::AwaitExchange:
     case Code::Finish:
@@ -174,6 +176,8 @@ bool Worker::perform(const Instruction &instruction) {
   switch (instruction.code) {
   case Code::Access:
     return access(site);
+  case Code::Prefetch:
+    return prefetch(site);
   case Code::Reserve:
   case Code::Front:
     return meet(site) && openPage(site, instruction.code == Code::Reserve, instruction.result);
@@ -237,6 +241,23 @@ bool Worker::access(const Site &site) {
   for (size_t part = 0; part < Site::kParts; ++part)
     parts[part] = (*this)[site.registers[part]];
   return accessAt(site, parts);
+}
+
+bool Worker::prefetch(const Site &site) {
+  auto block = mlir::cast<tensix::PrefetchOp>(site.op);
+  auto operand = [&](size_t index) { return (*this)[site.registers[index]]; };
+  uint32_t local = operand(0), base = operand(1), first = operand(2), rows = operand(3), columns = operand(4);
+  if (asSigned(rows) <= 0 || asSigned(columns) <= 0)
+    return true;
+  const Buffer &target = launch_.program.buffers[(*this)[site.firstOrigin]];
+  if (!target.declaration || local != target.address || columns > block.getLocalPitch() ||
+      block.getBytes() > target.tileBytes || uint64_t{rows} * site.local->unit > wormhole::kL1Bytes)
+    return fail(site, "needs the start of a buffer, and a block that fits it");
+  RemoteUse use{Space::Dram, block.getFormat()};
+  return useLocal(site, local, rows * site.local->unit) &&
+         llvm::all_of(std::array{first, first + (rows - 1) * block.getPitch() + columns - 1}, [&](uint32_t tile) {
+           return useRemote(site, use, (*this)[site.secondOrigin], base, tile, block.getBytes());
+         });
 }
 
 /// Every bound grows with each part, so it is enough to try the least and the greatest of all.
@@ -313,7 +334,7 @@ bool Worker::usePage(const Site &site, uint32_t number, uint32_t address, uint32
   if (use.thread != (use.writes ? fifo.producer : fifo.consumer) || !end.isOpen)
     return fail(site, "uses FIFO {0} while the {1} thread holds no page of it", fifo.number,
                 stringifyThread(use.thread));
-  int64_t from = int64_t{address} - fifo.address - end.page * fifo.pageBytes;
+  int64_t from = int64_t{address} - end.addressIn(fifo);
   if (from < 0 || from + bytes > fifo.pageBytes)
     return fail(site, "reaches bytes {0} to {1} of a page of FIFO {2}, which has {3}", from, from + bytes, fifo.number,
                 fifo.pageBytes);
@@ -431,7 +452,7 @@ bool Worker::useMemory(Touch touch, Space space, uint32_t bytes) {
 bool Worker::useSlots(const Site &site) {
   const Queue &dst = queues_[kDstQueue];
   const SlotUse &use = *site.slots;
-  bool packs = site.local && site.local->thread == Thread::Pack;
+  bool packs = site.packs;
   if (packs ? dst.producer.passed == dst.consumer.passed : !dst.producer.isOpen)
     return fail(site, packs ? "has no committed section of Dst" : "has no acquired section of Dst");
   Section &section = sections_[(packs ? dst.consumer : dst.producer).passed & (sectionCount_ - 1)];
@@ -465,9 +486,12 @@ bool Worker::openPage(const Site &site, bool produces, Register result) {
   const Fifo &fifo = site.fifo;
   End &end = produces ? queues_[fifo.number].producer : queues_[fifo.number].consumer;
   end.isOpen = true;
-  storage_[launch_.program.constants.size() + result] = fifo.address + end.page * fifo.pageBytes;
+  end.ahead = site.registers.empty() ? 0 : (*this)[site.registers[0]];
+  if (end.ahead >= fifo.pages)
+    return fail(site, "looks {0} pages ahead in FIFO {1}, which has {2}", asSigned(end.ahead), fifo.number, fifo.pages);
+  storage_[launch_.program.constants.size() + result] = end.addressIn(fifo);
   if (!produces)
-    note(strandOf(fifo.consumer), site, fifo.number, kPushed, end.passed + 1);
+    note(strandOf(fifo.consumer), site, fifo.number, kPushed, end.passed + end.ahead + 1);
   else if (end.passed >= fifo.pages)
     note(strandOf(fifo.producer), site, fifo.number, kPopped, end.passed + 1 - fifo.pages);
   return true;

@@ -52,6 +52,12 @@ private:
   struct End {
     uint32_t passed = 0, page = 0;
     bool isOpen = false;
+    /// How far the open page lies past the oldest.
+    uint32_t ahead = 0;
+
+    uint32_t addressIn(const Fifo &fifo) const {
+      return fifo.address + (page + ahead < fifo.pages ? page + ahead : page + ahead - fifo.pages) * fifo.pageBytes;
+    }
   };
   struct Queue {
     const Site *first = nullptr;
@@ -75,6 +81,7 @@ private:
   bool endKernel(const Site &site);
 
   bool access(const Site &site);
+  bool prefetch(const Site &site);
   bool accessVaguely(const Site &site);
   bool accessAt(const Site &site, const Parts &parts);
   bool useLocal(const Site &site, uint32_t address, uint32_t bytes);

@@ -69,19 +69,60 @@ inline void storeConfig(Field field, uint32_t word) { wordAt(mmio::kConfig + 4 *
 /// Stores to the configuration take effect in order, so it is enough to store and load back one word that nothing uses.
 inline void awaitConfigStored() { storeAndWait(wordAt(mmio::kConfig + 4 * config::Unpacker{0}.address(1).word), 0); }
 
+/// One of the scalar unit's registers.
+template <uint32_t Register>
+[[gnu::always_inline]] inline void setRegister(uint32_t value) {
+  issueWith<SETDMAREG, "value", 0, 0, 2 * Register>(value & 0xFFFF);
+  issueWith<SETDMAREG, "value", 0, 0, 2 * Register + 1>(value >> 16);
+}
+
 /// Writes a whole configuration word in order with the thread's instructions, once its `Users` are idle. The next
 /// instruction must not be one of theirs.
+template <Field Word, uint32_t Users, uint32_t Register = 0>
+[[gnu::always_inline]] inline void writeConfigFromRegister() {
+  stall<Users | until::kScalarIdle>();
+  issue<WRCFG, Register, 0, Word.word>();
+}
+
 template <Field Word, uint32_t Users>
 [[gnu::always_inline]] inline void writeConfig(uint32_t value) {
-  issueWith<SETDMAREG, "value", 0, 0, 0>(value & 0xFFFF);
-  issueWith<SETDMAREG, "value", 0, 0, 1>(value >> 16);
-  stall<Users | until::kScalarIdle>();
-  issue<WRCFG, 0, 0, Word.word>();
+  setRegister<0>(value);
+  writeConfigFromRegister<Word, Users>();
 }
 
 template <Field Word, uint32_t Value>
 [[gnu::always_inline]] inline void setThreadConfig() {
   issue<SETC16, Word.word, Value>();
+}
+
+/// Sets the row of Dst from which this thread's matrix and vector instructions count.
+inline void aimAt(uint32_t row) { issueWith<SETC16, "value", thread_config::kDstOffset.word, 0>(row); }
+
+template <uint32_t Index, uint32_t SrcA = 0, uint32_t SrcB = 0, uint32_t Phases = 0>
+[[gnu::always_inline]] inline void setAddressMode() {
+  constexpr thread_config::AddressMode kMode{Index};
+  setThreadConfig<kMode.srcA().increment, kMode.srcA().increment(SrcA) | kMode.srcB().increment(SrcB)>();
+  setThreadConfig<kMode.fidelityIncrement(), kMode.fidelityIncrement()(Phases)>();
+  setThreadConfig<kMode.biasIncrement(), 0>();
+}
+
+/// SETRWC's masks.
+enum Banks : uint32_t { kNoBank, kBankA, kBankB, kBothBanks };
+
+template <Banks Released>
+[[gnu::always_inline]] inline void releaseAndRewind() {
+  constexpr uint32_t kAllCounters = 15;
+  issue<SETRWC, Released, 0, 0, 0, 0, kAllCounters>();
+}
+
+/// What the vector unit's code expects of the thread that runs it.
+inline void setUpVectorModes() {
+  setThreadConfig<thread_config::kUpperAddressModes, 0>();
+  setAddressMode<4>();
+  setAddressMode<5>();
+  setAddressMode<6>();
+  setAddressMode<7>();
+  releaseAndRewind<kNoBank>();
 }
 
 /// Zeroes the address counters of some units, and has them move `Values` at a time.

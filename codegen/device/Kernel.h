@@ -37,6 +37,12 @@ INLINE_ROUTINE uint32_t frontPage(FIFO_PARAMETERS) {
   return FIFO.page();
 }
 
+INLINE_ROUTINE uint32_t pageAhead(FIFO_PARAMETERS, uint32_t ahead) {
+  awaitCount(shared().pushed[number], own().pages[number] + ahead + 1);
+  uint32_t page = FIFO.page() + ahead * pageBytes;
+  return page < address + pages * pageBytes ? page : page - pages * pageBytes;
+}
+
 INLINE_ROUTINE void nextSection() { own().section = own().section ^ own().sectionFlip; }
 
 } // namespace tilewright::device

@@ -68,6 +68,8 @@ void reportDone() {
     SignalSlot::write(here(&shared().fault), {launch.doneTile, launch.doneAddress + kFaultOffset}, sizeof(FaultReport));
     add(own().writesDue, 1);
   }
+  awaitPrefetchedTiles(own().tilesQueued);
+  awaitCount(shared().isDstDefined, 1);
   ReadSlot::awaitAcknowledged();
   awaitCount(ReadSlot::at(noc::kAtomicResponses), own().atomicsDue);
   addOne({launch.doneTile, launch.doneAddress});
@@ -84,8 +86,14 @@ ROUTINE void runReader() {
   markEnd();
   readerMain();
   sendLastZones();
-  awaitCount(shared().isDstDefined, 1);
   reportDone();
+}
+
+/// The other threads are left waiting for the first kernel.
+ROUTINE void endPreparation() {
+  storeAndWait(shared().isPrepared, 1);
+  reportDone();
+  asm volatile("1: j 1b");
 }
 
 ROUTINE void runUnpack() {

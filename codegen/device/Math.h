@@ -10,20 +10,9 @@ namespace tilewright::device {
 /// The address modes, by how many rows they move SrcA and SrcB, which wrap at 64. None moves Dst.
 enum AddressMode : uint32_t { kA16B8, kA48, kA16B24, kA16B8NextPhase };
 
-/// SETRWC's masks.
-enum Banks : uint32_t { kNoBank, kBankA, kBankB, kBothBanks };
-
 inline constexpr uint32_t kMathIdle = until::kMatrixIdle | until::kVectorIdle;
 inline constexpr uint32_t kEightRows = 2;
 inline constexpr uint32_t kPhaseSteps = 16;
-
-template <Banks Released>
-[[gnu::always_inline]] inline void releaseAndRewind() {
-  constexpr uint32_t kAllCounters = 15;
-  issue<SETRWC, Released, 0, 0, 0, 0, kAllCounters>();
-}
-
-inline void aimAt(uint32_t row) { issueWith<SETC16, "value", thread_config::kDstOffset.word, 0>(row); }
 
 ROUTINE void mathBegin(uint32_t dstSections, uint32_t window) {
   followerBegin(dstSections, window);
@@ -85,6 +74,32 @@ INLINE_ROUTINE void mathLoad(Format format, LoadMode mode, uint32_t slot) {
   } else {
     loadFromSrcA(slot);
   }
+}
+
+/// ELWADD has no source offsets, so each step sets the counters. Those of SETRWC reach only 15, but add to a mark.
+template <uint32_t Block>
+[[gnu::always_inline]] inline void addRowToBlock() {
+  constexpr uint32_t kOneRow = 2, kFromMarks = 3, kOnlyB = 2, kHalfFace = 8;
+  issue<ELWADD, 0, 0, kOneRow, kA48, Block * 8>();
+  issue<INCRWC, kFromMarks, 0, Block % 2 == 0 ? 0 : kHalfFace, kHalfFace>();
+  if constexpr (Block == 3)
+    issue<SETRWC, 0, 0, 0, 0, 0, kOnlyB>();
+  else if constexpr (Block % 2 == 1)
+    issue<INCRWC, kFromMarks, 0, kHalfFace, 0>();
+}
+
+template <uint32_t... Block>
+[[gnu::always_inline]] inline void addRowToBlocks() {
+  (addRowToBlock<Block>(), ...);
+}
+
+ROUTINE void mathLoadSum(uint32_t slot) {
+  uint32_t section = own().section;
+  stall<until::kVectorIdle>();
+  aimAt(section + slot * kSlotRows);
+  addRowToBlocks<0, 1, 2, 3, 4, 5, 6, 7>();
+  releaseAndRewind<kBothBanks>();
+  aimAt(section);
 }
 
 /// Other slots must stay defined: the vector unit cannot store to a row that is marked as empty.
@@ -152,17 +167,9 @@ ROUTINE void multiplyTiles(uint32_t depth, uint32_t width, uint32_t phases) {
   }
 }
 
-INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t phases, Format /*rightFormat*/, LoadMode /*rightMode*/,
+INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format /*rightFormat*/, LoadMode /*rightMode*/,
                                uint32_t width) {
   multiplyTiles(depth, width, phases);
-}
-
-template <uint32_t Index, uint32_t SrcA = 0, uint32_t SrcB = 0, uint32_t Phases = 0>
-[[gnu::always_inline]] inline void setAddressMode() {
-  constexpr thread_config::AddressMode kMode{Index};
-  setThreadConfig<kMode.srcA().increment, kMode.srcA().increment(SrcA) | kMode.srcB().increment(SrcB)>();
-  setThreadConfig<kMode.fidelityIncrement(), kMode.fidelityIncrement()(Phases)>();
-  setThreadConfig<kMode.biasIncrement(), 0>();
 }
 
 /// Dst powers up undefined, and the vector unit cannot define a row, as it stores half of one at a time.
@@ -179,18 +186,13 @@ inline void defineDst() {
 
 inline void setUpMath() {
   setThreadConfig<thread_config::kState, 0>();
-  setThreadConfig<thread_config::kUpperAddressModes, 0>();
   setThreadConfig<thread_config::kKeepSrcAValid, 0>();
   setThreadConfig<thread_config::kFidelityBase, 0>();
   setAddressMode<kA16B8, 16, 8>();
   setAddressMode<kA48, 48>();
   setAddressMode<kA16B24, 16, 24>();
   setAddressMode<kA16B8NextPhase, 16, 8, 1>();
-  setAddressMode<4>();
-  setAddressMode<5>();
-  setAddressMode<6>();
-  setAddressMode<7>();
-  releaseAndRewind<kNoBank>();
+  setUpVectorModes();
 
   constexpr uint32_t kLaneConfig = 15, kFromImmediate = 1, kFlagsOnAndSet = 3, kBothFromImmediate = 10;
   issue<SFPENCC, kFlagsOnAndSet, 0, kBothFromImmediate>();

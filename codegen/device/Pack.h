@@ -21,8 +21,9 @@ template <uint32_t Index>
     writeConfig<kPacker.address(), 0>(headerOf(Index * faceBytes));
 }
 
-ROUTINE void changePackers(uint32_t bytesPerTile) {
-  own().setup = bytesPerTile;
+ROUTINE void changePackers(uint32_t bytesPerTile, uint32_t rectifies) {
+  own().setup = bytesPerTile + rectifies;
+  writeConfig<config::kReluMode, until::kPackersIdle>(config::kReluMode(rectifies));
   DataFormat data = bytesPerTile == tileBytes(Format::BF16) ? DataFormat::Bf16 : DataFormat::Fp32;
   changePacker<0>(data, bytesPerTile / kFaces);
   changePacker<1>(data, bytesPerTile / kFaces);
@@ -34,10 +35,10 @@ ROUTINE void changePackers(uint32_t bytesPerTile) {
 }
 
 /// 32-bit integers pass as floats, which the packers do not touch.
-INLINE_ROUTINE void packTile(uint32_t local, Format format, uint32_t slot) {
+INLINE_ROUTINE void packTile(uint32_t local, Format format, uint32_t rectifies, uint32_t slot) {
   constexpr uint32_t kDimensionW = 3, kAllPackers = 15;
-  if (own().setup != tileBytes(format))
-    changePackers(tileBytes(format));
+  if (own().setup != tileBytes(format) + rectifies)
+    changePackers(tileBytes(format), rectifies);
   writeConfig<kFirstPacker.address(), until::kPackersIdle>(kOthersFollow | headerOf(local));
   issueWith<SETADC, "value", counters::kPackers, 0, kDimensionW, 0>((own().section / kSlotRows + slot) *
                                                                     (tileBytes(format) / kSlotStride));
@@ -45,6 +46,9 @@ INLINE_ROUTINE void packTile(uint32_t local, Format format, uint32_t slot) {
 }
 
 INLINE_ROUTINE void packAcquire() { stallWhile<kSectionsFull, kWhileZero>(); }
+
+INLINE_ROUTINE void enterBeforePack() { aimAt(own().section); }
+INLINE_ROUTINE void leaveBeforePack() { stall<until::kVectorIdle>(); }
 
 INLINE_ROUTINE void packRelease() {
   stall<until::kPackersIdle>();
@@ -83,6 +87,7 @@ inline void setUpPack() {
   awaitConfigStored();
   setThreadConfig<thread_config::kState, 0>();
   setThreadConfig<thread_config::PackAddressMode{0}.zIncrement(0), 0>();
+  setUpVectorModes();
   resetAddressCounters<counters::kPackers, kFaceSide * kFaceSide>();
 }
 

@@ -4,7 +4,7 @@
 // not wait for its batch: the page is published later, from a push or a wait that finds the batch landed.
 
 #include "codegen/device/Kernel.h"
-#include "codegen/device/Tensors.h"
+#include "codegen/device/Prefetch.h"
 
 namespace tilewright::device {
 
@@ -38,7 +38,7 @@ ROUTINE void readerAwait(volatile uint32_t &counter, uint32_t target) {
       ++batch;
     else if (hasReached(counter, target))
       return;
-  awaitCount(counter, target);
+  prefetchUntil(counter, target);
 }
 
 ROUTINE void awaitReads() {
@@ -107,7 +107,7 @@ ROUTINE void readerEnd() {
   markThreadEnd(0);
   uint32_t kernels = own().kernels;
   for (volatile uint32_t &ended : shared().kernelsEnded)
-    awaitCount(ended, kernels);
+    prefetchUntil(ended, kernels);
   markEnd();
 }
 

@@ -30,6 +30,12 @@ struct alignas(16) Signal {
   uint32_t value;
 };
 
+/// A `tensix.prefetch` in the queue. It has landed when `end` tiles have, counted since the launch began.
+struct Prefetch {
+  uint32_t local, base, tile, columns, pitch, localGap, tileBytes, bytes, end;
+};
+inline constexpr uint32_t kPrefetches = 16;
+
 /// The words in L1. Those that other workers change start at zero, and every launch leaves them so.
 struct Shared {
   /// How many receivers have room for a page.
@@ -53,6 +59,9 @@ struct Shared {
   /// How many of the parts that this worker sends have been read.
   uint32_t partsLanded;
   uint32_t popped[kFifos];
+  /// Zero only in the launch that follows the writing of the segments.
+  uint32_t isPrepared;
+  Prefetch prefetches[kPrefetches];
   /// One face of the widest format.
   alignas(32) uint32_t zeros[kFaceSide * kFaceSide];
 };
@@ -87,6 +96,11 @@ struct Variables {
   uint32_t partsSent;
   uint32_t batchesClosed;
   uint32_t batchesPublished;
+  /// Counts of prefetches, and of their tiles.
+  uint32_t prefetchesQueued, prefetchesStarted;
+  uint32_t tilesQueued, tilesStarted, tilesLanded;
+  /// Where the next tile lies in the prefetch that is being started, in the source and here.
+  uint32_t nextRow, nextColumn, nextSlot;
 
   // The threads of the coprocessor.
   /// The first row of the current section of Dst, and what turns it into the next one's.

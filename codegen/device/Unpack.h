@@ -15,18 +15,25 @@ inline constexpr uint32_t kFullRate = 2;
 template <config::Unpacker Unit>
 inline constexpr uint32_t kIdle = until::kUnpacker0Idle << Unit.index;
 
-/// Points an unpacker at the first of some tiles.
-template <config::Unpacker Unit>
-[[gnu::always_inline]] inline void unpackFrom(uint32_t address) {
-  constexpr uint32_t kInputZ = 1;
-  writeConfig<Unit.address(), kIdle<Unit>>(headerOf(address));
-  issue<SETADCZW, counters::kUnpacker0 << Unit.index, 0, 0, 0, 0, kInputZ>();
+/// An UNPACR works out its address before the thread goes on (UNPACR_Regular.md), so the unpacker need not be idle.
+template <config::Unpacker Unit, uint32_t Register, bool HandOver = true>
+[[gnu::always_inline]] inline void unpackFromRegister() {
+  writeConfigFromRegister<Unit.address(), 0, Register>();
+  issue<NOP>();
+  issue<UNPACR, Unit.index, 0, 0, 0, 0, 0, 0, 0, /*useContext=*/1, HandOver, 0, 0, 0, 0, 0, /*last=*/1>();
 }
 
-/// `Step` moves on to the next tile, which works only for formats without exponent sections.
-template <config::Unpacker Unit, bool Step = false, bool HandOver = true>
-[[gnu::always_inline]] inline void unpackTile() {
-  issue<UNPACR, Unit.index, 0, 0, 0, Step, 0, 0, 0, /*useContext=*/1, HandOver, 0, 0, 0, 0, 0, /*last=*/1>();
+template <config::Unpacker Unit, bool HandOver = true>
+[[gnu::always_inline]] inline void unpackTile(uint32_t address) {
+  setRegister<0>(headerOf(address));
+  unpackFromRegister<Unit, 0, HandOver>();
+}
+
+/// Takes the tile only as far as the first row of its second face.
+[[gnu::always_inline]] inline void unpackRow(uint32_t address) {
+  issue<SETADCXX, counters::kUnpacker1, kFaceSide * kFaceSide + kFaceSide - 1, 0>();
+  unpackTile<kToSrcB>(address);
+  issue<SETADCXX, counters::kUnpacker1, kTileElements - 1, 0>();
 }
 
 constexpr uint32_t setupFor(Format format, bool transposed) {
@@ -59,9 +66,8 @@ ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
   prepareUnpacker(Format::F32, LoadMode::Plain);
   writeConfig<kToSrcA.outputStart(), kIdle<kToSrcA>>(kFirstRowPosition +
                                                      (own().section + slot * kSlotRows) * kRowWidth);
-  unpackFrom<kToSrcA>(local);
   take<kSlotOffered>();
-  unpackTile<kToSrcA, false, /*HandOver=*/false>();
+  unpackTile<kToSrcA, /*HandOver=*/false>(local);
   stall<kIdle<kToSrcA>>();
   issue<SEMPOST, kSlotLoaded>();
 }
@@ -69,52 +75,44 @@ ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
 INLINE_ROUTINE void unpackLoad(uint32_t local, Format format, LoadMode mode, uint32_t slot) {
   if (isWide(format))
     return unpackToDst(local, slot);
+  if (mode == LoadMode::Row)
+    return unpackRow(local);
   prepareUnpacker(format, mode);
-  if (mode == LoadMode::Row) {
-    unpackFrom<kToSrcB>(local);
-    unpackTile<kToSrcB>();
-  } else {
-    unpackFrom<kToSrcA>(local);
-    unpackTile<kToSrcA>();
-  }
+  unpackTile<kToSrcA>(local);
 }
 
-/// The unpackers step through bf16 tiles by themselves, with a counter of 8 bits.
-ROUTINE void unpackBf16Operands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
-  constexpr uint32_t kStepsAtOnce = 256 / (kDstRows32 / kSlotRows);
+INLINE_ROUTINE void unpackLoadSum(uint32_t local, uint32_t row, uint32_t slot) {
+  unpackLoad(local, Format::BF16, LoadMode::Plain, slot);
+  unpackRow(row);
+}
+
+/// The scalar unit steps through the addresses, which leaves the core only constant instructions to push.
+ROUTINE void unpackFactors(uint32_t left, uint32_t right, uint32_t depth, uint32_t width, uint32_t rightBytes,
+                           uint32_t gapBytes) {
+  enum Register : uint32_t { kLeft = 1, kRight, kLeftStep, kRightStep, kRightJump };
+  setRegister<kLeft>(headerOf(left));
+  setRegister<kRight>(headerOf(right));
+  setRegister<kLeftStep>(tileBytes(Format::BF16) / kAddressUnit);
+  setRegister<kRightStep>(rightBytes / kAddressUnit);
+  setRegister<kRightJump>((rightBytes + gapBytes) / kAddressUnit);
 #pragma nounroll
   for (uint32_t k = 0; k < depth; ++k) {
-    if (k % kStepsAtOnce == 0) {
-      unpackFrom<kToSrcB>(left + k * tileBytes(Format::BF16));
-      unpackFrom<kToSrcA>(right + k * width * tileBytes(Format::BF16));
-    }
-    unpackTile<kToSrcB, /*Step=*/true>();
+    unpackFromRegister<kToSrcB, kLeft>();
+    issue<ADDDMAREG, 0, kLeft, kLeftStep, kLeft>();
+    unpackFromRegister<kToSrcA, kRight>();
 #pragma nounroll
-    for (uint32_t j = 0; j < width; ++j)
-      unpackTile<kToSrcA, /*Step=*/true>();
+    for (uint32_t j = 1; j < width; ++j) {
+      issue<ADDDMAREG, 0, kRight, kRightStep, kRight>();
+      unpackFromRegister<kToSrcA, kRight>();
+    }
+    issue<ADDDMAREG, 0, kRight, kRightJump, kRight>();
   }
 }
 
-ROUTINE void unpackBfpOperands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width, uint32_t rightBytes) {
-#pragma nounroll
-  for (uint32_t k = 0; k < depth; ++k, left += tileBytes(Format::BF16)) {
-    unpackFrom<kToSrcB>(left);
-    unpackTile<kToSrcB>();
-#pragma nounroll
-    for (uint32_t j = 0; j < width; ++j, right += rightBytes) {
-      unpackFrom<kToSrcA>(right);
-      unpackTile<kToSrcA>();
-    }
-  }
-}
-
-INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, uint32_t /*phases*/, Format rightFormat,
-                                 LoadMode rightMode, uint32_t width) {
+INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, uint32_t gap, uint32_t /*phases*/,
+                                 Format rightFormat, LoadMode rightMode, uint32_t width) {
   prepareUnpacker(rightFormat, rightMode);
-  if (rightFormat == Format::BF16)
-    unpackBf16Operands(left, right, depth, width);
-  else
-    unpackBfpOperands(left, right, depth, width, tileBytes(rightFormat));
+  unpackFactors(left, right, depth, width, tileBytes(rightFormat), gap * tileBytes(rightFormat));
 }
 
 INLINE_ROUTINE void unpackPop(FIFO_PARAMETERS) {

@@ -116,6 +116,7 @@ void Image::moveInto(Binary &binary) {
   binary.stages = std::move(stages);
   binary.watchAddress = watchAddress;
   binary.sites = std::move(sites);
+  binary.prepares = llvm::any_of(binary.symbols, [](const Region &symbol) { return symbol.name == "endPreparation"; });
 }
 
 llvm::FailureOr<Image> emitImage(mlir::ModuleOp module) {

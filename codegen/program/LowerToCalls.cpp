@@ -28,9 +28,13 @@ static_assert(same(LoadMode::Transposed, device::LoadMode::Transposed) && same(L
 
 /// Appends an operation's integer and enum attributes, in the order of their names.
 void appendAttributes(OpBuilder &builder, Operation *op, SmallVectorImpl<Value> &arguments) {
-  for (StringAttr name : op->getName().getAttributeNames())
-    if (auto value = op->getAttrOfType<IntegerAttr>(name))
+  for (StringAttr name : op->getName().getAttributeNames()) {
+    auto value = op->getAttrOfType<IntegerAttr>(name);
+    if (auto pack = dyn_cast<PackOp>(op); pack && name == pack.getRectifiesAttrName())
+      value = builder.getI32IntegerAttr(static_cast<int32_t>(pack.getRectifies()));
+    if (value)
       arguments.push_back(arith::ConstantOp::create(builder, op->getLoc(), value));
+  }
 }
 
 /// A routine takes the operation's operands and then its attributes. A FIFO is passed as its geometry.
@@ -84,6 +88,14 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
       OpBuilder builder(function.getBody());
       call(builder, function.getLoc(), symbols, "startWatch", {}, {});
     }
+
+    function.walk([&](BeforePackOp region) {
+      OpBuilder builder(region);
+      call(builder, region.getLoc(), symbols, routineOf(region, *thread), {}, {});
+      region->getBlock()->getOperations().splice(region->getIterator(), region.getBody().front().getOperations());
+      call(builder, region.getLoc(), symbols, "leaveBeforePack", {}, {});
+      region.erase();
+    });
 
     bool fetches = function.walk([](FetchOp) { return WalkResult::interrupt(); }).wasInterrupted();
     WalkResult walk = function.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {

@@ -4,6 +4,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -25,13 +26,17 @@ std::string nameOfCopy(StringRef name, Thread thread) { return (name + "." + str
 /// The part of a function that one thread needs: its operations, and whatever computes or steers them.
 class Slice {
 public:
-  Slice(func::FuncOp function, Thread thread) : function_(function), thread_(thread) {}
+  /// `alone` names the kernels that only the reader calls.
+  Slice(func::FuncOp function, Thread thread, const llvm::StringSet<> &alone)
+      : function_(function), thread_(thread), alone_(alone) {}
 
   LogicalResult find() {
     function_.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
       if (isControlFlow(op))
         return WalkResult::advance();
-      if (isa<func::CallOp>(op) || (isTensix(op) && !isPure(op) && takesPart(op, thread_)))
+      auto call = dyn_cast<func::CallOp>(op);
+      if (call ? thread_ == Thread::Reader || !alone_.contains(call.getCallee())
+               : isTensix(op) && !isPure(op) && takesPart(op, thread_))
         keep(op);
       return WalkResult::skip();
     });
@@ -197,6 +202,7 @@ private:
 
   func::FuncOp function_;
   Thread thread_;
+  const llvm::StringSet<> &alone_;
   DenseSet<Operation *> ops_;
   DenseSet<Value> values_;
   SmallVector<Value> pending_;
@@ -227,17 +233,24 @@ struct SplitThreads : impl::SplitThreadsBase<SplitThreads> {
       emitError(getOperation().getLoc(), "a program needs a function @main without arguments");
       return signalPassFailure();
     }
-    for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (failed(split(function)))
+    auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    llvm::StringSet<> alone;
+    for (func::FuncOp function : functions)
+      if (!function.isExternal() && runsAlone(function.front()))
+        alone.insert(function.getName());
+    for (func::FuncOp function : functions)
+      if (failed(split(function, alone)))
         return signalPassFailure();
   }
 
-  static LogicalResult split(func::FuncOp function) {
+  static LogicalResult split(func::FuncOp function, const llvm::StringSet<> &alone) {
     if (failed(checkSplittable(function)))
       return failure();
     OpBuilder builder(function);
     for (Thread thread : kThreads) {
-      Slice slice(function, thread);
+      if (thread != Thread::Reader && alone.contains(function.getName()))
+        continue;
+      Slice slice(function, thread, alone);
       if (failed(slice.find()))
         return failure();
       slice.copy(builder);

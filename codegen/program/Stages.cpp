@@ -24,15 +24,17 @@ void appendNodes(Location location, std::vector<std::string> &nodes) {
 } // namespace
 
 std::optional<std::vector<KernelCall>> listStages(ModuleOp module) {
-  auto main = module.lookupSymbol<FunctionOpInterface>("main.reader");
+  SymbolTable symbols(module);
+  auto main = symbols.lookup<FunctionOpInterface>("main.reader");
   std::vector<KernelCall> stages;
   for (Block &block : main.getFunctionBody()) {
     for (auto call : block.getOps<CallOpInterface>()) {
       auto callee = dyn_cast<SymbolRefAttr>(call.getCallableForCallee());
       StringRef kernel = callee ? callee.getLeafReference().strref() : "";
-      if (!kernel.consume_back(".reader"))
+      // A kernel that runs alone has no other copies.
+      if (!kernel.consume_back(".reader") || !symbols.lookup((kernel + ".writer").str()))
         continue;
-      if (!main.getFunctionBody().hasOneBlock())
+      if (block.getNumSuccessors() != 0)
         return std::nullopt;
       appendNodes(call.getLoc(), stages.emplace_back(KernelCall{.kernel = kernel.str()}).nodes);
     }

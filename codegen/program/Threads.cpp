@@ -29,6 +29,12 @@ constexpr Shares kShares[] = {
     {PopOp::getOperationName(), {"", "unpackPop", "", "", "writerPop"}},
     {ReadOp::getOperationName(), {"readTile"}},
     {WriteOp::getOperationName(), {"", "", "", "", "writeTile"}},
+    {PrefetchOp::getOperationName(), {"prefetch"}},
+    {SettleOp::getOperationName(), {"settle"}},
+    {IsUnpreparedOp::getOperationName(), {"isUnprepared"}},
+    {EndPreparationOp::getOperationName(), {"endPreparation"}},
+    {LoadSumOp::getOperationName(), {"", "unpackLoadSum", "mathLoadSum"}},
+    {BeforePackOp::getOperationName(), {"", "", "", "enterBeforePack"}},
     {PeekOp::getOperationName(), {"", "", "", "", "peek"}},
     {FetchOp::getOperationName(), {"fetch"}},
     {FillOp::getOperationName(), {"fill"}},
@@ -50,7 +56,7 @@ constexpr Shares kShares[] = {
     {AwaitExchangeOp::getOperationName(), {"awaitExchange"}},
     {WaypointOp::getOperationName(), {"waypoint", "waypoint", "waypoint", "waypoint", "waypoint"}},
     {FaultOp::getOperationName(), {"failAtSite", "failAtSite", "failAtSite", "failAtSite", "failAtSite"}},
-    {IssueWordOp::getOperationName(), {"", "", "issueWord"}},
+    {IssueWordOp::getOperationName(), {"", "", "issueWord", "issueWord"}},
 };
 
 const Shares *sharesOf(Operation *op) {
@@ -62,11 +68,21 @@ const Shares *sharesOf(Operation *op) {
 } // namespace
 
 StringRef routineOf(Operation *op, Thread thread) {
+  if (auto front = dyn_cast<FrontOp>(op); front && front.getAhead())
+    return "pageAhead";
   const Shares *shares = sharesOf(op);
   return shares ? shares->routines[llvm::to_underlying(thread)] : "";
 }
 
+bool runsAlone(Block &kernel) {
+  return llvm::any_of(kernel.getOps<BeginOp>(), [](BeginOp begin) { return begin.getAlone(); });
+}
+
 bool takesPart(Operation *op, Thread thread) {
+  if (isa<BeginOp, EndOp>(op) && runsAlone(*op->getBlock()))
+    return false;
+  if (isa<IssueWordOp>(op))
+    return thread == Thread::Math;
   if (isa<FifoOp>(op))
     return true;
   if (auto waypoint = dyn_cast<WaypointOp>(op))
@@ -81,7 +97,7 @@ bool takesPart(Operation *op, Thread thread) {
   return sharesOf(op) ? !routineOf(op, thread).empty() : thread == Thread::Math;
 }
 
-bool needsOperands(Operation *op, Thread thread) { return thread != Thread::Math || !isa<LoadOp, MatmulOp>(op); }
+bool needsOperands(Operation *op, Thread thread) { return thread != Thread::Math || !isa<LoadOp, LoadSumOp, MatmulOp>(op); }
 
 std::optional<Thread> threadOf(func::FuncOp function) {
   auto name = function->getAttrOfType<StringAttr>(kThreadAttribute);

@@ -25,4 +25,7 @@ bool needsOperands(mlir::Operation *op, tensix::Thread thread);
 /// The thread that a function has been split for.
 std::optional<tensix::Thread> threadOf(mlir::func::FuncOp function);
 
+/// Whether a function's body is a kernel of the reader alone.
+bool runsAlone(mlir::Block &kernel);
+
 } // namespace tilewright

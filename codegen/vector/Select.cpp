@@ -422,15 +422,41 @@ public:
   Sweep foldColumns() {
     SweepBuilder builder(loopsOver(op_.getRows(), /*allColumns=*/false), op_.getScratch());
     Values total = combineAt(builder, kAcross);
-    for (int distance : {4, 2, 1}) {
-      Values rotated = total;
-      for (Lanes &lanes : rotated)
-        for (int step = 0; step < distance; ++step)
-          lanes = apply(Rotate, {lanes});
-      total = combine(builder, total, rotated);
-    }
-    for (int offset : kAcross)
+    for (int distance : {4, 2, 1})
+      total = combine(builder, total, llvm::map_to_vector<4>(total, [&](Lanes x) { return rotated(x, distance); }));
+    for (int offset : ArrayRef(kAcross).take_front(op_.getCompacts() ? 1 : std::size(kAcross)))
       storeAll(builder, slots_, offset, total);
+    return builder.finish();
+  }
+
+  /// Column `g` of the first vector takes the results of the `g`th four rows.
+  Sweep compact() {
+    SweepBuilder builder({}, op_.getScratch());
+    for (int slot : slots_) {
+      Lanes all = builder.load(slot * kSlotRows);
+      for (int group = 1; group < rowGroups(); ++group)
+        all = choose(isZero(addIntegers(columnBits(builder, kColumnsPerVector - 1), -2 * group)),
+                     builder.load(slot * kSlotRows + kDown[group]), all);
+      builder.store(slot * kSlotRows, all);
+    }
+    return builder.finish();
+  }
+
+  Sweep combineParts() {
+    constexpr int kPartRows = kSlotRows / tensix::FoldOp::kPartsPerTile;
+    SweepBuilder builder({}, op_.getScratch());
+    SmallVector<int> offsets;
+    for (int row = 0; offsets.size() < op_.getParts(); row += kPartRows)
+      offsets.push_back(row / kSlotRows * static_cast<int>(slots_.size()) * kSlotRows + row % kSlotRows);
+    storeAll(builder, slots_, 0, combineAt(builder, offsets));
+    return builder.finish();
+  }
+
+  /// Undoes `compact`, and repeats each result along its row.
+  Sweep expand() {
+    SweepBuilder builder({}, op_.getScratch());
+    for (int slot : slots_)
+      spread(builder.load(slot * kSlotRows), slot, 0, kColumnsPerVector);
     return builder.finish();
   }
 
@@ -459,6 +485,34 @@ public:
   }
 
 private:
+  static constexpr int kColumnsPerVector = 8;
+
+  static Lanes rotated(Lanes lanes, int distance) {
+    for (int step = 0; step < distance; ++step)
+      lanes = apply(Rotate, {lanes});
+    return lanes;
+  }
+
+  /// Twice those bits of each lane's column in its vector that `mask` has.
+  static Lanes columnBits(SweepBuilder &builder, int mask) { return builder.add(Lane, {})[0] & 2 * mask; }
+
+  int rowGroups() { return static_cast<int>(op_.getRows() + 3) / 4; }
+
+  /// `lanes` holds the results of `count` groups from `first` on, over and over.
+  void spread(Lanes lanes, int slot, int first, int count) {
+    if (first >= rowGroups())
+      return;
+    if (count == 1) {
+      for (int across : kAcross)
+        lanes.builder->store(slot * kSlotRows + kDown[first] + across, lanes);
+      return;
+    }
+    Lanes other = rotated(lanes, count / 2);
+    Values halves = chooseEach(isZero(columnBits(*lanes.builder, count / 2)), {lanes, other}, {other, lanes});
+    spread(halves[0], slot, first, count / 2);
+    spread(halves[1], slot, first + count / 2, count / 2);
+  }
+
   Values combine(SweepBuilder &builder, Values arguments, const Values &more) {
     arguments.append(more);
     return BodySelector(builder, op_.getBody().front(), op_.getCoarse()).run(arguments, unsupported_);
@@ -483,7 +537,11 @@ std::optional<SmallVector<Sweep, 2>> selectSweeps(Operation *op, Operation *&uns
   SmallVector<Sweep, 2> sweeps;
   if (auto fold = dyn_cast<tensix::FoldOp>(op)) {
     FoldSelector selector(fold, unsupported);
-    if (fold.getAxis() == tensix::Axis::Columns)
+    if (fold.getParts())
+      sweeps = {selector.combineParts(), selector.expand()};
+    else if (fold.getCompacts())
+      sweeps = {selector.foldColumns(), selector.compact()};
+    else if (fold.getAxis() == tensix::Axis::Columns)
       sweeps = {selector.foldColumns()};
     else
       sweeps = {selector.foldRowGroups(), selector.foldLastRows()};

@@ -76,6 +76,14 @@ ParseResult parseInstruction(OpAsmParser &parser, uint32_t &word) {
 LogicalResult ArgumentOp::verify() { return verifyRange(*this, "a number", getNumber(), 0, kMaxArguments - 1); }
 LogicalResult BeginOp::verify() {
   constexpr uint32_t kWidestWindow = 64;
+  auto isForReader = [](Operation *op) {
+    return op->getDialect() != op->getContext()->getLoadedDialect<TensixDialect>() ||
+                   isa<BeginOp, EndOp, WorkerOp, PrefetchOp>(op) || op->getName().stripDialect() == "fault"
+               ? WalkResult::advance()
+               : WalkResult::interrupt();
+  };
+  if (getAlone() && (*this)->getBlock()->walk(isForReader).wasInterrupted())
+    return emitOpError("runs alone, so its function may only prefetch");
   return success(succeeded(verifyRange(*this, "dst_sections", getDstSections(), 1, 2)) &&
                  succeeded(verifyRange(*this, "a window", getWindow(), 1, kWidestWindow)));
 }
@@ -117,6 +125,14 @@ LogicalResult LoadOp::verify() {
   return verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1);
 }
 
+LogicalResult LoadSumOp::verify() { return verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1); }
+
+LogicalResult PrefetchOp::verify() {
+  constexpr uint32_t kLargestTile = 4096, kWidestPitch = 0xFFFF;
+  return success(succeeded(verifyRange(*this, "bytes", getBytes(), 1, kLargestTile)) &&
+                 succeeded(verifyRange(*this, "a local pitch", getLocalPitch(), 1, kWidestPitch)));
+}
+
 LogicalResult ClearOp::verify() { return verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this)); }
 
 LogicalResult MatmulOp::verify() {
@@ -128,6 +144,7 @@ LogicalResult MatmulOp::verify() {
   constexpr uint32_t kMaxDepth = 1024, kPhases = 4;
   return success(succeeded(verifyRange(*this, "a depth", getDepth(), 1, kMaxDepth)) &&
                  succeeded(verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this))) &&
+                 succeeded(verifyRange(*this, "a gap", getGap(), 0, kMaxDepth * 2)) &&
                  succeeded(verifyRange(*this, "phases", getPhases(), 1, kPhases)));
 }
 

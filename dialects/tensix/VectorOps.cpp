@@ -139,9 +139,19 @@ LogicalResult MapOp::verifyRegions() {
   return verifyScalarBody(*this, getInputs().size(), getOutputs().size());
 }
 
+SmallVector<int32_t> FoldOp::getSources() {
+  SmallVector<int32_t> sources;
+  for (int32_t set = 0; set * kPartsPerTile < static_cast<int32_t>(getParts().value_or(1)) && set <= kSlots; ++set)
+    for (int32_t slot : getSlots())
+      sources.push_back(slot + set * static_cast<int32_t>(getSlots().size()));
+  return sources;
+}
+
 LogicalResult FoldOp::verifyRegions() {
   size_t count = getSlots().size();
-  if (failed(verifySlots(*this, getSlots(), getScratch())) || failed(verifyScalarBody(*this, 2 * count, count)))
+  if ((getCompacts() || getParts()) && (getAxis() != Axis::Columns || (getCompacts() && getParts()) || getSources().empty()))
+    return emitOpError("can either compact or have parts, and only if it folds columns");
+  if (failed(verifySlots(*this, getSources(), getScratch())) || failed(verifyScalarBody(*this, 2 * count, count)))
     return failure();
   Block &body = getBody().front();
   for (BlockArgument argument : body.getArguments())

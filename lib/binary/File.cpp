@@ -19,7 +19,7 @@ using Builder = flatbuffers::FlatBufferBuilder;
 using Bytes = std::span<const std::byte>;
 
 /// Rises only when older readers would run a binary wrongly; every earlier version stays readable.
-constexpr uint32_t kVersion = 3;
+constexpr uint32_t kVersion = 4;
 constexpr size_t kPageBytes = 4096;
 
 struct Preamble {
@@ -37,6 +37,8 @@ struct Preamble {
 /// The oldest version whose readers run the binary rightly.
 uint32_t versionOf(std::span<const Binary> entryPoints) {
   const Binary &first = entryPoints[0];
+  if (std::ranges::any_of(entryPoints, &Binary::prepares))
+    return 4;
   if (entryPoints.size() > 1 || std::ranges::any_of(first.outputs, &Binding::isInPlace))
     return 3;
   return first.mesh.chips() > 1 || first.placeAddress || !first.chipWeights.empty() ? 2 : 1;
@@ -190,7 +192,7 @@ flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &bina
       pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
       packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
       pack(builder, binary.stages), packOne(builder, binary.limits), packOne(builder, binary.name),
-      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.leases));
+      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.leases), binary.prepares);
 }
 Binary unpackOne(const schema::Header *header) {
   return {.target = header->target()->str(),
@@ -215,7 +217,8 @@ Binary unpackOne(const schema::Header *header) {
           .watchAddress = header->watch_address(),
           .sites = unpack(header->sites()),
           .name = header->name() ? header->name()->str() : "main",
-          .leases = unpack(header->leases())};
+          .leases = unpack(header->leases()),
+          .prepares = header->prepares()};
 }
 
 } // namespace

@@ -5,6 +5,7 @@
 #include "passes/front/Folder.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/Precision.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -76,7 +77,7 @@ LogicalResult rewrite(OpBuilder &builder, Operation *op, bool coarse) {
       return failure();
   builder.setInsertionPoint(op);
   if (isa<Composite>(op)) {
-    Value result = decompose(builder, op, coarse);
+    Value result = decompose(builder, op, coarse && !wantsFullPrecision(op, Format::BF16));
     if (!result)
       return failure();
     if (Type declared = op->getResult(0).getType(); isUnsigned(declared))

@@ -83,7 +83,7 @@ public:
   }
 
   /// The address of the oldest page, which starts with `tile`.
-  Word open(const Words &tile) { return fifo_ ? kernel_.word<tensix::FrontOp>(fifo_) : reader.addressOf(tile); }
+  Word open(const Words &tile) { return fifo_ ? kernel_.front(fifo_) : reader.addressOf(tile); }
 
   void close() {
     if (fifo_)

@@ -102,9 +102,10 @@ tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32
 }
 
 void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Region &combiner) {
-  auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr());
+  auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr(), kTileSide,
+ false, false, IntegerAttr());
   fold.setRows(rowsOf(kernel.generic()));
-  fold.setCoarse(precisionOf(kernel.generic()->getParentOp()) != Format::F32);
+  fold.setCoarse(precisionOf(kernel.generic()) != Format::F32);
   Slots pairs = slots;
   pairs.append(slots);
   fillVectorRegion(fold.getBody(), pairs, copyOf(combiner));
@@ -153,7 +154,7 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
 }
 
 void OperandGroup::load(ArrayRef<Word> tile, Pace pace) {
-  Word local = fifos_[pace] ? kernel_.word<tensix::FrontOp>(fifos_[pace]) : 0;
+  Word local = fifos_[pace] ? kernel_.front(fifos_[pace]) : 0;
   for (auto &[reader, own, slot] : operands_) {
     if (own != pace || !reader.isStored())
       continue;
@@ -229,7 +230,7 @@ void ResultGroup::pack(ResultTile tile, ArrayRef<int32_t> slots) {
 void ResultGroup::writePieces(ResultTile tile, Word owner, function_ref<void(Piece)> forEachPiece) {
   if (!fifo_)
     return;
-  Word local = kernel_.word<tensix::FrontOp>(fifo_);
+  Word local = kernel_.front(fifo_);
   for (OpResult result : results_) {
     if (isLocal(result))
       continue;

@@ -83,6 +83,9 @@ public:
 
   /// The next FIFO, placed after the last. It gets as many pages as fit in `budget` bytes, and at least one.
   mlir::Value addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget);
+  Word front(mlir::Value fifo, Word ahead = 0) {
+    return word<tensix::FrontOp>(fifo, ahead.known() == 0 ? nullptr : valueOf(ahead));
+  }
   /// Notes that the kernel uses this many slots of Dst.
   void useSlots(int64_t slots) { slots_ = std::max(slots_, slots); }
 

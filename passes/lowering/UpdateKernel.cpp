@@ -52,7 +52,7 @@ void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update) {
 
   kernel.loop(kernel.worker(), llvm::product_of(sliceTiles), workersOf(update), [&](Word number) {
     read(number);
-    Word page = kernel.word<tensix::FrontOp>(fifo), index = kernel.word<tensix::PeekOp>(page + bytes);
+    Word page = kernel.front(fifo), index = kernel.word<tensix::PeekOp>(page + bytes);
     kernel.when(kNowhere < index, [&] { write(number, page, index); });
     kernel.emit<tensix::PopOp>(fifo);
   });

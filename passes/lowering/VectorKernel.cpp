@@ -182,7 +182,7 @@ private:
     inputs_.read(tile);
     inputs_.load(tile);
     auto combine = [&](int64_t filled) {
-      bool coarse = precisionOf(generic_->getParentOp()) != Format::F32;
+      bool coarse = precisionOf(generic_) != Format::F32;
       auto step = [&](OpBuilder &builder, ValueRange values) {
         SmallVector<Value> pair(values.take_front(count));
         pair.append(inlineScalars(builder, generic_.getBody(), values.drop_front(count)));

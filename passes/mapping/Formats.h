@@ -5,13 +5,17 @@
 
 namespace tilewright::tt {
 
-/// The function attribute in which tt-legalize-layout records its precision.
+/// Where tt-legalize-layout records its precision: on the function, and on each generic that has another.
 inline constexpr llvm::StringLiteral kPrecisionAttribute = "tt.precision";
 
-inline Format precisionOf(mlir::Operation *function) {
-  auto name = function->getAttrOfType<mlir::StringAttr>(kPrecisionAttribute);
+inline Format precisionOf(mlir::Operation *op) {
+  auto name = op->getAttrOfType<mlir::StringAttr>(kPrecisionAttribute);
+  if (!name && mlir::isa<GenericOp>(op))
+    return precisionOf(op->getParentOp());
   return symbolizeFormat(name ? name.strref() : "").value_or(Format::F32);
 }
+
+inline bool sharesExponents(Format format) { return format == Format::BFP8 || format == Format::BFP4; }
 
 inline TileFormat tileFormatOf(Format format) {
   static_assert(static_cast<int>(Format::BFP8) == static_cast<int>(TileFormat::BFloat8) &&

@@ -5,6 +5,7 @@
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/PreciseResults.h"
+#include "tilewright/tt/Precision.h"
 
 #include <queue>
 
@@ -70,11 +71,22 @@ Placement Placement::turned() const {
 }
 
 Format LayoutChooser::formatOf(Type elementType) const {
-  return elementType.isF32() ? floats_ : elementType.isInteger(1) ? Format::BF16 : Format::I32;
+  if (elementType.isF32())
+    return precision_ == Format::F32 ? Format::F32 : Format::BF16;
+  return elementType.isInteger(1) ? Format::BF16 : Format::I32;
+}
+
+Format LayoutChooser::formatOfGiven(Value tensor) const {
+  bool isRaised = precision_ != Format::F32 && elementTypeOf(tensor).isF32() &&
+                  llvm::any_of(readersOf(tensor),
+                               [&](OpOperand *read) { return wantsFullPrecision(read->getOwner(), precision_); });
+  return isRaised ? Format::F32 : formatOf(elementTypeOf(tensor));
 }
 
 Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
   auto generic = cast<GenericOp>(result.getOwner());
+  if (elementTypeOf(result).isF32() && wantsFullPrecision(generic, precision_))
+    return Format::F32;
   // A mean or a sum of exponentials is small, and its error would reach a whole row, so it stays in f32.
   // The maximum of a window is exact in its input's format, which can be transposed on the way out.
   bool onlyPicks = generic.isReduction() && generic.getEpilogue().empty() &&
@@ -103,7 +115,8 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
       cyclesOf(generic.getEpilogue()) +
       kTileMoveCycles * static_cast<int64_t>(generic.getNumResults() + generic.getEpilogueInputs().size());
   if (geometry.tiling == Tiling::Contract) {
-    bool onMatrixUnit = formatOf(elementTypeOf(generic.getInputs()[0])) == Format::BF16;
+    bool onMatrixUnit = 
+        elementTypeOf(generic.getInputs()[0]).isF32() && productPrecisionOf(generic, precision_) != Format::F32;
     return spread(results, perResult) + spread(results * tilesAlong(geometry.domain.back()),
                                                onMatrixUnit ? kMatrixProductCycles : kVectorProductCycles);
   }
@@ -234,6 +247,7 @@ Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, bool 
 Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool looksAhead) {
   Value source = accessOf(operand).source;
   Supply best{.cost = kImpossible + 1};
+  Format format = formatOfGiven(source);
   int64_t fewestTiles = kImpossible;
   for (const Geometry &layout : layoutsOf(source))
     fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
@@ -241,7 +255,7 @@ Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool lo
     int64_t padding = fromHost(tileCountOf(layout.domain) - fewestTiles);
     if (padding >= best.cost)
       continue;
-    Placement placement{layout.domain, formatOf(elementTypeOf(source)), layout.toPhysical};
+    Placement placement{layout.domain, format, layout.toPhysical};
     Supply option = supplyFrom(placement, read);
     option.cost = plus(option.cost, padding);
     if (looksAhead && option.cost < best.cost && isa<BlockArgument>(source)) {

@@ -43,8 +43,8 @@ struct Supply {
 class LayoutChooser {
 public:
   /// `outputs` are the copies that define the function's results.
-  LayoutChooser(Format floats, llvm::DenseSet<mlir::Operation *> outputs)
-      : floats_(floats), outputs_(std::move(outputs)) {}
+  LayoutChooser(Format precision, llvm::DenseSet<mlir::Operation *> outputs)
+      : precision_(precision), outputs_(std::move(outputs)) {}
 
   /// The geometry that costs least, counting what it does to the generic's readers.
   const Geometry &choose(GenericOp generic);
@@ -59,6 +59,8 @@ public:
   bool isNeedlessCopy(GenericOp generic);
 
   Format formatOf(mlir::Type elementType) const;
+  /// Of an argument or a table, which is as precise as any of its readers wants.
+  Format formatOfGiven(mlir::Value tensor) const;
   Format formatOf(mlir::OpResult result, const Geometry &geometry);
 
   llvm::DenseMap<mlir::Value, Placement> placements;
@@ -95,7 +97,7 @@ private:
   /// What the generics that read `tensors`, but for `except`, would pay above their floors.
   int64_t surchargeOfReaders(mlir::ValueRange tensors, mlir::Operation *except);
 
-  Format floats_;
+  Format precision_;
   llvm::DenseSet<mlir::Operation *> outputs_;
   // Node-based, since callers hold references across insertions.
   std::map<mlir::Operation *, std::vector<Candidate>> candidates_;

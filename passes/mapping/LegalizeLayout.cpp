@@ -6,6 +6,7 @@
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
 #include "tilewright/tt/State.h"
 
 #include "mlir/IR/Dominance.h"
@@ -93,7 +94,7 @@ class Rewriter {
 public:
   Rewriter(func::FuncOp function, Format precision)
       : function_(function), returned_(cast<func::ReturnOp>(function.front().getTerminator())), builder_(returned_),
-        precision_(precision), chooser_(precision == Format::F32 ? Format::F32 : Format::BF16, copyResults(returned_)) {
+        precision_(precision), chooser_(precision, copyResults(returned_)) {
   }
 
   void run() {
@@ -165,9 +166,13 @@ private:
     if (!isNew)
       return entry->second;
     layout = layout ? layout : &chooser_.plainLayoutOf(tensor);
-    Format format = chooser_.formatOf(elementTypeOf(tensor));
+    // State must lie as the result that feeds it does.
+    auto argument = dyn_cast<BlockArgument>(tensor);
+    Format format = argument && function_.getArgAttr(argument.getArgNumber(), kStateAttribute)
+                        ? chooser_.formatOf(elementTypeOf(tensor))
+                        : chooser_.formatOfGiven(tensor);
     Value tiled;
-    if (auto argument = dyn_cast<BlockArgument>(tensor)) {
+    if (argument) {
       tiled = function_.front().getArgument(function_.front().getNumArguments() / 2 + argument.getArgNumber());
       tiled.setType(tiledType(layout->domain, elementTypeOf(tensor), format));
     } else {
@@ -195,6 +200,12 @@ private:
     return access.rebased(copy, turned.toPhysical);
   }
 
+  Format precisionFor(GenericOp generic, const Geometry &geometry) const {
+    return geometry.tiling != Tiling::Contract && wantsFullPrecision(generic, precision_)
+               ? Format::F32
+               : productPrecisionOf(generic, precision_);
+  }
+
   Value buildOperand(OpOperand &operand, const Geometry &geometry) {
     auto generic = cast<GenericOp>(operand.getOwner());
     Location location = generic.getLoc();
@@ -207,18 +218,33 @@ private:
                                      access.source.getDefiningOp<IotaOp>().getStepsAttr());
       return access.build(builder_, location);
     }
+    Format precision = precisionFor(generic, geometry);
+    bool isFloat = elementTypeOf(access.source).isF32();
+    bool isFactor = geometry.tiling == Tiling::Contract && operand.getOperandNumber() < 2;
+    auto supplied = [&](const Access &logical) {
+      Access placed = fromSupply(logical, supply, location);
+      // The matrix unit takes no f32, which a more precise node may have left.
+      if (isFactor && precision != Format::F32 && tilesOf(placed.source).getFormat() == Format::F32) {
+        placed.source = buildTiledCopy(builder_, location, Access::identity(placed.source));
+        placed.source.setType(tiledType(shapeOf(placed.source), elementTypeOf(placed.source), Format::BF16));
+      }
+      return placed;
+    };
     if (supply.means == Supply::Means::Direct)
-      return fromSupply(access, supply, location).build(builder_, location);
+      return supplied(access).build(builder_, location);
 
     bool isPacked = supply.means == Supply::Means::Packed;
     CompactAccess compact(isPacked ? guardOvershoot(access, geometry, llvm::product_of(generic.getDomain()))
-                                   : fromSupply(access, supply, location),
+                                   : supplied(access),
                           role.axes);
     Value stored;
     if (isPacked) {
       Format format = chooser_.formatOf(elementTypeOf(access.source));
-      bool isRightFactor = geometry.tiling == Tiling::Contract && role.axes.row == geometry.domain.size() - 1;
-      stored = pack(compact.access, isRightFactor && format == Format::BF16 ? precision_ : format, location);
+      if (isFloat && isFactor)
+        format = role.axes.row == geometry.domain.size() - 1 || precision == Format::F32 ? precision : Format::BF16;
+      else if (isFloat && wantsFullPrecision(generic, precision_))
+        format = Format::F32;
+      stored = pack(compact.access, format, location);
     } else {
       stored = buildTiledCopy(builder_, location, compact.access);
     }
@@ -243,6 +269,8 @@ private:
     tiled.setDomain(geometry.domain);
     tiled.setReduced(geometry.reduced);
     tiled.setTiling(geometry.tiling);
+    if (Format own = precisionFor(generic, geometry); own != precision_)
+      tiled->setAttr(kPrecisionAttribute, builder_.getStringAttr(stringifyFormat(own)));
     for (auto [before, after] : llvm::zip_equal(generic->getResults(), tiled.getResults())) {
       Format format = chooser_.formatOf(before, geometry);
       after.setType(tiledType(geometry.resultShape(), elementTypeOf(before), format));
@@ -266,8 +294,8 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    std::optional<Format> format = symbolizeFormat(precision);
-    if (!format || format == Format::I32) {
+    std::optional<Format> format = parsePrecision(precision);
+    if (!format) {
       function.emitError("unknown precision '") << precision << "'; use f32, bf16, bfp8 or bfp4";
       return signalPassFailure();
     }

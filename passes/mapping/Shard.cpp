@@ -106,6 +106,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
 
   GenericOp partial =
       rebuildGeneric(builder, reduction, reduction.getInputs(), copyOf(reduction.getBody()), {}, nullptr);
+  partial->setDiscardableAttrs(reduction->getDiscardableAttrDictionary());
   partial.setTiling(tiling);
   partial.setSplits(splits);
   SmallVector<Value> parts;
@@ -157,7 +158,7 @@ void shardVectorWork(GenericOp generic) {
 
 void shardContraction(GenericOp contraction) {
   BlockPlan plan = chooseBlocking(contraction);
-  contraction.setBlockingAttr(BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth));
+  contraction.setBlockingAttr(BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth, false));
   assign(contraction, plan.deal);
 
   // A copy from DRAM may as well put the left operand's rows where they are wanted.

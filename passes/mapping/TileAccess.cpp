@@ -186,7 +186,7 @@ bool isPlainCopy(GenericOp generic) {
 }
 
 bool usesMatrixUnit(GenericOp generic) {
-  return generic.getTiling() == Tiling::Contract &&
+  return generic.getTiling() == Tiling::Contract && precisionOf(generic) != Format::F32 &&
          tilesOf(Access::of(generic.getInputs()[0]).source).getFormat() == Format::BF16;
 }
 

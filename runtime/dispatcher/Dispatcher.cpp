@@ -18,7 +18,7 @@ using Port = Noc<0>;
 
 constexpr uint32_t kHostTile = noc::highWord(kPcieTile, pcie::kHostBase);
 
-enum class Phase : uint32_t { Idle, Blocked, Launched };
+enum class Phase : uint32_t { Idle, Blocked, Preparing, Launched };
 
 struct QueueState {
   Command command;
@@ -286,14 +286,17 @@ private:
     commands(sizeof(Command)).read(state().payload, command_.payloadBytes);
 
     auto *segments = reinterpret_cast<volatile LaunchSegment *>(state().payload);
-    if (state().residentProgram != launch.program) {
+    uint32_t program = launch.program & ~kOnlyPrepares;
+    if (state().residentProgram != program) {
       Copier copier;
       for (uint32_t i = 0; i < launch.segments; ++i) {
         Stream from = Stream::inDram(0, segments[i].dramAddress);
         Stream to = workers(segments[i].l1Address);
         copier.copy(from, to, segments[i].bytes);
       }
-      state().residentProgram = launch.program;
+      state().residentProgram = program;
+      if (program & kPrepares)
+        own_.phase = Phase::Preparing;
     }
 
     auto *arguments = reinterpret_cast<volatile LaunchArguments *>(segments + launch.segments);
@@ -303,7 +306,8 @@ private:
     state().completion.fault.message = 0;
     workers(launch.argumentsAddress).write(arguments, launch.argumentsBytes);
 
-    Tunnel<ThisChip>::meetPartner();
+    if (own_.phase == Phase::Launched)
+      Tunnel<ThisChip>::meetPartner();
     state().workersAwaited = launch.columns * launch.rows;
     uint64_t start = wallClock();
     state().startLow = start;
@@ -317,6 +321,10 @@ private:
     if (state().workersAwaited != kNotAwaited)
       return false;
     setReset(command_.launch.columns, command_.launch.rows, kResetAllCores);
+    if (own_.phase == Phase::Preparing && !(command_.launch.program & kOnlyPrepares)) {
+      state().workersBusy = 0;
+      return startLaunch();
+    }
     volatile FaultReport &fault = state().completion.fault;
     state().result.faultMessage = fault.message;
     state().result.faultValue = fault.value;

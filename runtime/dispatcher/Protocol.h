@@ -83,6 +83,9 @@ struct Transfer {
   uint32_t channels;
 };
 
+/// Bits of Launch::program: the program needs an untimed launch after its segments are written; and no other is wanted.
+inline constexpr uint32_t kPrepares = 1U << 31, kOnlyPrepares = 1U << 30;
+
 struct Launch {
   /// Names the loaded program; never 0.
   uint32_t program;

@@ -5,7 +5,9 @@
 #include "tilewright/passes/Pipeline.h"
 #include "tilewright/passes/Registration.h"
 #include "tilewright/passes/State.h"
+#include "tilewright/support/Suggest.h"
 #include "tilewright/tensor/Files.h"
+#include "tilewright/tt/Precision.h"
 #include "tools/tt-compile/Entries.h"
 
 #include "mlir/Support/Timing.h"
@@ -27,8 +29,12 @@ LogicalResult check(const absl::Status &status) {
 }
 
 LogicalResult checkOptions(const Options &options, ArrayRef<Model> models) {
-  if (!llvm::is_contained({"f32", "bf16", "bfp8"}, options.precision))
-    return fail("unknown precision '" + options.precision + "'; use f32, bf16 or bfp8");
+  SmallVector<StringRef> precisions{options.precision};
+  for (StringRef choice : options.nodePrecisions)
+    precisions.push_back(choice.rsplit('=').second);
+  for (StringRef precision : precisions)
+    if (!tt::parsePrecision(precision))
+      return fail("unknown precision '" + precision + "'; use f32, bf16, bfp8 or bfp4");
   if (options.output.empty())
     return options.emit ? success() : fail("no output file; pass -o OUT.ttb");
   if (options.output == "-")
@@ -121,6 +127,26 @@ LogicalResult annotate(const Options &options, ArrayRef<Entry> entries) {
   return success();
 }
 
+LogicalResult addNodePrecisions(const Options &options, ArrayRef<Entry> entries) {
+  if (options.nodePrecisions.empty())
+    return success();
+  std::vector<std::string> nodes;
+  for (const Entry &entry : entries)
+    for (Operation &op : entry.function().getOps())
+      llvm::append_range(nodes, llvm::to_vector_of<std::string>(tt::nodeNamesOf(&op)));
+  Builder builder(entries[0].module.get());
+  SmallVector<Attribute> choices;
+  for (StringRef choice : options.nodePrecisions) {
+    auto [pattern, precision] = choice.rsplit('=');
+    if (llvm::none_of(nodes, [&](StringRef node) { return tt::matchesNode(pattern, node); }))
+      return fail("--precision: the model has no node '" + pattern + "'" + suggest(pattern, nodes));
+    choices.push_back(builder.getStrArrayAttr({pattern, precision}));
+  }
+  for (const Entry &entry : entries)
+    entry.module.get()->setAttr(tt::kNodePrecisionsAttribute, builder.getArrayAttr(choices));
+  return success();
+}
+
 LogicalResult lower(const Options &options, ArrayRef<Entry> entries, Source &source, TimingScope &timing) {
   Stage last = options.emit.value_or(Stage::Llvm);
   WeightPool pool;
@@ -168,7 +194,7 @@ LogicalResult compile(const Options &options) {
     if (options.unchecked)
       entry.module.get()->setAttr(kUncheckedAttribute, UnitAttr::get(&context));
   }
-  if (failed(annotate(options, *entries)) || failed(lower(options, *entries, source, timing)))
+  if (failed(annotate(options, *entries)) || failed(addNodePrecisions(options, *entries)) || failed(lower(options, *entries, source, timing)))
     return failure();
   TimingScope writing = timing.nest("Generate code and write");
   if (!options.emit)

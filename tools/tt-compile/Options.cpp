@@ -18,9 +18,10 @@ Options parseOptions(int argc, char **argv) {
   static cl::opt<std::string> target(
       "target", cl::desc("The device: n150 (default), n300, t3000, galaxy, or a description FILE.json"),
       cl::value_desc("name"), cl::init("n150"), cl::cat(category));
-  static cl::opt<std::string> precision(
-      "precision", cl::desc("f32 (default) keeps the model's types; bf16 and bfp8 use the matrix unit"),
-      cl::value_desc("name"), cl::init("f32"), cl::cat(category));
+  static cl::list<std::string> precisions(
+      "precision",
+      cl::desc("f32 (default) keeps the model's types; bf16, bfp8 and bfp4 use the matrix unit. NODE may have a *"),
+      cl::value_desc("[NODE=]name"), cl::cat(category));
   static cl::list<std::string> dimensions("dim", cl::desc("Binds a symbolic dimension of an ONNX model"),
                                           cl::value_desc("NAME=N"), cl::cat(category));
   static cl::list<std::string> pins(
@@ -37,13 +38,18 @@ Options parseOptions(int argc, char **argv) {
   cl::SetVersionPrinter([](llvm::raw_ostream &stream) { stream << "tt-compile " TILEWRIGHT_VERSION "\n"; });
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, "Compiles a model to one binary for Tenstorrent's Wormhole\n");
+  std::optional<std::string> precision;
+  std::vector<std::string> nodePrecisions;
+  for (const std::string &choice : precisions)
+    (llvm::is_contained(choice, '=') ? nodePrecisions.emplace_back() : precision.emplace()) = choice;
   return {.models = {models.begin(), models.end()},
           .entries = {entries.begin(), entries.end()},
           .feeds = {feeds.begin(), feeds.end()},
           .output = output,
           .target = target,
-          .precision = precision,
-          .choosesPrecision = precision.getNumOccurrences() > 0,
+          .precision = precision.value_or("f32"),
+          .choosesPrecision = precision.has_value(),
+          .nodePrecisions = nodePrecisions,
           .dimensions = {dimensions.begin(), dimensions.end()},
           .pins = {pins.begin(), pins.end()},
           .emit = emit.getNumOccurrences() > 0 ? std::optional(emit.getValue()) : std::nullopt,

@@ -13,6 +13,8 @@ struct Options {
   std::vector<std::string> feeds;
   std::string output, target, precision;
   bool choosesPrecision = false;
+  /// Each is NODE=PRECISION.
+  std::vector<std::string> nodePrecisions;
   /// Each is NAME=N.
   std::vector<std::string> dimensions;
   /// Each is NAME=SPEC.

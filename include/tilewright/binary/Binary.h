@@ -147,6 +147,8 @@ struct Binary {
 
   std::string name = "main";
   std::vector<Lease> leases;
+  /// Whether the first launch after the segments are written only copies weights to L1, and computes nothing.
+  bool prepares = false;
 
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);

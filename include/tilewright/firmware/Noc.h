@@ -71,12 +71,12 @@ public:
   }
 
   /// Every field is written each time, as the hardware changes some of them.
-  static void fill(uint32_t control, NocAddress target, NocAddress answer, uint32_t length) {
+  static void fill(uint32_t control, NocAddress target, NocAddress answer, uint32_t length, uint32_t tag = 0) {
     slot(0x00) = target.address;
     slot(0x04) = target.tile;
     slot(0x0C) = answer.address;
     slot(0x10) = answer.tile;
-    slot(0x18) = 0;
+    slot(0x18) = tag;
     slot(0x1C) = control;
     slot(0x20) = length;
     slot(kGo) = 1;

@@ -37,10 +37,10 @@ def Tensix_BeginOp : Tensix_Op<"begin"> {
   let description = [{
     No thread passes before the reader has. Dst is used as `dst_sections` parts in turn: one of eight tile slots, or
     two of four, so that packing overlaps arithmetic. All FIFOs start empty. The reader keeps at most `window` long reads
-    in flight.
+    in flight. A kernel that runs `alone` is the reader's only, holds nothing but prefetches, and costs no handshake.
   }];
-  let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "16">:$window);
-  let assemblyFormat = "`dst_sections` $dst_sections (`window` $window^)? attr-dict";
+  let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "16">:$window, UnitAttr:$alone);
+  let assemblyFormat = "(`alone` $alone^)? `dst_sections` $dst_sections (`window` $window^)? attr-dict";
   let hasVerifier = 1;
 }
 
@@ -51,6 +51,17 @@ def Tensix_EndOp : Tensix_Op<"end"> {
 
 def Tensix_BarrierOp : Tensix_Op<"barrier"> {
   let summary = "Between kernels, waits until every worker has got here";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tensix_IsUnpreparedOp : Tensix_Op<"is_unprepared"> {
+  let summary = "The reader asks whether this is the extra launch that follows the loading of the program; 1 or 0";
+  let results = (outs I32:$answer);
+  let assemblyFormat = "attr-dict";
+}
+
+def Tensix_EndPreparationOp : Tensix_Op<"end_preparation"> {
+  let summary = "Ends that launch once all prefetches have landed; what they copied must outlast every later launch";
   let assemblyFormat = "attr-dict";
 }
 
@@ -84,7 +95,9 @@ def Tensix_PushOp : Tensix_FifoAccessOp<"push"> {
 }
 
 def Tensix_FrontOp : Tensix_FifoAccessOp<"front"> {
-  let summary = "The consumer waits for the oldest page";
+  let summary = "The consumer waits for the oldest page, or for the one that is `ahead` of it by so many";
+  let arguments = (ins Tensix_FifoType:$fifo, Optional<I32>:$ahead);
+  let assemblyFormat = "$fifo (`ahead` $ahead^)? attr-dict";
   let results = (outs I32:$address);
 }
 
@@ -110,6 +123,27 @@ def Tensix_ReadOp : Tensix_TransferOp<"read"> {
 
 def Tensix_WriteOp : Tensix_TransferOp<"write"> {
   let summary = "The writer starts to copy from `local` to part of a tensor's tile; they must agree modulo 16";
+}
+
+def Tensix_PrefetchOp : Tensix_Op<"prefetch"> {
+  let summary = "The reader queues a copy of a block of a DRAM tensor's tiles, and works on it whenever it waits";
+  let description = [{
+    The first `bytes` of tile `tile + i * pitch + j` go to tile `i * local_pitch + j` of the buffer at `local`, for
+    `i < rows` and `j < columns`. The queue outlasts the kernel.
+  }];
+  let arguments = (ins I32:$local, TT_Format:$format, I32:$base, I32:$tile, I32:$rows, I32:$columns, I32Attr:$pitch,
+                       I32Attr:$local_pitch, I32Attr:$bytes);
+  let assemblyFormat = [{
+    $local `pitch` $local_pitch `,` $format $base `[` $tile `]` `pitch` $pitch `rows` $rows `columns` $columns
+    `bytes` $bytes attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Tensix_SettleOp : Tensix_Op<"settle"> {
+  let summary = "Between kernels, the reader waits until the prefetch into the buffer at `local` has landed";
+  let arguments = (ins I32:$local);
+  let assemblyFormat = "$local attr-dict";
 }
 
 def Tensix_PeekOp : Tensix_Op<"peek"> {
@@ -209,6 +243,13 @@ def Tensix_LoadOp : Tensix_Op<"load"> {
   let hasVerifier = 1;
 }
 
+def Tensix_LoadSumOp : Tensix_Op<"load_sum"> {
+  let summary = "Puts the sum of a bf16 tile and a bf16 `row` into a slot, with ten bits of fraction";
+  let arguments = (ins I32:$local, I32:$row, I32Attr:$slot);
+  let assemblyFormat = "$local `,` $row `into` $slot attr-dict";
+  let hasVerifier = 1;
+}
+
 def Tensix_ClearOp : Tensix_Op<"clear"> {
   let summary = "Zeroes the first `width` slots, for a matmul to add to";
   let description = [{
@@ -222,25 +263,37 @@ def Tensix_ClearOp : Tensix_Op<"clear"> {
 def Tensix_MatmulOp : Tensix_Op<"matmul"> {
   let summary = "Adds tile products to the first `width` slots on the matrix unit";
   let description = [{
-    Slot `j` gains the sum over `k < depth` of bf16 tile `left[k]` times tile `right[k * width + j]`, in `phases`
-    fidelity phases. The right tiles are bf16 or bfp8, and `right_mode` is as for `tensix.load`.
+    Slot `j` gains the sum over `k < depth` of bf16 tile `left[k]` times tile `right[k * (width + gap) + j]`, in
+    `phases` fidelity phases. The right tiles are bf16, bfp8 or bfp4, and `right_mode` is as for `tensix.load`.
   }];
   let arguments = (ins I32:$left, I32:$right, TT_Format:$right_format, Tensix_LoadMode:$right_mode, I32Attr:$depth,
-                       I32Attr:$width, I32Attr:$phases);
+                       I32Attr:$width, I32Attr:$phases, DefaultValuedAttr<I32Attr, "0">:$gap);
   let assemblyFormat = [{
-    $left `,` $right_format $right_mode $right `depth` $depth `width` $width `phases` $phases attr-dict
+    $left `,` $right_format $right_mode $right `depth` $depth `width` $width (`gap` $gap^)? `phases` $phases attr-dict
   }];
   let hasVerifier = 1;
 }
 
 def Tensix_PackOp : Tensix_Op<"pack"> {
   let summary = "Packs a slot into L1, rounding to nearest if the format is bf16";
-  let arguments = (ins TT_Format:$format, I32Attr:$slot, I32:$local);
-  let assemblyFormat = "$format $slot `into` $local attr-dict";
+  let description = [{
+    If it `rectifies`, negative values become 0.
+  }];
+  let arguments = (ins TT_Format:$format, I32Attr:$slot, I32:$local, UnitAttr:$rectifies);
+  let assemblyFormat = "$format $slot `into` $local (`rectifies` $rectifies^)? attr-dict";
   let hasVerifier = 1;
 }
 
 // Instructions.
+
+def Tensix_BeforePackOp : Tensix_Op<"before_pack", [NoTerminator, NoRegionArguments, SingleBlock]> {
+  let summary = "Vector operations that the pack thread runs on the committed section, beside the next one's matmuls";
+  let description = [{
+    The vector registers exist once, so the kernel must have no other vector operations.
+  }];
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$body attr-dict";
+}
 
 def Tensix_IssueOp : Tensix_Op<"issue"> {
   let summary = "One constant Tensix instruction in the core's own instruction stream";

@@ -47,11 +47,23 @@ def Tensix_FoldOp : Tensix_Op<"fold"> {
   let description = [{
     The region takes two values for each slot, one set after the other, and yields one. It must be associative and
     commutative. `coarse`, `scratch` and `rows` are as for `tensix.map`; a fold of rows still reads all 32.
+
+    A fold of columns that `compacts` leaves its 32 results in the first 64 elements of each slot, and nothing else. One
+    that has `parts` combines so many of those, sixteen to a tile, in place of columns. They lie in its slots, and in
+    each further set of as many slots.
   }];
   let arguments = (ins Tensix_Axis:$axis, DenseI32ArrayAttr:$slots, OptionalAttr<I32Attr>:$scratch,
-                       Tensix_RowsAttr:$rows, UnitAttr:$coarse);
+                       Tensix_RowsAttr:$rows, UnitAttr:$coarse, UnitAttr:$compacts, OptionalAttr<I32Attr>:$parts);
   let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$axis $slots (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? $body attr-dict";
+  let assemblyFormat = [{
+    $axis $slots (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? (`compacts` $compacts^)?
+    (`parts` $parts^)? $body attr-dict
+  }];
+  let extraClassDeclaration = [{
+    static constexpr int kPartsPerTile = 16;
+    /// The slots that it reads.
+    ::llvm::SmallVector<int32_t> getSources();
+  }];
   let hasRegionVerifier = 1;
 }
 

@@ -42,11 +42,12 @@ def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
   let mnemonic = "blocking";
   let summary = "How a worker's share of a contraction is blocked for L1 and Dst";
   let description = [{
-    A worker fills Dst with `width` tiles of one row at a time, and keeps the right operand of `strips` such strips in
-    L1. If `depth` is less than the whole contracted length, both operands stream, `depth` tiles at a time. Workers that
-    need the same operand and form a rectangle share one multicast.
+    A worker fills Dst with `width` tiles of one row at a time, and takes `strips` such strips, a panel, through all its
+    rows. Factors arrive in pages of `depth` tiles along the contracted length. The right factor's panel stays in L1 for
+    all rows, unless it `streams`. Workers that need the same factor and form a rectangle share one multicast.
   }];
-  let parameters = (ins "int64_t":$width, "int64_t":$strips, "int64_t":$depth);
+  let parameters = (ins "int64_t":$width, "int64_t":$strips, "int64_t":$depth,
+                        DefaultValuedParameter<"bool", "false">:$streams);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
@@ -113,6 +114,20 @@ def TT_WeightsOp : TT_Op<"weights", [Pure]> {
   let hasVerifier = 1;
 }
 
+def TT_PrefetchOp : TT_Op<"prefetch", [Pure]> {
+  let summary = "Weights in the L1 of the workers that use them, as the result's `deal` says";
+  let description = [{
+    The copy starts here, and goes on while later stages run. A `resident` one is made when the program is loaded, and
+    stays from call to call. With `one_row`, only what a read of each tile's first row needs is copied.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$weights, UnitAttr:$resident, UnitAttr:$one_row);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = [{
+    (`resident` $resident^)? (`one_row` $one_row^)? $weights attr-dict `:` type($weights) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFromAbove]> {
   let summary = "Scalar arithmetic at every point of a domain, with an optional reduction";
   let description = [{
@@ -136,7 +151,8 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
 
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
     inputs are tiled. With `splits`, the reduction is cut into that many partial ones, which lie along the results'
-    rows or columns if those were folded, and else along a new first dimension. Without a `deal`, workers take the
+    rows or columns if those were folded, and else along a new first dimension. A part of folded columns takes two of
+    them, in the form of a `tensix.fold` that `compacts`, and only the generic that combines the parts reads it. Without a `deal`, workers take the
     results' tiles in turn.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs, Variadic<AnyStaticShapeTensor>:$epilogue_inputs,
