@@ -90,7 +90,8 @@ public:
       mark(Thread::Reader, isa<BarrierOp>(op) ? "waits at a barrier" : "waits for an exchange");
     if (isa<SettleOp>(op))
       mark(Thread::Reader, "waits for a prefetch");
-    if (isa<EndOp>(op) && llvm::none_of(op->getBlock()->getOps<BeginOp>(), [](BeginOp begin) { return begin.getAlone(); }))
+    if (isa<EndOp>(op) &&
+        llvm::none_of(op->getBlock()->getOps<BeginOp>(), [](BeginOp begin) { return begin.getAlone(); }))
       markAll("waits for its transfers and the other threads to end", "");
     if (isa<func::ReturnOp>(op) && op->getParentOfType<func::FuncOp>().getName() == "main")
       mark(Thread::Reader, "");

@@ -148,7 +148,8 @@ Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
   if (const Life &held = lives_[piece.owner]; held.isResident && touch.writes)
     return breach(formatv("where {0} must stay for later launches", nameOf(piece.owner)));
   if (lives_[piece.owner].isArriving && piece.write.stage != stage())
-    return breach(formatv("where a prefetch of {0} may not have landed; a tensix.settle is missing", nameOf(piece.owner)));
+    return breach(
+        formatv("where a prefetch of {0} may not have landed; a tensix.settle is missing", nameOf(piece.owner)));
   const Life &life = lives_[touch.origin];
   if (!touch.writes && buffers_[touch.origin].declaration && piece.owner != touch.origin && !life.isUnknown &&
       life.firstWrite != 0 && piece.write.stage >= life.firstWrite)

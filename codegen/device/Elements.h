@@ -23,9 +23,9 @@ ROUTINE void emptyFetchCache() {
     fetchTag(index).line = ~0U;
 }
 
-ROUTINE void fetchLine(uint32_t index, uint32_t base, uint32_t line, Format format, Space space) {
-  uint32_t linesPerTile = tileBytes(format) / kFetchLineBytes;
-  NocAddress from = locate(space, format, base + line % linesPerTile * kFetchLineBytes, line / linesPerTile);
+ROUTINE void fetchLine(uint32_t index, uint32_t base, uint32_t line, uint32_t bytesPerTile, Space space) {
+  uint32_t linesPerTile = bytesPerTile / kFetchLineBytes;
+  NocAddress from = locate(space, bytesPerTile, base + line % linesPerTile * kFetchLineBytes, line / linesPerTile);
   startRead(kFetchLinesAddress + index * kFetchLineBytes, from, kFetchLineBytes);
   awaitReads();
 }
@@ -41,7 +41,7 @@ INLINE_ROUTINE uint32_t fetch(uint32_t base, uint32_t tile, uint32_t element, Fo
   if (tag.line != line || tag.tensor != tensor) [[unlikely]] {
     tag.tensor = tensor;
     tag.line = line;
-    fetchLine(index, base, line, format, space);
+    fetchLine(index, base, line, tileBytes(format), space);
   }
   uint32_t word = wordAt(kFetchLinesAddress + index * kFetchLineBytes + (offset % kFetchLineBytes & ~3U));
   return isWide(format) ? word : word >> element % 2 * 16 & 0xFFFF;

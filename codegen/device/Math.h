@@ -167,8 +167,8 @@ ROUTINE void multiplyTiles(uint32_t depth, uint32_t width, uint32_t phases) {
   }
 }
 
-INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format /*rightFormat*/, LoadMode /*rightMode*/,
-                               uint32_t width) {
+INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format /*rightFormat*/,
+                               LoadMode /*rightMode*/, uint32_t width) {
   multiplyTiles(depth, width, phases);
 }
 

@@ -19,7 +19,7 @@ inline void startNextTile(uint32_t count) {
   volatile Prefetch &job = queuedPrefetch(own().prefetchesStarted);
   uint32_t local = job.local, base = job.base, tile = job.tile, bytesPerTile = job.tileBytes, bytes = job.bytes;
   uint32_t row = own().nextRow, column = own().nextColumn, slot = own().nextSlot;
-  PrefetchSlot::fill(noc::kRead, locateInDram(bytesPerTile, base, tile + row + column),
+  PrefetchSlot::fill(noc::kRead, locate(Space::Dram, bytesPerTile, base, tile + row + column),
                      {own().ownTile, local + slot * bytesPerTile}, bytes,
                      noc::kTransactionId(idOfPrefetchedTile(count)));
   add(own().readsStarted, 1);
@@ -59,21 +59,21 @@ inline void prefetchUntil(volatile uint32_t &counter, uint32_t target) {
 }
 
 /// Waits for the prefetch whose place in the queue it takes.
-ROUTINE volatile Prefetch &queuePrefetch(uint32_t tiles) {
+ROUTINE volatile Prefetch *queuePrefetch(uint32_t tiles) {
   uint32_t number = own().prefetchesQueued;
   volatile Prefetch &job = queuedPrefetch(number);
   if (number >= kPrefetches)
     awaitPrefetchedTiles(job.end);
   own().prefetchesQueued = number + 1;
   job.end = add(own().tilesQueued, tiles);
-  return job;
+  return &job;
 }
 
 INLINE_ROUTINE void prefetch(uint32_t local, uint32_t base, uint32_t tile, int32_t rows, int32_t columns,
                              uint32_t bytes, Format format, uint32_t localPitch, uint32_t pitch) {
   if (rows <= 0 || columns <= 0)
     return;
-  volatile Prefetch &job = queuePrefetch(rows * columns);
+  volatile Prefetch &job = *queuePrefetch(rows * columns);
   job.local = local;
   job.base = base;
   job.tile = tile;

@@ -89,7 +89,7 @@ ROUTINE void awaitAnswers(uint32_t count) { readerAwait(ReadSlot::at(noc::kReadR
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
                              Format format, Space space) {
   if (bytes != 0)
-    startRead(local, locate(space, format, base + offset, tile), bytes);
+    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes);
 }
 
 ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t window) {

@@ -12,16 +12,12 @@ constexpr uint32_t tileOfWorker(uint32_t number) {
   return workerAt(0, 0) + tileAt(number % kWorkerColumns, number / kWorkerColumns);
 }
 
-inline NocAddress locateInDram(uint32_t bytesPerTile, uint32_t base, uint32_t tile) {
+inline NocAddress locate(Space space, uint32_t bytesPerTile, uint32_t base, uint32_t tile) {
+  if (space == Space::L1)
+    return {tileOfWorker(tile % kWorkers), base + tile / kWorkers * bytesPerTile};
   uint32_t channel = tile % tilewright::kDramChannels;
   return {own().bankTiles[bankOfChannel(channel)],
           base + offsetOfChannel(channel) + tile / tilewright::kDramChannels * bytesPerTile};
-}
-
-inline NocAddress locate(Space space, Format format, uint32_t base, uint32_t tile) {
-  if (space == Space::L1)
-    return {tileOfWorker(tile % kWorkers), base + tile / kWorkers * tileBytes(format)};
-  return locateInDram(tileBytes(format), base, tile);
 }
 
 /// Workers that take a tensor's tiles in turn each stay with one channel, if their number is a multiple of the

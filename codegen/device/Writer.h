@@ -9,7 +9,7 @@ INLINE_ROUTINE void writeTile(uint32_t local, uint32_t base, uint32_t tile, uint
                               Format format, Space space) {
   if (bytes == 0)
     return;
-  NocAddress to = locate(space, format, base + offset, tile);
+  NocAddress to = locate(space, tileBytes(format), base + offset, tile);
   WriteSlot::awaitFree();
   WriteSlot::start(local, to.address, noc::kReturnHigh, to.tile, bytes);
   add(own().writesDue, 1);

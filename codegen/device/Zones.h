@@ -35,9 +35,9 @@ inline void markThreadEnd(uint32_t thread) {
 ROUTINE void sendZones() {
   uint32_t count = own().kernels % kZonesPerBatch + 1;
   uint32_t first = own().kernels + 1 - count;
-  NocAddress to =
-      locate(Space::Dram, Format::I32, wordAt(monitor().zonesArgument) + first % kZonesPerTile * sizeof(Zone),
-             first / kZonesPerTile * kWorkers + own().worker);
+  NocAddress to = locate(Space::Dram, tileBytes(Format::I32),
+                         wordAt(monitor().zonesArgument) + first % kZonesPerTile * sizeof(Zone),
+                         first / kZonesPerTile * kWorkers + own().worker);
   await(currentZone().end);
   Noc<0, 1>::write({own().ownTile, addressOf(monitor().zones)}, to, count * sizeof(Zone));
   add(own().writesDue, 1);

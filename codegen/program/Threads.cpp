@@ -97,7 +97,9 @@ bool takesPart(Operation *op, Thread thread) {
   return sharesOf(op) ? !routineOf(op, thread).empty() : thread == Thread::Math;
 }
 
-bool needsOperands(Operation *op, Thread thread) { return thread != Thread::Math || !isa<LoadOp, LoadSumOp, MatmulOp>(op); }
+bool needsOperands(Operation *op, Thread thread) {
+  return thread != Thread::Math || !isa<LoadOp, LoadSumOp, MatmulOp>(op);
+}
 
 std::optional<Thread> threadOf(func::FuncOp function) {
   auto name = function->getAttrOfType<StringAttr>(kThreadAttribute);

@@ -149,7 +149,8 @@ SmallVector<int32_t> FoldOp::getSources() {
 
 LogicalResult FoldOp::verifyRegions() {
   size_t count = getSlots().size();
-  if ((getCompacts() || getParts()) && (getAxis() != Axis::Columns || (getCompacts() && getParts()) || getSources().empty()))
+  if ((getCompacts() || getParts()) &&
+      (getAxis() != Axis::Columns || (getCompacts() && getParts()) || getSources().empty()))
     return emitOpError("can either compact or have parts, and only if it folds columns");
   if (failed(verifySlots(*this, getSources(), getScratch())) || failed(verifyScalarBody(*this, 2 * count, count)))
     return failure();

@@ -185,14 +185,15 @@ flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &bina
   std::vector<flatbuffers::Offset<schema::Header>> headers;
   for (const Binary &entry : further)
     headers.push_back(packOne(builder, entry, {}));
-  return schema::CreateHeader(
-      builder, packOne(builder, binary.target), packOne(builder, binary.precision), binary.gridColumns, binary.gridRows,
-      pack(builder, binary.segments), binary.argumentsAddress, pack(builder, binary.inputs),
-      pack(builder, binary.outputs), binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
-      pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
-      packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
-      pack(builder, binary.stages), packOne(builder, binary.limits), packOne(builder, binary.name),
-      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.leases), binary.prepares);
+  return schema::CreateHeader(builder, packOne(builder, binary.target), packOne(builder, binary.precision),
+                              binary.gridColumns, binary.gridRows, pack(builder, binary.segments),
+                              binary.argumentsAddress, pack(builder, binary.inputs), pack(builder, binary.outputs),
+                              binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
+                              pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
+                              packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights),
+                              binary.monitorAddress, pack(builder, binary.stages), packOne(builder, binary.limits),
+                              packOne(builder, binary.name), builder.CreateVector(headers), binary.watchAddress,
+                              pack(builder, binary.sites), pack(builder, binary.leases), binary.prepares);
 }
 Binary unpackOne(const schema::Header *header) {
   return {.target = header->target()->str(),

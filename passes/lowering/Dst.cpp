@@ -102,8 +102,8 @@ tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32
 }
 
 void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Region &combiner) {
-  auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr(), kTileSide,
- false, false, IntegerAttr());
+  auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr(), kTileSide, false,
+                                          false, IntegerAttr());
   fold.setRows(rowsOf(kernel.generic()));
   fold.setCoarse(precisionOf(kernel.generic()) != Format::F32);
   Slots pairs = slots;

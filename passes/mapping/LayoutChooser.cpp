@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/Exchanges.h"
+#include "passes/mapping/Formats.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/PreciseResults.h"
@@ -115,10 +116,15 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
       cyclesOf(generic.getEpilogue()) +
       kTileMoveCycles * static_cast<int64_t>(generic.getNumResults() + generic.getEpilogueInputs().size());
   if (geometry.tiling == Tiling::Contract) {
-    bool onMatrixUnit = 
-        elementTypeOf(generic.getInputs()[0]).isF32() && productPrecisionOf(generic, precision_) != Format::F32;
-    return spread(results, perResult) + spread(results * tilesAlong(geometry.domain.back()),
-                                               onMatrixUnit ? kMatrixProductCycles : kVectorProductCycles);
+    Format precision =
+        elementTypeOf(generic.getInputs()[0]).isF32() ? productPrecisionOf(generic, precision_) : Format::F32;
+    // Only weights on the right can share exponents.
+    bool isOnePhase = sharesExponents(precision) &&
+                      isKnownAtCompileTime(Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]));
+    return spread(results, perResult) +
+           spread(results * tilesAlong(geometry.domain.back()), precision == Format::F32 ? kVectorProductCycles
+                                                                : isOnePhase             ? kMatrixProductCycles / 2
+                                                                                         : kMatrixProductCycles);
   }
   if (geometry.tiling != Tiling::Lanewise)
     perResult += kFoldCycles + 2 * cyclesOf(generic.getCombiner());

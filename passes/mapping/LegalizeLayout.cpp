@@ -94,8 +94,7 @@ class Rewriter {
 public:
   Rewriter(func::FuncOp function, Format precision)
       : function_(function), returned_(cast<func::ReturnOp>(function.front().getTerminator())), builder_(returned_),
-        precision_(precision), chooser_(precision, copyResults(returned_)) {
-  }
+        precision_(precision), chooser_(precision, copyResults(returned_)) {}
 
   void run() {
     auto originals = llvm::to_vector(llvm::make_pointer_range(function_.front().without_terminator()));

@@ -1,5 +1,7 @@
 """The programs that users of the vendor's stack have reported, and the paths that random programs are too small for."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -143,3 +145,11 @@ def test_bfp4_holds_small_whole_weights_exactly(rng):
     w = rng.integers(-7, 8, (70, 96)).astype(np.float32)
     w[:, ::16] = 7
     check("y = MatMul(x, w)", {"x": np.eye(70, dtype=np.float32)}, {"w": w}, precision="bfp4", exact=True)
+
+
+def test_a_node_has_a_precision_of_its_own(rng, tmp_path):
+    inputs, weights = {"x": normal(rng, 40, 70)}, {"v": normal(rng, 70, 64), "w": normal(rng, 64, 50)}
+    onnx.save(build("h = MatMul(x, v)  y = MatMul(h, w)", inputs, weights), tmp_path / "model.onnx")
+    choices = ["--precision=bf16", "--precision=MatMul:h=f32", "--precision=*:y=bfp4"]
+    kernels = tool("tt-compile", tmp_path / "model.onnx", *choices, "--emit=tensix")
+    assert kernels.count("tensix.matmul") == len(re.findall(r"tensix.matmul \S+ bfp4", kernels)) > 0

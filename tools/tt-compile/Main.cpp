@@ -194,7 +194,8 @@ LogicalResult compile(const Options &options) {
     if (options.unchecked)
       entry.module.get()->setAttr(kUncheckedAttribute, UnitAttr::get(&context));
   }
-  if (failed(annotate(options, *entries)) || failed(addNodePrecisions(options, *entries)) || failed(lower(options, *entries, source, timing)))
+  if (failed(annotate(options, *entries)) || failed(addNodePrecisions(options, *entries)) ||
+      failed(lower(options, *entries, source, timing)))
     return failure();
   TimingScope writing = timing.nest("Generate code and write");
   if (!options.emit)
