@@ -324,6 +324,16 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
     }
     total = plus(total, outputs_.contains(op) ? best + spread(1, kStageCycles) : best - candidates.front().floor);
   }
+  for (Value tensor : tensors) {
+    for (ExchangeOp exchange : exchangesOf(tensor)) {
+      total = plus(total, spread(1, transferCycles(exchange, placements[tensor])));
+      if (std::optional<Placement> after = placementAfter(exchange, placements[tensor])) {
+        placements[exchange] = *after;
+        total = plus(total, surchargeOfReaders(exchange.getResult(), nullptr));
+        placements.erase(exchange);
+      }
+    }
+  }
   return total;
 }
 

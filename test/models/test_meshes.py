@@ -111,6 +111,15 @@ def test_indices_in_the_padding_fail_no_call(rng):
     check(body, {"i": ints(1000, 1009, 1003)}, weights, exact=True, target="n300", pins={"i": "1", "y": "1,_"})
 
 
+def test_the_padding_of_thin_products_stays_off_the_links(rng):
+    inputs = {"a": normal(rng, 32, 2, 4, 32), "b": normal(rng, 32, 2, 32, 32, scale=0.2)}
+    weights = {"rows": ints(32, 256)}
+    pins = {"a": "_,1,_,_", "b": "_,1,_,_", "flat": "_,_"}
+    body = "p = MatMul(a, b) flat = Reshape(p, rows)"
+    result = check(body, inputs, weights, precision="bf16", outputs=["flat"], target="n300", pins=pins)
+    assert result.report["ethernet_bytes"] < 1.1 * 2 * result.outputs[0].size
+
+
 def test_a_described_mesh(rng, tmp_path):
     description = tmp_path / "three.json"
     description.write_text(json.dumps({"mesh": [1, 3]}))
