@@ -1,6 +1,8 @@
 // The result type of each composite. Messages name no op, since ONNX users meet them at their own nodes.
 
 #include "tilewright/tt/Composites.h"
+
+#include "tilewright/tensor/Rank.h"
 #include "tilewright/tt/Scalar.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -147,6 +149,8 @@ RankedTensorType inferSearch(Operation *op, Value input, int64_t axis) {
 } // namespace
 
 const char *shapeProblem(ArrayRef<int64_t> shape) {
+  if (shape.size() > kMaxRank)
+    return "has more than 64 dimensions";
   int64_t elements = 1;
   for (int64_t extent : shape) {
     if (extent < 0)
@@ -161,8 +165,8 @@ const char *shapeProblem(ArrayRef<int64_t> shape) {
 std::string describe(ArrayRef<int64_t> values) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  llvm::interleaveComma(values, stream);
-  return "[" + text + "]";
+  llvm::interleaveComma(values.take_front(kMaxRank), stream);
+  return "[" + text + (values.size() > kMaxRank ? ", ...]" : "]");
 }
 
 std::optional<Shape> broadcastShapes(ArrayRef<int64_t> first, ArrayRef<int64_t> second) {

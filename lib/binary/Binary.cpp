@@ -2,6 +2,7 @@
 
 #include "tilewright/binary/Launch.h"
 #include "tilewright/chip/Wormhole.h"
+#include "tilewright/tensor/Rank.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -12,8 +13,6 @@
 
 namespace tilewright {
 namespace {
-
-constexpr size_t kMaxRank = 64;
 
 template <typename... Arguments>
 absl::Status invalid(fmt::format_string<Arguments...> text, Arguments &&...arguments) {

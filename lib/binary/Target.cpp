@@ -3,6 +3,7 @@
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
 
+#include "absl/strings/match.h"
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
@@ -51,7 +52,7 @@ absl::StatusOr<Target> parse(std::span<const std::byte> bytes) {
   const auto *text = reinterpret_cast<const char *>(bytes.data());
   json description;
   try {
-    description = json::parse(text, text + bytes.size());
+    description = json::parse(text, text + bytes.size(), nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const json::exception &error) {
     std::string_view message = error.what();
     return absl::InvalidArgumentError(std::string(message.substr(message.find(' ') + 1)));
@@ -84,7 +85,7 @@ absl::StatusOr<Target> findTarget(std::string_view name) {
         Target{"galaxy", kWorkerRowsN300, {{8, 4}, kMaxLinks, {true, true}}}})
     if (known.name == name)
       return known;
-  if (!name.ends_with(".json"))
+  if (!absl::EndsWithIgnoreCase({name.data(), name.size()}, ".json"))
     return absl::InvalidArgumentError(
         fmt::format("unknown target '{}'; use n150, n300, t3000, galaxy or a .json file", name));
   TILEWRIGHT_TRY_LET(file, readFile(std::string(name)));

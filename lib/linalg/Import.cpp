@@ -5,6 +5,7 @@
 
 #include "lib/linalg/Lifter.h"
 #include "passes/front/Decompose.h"
+#include "tilewright/tensor/Rank.h"
 
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
@@ -308,6 +309,16 @@ void replaceArgmax(tosa::ArgMaxOp op) {
   op.erase();
 }
 
+WalkResult checkRanks(Block *block) {
+  SmallVector<Value> values(block->getArguments());
+  for (Operation &op : *block)
+    llvm::append_range(values, op.getResults());
+  for (Value value : values)
+    if (auto type = dyn_cast<RankedTensorType>(value.getType()); type && type.getShape().size() > kMaxRank)
+      return emitError(value.getLoc()) << "this tensor has more than " << kMaxRank << " dimensions";
+  return WalkResult::advance();
+}
+
 } // namespace
 
 void registerLinalgInput(MLIRContext &context) {
@@ -317,6 +328,8 @@ void registerLinalgInput(MLIRContext &context) {
 }
 
 LogicalResult importLinalg(ModuleOp module) {
+  if (module.walk(checkRanks).wasInterrupted())
+    return failure();
   if (!module.walk([](Operation *op) { return isForeign(op) ? WalkResult::interrupt() : WalkResult::advance(); })
            .wasInterrupted())
     return success();

@@ -93,6 +93,27 @@ std::optional<Value> lookUp(const Scope &scope, StringRef name) {
   return scope.outer ? lookUp(*scope.outer, name) : std::nullopt;
 }
 
+/// Counts nodes, with calls expanded and without branches, but no further than just past the limit.
+class NodeCounter {
+public:
+  explicit NodeCounter(const Model &model) : model_(model) {}
+
+  int64_t count(const Graph &graph, int depth = 0) {
+    // A function that calls itself finds 0 here. It is refused later, as is one that lies too deep.
+    if (auto [entry, isNew] = counts_.try_emplace(&graph, 0); !isNew || depth > kDeepestNesting)
+      return entry->second;
+    int64_t total = std::ssize(graph.nodes);
+    for (const NodeData &node : graph.nodes)
+      if (auto function = model_.functions.find(node.operatorName); function != model_.functions.end())
+        total += count(function->second.body, depth + 1);
+    return counts_[&graph] = std::min(total, kMostNodes + 1);
+  }
+
+private:
+  const Model &model_;
+  DenseMap<const Graph *, int64_t> counts_;
+};
+
 class Translator {
 public:
   Translator(OpBuilder &builder, const Model &model) : builder_(builder), model_(model) {}
@@ -238,6 +259,9 @@ private:
 } // namespace
 
 LogicalResult translateGraph(OpBuilder &builder, const Model &model, Scope &scope) {
+  if (NodeCounter(model).count(model.graph) > kMostNodes)
+    return emitError(builder.getBlock()->getParentOp()->getLoc())
+           << "a model may have at most " << kMostNodes << " nodes, with each call of a function expanded";
   Translator translator(builder, model);
   translator.addGraph(model.graph, scope);
   return failure(translator.hasFailed());

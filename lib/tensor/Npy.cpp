@@ -1,6 +1,7 @@
 #include "tilewright/tensor/Npy.h"
 
 #include "tilewright/tensor/Files.h"
+#include "tilewright/tensor/Rank.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -138,6 +139,8 @@ absl::StatusOr<Tensor> parseNpy(std::span<const std::byte> file) {
     return absl::InvalidArgumentError(fmt::format("element type '{}' is not supported", descr));
   auto type = static_cast<ElementType>(code - kTypeCodes);
   size_t size = bytesOf(type);
+  if (header.shape->size() > kMaxRank)
+    return absl::InvalidArgumentError(fmt::format("the tensor has more than {} dimensions", kMaxRank));
   std::optional<int64_t> count = countElements(*header.shape);
   if (!count)
     return absl::InvalidArgumentError(fmt::format("{} is not a possible shape", describe(type, *header.shape)));

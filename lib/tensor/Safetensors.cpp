@@ -1,5 +1,6 @@
 #include "tilewright/tensor/Safetensors.h"
 
+#include "tilewright/tensor/Rank.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -43,8 +44,10 @@ absl::StatusOr<Safetensors> Safetensors::parse(FileBytes file) {
     return malformed("it ends before its header");
   std::memcpy(&headerBytes, file.bytes.data(), sizeof headerBytes);
   std::span<const std::byte> rest = file.bytes.subspan(sizeof headerBytes);
-  if (headerBytes > std::min<uint64_t>(rest.size(), kMostHeaderBytes))
+  if (headerBytes > rest.size())
     return malformed(fmt::format("it has no room for a header of {} bytes", headerBytes));
+  if (headerBytes > kMostHeaderBytes)
+    return malformed(fmt::format("a header may have at most {} bytes, not {}", kMostHeaderBytes, headerBytes));
   const auto *text = reinterpret_cast<const char *>(rest.data());
   Json header = Json::parse(text, text + headerBytes, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object())
@@ -95,6 +98,8 @@ absl::StatusOr<Tensor> Safetensors::tensor(const std::string &name) const {
   const auto *known = std::ranges::find(kTypeNames, entry.type);
   if (known == std::end(kTypeNames))
     return absl::InvalidArgumentError(fmt::format("tensor '{}' has the unsupported type {}", name, entry.type));
+  if (entry.shape.size() > kMaxRank)
+    return absl::InvalidArgumentError(fmt::format("tensor '{}' has more than {} dimensions", name, kMaxRank));
   auto type = static_cast<ElementType>(known - kTypeNames);
   if (std::optional<int64_t> count = countElements(entry.shape); !count || *count * bytesOf(type) != entry.bytes.size())
     return malformed(

@@ -276,6 +276,9 @@ TEST(Mesh, ReadsTargetsFromJson) {
   EXPECT_EQ(valueOf(parse(R"({"mesh": [4, 3], "links": 1, "rings": [true, false], "worker_rows": 9})")),
             (Target{"mesh 4x3", 9, {{4, 3}, 1, {true, false}}}));
   EXPECT_EQ(valueOf(parse(R"({"mesh": [2, 4]})")).mesh, named("t3000").mesh);
+  std::string_view commented = "// Two cards.\n{\"mesh\": [2, 2]}";
+  ASSERT_TRUE(succeeds(writeFile(folder / "TARGET.JSON", std::as_bytes(std::span(commented)))));
+  EXPECT_EQ(valueOf(findTarget(folder / "TARGET.JSON")).name, "mesh 2x2");
   for (auto [text, message] : {std::pair{"{", "target.json: parse error at line 1"},
                                {"[2, 4]", "a target is an object"},
                                {R"({"mesh": [2, -4]})", "\"mesh\" must be two whole numbers"},
