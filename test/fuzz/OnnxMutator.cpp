@@ -14,12 +14,20 @@ namespace {
 using Field = google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
+bool holdsNumbers(const Field &field) {
+  bool isWide = field.cpp_type() == Field::CPPTYPE_INT64 || field.cpp_type() == Field::CPPTYPE_FLOAT;
+  return field.name() == "raw_data" || (isWide && field.name() != "ir_version" && field.name() != "model_version");
+}
+
 class Mutator {
 public:
   explicit Mutator(unsigned seed) : random_(seed) {}
 
   void mutate(Message &model) {
     collect(model);
+    // A changed name or structure is soon refused, while a changed number reaches the operators' arithmetic.
+    if (below(4) != 0)
+      std::erase_if(places_, [](const auto &place) { return !holdsNumbers(*place.second); });
     if (places_.empty())
       return;
     auto [message, field] = places_[below(places_.size())];
