@@ -29,7 +29,8 @@ struct Folder {
   llvm::SmallString<64> path;
 };
 
-void importModel(std::string_view bytes) {
+/// Says whether the model is accepted.
+bool importModel(std::string_view bytes) {
   // A context is slow to make, and frees nothing while it lives.
   constexpr unsigned kModelsPerContext = 256;
   static Folder folder;
@@ -45,6 +46,7 @@ void importModel(std::string_view bytes) {
     llvm::errs() << (module ? "accepted, but with errors: " : "refused without a message") << errors;
     std::abort();
   }
+  return errors.empty();
 }
 
 } // namespace
@@ -56,6 +58,6 @@ extern "C" const char *__asan_default_options() { // NOLINT(bugprone-reserved-id
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) { // NOLINT(readability-identifier-naming)
-  tilewright::importModel({reinterpret_cast<const char *>(data), size});
-  return 0;
+  // Refused models stay out of the corpus. They would crowd it, and their changes seldom get past the same error.
+  return tilewright::importModel({reinterpret_cast<const char *>(data), size}) ? 0 : -1;
 }
