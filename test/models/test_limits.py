@@ -79,6 +79,12 @@ def test_recurrent_steps():
     assert_refused("1 to 1024 steps", compile_, model)
 
 
+def test_resized_extents():
+    weights = [onnx.numpy_helper.from_array(np.array([2**23]), "sizes")]
+    model = save([[2]], [make_node("Resize", ["x0", "", "", "sizes"], ["y"])], weights=weights)
+    assert_refused("cannot be resized to that extent", compile_, model)
+
+
 def test_entry_points_and_chips(tmp_path):
     assert_refused("at most 256 entry points", compile_, save([[2]]), *(f"--entry=e{i}" for i in range(257)))
     (tmp_path / "target.json").write_text(json.dumps({"mesh": [5, 13]}))
