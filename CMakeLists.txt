@@ -15,6 +15,6 @@ include(Python)
 include(Targets)
 enable_testing()
 
-foreach(folder include lib simulator runtime dialects passes codegen tools test)
+foreach(folder include lib simulator runtime api dialects passes codegen tools package test)
   add_subdirectory(${folder})
 endforeach()

@@ -32,6 +32,32 @@ function(tilewright_compiler_library name)
   target_compile_options(${name} PRIVATE -O1)
 endfunction()
 
+# tilewright_tool(NAME MAIN function LIBRARY library): a program that runs `int tilewright::function(int, char **)`.
+# package/ joins all these into one.
+function(tilewright_tool name)
+  cmake_parse_arguments(ARG "" "MAIN;LIBRARY" "" ${ARGN})
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT [[
+namespace tilewright { int @ARG_MAIN@(int, char **); }
+int main(int count, char **arguments) { return tilewright::@ARG_MAIN@(count, arguments); }
+]] @ONLY)
+  add_executable(${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE ${ARG_LIBRARY})
+  set_target_properties(${name} PROPERTIES TILEWRIGHT_MAIN ${ARG_MAIN})
+  set_property(GLOBAL APPEND PROPERTY TILEWRIGHT_TOOLS ${name})
+endfunction()
+
+# tilewright_embed(NAME FILE FUNCTION): a library whose `std::span<const std::byte> tilewright::FUNCTION()` is the file.
+function(tilewright_embed name file function)
+  cmake_path(ABSOLUTE_PATH file)
+  set(script ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/Firmware.cmake)
+  add_custom_command(
+    OUTPUT ${name}.cpp
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${file} -DOUTPUT=${name}.cpp -DFUNCTION=${function} -P ${script}
+    DEPENDS ${file} ${script}
+    VERBATIM)
+  add_library(${name} STATIC ${name}.cpp)
+endfunction()
+
 # tilewright_tablegen(FILE.td OUTPUT ARGS...): runs mlir-tblgen, and appends the output to `generated`.
 function(tilewright_tablegen source output)
   set(output ${CMAKE_CURRENT_BINARY_DIR}/${output})

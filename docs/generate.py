@@ -70,7 +70,7 @@ def main() -> None:
         "passes.md": [
             "# Passes",
             NOTICE,
-            "`tt-opt` runs each of these alone, and `tt-opt --help` lists their options. `--tt-pipeline` runs\n"
+            "`tt-opt` runs each of these alone, and `tt-opt --help-hidden` lists their options. `--tt-pipeline` runs\n"
             "them all, in [their order](architecture.md#the-pipeline).",
             *passes(options.llvm),
         ],

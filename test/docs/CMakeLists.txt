@@ -1,2 +1,11 @@
 tilewright_python_test(reference ${PROJECT_SOURCE_DIR}/docs/generate.py --check --llvm=${LLVM_INSTALL_PREFIX})
 tilewright_python_test(docs -m pytest -q test_docs.py)
+set_tests_properties(docs PROPERTIES FIXTURES_REQUIRED packages)
+set_property(TEST docs APPEND PROPERTY ENVIRONMENT TILEWRIGHT_PACKAGES=${PROJECT_BINARY_DIR}/packages)
+
+add_executable(fragments Fragments.cpp)
+set_target_properties(fragments PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(fragments PRIVATE tilewright_runtime)
+target_compile_definitions(fragments PRIVATE ADDER_BINARY="${PROJECT_SOURCE_DIR}/test/lit/exec/Inputs/version1.ttb")
+target_compile_options(fragments PRIVATE -O0)
+add_test(NAME fragments COMMAND fragments)

@@ -1,3 +1,4 @@
-foreach(suite checks exported_forms limits meshes functions mlir_input programs random_programs state tensor_files vector_paths)
+foreach(suite accuracy checks exported_forms functions limits meshes mlir_input programs random_programs report state
+              tensor_files tools vector_paths)
   tilewright_python_test(${suite} -m pytest -q test_${suite}.py)
 endforeach()

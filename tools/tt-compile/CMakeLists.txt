@@ -1,5 +1,5 @@
-add_executable(tt-compile Entries.cpp Main.cpp Options.cpp Source.cpp)
-target_link_libraries(tt-compile PRIVATE tilewright_linalg tilewright_onnx tilewright_pipeline)
-target_compile_definitions(tt-compile PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
-target_precompile_headers(tt-compile REUSE_FROM tilewright_precompiled)
-target_compile_options(tt-compile PRIVATE -O1)
+tilewright_compiler_library(
+  tilewright_compile
+  SOURCES Checkpoint.cpp Depfile.cpp Driver.cpp Entries.cpp Leases.cpp Main.cpp Options.cpp Source.cpp
+  LINKS tilewright_command_line tilewright_dialects tilewright_onnx)
+tilewright_tool(tt-compile MAIN compileMain LIBRARY tilewright_compile)

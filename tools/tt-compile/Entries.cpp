@@ -1,6 +1,7 @@
 #include "tools/tt-compile/Entries.h"
 
 #include "tilewright/binary/Binary.h"
+#include "tilewright/linalg/Import.h"
 #include "tilewright/tensor/Status.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -24,8 +25,20 @@ absl::Status bind(llvm::StringMap<int64_t> &dimensions, StringRef binding, Strin
   return absl::OkStatus();
 }
 
+/// From [NAME=]N,N... A scalar has no numbers.
+absl::Status addShape(InputExtents &extents, StringRef text) {
+  auto [name, numbers] = text.contains('=') ? text.rsplit('=') : std::pair(StringRef(), text);
+  std::vector<int64_t> shape;
+  if (!numbers.empty())
+    for (StringRef number : llvm::split(numbers, ','))
+      if (number.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
+        return invalid("--shape takes [INPUT=]N,N... with whole numbers, not '" + text + "'");
+  extents.shapes.emplace_back(name, shape);
+  return absl::OkStatus();
+}
+
 /// From NAME[=FILE][,DIMENSION=N...].
-absl::StatusOr<Model> parseEntry(StringRef text, const Options &options, const llvm::StringMap<int64_t> &common) {
+absl::StatusOr<Model> parseEntry(StringRef text, const ModelOptions &options, const InputExtents &common) {
   SmallVector<StringRef> parts(llvm::split(text, ','));
   auto [name, path] = parts[0].split('=');
   if (name.empty() || (path.empty() && options.models.size() != 1))
@@ -33,61 +46,119 @@ absl::StatusOr<Model> parseEntry(StringRef text, const Options &options, const l
                    ": write NAME=FILE[,DIMENSION=N...]; =FILE may be left out beside one model file");
   Model model{path.empty() ? options.models[0] : path.str(), name.str(), common};
   for (StringRef binding : llvm::drop_begin(parts))
-    TILEWRIGHT_TRY(bind(model.dimensions, binding, "a dimension of --entry"));
+    TILEWRIGHT_TRY(bind(model.extents.dimensions, binding, "a dimension of --entry"));
   return model;
+}
+
+/// Makes an entry point of each function.
+LogicalResult addFunctions(ModuleOp module, const Model &model, bool isOneOfSeveral, std::vector<Entry> &entries,
+                           Source &source) {
+  if (failed(importLinalg(module)))
+    return failure();
+  auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+  if (functions.empty() || (functions.size() > 1 && !model.name.empty()))
+    return source.error() << (functions.empty() ? "a model" : "the model of an --entry")
+                          << " is one func.func, but this has " << functions.size();
+  for (func::FuncOp function : functions)
+    for (func::CallOp call : function.getOps<func::CallOp>())
+      return emitError(call.getLoc(), "each function is an entry point, and cannot call another; inline it first");
+  for (func::FuncOp function : functions)
+    function->remove();
+  for (func::FuncOp function : functions) {
+    bool takesFileName = isOneOfSeveral && functions.size() == 1 && function.getName() == "main";
+    StringRef name = !model.name.empty() ? StringRef(model.name)
+                     : takesFileName     ? llvm::sys::path::stem(model.path)
+                                         : function.getName();
+    entries.push_back({name.str(), model.path, module.clone()});
+    entries.back().module->push_back(function);
+  }
+  return success();
+}
+
+/// Later passes trust what the earlier ones leave.
+LogicalResult checkStage(ModuleOp module, Stage stage, Source &source) {
+  bool hasKernels = module->hasAttr("tt.manifest");
+  bool isLowered = module.lookupSymbol("main.reader");
+  if (hasKernels != (stage >= Stage::Tensix) || isLowered != (stage == Stage::Llvm) ||
+      (!hasKernels && !llvm::hasSingleElement(module.getOps<func::FuncOp>())))
+    return source.error() << "this is not the stage '" << nameOf(stage) << "'; name the right one with --from";
+  return success();
+}
+
+FailureOr<Compilation> resume(Modules modules, const Model &model, std::optional<Stage> from, Source &source) {
+  Compilation compilation{.isResumed = true};
+  for (OwningOpRef<ModuleOp> &module : modules) {
+    Entry entry{.path = model.path};
+    std::optional<Checkpoint> state =
+        module.get()->hasAttr(kCheckpointAttribute) ? takeCheckpoint(*module, entry.name) : std::nullopt;
+    if (!state || (!compilation.entries.empty() && *state != compilation.state))
+      return source.error() << "the attribute " << kCheckpointAttribute << " is not as --emit wrote it";
+    if (failed(checkStage(*module, from.value_or(state->stage), source)))
+      return failure();
+    compilation.state = *state;
+    entry.module = std::move(module);
+    compilation.entries.push_back(std::move(entry));
+  }
+  if (compilation.state.entries != std::ssize(modules))
+    return source.error() << "--emit wrote " << compilation.state.entries << " entry points, but this has "
+                          << modules.size();
+  compilation.state.stage = from.value_or(compilation.state.stage);
+  return compilation;
 }
 
 } // namespace
 
-absl::StatusOr<std::vector<Model>> listModels(const Options &options) {
-  llvm::StringMap<int64_t> dimensions;
+absl::StatusOr<std::vector<Model>> listModels(const ModelOptions &options) {
+  InputExtents extents;
   for (StringRef binding : options.dimensions)
-    TILEWRIGHT_TRY(bind(dimensions, binding, "--dim"));
+    TILEWRIGHT_TRY(bind(extents.dimensions, binding, "--dim"));
+  for (StringRef text : options.shapes)
+    TILEWRIGHT_TRY(addShape(extents, text));
   std::vector<Model> models, named;
   for (StringRef text : options.entries) {
-    TILEWRIGHT_TRY_LET(model, parseEntry(text, options, dimensions));
+    TILEWRIGHT_TRY_LET(model, parseEntry(text, options, extents));
     named.push_back(model);
   }
   for (const std::string &path : options.models)
     if (llvm::none_of(named, [&](const Model &model) { return model.path == path; }))
-      models.push_back({path, "", dimensions});
+      models.push_back({path, "", extents});
   llvm::append_range(models, named);
   if (models.empty())
-    return invalid("no model is given; see tt-compile --help");
+    return invalid("no model is given; see --help");
   return models;
 }
 
-FailureOr<std::vector<Entry>> readEntries(ArrayRef<Model> models, Source &source) {
+FailureOr<Compilation> readEntries(ArrayRef<Model> models, std::optional<Stage> from, Source &source) {
   std::vector<Entry> entries;
-  llvm::StringSet<> names;
   for (const Model &model : models) {
-    OwningOpRef<ModuleOp> module = source.read(model.path, model.dimensions);
-    if (!module)
+    Modules modules = source.read(model.path, model.extents);
+    if (modules.empty())
       return failure();
-    auto functions = llvm::to_vector(module->getOps<func::FuncOp>());
-    if (functions.empty() || (functions.size() > 1 && !model.name.empty()))
-      return source.error() << (functions.empty() ? "a model" : "the model of an --entry")
-                            << " is one func.func, but this has " << functions.size();
-    for (func::FuncOp function : functions)
-      for (func::CallOp call : function.getOps<func::CallOp>())
-        return emitError(call.getLoc(), "each function is an entry point, and cannot call another; inline it first");
-    for (func::FuncOp function : functions)
-      function->remove();
-    for (func::FuncOp function : functions) {
-      bool takesFileName = models.size() > 1 && functions.size() == 1 && function.getName() == "main";
-      StringRef name = !model.name.empty() ? StringRef(model.name)
-                       : takesFileName     ? llvm::sys::path::stem(model.path)
-                                           : function.getName();
-      entries.push_back({name.str(), model.path, module->clone()});
-      entries.back().module->push_back(function);
+    if (modules[0].get()->hasAttr(kCheckpointAttribute)) {
+      FailureOr<Compilation> resumed = resume(std::move(modules), model, from, source);
+      if (failed(resumed) || (models.size() == 1 && model.name.empty()))
+        return resumed;
+      if (resumed->state.stage != Stage::Composites)
+        return source.error() << "the stage '" << nameOf(resumed->state.stage)
+                              << "' can only be resumed alone, and without --entry";
+      modules.clear();
+      for (Entry &entry : resumed->entries)
+        modules.push_back(std::move(entry.module));
+    } else if (from) {
+      return source.error() << "--from needs a file that --emit wrote";
     }
+    for (OwningOpRef<ModuleOp> &module : modules)
+      if (failed(addFunctions(*module, model, models.size() > 1, entries, source)))
+        return failure();
   }
+  llvm::StringSet<> names;
   for (const Entry &entry : entries)
     if (!names.insert(entry.name).second)
       return source.error() << "two entry points are named '" << entry.name << "'; name them with --entry NAME=FILE";
   if (entries.size() > kMaxEntryPoints)
     return source.error() << "a binary holds at most " << kMaxEntryPoints << " entry points, not " << entries.size();
-  return entries;
+  Checkpoint state{.entries = std::ssize(entries)};
+  return Compilation{std::move(entries), state};
 }
 
 } // namespace tilewright

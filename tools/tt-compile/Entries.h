@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tools/tt-compile/Checkpoint.h"
 #include "tools/tt-compile/Options.h"
 #include "tools/tt-compile/Source.h"
 
@@ -13,11 +14,11 @@ struct Model {
   std::string path;
   /// Of its one entry point; empty to leave that to the file.
   std::string name;
-  llvm::StringMap<int64_t> dimensions;
+  InputExtents extents;
 };
 
 /// One for each `--entry`, or without those for each file.
-absl::StatusOr<std::vector<Model>> listModels(const Options &options);
+absl::StatusOr<std::vector<Model>> listModels(const ModelOptions &options);
 
 /// An entry point is compiled in a module of its own.
 struct Entry {
@@ -27,6 +28,15 @@ struct Entry {
   mlir::func::FuncOp function() const { return *module.get().getOps<mlir::func::FuncOp>().begin(); }
 };
 
-mlir::FailureOr<std::vector<Entry>> readEntries(llvm::ArrayRef<Model> models, Source &source);
+/// The entry points of one binary, on their way to it.
+struct Compilation {
+  std::vector<Entry> entries;
+  Checkpoint state;
+  /// Whether they come from a file that --emit wrote.
+  bool isResumed = false;
+};
+
+/// `from` overrides the stage that such a file names.
+mlir::FailureOr<Compilation> readEntries(llvm::ArrayRef<Model> models, std::optional<Stage> from, Source &source);
 
 } // namespace tilewright

@@ -4,24 +4,42 @@
 
 namespace tilewright {
 
-/// A copy of the command line, since lld resets LLVM's own options whenever it links.
-struct Options {
+/// How a model is read and compiled. These are copies, since lld resets LLVM's own options whenever it links.
+struct ModelOptions {
   std::vector<std::string> models;
+  std::optional<std::string> target, precision;
+  /// Each is NODE=TYPE.
+  std::vector<std::string> nodePrecisions;
+  /// Each is NAME=N.
+  std::vector<std::string> dimensions;
+  /// Each is [NAME=]N,N...
+  std::vector<std::string> shapes;
+
   /// Each is NAME[=FILE][,DIMENSION=N...].
   std::vector<std::string> entries;
   /// Each is OUTPUT=INPUT.
   std::vector<std::string> feeds;
-  std::string output, target, precision;
-  bool choosesPrecision = false;
-  /// Each is NODE=PRECISION.
-  std::vector<std::string> nodePrecisions;
-  /// Each is NAME=N.
-  std::vector<std::string> dimensions;
   /// Each is NAME=SPEC.
   std::vector<std::string> pins;
-  std::optional<Stage> emit;
   bool watch = false, unchecked = false;
-  bool timing = false;
+};
+
+/// Declares the options that tt-compile shares with tt-accuracy.
+class ModelFlags {
+public:
+  explicit ModelFlags(llvm::cl::OptionCategory &category);
+
+  ModelOptions read() const;
+
+private:
+  llvm::cl::list<std::string> models_, precisions_, dimensions_, shapes_;
+  llvm::cl::opt<std::string> target_;
+};
+
+struct Options : ModelOptions {
+  std::string output, depfile;
+  std::optional<Stage> emit, from;
+  bool verbose = false, timing = false;
 };
 
 /// Exits after help, the version or a usage error.

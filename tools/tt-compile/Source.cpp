@@ -1,9 +1,10 @@
 #include "tools/tt-compile/Source.h"
 
-#include "tilewright/linalg/Import.h"
-#include "tilewright/onnx/Import.h"
+#include "tools/tt-compile/Checkpoint.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
@@ -30,17 +31,39 @@ LogicalResult printByName(const std::string &path, Diagnostic &diagnostic) {
 
 } // namespace
 
-Source::Source(MLIRContext &context)
-    : context_(context), byLine_(text_, &context),
-      byName_(&context, [this](Diagnostic &diagnostic) { return printByName(path_, diagnostic); }) {
+Source::Source(MLIRContext &context, const std::string &tool, bool showsRemarks)
+    : tool_(tool), context_(context), progress_(tool), byLine_(text_, &context),
+      byName_(&context, [this, showsRemarks](Diagnostic &diagnostic) {
+        if (diagnostic.getSeverity() == DiagnosticSeverity::Remark && !showsRemarks)
+          return success();
+        progress_.erase();
+        return printByName(path_, diagnostic);
+      }) {
   context.printOpOnDiagnostic(false);
 }
 
-OwningOpRef<ModuleOp> Source::parse() {
+LogicalResult Source::fail(const Twine &message) {
+  progress_.erase();
+  llvm::WithColor::error(llvm::errs(), tool_) << message << "\n";
+  return failure();
+}
+
+LogicalResult Source::check(const absl::Status &status) {
+  return status.ok() ? success() : fail(std::string(status.message()));
+}
+
+OwningOpRef<ModuleOp> Source::parse(std::unique_ptr<llvm::MemoryBuffer> text) {
+  // The parser takes a manager's first buffer, and the diagnostics need all of them.
+  llvm::SourceMgr alone;
+  alone.AddNewSourceBuffer(std::move(text), {});
+  return parseSourceFile<ModuleOp>(alone, &context_);
+}
+
+Modules Source::readMlir() {
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(path_);
   if (!file) {
     error() << "cannot read the file: " << file.getError().message();
-    return nullptr;
+    return {};
   }
   // Editors on Windows start a file with a byte order mark, and PowerShell redirects in UTF-16.
   StringRef bytes = (*file)->getBuffer();
@@ -50,27 +73,41 @@ OwningOpRef<ModuleOp> Source::parse() {
     *file = llvm::MemoryBuffer::getMemBufferCopy(converted, path_);
   else if (bytes.consume_front("\xEF\xBB\xBF"))
     *file = llvm::MemoryBuffer::getMemBufferCopy(bytes, path_);
-  // The parser takes a manager's first buffer, and the diagnostics need all of them.
-  llvm::SourceMgr alone;
-  alone.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer((*file)->getMemBufferRef()), {});
+  llvm::MemoryBufferRef whole = **file;
   text_.AddNewSourceBuffer(std::move(*file), {});
-  registerLinalgInput(context_);
-  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(alone, &context_);
-  return module && succeeded(importLinalg(*module)) ? std::move(module) : nullptr;
+  StringRef text = whole.getBuffer();
+  Modules modules;
+  if (isBytecode(whole) || !text.contains(kModuleSeparator) || !text.contains(kCheckpointAttribute)) {
+    modules.push_back(parse(llvm::MemoryBuffer::getMemBuffer(whole)));
+    return modules;
+  }
+  for (StringRef piece : llvm::split(text, kModuleSeparator)) {
+    // Each piece keeps the numbers of its lines.
+    std::string earlierLines(text.take_front(piece.data() - text.data()).count('\n'), '\n');
+    modules.push_back(parse(llvm::MemoryBuffer::getMemBufferCopy(earlierLines + piece.str(), path_)));
+  }
+  return modules;
 }
 
-OwningOpRef<ModuleOp> Source::read(const std::string &path, const llvm::StringMap<int64_t> &dimensions) {
+Modules Source::read(const std::string &path, const InputExtents &extents) {
   turnTo(path);
+  progress_.show("reading " + path);
+  if (path != "-")
+    files_.insert(path);
   std::string extension = llvm::sys::path::extension(path_).lower();
+  Modules modules;
   if (extension == ".onnx")
-    return importOnnx(path_, {dimensions}, context_);
-  if (extension != ".mlir" && extension != ".mlirbc" && path_ != "-")
+    modules.push_back(importOnnx(path_, extents, context_, &files_));
+  else if (extension != ".mlir" && extension != ".mlirbc" && path_ != "-")
     error() << "the name must end in .onnx, .mlir or .mlirbc, or be - for MLIR on the standard input";
-  else if (!dimensions.empty())
-    error() << "--dim binds the dimensions of an ONNX model; MLIR input has static shapes";
+  else if (!extents.dimensions.empty() || !extents.shapes.empty())
+    error() << (extents.shapes.empty() ? "--dim" : "--shape")
+            << " binds the dimensions of an ONNX model; MLIR input has static shapes";
   else
-    return parse();
-  return nullptr;
+    modules = readMlir();
+  if (llvm::any_of(modules, [](const OwningOpRef<ModuleOp> &module) { return !module; }))
+    modules.clear();
+  return modules;
 }
 
 } // namespace tilewright

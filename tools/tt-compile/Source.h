@@ -1,28 +1,43 @@
 #pragma once
 
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/OwningOpRef.h"
-#include "llvm/ADT/StringMap.h"
+#include "tilewright/onnx/Import.h"
+#include "tools/common/Progress.h"
+
+#include "absl/status/status.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace tilewright {
 
+using Modules = std::vector<mlir::OwningOpRef<mlir::ModuleOp>>;
+
 /// The models' files. While this lives, diagnostics go to the standard error stream with their place in those.
 class Source {
 public:
-  explicit Source(mlir::MLIRContext &context);
+  Source(mlir::MLIRContext &context, const std::string &tool, bool showsRemarks);
 
-  /// Null after a diagnostic.
-  mlir::OwningOpRef<mlir::ModuleOp> read(const std::string &path, const llvm::StringMap<int64_t> &dimensions);
+  /// One module, or several if --emit wrote several entry points. None after a diagnostic.
+  Modules read(const std::string &path, const InputExtents &extents);
+  /// All that were read, external weights included.
+  const std::set<std::string> &files() const { return files_; }
+
   /// Names the file that diagnostics are about from now on, as `read` does.
   void turnTo(const std::string &path) { path_ = path; }
   mlir::InFlightDiagnostic error() const { return mlir::emitError(mlir::UnknownLoc::get(&context_)); }
+  /// For errors that are about no model.
+  mlir::LogicalResult fail(const llvm::Twine &message);
+  mlir::LogicalResult check(const absl::Status &status);
+
+  /// It gives way to diagnostics.
+  Progress &progress() { return progress_; }
 
 private:
-  mlir::OwningOpRef<mlir::ModuleOp> parse();
+  Modules readMlir();
+  mlir::OwningOpRef<mlir::ModuleOp> parse(std::unique_ptr<llvm::MemoryBuffer> text);
 
-  std::string path_;
+  std::string tool_, path_;
+  std::set<std::string> files_;
   mlir::MLIRContext &context_;
+  Progress progress_;
   llvm::SourceMgr text_;
   mlir::SourceMgrDiagnosticHandler byLine_;
   mlir::ScopedDiagnosticHandler byName_;

@@ -1,6 +1,7 @@
 #include "tools/tt-exec/Calls.h"
 
 #include "tilewright/tensor/Status.h"
+#include "tools/common/Progress.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -125,12 +126,14 @@ absl::Status check(const Calls &calls, std::span<const Binary> entryPoints, std:
 
 absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> entryPoints, const Calls &calls,
                                     std::vector<Tensor> inputs, std::span<const Wish> wishes) {
+  Progress progress("tt-exec");
+  progress.show("loading " + options.binary);
   Binary &last = entryPoints[calls.entries.back()];
   DeviceOptions deviceOptions = options.deviceOptions;
   deviceOptions.target = last.machine();
   TILEWRIGHT_TRY_LET(device, Device::open(options.device, deviceOptions));
   std::vector<Reads> reads = planReads(calls, entryPoints, wishes);
-  bool isProfiled = options.profile || options.trace;
+  bool isProfiled = options.isProfiled();
   if (isProfiled) {
     reads.back().outputs.push_back(last.outputs.size());
     TILEWRIGHT_TRY(at(options.binary, requestZones(last)));
@@ -163,6 +166,7 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
   Outcome outcome{std::vector<Tensor>(wishes.size())};
   std::vector<uint64_t> cycles;
   for (size_t call = 0; call < reads.size(); ++call) {
+    progress.show(fmt::format("running call {} of {} on {}", call + 1, reads.size(), options.device));
     absl::StatusOr<CallResult> result = PendingCall(std::move(pending[call])).get();
     TILEWRIGHT_TRY(at(placeOf(call), result.status()));
     if (result->report.cycles)

@@ -1,14 +1,15 @@
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
+#include "tools/common/TensorFiles.h"
 #include "tools/tt-exec/Calls.h"
 #include "tools/tt-exec/SelfTest.h"
 #include "tools/tt-exec/Summary.h"
-#include "tools/tt-exec/TensorFiles.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 #include <set>
 
 namespace tilewright::exec {
@@ -30,24 +31,26 @@ absl::StatusOr<std::vector<Tensor>> readInputs(const Options &options, std::span
     const Binding &binding = bindings[i];
     bool isState = isFed(entryPoints, binding);
     if (!paths[i] && !(isState && options.zeroesState))
-      return absl::InvalidArgumentError(fmt::format("input '{0}', {1}, is missing; pass --input={0}=FILE.npy{2}",
-                                                    binding.name, describe(binding.type, binding.shape),
-                                                    isState ? " or --zero-state" : ""));
+      return missingInput(binding, isState ? " or --zero-state" : "");
     TILEWRIGHT_TRY_LET(tensor, paths[i] ? readInput(*paths[i], binding) : Tensor::zeros(binding.type, binding.shape));
     inputs.push_back(std::move(tensor));
   }
   return inputs;
 }
 
-/// What is wanted of the calls, and for each wish its file, or none for a summary.
+/// What is wanted of the calls.
 struct Results {
   std::vector<Wish> wishes;
+  /// For each of the first wishes its file, or none for a summary.
   Paths paths;
+  /// For each of the others, the values that it should have and where they came from.
+  std::vector<Tensor> expected;
+  Paths sources;
 };
 
 absl::StatusOr<Results> planResults(const Options &options, const Calls &calls) {
   Results results;
-  bool summarizes = options.outputs.empty() && options.collected.empty();
+  bool summarizes = options.outputs.empty() && options.collected.empty() && options.expected.empty();
   for (bool stacks : {false, true}) {
     TILEWRIGHT_TRY_LET(paths, assignOutputs(stacks ? options.collected : options.outputs, calls.outputs));
     for (size_t i = 0; i < paths.size(); ++i) {
@@ -57,7 +60,27 @@ absl::StatusOr<Results> planResults(const Options &options, const Calls &calls) 
       results.paths.push_back(paths[i]);
     }
   }
+  TILEWRIGHT_TRY_LET(sources, assignExpected(options.expected, calls.outputs));
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (!sources[i])
+      continue;
+    TILEWRIGHT_TRY_LET(tensor, readExpected(*sources[i], calls.outputs[i]));
+    results.wishes.push_back({i});
+    results.expected.push_back(std::move(tensor));
+    results.sources.push_back(sources[i]);
+  }
   return results;
+}
+
+absl::Status checkExpected(const Options &options, const Calls &calls, const Results &results, const Outcome &outcome) {
+  std::vector<std::string> problems;
+  for (size_t wish = results.paths.size(); const Tensor &expected : results.expected) {
+    const std::string &name = calls.outputs[results.wishes[wish].output].name;
+    if (absl::Status status = compare(name, outcome.tensors[wish++], expected, options.tolerance); !status.ok())
+      problems.push_back(messageOf(status));
+  }
+  return problems.empty() ? absl::OkStatus()
+                          : absl::FailedPreconditionError(fmt::format("{}", fmt::join(problems, "\n  and ")));
 }
 
 /// Runs before the device does, so that a mistake costs no time.
@@ -71,6 +94,7 @@ absl::Status checkDestinations(const Options &options, Paths taken, Paths writte
       path.reset();
   written.push_back(options.report);
   written.push_back(options.trace);
+  written.push_back(options.html);
   std::erase(written, std::nullopt);
   for (const std::optional<std::string> &path : written) {
     TILEWRIGHT_TRY(checkWritable(*path));
@@ -83,9 +107,10 @@ absl::Status checkDestinations(const Options &options, Paths taken, Paths writte
   return absl::OkStatus();
 }
 
-absl::Status writeResults(const Options &options, const Calls &calls, const Results &results, const Outcome &outcome) {
+absl::Status writeResults(const Options &options, const Binary &last, const Calls &calls, const Results &results,
+                          const Outcome &outcome) {
   std::vector<TensorToWrite> tensors;
-  for (size_t i = 0; i < results.wishes.size(); ++i) {
+  for (size_t i = 0; i < results.paths.size(); ++i) {
     const std::string &name = calls.outputs[results.wishes[i].output].name;
     if (results.paths[i])
       tensors.push_back({*results.paths[i], name, &outcome.tensors[i]});
@@ -99,6 +124,9 @@ absl::Status writeResults(const Options &options, const Calls &calls, const Resu
     std::fputs(formatTable(*outcome.profile).c_str(), stdout);
   if (options.trace)
     files.push_back({*options.trace, {keep(formatTrace(*outcome.profile))}});
+  if (options.html)
+    files.push_back(
+        {*options.html, {keep(formatHtml(*outcome.profile, last, std::filesystem::path(options.binary).filename()))}});
   if (std::fflush(stdout) != 0)
     return absl::UnavailableError("cannot write to the standard output");
   if (options.report)
@@ -113,13 +141,15 @@ absl::Status runBinary(const Options &options) {
   TILEWRIGHT_TRY_LET(results, planResults(options, calls));
   TILEWRIGHT_TRY(check(calls, entryPoints, results.wishes));
   TILEWRIGHT_TRY_LET(inputs, readInputs(options, entryPoints, calls.inputs, inputPaths));
+  inputPaths.insert(inputPaths.end(), results.sources.begin(), results.sources.end());
   TILEWRIGHT_TRY(checkDestinations(options, inputPaths, results.paths));
 
-  if ((options.profile || options.trace) && options.device.starts_with("ttsim:"))
+  if (options.isProfiled() && options.device.starts_with("ttsim:"))
     return absl::InvalidArgumentError("ttsim has no timing, so it gives no profile; use --device=sim");
 
   TILEWRIGHT_TRY_LET(outcome, runOnDevice(options, entryPoints, calls, std::move(inputs), results.wishes));
-  return writeResults(options, calls, results, outcome);
+  TILEWRIGHT_TRY(checkExpected(options, calls, results, outcome));
+  return writeResults(options, entryPoints[calls.entries.back()], calls, results, outcome);
 }
 
 absl::Status run(int count, char **arguments) {

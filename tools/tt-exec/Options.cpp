@@ -1,6 +1,8 @@
 #include "tools/tt-exec/Options.h"
 
+#include "tilewright/support/Suggest.h"
 #include "tilewright/tensor/Status.h"
+#include "tools/common/Tool.h"
 
 #include <fmt/format.h>
 
@@ -17,6 +19,9 @@ usage: tt-exec FILE.ttb [options]
   --input=[NAME=]FILE.npy   one for each input, in the model's order unless named
   --output=[NAME=]FILE.npy  one for each output, or for some by name; with none, prints a summary of each
   --input=FILE.safetensors  the inputs that it holds, by name; likewise --output, for all outputs
+  --input=[NAME=][1,2,3]    an input's values in row-major order, or one for all; likewise --expect
+  --expect=[NAME=]FILE      fails, showing the worst element, unless the output has these values
+  --atol=X, --rtol=X        a float may be off by atol + rtol * |expected| (defaults 1e-5 and 1e-4)
   --calls=N                 calls N times, with outputs fed back on the device; --output is then the last call's
   --call=ENTRY[:N]          calls an entry point N times; repeat it for a sequence
   --collect=NAME=FILE       an output of every call, stacked along a new first dimension
@@ -25,12 +30,35 @@ usage: tt-exec FILE.ttb [options]
   --report=FILE.json        launches, and the modelled cycles and traffic of the launch
   --profile                 prints the cycles of each stage, and what bounds it
   --trace=FILE.json         a timeline of the workers and their NoC traffic, for Perfetto
+  --html=FILE.html          a page with the stages, their workers, L1, NoC load and a roofline
   --timeout=SECONDS         gives up on a launch that takes longer (default 600)
   --list-devices            lists the cards; this and the next two need no binary
   --reset                   resets the device first, as a card needs after some failures
   --self-test               checks the device's queues, DRAM and workers
   --help, --version
 )";
+
+constexpr option kOptions[] = {{"input", required_argument, nullptr, 'i'},
+                               {"output", required_argument, nullptr, 'o'},
+                               {"device", required_argument, nullptr, 'd'},
+                               {"report", required_argument, nullptr, 'r'},
+                               {"timeout", required_argument, nullptr, 't'},
+                               {"help", no_argument, nullptr, 'h'},
+                               {"version", no_argument, nullptr, 'v'},
+                               {"profile", no_argument, nullptr, 'P'},
+                               {"trace", required_argument, nullptr, 'T'},
+                               {"calls", required_argument, nullptr, 'n'},
+                               {"call", required_argument, nullptr, 'c'},
+                               {"collect", required_argument, nullptr, 'C'},
+                               {"zero-state", no_argument, nullptr, 'z'},
+                               {"list-devices", no_argument, nullptr, 'L'},
+                               {"reset", no_argument, nullptr, 'R'},
+                               {"self-test", no_argument, nullptr, 'S'},
+                               {"expect", required_argument, nullptr, 'e'},
+                               {"atol", required_argument, nullptr, 'a'},
+                               {"rtol", required_argument, nullptr, 'l'},
+                               {"html", required_argument, nullptr, 'H'},
+                               {}};
 
 constexpr size_t kMostCalls = 1000000;
 
@@ -46,27 +74,29 @@ absl::StatusOr<size_t> parseCount(std::string_view text) {
   return count;
 }
 
+absl::StatusOr<double> parseTolerance(const char *text) {
+  char *end = nullptr;
+  double tolerance = std::strtod(text, &end);
+  if (*end || !(tolerance >= 0))
+    return usageError(fmt::format("a tolerance is a number from 0 up, not '{}'", text));
+  return tolerance;
+}
+
+absl::Status unknownOption(std::string_view argument) {
+  std::vector<std::string> names;
+  for (const option &known : kOptions)
+    if (known.name)
+      names.push_back(std::string("--") + known.name);
+  std::string_view name = argument.substr(0, argument.find('='));
+  if (std::ranges::count(names, name))
+    return usageError(fmt::format("'{}' takes no value", name));
+  return usageError(fmt::format("unknown option '{}'{}", name, suggest(name, names)));
+}
+
 } // namespace
 
 absl::StatusOr<Options> parseOptions(int count, char **arguments) {
   constexpr int kPositional = 1;
-  constexpr option kOptions[] = {{"input", required_argument, nullptr, 'i'},
-                                 {"output", required_argument, nullptr, 'o'},
-                                 {"device", required_argument, nullptr, 'd'},
-                                 {"report", required_argument, nullptr, 'r'},
-                                 {"timeout", required_argument, nullptr, 't'},
-                                 {"help", no_argument, nullptr, 'h'},
-                                 {"version", no_argument, nullptr, 'v'},
-                                 {"profile", no_argument, nullptr, 'P'},
-                                 {"trace", required_argument, nullptr, 'T'},
-                                 {"calls", required_argument, nullptr, 'n'},
-                                 {"call", required_argument, nullptr, 'c'},
-                                 {"collect", required_argument, nullptr, 'C'},
-                                 {"zero-state", no_argument, nullptr, 'z'},
-                                 {"list-devices", no_argument, nullptr, 'L'},
-                                 {"reset", no_argument, nullptr, 'R'},
-                                 {"self-test", no_argument, nullptr, 'S'},
-                                 {}};
   Options options;
   std::vector<std::string> binaries;
   for (int current = 1, code; (code = getopt_long(count, arguments, "-:h", kOptions, nullptr)) != -1;
@@ -82,6 +112,18 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
       break;
     case 'o':
       options.outputs.emplace_back(optarg);
+      break;
+    case 'e':
+      options.expected.emplace_back(optarg);
+      break;
+    case 'a':
+    case 'l': {
+      TILEWRIGHT_TRY_LET(tolerance, parseTolerance(optarg));
+      (code == 'a' ? options.tolerance.absolute : options.tolerance.relative) = tolerance;
+      break;
+    }
+    case 'H':
+      options.html = optarg;
       break;
     case 'C':
       options.collected.emplace_back(optarg);
@@ -134,9 +176,9 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
     case 'h':
       return Options{.answer = std::string(kHelp)};
     case 'v':
-      return Options{.answer = "tt-exec (Tilewright) " TILEWRIGHT_VERSION "\n"};
+      return Options{.answer = versionOf("tt-exec")};
     default:
-      return usageError(fmt::format("unknown option '{}'", arguments[current]));
+      return unknownOption(arguments[current]);
     }
   }
   binaries.insert(binaries.end(), arguments + optind, arguments + count);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tilewright/runtime/Device.h"
+#include "tools/tt-exec/Expect.h"
 
 namespace tilewright::exec {
 
@@ -18,14 +19,18 @@ struct Options {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> collected;
+  std::vector<std::string> expected;
+  Tolerance tolerance;
   std::vector<CallOption> calls;
   bool zeroesState = false;
   /// These need no binary.
   bool listsDevices = false, resets = false, testsDevice = false;
   std::optional<std::string> report;
   bool profile = false;
-  std::optional<std::string> trace;
+  std::optional<std::string> trace, html;
   DeviceOptions deviceOptions;
+
+  bool isProfiled() const { return profile || trace || html; }
 };
 
 absl::StatusOr<Options> parseOptions(int count, char **arguments);

@@ -57,18 +57,16 @@ constexpr Column kColumns[] = {{"matrix", cyclesOf<Activity::Matrix>},
 int64_t latestEnd(std::span<const Span> spans) { return std::ranges::max(spans, {}, &Span::end).end; }
 
 /// The shares of the busiest worker, the share of DRAM, and the name of the greatest.
-std::string formatActivity(std::span<const Span> spans, double cycles, size_t chips) {
-  std::string text;
+void addShares(StageFigures &figures, std::span<const Span> spans, size_t chips) {
   std::pair<double, std::string_view> greatest = {0.5, "latency"};
   auto add = [&](std::string_view name, double work) {
-    text += fmt::format(" {:>6.0f}", 100 * work / cycles);
-    greatest = std::max(greatest, {work / cycles, name});
+    greatest = std::max(greatest, {figures.shares.emplace_back(work / static_cast<double>(figures.longest)), name});
   };
   for (const Column &column : kColumns)
     add(column.name, column.work(std::ranges::max(spans, {}, column.work)));
   double dramBytes = std::transform_reduce(spans.begin(), spans.end(), 0.0, std::plus(), cyclesOf<Activity::Dram>);
   add("dram", dramBytes / static_cast<double>(chips * wormhole::kDramBytesPerCycle));
-  return fmt::format("{}  {:<7}", text, greatest.second);
+  figures.bound = greatest.second;
 }
 
 } // namespace
@@ -142,6 +140,24 @@ std::string titleOf(const KernelCall &stage) {
   return stage.nodes.empty() ? stage.kernel : fmt::format("{}", fmt::join(stage.nodes, ", "));
 }
 
+std::vector<StageFigures> figuresOf(const Profile &profile) {
+  std::vector<StageFigures> all;
+  for (std::span<const Span> spans : profile.spans) {
+    StageFigures figures{.begin = all.empty() ? 0 : all.back().end, .end = latestEnd(spans)};
+    figures.longest = std::max<int64_t>(figures.end - figures.begin, 1);
+    int64_t inside = 0;
+    for (const Span &span : spans) {
+      figures.longest = std::max(figures.longest, span.end - span.begin);
+      inside += span.end - span.begin;
+    }
+    figures.waiting = 1 - static_cast<double>(inside) / static_cast<double>(figures.longest * std::ssize(spans));
+    if (profile.hasActivity)
+      addShares(figures, spans, spans.size() / profile.workersPerChip);
+    all.push_back(std::move(figures));
+  }
+  return all;
+}
+
 std::string formatTable(const Profile &profile) {
   std::string text = fmt::format("{:>5} {:>9} {:>5} {:>5}", "stage", "cycles", "%", "wait");
   if (profile.hasActivity) {
@@ -151,23 +167,18 @@ std::string formatTable(const Profile &profile) {
   }
   text += fmt::format("  {:<11} nodes\n", "kernel");
 
-  int64_t total = std::max<int64_t>(latestEnd(profile.spans.back()), 1), start = 0;
-  for (size_t stage = 0; stage < profile.stages.size(); ++stage) {
-    std::span<const Span> spans = profile.spans[stage];
-    int64_t end = latestEnd(spans), cycles = std::max<int64_t>(end - start, 1), longest = cycles, inside = 0;
-    for (const Span &span : spans) {
-      longest = std::max(longest, span.end - span.begin);
-      inside += span.end - span.begin;
-    }
-    double waiting = 1 - static_cast<double>(inside) / static_cast<double>(longest * std::ssize(spans));
-    text += fmt::format("{:>5} {:>9} {:>5.1f} {:>5.0f}", stage, end - start,
-                        100 * static_cast<double>(end - start) / static_cast<double>(total), 100 * waiting);
+  int64_t total = std::max<int64_t>(latestEnd(profile.spans.back()), 1);
+  for (size_t stage = 0; const StageFigures &figures : figuresOf(profile)) {
+    int64_t cycles = figures.end - figures.begin;
+    text += fmt::format("{:>5} {:>9} {:>5.1f} {:>5.0f}", stage, cycles,
+                        100 * static_cast<double>(cycles) / static_cast<double>(total), 100 * figures.waiting);
+    for (double share : figures.shares)
+      text += fmt::format(" {:>6.0f}", 100 * share);
     if (profile.hasActivity)
-      text += formatActivity(spans, static_cast<double>(longest), spans.size() / profile.workersPerChip);
-    const KernelCall &named = profile.stages[stage];
+      text += fmt::format("  {:<7}", figures.bound);
+    const KernelCall &named = profile.stages[stage++];
     text += named.nodes.empty() ? fmt::format("  {}\n", named.kernel)
                                 : fmt::format("  {:<11} {}\n", named.kernel, titleOf(named));
-    start = end;
   }
   return text + fmt::format("{:>5} {:>9}\n", "total", total);
 }

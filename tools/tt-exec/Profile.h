@@ -32,6 +32,20 @@ struct Profile {
   bool hasActivity = false;
 };
 
+/// One stage, over all workers.
+struct StageFigures {
+  /// When the last worker ended the stage before, and this one.
+  int64_t begin = 0, end = 0;
+  /// The time that the shares refer to. It is longer than the above where stages overlap.
+  int64_t longest = 0;
+  double waiting = 0;
+  /// One for each unit in the table, and the name of the greatest. A card gives neither.
+  std::vector<double> shares;
+  std::string_view bound;
+};
+
+std::vector<StageFigures> figuresOf(const Profile &profile);
+
 /// A stage's nodes, or its kernel if it has none.
 std::string titleOf(const KernelCall &stage);
 
@@ -40,5 +54,8 @@ std::string formatTable(const Profile &profile);
 
 /// A timeline in the Trace Event format, which Perfetto opens.
 std::string formatTrace(const Profile &profile);
+
+/// A page that needs no other file.
+std::string formatHtml(const Profile &profile, const Binary &binary, const std::string &title);
 
 } // namespace tilewright::exec

@@ -6,7 +6,6 @@
 #include <bit>
 
 namespace tilewright::exec {
-namespace {
 
 std::string formatElement(const Tensor &tensor, size_t position) {
   uint64_t bits = 0;
@@ -32,8 +31,6 @@ std::string formatElement(const Tensor &tensor, size_t position) {
     return fmt::to_string(bits);
   }
 }
-
-} // namespace
 
 std::string summarize(const Tensor &tensor) {
   constexpr size_t kAtEachEnd = 4;

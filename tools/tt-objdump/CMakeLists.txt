@@ -1,5 +1,4 @@
-add_executable(tt-objdump Disassembler.cpp Main.cpp)
-target_link_libraries(tt-objdump PRIVATE tilewright_binary tilewright_chip LLVM)
-target_include_directories(tt-objdump SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_compile_definitions(tt-objdump PRIVATE TILEWRIGHT_VERSION="${PROJECT_VERSION}")
-target_compile_options(tt-objdump PRIVATE -O1)
+tilewright_library(tilewright_objdump SOURCES Disassembler.cpp Main.cpp
+                   LINKS tilewright_binary tilewright_chip tilewright_command_line)
+target_compile_options(tilewright_objdump PRIVATE -O1)
+tilewright_tool(tt-objdump MAIN objdumpMain LIBRARY tilewright_objdump)

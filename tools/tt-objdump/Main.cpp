@@ -1,8 +1,9 @@
 #include "tilewright/tensor/Status.h"
+#include "tools/common/CommandLine.h"
+#include "tools/common/Tool.h"
 #include "tools/tt-objdump/Disassembler.h"
 
 #include "llvm/Demangle/Demangle.h"
-#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/raw_ostream.h"
 #include <fmt/format.h>
@@ -13,15 +14,17 @@ namespace {
 namespace cl = llvm::cl;
 using llvm::outs;
 
-cl::OptionCategory category("What to show (everything, by default)");
-cl::opt<std::string> path(cl::Positional, cl::Required, cl::desc("FILE.ttb"), cl::cat(category));
-cl::opt<bool> signature("signature", cl::desc("The target, the inputs and the outputs"), cl::cat(category));
-cl::opt<bool> memoryMap("memory-map", cl::desc("What lies where in L1 and DRAM"), cl::cat(category));
-cl::opt<bool> code("disassemble", cl::desc("The RISC-V and Tensix instructions"), cl::cat(category));
-cl::alias codeAlias("d", cl::desc("Alias for --disassemble"), cl::aliasopt(code));
-cl::opt<std::string> entry("entry", cl::desc("One entry point alone"), cl::value_desc("NAME"), cl::cat(category));
-cl::opt<std::string> symbol("symbol", cl::desc("The instructions of one function"), cl::value_desc("NAME"),
-                            cl::cat(category));
+struct Options {
+  cl::OptionCategory category{"What to show (everything, by default)"};
+  cl::opt<std::string> path{cl::Positional, cl::Required, cl::desc("FILE.ttb"), cl::cat(category)};
+  cl::opt<bool> signature{"signature", cl::desc("The target, the inputs and the outputs"), cl::cat(category)};
+  cl::opt<bool> memoryMap{"memory-map", cl::desc("What lies where in L1 and DRAM"), cl::cat(category)};
+  cl::opt<bool> code{"disassemble", cl::desc("The RISC-V and Tensix instructions"), cl::cat(category)};
+  cl::alias codeAlias{"d", cl::desc("Alias for --disassemble"), cl::aliasopt(code)};
+  cl::opt<std::string> entry{"entry", cl::desc("One entry point alone"), cl::value_desc("NAME"), cl::cat(category)};
+  cl::opt<std::string> symbol{"symbol", cl::desc("The instructions of one function"), cl::value_desc("NAME"),
+                              cl::cat(category)};
+};
 
 void printBindings(std::string_view role, std::span<const Binding> bindings) {
   for (const Binding &binding : bindings) {
@@ -64,36 +67,36 @@ void printMemoryMap(const Binary &binary) {
                binary.dramMap);
 }
 
-absl::StatusOr<const Region *> findSymbol(const Binary &binary) {
-  if (!symbol.getNumOccurrences())
+absl::StatusOr<const Region *> findSymbol(const Options &options, const Binary &binary) {
+  if (!options.symbol.getNumOccurrences())
     return nullptr;
   for (const Region &region : binary.symbols)
-    if (region.name == symbol || llvm::demangle(region.name) == symbol)
+    if (region.name == options.symbol || llvm::demangle(region.name) == options.symbol)
       return &region;
-  return absl::NotFoundError(
-      fmt::format("{}: there is no function '{}'; --memory-map lists them", path.getValue(), symbol.getValue()));
+  return absl::NotFoundError(fmt::format("{}: there is no function '{}'; --memory-map lists them",
+                                         options.path.getValue(), options.symbol.getValue()));
 }
 
-absl::Status print(const Binary &binary, bool isOneOfSeveral) {
-  TILEWRIGHT_TRY_LET(only, findSymbol(binary));
-  bool everything = !signature && !memoryMap && !code && !only;
-  outs() << path << (isOneOfSeveral ? ", entry point " + binary.name : "") << ":\n";
-  if (everything || signature)
+absl::Status print(const Options &options, const Binary &binary, bool isOneOfSeveral) {
+  TILEWRIGHT_TRY_LET(only, findSymbol(options, binary));
+  bool everything = !options.signature && !options.memoryMap && !options.code && !only;
+  outs() << options.path << (isOneOfSeveral ? ", entry point " + binary.name : "") << ":\n";
+  if (everything || options.signature)
     printSignature(binary);
-  if (everything || memoryMap)
+  if (everything || options.memoryMap)
     printMemoryMap(binary);
-  if (everything || code || only)
+  if (everything || options.code || only)
     disassemble(binary, only, outs());
   return absl::OkStatus();
 }
 
-absl::Status run() {
-  TILEWRIGHT_TRY_LET(entryPoints, readEntryPoints(path));
-  if (!entry.empty())
-    TILEWRIGHT_TRY(at(path, findEntryPoint(entryPoints, entry).status()));
+absl::Status run(const Options &options) {
+  TILEWRIGHT_TRY_LET(entryPoints, readEntryPoints(options.path));
+  if (!options.entry.empty())
+    TILEWRIGHT_TRY(at(options.path, findEntryPoint(entryPoints, options.entry).status()));
   for (const Binary &binary : entryPoints)
-    if (entry.empty() || entry == binary.name)
-      TILEWRIGHT_TRY(print(binary, entryPoints.size() > 1));
+    if (options.entry.empty() || options.entry == binary.name)
+      TILEWRIGHT_TRY(print(options, binary, entryPoints.size() > 1));
   outs().flush();
   std::error_code error = outs().error();
   outs().clear_error();
@@ -103,15 +106,13 @@ absl::Status run() {
 } // namespace
 } // namespace tilewright::objdump
 
-int main(int count, char **arguments) {
+int tilewright::objdumpMain(int count, char **arguments) {
   llvm::InitLLVM init(count, arguments);
-  llvm::cl::HideUnrelatedOptions(tilewright::objdump::category);
-  llvm::cl::SetVersionPrinter(
-      [](llvm::raw_ostream &out) { out << "tt-objdump (Tilewright) " TILEWRIGHT_VERSION "\n"; });
-  llvm::cl::ParseCommandLineOptions(count, arguments, "Shows what a binary from tt-compile holds.\n");
-  absl::Status status = tilewright::objdump::run();
+  static objdump::Options options;
+  parseCommandLine(count, arguments, "tt-objdump", "Shows what a binary from tt-compile holds", options.category);
+  absl::Status status = objdump::run(options);
   if (status.ok())
     return 0;
-  llvm::errs() << "tt-objdump: error: " << tilewright::messageOf(status) << '\n';
+  llvm::errs() << "tt-objdump: error: " << messageOf(status) << '\n';
   return 1;
 }

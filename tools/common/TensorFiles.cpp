@@ -1,25 +1,20 @@
-#include "tools/tt-exec/TensorFiles.h"
+#include "tools/common/TensorFiles.h"
 
+#include "api/Names.h"
 #include "tilewright/runtime/Device.h"
 #include "tilewright/tensor/Convert.h"
 #include "tilewright/tensor/Npy.h"
 #include "tilewright/tensor/Safetensors.h"
 #include "tilewright/tensor/Status.h"
+#include "tools/common/Literal.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>
 
-namespace tilewright::exec {
+namespace tilewright {
 namespace {
-
-std::string listBindings(std::span<const Binding> bindings) {
-  std::string list;
-  for (const Binding &binding : bindings)
-    list += fmt::format("{}'{}' {}", list.empty() ? "" : ", ", binding.name, describe(binding.type, binding.shape));
-  return list.empty() ? "none" : list;
-}
 
 /// `share` gives a .safetensors file without a name to those of the bindings without a file that it suits.
 absl::StatusOr<Paths> assignFiles(std::string_view role, std::span<const std::string> arguments,
@@ -49,8 +44,7 @@ absl::StatusOr<Paths> assignFiles(std::string_view role, std::span<const std::st
     size_t equals = argument.find('=');
     if (equals != std::string::npos && !std::filesystem::exists(argument, error) &&
         !(!folder.empty() && std::filesystem::is_directory(folder, error)))
-      return absl::InvalidArgumentError(fmt::format("there is no {} named '{}'; the {}s are: {}", role,
-                                                    argument.substr(0, equals), role, listBindings(bindings)));
+      return unknownBinding(role, argument.substr(0, equals), bindings);
     unnamed.push_back(argument);
   }
 
@@ -69,15 +63,20 @@ absl::StatusOr<Paths> assignFiles(std::string_view role, std::span<const std::st
   return files;
 }
 
-/// Of a .safetensors file, the tensor of that name or else the only one.
-absl::StatusOr<Tensor> readTensor(const std::string &path, const std::string &name) {
-  if (!isSafetensors(path))
-    return readNpy(path);
-  TILEWRIGHT_TRY_LET(file, Safetensors::read(path));
-  std::vector<std::string> names = file.names();
-  absl::StatusOr<Tensor> tensor = file.tensor(names.size() == 1 ? names[0] : name);
-  TILEWRIGHT_TRY(at(path, tensor.status()));
-  return tensor;
+/// For files that are read. `option` is the one that names them.
+absl::StatusOr<Paths> assignSources(std::string_view role, std::string_view option,
+                                    std::span<const std::string> arguments, std::span<const Binding> bindings) {
+  return assignFiles(role, arguments, bindings, [&](const std::string &path, Paths &files) -> absl::Status {
+    TILEWRIGHT_TRY_LET(file, Safetensors::read(path));
+    if (std::ranges::none_of(bindings, [&](const Binding &binding) { return file.contains(binding.name); }))
+      return absl::InvalidArgumentError(
+          fmt::format("{0}: no tensor in it has the name of an {1}; use {2}=NAME=FILE. The {1}s are: {3}", path, role,
+                      option, listBindings(bindings)));
+    for (size_t i = 0; i < bindings.size(); ++i)
+      if (!files[i] && file.contains(bindings[i].name))
+        files[i] = path;
+    return absl::OkStatus();
+  });
 }
 
 } // namespace
@@ -85,17 +84,11 @@ absl::StatusOr<Tensor> readTensor(const std::string &path, const std::string &na
 bool isSafetensors(std::string_view path) { return path.ends_with(".safetensors"); }
 
 absl::StatusOr<Paths> assignInputs(std::span<const std::string> arguments, std::span<const Binding> inputs) {
-  return assignFiles("input", arguments, inputs, [&](const std::string &path, Paths &files) -> absl::Status {
-    TILEWRIGHT_TRY_LET(file, Safetensors::read(path));
-    if (std::ranges::none_of(inputs, [&](const Binding &input) { return file.contains(input.name); }))
-      return absl::InvalidArgumentError(
-          fmt::format("{}: no tensor in it has the name of an input; use --input=NAME=FILE. The inputs are: {}", path,
-                      listBindings(inputs)));
-    for (size_t i = 0; i < inputs.size(); ++i)
-      if (!files[i] && file.contains(inputs[i].name))
-        files[i] = path;
-    return absl::OkStatus();
-  });
+  return assignSources("input", "--input", arguments, inputs);
+}
+
+absl::StatusOr<Paths> assignExpected(std::span<const std::string> arguments, std::span<const Binding> outputs) {
+  return assignSources("output", "--expect", arguments, outputs);
 }
 
 absl::StatusOr<Paths> assignOutputs(std::span<const std::string> arguments, std::span<const Binding> outputs) {
@@ -109,8 +102,25 @@ absl::StatusOr<Paths> assignOutputs(std::span<const std::string> arguments, std:
   });
 }
 
+absl::StatusOr<Tensor> readTensor(const std::string &path, const Binding &binding) {
+  if (isLiteral(path))
+    return parseLiteral(path, binding);
+  if (!isSafetensors(path))
+    return readNpy(path);
+  TILEWRIGHT_TRY_LET(file, Safetensors::read(path));
+  std::vector<std::string> names = file.names();
+  absl::StatusOr<Tensor> tensor = file.tensor(names.size() == 1 ? names[0] : binding.name);
+  TILEWRIGHT_TRY(at(path, tensor.status()));
+  return tensor;
+}
+
+absl::Status missingInput(const Binding &input, std::string_view alternative) {
+  return absl::InvalidArgumentError(fmt::format("input '{0}', {1}, is missing; pass --input={0}=FILE.npy{2}",
+                                                input.name, describe(input.type, input.shape), alternative));
+}
+
 absl::StatusOr<Tensor> readInput(const std::string &path, const Binding &input) {
-  absl::StatusOr<Tensor> tensor = readTensor(path, input.name);
+  absl::StatusOr<Tensor> tensor = readTensor(path, input);
   TILEWRIGHT_TRY(tensor.status());
   if (tensor->shape != input.shape)
     return absl::InvalidArgumentError(fmt::format("{}: input {}", path, messageOf(checkTensor(input, *tensor))));
@@ -141,4 +151,4 @@ absl::StatusOr<std::vector<FileToWrite>> layOutFiles(std::span<const TensorToWri
   return files;
 }
 
-} // namespace tilewright::exec
+} // namespace tilewright

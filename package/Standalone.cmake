@@ -1,0 +1,66 @@
+# tilewright-tools: all the tools that need LLVM, as one program that holds the parts of it that they use. That is a
+# fraction of the shared libraries and what those need. The tools in build/bin share them, and link faster.
+
+get_property(tools GLOBAL PROPERTY TILEWRIGHT_TOOLS)
+set(entries)
+set(pending)
+foreach(tool ${tools})
+  get_target_property(main ${tool} TILEWRIGHT_MAIN)
+  get_target_property(library ${tool} LINK_LIBRARIES)
+  string(APPEND entries "{\"${tool}\", tilewright::${main}}, ")
+  list(APPEND pending ${library})
+endforeach()
+
+# The files that the tools link, but for the shared MLIR and LLVM.
+set(seen MLIR LLVM)
+set(files)
+set(ours)
+while(pending)
+  list(POP_FRONT pending item)
+  string(REGEX REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1" item "${item}")
+  if(NOT TARGET "${item}" OR item IN_LIST seen)
+    continue()
+  endif()
+  list(APPEND seen ${item})
+  get_target_property(type ${item} TYPE)
+  if(NOT type STREQUAL "INTERFACE_LIBRARY")
+    list(APPEND files $<TARGET_LINKER_FILE:${item}>)
+  endif()
+  get_target_property(imported ${item} IMPORTED)
+  if(NOT imported)
+    list(APPEND ours ${item})
+  endif()
+  get_target_property(links ${item} INTERFACE_LINK_LIBRARIES)
+  if(links)
+    list(APPEND pending ${links})
+  endif()
+endwhile()
+
+# lld sets up every back end of LLVM, which would link them all.
+set(stubs)
+foreach(backend ${LLVM_TARGETS_TO_BUILD})
+  foreach(part TargetInfo Target TargetMC AsmParser AsmPrinter)
+    if(NOT backend STREQUAL "RISCV")
+      string(APPEND stubs "extern \"C\" void LLVMInitialize${backend}${part}() {}\n")
+    endif()
+  endforeach()
+endforeach()
+configure_file(Tools.cpp.in Tools.cpp @ONLY)
+
+# A plugin may call what the tools never do.
+set(whole $<TARGET_LINKER_FILE:tilewright_tt> $<TARGET_LINKER_FILE:tilewright_tensix>)
+foreach(name Analysis ArithDialect DialectUtils FuncDialect IR MathDialect Pass Rewrite SCFDialect Support Transforms
+             TransformUtils)
+  list(APPEND whole ${LLVM_LIBRARY_DIR}/libMLIR${name}.a)
+endforeach()
+file(GLOB archives ${LLVM_LIBRARY_DIR}/libLLVM*.a ${LLVM_LIBRARY_DIR}/libMLIR*.a)
+list(FILTER archives EXCLUDE REGEX "/libMLIR[^/]*(CAPI|Test)")
+list(APPEND files ${archives})
+list(REMOVE_ITEM files ${whole})
+
+add_executable(tilewright-tools ${CMAKE_CURRENT_BINARY_DIR}/Tools.cpp)
+add_dependencies(tilewright-tools ${ours})
+set_target_properties(tilewright-tools PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tilewright-tools PRIVATE tilewright_options -Wl,--whole-archive ${whole} -Wl,--no-whole-archive
+                                               -Wl,--start-group ${files} -Wl,--end-group zstd)
+target_link_options(tilewright-tools PRIVATE LINKER:--gc-sections LINKER:--export-dynamic LINKER:--as-needed)

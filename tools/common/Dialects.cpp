@@ -1,0 +1,16 @@
+#include "tools/common/Dialects.h"
+
+#include "tilewright/codegen/Program.h"
+#include "tilewright/linalg/Import.h"
+#include "tilewright/passes/Registration.h"
+
+void tilewright::registerEverything(mlir::DialectRegistry &registry) {
+  registerTilewright(registry);
+  // The last passes and the importer name the other dialects, which spares us their large headers.
+  mlir::OpPassManager passes(mlir::ModuleOp::getOperationName());
+  addProgramPasses(passes);
+  passes.getDependentDialects(registry);
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  registerLinalgInput(context);
+  context.getDialectRegistry().appendTo(registry);
+}

@@ -1,0 +1,210 @@
+#include "tools/tt-compile/Driver.h"
+
+#include "tilewright/codegen/Check.h"
+#include "tilewright/codegen/Program.h"
+#include "tilewright/passes/Manifest.h"
+#include "tilewright/passes/Mesh.h"
+#include "tilewright/passes/State.h"
+#include "tilewright/support/Suggest.h"
+#include "tilewright/tt/Precision.h"
+#include "tools/tt-compile/Leases.h"
+
+#include "mlir/Pass/PassInstrumentation.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+/// A name on the command line need be known to one entry point only.
+LogicalResult markTensors(const ModelOptions &options, ArrayRef<Entry> entries) {
+  auto functions = llvm::map_to_vector(entries, [](const Entry &entry) { return entry.function(); });
+  OwningOpRef<ModuleOp> all = ModuleOp::create(entries[0].module.get().getLoc());
+  for (func::FuncOp function : functions)
+    function->moveBefore(all->getBody(), all->getBody()->end());
+  if (failed(addPins(*all, options.pins)) || failed(addFeeds(functions, options.feeds)))
+    return failure();
+  for (auto [entry, function] : llvm::zip_equal(entries, functions))
+    function->moveBefore(entry.module.get().getBody(), entry.module.get().getBody()->end());
+  return success();
+}
+
+LogicalResult checkPrecision(StringRef precision, Source &source) {
+  if (!tt::parsePrecision(precision))
+    return source.fail("unknown precision '" + precision + "'; use f32, bf16, bfp8 or bfp4");
+  return success();
+}
+
+LogicalResult addNodePrecisions(const ModelOptions &options, ArrayRef<Entry> entries, Source &source) {
+  if (options.nodePrecisions.empty())
+    return success();
+  std::vector<std::string> nodes;
+  for (const Entry &entry : entries)
+    for (Operation &op : entry.function().getOps())
+      llvm::append_range(nodes, llvm::to_vector_of<std::string>(tt::nodeNamesOf(&op)));
+  Builder builder(entries[0].module.get());
+  SmallVector<Attribute> choices;
+  for (StringRef choice : options.nodePrecisions) {
+    auto [pattern, precision] = choice.rsplit('=');
+    if (failed(checkPrecision(precision, source)))
+      return failure();
+    if (llvm::none_of(nodes, [&](StringRef node) { return tt::matchesNode(pattern, node); }))
+      return source.fail("--precision: the model has no node '" + pattern + "'" + suggest(pattern, nodes));
+    choices.push_back(builder.getStrArrayAttr({pattern, precision}));
+  }
+  for (const Entry &entry : entries)
+    entry.module.get()->setAttr(tt::kNodePrecisionsAttribute, builder.getArrayAttr(choices));
+  return success();
+}
+
+/// A model keeps the target and precision that --emit wrote it with, unless the options give others.
+LogicalResult annotate(const ModelOptions &options, const Target &target, Compilation &compilation, Source &source) {
+  if (options.target || !compilation.isResumed) {
+    compilation.state.target = target.name;
+    for (const Entry &entry : compilation.entries)
+      setTarget(*entry.module, target);
+  }
+  compilation.state.precision = options.precision.value_or(compilation.state.precision);
+  return failure(failed(markTensors(options, compilation.entries)) ||
+                 failed(addNodePrecisions(options, compilation.entries, source)));
+}
+
+/// Past the first stage, an option that would have changed the earlier ones comes too late.
+LogicalResult checkResumable(const ModelOptions &options, const Target &target, const Checkpoint &state,
+                             Source &source) {
+  std::pair<StringRef, bool> late[] = {{"--target", options.target && target.name != state.target},
+                                       {"--precision", options.precision.value_or(state.precision) != state.precision ||
+                                                           !options.nodePrecisions.empty()},
+                                       {"--shard", !options.pins.empty()},
+                                       {"--feed", !options.feeds.empty()},
+                                       {"--watch", options.watch && state.stage == Stage::Llvm}};
+  for (auto [option, isLate] : late)
+    if (isLate)
+      return source.error() << option << " comes too late: this is the stage '" << nameOf(state.stage) << "', for "
+                            << state.target << " in " << state.precision;
+  return success();
+}
+
+class ShowPasses : public PassInstrumentation {
+public:
+  ShowPasses(Progress &progress, StringRef path) : progress_(progress), path_(path) {}
+
+  void runBeforePass(Pass *pass, Operation *) override {
+    if (!pass->getArgument().empty())
+      progress_.show((pass->getArgument() + " on " + path_).str());
+  }
+
+private:
+  Progress &progress_;
+  StringRef path_;
+};
+
+FailureOr<Binary> emitEntryPoint(const Checkpoint &state, const Entry &entry, Source &source) {
+  ModuleOp module = *entry.module;
+  source.turnTo(entry.path);
+  source.progress().show("generating the code of " + entry.path);
+  FailureOr<Image> image = emitImage(module);
+  if (failed(image))
+    return failure();
+  Binary binary = readManifest(module);
+  binary.name = entry.name;
+  binary.target = state.target;
+  binary.leases = readLeases(module);
+  image->moveInto(binary);
+  return binary;
+}
+
+/// Each entry point has packed the weights that no earlier one has.
+void poolWeights(MutableArrayRef<Binary> entryPoints) {
+  Binary pooled;
+  for (const Binary &entry : entryPoints) {
+    if (entry.weightBytesPerChannel() > 0)
+      pooled.weights = entry.weights;
+    llvm::append_range(pooled.chipWeights, entry.chipWeights);
+  }
+  for (Binary &entry : entryPoints)
+    entry.shareWeightsOf(pooled);
+}
+
+/// Entry points are partitioned one by one, and may disagree.
+LogicalResult checkSplitsOfState(const Binary &feeder, const Binary &fed, Source &source) {
+  for (const Binding &output : feeder.outputs)
+    for (const Binding &input : fed.inputs)
+      if (!output.feeds.empty() && input.name == output.feeds && input.type == output.type &&
+          input.shape == output.shape && !input.isStoredLike(output))
+        return source.fail("output '" + output.name + "' of '" + feeder.name + "' and input '" + input.name + "' of '" +
+                           fed.name + "' lie differently on the mesh; give both the same --shard");
+  return success();
+}
+
+} // namespace
+
+FailureOr<Compilation> startCompilation(const ModelOptions &options, ArrayRef<Model> models, Source &source,
+                                        std::optional<Stage> from) {
+  absl::StatusOr<Target> target = findTarget(options.target.value_or(Checkpoint().target));
+  if (failed(source.check(target.status())) ||
+      (options.precision && failed(checkPrecision(*options.precision, source))))
+    return failure();
+  FailureOr<Compilation> compilation = readEntries(models, from, source);
+  if (failed(compilation) || failed(checkPrecision(compilation->state.precision, source)) ||
+      failed(compilation->state.stage == Stage::Composites
+                 ? annotate(options, *target, *compilation, source)
+                 : checkResumable(options, *target, compilation->state, source)))
+    return failure();
+  for (const Entry &entry : compilation->entries) {
+    ModuleOp module = *entry.module;
+    if (options.watch)
+      module->setAttr(kWatchAttribute, UnitAttr::get(module.getContext()));
+    if (options.unchecked)
+      module->setAttr(kUncheckedAttribute, UnitAttr::get(module.getContext()));
+  }
+  return compilation;
+}
+
+LogicalResult lower(Compilation &compilation, Stage last, Source &source, TimingScope &timing) {
+  Stage first = compilation.state.stage;
+  if (last < first)
+    return source.error() << "this is the stage '" << nameOf(first) << "', which comes after '" << nameOf(last) << "'";
+  auto passes = [&](Stage stage) { return first < stage && stage <= last; };
+  WeightPool pool;
+  for (const Entry &entry : compilation.entries) {
+    auto run = [&](Stage from, Stage to) {
+      PassManager manager(entry.module.get().getContext());
+      manager.enableTiming(timing);
+      manager.addInstrumentation(std::make_unique<ShowPasses>(source.progress(), entry.path));
+      addPipeline(manager, compilation.state.precision, std::min(to, last), std::max(from, first));
+      return manager.empty() ? success() : manager.run(*entry.module);
+    };
+    source.turnTo(entry.path);
+    if (failed(run(Stage::Composites, Stage::Planned)))
+      return failure();
+    if (compilation.entries.size() > 1 && passes(Stage::Planned))
+      pool.place(entry.function());
+    if (failed(run(Stage::Planned, Stage::Tensix)))
+      return failure();
+    if (passes(Stage::Llvm))
+      noteLeases(*entry.module);
+    if (failed(run(Stage::Tensix, Stage::Llvm)))
+      return failure();
+  }
+  compilation.state.stage = last;
+  return success();
+}
+
+FailureOr<std::vector<Binary>> emitBinaries(const Compilation &compilation, Source &source) {
+  std::vector<Binary> entryPoints;
+  for (const Entry &entry : compilation.entries) {
+    FailureOr<Binary> binary = emitEntryPoint(compilation.state, entry, source);
+    if (failed(binary))
+      return failure();
+    entryPoints.push_back(std::move(*binary));
+  }
+  for (const Binary &feeder : entryPoints)
+    for (const Binary &fed : entryPoints)
+      if (failed(checkSplitsOfState(feeder, fed, source)))
+        return failure();
+  poolWeights(entryPoints);
+  return entryPoints;
+}
+
+} // namespace tilewright

@@ -1,0 +1,22 @@
+#pragma once
+
+// From the models as read to their binaries.
+
+#include "tilewright/binary/Binary.h"
+#include "tools/tt-compile/Entries.h"
+
+#include "mlir/Support/Timing.h"
+
+namespace tilewright {
+
+/// Reads the models, and brings the options into them.
+mlir::FailureOr<Compilation> startCompilation(const ModelOptions &options, llvm::ArrayRef<Model> models, Source &source,
+                                              std::optional<Stage> from = std::nullopt);
+
+/// Runs the passes up to `last`.
+mlir::LogicalResult lower(Compilation &compilation, Stage last, Source &source, mlir::TimingScope &timing);
+
+/// Needs the last stage. The weights live as long as the context.
+mlir::FailureOr<std::vector<Binary>> emitBinaries(const Compilation &compilation, Source &source);
+
+} // namespace tilewright

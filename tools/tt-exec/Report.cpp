@@ -1,0 +1,94 @@
+// The figures of the HTML report. Report.js draws them.
+
+#include "tools/tt-exec/Profile.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tilewright {
+
+std::span<const std::byte> reportPage();
+std::span<const std::byte> reportScript();
+
+namespace exec {
+namespace {
+
+using Json = nlohmann::json;
+
+/// What a unit does in a cycle, with a product and its sum as two operations: 8x16 by 16x16, and 32 lanes.
+constexpr int kMatrixOperations = 2 * 8 * 16 * 16, kVectorOperations = 2 * 32;
+
+Json describeStage(const Profile &profile, size_t number, const StageFigures &figures) {
+  auto byWorker = [&](auto figure) {
+    std::vector<uint64_t> values;
+    for (const Span &span : profile.spans[number])
+      values.push_back(figure(span));
+    return values;
+  };
+  Json stage = {{"kernel", profile.stages[number].kernel},
+                {"nodes", profile.stages[number].nodes},
+                {"begin", figures.begin},
+                {"end", figures.end},
+                {"longest", figures.longest},
+                {"wait", figures.waiting},
+                {"bound", figures.bound},
+                {"inside", byWorker([](const Span &span) { return span.end - span.begin; })}};
+  constexpr std::pair<const char *, Activity> kShown[] = {{"matrix", Activity::Matrix},
+                                                          {"vector", Activity::Vector},
+                                                          {"nocIn", Activity::NocIn},
+                                                          {"nocOut", Activity::NocOut},
+                                                          {"dram", Activity::Dram}};
+  for (auto [name, activity] : kShown)
+    stage[name] = byWorker([&](const Span &span) { return span[activity]; });
+  return stage;
+}
+
+Json describeLaunch(const Profile &profile, const Binary &binary, const std::string &title) {
+  Json stages = Json::array(), leases = Json::array();
+  for (const StageFigures &figures : figuresOf(profile))
+    stages.push_back(describeStage(profile, stages.size(), figures));
+  // The profile's first stage is the start of the launch.
+  for (const auto &[region, first, last] : binary.leases)
+    if (first <= last && last < binary.stages.size())
+      leases.push_back({{"name", region.name},
+                        {"address", region.address},
+                        {"size", region.size},
+                        {"first", first + 1},
+                        {"last", last + 1}});
+  return {{"title", title},
+          {"target", binary.target},
+          {"precision", binary.precision},
+          {"mesh", binary.mesh.extents},
+          {"columns", binary.gridColumns},
+          {"rows", binary.gridRows},
+          {"firstWorker", {wormhole::kFirstWorker.x, wormhole::kFirstWorker.y}},
+          {"isModelled", profile.hasActivity},
+          {"l1Bytes", wormhole::kL1Bytes},
+          {"peak",
+           {{"matrix", kMatrixOperations},
+            {"vector", kVectorOperations},
+            {"noc", wormhole::noc::kFlitBytes},
+            {"dram", wormhole::kDramBytesPerCycle}}},
+          {"least",
+           {{"matrix", binary.limits.matrixCycles},
+            {"vector", binary.limits.vectorCycles},
+            {"dramBytes", binary.limits.dramBytes}}},
+          {"stages", stages},
+          {"leases", leases}};
+}
+
+std::string textOf(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char *>(bytes.data()), bytes.size()};
+}
+
+} // namespace
+
+std::string formatHtml(const Profile &profile, const Binary &binary, const std::string &title) {
+  std::string page = textOf(reportPage()) + "<script>\nconst launch = ";
+  // Names come from the model, and none may end the script or open a comment.
+  for (char letter : describeLaunch(profile, binary, title).dump(-1, ' ', false, Json::error_handler_t::replace))
+    page += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  return page + ";\n" + textOf(reportScript()) + "</script>\n";
+}
+
+} // namespace exec
+} // namespace tilewright

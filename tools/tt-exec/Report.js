@@ -1,0 +1,313 @@
+// Draws `launch`, which Report.cpp puts before this. Names reach the page only as text nodes, never as markup.
+
+const { stages, leases, peak, isModelled } = launch;
+const workersPerChip = launch.columns * launch.rows;
+const chips = launch.mesh[0] * launch.mesh[1];
+const total = Math.max(stages.at(-1).end, 1);
+
+const byId = (id) => document.getElementById(id);
+const sum = (values) => values.reduce((a, b) => a + b, 0);
+const largest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
+const whole = (value) => Math.round(value).toLocaleString("en-US");
+const short = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+const colourOf = (bound) => `var(--${bound || "latency"})`;
+
+function bytes(count) {
+  const power = count >= 2 ** 20 ? 2 : count >= 1024 ? 1 : 0;
+  return `${Number((count / 1024 ** power).toPrecision(3))} ${["B", "KiB", "MiB"][power]}`;
+}
+
+/** Appends an element. Within a drawing it is SVG, and `tip` becomes its tooltip. */
+function add(parent, tag, { tip, ...attributes } = {}, text = "") {
+  const space = tag === "svg" ? "http://www.w3.org/2000/svg" : parent.namespaceURI;
+  const element = parent.appendChild(document.createElementNS(space, tag));
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.textContent = text;
+  if (tip) add(element, "title", {}, tip);
+  return element;
+}
+
+function replaceDrawing(id, width, height, label) {
+  byId(id).replaceChildren();
+  return add(byId(id), "svg", { width, height, role: "group", "aria-label": label });
+}
+
+for (const [number, stage] of stages.entries()) {
+  stage.number = number;
+  stage.cycles = Math.max(stage.end - stage.begin, 0);
+  stage.title = stage.nodes.join(", ") || stage.kernel;
+  stage.tip = `Stage ${number}, ${whole(stage.cycles)} cycles\n${stage.title}`;
+  stage.nocBytes = sum(stage.nocIn);
+  stage.dramBytes = sum(stage.dram);
+  stage.operations = sum(stage.matrix) * peak.matrix + sum(stage.vector) * peak.vector;
+  stage.l1Bytes = sum(leases.filter((l) => l.first <= number && number <= l.last).map((l) => l.size));
+  // Each worker's part, from 0 to 1. A card counts nothing but time.
+  stage.load = { "In the kernel": stage.inside.map((cycles) => cycles / stage.longest) };
+  if (isModelled) {
+    stage.load["Computing"] = stage.matrix.map((cycles, i) => (cycles + stage.vector[i]) / stage.longest);
+    stage.load["On the NoC"] = stage.nocIn.map((n, i) => Math.max(n, stage.nocOut[i]) / peak.noc / stage.longest);
+  }
+}
+let chosen = stages.reduce((a, b) => (b.cycles > a.cycles ? b : a));
+
+function drawHeader() {
+  document.title = `${launch.title}: Tilewright report`;
+  byId("title").textContent = launch.title;
+  const machine = `${chips > 1 ? `${launch.mesh.join("×")} chips of ` : ""}${workersPerChip} workers`;
+  const source = isModelled ? "Cycles are modelled by the simulator" : "Cycles are the card's own";
+  byId("subtitle").textContent = `${launch.target}, ${machine}, ${launch.precision}. ${source}.`;
+  const least = Math.max(launch.least.matrix, launch.least.vector, launch.least.dramBytes / peak.dram);
+  const totals = { cycles: whole(total), stages: stages.length - 1, "of the physical limit": percent(least / total) };
+  if (isModelled) {
+    totals["over the NoC"] = bytes(sum(stages.map((stage) => stage.nocBytes)));
+    totals["to and from DRAM"] = bytes(sum(stages.map((stage) => stage.dramBytes)));
+  }
+  for (const [label, value] of Object.entries(totals)) {
+    const item = add(byId("totals"), "div");
+    add(item, "b", {}, value);
+    item.append(label);
+  }
+  for (const bound of new Set(stages.map((stage) => stage.bound).filter(Boolean))) {
+    if (!byId("bounds").childElementCount) add(byId("bounds"), "span", {}, "Bound by:");
+    const item = add(byId("bounds"), "span");
+    add(item, "i", { style: `background: ${colourOf(bound)}` });
+    item.append(bound);
+  }
+}
+
+/** Round values from 0 to `top`, about `count` of them. */
+function ticksUpTo(top, count) {
+  const unit = 10 ** Math.floor(Math.log10(top / count));
+  const step = unit * [1, 2, 5, 10].find((factor) => factor * unit >= top / count);
+  return Array.from({ length: Math.floor(top / step) + 1 }, (_, i) => i * step);
+}
+
+const MARGIN = 64;
+
+/** A chart on the timeline's axis. Returns the function that gives a value its height. */
+function addChart(svg, x, { title, note, top, height, floor = 0, range, unit = 1, format }) {
+  const heading = add(svg, "text", { x: 0, y: top - 10 });
+  add(heading, "tspan", { class: "title" }, title);
+  add(heading, "tspan", { dx: 12 }, note);
+  const y = (value) => top + height * (1 - (value - floor) / (range - floor));
+  const ticks = ticksUpTo(range / unit, (4 * range) / (range - floor)).map((each) => each * unit);
+  for (const tick of ticks.filter((each) => each >= floor)) {
+    add(svg, "line", { class: "rule", x1: x(0), x2: x(total), y1: y(tick), y2: y(tick) });
+    add(svg, "text", { x: MARGIN - 6, y: y(tick) + 4, "text-anchor": "end" }, format(tick));
+  }
+  return y;
+}
+
+function addBox(parent, left, right, top, bottom, attributes) {
+  const size = { width: Math.max(right - left, 0.6), height: Math.max(bottom - top, 0) };
+  return add(parent, "rect", { x: left, y: top, ...size, ...attributes });
+}
+
+function addStages(svg, x) {
+  const group = add(svg, "g", { id: "stages" });
+  for (const { begin, end, bound, number, tip, title } of stages) {
+    addBox(group, x(begin), x(end) - 0.5, 6, 40, { fill: colourOf(bound), "data-stage": number, tip });
+    // Nodes of one layer differ at their ends.
+    const room = Math.floor((x(end) - x(begin) - 6) / 6.8);
+    const label = title.length > room ? `…${title.slice(1 - room)}` : title;
+    if (room >= 5) add(group, "text", { class: "label", x: x(begin) + 3, y: 27 }, label);
+  }
+}
+
+function addL1(svg, x) {
+  const most = largest(stages.map((stage) => stage.l1Bytes));
+  const note = `tensors (blue) and FIFOs (grey) by address; at most ${bytes(most)} of ${bytes(launch.l1Bytes)} at once`;
+  const range = largest(leases.map((lease) => lease.address + lease.size)) || launch.l1Bytes;
+  const floor = leases.length ? leases.reduce((least, lease) => Math.min(least, lease.address), range - 1) : 0;
+  const format = (count) => `${count / 1024} KiB`;
+  const y = addChart(svg, x, { title: "L1 of a worker", note, top: 72, height: 110, floor, range, unit: 1024, format });
+  const group = add(svg, "g", { id: "l1", stroke: "var(--card)", "stroke-width": 0.25 });
+  for (const { name, address, size, first, last } of leases) {
+    addBox(group, x(stages[first].begin), x(stages[last].end), y(address + size), y(address), {
+      fill: name.startsWith("FIFO") ? "var(--latency)" : "var(--accent)",
+      "data-stage": first,
+      tip: `${name}\n${bytes(size)}, stages ${first} to ${last}`,
+    });
+  }
+}
+
+function addNoc(svg, x) {
+  const rate = (stage, count) => count / Math.max(stage.cycles, stage.longest);
+  const range = largest(stages.map((stage) => rate(stage, Math.max(stage.nocBytes, stage.dramBytes)))) || 1;
+  const note = isModelled
+    ? `bytes a cycle into all workers (red), and to and from DRAM (blue; at most ${whole(peak.dram * chips)})`
+    : "only the simulator counts it";
+  const y = addChart(svg, x, { title: "NoC load", note, top: 216, height: 80, range, format: short });
+  const group = add(svg, "g", { id: "noc" });
+  for (const stage of stages) {
+    const bars = [[stage.nocBytes, "noc", "into workers"], [stage.dramBytes, "dram", "to and from DRAM"]];
+    for (const [count, colour, what] of bars.sort((a, b) => b[0] - a[0])) {
+      addBox(group, x(stage.begin), x(stage.end) - 0.5, y(rate(stage, count)), y(0), {
+        fill: colourOf(colour),
+        "data-stage": stage.number,
+        tip: `${bytes(count)} ${what}\n${stage.tip}`,
+      });
+    }
+  }
+}
+
+let timeAxis;
+
+function drawTimeline() {
+  const width = Math.floor(Math.max(byId("timeline").clientWidth, 640) * 2 ** byId("zoom").value);
+  const svg = replaceDrawing("timeline", width, 316, "Stages, L1 and NoC load over time");
+  timeAxis = (cycles) => MARGIN + ((width - MARGIN - 14) * cycles) / total;
+  for (const chart of [addStages, addL1, addNoc]) chart(svg, timeAxis);
+  for (const tick of ticksUpTo(total, width / 110))
+    add(svg, "text", { x: timeAxis(tick), y: 311, "text-anchor": "middle" }, tick ? short(tick) : "0 cycles");
+  add(svg, "rect", { id: "cursor", class: "cursor", y: 2, height: 296 });
+}
+
+/** The column and row of a worker, with its chip in place on the mesh and one cell between chips. */
+function cellOf(index) {
+  const chip = Math.floor(index / workersPerChip), worker = index % workersPerChip;
+  const column = worker % launch.columns, row = Math.floor(worker / launch.columns);
+  return {
+    x: (chip % launch.mesh[1]) * (launch.columns + 1) + column,
+    y: Math.floor(chip / launch.mesh[1]) * (launch.rows + 1) + row,
+    name: `Chip ${chip}, worker ${worker} at (${launch.firstWorker[0] + column},${launch.firstWorker[1] + row})`,
+  };
+}
+const lastCell = cellOf(chips * workersPerChip - 1);
+const shadeOf = (share) => 0.07 + 0.93 * Math.min(share, 1);
+
+function drawGrids() {
+  byId("grid").replaceChildren();
+  const loads = Object.entries(chosen.load);
+  const across = launch.mesh[1] > 1 ? 1 : loads.length;
+  const room = Math.floor((byId("grid").clientWidth - 20 * (across - 1)) / across / (lastCell.x + 1));
+  const side = Math.max(Math.min(room, chips > 2 ? 9 : 23), 4);
+  for (const [number, [label, shares]] of loads.entries()) {
+    const figure = add(byId("grid"), "div", { class: "faint" });
+    const most = largest(shares);
+    add(figure, "div", {}, `${label}: up to ${percent(most)}`);
+    const svg = add(figure, "svg", { width: side * (lastCell.x + 1), height: side * (lastCell.y + 1) });
+    const fill = ["var(--accent)", "var(--vector)", "var(--noc)"][number];
+    for (const [index, share] of shares.entries()) {
+      const { x, y, name } = cellOf(index);
+      const look = { fill, "fill-opacity": shadeOf(share / (most || 1)), tip: `${name}: ${percent(share)}` };
+      addBox(svg, side * x, side * (x + 0.9), side * y, side * (y + 0.9), look);
+    }
+  }
+}
+
+function drawRoofline() {
+  const width = byId("roofline").clientWidth, height = 272;
+  const svg = replaceDrawing("roofline", width, height, "Operations a cycle against operations a byte of DRAM");
+  if (!isModelled) return void add(svg, "text", { y: 20 }, "Only the simulator counts operations and bytes.");
+  const workers = chips * workersPerChip, bandwidth = chips * peak.dram;
+  const roofs = { "matrix units": workers * peak.matrix, "vector units": workers * peak.vector };
+  const points = stages.filter((stage) => stage.operations > 0).sort((a, b) => b.cycles - a.cycles);
+  const speedOf = (stage) => stage.operations / Math.max(stage.cycles, stage.longest);
+  const [left, right] = [-1, 5], top = Math.log10(roofs["matrix units"]) + 0.5;
+  const bottom = Math.floor(Math.log10(Math.max(Math.min(100, ...points.map(speedOf)), 0.01)));
+  const clamp = (value, low, high) => Math.min(Math.max(Math.log10(value), low), high);
+  const x = (intensity) => MARGIN + ((width - MARGIN - 40) * (clamp(intensity, left, right) - left)) / (right - left);
+  const y = (speed) => 6 + ((height - 46) * (top - clamp(speed, bottom, top))) / (top - bottom);
+  for (let power = left; power <= right; ++power) {
+    const place = x(10 ** power), label = power < right ? short(10 ** power) : "no DRAM";
+    add(svg, "line", { class: "rule", x1: place, x2: place, y1: 6, y2: y(0) });
+    add(svg, "text", { x: place, y: height - 22, "text-anchor": "middle" }, label);
+  }
+  for (let power = bottom; power < top; ++power) {
+    add(svg, "line", { class: "rule", x1: x(0), x2: x(Infinity), y1: y(10 ** power), y2: y(10 ** power) });
+    add(svg, "text", { x: MARGIN - 8, y: y(10 ** power) + 4, "text-anchor": "end" }, short(10 ** power));
+  }
+  const middle = { "text-anchor": "middle" };
+  add(svg, "text", { x: width / 2, y: height - 5, ...middle }, "operations issued for each byte of DRAM");
+  add(svg, "text", { transform: `translate(12 ${height / 2 - 16}) rotate(-90)`, ...middle }, "operations a cycle");
+  const start = Math.max(10 ** left, 10 ** bottom / bandwidth);
+  for (const [name, speed] of Object.entries(roofs)) {
+    const d = `M${x(start)} ${y(start * bandwidth)} L${x(speed / bandwidth)} ${y(speed)} H${x(Infinity)}`;
+    add(svg, "path", { class: "roof", d });
+    add(svg, "text", { x: x(Infinity) - 16, y: y(speed) - 5, "text-anchor": "end" }, name);
+  }
+  add(svg, "text", { x: x(2) - 8, y: y(2 * bandwidth) - 4, "text-anchor": "end" }, "DRAM");
+  const slowest = largest(points.map((stage) => stage.cycles)) || 1;
+  for (const stage of points) {
+    add(svg, "circle", {
+      cx: x(stage.operations / stage.dramBytes),
+      cy: y(speedOf(stage)),
+      r: 2.5 + 8 * Math.sqrt(stage.cycles / slowest),
+      fill: colourOf(stage.bound),
+      "fill-opacity": 0.6,
+      "data-stage": stage.number,
+      tip: `${short(speedOf(stage))} operations a cycle\n${stage.tip}`,
+    });
+  }
+}
+
+function addThumbnail(parent, stage) {
+  const pen = add(parent, "canvas", { width: lastCell.x + 1, height: lastCell.y + 1 }).getContext("2d");
+  const shares = stage.operations ? stage.load["Computing"] : stage.load["In the kernel"];
+  const most = largest(shares) || 1;
+  for (const [index, share] of shares.entries()) {
+    const { x, y } = cellOf(index);
+    pen.fillStyle = `rgba(42, 116, 208, ${shadeOf(share / most)})`;
+    pen.fillRect(x, y, 1, 1);
+  }
+}
+
+function drawTable() {
+  for (const stage of stages) {
+    const row = (stage.row = add(byId("rows"), "tr", { "data-stage": stage.number }));
+    const traffic = [stage.nocBytes, stage.dramBytes].map((count) => (isModelled ? bytes(count) : ""));
+    for (const cell of [stage.number, whole(stage.cycles), percent(stage.cycles / total), percent(stage.wait), ...traffic])
+      add(row, "td", {}, cell);
+    addThumbnail(add(row, "td"), stage);
+    for (const cell of [stage.bound, stage.kernel, stage.nodes.join(", ")]) add(row, "td", {}, cell);
+  }
+}
+
+function arrangeTable() {
+  const wanted = byId("filter").value.toLowerCase();
+  const order = byId("by-cycles").checked ? [...stages].sort((a, b) => b.cycles - a.cycles) : stages;
+  for (const stage of order) {
+    stage.row.hidden = !`${stage.title} ${stage.kernel}`.toLowerCase().includes(wanted);
+    byId("rows").append(stage.row);
+  }
+}
+
+function choose(stage = chosen) {
+  chosen = stage;
+  byId("stage-title").textContent = `Stage ${stage.number} on the grid`;
+  const figures = [stage.kernel, `${whole(stage.cycles)} cycles`, `${bytes(stage.l1Bytes)} of each L1`];
+  byId("stage-figures").textContent = [...figures, ...(stage.bound ? [`bound by ${stage.bound}`] : [])].join(" · ");
+  byId("stage-nodes").textContent = stage.title;
+  byId("cursor").setAttribute("x", timeAxis(stage.begin));
+  byId("cursor").setAttribute("width", Math.max(timeAxis(stage.end) - timeAxis(stage.begin), 1));
+  for (const element of document.querySelectorAll("[data-stage]"))
+    element.classList.toggle("chosen", Number(element.dataset.stage) === stage.number);
+  drawGrids();
+}
+
+function redraw() {
+  drawTimeline();
+  drawRoofline();
+  choose();
+}
+
+const stageInAddress = () => stages[/^#stage-(\d+)$/.exec(location.hash)?.[1]];
+const goTo = (number) => stages[number] && location.replace(`#stage-${number}`);
+
+drawHeader();
+drawTable();
+chosen = stageInAddress() ?? chosen;
+redraw();
+addEventListener("resize", redraw);
+addEventListener("hashchange", () => choose(stageInAddress()));
+addEventListener("click", (event) => goTo(event.target.closest("[data-stage]")?.dataset.stage));
+addEventListener("keydown", (event) => {
+  if (event.target.tagName !== "INPUT" && !event.altKey) goTo(chosen.number + { ArrowLeft: -1, ArrowRight: 1 }[event.key]);
+});
+byId("zoom").addEventListener("input", () => {
+  redraw();
+  byId("timeline").scrollLeft = timeAxis(chosen.begin) - byId("timeline").clientWidth / 2;
+});
+for (const id of ["filter", "by-cycles"]) byId(id).addEventListener("input", arrangeTable);

@@ -1,0 +1,2 @@
+tilewright_library(tilewright_lsp_server SOURCES Main.cpp LINKS tilewright_command_line tilewright_dialects)
+tilewright_tool(tt-lsp-server MAIN lspServerMain LIBRARY tilewright_lsp_server)
