@@ -91,6 +91,20 @@ def test_entry_points_and_chips(tmp_path):
     assert_refused("1 to 64 chips", compile_, "model.onnx", "--target=target.json")
 
 
+@pytest.mark.parametrize(
+    ("before", "opening", "closing", "after"),
+    [
+        ("#a = ", "[", "]", ""),
+        ("", "module {", "}", ""),
+        ("!t = ", "tuple<", ">", ""),
+        ("#m = affine_map<(d) -> (", "- ", "", "d)>"),
+    ],
+)
+def test_nested_mlir(tmp_path, before, opening, closing, after):
+    (tmp_path / "model.mlir").write_text(f"\n{before}{opening * 100_000}{closing * 100_000}{after}")
+    assert_refused("line 2 nests more than 256 deep", compile_, "model.mlir")
+
+
 def identity_in_mlir(shape, name="x"):
     kind = f"tensor<{'x'.join(map(str, [*shape, 'f32']))}>"
     return f'func.func @main(%x: {kind} {{tt.name = "{name}"}}) -> {kind} {{ return %x : {kind} }}'

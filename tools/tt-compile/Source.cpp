@@ -1,5 +1,6 @@
 #include "tools/tt-compile/Source.h"
 
+#include "tilewright/linalg/Nesting.h"
 #include "tools/tt-compile/Checkpoint.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -53,6 +54,8 @@ LogicalResult Source::check(const absl::Status &status) {
 }
 
 OwningOpRef<ModuleOp> Source::parse(std::unique_ptr<llvm::MemoryBuffer> text) {
+  if (failed(checkNesting(*text, context_)))
+    return nullptr;
   // The parser takes a manager's first buffer, and the diagnostics need all of them.
   llvm::SourceMgr alone;
   alone.AddNewSourceBuffer(std::move(text), {});
