@@ -71,6 +71,12 @@ function(tilewright_tablegen source output)
   set(generated ${generated} ${output} PARENT_SCOPE)
 endfunction()
 
+# tilewright_tablegen_pair(FILE.td STEM KIND ARGS...): declarations in STEM.h.inc, and definitions in STEM.cpp.inc.
+macro(tilewright_tablegen_pair source stem kind)
+  tilewright_tablegen(${source} ${stem}.h.inc -gen-${kind}-decls ${ARGN})
+  tilewright_tablegen(${source} ${stem}.cpp.inc -gen-${kind}-defs ${ARGN})
+endmacro()
+
 # tilewright_pass_groups(): each Name.td here declares passes, which tilewright_name_generated turns into Name.h.inc.
 function(tilewright_pass_groups)
   file(GLOB groups CONFIGURE_DEPENDS *.td)

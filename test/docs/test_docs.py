@@ -21,19 +21,19 @@ PACKAGES = Path(os.environ["TILEWRIGHT_PACKAGES"]) if "TILEWRIGHT_PACKAGES" in o
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 RUNS_SLOW = "TILEWRIGHT_SLOW" in os.environ
 
-# Commands that work on the checkout and take long, download much or change the system. ./dev test-all runs them there.
+# Commands that work on the checkout and take long or download much. ./dev test-all runs them there.
 SLOW = re.compile(
-    r"\./dev (bench(?! (speed --only|model\.onnx|calibration))|demo \w|package|build)|^(cmake --preset|micromamba|sudo)"
-    r"|TILEWRIGHT_SAMPLE_TILES|^\w+_test "
+    r"\./dev (bench(?! (speed --only|model\.onnx|calibration))|demo \w|package|build)|^(cmake --preset|micromamba)"
+    r"|TILEWRIGHT_SAMPLE_TILES|fuzz|^\w+_test "
 )
 # The tests themselves are started by these.
 OUTER = re.compile(r"^\./dev (test|lint)")
 REPLACEMENTS = {
     "pcie:0": "sim",
-    r"-max_total_time=\d+": "-max_total_time=5",
     r"(docs/\w+\.py)": r"\1 --check",
     r"^\./dev demo": "python examples/attention_argmax.py",
     r"^\./dev bench": "PYTHONPATH=examples python bench/main.py",
+    "^sudo apt-get install": "apt-get install --simulate",
     r"^pip install ": "pip install --no-deps --ignore-installed ",
     r"cmake --install build": 'cmake --install "$BUILD"',
 }
@@ -44,7 +44,10 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def commands_of(text):
     for line in text.splitlines():
         if SLOW.search(line):
-            yield f"(cd {shlex.quote(str(ROOT))}\n{line.replace(' --update-docs', '')}\n)" if RUNS_SLOW else ":"
+            line = re.sub(r"-max_total_time=\d+", "-max_total_time=5", line.replace(" --update-docs", ""))
+            line = line.replace("micromamba create", "micromamba create --yes")
+            is_possible = "micromamba" not in line or shutil.which("micromamba")
+            yield f"(cd {shlex.quote(str(ROOT))}\n{line}\n)" if RUNS_SLOW and is_possible else ":"
         elif not OUTER.match(line):
             for pattern, replacement in REPLACEMENTS.items():
                 line = re.sub(pattern, replacement, line)

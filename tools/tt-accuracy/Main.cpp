@@ -1,11 +1,8 @@
-#include "tilewright/runtime/Device.h"
 #include "tilewright/tt/Mesh.h"
 #include "tools/common/CommandLine.h"
 #include "tools/common/Dialects.h"
-#include "tools/common/TensorFiles.h"
 #include "tools/common/Tool.h"
-#include "tools/tt-accuracy/Findings.h"
-#include "tools/tt-accuracy/Reference.h"
+#include "tools/tt-accuracy/Comparison.h"
 #include "tools/tt-compile/Driver.h"
 
 #include "llvm/Support/InitLLVM.h"
@@ -15,15 +12,6 @@ namespace cl = llvm::cl;
 
 namespace tilewright::accuracy {
 namespace {
-
-/// So many kernels and outputs fit in any program.
-constexpr size_t kNodesAtOnce = 32;
-
-struct Options : ModelOptions {
-  std::vector<std::string> inputs;
-  std::string device, report;
-  Presentation presentation;
-};
 
 Options parseOptions(int count, char **arguments) {
   static cl::OptionCategory category("Options");
@@ -46,143 +34,6 @@ Options parseOptions(int count, char **arguments) {
   return {model.read(), {inputs.begin(), inputs.end()}, device, report, {relative, absolute, worst, all}};
 }
 
-/// Runs a model a few nodes at a time, each on what the device gave the earlier ones, and the reference beside it.
-class Comparison {
-public:
-  Comparison(const Options &options, const Compilation &model, Source &source)
-      : options_(options), model_(model), function_(model.entries[0].function()), source_(source) {}
-
-  FailureOr<Findings> run() {
-    FailureOr<Binary> whole = compile(model_.entries[0].module.get().clone());
-    if (failed(whole) || failed(readInputs(whole->inputs)))
-      return failure();
-    FailureOr<std::vector<Tensor>> outputs = call(*whole, llvm::to_vector_of<Value>(function_.getArguments()));
-    if (failed(outputs) || failed(compareNodes()))
-      return failure();
-    for (auto [binding, tensor, value] : llvm::zip_equal(whole->outputs, *outputs, returned()))
-      if (auto known = expected_.find(value); known != expected_.end())
-        findings_.outputs.emplace_back(binding.name, Error()).second.add(tensor, known->second);
-    return findings_;
-  }
-
-private:
-  OperandRange returned() { return function_.front().getTerminator()->getOperands(); }
-
-  FailureOr<Binary> compile(OwningOpRef<ModuleOp> module) {
-    Compilation part{.state = model_.state};
-    part.entries.push_back({"main", model_.entries[0].path, std::move(module)});
-    TimingScope untimed;
-    if (failed(lower(part, Stage::Llvm, source_, untimed)))
-      return failure();
-    FailureOr<std::vector<Binary>> binaries = emitBinaries(part, source_);
-    if (failed(binaries))
-      return failure();
-    return std::move(binaries->front());
-  }
-
-  LogicalResult readInputs(std::span<const Binding> bindings) {
-    absl::StatusOr<Paths> paths = assignInputs(options_.inputs, bindings);
-    if (failed(source_.check(paths.status())))
-      return failure();
-    std::set<std::string> read = source_.files();
-    for (auto [binding, path, argument] : llvm::zip_equal(bindings, *paths, function_.getArguments())) {
-      absl::StatusOr<Tensor> tensor = path ? readInput(*path, binding) : missingInput(binding);
-      if (failed(source_.check(tensor.status())))
-        return failure();
-      actual_[argument] = expected_[argument] = *tensor;
-      read.insert(*path);
-    }
-    if (llvm::any_of(read, [&](const std::string &path) { return isSameFile(options_.report, path); }))
-      return source_.fail(options_.report + ": writing it would overwrite an input");
-    return success();
-  }
-
-  FailureOr<std::vector<Tensor>> call(const Binary &binary, ArrayRef<Value> operands) {
-    source_.progress().show("running " + position_ + " on " + options_.device);
-    if (!device_) {
-      absl::StatusOr<Device> opened = Device::open(options_.device, {.target = binary.machine()});
-      if (failed(source_.check(opened.status())))
-        return failure();
-      device_ = *opened;
-    }
-    std::vector<Tensor> inputs;
-    for (Value operand : operands)
-      inputs.push_back(actual_.at(operand));
-    absl::StatusOr<Program> program = device_->load(binary);
-    absl::StatusOr<CallResult> result = program.ok() ? device_->call(*program, inputs) : program.status();
-    if (failed(source_.check(result.status())))
-      return failure();
-    return std::move(result->outputs);
-  }
-
-  LogicalResult compareNodes() {
-    std::vector<Node> nodes = listNodes(function_);
-    for (const Node &node : nodes)
-      for (Value operand : node.operands)
-        ++readersLeft_[operand];
-    for (Value output : returned())
-      ++readersLeft_[output];
-    for (size_t first = 0; first < nodes.size(); first += kNodesAtOnce) {
-      ArrayRef<Node> some = ArrayRef(nodes).drop_front(first).take_front(kNodesAtOnce);
-      position_ =
-          ("nodes " + Twine(first + 1) + " to " + Twine(first + some.size()) + " of " + Twine(nodes.size())).str();
-      Excerpt excerpt(some);
-      FailureOr<Binary> binary = compile(std::move(excerpt.module));
-      if (failed(binary))
-        return failure();
-      FailureOr<std::vector<Tensor>> results = call(*binary, excerpt.operands);
-      if (failed(results))
-        return failure();
-      for (auto [value, tensor] : llvm::zip_equal(excerpt.results, *results))
-        actual_[value] = std::move(tensor);
-      source_.progress().show("computing the reference for " + position_);
-      if (!llvm::all_of(some, [&](const Node &node) { return succeeded(compare(node)); }))
-        return failure();
-    }
-    return success();
-  }
-
-  LogicalResult compare(const Node &node) {
-    FailureOr<Reference> reference = Reference::of(node);
-    if (failed(reference))
-      return failure();
-    auto evaluateOn = [&](const DenseMap<Value, Tensor> &values) {
-      return reference->evaluate(
-          llvm::map_to_vector(node.operands, [&](Value operand) { return &values.at(operand); }));
-    };
-    auto own = evaluateOn(actual_);
-    if (failed(own))
-      return failure();
-    auto total = evaluateOn(expected_);
-    if (failed(total))
-      return failure();
-    NodeErrors &errors = findings_.nodes.emplace_back(NodeErrors{node.name});
-    for (auto [value, ownBytes, totalBytes] : llvm::zip_equal(node.results, *own, *total)) {
-      const Tensor &actual = actual_.at(value);
-      errors.own.add(actual, {actual.type, actual.shape, std::move(ownBytes)});
-      errors.total.add(actual, expected_[value] = {actual.type, actual.shape, std::move(totalBytes)});
-    }
-    for (Value operand : node.operands) {
-      if (--readersLeft_[operand] == 0) {
-        actual_.erase(operand);
-        expected_.erase(operand);
-      }
-    }
-    return success();
-  }
-
-  const Options &options_;
-  const Compilation &model_;
-  func::FuncOp function_;
-  Source &source_;
-  std::optional<Device> device_;
-  std::string position_ = "the whole model";
-  /// The values that later nodes need: the device's, and the reference's.
-  DenseMap<Value, Tensor> actual_, expected_;
-  DenseMap<Value, size_t> readersLeft_;
-  Findings findings_;
-};
-
 LogicalResult run(const Options &options) {
   DialectRegistry registry;
   registerEverything(registry);
@@ -199,7 +50,7 @@ LogicalResult run(const Options &options) {
       model->entries[0].function()->hasAttr(tt::kPerChipAttribute))
     return source.error() << "only a model of one function over whole tensors can be compared, before any pass";
 
-  FailureOr<Findings> findings = Comparison(options, *model, source).run();
+  FailureOr<Findings> findings = compare(options, *model, source);
   if (failed(findings))
     return failure();
   source.progress().erase();
