@@ -23,6 +23,6 @@ shutil.rmtree(folder / "_CPack_Packages")
 run("tar", "xf", *folder.glob("*.tar.gz"), "--strip-components=1", "-C", folder / "moved here")
 
 pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-settings = [f"-Ccmake.define.TILEWRIGHT_BUILT={build}", f"-Cbuild-dir={build / 'wheel'}"]
+settings = [f"--config-settings=cmake.define.TILEWRIGHT_BUILT={build}", f"--config-settings=build-dir={build}/wheel"]
 run(*pip, "wheel", "--no-build-isolation", "--no-deps", *settings, "-w", folder, Path(__file__).resolve().parents[1])
 run(*pip, "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl"))

@@ -34,7 +34,7 @@ REPLACEMENTS = {
     r"^\./dev demo": "python examples/attention_argmax.py",
     r"^\./dev bench": "PYTHONPATH=examples python bench/main.py",
     "^sudo apt-get install": "apt-get install --simulate",
-    r"^pip install ": "pip install --no-deps --ignore-installed ",
+    r"^pip install ": "unset PYTHONPATH && pip install --no-deps ",
     r"cmake --install build": 'cmake --install "$BUILD"',
 }
 
