@@ -76,16 +76,17 @@ INLINE_ROUTINE void mathLoad(Format format, LoadMode mode, uint32_t slot) {
   }
 }
 
-/// ELWADD has no source offsets, so each step sets the counters. Those of SETRWC reach only 15, but add to a mark.
-template <uint32_t Block>
+/// Walks through the faces as moveSrcA does. ELWADD has no source offsets, so the counters must stand just right.
+template <uint32_t Step>
 [[gnu::always_inline]] inline void addRowToBlock() {
-  constexpr uint32_t kOneRow = 2, kFromMarks = 3, kOnlyB = 2, kHalfFace = 8;
-  issue<ELWADD, 0, 0, kOneRow, kA48, Block * 8>();
-  issue<INCRWC, kFromMarks, 0, Block % 2 == 0 ? 0 : kHalfFace, kHalfFace>();
-  if constexpr (Block == 3)
+  constexpr uint32_t kOneRow = 2, kOnlyB = 2, kHalfFace = 8;
+  issue<ELWADD, 0, 0, kOneRow, kA16B8, Step % kFaces * kFaceSide + Step / kFaces * kHalfFace>();
+  if constexpr (Step % 2 == 0)
+    issue<INCRWC, 0, 0, kHalfFace, 0>();
+  else
     issue<SETRWC, 0, 0, 0, 0, 0, kOnlyB>();
-  else if constexpr (Block % 2 == 1)
-    issue<INCRWC, kFromMarks, 0, kHalfFace, 0>();
+  if constexpr (Step == kFaces - 1)
+    issue<INCRWC, 0, 0, 0, kHalfFace>();
 }
 
 template <uint32_t... Block>

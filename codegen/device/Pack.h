@@ -89,6 +89,8 @@ inline void setUpPack() {
   setThreadConfig<thread_config::PackAddressMode{0}.zIncrement(0), 0>();
   setUpVectorModes();
   resetAddressCounters<counters::kPackers, kFaceSide * kFaceSide>();
+  // By then the math thread has set up the vector unit.
+  awaitCount(shared().isDstDefined, 1);
 }
 
 } // namespace tilewright::device

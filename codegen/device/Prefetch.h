@@ -12,7 +12,7 @@ using PrefetchSlot = Noc<0, 3>;
 inline constexpr uint32_t kPrefetchedAtOnce = 2;
 constexpr uint32_t idOfPrefetchedTile(uint32_t count) { return 1 + kBatches + count % kPrefetchedAtOnce; }
 
-inline volatile Prefetch &queuedPrefetch(uint32_t number) { return shared().prefetches[number % kPrefetches]; }
+inline volatile Prefetch &queuedPrefetch(uint32_t number) { return shared().prefetches[number % kQueuedPrefetches]; }
 inline bool isPrefetching() { return own().tilesLanded != own().tilesQueued; }
 
 inline void startNextTile(uint32_t count) {
@@ -62,7 +62,7 @@ inline void prefetchUntil(volatile uint32_t &counter, uint32_t target) {
 ROUTINE volatile Prefetch *queuePrefetch(uint32_t tiles) {
   uint32_t number = own().prefetchesQueued;
   volatile Prefetch &job = queuedPrefetch(number);
-  if (number >= kPrefetches)
+  if (number >= kQueuedPrefetches)
     awaitPrefetchedTiles(job.end);
   own().prefetchesQueued = number + 1;
   job.end = add(own().tilesQueued, tiles);
@@ -87,7 +87,7 @@ INLINE_ROUTINE void prefetch(uint32_t local, uint32_t base, uint32_t tile, int32
 /// The buffer's prefetch is the latest one to its address, if this worker has a share of it.
 ROUTINE void settle(uint32_t local) {
   uint32_t queued = own().prefetchesQueued;
-  for (uint32_t age = 1; age <= kPrefetches && age <= queued; ++age) {
+  for (uint32_t age = 1; age <= kQueuedPrefetches && age <= queued; ++age) {
     volatile Prefetch &job = queuedPrefetch(queued - age);
     uint32_t target = job.local, end = job.end;
     if (target == local || hasReached(own().tilesLanded, end))

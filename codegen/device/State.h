@@ -34,7 +34,6 @@ struct alignas(16) Signal {
 struct Prefetch {
   uint32_t local, base, tile, columns, pitch, localGap, tileBytes, bytes, end;
 };
-inline constexpr uint32_t kPrefetches = 16;
 
 /// The words in L1. Those that other workers change start at zero, and every launch leaves them so.
 struct Shared {
@@ -61,7 +60,7 @@ struct Shared {
   uint32_t popped[kFifos];
   /// Zero only in the launch that follows the writing of the segments.
   uint32_t isPrepared;
-  Prefetch prefetches[kPrefetches];
+  Prefetch prefetches[kQueuedPrefetches];
   /// One face of the widest format.
   alignas(32) uint32_t zeros[kFaceSide * kFaceSide];
 };

@@ -140,8 +140,10 @@ Shape resultShapeOf(GenericOp generic) {
     return shape;
   if (generic.getTiling() == Tiling::Lanewise)
     shape.insert(shape.begin(), *generic.getSplits());
+  else if (generic.getTiling() == Tiling::FoldRows)
+    shape[shape.size() - 2] = *generic.getSplits();
   else
-    shape[shape.size() - (generic.getTiling() == Tiling::FoldRows ? 2 : 1)] = *generic.getSplits();
+    shape.back() = 2 * *generic.getSplits();
   return shape;
 }
 

@@ -1,6 +1,7 @@
 #include "passes/lowering/Dst.h"
+#include "passes/lowering/Feed.h"
 #include "passes/lowering/Kernels.h"
-#include "passes/mapping/Blocking.h"
+#include "passes/mapping/Epilogue.h"
 #include "tilewright/tensix/VectorOps.h"
 
 using namespace mlir;
@@ -8,308 +9,255 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// Two phases use all but the last bit of the left operand, and all of the right (docs/numerics.md).
-constexpr int64_t kFidelityPhases = 2;
-/// A sender reads the next piece of a page while the last one is on its way.
-constexpr int64_t kTilesPerMulticast = 8;
+constexpr int64_t kResultFifoBytes = kSmallFifoBytes / 3, kInputFifoBytes = kSmallFifoBytes - kResultFifoBytes;
 
-/// Workers that need the same tiles of a factor.
-struct Group {
-  Word first, last, sender, channel;
-};
-
-/// Whether a factor's tiles are known to hold zeros past the contracted length.
-bool hasZeroPadding(Value factor, const TileReader &reader, bool isLeft) {
-  Access access = Access::of(factor);
-  Value source = access.source;
-  if (auto copy = source.getDefiningOp<GenericOp>(); copy && isPlainCopy(copy))
-    source = copy.getInputs()[0];
-  if (!source.getDefiningOp<WeightsOp>() || !access.isPlain() || reader.access().kind != ReadKind::Whole)
-    return false;
-  size_t axis = shapeOf(source).size() - (isLeft ? 1 : 2);
-  return shapeOf(source)[axis] == access.shape.back() &&
-         access.map.getResult(axis) == getAffineDimExpr(access.shape.size() - 1, factor.getContext());
-}
-
-/// One factor's way into the L1 of the workers that need it.
-class Feed {
-public:
-  /// A page has `lines` of `tilesPerLine` tiles each.
-  Feed(KernelBuilder &kernel, unsigned input, int64_t lines, int64_t tilesPerLine, int64_t pages)
-      : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(lines),
-        tilesPerLine_(tilesPerLine), length_(kernel.generic().getDomain().back()) {
-    int64_t pageBytes = lines * tilesPerLine * reader.bytes();
-    if (!reader.isLocal())
-      fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, pages * pageBytes);
-    clearsPadding_ = length_ % kTileSide != 0 && !hasZeroPadding(kernel.generic().getInputs()[input], reader, isLeft_);
-  }
-
-  /// Tiles that follow one another along the factor's columns. `count` may be less than 1.
-  struct Stretch {
-    Words first;
-    Word count;
-  };
-
-  /// A right line is a stretch, and so is a left page from any line on.
-  void fetch(function_ref<Stretch(Word line)> stretchAt) {
-    if (!fifo_)
-      return;
-    Word page = kernel_.word<tensix::ReserveOp>(fifo_);
-    int64_t lineBytes = tilesPerLine_ * reader.bytes();
-    auto readLines = [&](Word from, Word to) {
-      if (isLeft_) {
-        Stretch all = stretchAt(from);
-        return readStretch({all.first, min(all.count, to - from)}, page + from * lineBytes);
-      }
-      kernel_.loop(from, to, 1, [&](Word line) { readStretch(stretchAt(line), page + line * lineBytes); });
-    };
-    if (!group) {
-      readLines(0, lines_);
-      kernel_.emit<tensix::PushOp>(fifo_);
-    } else {
-      int64_t piece =
-          llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
-      auto sendPieces = [&] {
-        kernel_.loop(0, lines_, piece, [&](Word from) {
-          Word to = min(from + piece, lines_);
-          readLines(from, to);
-          kernel_.emit<tensix::SendOp>(fifo_, from * lineBytes, to * lineBytes, group->channel, group->first,
-                                       group->last);
-        });
-      };
-      kernel_.when(kernel_.worker() == group->sender, sendPieces,
-                   [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, group->channel, group->sender); });
-    }
-  }
-
-  /// The address of the oldest page, which starts with `tile`.
-  Word open(const Words &tile) { return fifo_ ? kernel_.front(fifo_) : reader.addressOf(tile); }
-
-  void close() {
-    if (fifo_)
-      kernel_.emit<tensix::PopOp>(fifo_);
-  }
-
-  TileReader reader;
-  std::optional<Group> group;
-
-private:
-  void readStretch(const Stretch &stretch, Word local) {
-    size_t axis = stretch.first.size() - (isLeft_ ? 1 : 2);
-    kernel_.when(0 < stretch.count, [&] {
-      kernel_.stride(stretch.count, [&](Word done) {
-        Words tile = stretch.first;
-        tile[axis] = tile[axis] + done;
-        Word address = local + done * reader.bytes();
-        Word count = reader.readSome(tile, clearsPadding_ ? 1 : stretch.count - done, address);
-        // Both factors are cleared, since garbage may be NaN.
-        Word tail = length_ % kTileSide, side = kTileSide;
-        kernel_.when(clearsPadding_ ? tile.back() == length_ / kTileSide : 0, [&] {
-          kernel_.emit<tensix::ClearPaddingOp>(reader.format(), address, isLeft_ ? side : tail, isLeft_ ? tail : side);
-        });
-        return count;
-      });
-    });
-  }
-
-  KernelBuilder &kernel_;
-  Value fifo_;
-  bool isLeft_, clearsPadding_;
-  int64_t lines_, tilesPerLine_, length_;
+/// The tiles that are in Dst together. Rows and columns count from the worker's first.
+struct Strip {
+  Word batch, row, inPanel, column;
 };
 
 /// All workers make the same trips, which keeps multicast groups in step, and skip the work on tiles past the end.
 class ContractionKernel {
 public:
   explicit ContractionKernel(KernelBuilder &kernel)
-      : kernel_(kernel), generic_(kernel.generic()), plan_(generic_),
-        left_(kernel, 0, plan_.depth, 1, plan_.leftPages()),
-        right_(kernel, 1, plan_.strips * plan_.depth, plan_.width, plan_.rightPages()),
-        epilogueInputs_(kernel, generic_->getOpOperands().drop_front(2), plan_.width, kSmallFifoBytes / 2),
-        results_(kernel, tensix::Thread::Pack, kSmallFifoBytes / 2) {}
+      : kernel_(kernel), generic_(kernel.generic()), plan_(generic_), epilogue_(generic_),
+        left_(kernel, 0, plan_.left(), plan_.depth, 1), right_(kernel, 1, plan_.right(), plan_.depth, plan_.width),
+        inputs_(kernel, generic_->getOpOperands().drop_front(2 + epilogue_.addends.size()), plan_.width,
+                kInputFifoBytes),
+        results_(kernel, tensix::Thread::Pack, kResultFifoBytes) {
+    for (OpOperand *addend : epilogue_.addends)
+      if (const TileReader &reader = addends_.emplace_back(kernel, *addend); !reader.isLocal())
+        addendBytes_ += reader.bytes();
+    if (addendBytes_ > 0)
+      addendFifo_ =
+          kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, plan_.width * addendBytes_, kInputFifoBytes);
+  }
 
-  void emit(int64_t channel) {
+  void emit(int64_t firstChannel) {
     const Deal &deal = plan_.deal;
-    auto readersOf = [&](bool multicasts, unsigned axis) {
-      return llvm::product_of(deal.parts) / (multicasts ? deal.parts[axis] : 1);
+    auto readersOf = [&](const Feed &feed, unsigned axis) {
+      return feed.reader.isLocal() ? 1 : llvm::product_of(deal.parts) / (feed.isShared() ? deal.parts[axis] : 1);
     };
-    kernel_.setReaders(std::max(left_.reader.isLocal() ? 1 : readersOf(plan_.multicastsLeft(), kColumns),
-                                readersOf(plan_.multicastsRight(), kRows)));
+    kernel_.setReaders(std::max(readersOf(left_, kColumns), readersOf(right_, kRows)));
     kernel_.withParts(deal, [&](const std::array<Word, 3> &parts) {
-      // Senders lie on two diagonals, or what they read would share one line's links. A block's sender comes last, so
-      // that its multicasts keep off the NoC that reads use.
-      auto groupAlong = [&](unsigned axis, int64_t factor) {
-        Word first = kernel_.worker() - parts[axis] * deal.steps[axis];
-        bool isInRow = deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth;
-        Word member = isInRow                          ? (first / kGridWidth + 1) % deal.parts[axis]
-                      : deal.steps[axis] == kGridWidth ? first % kGridWidth % deal.parts[axis]
-                                                       : deal.parts[axis] - 1;
-        return Group{first, first + (deal.parts[axis] - 1) * deal.steps[axis], first + member * deal.steps[axis],
-                     kernel_.parameter(channel) + factor * kMostFactorPages};
-      };
-      if (plan_.multicastsLeft())
-        left_.group = groupAlong(kColumns, 0);
-      if (plan_.multicastsRight())
-        right_.group = groupAlong(kRows, 1);
-      for (unsigned axis : kAxes) {
-        int64_t tiles = plan_.shape.tiles()[axis];
-        first_[axis] = parts[axis] * deal.each[axis];
-        own_[axis] =
-            deal.parts[axis] * deal.each[axis] == tiles ? deal.each[axis] : min(deal.each[axis], tiles - first_[axis]);
-      }
-      kernel_.loop(own_[kBatches], [&](Word batch) {
-        batch_ = batch;
-        batchIndex_ = delinearize(first_[kBatches] + batch, generic_.getDomain().drop_back(3));
-        kernel_.loop(plan_.panelsEach(), [&](Word panel) {
-          panel_ = panel;
-          plan_.isResident() ? emitResidentPanel() : emitStreamedPanel();
-        });
-      });
+      Word channel = left_.isShared() || right_.isShared() ? kernel_.parameter(firstChannel) : 0;
+      left_.joinGroup(deal, kColumns, parts[kColumns], channel);
+      right_.joinGroup(deal, kRows, parts[kRows], channel + plan_.left().channels());
+      own_ = shareAt(deal, plan_.shape.tiles(), parts);
+      emitStrips();
     });
   }
 
 private:
-  // Rows and columns count from this worker's first.
-  Word firstColumnOf(Word strip) const { return (panel_ * plan_.strips + strip) * plan_.width; }
-  Word rowExists(Word row) const { return own_[kRows].known() ? 1 : row < own_[kRows]; }
-  bool hasAllColumns() const { return own_[kColumns].known() == plan_.panelsEach() * plan_.strips * plan_.width; }
-  Word columnExists(Word column) const { return hasAllColumns() ? 1 : column < own_[kColumns]; }
-  Words tileAt(std::initializer_list<Word> matrix) const {
-    Words tile = batchIndex_;
+  /// A sender's writer both multicasts and writes, so it writes a strip only once it has sent the next one's factors.
+  void emitStrips() {
+    bool writesLate = left_.isShared() || right_.isShared();
+    Shape counts{plan_.batchesEach(), plan_.panelsEach(), plan_.rowsEach(), plan_.strips};
+    auto stripAt = [&](ArrayRef<Word> at) {
+      return Strip{at[0], at[2], at[3], (at[1] * plan_.strips + at[3]) * plan_.width};
+    };
+    auto writeBefore = [&](Word number) {
+      kernel_.when(writesLate ? 0 < number : 0, [&] { write(stripAt(delinearize(number - 1, counts))); });
+    };
+    kernel_.loop(own_.count[kBatches], [&](Word batch) {
+      kernel_.loop(counts[1], [&](Word panel) {
+        kernel_.loop(counts[2], [&](Word row) {
+          kernel_.loop(counts[3], [&](Word inPanel) {
+            Strip strip = stripAt({batch, panel, row, inPanel});
+            fetch(strip);
+            writeBefore(((batch * counts[1] + panel) * counts[2] + row) * counts[3] + inPanel);
+            compute(strip);
+            if (!writesLate)
+              write(strip);
+          });
+        });
+      });
+    });
+    writeBefore(own_.count[kBatches] * (counts[1] * counts[2] * counts[3]));
+  }
+
+  Word rowExists(Word row) const { return own_.count[kRows].known() ? 1 : row < own_.count[kRows]; }
+  bool hasAllColumns() const { return own_.count[kColumns].known() == plan_.panelsEach() * plan_.strips * plan_.width; }
+  Word columnExists(Word column) const { return hasAllColumns() ? 1 : column < own_.count[kColumns]; }
+  Word exists(const Strip &strip) const { return rowExists(strip.row) & columnExists(strip.column); }
+
+  Words tileAt(const Strip &strip, std::initializer_list<Word> matrix) {
+    Words tile = delinearize(own_.first[kBatches] + strip.batch, generic_.getDomain().drop_back(3));
     tile.append(matrix);
     return tile;
   }
-  Words tileAt(Word row, Word column) const { return tileAt({first_[kRows] + row, first_[kColumns] + column}); }
-  ResultTile resultAt(Word row, Word column) const {
+  Words leftTileAt(const Strip &strip, Word step) { return tileAt(strip, {own_.first[kRows] + strip.row, 0, step}); }
+  Words rightTileAt(const Strip &strip, Word step) {
+    return tileAt(strip, {0, own_.first[kColumns] + strip.column, step});
+  }
+  Words resultTileAt(const Strip &strip, Word slot) {
+    return tileAt(strip, {own_.first[kRows] + strip.row, own_.first[kColumns] + strip.column + slot});
+  }
+  ResultTile resultAt(const Strip &strip, Word slot) const {
     const Triple &each = plan_.deal.each;
-    Word rows = (first_[kBatches] + batch_) * plan_.shape.rows + first_[kRows] + row;
-    return {rows * plan_.shape.columns + first_[kColumns] + column,
-            (batch_ * each[kRows] + row) * each[kColumns] + column};
+    Word rows = (own_.first[kBatches] + strip.batch) * plan_.shape.rows + own_.first[kRows] + strip.row;
+    return {rows * plan_.shape.columns + own_.first[kColumns] + strip.column + slot,
+            (strip.batch * each[kRows] + strip.row) * each[kColumns] + strip.column + slot};
   }
 
-  Words leftTileAt(Word row, Word step) const { return tileAt({first_[kRows] + row, 0, step}); }
+  /// The reader's and writer's parts are loops, but a slot's number must be known, so the rest is unrolled.
+  void forEachColumn(const Strip &strip, function_ref<void(Word)> body) {
+    kernel_.loop(hasAllColumns() ? plan_.width : min(plan_.width, own_.count[kColumns] - strip.column), body);
+  }
+  void forEachSlot(const Strip &strip, function_ref<void(int32_t)> body) {
+    for (int32_t slot = 0; slot < plan_.width; ++slot)
+      kernel_.when(slot == 0 ? 1 : columnExists(strip.column + slot), [&] { body(slot); });
+  }
 
-  void fetchLeft(Word row, Word chunk) {
-    left_.fetch([&](Word line) {
-      return Feed::Stretch{leftTileAt(row, chunk * plan_.depth + line),
-                           kernel_.choose(rowExists(row), [&] { return Word(plan_.depth); }, 0)};
+  /// Reads in the order in which the unpacker needs things, since it may have to wait for room.
+  void fetch(const Strip &strip) {
+    kernel_.when(addendFifo_ ? exists(strip) : 0, [&] {
+      Word page = kernel_.word<tensix::ReserveOp>(addendFifo_);
+      forEachColumn(strip, [&](Word slot) {
+        for (Word local = page + slot * addendBytes_; TileReader &addend : addends_)
+          if (!addend.isLocal())
+            addend.read(resultTileAt(strip, slot), std::exchange(local, local + addend.bytes()));
+      });
+      kernel_.emit<tensix::PushOp>(addendFifo_);
     });
-  }
-
-  void fetchRight(Word chunk) {
-    right_.fetch([&](Word line) {
-      Words place = delinearize(line, {plan_.strips, plan_.depth});
-      Word column = firstColumnOf(place[0]);
-      return Feed::Stretch{tileAt({0, first_[kColumns] + column, chunk * plan_.depth + place[1]}),
-                           hasAllColumns() ? plan_.width : min(plan_.width, own_[kColumns] - column)};
-    });
-  }
-
-  void multiplyRow(Word row) {
-    Word panel = right_.open({}), left = left_.open(leftTileAt(row, 0));
-    kernel_.loop(plan_.strips, [&](Word strip) {
-      Word column = firstColumnOf(strip);
-      kernel_.when(rowExists(row) & columnExists(column), [&] {
-        startStrip();
-        multiply(left, panel + strip * (plan_.rightPageBytes() / plan_.strips));
-        finishStrip(row, column);
+    bool isEven = plan_.shape.depth % plan_.depth == 0;
+    kernel_.loop(0, plan_.shape.depth, plan_.depth, [&](Word first) {
+      kernel_.when(strip.inPanel == 0, [&] {
+        left_.fetch([&](Word line) {
+          auto remaining = [&] { return isEven ? plan_.depth : plan_.shape.depth - first - line; };
+          return Feed::Stretch{leftTileAt(strip, first + line), kernel_.choose(rowExists(strip.row), remaining, 0)};
+        });
+      });
+      kernel_.when(plan_.keepsRight() ? strip.row == 0 : 1, [&] {
+        right_.fetch([&](Word line) {
+          auto columns = [&] {
+            return hasAllColumns() ? plan_.width : min(plan_.width, own_.count[kColumns] - strip.column);
+          };
+          return Feed::Stretch{rightTileAt(strip, first + line),
+                               kernel_.choose(isEven ? 1 : first + line < plan_.shape.depth, columns, 0)};
+        });
       });
     });
-    left_.close();
+    kernel_.when(exists(strip), [&] { forEachColumn(strip, [&](Word slot) { inputs_.read(resultTileAt(strip, slot)); }); });
   }
 
-  /// A row is fetched before the last one's results are written, since the writer does both for a sender.
-  void emitResidentPanel() {
-    kernel_.loop(plan_.rowsEach() + 1, [&](Word row) {
-      kernel_.when(row < plan_.rowsEach(), [&] { fetchLeft(row, 0); });
-      kernel_.when(row == 0, [&] { fetchRight(0); }, [&] { multiplyRow(row - 1); });
-    });
-    right_.close();
-  }
-
-  void emitStreamedPanel() {
-    kernel_.loop(plan_.rowsEach(), [&](Word row) {
-      Word column = firstColumnOf(0), exists = rowExists(row) & columnExists(column);
-      kernel_.when(exists, [&] { startStrip(); });
-      kernel_.loop(plan_.shape.depth / plan_.depth, [&](Word chunk) {
-        fetchLeft(row, chunk);
-        fetchRight(chunk);
-        Word left = left_.open(leftTileAt(row, chunk * plan_.depth)), right = right_.open({});
-        kernel_.when(exists, [&] { multiply(left, right); });
-        left_.close();
-        right_.close();
+  /// A page stays in its FIFO until the last strip that needs it.
+  void compute(const Strip &strip) {
+    Word endsRow = strip.inPanel == plan_.strips - 1;
+    Word endsPanel = plan_.keepsRight() ? strip.row == plan_.rowsEach() - 1 : 1;
+    kernel_.when(exists(strip), [&] { start(strip); });
+    kernel_.loop(plan_.chunks(), [&](Word chunk) {
+      auto unless = [&](Word isLast, Word ahead) { return kernel_.choose(isLast, [] { return Word(0); }, ahead); };
+      Word left = left_.open(leftTileAt(strip, chunk * plan_.depth), unless(endsRow, chunk));
+      Word right = right_.open(rightTileAt(strip, chunk * plan_.depth),
+                               unless(endsPanel, strip.inPanel * plan_.chunks() + chunk));
+      kernel_.when(exists(strip), [&] {
+        int64_t columns = plan_.deal.each[kColumns];
+        withSize(plan_.shape.depth, plan_.depth, chunk * plan_.depth, [&](int64_t depth) {
+          withSize(columns, plan_.width, strip.column, [&](int64_t width) { multiply(left, right, depth, width); });
+        });
       });
-      kernel_.when(exists, [&] { finishStrip(row, column); });
+      left_.close(endsRow);
+      right_.close(endsPanel);
     });
+    kernel_.when(exists(strip), [&] { finish(strip); });
   }
 
-  void startStrip() {
+  /// Runs `body` with the size of the piece at `position`, where `total` is cut into pieces of `size`.
+  void withSize(int64_t total, int64_t size, Word position, function_ref<void(int64_t)> body) {
+    kernel_.when(total % size == 0 ? 1 : position < total - total % size, [&] { body(size); },
+                 [&] { body(total % size); });
+  }
+
+  void start(const Strip &strip) {
     kernel_.emit<tensix::AcquireDstOp>();
-    if (usesMatrixUnit(generic_)) {
-      kernel_.useSlots(plan_.width);
-      kernel_.emit<tensix::ClearOp>(plan_.width);
+    if (!usesMatrixUnit(generic_)) {
+      emitMap(kernel_, {}, {0}, /*coarse=*/false, [&](OpBuilder &builder, ValueRange) {
+        return SmallVector<Value>{
+            arith::ConstantOp::create(builder, generic_.getLoc(), builder.getZeroAttr(left_.reader.elementType()))};
+      });
       return;
     }
-    emitMap(kernel_, {}, {0}, /*coarse=*/false, [&](OpBuilder &builder, ValueRange) {
-      return SmallVector<Value>{
-          arith::ConstantOp::create(builder, generic_.getLoc(), builder.getZeroAttr(left_.reader.elementType()))};
+    kernel_.useSlots(plan_.width);
+    // Slots past the worker's last column are multiplied too, but never packed.
+    if (addends_.empty() || !own_.count[kColumns].known()) {
+      kernel_.when(addends_.empty() ? 1 : own_.count[kColumns] < strip.column + plan_.width,
+                   [&] { kernel_.emit<tensix::ClearOp>(plan_.width); });
+    }
+    if (addends_.empty())
+      return;
+    Word page = addendFifo_ ? kernel_.front(addendFifo_) : 0;
+    forEachSlot(strip, [&](int32_t slot) {
+      Word local = page + slot * addendBytes_;
+      auto addresses = llvm::map_to_vector(addends_, [&](TileReader &addend) {
+        return addend.isLocal() ? addend.addressOf(resultTileAt(strip, slot))
+                                : std::exchange(local, local + addend.bytes());
+      });
+      if (addends_.size() == 2)
+        kernel_.emit<tensix::LoadSumOp>(addresses[0], addresses[1], slot);
+      else
+        kernel_.emit<tensix::LoadOp>(addends_[0].format(), addends_[0].loadMode(), addresses[0], slot);
     });
+    if (addendFifo_)
+      kernel_.emit<tensix::PopOp>(addendFifo_);
   }
 
-  void multiply(Word left, Word right) {
+  void multiply(Word left, Word right, int64_t depth, int64_t width) {
     if (usesMatrixUnit(generic_)) {
-      kernel_.emit<tensix::MatmulOp>(left, right, right_.reader.format(), right_.reader.loadMode(), plan_.depth,
-                                     plan_.width, kFidelityPhases);
+      kernel_.emit<tensix::MatmulOp>(left, right, right_.reader.format(), right_.reader.loadMode(), depth, width,
+                                     plan_.shape.phases, right_.pitch() - width);
       return;
     }
     constexpr int kSum = 0, kLeft = 1, kRight = 2, kScratch = 3;
     kernel_.useSlots(kDstSlots);
-    kernel_.loop(plan_.depth, [&](Word step) {
-      for (auto [feed, page, slot] : {std::tuple(&left_, left, kLeft), std::tuple(&right_, right, kRight)})
-        kernel_.emit<tensix::LoadOp>(feed->reader.format(), feed->reader.loadMode(), page + step * feed->reader.bytes(),
-                                     slot);
+    kernel_.loop(depth, [&](Word step) {
+      for (auto [reader, tile, slot] :
+           {std::tuple(&left_.reader, left + step * left_.reader.bytes(), kLeft),
+            std::tuple(&right_.reader, right + step * (right_.pitch() * right_.reader.bytes()), kRight)})
+        kernel_.emit<tensix::LoadOp>(reader->format(), reader->loadMode(), tile, slot);
       kernel_.emit<tensix::ProductOp>(left_.reader.elementType(), kLeft, kRight, kSum, kScratch);
     });
   }
 
-  /// The reader's and writer's parts are loops, but a slot's number must be known, so the rest is unrolled.
-  void finishStrip(Word row, Word firstColumn) {
-    auto forEachColumn = [&](function_ref<void(Word)> body) {
-      kernel_.loop(plan_.width, [&](Word slot) {
-        kernel_.when(columnExists(firstColumn + slot), [&] { body(firstColumn + slot); });
+  void finish(const Strip &strip) {
+    auto slotsOfResults = [&](int32_t first) {
+      return llvm::to_vector(llvm::seq<int32_t>(first, first + static_cast<int32_t>(generic_.getNumResults())));
+    };
+    auto runRest = [&] {
+      forEachSlot(strip, [&](int32_t slot) {
+        Words tile = resultTileAt(strip, slot);
+        inputs_.load(tile);
+        inputs_.map(tile, {{slot, left_.reader.elementType()}}, slotsOfResults(slot), results_.areCoarse(),
+                    [&](OpBuilder &builder, ValueRange values) { return epilogue_.buildRest(builder, values); });
       });
     };
-    auto forEachSlot = [&](function_ref<void(ArrayRef<int32_t>)> body) {
-      for (int32_t slot = 0; slot < plan_.width; ++slot) {
-        auto slots = llvm::to_vector(llvm::seq<int32_t>(slot, slot + static_cast<int32_t>(generic_.getNumResults())));
-        kernel_.when(slot == 0 ? 1 : columnExists(firstColumn + slot), [&] { body(slots); });
-      }
-    };
-    if (!generic_.getEpilogue().empty()) {
-      forEachColumn([&](Word column) { epilogueInputs_.read(tileAt(row, column)); });
-      forEachSlot([&](ArrayRef<int32_t> slots) {
-        Words tile = tileAt(row, firstColumn + slots[0]);
-        epilogueInputs_.load(tile);
-        epilogueInputs_.map(tile, {{slots[0], left_.reader.elementType()}}, slots, results_.areCoarse(),
-                            copyOf(generic_.getEpilogue()));
-      });
-    }
+    if (epilogue_.hasRest && !epilogue_.runsBesideMatrix())
+      runRest();
     kernel_.emit<tensix::CommitDstOp>();
-    forEachSlot([&](ArrayRef<int32_t> slots) { results_.pack(resultAt(row, firstColumn + slots[0]), slots); });
+    if (epilogue_.runsBesideMatrix())
+      kernel_.within(&kernel_.emit<tensix::BeforePackOp>().getBody().emplaceBlock(), runRest);
+    forEachSlot(strip,
+                [&](int32_t slot) { results_.pack(resultAt(strip, slot), slotsOfResults(slot), epilogue_.rectifies); });
     kernel_.emit<tensix::ReleaseDstOp>();
-    forEachColumn([&](Word column) { results_.write(resultAt(row, column).number); });
+  }
+
+  void write(const Strip &strip) {
+    kernel_.when(exists(strip),
+                 [&] { forEachColumn(strip, [&](Word slot) { results_.write(resultAt(strip, slot).number); }); });
   }
 
   KernelBuilder &kernel_;
   GenericOp generic_;
   BlockPlan plan_;
+  EpiloguePlan epilogue_;
   Feed left_, right_;
-  OperandGroup epilogueInputs_;
+  OperandGroup inputs_;
   ResultGroup results_;
-  /// This worker's first tile and count of tiles along each axis, and where its loops stand.
-  std::array<Word, 3> first_, own_;
-  Word batch_, panel_;
-  Words batchIndex_;
+  /// Those that are not local share pages, each for a whole strip.
+  SmallVector<TileReader, 2> addends_;
+  int64_t addendBytes_ = 0;
+  Value addendFifo_;
+  Share own_;
 };
 
 } // namespace

@@ -101,7 +101,7 @@ tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32
   return nullptr;
 }
 
-void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Region &combiner) {
+tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Region &combiner) {
   auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr(), kTileSide, false,
                                           false, IntegerAttr());
   fold.setRows(rowsOf(kernel.generic()));
@@ -109,6 +109,7 @@ void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Regi
   Slots pairs = slots;
   pairs.append(slots);
   fillVectorRegion(fold.getBody(), pairs, copyOf(combiner));
+  return fold;
 }
 
 OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> operands, int64_t firstSlot,
@@ -135,6 +136,9 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
       }
       pageBytes += operand.takesPageAt(pace) ? operand.reader.bytes() : 0;
     }
+    // A staged tile lands in its tensor, and its page only says so.
+    if (pageBytes == 0 && llvm::any_of(operands_, [&](const Operand &operand) { return operand.isStagedAt(pace); }))
+      pageBytes = wormhole::noc::kDramAlignment;
     if (pageBytes > 0) {
       int64_t budget = inner.empty() ? fifoBudget : fifoBudget / 2;
       fifos_[pace] = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, budget);
@@ -147,19 +151,23 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
   if (!fifos_[pace])
     return;
   Word local = kernel_.word<tensix::ReserveOp>(fifos_[pace]);
-  for (Operand &operand : operands_)
+  for (Operand &operand : operands_) {
     if (operand.takesPageAt(pace))
       operand.reader.read(tile, std::exchange(local, local + operand.reader.bytes()));
+    else if (operand.isStagedAt(pace))
+      operand.reader.stage(tile);
+  }
   kernel_.emit<tensix::PushOp>(fifos_[pace]);
 }
 
-void OperandGroup::load(ArrayRef<Word> tile, Pace pace) {
+void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift) {
   Word local = fifos_[pace] ? kernel_.front(fifos_[pace]) : 0;
   for (auto &[reader, own, slot] : operands_) {
     if (own != pace || !reader.isStored())
       continue;
     Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + reader.bytes());
-    kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot);
+    kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot + slotShift);
+    kernel_.useSlots(slot + slotShift + 1);
   }
   if (fifos_[pace])
     kernel_.emit<tensix::PopOp>(fifos_[pace]);
@@ -221,13 +229,13 @@ void ResultGroup::fill(ResultTile tile, function_ref<void(size_t, Word)> produce
     kernel_.emit<tensix::PushOp>(fifo_);
 }
 
-void ResultGroup::pack(ResultTile tile, ArrayRef<int32_t> slots) {
+void ResultGroup::pack(ResultTile tile, ArrayRef<int32_t> slots, bool rectifies) {
   fill(tile, [&](size_t result, Word address) {
-    kernel_.emit<tensix::PackOp>(tilesOf(results_[result]).getFormat(), slots[result], address);
+    kernel_.emit<tensix::PackOp>(tilesOf(results_[result]).getFormat(), slots[result], address, rectifies);
   });
 }
 
-void ResultGroup::writePieces(ResultTile tile, Word owner, function_ref<void(Piece)> forEachPiece) {
+void ResultGroup::writePieces(ResultTile tile, const Owners &owners, ArrayRef<Word> places, int64_t elements) {
   if (!fifo_)
     return;
   Word local = kernel_.front(fifo_);
@@ -236,12 +244,14 @@ void ResultGroup::writePieces(ResultTile tile, Word owner, function_ref<void(Pie
       continue;
     bool isDealt = static_cast<bool>(tilesOf(result).getDeal());
     Word base = kernel_.parameter(Value(result)) + (isDealt ? tile.slot * bytesOf(result) : 0);
-    forEachPiece([&](Word element, int64_t elements) {
-      Word offset = element * (bytesOf(result) / kTileElements);
-      kernel_.when(isDealt ? 1 : kernel_.isFirstCopy, [&] {
-        kernel_.emit<tensix::WriteOp>(local + offset, spaceOf(result), tilesOf(result).getFormat(), base,
-                                      isDealt ? owner : tile.number, offset,
-                                      Word(elements * bytesOf(result) / kTileElements));
+    int64_t elementBytes = bytesOf(result) / kTileElements;
+    kernel_.when(isDealt ? 1 : kernel_.isFirstCopy, [&] {
+      kernel_.loop(isDealt ? owners.count : 1, [&](Word owner) {
+        for (auto [piece, place] : llvm::enumerate(places))
+          kernel_.emit<tensix::WriteOp>(local + static_cast<int64_t>(piece) * kFaceSide * kFaceSide * elementBytes,
+                                        spaceOf(result), tilesOf(result).getFormat(), base,
+                                        isDealt ? owners.first + owner * owners.step : tile.number,
+                                        place * elementBytes, Word(elements * elementBytes));
       });
     });
     local = local + bytesOf(result);
@@ -249,20 +259,6 @@ void ResultGroup::writePieces(ResultTile tile, Word owner, function_ref<void(Pie
   kernel_.emit<tensix::PopOp>(fifo_);
 }
 
-void ResultGroup::write(Word tile) {
-  writePieces({tile}, 0, [](Piece piece) { piece(0, kTileElements); });
-}
-
-void ResultGroup::writeRow(ResultTile tile, Word owner, Word row) {
-  writePieces(tile, owner, [&](Piece piece) {
-    for (int64_t column : {int64_t{0}, kFaceSide})
-      piece(faceOrderOf(row, column), kFaceSide);
-  });
-}
-
-void ResultGroup::writeColumn(ResultTile tile, Word owner, Word column, Word rows) {
-  writePieces(tile, owner,
-              [&](Piece piece) { kernel_.loop(rows, [&](Word row) { piece(faceOrderOf(row, column), 1); }); });
-}
+void ResultGroup::write(Word tile) { writePieces({tile}, {}, Word(0), kTileElements); }
 
 } // namespace tilewright::tt

@@ -19,7 +19,7 @@ Slots slotsFrom(int64_t first, mlir::TypeRange types);
 /// Runs `body` at each position of a tile. The result is null if that would change nothing.
 tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t> outputs, bool coarse,
                       ScalarBuilder body);
-void emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner);
+tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner);
 
 /// Operands that are needed together. Those that are not in this worker's L1 already share a page of a FIFO.
 class OperandGroup {
@@ -31,7 +31,7 @@ public:
 
   enum Pace { Changing, Steady };
   void read(llvm::ArrayRef<Word> tile, Pace pace = Changing);
-  void load(llvm::ArrayRef<Word> tile, Pace pace = Changing);
+  void load(llvm::ArrayRef<Word> tile, Pace pace = Changing, int32_t slotShift = 0);
   /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `folds` is as for
   /// `tensix.map`.
   void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, bool coarse,
@@ -44,6 +44,7 @@ private:
     int32_t slot = 0;
 
     bool takesPageAt(Pace now) const { return pace == now && reader.isStored() && !reader.isLocal(); }
+    bool isStagedAt(Pace now) const { return pace == now && reader.isStaged(); }
   };
 
   KernelBuilder &kernel_;
@@ -54,6 +55,11 @@ private:
 /// A tile of the results: its number, and its place among the worker's own tiles if it stays there.
 struct ResultTile {
   Word number, slot;
+};
+
+struct Owners {
+  Word first;
+  int64_t count = 1, step = 1;
 };
 
 /// The generic's results, from Dst to where they live.
@@ -67,18 +73,14 @@ public:
 
   /// Has `produce` put a tile of each result at an address.
   void fill(ResultTile tile, llvm::function_ref<void(size_t result, Word address)> produce);
-  void pack(ResultTile tile, llvm::ArrayRef<int32_t> slots);
+  void pack(ResultTile tile, llvm::ArrayRef<int32_t> slots, bool rectifies = false);
   /// Sends the oldest tiles that do not stay here to tile number `tile` of their results.
   void write(Word tile);
-  /// The same for one row or column of the tiles, all of whose rows or columns must be alike. Where a result has a
-  /// deal, the tile is `owner`'s.
-  void writeRow(ResultTile tile, Word owner, Word row);
-  void writeColumn(ResultTile tile, Word owner, Word column, Word rows);
+  /// The same for the first `elements` of their first faces, which go to `places`. Where a result has a deal,
+  /// each of `owners` gets them.
+  void writePieces(ResultTile tile, const Owners &owners, llvm::ArrayRef<Word> places, int64_t elements);
 
 private:
-  using Piece = llvm::function_ref<void(Word element, int64_t elements)>;
-  void writePieces(ResultTile tile, Word owner, llvm::function_ref<void(Piece)> forEachPiece);
-
   KernelBuilder &kernel_;
   mlir::ResultRange results_;
   mlir::Value fifo_;

@@ -1,6 +1,7 @@
 #include "passes/lowering/KernelBuilder.h"
 
 #include "passes/lowering/Ranges.h"
+#include "passes/mapping/Blocking.h"
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/tensix/VectorOps.h"
 
@@ -70,6 +71,17 @@ Words delinearize(Word position, ArrayRef<int64_t> shape) {
   return index;
 }
 
+Share shareAt(const Deal &deal, Triple tiles, const std::array<Word, 3> &parts) {
+  Share share;
+  for (unsigned axis : kAxes) {
+    int64_t most = deal.shareOf(tiles)[axis];
+    share.first[axis] = parts[axis] * deal.each[axis];
+    bool isFull = deal.each[axis] == 0 || deal.parts[axis] * most == tiles[axis];
+    share.count[axis] = isFull ? most : min(most, tiles[axis] - share.first[axis]);
+  }
+  return share;
+}
+
 std::string indexFault(int64_t bound, Location location) {
   return "index {} is out of range for a dimension of extent " + std::to_string(bound) + ", in " +
          placeNameOf(location);
@@ -137,7 +149,6 @@ Word KernelBuilder::parameter(const Parameter &parameter) {
 }
 
 Value KernelBuilder::addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget) {
-  constexpr int64_t kMostPages = 16;
   int64_t pages = std::clamp<int64_t>(budget / pageBytes, 1, kMostPages), address = nextFifoAddress_;
   nextFifoAddress_ += pages * pageBytes;
   return emit<tensix::FifoOp>(builder_.getType<tensix::FifoType>(), fifos_++, producer, consumer, address, pageBytes,

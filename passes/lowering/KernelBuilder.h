@@ -94,11 +94,13 @@ public:
 
   /// Shares out the reads that the chip can usefully have in flight among this many workers.
   void setReaders(int64_t readers);
+  void runAlone() { begin_.setAlone(true); }
   int64_t slotsUsed() const { return slots_; }
 
   using Block = llvm::function_ref<void()>;
   void loop(Word from, Word to, int64_t step, llvm::function_ref<void(Word)> body);
   void loop(Word count, llvm::function_ref<void(Word)> body) { loop(0, count, 1, body); }
+  void within(mlir::Block *block, Block body);
   /// A loop from 0 whose body says how far to advance.
   void stride(Word to, llvm::function_ref<Word(Word)> body);
   void when(Word condition, Block then, Block otherwise = nullptr);
@@ -116,7 +118,6 @@ private:
   const Other &pass(const Other &other) {
     return other;
   }
-  void within(mlir::Block *block, Block body);
 
   mlir::Operation *stage_;
   mlir::OpBuilder builder_;
@@ -126,6 +127,12 @@ private:
   int64_t fifos_ = 0, nextFifoAddress_ = kDataStart, slots_ = 0;
   bool overflows_ = false;
 };
+
+/// A worker's first tile and count of tiles along each axis. The count of an empty part may be negative.
+struct Share {
+  std::array<Word, 3> first, count;
+};
+Share shareAt(const Deal &deal, Triple tiles, const std::array<Word, 3> &parts);
 
 inline tensix::Space spaceOf(mlir::Value tensor) {
   return tilesOf(tensor).getMemory() == Memory::L1 ? tensix::Space::L1 : tensix::Space::Dram;

@@ -12,5 +12,6 @@ void emitVectorKernel(KernelBuilder &kernel);
 void emitContractionKernel(KernelBuilder &kernel, int64_t channel);
 
 void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update);
+void emitPrefetchKernel(KernelBuilder &kernel, PrefetchOp prefetch);
 
 } // namespace tilewright::tt

@@ -1,5 +1,6 @@
 #include "passes/lowering/Limits.h"
 
+#include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/Formats.h"
 #include "tilewright/tt/Mesh.h"
@@ -33,6 +34,7 @@ double dramBytesOf(func::FuncOp model) {
   model.walk([&](Operation *op) {
     for (Value operand : op->getOperands()) {
       if (!isa<RankedTensorType>(operand.getType()) || isa<WeightsOp, UpdateOp>(op) ||
+          (isa<PrefetchOp>(op) && cast<PrefetchOp>(op).getResident()) ||
           (isa<func::ReturnOp>(op) && operand.getDefiningOp<UpdateOp>()) ||
           (isa<ViewOp>(op) && operand == op->getOperand(0)))
         continue;
@@ -66,7 +68,7 @@ Attribute describeLimits(func::FuncOp model) {
   for (GenericOp generic : model.getOps<GenericOp>()) {
     double points = volumeOf(generic.getDomain());
     if (generic.getTiling() == Tiling::Contract && usesMatrixUnit(generic))
-      products += points / kTileVolume;
+      products += points / kTileVolume * static_cast<double>(ContractionShape(generic).phases) / 2;
     else if (generic.isSumOfProducts())
       instructions += points;
     else

@@ -54,6 +54,21 @@ StringRef kindOf(GenericOp generic) {
                                                  : "map";
 }
 
+bool isStagedByReader(GenericOp copy) {
+  return isPlainCopy(copy) &&
+         llvm::any_of(readersOf(copy.getResult(0)), [&](OpOperand *read) { return stagingCopyOf(*read) == copy; });
+}
+
+/// The first tensor in a chain of which each overwrites the one before, tile for tile.
+Value firstInPlaceOf(Value tensor) {
+  auto generic = tensor.getDefiningOp<GenericOp>();
+  if (generic && !generic.isReduction() && tilesOf(tensor).getMemory() == Memory::L1)
+    for (Value operand : generic.getInputs())
+      if (tilesOf(operand) == tilesOf(tensor))
+        return firstInPlaceOf(operand);
+  return tensor;
+}
+
 /// Tells the static check what lies at `address`.
 Value declareBuffer(OpBuilder &builder, Value tensor, Value address, size_t number) {
   using tensix::Role;
@@ -63,7 +78,7 @@ Value declareBuffer(OpBuilder &builder, Value tensor, Value address, size_t numb
               : tensor.getDefiningOp<UpdateOp>()               ? Role::State
               : tiles.getMemory() == Memory::Binding           ? Role::Result
                                                                : Role::Temporary;
-  std::string label = (role == Role::Constant ? "the weights of " : "the result of ") + placeNameOf(tensor.getLoc());
+  std::string label = (role == Role::Constant || tensor.getDefiningOp<PrefetchOp>() ? "the weights of " : "the result of ") + placeNameOf(tensor.getLoc());
   if (argument) {
     auto model = cast<func::FuncOp>(argument.getOwner()->getParentOp());
     auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), kNameAttribute);
@@ -104,10 +119,39 @@ public:
       tensix::AwaitExchangeOp::create(builder_, location);
   }
 
+  /// Copies the resident weights, in a launch of its own.
+  LogicalResult addPreparation(func::FuncOp model) {
+    auto residents = llvm::filter_to_vector(model.getOps<PrefetchOp>(), [](PrefetchOp op) { return op.getResident(); });
+    if (residents.empty())
+      return success();
+    Location location = model.getLoc();
+    Value answer = tensix::IsUnpreparedOp::create(builder_, location, builder_.getI32Type());
+    Value isUnprepared =
+        arith::CmpIOp::create(builder_, location, arith::CmpIPredicate::ne, answer, argumentFor(0, location));
+    auto branch = scf::IfOp::create(builder_, location, isUnprepared);
+    OpBuilder::InsertionGuard restore(builder_);
+    builder_.setInsertionPointToStart(branch.thenBlock());
+    builder_.setInsertionPoint(tensix::EndPreparationOp::create(builder_, location));
+    return success(llvm::all_of(residents, [&](PrefetchOp prefetch) { return succeeded(addCall(prefetch)); }));
+  }
+
+  LogicalResult addCall(PrefetchOp prefetch) {
+    KernelBuilder kernelBuilder(prefetch);
+    emitPrefetchKernel(kernelBuilder, prefetch);
+    return addCall(kernelBuilder, "prefetch", prefetch.getLoc());
+  }
+
   LogicalResult addCall(GenericOp generic) {
+    if (isStagedByReader(generic))
+      return success();
+    for (Value operand : generic->getOperands()) {
+      auto prefetch = Access::of(operand).source.getDefiningOp<PrefetchOp>();
+      if (prefetch && !prefetch.getResident())
+        tensix::SettleOp::create(builder_, generic.getLoc(), argumentFor(Value(prefetch), generic.getLoc()));
+    }
     KernelBuilder kernelBuilder(generic);
     if (generic.getTiling() == Tiling::Contract)
-      emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + kContractionChannels));
+      emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + BlockPlan(generic).channels()));
     else
       emitVectorKernel(kernelBuilder);
     return addCall(kernelBuilder, kindOf(generic), generic.getLoc(), generic);
@@ -162,6 +206,7 @@ private:
   }
 
   Value argumentFor(Value tensor, Location location) {
+    tensor = firstInPlaceOf(tensor);
     size_t number = bufferNumbers_.try_emplace(tensor, bufferNumbers_.size()).first->second;
     return declareBuffer(builder_, tensor, addressOf(tensor, location), number);
   }
@@ -199,7 +244,11 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
     if (failed(checkPlanned(model)))
       return failure();
     ProgramBuilder program(model);
+    if (failed(program.addPreparation(model)))
+      return failure();
     for (Operation &op : model.getOps()) {
+      if (auto prefetch = dyn_cast<PrefetchOp>(op); prefetch && !prefetch.getResident() && failed(program.addCall(prefetch)))
+        return failure();
       if (isa<BarrierOp>(op))
         program.addBarrier(op.getLoc());
       if (auto exchange = dyn_cast<ExchangeOp>(op))

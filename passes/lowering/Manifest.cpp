@@ -37,6 +37,17 @@ SmallVector<WeightsOp> ownWeights(func::FuncOp model, std::optional<MeshAxes> ax
                                 [](WeightsOp weights) { return !weights->hasAttr(kBorrowedAttribute); });
 }
 
+/// One fidelity phase takes five bits of each weight. Rounding to those first spares it the bias of cutting them off.
+std::vector<uint32_t> roundedForOnePhase(std::span<const std::byte> floats) {
+  constexpr uint32_t kDropped = 19, kLargest = 0x7F780000, kSize = 0x7FFFFFFF;
+  std::vector<uint32_t> words(floats.size() / sizeof(uint32_t));
+  std::memcpy(words.data(), floats.data(), floats.size());
+  for (uint32_t &word : words)
+    if ((word & kSize) < kLargest)
+      word = (word + (1U << (kDropped - 1)) - 1 + (word >> kDropped & 1)) >> kDropped << kDropped;
+  return words;
+}
+
 /// The channels' images from `start` on, as `chip` holds them.
 FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, int64_t start, ConstantData::Chip chip) {
   int64_t channelBytes = 0;
@@ -49,7 +60,11 @@ FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, in
     std::optional<ConstantData> data = ConstantData::of(Access::of(weights.getValues()), chip);
     if (!data)
       return weights.emitError("the data of a constant is missing, or has the wrong size");
-    tilize(*hostTypeOf(elementTypeOf(weights)), std::as_bytes(std::span(data->bytes())), 0,
+    std::span<const std::byte> elements = std::as_bytes(std::span(data->bytes()));
+    std::vector<uint32_t> rounded;
+    if (tilesOf(weights).getFormat() == Format::BFP8)
+      elements = std::as_bytes(std::span(rounded = roundedForOnePhase(elements)));
+    tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0,
            tileLayoutOf(typeOf(weights)), images.subspan(tilesOf(weights).getAddress() - start),
            Interleave::channels(channelBytes));
     return success();
@@ -166,7 +181,12 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
 
   RegionList l1(model.getContext()), dram(model.getContext());
   int64_t scratchBytes = 0, slowProducts = 0;
-  l1.add("FIFO pages", kDataStart, kDataStart + largestFifoBytesOf(model));
+  int64_t fifoBytes = 0;
+  for (Operation &op : model.getOps())
+    fifoBytes = std::max(fifoBytes, fifoBytesOf(&op));
+  l1.add("FIFO pages", kDataStart, kDataStart + fifoBytes);
+  for (PrefetchOp prefetch : model.getOps<PrefetchOp>())
+    l1.add(prefetch.getResident() ? "resident weights" : "prefetched weights", prefetch.getResult());
   for (WeightsOp packed : model.getOps<WeightsOp>())
     dram.add("weights", packed);
   for (Operation &op : model.getOps()) {

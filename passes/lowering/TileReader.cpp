@@ -47,7 +47,15 @@ struct Slopes {
 
 TileReader::TileReader(KernelBuilder &kernel, OpOperand &operand)
     : kernel_(kernel), read_(tileAccessOf(operand)), axes_(roleOf(operand).axes), shape_(shapeOf(operand.get())),
-      location_(operand.get().getLoc()), isLocal_(tt::isLocal(operand)) {}
+      location_(operand.get().getLoc()), isLocal_(tt::isLocal(operand)) {
+  if (GenericOp copy = stagingCopyOf(operand))
+    original_ = copy->getOperand(0);
+}
+
+void TileReader::stage(ArrayRef<Word> tile) {
+  kernel_.emit<tensix::ReadOp>(addressOf(tile), spaceOf(original_), format(), kernel_.parameter(original_),
+                               evaluate(read_.place.tile, pointAt(tile)), Word(0), Word(bytes()));
+}
 
 tensix::LoadMode TileReader::loadMode() const {
   return read_.kind == ReadKind::Row          ? tensix::LoadMode::Row

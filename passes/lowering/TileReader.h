@@ -12,6 +12,8 @@ public:
   const TileAccess &access() const { return read_; }
   bool isStored() const { return read_.kind != ReadKind::Position; }
   bool isLocal() const { return isLocal_; }
+  /// Whether the tiles are local once `stage` has brought them from DRAM.
+  bool isStaged() const { return original_ != nullptr; }
   mlir::Type elementType() const { return elementTypeOf(read_.access.source); }
   Format format() const { return tilesOf(read_.access.source).getFormat(); }
   int64_t bytes() const { return isStored() ? tileBytesOf(format()) : 0; }
@@ -21,6 +23,7 @@ public:
   void read(llvm::ArrayRef<Word> tile, Word local);
   /// Reads up to `most` tiles that follow one another along the columns, end to end, and says how many.
   Word readSome(llvm::ArrayRef<Word> tile, Word most, Word local);
+  void stage(llvm::ArrayRef<Word> tile);
   /// Of a tile that `isLocal`, which needs no reading.
   Word addressOf(llvm::ArrayRef<Word> tile);
   /// The first element of a tile of an iota.
@@ -62,6 +65,7 @@ private:
   llvm::ArrayRef<int64_t> shape_;
   mlir::Location location_;
   bool isLocal_;
+  mlir::Value original_;
   /// How many tiles each copy and fill is repeated for.
   Word repeats_ = 1;
 };

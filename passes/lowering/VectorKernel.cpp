@@ -57,15 +57,11 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
   std::optional<unsigned> folded = foldedAxisOf(generic);
   Triple share = deal->shareOf(tiles);
   kernel.withParts(*deal, [&](const std::array<Word, 3> &parts) {
-    std::array<Word, 3> first;
-    for (unsigned axis : kAxes) {
-      first[axis] = axis == folded ? 0 : parts[axis] * deal->each[axis];
-      share[axis] = axis == folded ? 1 : share[axis];
-    }
-    auto along = [&](unsigned axis, function_ref<void(Word)> inner) {
-      bool isFull = axis == folded || deal->each[axis] == 0 || deal->parts[axis] * share[axis] == tiles[axis];
-      kernel.loop(isFull ? share[axis] : min(share[axis], tiles[axis] - first[axis]), inner);
-    };
+    Share own = shareAt(*deal, tiles, parts);
+    if (folded)
+      std::tie(own.first[*folded], own.count[*folded], share[*folded]) = std::tuple(0, 1, 1);
+    const std::array<Word, 3> &first = own.first;
+    auto along = [&](unsigned axis, function_ref<void(Word)> inner) { kernel.loop(own.count[axis], inner); };
     Word part = folded && deal->each[*folded] != 0 ? parts[*folded] : 0;
     kernel.when(part < splits, [&] {
       along(kBatches, [&](Word batch) {
@@ -124,9 +120,9 @@ public:
   explicit ReductionKernel(KernelBuilder &kernel)
       : kernel_(kernel), generic_(kernel.generic()), tiles_(tilesIn(generic_.getParallelShape())),
         steps_(generic_.getReducedShape()), splits_(static_cast<int64_t>(generic_.getSplits().value_or(1))),
-        accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())),
+        parts_(partsCombinedBy(generic_)), accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())),
         inputs_(kernel, generic_->getOpOperands().take_front(generic_.getInputs().size()),
-                static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 2,
+                parts_ != 0 ? 0 : static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 2,
                 llvm::to_vector(llvm::seq<unsigned>(generic_.getParallelShape().size(), generic_.getDomain().size()))),
         epilogueInputs_(kernel, generic_->getOpOperands().drop_front(generic_.getInputs().size()),
                         static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 4),
@@ -146,12 +142,19 @@ public:
         return input;
       };
       kernel_.emit<tensix::AcquireDstOp>();
-      emitMap(kernel_, {}, firstSlots(accumulators_.size()), /*coarse=*/false,
-              [&](OpBuilder &builder, ValueRange) { return identities(builder); });
-      inputs_.read(inputAt(0), OperandGroup::Steady);
-      inputs_.load(inputAt(0), OperandGroup::Steady);
-      kernel_.loop(item.part * stepsEach, min((item.part + 1) * stepsEach, stepCount), 1,
-                   [&](Word step) { accumulate(inputAt(step)); });
+      if (parts_ != 0) {
+        for (int32_t step = 0; step < stepCount; ++step) {
+          inputs_.read(inputAt(step));
+          inputs_.load(inputAt(step), OperandGroup::Changing, step * static_cast<int32_t>(accumulators_.size()));
+        }
+      } else {
+        emitMap(kernel_, {}, firstSlots(accumulators_.size()), /*coarse=*/false,
+                [&](OpBuilder &builder, ValueRange) { return identities(builder); });
+        inputs_.read(inputAt(0), OperandGroup::Steady);
+        inputs_.load(inputAt(0), OperandGroup::Steady);
+        kernel_.loop(item.part * stepsEach, min((item.part + 1) * stepsEach, stepCount), 1,
+                     [&](Word step) { accumulate(inputAt(step)); });
+      }
       finish(item);
       if (splits_ == 1 || !foldedAxis_)
         results_.write(item.result.number);
@@ -198,8 +201,12 @@ private:
 
   void finish(const Item &item) {
     const Words &tile = item.tile;
-    if (foldedAxis_)
-      emitFold(kernel_, *foldedAxis_, accumulators_, generic_.getCombiner());
+    if (foldedAxis_) {
+      tensix::FoldOp fold = emitFold(kernel_, *foldedAxis_, accumulators_, generic_.getCombiner());
+      fold.setCompacts(splits_ > 1 && foldedAxis_ == tensix::Axis::Columns);
+      if (parts_ != 0)
+        fold.setParts(parts_);
+    }
     SmallVector<int32_t> slots = firstSlots(generic_.getNumResults());
     if (!generic_.getEpilogue().empty()) {
       epilogueInputs_.read(tile);
@@ -215,24 +222,31 @@ private:
   void writePart(const Item &item) {
     Deal deal = Deal::of(generic_.getDealAttr()).value_or(Deal());
     bool isRow = foldedAxis_ == tensix::Axis::Rows;
-    Word owner = kernel_.worker() - item.part * deal.steps[isRow ? kRows : kColumns];
+    unsigned axis = isRow ? kRows : kColumns;
+    bool toAll = llvm::any_of(generic_.getResults(), [&](Value result) {
+      std::optional<Deal> stored = Deal::of(tilesOf(result).getDeal());
+      return stored && stored->parts[axis] > 1;
+    });
+    Owners owners{kernel_.worker() - item.part * deal.steps[axis], toAll ? deal.parts[axis] : 1, deal.steps[axis]};
+    int64_t perTile = isRow ? kTileSide : tensix::FoldOp::kPartsPerTile;
     auto widened = [&](Word number, int64_t columns) {
-      return (number / columns * tilesAlong(splits_) + item.part / kTileSide) * columns + number % columns;
+      return (number / columns * llvm::divideCeilSigned(splits_, perTile) + item.part / perTile) * columns +
+             number % columns;
     };
     ResultTile tile{widened(item.result.number, tiles_[kColumns]),
                     widened(item.result.slot, isRow ? deal.shareOf(tiles_)[kColumns] : 1)};
+    Word place = item.part % perTile;
     if (isRow)
-      return results_.writeRow(tile, owner, item.part % kTileSide);
-    size_t rowAxis = item.tile.size() - 2;
-    results_.writeColumn(tile, owner, item.part % kTileSide,
-                         filledAlong(generic_.getDomain()[rowAxis], item.tile[rowAxis]));
+      results_.writePieces(tile, owners, {faceOrderOf(place, 0), faceOrderOf(place, kFaceSide)}, kFaceSide);
+    else
+      results_.writePieces(tile, owners, place * (kTileElements / perTile), kTileElements / perTile);
   }
 
   KernelBuilder &kernel_;
   GenericOp generic_;
   Triple tiles_;
   Shape steps_;
-  int64_t splits_;
+  int64_t splits_, parts_;
   Slots accumulators_;
   OperandGroup inputs_, epilogueInputs_;
   ResultGroup results_;

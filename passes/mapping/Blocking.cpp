@@ -1,16 +1,15 @@
 #include "passes/mapping/Blocking.h"
 
+#include "passes/mapping/Epilogue.h"
+#include "passes/mapping/Formats.h"
+
 using namespace mlir;
 
 namespace tilewright::tt {
 
 namespace {
 
-/// Two pages overlap transfers with arithmetic, and more hide the latency of short ones.
-int64_t pagesFor(int64_t pageBytes, int64_t turns) {
-  constexpr int64_t kAheadBytes = 128 << 10;
-  return std::min(turns, std::clamp<int64_t>(kAheadBytes / pageBytes, 2, kMostFactorPages));
-}
+bool isPrefetch(Value operand) { return Access::of(operand).source.getDefiningOp<PrefetchOp>() != nullptr; }
 
 LogicalResult checkDeals(GenericOp generic) {
   int64_t workers = workersOf(generic);
@@ -24,6 +23,9 @@ LogicalResult checkDeals(GenericOp generic) {
   };
   if ((deal && !deal->fits(workOf(generic), workers)) || !isSplitAlike || !llvm::all_of(generic.getResults(), fits))
     return generic.emitOpError("has a deal that does not fit the grid, its tiles or its splits");
+  for (OpOperand &operand : generic->getOpOperands())
+    if (isPrefetch(operand.get()) && !Alignment(operand).isLocalUnder(deal))
+      return generic.emitOpError("reads a prefetch that does not lie where it is needed");
   return success();
 }
 
@@ -38,26 +40,43 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   auto bytesOf = [](Value factor) { return tileBytesOf(tilesOf(Access::of(factor).source).getFormat()); };
   leftTileBytes = bytesOf(contraction.getInputs()[0]);
   rightTileBytes = bytesOf(contraction.getInputs()[1]);
+  // Two phases use all of the right factor, and all but the last bit of the left. Weights that share exponents are
+  // packed with no more bits than one phase uses (docs/numerics.md).
+  phases = sharesExponents(tilesOf(Access::of(contraction.getInputs()[1]).source).getFormat()) ? 1 : 2;
 }
 
 BlockPlan::BlockPlan(GenericOp contraction)
     : shape(contraction), deal(Deal::of(contraction.getDealAttr()).value_or(Deal())),
       width(contraction.getBlockingAttr().getWidth()), strips(contraction.getBlockingAttr().getStrips()),
-      depth(contraction.getBlockingAttr().getDepth()) {}
+      depth(contraction.getBlockingAttr().getDepth()), streams(contraction.getBlockingAttr().getStreams()),
+      isLeftHeld(isPrefetch(contraction.getInputs()[0])), isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
 
-int64_t BlockPlan::leftPages() const { return pagesFor(leftPageBytes(), leftTurns()); }
-
-int64_t BlockPlan::rightPages() const {
-  int64_t pages = pagesFor(rightPageBytes(), rightTurns());
-  return bytesWith(pages) > kMaxFifoBytes ? 1 : pages;
+int64_t Paging::pages() const {
+  // One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones.
+  constexpr int64_t kAheadBytes = 96 << 10, kMostAhead = 6;
+  return turns == 0 ? 0
+                    : std::min({turns, held + std::clamp<int64_t>(kAheadBytes / pageBytes, 1, kMostAhead), kMostPages});
 }
 
-int64_t largestFifoBytesOf(Operation *function) {
-  int64_t bytes = kSmallFifoBytes;
-  for (GenericOp generic : function->getRegion(0).getOps<GenericOp>())
-    if (generic.getBlocking())
-      bytes = std::max(bytes, BlockPlan(generic).fifoBytes());
-  return bytes;
+Paging BlockPlan::left() const {
+  if (isLeftHeld)
+    return {};
+  // The workers that differ only in their columns need the same left tiles.
+  return {depth * shape.leftTileBytes, batchesEach() * panelsEach() * rowsEach() * chunks(), strips > 1 ? chunks() : 1,
+          deal.formsRectangles(kColumns)};
+}
+
+Paging BlockPlan::right() const {
+  if (isRightHeld)
+    return {};
+  int64_t panel = strips * chunks();
+  return {depth * width * shape.rightTileBytes, batchesEach() * panelsEach() * panel * (streams ? rowsEach() : 1),
+          keepsRight() ? panel : 1, deal.formsRectangles(kRows)};
+}
+
+int64_t fifoBytesOf(Operation *stage) {
+  auto generic = dyn_cast<GenericOp>(stage);
+  return generic && generic.getBlocking() ? BlockPlan(generic).fifoBytes() : kSmallFifoBytes;
 }
 
 LogicalResult checkLaidOut(GenericOp generic) {
@@ -84,23 +103,10 @@ LogicalResult checkSharded(Operation *function) {
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
     if (std::min({plan.width, plan.strips, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
-        plan.width > widestStripOf(generic) || plan.shape.depth % plan.depth != 0 ||
-        (!plan.isResident() && plan.strips != 1) || plan.fifoBytes() > kMaxFifoBytes)
+        plan.width > EpiloguePlan(generic).widestStrip() || plan.depth > plan.shape.depth || !plan.fitsIn(kDataBytes))
       return generic.emitOpError("has a blocking that does not fit Dst, L1 or the contracted length");
   }
   return success();
-}
-
-int64_t widestStripOf(GenericOp contraction) {
-  // Further results of an epilogue would need slots for each tile of a strip.
-  return usesMatrixUnit(contraction) && contraction.getNumResults() == 1 ? kValueSlots - epilogueSlotsOf(contraction)
-                                                                         : 1;
-}
-
-int64_t epilogueSlotsOf(GenericOp contraction) {
-  // The first result replaces the sum; further ones stay until the whole strip is packed.
-  return static_cast<int64_t>(
-      std::max<size_t>(contraction.getEpilogueInputs().size(), contraction.getNumResults() - 1));
 }
 
 } // namespace tilewright::tt

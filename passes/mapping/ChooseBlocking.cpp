@@ -1,5 +1,7 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Epilogue.h"
+#include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
 
 using namespace mlir;
@@ -8,30 +10,50 @@ using llvm::divideCeilSigned;
 namespace tilewright::tt {
 namespace {
 
+constexpr int64_t kPackCycles = 55, kUnpackBytesPerCycle = 62;
+/// What a call of the matrix unit, a page and a multicast cost whatever their size.
+constexpr int64_t kCallCycles = 60, kPageCycles = 80, kMulticastCycles = 350;
+/// Under writes from all workers.
+constexpr int64_t kWrittenBytesPerCycle = 170;
+
 struct Factor {
   explicit Factor(OpOperand &operand)
-      : alignment(operand), tileCycles(cyclesOf(alignment.read.kind) / (alignment.read.kind < ReadKind::Runs ? 2 : 1)),
-        inDram(!isComputed(alignment.read.access.source)) {}
+      : alignment(operand), tileCycles(cyclesOf(alignment.read) / (alignment.read.kind < ReadKind::Runs ? 2 : 1)),
+        inDram(!isComputed(alignment.read.access.source)),
+        bytesPerCycle(inDram ? kChipBytesPerCycle : servedBytesPerCycleOf(alignment)) {}
 
   Alignment alignment;
   /// For a reader to start the reads of one tile.
   int64_t tileCycles;
   bool inDram;
+  int64_t bytesPerCycle;
 };
+
+/// What bringing one page of a factor to all workers takes of each resource.
+struct Load {
+  int64_t issuing = 0, sending = 0, receiving = 0, chip = 0, latency = 0;
+};
+
+/// The next smaller panel that cuts `total` strips evenly, by about an eighth at least; 0 after 1.
+int64_t fewerStrips(int64_t total, int64_t strips) {
+  int64_t most = strips - 1 - strips / 8;
+  return most < 1 ? 0 : divideCeilSigned(total, divideCeilSigned(total, most));
+}
 
 class BlockingSearch {
 public:
-  explicit BlockingSearch(GenericOp contraction)
-      : shape_(contraction), best_(shape_), onMatrixUnit_(usesMatrixUnit(contraction)),
-        epilogueSlots_(epilogueSlotsOf(contraction)), widest_(widestStripOf(contraction)),
-        workers_(workersOf(contraction)), left_(contraction->getOpOperand(0)), right_(contraction->getOpOperand(1)),
-        followers_(contraction) {
-    epilogueCycles_ = cyclesOf(contraction.getEpilogue()) +
-                      kTileMoveCycles * static_cast<int64_t>(contraction.getEpilogueInputs().size()) +
-                      (contraction.getEpilogue().empty() ? 0 : kTileMoveCycles);
+  BlockingSearch(GenericOp contraction, const WeightRoom &room)
+      : shape_(contraction), best_(shape_), room_(room), onMatrixUnit_(usesMatrixUnit(contraction)),
+        epilogue_(contraction), restCycles_(epilogue_.restCycles()), workers_(workersOf(contraction)),
+        fifoLimit_(room.fifoLimitOf(contraction)), left_(contraction->getOpOperand(0)),
+        right_(contraction->getOpOperand(1)), followers_(contraction) {
+    for (OpOperand &input : contraction->getOpOperands().drop_front(2))
+      if (isComputed(Access::of(input.get()).source))
+        others_.emplace_back(input);
     for (Value result : contraction.getResults())
       if (llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>))
-        writingCycles_ += tileCountOf(shapeOf(result)) * tileBytesOf(tilesOf(result).getFormat()) / kChipBytesPerCycle;
+        writingCycles_ +=
+            tileCountOf(shapeOf(result)) * tileBytesOf(tilesOf(result).getFormat()) / kWrittenBytesPerCycle;
   }
 
   BlockPlan run() {
@@ -58,99 +80,154 @@ public:
 
 private:
   void tryDeal(const Deal &deal) {
+    if (llvm::product_of(deal.each) * shape_.depth * productCycles(epilogue_.widestStrip()) >= bestCycles_)
+      return;
+    leftIsLocal_ = left_.alignment.isLocalUnder(deal);
+    bool waits = (!leftIsLocal_ && !left_.inDram) || !right_.inDram;
+    otherCycles_ = 0;
+    for (const Alignment &other : others_)
+      if (!other.isLocalUnder(deal))
+        otherCycles_ += llvm::product_of(shape_.tiles()) * tileBytesOf(Format::BF16) / servedBytesPerCycleOf(other);
+    int64_t around = followers_.cyclesAfter(deal) + (waits ? kBarrierCycles : 0);
     BlockPlan plan(shape_);
     plan.deal = deal;
-    leftIsLocal_ = left_.alignment.isLocalUnder(deal);
-    aroundCycles_ = followers_.cyclesAfter(deal) + (leftIsLocal_ || left_.inDram ? 0 : kBarrierCycles);
-    int64_t columns = deal.each[kColumns];
-    for (plan.width = 1; plan.width <= std::min(widest_, columns); ++plan.width) {
-      // The fewest panels that fit, and a few more, which start sooner and overlap better.
-      int64_t strips = divideCeilSigned(columns, plan.width), tried = 0;
-      plan.depth = shape_.depth;
-      for (int64_t panels = 1; panels <= strips && tried < 3; panels += 1 + panels / 8) {
-        plan.strips = divideCeilSigned(strips, panels);
-        tried += consider(plan);
+    tryBlockings(plan, around);
+    for (auto [factor, isHeld] : {std::pair(&left_, &plan.isLeftHeld), std::pair(&right_, &plan.isRightHeld)}) {
+      if (std::optional<int64_t> holding = room_.cyclesToHold(factor->alignment, deal)) {
+        *isHeld = true;
+        tryBlockings(plan, around + *holding);
+        *isHeld = false;
       }
-      plan.strips = 1;
-      constexpr int64_t kDeepestChunk = 16;
-      for (plan.depth = std::min(kDeepestChunk, shape_.depth - 1), tried = 0; plan.depth > 0 && tried < 3; --plan.depth)
-        tried += shape_.depth % plan.depth == 0 && consider(plan);
     }
   }
 
-  bool consider(const BlockPlan &plan) {
-    if (plan.fifoBytes() > kMaxFifoBytes)
+  void tryBlockings(BlockPlan plan, int64_t aroundCycles) {
+    constexpr int64_t kLongestPage = 64 << 10, kShortestPage = 6 << 10;
+    int64_t columns = plan.deal.each[kColumns], widest = std::min(epilogue_.widestStrip(), columns);
+    for (plan.width = widest; plan.width >= (widest > 3 ? 2 : 1); --plan.width) {
+      // The fewest panels that fit, and a few more, which start sooner.
+      int64_t strips = divideCeilSigned(columns, plan.width);
+      plan.strips = strips;
+      for (int64_t fitting = 0; plan.strips >= 1 && fitting < 3;
+           plan.strips = fewerStrips(strips, plan.strips)) {
+        bool fits = false;
+        for (int64_t chunks = 1; chunks <= shape_.depth; chunks += 1 + chunks / 3) {
+          plan.depth = divideCeilSigned(shape_.depth, chunks);
+          int64_t pageBytes = std::max(plan.left().pageBytes, plan.right().pageBytes);
+          if (pageBytes > kLongestPage && plan.depth > 1)
+            continue;
+          plan.streams = false;
+          fits |= consider(plan, aroundCycles);
+          plan.streams = true;
+          if (plan.rowsEach() > 1 && !plan.isRightHeld)
+            consider(plan, aroundCycles);
+          if (pageBytes <= kShortestPage)
+            break;
+        }
+        fitting += fits ? 1 : 0;
+      }
+    }
+  }
+
+  bool consider(const BlockPlan &plan, int64_t aroundCycles) {
+    if (!plan.fitsIn(fifoLimit_))
       return false;
-    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles_; cycles < bestCycles_)
+    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles; cycles < bestCycles_)
       std::tie(best_, bestCycles_) = std::pair(plan, cycles);
     return true;
   }
 
-  /// What bringing one page of a factor to all workers takes of each resource.
-  struct Load {
-    int64_t issuing = 0, sending = 0, receiving = 0, chip = 0;
-  };
+  /// In a strip of `width`. With two banks for each factor, the unpacker's latency shows when it sets the pace.
+  int64_t productCycles(int64_t width) const {
+    constexpr int64_t kPhaseCycles = 16, kLatency = 5;
+    return onMatrixUnit_
+               ? std::max(kPhaseCycles * shape_.phases + 2,
+                          (shape_.leftTileBytes / width + shape_.rightTileBytes) / kUnpackBytesPerCycle + kLatency)
+               : kVectorProductCycles;
+  }
 
-  Load pageLoad(const Factor &factor, int64_t pageBytes, int64_t tileBytes, int64_t chipBytes, bool multicasts) const {
-    constexpr int64_t kPageCycles = 80;
+  int64_t stripCycles(const BlockPlan &plan, int64_t width) const {
+    int64_t starting = kCallCycles + width * kPackCycles * std::ssize(epilogue_.addends) * 2 / 3;
+    int64_t multiplying = starting + shape_.depth * width * productCycles(width) + plan.chunks() * kCallCycles;
+    int64_t rest = width * restCycles_, packing = width * kPackCycles + kCallCycles;
+    if (plan.width + epilogue_.slots > kDstSlots / 2)
+      return multiplying + rest + packing;
+    return epilogue_.runsBesideMatrix() ? std::max(multiplying, rest + packing) : std::max(multiplying + rest, packing);
+  }
+
+  static Load loadOf(const Factor &factor, const Paging &paging, int64_t tileBytes, int64_t chipBytes) {
+    if (paging.turns == 0)
+      return {};
     // A few senders get far less out of a busy NoC than all workers do.
-    int64_t moving = pageBytes / kLinkBytesPerCycle;
-    return {pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            multicasts ? moving * (factor.inDram ? 4 : 3) / 2 : 0, moving, chipBytes / kChipBytesPerCycle};
+    int64_t moving = paging.pageBytes / kLinkBytesPerCycle;
+    return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
+            paging.multicasts ? kMulticastCycles + moving * (factor.inDram ? 6 : 5) / 4 : moving, moving,
+            chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 
   int64_t cyclesOfPlan(const BlockPlan &plan) const {
-    constexpr int64_t kUnpackBytesPerCycle = 62, kCallCycles = 100;
-    int64_t perStep = std::max(kMatrixProductCycles * plan.width,
-                               (shape_.leftTileBytes + plan.width * shape_.rightTileBytes) / kUnpackBytesPerCycle);
-    bool overlapsPacking = plan.width + epilogueSlots_ <= kDstSlots / 2;
-    int64_t chunks = shape_.depth / plan.depth, rows = plan.leftTurns() / chunks;
-    int64_t finishing = plan.width * (epilogueCycles_ + (overlapsPacking ? 0 : kTileMoveCycles)) + kCallCycles;
-    int64_t chunk = plan.depth * (onMatrixUnit_ ? perStep : kVectorProductCycles) + kCallCycles;
-    int64_t compute = rows * plan.strips * (chunks * chunk + finishing), last = plan.strips * (chunk + finishing);
+    Paging lefts = leftIsLocal_ ? Paging() : plan.left(), rights = plan.right();
+    int64_t columns = plan.deal.each[kColumns], panels = plan.batchesEach() * plan.panelsEach();
+    int64_t strip = stripCycles(plan, plan.width), tail = columns % plan.width;
+    int64_t compute =
+        plan.batchesEach() * plan.rowsEach() * (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0));
 
     int64_t leftBytes = shape_.batches * shape_.rows * shape_.depth * shape_.leftTileBytes;
     int64_t rightBytes = shape_.batches * shape_.columns * shape_.depth * shape_.rightTileBytes;
     // Windows over rows that are dealt in order find most of them at home.
     bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1;
-    Load left = leftIsLocal_ ? Load()
-                             : pageLoad(left_, plan.leftPageBytes(), shape_.leftTileBytes,
-                                        leftBytes * plan.leftReads() / plan.leftTurns() / (staysNear ? 4 : 1),
-                                        plan.multicastsLeft());
-    Load right = pageLoad(right_, plan.rightPageBytes(), shape_.rightTileBytes,
-                          rightBytes * plan.rightReads() / plan.rightTurns(), plan.multicastsRight());
-    auto feeding = [&](int64_t lefts, int64_t rights, int64_t writing) {
-      int64_t leftIssuing = lefts * left.issuing, rightIssuing = rights * right.issuing;
-      bool sendersDiffer = plan.multicastsLeft() && plan.multicastsRight();
-      return std::max({sendersDiffer ? std::max(leftIssuing, rightIssuing) : leftIssuing + rightIssuing,
-                       lefts * left.sending + rights * right.receiving, lefts * left.receiving + rights * right.sending,
-                       lefts * left.chip + rights * right.chip + writing});
+    Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? 4 : 1));
+    Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads());
+    auto feeding = [&](int64_t leftPages, int64_t rightPages, int64_t otherTraffic = 0) {
+      int64_t leftIssuing = leftPages * left.issuing, rightIssuing = rightPages * right.issuing;
+      return std::max(
+          {lefts.multicasts && rights.multicasts ? std::max(leftIssuing, rightIssuing) : leftIssuing + rightIssuing,
+           leftPages * left.sending + rightPages * right.receiving / 2,
+           leftPages * left.receiving / 2 + rightPages * right.sending,
+           leftPages * left.receiving + rightPages * right.receiving,
+           leftPages * left.chip + rightPages * right.chip + otherTraffic});
     };
 
-    // A factor that would cross DRAM twice is copied into L1 first.
-    int64_t staging = (left_.inDram && plan.leftReads() > 1 ? kStageCycles + leftBytes / kChipBytesPerCycle : 0) +
-                      (right_.inDram && plan.rightReads() > 1 ? kStageCycles + rightBytes / kChipBytesPerCycle : 0);
-    // Arithmetic starts when the first pages are in, and with a single page it waits for every panel.
-    int64_t waiting = feeding(1, plan.rightPages() == 1 ? plan.rightTurns() : 1, 0);
-    int64_t lastWriting = writingCycles_ / rows;
-    int64_t fed = feeding(plan.leftTurns(), plan.rightTurns(), writingCycles_ - lastWriting);
-    return staging + std::max(waiting + compute, fed + last) + lastWriting + fed / 8;
+    // An input that would cross DRAM twice is copied into L1 first.
+    auto staging = [](const Factor &factor, const Paging &paging, int64_t reads, int64_t bytes) {
+      return factor.inDram && paging.turns > 0 && reads > 1 ? kStageCycles + bytes / kChipBytesPerCycle : 0;
+    };
+    int64_t starting = staging(left_, lefts, plan.leftReads(), leftBytes) +
+                       staging(right_, rights, plan.rightReads(), rightBytes) +
+                       std::max(left.latency, right.latency) + feeding(1, 1);
+    // A panel's first row goes no faster than the panel arrives.
+    int64_t row = plan.strips * strip, chunks = plan.chunks();
+    int64_t stall = std::max<int64_t>(0, feeding(chunks - 1, plan.strips * chunks - 1) + strip / chunks - row);
+    // The last results are written after all else, and the first no sooner than they exist.
+    int64_t strips = panels * plan.rowsEach() * plan.strips, lastWriting = writingCycles_ / strips;
+    int64_t finishing = plan.width * (restCycles_ + kPackCycles);
+    int64_t fed = feeding(lefts.turns - 1, rights.turns - 1, otherCycles_ + writingCycles_ - lastWriting);
+    int64_t computed = compute + stall * panels + (plan.width + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
+    return starting + lastWriting + fed / 8 +
+           std::max({computed, fed + plan.depth * plan.width * productCycles(plan.width) + finishing,
+                     strip + writingCycles_ - lastWriting});
   }
 
   ContractionShape shape_;
   BlockPlan best_;
   int64_t bestCycles_ = INT64_MAX;
+  const WeightRoom &room_;
   bool onMatrixUnit_;
-  int64_t epilogueSlots_, widest_, workers_, epilogueCycles_, writingCycles_ = 0;
+  EpiloguePlan epilogue_;
+  int64_t restCycles_, workers_, fifoLimit_, writingCycles_ = 0;
   Factor left_, right_;
+  /// The epilogue's inputs that some worker has computed.
+  std::vector<Alignment> others_;
   Followers followers_;
   /// Of the deal that is being tried.
   bool leftIsLocal_ = false;
-  int64_t aroundCycles_ = 0;
+  int64_t otherCycles_ = 0;
 };
 
 } // namespace
 
-BlockPlan chooseBlocking(GenericOp contraction) { return BlockingSearch(contraction).run(); }
+BlockPlan chooseBlocking(GenericOp contraction, const WeightRoom &room) {
+  return BlockingSearch(contraction, room).run();
+}
 
 } // namespace tilewright::tt

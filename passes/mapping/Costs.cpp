@@ -43,4 +43,9 @@ int64_t cyclesOf(ReadKind kind) {
   llvm_unreachable("every kind is listed");
 }
 
+int64_t cyclesOf(const TileAccess &read) {
+  constexpr int64_t kRunCycles = 150;
+  return read.kind == ReadKind::Runs ? kTileMoveCycles + kRunCycles * read.runsPerTile() : cyclesOf(read.kind);
+}
+
 } // namespace tilewright::tt

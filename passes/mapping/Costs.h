@@ -26,10 +26,14 @@ inline constexpr int64_t kVectorProductCycles = 5000;
 /// What DRAM, or the NoC under traffic between all workers, moves in a cycle.
 inline constexpr int64_t kChipBytesPerCycle = 220;
 
+/// What one worker's prefetches move in a cycle.
+inline constexpr int64_t kPrefetchBytesPerCycle = 8;
+
 /// Running a region of scalar ops over one tile.
 int64_t cyclesOf(mlir::Region &scalars);
 
 /// Assembling one tile.
 int64_t cyclesOf(ReadKind kind);
+int64_t cyclesOf(const TileAccess &read);
 
 } // namespace tilewright::tt

@@ -127,7 +127,7 @@ Home homeOf(Value tensor, const TilePlace &place, const Access &access) {
   return {simplify(home.worker, extents), simplify(home.slot, extents)};
 }
 
-Alignment::Alignment(OpOperand &operand) : read(tileAccessOf(operand)) {
+Alignment::Alignment(OpOperand &operand) : reader(operand.getOwner()), read(tileAccessOf(operand)) {
   auto generic = cast<GenericOp>(operand.getOwner());
   MLIRContext *context = generic.getContext();
   const Access &access = read.access;
@@ -145,7 +145,9 @@ Alignment::Alignment(OpOperand &operand) : read(tileAccessOf(operand)) {
   };
   std::array work{spanning(0, parallelRank - 2), spanning(parallelRank - 2, parallelRank - 1),
                   spanning(parallelRank - 1, parallelRank)};
-  if (std::optional<unsigned> folded = isFactor ? kColumns : foldedAxisOf(generic))
+  if (isFactor)
+    contractedAxis_ = number == 0 ? kColumns : kRows;
+  if (std::optional<unsigned> folded = isFactor ? contractedAxis_ : foldedAxisOf(generic))
     work[*folded] = spanning(parallelRank, shape.size());
   for (unsigned axis : kAxes) {
     follows_[axis] = read.place.coordinates[axis] == work[axis];
@@ -154,10 +156,10 @@ Alignment::Alignment(OpOperand &operand) : read(tileAccessOf(operand)) {
   takesTurnsAlike_ = !generic.isReduction() && read.place.tile == spanning(0, parallelRank);
   unpacksInPlace_ =
       access.isPlain() && (read.kind == ReadKind::Whole || (read.kind == ReadKind::Row && read.place.row == 0));
-  // The matrix unit takes a left row's tiles one after the other, and they must have no padding to clear.
-  if (isFactor)
-    unpacksInPlace_ &= number == 0 && follows_[kColumns] && generic.getDomain().back() % kTileSide == 0 && sourceDeal &&
-                       sourceDeal->parts[kColumns] == 1;
+  // A factor must have no padding to clear.
+  if (contractedAxis_)
+    unpacksInPlace_ &= follows_[*contractedAxis_] && (generic.getDomain().back() % kTileSide == 0 ||
+                                                      hasZeroPadding(operand.get(), number == 0));
 }
 
 bool Alignment::isParallel() const {
@@ -165,11 +167,59 @@ bool Alignment::isParallel() const {
 }
 
 bool Alignment::isLocalUnder(const std::optional<Deal> &work) const {
-  if (!unpacksInPlace_ || !read.access.source.getDefiningOp<GenericOp>() || work.has_value() != sourceDeal.has_value())
+  if (!unpacksInPlace_ || !isa_and_present<GenericOp, PrefetchOp>(read.access.source.getDefiningOp()) ||
+      work.has_value() != sourceDeal.has_value())
     return false;
   if (!work || !sourceDeal)
     return takesTurnsAlike_;
+  // The matrix unit steps through a factor's tiles by itself.
+  if (contractedAxis_ && ((sourceDeal->parts[*contractedAxis_] != 1 && sourceDeal->each[*contractedAxis_] != 0) ||
+                          !(follows_[kColumns] || isSingle_[kColumns])))
+    return false;
   return llvm::all_of(kAxes, [&](unsigned axis) { return agreeAlong(axis, *sourceDeal, *work, follows_[axis]); });
+}
+
+std::optional<Deal> Alignment::dealToBeLocalUnder(const Deal &work) const {
+  if (!isParallel())
+    return std::nullopt;
+  Triple tiles = tilesIn(shapeOf(read.access.source));
+  Deal deal = work;
+  for (unsigned axis : kAxes) {
+    if (deal.parts[axis] == 1)
+      deal.each[axis] = tiles[axis];
+    else if (isSingle_[axis] || axis == contractedAxis_)
+      deal.each[axis] = 0;
+  }
+  return deal.fits(tiles, workersOf(reader)) ? std::optional(deal) : std::nullopt;
+}
+
+GenericOp stagingCopyOf(OpOperand &operand) {
+  auto generic = cast<GenericOp>(operand.getOwner());
+  Value source = Access::of(operand.get()).source;
+  auto copy = source.getDefiningOp<GenericOp>();
+  if (!copy || generic.getTiling() == Tiling::Contract || operand.getOperandNumber() >= generic.getInputs().size() ||
+      !isa<BlockArgument>(copy->getNumOperands() == 1 ? copy->getOperand(0) : source) || !isPlainCopy(copy) ||
+      isPlainCopy(generic) || !isLocal(cast<OpResult>(source)) || !isLocal(operand))
+    return nullptr;
+  for (Operation *between = copy->getNextNode(); between != generic; between = between->getNextNode())
+    if (!isa<ViewOp, WeightsOp, PrefetchOp, IotaOp, arith::ConstantOp>(between))
+      return nullptr;
+  // It must go through every tile just once, and by this operand alone.
+  std::optional<Deal> deal = Deal::of(generic.getDealAttr());
+  auto readsSource = [&](Value other) { return Access::of(other).source == source; };
+  bool isOnce = deal && !llvm::is_contained(deal->each, 0) && workOf(generic) == tilesIn(shapeOf(source)) &&
+                llvm::count_if(generic->getOperands(), readsSource) == 1 &&
+                (!generic.isReduction() || foldedAxisOf(generic));
+  Alignment alignment(operand);
+  return isOnce && alignment.isParallel() && alignment.read.kind == ReadKind::Whole ? copy : nullptr;
+}
+
+int64_t partsCombinedBy(GenericOp generic) {
+  if (generic.getInputs().empty())
+    return 0;
+  auto partial = Access::of(generic.getInputs()[0]).source.getDefiningOp<GenericOp>();
+  return partial && partial.getTiling() == Tiling::FoldColumns ? static_cast<int64_t>(partial.getSplits().value_or(0))
+                                                               : 0;
 }
 
 bool isLocal(OpOperand &operand) {
@@ -182,12 +232,14 @@ bool keepsResults(GenericOp generic, const Deal &stored) {
   std::optional<Deal> work = Deal::of(generic.getDealAttr());
   return work && llvm::all_of(kAxes, [&](unsigned axis) {
            if (axis == foldedAxisOf(generic) && work->each[axis] != 0)
-             return stored.parts[axis] == 1;
+             return stored.parts[axis] == 1 || (stored.each[axis] == 0 && agreeAlong(axis, stored, *work, false));
            return work->each[axis] == stored.each[axis] && agreeAlong(axis, stored, *work, true);
          });
 }
 
 bool isLocal(OpResult result) {
+  if (isa<PrefetchOp>(result.getOwner()))
+    return true;
   auto generic = dyn_cast<GenericOp>(result.getOwner());
   return generic && tilesOf(result).getMemory() == Memory::L1 && !(generic.getSplits() && foldedAxisOf(generic)) &&
          generic.getDeal().has_value() == static_cast<bool>(tilesOf(result).getDeal());

@@ -3,8 +3,12 @@
 // Who holds and who computes which tiles, and when the two coincide.
 
 #include "passes/mapping/TileAccess.h"
+#include "tilewright/codegen/L1Map.h"
 
 namespace tilewright::tt {
+
+/// What FIFOs, tensors and weights share of a worker's L1.
+inline constexpr int64_t kDataBytes = wormhole::kL1Bytes - kDataStart;
 
 /// The indices of a Triple.
 inline constexpr unsigned kBatches = 0, kRows = 1, kColumns = 2;
@@ -56,14 +60,25 @@ public:
   bool isParallel() const;
   /// Whether each worker would find the tiles that it needs in its own L1, ready to unpack.
   bool isLocalUnder(const std::optional<Deal> &work) const;
+  /// How the source would have to lie for that.
+  std::optional<Deal> dealToBeLocalUnder(const Deal &work) const;
 
+  mlir::Operation *reader;
   TileAccess read;
   std::optional<Deal> sourceDeal;
 
 private:
   bool unpacksInPlace_ = false, takesTurnsAlike_ = false;
   std::array<bool, 3> follows_{}, isSingle_{};
+  /// Of a factor.
+  std::optional<unsigned> contractedAxis_;
 };
+
+/// The copy from DRAM, just before the operand's generic, that the generic can make itself as it goes along.
+GenericOp stagingCopyOf(mlir::OpOperand &operand);
+
+/// How many partial results of folded columns a generic combines; 0 if it is another kind.
+int64_t partsCombinedBy(GenericOp generic);
 
 /// Whether results that lie as `stored` says are with the workers that compute them.
 bool keepsResults(GenericOp generic, const Deal &stored);

@@ -1,6 +1,6 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/MemoryMap.h"
-#include "tilewright/codegen/L1Map.h"
+#include "passes/mapping/WeightRoom.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -17,30 +17,29 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// Hands out address ranges, first fit.
+/// Hands out ranges of offsets, first fit.
 class Heap {
 public:
-  Heap(int64_t start, int64_t end) : start_(start), end_(end), top_(start) {}
-
-  std::optional<int64_t> allocate(int64_t bytes) {
-    int64_t address = start_;
+  std::optional<int64_t> allocate(int64_t bytes, int64_t limit = INT64_MAX) {
+    int64_t offset = 0;
     for (auto [used, usedEnd] : taken_) {
-      if (used - address >= bytes)
+      if (used - offset >= bytes)
         break;
-      address = usedEnd;
+      offset = usedEnd;
     }
-    if (address + bytes > end_)
+    if (offset + bytes > limit)
       return std::nullopt;
-    taken_[address] = address + bytes;
-    top_ = std::max(top_, address + bytes);
-    return address;
+    taken_[offset] = offset + bytes;
+    peak_ = std::max(peak_, offset + bytes);
+    return offset;
   }
 
-  void free(int64_t address) { taken_.erase(address); }
-  int64_t top() const { return top_; }
+  void free(int64_t offset) { taken_.erase(offset); }
+  int64_t end() const { return taken_.empty() ? 0 : taken_.rbegin()->second; }
+  int64_t peak() const { return peak_; }
 
 private:
-  int64_t start_, end_, top_;
+  int64_t peak_ = 0;
   std::map<int64_t, int64_t> taken_;
 };
 
@@ -61,20 +60,82 @@ void setPlace(Value tensor, Memory memory, int64_t address) {
 
 bool isStage(Operation &op) { return isa<GenericOp, ExchangeOp, UpdateOp>(op); }
 
-/// Goes through the stages in order, with barriers where they are needed, and gives their results space.
+void hoist(Operation *op, Operation *before) {
+  if (op->isBeforeInBlock(before))
+    return;
+  for (Value operand : op->getOperands())
+    hoist(operand.getDefiningOp(), before);
+  op->moveBefore(before);
+}
+
+/// Puts resident weights at the top of L1, and the other prefetches in a room below them, each as early as it fits.
+/// Returns the lowest address that they take.
+int64_t planPrefetches(func::FuncOp function, ArrayRef<Operation *> stages) {
+  /// Those of one stage, which share one range.
+  struct Batch {
+    SmallVector<PrefetchOp> prefetches;
+    int64_t bytes = 0, offset = 0;
+  };
+  std::vector<Batch> batches(stages.size());
+  int64_t floor = wormhole::kL1Bytes;
+  auto room = function->getAttrOfType<IntegerAttr>(kPrefetchRoomAttribute);
+  int64_t roomBytes = room ? room.getInt() / kChannelAlignment * kChannelAlignment : 0, allBytes = 0;
+  for (auto [stage, batch] : llvm::zip_equal(stages, batches)) {
+    for (Value operand : stage->getOperands()) {
+      auto prefetch = Access::of(operand).source.getDefiningOp<PrefetchOp>();
+      if (prefetch && prefetch.getResident()) {
+        setPlace(prefetch, Memory::L1, floor -= shareOf(prefetch, Memory::L1));
+      } else if (prefetch) {
+        batch.prefetches.push_back(prefetch);
+        batch.bytes += shareOf(prefetch, Memory::L1);
+      }
+    }
+    roomBytes = std::max(roomBytes, batch.bytes);
+    allBytes += batch.bytes;
+  }
+  roomBytes = std::min(roomBytes, allBytes);
+  floor -= roomBytes;
+
+  Heap heap;
+  size_t next = 0, queued = 0;
+  for (auto [number, stage] : llvm::enumerate(stages)) {
+    for (; next < stages.size() && queued + batches[next].prefetches.size() <= kQueuedPrefetches; ++next) {
+      Batch &batch = batches[next];
+      std::optional<int64_t> offset = batch.bytes == 0 ? 0 : heap.allocate(batch.bytes, roomBytes);
+      if (!offset)
+        break;
+      batch.offset = *offset;
+      queued += batch.prefetches.size();
+      for (int64_t address = floor + *offset; PrefetchOp prefetch : batch.prefetches) {
+        setPlace(prefetch, Memory::L1, std::exchange(address, address + shareOf(prefetch, Memory::L1)));
+        hoist(prefetch, stage);
+      }
+    }
+    if (batches[number].bytes != 0)
+      heap.free(batches[number].offset);
+    queued -= batches[number].prefetches.size();
+  }
+  return floor;
+}
+
+/// Goes through the stages in order, with barriers where they are needed, and gives their results space. Tensors fill
+/// L1 downwards, and leave its bottom to the FIFOs of the stages that they live through.
 class Planner {
 public:
-  explicit Planner(func::FuncOp function) : l1_(kDataStart + largestFifoBytesOf(function), wormhole::kL1Bytes) {
-    auto stages = llvm::make_filter_range(function.getOps(), isStage);
-    for (Operation &stage : stages)
+  explicit Planner(func::FuncOp function) {
+    for (Operation &stage : llvm::make_filter_range(function.getOps(), isStage)) {
       for (Value tensor : tensorsOf(stage))
-        lastStage_[tensor] = &stage;
-    for (Operation &stage : stages)
-      add(stage);
+        lastStage_[tensor] = stages_.size();
+      stages_.push_back(&stage);
+      fifoBytes_.push_back(fifoBytesOf(&stage));
+    }
+    top_ = planPrefetches(function, stages_);
+    for (; current_ < stages_.size(); ++current_)
+      add(*stages_[current_]);
   }
 
   /// In each DRAM channel.
-  int64_t scratchBytes() const { return scratch_.top(); }
+  int64_t scratchBytes() const { return scratch_.peak(); }
 
 private:
   static SetVector<Value> tensorsOf(Operation &stage) {
@@ -93,40 +154,84 @@ private:
     });
   }
 
+  /// The room for tensors that live from stage `first` to `last`.
+  int64_t roomDuring(size_t first, size_t last) const {
+    return top_ - kDataStart - *llvm::max_element(ArrayRef(fifoBytes_).slice(first, last + 1 - first));
+  }
+
   void add(Operation &stage) {
-    int64_t channels = stage.hasAttr("blocking") ? kContractionChannels : 0;
-    if (channels_ + channels > kMulticastChannels ||
+    int64_t channels = stage.hasAttr("blocking") ? BlockPlan(cast<GenericOp>(stage)).channels() : 0;
+    if (channels_ + channels > kMulticastChannels || l1_.end() > roomDuring(current_, current_) ||
         llvm::any_of(stage.getOpOperands(), [&](OpOperand &operand) { return mustWait(operand); }))
       addBarrier(stage);
+    noteReads(stage);
     for (Value result : stage.getResults())
-      if (tilesOf(result).getMemory() != Memory::Binding)
+      if (tilesOf(result).getMemory() != Memory::Binding && !overwritesOperand(result))
         place(result);
     channels_ += channels;
     unsettled_.insert_range(stage.getResults());
     for (Value tensor : tensorsOf(stage))
-      if (lastStage_[tensor] == &stage && tensor.getDefiningOp() && isStage(*tensor.getDefiningOp()))
-        dead_.push_back(tilesOf(tensor));
+      if (lastStage_[tensor] == current_ && tensor.getDefiningOp() && isStage(*tensor.getDefiningOp()))
+        dead_.push_back(tensor);
+  }
+
+  void noteReads(Operation &stage) {
+    for (OpOperand &operand : stage.getOpOperands())
+      if (!isLocal(operand))
+        readFromAfar_.insert_range(sourcesOf(operand.get()));
   }
 
   /// Another worker may still be reading a dead tensor, so only a barrier frees its space.
   void addBarrier(Operation &before) {
     OpBuilder builder(&before);
     BarrierOp::create(builder, before.getLoc());
-    for (TilesAttr tiles : std::exchange(dead_, {}))
-      if (tiles.getMemory() != Memory::Binding)
-        (tiles.getMemory() == Memory::L1 ? l1_ : scratch_).free(tiles.getAddress());
+    for (Value tensor : std::exchange(dead_, {})) {
+      TilesAttr tiles = tilesOf(tensor);
+      if (tiles.getMemory() == Memory::L1)
+        l1_.free(top_ - tiles.getAddress() - shareOf(tensor, Memory::L1));
+      else if (tiles.getMemory() == Memory::Scratch)
+        scratch_.free(tiles.getAddress());
+    }
     unsettled_.clear();
+    readFromAfar_.clear();
     channels_ = 0;
+    firstUnsettled_ = current_;
+  }
+
+  /// An element-wise result can take the place of an operand that dies with it, tile for tile.
+  bool overwritesOperand(Value result) {
+    auto generic = result.getDefiningOp<GenericOp>();
+    if (!generic || generic.isReduction() || generic.getNumResults() != 1 || isPlainCopy(generic) ||
+        !tilesOf(result).getDeal())
+      return false;
+    for (OpOperand &operand : generic->getOpOperands()) {
+      Value source = operand.get();
+      TilesAttr tiles = tilesOf(source);
+      auto readsSource = [&](Value other) { return Access::of(other).source == source; };
+      if (!source.getDefiningOp<GenericOp>() || lastStage_[source] != current_ || readFromAfar_.contains(source) ||
+          llvm::count_if(generic->getOperands(), readsSource) != 1 || tiles.getDeal() != tilesOf(result).getDeal() ||
+          tiles.getFormat() != tilesOf(result).getFormat() ||
+          top_ - tiles.getAddress() > roomDuring(current_, lastStage_[result]))
+        continue;
+      setPlace(result, Memory::L1, tiles.getAddress());
+      lastStage_[source] = stages_.size();
+      return true;
+    }
+    return false;
   }
 
   void place(Value result) {
-    std::optional<int64_t> address = l1_.allocate(shareOf(result, Memory::L1));
-    if (!address && !dead_.empty()) {
+    int64_t bytes = shareOf(result, Memory::L1);
+    // Other workers may write to it while this one is still at an earlier stage.
+    auto allocate = [&] { return l1_.allocate(bytes, roomDuring(firstUnsettled_, lastStage_[result])); };
+    std::optional<int64_t> offset = allocate();
+    if (!offset && firstUnsettled_ != current_) {
       addBarrier(*result.getDefiningOp());
-      address = l1_.allocate(shareOf(result, Memory::L1));
+      noteReads(*result.getDefiningOp());
+      offset = allocate();
     }
-    if (address)
-      return setPlace(result, Memory::L1, *address);
+    if (offset)
+      return setPlace(result, Memory::L1, top_ - *offset - bytes);
     // An uneven deal may not fit where equal shares do.
     if (tilesOf(result).getDeal()) {
       setPlace(result, Memory::Unplaced, 0);
@@ -135,12 +240,19 @@ private:
     setPlace(result, Memory::Scratch, scratch_.allocate(shareOf(result, Memory::Scratch)).value_or(0));
   }
 
-  Heap l1_, scratch_{0, INT64_MAX};
-  DenseMap<Value, Operation *> lastStage_;
-  /// Since the last barrier: what has been written, what has been read for the last time, and the channels taken.
-  DenseSet<Value> unsettled_;
-  SmallVector<TilesAttr> dead_;
+  std::vector<Operation *> stages_;
+  std::vector<int64_t> fifoBytes_;
+  DenseMap<Value, size_t> lastStage_;
+  size_t current_ = 0;
+  /// The offsets of `l1_` count down from here.
+  int64_t top_ = 0;
+  Heap l1_, scratch_;
+  /// Since the last barrier: what has been written, read by other workers and read for the last time, the channels
+  /// taken, and the first stage.
+  DenseSet<Value> unsettled_, readFromAfar_;
+  SmallVector<Value> dead_;
   int64_t channels_ = 0;
+  size_t firstUnsettled_ = 0;
 };
 
 /// Each result has a buffer of its own, which some generic must fill.

@@ -1,5 +1,6 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Index.h"
@@ -37,7 +38,8 @@ int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const
   int64_t bytesEach = 0, chipBytes = 0, waiting = 0;
   for (const Alignment &operand : operands) {
     Value source = operand.read.access.source;
-    if (operand.read.kind == ReadKind::Position || operand.isLocalUnder(deal))
+    if (operand.read.kind == ReadKind::Position || operand.isLocalUnder(deal) ||
+        (deal && operand.read.kind == ReadKind::Row && source.getDefiningOp<WeightsOp>()))
       continue;
     int64_t tileBytes = tileBytesOf(tilesOf(source).getFormat());
     int64_t tiles = std::min(tileCountOf(shapeOf(source)), llvm::product_of(work.tiles));
@@ -73,12 +75,14 @@ bool isOnlyReadByGenerics(Value tensor) {
   });
 }
 
-/// The results stay with the workers that compute them; partial ones go to the first of their parts.
-void assign(GenericOp generic, const Deal &deal) {
+/// The results stay with the workers that compute them; partial ones go to the first of their parts, or to all.
+void assign(GenericOp generic, const Deal &deal, bool toAllParts = false) {
   MLIRContext *context = generic.getContext();
   generic.setDealAttr(deal.attribute(context));
   Deal stored = deal;
-  if (std::optional<unsigned> axis = foldedAxisOf(generic); axis && deal.each[*axis] != 0)
+  if (std::optional<unsigned> axis = foldedAxisOf(generic); axis && toAllParts)
+    stored.each[*axis] = 0;
+  else if (axis && deal.each[*axis] != 0)
     stored = deal.whole(*axis, tilesIn(shapeOf(generic.getResult(0)))[*axis]);
   for (Value result : generic.getResults())
     if (isOnlyReadByGenerics(result))
@@ -92,7 +96,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   MLIRContext *context = builder.getContext();
   Tiling tiling = *reduction.getTiling();
   Shape shape(reduction.getParallelShape()), domain = shape;
-  domain.push_back(splits);
+  domain.push_back(tiling == Tiling::FoldColumns ? 2 * splits : splits);
   SmallVector<AffineExpr> index = dimensionsUpTo(domain.size(), context);
   AffineExpr part = index.pop_back_val();
   if (tiling == Tiling::Lanewise) {
@@ -100,7 +104,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
     index.insert(index.begin(), part);
   } else {
     size_t axis = shape.size() - (tiling == Tiling::FoldRows ? 2 : 1);
-    shape[axis] = splits;
+    shape[axis] = domain.back();
     index[axis] = part;
   }
 
@@ -144,22 +148,25 @@ void shardVectorWork(GenericOp generic) {
   if (!deal)
     return;
   if (std::optional<unsigned> axis = work.foldedAxis; axis && deal->partsUsed(*axis, work.tiles) > 1) {
-    assign(split(generic, deal->partsUsed(*axis, work.tiles)), *deal);
-    // If every part combines the partial results for itself, what follows needs no second barrier. But all of them
-    // read from one worker.
-    constexpr int64_t kMostRepeats = 16;
-    if (followers.empty() || deal->parts[*axis] > kMostRepeats)
-      deal = deal->whole(*axis, workOf(generic)[*axis]);
-    else
+    GenericOp partial = split(generic, deal->partsUsed(*axis, work.tiles));
+    bool repeats = !followers.empty() && work.isSpread && deal->parts[*axis] <= kMostRepeats;
+    assign(partial, *deal, repeats);
+    if (repeats)
       deal->each[*axis] = 0;
+    else
+      deal = deal->whole(*axis, workOf(generic)[*axis]);
   }
   assign(generic, *deal);
 }
 
-void shardContraction(GenericOp contraction) {
-  BlockPlan plan = chooseBlocking(contraction);
-  contraction.setBlockingAttr(BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth, false));
+void shardContraction(GenericOp contraction, WeightRoom &room) {
+  BlockPlan plan = chooseBlocking(contraction, room);
+  contraction.setBlockingAttr(
+      BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth, plan.streams));
   assign(contraction, plan.deal);
+  if (plan.isLeftHeld || plan.isRightHeld)
+    room.hold(contraction->getOpOperand(plan.isLeftHeld ? 0 : 1));
+  room.keepFifosOf(contraction);
 
   // A copy from DRAM may as well put the left operand's rows where they are wanted.
   Value source = Access::of(contraction.getInputs()[0]).source;
@@ -178,11 +185,16 @@ struct ShardPass : impl::ShardBase<ShardPass> {
     auto generics = llvm::to_vector(getOperation().getOps<GenericOp>());
     if (!llvm::all_of(generics, [](GenericOp generic) { return succeeded(checkLaidOut(generic)); }))
       return signalPassFailure();
+    WeightRoom room(getOperation());
     for (GenericOp generic : generics) {
       if (generic.getDeal() || generic.getSplits())
         continue;
-      generic.getTiling() == Tiling::Contract ? shardContraction(generic) : shardVectorWork(generic);
+      bool contracts = generic.getTiling() == Tiling::Contract;
+      contracts ? shardContraction(generic, room) : shardVectorWork(generic);
+      for (OpOperand &operand : generic->getOpOperands().drop_front(contracts ? 2 : 0))
+        room.hold(operand);
     }
+    getOperation()->setAttr(kPrefetchRoomAttribute, Builder(&getContext()).getI64IntegerAttr(room.prefetchBytes()));
   }
 };
 

@@ -1,8 +1,10 @@
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/WeightRoom.h"
 #include "tilewright/passes/Mapping.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_STAGEOPERANDS
+#include "passes/mapping/WeightRoom.h"
 #include "tilewright/passes/Mapping.h.inc"
 } // namespace tilewright
 
@@ -54,13 +56,9 @@ void stageIfReread(Value tensor) {
   OpBuilder builder(readers.front()->getOwner());
   Value staged = buildTiledCopy(builder, readers.front()->getOwner()->getLoc(), Access::identity(tensor));
   for (OpOperand *read : readers) {
-    Value before = read->get();
-    Access access = Access::of(before);
+    Access access = Access::of(read->get());
     access.source = staged;
-    builder.setInsertionPoint(read->getOwner());
-    read->set(access.build(builder, read->getOwner()->getLoc()));
-    if (before != tensor && before.use_empty())
-      before.getDefiningOp()->erase();
+    replaceOperand(*read, access);
   }
 }
 
@@ -70,7 +68,9 @@ struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
       if (failed(checkLaidOut(generic)))
         return signalPassFailure();
     SmallVector<Value> tensors(getOperation().getArguments());
-    llvm::append_range(tensors, getOperation().getOps<WeightsOp>());
+    // Most weights get a prefetch from tt-shard.
+    if (getOperation()->hasAttr(kPrefetchRoomAttribute))
+      llvm::append_range(tensors, getOperation().getOps<WeightsOp>());
     llvm::for_each(tensors, stageIfReread);
   }
 };

@@ -117,6 +117,24 @@ TileAccess TileAccess::analyze(const Access &access, ArrayRef<int64_t> source, F
   return read;
 }
 
+int64_t TileAccess::runsPerTile() const {
+  constexpr int64_t kSamples = 3;
+  int64_t rows = access.shape[rowDimension()], runs = 0;
+  if (!access.indices.empty())
+    return rows;
+  for (int64_t sample = 0; sample < kSamples; ++sample) {
+    Shape point(access.shape.size(), 0);
+    for (unsigned dimension = 0; dimension < rowDimension(); ++dimension)
+      point[dimension] = (access.shape[dimension] - 1) * (2 * sample + 1) / (2 * kSamples);
+    for (int64_t expected = -1; point[rowDimension()] < rows; ++point[rowDimension()]) {
+      int64_t row = evaluate(place.tile, point) * kTileSide + evaluate(place.row, point);
+      runs += row != expected || row % kFaceSide == 0 || point[rowDimension()] % kFaceSide == 0 ? 1 : 0;
+      expected = row + 1;
+    }
+  }
+  return llvm::divideCeilSigned(runs, kSamples);
+}
+
 TileAccess TileAccess::ofIota(const Access &access, TileAxes axes) {
   TileAccess read{.access = splitIntoTiles(access, axes)};
   AffineExpr value = read.access.map.getResult(0);
@@ -175,6 +193,14 @@ SmallVector<OpOperand *> readersOf(Value tensor) {
   return readers;
 }
 
+void replaceOperand(OpOperand &operand, const Access &access) {
+  auto before = operand.get().getDefiningOp<ViewOp>();
+  OpBuilder builder(operand.getOwner());
+  operand.set(access.build(builder, operand.getOwner()->getLoc()));
+  if (before && before->use_empty())
+    before.erase();
+}
+
 bool isPlainCopy(GenericOp generic) {
   Block &body = generic.getBody().front();
   if (generic.isReduction() || generic.getInputs().size() != 1 || generic.getNumResults() != 1 ||
@@ -183,6 +209,18 @@ bool isPlainCopy(GenericOp generic) {
   TileAccess read = tileAccessOf(generic->getOpOperand(0));
   return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) &&
          tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat();
+}
+
+bool hasZeroPadding(Value factor, bool isLeft) {
+  Access access = Access::of(factor);
+  Value source = access.source;
+  if (auto copy = source.getDefiningOp<GenericOp>(); copy && isPlainCopy(copy))
+    source = copy.getInputs()[0];
+  if (!isa_and_present<WeightsOp, PrefetchOp>(source.getDefiningOp()) || !access.isPlain())
+    return false;
+  size_t axis = shapeOf(source).size() - (isLeft ? 1 : 2);
+  return shapeOf(source)[axis] == access.shape.back() &&
+         access.map.getResult(axis) == getAffineDimExpr(access.shape.size() - 1, factor.getContext());
 }
 
 bool usesMatrixUnit(GenericOp generic) {

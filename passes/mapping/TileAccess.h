@@ -73,6 +73,9 @@ struct TileAccess {
   Access access;
   TilePlace place;
 
+  /// About how many stretches of rows a tile takes that is read by runs.
+  int64_t runsPerTile() const;
+
   unsigned rowDimension() const { return access.shape.size() - 3; }
   unsigned halfDimension() const { return access.shape.size() - 2; }
   unsigned laneDimension() const { return access.shape.size() - 1; }
@@ -97,8 +100,13 @@ bool isComputed(mlir::Value tensor);
 /// The operands of generics that read `tensor`, directly or as the source of a view.
 llvm::SmallVector<mlir::OpOperand *> readersOf(mlir::Value tensor);
 
+/// Has `operand` read `access`, and erases the view that it leaves unused.
+void replaceOperand(mlir::OpOperand &operand, const Access &access);
+
 /// Whether a generic only moves tiles, so that they can pass from the reader straight to the writer.
 bool isPlainCopy(GenericOp generic);
 bool usesMatrixUnit(GenericOp generic);
+/// Whether the stored tiles behind a factor are known to hold zeros past the contracted length.
+bool hasZeroPadding(mlir::Value factor, bool isLeft);
 
 } // namespace tilewright::tt

@@ -8,12 +8,17 @@ using llvm::divideCeilSigned;
 namespace tilewright::tt {
 
 Work::Work(GenericOp generic)
-    : tiles(workOf(generic)), foldedAxis(foldedAxisOf(generic)), workers(workersOf(generic)),
+    : tiles(workOf(generic)), foldedAxis(foldedAxisOf(generic)),
+      isSpread(llvm::any_of(generic.getResults(), [](Value result) {
+        return llvm::any_of(readersOf(result), [&](OpOperand *read) {
+          return typeOf(read->get()).getNumElements() > typeOf(result).getNumElements();
+        });
+      })), workers(workersOf(generic)),
       accumulators(generic.isReduction() ? static_cast<int64_t>(generic.getIdentities()->size()) : 0) {
   auto moving = [](size_t count) { return kTileMoveCycles * static_cast<int64_t>(count); };
   int64_t reading = 0;
   for (OpOperand &input : generic.getInputsMutable())
-    reading += cyclesOf(tileAccessOf(input).kind);
+    reading += cyclesOf(tileAccessOf(input));
   int64_t combining = cyclesOf(generic.getCombiner()) + moving(accumulators);
   tileCycles = std::max(reading, cyclesOf(generic.getBody()) + moving(generic.getInputs().size()) + combining);
   finishCycles = cyclesOf(generic.getEpilogue()) + moving(generic.getEpilogueInputs().size() + generic.getNumResults());
@@ -34,12 +39,26 @@ int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
   int64_t splits = foldedAxis ? deal->partsUsed(*foldedAxis, tiles) : 1;
   if (splits == 1)
     return cycles;
-  // A column of partial results takes a write for each row, and those of all parts meet at one worker.
-  constexpr int64_t kColumnArrivalCycles = 100;
-  int64_t writing =
-      foldedAxis == kColumns ? std::max(cyclesOf(ReadKind::Runs), splits * kColumnArrivalCycles) : kTileMoveCycles;
-  return cycles + kBarrierCycles + kKernelCycles + kLatencyCycles +
-         results * (accumulators * (writing + tilesAlong(splits) * 4 * kTileMoveCycles) + finishCycles);
+  // All parts of columns must be in Dst at once.
+  constexpr int64_t kPartsPerTile = 16, kWriteCycles = 35, kTooMany = int64_t{1} << 40;
+  int64_t partTiles = divideCeilSigned(splits, kPartsPerTile);
+  if (foldedAxis == kColumns && partTiles * accumulators > kValueSlots)
+    return kTooMany;
+  bool repeats = isSpread && splits <= kMostRepeats;
+  int64_t sharing = isSpread && !repeats ? kBarrierCycles + kLatencyCycles +
+                                               results * splits * tileBytesOf(Format::F32) / kLinkBytesPerCycle
+                                         : 0;
+  return cycles + kBarrierCycles + kKernelCycles + sharing +
+         results * (accumulators * ((repeats ? splits : 1) * kWriteCycles + partTiles * 3 * kTileMoveCycles) +
+                    finishCycles);
+}
+
+int64_t servedBytesPerCycleOf(const Alignment &operand) {
+  Triple tiles = tilesIn(shapeOf(operand.read.access.source));
+  int64_t holders = operand.sourceDeal ? 1 : llvm::product_of(tiles);
+  for (unsigned axis : kAxes)
+    holders *= operand.sourceDeal ? operand.sourceDeal->partsUsed(axis, tiles) : 1;
+  return std::min(kChipBytesPerCycle, holders * kLinkBytesPerCycle);
 }
 
 std::vector<Deal> dealsOver(Triple tiles, int64_t workers) {

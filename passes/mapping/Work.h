@@ -6,6 +6,10 @@
 
 namespace tilewright::tt {
 
+/// If every part of a split fold combines all parts for itself, what follows needs no second barrier. But each must
+/// then write to all.
+inline constexpr int64_t kMostRepeats = 16;
+
 /// A generic other than a contraction.
 struct Work {
   explicit Work(GenericOp generic);
@@ -15,8 +19,13 @@ struct Work {
 
   Triple tiles;
   std::optional<unsigned> foldedAxis;
+  /// Whether some reader repeats the results along the folded axis.
+  bool isSpread;
   int64_t workers, accumulators, tileCycles, finishCycles;
 };
+
+/// How fast all workers together can read a tensor in L1, which few of them may hold.
+int64_t servedBytesPerCycleOf(const Alignment &operand);
 
 /// Every way to cut `tiles` that leaves no part empty.
 std::vector<Deal> dealsOver(Triple tiles, int64_t workers);

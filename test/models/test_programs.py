@@ -148,8 +148,9 @@ def test_bfp4_holds_small_whole_weights_exactly(rng):
 
 
 def test_a_node_has_a_precision_of_its_own(rng, tmp_path):
-    inputs, weights = {"x": normal(rng, 40, 70)}, {"v": normal(rng, 70, 64), "w": normal(rng, 64, 50)}
+    inputs, weights = {"x": normal(rng, 256, 96)}, {"v": normal(rng, 96, 288), "w": normal(rng, 288, 64)}
     onnx.save(build("h = MatMul(x, v)  y = MatMul(h, w)", inputs, weights), tmp_path / "model.onnx")
     choices = ["--precision=bf16", "--precision=MatMul:h=f32", "--precision=*:y=bfp4"]
     kernels = tool("tt-compile", tmp_path / "model.onnx", *choices, "--emit=tensix")
+    assert kernels.count("tensix.product") > 0
     assert kernels.count("tensix.matmul") == len(re.findall(r"tensix.matmul \S+ bfp4", kernels)) > 0

@@ -12,17 +12,16 @@
 namespace tilewright::exec {
 namespace {
 
-/// Loading moves nothing that counts as traffic, so the device's totals are those of its launches.
 std::string formatReport(std::span<const Binary> entryPoints, const Calls &calls, std::span<const uint64_t> cycles,
-                         const DeviceCounters &counters) {
+                         const DeviceCounters &counters, const Traffic &ofLoading) {
   nlohmann::ordered_json report = {{"launches", counters.launches}};
   if (!cycles.empty())
     report["cycles"] = std::accumulate(cycles.begin(), cycles.end(), uint64_t{0});
   if (cycles.size() > 1)
     report["cycles_of_calls"] = std::vector(cycles.begin(), cycles.end());
   if (counters.traffic) {
-    report["dram_bytes"] = counters.traffic->dramBytes;
-    report["noc_bytes"] = counters.traffic->nocBytes;
+    report["dram_bytes"] = counters.traffic->dramBytes - ofLoading.dramBytes;
+    report["noc_bytes"] = counters.traffic->nocBytes - ofLoading.nocBytes;
     report["ethernet_bytes"] = counters.traffic->ethernetBytes;
     report["accumulator_errata"] = counters.traffic->accumulatorErrata;
   }
@@ -139,6 +138,7 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
     TILEWRIGHT_TRY(at(options.binary, requestZones(last)));
   }
   absl::StatusOr<std::vector<Program>> programs = device.load(entryPoints);
+  Traffic ofLoading = device.counters().traffic.value_or(Traffic());
   TILEWRIGHT_TRY(at(options.binary, programs.status()));
 
   Session session(device);
@@ -181,7 +181,7 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
     if (isProfiled && call + 1 == reads.size())
       outcome.profile.emplace(last, result->outputs.back(), device.takeSamples());
   }
-  outcome.report = formatReport(entryPoints, calls, cycles, device.counters());
+  outcome.report = formatReport(entryPoints, calls, cycles, device.counters(), ofLoading);
   return outcome;
 }
 

@@ -26,6 +26,8 @@ inline constexpr uint32_t kCountersBytes = 0x2000;
 inline constexpr uint32_t kMonitorAddress = kCountersAddress + 0x1800;
 inline constexpr uint32_t kFifos = 4;
 inline constexpr uint32_t kMulticastChannels = 128;
+/// A further prefetch waits for the oldest.
+inline constexpr uint32_t kQueuedPrefetches = 16;
 
 /// The cache behind `tensix.fetch`.
 inline constexpr uint32_t kFetchLineBytes = 512;

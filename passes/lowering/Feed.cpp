@@ -1,0 +1,95 @@
+#include "passes/lowering/Feed.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+
+Feed::Feed(KernelBuilder &kernel, unsigned input, const Paging &paging, int64_t lines, int64_t tilesPerLine)
+    : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0),
+      multicasts_(paging.multicasts), lines_(lines), tilesPerLine_(tilesPerLine),
+      length_(kernel.generic().getDomain().back()) {
+  if (!reader.isLocal())
+    fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, paging.pageBytes, paging.bytes());
+  clearsPadding_ = length_ % kTileSide != 0 && (reader.access().kind != ReadKind::Whole ||
+                                                !hasZeroPadding(kernel.generic().getInputs()[input], isLeft_));
+}
+
+// Senders lie on two diagonals, or what they read would share one line's links. A block's sender comes last, so that
+// its multicasts keep off the NoC that reads use; and so does that of a row which holds the tiles itself.
+void Feed::joinGroup(const Deal &deal, unsigned axis, Word part, Word channel) {
+  if (!isShared())
+    return;
+  std::optional<Deal> source = Deal::of(tilesOf(reader.access().access.source).getDeal());
+  unsigned other = axis == kRows ? kColumns : kRows;
+  bool holdsTiles = source && source->steps[other] == deal.steps[other] && source->each[other] == deal.each[other];
+  bool isInRow = deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth;
+  first_ = kernel_.worker() - part * deal.steps[axis];
+  last_ = first_ + (deal.parts[axis] - 1) * deal.steps[axis];
+  Word member = holdsTiles                       ? deal.parts[axis] - 1
+                : isInRow                        ? (first_ / kGridWidth + 1) % deal.parts[axis]
+                : deal.steps[axis] == kGridWidth ? first_ % kGridWidth % deal.parts[axis]
+                                                 : deal.parts[axis] - 1;
+  sender_ = first_ + member * deal.steps[axis];
+  channel_ = channel;
+}
+
+void Feed::fetch(function_ref<Stretch(Word line)> stretchAt) {
+  if (!fifo_)
+    return;
+  Word page = kernel_.word<tensix::ReserveOp>(fifo_);
+  int64_t lineBytes = tilesPerLine_ * reader.bytes();
+  auto readLines = [&](Word from, Word to) {
+    if (isLeft_) {
+      Stretch all = stretchAt(from);
+      return readStretch({all.first, min(all.count, to - from)}, page + from * lineBytes);
+    }
+    kernel_.loop(from, to, 1, [&](Word line) { readStretch(stretchAt(line), page + line * lineBytes); });
+  };
+  if (!multicasts_) {
+    readLines(0, lines_);
+    kernel_.emit<tensix::PushOp>(fifo_);
+    return;
+  }
+  // A sender reads the next piece of a page while the last one is on its way.
+  constexpr int64_t kTilesPerMulticast = 8;
+  int64_t piece = llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
+  auto sendPieces = [&] {
+    kernel_.loop(0, lines_, piece, [&](Word from) {
+      Word to = min(from + piece, lines_);
+      readLines(from, to);
+      kernel_.emit<tensix::SendOp>(fifo_, from * lineBytes, to * lineBytes, channel_, first_, last_);
+    });
+  };
+  kernel_.when(kernel_.worker() == sender_, sendPieces,
+               [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, channel_, sender_); });
+}
+
+void Feed::close(Word isDone) {
+  kernel_.when(fifo_ ? isDone : 0, [&] { kernel_.emit<tensix::PopOp>(fifo_); });
+}
+
+int64_t Feed::pitch() const {
+  Value source = reader.access().access.source;
+  std::optional<Deal> deal = Deal::of(tilesOf(source).getDeal());
+  return fifo_ || !deal ? tilesPerLine_ : deal->shareOf(tilesIn(shapeOf(source)))[kColumns];
+}
+
+void Feed::readStretch(const Stretch &stretch, Word local) {
+  size_t axis = stretch.first.size() - (isLeft_ ? 1 : 2);
+  kernel_.when(0 < stretch.count, [&] {
+    kernel_.stride(stretch.count, [&](Word done) {
+      Words tile = stretch.first;
+      tile[axis] = tile[axis] + done;
+      Word address = local + done * reader.bytes();
+      Word count = reader.readSome(tile, clearsPadding_ ? 1 : stretch.count - done, address);
+      // Both factors are cleared, since garbage may be NaN.
+      Word tail = length_ % kTileSide, side = kTileSide;
+      kernel_.when(clearsPadding_ ? tile.back() == length_ / kTileSide : 0, [&] {
+        kernel_.emit<tensix::ClearPaddingOp>(reader.format(), address, isLeft_ ? side : tail, isLeft_ ? tail : side);
+      });
+      return count;
+    });
+  });
+}
+
+} // namespace tilewright::tt

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "passes/lowering/TileReader.h"
+#include "passes/mapping/Blocking.h"
+
+namespace tilewright::tt {
+
+/// One factor's way into the L1 of the workers that need it.
+class Feed {
+public:
+  /// A page has `lines` of `tilesPerLine` tiles each.
+  Feed(KernelBuilder &kernel, unsigned input, const Paging &paging, int64_t lines, int64_t tilesPerLine);
+
+  /// Joins the workers that differ only along `axis`, if pages are multicast.
+  void joinGroup(const Deal &deal, unsigned axis, Word part, Word channel);
+  bool isShared() const { return fifo_ && multicasts_; }
+
+  /// Tiles that follow one another along the factor's columns. `count` may be less than 1.
+  struct Stretch {
+    Words first;
+    Word count;
+  };
+  /// Fills the next page. A right line is a stretch, and so is a left page from any line on.
+  void fetch(llvm::function_ref<Stretch(Word line)> stretchAt);
+
+  /// The address of the page that starts with `tile`, and lies `ahead` of the oldest.
+  Word open(const Words &tile, Word ahead) { return fifo_ ? kernel_.front(fifo_, ahead) : reader.addressOf(tile); }
+  /// Frees the oldest page if `isDone`.
+  void close(Word isDone);
+  /// In tiles, from one line of the right factor to the next.
+  int64_t pitch() const;
+
+  TileReader reader;
+
+private:
+  void readStretch(const Stretch &stretch, Word local);
+
+  KernelBuilder &kernel_;
+  mlir::Value fifo_;
+  bool isLeft_, multicasts_, clearsPadding_;
+  int64_t lines_, tilesPerLine_, length_;
+  Word first_, last_, sender_, channel_;
+};
+
+} // namespace tilewright::tt

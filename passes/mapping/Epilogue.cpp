@@ -1,0 +1,85 @@
+#include "passes/mapping/Epilogue.h"
+
+#include "passes/mapping/Costs.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// `x`, if `value` is the greater of `x` and zero.
+Value rectified(Value value) {
+  auto maximum = value.getDefiningOp<arith::MaximumFOp>();
+  return maximum && value.hasOneUse() && matchPattern(maximum.getRhs(), m_PosZeroFloat()) ? maximum.getLhs() : nullptr;
+}
+
+} // namespace
+
+EpiloguePlan::EpiloguePlan(GenericOp contraction)
+    : contraction_(contraction), onMatrixUnit_(usesMatrixUnit(contraction) && contraction.getNumResults() == 1) {
+  if (contraction.getEpilogue().empty())
+    return;
+  Block &block = contraction.getEpilogue().front();
+  Value result = block.getTerminator()->getOperand(0);
+  if (onMatrixUnit_) {
+    findAddends();
+    if (Value plain = rectified(result); plain && tilesOf(contraction.getResult(0)).getFormat() == Format::BF16)
+      rectifies = skipped_.try_emplace(result, plain).second;
+  }
+  while (skipped_.contains(result))
+    result = skipped_.at(result);
+  hasRest = result != block.getArgument(0) || contraction.getNumResults() > 1 ||
+            addends.size() != contraction.getEpilogueInputs().size();
+  // The first result replaces the sum; further ones stay until the whole strip is packed.
+  slots = static_cast<int64_t>(
+      std::max<size_t>(contraction.getEpilogueInputs().size() - addends.size(), contraction.getNumResults() - 1));
+}
+
+void EpiloguePlan::findAddends() {
+  MutableArrayRef<OpOperand> inputs = contraction_->getOpOperands().drop_front(2);
+  for (Value sum = contraction_.getEpilogue().getArgument(0); sum.hasOneUse() && isa<arith::AddFOp>(*sum.user_begin());) {
+    Operation *addition = *sum.user_begin();
+    auto term = dyn_cast<BlockArgument>(addition->getOperand(addition->getOperand(0) == sum ? 1 : 0));
+    if (!term || !term.hasOneUse())
+      break;
+    addends.push_back(&inputs[term.getArgNumber() - 1]);
+    skipped_[addition->getResult(0)] = sum;
+    sum = addition->getResult(0);
+  }
+  auto kindOf = [&](size_t number) { return tileAccessOf(*addends[number]).kind; };
+  if (addends.size() == 2 && kindOf(0) == ReadKind::Row)
+    std::swap(addends[0], addends[1]);
+  bool isTileAndRow = addends.size() == 2 && kindOf(1) == ReadKind::Row && kindOf(0) >= ReadKind::Whole &&
+                      kindOf(0) != ReadKind::Transposed &&
+                      tilesOf(Access::of(addends[0]->get()).source).getFormat() == Format::BF16;
+  if (addends.size() != inputs.size() || (addends.size() > 1 && !isTileAndRow)) {
+    addends.clear();
+    skipped_.clear();
+  }
+}
+
+SmallVector<Value> EpiloguePlan::buildRest(OpBuilder &builder, ValueRange values) const {
+  Block &block = contraction_.getEpilogue().front();
+  IRMapping mapping;
+  mapping.map(block.getArguments().take_front(values.size()), values);
+  for (Operation &op : block.without_terminator()) {
+    if (Value operand = skipped_.lookup(op.getResult(0)))
+      mapping.map(op.getResult(0), mapping.lookup(operand));
+    else
+      builder.clone(op, mapping);
+  }
+  return llvm::map_to_vector(block.getTerminator()->getOperands(), [&](Value value) { return mapping.lookup(value); });
+}
+
+int64_t EpiloguePlan::restCycles() const {
+  return hasRest ? cyclesOf(contraction_.getEpilogue()) + kTileMoveCycles * (1 + slots) : 0;
+}
+
+int64_t EpiloguePlan::widestStrip() const {
+  // Further results would need slots for each tile of a strip.
+  return !onMatrixUnit_ ? 1 : hasRest ? kValueSlots - slots : kDstSlots;
+}
+
+} // namespace tilewright::tt

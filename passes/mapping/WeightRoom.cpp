@@ -1,0 +1,114 @@
+#include "passes/mapping/WeightRoom.h"
+
+#include "passes/mapping/Blocking.h"
+#include "passes/mapping/Costs.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// Every contraction can be blocked within this.
+constexpr int64_t kLeastFifoLimit = 256 << 10;
+
+int64_t bytesOf(Value tensor) { return tileCountOf(shapeOf(tensor)) * tileBytesOf(tilesOf(tensor).getFormat()); }
+
+/// For each op, about how much of a worker's L1 the tensors take that are alive at it.
+DenseMap<Operation *, int64_t> liveBytesOf(Block &block) {
+  DenseMap<Operation *, int64_t> live;
+  DenseMap<Value, int64_t> alive;
+  int64_t bytes = 0, workers = workersOf(block.getParentOp());
+  for (Operation &op : llvm::reverse(block)) {
+    for (Value operand : isa<ViewOp, func::ReturnOp>(op) ? ValueRange() : ValueRange(op.getOperands())) {
+      Value source = Access::of(operand).source;
+      // Deals are uneven. What is too large goes to DRAM.
+      int64_t share = isComputed(source) ? bytesOf(source) * 9 / 8 / workers + tileBytesOf(Format::F32) : 0;
+      if (share < kDataBytes - kLeastFifoLimit && alive.try_emplace(source, share).second)
+        bytes += share;
+    }
+    live[&op] = bytes;
+    for (Value result : op.getResults())
+      bytes -= alive.lookup(result);
+  }
+  return live;
+}
+
+} // namespace
+
+WeightRoom::WeightRoom(Operation *function) : liveBytes_(liveBytesOf(function->getRegion(0).front())) {
+  int64_t free = kDataBytes - kLeastFifoLimit - *llvm::max_element(llvm::make_second_range(liveBytes_));
+  int64_t wanted = 0;
+  for (WeightsOp weights : function->getRegion(0).getOps<WeightsOp>())
+    if (llvm::any_of(readersOf(weights), [](OpOperand *read) { return Access::of(read->get()).isPlain(); }))
+      wanted += bytesOf(weights) / workersOf(function);
+  if (free <= 0)
+    return;
+  // Several workers mostly need the same tile, and some none.
+  constexpr int64_t kUsualCopies = 3, kLargestPrefetchRoom = 448 << 10;
+  double crowding = std::min(1.0, static_cast<double>(wanted * kUsualCopies) / static_cast<double>(free));
+  prefetchBytes_ = crowding < 1 ? 0 : std::min(free * 2 / 3, kLargestPrefetchRoom);
+  residentLimit_ = free - prefetchBytes_;
+  price_ = crowding * crowding * 0.4 * kTypicalWorkers / kChipBytesPerCycle;
+}
+
+int64_t WeightRoom::fifoLimitOf(GenericOp contraction) const {
+  return std::max(kDataBytes - residentBytes_ - prefetchBytes_ - liveBytes_.lookup(contraction), kLeastFifoLimit);
+}
+
+void WeightRoom::keepFifosOf(GenericOp contraction) {
+  residentLimit_ =
+      std::min(residentLimit_, kDataBytes - prefetchBytes_ - liveBytes_.lookup(contraction) - fifoBytesOf(contraction));
+}
+
+std::optional<WeightRoom::Offer> WeightRoom::offerFor(const Alignment &operand, const Deal &work) const {
+  Value source = operand.read.access.source;
+  std::optional<Deal> deal = source.getDefiningOp<WeightsOp>() ? operand.dealToBeLocalUnder(work) : std::nullopt;
+  if (!deal)
+    return std::nullopt;
+  Triple tiles = tilesIn(shapeOf(source)), share = deal->shareOf(tiles);
+  // A prefetch copies one block, with one pitch.
+  if (share[kBatches] > 1 && share[kRows] < tiles[kRows])
+    return std::nullopt;
+  int64_t bytes = llvm::product_of(share) * tileBytesOf(tilesOf(source).getFormat()), copies = 1;
+  for (unsigned axis : kAxes)
+    copies *= deal->each[axis] == 0 ? deal->parts[axis] : 1;
+
+  std::optional<Offer> offer;
+  // About half of a prefetch's time is taken from no other stage.
+  if (prefetchedFor_.lookup(operand.reader) + bytes <= prefetchBytes_ * 2 / 3)
+    offer = {*deal, bytes, std::max(bytesOf(source) * copies / kChipBytesPerCycle, bytes / kPrefetchBytesPerCycle) / 2,
+             false};
+  auto rent = static_cast<int64_t>(price_ * static_cast<double>(bytes));
+  if (residentBytes_ + bytes <= residentLimit_ &&
+      (!offer || (rent <= offer->cycles && operand.read.kind != ReadKind::Row)))
+    offer = {*deal, bytes, rent, true};
+  return offer;
+}
+
+std::optional<int64_t> WeightRoom::cyclesToHold(const Alignment &factor, const Deal &work) const {
+  std::optional<Offer> offer = offerFor(factor, work);
+  return offer ? std::optional(offer->cycles) : std::nullopt;
+}
+
+void WeightRoom::hold(OpOperand &operand) {
+  auto generic = cast<GenericOp>(operand.getOwner());
+  std::optional<Deal> work = Deal::of(generic.getDealAttr());
+  Access access = Access::of(operand.get());
+  if (!work || !access.source.getDefiningOp<WeightsOp>())
+    return;
+  Alignment alignment(operand);
+  std::optional<Offer> offer = offerFor(alignment, *work);
+  if (!offer)
+    return;
+  (offer->isResident ? residentBytes_ : prefetchedFor_[generic]) += offer->bytes;
+
+  OpBuilder builder(generic);
+  MLIRContext *context = builder.getContext();
+  auto tiles =
+      TilesAttr::get(context, tilesOf(access.source).getFormat(), Memory::Unplaced, 0, offer->deal.attribute(context));
+  access.source = PrefetchOp::create(builder, generic.getLoc(), typeOf(access.source).cloneWithEncoding(tiles),
+                                     access.source, offer->isResident, alignment.read.kind == ReadKind::Row);
+  replaceOperand(operand, access);
+}
+
+} // namespace tilewright::tt

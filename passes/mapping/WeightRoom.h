@@ -1,0 +1,42 @@
+#pragma once
+
+// Which weights lie in L1 when they are needed: for good, or from a prefetch that runs beside earlier stages.
+
+#include "passes/mapping/Deal.h"
+
+namespace tilewright::tt {
+
+/// The function attribute in which tt-shard says how much of each worker's L1 prefetches may fill in turn.
+inline constexpr llvm::StringLiteral kPrefetchRoomAttribute = "tt.prefetch_room";
+
+/// Shares out what the function's tensors leave of L1, between weights and FIFOs.
+class WeightRoom {
+public:
+  explicit WeightRoom(mlir::Operation *function);
+
+  int64_t fifoLimitOf(GenericOp contraction) const;
+  /// Later weights must leave room for the FIFOs that a contraction has taken.
+  void keepFifosOf(GenericOp contraction);
+  /// What it costs the program to have `factor` in place for work that is dealt so; nothing if that cannot be.
+  std::optional<int64_t> cyclesToHold(const Alignment &factor, const Deal &work) const;
+  /// Has the operand read a prefetch, if it can.
+  void hold(mlir::OpOperand &operand);
+
+  int64_t prefetchBytes() const { return prefetchBytes_; }
+
+private:
+  struct Offer {
+    Deal deal;
+    int64_t bytes, cycles;
+    bool isResident;
+  };
+  std::optional<Offer> offerFor(const Alignment &operand, const Deal &work) const;
+
+  /// All in each worker's L1.
+  int64_t residentLimit_ = 0, residentBytes_ = 0, prefetchBytes_ = 0;
+  llvm::DenseMap<mlir::Operation *, int64_t> liveBytes_, prefetchedFor_;
+  /// In cycles for a resident byte, which other weights could have used.
+  double price_ = 0;
+};
+
+} // namespace tilewright::tt
