@@ -75,9 +75,11 @@ ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
 INLINE_ROUTINE void unpackLoad(uint32_t local, Format format, LoadMode mode, uint32_t slot) {
   if (isWide(format))
     return unpackToDst(local, slot);
+  // A row leaves unpacker 0 as it is, unless that aims at Dst, which ttsim refuses for either unpacker.
+  if (mode != LoadMode::Row || own().setup == setupFor(Format::F32, false))
+    prepareUnpacker(format, mode);
   if (mode == LoadMode::Row)
     return unpackRow(local);
-  prepareUnpacker(format, mode);
   unpackTile<kToSrcA>(local);
 }
 

@@ -12,7 +12,7 @@ ROUTINE void startWatch() {
   watch.pushedAddress = addressOf(shared().pushed);
   watch.poppedAddress = addressOf(shared().popped);
 }
-static_assert(kFifos == kWatchedFifos);
+static_assert(kFifos >= kWatchedFifos);
 
 INLINE_ROUTINE void waypoint(uint32_t site, uint32_t thread) { monitor().watch.waypoints[thread] = site + 1; }
 

@@ -91,10 +91,9 @@ LogicalResult BeginOp::verify() {
 LogicalResult FifoOp::verify() {
   if (failed(verifyRange(*this, "a number", getNumber(), 0, kFifos - 1)))
     return failure();
-  bool fromReader = getProducer() == Thread::Reader;
-  if (getConsumer() == Thread::Writer ? !fromReader && getProducer() != Thread::Pack
-                                      : !fromReader || getConsumer() != Thread::Unpack)
-    return emitOpError("must lead from reader to unpack, reader to writer, or pack to writer");
+  if (!llvm::is_contained({Thread::Reader, Thread::Pack}, getProducer()) ||
+      !llvm::is_contained({Thread::Unpack, Thread::Writer}, getConsumer()))
+    return emitOpError("must lead from reader or pack, to unpack or writer");
   if (getAddress() % 16 != 0 || getPageBytes() % 16 != 0)
     return emitOpError("needs an address and a page size that are multiples of 16");
   uint64_t bytes = uint64_t{getPages()} * getPageBytes();

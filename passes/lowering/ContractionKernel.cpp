@@ -56,24 +56,21 @@ private:
     auto stripAt = [&](ArrayRef<Word> at) {
       return Strip{at[0], at[2], at[3], (at[1] * plan_.strips + at[3]) * plan_.width};
     };
-    auto writeBefore = [&](Word number) {
-      kernel_.when(writesLate ? 0 < number : 0, [&] { write(stripAt(delinearize(number - 1, counts))); });
-    };
-    kernel_.loop(own_.count[kBatches], [&](Word batch) {
+    kernel_.loopAlong(kBatches, own_.count[kBatches], [&](Word batch) {
       kernel_.loop(counts[1], [&](Word panel) {
-        kernel_.loop(counts[2], [&](Word row) {
+        kernel_.loopAlong(kRows, counts[2], [&](Word row) {
           kernel_.loop(counts[3], [&](Word inPanel) {
             Strip strip = stripAt({batch, panel, row, inPanel});
+            Word number = ((batch * counts[1] + panel) * counts[2] + row) * counts[3] + inPanel;
+            Word isLast = number == own_.count[kBatches] * (counts[1] * counts[2] * counts[3]) - 1;
             fetch(strip);
-            writeBefore(((batch * counts[1] + panel) * counts[2] + row) * counts[3] + inPanel);
+            kernel_.when(writesLate ? 0 < number : 0, [&] { write(stripAt(delinearize(number - 1, counts))); });
             compute(strip);
-            if (!writesLate)
-              write(strip);
+            kernel_.when(writesLate ? isLast : 1, [&] { write(strip); });
           });
         });
       });
     });
-    writeBefore(own_.count[kBatches] * (counts[1] * counts[2] * counts[3]));
   }
 
   Word rowExists(Word row) const { return own_.count[kRows].known() ? 1 : row < own_.count[kRows]; }
@@ -231,10 +228,12 @@ private:
                     [&](OpBuilder &builder, ValueRange values) { return epilogue_.buildRest(builder, values); });
       });
     };
-    if (epilogue_.hasRest && !epilogue_.runsBesideMatrix())
+    // The other links of a chain need the vector unit too.
+    bool isBeside = epilogue_.runsBesideMatrix() && !kernel_.isChain();
+    if (epilogue_.hasRest && !isBeside)
       runRest();
     kernel_.emit<tensix::CommitDstOp>();
-    if (epilogue_.runsBesideMatrix())
+    if (isBeside)
       kernel_.within(&kernel_.emit<tensix::BeforePackOp>().getBody().emplaceBlock(), runRest);
     forEachSlot(strip,
                 [&](int32_t slot) { results_.pack(resultAt(strip, slot), slotsOfResults(slot), epilogue_.rectifies); });

@@ -1,6 +1,7 @@
 #include "passes/lowering/Dst.h"
 
 #include "passes/mapping/Formats.h"
+#include "passes/mapping/RowChains.h"
 
 using namespace mlir;
 
@@ -138,7 +139,7 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
     }
     // A staged tile lands in its tensor, and its page only says so.
     if (pageBytes == 0 && llvm::any_of(operands_, [&](const Operand &operand) { return operand.isStagedAt(pace); }))
-      pageBytes = wormhole::noc::kDramAlignment;
+      pageBytes = kSignalPageBytes;
     if (pageBytes > 0) {
       int64_t budget = inner.empty() ? fifoBudget : fifoBudget / 2;
       fifos_[pace] = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, budget);
@@ -222,8 +223,9 @@ bool ResultGroup::areCoarse() const {
 
 void ResultGroup::fill(ResultTile tile, function_ref<void(size_t, Word)> produce) {
   Word local = fifo_ ? kernel_.word<tensix::ReserveOp>(fifo_) : 0;
+  Word slot = passesRowByRow(results_[0]) ? tile.slot % tilesIn(shapeOf(results_[0]))[kColumns] : tile.slot;
   for (OpResult result : results_)
-    produce(result.getResultNumber(), isLocal(result) ? kernel_.parameter(Value(result)) + tile.slot * bytesOf(result)
+    produce(result.getResultNumber(), isLocal(result) ? kernel_.parameter(Value(result)) + slot * bytesOf(result)
                                                       : std::exchange(local, local + bytesOf(result)));
   if (fifo_)
     kernel_.emit<tensix::PushOp>(fifo_);

@@ -168,6 +168,18 @@ void KernelBuilder::loop(Word from, Word to, int64_t step, function_ref<void(Wor
   within(loop.getBody(), [&] { body({*this, loop.getInductionVar()}); });
 }
 
+void KernelBuilder::enterLink(Operation *link, Word batch, Word row) {
+  stage_ = link;
+  fixed_ = {batch, row};
+}
+
+void KernelBuilder::loopAlong(unsigned axis, Word count, function_ref<void(Word)> body) {
+  if (!fixed_ || axis == kColumns)
+    return loop(count, body);
+  Word index = (*fixed_)[axis];
+  when(count.known() ? 1 : index < count, [&] { body(index); });
+}
+
 void KernelBuilder::stride(Word to, function_ref<Word(Word)> body) {
   if (to.known() == 1) {
     body(0);

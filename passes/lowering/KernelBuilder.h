@@ -66,6 +66,11 @@ public:
   mlir::FailureOr<Kernel> finish();
 
   GenericOp generic() const { return mlir::cast<GenericOp>(stage_); }
+  /// Turns to a link of a chain, for the worker's own `batch` and `row` alone.
+  void enterLink(mlir::Operation *link, Word batch, Word row);
+  bool isChain() const { return fixed_.has_value(); }
+  /// Loops over the worker's own batches or rows, or takes the one at which a chain stands.
+  void loopAlong(unsigned axis, Word count, llvm::function_ref<void(Word)> body);
   mlir::OpBuilder &builder() { return builder_; }
   mlir::Value valueOf(Word word);
   Word parameter(const Parameter &parameter);
@@ -122,6 +127,7 @@ private:
   mlir::Operation *stage_;
   mlir::OpBuilder builder_;
   Kernel kernel_;
+  std::optional<std::array<Word, 2>> fixed_;
   tensix::BeginOp begin_;
   llvm::DenseMap<int64_t, mlir::Value> constants_;
   int64_t fifos_ = 0, nextFifoAddress_ = kDataStart, slots_ = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "passes/lowering/KernelBuilder.h"
+#include "passes/mapping/RowChains.h"
 #include "tilewright/tt/State.h"
 
 namespace tilewright::tt {
@@ -12,6 +13,8 @@ void emitVectorKernel(KernelBuilder &kernel);
 void emitContractionKernel(KernelBuilder &kernel, int64_t channel);
 
 void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update);
+/// One generic, or a chain of them. Moves `channel` past the multicast channels that they take.
+void emitGenerics(KernelBuilder &kernel, const Links &stage, int64_t &channel);
 void emitPrefetchKernel(KernelBuilder &kernel, PrefetchOp prefetch);
 
 } // namespace tilewright::tt

@@ -141,20 +141,23 @@ public:
     return addCall(kernelBuilder, "prefetch", prefetch.getLoc());
   }
 
+  /// A chain's call comes with its last link.
   LogicalResult addCall(GenericOp generic) {
     if (isStagedByReader(generic))
       return success();
-    for (Value operand : generic->getOperands()) {
-      auto prefetch = Access::of(operand).source.getDefiningOp<PrefetchOp>();
+    links_.push_back(generic);
+    if (generic->hasAttr(kChainedAttribute))
+      return success();
+    Links stage = std::exchange(links_, {});
+    Location location = builder_.getFusedLoc(llvm::map_to_vector(stage, [](Operation *link) { return link->getLoc(); }));
+    for (OpOperand *operand : operandsOf(stage)) {
+      auto prefetch = Access::of(operand->get()).source.getDefiningOp<PrefetchOp>();
       if (prefetch && !prefetch.getResident())
-        tensix::SettleOp::create(builder_, generic.getLoc(), argumentFor(Value(prefetch), generic.getLoc()));
+        tensix::SettleOp::create(builder_, location, argumentFor(Value(prefetch), location));
     }
-    KernelBuilder kernelBuilder(generic);
-    if (generic.getTiling() == Tiling::Contract)
-      emitContractionKernel(kernelBuilder, std::exchange(channel_, channel_ + BlockPlan(generic).channels()));
-    else
-      emitVectorKernel(kernelBuilder);
-    return addCall(kernelBuilder, kindOf(generic), generic.getLoc(), generic);
+    KernelBuilder kernelBuilder(stage.front());
+    emitGenerics(kernelBuilder, stage, channel_);
+    return addCall(kernelBuilder, stage.size() > 1 ? "chain" : kindOf(generic), location);
   }
 
   LogicalResult addCall(UpdateOp update) {
@@ -231,6 +234,7 @@ private:
   std::vector<std::string> faultMessages_;
   llvm::StringMap<int64_t> faultNumbers_;
   DenseMap<Value, size_t> bufferNumbers_;
+  Links links_;
   int64_t channel_ = 0;
   bool isExchanging_ = false;
 };

@@ -3,6 +3,7 @@
 #include "passes/lowering/Limits.h"
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Formats.h"
+#include "passes/mapping/RowChains.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -182,8 +183,8 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
   RegionList l1(model.getContext()), dram(model.getContext());
   int64_t scratchBytes = 0, slowProducts = 0;
   int64_t fifoBytes = 0;
-  for (Operation &op : model.getOps())
-    fifoBytes = std::max(fifoBytes, fifoBytesOf(&op));
+  for (const Links &stage : stagesOf(model))
+    fifoBytes = std::max(fifoBytes, fifoBytesOf(stage));
   l1.add("FIFO pages", kDataStart, kDataStart + fifoBytes);
   for (PrefetchOp prefetch : model.getOps<PrefetchOp>())
     l1.add(prefetch.getResident() ? "resident weights" : "prefetched weights", prefetch.getResult());

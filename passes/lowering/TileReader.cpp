@@ -147,11 +147,19 @@ Word TileReader::readSome(ArrayRef<Word> tile, Word most, Word local) {
   return std::exchange(repeats_, 1);
 }
 
-Word TileReader::runFrom(const Point &point) {
+std::optional<int64_t> TileReader::rowStride() const {
   Slopes slopes{read_.rowDimension()};
-  if (!read_.access.indices.empty() || slopes.of(read_.place.tile) != 0 ||
-      slopes.of(elementOf(read_.place, read_.access)) != kFaceSide)
+  if (!read_.access.indices.empty() || slopes.of(read_.place.tile) != 0)
+    return std::nullopt;
+  return slopes.of(elementOf(read_.place, read_.access));
+}
+
+Word TileReader::runFrom(const Point &point) {
+  if (!rowStride())
     return 1;
+  Slopes slopes{read_.rowDimension()};
+  slopes.of(read_.place.tile);
+  slopes.of(elementOf(read_.place, read_.access));
   Word steps = kFaceSide;
   for (AffineExpr condition : read_.access.guard) {
     int64_t slope = slopes.of(condition);
@@ -231,7 +239,15 @@ void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word loc
     for (int64_t half = 0; half < halves; ++half) {
       Point point = pointAt(tile, row, half);
       Word to = local + faceOrderOf(row, half * kFaceSide) * elementBytes();
-      auto copyRun = [&] { copy(to, sourceOf(point), run * kFaceSide); };
+      auto copyRun = [&] {
+        Source from = sourceOf(point);
+        int64_t stride = rowStride().value_or(kFaceSide);
+        if (stride == kFaceSide)
+          return copy(to, from, run * kFaceSide);
+        kernel_.loop(run, [&](Word each) {
+          copy(to + each * (kFaceSide * elementBytes()), {from.base, from.tile, from.element + each * stride}, kFaceSide);
+        });
+      };
       kernel_.when(half == 0 ? 1 : kFaceSide < columns, [&] {
         kernel_.when(isInside(point), copyRun, [&] { fill(to, repeated(fillBits()), run * kFaceSide); });
       });

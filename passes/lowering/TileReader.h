@@ -45,7 +45,9 @@ private:
   Word fetch(mlir::Value tensor, const Source &source);
   /// How many tiles from the one at `point` on are read alike from one worker's consecutive tiles.
   Word repeatsFrom(const Point &point);
-  /// How many rows from `point` on are consecutive in one source face, or all outside the guard.
+  /// In elements, from one row of a run to the next; nothing if no two rows form a run.
+  std::optional<int64_t> rowStride() const;
+  /// How many rows from `point` on lie evenly in one source face, or all outside the guard.
   Word runFrom(const Point &point);
 
   void copy(Word local, const Source &source, Word elements);

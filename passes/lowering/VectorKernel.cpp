@@ -61,7 +61,7 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
     if (folded)
       std::tie(own.first[*folded], own.count[*folded], share[*folded]) = std::tuple(0, 1, 1);
     const std::array<Word, 3> &first = own.first;
-    auto along = [&](unsigned axis, function_ref<void(Word)> inner) { kernel.loop(own.count[axis], inner); };
+    auto along = [&](unsigned axis, function_ref<void(Word)> inner) { kernel.loopAlong(axis, own.count[axis], inner); };
     Word part = folded && deal->each[*folded] != 0 ? parts[*folded] : 0;
     kernel.when(part < splits, [&] {
       along(kBatches, [&](Word batch) {

@@ -104,7 +104,8 @@ bool Deal::formsRectangles(unsigned axis) const {
 
 int64_t shareOf(Value tensor, Memory memory) {
   std::optional<Deal> deal = memory == Memory::L1 ? Deal::of(tilesOf(tensor).getDeal()) : std::nullopt;
-  int64_t tiles = deal ? llvm::product_of(deal->shareOf(tilesIn(shapeOf(tensor))))
+  int64_t tiles = passesRowByRow(tensor) ? tilesIn(shapeOf(tensor))[kColumns]
+                  : deal ? llvm::product_of(deal->shareOf(tilesIn(shapeOf(tensor))))
                        : divideCeilSigned(tileCountOf(shapeOf(tensor)),
                                           memory == Memory::L1 ? workersAround(tensor) : kDramChannels);
   return tiles * tileBytesOf(tilesOf(tensor).getFormat());
@@ -123,6 +124,8 @@ Home homeOf(Value tensor, const TilePlace &place, const Access &access) {
       home.slot = home.slot * share[axis] + (isCut ? coordinate % share[axis] : coordinate);
     }
   }
+  if (passesRowByRow(tensor))
+    home.slot = place.coordinates[kColumns];
   Extents extents{access.shape, access.bounds};
   return {simplify(home.worker, extents), simplify(home.slot, extents)};
 }

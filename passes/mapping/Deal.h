@@ -39,8 +39,16 @@ struct Deal {
   /// Whether each set of workers that differ only along `axis` is a rectangle of more than one.
   bool formsRectangles(unsigned axis) const;
 
+  bool operator==(const Deal &) const = default;
+
   Triple parts{1, 1, 1}, each{}, steps{};
 };
+
+/// Marks a generic that runs in one kernel with the next, so that a worker holds only one row of its results.
+inline constexpr llvm::StringLiteral kChainedAttribute = "tt.chained";
+inline bool passesRowByRow(mlir::Value tensor) {
+  return tensor.getDefiningOp() && tensor.getDefiningOp()->hasAttr(kChainedAttribute);
+}
 
 /// The bytes that a tiled tensor takes in each worker's L1, or in each DRAM channel.
 int64_t shareOf(mlir::Value tensor, Memory memory);

@@ -121,7 +121,12 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
     // Only weights on the right can share exponents.
     bool isOnePhase = sharesExponents(precision) &&
                       isKnownAtCompileTime(Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]));
-    return spread(results, perResult) +
+    // Batches that share the right factor would each fetch it again.
+    ArrayRef<int64_t> batches = ArrayRef(geometry.domain).drop_back(3);
+    Access right = Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]);
+    int64_t rightTiles = results / tilesAlong(geometry.domain[batches.size()]) * tilesAlong(geometry.domain.back());
+    int64_t again = std::max<int64_t>(rightTiles - typeOf(right.source).getNumElements() / kTileElements, 0);
+    return spread(results, perResult) + (llvm::product_of(batches) > 1 ? crossing(again) : 0) +
            spread(results * tilesAlong(geometry.domain.back()), precision == Format::F32 ? kVectorProductCycles
                                                                 : isOnePhase             ? kMatrixProductCycles / 2
                                                                                          : kMatrixProductCycles);
@@ -197,23 +202,27 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   Supply &supply = entry->second;
   if (!isNew)
     return supply;
-  auto kindFrom = [&](const Placement &from) { return read.direct.kindFrom(from.toPhysical, from.shape, from.format); };
-  ReadKind kind = kindFrom(placement);
-  supply = supplyUnturned(placement, read, kind);
+  auto priceFrom = [&](const Placement &from) { return read.direct.priceFrom(from.toPhysical, from.shape, from.format); };
+  ReadPrice price = priceFrom(placement);
+  supply = supplyUnturned(placement, read, price);
   int64_t turning =
       spread(tileCountOf(placement.shape), cyclesOf(ReadKind::Transposed) + kTileMoveCycles) + spread(1, kStageCycles);
-  if (kind != ReadKind::Elements || read.isFlat || placement.format != Format::BF16 || turning >= supply.cost)
+  if (price.kind != ReadKind::Elements || read.isFlat || placement.format != Format::BF16 || turning >= supply.cost)
     return supply;
   Placement turned = placement.turned();
-  Supply option = supplyUnturned(turned, read, kindFrom(turned));
+  Supply option = supplyUnturned(turned, read, priceFrom(turned));
   if (option.cost + turning < supply.cost)
     supply = {option.means, option.cost + turning, nullptr, /*turnsSource=*/true};
   return supply;
 }
 
-Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &read, ReadKind kind) {
-  if (kind <= ReadKind::Whole)
-    return {};
+Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &read, ReadPrice price) {
+  ReadKind kind = price.kind;
+  if (kind <= ReadKind::Whole) {
+    // Only neighbours that cut their rows alike can keep one deal.
+    int64_t rows = read.direct.access().shape[read.direct.axes().row], stored = placement.shape.end()[-2];
+    return {.cost = stored == 1 || stored == rows ? 0 : crossing(tileCountOf(placement.shape)) / 4};
+  }
   // Only whole tiles are safe to read where a flat domain overshoots.
   if (read.isFlat)
     return {.cost = kImpossible};
@@ -227,14 +236,15 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
     int64_t lines = reads / tiles[rank - 1] / tiles[read.direct.axes().row == rank - 3 ? rank - 2 : rank - 3];
     reads = std::max(lines, kTypicalWorkers) * tiles[rank - 1];
   }
-  Supply direct{.cost = spread(reads, cyclesOf(kind) - kTileMoveCycles)};
+  Supply direct{.cost = spread(reads, price.cycles - kTileMoveCycles)};
   // The reader cannot clear the padding of a tile whose faces it has swapped.
   if (read.isFactor && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
     direct.cost = kImpossible;
 
-  ReadKind copyKind = read.copy.kindFrom(placement.toPhysical, placement.shape, placement.format);
+  int64_t copyCycles = read.copy.priceFrom(placement.toPhysical, placement.shape, placement.format).cycles;
   Supply copied{Supply::Means::Copied,
-                spread(tileCountOf(read.copy.access().shape), cyclesOf(copyKind) + kTileMoveCycles) +
+                spread(tileCountOf(read.copy.access().shape), copyCycles + kTileMoveCycles) +
+                    (read.isFactor ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
                     spread(1, kStageCycles)};
   return copied.cost < direct.cost ? copied : direct;
 }

@@ -87,7 +87,7 @@ private:
   Read &readOf(mlir::OpOperand &operand, const Geometry &geometry);
   const Access &accessOf(mlir::OpOperand &operand);
   Supply supplyFrom(const Placement &placement, Read &read);
-  static Supply supplyUnturned(const Placement &placement, const Read &read, ReadKind kind);
+  static Supply supplyUnturned(const Placement &placement, const Read &read, ReadPrice price);
   Supply supplyFromUnplaced(mlir::OpOperand &operand, Read &read, bool looksAhead);
   const std::vector<Candidate> &candidatesOf(GenericOp generic);
   const std::vector<Geometry> &layoutsOf(mlir::Value tensor);

@@ -1,11 +1,10 @@
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/Heap.h"
 #include "passes/mapping/MemoryMap.h"
-#include "passes/mapping/WeightRoom.h"
+#include "passes/mapping/Prefetches.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
-
-#include <map>
 
 namespace tilewright {
 #define GEN_PASS_DEF_PLANMEMORY
@@ -17,32 +16,6 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// Hands out ranges of offsets, first fit.
-class Heap {
-public:
-  std::optional<int64_t> allocate(int64_t bytes, int64_t limit = INT64_MAX) {
-    int64_t offset = 0;
-    for (auto [used, usedEnd] : taken_) {
-      if (used - offset >= bytes)
-        break;
-      offset = usedEnd;
-    }
-    if (offset + bytes > limit)
-      return std::nullopt;
-    taken_[offset] = offset + bytes;
-    peak_ = std::max(peak_, offset + bytes);
-    return offset;
-  }
-
-  void free(int64_t offset) { taken_.erase(offset); }
-  int64_t end() const { return taken_.empty() ? 0 : taken_.rbegin()->second; }
-  int64_t peak() const { return peak_; }
-
-private:
-  int64_t peak_ = 0;
-  std::map<int64_t, int64_t> taken_;
-};
-
 /// The stored tensors behind an operand, index tensors included.
 SmallVector<Value> sourcesOf(Value operand) {
   Access access = Access::of(operand);
@@ -52,96 +25,32 @@ SmallVector<Value> sourcesOf(Value operand) {
   return sources;
 }
 
-void setPlace(Value tensor, Memory memory, int64_t address) {
-  TilesAttr before = tilesOf(tensor);
-  tensor.setType(typeOf(tensor).cloneWithEncoding(TilesAttr::get(
-      tensor.getContext(), before.getFormat(), memory, address, memory == Memory::L1 ? before.getDeal() : nullptr)));
-}
-
-bool isStage(Operation &op) { return isa<GenericOp, ExchangeOp, UpdateOp>(op); }
-
-void hoist(Operation *op, Operation *before) {
-  if (op->isBeforeInBlock(before))
-    return;
-  for (Value operand : op->getOperands())
-    hoist(operand.getDefiningOp(), before);
-  op->moveBefore(before);
-}
-
-/// Puts resident weights at the top of L1, and the other prefetches in a room below them, each as early as it fits.
-/// Returns the lowest address that they take.
-int64_t planPrefetches(func::FuncOp function, ArrayRef<Operation *> stages) {
-  /// Those of one stage, which share one range.
-  struct Batch {
-    SmallVector<PrefetchOp> prefetches;
-    int64_t bytes = 0, offset = 0;
-  };
-  std::vector<Batch> batches(stages.size());
-  int64_t floor = wormhole::kL1Bytes;
-  auto room = function->getAttrOfType<IntegerAttr>(kPrefetchRoomAttribute);
-  int64_t roomBytes = room ? room.getInt() / kChannelAlignment * kChannelAlignment : 0, allBytes = 0;
-  for (auto [stage, batch] : llvm::zip_equal(stages, batches)) {
-    for (Value operand : stage->getOperands()) {
-      auto prefetch = Access::of(operand).source.getDefiningOp<PrefetchOp>();
-      if (prefetch && prefetch.getResident()) {
-        setPlace(prefetch, Memory::L1, floor -= shareOf(prefetch, Memory::L1));
-      } else if (prefetch) {
-        batch.prefetches.push_back(prefetch);
-        batch.bytes += shareOf(prefetch, Memory::L1);
-      }
-    }
-    roomBytes = std::max(roomBytes, batch.bytes);
-    allBytes += batch.bytes;
-  }
-  roomBytes = std::min(roomBytes, allBytes);
-  floor -= roomBytes;
-
-  Heap heap;
-  size_t next = 0, queued = 0;
-  for (auto [number, stage] : llvm::enumerate(stages)) {
-    for (; next < stages.size() && queued + batches[next].prefetches.size() <= kQueuedPrefetches; ++next) {
-      Batch &batch = batches[next];
-      std::optional<int64_t> offset = batch.bytes == 0 ? 0 : heap.allocate(batch.bytes, roomBytes);
-      if (!offset)
-        break;
-      batch.offset = *offset;
-      queued += batch.prefetches.size();
-      for (int64_t address = floor + *offset; PrefetchOp prefetch : batch.prefetches) {
-        setPlace(prefetch, Memory::L1, std::exchange(address, address + shareOf(prefetch, Memory::L1)));
-        hoist(prefetch, stage);
-      }
-    }
-    if (batches[number].bytes != 0)
-      heap.free(batches[number].offset);
-    queued -= batches[number].prefetches.size();
-  }
-  return floor;
-}
-
 /// Goes through the stages in order, with barriers where they are needed, and gives their results space. Tensors fill
 /// L1 downwards, and leave its bottom to the FIFOs of the stages that they live through.
 class Planner {
 public:
-  explicit Planner(func::FuncOp function) {
-    for (Operation &stage : llvm::make_filter_range(function.getOps(), isStage)) {
+  explicit Planner(func::FuncOp function) : stages_(stagesOf(function)), top_(planPrefetches(function, stages_)) {
+    for (auto [number, stage] : llvm::enumerate(stages_)) {
       for (Value tensor : tensorsOf(stage))
-        lastStage_[tensor] = stages_.size();
-      stages_.push_back(&stage);
-      fifoBytes_.push_back(fifoBytesOf(&stage));
+        lastStage_[tensor] = number;
+      int64_t &bytes = fifoBytes_.emplace_back(fifoBytesOf(stage));
+      for (Operation *link : ArrayRef(stage).drop_back())
+        for (Value row : link->getResults())
+          setPlace(row, Memory::L1, kDataStart + std::exchange(bytes, bytes + shareOf(row, Memory::L1)));
     }
-    top_ = planPrefetches(function, stages_);
     for (; current_ < stages_.size(); ++current_)
-      add(*stages_[current_]);
+      add(stages_[current_]);
   }
 
   /// In each DRAM channel.
   int64_t scratchBytes() const { return scratch_.peak(); }
 
 private:
-  static SetVector<Value> tensorsOf(Operation &stage) {
-    SetVector<Value> tensors(llvm::from_range, stage.getResults());
-    for (Value operand : stage.getOperands())
-      tensors.insert_range(sourcesOf(operand));
+  static SetVector<Value> tensorsOf(const Links &stage) {
+    SetVector<Value> tensors(llvm::from_range, stage.back()->getResults());
+    for (OpOperand *operand : operandsOf(stage))
+      tensors.insert_range(sourcesOf(operand->get()));
+    tensors.remove_if(passesRowByRow);
     return tensors;
   }
 
@@ -159,32 +68,34 @@ private:
     return top_ - kDataStart - *llvm::max_element(ArrayRef(fifoBytes_).slice(first, last + 1 - first));
   }
 
-  void add(Operation &stage) {
-    int64_t channels = stage.hasAttr("blocking") ? BlockPlan(cast<GenericOp>(stage)).channels() : 0;
-    if (channels_ + channels > kMulticastChannels || l1_.end() > roomDuring(current_, current_) ||
-        llvm::any_of(stage.getOpOperands(), [&](OpOperand &operand) { return mustWait(operand); }))
-      addBarrier(stage);
-    noteReads(stage);
-    for (Value result : stage.getResults())
-      if (tilesOf(result).getMemory() != Memory::Binding && !overwritesOperand(result))
+  void add(const Links &stage) {
+    int64_t channels = 0;
+    for (Operation *link : stage)
+      channels += link->hasAttr("blocking") ? BlockPlan(cast<GenericOp>(link)).channels() : 0;
+    if (channels_ + channels > kMulticastChannels || l1_.end() > std::max<int64_t>(roomDuring(current_, current_), 0) ||
+        llvm::any_of(operandsOf(stage), [&](OpOperand *operand) { return mustWait(*operand); }))
+      addBarrier();
+    noteReads();
+    for (Value result : stage.back()->getResults())
+      if (tilesOf(result).getMemory() != Memory::Binding && (stage.size() > 1 || !overwritesOperand(result)))
         place(result);
     channels_ += channels;
-    unsettled_.insert_range(stage.getResults());
+    unsettled_.insert_range(stage.back()->getResults());
     for (Value tensor : tensorsOf(stage))
-      if (lastStage_[tensor] == current_ && tensor.getDefiningOp() && isStage(*tensor.getDefiningOp()))
+      if (lastStage_[tensor] == current_ && isComputed(tensor))
         dead_.push_back(tensor);
   }
 
-  void noteReads(Operation &stage) {
-    for (OpOperand &operand : stage.getOpOperands())
-      if (!isLocal(operand))
-        readFromAfar_.insert_range(sourcesOf(operand.get()));
+  void noteReads() {
+    for (OpOperand *operand : operandsOf(stages_[current_]))
+      if (!isLocal(*operand))
+        readFromAfar_.insert_range(sourcesOf(operand->get()));
   }
 
   /// Another worker may still be reading a dead tensor, so only a barrier frees its space.
-  void addBarrier(Operation &before) {
-    OpBuilder builder(&before);
-    BarrierOp::create(builder, before.getLoc());
+  void addBarrier() {
+    OpBuilder builder(stages_[current_].front());
+    BarrierOp::create(builder, stages_[current_].front()->getLoc());
     for (Value tensor : std::exchange(dead_, {})) {
       TilesAttr tiles = tilesOf(tensor);
       if (tiles.getMemory() == Memory::L1)
@@ -226,8 +137,8 @@ private:
     auto allocate = [&] { return l1_.allocate(bytes, roomDuring(firstUnsettled_, lastStage_[result])); };
     std::optional<int64_t> offset = allocate();
     if (!offset && firstUnsettled_ != current_) {
-      addBarrier(*result.getDefiningOp());
-      noteReads(*result.getDefiningOp());
+      addBarrier();
+      noteReads();
       offset = allocate();
     }
     if (offset)
@@ -240,7 +151,7 @@ private:
     setPlace(result, Memory::Scratch, scratch_.allocate(shareOf(result, Memory::Scratch)).value_or(0));
   }
 
-  std::vector<Operation *> stages_;
+  std::vector<Links> stages_;
   std::vector<int64_t> fifoBytes_;
   DenseMap<Value, size_t> lastStage_;
   size_t current_ = 0;
@@ -289,6 +200,7 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
     }
     for (BarrierOp barrier : llvm::make_early_inc_range(function.getOps<BarrierOp>()))
       barrier.erase();
+    formRowChains(function);
     int64_t scratchBytes = Planner(function).scratchBytes();
     function.setFunctionType(
         FunctionType::get(&getContext(), function.front().getArgumentTypes(), returned->getOperandTypes()));

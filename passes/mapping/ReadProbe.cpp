@@ -1,5 +1,6 @@
 #include "passes/mapping/ReadProbe.h"
 
+#include "passes/mapping/Costs.h"
 #include "tilewright/tt/Index.h"
 
 #include <random>
@@ -38,7 +39,7 @@ ReadProbe::ReadProbe(Access access, OperandRole role) : access_(std::move(access
   }
 }
 
-ReadKind ReadProbe::kindFrom(AffineMap toPhysical, ArrayRef<int64_t> shape, Format format) const {
+ReadPrice ReadProbe::priceFrom(AffineMap toPhysical, ArrayRef<int64_t> shape, Format format) const {
   size_t row = shape.size() - 2, column = shape.size() - 1;
   for (const Sample &sample : samples_) {
     Shape first = evaluateAll(toPhysical.getResults(), sample.first);
@@ -49,10 +50,11 @@ ReadKind ReadProbe::kindFrom(AffineMap toPhysical, ArrayRef<int64_t> shape, Form
       return second == expected && (shape[axis] == 1 || (first[axis] - sample.column) % kFaceSide == 0);
     };
     if (!follows(column) && !(role_.abilities.transposes && follows(row)))
-      return ReadKind::Elements;
+      return {ReadKind::Elements, cyclesOf(ReadKind::Elements)};
   }
-  return TileAccess::analyze(access_.rebased(access_.source, toPhysical), shape, format, role_.axes, role_.abilities)
-      .kind;
+  TileAccess read =
+      TileAccess::analyze(access_.rebased(access_.source, toPhysical), shape, format, role_.axes, role_.abilities);
+  return {read.kind, cyclesOf(read)};
 }
 
 } // namespace tilewright::tt

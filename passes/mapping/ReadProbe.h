@@ -4,6 +4,12 @@
 
 namespace tilewright::tt {
 
+struct ReadPrice {
+  ReadKind kind;
+  /// For one tile.
+  int64_t cycles;
+};
+
 /// Finds the ReadKind of one access under many layouts of its source. Most layouts part neighbouring lanes, which a few
 /// sample points show far sooner than the index expressions do.
 class ReadProbe {
@@ -11,7 +17,7 @@ public:
   ReadProbe(Access access, OperandRole role);
 
   /// The source lies in a tensor of `shape`, at the places that `toPhysical` gives.
-  ReadKind kindFrom(mlir::AffineMap toPhysical, llvm::ArrayRef<int64_t> shape, Format format) const;
+  ReadPrice priceFrom(mlir::AffineMap toPhysical, llvm::ArrayRef<int64_t> shape, Format format) const;
 
   const Access &access() const { return access_; }
   TileAxes axes() const { return role_.axes; }

@@ -13,6 +13,17 @@ constexpr int64_t kLeastFifoLimit = 256 << 10;
 
 int64_t bytesOf(Value tensor) { return tileCountOf(shapeOf(tensor)) * tileBytesOf(tilesOf(tensor).getFormat()); }
 
+/// As attention's scores do, which then take next to no room.
+bool mayPassRowByRow(Value tensor) {
+  SmallVector<OpOperand *> readers = readersOf(tensor);
+  return tilesOf(tensor) && tilesIn(shapeOf(tensor))[kBatches] > 1 && !readers.empty() &&
+         llvm::all_of(readers, [&](OpOperand *read) {
+           auto reader = cast<GenericOp>(read->getOwner());
+           return reader.getDomain().take_front(shapeOf(tensor).size() - 1) == shapeOf(tensor).drop_back() &&
+                  Alignment(*read).isParallel();
+         });
+}
+
 /// For each op, about how much of a worker's L1 the tensors take that are alive at it.
 DenseMap<Operation *, int64_t> liveBytesOf(Block &block) {
   DenseMap<Operation *, int64_t> live;
@@ -23,8 +34,8 @@ DenseMap<Operation *, int64_t> liveBytesOf(Block &block) {
       Value source = Access::of(operand).source;
       // Deals are uneven. What is too large goes to DRAM.
       int64_t share = isComputed(source) ? bytesOf(source) * 9 / 8 / workers + tileBytesOf(Format::F32) : 0;
-      if (share < kDataBytes - kLeastFifoLimit && alive.try_emplace(source, share).second)
-        bytes += share;
+      if (share > 0 && !alive.contains(source))
+        bytes += alive[source] = share < kDataBytes - kLeastFifoLimit && !mayPassRowByRow(source) ? share : 0;
     }
     live[&op] = bytes;
     for (Value result : op.getResults())
@@ -41,8 +52,9 @@ WeightRoom::WeightRoom(Operation *function) : liveBytes_(liveBytesOf(function->g
   for (WeightsOp weights : function->getRegion(0).getOps<WeightsOp>())
     if (llvm::any_of(readersOf(weights), [](OpOperand *read) { return Access::of(read->get()).isPlain(); }))
       wanted += bytesOf(weights) / workersOf(function);
-  if (free <= 0)
-    return;
+  // Biases and the like take little, and would cost much.
+  constexpr int64_t kLeastRoom = 48 << 10;
+  free = std::max(free, kLeastRoom);
   // Several workers mostly need the same tile, and some none.
   constexpr int64_t kUsualCopies = 3, kLargestPrefetchRoom = 448 << 10;
   double crowding = std::min(1.0, static_cast<double>(wanted * kUsualCopies) / static_cast<double>(free));
