@@ -8,9 +8,9 @@
 namespace tilewright::device {
 
 using SignalSlot = Noc<0, 1>;
-// The writer multicasts on both NoCs. Only its packets on NoC 1 are linked, since no other request may come between.
-using AheadSlot = Noc<0, 2>;
-using BehindSlot = Noc<1, 1>;
+// Multicasts keep off NoC 0, where the sender's reads would queue behind them. On NoC 1 nothing comes between the packets
+// of a page, so they can be linked.
+using MulticastSlot = Noc<1, 1>;
 
 inline NocAddress here(const volatile void *pointer) { return {own().ownTile, addressOf(pointer)}; }
 
@@ -29,11 +29,6 @@ inline void awaitAndClear(volatile Signal &signal, uint32_t value) {
   storeAndWait(signal.value, 0);
 }
 
-template <typename Slot>
-constexpr uint32_t groupOf(uint32_t first, uint32_t last) {
-  return first == last ? 0 : Slot::rectangle(tileOfWorker(first), tileOfWorker(last));
-}
-
 /// Each page has a counter of its own, or a receiver that is ahead would be counted for one that is behind.
 inline uint32_t roomOf(Fifo fifo, uint32_t channel) {
   return addressOf(&shared().room[channel + own().pages[fifo.number] % fifo.pages]);
@@ -46,34 +41,28 @@ INLINE_ROUTINE void readerSend(FIFO_PARAMETERS, uint32_t /*from*/, uint32_t to, 
     FIFO.advance();
 }
 
-/// A packet reaches the workers before its sender only by going round the torus, over links that it then needs again.
-/// So NoC 1, which runs the other way, takes those workers if they and the rest are rectangles. All packets share a
-/// static channel, and arrive in order.
+/// All packets share a static channel, and arrive in order. From any but the group's last or first worker they go round
+/// the torus, over links that they then need again.
 ROUTINE void multicast(uint32_t from, uint32_t to, uint32_t bytes, uint32_t first, uint32_t last, uint32_t fifo,
-                       uint32_t lastLink) {
+                       uint32_t link) {
   bool isLine = last - first < kWorkerColumns || (last - first) % kWorkerColumns == 0;
-  uint32_t turn = isLine || own().worker == first ? own().worker : last, tile = own().ownTile;
-  uint32_t ahead = groupOf<AheadSlot>(turn, last), behind = groupOf<BehindSlot>(first, turn);
+  if (isLine && own().worker == first)
+    first += last - first < kWorkerColumns ? 1 : kWorkerColumns;
+  uint32_t group = MulticastSlot::rectangle(tileOfWorker(first), tileOfWorker(last)), tile = own().ownTile;
   // Paths on one channel exclude each other, and those of rows cross those of columns.
-  uint32_t control = (noc::kMulticast & ~noc::kAcknowledge) | noc::staticChannel(4 + fifo % 2);
+  uint32_t control = (noc::kMulticast & ~noc::kAcknowledge) | noc::staticChannel(4 + fifo % 2) | link;
 #pragma nounroll
-  for (uint32_t sent = 0; sent < bytes; sent += noc::kMaxBytes) {
-    bool isLast = bytes - sent <= noc::kMaxBytes;
-    uint32_t length = isLast ? bytes - sent : noc::kMaxBytes;
-    if (ahead != 0)
-      AheadSlot::start(control, {tile, from + sent}, {ahead, to + sent}, length);
-    if (behind != 0)
-      BehindSlot::start(control | (isLast ? lastLink : noc::kLinked), {tile, from + sent}, {behind, to + sent}, length);
-  }
+  for (uint32_t sent = 0; sent < bytes; sent += noc::kMaxBytes)
+    MulticastSlot::start(control, {tile, from + sent}, {group, to + sent},
+                         bytes - sent < noc::kMaxBytes ? bytes - sent : noc::kMaxBytes);
 }
 
 /// The page is published here only once it has left, since it can then be popped and overwritten.
 ROUTINE void publishToGroup(uint32_t fifo, uint32_t count, uint32_t first, uint32_t last) {
   storeAndWait(shared().sent[fifo], count);
   multicast(addressOf(&shared().sent[fifo]), addressOf(&shared().pushed[fifo]), 4, first, last, fifo, 0);
-  AheadSlot::waitForSlot();
-  BehindSlot::waitForSlot();
-  while ((ReadSlot::at(noc::kWritesOutgoing) | WriteSlot::at(noc::kWritesOutgoing)) != 0) {
+  MulticastSlot::waitForSlot();
+  while (WriteSlot::at(noc::kWritesOutgoing) != 0) {
   }
   shared().pushed[fifo] = count;
 }
@@ -86,7 +75,7 @@ INLINE_ROUTINE void writerSend(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint
     awaitCount(room, receiversOf(first, last));
     storeAndWait(room, 0);
   }
-  multicast(FIFO.page() + from, FIFO.page() + from, to - from, first, last, number, to == pageBytes ? noc::kLinked : 0);
+  multicast(FIFO.page() + from, FIFO.page() + from, to - from, first, last, number, noc::kLinked);
   if (to == pageBytes)
     publishToGroup(number, FIFO.advance(), first, last);
 }
@@ -103,7 +92,9 @@ ROUTINE void barrier() {
     return awaitAndClear(shared().released, 1);
   }
   awaitAndClear(shared().arrived, kWorkers - 1);
-  SignalSlot::multicast(here(&shared().one), {groupOf<SignalSlot>(0, kWorkers - 1), addressOf(&shared().released)}, 4);
+  // No other multicast is on this NoC, so its path need not be reserved.
+  SignalSlot::issue(noc::kMulticast & ~noc::kReservePath, here(&shared().one),
+                    {SignalSlot::rectangle(tileOfWorker(0), tileOfWorker(kWorkers - 1)), addressOf(&shared().released)}, 4);
   add(own().writesDue, kWorkers - 1);
 }
 

@@ -76,6 +76,9 @@ private:
   Word rowExists(Word row) const { return own_.count[kRows].known() ? 1 : row < own_.count[kRows]; }
   bool hasAllColumns() const { return own_.count[kColumns].known() == plan_.panelsEach() * plan_.strips * plan_.width; }
   Word columnExists(Word column) const { return hasAllColumns() ? 1 : column < own_.count[kColumns]; }
+  Word columnsOf(const Strip &strip) const {
+    return hasAllColumns() ? plan_.width : min(plan_.width, own_.count[kColumns] - strip.column);
+  }
   Word exists(const Strip &strip) const { return rowExists(strip.row) & columnExists(strip.column); }
 
   Words tileAt(const Strip &strip, std::initializer_list<Word> matrix) {
@@ -98,9 +101,7 @@ private:
   }
 
   /// The reader's and writer's parts are loops, but a slot's number must be known, so the rest is unrolled.
-  void forEachColumn(const Strip &strip, function_ref<void(Word)> body) {
-    kernel_.loop(hasAllColumns() ? plan_.width : min(plan_.width, own_.count[kColumns] - strip.column), body);
-  }
+  void forEachColumn(const Strip &strip, function_ref<void(Word)> body) { kernel_.loop(columnsOf(strip), body); }
   void forEachSlot(const Strip &strip, function_ref<void(int32_t)> body) {
     for (int32_t slot = 0; slot < plan_.width; ++slot)
       kernel_.when(slot == 0 ? 1 : columnExists(strip.column + slot), [&] { body(slot); });
@@ -127,9 +128,7 @@ private:
       });
       kernel_.when(plan_.keepsRight() ? strip.row == 0 : 1, [&] {
         right_.fetch([&](Word line) {
-          auto columns = [&] {
-            return hasAllColumns() ? plan_.width : min(plan_.width, own_.count[kColumns] - strip.column);
-          };
+          auto columns = [&] { return columnsOf(strip); };
           return Feed::Stretch{rightTileAt(strip, first + line),
                                kernel_.choose(isEven ? 1 : first + line < plan_.shape.depth, columns, 0)};
         });
@@ -242,7 +241,7 @@ private:
 
   void write(const Strip &strip) {
     kernel_.when(exists(strip),
-                 [&] { forEachColumn(strip, [&](Word slot) { results_.write(resultAt(strip, slot).number); }); });
+                 [&] { results_.writeRow(resultAt(strip, 0).number, columnsOf(strip)); });
   }
 
   KernelBuilder &kernel_;

@@ -261,6 +261,21 @@ void ResultGroup::writePieces(ResultTile tile, const Owners &owners, ArrayRef<Wo
   kernel_.emit<tensix::PopOp>(fifo_);
 }
 
+void ResultGroup::writeRow(Word first, Word count) {
+  if (!fifo_ || results_.size() > 1 || count.known() == 1)
+    return kernel_.loop(count, [&](Word each) { write(first + each); });
+  Value result = results_[0];
+  kernel_.loop(count, [&](Word turn) {
+    Word each = kernel_.staggered(turn, count);
+    kernel_.emit<tensix::WriteOp>(kernel_.front(fifo_, each), spaceOf(result), tilesOf(result).getFormat(),
+                                  kernel_.parameter(result), first + each, Word(0), Word(bytesOf(result)));
+  });
+  kernel_.loop(count, [&](Word) {
+    kernel_.front(fifo_);
+    kernel_.emit<tensix::PopOp>(fifo_);
+  });
+}
+
 void ResultGroup::write(Word tile) { writePieces({tile}, {}, Word(0), kTileElements); }
 
 } // namespace tilewright::tt

@@ -123,7 +123,7 @@ FailureOr<Kernel> KernelBuilder::finish() {
 }
 
 void KernelBuilder::setReaders(int64_t readers) {
-  constexpr int64_t kChipReads = 288, kWidestWindow = 24;
+  int64_t kChipReads = KNOB("R", 288), kWidestWindow = KNOB("W", 24);
   begin_.setWindow(std::min(llvm::divideCeilSigned(kChipReads, readers), kWidestWindow));
 }
 
@@ -146,6 +146,14 @@ Word KernelBuilder::parameter(const Parameter &parameter) {
     entry.addArgument(builder_.getI32Type(), stage_->getLoc());
   }
   return {*this, entry.getArgument(number)};
+}
+
+Word KernelBuilder::staggered(Word turn, Word count) {
+  Word start = worker() + worker() / kGridWidth;
+  if (std::optional<int64_t> known = count.known())
+    return (turn + start) % *known;
+  Word place = turn + word<arith::RemUIOp>(start, count);
+  return choose(place < count, [&] { return place; }, place - count);
 }
 
 Value KernelBuilder::addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget) {

@@ -76,6 +76,9 @@ public:
   Word parameter(const Parameter &parameter);
   Word worker() { return word<tensix::WorkerOp>(); }
 
+  /// The place, among `count`, of this worker's `turn`. Neighbours start at different ones.
+  Word staggered(Word turn, Word count);
+
   /// Creates an op, taking words for its operands.
   template <typename Op, typename... Arguments>
   Op emit(const Arguments &...arguments) {

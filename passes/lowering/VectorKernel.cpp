@@ -28,6 +28,15 @@ int64_t stepsEachOf(GenericOp generic, int64_t steps) {
                         : llvm::divideCeilSigned(steps, static_cast<int64_t>(generic.getSplits().value_or(1)));
 }
 
+/// Workers that all went through their rows in the same order could all be at the same DRAM channel.
+bool touchesDram(GenericOp generic) {
+  auto isInDram = [](Value tensor) { return tilesOf(tensor) && spaceOf(tensor) == tensix::Space::Dram; };
+  return llvm::any_of(generic.getResults(), isInDram) ||
+         llvm::any_of(generic->getOpOperands(), [&](OpOperand &operand) {
+           return isInDram(Access::of(operand.get()).source) || stagingCopyOf(operand);
+         });
+}
+
 void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
   GenericOp generic = kernel.generic();
   ArrayRef<int64_t> shape = generic.getParallelShape();
@@ -56,6 +65,7 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
 
   std::optional<unsigned> folded = foldedAxisOf(generic);
   Triple share = deal->shareOf(tiles);
+  bool isStaggered = touchesDram(generic);
   kernel.withParts(*deal, [&](const std::array<Word, 3> &parts) {
     Share own = shareAt(*deal, tiles, parts);
     if (folded)
@@ -66,12 +76,13 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
     kernel.when(part < splits, [&] {
       along(kBatches, [&](Word batch) {
         along(kRows, [&](Word row) {
-          along(kColumns, [&](Word column) {
+          along(kColumns, [&](Word turn) {
+            Word column = isStaggered ? kernel.staggered(turn, own.count[kColumns]) : turn;
             Words at{first[kBatches] + batch, first[kRows] + row, first[kColumns] + column};
             Item item = itemAt(at[0], at[1], at[2]);
             item.result = {(at[0] * tiles[kRows] + at[1]) * tiles[kColumns] + at[2],
                            (batch * share[kRows] + row) * share[kColumns] + column};
-            std::tie(item.inRow, item.part) = std::pair(column, part);
+            std::tie(item.inRow, item.part) = std::pair(turn, part);
             body(item);
           });
         });
@@ -135,6 +146,9 @@ public:
 
   void emit() {
     int64_t stepCount = llvm::product_of(steps_), stepsEach = stepsEachOf(generic_, stepCount);
+    // Equal rows must round alike, whichever worker has them.
+    bool isStaggered = touchesDram(generic_) &&
+                       llvm::none_of(generic_.getCombiner().getOps(), llvm::IsaPred<arith::AddFOp, arith::MulFOp>);
     forEachItem(kernel_, [&](const Item &item) {
       auto inputAt = [&](Word step) {
         Words input = item.tile;
@@ -152,8 +166,11 @@ public:
                 [&](OpBuilder &builder, ValueRange) { return identities(builder); });
         inputs_.read(inputAt(0), OperandGroup::Steady);
         inputs_.load(inputAt(0), OperandGroup::Steady);
-        kernel_.loop(item.part * stepsEach, min((item.part + 1) * stepsEach, stepCount), 1,
-                     [&](Word step) { accumulate(inputAt(step)); });
+        Word first = item.part * stepsEach;
+        Word count = stepCount % stepsEach == 0 ? stepsEach : min(stepsEach, stepCount - first);
+        kernel_.loop(count, [&](Word turn) {
+          accumulate(inputAt(first + (isStaggered ? kernel_.staggered(turn, count) : turn)));
+        });
       }
       finish(item);
       if (splits_ == 1 || !foldedAxis_)

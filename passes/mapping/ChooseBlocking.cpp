@@ -132,7 +132,7 @@ private:
   bool consider(const BlockPlan &plan, int64_t aroundCycles) {
     if (!plan.fitsIn(fifoLimit_))
       return false;
-    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles; cycles < bestCycles_)
+    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + room_.cyclesToSpend(plan.fifoBytes()); cycles < bestCycles_)
       std::tie(best_, bestCycles_) = std::pair(plan, cycles);
     return true;
   }
@@ -161,7 +161,7 @@ private:
     // A few senders get far less out of a busy NoC than all workers do.
     int64_t moving = paging.pageBytes / kLinkBytesPerCycle;
     return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            paging.multicasts ? kMulticastCycles + moving * (factor.inDram ? 6 : 5) / 4 : moving, moving,
+            paging.multicasts ? KNOB("MC", kMulticastCycles) + moving * KNOB("MF", 5) / 4 : moving, moving,
             chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 

@@ -8,7 +8,7 @@ namespace tilewright::tt {
 
 /// Near enough for every target.
 inline constexpr int64_t kTypicalWorkers = 72;
-inline constexpr int64_t kBarrierCycles = 850;
+inline constexpr int64_t kBarrierCycles = 600;
 /// Filling and draining the five threads.
 inline constexpr int64_t kKernelCycles = 400;
 /// A read from another tile.
@@ -22,7 +22,7 @@ inline constexpr int64_t kTileMoveCycles = 80;
 inline constexpr int64_t kFoldCycles = 250;
 /// One tile product on the matrix unit, and on the vector unit.
 inline constexpr int64_t kMatrixProductCycles = 32;
-inline constexpr int64_t kVectorProductCycles = 5000;
+inline constexpr int64_t kVectorProductCycles = 3300;
 /// What DRAM, or the NoC under traffic between all workers, moves in a cycle.
 inline constexpr int64_t kChipBytesPerCycle = 220;
 

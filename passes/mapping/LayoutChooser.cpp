@@ -1,7 +1,9 @@
 #include "passes/mapping/LayoutChooser.h"
 
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/DeepSums.h"
 #include "passes/mapping/Exchanges.h"
+#include "passes/mapping/Transposes.h"
 #include "passes/mapping/Formats.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
@@ -86,7 +88,7 @@ Format LayoutChooser::formatOfGiven(Value tensor) const {
 
 Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
   auto generic = cast<GenericOp>(result.getOwner());
-  if (elementTypeOf(result).isF32() && wantsFullPrecision(generic, precision_))
+  if (elementTypeOf(result).isF32() && (wantsFullPrecision(generic, precision_) || generic->hasAttr(kPartialSumsAttribute)))
     return Format::F32;
   // A mean or a sum of exponentials is small, and its error would reach a whole row, so it stays in f32.
   // The maximum of a window is exact in its input's format, which can be transposed on the way out.
@@ -205,9 +207,9 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   auto priceFrom = [&](const Placement &from) { return read.direct.priceFrom(from.toPhysical, from.shape, from.format); };
   ReadPrice price = priceFrom(placement);
   supply = supplyUnturned(placement, read, price);
-  int64_t turning =
-      spread(tileCountOf(placement.shape), cyclesOf(ReadKind::Transposed) + kTileMoveCycles) + spread(1, kStageCycles);
-  if (price.kind != ReadKind::Elements || read.isFlat || placement.format != Format::BF16 || turning >= supply.cost)
+  auto [tileCycles, stages] = transposeCostOf(placement.format);
+  int64_t turning = spread(tileCountOf(placement.shape), tileCycles) + spread(1, stages * kStageCycles);
+  if (price.kind != ReadKind::Elements || read.isFlat || turning >= supply.cost)
     return supply;
   Placement turned = placement.turned();
   Supply option = supplyUnturned(turned, read, priceFrom(turned));

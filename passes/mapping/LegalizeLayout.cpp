@@ -1,6 +1,8 @@
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
+#include "passes/mapping/DeepSums.h"
+#include "passes/mapping/Transposes.h"
 #include "passes/mapping/Unfuse.h"
 #include "passes/mapping/Windows.h"
 #include "tilewright/passes/Mapping.h"
@@ -194,9 +196,7 @@ private:
       return access;
     ArrayRef<int64_t> shape = shapeOf(access.source);
     Placement turned = Placement{Shape(shape), {}, builder_.getMultiDimIdentityMap(shape.size())}.turned();
-    Value copy =
-        buildTiledCopy(builder_, location, Access::identity(access.source).reindexed(turned.toPhysical, turned.shape));
-    return access.rebased(copy, turned.toPhysical);
+    return access.rebased(buildTransposed(builder_, location, access.source), turned.toPhysical);
   }
 
   Format precisionFor(GenericOp generic, const Geometry &geometry) const {
@@ -301,9 +301,10 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     storeNestedViews(function);
-    // Only bf16 tiles can be transposed.
-    if (format != Format::F32)
-      llvm::for_each(function.getOps<GenericOp>(), storeNarrowWindows);
+    for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>())) {
+      storeNarrowWindows(generic);
+      splitDeepSum(generic, *format);
+    }
     storeExchanged(function);
     Rewriter(function, *format).run();
     function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));

@@ -190,6 +190,10 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
       setPlace(tensor, Memory::Binding, bindings++);
       bindingBytes += shareOf(tensor, Memory::Binding);
     }
+    for (BarrierOp barrier : llvm::make_early_inc_range(function.getOps<BarrierOp>()))
+      barrier.erase();
+    formRowChains(function);
+    int64_t scratchBytes = Planner(function).scratchBytes();
     // What all chips share comes first, and then each kind of weights that groups of chips share.
     for (std::optional<MeshAxes> axes :
          {std::optional<MeshAxes>(), {MeshAxes::First}, {MeshAxes::Second}, {MeshAxes::Both}}) {
@@ -198,10 +202,6 @@ struct PlanMemoryPass : impl::PlanMemoryBase<PlanMemoryPass> {
         weightBytes += shareOf(weights, Memory::Weights);
       }
     }
-    for (BarrierOp barrier : llvm::make_early_inc_range(function.getOps<BarrierOp>()))
-      barrier.erase();
-    formRowChains(function);
-    int64_t scratchBytes = Planner(function).scratchBytes();
     function.setFunctionType(
         FunctionType::get(&getContext(), function.front().getArgumentTypes(), returned->getOperandTypes()));
 

@@ -35,22 +35,22 @@ int64_t bestSplitsOf(GenericOp reduction, const Work &work) {
 int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const std::optional<Deal> &deal) {
   int64_t tilesEach =
       deal ? llvm::product_of(deal->shareOf(work.tiles)) : divideCeilSigned(llvm::product_of(work.tiles), work.workers);
-  int64_t bytesEach = 0, chipBytes = 0, waiting = 0;
+  int64_t bytesEach = 0, chipCycles = 0, waiting = 0;
   for (const Alignment &operand : operands) {
     Value source = operand.read.access.source;
     if (operand.read.kind == ReadKind::Position || operand.isLocalUnder(deal) ||
         (deal && operand.read.kind == ReadKind::Row && source.getDefiningOp<WeightsOp>()))
       continue;
     int64_t tileBytes = tileBytesOf(tilesOf(source).getFormat());
-    int64_t tiles = std::min(tileCountOf(shapeOf(source)), llvm::product_of(work.tiles));
-    bytesEach += std::min(tilesEach, tiles) * tileBytes;
-    chipBytes += tiles * tileBytes;
-    // Few workers may hold all that the others want.
-    int64_t serving = operand.sourceDeal ? shareOf(source, Memory::L1) / kLinkBytesPerCycle : 0;
-    waiting =
-        std::max(waiting, kLatencyCycles + serving / 2 + (source.getDefiningOp<GenericOp>() ? kBarrierCycles : 0));
+    int64_t tiles = std::min(tilesEach, tileCountOf(shapeOf(source)));
+    // Workers that need the same tile each read it.
+    int64_t bytes = divideCeilSigned(llvm::product_of(work.tiles), tilesEach) * tiles * tileBytes /
+                    (operand.read.kind == ReadKind::Row ? kTileSide : 1);
+    bytesEach += tiles * tileBytes;
+    chipCycles += bytes / (isComputed(source) ? servedBytesPerCycleOf(operand) : kChipBytesPerCycle);
+    waiting = std::max(waiting, kLatencyCycles + (source.getDefiningOp<GenericOp>() ? kBarrierCycles : 0));
   }
-  return waiting + std::max({work.cyclesUnder(deal), bytesEach / kLinkBytesPerCycle, chipBytes / kChipBytesPerCycle});
+  return waiting + std::max({work.cyclesUnder(deal), bytesEach / kLinkBytesPerCycle, chipCycles}) + chipCycles / 2;
 }
 
 /// Nothing if the workers had best take tiles in turn.

@@ -11,6 +11,9 @@ namespace {
 /// Every contraction can be blocked within this.
 constexpr int64_t kLeastFifoLimit = 256 << 10;
 
+/// Biases and the like take little, and would cost much.
+constexpr int64_t kLeastRoom = 48 << 10;
+
 int64_t bytesOf(Value tensor) { return tileCountOf(shapeOf(tensor)) * tileBytesOf(tilesOf(tensor).getFormat()); }
 
 /// As attention's scores do, which then take next to no room.
@@ -33,7 +36,7 @@ DenseMap<Operation *, int64_t> liveBytesOf(Block &block) {
     for (Value operand : isa<ViewOp, func::ReturnOp>(op) ? ValueRange() : ValueRange(op.getOperands())) {
       Value source = Access::of(operand).source;
       // Deals are uneven. What is too large goes to DRAM.
-      int64_t share = isComputed(source) ? bytesOf(source) * 9 / 8 / workers + tileBytesOf(Format::F32) : 0;
+      int64_t share = isComputed(source) ? bytesOf(source) * 17 / 16 / workers + tileBytesOf(Format::F32) : 0;
       if (share > 0 && !alive.contains(source))
         bytes += alive[source] = share < kDataBytes - kLeastFifoLimit && !mayPassRowByRow(source) ? share : 0;
     }
@@ -47,29 +50,33 @@ DenseMap<Operation *, int64_t> liveBytesOf(Block &block) {
 } // namespace
 
 WeightRoom::WeightRoom(Operation *function) : liveBytes_(liveBytesOf(function->getRegion(0).front())) {
-  int64_t free = kDataBytes - kLeastFifoLimit - *llvm::max_element(llvm::make_second_range(liveBytes_));
+  free_ = std::max(kDataBytes - kLeastFifoLimit - *llvm::max_element(llvm::make_second_range(liveBytes_)), kLeastRoom);
   int64_t wanted = 0;
   for (WeightsOp weights : function->getRegion(0).getOps<WeightsOp>())
     if (llvm::any_of(readersOf(weights), [](OpOperand *read) { return Access::of(read->get()).isPlain(); }))
       wanted += bytesOf(weights) / workersOf(function);
-  // Biases and the like take little, and would cost much.
-  constexpr int64_t kLeastRoom = 48 << 10;
-  free = std::max(free, kLeastRoom);
   // Several workers mostly need the same tile, and some none.
   constexpr int64_t kUsualCopies = 3, kLargestPrefetchRoom = 448 << 10;
-  double crowding = std::min(1.0, static_cast<double>(wanted * kUsualCopies) / static_cast<double>(free));
-  prefetchBytes_ = crowding < 1 ? 0 : std::min(free * 2 / 3, kLargestPrefetchRoom);
-  residentLimit_ = free - prefetchBytes_;
+  double crowding = std::min(1.0, static_cast<double>(wanted * kUsualCopies) / static_cast<double>(free_));
+  wishedPrefetch_ = crowding < 1 ? 0 : std::min(free_ * 2 / 3, kLargestPrefetchRoom);
   price_ = crowding * crowding * 0.4 * kTypicalWorkers / kChipBytesPerCycle;
 }
 
 int64_t WeightRoom::fifoLimitOf(GenericOp contraction) const {
-  return std::max(kDataBytes - residentBytes_ - prefetchBytes_ - liveBytes_.lookup(contraction), kLeastFifoLimit);
+  return std::max(kDataBytes - residentBytes_ - largestPrefetch_ - liveBytes_.lookup(contraction), kLeastFifoLimit);
 }
 
 void WeightRoom::keepFifosOf(GenericOp contraction) {
-  residentLimit_ =
-      std::min(residentLimit_, kDataBytes - prefetchBytes_ - liveBytes_.lookup(contraction) - fifoBytesOf(contraction));
+  free_ = std::clamp(kDataBytes - liveBytes_.lookup(contraction) - fifoBytesOf(contraction), std::min(kLeastRoom, free_),
+                     free_);
+}
+
+int64_t WeightRoom::cyclesToSpend(int64_t fifoBytes) const {
+  return static_cast<int64_t>(price_ / 8 * static_cast<double>(std::max<int64_t>(fifoBytes - kLeastFifoLimit, 0)));
+}
+
+int64_t WeightRoom::prefetchBytes() const {
+  return std::max(largestPrefetch_, std::min(wishedPrefetch_, free_ - residentBytes_));
 }
 
 std::optional<WeightRoom::Offer> WeightRoom::offerFor(const Alignment &operand, const Deal &work) const {
@@ -87,11 +94,11 @@ std::optional<WeightRoom::Offer> WeightRoom::offerFor(const Alignment &operand, 
 
   std::optional<Offer> offer;
   // About half of a prefetch's time is taken from no other stage.
-  if (prefetchedFor_.lookup(operand.reader) + bytes <= prefetchBytes_ * 2 / 3)
+  if (prefetchedFor_.lookup(operand.reader) + bytes <= std::min(wishedPrefetch_, free_ - residentBytes_) * 2 / 3)
     offer = {*deal, bytes, std::max(bytesOf(source) * copies / kChipBytesPerCycle, bytes / kPrefetchBytesPerCycle) / 2,
              false};
   auto rent = static_cast<int64_t>(price_ * static_cast<double>(bytes));
-  if (residentBytes_ + bytes <= residentLimit_ &&
+  if (residentBytes_ + bytes + std::max(wishedPrefetch_, largestPrefetch_) <= free_ &&
       (!offer || (rent <= offer->cycles && operand.read.kind != ReadKind::Row)))
     offer = {*deal, bytes, rent, true};
   return offer;
@@ -113,6 +120,7 @@ void WeightRoom::hold(OpOperand &operand) {
   if (!offer)
     return;
   (offer->isResident ? residentBytes_ : prefetchedFor_[generic]) += offer->bytes;
+  largestPrefetch_ = std::max(largestPrefetch_, prefetchedFor_.lookup(generic));
 
   OpBuilder builder(generic);
   MLIRContext *context = builder.getContext();

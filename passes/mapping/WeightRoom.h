@@ -22,7 +22,10 @@ public:
   /// Has the operand read a prefetch, if it can.
   void hold(mlir::OpOperand &operand);
 
-  int64_t prefetchBytes() const { return prefetchBytes_; }
+  /// What other weights lose by FIFOs of this size.
+  int64_t cyclesToSpend(int64_t fifoBytes) const;
+
+  int64_t prefetchBytes() const;
 
 private:
   struct Offer {
@@ -32,8 +35,9 @@ private:
   };
   std::optional<Offer> offerFor(const Alignment &operand, const Deal &work) const;
 
-  /// All in each worker's L1.
-  int64_t residentLimit_ = 0, residentBytes_ = 0, prefetchBytes_ = 0;
+  /// In each worker's L1: what tensors and FIFOs leave throughout, what is resident, the most that one stage prefetches,
+  /// and what prefetches would like.
+  int64_t free_ = 0, residentBytes_ = 0, largestPrefetch_ = 0, wishedPrefetch_ = 0;
   llvm::DenseMap<mlir::Operation *, int64_t> liveBytes_, prefetchedFor_;
   /// In cycles for a resident byte, which other weights could have used.
   double price_ = 0;

@@ -1,0 +1,72 @@
+#include "passes/mapping/DeepSums.h"
+
+#include "passes/mapping/Costs.h"
+#include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// Of the result, or 0 if this is no product of matrices.
+int64_t resultTilesOf(GenericOp generic) {
+  Access left = Access::of(generic.getInputs()[0]), right = Access::of(generic.getInputs()[1]);
+  int64_t batches = 1, rows = 1, columns = 1;
+  for (auto [dimension, extent] : llvm::enumerate(generic.getParallelShape()))
+    (!left.dependsOn(dimension) ? columns : right.dependsOn(dimension) ? batches : rows) *= extent;
+  return rows * columns == 1 ? 0 : batches * tilesAlong(rows) * tilesAlong(columns);
+}
+
+int64_t bestPartsOf(GenericOp generic, Format precision) {
+  int64_t results = resultTilesOf(generic), steps = generic.getDomain().back() / kTileSide;
+  bool onMatrixUnit = elementTypeOf(generic.getInputs()[0]).isF32() && precision != Format::F32;
+  // With few results, each product unpacks both its tiles.
+  int64_t productCycles = onMatrixUnit ? 2 * kMatrixProductCycles : kVectorProductCycles;
+  int64_t best = 1, bestCycles = steps * productCycles;
+  for (int64_t parts = 2; results > 0 && parts * results <= workersOf(generic); ++parts)
+    if (int64_t cycles = steps / parts * productCycles + kStageCycles + parts * 3 * kTileMoveCycles;
+        steps % parts == 0 && cycles < bestCycles)
+      std::tie(best, bestCycles) = std::pair(parts, cycles);
+  return best;
+}
+
+} // namespace
+
+void splitDeepSum(GenericOp generic, Format precision) {
+  if (!generic.isSumOfProducts() || generic.getReduced() != 1 || generic.getDomain().back() % kTileSide != 0)
+    return;
+  int64_t parts = bestPartsOf(generic, productPrecisionOf(generic, precision));
+  if (parts == 1)
+    return;
+  OpBuilder builder(generic);
+  MLIRContext *context = builder.getContext();
+  Location location = generic.getLoc();
+  Shape domain(generic.getDomain());
+  domain.back() /= parts;
+  domain.insert(domain.begin(), parts);
+  SmallVector<AffineExpr> index = dimensionsUpTo(domain.size(), context);
+  index.back() = index.back() + index.front() * domain.back();
+  AffineMap toWhole = AffineMap::get(domain.size(), 0, ArrayRef(index).drop_front(), context);
+  auto factors = llvm::map_to_vector(generic.getInputs(), [&](Value factor) {
+    return Access::of(factor).reindexed(toWhole, domain).build(builder, location);
+  });
+  GenericOp partial = buildGeneric(builder, location, domain, factors, copyOf(generic.getBody()),
+                                   {1, generic.getIdentities()->getValue(), copyOf(generic.getCombiner())});
+  partial->setAttr(kPartialSumsAttribute, builder.getUnitAttr());
+
+  Shape summed(generic.getParallelShape());
+  summed.push_back(parts);
+  index = dimensionsUpTo(summed.size(), context);
+  std::rotate(index.begin(), index.end() - 1, index.end());
+  Value terms = buildView(builder, location, partial.getResult(0), AffineMap::get(summed.size(), 0, index, context), summed);
+  auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
+  auto epilogue = copyOf(generic.getEpilogue());
+  generic->replaceAllUsesWith(
+      buildGeneric(builder, location, summed, terms, unchanged,
+                   {1, generic.getIdentities()->getValue(), copyOf(generic.getCombiner()), generic.getEpilogueInputs(),
+                    generic.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)}));
+  generic.erase();
+}
+
+} // namespace tilewright::tt

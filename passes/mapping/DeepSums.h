@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tilewright/tt/Primitives.h"
+
+namespace tilewright::tt {
+
+/// Marks the generic of the partial sums, which stay in f32.
+inline constexpr llvm::StringLiteral kPartialSumsAttribute = "tt.partial_sums";
+
+/// Cuts a matrix product with too few result tiles for the workers along its contracted length.
+void splitDeepSum(GenericOp generic, Format precision);
+
+} // namespace tilewright::tt
