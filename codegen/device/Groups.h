@@ -8,8 +8,8 @@
 namespace tilewright::device {
 
 using SignalSlot = Noc<0, 1>;
-// Multicasts keep off NoC 0, where the sender's reads would queue behind them. On NoC 1 nothing comes between the packets
-// of a page, so they can be linked.
+// Multicasts keep off NoC 0, where the sender's reads would queue behind them. On NoC 1 nothing comes between the
+// packets of a page, so they can be linked.
 using MulticastSlot = Noc<1, 1>;
 
 inline NocAddress here(const volatile void *pointer) { return {own().ownTile, addressOf(pointer)}; }
@@ -94,7 +94,8 @@ ROUTINE void barrier() {
   awaitAndClear(shared().arrived, kWorkers - 1);
   // No other multicast is on this NoC, so its path need not be reserved.
   SignalSlot::issue(noc::kMulticast & ~noc::kReservePath, here(&shared().one),
-                    {SignalSlot::rectangle(tileOfWorker(0), tileOfWorker(kWorkers - 1)), addressOf(&shared().released)}, 4);
+                    {SignalSlot::rectangle(tileOfWorker(0), tileOfWorker(kWorkers - 1)), addressOf(&shared().released)},
+                    4);
   add(own().writesDue, kWorkers - 1);
 }
 

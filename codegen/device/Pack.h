@@ -35,14 +35,18 @@ ROUTINE void changePackers(uint32_t bytesPerTile, uint32_t rectifies) {
 }
 
 /// 32-bit integers pass as floats, which the packers do not touch.
-INLINE_ROUTINE void packTile(uint32_t local, Format format, uint32_t rectifies, uint32_t slot) {
+ROUTINE void packBytes(uint32_t local, uint32_t bytesPerTile, uint32_t rectifies, uint32_t slot) {
   constexpr uint32_t kDimensionW = 3, kAllPackers = 15;
-  if (own().setup != tileBytes(format) + rectifies)
-    changePackers(tileBytes(format), rectifies);
+  if (own().setup != bytesPerTile + rectifies)
+    changePackers(bytesPerTile, rectifies);
   writeConfig<kFirstPacker.address(), until::kPackersIdle>(kOthersFollow | headerOf(local));
   issueWith<SETADC, "value", counters::kPackers, 0, kDimensionW, 0>((own().section / kSlotRows + slot) *
-                                                                    (tileBytes(format) / kSlotStride));
+                                                                    (bytesPerTile / kSlotStride));
   issue<PACR, 0, 0, kAllPackers, 0, 0, 0, /*last=*/1>();
+}
+
+INLINE_ROUTINE void packTile(uint32_t local, Format format, uint32_t rectifies, uint32_t slot) {
+  packBytes(local, tileBytes(format), rectifies, slot);
 }
 
 INLINE_ROUTINE void packAcquire() { stallWhile<kSectionsFull, kWhileZero>(); }

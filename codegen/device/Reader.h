@@ -72,15 +72,17 @@ INLINE_ROUTINE void readerPush(FIFO_PARAMETERS) { closeBatch(shared().pushed[num
 /// Publishes what it can while it waits for the count of answered reads.
 ROUTINE void awaitAnswers(uint32_t count) { readerAwait(ReadSlot::at(noc::kReadResponses), count); }
 
+inline constexpr uint32_t kLongRead = 1024, kShortReads = 64;
+
 /// Requests and answers that wait in the NoC hold up everybody, so the reader asks for no more than covers the latency.
 /// That also keeps a batch's count within its 8 bits.
-[[gnu::always_inline]] inline void startRead(uint32_t local, NocAddress from, uint32_t bytes) {
-  constexpr uint32_t kLongRead = 1024, kShortReads = 64;
+[[gnu::always_inline]] inline void startRead(uint32_t local, NocAddress from, uint32_t bytes,
+                                             uint32_t window = kShortReads) {
   // The two loads overlap each other and the counting, but stay in order.
   uint32_t busy = ReadSlot::at(noc::kGo), answered = ReadSlot::at(noc::kReadResponses);
-  uint32_t needed = add(own().readsStarted, 1) - (bytes >= kLongRead ? own().window : kShortReads);
-  while ((busy & 1) != 0)
-    busy = ReadSlot::at(noc::kGo);
+  uint32_t needed = add(own().readsStarted, 1) - window;
+  if ((busy & 1) != 0) [[unlikely]]
+    ReadSlot::awaitFree();
   if (static_cast<int32_t>(answered - needed) < 0) [[unlikely]]
     awaitAnswers(needed);
   ReadSlot::start(from.address, local, noc::kTargetHigh, from.tile, bytes);
@@ -89,7 +91,8 @@ ROUTINE void awaitAnswers(uint32_t count) { readerAwait(ReadSlot::at(noc::kReadR
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
                              Format format, Space space) {
   if (bytes != 0)
-    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes);
+    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes,
+              bytes >= kLongRead ? own().window : kShortReads);
 }
 
 ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t window) {

@@ -29,13 +29,6 @@ template <config::Unpacker Unit, bool HandOver = true>
   unpackFromRegister<Unit, 0, HandOver>();
 }
 
-/// Takes the tile only as far as the first row of its second face.
-[[gnu::always_inline]] inline void unpackRow(uint32_t address) {
-  issue<SETADCXX, counters::kUnpacker1, kFaceSide * kFaceSide + kFaceSide - 1, 0>();
-  unpackTile<kToSrcB>(address);
-  issue<SETADCXX, counters::kUnpacker1, kTileElements - 1, 0>();
-}
-
 constexpr uint32_t setupFor(Format format, bool transposed) {
   DataFormat data = isWide(format)           ? DataFormat::Fp32
                     : format == Format::BF16 ? DataFormat::Bf16
@@ -72,15 +65,29 @@ ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
   issue<SEMPOST, kSlotLoaded>();
 }
 
+/// Takes the tile only as far as the first row of its second face.
+ROUTINE void unpackRow(uint32_t address) {
+  // ttsim refuses either unpacker while the first one aims at Dst.
+  if (own().setup == setupFor(Format::F32, false))
+    prepareUnpacker(Format::BF16, LoadMode::Plain);
+  issue<SETADCXX, counters::kUnpacker1, kFaceSide * kFaceSide + kFaceSide - 1, 0>();
+  unpackTile<kToSrcB>(address);
+  issue<SETADCXX, counters::kUnpacker1, kTileElements - 1, 0>();
+}
+
+ROUTINE void unpackToSrcA(uint32_t local, uint32_t setup) {
+  if (own().setup != setup)
+    changeUnpacker(setup);
+  unpackTile<kToSrcA>(local);
+}
+
 INLINE_ROUTINE void unpackLoad(uint32_t local, Format format, LoadMode mode, uint32_t slot) {
   if (isWide(format))
-    return unpackToDst(local, slot);
-  // A row leaves unpacker 0 as it is, unless that aims at Dst, which ttsim refuses for either unpacker.
-  if (mode != LoadMode::Row || own().setup == setupFor(Format::F32, false))
-    prepareUnpacker(format, mode);
-  if (mode == LoadMode::Row)
-    return unpackRow(local);
-  unpackTile<kToSrcA>(local);
+    unpackToDst(local, slot);
+  else if (mode == LoadMode::Row)
+    unpackRow(local);
+  else
+    unpackToSrcA(local, setupFor(format, mode == LoadMode::Transposed));
 }
 
 INLINE_ROUTINE void unpackLoadSum(uint32_t local, uint32_t row, uint32_t slot) {

@@ -2,6 +2,7 @@
 
 #include "passes/front/Decompose.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -88,10 +89,27 @@ Value windowCounts(const Emitter &emit, PoolOp op, const Window &window, Type el
   return emit.constant(DenseElementsAttr::get(RankedTensorType::get(spatial, element), numbers));
 }
 
+/// Each element is then read once for each axis, and the innermost, whose strides cost most, finds fewest.
+Value poolAxisByAxis(const Emitter &emit, PoolOp op, const Window &window, Value tensor) {
+  for (auto [i, size] : llvm::enumerate(window.sizes)) {
+    Shape domain(shapeOf(tensor));
+    domain[2 + i] = shapeOf(op)[2 + i];
+    domain.push_back(size);
+    Index index = emit.dimensions(domain.size());
+    AffineExpr tap = index.pop_back_val();
+    index[2 + i] = index[2 + i] * window.strides[i] + tap * window.dilations[i] - window.before(i);
+    tensor =
+        emit.reduce(emit.view(tensor, domain, index, emit.identity("max", elementTypeOf(tensor))), nullptr, {"max", 1});
+  }
+  return tensor;
+}
+
 Value decompose(const Emitter &emit, PoolOp op, ValueRange operands) {
   Window window = Window::of(op);
   size_t rank = window.sizes.size();
   Type element = elementTypeOf(operands[0]);
+  if (op.getKind() == "max")
+    return poolAxisByAxis(emit, op, window, operands[0]);
   Shape domain(shapeOf(op));
   domain.append(window.sizes);
   Index all = emit.dimensions(domain.size()), index{all[0], all[1]};
@@ -119,21 +137,39 @@ Value decompose(const Emitter &emit, ReduceOp op, ValueRange operands) {
   return emit.reshape(emit.reduce(emit.moveLast(operands[0], axes), nullptr, {op.getKind(), axes.size()}), shapeOf(op));
 }
 
+/// A tensor and a factor from 0 to 1 of which `tensor` is the product.
+std::pair<Value, float> withoutScale(Value tensor) {
+  auto map = tensor.getDefiningOp<GenericOp>();
+  if (!map || map.isReduction() || map.getInputs().size() != 1 || map.getNumResults() != 1)
+    return {tensor, 1};
+  Operation *last = map.getBody().front().getTerminator()->getOperand(0).getDefiningOp();
+  APFloat constant(0.0F);
+  if (!isa_and_present<arith::MulFOp, arith::DivFOp>(last) || last->getOperand(0) != map.getBody().getArgument(0) ||
+      !matchPattern(last->getOperand(1), m_ConstantFloat(&constant)) || !last->getResult(0).getType().isF32())
+    return {tensor, 1};
+  float factor = isa<arith::MulFOp>(last) ? constant.convertToFloat() : 1 / constant.convertToFloat();
+  return factor > 0x1p-10F && factor <= 1 ? std::pair(map.getInputs()[0], factor) : std::pair(tensor, 1.0F);
+}
+
 Value decompose(const Emitter &emit, SoftmaxOp op, ValueRange operands) {
   ArrayRef<int64_t> shape = shapeOf(op);
+  // Attention scales its scores, which costs next to nothing inside the exponential.
+  auto [input, factor] = emit.isCoarse() && !op.getLog() ? withoutScale(operands[0]) : std::pair(operands[0], 1.0F);
   int64_t axis = fromFront(op.getAxis(), shape.size());
   auto along = [&](Value tensor, Formula term, const Fold &fold) {
     return emit.spread(emit.reduce(emit.moveLast(tensor, axis), term, fold), shape, axis);
   };
   auto subtract = [](Scalars x) { return x[0] - x[1]; };
-  Value largest = along(operands[0], nullptr, {"max", 1});
+  Value largest = along(input, nullptr, {"max", 1});
   if (op.getLog()) {
     Value shifted = emit.map(shape, {operands[0], largest}, subtract);
     Value logSum = along(shifted, [](Scalars x) { return x[0].apply("math.exp"); },
                          {"sum", 1, [](Scalars x) { return x[0].apply("math.log"); }});
     return emit.map(shape, {shifted, logSum}, subtract);
   }
-  Value powers = emit.map(shape, {operands[0], largest}, [](Scalars x) { return (x[0] - x[1]).apply("math.exp"); });
+  Value powers = emit.map(shape, {input, largest}, [&](Scalars x) {
+    return (factor == 1 ? x[0] - x[1] : (x[0] - x[1]) * factor).apply("math.exp");
+  });
   Value scale = along(powers, nullptr, {"sum", 1, [](Scalars x) { return x[0].reciprocal(); }});
   return emit.map(shape, {powers, scale}, [](Scalars x) { return x[0] * x[1]; });
 }

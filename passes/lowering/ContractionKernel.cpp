@@ -9,8 +9,6 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-constexpr int64_t kResultFifoBytes = kSmallFifoBytes / 3, kInputFifoBytes = kSmallFifoBytes - kResultFifoBytes;
-
 /// The tiles that are in Dst together. Rows and columns count from the worker's first.
 struct Strip {
   Word batch, row, inPanel, column;
@@ -134,7 +132,8 @@ private:
         });
       });
     });
-    kernel_.when(exists(strip), [&] { forEachColumn(strip, [&](Word slot) { inputs_.read(resultTileAt(strip, slot)); }); });
+    kernel_.when(exists(strip),
+                 [&] { forEachColumn(strip, [&](Word slot) { inputs_.read(resultTileAt(strip, slot)); }); });
   }
 
   /// A page stays in its FIFO until the last strip that needs it.
@@ -161,8 +160,8 @@ private:
 
   /// Runs `body` with the size of the piece at `position`, where `total` is cut into pieces of `size`.
   void withSize(int64_t total, int64_t size, Word position, function_ref<void(int64_t)> body) {
-    kernel_.when(total % size == 0 ? 1 : position < total - total % size, [&] { body(size); },
-                 [&] { body(total % size); });
+    kernel_.when(
+        total % size == 0 ? 1 : position < total - total % size, [&] { body(size); }, [&] { body(total % size); });
   }
 
   void start(const Strip &strip) {
@@ -240,8 +239,7 @@ private:
   }
 
   void write(const Strip &strip) {
-    kernel_.when(exists(strip),
-                 [&] { results_.writeRow(resultAt(strip, 0).number, columnsOf(strip)); });
+    kernel_.when(exists(strip), [&] { results_.writeRow(resultAt(strip, 0).number, columnsOf(strip)); });
   }
 
   KernelBuilder &kernel_;

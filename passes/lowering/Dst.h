@@ -76,7 +76,8 @@ public:
   void pack(ResultTile tile, llvm::ArrayRef<int32_t> slots, bool rectifies = false);
   /// Sends the oldest tiles that do not stay here to tile number `tile` of their results.
   void write(Word tile);
-  /// The same for `count` tiles from `first` on. Each worker starts with another, or all would wait for one DRAM channel.
+  /// The same for `count` tiles from `first` on. Each worker starts with another, or all would wait for one DRAM
+  /// channel.
   void writeRow(Word first, Word count);
   /// The same for the first `elements` of their first faces, which go to `places`. Where a result has a deal,
   /// each of `owners` gets them.

@@ -14,19 +14,17 @@ Feed::Feed(KernelBuilder &kernel, unsigned input, const Paging &paging, int64_t 
                                                 !hasZeroPadding(kernel.generic().getInputs()[input], isLeft_));
 }
 
-// A group's first and last workers multicast at the full rate. But the senders of rows lie on a diagonal, or what they
-// read would share one column's links, unless each row holds its tiles itself. A column's sender is never also a row's.
+// A column's sender is never also a row's.
 void Feed::joinGroup(const Deal &deal, unsigned axis, Word part, Word channel) {
   if (!isShared())
     return;
   std::optional<Deal> source = Deal::of(tilesOf(reader.access().access.source).getDeal());
   unsigned other = axis == kRows ? kColumns : kRows;
-  bool holdsTiles = source && source->steps[other] == deal.steps[other] && source->each[other] == deal.each[other];
   first_ = kernel_.worker() - part * deal.steps[axis];
   last_ = first_ + (deal.parts[axis] - 1) * deal.steps[axis];
   auto placeOnDiagonal = [&](Word worker, unsigned along) { return (worker / kGridWidth + 1) % deal.parts[along]; };
   sender_ = last_;
-  if (deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && !holdsTiles)
+  if (sendsFromDiagonal(deal, axis, source))
     sender_ = first_ + placeOnDiagonal(first_, axis);
   if (deal.steps[axis] == kGridWidth && deal.steps[other] == 1)
     sender_ = kernel_.choose(last_ % kGridWidth == placeOnDiagonal(last_, other), [&] { return first_; }, last_);
@@ -51,7 +49,7 @@ void Feed::fetch(function_ref<Stretch(Word line)> stretchAt) {
     return;
   }
   // A sender reads the next piece of a page while the last one is on its way.
-  int64_t kTilesPerMulticast = KNOB("P", 8);
+  constexpr int64_t kTilesPerMulticast = 4;
   int64_t piece = llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
   auto sendPieces = [&] {
     kernel_.loop(0, lines_, piece, [&](Word from) {

@@ -62,8 +62,8 @@ bool isStagedByReader(GenericOp copy) {
 /// The first tensor in a chain of which each overwrites the one before, tile for tile.
 Value firstInPlaceOf(Value tensor) {
   auto generic = tensor.getDefiningOp<GenericOp>();
-  if (generic && !generic.isReduction() && tilesOf(tensor).getMemory() == Memory::L1)
-    for (Value operand : generic.getInputs())
+  if (generic && tilesOf(tensor).getMemory() == Memory::L1)
+    for (Value operand : overwritableOperandsOf(generic))
       if (tilesOf(operand) == tilesOf(tensor))
         return firstInPlaceOf(operand);
   return tensor;
@@ -78,7 +78,9 @@ Value declareBuffer(OpBuilder &builder, Value tensor, Value address, size_t numb
               : tensor.getDefiningOp<UpdateOp>()               ? Role::State
               : tiles.getMemory() == Memory::Binding           ? Role::Result
                                                                : Role::Temporary;
-  std::string label = (role == Role::Constant || tensor.getDefiningOp<PrefetchOp>() ? "the weights of " : "the result of ") + placeNameOf(tensor.getLoc());
+  std::string label =
+      (role == Role::Constant || tensor.getDefiningOp<PrefetchOp>() ? "the weights of " : "the result of ") +
+      placeNameOf(tensor.getLoc());
   if (argument) {
     auto model = cast<func::FuncOp>(argument.getOwner()->getParentOp());
     auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), kNameAttribute);
@@ -149,7 +151,8 @@ public:
     if (generic->hasAttr(kChainedAttribute))
       return success();
     Links stage = std::exchange(links_, {});
-    Location location = builder_.getFusedLoc(llvm::map_to_vector(stage, [](Operation *link) { return link->getLoc(); }));
+    Location location =
+        builder_.getFusedLoc(llvm::map_to_vector(stage, [](Operation *link) { return link->getLoc(); }));
     for (OpOperand *operand : operandsOf(stage)) {
       auto prefetch = Access::of(operand->get()).source.getDefiningOp<PrefetchOp>();
       if (prefetch && !prefetch.getResident())
@@ -251,7 +254,8 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
     if (failed(program.addPreparation(model)))
       return failure();
     for (Operation &op : model.getOps()) {
-      if (auto prefetch = dyn_cast<PrefetchOp>(op); prefetch && !prefetch.getResident() && failed(program.addCall(prefetch)))
+      if (auto prefetch = dyn_cast<PrefetchOp>(op);
+          prefetch && !prefetch.getResident() && failed(program.addCall(prefetch)))
         return failure();
       if (isa<BarrierOp>(op))
         program.addBarrier(op.getLoc());

@@ -65,9 +65,8 @@ FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, in
     std::vector<uint32_t> rounded;
     if (tilesOf(weights).getFormat() == Format::BFP8)
       elements = std::as_bytes(std::span(rounded = roundedForOnePhase(elements)));
-    tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0,
-           tileLayoutOf(typeOf(weights)), images.subspan(tilesOf(weights).getAddress() - start),
-           Interleave::channels(channelBytes));
+    tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0, tileLayoutOf(typeOf(weights)),
+           images.subspan(tilesOf(weights).getAddress() - start), Interleave::channels(channelBytes));
     return success();
   };
   if (failed(failableParallelForEach(model.getContext(), all, pack)))

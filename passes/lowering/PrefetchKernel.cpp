@@ -15,11 +15,12 @@ void emitPrefetchKernel(KernelBuilder &kernel, PrefetchOp prefetch) {
   kernel.withParts(deal, [&](const std::array<Word, 3> &parts) {
     Share own = shareAt(deal, tiles, parts);
     kernel.when(0 < own.count[kBatches], [&] {
-      kernel.emit<tensix::PrefetchOp>(
-          kernel.parameter(Value(prefetch.getResult())), layout.getFormat(), kernel.parameter(Value(prefetch.getWeights())),
-          (own.first[kBatches] * tiles[kRows] + own.first[kRows]) * tiles[kColumns] + own.first[kColumns],
-          own.count[kBatches] * own.count[kRows], own.count[kColumns], tiles[kColumns], deal.shareOf(tiles)[kColumns],
-          bytes);
+      kernel.emit<tensix::PrefetchOp>(kernel.parameter(Value(prefetch.getResult())), layout.getFormat(),
+                                      kernel.parameter(Value(prefetch.getWeights())),
+                                      (own.first[kBatches] * tiles[kRows] + own.first[kRows]) * tiles[kColumns] +
+                                          own.first[kColumns],
+                                      own.count[kBatches] * own.count[kRows], own.count[kColumns], tiles[kColumns],
+                                      deal.shareOf(tiles)[kColumns], bytes);
     });
   });
 }

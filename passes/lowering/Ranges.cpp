@@ -50,6 +50,8 @@ ConstantIntRanges rangeOfTensor(Value tensor, int depth) {
     return rangeOfConstant(*data);
   if (auto weights = tensor.getDefiningOp<WeightsOp>())
     return rangeOfTensor(weights.getValues(), depth);
+  if (auto prefetch = tensor.getDefiningOp<PrefetchOp>())
+    return rangeOfTensor(prefetch.getWeights(), depth);
   if (auto view = tensor.getDefiningOp<ViewOp>()) {
     ConstantIntRanges range = rangeOfTensor(view.getSource(), depth);
     auto fill = dyn_cast_or_null<IntegerAttr>(view.getFillAttr());

@@ -185,18 +185,37 @@ int64_t TileReader::fillBits() const {
   return static_cast<int64_t>(value.bitcastToAPInt().getZExtValue());
 }
 
-void TileReader::copy(Word local, const Source &source, Word elements) {
+void TileReader::copy(Word local, const Source &source, Word elements, int64_t faces) {
   Word offset = source.element * elementBytes();
   Word length = elements.known() == kTileElements ? bytes() : elements * elementBytes();
-  kernel_.loop(0, repeats_ * bytes(), bytes(), [&](Word ahead) {
-    kernel_.emit<tensix::ReadOp>(local + ahead, spaceOf(read_.access.source), format(), source.base + ahead,
-                                 source.tile, offset, length);
+  forEachRepeat([&](Word ahead) {
+    for (int64_t face = 0; face < faces * kFaceElements * elementBytes(); face += kFaceElements * elementBytes())
+      kernel_.emit<tensix::ReadOp>(local + face + ahead, spaceOf(read_.access.source), format(), source.base + ahead,
+                                   source.tile, offset + face, length);
   });
 }
 
+/// There is always one, so the test comes last.
+void TileReader::forEachRepeat(function_ref<void(Word)> body) {
+  if (repeats_.known() == 1)
+    return body(0);
+  kernel_.stride(repeats_ * bytes(), [&](Word ahead) {
+    body(ahead);
+    return bytes();
+  });
+}
+
+bool TileReader::halvesStayTogether() const {
+  const Access &access = read_.access;
+  unsigned half = read_.halfDimension();
+  auto moves = [&](AffineExpr expression) { return expression.isFunctionOfDim(half); };
+  return shape_[axes_.column] % kTileSide == 0 && !moves(read_.place.tile) && llvm::none_of(access.guard, moves) &&
+         llvm::none_of(access.indices, [&](const Access &index) { return index.dependsOn(half); }) &&
+         coefficientOf(elementOf(read_.place, access), half) == kFaceElements;
+}
+
 void TileReader::fill(Word local, Word word, Word elements) {
-  kernel_.loop(0, repeats_ * bytes(), bytes(),
-               [&](Word ahead) { kernel_.emit<tensix::FillOp>(local + ahead, word, elements * elementBytes() / 4); });
+  forEachRepeat([&](Word ahead) { kernel_.emit<tensix::FillOp>(local + ahead, word, elements * elementBytes() / 4); });
 }
 
 Word TileReader::fetch(const Point &point) {
@@ -229,11 +248,15 @@ void TileReader::readInOnePiece(const Point &point, Word local) {
 }
 
 void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word local) {
-  int64_t halves = columns.known() && *columns.known() <= kFaceSide ? 1 : 2;
+  // A row's two halves are mostly read together, each from one of two faces side by side.
+  int64_t faces = halvesStayTogether() ? 2 : 1;
+  int64_t halves = faces == 2 || (columns.known() && *columns.known() <= kFaceSide) ? 1 : 2;
+  int64_t stride = rowStride().value_or(kFaceSide), rowBytes = kFaceSide * elementBytes();
   kernel_.stride(rows, [&](Word row) {
     Word run = runFrom(pointAt(tile, row, 0));
     if (run.known() != 1) {
-      run = min(run, min(rows - row, kFaceSide - row % kFaceSide));
+      run = min(run, kFaceSide - row % kFaceSide);
+      run = rows.known() == kTileSide ? run : min(run, rows - row);
       run = halves == 1 ? run : min(run, runFrom(pointAt(tile, row, 1)));
     }
     for (int64_t half = 0; half < halves; ++half) {
@@ -241,16 +264,17 @@ void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word loc
       Word to = local + faceOrderOf(row, half * kFaceSide) * elementBytes();
       auto copyRun = [&] {
         Source from = sourceOf(point);
-        int64_t stride = rowStride().value_or(kFaceSide);
         if (stride == kFaceSide)
-          return copy(to, from, run * kFaceSide);
+          return copy(to, from, run * kFaceSide, faces);
         kernel_.loop(run, [&](Word each) {
-          copy(to + each * (kFaceSide * elementBytes()), {from.base, from.tile, from.element + each * stride}, kFaceSide);
+          copy(to + each * rowBytes, {from.base, from.tile, from.element + each * stride}, kFaceSide, faces);
         });
       };
-      kernel_.when(half == 0 ? 1 : kFaceSide < columns, [&] {
-        kernel_.when(isInside(point), copyRun, [&] { fill(to, repeated(fillBits()), run * kFaceSide); });
-      });
+      auto fillRun = [&] {
+        for (int64_t face = 0; face < faces; ++face)
+          fill(to + face * kFaceSide * rowBytes, repeated(fillBits()), run * kFaceSide);
+      };
+      kernel_.when(half == 0 ? 1 : kFaceSide < columns, [&] { kernel_.when(isInside(point), copyRun, fillRun); });
     }
     return run;
   });

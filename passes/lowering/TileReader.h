@@ -50,7 +50,10 @@ private:
   /// How many rows from `point` on lie evenly in one source face, or all outside the guard.
   Word runFrom(const Point &point);
 
-  void copy(Word local, const Source &source, Word elements);
+  bool halvesStayTogether() const;
+  void forEachRepeat(llvm::function_ref<void(Word bytesAhead)> body);
+  /// The same elements of so many faces.
+  void copy(Word local, const Source &source, Word elements, int64_t faces = 1);
   void fill(Word local, Word word, Word elements);
   Word fetch(const Point &point);
   int64_t elementBytes() const { return bytes() / kTileElements; }

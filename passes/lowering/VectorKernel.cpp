@@ -131,7 +131,8 @@ public:
   explicit ReductionKernel(KernelBuilder &kernel)
       : kernel_(kernel), generic_(kernel.generic()), tiles_(tilesIn(generic_.getParallelShape())),
         steps_(generic_.getReducedShape()), splits_(static_cast<int64_t>(generic_.getSplits().value_or(1))),
-        parts_(partsCombinedBy(generic_)), accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())),
+        parts_(partsCombinedBy(generic_)),
+        accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())),
         inputs_(kernel, generic_->getOpOperands().take_front(generic_.getInputs().size()),
                 parts_ != 0 ? 0 : static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 2,
                 llvm::to_vector(llvm::seq<unsigned>(generic_.getParallelShape().size(), generic_.getDomain().size()))),

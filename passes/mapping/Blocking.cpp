@@ -43,6 +43,8 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   // Two phases use all of the right factor, and all but the last bit of the left. Weights that share exponents are
   // packed with no more bits than one phase uses (docs/numerics.md).
   phases = sharesExponents(tilesOf(Access::of(contraction.getInputs()[1]).source).getFormat()) ? 1 : 2;
+  bool hasInputs = !llvm::all_of(contraction.getEpilogueInputs(), isPrefetch);
+  otherFifoBytes = (hasInputs ? kInputFifoBytes : 0) + (contraction->hasAttr(kChainedAttribute) ? 0 : kResultFifoBytes);
 }
 
 BlockPlan::BlockPlan(GenericOp contraction)
@@ -53,7 +55,7 @@ BlockPlan::BlockPlan(GenericOp contraction)
 
 int64_t Paging::pages() const {
   // One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones.
-  constexpr int64_t kAheadBytes = 96 << 10, kMostAhead = 6;
+  constexpr int64_t kAheadBytes = 64 << 10, kMostAhead = 6;
   return turns == 0 ? 0
                     : std::min({turns, held + std::clamp<int64_t>(kAheadBytes / pageBytes, 1, kMostAhead), kMostPages});
 }
@@ -72,6 +74,12 @@ Paging BlockPlan::right() const {
   int64_t panel = strips * chunks();
   return {depth * width * shape.rightTileBytes, batchesEach() * panelsEach() * panel * (streams ? rowsEach() : 1),
           keepsRight() ? panel : 1, deal.formsRectangles(kRows)};
+}
+
+bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source) {
+  unsigned other = axis == kRows ? kColumns : kRows;
+  bool holdsTiles = source && source->steps[other] == deal.steps[other] && source->each[other] == deal.each[other];
+  return deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && !holdsTiles;
 }
 
 int64_t fifoBytesOf(Operation *stage) {

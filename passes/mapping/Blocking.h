@@ -8,8 +8,10 @@ namespace tilewright::tt {
 
 class WeightRoom;
 
-/// What a kernel other than a contraction takes of L1 at most, and what a contraction takes besides its factors.
+/// What a kernel other than a contraction takes of L1 at most.
 inline constexpr int64_t kSmallFifoBytes = 96 << 10;
+/// What a contraction's results and its epilogue's inputs take. Each has room for a whole strip.
+inline constexpr int64_t kResultFifoBytes = kSmallFifoBytes / 3, kInputFifoBytes = kSmallFifoBytes / 3;
 inline constexpr int64_t kMostPages = 16;
 
 /// A contraction's sizes in tiles.
@@ -22,6 +24,7 @@ struct ContractionShape {
   int64_t leftTileBytes, rightTileBytes;
   /// Of the matrix unit's fidelity.
   int64_t phases;
+  int64_t otherFifoBytes;
 };
 
 /// How one factor passes through a worker's FIFO.
@@ -54,7 +57,7 @@ struct BlockPlan {
   int64_t leftReads() const { return panelsEach() * (left().multicasts ? 1 : deal.parts[kColumns]); }
   int64_t rightReads() const { return (streams ? rowsEach() : 1) * (right().multicasts ? 1 : deal.parts[kRows]); }
 
-  int64_t fifoBytes() const { return left().bytes() + right().bytes() + kSmallFifoBytes; }
+  int64_t fifoBytes() const { return left().bytes() + right().bytes() + shape.otherFifoBytes; }
   int64_t channels() const { return left().channels() + right().channels(); }
   bool fitsIn(int64_t bytes) const { return std::max(left().held, right().held) <= kMostPages && fifoBytes() <= bytes; }
 
@@ -65,6 +68,10 @@ struct BlockPlan {
   /// Such a factor is a prefetch, and needs no FIFO.
   bool isLeftHeld = false, isRightHeld = false;
 };
+
+/// A group's first and last workers multicast at the full rate, and the others at half of it. But the senders of rows
+/// lie on a diagonal, or what they read would share one column's links; unless each row holds its tiles itself.
+bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source);
 
 /// The cheapest way to deal out and block a contraction, given how its operands lie and what follows it.
 BlockPlan chooseBlocking(GenericOp contraction, const WeightRoom &room);

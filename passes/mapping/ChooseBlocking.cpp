@@ -4,6 +4,8 @@
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
 
+#include <numeric>
+
 using namespace mlir;
 using llvm::divideCeilSigned;
 
@@ -12,7 +14,7 @@ namespace {
 
 constexpr int64_t kPackCycles = 55, kUnpackBytesPerCycle = 62;
 /// What a call of the matrix unit, a page and a multicast cost whatever their size.
-constexpr int64_t kCallCycles = 60, kPageCycles = 80, kMulticastCycles = 350;
+constexpr int64_t kCallCycles = 60, kPageCycles = 80, kMulticastCycles = 500;
 /// Under writes from all workers.
 constexpr int64_t kWrittenBytesPerCycle = 170;
 
@@ -45,8 +47,11 @@ public:
   BlockingSearch(GenericOp contraction, const WeightRoom &room)
       : shape_(contraction), best_(shape_), room_(room), onMatrixUnit_(usesMatrixUnit(contraction)),
         epilogue_(contraction), restCycles_(epilogue_.restCycles()), workers_(workersOf(contraction)),
-        fifoLimit_(room.fifoLimitOf(contraction)), left_(contraction->getOpOperand(0)),
-        right_(contraction->getOpOperand(1)), followers_(contraction) {
+        contraction_(contraction), left_(contraction->getOpOperand(0)), right_(contraction->getOpOperand(1)),
+        followers_(contraction) {
+    // The tiles of a source's row share the work of finding their runs, if they share a page.
+    if (constexpr int64_t kLargestUnit = 8; left_.alignment.read.kind == ReadKind::Runs)
+      depthUnit_ = std::gcd(tilesIn(shapeOf(left_.alignment.read.access.source))[kColumns], kLargestUnit);
     for (OpOperand &input : contraction->getOpOperands().drop_front(2))
       if (isComputed(Access::of(input.get()).source))
         others_.emplace_back(input);
@@ -85,6 +90,10 @@ private:
     leftIsLocal_ = left_.alignment.isLocalUnder(deal);
     bool waits = (!leftIsLocal_ && !left_.inDram) || !right_.inDram;
     otherCycles_ = 0;
+    resultBytes_ = bytesOfResults(contraction_, deal);
+    // The result can mostly take the place of a residual.
+    if (llvm::any_of(others_, [&](const Alignment &other) { return other.sourceDeal == deal; }))
+      resultBytes_ = 0;
     for (const Alignment &other : others_)
       if (!other.isLocalUnder(deal))
         otherCycles_ += llvm::product_of(shape_.tiles()) * tileBytesOf(Format::BF16) / servedBytesPerCycleOf(other);
@@ -108,20 +117,20 @@ private:
       // The fewest panels that fit, and a few more, which start sooner.
       int64_t strips = divideCeilSigned(columns, plan.width);
       plan.strips = strips;
-      for (int64_t fitting = 0; plan.strips >= 1 && fitting < 3;
-           plan.strips = fewerStrips(strips, plan.strips)) {
+      for (int64_t fitting = 0; plan.strips >= 1 && fitting < 3; plan.strips = fewerStrips(strips, plan.strips)) {
         bool fits = false;
         for (int64_t chunks = 1; chunks <= shape_.depth; chunks += 1 + chunks / 3) {
-          plan.depth = divideCeilSigned(shape_.depth, chunks);
+          plan.depth =
+              std::min<int64_t>(llvm::alignTo(divideCeilSigned(shape_.depth, chunks), depthUnit_), shape_.depth);
           int64_t pageBytes = std::max(plan.left().pageBytes, plan.right().pageBytes);
-          if (pageBytes > kLongestPage && plan.depth > 1)
+          if (pageBytes > kLongestPage && plan.depth > depthUnit_)
             continue;
           plan.streams = false;
           fits |= consider(plan, aroundCycles);
           plan.streams = true;
           if (plan.rowsEach() > 1 && !plan.isRightHeld)
             consider(plan, aroundCycles);
-          if (pageBytes <= kShortestPage)
+          if (pageBytes <= kShortestPage || plan.depth <= depthUnit_)
             break;
         }
         fitting += fits ? 1 : 0;
@@ -130,20 +139,21 @@ private:
   }
 
   bool consider(const BlockPlan &plan, int64_t aroundCycles) {
-    if (!plan.fitsIn(fifoLimit_))
+    if (!plan.fitsIn(room_.fifoLimit()))
       return false;
-    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + room_.cyclesToSpend(plan.fifoBytes()); cycles < bestCycles_)
+    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + room_.cyclesToSpend(resultBytes_, plan.fifoBytes());
+        cycles < bestCycles_)
       std::tie(best_, bestCycles_) = std::pair(plan, cycles);
     return true;
   }
 
-  /// In a strip of `width`. With two banks for each factor, the unpacker's latency shows when it sets the pace.
+  /// In a strip of `width`. With two banks for each factor, the unpacker's latency shows, and so does each left tile.
   int64_t productCycles(int64_t width) const {
-    constexpr int64_t kPhaseCycles = 16, kLatency = 5;
-    return onMatrixUnit_
-               ? std::max(kPhaseCycles * shape_.phases + 2,
-                          (shape_.leftTileBytes / width + shape_.rightTileBytes) / kUnpackBytesPerCycle + kLatency)
-               : kVectorProductCycles;
+    constexpr int64_t kPhaseCycles = 16, kLeastRightCycles = 23, kLeftCycles = 40;
+    if (!onMatrixUnit_)
+      return kVectorProductCycles;
+    return std::max(kPhaseCycles * shape_.phases + 2,
+                    std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) + kLeftCycles / width);
   }
 
   int64_t stripCycles(const BlockPlan &plan, int64_t width) const {
@@ -155,13 +165,13 @@ private:
     return epilogue_.runsBesideMatrix() ? std::max(multiplying, rest + packing) : std::max(multiplying + rest, packing);
   }
 
-  static Load loadOf(const Factor &factor, const Paging &paging, int64_t tileBytes, int64_t chipBytes) {
+  static Load loadOf(const Factor &factor, const Paging &paging, int64_t tileBytes, int64_t chipBytes,
+                     bool isHalfRate) {
     if (paging.turns == 0)
       return {};
-    // A few senders get far less out of a busy NoC than all workers do.
     int64_t moving = paging.pageBytes / kLinkBytesPerCycle;
     return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            paging.multicasts ? KNOB("MC", kMulticastCycles) + moving * KNOB("MF", 5) / 4 : moving, moving,
+            paging.multicasts ? kMulticastCycles + moving * (isHalfRate ? 17 : 9) / 8 : moving, moving,
             chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 
@@ -176,14 +186,15 @@ private:
     int64_t rightBytes = shape_.batches * shape_.columns * shape_.depth * shape_.rightTileBytes;
     // Windows over rows that are dealt in order find most of them at home.
     bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1;
-    Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? 4 : 1));
-    Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads());
+    Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? 4 : 1),
+                       sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
+    Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads(),
+                        sendsFromDiagonal(plan.deal, kRows, right_.alignment.sourceDeal));
     auto feeding = [&](int64_t leftPages, int64_t rightPages, int64_t otherTraffic = 0) {
       int64_t leftIssuing = leftPages * left.issuing, rightIssuing = rightPages * right.issuing;
       return std::max(
           {lefts.multicasts && rights.multicasts ? std::max(leftIssuing, rightIssuing) : leftIssuing + rightIssuing,
-           leftPages * left.sending + rightPages * right.receiving / 2,
-           leftPages * left.receiving / 2 + rightPages * right.sending,
+           leftPages * left.sending, rightPages * right.sending,
            leftPages * left.receiving + rightPages * right.receiving,
            leftPages * left.chip + rightPages * right.chip + otherTraffic});
     };
@@ -193,8 +204,8 @@ private:
       return factor.inDram && paging.turns > 0 && reads > 1 ? kStageCycles + bytes / kChipBytesPerCycle : 0;
     };
     int64_t starting = staging(left_, lefts, plan.leftReads(), leftBytes) +
-                       staging(right_, rights, plan.rightReads(), rightBytes) +
-                       std::max(left.latency, right.latency) + feeding(1, 1);
+                       staging(right_, rights, plan.rightReads(), rightBytes) + std::max(left.latency, right.latency) +
+                       feeding(1, 1);
     // A panel's first row goes no faster than the panel arrives.
     int64_t row = plan.strips * strip, chunks = plan.chunks();
     int64_t stall = std::max<int64_t>(0, feeding(chunks - 1, plan.strips * chunks - 1) + strip / chunks - row);
@@ -203,7 +214,7 @@ private:
     int64_t finishing = plan.width * (restCycles_ + kPackCycles);
     int64_t fed = feeding(lefts.turns - 1, rights.turns - 1, otherCycles_ + writingCycles_ - lastWriting);
     int64_t computed = compute + stall * panels + (plan.width + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
-    return starting + lastWriting + fed / 8 +
+    return starting + lastWriting + fed / 8 + compute / 16 +
            std::max({computed, fed + plan.depth * plan.width * productCycles(plan.width) + finishing,
                      strip + writingCycles_ - lastWriting});
   }
@@ -214,14 +225,15 @@ private:
   const WeightRoom &room_;
   bool onMatrixUnit_;
   EpiloguePlan epilogue_;
-  int64_t restCycles_, workers_, fifoLimit_, writingCycles_ = 0;
+  int64_t restCycles_, workers_, writingCycles_ = 0, depthUnit_ = 1;
+  GenericOp contraction_;
   Factor left_, right_;
   /// The epilogue's inputs that some worker has computed.
   std::vector<Alignment> others_;
   Followers followers_;
   /// Of the deal that is being tried.
   bool leftIsLocal_ = false;
-  int64_t otherCycles_ = 0;
+  int64_t otherCycles_ = 0, resultBytes_ = 0;
 };
 
 } // namespace

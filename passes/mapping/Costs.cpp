@@ -44,7 +44,7 @@ int64_t cyclesOf(ReadKind kind) {
 }
 
 int64_t cyclesOf(const TileAccess &read) {
-  constexpr int64_t kRunCycles = 80;
+  constexpr int64_t kRunCycles = 110;
   return read.kind == ReadKind::Runs ? kTileMoveCycles + kRunCycles * read.runsPerTile() : cyclesOf(read.kind);
 }
 

@@ -106,9 +106,15 @@ int64_t shareOf(Value tensor, Memory memory) {
   std::optional<Deal> deal = memory == Memory::L1 ? Deal::of(tilesOf(tensor).getDeal()) : std::nullopt;
   int64_t tiles = passesRowByRow(tensor) ? tilesIn(shapeOf(tensor))[kColumns]
                   : deal ? llvm::product_of(deal->shareOf(tilesIn(shapeOf(tensor))))
-                       : divideCeilSigned(tileCountOf(shapeOf(tensor)),
-                                          memory == Memory::L1 ? workersAround(tensor) : kDramChannels);
+                         : divideCeilSigned(tileCountOf(shapeOf(tensor)),
+                                            memory == Memory::L1 ? workersAround(tensor) : kDramChannels);
   return tiles * tileBytesOf(tilesOf(tensor).getFormat());
+}
+
+void setPlace(Value tensor, Memory memory, int64_t address) {
+  TilesAttr before = tilesOf(tensor);
+  tensor.setType(typeOf(tensor).cloneWithEncoding(TilesAttr::get(
+      tensor.getContext(), before.getFormat(), memory, address, memory == Memory::L1 ? before.getDeal() : nullptr)));
 }
 
 Home homeOf(Value tensor, const TilePlace &place, const Access &access) {
@@ -161,8 +167,8 @@ Alignment::Alignment(OpOperand &operand) : reader(operand.getOwner()), read(tile
       access.isPlain() && (read.kind == ReadKind::Whole || (read.kind == ReadKind::Row && read.place.row == 0));
   // A factor must have no padding to clear.
   if (contractedAxis_)
-    unpacksInPlace_ &= follows_[*contractedAxis_] && (generic.getDomain().back() % kTileSide == 0 ||
-                                                      hasZeroPadding(operand.get(), number == 0));
+    unpacksInPlace_ &= follows_[*contractedAxis_] &&
+                       (generic.getDomain().back() % kTileSide == 0 || hasZeroPadding(operand.get(), number == 0));
 }
 
 bool Alignment::isParallel() const {

@@ -53,6 +53,14 @@ inline bool passesRowByRow(mlir::Value tensor) {
 /// The bytes that a tiled tensor takes in each worker's L1, or in each DRAM channel.
 int64_t shareOf(mlir::Value tensor, Memory memory);
 
+/// Only L1 keeps a deal.
+void setPlace(mlir::Value tensor, Memory memory, int64_t address);
+
+/// The operands of which each tile is read just before the same tile of the results is written.
+inline mlir::OperandRange overwritableOperandsOf(GenericOp generic) {
+  return generic.isReduction() ? generic.getEpilogueInputs() : generic.getInputs();
+}
+
 /// A tile of a tensor in L1: its worker, and its place among the tiles there.
 struct Home {
   mlir::AffineExpr worker, slot;

@@ -59,7 +59,8 @@ void splitDeepSum(GenericOp generic, Format precision) {
   summed.push_back(parts);
   index = dimensionsUpTo(summed.size(), context);
   std::rotate(index.begin(), index.end() - 1, index.end());
-  Value terms = buildView(builder, location, partial.getResult(0), AffineMap::get(summed.size(), 0, index, context), summed);
+  Value terms =
+      buildView(builder, location, partial.getResult(0), AffineMap::get(summed.size(), 0, index, context), summed);
   auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
   auto epilogue = copyOf(generic.getEpilogue());
   generic->replaceAllUsesWith(

@@ -39,7 +39,8 @@ EpiloguePlan::EpiloguePlan(GenericOp contraction)
 
 void EpiloguePlan::findAddends() {
   MutableArrayRef<OpOperand> inputs = contraction_->getOpOperands().drop_front(2);
-  for (Value sum = contraction_.getEpilogue().getArgument(0); sum.hasOneUse() && isa<arith::AddFOp>(*sum.user_begin());) {
+  for (Value sum = contraction_.getEpilogue().getArgument(0);
+       sum.hasOneUse() && isa<arith::AddFOp>(*sum.user_begin());) {
     Operation *addition = *sum.user_begin();
     auto term = dyn_cast<BlockArgument>(addition->getOperand(addition->getOperand(0) == sum ? 1 : 0));
     if (!term || !term.hasOneUse())

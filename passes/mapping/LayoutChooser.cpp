@@ -3,8 +3,8 @@
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/DeepSums.h"
 #include "passes/mapping/Exchanges.h"
-#include "passes/mapping/Transposes.h"
 #include "passes/mapping/Formats.h"
+#include "passes/mapping/Transposes.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/PreciseResults.h"
@@ -88,7 +88,8 @@ Format LayoutChooser::formatOfGiven(Value tensor) const {
 
 Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
   auto generic = cast<GenericOp>(result.getOwner());
-  if (elementTypeOf(result).isF32() && (wantsFullPrecision(generic, precision_) || generic->hasAttr(kPartialSumsAttribute)))
+  if (elementTypeOf(result).isF32() &&
+      (wantsFullPrecision(generic, precision_) || generic->hasAttr(kPartialSumsAttribute)))
     return Format::F32;
   // A mean or a sum of exponentials is small, and its error would reach a whole row, so it stays in f32.
   // The maximum of a window is exact in its input's format, which can be transposed on the way out.
@@ -97,8 +98,9 @@ Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
                    isa<arith::MaximumFOp, arith::MinimumFOp>(generic.getCombiner().front().front());
   auto isStatistic = [&](OpOperand *read) {
     auto reader = cast<GenericOp>(read->getOwner());
-    return !reader.isSumOfProducts() && ((outputs_.contains(reader) && !onlyPicks) ||
-                                         typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
+    return (!reader.isSumOfProducts() || read->getOperandNumber() >= 2) &&
+           ((outputs_.contains(reader) && !onlyPicks) ||
+            typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
   };
   bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
                     llvm::all_of(readersOf(result), isStatistic) && !travelsFinished(result);
@@ -204,7 +206,9 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   Supply &supply = entry->second;
   if (!isNew)
     return supply;
-  auto priceFrom = [&](const Placement &from) { return read.direct.priceFrom(from.toPhysical, from.shape, from.format); };
+  auto priceFrom = [&](const Placement &from) {
+    return read.direct.priceFrom(from.toPhysical, from.shape, from.format);
+  };
   ReadPrice price = priceFrom(placement);
   supply = supplyUnturned(placement, read, price);
   auto [tileCycles, stages] = transposeCostOf(placement.format);
@@ -244,10 +248,9 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
     direct.cost = kImpossible;
 
   int64_t copyCycles = read.copy.priceFrom(placement.toPhysical, placement.shape, placement.format).cycles;
-  Supply copied{Supply::Means::Copied,
-                spread(tileCountOf(read.copy.access().shape), copyCycles + kTileMoveCycles) +
-                    (read.isFactor ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
-                    spread(1, kStageCycles)};
+  Supply copied{Supply::Means::Copied, spread(tileCountOf(read.copy.access().shape), copyCycles + kTileMoveCycles) +
+                                           (read.isFactor ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
+                                           spread(1, kStageCycles)};
   return copied.cost < direct.cost ? copied : direct;
 }
 

@@ -1,7 +1,7 @@
+#include "passes/mapping/DeepSums.h"
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
-#include "passes/mapping/DeepSums.h"
 #include "passes/mapping/Transposes.h"
 #include "passes/mapping/Unfuse.h"
 #include "passes/mapping/Windows.h"

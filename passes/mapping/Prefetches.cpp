@@ -1,13 +1,36 @@
 #include "passes/mapping/Prefetches.h"
 
-#include "passes/mapping/Heap.h"
 #include "passes/mapping/WeightRoom.h"
 #include "tilewright/tensor/Channels.h"
+
+#include <map>
 
 using namespace mlir;
 
 namespace tilewright::tt {
 namespace {
+
+/// Hands out ranges of offsets, first fit.
+class Heap {
+public:
+  std::optional<int64_t> allocate(int64_t bytes, int64_t limit) {
+    int64_t offset = 0;
+    for (auto [used, usedEnd] : taken_) {
+      if (used - offset >= bytes)
+        break;
+      offset = usedEnd;
+    }
+    if (offset + bytes > limit)
+      return std::nullopt;
+    taken_[offset] = offset + bytes;
+    return offset;
+  }
+
+  void free(int64_t offset) { taken_.erase(offset); }
+
+private:
+  std::map<int64_t, int64_t> taken_;
+};
 
 void hoist(Operation *op, Operation *before) {
   if (op->isBeforeInBlock(before))
@@ -48,7 +71,8 @@ int64_t planPrefetches(func::FuncOp function, ArrayRef<Links> stages) {
   Heap heap;
   size_t next = 0, queued = 0;
   for (auto [number, stage] : llvm::enumerate(stages)) {
-    for (; next < stages.size() && (queued == 0 || queued + batches[next].prefetches.size() <= kQueuedPrefetches); ++next) {
+    for (; next < stages.size() && (queued == 0 || queued + batches[next].prefetches.size() <= kQueuedPrefetches);
+         ++next) {
       Batch &batch = batches[next];
       std::optional<int64_t> offset = batch.bytes == 0 ? 0 : heap.allocate(batch.bytes, roomBytes);
       if (!offset)

@@ -9,7 +9,7 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-constexpr int64_t kLargestChainBytes = 512 << 10;
+constexpr int64_t kLargestChainBytes = 640 << 10;
 constexpr size_t kLongestChain = 8;
 /// Shorter rows would spend more on waiting for the packer than a kernel of their own costs.
 constexpr int64_t kShortestRow = 4;

@@ -42,19 +42,21 @@ int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const
         (deal && operand.read.kind == ReadKind::Row && source.getDefiningOp<WeightsOp>()))
       continue;
     int64_t tileBytes = tileBytesOf(tilesOf(source).getFormat());
-    int64_t tiles = std::min(tilesEach, tileCountOf(shapeOf(source)));
-    // Workers that need the same tile each read it.
+    // Workers that need the same tile each read it, and keep it only along a row.
+    bool isSteady = deal && tilesIn(shapeOf(source))[kColumns] == 1 && operand.isParallel();
+    int64_t tiles = isSteady ? tilesEach / deal->shareOf(work.tiles)[kColumns] : tilesEach;
     int64_t bytes = divideCeilSigned(llvm::product_of(work.tiles), tilesEach) * tiles * tileBytes /
                     (operand.read.kind == ReadKind::Row ? kTileSide : 1);
     bytesEach += tiles * tileBytes;
     chipCycles += bytes / (isComputed(source) ? servedBytesPerCycleOf(operand) : kChipBytesPerCycle);
     waiting = std::max(waiting, kLatencyCycles + (source.getDefiningOp<GenericOp>() ? kBarrierCycles : 0));
   }
-  return waiting + std::max({work.cyclesUnder(deal), bytesEach / kLinkBytesPerCycle, chipCycles}) + chipCycles / 2;
+  return waiting + std::max({work.cyclesUnder(deal), bytesEach / kLinkBytesPerCycle, chipCycles}) + chipCycles;
 }
 
 /// Nothing if the workers had best take tiles in turn.
-std::optional<Deal> chooseDeal(GenericOp generic, const Work &work, const Followers &followers) {
+std::optional<Deal> chooseDeal(GenericOp generic, const Work &work, const Followers &followers,
+                               const WeightRoom &room) {
   std::vector<Alignment> operands;
   std::vector<std::optional<Deal>> candidates;
   for (OpOperand &operand : generic->getOpOperands())
@@ -64,7 +66,8 @@ std::optional<Deal> chooseDeal(GenericOp generic, const Work &work, const Follow
     candidates.emplace_back();
   llvm::append_range(candidates, dealsOver(work.tiles, work.workers));
   auto cycles = llvm::map_to_vector(candidates, [&](const std::optional<Deal> &deal) {
-    return cyclesWithOperands(work, operands, deal) + followers.cyclesAfter(deal);
+    return cyclesWithOperands(work, operands, deal) + followers.cyclesAfter(deal) +
+           room.cyclesToSpend(bytesOfResults(generic, deal), kSmallFifoBytes);
   });
   return candidates[llvm::min_element(cycles) - cycles.begin()];
 }
@@ -135,7 +138,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   return partial;
 }
 
-void shardVectorWork(GenericOp generic) {
+void shardVectorWork(GenericOp generic, const WeightRoom &room) {
   Work work(generic);
   if (generic.isReduction() && !work.foldedAxis) {
     if (int64_t splits = bestSplitsOf(generic, work); splits > 1) {
@@ -144,7 +147,7 @@ void shardVectorWork(GenericOp generic) {
     }
   }
   Followers followers(generic);
-  std::optional<Deal> deal = chooseDeal(generic, work, followers);
+  std::optional<Deal> deal = chooseDeal(generic, work, followers, room);
   if (!deal)
     return;
   if (std::optional<unsigned> axis = work.foldedAxis; axis && deal->partsUsed(*axis, work.tiles) > 1) {
@@ -166,13 +169,13 @@ void shardContraction(GenericOp contraction, WeightRoom &room) {
   assign(contraction, plan.deal);
   if (plan.isLeftHeld || plan.isRightHeld)
     room.hold(contraction->getOpOperand(plan.isLeftHeld ? 0 : 1));
-  room.keepFifosOf(contraction);
 
   // A copy from DRAM may as well put the left operand's rows where they are wanted.
   Value source = Access::of(contraction.getInputs()[0]).source;
   auto copy = source.getDefiningOp<GenericOp>();
-  if (copy && !copy.getDeal() && isPlainCopy(copy) && plan.deal.parts[kColumns] == 1 &&
-      !Access::of(copy.getInputs()[0]).source.getDefiningOp<GenericOp>() && readersOf(source).size() == 1) {
+  if (copy && isPlainCopy(copy) && !Alignment(contraction->getOpOperand(0)).isLocalUnder(plan.deal) &&
+      plan.deal.parts[kColumns] == 1 && !Access::of(copy.getInputs()[0]).source.getDefiningOp<GenericOp>() &&
+      readersOf(source).size() == 1) {
     Deal near = Deal::cutting(workOf(copy), plan.deal.parts, plan.deal.steps);
     if (llvm::product_of(near.each) <=
         2 * divideCeilSigned(llvm::product_of(workOf(copy)), llvm::product_of(near.parts)))
@@ -187,12 +190,13 @@ struct ShardPass : impl::ShardBase<ShardPass> {
       return signalPassFailure();
     WeightRoom room(getOperation());
     for (GenericOp generic : generics) {
-      if (generic.getDeal() || generic.getSplits())
-        continue;
-      bool contracts = generic.getTiling() == Tiling::Contract;
-      contracts ? shardContraction(generic, room) : shardVectorWork(generic);
-      for (OpOperand &operand : generic->getOpOperands().drop_front(contracts ? 2 : 0))
-        room.hold(operand);
+      if (!generic.getDeal() && !generic.getSplits()) {
+        bool contracts = generic.getTiling() == Tiling::Contract;
+        contracts ? shardContraction(generic, room) : shardVectorWork(generic, room);
+        for (OpOperand &operand : generic->getOpOperands().drop_front(contracts ? 2 : 0))
+          room.hold(operand);
+      }
+      room.leave(generic);
     }
     getOperation()->setAttr(kPrefetchRoomAttribute, Builder(&getContext()).getI64IntegerAttr(room.prefetchBytes()));
   }

@@ -39,8 +39,11 @@ int64_t bytesReadBy(OpOperand &operand) {
 void stageIfReread(Value tensor) {
   TilesAttr tiles = tilesOf(tensor);
   SmallVector<OpOperand *> readers = readersOf(tensor);
-  // A gather reads little of its table.
-  llvm::erase_if(readers, [](OpOperand *read) { return !Access::of(read->get()).indices.empty(); });
+  // A gather reads little of its table, and a row of weights is as near in DRAM as in another worker.
+  llvm::erase_if(readers, [&](OpOperand *read) {
+    return !Access::of(read->get()).indices.empty() ||
+           (tensor.getDefiningOp<WeightsOp>() && tileAccessOf(*read).kind == ReadKind::Row);
+  });
   if (!tiles || readers.empty())
     return;
   int64_t size = tileCountOf(shapeOf(tensor)) * tileBytesOf(tiles.getFormat());

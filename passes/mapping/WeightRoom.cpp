@@ -3,6 +3,8 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 using namespace mlir;
 
 namespace tilewright::tt {
@@ -22,35 +24,48 @@ bool mayPassRowByRow(Value tensor) {
   return tilesOf(tensor) && tilesIn(shapeOf(tensor))[kBatches] > 1 && !readers.empty() &&
          llvm::all_of(readers, [&](OpOperand *read) {
            auto reader = cast<GenericOp>(read->getOwner());
-           return reader.getDomain().take_front(shapeOf(tensor).size() - 1) == shapeOf(tensor).drop_back() &&
+           return reader.getTiling() &&
+                  reader.getDomain().take_front(shapeOf(tensor).size() - 1) == shapeOf(tensor).drop_back() &&
                   Alignment(*read).isParallel();
          });
 }
 
-/// For each op, about how much of a worker's L1 the tensors take that are alive at it.
-DenseMap<Operation *, int64_t> liveBytesOf(Block &block) {
-  DenseMap<Operation *, int64_t> live;
-  DenseMap<Value, int64_t> alive;
-  int64_t bytes = 0, workers = workersOf(block.getParentOp());
-  for (Operation &op : llvm::reverse(block)) {
-    for (Value operand : isa<ViewOp, func::ReturnOp>(op) ? ValueRange() : ValueRange(op.getOperands())) {
-      Value source = Access::of(operand).source;
-      // Deals are uneven. What is too large goes to DRAM.
-      int64_t share = isComputed(source) ? bytesOf(source) * 17 / 16 / workers + tileBytesOf(Format::F32) : 0;
-      if (share > 0 && !alive.contains(source))
-        bytes += alive[source] = share < kDataBytes - kLeastFifoLimit && !mayPassRowByRow(source) ? share : 0;
-    }
-    live[&op] = bytes;
-    for (Value result : op.getResults())
-      bytes -= alive.lookup(result);
-  }
-  return live;
-}
+bool isReturned(Value tensor) { return llvm::any_of(tensor.getUsers(), llvm::IsaPred<func::ReturnOp>); }
 
 } // namespace
 
-WeightRoom::WeightRoom(Operation *function) : liveBytes_(liveBytesOf(function->getRegion(0).front())) {
-  free_ = std::max(kDataBytes - kLeastFifoLimit - *llvm::max_element(llvm::make_second_range(liveBytes_)), kLeastRoom);
+int64_t bytesOfResults(GenericOp generic, const std::optional<Deal> &deal) {
+  int64_t bytes = 0;
+  for (Value result : generic.getResults()) {
+    Triple tiles = tilesIn(shapeOf(result));
+    int64_t share = deal ? llvm::product_of(deal->adaptedTo(tiles).shareOf(tiles))
+                         : llvm::divideCeilSigned(llvm::product_of(tiles), workersOf(generic));
+    share *= tileBytesOf(tilesOf(result).getFormat());
+    bytes += isReturned(result) || mayPassRowByRow(result) ? 0 : share;
+  }
+  return bytes;
+}
+
+WeightRoom::WeightRoom(Operation *function) {
+  auto generics = llvm::to_vector(function->getRegion(0).getOps<GenericOp>());
+  // Going backwards, with even deals. What is too large goes to DRAM.
+  DenseMap<Value, int64_t> alive;
+  int64_t bytes = 0, peak = 0;
+  for (GenericOp generic : llvm::reverse(generics)) {
+    for (Value operand : generic->getOperands()) {
+      Value source = Access::of(operand).source;
+      auto producer = source.getDefiningOp<GenericOp>();
+      if (!producer || alive.contains(source))
+        continue;
+      int64_t share = bytesOfResults(producer, std::nullopt) / producer.getNumResults() * 9 / 8;
+      bytes += alive[source] = share < kDataBytes - kLeastFifoLimit ? share : 0;
+      lastReadBy_[generic].push_back(source);
+    }
+    peak = std::max(peak, bytes);
+    for (Value result : generic.getResults())
+      bytes -= alive.lookup(result);
+  }
+  free_ = std::max(kDataBytes - kLeastFifoLimit - peak, kLeastRoom);
   int64_t wanted = 0;
   for (WeightsOp weights : function->getRegion(0).getOps<WeightsOp>())
     if (llvm::any_of(readersOf(weights), [](OpOperand *read) { return Access::of(read->get()).isPlain(); }))
@@ -62,17 +77,25 @@ WeightRoom::WeightRoom(Operation *function) : liveBytes_(liveBytesOf(function->g
   price_ = crowding * crowding * 0.4 * kTypicalWorkers / kChipBytesPerCycle;
 }
 
-int64_t WeightRoom::fifoLimitOf(GenericOp contraction) const {
-  return std::max(kDataBytes - residentBytes_ - largestPrefetch_ - liveBytes_.lookup(contraction), kLeastFifoLimit);
+void WeightRoom::leave(GenericOp generic) {
+  int64_t bytes = bytesOfResults(generic, Deal::of(generic.getDealAttr())), fifoBytes = fifoBytesOf(generic);
+  if (liveBytes_ + bytes + fifoBytes <= kDataBytes - residentBytes_ - largestPrefetch_)
+    liveBytes_ += counted_[generic.getResult(0)] = bytes;
+  free_ = std::clamp(kDataBytes - liveBytes_ - fifoBytes, std::min(kLeastRoom, free_), free_);
+  prefetchedBytes_ = 0;
+  for (Value tensor : lastReadBy_.lookup(generic))
+    liveBytes_ -= counted_.lookup(tensor);
 }
 
-void WeightRoom::keepFifosOf(GenericOp contraction) {
-  free_ = std::clamp(kDataBytes - liveBytes_.lookup(contraction) - fifoBytesOf(contraction), std::min(kLeastRoom, free_),
-                     free_);
+int64_t WeightRoom::fifoLimit() const {
+  return std::max(kDataBytes - residentBytes_ - std::max(largestPrefetch_, kLeastRoom) - liveBytes_, kLeastFifoLimit);
 }
 
-int64_t WeightRoom::cyclesToSpend(int64_t fifoBytes) const {
-  return static_cast<int64_t>(price_ / 8 * static_cast<double>(std::max<int64_t>(fifoBytes - kLeastFifoLimit, 0)));
+int64_t WeightRoom::cyclesToSpend(int64_t resultBytes, int64_t fifoBytes) const {
+  constexpr int64_t kBytesPerCycle = 64;
+  int64_t spilling = resultBytes + fifoBytes > fifoLimit() ? 3 * resultBytes * kTypicalWorkers / kChipBytesPerCycle : 0;
+  return spilling + resultBytes / kBytesPerCycle +
+         static_cast<int64_t>(price_ / 8 * static_cast<double>(std::max<int64_t>(fifoBytes - kLeastFifoLimit, 0)));
 }
 
 int64_t WeightRoom::prefetchBytes() const {
@@ -94,7 +117,8 @@ std::optional<WeightRoom::Offer> WeightRoom::offerFor(const Alignment &operand, 
 
   std::optional<Offer> offer;
   // About half of a prefetch's time is taken from no other stage.
-  if (prefetchedFor_.lookup(operand.reader) + bytes <= std::min(wishedPrefetch_, free_ - residentBytes_) * 2 / 3)
+  if (prefetchedBytes_ + bytes <= std::max(std::min(wishedPrefetch_, free_ - residentBytes_) * 2 / 3,
+                                           operand.read.kind == ReadKind::Row && wishedPrefetch_ > 0 ? kLeastRoom : 0))
     offer = {*deal, bytes, std::max(bytesOf(source) * copies / kChipBytesPerCycle, bytes / kPrefetchBytesPerCycle) / 2,
              false};
   auto rent = static_cast<int64_t>(price_ * static_cast<double>(bytes));
@@ -119,8 +143,8 @@ void WeightRoom::hold(OpOperand &operand) {
   std::optional<Offer> offer = offerFor(alignment, *work);
   if (!offer)
     return;
-  (offer->isResident ? residentBytes_ : prefetchedFor_[generic]) += offer->bytes;
-  largestPrefetch_ = std::max(largestPrefetch_, prefetchedFor_.lookup(generic));
+  (offer->isResident ? residentBytes_ : prefetchedBytes_) += offer->bytes;
+  largestPrefetch_ = std::max(largestPrefetch_, prefetchedBytes_);
 
   OpBuilder builder(generic);
   MLIRContext *context = builder.getContext();

@@ -9,21 +9,25 @@ namespace tilewright::tt {
 /// The function attribute in which tt-shard says how much of each worker's L1 prefetches may fill in turn.
 inline constexpr llvm::StringLiteral kPrefetchRoomAttribute = "tt.prefetch_room";
 
+/// What the results of `generic` would add to each worker's L1.
+int64_t bytesOfResults(GenericOp generic, const std::optional<Deal> &deal);
+
 /// Shares out what the function's tensors leave of L1, between weights and FIFOs.
 class WeightRoom {
 public:
   explicit WeightRoom(mlir::Operation *function);
 
-  int64_t fifoLimitOf(GenericOp contraction) const;
-  /// Later weights must leave room for the FIFOs that a contraction has taken.
-  void keepFifosOf(GenericOp contraction);
+  /// Generics are taken in order, and what follows concerns the current one. Later weights must leave it its room.
+  void leave(GenericOp generic);
+
+  int64_t fifoLimit() const;
   /// What it costs the program to have `factor` in place for work that is dealt so; nothing if that cannot be.
   std::optional<int64_t> cyclesToHold(const Alignment &factor, const Deal &work) const;
   /// Has the operand read a prefetch, if it can.
   void hold(mlir::OpOperand &operand);
 
-  /// What other weights lose by FIFOs of this size.
-  int64_t cyclesToSpend(int64_t fifoBytes) const;
+  /// What others lose if its results and FIFOs take so much of each worker's L1, or the results go to DRAM.
+  int64_t cyclesToSpend(int64_t resultBytes, int64_t fifoBytes) const;
 
   int64_t prefetchBytes() const;
 
@@ -35,10 +39,14 @@ private:
   };
   std::optional<Offer> offerFor(const Alignment &operand, const Deal &work) const;
 
-  /// In each worker's L1: what tensors and FIFOs leave throughout, what is resident, the most that one stage prefetches,
-  /// and what prefetches would like.
+  /// In each worker's L1: what tensors and FIFOs leave throughout, what is resident, the most that one stage
+  /// prefetches, and what prefetches would like.
   int64_t free_ = 0, residentBytes_ = 0, largestPrefetch_ = 0, wishedPrefetch_ = 0;
-  llvm::DenseMap<mlir::Operation *, int64_t> liveBytes_, prefetchedFor_;
+  /// At the current generic.
+  int64_t liveBytes_ = 0, prefetchedBytes_ = 0;
+  /// What each generic is the last to read, and what has been counted for each tensor.
+  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> lastReadBy_;
+  llvm::DenseMap<mlir::Value, int64_t> counted_;
   /// In cycles for a resident byte, which other weights could have used.
   double price_ = 0;
 };

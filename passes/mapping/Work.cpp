@@ -9,11 +9,13 @@ namespace tilewright::tt {
 
 Work::Work(GenericOp generic)
     : tiles(workOf(generic)), foldedAxis(foldedAxisOf(generic)),
-      isSpread(llvm::any_of(generic.getResults(), [](Value result) {
-        return llvm::any_of(readersOf(result), [&](OpOperand *read) {
-          return typeOf(read->get()).getNumElements() > typeOf(result).getNumElements();
-        });
-      })), workers(workersOf(generic)),
+      isSpread(llvm::any_of(generic.getResults(),
+                            [](Value result) {
+                              return llvm::any_of(readersOf(result), [&](OpOperand *read) {
+                                return typeOf(read->get()).getNumElements() > typeOf(result).getNumElements();
+                              });
+                            })),
+      workers(workersOf(generic)),
       accumulators(generic.isReduction() ? static_cast<int64_t>(generic.getIdentities()->size()) : 0) {
   auto moving = [](size_t count) { return kTileMoveCycles * static_cast<int64_t>(count); };
   int64_t reading = 0;
@@ -49,8 +51,8 @@ int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
                                                results * splits * tileBytesOf(Format::F32) / kLinkBytesPerCycle
                                          : 0;
   return cycles + kBarrierCycles + kKernelCycles + sharing +
-         results * (accumulators * ((repeats ? splits : 1) * kWriteCycles + partTiles * 3 * kTileMoveCycles) +
-                    finishCycles);
+         results *
+             (accumulators * ((repeats ? splits : 1) * kWriteCycles + partTiles * 3 * kTileMoveCycles) + finishCycles);
 }
 
 int64_t servedBytesPerCycleOf(const Alignment &operand) {

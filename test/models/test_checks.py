@@ -58,7 +58,8 @@ def test_the_limits_count_each_operand_once(layer):
     compile_in(layer)
     _, report, _ = execute_in(layer)
     assert report["least_matrix_cycles"] == -(-3 * 2 * 4 * 32 // 72)
-    assert 2 * (96 * 64 + 64 * 128 + 96 * 128) <= report["least_dram_bytes"] <= report["dram_bytes"]
+    # The weights are in L1 before the call.
+    assert 2 * (96 * 64 + 96 * 128) <= report["least_dram_bytes"] <= report["dram_bytes"]
     assert 0 < report["least_vector_cycles"] < report["cycles"]
     assert report["least_ethernet_bytes"] == 0
 
@@ -66,7 +67,7 @@ def test_the_limits_count_each_operand_once(layer):
 def test_a_profile_of_a_mesh_and_of_more_stages_than_a_batch(rng, tmp_path):
     inputs = {"x": normal(rng, 64, 64)}
     names = ["x", *(f"t{number}" for number in range(39)), "y"]
-    body = " ".join(f"{after} = MatMul({before}, w)" for before, after in zip(names, names[1:], strict=False))
+    body = " ".join(f"{after} = MatMul(w, {before})" for before, after in zip(names, names[1:], strict=False))
     onnx.save(build(body, inputs, {"w": np.eye(64, dtype=np.float32)}), tmp_path / "model.onnx")
     np.save(tmp_path / "x.npy", inputs["x"])
     compile_in(tmp_path, "--target=n300")

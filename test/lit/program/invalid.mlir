@@ -17,16 +17,16 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error@+1 {{needs a number from 0 to 3, not 4}}
-  %fifo = tensix.fifo 4 reader -> unpack at 524288 pages 2 of 2048
+  // expected-error@+1 {{needs a number from 0 to 5, not 6}}
+  %fifo = tensix.fifo 6 reader -> unpack at 524288 pages 2 of 2048
   return
 }
 
 // -----
 
 func.func @f() {
-  // expected-error@+1 {{must lead from reader to unpack, reader to writer, or pack to writer}}
-  %fifo = tensix.fifo 0 pack -> unpack at 524288 pages 2 of 2048
+  // expected-error@+1 {{must lead from reader or pack, to unpack or writer}}
+  %fifo = tensix.fifo 0 math -> unpack at 524288 pages 2 of 2048
   return
 }
 
