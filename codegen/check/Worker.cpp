@@ -240,7 +240,7 @@ bool Worker::access(const Site &site) {
   Parts parts;
   for (size_t part = 0; part < Site::kParts; ++part)
     parts[part] = (*this)[site.registers[part]];
-  return accessAt(site, parts);
+  return accessAt(site, parts, actor_);
 }
 
 bool Worker::prefetch(const Site &site) {
@@ -254,7 +254,7 @@ bool Worker::prefetch(const Site &site) {
       block.getBytes() > target.tileBytes || uint64_t{rows} * site.local->unit > wormhole::kL1Bytes)
     return fail(site, "needs the start of a buffer, and a block that fits it");
   RemoteUse use{Space::Dram, block.getFormat()};
-  return useLocal(site, local, rows * site.local->unit) &&
+  return useLocal(site, local, rows * site.local->unit, actor_) &&
          llvm::all_of(std::array{first, first + (rows - 1) * block.getPitch() + columns - 1}, [&](uint32_t tile) {
            return useRemote(site, use, (*this)[site.secondOrigin], base, tile, block.getBytes());
          });
@@ -270,9 +270,12 @@ bool Worker::accessVaguely(const Site &site) {
     bool mustAlign = site.local && part != Site::kTile && part != Site::kCount;
     isProved &= range.lowest >= 0 && (!mustAlign || range.step >= wormhole::noc::kDramAlignment);
   }
-  Actor own = std::exchange(actor_, kAnybody);
-  isProved &= accessAt(site, least);
-  isProved &= accessAt(site, greatest);
+  // A gather's own end of the transfer does not depend on data.
+  bool isLocalExact =
+      least[Site::kAddress] == greatest[Site::kAddress] && least[Site::kCount] == greatest[Site::kCount];
+  Actor own = std::exchange(actor_, kAnybody), local = isLocalExact ? own : kAnybody;
+  isProved &= accessAt(site, least, local);
+  isProved &= accessAt(site, greatest, local);
   actor_ = own;
   launch_.breach.reset();
   if (!isProved)
@@ -286,7 +289,7 @@ bool Worker::accessVaguely(const Site &site) {
   return true;
 }
 
-bool Worker::accessAt(const Site &site, const Parts &parts) {
+bool Worker::accessAt(const Site &site, const Parts &parts, Actor local) {
   destination_ = {};
   uint32_t bytes = site.local ? parts[Site::kCount] * site.local->unit : site.elementBytes;
   if (site.local && !site.remote && asSigned(parts[Site::kCount]) <= 0)
@@ -295,7 +298,7 @@ bool Worker::accessAt(const Site &site, const Parts &parts) {
     return fail(site, "moves {0} bytes, which is too many at once", uint64_t{parts[Site::kCount]} * site.local->unit);
   if (bytes == 0)
     return true;
-  if (site.local && !useLocal(site, parts[Site::kAddress], bytes))
+  if (site.local && !useLocal(site, parts[Site::kAddress], bytes, local))
     return false;
   if (!site.remote)
     return true;
@@ -309,7 +312,7 @@ bool Worker::accessAt(const Site &site, const Parts &parts) {
   return useRemote(site, *site.remote, (*this)[site.secondOrigin], address, parts[Site::kTile], bytes);
 }
 
-bool Worker::useLocal(const Site &site, uint32_t address, uint32_t bytes) {
+bool Worker::useLocal(const Site &site, uint32_t address, uint32_t bytes, Actor actor) {
   const LocalUse &use = *site.local;
   if (address & (use.alignment - 1))
     return fail(site, "has the address {0}, which is no multiple of {1}", hex(address), use.alignment);
@@ -320,7 +323,7 @@ bool Worker::useLocal(const Site &site, uint32_t address, uint32_t bytes) {
       origin = kFirstFifoOrigin + fifo;
   if (origin != kNoOrigin && origin < kFirstBufferOrigin)
     return usePage(site, origin - kFirstFifoOrigin, address, bytes);
-  return useMemory({origin, static_cast<uint16_t>(number_), actor_, address, 0, &site, use.writes, use.overshoots},
+  return useMemory({origin, static_cast<uint16_t>(number_), actor, address, 0, &site, use.writes, use.overshoots},
                    Space::L1, bytes);
 }
 

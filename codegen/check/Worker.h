@@ -83,8 +83,8 @@ private:
   bool access(const Site &site);
   bool prefetch(const Site &site);
   bool accessVaguely(const Site &site);
-  bool accessAt(const Site &site, const Parts &parts);
-  bool useLocal(const Site &site, uint32_t address, uint32_t bytes);
+  bool accessAt(const Site &site, const Parts &parts, Actor local);
+  bool useLocal(const Site &site, uint32_t address, uint32_t bytes, Actor actor);
   bool usePage(const Site &site, uint32_t number, uint32_t address, uint32_t bytes);
   bool useRemote(const Site &site, const RemoteUse &use, Origin origin, uint32_t address, uint32_t tile,
                  uint32_t bytes);

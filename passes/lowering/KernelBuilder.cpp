@@ -123,7 +123,7 @@ FailureOr<Kernel> KernelBuilder::finish() {
 }
 
 void KernelBuilder::setReaders(int64_t readers) {
-  int64_t kChipReads = KNOB("R", 216), kWidestWindow = KNOB("W", 12);
+  constexpr int64_t kChipReads = 216, kWidestWindow = 12;
   begin_.setWindow(std::min(llvm::divideCeilSigned(kChipReads, readers), kWidestWindow));
 }
 

@@ -88,7 +88,8 @@ private:
     if (llvm::product_of(deal.each) * shape_.depth * productCycles(epilogue_.widestStrip()) >= bestCycles_)
       return;
     leftIsLocal_ = left_.alignment.isLocalUnder(deal);
-    bool waits = (!leftIsLocal_ && !left_.inDram) || !right_.inDram;
+    // A local left factor needs no barrier, and its rows may come straight from the kernel before.
+    bool waits = !leftIsLocal_ && !left_.inDram;
     otherCycles_ = 0;
     resultBytes_ = bytesOfResults(contraction_, deal);
     // The result can mostly take the place of a residual.
@@ -96,8 +97,10 @@ private:
       resultBytes_ = 0;
     for (const Alignment &other : others_)
       if (!other.isLocalUnder(deal))
-        otherCycles_ += llvm::product_of(shape_.tiles()) * tileBytesOf(Format::BF16) / servedBytesPerCycleOf(other);
-    int64_t around = followers_.cyclesAfter(deal) + (waits ? kBarrierCycles : 0);
+        otherCycles_ += llvm::product_of(shape_.tiles()) * tileBytesOf(tilesOf(other.read.access.source).getFormat()) /
+                        servedBytesPerCycleOf(other);
+    int64_t around = followers_.cyclesAfter(deal) + (otherCycles_ > 0 ? kLatencyCycles : 0) +
+                     (waits ? kBarrierCycles + kKernelCycles : 0);
     BlockPlan plan(shape_);
     plan.deal = deal;
     tryBlockings(plan, around);

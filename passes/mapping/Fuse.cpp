@@ -1,4 +1,5 @@
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Normalization.h"
 #include "passes/mapping/Unfuse.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
@@ -259,44 +260,6 @@ bool absorbReader(GenericOp reduction) {
   return true;
 }
 
-/// Softmax divides its powers by their sum. If they only go into a matrix product, this scales its fewer results
-/// instead.
-void deferNormalization(GenericOp product) {
-  if (!product.isSumOfProducts() || !product.getEpilogue().empty() || !product.getInputs()[0].hasOneUse())
-    return;
-  Access factor = Access::of(product.getInputs()[0]);
-  auto scaling = factor.source.getDefiningOp<GenericOp>();
-  if (!scaling || !factor.isPlain() || scaling.isReduction() || !scaling->hasOneUse() ||
-      scaling.getInputs().size() != 2)
-    return;
-  Block &body = scaling.getBody().front();
-  auto powers = Access::of(scaling.getInputs()[0]).source.getDefiningOp<GenericOp>();
-  if (body.getOperations().size() != 2 || !isa<arith::MulFOp>(body.front()) ||
-      !llvm::equal(body.front().getOperands(), body.getArguments()) || !powers || powers.isReduction() ||
-      !powers.getBody().front().getTerminator()->getOperand(0).getDefiningOp<math::ExpOp>())
-    return;
-  auto behind = [&](unsigned input) {
-    return Access::of(scaling.getInputs()[input]).reindexed(factor.map, factor.shape);
-  };
-  Access scale = behind(1);
-  ArrayRef<int64_t> shape = product.getParallelShape();
-  if (!scale.isPlain() || llvm::product_of(shape) >= llvm::product_of(scaling.getDomain()) ||
-      llvm::any_of(llvm::seq<unsigned>(shape.size(), factor.shape.size()),
-                   [&](unsigned reduced) { return scale.dependsOn(reduced); }))
-    return;
-
-  OpBuilder builder(product);
-  Location location = product.getLoc();
-  SmallVector<AffineExpr> index = dimensionsUpTo(shape.size(), builder.getContext());
-  index.resize(factor.shape.size(), builder.getAffineConstantExpr(0));
-  Value scales =
-      scale.reindexed(AffineMap::get(shape.size(), 0, index, builder.getContext()), shape).build(builder, location);
-  product->replaceAllUsesWith(rebuildGeneric(builder, product,
-                                             {behind(0).build(builder, location), product.getInputs()[1]},
-                                             copyOf(product.getBody()), scales, copyOf(scaling.getBody())));
-  eraseWithViews(product);
-}
-
 struct FusePass : impl::FuseBase<FusePass> {
   /// Offers each generic to `fuse`, last first. It may replace later ops, and leaves the generic dead if it succeeds.
   bool sweep(function_ref<bool(GenericOp)> fuse) {
@@ -326,8 +289,10 @@ struct FusePass : impl::FuseBase<FusePass> {
     for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>()))
       if (!fitsInDst(generic))
         unfuse(generic);
-    tidy();
-    llvm::for_each(llvm::to_vector(getOperation().getOps<GenericOp>()), deferNormalization);
+    do
+      tidy();
+    while (sweep([](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/true); }));
+    sweep(deferNormalization);
     // Epilogues come before recomputing, so that a bias lands in its matrix product and not in each later reader.
     do
       tidy();

@@ -7,10 +7,6 @@
 #include "tilewright/tt/Builders.h"
 
 namespace tilewright::tt {
-inline int64_t KNOB(const char *n, int64_t d) {
-  const char *v = getenv(n);
-  return v ? atoll(v) : d;
-}
 
 inline constexpr int64_t kFaceSide = 16;
 inline constexpr int64_t kTileElements = kTileSide * kTileSide;
