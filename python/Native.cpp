@@ -153,6 +153,8 @@ nb::list entriesOf(const tw::Model &model) {
 
 NB_MODULE(_native, module) {
   nb::exception<tw::Error> error(module, "Error", PyExc_RuntimeError);
+  // What a framework caches may outlive the interpreter, which is no news to a user.
+  nb::set_leak_warnings(false);
   module.attr("version") = tw_version();
   nb::class_<tw::Device>(module, "Device").def(nb::init<const std::string &, double>());
   nb::class_<Call>(module, "Call")

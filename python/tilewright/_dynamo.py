@@ -4,8 +4,10 @@ Dynamo passes a graph its weights as inputs, and may leave sizes open. A binary 
 compiled when it is first called with other weights, shapes or numbers.
 """
 
+import atexit
 import functools
 import tempfile
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -39,6 +41,9 @@ def _key(value: Any) -> Any:
 def _device(name: str, target: str) -> Device:
     """All graphs share one, as a card is opened only once."""
     return Device(name)
+
+
+atexit.register(_device.cache_clear)
 
 
 class _Specialized(torch.nn.Module):  # type: ignore[misc, unused-ignore]
@@ -103,4 +108,7 @@ def backend(graph: Any, example_inputs: Sequence[Any], options: dict[str, Any] |
             binaries.popitem(last=False)
         return binary(*filter(_is_input, arguments))
 
+    # Dynamo never lets go of this, and a card should be stopped before the process ends.
+    weakref.finalize(call, binaries.clear)
+    weakref.finalize(call, options.clear)
     return call

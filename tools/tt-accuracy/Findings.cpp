@@ -71,7 +71,8 @@ std::string formatText(const Findings &findings, const Presentation &presentatio
     std::vector<NodeErrors> worst;
     for (auto place = ranked.begin(); place != ranked.end() && worst.size() < presentation.worst; ++place)
       worst.push_back(*place->second);
-    tables += formatTable(fmt::format("The worst of {} nodes by {} error", nodes.size(), measure.name), worst);
+    if (!worst.empty())
+      tables += formatTable(fmt::format("The worst of {} nodes by {} error", nodes.size(), measure.name), worst);
   }
   if (presentation.listsAll)
     tables += formatTable("All nodes, in order", findings.nodes);
