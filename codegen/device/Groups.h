@@ -11,6 +11,8 @@ using SignalSlot = Noc<0, 1>;
 // Multicasts keep off NoC 0, where the sender's reads would queue behind them. On NoC 1 nothing comes between the
 // packets of a page, so they can be linked.
 using MulticastSlot = Noc<1, 1>;
+/// For the reader, between kernels.
+using IdleSlot = Noc<1, 2>;
 
 inline NocAddress here(const volatile void *pointer) { return {own().ownTile, addressOf(pointer)}; }
 
@@ -85,18 +87,28 @@ INLINE_ROUTINE void receive(FIFO_PARAMETERS, uint32_t channel, uint32_t sender) 
   FIFO.advance();
 }
 
-/// NoC 0 reaches the whole grid soonest from the first worker.
-ROUTINE void barrier() {
+/// A multicast holds up its NoC while it reserves its path, so the release takes the one that the writer has left idle.
+/// The first row, which has all the work of the smallest kernels, is told sooner one by one.
+template <typename Await>
+[[gnu::always_inline]] inline void meet(Await beforeRelease) {
   if (own().worker != 0) {
     addOne({tileOfWorker(0), addressOf(&shared().arrived)});
     return awaitAndClear(shared().released, 1);
   }
+  NocAddress one = here(&shared().one);
+  uint32_t released = addressOf(&shared().released);
+  uint32_t rest = IdleSlot::rectangle(tileOfWorker(kWorkerColumns), tileOfWorker(kWorkers - 1));
   awaitAndClear(shared().arrived, kWorkers - 1);
-  // No other multicast is on this NoC, so its path need not be reserved.
-  SignalSlot::issue(noc::kMulticast & ~noc::kReservePath, here(&shared().one),
-                    {SignalSlot::rectangle(tileOfWorker(0), tileOfWorker(kWorkers - 1)), addressOf(&shared().released)},
-                    4);
-  add(own().writesDue, kWorkers - 1);
+  beforeRelease();
+  IdleSlot::start(noc::kMulticast & ~noc::kAcknowledge, one, {rest, released}, 4);
+#pragma nounroll
+  for (uint32_t column = 1; column < kWorkerColumns; ++column)
+    SignalSlot::start(noc::kWrite & ~noc::kAcknowledge, one, {workerAt(column, 0), released}, 4);
+  SignalSlot::waitForSlot();
+}
+
+ROUTINE void barrier() {
+  meet([] {});
 }
 
 inline void setUpGroups() {

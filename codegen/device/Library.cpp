@@ -72,18 +72,32 @@ void reportDone() {
   awaitCount(shared().isDstDefined, 1);
   ReadSlot::awaitAcknowledged();
   awaitCount(ReadSlot::at(noc::kAtomicResponses), own().atomicsDue);
-  addOne({launch.doneTile, launch.doneAddress});
+  // The dispatcher lies above the grid if it can, and NoC 1 runs upwards.
+  if (own().worker >= kWorkers / 2)
+    return addOne({launch.doneTile, launch.doneAddress});
+  IdleSlot::waitForSlot();
+  IdleSlot::add(1, {launch.doneTile, launch.doneAddress}, here(&shared().discarded));
 }
 
 } // namespace
 
-ROUTINE void runReader() {
-  markLaunch();
+ROUTINE void setUpWorker() {
   startFollowers();
   resetVariables();
   setUpReader();
   setUpGroups();
   markEnd();
+}
+
+ROUTINE void runReader() {
+  markLaunch();
+  if (kStartsWithExchange && SignalSlot::ownTile() == tileOfWorker(0)) {
+    own().worker = 0;
+    own().ownTile = 0;
+    shared().one.value = 1;
+  } else {
+    setUpWorker();
+  }
   readerMain();
   sendLastZones();
   reportDone();

@@ -11,6 +11,7 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -87,6 +88,20 @@ bool matches(llvm::Module &program, llvm::Module &library) {
   });
 }
 
+/// Whether nothing that needs a worker to be set up comes before the reader's first exchange.
+bool startsWithExchange(const llvm::Module &program) {
+  const llvm::Function *reader = program.getFunction("main.reader");
+  if (!reader || reader->empty())
+    return false;
+  for (const llvm::Instruction &instruction : reader->front()) {
+    const auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    llvm::StringRef name = call ? call->getCalledOperand()->getName() : "";
+    if (call && name != "argument" && name != "route")
+      return name == "exchange";
+  }
+  return false;
+}
+
 void recordProblem(const llvm::DiagnosticInfo *diagnostic, void *problem) {
   if (!static_cast<std::string *>(problem)->empty())
     return;
@@ -114,9 +129,13 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module) {
   program->setTargetTriple(library->getTargetTriple());
   program->setDataLayout(library->getDataLayout());
   llvm::Type *word = llvm::Type::getInt32Ty(context);
-  llvm::GlobalVariable *workers = program->getOrInsertGlobal("kWorkers", word);
-  workers->setInitializer(llvm::ConstantInt::get(word, tt::workersOf(module)));
-  workers->setConstant(true);
+  auto define = [&](llvm::StringRef name, uint64_t value) {
+    llvm::GlobalVariable *constant = program->getOrInsertGlobal(name, word);
+    constant->setInitializer(llvm::ConstantInt::get(word, value));
+    constant->setConstant(true);
+  };
+  define("kWorkers", tt::workersOf(module));
+  define("kStartsWithExchange", startsWithExchange(*program) ? 1 : 0);
   if (llvm::Linker::linkModules(*program, std::move(library), llvm::Linker::LinkOnlyNeeded))
     return mlir::emitError(module.getLoc(), problem);
   prepareFunctions(*program);

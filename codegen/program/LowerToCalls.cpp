@@ -3,6 +3,7 @@
 #include "tilewright/binary/Exchange.h"
 #include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
+#include "tilewright/tensix/MeshOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -96,6 +97,15 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
       call(builder, region.getLoc(), symbols, "leaveBeforePack", {}, {});
       region.erase();
     });
+
+    for (AwaitExchangeOp await : llvm::to_vector(function.getOps<AwaitExchangeOp>())) {
+      if (auto barrier = dyn_cast<BarrierOp>(await->getNextNode())) {
+        OpBuilder builder(await);
+        call(builder, barrier.getLoc(), symbols, "barrierAfterExchange", {}, {});
+        await.erase();
+        barrier.erase();
+      }
+    }
 
     bool fetches = function.walk([](FetchOp) { return WalkResult::interrupt(); }).wasInterrupted();
     WalkResult walk = function.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {

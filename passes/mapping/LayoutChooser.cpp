@@ -96,10 +96,16 @@ Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
   bool onlyPicks = generic.isReduction() && generic.getEpilogue().empty() &&
                    isa<YieldOp>(generic.getBody().front().front()) &&
                    isa<arith::MaximumFOp, arith::MinimumFOp>(generic.getCombiner().front().front());
+  // Nor is anything left to keep in a sum of the chips' parts, if those are rounded already.
+  bool joinsRounded = llvm::any_of(generic.getInputs(), [&](Value input) {
+    Value source = Access::of(input).source;
+    return source.getDefiningOp<ExchangeOp>() && placements.lookup(source).format == Format::BF16 &&
+           generic.getReducedShape() == shapeOf(source).take_front();
+  });
   auto isStatistic = [&](OpOperand *read) {
     auto reader = cast<GenericOp>(read->getOwner());
     return (!reader.isSumOfProducts() || read->getOperandNumber() >= 2) &&
-           ((outputs_.contains(reader) && !onlyPicks) ||
+           ((outputs_.contains(reader) && !onlyPicks && !joinsRounded) ||
             typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
   };
   bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&

@@ -218,6 +218,24 @@ void setReset(uint32_t columns, uint32_t rows, uint32_t value) {
   Stream::toWorkers(columns, rows, mmio::kSoftReset).write(&state().resetWord, sizeof(uint32_t));
 }
 
+/// A multicast holds up its NoC while it reserves its path. The first row, which has all the work of the smallest
+/// programs, is released sooner one by one on the other NoC.
+void releaseWorkers(uint32_t columns, uint32_t rows) {
+  using RestPort = Noc<1>;
+  storeAndWait(state().resetWord, kResetAllButB);
+  NocAddress word = local(addressOf(&state().resetWord));
+  if (rows > 1)
+    RestPort::start(noc::kMulticast & ~noc::kAcknowledge, word,
+                    {RestPort::rectangle(workerAt(0, 1), workerAt(columns - 1, rows - 1)), mmio::kSoftReset},
+                    sizeof(uint32_t));
+  for (uint32_t column = 0; column < columns; ++column)
+    Port::write(word, {workerAt(column, 0), mmio::kSoftReset}, sizeof(uint32_t));
+  state().writesDue = state().writesDue + columns;
+  // The vendor's firmware may use the same slot.
+  RestPort::waitForSlot();
+  waitForWrites();
+}
+
 class Queue {
 public:
   explicit Queue(uint32_t index) : index_(index), own_(state().queues[index]), command_(own_.command) {}
@@ -312,7 +330,7 @@ private:
     uint64_t start = wallClock();
     state().startLow = start;
     state().startHigh = start >> 32;
-    setReset(launch.columns, launch.rows, kResetAllButB);
+    releaseWorkers(launch.columns, launch.rows);
     return true;
   }
 

@@ -120,6 +120,21 @@ def test_the_padding_of_thin_products_stays_off_the_links(rng):
     assert result.report["ethernet_bytes"] < 1.1 * 2 * result.outputs[0].size
 
 
+def test_small_collectives_answer_soon(rng):
+    reduced = check(
+        "y = ReduceSum(a, axis)",
+        {"a": normal(rng, 2, 32, 64)},
+        {"axis": ints(0)},
+        precision="bf16",
+        target="n300",
+        pins={"a": "01,_,_", "y": "_,_,_"},
+    )
+    assert reduced.report["cycles"] <= 5000
+    inputs, pins = {"a": normal(rng, 256, 32)}, {"a": "01,_", "y": "_,_"}
+    gathered = check("y = Identity(a)", inputs, precision="bf16", exact=True, target="t3000", pins=pins)
+    assert gathered.report["cycles"] <= 8000
+
+
 def test_a_described_mesh(rng, tmp_path):
     description = tmp_path / "three.json"
     description.write_text(json.dumps({"mesh": [1, 3]}))
