@@ -26,6 +26,11 @@ ROUTINE void addOne(NocAddress counter) {
   add(own().atomicsDue, 1);
 }
 
+inline void addOneBetweenKernels(NocAddress counter) {
+  IdleSlot::waitForSlot();
+  IdleSlot::add(1, counter, here(&shared().discarded));
+}
+
 inline void awaitAndClear(volatile Signal &signal, uint32_t value) {
   readerAwait(signal.value, value);
   storeAndWait(signal.value, 0);
@@ -47,6 +52,8 @@ INLINE_ROUTINE void readerSend(FIFO_PARAMETERS, uint32_t /*from*/, uint32_t to, 
 /// the torus, over links that they then need again.
 ROUTINE void multicast(uint32_t from, uint32_t to, uint32_t bytes, uint32_t first, uint32_t last, uint32_t fifo,
                        uint32_t link) {
+  if (first == last)
+    return;
   bool isLine = last - first < kWorkerColumns || (last - first) % kWorkerColumns == 0;
   if (isLine && own().worker == first)
     first += last - first < kWorkerColumns ? 1 : kWorkerColumns;
@@ -87,12 +94,12 @@ INLINE_ROUTINE void receive(FIFO_PARAMETERS, uint32_t channel, uint32_t sender) 
   FIFO.advance();
 }
 
-/// A multicast holds up its NoC while it reserves its path, so the release takes the one that the writer has left idle.
+/// A multicast holds up its NoC while it reserves its path, so the barrier takes the one that the writer has left idle.
 /// The first row, which has all the work of the smallest kernels, is told sooner one by one.
 template <typename Await>
 [[gnu::always_inline]] inline void meet(Await beforeRelease) {
   if (own().worker != 0) {
-    addOne({tileOfWorker(0), addressOf(&shared().arrived)});
+    addOneBetweenKernels({tileOfWorker(0), addressOf(&shared().arrived)});
     return awaitAndClear(shared().released, 1);
   }
   NocAddress one = here(&shared().one);

@@ -75,8 +75,7 @@ void reportDone() {
   // The dispatcher lies above the grid if it can, and NoC 1 runs upwards.
   if (own().worker >= kWorkers / 2)
     return addOne({launch.doneTile, launch.doneAddress});
-  IdleSlot::waitForSlot();
-  IdleSlot::add(1, {launch.doneTile, launch.doneAddress}, here(&shared().discarded));
+  addOneBetweenKernels({launch.doneTile, launch.doneAddress});
 }
 
 } // namespace
