@@ -41,7 +41,8 @@ for (const [number, stage] of stages.entries()) {
   stage.nocBytes = sum(stage.nocIn);
   stage.dramBytes = sum(stage.dram);
   stage.operations = sum(stage.matrix) * peak.matrix + sum(stage.vector) * peak.vector;
-  stage.l1Bytes = sum(leases.filter((l) => l.first <= number && number <= l.last).map((l) => l.size));
+  stage.leases = leases.filter(({ first, last }) => first <= number && number <= last);
+  stage.l1Bytes = sum(stage.leases.map((lease) => lease.size));
   // Each worker's part, from 0 to 1. A card counts nothing but time.
   stage.load = { "In the kernel": stage.inside.map((cycles) => cycles / stage.longest) };
   if (isModelled) {
@@ -86,13 +87,12 @@ function ticksUpTo(top, count) {
 const MARGIN = 64;
 
 /** A chart on the timeline's axis. Returns the function that gives a value its height. */
-function addChart(svg, x, { title, note, top, height, floor = 0, range, unit = 1, format }) {
+function addChart(svg, x, { title, note, top, height, range, unit = 1, format }) {
   const heading = add(svg, "text", { x: 0, y: top - 10 });
   add(heading, "tspan", { class: "title" }, title);
   add(heading, "tspan", { dx: 12 }, note);
-  const y = (value) => top + height * (1 - (value - floor) / (range - floor));
-  const ticks = ticksUpTo(range / unit, (4 * range) / (range - floor)).map((each) => each * unit);
-  for (const tick of ticks.filter((each) => each >= floor)) {
+  const y = (value) => top + height * (1 - value / range);
+  for (const tick of ticksUpTo(range / unit, 4).map((each) => each * unit)) {
     add(svg, "line", { class: "rule", x1: x(0), x2: x(total), y1: y(tick), y2: y(tick) });
     add(svg, "text", { x: MARGIN - 6, y: y(tick) + 4, "text-anchor": "end" }, format(tick));
   }
@@ -117,18 +117,24 @@ function addStages(svg, x) {
 
 function addL1(svg, x) {
   const most = largest(stages.map((stage) => stage.l1Bytes));
-  const note = `tensors (blue) and FIFOs (grey) by address; at most ${bytes(most)} of ${bytes(launch.l1Bytes)} at once`;
-  const range = largest(leases.map((lease) => lease.address + lease.size)) || launch.l1Bytes;
-  const floor = leases.length ? leases.reduce((least, lease) => Math.min(least, lease.address), range - 1) : 0;
+  const note = `FIFOs (grey), weights (purple) and results (blue); at most ${bytes(most)} of ${bytes(launch.l1Bytes)}`;
   const format = (count) => `${count / 1024} KiB`;
-  const y = addChart(svg, x, { title: "L1 of a worker", note, top: 72, height: 110, floor, range, unit: 1024, format });
-  const group = add(svg, "g", { id: "l1", stroke: "var(--card)", "stroke-width": 0.25 });
-  for (const { name, address, size, first, last } of leases) {
-    addBox(group, x(stages[first].begin), x(stages[last].end), y(address + size), y(address), {
-      fill: name.startsWith("FIFO") ? "var(--latency)" : "var(--accent)",
-      "data-stage": first,
-      tip: `${name}\n${bytes(size)}, stages ${first} to ${last}`,
-    });
+  const range = most || launch.l1Bytes;
+  const y = addChart(svg, x, { title: "L1 of a worker", note, top: 72, height: 110, range, unit: 1024, format });
+  const group = add(svg, "g", { id: "l1" });
+  const kindOf = ({ name }) => (/^FIFO/.test(name) ? "fifos" : /^the weights/.test(name) ? "weights" : "results");
+  const describe = ({ name, size, address }) => `${bytes(size)} at 0x${address.toString(16)}: ${name}`;
+  for (const stage of stages) {
+    let height = 0;
+    for (const kind of ["fifos", "weights", "results"]) {
+      const held = stage.leases.filter((lease) => kindOf(lease) === kind).sort((a, b) => b.size - a.size);
+      if (!held.length) continue;
+      const lines = held.slice(0, 8).map(describe).concat(held.length > 8 ? [`and ${held.length - 8} more`] : []);
+      const below = height;
+      height += sum(held.map((lease) => lease.size));
+      const look = { fill: colourOf(kind), "data-stage": stage.number, tip: lines.join("\n") };
+      addBox(group, x(stage.begin), x(stage.end) - 0.5, y(height), y(below), look);
+    }
   }
 }
 
