@@ -172,7 +172,23 @@ Verdict Memory::followTiles(const Touch &touch) {
       return Breach{touch.site->op, touch.actor,
                     formatv("reads tile {0} of {1}, which nothing has written", tile, buffer.name())};
   }
-  return std::nullopt;
+  return touch.writes && !touch.overshoots ? countHolder(touch) : std::nullopt;
+}
+
+Verdict Memory::countHolder(const Touch &touch) {
+  const Buffer &buffer = buffers_[touch.origin];
+  llvm::BitVector &holders = lives_[touch.origin].holders;
+  holders.resize(placesOf(buffer));
+  if (holders[touch.place])
+    return std::nullopt;
+  holders.set(touch.place);
+  auto most = tensix::BufferOp(buffer.declaration)->getAttrOfType<mlir::IntegerAttr>(tensix::kHoldersAttribute);
+  if (!most || holders.count() <= most.getValue().getLimitedValue())
+    return std::nullopt;
+  return Breach{
+      touch.site->op, touch.actor,
+      formatv("writes {0} in worker {1}, though only {2} workers have a share of it, and as many others are written",
+              buffer.name(), touch.place, most.getValue().getLimitedValue())};
 }
 
 Verdict Memory::finish() const {

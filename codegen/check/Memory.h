@@ -49,6 +49,8 @@ private:
     bool isArriving = false, isResident = false;
     /// A bit for each tile.
     llvm::BitVector written;
+    /// A bit for each worker in whose L1 a known address has been written.
+    llvm::BitVector holders;
   };
 
   uint32_t stage() const { return static_cast<uint32_t>(names_.size()); }
@@ -60,6 +62,7 @@ private:
   Verdict applyAt(const Touch &touch);
   Verdict checkPiece(const Touch &touch, const Piece &piece) const;
   Verdict followTiles(const Touch &touch);
+  Verdict countHolder(const Touch &touch);
   Verdict claim(const Claim &claim);
 
   const std::vector<Buffer> &buffers_;

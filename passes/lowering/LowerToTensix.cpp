@@ -89,8 +89,10 @@ Value declareBuffer(OpBuilder &builder, Value tensor, Value address, size_t numb
   int64_t count = tiles.getDeal() ? shareOf(tensor, Memory::L1) / tileBytesOf(tiles.getFormat()) *
                                         workersOf(address.getDefiningOp())
                                   : tileCountOf(shapeOf(tensor));
-  return tensix::BufferOp::create(builder, address.getLoc(), address.getType(), label, role, spaceOf(tensor),
-                                  tiles.getFormat(), address, count, number);
+  auto buffer = tensix::BufferOp::create(builder, address.getLoc(), address.getType(), label, role, spaceOf(tensor),
+                                         tiles.getFormat(), address, count, number);
+  declareHolders(buffer, tiles.getDeal());
+  return buffer;
 }
 
 /// Builds `@main` and its kernels beside the model's function.
@@ -160,7 +162,7 @@ public:
     }
     KernelBuilder kernelBuilder(stage.front());
     emitGenerics(kernelBuilder, stage, channel_);
-    return addCall(kernelBuilder, stage.size() > 1 ? "chain" : kindOf(generic), location);
+    return addCall(kernelBuilder, stage.size() > 1 ? "chain" : kindOf(generic), location, stage);
   }
 
   LogicalResult addCall(UpdateOp update) {
@@ -169,7 +171,7 @@ public:
     return addCall(kernelBuilder, "update", update.getLoc());
   }
 
-  LogicalResult addCall(KernelBuilder &kernelBuilder, StringRef kind, Location location, GenericOp generic = {}) {
+  LogicalResult addCall(KernelBuilder &kernelBuilder, StringRef kind, Location location, const Links &links = {}) {
     FailureOr<Kernel> kernel = kernelBuilder.finish();
     if (failed(kernel))
       return failure();
@@ -177,8 +179,7 @@ public:
       return std::visit([&](const auto &value) { return argumentFor(value, location); }, parameter);
     });
     auto call = func::CallOp::create(builder_, location, share(std::move(kernel->function), kind), arguments);
-    if (generic)
-      declareNeeds(call, generic, kernel->parameters);
+    declareNeeds(call, links, kernel->parameters);
     return success();
   }
 

@@ -21,16 +21,25 @@ bool showsAll(const Access &access) {
 
 } // namespace
 
-void declareNeeds(Operation *call, GenericOp generic, ArrayRef<Parameter> parameters) {
+void declareNeeds(Operation *call, ArrayRef<Operation *> generics, ArrayRef<Parameter> parameters) {
   SmallVector<int64_t> needs(parameters.size());
-  for (auto [input, argument] : llvm::zip_equal(generic.getInputs(), generic.getBody().getArguments())) {
-    Access access = Access::of(input);
-    const Parameter *parameter = llvm::find(parameters, Parameter(access.source));
-    if (parameter != parameters.end() && !argument.use_empty() && showsAll(access))
-      needs[parameter - parameters.begin()] = tileCountOf(shapeOf(access.source));
+  for (GenericOp generic : llvm::map_range(generics, llvm::CastTo<GenericOp>)) {
+    for (auto [input, argument] : llvm::zip_equal(generic.getInputs(), generic.getBody().getArguments())) {
+      Access access = Access::of(input);
+      const Parameter *parameter = llvm::find(parameters, Parameter(access.source));
+      // What passes within the kernel may reuse a few tiles of room.
+      bool isPassedOn = llvm::is_contained(generics, access.source.getDefiningOp());
+      if (parameter != parameters.end() && !isPassedOn && !argument.use_empty() && showsAll(access))
+        needs[parameter - parameters.begin()] = tileCountOf(shapeOf(access.source));
+    }
   }
   if (llvm::any_of(needs, [](int64_t tiles) { return tiles > 0; }))
     call->setAttr(tensix::kNeedsAttribute, Builder(call).getDenseI64ArrayAttr(needs));
+}
+
+void declareHolders(Operation *buffer, DealAttr deal) {
+  if (deal)
+    buffer->setAttr(tensix::kHoldersAttribute, Builder(buffer).getI64IntegerAttr(llvm::product_of(deal.getParts())));
 }
 
 } // namespace tilewright::tt

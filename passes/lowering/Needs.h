@@ -4,7 +4,11 @@
 
 namespace tilewright::tt {
 
-/// Tells the static check how many tiles of each argument a call of `generic`'s kernel cannot do without.
-void declareNeeds(mlir::Operation *call, GenericOp generic, llvm::ArrayRef<Parameter> parameters);
+/// Tells the static check how many tiles of each argument the kernel of these generics cannot do without.
+void declareNeeds(mlir::Operation *call, llvm::ArrayRef<mlir::Operation *> generics,
+                  llvm::ArrayRef<Parameter> parameters);
+
+/// Tells it how many workers a deal gives a share of the buffer. Without a deal, the buffer's size says all.
+void declareHolders(mlir::Operation *buffer, DealAttr deal);
 
 } // namespace tilewright::tt

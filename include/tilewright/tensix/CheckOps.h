@@ -10,5 +10,7 @@ namespace tilewright::tensix {
 
 /// On the call of a kernel: for each argument that is a buffer, how many of its tiles the kernel must use at least.
 inline constexpr llvm::StringLiteral kNeedsAttribute = "tensix.needs";
+/// On a `tensix.buffer` in L1: how many workers have a share of it. The room in the others is not written.
+inline constexpr llvm::StringLiteral kHoldersAttribute = "tensix.holders";
 
 } // namespace tilewright::tensix
