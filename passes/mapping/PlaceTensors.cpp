@@ -4,6 +4,7 @@
 
 #include "passes/mapping/Barriers.h"
 #include "passes/mapping/Prefetches.h"
+#include "tilewright/tt/Mesh.h"
 
 using namespace mlir;
 
@@ -125,10 +126,16 @@ private:
 
   Span betweenBarriers(Span life) const { return {around_[life.first].first, around_[life.last].last}; }
 
+  bool isExchanging(size_t stage) const {
+    return llvm::any_of(llvm::seq(around_[stage].first, stage + 1),
+                        [&](size_t earlier) { return isa<ExchangeOp>(stages_[earlier].front()); });
+  }
+
   bool placeInL1(const Tenant &tenant) {
-    // A barrier is nothing beside the work on a large tensor.
+    // A barrier is nothing beside the work on a large tensor, unless it waits for an exchange.
     constexpr int64_t kLargeBytes = 32 << 10;
-    for (Span span : {tenant.bytes < kLargeBytes ? betweenBarriers(tenant.life) : tenant.life, tenant.life}) {
+    bool avoidsBarriers = tenant.bytes < kLargeBytes || isExchanging(tenant.life.last);
+    for (Span span : {avoidsBarriers ? betweenBarriers(tenant.life) : tenant.life, tenant.life}) {
       int64_t offset = l1_.firstFit(span, tenant.bytes), address = top_ - offset - tenant.bytes;
       if (address < *llvm::max_element(ArrayRef(fifoEnds_).slice(span.first, span.last + 1 - span.first)))
         continue;

@@ -8,6 +8,9 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
+/// More would cost more in starting kernels and in joining their results than they hide.
+constexpr int64_t kChunks = 2;
+
 /// The generic that alone reads `tensor`, and only through plain views; or null.
 GenericOp soleReaderOf(Value tensor) {
   SetVector<Operation *> readers;
@@ -26,8 +29,8 @@ GenericOp soleReaderOf(Value tensor) {
 class Chunks {
 public:
   /// Nothing unless each chunk of the reader's `dimension` needs just one chunk of the exchange.
-  static std::optional<Chunks> of(ExchangeOp exchange, GenericOp reader, unsigned dimension, int64_t count) {
-    Chunks chunks(exchange, reader, dimension, count);
+  static std::optional<Chunks> of(ExchangeOp exchange, GenericOp reader, unsigned dimension) {
+    Chunks chunks(exchange, reader, dimension);
     std::optional<unsigned> cut;
     for (Value operand : reader->getOperands()) {
       Access access = Access::of(operand);
@@ -50,7 +53,7 @@ public:
     return chunks;
   }
 
-  /// Against doing one after the other.
+  /// Against doing one after the other. The estimates are rough, so a twelfth of that time does not count.
   int64_t savedCycles(const Machine &machine) const {
     auto workOf = [&](GenericOp generic, unsigned dimension, int64_t parts) {
       if (!generic)
@@ -68,41 +71,38 @@ public:
         workOf(producer_, producerDimension_, 1) + cyclesOf(exchange_, machine) + workOf(reader_, readerDimension_, 1);
     // Without a producer of its own, a chunk is copied out. Joining reads every chunk at every point.
     constexpr int64_t kSelectCycles = 300;
-    int64_t make = producer_ ? workOf(producer_, producerDimension_, count_)
-                             : passOver(exchange_->getOperand(0), 4 * kTileMoveCycles) / count_ + kStageCycles;
-    int64_t travel = cyclesOf(exchange_, machine, count_), read = workOf(reader_, readerDimension_, count_);
-    int64_t after = make + std::max(travel, make) + (count_ - 2) * std::max(travel, make + read) +
-                    std::max(travel, read) + read + passOver(reader_->getResult(0), count_ * kSelectCycles);
-    return before - after;
+    int64_t make = producer_ ? workOf(producer_, producerDimension_, kChunks)
+                             : passOver(exchange_->getOperand(0), 4 * kTileMoveCycles) / kChunks + kStageCycles;
+    int64_t travel = cyclesOf(exchange_, machine, kChunks), read = workOf(reader_, readerDimension_, kChunks);
+    int64_t after = make + std::max(travel, make) + std::max(travel, read) + read +
+                    passOver(reader_->getResult(0), kChunks * kSelectCycles);
+    return before - before / 12 - after;
   }
 
   void build() {
     OpBuilder builder(reader_);
-    SmallVector<Value> results;
-    Value travelling = exchangeChunk(builder, inputChunk(builder, 0));
-    Value next = inputChunk(builder, 1);
-    for (int64_t chunk = 0; chunk < count_; ++chunk) {
-      Value arrived = std::exchange(travelling, chunk + 1 < count_ ? exchangeChunk(builder, next) : nullptr);
-      results.push_back(genericChunk(builder, reader_, readerDimension_, chunk, arrived));
-      next = chunk + 2 < count_ ? inputChunk(builder, chunk + 2) : nullptr;
-    }
+    SmallVector<Value> arrived, results;
+    for (int64_t chunk = 0; chunk < kChunks; ++chunk)
+      arrived.push_back(exchangeChunk(builder, inputChunk(builder, chunk)));
+    for (int64_t chunk = 0; chunk < kChunks; ++chunk)
+      results.push_back(genericChunk(builder, reader_, readerDimension_, chunk, arrived[chunk]));
     reader_.getResult(0).replaceAllUsesWith(concatenate(Emitter(builder, reader_.getLoc()), results, readerDimension_));
   }
 
 private:
-  Chunks(ExchangeOp exchange, GenericOp reader, unsigned dimension, int64_t count)
-      : exchange_(exchange), reader_(reader), readerDimension_(dimension), count_(count) {}
+  Chunks(ExchangeOp exchange, GenericOp reader, unsigned dimension)
+      : exchange_(exchange), reader_(reader), readerDimension_(dimension) {}
 
   /// How many dimensions the exchange puts before those of its input.
   unsigned stacked() { return exchange_.getRoute() == Route::Permute ? 0 : 1; }
 
   /// The dimension of the source that is cut evenly and between tiles, if `dimension` of the access is.
   std::optional<unsigned> follow(const Access &access, unsigned dimension) const {
-    if (!access.isPlain() || access.shape[dimension] % count_ != 0)
+    if (!access.isPlain() || access.shape[dimension] % kChunks != 0)
       return std::nullopt;
     ArrayRef<int64_t> source = shapeOf(access.source);
-    std::optional<Cut> cut = followCut(access, dimension, count_, access.shape[dimension] / count_);
-    if (!cut || !cut->dimension || cut->extent * count_ != source[*cut->dimension] ||
+    std::optional<Cut> cut = followCut(access, dimension, kChunks, access.shape[dimension] / kChunks);
+    if (!cut || !cut->dimension || cut->extent * kChunks != source[*cut->dimension] ||
         (*cut->dimension + 2 >= source.size() && cut->extent % kTileSide != 0))
       return std::nullopt;
     return cut->dimension;
@@ -111,7 +111,7 @@ private:
   Access slice(const Access &access, unsigned dimension, int64_t chunk) const {
     MLIRContext *context = access.map.getContext();
     Shape shape = access.shape;
-    shape[dimension] /= count_;
+    shape[dimension] /= kChunks;
     Index index = dimensionsUpTo(shape.size(), context);
     index[dimension] = index[dimension] + chunk * shape[dimension];
     return access.reindexed(AffineMap::get(shape.size(), 0, index, context), shape);
@@ -131,7 +131,7 @@ private:
       return access.build(builder, generic.getLoc());
     });
     Shape domain(generic.getDomain());
-    domain[dimension] /= count_;
+    domain[dimension] /= kChunks;
     auto part = cast<GenericOp>(builder.clone(*generic));
     part->setOperands(operands);
     part.setDomain(domain);
@@ -150,7 +150,7 @@ private:
 
   Value exchangeChunk(OpBuilder &builder, Value input) {
     Shape shape(shapeOf(exchange_));
-    shape[stacked() + inputDimension_] /= count_;
+    shape[stacked() + inputDimension_] /= kChunks;
     Operation *part = builder.clone(*exchange_);
     part->setOperand(0, input);
     part->getResult(0).setType(typeOf(exchange_).clone(shape));
@@ -160,7 +160,6 @@ private:
   ExchangeOp exchange_;
   GenericOp reader_, producer_;
   unsigned readerDimension_, inputDimension_ = 0, producerDimension_ = 0;
-  int64_t count_;
 };
 
 } // namespace
@@ -169,15 +168,12 @@ void pipeline(ExchangeOp exchange, const Machine &machine) {
   GenericOp reader = soleReaderOf(exchange);
   if (!reader || isPreciseResult(reader.getResult(0)))
     return;
-  // The estimates are rough, so a small gain is none.
-  int64_t most = cyclesOf(exchange, machine) / 16;
+  int64_t most = 0;
   std::optional<Chunks> best;
   for (unsigned dimension = 0; dimension < reader.getParallelShape().size(); ++dimension) {
-    for (int64_t count : {2, 3, 4}) {
-      std::optional<Chunks> chunks = Chunks::of(exchange, reader, dimension, count);
-      if (int64_t saved = chunks ? chunks->savedCycles(machine) : 0; saved > most)
-        std::tie(most, best) = std::pair(saved, chunks);
-    }
+    std::optional<Chunks> chunks = Chunks::of(exchange, reader, dimension);
+    if (int64_t saved = chunks ? chunks->savedCycles(machine) : 0; saved > most)
+      std::tie(most, best) = std::pair(saved, chunks);
   }
   if (best)
     best->build();

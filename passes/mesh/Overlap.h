@@ -12,8 +12,8 @@ inline int64_t cyclesOf(ExchangeOp exchange, const Machine &machine, int64_t chu
                                 machine.bytesOf(block, elementTypeOf(exchange)) / chunks);
 }
 
-/// Where that pays, cuts `exchange` into chunks, together with the generics that make and read its tensor. Each chunk
-/// then travels while the next is made and the last is read. It leaves the originals unused.
+/// Where that pays, cuts `exchange` into two chunks, together with the generics that make and read its tensor. The
+/// first then travels while the second is made, and is read while that travels. It leaves the originals unused.
 void pipeline(ExchangeOp exchange, const Machine &machine);
 
 } // namespace tilewright::tt

@@ -170,16 +170,22 @@ def test_a_kernel_runs_during_an_exchange_that_it_does_not_need(rng):
     assert cycles("y = Neg(a) z = Sin(b)", "y", "z") < exchange + kernel - min(exchange, kernel) / 2
 
 
-@pytest.mark.parametrize(
-    ("body", "pins"),
-    [
-        ("e = Exp(x) s = Sin(e) y = ReduceSum(s, first)", {"x": "1,_,_", "y": "_,_,1"}),
-        ("s = Sin(x) y = MatMul(s, w)", {"x": "_,_,1", "w": "_,1", "y": "_,_,1"}),
-    ],
-)
-def test_a_large_exchange_travels_in_chunks(rng, tmp_path, body, pins):
-    target = tmp_path / "pair.json"
-    target.write_text(json.dumps({"mesh": [1, 2], "links": 1}))
-    inputs, weights = {"x": normal(rng, 2, 1024, 512, scale=0.5)}, {"first": ints(0), "w": normal(rng, 512, 64)}
-    assert len(exchanges_of(tmp_path, build(body, inputs, weights), target, pins, "f32")) > 1
-    check(body, inputs, weights, target=str(target), pins=pins)
+@pytest.mark.parametrize(("collective", "columns"), [("all_gather %s axis 1", 512), ("permute %s to [1, 0]", 256)])
+def test_a_large_exchange_travels_in_two_chunks(rng, tmp_path, collective, columns):
+    piece, moved = tensor((2048, 256), "f32"), tensor((2048, columns), "f32")
+    source = f"""
+        func.func @main(%x: {piece} {{tt.shard = "_,1"}}) -> (tensor<2048xf32> {{tt.shard = "1"}})
+            attributes {{tt.per_chip}} {{
+          %e = math.exp %x : {piece}
+          %s = math.sin %e : {piece}
+          %moved = tt.{collective} along both : ({piece}) -> {moved}
+          %t = math.cos %moved : {moved}
+          %y = tt.reduce mean %t axes [1] : ({moved}) -> tensor<2048xf32>
+          return %y : tensor<2048xf32>
+        }}"""
+    (tmp_path / "model.mlir").write_text(source)
+    assert tool("tt-compile", tmp_path / "model.mlir", "--target=n300", "--emit=primitives").count("tt.exchange") == 2
+    x = normal(rng, 2048, 512, scale=0.5)
+    terms = np.cos(np.sin(np.exp(x)))
+    seen = [terms, terms] if columns == 512 else np.split(terms, 2, 1)[::-1]
+    compare(run((source, 1), {"x": x}, target="n300").outputs[0], np.concatenate([t.mean(1) for t in seen]), 1e-5)

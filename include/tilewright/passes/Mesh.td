@@ -33,8 +33,8 @@ def Partition : Pass<"tt-partition", "::mlir::func::FuncOp"> {
 def OverlapExchanges : Pass<"tt-overlap-exchanges", "::mlir::func::FuncOp"> {
   let summary = "Gives the workers something to do while each exchange is under way";
   let description = [{
-    Needs fused primitives. Where it pays, cuts a large exchange into up to four chunks, together with the generics
-    that make and read its tensor, so that one chunk travels while the next is made and the last is read. Then moves
+    Needs fused primitives. Where it pays, cuts a large exchange in two, together with the generics that make and
+    read its tensor, so that one half travels while the other is made or read. Then moves
     generics that do not depend on an exchange to just after it.
   }];
   let options = [
