@@ -170,7 +170,9 @@ def test_a_kernel_runs_during_an_exchange_that_it_does_not_need(rng):
     assert cycles("y = Neg(a) z = Sin(b)", "y", "z") < exchange + kernel - min(exchange, kernel) / 2
 
 
-@pytest.mark.parametrize(("collective", "columns"), [("all_gather %s axis 1", 512), ("permute %s to [1, 0]", 256)])
+@pytest.mark.parametrize(
+    ("collective", "columns"), [("all_gather %s axis 1", 512), ("all_to_all %s split 1 concat 1", 256)]
+)
 def test_a_large_exchange_travels_in_two_chunks(rng, tmp_path, collective, columns):
     piece, moved = tensor((2048, 256), "f32"), tensor((2048, columns), "f32")
     source = f"""
@@ -187,5 +189,6 @@ def test_a_large_exchange_travels_in_two_chunks(rng, tmp_path, collective, colum
     assert tool("tt-compile", tmp_path / "model.mlir", "--target=n300", "--emit=primitives").count("tt.exchange") == 2
     x = normal(rng, 2048, 512, scale=0.5)
     terms = np.cos(np.sin(np.exp(x)))
-    seen = [terms, terms] if columns == 512 else np.split(terms, 2, 1)[::-1]
+    quarters = np.split(terms, 4, 1)
+    seen = [terms, terms] if columns == 512 else [np.hstack(quarters[rank::2]) for rank in range(2)]
     compare(run((source, 1), {"x": x}, target="n300").outputs[0], np.concatenate([t.mean(1) for t in seen]), 1e-5)
