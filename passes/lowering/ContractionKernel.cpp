@@ -33,10 +33,9 @@ public:
 
   void emit(int64_t firstChannel) {
     const Deal &deal = plan_.deal;
-    auto readersOf = [&](const Feed &feed, unsigned axis) {
-      return feed.reader.isLocal() ? 1 : llvm::product_of(deal.parts) / (feed.isShared() ? deal.parts[axis] : 1);
-    };
-    kernel_.setReaders(std::max(readersOf(left_, kColumns), readersOf(right_, kRows)));
+    // A sender reads for its whole group, and must not be held back.
+    int64_t group = std::max(left_.isShared() ? deal.parts[kColumns] : 1, right_.isShared() ? deal.parts[kRows] : 1);
+    kernel_.setReaders(llvm::product_of(deal.parts) / group);
     kernel_.withParts(deal, [&](const std::array<Word, 3> &parts) {
       Word channel = left_.isShared() || right_.isShared() ? kernel_.parameter(firstChannel) : 0;
       left_.joinGroup(deal, kColumns, parts[kColumns], channel);

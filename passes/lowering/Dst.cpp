@@ -240,24 +240,24 @@ void ResultGroup::pack(ResultTile tile, ArrayRef<int32_t> slots, bool rectifies)
 void ResultGroup::writePieces(ResultTile tile, const Owners &owners, ArrayRef<Word> places, int64_t elements) {
   if (!fifo_)
     return;
-  Word local = kernel_.front(fifo_);
-  for (OpResult result : results_) {
-    if (isLocal(result))
-      continue;
-    bool isDealt = static_cast<bool>(tilesOf(result).getDeal());
-    Word base = kernel_.parameter(Value(result)) + (isDealt ? tile.slot * bytesOf(result) : 0);
-    int64_t elementBytes = bytesOf(result) / kTileElements;
-    kernel_.when(isDealt ? 1 : kernel_.isFirstCopy, [&] {
-      kernel_.loop(isDealt ? owners.count : 1, [&](Word owner) {
+  Word page = kernel_.front(fifo_);
+  kernel_.loop(owners.count, [&](Word owner) {
+    for (Word local = page; OpResult result : results_) {
+      if (isLocal(result))
+        continue;
+      bool isDealt = static_cast<bool>(tilesOf(result).getDeal());
+      Word base = kernel_.parameter(Value(result)) + (isDealt ? tile.slot * bytesOf(result) : 0);
+      int64_t elementBytes = bytesOf(result) / kTileElements;
+      kernel_.when(isDealt ? 1 : kernel_.isFirstCopy & (owner == 0), [&] {
         for (auto [piece, place] : llvm::enumerate(places))
           kernel_.emit<tensix::WriteOp>(local + static_cast<int64_t>(piece) * kFaceSide * kFaceSide * elementBytes,
                                         spaceOf(result), tilesOf(result).getFormat(), base,
                                         isDealt ? owners.first + owner * owners.step : tile.number,
                                         place * elementBytes, Word(elements * elementBytes));
       });
-    });
-    local = local + bytesOf(result);
-  }
+      local = local + bytesOf(result);
+    }
+  });
   kernel_.emit<tensix::PopOp>(fifo_);
 }
 

@@ -217,7 +217,7 @@ private:
     int64_t finishing = plan.width * (restCycles_ + kPackCycles);
     int64_t fed = feeding(lefts.turns - 1, rights.turns - 1, otherCycles_ + writingCycles_ - lastWriting);
     int64_t computed = compute + stall * panels + (plan.width + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
-    return starting + lastWriting + fed / 8 + compute / 16 +
+    return starting + lastWriting + fed / 8 + compute / 16 + std::min(compute, kStageCycles) / 2 +
            std::max({computed, fed + plan.depth * plan.width * productCycles(plan.width) + finishing,
                      strip + writingCycles_ - lastWriting});
   }

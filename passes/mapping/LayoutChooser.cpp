@@ -177,6 +177,12 @@ const Access &LayoutChooser::accessOf(OpOperand &operand) {
   return entry->second;
 }
 
+void LayoutChooser::forget(OpOperand &operand) {
+  accesses_.erase(&operand);
+  for (const Candidate &candidate : candidatesOf(cast<GenericOp>(operand.getOwner())))
+    readsByOperand_.erase({&operand, &candidate.geometry});
+}
+
 LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &geometry) {
   Read *&read = readsByOperand_[{&operand, &geometry}];
   if (read)
@@ -224,7 +230,7 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   Placement turned = placement.turned();
   Supply option = supplyUnturned(turned, read, priceFrom(turned));
   if (option.cost + turning < supply.cost)
-    supply = {option.means, option.cost + turning, nullptr, /*turnsSource=*/true};
+    supply = {option.means, option.cost + turning, nullptr, /*turnsSource=*/true, option.isPiecemeal};
   return supply;
 }
 
@@ -248,15 +254,16 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
     int64_t lines = reads / tiles[rank - 1] / tiles[read.direct.axes().row == rank - 3 ? rank - 2 : rank - 3];
     reads = std::max(lines, kTypicalWorkers) * tiles[rank - 1];
   }
-  Supply direct{.cost = spread(reads, price.cycles - kTileMoveCycles)};
+  Supply direct{.cost = spread(reads, price.cycles - kTileMoveCycles), .isPiecemeal = kind == ReadKind::Elements};
   // The reader cannot clear the padding of a tile whose faces it has swapped.
   if (read.isFactor && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
     direct.cost = kImpossible;
 
-  int64_t copyCycles = read.copy.priceFrom(placement.toPhysical, placement.shape, placement.format).cycles;
+  auto [copyKind, copyCycles] = read.copy.priceFrom(placement.toPhysical, placement.shape, placement.format);
   Supply copied{Supply::Means::Copied, spread(tileCountOf(read.copy.access().shape), copyCycles + kTileMoveCycles) +
                                            (read.isFactor ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
                                            spread(1, kStageCycles)};
+  copied.isPiecemeal = copyKind == ReadKind::Elements;
   return copied.cost < direct.cost ? copied : direct;
 }
 

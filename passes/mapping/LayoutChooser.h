@@ -37,6 +37,8 @@ struct Supply {
   const Geometry *sourceLayout = nullptr;
   /// The source is transposed first, since rows can be gathered by runs and columns cannot.
   bool turnsSource = false;
+  /// Some tiles are put together element by element.
+  bool isPiecemeal = false;
 };
 
 /// Weighs geometries against each other, given the placements made so far.
@@ -53,6 +55,8 @@ public:
 
   /// `geometry` is one that `choose` has weighed for the operand's generic.
   Supply supply(mlir::OpOperand &operand, const Geometry &geometry, bool looksAhead = true);
+  /// For when `operand` has been given another value.
+  void forget(mlir::OpOperand &operand);
   static std::pair<Access, OperandRole> inGeometry(mlir::OpOperand &operand, const Geometry &geometry);
 
   /// Whether `generic` is an output copy whose source already lies as the host needs it.

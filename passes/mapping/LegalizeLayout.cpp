@@ -99,7 +99,7 @@ public:
         precision_(precision), chooser_(precision, copyResults(returned_)) {}
 
   void run() {
-    auto originals = llvm::to_vector(llvm::make_pointer_range(function_.front().without_terminator()));
+    SmallVector<Operation *> originals = allOps();
     unsigned arguments = function_.getNumArguments();
     for (unsigned number = 0; number < arguments; ++number)
       function_.front().addArgument(function_.getArgument(number).getType(), function_.getArgument(number).getLoc());
@@ -133,7 +133,7 @@ public:
         result.set(retile(builder_, result.get(), chooser_.plainLayoutOf(tensor).domain,
                           chooser_.formatOf(elementTypeOf(tensor))));
     }
-    for (Operation *op : llvm::reverse(originals))
+    for (auto ops = allOps(); Operation *op : llvm::reverse(ops))
       if (op->use_empty())
         op->erase();
     function_.front().eraseArguments(0, arguments);
@@ -142,6 +142,10 @@ public:
   }
 
 private:
+  SmallVector<Operation *> allOps() {
+    return llvm::to_vector(llvm::make_pointer_range(function_.front().without_terminator()));
+  }
+
   RankedTensorType tiledType(ArrayRef<int64_t> shape, Type element, Format format) {
     return RankedTensorType::get(shape, element, TilesAttr::get(builder_.getContext(), format, Memory::Unplaced, 0));
   }
@@ -250,13 +254,32 @@ private:
     return buildView(builder_, location, stored, compact.expansion, access.shape);
   }
 
+  /// Rows can be gathered by runs, but columns cannot. A view that would be read by elements is stored first, by a copy
+  /// that can take it through a transpose.
+  const Geometry &chooseAvoidingElements(GenericOp generic) {
+    const Geometry &geometry = chooser_.choose(generic);
+    bool hasChanged = false;
+    for (OpOperand &operand : generic->getOpOperands()) {
+      GenericOp copy = chooser_.supply(operand, geometry).isPiecemeal ? storeView(operand) : nullptr;
+      if (!copy)
+        continue;
+      chooser_.forget(operand);
+      rewrite(copy, chooser_.choose(copy));
+      hasChanged = true;
+    }
+    return hasChanged ? chooser_.choose(generic) : geometry;
+  }
+
   void rewrite(GenericOp generic) {
     if (chooser_.isNeedlessCopy(generic)) {
       Placement placement = chooser_.placements[Access::of(generic.getInputs()[0]).source];
       chooser_.placements[generic.getResult(0)] = placement;
       return;
     }
-    const Geometry &geometry = chooser_.choose(generic);
+    rewrite(generic, chooseAvoidingElements(generic));
+  }
+
+  void rewrite(GenericOp generic, const Geometry &geometry) {
     SmallVector<Value> operands;
     for (OpOperand &operand : generic->getOpOperands())
       operands.push_back(buildOperand(operand, geometry));

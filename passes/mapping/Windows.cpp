@@ -56,6 +56,29 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
 
 } // namespace
 
+GenericOp storeView(OpOperand &operand) {
+  constexpr int64_t kFewestElements = 512, kLargestGrowth = 16;
+  Access access = Access::of(operand.get());
+  ArrayRef<int64_t> source = shapeOf(access.source);
+  int64_t distinct = 1;
+  for (auto [dimension, extent] : llvm::enumerate(access.shape))
+    distinct *= access.dependsOn(dimension) ? extent : 1;
+  if (access.isIdentity() || source.empty() || distinct < kFewestElements ||
+      distinct > kLargestGrowth * typeOf(access.source).getNumElements())
+    return nullptr;
+  OpBuilder builder(operand.getOwner());
+  Location location = operand.getOwner()->getLoc();
+  AffineExpr last = access.map.getResults().back();
+  bool movesLast = access.indices.empty() && !isa<AffineDimExpr, AffineConstantExpr>(last);
+  Value stored = movesLast ? throughCopy(builder, location, access, source.size() - 1) : nullptr;
+  if (!stored && distinct == llvm::product_of(access.shape))
+    stored = buildCopy(builder, location, operand.get());
+  if (!stored)
+    return nullptr;
+  operand.set(stored);
+  return Access::of(stored).source.getDefiningOp<GenericOp>();
+}
+
 void storeNarrowWindows(GenericOp generic) {
   if (!generic.isSumOfProducts() || !elementTypeOf(generic.getInputs()[0]).isF32() ||
       llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }))

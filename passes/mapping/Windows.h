@@ -9,4 +9,8 @@ namespace tilewright::tt {
 /// rows alone.
 void storeNarrowWindows(GenericOp generic);
 
+/// Has `operand` read a copy, which is free to lie any way: of its view along the source's last axis alone if it can,
+/// and else of all its view. Returns the copy, or null if it would be too small or too large to help.
+GenericOp storeView(mlir::OpOperand &operand);
+
 } // namespace tilewright::tt

@@ -42,7 +42,7 @@ int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
   if (splits == 1)
     return cycles;
   // All parts of columns must be in Dst at once.
-  constexpr int64_t kPartsPerTile = 16, kWriteCycles = 70, kTooMany = int64_t{1} << 40;
+  constexpr int64_t kPartsPerTile = 16, kWriteCycles = 50, kTooMany = int64_t{1} << 40;
   int64_t partTiles = divideCeilSigned(splits, kPartsPerTile);
   if (foldedAxis == kColumns && partTiles * accumulators > kValueSlots)
     return kTooMany;
