@@ -12,19 +12,19 @@ INLINE_ROUTINE uint32_t argument(uint32_t number) {
   return wordAt(kArgumentsAddress + __builtin_offsetof(LaunchArguments, weightsBase) + 4 * number);
 }
 
-/// Returns how many kernels this thread has entered.
-inline uint32_t enterKernel() {
+inline void rewindFifos() {
+#pragma unroll
   for (uint32_t fifo = 0; fifo < kFifos; ++fifo) {
     own().pages[fifo] = 0;
     own().pageOffset[fifo] = 0;
   }
-  return add(own().kernels, 1);
 }
 
 ROUTINE void followerBegin(uint32_t dstSections, uint32_t /*window*/) {
   own().section = 0;
   own().sectionFlip = dstSections == 2 ? kDstRows32 / 2 : 0;
-  awaitCount(shared().kernelsBegun, enterKernel());
+  rewindFifos();
+  awaitCount(shared().kernelsBegun, add(own().kernels, 1));
 }
 
 inline void followerEnd(Follower thread) {

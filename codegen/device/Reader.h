@@ -96,12 +96,14 @@ INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint3
 }
 
 ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t window) {
-  own().window = window;
+#pragma unroll
   for (uint32_t fifo = 0; fifo < kFifos; ++fifo) {
     shared().pushed[fifo] = 0;
     shared().popped[fifo] = 0;
   }
-  shared().kernelsBegun = enterKernel();
+  shared().kernelsBegun = add(own().kernels, 1);
+  rewindFifos();
+  own().window = window;
   markBegin();
 }
 
@@ -109,8 +111,11 @@ ROUTINE void readerEnd() {
   awaitReads();
   markThreadEnd(0);
   uint32_t kernels = own().kernels;
+  if (isPrefetching())
+    for (volatile uint32_t &ended : shared().kernelsEnded)
+      prefetchUntil(ended, kernels);
   for (volatile uint32_t &ended : shared().kernelsEnded)
-    prefetchUntil(ended, kernels);
+    awaitCount(ended, kernels);
   markEnd();
 }
 
