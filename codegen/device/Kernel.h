@@ -12,18 +12,18 @@ INLINE_ROUTINE uint32_t argument(uint32_t number) {
   return wordAt(kArgumentsAddress + __builtin_offsetof(LaunchArguments, weightsBase) + 4 * number);
 }
 
-inline void rewindFifos() {
+inline void rewindFifos(uint32_t fifos) {
 #pragma unroll
-  for (uint32_t fifo = 0; fifo < kFifos; ++fifo) {
+  for (uint32_t fifo = 0; fifo < kFifos && fifo < fifos; ++fifo) {
     own().pages[fifo] = 0;
     own().pageOffset[fifo] = 0;
   }
 }
 
-ROUTINE void followerBegin(uint32_t dstSections, uint32_t /*window*/) {
+ROUTINE void followerBegin(uint32_t dstSections, uint32_t fifos, uint32_t /*window*/) {
   own().section = 0;
   own().sectionFlip = dstSections == 2 ? kDstRows32 / 2 : 0;
-  rewindFifos();
+  rewindFifos(fifos);
   awaitCount(shared().kernelsBegun, add(own().kernels, 1));
 }
 

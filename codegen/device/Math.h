@@ -14,8 +14,8 @@ inline constexpr uint32_t kMathIdle = until::kMatrixIdle | until::kVectorIdle;
 inline constexpr uint32_t kEightRows = 2;
 inline constexpr uint32_t kPhaseSteps = 16;
 
-ROUTINE void mathBegin(uint32_t dstSections, uint32_t window) {
-  followerBegin(dstSections, window);
+ROUTINE void mathBegin(uint32_t dstSections, uint32_t /*fifos*/, uint32_t window) {
+  followerBegin(dstSections, 0, window);
   issueWith<SEMINIT, "maximum", 0, 0, kSectionsFull>(dstSections);
 }
 

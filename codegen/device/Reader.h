@@ -95,27 +95,34 @@ INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint3
               bytes >= kLongRead ? own().window : kShortReads);
 }
 
-ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t window) {
+ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t window) {
 #pragma unroll
-  for (uint32_t fifo = 0; fifo < kFifos; ++fifo) {
+  for (uint32_t fifo = 0; fifo < kFifos && fifo < fifos; ++fifo) {
     shared().pushed[fifo] = 0;
     shared().popped[fifo] = 0;
   }
   shared().kernelsBegun = add(own().kernels, 1);
-  rewindFifos();
+  rewindFifos(fifos);
   own().window = window;
   markBegin();
+}
+
+/// The four loads overlap. No follower can be ahead, so their sum tells.
+[[gnu::always_inline]] inline bool haveFollowersEnded(uint32_t kernels) {
+  static_assert(kFollowers == 4);
+  volatile uint32_t *ended = shared().kernelsEnded;
+  uint32_t first = ended[0], second = ended[1], third = ended[2], fourth = ended[3];
+  return first + second + third + fourth == 4 * kernels;
 }
 
 ROUTINE void readerEnd() {
   awaitReads();
   markThreadEnd(0);
   uint32_t kernels = own().kernels;
-  if (isPrefetching())
-    for (volatile uint32_t &ended : shared().kernelsEnded)
-      prefetchUntil(ended, kernels);
-  for (volatile uint32_t &ended : shared().kernelsEnded)
-    awaitCount(ended, kernels);
+  while (isPrefetching() && !haveFollowersEnded(kernels))
+    advancePrefetch();
+  while (!haveFollowersEnded(kernels)) {
+  }
   markEnd();
 }
 

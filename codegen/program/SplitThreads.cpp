@@ -1,4 +1,5 @@
 #include "codegen/program/Threads.h"
+#include "tilewright/codegen/L1Map.h"
 #include "tilewright/codegen/Program.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -22,6 +23,14 @@ bool isTensix(Operation *op) { return isa_and_present<tensix::TensixDialect>(op-
 bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op); }
 
 std::string nameOfCopy(StringRef name, Thread thread) { return (name + "." + stringifyThread(thread)).str(); }
+
+/// The reader empties all of a kernel's FIFOs, also those that its own slice no longer declares.
+void countFifos(func::FuncOp function) {
+  uint32_t fifos = 0;
+  function.walk([&](tensix::FifoOp fifo) { fifos = std::max(fifos, fifo.getNumber() + 1); });
+  function.walk([&](func::CallOp) { fifos = kFifos; });
+  function.walk([&](tensix::BeginOp begin) { begin.setFifos(fifos); });
+}
 
 /// The part of a function that one thread needs: its operations, and whatever computes or steers them.
 class Slice {
@@ -246,6 +255,7 @@ struct SplitThreads : impl::SplitThreadsBase<SplitThreads> {
   static LogicalResult split(func::FuncOp function, const llvm::StringSet<> &alone) {
     if (failed(checkSplittable(function)))
       return failure();
+    countFifos(function);
     OpBuilder builder(function);
     for (Thread thread : kThreads) {
       if (thread != Thread::Reader && alone.contains(function.getName()))

@@ -38,8 +38,10 @@ def Tensix_BeginOp : Tensix_Op<"begin"> {
     No thread passes before the reader has. Dst is used as `dst_sections` parts in turn: one of eight tile slots, or
     two of four, so that packing overlaps arithmetic. All FIFOs start empty. The reader keeps at most `window` long reads
     in flight. A kernel that runs `alone` is the reader's only, holds nothing but prefetches, and costs no handshake.
+    `tensix-split-threads` sets `fifos` to the number of FIFOs that have to be emptied.
   }];
-  let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "16">:$window, UnitAttr:$alone);
+  let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "6">:$fifos,
+                       DefaultValuedAttr<I32Attr, "16">:$window, UnitAttr:$alone);
   let assemblyFormat = "(`alone` $alone^)? `dst_sections` $dst_sections (`window` $window^)? attr-dict";
   let hasVerifier = 1;
 }
@@ -68,9 +70,9 @@ def Tensix_EndPreparationOp : Tensix_Op<"end_preparation"> {
 // FIFOs.
 
 def Tensix_FifoOp : Tensix_Op<"fifo", [Pure]> {
-  let summary = "Declares one of a kernel's four FIFOs";
+  let summary = "Declares one of a kernel's six FIFOs";
   let description = [{
-    The reader feeds the unpack thread or the writer, and the pack thread feeds the writer.
+    The reader feeds the unpack thread or the writer, and the pack thread feeds the writer or the unpack thread.
   }];
   let arguments = (ins I32Attr:$number, Tensix_Thread:$producer, Tensix_Thread:$consumer, I32Attr:$address,
                        I32Attr:$page_bytes, I32Attr:$pages);
