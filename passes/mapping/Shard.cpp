@@ -45,13 +45,15 @@ int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const
     // Workers that need the same tile each read it, and keep it only along a row.
     bool isSteady = deal && tilesIn(shapeOf(source))[kColumns] == 1 && operand.isParallel();
     int64_t tiles = isSteady ? tilesEach / deal->shareOf(work.tiles)[kColumns] : tilesEach;
-    int64_t bytes = divideCeilSigned(llvm::product_of(work.tiles), tilesEach) * tiles * tileBytes /
+    int64_t bytes = llvm::product_of(work.tiles) * tiles * tileBytes / tilesEach /
                     (operand.read.kind == ReadKind::Row ? kTileSide : 1);
     bytesEach += tiles * tileBytes;
     chipCycles += bytes / (isComputed(source) ? servedBytesPerCycleOf(operand) : kChipBytesPerCycle);
     waiting = std::max(waiting, kLatencyCycles + (source.getDefiningOp<GenericOp>() ? kBarrierCycles : 0));
   }
-  return waiting + std::max({work.cyclesUnder(deal), bytesEach / kLinkBytesPerCycle, chipCycles}) + chipCycles;
+  // The overlap is never perfect, so more workers are better even where the reads set the pace.
+  int64_t working = work.cyclesUnder(deal);
+  return waiting + std::max({working, bytesEach / kLinkBytesPerCycle, chipCycles}) + chipCycles + working / 8;
 }
 
 /// Nothing if the workers had best take tiles in turn.
