@@ -214,6 +214,24 @@ bool TileReader::halvesStayTogether() const {
          coefficientOf(elementOf(read_.place, access), half) == kFaceElements;
 }
 
+bool TileReader::keepsFacesWhole() const {
+  const Access &access = read_.access;
+  if (!access.indices.empty() || shape_[axes_.row] % kFaceSide != 0)
+    return false;
+  unsigned row = read_.rowDimension();
+  AffineExpr inFace = getAffineDimExpr(row, location_.getContext());
+  Shape face = access.shape;
+  face[row] = kFaceSide;
+  return llvm::all_of(std::array{int64_t{0}, kFaceSide}, [&](int64_t first) {
+    auto slopeOf = [&](AffineExpr expression) {
+      return coefficientOf(simplify(expression.replace(inFace, inFace + first), {face, access.bounds}), row);
+    };
+    auto stays = [&](AffineExpr expression) { return slopeOf(expression) == 0; };
+    return stays(read_.place.tile) && llvm::all_of(access.guard, stays) &&
+           slopeOf(elementOf(read_.place, access)) == kFaceSide;
+  });
+}
+
 void TileReader::fill(Word local, Word word, Word elements) {
   forEachRepeat([&](Word ahead) { kernel_.emit<tensix::FillOp>(local + ahead, word, elements * elementBytes() / 4); });
 }
@@ -252,6 +270,15 @@ void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word loc
   int64_t faces = halvesStayTogether() ? 2 : 1;
   int64_t halves = faces == 2 || (columns.known() && *columns.known() <= kFaceSide) ? 1 : 2;
   int64_t stride = rowStride().value_or(kFaceSide), rowBytes = kFaceSide * elementBytes();
+  if (faces == 2 && keepsFacesWhole()) {
+    return kernel_.loop(0, rows, kFaceSide, [&](Word row) {
+      Point point = pointAt(tile, row);
+      Word to = local + row * kTileSide * elementBytes();
+      kernel_.when(
+          isInside(point), [&] { copy(to, sourceOf(point), 2 * kFaceElements); },
+          [&] { fill(to, repeated(fillBits()), 2 * kFaceElements); });
+    });
+  }
   kernel_.stride(rows, [&](Word row) {
     Word run = runFrom(pointAt(tile, row, 0));
     if (run.known() != 1) {

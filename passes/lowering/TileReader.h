@@ -50,6 +50,8 @@ private:
   /// How many rows from `point` on lie evenly in one source face, or all outside the guard.
   Word runFrom(const Point &point);
 
+  /// Whether each 16 rows come from one source face, or lie all outside the guard.
+  bool keepsFacesWhole() const;
   bool halvesStayTogether() const;
   void forEachRepeat(llvm::function_ref<void(Word bytesAhead)> body);
   /// The same elements of so many faces.

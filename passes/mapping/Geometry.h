@@ -19,6 +19,8 @@ struct Geometry {
   bool isFlat = false;
   /// Elements stay in row-major order, as the host needs of arguments and results.
   bool keepsOrder = false;
+  /// Neighbouring rows are the images of a batch.
+  bool hasBatchInnermost = false;
 
   unsigned parallelRank() const { return domain.size() - reduced; }
   llvm::ArrayRef<int64_t> resultShape() const { return llvm::ArrayRef(domain).drop_back(reduced); }

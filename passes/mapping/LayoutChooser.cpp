@@ -109,7 +109,8 @@ Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
             typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
   };
   bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
-                    llvm::all_of(readersOf(result), isStatistic) && !travelsFinished(result);
+                    llvm::all_of(readersOf(result), isStatistic) && !travelsFinished(result) &&
+                    !(onlyPicks && geometry.tiling == Tiling::Lanewise);
   return staysExact || isPreciseResult(result) ? Format::F32 : formatOf(elementTypeOf(result));
 }
 
@@ -155,6 +156,12 @@ const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(Generic
     for (Geometry &geometry : geometriesOf(generic))
       if (geometry.keepsOrder || !outputs_.contains(generic))
         entry->second.push_back({geometry, floorOf(generic, geometry), entry->second.size()});
+    // That order costs once and pays in every later window, which is further than a choice looks ahead.
+    constexpr int64_t kForgoneTileCycles = 8000;
+    auto isPreferred = [](const Candidate &candidate) { return candidate.geometry.hasBatchInnermost; };
+    if (prefersBatchInnermost_ && generic.isSumOfProducts() && llvm::any_of(entry->second, isPreferred))
+      for (Candidate &other : llvm::make_filter_range(entry->second, std::not_fn(isPreferred)))
+        other.floor += spread(llvm::product_of(generic.getParallelShape()) / kTileElements, kForgoneTileCycles);
     llvm::sort(entry->second, [](const Candidate &a, const Candidate &b) {
       return std::tie(a.floor, a.rank) < std::tie(b.floor, b.rank);
     });

@@ -96,7 +96,7 @@ class Rewriter {
 public:
   Rewriter(func::FuncOp function, Format precision)
       : function_(function), returned_(cast<func::ReturnOp>(function.front().getTerminator())), builder_(returned_),
-        precision_(precision), chooser_(precision, copyResults(returned_)) {}
+        precision_(precision), chooser_(precision, copyResults(returned_), slidesOverBatches(function)) {}
 
   void run() {
     SmallVector<Operation *> originals = allOps();

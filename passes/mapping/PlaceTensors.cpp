@@ -148,9 +148,12 @@ private:
   }
 
   void placeElsewhere(Value tensor) {
+    auto fitsAlone = [&] { return placeInL1({{tensor}, lives_[tensor], shareOf(tensor, Memory::L1)}); };
+    if (fitsAlone())
+      return;
     // An uneven deal may not fit where equal shares do.
     setPlace(tensor, Memory::Unplaced, 0);
-    if (placeInL1({{tensor}, lives_[tensor], shareOf(tensor, Memory::L1)}))
+    if (fitsAlone())
       return;
     int64_t bytes = shareOf(tensor, Memory::Scratch), offset = scratch_.firstFit(lives_[tensor], bytes);
     scratch_.take(lives_[tensor], offset, bytes);

@@ -50,11 +50,20 @@ ReadPrice ReadProbe::priceFrom(AffineMap toPhysical, ArrayRef<int64_t> shape, Fo
       return second == expected && (shape[axis] == 1 || (first[axis] - sample.column) % kFaceSide == 0);
     };
     if (!follows(column) && !(role_.abilities.transposes && follows(row)))
-      return {ReadKind::Elements, cyclesOf(ReadKind::Elements)};
+      return byElements();
   }
   TileAccess read =
       TileAccess::analyze(access_.rebased(access_.source, toPhysical), shape, format, role_.axes, role_.abilities);
-  return {read.kind, cyclesOf(read)};
+  return read.kind == ReadKind::Elements ? byElements() : ReadPrice{read.kind, cyclesOf(read)};
+}
+
+ReadPrice ReadProbe::byElements() const {
+  if (access_.indices.empty())
+    return {ReadKind::Elements, cyclesOf(ReadKind::Elements)};
+  // Data leads anywhere, so each element waits for a read of its own, and thin tiles spread that over more workers.
+  constexpr int64_t kMissCycles = 500;
+  auto filled = [&](unsigned axis) { return std::min(access_.shape[axis], kTileSide); };
+  return {ReadKind::Elements, filled(role_.axes.row) * filled(role_.axes.column) * kMissCycles};
 }
 
 } // namespace tilewright::tt

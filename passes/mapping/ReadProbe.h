@@ -23,6 +23,8 @@ public:
   TileAxes axes() const { return role_.axes; }
 
 private:
+  ReadPrice byElements() const;
+
   /// Where in the source a column of the access, and the next one, are read.
   struct Sample {
     int64_t column;

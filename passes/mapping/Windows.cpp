@@ -56,6 +56,17 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
 
 } // namespace
 
+bool slidesOverBatches(func::FuncOp function) {
+  constexpr int64_t kBatchUnit = 8, kFewestProducts = 3;
+  auto slides = [](GenericOp generic) {
+    // A convolution's parallel dimensions are images, filters and two positions at least.
+    return generic.isSumOfProducts() && generic.getParallelShape().size() >= 4 &&
+           generic.getDomain().front() % kBatchUnit == 0 &&
+           llvm::count_if(generic.getReducedShape(), [](int64_t extent) { return extent > 1; }) >= 3;
+  };
+  return llvm::count_if(function.getOps<GenericOp>(), slides) >= kFewestProducts;
+}
+
 GenericOp storeView(OpOperand &operand) {
   constexpr int64_t kFewestElements = 512, kLargestGrowth = 16;
   Access access = Access::of(operand.get());

@@ -2,12 +2,17 @@
 
 #include "tilewright/tt/Primitives.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 namespace tilewright::tt {
 
 /// A matrix product reads windows by runs if their channels fill half rows. Where they do not, as in a first
 /// convolution, this stores the windows of the innermost axis first. That copy and the product then each slide along
 /// rows alone.
 void storeNarrowWindows(GenericOp generic);
+
+/// Whether several products slide windows over batches that fill a quarter of a tile's rows or more.
+bool slidesOverBatches(mlir::func::FuncOp function);
 
 /// Has `operand` read a copy, which is free to lie any way: of its view along the source's last axis alone if it can,
 /// and else of all its view. Returns the copy, or null if it would be too small or too large to help.
