@@ -11,7 +11,8 @@ from typing import Any
 
 import programs
 from measure import Failure, Measurement, measure
-from programs import SUITES, Program
+from programs import Program
+from suites import SUITES
 from ttnn_peer import Peer, PeerMeasurement
 
 ROOT = Path(__file__).resolve().parent.parent

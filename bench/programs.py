@@ -1,8 +1,9 @@
-"""The programs that are measured, in suites. All but the examples are bf16, and their operands start in DRAM."""
+"""Builds the programs that are measured. Their operands start in DRAM."""
 
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -45,10 +46,14 @@ class Graph:
     options: Sequence[str] = ()
     has_mask: bool = False
     """The last input is boolean."""
+    precision: str = "bf16"
+    has_integers: bool = False
 
     def __call__(self, folder: Path) -> Workload:
         random = np.random.default_rng(0)
         inputs = {name: normal(random, shape) for name, shape in zip("abc", self.shapes, strict=False)}
+        if self.has_integers:
+            inputs = {name: (100 * array).astype(np.int32) for name, array in inputs.items()}
         if self.has_mask:
             inputs[max(inputs)] = inputs[max(inputs)] > 0
         model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> main () => () {{ {self.nodes} }}')
@@ -62,7 +67,8 @@ class Graph:
         model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self.outputs.split())
         path = folder / "model.onnx"
         onnx.save(onnx.shape_inference.infer_shapes(model, strict_mode=True), path)
-        return Workload(path, inputs, open_session(path).run(None, inputs), ["--precision=bf16", *self.options])
+        options = [f"--precision={self.precision}", *self.options]
+        return Workload(path, inputs, open_session(path).run(None, inputs), options)
 
 
 def normal(random: np.random.Generator, shape: Shape, scale: float = 1) -> Array:
@@ -104,10 +110,10 @@ def split_heads(source: str) -> str:
         v1 = Reshape(v0, heads)  v = Transpose<perm=[0,2,1,3]>(v1)"""
 
 
-def bert_layer(tokens: int, width: int, heads: int) -> Graph:
+def bert_layer(tokens: int, width: int, heads: int, batch: int = 1) -> Graph:
     constants: dict[str, Array | Shape] = {
-        "heads": integers(1, tokens, heads, -1),
-        "merged": integers(1, tokens, width),
+        "heads": integers(batch, tokens, heads, -1),
+        "merged": integers(batch, tokens, width),
         "scale": np.array((width // heads) ** -0.5, np.float32),
     }
     for name, (rows, columns) in {"qkv": (1, 3), "out": (1, 1), "up": (1, 4), "down": (4, 1)}.items():
@@ -119,7 +125,33 @@ def bert_layer(tokens: int, width: int, heads: int) -> Graph:
         o0 = MatMul(context, w_out)  o = Add(o0, b_out)  r1 = Add(o, a)  n = LayerNormalization(r1, gamma1, beta1)
         u0 = MatMul(n, w_up)  u = Add(u0, b_up)  g = Gelu(u)
         d0 = MatMul(g, w_down)  d = Add(d0, b_down)  r2 = Add(d, n)  y = LayerNormalization(r2, gamma2, beta2)"""
-    return Graph(nodes, [(1, tokens, width)], constants)
+    return Graph(nodes, [(batch, tokens, width)], constants)
+
+
+def stacked(layer: Graph, count: int) -> Graph:
+    """Each copy has weights of its own, and takes the result of the one before."""
+    names = {*layer.constants, *re.findall(r"(\w+)(?=(?:, \w+)* = )", layer.nodes)}
+
+    def copy(number: int) -> str:
+        renamed = {name: f"{name}_{number}" for name in names} | {"a": f"y_{number - 1}" if number else "a"}
+        return re.sub(r"\w+", lambda word: renamed.get(word[0], word[0]), layer.nodes)
+
+    nodes = " ".join(map(copy, range(count))) + f" y = Identity(y_{count - 1})"
+    constants = {f"{name}_{number}": value for number in range(count) for name, value in layer.constants.items()}
+    return replace(layer, nodes=nodes, constants=constants)
+
+
+def layer_norm(rows: int, width: int) -> Graph:
+    return Graph("y = LayerNormalization(a, gamma, beta)", [(rows, width)], {"gamma": (width,), "beta": (width,)})
+
+
+def convolution(batch: int, side: int, channels: int) -> Graph:
+    weights: dict[str, Array | Shape] = {"w": (channels, channels, 3, 3), "bias": (channels,)}
+    return Graph(channels_last("Conv<pads=[1,1,1,1]>(planes, w, bias)"), [(batch, side, side, channels)], weights)
+
+
+def heads_of(tokens: int, heads: int) -> Graph:
+    return Graph(split_heads("a"), [(1, tokens, 192 * heads)], {"heads": integers(1, tokens, heads, 64)}, "q k v")
 
 
 def attention_example(folder: Path) -> Workload:
@@ -150,67 +182,3 @@ def load_file(model: Path, folder: Path) -> Workload:
 
 def from_file(model: Path) -> Program:
     return Program(partial(load_file, model))
-
-
-SQUARE = (1024, 1024)
-ARGMAX = "y = ArgMax<axis=-1>(a)"
-
-SPEED = {
-    "add": Graph("y = Add(a, b)", [SQUARE] * 2),
-    "gelu_chain": Graph("p = Mul(a, b) s = Add(p, c) y = Gelu(s)", [SQUARE] * 3),
-    "matmul_512": matmul(512, 512, 512),
-    "matmul_1024": matmul(1024, 1024, 1024),
-    "softmax": Graph("y = Softmax(a)", [(8, 384, 384)]),
-    "layer_norm": Graph("y = LayerNormalization(a, gamma, beta)", [(384, 1024)], {"gamma": (1024,), "beta": (1024,)}),
-    "argmax": Graph(
-        "i = ArgMax<axis=-1, keepdims=0>(a) y = Reshape(i, shape)", [(1, 1, 32, 32000)], {"shape": integers(1, 32)}
-    ),
-    "masked_fill_19": masked_fill(1, 1, 19, 19),
-    "masked_fill_49": masked_fill(64, 49, 49),
-    "split_heads": Graph(split_heads("a"), [(1, 384, 3072)], {"heads": integers(1, 384, 16, 64)}, "q k v"),
-    "conv": Graph(
-        channels_last("Conv<pads=[1,1,1,1]>(planes, w, bias)"),
-        [(8, 28, 28, 128)],
-        {"w": (128, 128, 3, 3), "bias": (128,)},
-    ),
-    "bert_layer": bert_layer(128, 384, 12),
-}
-
-ALL_REDUCE = Graph(
-    "y = ReduceSum(a, axis)",
-    [(2, 32, 64)],
-    {"axis": integers(0)},
-    options=["--target=n300", "--shard=a=01,_,_", "--shard=y=_,_,_"],
-)
-ALL_GATHER = Graph("y = Identity(a)", [(256, 32)], options=["--target=t3000", "--shard=a=01,_", "--shard=y=_,_"])
-
-# docs/benchmarks.md names the sources. Where the vendor has a default and a tuned figure, this is the tuned one.
-PUBLISHED = {
-    "matmul_512": Program(matmul(512, 512, 512), 9_000, 12_500),
-    "matmul_512x1024": Program(matmul(512, 1024, 1024), 21_000, 28_300),
-    "matmul_1024": Program(matmul(1024, 1024, 1024), 33_000, 37_300),
-    "matmul_2048": Program(matmul(2048, 2048, 2048), 149_000, 224_200),
-    "decode_linear": Program(matmul(32, 1280, 5120), 55_000, 186_800),
-    "batched_matmul": Program(matmul(32, 64, 32, 20), 3_000, 32_800),
-    "layer_norm": Program(Graph("y = LayerNormalization(a, b, c)", [(32, 1280), (1280,), (1280,)]), 4_000, 53_500),
-    "softmax": Program(Graph("y = Softmax(a)", [(20, 32, 32)]), 4_000, 20_100),
-    "silu": Program(Graph("s = Sigmoid(a) y = Mul(a, s)", [SQUARE]), 19_000, 39_600),
-    "argmax": Program(Graph(ARGMAX, [(16, 1024)]), 4_000, 22_700),
-    "argmax_vocabulary": Program(Graph(ARGMAX, [(32, 32000)]), 12_000),
-    "top_k": Program(Graph("y, i = TopK(a, k)", [(32, 16384)], {"k": integers(32)}, "y i"), 40_000, 200_000),
-    "conv": Program(
-        convolve_inputs("strides=[2,2], pads=[1,1,1,1]", (1, 64, 64, 640), (3, 3, 640, 640)), 85_000, 115_000
-    ),
-    "depthwise_conv": Program(convolve_inputs("group=576", (1, 8, 8, 576), (3, 3, 1, 576)), 10_000, 74_000),
-    "mesh_all_reduce": Program(ALL_REDUCE, 5_000, 12_820),
-    "mesh_all_gather": Program(ALL_GATHER, 8_000, 17_610),
-}
-
-EXPORTED_MODELS = sorted(Path(__file__).resolve().parent.parent.glob("build/models/*.onnx"))
-
-SUITES = {
-    "speed": {name: Program(graph) for name, graph in SPEED.items()},
-    "published": PUBLISHED,
-    "examples": {"attention_argmax": Program(attention_example)},
-    "models": {"minilm": Program(minilm_example)} | {path.stem: from_file(path) for path in EXPORTED_MODELS},
-}

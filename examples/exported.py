@@ -1,4 +1,4 @@
-"""Exports a classifier from PyTorch, runs it in bf16, and checks its logits against ONNX Runtime's."""
+"""Exports a classifier from PyTorch, runs it, and checks its logits against ONNX Runtime's."""
 
 import argparse
 import sys
@@ -13,12 +13,13 @@ import toolchain
 import torch
 from toolchain import Array
 
-LEAST_CORRELATION = 0.999
+LEAST_CORRELATION = {"bf16": 0.999, "bfp8": 0.99}
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = toolchain.argument_parser(description)
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="keeps the exported model in this file")
+    parser.add_argument("--precision", choices=LEAST_CORRELATION, default="bf16")
     return parser
 
 
@@ -37,13 +38,14 @@ def logits_of(
     with tempfile.TemporaryDirectory() as folder:
         exported, binary = arguments.onnx or Path(folder, "model.onnx"), Path(folder, "model.ttb")
         export(model, inputs, exported)
-        toolchain.compile_model(exported, binary, "--precision=bf16")
+        toolchain.compile_model(exported, binary, f"--precision={arguments.precision}")
         result = toolchain.call(binary, arguments.device, inputs, ["logits"])
         expected = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"]).run(None, inputs)[0]
     print(f"A call on {arguments.device} took {result.seconds:.1f} s ({toolchain.describe_report(result.report)}).")
     correlation = np.corrcoef(result.outputs[0].ravel(), expected.ravel())[0, 1]
-    print(f"Correlation with ONNX Runtime: {correlation:.6f} (at least {LEAST_CORRELATION} is required)")
-    if not correlation >= LEAST_CORRELATION:
+    least = LEAST_CORRELATION[arguments.precision]
+    print(f"Correlation with ONNX Runtime: {correlation:.6f} (at least {least} is required)")
+    if not correlation >= least:
         sys.exit("FAILED: the logits differ from the reference.")
     return result.outputs[0], expected
 

@@ -1,6 +1,7 @@
 """Names what a picture shows, with an ImageNet classifier."""
 
 import math
+import sys
 from pathlib import Path
 
 from exported import argument_parser, logits_of, show_likeliest
@@ -26,14 +27,23 @@ def draw_clock() -> Image.Image:
 def classify(repository: str, description: str | None) -> None:
     parser = argument_parser(description)
     parser.add_argument("picture", nargs="?", type=Path, help="by default, a drawing of a clock")
+    parser.add_argument("--batch", type=int, default=1, help="adds copies, each turned two degrees further")
     arguments = parser.parse_args()
+    if arguments.batch < 1:
+        parser.error("--batch must be at least 1")
     try:
         picture = Image.open(arguments.picture).convert("RGB") if arguments.picture else draw_clock()
     except OSError as error:
         parser.error(str(error))
 
-    inputs = AutoImageProcessor.from_pretrained(repository)(picture, return_tensors="np")
+    pictures = [picture.rotate(2 * number) for number in range(arguments.batch)]
+    inputs = AutoImageProcessor.from_pretrained(repository)(pictures, return_tensors="np")
     model = AutoModelForImageClassification.from_pretrained(repository)
     logits, expected = logits_of(model, dict(inputs), arguments)
     print(f"\n{arguments.picture or 'A drawing of a clock'}")
     show_likeliest(logits[0], expected[0], model.config.id2label)
+    if arguments.batch > 1:
+        agreed = int((logits.argmax(-1) == expected.argmax(-1)).sum())
+        print(f"ONNX Runtime has the same first choice for {agreed} of the {arguments.batch} pictures.")
+        if agreed < arguments.batch:
+            sys.exit("FAILED: some first choices differ.")

@@ -12,6 +12,7 @@ sys.path += [str(ROOT / "bench"), str(ROOT / "examples")]
 import main  # noqa: E402
 import measure  # noqa: E402
 import programs  # noqa: E402
+import suites  # noqa: E402
 
 
 def test_a_sum_is_limited_by_its_three_tensors():
@@ -40,5 +41,5 @@ def test_a_table_replaces_only_its_own_place():
 
 
 def test_the_document_has_a_place_for_each_suite():
-    for suite in [*programs.SUITES, "gemm"]:
+    for suite in [*suites.SUITES, "gemm"]:
         assert f"<!-- {suite} -->\n" in main.DOCUMENT.read_text()

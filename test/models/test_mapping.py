@@ -1,0 +1,146 @@
+"""The faster ways to place work on the chip. Each test shows that its way was taken, and that the result is right."""
+
+import re
+
+import numpy as np
+import onnx
+import pytest
+from harness import TOLERANCES, ToolError, build, compare, devices, ints, normal, reference, run, tool
+
+
+@pytest.fixture(name="rng")
+def seeded():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(name="kernels")
+def checked_kernels(tmp_path):
+    """Checks a model's result, and gives its plan and its kernels as text."""
+
+    def kernels(body, inputs, weights=None, precision="bf16", exact=False):
+        model = build(body, inputs, weights)
+        [got], [expected] = run(model, inputs, precision).outputs, reference(model, inputs)
+        compare(got, expected, 0 if exact else TOLERANCES[precision])
+        onnx.save(model, tmp_path / "model.onnx")
+        command = ["tt-compile", tmp_path / "model.onnx", f"--precision={precision}"]
+        return "".join(tool(*command, f"--emit={stage}") for stage in ("planned", "tensix"))
+
+    return kernels
+
+
+def layers(rng, count, width):
+    body = " ".join(f"p{i} = MatMul(x{i}, w{i})  x{i + 1} = Tanh(p{i})" for i in range(count))
+    weights = {f"w{i}": normal(rng, width, width, scale=width**-0.5) for i in range(count)}
+    return f"{body} y = Identity(x{count})", weights
+
+
+def test_small_weights_stay_in_l1(rng):
+    body, weights = layers(rng, 2, 200)
+    inputs = {"x0": normal(rng, 70, 200)}
+    model = build(body, inputs, weights)
+    result = run(model, inputs, "bf16")
+    compare(result.outputs[0], reference(model, inputs)[0], TOLERANCES["bf16"])
+    assert result.report["dram_bytes"] <= 2 * 2 * 96 * 224
+
+
+def test_weights_come_back_after_another_entry_point(rng, tmp_path):
+    x, expected = normal(rng, 64, 160), {}
+    for name in ("first", "second"):
+        body, weights = layers(rng, 2, 160)
+        model = build(body, {"x0": x}, weights)
+        onnx.save(model, tmp_path / f"{name}.onnx")
+        [expected[name]] = reference(model, {"x0": x})
+    np.save(tmp_path / "x.npy", x)
+    binary, calls = tmp_path / "both.ttb", ["first", "first", "second", "first", "second", "second"]
+    tool("tt-compile", tmp_path / "first.onnx", tmp_path / "second.onnx", "--precision=bf16", "-o", binary)
+    assert binary.read_bytes()[8] == 4
+    files = [f"--input=x0={tmp_path / 'x.npy'}", f"--collect=y={tmp_path / 'y.npy'}"]
+    for device in devices("n150"):
+        tool("tt-exec", binary, f"--device={device}", *files, *(f"--call={name}" for name in calls))
+        compare(np.load(tmp_path / "y.npy"), np.stack([expected[name] for name in calls]), TOLERANCES["bf16"])
+
+
+def test_weights_beyond_l1_are_prefetched(rng, kernels, tmp_path):
+    body, weights = layers(rng, 16, 1280)
+    plan = kernels(body, {"x0": normal(rng, 3, 1280)}, weights)
+    assert any("resident" not in line for line in re.findall(r"tt\.prefetch .*", plan))
+
+    program = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
+    (tmp_path / "wrong.mlir").write_text(re.sub(r"tensix\.settle .*", "", program))
+    with pytest.raises(ToolError, match=r"a tensix\.settle is missing"):
+        tool("tt-opt", tmp_path / "wrong.mlir", "--tensix-check")
+
+
+@pytest.mark.parametrize("shape", [(333, 1500, 421), (1200, 700, 90), (50, 2100, 1300)])
+def test_a_product_starts_on_its_first_pages(rng, kernels, shape):
+    rows, depth, columns = shape
+    text = kernels("y = MatMul(a, b)", {"a": normal(rng, rows, depth), "b": normal(rng, depth, columns)})
+    assert int(re.search(r"blocking<.*?depth = (\d+)", text)[1]) < depth / 32
+
+
+@pytest.mark.parametrize("precision", ["bf16", "bfp8"])
+def test_bias_residual_and_relu_cost_no_vector_work(rng, kernels, precision):
+    body = "p = MatMul(x, w)  b = Add(p, c)  r = Add(b, z)  y = Relu(r)"
+    inputs = {"x": normal(rng, 300, 130), "z": normal(rng, 300, 270)}
+    text = kernels(body, inputs, {"w": normal(rng, 130, 270, scale=0.1), "c": normal(rng, 270)}, precision)
+    assert "rectifies" in text
+    assert "tensix.map" not in text
+
+
+def test_an_activation_runs_beside_the_matrix_unit(rng, kernels):
+    text = kernels(
+        "p = MatMul(x, w)  y = Gelu(p)", {"x": normal(rng, 600, 400)}, {"w": normal(rng, 400, 700, scale=0.05)}
+    )
+    assert "tensix.before_pack" in text
+
+
+@pytest.mark.parametrize("tokens", [97, 160])
+def test_attention_hands_its_rows_on(rng, kernels, tokens):
+    body = "s = MatMul(q, k)  scaled = Mul(s, scale)  p = Softmax(scaled)  y = MatMul(p, v)"
+    shapes = {"q": (36, tokens, 40), "k": (36, 40, tokens), "v": (36, tokens, 40)}
+    inputs = {name: normal(rng, *shape) for name, shape in shapes.items()}
+    assert "tt.chained" in kernels(body, inputs, {"scale": np.float32(0.16)})
+
+
+def test_a_deep_sum_is_split(rng, kernels):
+    text = kernels("y = MatMul(a, b)", {"a": normal(rng, 20, 32768), "b": normal(rng, 32768, 40)})
+    assert len(re.findall(r"tt\.generic", text)) > 1
+
+
+VIEWS = {
+    "transpose": ("y = Transpose(x)", {}),
+    "slice": ("y = Slice(x, a, b, c)", {"a": ints(3), "b": ints(190), "c": ints(1)}),
+    "stride": ("y = Slice(x, a, b, c, d)", {"a": ints(1), "b": ints(200), "c": ints(1), "d": ints(3)}),
+    "flip": ("y = Slice(x, a, b, c, a)", {"a": ints(-1), "b": ints(-999), "c": ints(1)}),
+    "pad": ("y = Pad(x, p)", {"p": ints(1, 2, 3, 5)}),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+def test_views_of_columns_keep_every_bit_without_element_copies(rng, kernels, view, dtype):
+    x = rng.integers(0, 0x7F000000, (210, 200)).astype(np.uint32) | rng.integers(0, 2, (210, 200), np.uint32) << 31
+    body, weights = VIEWS[view]
+    x = (x | 0x00800000).view(dtype)
+    assert "tensix.fetch" not in kernels(body, {"x": x}, weights, "f32", exact=True)
+
+
+@pytest.mark.parametrize(("batch", "precision"), [(8, "bf16"), (16, "bfp8"), (24, "f32")])
+def test_convolutions_keep_a_batch_in_neighbouring_rows(rng, kernels, batch, precision):
+    body = """a = Conv<pads=[1,1,1,1]>(x, w0)  b = Relu(a)
+        c = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(b)
+        d = Conv<pads=[1,1,1,1]>(c, w1)  e = Add(d, c)  y = Conv<pads=[1,0,1,2], strides=[2,1]>(e, w2)"""
+    weights = {f"w{i}": normal(rng, 64, 64, 3, 3, scale=0.04) for i in range(3)}
+    text = kernels(body, {"x": normal(rng, batch, 64, 9, 11)}, weights, precision)
+    assert re.search(rf"contract .*\[{batch * 5 * 6}, 64, 576\]", text)
+    if batch == 16:
+        assert "bytes %c1024_i32" in text
+
+
+def test_gathered_elements_are_spread_over_the_workers(rng):
+    inputs = {"x": normal(rng, 32, 4000), "at": rng.integers(0, 4000, (32, 32))}
+    model = build("y = GatherElements<axis=1>(x, at)", inputs)
+    result = run(model, inputs, "bf16")
+    compare(result.outputs[0], reference(model, inputs)[0], 0)
+    # One worker would wait 500 modelled cycles for each of the 1,024.
+    assert result.report["cycles"] < 100_000
