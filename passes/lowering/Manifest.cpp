@@ -63,7 +63,7 @@ FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, in
       return weights.emitError("the data of a constant is missing, or has the wrong size");
     std::span<const std::byte> elements = std::as_bytes(std::span(data->bytes()));
     std::vector<uint32_t> rounded;
-    if (tilesOf(weights).getFormat() == Format::BFP8)
+    if (tilesOf(weights).getFormat() == Format::BFP8 && phasesFor(weights) == 1)
       elements = std::as_bytes(std::span(rounded = roundedForOnePhase(elements)));
     tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0, tileLayoutOf(typeOf(weights)),
            images.subspan(tilesOf(weights).getAddress() - start), Interleave::channels(channelBytes));

@@ -31,6 +31,14 @@ LogicalResult checkDeals(GenericOp generic) {
 
 } // namespace
 
+int64_t phasesFor(Value right) {
+  // Below this, moving the factors takes longer than a second phase.
+  constexpr int64_t kLargeSide = 1024;
+  Format format = tilesOf(right).getFormat();
+  bool isLarge = llvm::all_of(shapeOf(right).take_back(2), [](int64_t side) { return side >= kLargeSide; });
+  return format == Format::BFP4 || (format == Format::BFP8 && isLarge) ? 1 : 2;
+}
+
 ContractionShape::ContractionShape(GenericOp contraction) {
   ArrayRef<int64_t> domain = contraction.getDomain(), matrix = domain.take_back(3);
   batches = llvm::product_of(domain.drop_back(3));
@@ -40,9 +48,7 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   auto bytesOf = [](Value factor) { return tileBytesOf(tilesOf(Access::of(factor).source).getFormat()); };
   leftTileBytes = bytesOf(contraction.getInputs()[0]);
   rightTileBytes = bytesOf(contraction.getInputs()[1]);
-  // Two phases use all of the right factor, and all but the last bit of the left. Weights that share exponents are
-  // packed with no more bits than one phase uses (docs/numerics.md).
-  phases = sharesExponents(tilesOf(Access::of(contraction.getInputs()[1]).source).getFormat()) ? 1 : 2;
+  phases = phasesFor(Access::of(contraction.getInputs()[1]).source);
   bool hasInputs = !llvm::all_of(contraction.getEpilogueInputs(), isPrefetch);
   otherFifoBytes = (hasInputs ? kInputFifoBytes : 0) + (contraction->hasAttr(kChainedAttribute) ? 0 : kResultFifoBytes);
 }

@@ -14,6 +14,9 @@ inline constexpr int64_t kSmallFifoBytes = 96 << 10;
 inline constexpr int64_t kResultFifoBytes = kSmallFifoBytes / 3, kInputFifoBytes = kSmallFifoBytes / 3;
 inline constexpr int64_t kMostPages = 16;
 
+/// The matrix unit's fidelity with this right factor. Two phases use all of its bits, and one uses five.
+int64_t phasesFor(mlir::Value right);
+
 /// A contraction's sizes in tiles.
 struct ContractionShape {
   explicit ContractionShape(GenericOp contraction);

@@ -54,6 +54,56 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
   return outer.build(builder, location);
 }
 
+/// Lengthens the sum's dimension `channel` to whole tiles, where a copy of `image` has zeros.
+void padChannels(GenericOp product, OpOperand &image, unsigned channel, unsigned axis) {
+  OpBuilder builder(product);
+  Location location = product.getLoc();
+  Shape domain(product.getDomain());
+  int64_t channels = std::exchange(domain[channel], llvm::alignTo(domain[channel], kTileSide));
+  auto guard = [&](Access &access, unsigned dimension) {
+    access.guard.push_back(channels - 1 - builder.getAffineDimExpr(dimension));
+    access.fill = builder.getF32FloatAttr(0);
+  };
+  for (OpOperand &factor : product.getInputsMutable()) {
+    Access access = Access::of(factor.get());
+    access.shape = domain;
+    if (&factor == &image) {
+      Access padded = Access::identity(access.source);
+      padded.shape[axis] = domain[channel];
+      guard(padded, axis);
+      access.source = buildCopy(builder, location, padded.build(builder, location));
+    } else {
+      guard(access, channel);
+    }
+    factor.set(access.build(builder, location));
+  }
+  product.setDomain(domain);
+}
+
+/// Does so for a convolution with known weights, whose channels fill most of a tile at least.
+bool padsChannels(GenericOp generic) {
+  constexpr int64_t kFewestChannels = 20;
+  unsigned channel = generic.getParallelShape().size();
+  ArrayRef<int64_t> reduced = generic.getReducedShape();
+  if (reduced.size() < 2 || reduced.front() < kFewestChannels || llvm::product_of(reduced.drop_front()) < 2 ||
+      llvm::product_of(reduced.drop_front()) > reduced.front())
+    return false;
+  Access image = Access::of(generic.getInputs()[0]), weights = Access::of(generic.getInputs()[1]);
+  AffineExpr counter = getAffineDimExpr(channel, generic.getContext());
+  auto moves = [&](AffineExpr expression) { return expression.isFunctionOfDim(channel); };
+  auto isFilledWithZero = [](const Access &access) {
+    return access.indices.empty() && (access.guard.empty() || bitsOf(access.fill) == 0);
+  };
+  ArrayRef<AffineExpr> index = image.map.getResults();
+  unsigned axis = llvm::find(index, counter) - index.begin();
+  if (!isConstant(weights.source) || isConstant(image.source) || !isFilledWithZero(image) ||
+      !isFilledWithZero(weights) || axis == index.size() || llvm::count_if(index, moves) != 1 ||
+      llvm::any_of(image.guard, moves) || shapeOf(image.source)[axis] != reduced.front())
+    return false;
+  padChannels(generic, generic->getOpOperand(0), channel, axis);
+  return true;
+}
+
 } // namespace
 
 bool slidesOverBatches(func::FuncOp function) {
@@ -92,7 +142,8 @@ GenericOp storeView(OpOperand &operand) {
 
 void storeNarrowWindows(GenericOp generic) {
   if (!generic.isSumOfProducts() || !elementTypeOf(generic.getInputs()[0]).isF32() ||
-      llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }))
+      llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }) ||
+      padsChannels(generic))
     return;
   ArrayRef<int64_t> domain = generic.getDomain();
   auto parallel = llvm::seq<unsigned>(generic.getParallelShape().size());

@@ -8,7 +8,7 @@ namespace tilewright::tt {
 
 /// A matrix product reads windows by runs if their channels fill half rows. Where they do not, as in a first
 /// convolution, this stores the windows of the innermost axis first. That copy and the product then each slide along
-/// rows alone.
+/// rows alone. Many channels are padded with zeros instead.
 void storeNarrowWindows(GenericOp generic);
 
 /// Whether several products slide windows over batches that fill a quarter of a tile's rows or more.
