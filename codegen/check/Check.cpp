@@ -33,7 +33,8 @@ int64_t stepsFor(ModuleOp module, const Bytecode &program) {
 class Checker {
 public:
   Checker(ModuleOp module, Bytecode program, bool explains)
-      : module_(module), explains_(explains), launch_{std::move(program), static_cast<uint32_t>(tt::workersOf(module))},
+      : module_(module), explains_(explains), launch_{std::move(program), static_cast<uint32_t>(tt::workersOf(module)),
+                                                      static_cast<uint32_t>(tt::dataEndOf(module))},
         traces_(launch_.workers), memory_(launch_.program.buffers, launch_.workers) {
     launch_.steps = stepsFor(module, launch_.program);
     workers_.reserve(launch_.workers);

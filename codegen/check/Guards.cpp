@@ -31,7 +31,8 @@ struct Extent {
 
 class Guards {
 public:
-  explicit Guards(ModuleOp module) : builder_(module), workers_(tt::workersOf(module)) {
+  explicit Guards(ModuleOp module)
+      : builder_(module), workers_(tt::workersOf(module)), dataEnd_(tt::dataEndOf(module)) {
     SymbolTable symbols(module);
     module.walk([&](func::CallOp call) {
       if (auto callee = symbols.lookup<func::FuncOp>(call.getCallee()); callee && !callee.isExternal())
@@ -169,7 +170,7 @@ private:
       return *extent;
     if (space == Space::Dram)
       return {constant(0), wormhole::kDramChannelBytes, std::nullopt, "a DRAM channel"};
-    return {constant(kDataStart), wormhole::kL1Bytes - kDataStart, std::nullopt, "the room for data in L1"};
+    return {constant(kDataStart), dataEnd_ - kDataStart, std::nullopt, "the room for data in L1"};
   }
 
   void require(Value holds, Value shown, const std::string &text) {
@@ -249,7 +250,7 @@ private:
   }
 
   OpBuilder builder_;
-  uint32_t workers_;
+  uint32_t workers_, dataEnd_;
   /// For each argument of a kernel, what each call passes: a buffer, or null.
   DenseMap<Value, SmallVector<BufferOp>> passed_;
   SmallVector<Attribute> sites_;

@@ -209,7 +209,7 @@ bool Worker::declare(const Site &site) {
   if (address % wormhole::noc::kDramAlignment != 0)
     return fail(site, "puts {0} at {1}, which is no multiple of 32", buffer.name(), hex(address));
   uint64_t end = address + llvm::divideCeil(buffer.tiles, launch_.placesOf(buffer.space)) * uint64_t{buffer.tileBytes};
-  if (isInDram ? end > wormhole::kDramChannelBytes : address < kDataStart || end > wormhole::kL1Bytes)
+  if (isInDram ? end > wormhole::kDramChannelBytes : address < kDataStart || end > launch_.dataEnd)
     return fail(site, "puts {0} from {1} to {2}, outside the room for data", buffer.name(), hex(address), hex(end));
   return true;
 }
@@ -432,7 +432,7 @@ bool Worker::useMemory(Touch touch, Space space, uint32_t bytes) {
       begin -= static_cast<uint32_t>(begin) % buffer.tileBytes;
       end = int64_t{last + 1} * buffer.tileBytes;
     }
-  } else if (space == Space::L1 && (begin < kDataStart || end > wormhole::kL1Bytes)) {
+  } else if (space == Space::L1 && (begin < kDataStart || end > launch_.dataEnd)) {
     return fail(site, "reaches {0} to {1} of L1, outside the room for data", hex(begin), hex(end));
   }
   std::tie(touch.begin, touch.end) = std::pair(begin, end);

@@ -11,7 +11,7 @@ namespace tilewright::check {
 /// What all workers share.
 struct Launch {
   Bytecode program;
-  uint32_t workers = 0;
+  uint32_t workers = 0, dataEnd = 0;
   /// How many more instructions may be followed.
   int64_t steps = 0;
   Footprint footprint;

@@ -72,6 +72,8 @@ void prepareFunctions(llvm::Module &program) {
     bool isMain = function.getName().starts_with("main.");
     if (!isMain)
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
+    // The linker places each by itself.
+    function.setSection((".text." + function.getName()).str());
     function.setDoesNotThrow();
     function.addFnAttr("no-builtins");
     bool moves = function.getName().ends_with(".reader") || function.getName().ends_with(".writer");

@@ -2,11 +2,13 @@
 #include "tilewright/binary/Monitor.h"
 #include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/L1Map.h"
+#include "tilewright/tt/Primitives.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <mutex>
@@ -18,13 +20,20 @@ namespace {
 
 using Elf = llvm::object::ELF32LEFile;
 
-constexpr const char *kLinkerScript = R"(
+/// Functions that do not fit at the start of L1 go to `dataEnd`. How far they reach is checked afterwards.
+std::string linkerScript(uint32_t dataEnd) {
+  return llvm::formatv(R"(
 ENTRY(_start)
-SECTIONS {
-  .text 0 : { KEEP(*(.text.start)) *(.text .text.*) }
-  .rodata : ALIGN(16) { *(.rodata .rodata.* .srodata .srodata.*) }
-  /DISCARD/ : { *(.eh_frame .comment) }
-})";
+MEMORY {{ low : ORIGIN = 0, LENGTH = {0}  high : ORIGIN = {1}, LENGTH = 1024M }
+SECTIONS {{
+  .text : {{ KEEP(*(.text.start)) *(.text .text.*) } > low
+  .rodata : ALIGN(16) {{ *(.rodata .rodata.* .srodata .srodata.*) } > low
+  .more : {{ *(.text .text.*) } > high
+  .constants : ALIGN(16) {{ *(.rodata .rodata.* .srodata .srodata.*) } > high
+  /DISCARD/ : {{ *(.eh_frame .comment) }
+})",
+                       kCodeLimit, dataEnd);
+}
 
 llvm::Error writeFile(const std::string &path, llvm::StringRef bytes) {
   return llvm::writeToOutput(path, [&](llvm::raw_ostream &file) {
@@ -34,7 +43,7 @@ llvm::Error writeFile(const std::string &path, llvm::StringRef bytes) {
 }
 
 /// lld reads and writes only files.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object) {
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object, llvm::StringRef script) {
   llvm::SmallString<128> folder;
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tilewright", folder))
     return llvm::createStringError("cannot make a temporary folder: " + error.message());
@@ -43,7 +52,7 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef ob
   std::array<std::string, 3> inputs = {(folder + "/map.ld").str(), (folder + "/device.o").str(),
                                        (folder + "/program.o").str()};
   for (auto [path, bytes] :
-       llvm::zip_equal(inputs, std::array<llvm::StringRef, 3>{kLinkerScript, asText(deviceLibraryObject()), object}))
+       llvm::zip_equal(inputs, std::array<llvm::StringRef, 3>{script, asText(deviceLibraryObject()), object}))
     if (llvm::Error error = writeFile(path, bytes))
       return error;
 
@@ -52,9 +61,10 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef ob
   std::string output = (folder + "/image.elf").str();
   std::string log;
   llvm::raw_string_ostream logStream(log);
-  lld::Result result = lld::lldMain({"ld.lld", "--threads=1", "--gc-sections", "--nmagic", "-o", output.c_str(), "-T",
-                                     inputs[0].c_str(), inputs[1].c_str(), inputs[2].c_str()},
-                                    logStream, logStream, {{lld::Gnu, &lld::elf::link}});
+  lld::Result result =
+      lld::lldMain({"ld.lld", "--threads=1", "--gc-sections", "--nmagic", "--enable-non-contiguous-regions", "-o",
+                    output.c_str(), "-T", inputs[0].c_str(), inputs[1].c_str(), inputs[2].c_str()},
+                   logStream, logStream, {{lld::Gnu, &lld::elf::link}});
   if (result.retCode != 0)
     return llvm::createStringError(llvm::StringRef(log).split('\n').first);
   return llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(output, false, false, /*IsVolatile=*/true));
@@ -83,22 +93,33 @@ Image readImage(const Elf &elf) {
   return image;
 }
 
-llvm::LogicalResult checkCode(const Image &image, mlir::Location location) {
-  uint32_t end = image.l1Map.back().address + image.l1Map.back().size;
-  if (end > kCodeLimit)
-    return mlir::emitError(location) << "the program's code takes " << end << " bytes, but a worker has room for "
-                                     << kCodeLimit;
-  return checkMachineCode(image.segments.front().bytes, image.symbols, location);
+llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Location location) {
+  std::vector<std::byte> code;
+  size_t bytes = 0;
+  bool fits = true;
+  for (const Segment &segment : image.segments) {
+    size_t end = segment.address + segment.bytes.size();
+    bytes += segment.bytes.size();
+    fits &= end <= (segment.address < dataEnd ? kCodeLimit : wormhole::kL1Bytes);
+    if (segment.isCode) {
+      code.resize(std::max(code.size(), end));
+      llvm::copy(segment.bytes, code.begin() + segment.address);
+    }
+  }
+  if (!fits)
+    return mlir::emitError(location) << "the program's code takes " << bytes << " bytes, but a worker has room for "
+                                     << kCodeLimit + wormhole::kL1Bytes - dataEnd;
+  return checkMachineCode(code, image.symbols, location);
 }
 
 } // namespace
 
-llvm::FailureOr<Image> linkImage(llvm::StringRef object, mlir::Location location) {
-  auto file = runLinker(object);
+llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location) {
+  auto file = runLinker(object, linkerScript(dataEnd));
   if (!file)
     return mlir::emitError(location) << "cannot link the program: " << llvm::toString(file.takeError());
   Image image = readImage(llvm::cantFail(Elf::create((*file)->getBuffer())));
-  if (failed(checkCode(image, location)))
+  if (failed(checkCode(image, dataEnd, location)))
     return mlir::failure();
   // Workers signal each other before all have started, so none can clear its own counters.
   image.segments.push_back({kCountersAddress, std::vector<std::byte>(kCountersBytes), false});
@@ -123,7 +144,7 @@ llvm::FailureOr<Image> emitImage(mlir::ModuleOp module) {
   llvm::FailureOr<llvm::SmallString<0>> object = compileObject(module);
   if (failed(object))
     return mlir::failure();
-  llvm::FailureOr<Image> image = linkImage(*object, module.getLoc());
+  llvm::FailureOr<Image> image = linkImage(*object, tt::dataEndOf(module), module.getLoc());
   if (failed(image))
     return mlir::failure();
   if (auto sites = module->getAttrOfType<mlir::ArrayAttr>(kSitesAttribute))

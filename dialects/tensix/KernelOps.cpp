@@ -3,6 +3,7 @@
 #include "tilewright/chip/Disassemble.h"
 #include "tilewright/chip/Instructions.h"
 #include "tilewright/codegen/L1Map.h"
+#include "tilewright/tt/Primitives.h"
 
 using namespace mlir;
 
@@ -97,8 +98,9 @@ LogicalResult FifoOp::verify() {
   if (getAddress() % 16 != 0 || getPageBytes() % 16 != 0)
     return emitOpError("needs an address and a page size that are multiples of 16");
   uint64_t bytes = uint64_t{getPages()} * getPageBytes();
-  if (bytes == 0 || getAddress() < kDataStart || getAddress() + bytes > kL1Bytes)
-    return emitOpError() << "needs at least one page, and all of them between " << kDataStart << " and " << kL1Bytes;
+  uint64_t end = tt::dataEndOf(*this);
+  if (bytes == 0 || getAddress() < kDataStart || getAddress() + bytes > end)
+    return emitOpError() << "needs at least one page, and all of them between " << kDataStart << " and " << end;
   return success();
 }
 

@@ -1,3 +1,4 @@
+#include "tilewright/codegen/L1Map.h"
 #include "tilewright/tt/Primitives.h"
 
 #include "tilewright/chip/Wormhole.h"
@@ -43,6 +44,13 @@ int64_t workersOf(mlir::Operation *op) {
     if (auto rows = op->getDiscardableAttrDictionary().getAs<mlir::IntegerAttr>(kGridRowsAttribute))
       return std::clamp<int64_t>(rows.getInt(), 1, wormhole::kWorkerRowsUnharvested) * wormhole::kWorkerColumns;
   return int64_t{wormhole::kWorkerRowsN150} * wormhole::kWorkerColumns;
+}
+
+int64_t dataEndOf(mlir::Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (auto room = op->getDiscardableAttrDictionary().getAs<mlir::IntegerAttr>(kCodeRoomAttribute))
+      return wormhole::kL1Bytes - llvm::alignDown(std::clamp<int64_t>(room.getInt(), 0, kLargestCodeRoom), 32);
+  return wormhole::kL1Bytes;
 }
 
 std::string placeNameOf(mlir::Location location) {

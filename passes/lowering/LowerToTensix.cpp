@@ -251,6 +251,8 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
     func::FuncOp model = functions[0];
     if (failed(checkPlanned(model)))
       return failure();
+    if (Attribute room = model->getAttr(kCodeRoomAttribute))
+      module->setAttr(kCodeRoomAttribute, room);
     ProgramBuilder program(model);
     if (failed(program.addPreparation(model)))
       return failure();

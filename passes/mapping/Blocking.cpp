@@ -117,7 +117,8 @@ LogicalResult checkSharded(Operation *function) {
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
     if (std::min({plan.width, plan.strips, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
-        plan.width > EpiloguePlan(generic).widestStrip() || plan.depth > plan.shape.depth || !plan.fitsIn(kDataBytes))
+        plan.width > EpiloguePlan(generic).widestStrip() || plan.depth > plan.shape.depth ||
+        !plan.fitsIn(dataBytesOf(generic)))
       return generic.emitOpError("has a blocking that does not fit Dst, L1 or the contracted length");
   }
   return success();

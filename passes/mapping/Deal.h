@@ -8,7 +8,7 @@
 namespace tilewright::tt {
 
 /// What FIFOs, tensors and weights share of a worker's L1.
-inline constexpr int64_t kDataBytes = wormhole::kL1Bytes - kDataStart;
+inline int64_t dataBytesOf(mlir::Operation *op) { return dataEndOf(op) - kDataStart; }
 
 /// The indices of a Triple.
 inline constexpr unsigned kBatches = 0, kRows = 1, kColumns = 2;

@@ -49,7 +49,7 @@ int64_t planPrefetches(func::FuncOp function, ArrayRef<Links> stages) {
     int64_t bytes = 0, offset = 0;
   };
   std::vector<Batch> batches(stages.size());
-  int64_t floor = wormhole::kL1Bytes;
+  int64_t floor = dataEndOf(function);
   auto room = function->getAttrOfType<IntegerAttr>(kPrefetchRoomAttribute);
   int64_t roomBytes = room ? room.getInt() / kChannelAlignment * kChannelAlignment : 0, allBytes = 0;
   for (auto [stage, batch] : llvm::zip_equal(stages, batches)) {

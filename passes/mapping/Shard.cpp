@@ -1,4 +1,5 @@
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/CodeRoom.h"
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
@@ -190,6 +191,8 @@ struct ShardPass : impl::ShardBase<ShardPass> {
     auto generics = llvm::to_vector(getOperation().getOps<GenericOp>());
     if (!llvm::all_of(generics, [](GenericOp generic) { return succeeded(checkLaidOut(generic)); }))
       return signalPassFailure();
+    if (!getOperation()->hasAttr(kPrefetchRoomAttribute))
+      reserveCodeRoom(getOperation());
     WeightRoom room(getOperation());
     for (GenericOp generic : generics) {
       if (!generic.getDeal() && !generic.getSplits()) {

@@ -46,7 +46,7 @@ int64_t bytesOfResults(GenericOp generic, const std::optional<Deal> &deal) {
   return bytes;
 }
 
-WeightRoom::WeightRoom(Operation *function) {
+WeightRoom::WeightRoom(Operation *function) : dataBytes_(dataBytesOf(function)) {
   auto generics = llvm::to_vector(function->getRegion(0).getOps<GenericOp>());
   // Going backwards, with even deals. What is too large goes to DRAM.
   DenseMap<Value, int64_t> alive;
@@ -58,14 +58,14 @@ WeightRoom::WeightRoom(Operation *function) {
       if (!producer || alive.contains(source))
         continue;
       int64_t share = bytesOfResults(producer, std::nullopt) / producer.getNumResults() * 9 / 8;
-      bytes += alive[source] = share < kDataBytes - kLeastFifoLimit ? share : 0;
+      bytes += alive[source] = share < dataBytes_ - kLeastFifoLimit ? share : 0;
       lastReadBy_[generic].push_back(source);
     }
     peak = std::max(peak, bytes);
     for (Value result : generic.getResults())
       bytes -= alive.lookup(result);
   }
-  free_ = std::max(kDataBytes - kLeastFifoLimit - peak, kLeastRoom);
+  free_ = std::max(dataBytes_ - kLeastFifoLimit - peak, kLeastRoom);
   int64_t wanted = 0;
   for (WeightsOp weights : function->getRegion(0).getOps<WeightsOp>())
     if (llvm::any_of(readersOf(weights), [](OpOperand *read) { return Access::of(read->get()).isPlain(); }))
@@ -79,16 +79,16 @@ WeightRoom::WeightRoom(Operation *function) {
 
 void WeightRoom::leave(GenericOp generic) {
   int64_t bytes = bytesOfResults(generic, Deal::of(generic.getDealAttr())), fifoBytes = fifoBytesOf(generic);
-  if (liveBytes_ + bytes + fifoBytes <= kDataBytes - residentBytes_ - largestPrefetch_)
+  if (liveBytes_ + bytes + fifoBytes <= dataBytes_ - residentBytes_ - largestPrefetch_)
     liveBytes_ += counted_[generic.getResult(0)] = bytes;
-  free_ = std::clamp(kDataBytes - liveBytes_ - fifoBytes, std::min(kLeastRoom, free_), free_);
+  free_ = std::clamp(dataBytes_ - liveBytes_ - fifoBytes, std::min(kLeastRoom, free_), free_);
   prefetchedBytes_ = 0;
   for (Value tensor : lastReadBy_.lookup(generic))
     liveBytes_ -= counted_.lookup(tensor);
 }
 
 int64_t WeightRoom::fifoLimit() const {
-  return std::max(kDataBytes - residentBytes_ - std::max(largestPrefetch_, kLeastRoom) - liveBytes_, kLeastFifoLimit);
+  return std::max(dataBytes_ - residentBytes_ - std::max(largestPrefetch_, kLeastRoom) - liveBytes_, kLeastFifoLimit);
 }
 
 int64_t WeightRoom::cyclesToSpend(int64_t resultBytes, int64_t fifoBytes) const {

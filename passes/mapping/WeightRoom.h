@@ -39,6 +39,7 @@ private:
   };
   std::optional<Offer> offerFor(const Alignment &operand, const Deal &work) const;
 
+  int64_t dataBytes_;
   /// In each worker's L1: what tensors and FIFOs leave throughout, what is resident, the most that one stage
   /// prefetches, and what prefetches would like.
   int64_t free_ = 0, residentBytes_ = 0, largestPrefetch_ = 0, wishedPrefetch_ = 0;

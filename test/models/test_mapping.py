@@ -144,3 +144,25 @@ def test_gathered_elements_are_spread_over_the_workers(rng):
     compare(result.outputs[0], reference(model, inputs)[0], 0)
     # One worker would wait 500 modelled cycles for each of the 1,024.
     assert result.report["cycles"] < 100_000
+
+
+@pytest.mark.parametrize("channels", [20, 45, 91])
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+def test_odd_channels_are_padded_with_zeros(rng, kernels, channels, precision):
+    body = "e = Abs(x)  y = Conv<pads=[1,1,1,1], strides=[1,2]>(e, w)"
+    weights = {"w": normal(rng, 33, channels, 3, 3, scale=0.05)}
+    text = kernels(body, {"x": normal(rng, 2, channels, 9, 12)}, weights, precision)
+    assert re.search(rf"contract .*, {9 * -(-channels // 32) * 32}\]", text)
+
+
+def test_code_goes_on_at_the_end_of_l1(rng, tmp_path):
+    widths = range(33, 113)
+    body = " ".join(f"p{n} = MatMul(x{n}, w{n})  x{n + 1} = Sin(p{n})" for n in widths) + " y = Identity(x113)"
+    inputs = {"x33": normal(rng, 5, 33)}
+    model = build(body, inputs, {f"w{n}": normal(rng, n, n + 1, scale=n**-0.5) for n in widths})
+    compare(run(model, inputs).outputs[0], reference(model, inputs)[0], 10 * TOLERANCES["f32"])
+    onnx.save(model, tmp_path / "model.onnx")
+    tool("tt-compile", tmp_path / "model.onnx", "-o", tmp_path / "model.ttb")
+    sizes = dict(re.findall(r"(0x\w+) +(\d+)  code$", tool("tt-objdump", "--memory-map", tmp_path / "model.ttb"), re.M))
+    assert len(sizes) == 2
+    assert sum(map(int, sizes.values())) > 192 << 10

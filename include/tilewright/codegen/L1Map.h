@@ -11,6 +11,8 @@ inline constexpr uint32_t kMostWorkers = wormhole::kWorkerColumns * wormhole::kW
 
 /// Code and its constants fill L1 from address 0 up to here.
 inline constexpr uint32_t kCodeLimit = 0x30000;
+/// A large program's code goes on at the end of L1, in this much at most.
+inline constexpr uint32_t kLargestCodeRoom = 0xA0000;
 
 /// The launch's arguments, one word each.
 inline constexpr uint32_t kArgumentsAddress = kCodeLimit;

@@ -37,6 +37,11 @@ inline constexpr llvm::StringLiteral kGridRowsAttribute = "tt.grid_rows";
 /// How many workers run the module that is, or holds, `op`.
 int64_t workersOf(mlir::Operation *op);
 
+/// The attribute of a function or module that keeps so many bytes at the end of L1 for code.
+inline constexpr llvm::StringLiteral kCodeRoomAttribute = "tt.code_room";
+/// Where the room for data ends in L1.
+int64_t dataEndOf(mlir::Operation *op);
+
 /// Attributes of an entry function's arguments and results, which describe the tensors that the caller passes.
 /// The model's name for the tensor.
 inline constexpr llvm::StringLiteral kNameAttribute = "tt.name";

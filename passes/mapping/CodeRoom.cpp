@@ -1,0 +1,55 @@
+#include "passes/mapping/CodeRoom.h"
+
+#include "passes/mapping/TileAccess.h"
+#include "tilewright/codegen/L1Map.h"
+
+#include <set>
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+int64_t bytesOfScalarOp(Operation *op) {
+  if (isa<math::SinOp, math::CosOp, math::TanOp, math::PowFOp, arith::RemFOp, arith::DivSIOp, arith::DivUIOp,
+          arith::RemSIOp, arith::RemUIOp>(op))
+    return 1500;
+  return isa<math::MathDialect>(op->getDialect()) && !isa<math::FmaOp, math::AbsFOp>(op) ? 400 : 30;
+}
+
+/// Generics that agree in this mostly share one kernel.
+std::vector<const void *> likenessOf(GenericOp generic) {
+  std::vector<const void *> likeness{generic.getDomainAttr().getAsOpaquePointer()};
+  generic.walk([&](Operation *op) { likeness.push_back(op->getName().getAsOpaquePointer()); });
+  for (Value operand : generic->getOperands()) {
+    Access access = Access::of(operand);
+    likeness.insert(likeness.end(), {access.map.getAsOpaquePointer(), access.source.getType().getAsOpaquePointer()});
+  }
+  return likeness;
+}
+
+int64_t bytesOfKernel(GenericOp generic) {
+  constexpr int64_t kFrameBytes = 600, kOperandBytes = 300, kGatheredBytes = 1200, kContractionBytes = 1800;
+  int64_t bytes = kFrameBytes + (generic.getTiling() == Tiling::Contract ? kContractionBytes : 0);
+  generic.walk([&](Operation *op) { bytes += bytesOfScalarOp(op); });
+  for (OpOperand &operand : generic->getOpOperands())
+    bytes += tileAccessOf(operand).kind >= ReadKind::Runs ? kGatheredBytes : kOperandBytes;
+  return bytes;
+}
+
+} // namespace
+
+void reserveCodeRoom(func::FuncOp function) {
+  constexpr int64_t kLibraryBytes = 12 << 10, kCallBytes = 200, kPageBytes = 4 << 10;
+  int64_t bytes = kLibraryBytes;
+  std::set<std::vector<const void *>> kernels;
+  for (GenericOp generic : function.getOps<GenericOp>())
+    bytes += kCallBytes + (kernels.insert(likenessOf(generic)).second ? bytesOfKernel(generic) : 0);
+  // Too little room fails the compilation, and too much only costs some speed.
+  if (int64_t excess = bytes * 3 / 2 - kCodeLimit; excess > 0) {
+    auto room = static_cast<int64_t>(std::min<uint64_t>(llvm::alignTo(excess, kPageBytes), kLargestCodeRoom));
+    function->setAttr(kCodeRoomAttribute, Builder(function).getI64IntegerAttr(room));
+  }
+}
+
+} // namespace tilewright::tt
