@@ -58,9 +58,9 @@ ReadPrice ReadProbe::priceFrom(AffineMap toPhysical, ArrayRef<int64_t> shape, Fo
 }
 
 ReadPrice ReadProbe::byElements() const {
-  if (access_.indices.empty())
+  if (access_.indices.empty() || llvm::product_of(access_.shape) > kTypicalWorkers * kTileElements)
     return {ReadKind::Elements, cyclesOf(ReadKind::Elements)};
-  // Data leads anywhere, so each element waits for a read of its own, and thin tiles spread that over more workers.
+  // Data leads anywhere, so each element waits for a read of its own, and thin tiles give idle workers a share.
   constexpr int64_t kMissCycles = 500;
   auto filled = [&](unsigned axis) { return std::min(access_.shape[axis], kTileSide); };
   return {ReadKind::Elements, filled(role_.axes.row) * filled(role_.axes.column) * kMissCycles};

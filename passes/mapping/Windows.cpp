@@ -54,6 +54,33 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
   return outer.build(builder, location);
 }
 
+/// A reshape that cuts rows shorter takes the quotient of a dimension for the source's row, and the remainder towards
+/// its column. As two dimensions, these come apart.
+Value throughSplitCopy(OpBuilder &builder, Location location, const Access &access) {
+  std::optional<std::pair<unsigned, int64_t>> cut;
+  access.map.getResults().back().walk([&](AffineExpr part) {
+    auto remainder = dyn_cast<AffineBinaryOpExpr>(part);
+    if (part.getKind() == AffineExprKind::Mod && isa<AffineDimExpr>(remainder.getLHS()))
+      cut = {cast<AffineDimExpr>(remainder.getLHS()).getPosition(),
+             cast<AffineConstantExpr>(remainder.getRHS()).getValue()};
+  });
+  if (!cut || access.shape[cut->first] % cut->second != 0)
+    return nullptr;
+  Shape split = access.shape;
+  split[cut->first] /= cut->second;
+  split.insert(split.begin() + cut->first + 1, cut->second);
+  MLIRContext *context = builder.getContext();
+  Value stored = throughCopy(builder, location, access.reindexed(reshapeMap(split, access.shape, context), split),
+                             access.map.getNumResults() - 1);
+  if (!stored)
+    return nullptr;
+  Value joined =
+      Access::of(stored).reindexed(reshapeMap(access.shape, split, context), access.shape).build(builder, location);
+  if (auto view = stored.getDefiningOp<ViewOp>(); view && view->use_empty())
+    view.erase();
+  return joined;
+}
+
 /// Lengthens the sum's dimension `channel` to whole tiles, where a copy of `image` has zeros.
 void padChannels(GenericOp product, OpOperand &image, unsigned channel, unsigned axis) {
   OpBuilder builder(product);
@@ -132,6 +159,8 @@ GenericOp storeView(OpOperand &operand) {
   AffineExpr last = access.map.getResults().back();
   bool movesLast = access.indices.empty() && !isa<AffineDimExpr, AffineConstantExpr>(last);
   Value stored = movesLast ? throughCopy(builder, location, access, source.size() - 1) : nullptr;
+  if (!stored && movesLast)
+    stored = throughSplitCopy(builder, location, access);
   if (!stored && distinct == llvm::product_of(access.shape))
     stored = buildCopy(builder, location, operand.get());
   if (!stored)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from harness import TOLERANCES, ToolError, build, compare, devices, ints, normal, reference, run, tool
+from harness import TOLERANCES, ToolError, build, check, compare, devices, ints, normal, reference, run, tool
 
 
 @pytest.fixture(name="rng")
@@ -135,6 +135,17 @@ def test_convolutions_keep_a_batch_in_neighbouring_rows(rng, kernels, batch, pre
     assert re.search(rf"contract .*\[{batch * 5 * 6}, 64, 576\]", text)
     if batch == 16:
         assert "bytes %c1024_i32" in text
+
+
+def test_many_gathered_columns_go_through_a_transpose(rng):
+    inputs, weights = {"x": normal(rng, 400, 400)}, {"at": rng.permutation(400)}
+    assert check("y = Gather<axis=1>(x, at)", inputs, weights, precision="bf16", exact=True).report["cycles"] < 60_000
+
+
+def test_rows_are_cut_shorter_without_element_copies(rng, kernels):
+    weights = {"shape": ints(-1, 49), "w": normal(rng, 49, 64)}
+    text = kernels("a = Softmax(x)  t = Reshape(a, shape)  y = MatMul(t, w)", {"x": normal(rng, 200, 490)}, weights)
+    assert "tensix.fetch" not in text
 
 
 def test_gathered_elements_are_spread_over_the_workers(rng):
