@@ -34,7 +34,8 @@ def Shard : Pass<"tt-shard", "::mlir::func::FuncOp"> {
     Needs legal layouts. Takes the generics in order, and gives each the `deal` that costs least, counting the operands
     that it must fetch from other workers and the generics that could keep the same deal after it. Results stay with the
     workers that compute them. A contraction also gets a `blocking`. A reduction that is cut along its own steps gets
-    `splits`, and a second generic that combines the parts.
+    `splits`, and a second generic that combines the parts. Weights for which L1 has room get a `tt.prefetch`, and a
+    function with much code gets a `tt.code_room`.
   }];
 }
 
@@ -50,15 +51,16 @@ def PlanMemory : Pass<"tt-plan-memory", "::mlir::func::FuncOp"> {
   let summary = "Places barriers, and gives each tensor its address";
   let description = [{
     Needs sharded generics. Puts a `tt.barrier` wherever a generic reads what another worker may still be writing.
-    Intermediate tensors go to L1, or to DRAM if they do not fit, and share space only across a barrier. Fails with the
-    memory map if the model does not fit the device.
+    Marks generics that hand rows on as `tt.chained`, and moves each `tt.prefetch` as early as its room allows.
+    Intermediate tensors go to L1, or to DRAM if they do not fit. Fails with the memory map if the model does not fit the
+    device.
   }];
 }
 
 def LowerToTensix : Pass<"tt-lower-to-tensix", "::mlir::ModuleOp"> {
   let summary = "Turns each generic into a kernel";
   let description = [{
-    Needs one function with planned memory. Gives a `@main` that calls a kernel for each generic; generics that differ
+    Needs one function with planned memory. Gives a `@main` that calls a kernel for each generic or chain; those that differ
     only in addresses share one. The packed weights and the model's signature become attributes of the module.
   }];
   let dependentDialects = ["::tilewright::tensix::TensixDialect"];
