@@ -52,19 +52,34 @@ ROUTINE void fillWords(uint32_t local, uint32_t word, int32_t words) {
     wordAt(local) = word;
 }
 
-/// The NoC clears rows much faster than stores do.
-ROUTINE void fillZeros(uint32_t local, uint32_t bytes) {
+/// The NoC fills rows much faster than stores do.
+ROUTINE void repeatFace(uint32_t local, uint32_t face, uint32_t bytes) {
 #pragma nounroll
   for (uint32_t done = 0; done < bytes; done += sizeof(Shared::zeros))
-    startRead(local + done, {own().ownTile, addressOf(shared().zeros)},
+    startRead(local + done, {own().ownTile, face},
               bytes - done < sizeof(Shared::zeros) ? bytes - done : sizeof(Shared::zeros));
 }
 
+inline void fillZeros(uint32_t local, uint32_t bytes) { repeatFace(local, addressOf(shared().zeros), bytes); }
+
+ROUTINE void fillFromPattern(uint32_t local, uint32_t word, uint32_t bytes) {
+  if (own().patternWord != word) {
+    awaitReads();
+    own().patternWord = word;
+    fillWords(addressOf(shared().pattern), word, kFaceSide * kFaceSide);
+    storeAndWait(shared().pattern[0], word);
+  }
+  repeatFace(local, addressOf(shared().pattern), bytes);
+}
+
 INLINE_ROUTINE void fill(uint32_t local, uint32_t word, int32_t words) {
+  bool isAligned = (local | 4 * words) % 32 == 0;
   if (words == 1)
     wordAt(local) = word;
-  else if (word == 0 && words > 0 && (local | 4 * words) % 32 == 0)
+  else if (word == 0 && words > 0 && isAligned)
     fillZeros(local, 4 * words);
+  else if (words >= int32_t{kFaceSide * kFaceSide} && isAligned)
+    fillFromPattern(local, word, 4 * words);
   else
     fillWords(local, word, words);
 }

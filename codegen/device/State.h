@@ -61,8 +61,9 @@ struct Shared {
   /// Zero only in the launch that follows the writing of the segments.
   uint32_t isPrepared;
   Prefetch prefetches[kQueuedPrefetches];
-  /// One face of the widest format.
+  /// Each is one face of the widest format, full of zeros or of the reader's `patternWord`.
   alignas(32) uint32_t zeros[kFaceSide * kFaceSide];
+  alignas(32) uint32_t pattern[kFaceSide * kFaceSide];
 };
 static_assert(sizeof(Shared) <= kCountersBytes);
 
@@ -93,6 +94,7 @@ struct Variables {
   uint32_t window;
   /// How many parts of shared pages this thread has passed on since the launch began.
   uint32_t partsSent;
+  uint32_t patternWord;
   uint32_t batchesClosed;
   uint32_t batchesPublished;
   /// Counts of prefetches, and of their tiles.

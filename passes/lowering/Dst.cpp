@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/RowChains.h"
+#include "tilewright/tt/State.h"
 
 using namespace mlir;
 
@@ -56,8 +57,12 @@ int64_t bytesOf(Value result) { return tileBytesOf(tilesOf(result).getFormat());
 
 /// Whether some reader takes a tile of `result`, which has one row, to hold that row throughout.
 bool needsRowRepeated(Value result, int depth) {
-  auto isElsewhere = [](Operation *user) { return !isa<GenericOp, ViewOp>(user); };
-  return depth == 0 || llvm::any_of(result.getUsers(), isElsewhere) ||
+  auto isElsewhere = [](OpOperand &use) {
+    auto returned = dyn_cast<func::ReturnOp>(use.getOwner());
+    return returned ? returned.getParentOp().getResultAttr(use.getOperandNumber(), kFeedsAttribute) != nullptr
+                    : !isa<GenericOp, ViewOp>(use.getOwner());
+  };
+  return depth == 0 || llvm::any_of(result.getUses(), isElsewhere) ||
          llvm::any_of(readersOf(result), [&](OpOperand *read) {
            ReadKind kind = tileAccessOf(*read).kind;
            if (kind != ReadKind::Whole)
@@ -262,7 +267,7 @@ void ResultGroup::writePieces(ResultTile tile, const Owners &owners, ArrayRef<Wo
 }
 
 void ResultGroup::writeRow(Word first, Word count) {
-  if (!fifo_ || results_.size() > 1 || count.known() == 1)
+  if (!fifo_ || results_.size() > 1 || count.known() == 1 || rowsOf(kernel_.generic()) <= kFaceSide)
     return kernel_.loop(count, [&](Word each) { write(first + each); });
   Value result = results_[0];
   kernel_.loop(count, [&](Word turn) {
@@ -276,6 +281,12 @@ void ResultGroup::writeRow(Word first, Word count) {
   });
 }
 
-void ResultGroup::write(Word tile) { writePieces({tile}, {}, Word(0), kTileElements); }
+void ResultGroup::write(Word tile) {
+  // Rows of padding stay behind, but for the zeros that weights have there.
+  GenericOp generic = kernel_.generic();
+  if (int64_t rows = rowsOf(generic); rows <= kFaceSide && !copiesWeights(generic))
+    return writePieces({tile}, {}, {0, kFaceSide * kFaceSide}, rows * kFaceSide);
+  writePieces({tile}, {}, Word(0), kTileElements);
+}
 
 } // namespace tilewright::tt

@@ -89,7 +89,9 @@ std::string indexFault(int64_t bound, Location location) {
 
 Word filledAlong(int64_t extent, Word tile) {
   // A lone row or column is repeated through its tile.
-  return extent == 1 || extent % kTileSide == 0 ? kTileSide : min(kTileSide, extent - tile * kTileSide);
+  if (extent == 1 || extent % kTileSide == 0)
+    return kTileSide;
+  return extent < kTileSide ? extent : min(kTileSide, extent - tile * kTileSide);
 }
 
 KernelBuilder::KernelBuilder(Operation *stage) : stage_(stage), builder_(stage->getContext()) {

@@ -189,9 +189,11 @@ void TileReader::copy(Word local, const Source &source, Word elements, int64_t f
   Word offset = source.element * elementBytes();
   Word length = elements.known() == kTileElements ? bytes() : elements * elementBytes();
   forEachRepeat([&](Word ahead) {
-    for (int64_t face = 0; face < faces * kFaceElements * elementBytes(); face += kFaceElements * elementBytes())
-      kernel_.emit<tensix::ReadOp>(local + face + ahead, spaceOf(read_.access.source), format(), source.base + ahead,
-                                   source.tile, offset + face, length);
+    for (int64_t face = 0; face < faces; ++face) {
+      int64_t start = face * kFaceElements * elementBytes();
+      kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(read_.access.source), format(), source.base + ahead,
+                                   source.tile, offset + start, length);
+    }
   });
 }
 

@@ -42,9 +42,17 @@ Access stackParts(OpBuilder &builder, Location location, const Access &access, u
   return {copy, access.shape, AffineMap::get(part.size(), 0, back, context)};
 }
 
-/// A product with few rows in each batch leaves its tiles mostly empty. A copy can fill them.
+bool gathersElements(Value operand) {
+  return llvm::any_of(Access::of(operand).indices,
+                      [](const Access &index) { return !index.shape.empty() && index.dependsOn(index.shape.size() - 1); });
+}
+
+/// A gather of single elements leaves its tiles mostly empty, and so does a product with few rows in each batch. A copy
+/// can fill them.
 bool isWorthCompacting(ExchangeOp exchange, Value source) {
   auto product = source.getDefiningOp<GenericOp>();
+  if (product && llvm::any_of(product.getInputs(), gathersElements))
+    return true;
   if (!product || !product.isSumOfProducts())
     return false;
   int64_t fewest = INT64_MAX, fewestOfProduct = INT64_MAX;
@@ -109,7 +117,8 @@ void storeExchanged(func::FuncOp function) {
         !isWorthCompacting(exchange, access.source))
       continue;
     OpBuilder builder(exchange);
-    exchange.getInputMutable().assign(buildCopy(builder, exchange.getLoc(), exchange.getInput()));
+    for (int copies = gathersElements(exchange.getInput()) ? 2 : 1; copies > 0; --copies)
+      exchange.getInputMutable().assign(buildCopy(builder, exchange.getLoc(), exchange.getInput()));
   }
 }
 

@@ -40,7 +40,7 @@ public:
   }
 
   void addLanewise() {
-    for (const Group &columns : runsOf(parallel_))
+    for (const Group &columns : withBatchInnermost(runsOf(parallel_)))
       for (const Group &rows : withBatchInnermost(runsOf(without(parallel_, columns))))
         add(Tiling::Lanewise, rows, columns, singly(reduced_));
     if (shape_.size() == domain_.size() && llvm::product_of(shape_) > kTileSide)
@@ -72,7 +72,7 @@ public:
       Group contracted = without(reduced_, innermost);
       contracted.push_back(innermost);
       for (const Group &rows : withBatchInnermost(suffixesOf(only(right))))
-        for (const Group &columns : suffixesOf(without(only(left), rows)))
+        for (const Group &columns : withBatchInnermost(suffixesOf(without(only(left), rows))))
           add(Tiling::Contract, rows, columns, {contracted}).swapsInputs = swapsInputs;
     }
   }
@@ -120,7 +120,7 @@ private:
     geometry.toLogical = AffineMap::get(groups.size(), 0, logical, context_);
     geometry.toPhysical = AffineMap::get(shape_.size(), 0, physical, context_);
     geometry.keepsOrder = llvm::is_sorted(order);
-    geometry.hasBatchInnermost = !llvm::is_sorted(rows);
+    geometry.hasBatchInnermost = !llvm::is_sorted(rows) || !llvm::is_sorted(columns);
     return geometry;
   }
 

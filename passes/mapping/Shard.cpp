@@ -1,6 +1,7 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/CodeRoom.h"
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Traffic.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
 #include "tilewright/passes/Mapping.h"
@@ -32,8 +33,19 @@ int64_t bestSplitsOf(GenericOp reduction, const Work &work) {
   return best;
 }
 
-/// The cycles of a generic under `deal`, with the operands that must come from elsewhere.
-int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const std::optional<Deal> &deal) {
+/// Whether a view takes the tiles of a computed tensor out of their order, and there are enough for links to matter.
+bool isShuffled(const Work &work, const Alignment &operand) {
+  constexpr int64_t kFewestTilesEach = 4;
+  const Access &access = operand.read.access;
+  return access.source.getDefiningOp<GenericOp>() && !work.foldedAxis && !operand.isParallel() &&
+         access.indices.empty() && llvm::is_contained({ReadKind::Whole, ReadKind::Transposed, ReadKind::Runs}, operand.read.kind) &&
+         llvm::product_of(work.tiles) >= kFewestTilesEach * work.workers;
+}
+
+/// The cycles of a generic under `deal`, with the operands that must come from elsewhere. Shuffled ones are free unless
+/// it `followsTiles`.
+int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const std::optional<Deal> &deal,
+                           bool followsTiles) {
   int64_t tilesEach =
       deal ? llvm::product_of(deal->shareOf(work.tiles)) : divideCeilSigned(llvm::product_of(work.tiles), work.workers);
   int64_t bytesEach = 0, chipCycles = 0, waiting = 0;
@@ -49,7 +61,10 @@ int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const
     int64_t bytes = llvm::product_of(work.tiles) * tiles * tileBytes / tilesEach /
                     (operand.read.kind == ReadKind::Row ? kTileSide : 1);
     bytesEach += tiles * tileBytes;
-    chipCycles += bytes / (isComputed(source) ? servedBytesPerCycleOf(operand) : kChipBytesPerCycle);
+    if (isShuffled(work, operand))
+      chipCycles += followsTiles ? cyclesOnLinks(operand, deal) : 0;
+    else
+      chipCycles += bytes / (isComputed(source) ? servedBytesPerCycleOf(operand) : kChipBytesPerCycle);
     waiting = std::max(waiting, kLatencyCycles + (source.getDefiningOp<GenericOp>() ? kBarrierCycles : 0));
   }
   // The overlap is never perfect, so more workers are better even where the reads set the pace.
@@ -68,11 +83,21 @@ std::optional<Deal> chooseDeal(GenericOp generic, const Work &work, const Follow
   if (!work.foldedAxis)
     candidates.emplace_back();
   llvm::append_range(candidates, dealsOver(work.tiles, work.workers));
-  auto cycles = llvm::map_to_vector(candidates, [&](const std::optional<Deal> &deal) {
-    return cyclesWithOperands(work, operands, deal) + followers.cyclesAfter(deal) +
+  auto cyclesOfCandidate = [&](size_t number, bool followsTiles) {
+    const std::optional<Deal> &deal = candidates[number];
+    return cyclesWithOperands(work, operands, deal, followsTiles) + followers.cyclesAfter(deal) +
            room.cyclesToSpend(bytesOfResults(generic, deal), kSmallFifoBytes);
-  });
-  return candidates[llvm::min_element(cycles) - cycles.begin()];
+  };
+  // Following tiles takes long, so only the likeliest deals get that far.
+  constexpr size_t kMostFollowed = 24;
+  auto ranked = llvm::map_to_vector(llvm::seq(candidates.size()),
+                                    [&](size_t number) { return std::pair(cyclesOfCandidate(number, false), number); });
+  llvm::sort(ranked);
+  std::pair<int64_t, size_t> best{INT64_MAX, 0};
+  for (auto [least, number] : ArrayRef(ranked).take_front(kMostFollowed))
+    if (least < best.first)
+      best = std::min(best, {cyclesOfCandidate(number, true), number});
+  return candidates[best.second];
 }
 
 bool isOnlyReadByGenerics(Value tensor) {

@@ -211,10 +211,14 @@ bool isPlainCopy(GenericOp generic) {
          tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat();
 }
 
+bool copiesWeights(GenericOp generic) {
+  return isPlainCopy(generic) && isa_and_present<WeightsOp, PrefetchOp>(generic.getInputs()[0].getDefiningOp());
+}
+
 bool hasZeroPadding(Value factor, bool isLeft) {
   Access access = Access::of(factor);
   Value source = access.source;
-  if (auto copy = source.getDefiningOp<GenericOp>(); copy && isPlainCopy(copy))
+  if (auto copy = source.getDefiningOp<GenericOp>(); copy && copiesWeights(copy))
     source = copy.getInputs()[0];
   if (!isa_and_present<WeightsOp, PrefetchOp>(source.getDefiningOp()) || !access.isPlain())
     return false;

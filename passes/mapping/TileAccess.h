@@ -105,6 +105,7 @@ void replaceOperand(mlir::OpOperand &operand, const Access &access);
 
 /// Whether a generic only moves tiles, so that they can pass from the reader straight to the writer.
 bool isPlainCopy(GenericOp generic);
+bool copiesWeights(GenericOp generic);
 bool usesMatrixUnit(GenericOp generic);
 /// Whether the stored tiles behind a factor are known to hold zeros past the contracted length.
 bool hasZeroPadding(mlir::Value factor, bool isLeft);
