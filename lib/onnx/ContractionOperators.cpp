@@ -58,7 +58,53 @@ std::optional<tt::Window> slidingWindow(Node &node, std::optional<Integers> usua
   return window;
 }
 
-/// A plain convolution of the input, with zeros between its elements, by the mirrored weights.
+/// `split` has the taps and the phases of each spatial axis. The result's axes are images, groups, the phases, filters
+/// and the positions.
+Tensor convolveByPhases(Node &node, Tensor x, Tensor weights, Integers split, Integers dilations) {
+  int64_t groups = node.integer("group", 1), rank = dilations.size(), channels = weights.extent(0) / groups;
+  Shape grouped{groups, channels, weights.extent(1)}, order{0}, kernel{groups * weights.extent(1), channels};
+  Shape result{x.extent(0), groups};
+  llvm::append_range(grouped, split);
+  weights = weights.reshape(grouped);
+  for (int64_t i = 0; i < rank; ++i) {
+    int64_t taps = split[2 * i], phases = split[2 * i + 1];
+    weights = weights.slice(3 + 2 * i, taps - 1, taps, -1);
+    order.push_back(4 + 2 * i);
+    kernel[0] *= phases;
+    kernel.push_back(taps);
+    result.push_back(phases);
+  }
+  order.append({2, 1});
+  for (int64_t i = 0; i < rank; ++i)
+    order.push_back(3 + 2 * i);
+  SmallVector<Tensor> operands{x, weights.transpose(order).reshape(kernel)};
+  if (node.hasInput(2)) {
+    Tensor bias = node.input(2).reshape({groups, 1, grouped[2]});
+    operands.push_back(
+        bias.broadcast({groups, product(Integers(result).drop_front(2)), grouped[2]}).reshape(kernel[0]));
+  }
+  Tensor sums = node.make("conv", operands, {{"groups", groups}, {"dilations", dilations}});
+  result.push_back(grouped[2]);
+  result.append(spatialShape(sums));
+  return sums.reshape(result);
+}
+
+/// Puts the phases of each position side by side, and keeps `sizes` elements from `starts` on.
+Tensor joinPhases(Tensor phased, Integers starts, Integers sizes) {
+  int64_t rank = sizes.size();
+  Shape order{0, 1, 2 + rank}, merged{phased.extent(0), phased.extent(1) * phased.extent(2 + rank)};
+  for (int64_t i = 0; i < rank; ++i) {
+    order.append({3 + rank + i, 2 + i});
+    merged.push_back(phased.extent(3 + rank + i) * phased.extent(2 + i));
+  }
+  Tensor result = phased.transpose(order).reshape(merged);
+  for (int64_t i = 0; i < rank; ++i)
+    result = result.slice(2 + i, starts[i], sizes[i]);
+  return result;
+}
+
+/// A plain convolution by the mirrored weights. Where the stride divides the kernel, each phase of the result has
+/// filters of its own; elsewhere the input gets zeros between its elements.
 Tensor convolveTransposed(Node &node) {
   Tensor x = node.input(0), weights = node.input(1);
   std::optional<tt::Window> window = readWindow(node, spatialShape(weights));
@@ -70,6 +116,7 @@ Tensor convolveTransposed(Node &node) {
                         !tt::shapeProblem(extra) && !tt::shapeProblem(wanted),
                     "output_padding and output_shape need one extent for each spatial dimension"))
     return {};
+  Shape split, starts, sizes;
   for (auto [i, extent] : llvm::enumerate(spatial)) {
     int64_t axis = i + 2, stride = window->strides[i], reach = window->span(i) - 1;
     if (autoPad(node).starts_with("SAME") || !wanted.empty()) {
@@ -78,20 +125,23 @@ Tensor convolveTransposed(Node &node) {
       sharePadding(node, *window, i, std::max<int64_t>(excess, 0));
       extra[i] -= std::min<int64_t>(excess, 0);
     }
-    Shape spaced = x.shape();
     if (node.hasFailed())
       return {};
-    spaced[axis] *= stride;
-    x = x.unsqueeze(axis + 1).padAxis(axis + 1, 0, stride - 1).reshape(spaced);
-    x = x.padAxis(axis, reach - window->before(i), reach - window->after(i) + extra[i] - (stride - 1));
-    weights = weights.slice(axis, window->sizes[i] - 1, window->sizes[i], -1);
+    int64_t phases = window->dilations[i] == 1 && window->sizes[i] % stride == 0 ? stride : 1;
+    if (phases != stride) {
+      Shape spaced = x.shape();
+      spaced[axis] *= stride;
+      x = x.unsqueeze(axis + 1).padAxis(axis + 1, 0, stride - 1).reshape(spaced);
+    }
+    // The result is computed in whole groups of phases, from the one that holds `first`.
+    int64_t first = window->before(i), end = stride * (extent - 1) + reach + 1 + extra[i] - window->after(i);
+    int64_t low = reach / phases - first / phases, positions = llvm::divideCeilSigned(end, phases) - first / phases;
+    x = x.padAxis(axis, low, positions + reach / phases - low - x.extent(axis));
+    starts.push_back(first % phases);
+    sizes.push_back(end - first);
+    split.append({window->sizes[i] / phases, phases});
   }
-  Shape grouped{groups, weights.extent(0) / groups, weights.extent(1)}, merged{groups * grouped[2], grouped[1]};
-  grouped.append(window->sizes);
-  merged.append(window->sizes);
-  SmallVector<Tensor> operands{x, weights.reshape(grouped).swap(1, 2).reshape(merged)};
-  operands.append(node.inputs(2));
-  return node.make("conv", operands, {{"groups", groups}, {"dilations", window->dilations}});
+  return joinPhases(convolveByPhases(node, x, weights, split, window->dilations), starts, sizes);
 }
 
 Tensor pool(Node &node, StringRef kind, Tensor x) {

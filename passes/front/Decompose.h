@@ -40,5 +40,7 @@ mlir::Value search(const Emitter &emit, mlir::Value values, mlir::Value indices,
 bool canUseKeys(const Emitter &emit, mlir::Value values);
 mlir::Value searchByKeys(const Emitter &emit, mlir::Value values, Order order);
 mlir::Value selectByKeys(const Emitter &emit, mlir::Value values, int64_t count, Order order);
+/// Distinct i32, of which the greater stands for the better value.
+mlir::Value signedKeysOf(const Emitter &emit, mlir::Value values, Order order);
 
 } // namespace tilewright::tt

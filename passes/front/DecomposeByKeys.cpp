@@ -32,6 +32,9 @@ private:
   Order order_;
 };
 
+/// Between sign and magnitude and two's complement, keeping the order.
+Scalar flipSize(Scalar key) { return (key < 0).select(key ^ INT32_MAX, key); }
+
 } // namespace
 
 bool canUseKeys(const Emitter &emit, Value values) {
@@ -58,13 +61,17 @@ Value searchByKeys(const Emitter &emit, Value values, Order order) {
       .getResult(0);
 }
 
+Value signedKeysOf(const Emitter &emit, Value values, Order order) {
+  ArrayRef<int64_t> shape = shapeOf(values);
+  return emit.map(shape, {values, emit.coordinates(shape, shape.size() - 1)},
+                  [&](Scalars x) { return flipSize(Keys(shape.back(), order).of(x[0], x[1])); });
+}
+
 Value selectByKeys(const Emitter &emit, Value values, int64_t count, Order order) {
   ArrayRef<int64_t> shape = shapeOf(values);
   int64_t axis = shape.size() - 1;
   Keys keys(shape.back(), order);
-  auto flipSize = [](Scalar key) { return (key < 0).select(key ^ INT32_MAX, key); };
-  Value ranked = emit.map(shape, {values, emit.coordinates(shape, axis)},
-                          [&](Scalars x) { return flipSize(keys.of(x[0], x[1])); });
+  Value ranked = signedKeysOf(emit, values, order);
 
   // Less the last winner, the keys that are left wrap round to the top of the unsigned words, in the same order.
   Emitter wrapping(emit.builder(), emit.location(), /*isUnsigned=*/true);

@@ -85,19 +85,50 @@ Value selectInRounds(const Emitter &emit, Value values, int64_t count, Order ord
 }
 
 /// The same in two reductions: count the rivals that beat each element, then find the element with each such count.
-Value selectByRank(const Emitter &emit, Value values, int64_t count, Order order) {
+/// Without an order, the values are distinct keys and the greatest is best.
+Value selectByRank(const Emitter &emit, Value values, int64_t count, std::optional<Order> order) {
   ArrayRef<int64_t> shape = shapeOf(values);
   int64_t axis = shape.size() - 1;
   Shape pairs = extendedBy(shape, shape.back());
-  Value isBeaten = compare(emit,
-                           {emit.spread(values, pairs, axis), emit.coordinates(pairs, axis + 1),
-                            emit.spread(values, pairs, axis + 1), emit.coordinates(pairs, axis)},
-                           order);
+  Value rivals = emit.spread(values, pairs, axis), own = emit.spread(values, pairs, axis + 1);
+  Value isBeaten =
+      order ? compare(emit, {rivals, emit.coordinates(pairs, axis + 1), own, emit.coordinates(pairs, axis)}, *order)
+            : emit.map(pairs, {rivals, own}, [](Scalars x) { return x[0] > x[1]; });
   Value ranks = emit.reduce(emit.convert(isBeaten, emit.builder().getI32Type()), nullptr, {"sum", 1});
   pairs[axis] = count;
   return emit.reduce(
       {emit.coordinates(pairs, axis + 1), emit.spread(ranks, pairs, axis), emit.coordinates(pairs, axis)},
       [](Scalars x) { return (x[1] == x[2]).select(x[0], 0); }, {"sum", 1});
+}
+
+/// Ranking costs the square of the length. But the best elements all lie in the `count` groups with the best leaders,
+/// so it is enough to rank the leaders, and then the members of those groups.
+Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::optional<Order> order) {
+  // The long groups are half a row of a tile. The short ones are gathered element by element.
+  constexpr int64_t kLongGroup = 16, kShortGroup = 4, kCheapPairs = 1 << 22;
+  ArrayRef<int64_t> shape = shapeOf(values), lines = shape.drop_back();
+  int64_t axis = lines.size(), length = shape.back();
+  int64_t size = length < 2 * count * kLongGroup ? kShortGroup : kLongGroup;
+  if (length < 2 * count * size || llvm::product_of(shape) * length <= kCheapPairs)
+    return selectByRank(emit, values, count, order);
+
+  Order direction = order.value_or(Order{.largest = true});
+  Shape grouped = extendedBy(extendedBy(lines, llvm::divideCeilSigned(length, size)), size);
+  Index index = emit.dimensions(axis + 2);
+  index[axis] = index[axis] * size + index.pop_back_val();
+  Value members = emit.view(values, grouped, index, worstValue(emit, elementTypeOf(values), direction));
+  Value groups =
+      selectByGroups(emit, emit.reduce(members, nullptr, {direction.largest ? "max" : "min", 1}), count, order);
+  // Ties go to the first, so the candidates must keep their order.
+  if (order)
+    groups = gatherElements(emit, groups, selectByRank(emit, groups, count, Order{.largest = false}), axis);
+  grouped[axis] = count;
+  Value candidates = gatherElements(emit, members, emit.spread(groups, grouped, axis + 1), axis);
+  Value places = selectByGroups(emit, emit.reshape(candidates, extendedBy(lines, count * size)), count, order);
+  Value slots =
+      emit.map(shapeOf(places), places, [&](Scalars x) { return x[0].asUnsigned() / static_cast<double>(size); });
+  return emit.map(shapeOf(places), {gatherElements(emit, groups, slots, axis), places},
+                  [&](Scalars x) { return x[0] * static_cast<double>(size) + (x[1] & static_cast<double>(size - 1)); });
 }
 
 } // namespace
@@ -126,19 +157,25 @@ Value search(const Emitter &emit, Value values, Value indices, int64_t dimension
 }
 
 Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
-  // Ranking costs the square of the length, and rounds cost a generic each.
-  constexpr int64_t kLongestAlwaysRanked = 256, kMostRounds = 64;
+  // A round costs a generic, and the same for one line as for a tile's worth of them.
+  constexpr int64_t kLongestAlwaysRanked = 256, kMostRounds = 64, kRoundsPerLine = 12;
   int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank);
   Value values = emit.moveLast(operands[0], axis);
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
-  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || op.getCount() > kMostRounds;
-  if (!ranks && canUseKeys(emit, values))
-    return emit.transpose(selectByKeys(emit, values, op.getCount(), order), back);
+  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked ||
+               static_cast<int64_t>(op.getCount()) >
+                   std::min(kMostRounds, kRoundsPerLine * llvm::product_of(shapeOf(values).drop_back()));
+  if (canUseKeys(emit, values))
+    return emit.transpose(ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), op.getCount(), std::nullopt)
+                                : selectByKeys(emit, values, op.getCount(), order),
+                          back);
   if (isa<FloatType>(elementTypeOf(values)))
     values =
         emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
-  return emit.transpose((ranks ? selectByRank : selectInRounds)(emit, values, op.getCount(), order), back);
+  return emit.transpose(ranks ? selectByGroups(emit, values, op.getCount(), order)
+                              : selectInRounds(emit, values, op.getCount(), order),
+                        back);
 }
 
 // Each element of the result looks at all the updates on its own line along the axis.

@@ -1,8 +1,8 @@
 #include "passes/lowering/Dst.h"
 
 #include "passes/mapping/Formats.h"
+#include "passes/mapping/LoneRows.h"
 #include "passes/mapping/RowChains.h"
-#include "tilewright/tt/State.h"
 
 using namespace mlir;
 
@@ -54,35 +54,6 @@ Value buildPosition(OpBuilder &builder, Location location, const TileAccess &iot
 }
 
 int64_t bytesOf(Value result) { return tileBytesOf(tilesOf(result).getFormat()); }
-
-/// Whether some reader takes a tile of `result`, which has one row, to hold that row throughout.
-bool needsRowRepeated(Value result, int depth) {
-  auto isElsewhere = [](OpOperand &use) {
-    auto returned = dyn_cast<func::ReturnOp>(use.getOwner());
-    return returned ? returned.getParentOp().getResultAttr(use.getOperandNumber(), kFeedsAttribute) != nullptr
-                    : !isa<GenericOp, ViewOp>(use.getOwner());
-  };
-  return depth == 0 || llvm::any_of(result.getUses(), isElsewhere) ||
-         llvm::any_of(readersOf(result), [&](OpOperand *read) {
-           ReadKind kind = tileAccessOf(*read).kind;
-           if (kind != ReadKind::Whole)
-             return kind == ReadKind::Transposed;
-           return shapeOf(read->get())[roleOf(*read).axes.row] != 1 ||
-                  llvm::any_of(read->getOwner()->getResults(),
-                               [&](Value next) { return needsRowRepeated(next, depth - 1); });
-         });
-}
-
-/// How many rows of each tile the vector unit must compute.
-uint32_t rowsOf(GenericOp generic) {
-  constexpr int kFarthestReader = 6;
-  int64_t rows = generic.getParallelShape().drop_back().back();
-  if (generic.getTiling() == Tiling::FoldRows || (rows == 1 && llvm::any_of(generic.getResults(), [](Value result) {
-                                                    return needsRowRepeated(result, kFarthestReader);
-                                                  })))
-    return kTileSide;
-  return std::min(rows, kTileSide);
-}
 
 } // namespace
 

@@ -2,6 +2,7 @@
 #include "passes/lowering/Kernels.h"
 #include "passes/lowering/Needs.h"
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/LoneRows.h"
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tensix/CheckOps.h"
@@ -253,6 +254,7 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
       return failure();
     if (Attribute room = model->getAttr(kCodeRoomAttribute))
       module->setAttr(kCodeRoomAttribute, room);
+    markLoneRows(model);
     ProgramBuilder program(model);
     if (failed(program.addPreparation(model)))
       return failure();

@@ -1,6 +1,7 @@
 #include "passes/lowering/TileReader.h"
 
 #include "passes/mapping/Formats.h"
+#include "passes/mapping/LoneRows.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Constants.h"
 
@@ -211,7 +212,7 @@ bool TileReader::halvesStayTogether() const {
   const Access &access = read_.access;
   unsigned half = read_.halfDimension();
   auto moves = [&](AffineExpr expression) { return expression.isFunctionOfDim(half); };
-  return shape_[axes_.column] % kTileSide == 0 && !moves(read_.place.tile) && llvm::none_of(access.guard, moves) &&
+  return shape_[axes_.column] > kFaceSide && !moves(read_.place.tile) && llvm::none_of(access.guard, moves) &&
          llvm::none_of(access.indices, [&](const Access &index) { return index.dependsOn(half); }) &&
          coefficientOf(elementOf(read_.place, access), half) == kFaceElements;
 }
@@ -345,7 +346,8 @@ void TileReader::read(ArrayRef<Word> tile, Word local) {
         [&] { fill(local, repeated(fillBits()), kTileElements); });
   }
   // Padding has no elements behind it, and an index there could lead anywhere.
-  Word rows = filledAlong(shape_[axes_.row], tile[axes_.row]);
+  bool isLoneRow = shape_[axes_.row] == 1 && axes_.row + 2 == kernel_.generic().getParallelShape().size();
+  Word rows = isLoneRow ? rowsOf(kernel_.generic()) : filledAlong(shape_[axes_.row], tile[axes_.row]);
   Word columns = filledAlong(shape_[axes_.column], tile[axes_.column]);
   if (read_.kind == ReadKind::Runs)
     return readRuns(tile, rows, columns, local);

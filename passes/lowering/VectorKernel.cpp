@@ -15,8 +15,8 @@ SmallVector<int32_t> firstSlots(size_t count) { return llvm::to_vector(llvm::seq
 struct Item {
   Words tile;
   ResultTile result;
-  /// How many tiles of the same row the worker has just computed.
-  Word inRow;
+  /// How many tiles the worker has just computed along the axis that changes fastest.
+  Word inLine;
   /// Which part of a split reduction this is.
   Word part;
 };
@@ -82,7 +82,7 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
             Item item = itemAt(at[0], at[1], at[2]);
             item.result = {(at[0] * tiles[kRows] + at[1]) * tiles[kColumns] + at[2],
                            (batch * share[kRows] + row) * share[kColumns] + column};
-            std::tie(item.inRow, item.part) = std::pair(turn, part);
+            std::tie(item.inLine, item.part) = std::pair(fastestAxisOf(*deal) == kRows ? row : turn, part);
             body(item);
           });
         });
@@ -103,15 +103,15 @@ void emitCopy(KernelBuilder &kernel) {
 void emitElementwise(KernelBuilder &kernel) {
   GenericOp generic = kernel.generic();
   SmallVector<unsigned> inner;
-  if (std::optional<Deal> deal = Deal::of(generic.getDealAttr()); deal && deal->each[kColumns] > 1)
-    inner.push_back(generic.getDomain().size() - 1);
+  if (std::optional<Deal> deal = Deal::of(generic.getDealAttr()); deal && deal->each[fastestAxisOf(*deal)] > 1)
+    inner.push_back(generic.getDomain().size() - 1 - (kColumns - fastestAxisOf(*deal)));
   OperandGroup inputs(kernel, generic->getOpOperands(), 0, kSmallFifoBytes * 2 / 3, inner, generic.getNumResults());
   ResultGroup results(kernel, tensix::Thread::Pack, kSmallFifoBytes / 3);
   SmallVector<int32_t> slots = firstSlots(generic.getNumResults());
   int64_t mostSections = kernel.slotsUsed() <= kDstSlots / 2 ? 2 : 1;
   forEachItem(kernel, [&](const Item &item) {
     kernel.emit<tensix::AcquireDstOp>();
-    kernel.when(item.inRow < mostSections, [&] {
+    kernel.when(item.inLine < mostSections, [&] {
       inputs.read(item.tile, OperandGroup::Steady);
       inputs.load(item.tile, OperandGroup::Steady);
     });

@@ -44,6 +44,11 @@ struct Deal {
   Triple parts{1, 1, 1}, each{}, steps{};
 };
 
+/// The axis along which a worker's next tile mostly lies. An operand that is repeated along it is read only once.
+inline unsigned fastestAxisOf(const Deal &deal) {
+  return deal.each[kColumns] == 1 && deal.parts[kColumns] > 1 ? kRows : kColumns;
+}
+
 /// Marks a generic that runs in one kernel with the next, so that a worker holds only one row of its results.
 inline constexpr llvm::StringLiteral kChainedAttribute = "tt.chained";
 inline bool passesRowByRow(mlir::Value tensor) {

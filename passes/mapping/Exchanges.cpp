@@ -43,8 +43,9 @@ Access stackParts(OpBuilder &builder, Location location, const Access &access, u
 }
 
 bool gathersElements(Value operand) {
-  return llvm::any_of(Access::of(operand).indices,
-                      [](const Access &index) { return !index.shape.empty() && index.dependsOn(index.shape.size() - 1); });
+  return llvm::any_of(Access::of(operand).indices, [](const Access &index) {
+    return !index.shape.empty() && index.dependsOn(index.shape.size() - 1);
+  });
 }
 
 /// A gather of single elements leaves its tiles mostly empty, and so does a product with few rows in each batch. A copy

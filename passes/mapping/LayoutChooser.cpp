@@ -150,12 +150,31 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
   return spread(results, perResult) + spread(steps, perStep) + (outputs_.contains(generic) ? fromHost(results) : 0);
 }
 
+/// Tiles that hold a row or two avoid element copies, but at such a size stored views do that for far less.
+void LayoutChooser::dropHollow(std::vector<Candidate> &candidates) {
+  constexpr int64_t kMostWaste = 8, kFreeTiles = 16 * kTypicalWorkers;
+  auto stepsOf = [](const Candidate &candidate) {
+    const Geometry &geometry = candidate.geometry;
+    return geometry.tiling == Tiling::Contract
+               ? 0
+               : llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
+  };
+  int64_t fewest = kImpossible / kMostWaste;
+  for (const Candidate &candidate : candidates)
+    if (int64_t steps = stepsOf(candidate); steps > 0 && !candidate.geometry.isFlat)
+      fewest = std::min(fewest, steps);
+  llvm::erase_if(candidates, [&](const Candidate &candidate) {
+    return stepsOf(candidate) > std::max(kMostWaste * fewest, kFreeTiles);
+  });
+}
+
 const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(GenericOp generic) {
   auto [entry, isNew] = candidates_.try_emplace(generic);
   if (isNew) {
     for (Geometry &geometry : geometriesOf(generic))
       if (geometry.keepsOrder || !outputs_.contains(generic))
         entry->second.push_back({geometry, floorOf(generic, geometry), entry->second.size()});
+    dropHollow(entry->second);
     // That order costs once and pays in every later window, which is further than a choice looks ahead.
     constexpr int64_t kForgoneTileCycles = 8000;
     auto isPreferred = [](const Candidate &candidate) { return candidate.geometry.hasBatchInnermost; };
@@ -182,6 +201,11 @@ const Access &LayoutChooser::accessOf(OpOperand &operand) {
   if (isNew)
     entry->second = Access::of(operand.get());
   return entry->second;
+}
+
+void LayoutChooser::ruleOutFlat(GenericOp copy) {
+  candidatesOf(copy);
+  llvm::erase_if(candidates_[copy], [](const Candidate &candidate) { return candidate.geometry.isFlat; });
 }
 
 void LayoutChooser::forget(OpOperand &operand) {

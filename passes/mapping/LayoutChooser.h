@@ -55,6 +55,8 @@ public:
 
   /// `geometry` is one that `choose` has weighed for the operand's generic.
   Supply supply(mlir::OpOperand &operand, const Geometry &geometry, bool looksAhead = true);
+  /// For a copy that is there to move columns, which a flat one would leave to its reader.
+  void ruleOutFlat(GenericOp copy);
   /// For when `operand` has been given another value.
   void forget(mlir::OpOperand &operand);
   static std::pair<Access, OperandRole> inGeometry(mlir::OpOperand &operand, const Geometry &geometry);
@@ -93,6 +95,7 @@ private:
   Supply supplyFrom(const Placement &placement, Read &read);
   static Supply supplyUnturned(const Placement &placement, const Read &read, ReadPrice price);
   Supply supplyFromUnplaced(mlir::OpOperand &operand, Read &read, bool looksAhead);
+  static void dropHollow(std::vector<Candidate> &candidates);
   const std::vector<Candidate> &candidatesOf(GenericOp generic);
   const std::vector<Geometry> &layoutsOf(mlir::Value tensor);
   int64_t floorOf(GenericOp generic, const Geometry &geometry) const;

@@ -2,6 +2,7 @@
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
+#include "passes/mapping/StoredViews.h"
 #include "passes/mapping/Transposes.h"
 #include "passes/mapping/Unfuse.h"
 #include "passes/mapping/Windows.h"
@@ -68,8 +69,10 @@ void storeNestedViews(func::FuncOp function) {
     OpBuilder builder(view);
     Access access = Access::of(view);
     auto store = [&](Access &part) {
-      if (part.source.getDefiningOp<ViewOp>())
-        part.source = buildCopy(builder, view.getLoc(), part.source);
+      if (!part.source.getDefiningOp<ViewOp>())
+        return;
+      auto [distinct, expansion] = withoutRepeats(Access::of(part.source));
+      part = part.rebased(buildCopy(builder, view.getLoc(), distinct.build(builder, view.getLoc())), expansion);
     };
     store(access);
     llvm::for_each(access.indices, store);
@@ -260,14 +263,30 @@ private:
     const Geometry &geometry = chooser_.choose(generic);
     bool hasChanged = false;
     for (OpOperand &operand : generic->getOpOperands()) {
-      GenericOp copy = chooser_.supply(operand, geometry).isPiecemeal ? storeView(operand) : nullptr;
-      if (!copy)
+      Value view = operand.get();
+      Value stored = chooser_.supply(operand, geometry).isPiecemeal ? storeView(view) : nullptr;
+      if (!stored)
         continue;
-      chooser_.forget(operand);
-      rewrite(copy, chooser_.choose(copy));
+      for (OpOperand &use : llvm::make_early_inc_range(view.getUses())) {
+        auto reader = dyn_cast<GenericOp>(use.getOwner());
+        if (!reader || chooser_.placements.contains(reader.getResult(0)))
+          continue;
+        use.set(stored);
+        chooser_.forget(use);
+      }
+      rewriteCopiesBehind(stored);
       hasChanged = true;
     }
     return hasChanged ? chooser_.choose(generic) : geometry;
+  }
+
+  void rewriteCopiesBehind(Value view) {
+    auto copy = Access::of(view).source.getDefiningOp<GenericOp>();
+    if (!copy || chooser_.placements.contains(copy.getResult(0)))
+      return;
+    chooser_.ruleOutFlat(copy);
+    rewriteCopiesBehind(copy.getInputs()[0]);
+    rewrite(copy, chooser_.choose(copy));
   }
 
   void rewrite(GenericOp generic) {

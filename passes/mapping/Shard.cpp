@@ -38,7 +38,8 @@ bool isShuffled(const Work &work, const Alignment &operand) {
   constexpr int64_t kFewestTilesEach = 4;
   const Access &access = operand.read.access;
   return access.source.getDefiningOp<GenericOp>() && !work.foldedAxis && !operand.isParallel() &&
-         access.indices.empty() && llvm::is_contained({ReadKind::Whole, ReadKind::Transposed, ReadKind::Runs}, operand.read.kind) &&
+         access.indices.empty() &&
+         llvm::is_contained({ReadKind::Whole, ReadKind::Transposed, ReadKind::Runs}, operand.read.kind) &&
          llvm::product_of(work.tiles) >= kFewestTilesEach * work.workers;
 }
 
@@ -55,9 +56,10 @@ int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const
         (deal && operand.read.kind == ReadKind::Row && source.getDefiningOp<WeightsOp>()))
       continue;
     int64_t tileBytes = tileBytesOf(tilesOf(source).getFormat());
-    // Workers that need the same tile each read it, and keep it only along a row.
-    bool isSteady = deal && tilesIn(shapeOf(source))[kColumns] == 1 && operand.isParallel();
-    int64_t tiles = isSteady ? tilesEach / deal->shareOf(work.tiles)[kColumns] : tilesEach;
+    // Workers that need the same tile each read it, and keep it only along one axis.
+    unsigned axis = deal ? work.foldedAxis.value_or(fastestAxisOf(*deal)) : kColumns;
+    bool isSteady = deal && tilesIn(shapeOf(source))[axis] == 1 && operand.isParallel();
+    int64_t tiles = isSteady ? tilesEach / deal->shareOf(work.tiles)[axis] : tilesEach;
     int64_t bytes = llvm::product_of(work.tiles) * tiles * tileBytes / tilesEach /
                     (operand.read.kind == ReadKind::Row ? kTileSide : 1);
     bytesEach += tiles * tileBytes;

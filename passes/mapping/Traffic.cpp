@@ -24,7 +24,8 @@ public:
 
   /// A packet that waits for a link holds those behind it, so a shared link falls short of its rate.
   int64_t busiest() const {
-    return std::max(*llvm::max_element(leaving_), std::max(*llvm::max_element(across_), *llvm::max_element(down_)) * 3 / 2);
+    return std::max(*llvm::max_element(leaving_),
+                    std::max(*llvm::max_element(across_), *llvm::max_element(down_)) * 3 / 2);
   }
 
 private:

@@ -1,5 +1,6 @@
 #include "passes/mapping/Windows.h"
 
+#include "passes/mapping/StoredViews.h"
 #include "passes/mapping/TileAccess.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
@@ -8,78 +9,6 @@ using namespace mlir;
 
 namespace tilewright::tt {
 namespace {
-
-/// The same elements, read from a copy in which the dimensions that source coordinate `axis` depends on replace that
-/// axis. Null if something else depends on them too.
-Value throughCopy(OpBuilder &builder, Location location, const Access &access, unsigned axis) {
-  AffineExpr window = access.map.getResult(axis);
-  auto isSliding = [&](unsigned dimension) { return window.isFunctionOfDim(dimension); };
-  auto dimensions = llvm::seq<unsigned>(access.shape.size());
-  auto involves = [&](AffineExpr expression, bool sliding) {
-    return llvm::any_of(dimensions,
-                        [&](unsigned each) { return isSliding(each) == sliding && expression.isFunctionOfDim(each); });
-  };
-  Access inner{access.source}, outer{nullptr, access.shape};
-  SmallVector<AffineExpr> innerIndex, outerIndex, toInner(access.shape.size(), builder.getAffineConstantExpr(0));
-  auto addDimension = [&](int64_t extent, AffineExpr coordinate) {
-    inner.shape.push_back(extent);
-    outerIndex.push_back(coordinate);
-    return builder.getAffineDimExpr(inner.shape.size() - 1);
-  };
-  for (auto [position, coordinate, extent] : llvm::enumerate(access.map.getResults(), shapeOf(access.source))) {
-    if (position == axis)
-      continue;
-    if (involves(coordinate, true))
-      return nullptr;
-    innerIndex.push_back(addDimension(extent, coordinate));
-  }
-  for (unsigned dimension : llvm::make_filter_range(dimensions, isSliding))
-    toInner[dimension] = addDimension(access.shape[dimension], builder.getAffineDimExpr(dimension));
-  innerIndex.insert(innerIndex.begin() + axis, window.replaceDims(toInner));
-  for (AffineExpr condition : access.guard) {
-    bool isInner = involves(condition, true);
-    if (isInner && involves(condition, false))
-      return nullptr;
-    Access &guarded = isInner ? inner : outer;
-    guarded.guard.push_back(isInner ? condition.replaceDims(toInner) : condition);
-    guarded.fill = access.fill;
-  }
-  // The outer guard might be all that keeps the window inside its source.
-  Range range = rangeOf(window, {access.shape});
-  if (inner.guard.empty() && (range.lowest < 0 || range.highest >= shapeOf(access.source)[axis]))
-    return nullptr;
-  inner.map = AffineMap::get(inner.shape.size(), 0, innerIndex, builder.getContext());
-  outer.map = AffineMap::get(outer.shape.size(), 0, outerIndex, builder.getContext());
-  outer.source = buildCopy(builder, location, inner.build(builder, location));
-  return outer.build(builder, location);
-}
-
-/// A reshape that cuts rows shorter takes the quotient of a dimension for the source's row, and the remainder towards
-/// its column. As two dimensions, these come apart.
-Value throughSplitCopy(OpBuilder &builder, Location location, const Access &access) {
-  std::optional<std::pair<unsigned, int64_t>> cut;
-  access.map.getResults().back().walk([&](AffineExpr part) {
-    auto remainder = dyn_cast<AffineBinaryOpExpr>(part);
-    if (part.getKind() == AffineExprKind::Mod && isa<AffineDimExpr>(remainder.getLHS()))
-      cut = {cast<AffineDimExpr>(remainder.getLHS()).getPosition(),
-             cast<AffineConstantExpr>(remainder.getRHS()).getValue()};
-  });
-  if (!cut || access.shape[cut->first] % cut->second != 0)
-    return nullptr;
-  Shape split = access.shape;
-  split[cut->first] /= cut->second;
-  split.insert(split.begin() + cut->first + 1, cut->second);
-  MLIRContext *context = builder.getContext();
-  Value stored = throughCopy(builder, location, access.reindexed(reshapeMap(split, access.shape, context), split),
-                             access.map.getNumResults() - 1);
-  if (!stored)
-    return nullptr;
-  Value joined =
-      Access::of(stored).reindexed(reshapeMap(access.shape, split, context), access.shape).build(builder, location);
-  if (auto view = stored.getDefiningOp<ViewOp>(); view && view->use_empty())
-    view.erase();
-  return joined;
-}
 
 /// Lengthens the sum's dimension `channel` to whole tiles, where a copy of `image` has zeros.
 void padChannels(GenericOp product, OpOperand &image, unsigned channel, unsigned axis) {
@@ -142,31 +71,6 @@ bool slidesOverBatches(func::FuncOp function) {
            llvm::count_if(generic.getReducedShape(), [](int64_t extent) { return extent > 1; }) >= 3;
   };
   return llvm::count_if(function.getOps<GenericOp>(), slides) >= kFewestProducts;
-}
-
-GenericOp storeView(OpOperand &operand) {
-  constexpr int64_t kFewestElements = 512, kLargestGrowth = 16;
-  Access access = Access::of(operand.get());
-  ArrayRef<int64_t> source = shapeOf(access.source);
-  int64_t distinct = 1;
-  for (auto [dimension, extent] : llvm::enumerate(access.shape))
-    distinct *= access.dependsOn(dimension) ? extent : 1;
-  if (access.isIdentity() || source.empty() || distinct < kFewestElements ||
-      distinct > kLargestGrowth * typeOf(access.source).getNumElements())
-    return nullptr;
-  OpBuilder builder(operand.getOwner());
-  Location location = operand.getOwner()->getLoc();
-  AffineExpr last = access.map.getResults().back();
-  bool movesLast = access.indices.empty() && !isa<AffineDimExpr, AffineConstantExpr>(last);
-  Value stored = movesLast ? throughCopy(builder, location, access, source.size() - 1) : nullptr;
-  if (!stored && movesLast)
-    stored = throughSplitCopy(builder, location, access);
-  if (!stored && distinct == llvm::product_of(access.shape))
-    stored = buildCopy(builder, location, operand.get());
-  if (!stored)
-    return nullptr;
-  operand.set(stored);
-  return Access::of(stored).source.getDefiningOp<GenericOp>();
 }
 
 void storeNarrowWindows(GenericOp generic) {

@@ -14,8 +14,4 @@ void storeNarrowWindows(GenericOp generic);
 /// Whether several products slide windows over batches that fill a quarter of a tile's rows or more.
 bool slidesOverBatches(mlir::func::FuncOp function);
 
-/// Has `operand` read a copy, which is free to lie any way: of its view along the source's last axis alone if it can,
-/// and else of all its view. Returns the copy, or null if it would be too small or too large to help.
-GenericOp storeView(mlir::OpOperand &operand);
-
 } // namespace tilewright::tt

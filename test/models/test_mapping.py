@@ -148,6 +148,47 @@ def test_rows_are_cut_shorter_without_element_copies(rng, kernels):
     assert "tensix.fetch" not in text
 
 
+@pytest.mark.parametrize(
+    ("before", "after"), [((300, 500), (1200, 125)), ((1200, 125), (300, 500)), ((400, 210), (280, 300))]
+)
+@pytest.mark.parametrize("first", ["Identity", "Softmax"])
+def test_rows_are_cut_anew_without_element_copies(rng, kernels, before, after, first):
+    body = f"a = {first}(x)  t = Reshape(a, shape)  s = Mul(t, scale)  y = Softmax(s)"
+    text = kernels(body, {"x": normal(rng, *before)}, {"shape": ints(*after), "scale": np.float32(3)}, "f32")
+    assert "tensix.fetch" not in text
+    assert not re.search(r"lanewise domain \[\d{3,}, (\d+, )*\d{3,}, 1\]", text)
+
+
+def test_a_pixel_shuffle_needs_no_element_copies(rng, kernels):
+    body = 'a = Softmax(x)  t = DepthToSpace<blocksize=2, mode="CRD">(a)  y = Softmax(t)'
+    assert "tensix.fetch" not in kernels(body, {"x": normal(rng, 1, 32, 45, 50)})
+
+
+@pytest.mark.parametrize("shape", [(8, 64, 256), (300, 700, 900), (20, 1500, 2100)])
+def test_bfp4_weights_can_be_streamed(rng, shape):
+    rows, depth, columns = shape
+    x, w = (rng.integers(-1, 2, each).astype(np.float32) for each in ((rows, depth), (depth, columns)))
+    check("p = MatMul(x, w)  y = Relu(p)", {"x": x}, {"w": w}, precision="bfp4", exact=True)
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize(("shape", "count", "largest"), [((1, 20001), 40, 1), ((2, 3, 1500), 70, 0)])
+def test_top_k_ranks_only_the_best_groups(rng, shape, count, largest, precision):
+    x = np.round(normal(rng, *shape, scale=3))
+    x[..., -1] = 50 if largest else -50
+    body = f"y, i = TopK<largest={largest}>(x, k)"
+    result = check(body, {"x": x}, {"k": ints(count)}, precision=precision, exact=True, outputs=("y", "i"))
+    # Ranking all 20,001 would take 390,000 steps of a tile.
+    assert result.report["least_vector_cycles"] < 20_000
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+def test_a_lone_row_is_repeated_only_where_it_is_broadcast(rng, precision):
+    body = "h = MatMul(x, w)  a = Tanh(h)  g = MatMul(a, w)  y = Softmax(g)  z = Add(m, a)"
+    inputs = {"x": normal(rng, 1, 200), "m": normal(rng, 45, 200)}
+    check(body, inputs, {"w": normal(rng, 200, 200, scale=0.07)}, precision=precision, outputs=("y", "z"))
+
+
 def test_gathered_elements_are_spread_over_the_workers(rng):
     inputs = {"x": normal(rng, 32, 4000), "at": rng.integers(0, 4000, (32, 32))}
     model = build("y = GatherElements<axis=1>(x, at)", inputs)

@@ -1,0 +1,20 @@
+#pragma once
+
+// Copies that spare a view from being read element by element. Each is free to lie any way.
+
+#include "tilewright/tt/Builders.h"
+
+namespace tilewright::tt {
+
+/// `access` with extent 1 along the dimensions that only repeat it, and the map from its own shape to that one.
+std::pair<Access, mlir::AffineMap> withoutRepeats(const Access &access);
+
+/// The same elements, read from a copy in which the dimensions that source coordinate `axis` depends on replace that
+/// axis. Null if something else depends on them too.
+mlir::Value throughCopy(mlir::OpBuilder &builder, mlir::Location location, const Access &access, unsigned axis);
+
+/// The same elements as `view`, read from copies: of the view along the source's last axis alone if that can be, and
+/// else of all of it. Null if they would be too small or too large to help.
+mlir::Value storeView(mlir::Value view);
+
+} // namespace tilewright::tt
