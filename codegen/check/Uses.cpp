@@ -36,7 +36,7 @@ Uses usesOfTransfer(Op op, Thread thread) {
 }
 
 Uses usesOfMatmul(MatmulOp op) {
-  uint32_t sums = slotsFrom(0, op.getWidth());
+  uint32_t sums = slotsFrom(op.getSlot(), op.getWidth());
   Uses uses{{tilesAt(op.getLeftMutable(), tt::Format::BF16, op.getDepth(), Thread::Unpack),
              tilesAt(op.getRightMutable(), op.getRightFormat(),
                      op.getDepth() * (op.getWidth() + op.getGap()) - op.getGap(), Thread::Unpack)},

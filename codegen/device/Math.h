@@ -146,8 +146,7 @@ template <uint32_t Row, AddressMode Mode>
 }
 
 /// The first phase is recorded as it runs, since the vector unit's code may have overwritten the last recording.
-ROUTINE void multiplyTiles(uint32_t depth, uint32_t width, uint32_t phases) {
-  uint32_t first = own().section;
+ROUTINE void multiplyTiles(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
   uint32_t last = first + (width - 1) * kSlotRows;
   stall<until::kVectorIdle>();
   multiplyAndRecordPhase();
@@ -169,8 +168,13 @@ ROUTINE void multiplyTiles(uint32_t depth, uint32_t width, uint32_t phases) {
 }
 
 INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format /*rightFormat*/,
-                               LoadMode /*rightMode*/, uint32_t width) {
-  multiplyTiles(depth, width, phases);
+                               LoadMode /*rightMode*/, uint32_t slot, uint32_t width) {
+  uint32_t section = own().section, first = section + slot * kSlotRows;
+  if (slot != 0)
+    aimAt(first);
+  multiplyTiles(depth, first, width, phases);
+  if (slot != 0)
+    aimAt(section);
 }
 
 /// Dst powers up undefined, and the vector unit cannot define a row, as it stores half of one at a time.

@@ -119,7 +119,7 @@ ROUTINE void unpackFactors(uint32_t left, uint32_t right, uint32_t depth, uint32
 }
 
 INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, uint32_t gap, uint32_t /*phases*/,
-                                 Format rightFormat, LoadMode rightMode, uint32_t width) {
+                                 Format rightFormat, LoadMode rightMode, uint32_t /*slot*/, uint32_t width) {
   prepareUnpacker(rightFormat, rightMode);
   unpackFactors(left, right, depth, width, tileBytes(rightFormat), gap * tileBytes(rightFormat));
 }

@@ -145,6 +145,7 @@ LogicalResult MatmulOp::verify() {
   constexpr uint32_t kMaxDepth = 1024, kPhases = 4;
   return success(succeeded(verifyRange(*this, "a depth", getDepth(), 1, kMaxDepth)) &&
                  succeeded(verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this))) &&
+                 succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - getWidth())) &&
                  succeeded(verifyRange(*this, "a gap", getGap(), 0, kMaxDepth * 2)) &&
                  succeeded(verifyRange(*this, "phases", getPhases(), 1, kPhases)));
 }

@@ -9,9 +9,11 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// The tiles that are in Dst together. Rows and columns count from the worker's first.
+/// The tiles that are in Dst together, or one row of them. Rows and columns count from the worker's first.
 struct Strip {
-  Word batch, row, inPanel, column;
+  Word batch, band, row, inPanel, column;
+
+  Strip rowOf(Word number) const { return {batch, band, row + number, inPanel, column}; }
 };
 
 /// All workers make the same trips, which keeps multicast groups in step, and skip the work on tiles past the end.
@@ -20,7 +22,7 @@ public:
   explicit ContractionKernel(KernelBuilder &kernel)
       : kernel_(kernel), generic_(kernel.generic()), plan_(generic_), epilogue_(generic_),
         left_(kernel, 0, plan_.left(), plan_.depth, 1), right_(kernel, 1, plan_.right(), plan_.depth, plan_.width),
-        inputs_(kernel, generic_->getOpOperands().drop_front(2 + epilogue_.addends.size()), plan_.width,
+        inputs_(kernel, generic_->getOpOperands().drop_front(2 + epilogue_.addends.size()), plan_.slots(),
                 kInputFifoBytes),
         results_(kernel, tensix::Thread::Pack, kResultFifoBytes) {
     for (OpOperand *addend : epilogue_.addends)
@@ -28,7 +30,7 @@ public:
         addendBytes_ += reader.bytes();
     if (addendBytes_ > 0)
       addendFifo_ =
-          kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, plan_.width * addendBytes_, kInputFifoBytes);
+          kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, plan_.slots() * addendBytes_, kInputFifoBytes);
   }
 
   void emit(int64_t firstChannel) {
@@ -49,16 +51,16 @@ private:
   /// A sender's writer both multicasts and writes, so it writes a strip only once it has sent the next one's factors.
   void emitStrips() {
     bool writesLate = left_.isShared() || right_.isShared();
-    Shape counts{plan_.batchesEach(), plan_.panelsEach(), plan_.rowsEach(), plan_.strips};
+    Shape counts{plan_.batchesEach(), plan_.panelsEach(), plan_.bandsEach(), plan_.strips};
     auto stripAt = [&](ArrayRef<Word> at) {
-      return Strip{at[0], at[2], at[3], (at[1] * plan_.strips + at[3]) * plan_.width};
+      return Strip{at[0], at[2], at[2] * plan_.height, at[3], (at[1] * plan_.strips + at[3]) * plan_.width};
     };
     kernel_.loopAlong(kBatches, own_.count[kBatches], [&](Word batch) {
       kernel_.loop(counts[1], [&](Word panel) {
-        kernel_.loopAlong(kRows, counts[2], [&](Word row) {
+        kernel_.loopAlong(kRows, counts[2], [&](Word band) {
           kernel_.loop(counts[3], [&](Word inPanel) {
-            Strip strip = stripAt({batch, panel, row, inPanel});
-            Word number = ((batch * counts[1] + panel) * counts[2] + row) * counts[3] + inPanel;
+            Strip strip = stripAt({batch, panel, band, inPanel});
+            Word number = ((batch * counts[1] + panel) * counts[2] + band) * counts[3] + inPanel;
             Word isLast = number == own_.count[kBatches] * (counts[1] * counts[2] * counts[3]) - 1;
             fetch(strip);
             kernel_.when(writesLate ? 0 < number : 0, [&] { write(stripAt(delinearize(number - 1, counts))); });
@@ -70,7 +72,9 @@ private:
     });
   }
 
-  Word rowExists(Word row) const { return own_.count[kRows].known() ? 1 : row < own_.count[kRows]; }
+  Word rowExists(Word row) const {
+    return own_.count[kRows].known() == plan_.bandsEach() * plan_.height ? 1 : row < own_.count[kRows];
+  }
   bool hasAllColumns() const { return own_.count[kColumns].known() == plan_.panelsEach() * plan_.strips * plan_.width; }
   Word columnExists(Word column) const { return hasAllColumns() ? 1 : column < own_.count[kColumns]; }
   Word columnsOf(const Strip &strip) const {
@@ -98,59 +102,80 @@ private:
   }
 
   /// The reader's and writer's parts are loops, but a slot's number must be known, so the rest is unrolled.
-  void forEachColumn(const Strip &strip, function_ref<void(Word)> body) { kernel_.loop(columnsOf(strip), body); }
-  void forEachSlot(const Strip &strip, function_ref<void(int32_t)> body) {
-    for (int32_t slot = 0; slot < plan_.width; ++slot)
-      kernel_.when(slot == 0 ? 1 : columnExists(strip.column + slot), [&] { body(slot); });
+  void forEachRow(const Strip &strip, function_ref<void(const Strip &row, Word firstSlot)> body) {
+    kernel_.loop(plan_.height, [&](Word number) {
+      Strip row = strip.rowOf(number);
+      kernel_.when(exists(row), [&] { body(row, number * plan_.width); });
+    });
+  }
+  void forEachTile(const Strip &strip, function_ref<void(const Words &tile, Word slot)> body) {
+    forEachRow(strip, [&](const Strip &row, Word firstSlot) {
+      kernel_.loop(columnsOf(row), [&](Word column) { body(resultTileAt(row, column), firstSlot + column); });
+    });
+  }
+  void unrollRows(const Strip &strip, function_ref<void(const Strip &row, int32_t number)> body) {
+    for (int32_t number = 0; number < plan_.height; ++number) {
+      Strip row = strip.rowOf(number);
+      kernel_.when(number == 0 ? 1 : rowExists(row.row), [&] { body(row, number); });
+    }
+  }
+  void forEachSlot(const Strip &strip, function_ref<void(const Strip &row, int32_t column, int32_t slot)> body) {
+    unrollRows(strip, [&](const Strip &row, int32_t number) {
+      for (int32_t column = 0; column < plan_.width; ++column)
+        kernel_.when(column == 0 ? 1 : columnExists(strip.column + column),
+                     [&] { body(row, column, number * static_cast<int32_t>(plan_.width) + column); });
+    });
   }
 
   /// Reads in the order in which the unpacker needs things, since it may have to wait for room.
   void fetch(const Strip &strip) {
     kernel_.when(addendFifo_ ? exists(strip) : 0, [&] {
       Word page = kernel_.word<tensix::ReserveOp>(addendFifo_);
-      forEachColumn(strip, [&](Word slot) {
+      forEachTile(strip, [&](const Words &tile, Word slot) {
         for (Word local = page + slot * addendBytes_; TileReader &addend : addends_)
           if (!addend.isLocal())
-            addend.read(resultTileAt(strip, slot), std::exchange(local, local + addend.bytes()));
+            addend.read(tile, std::exchange(local, local + addend.bytes()));
       });
       kernel_.emit<tensix::PushOp>(addendFifo_);
     });
     bool isEven = plan_.shape.depth % plan_.depth == 0;
     kernel_.loop(0, plan_.shape.depth, plan_.depth, [&](Word first) {
       kernel_.when(strip.inPanel == 0, [&] {
-        left_.fetch([&](Word line) {
+        left_.fetch([&](Word number, Word line) {
+          Strip row = strip.rowOf(number);
           auto remaining = [&] { return isEven ? plan_.depth : plan_.shape.depth - first - line; };
-          return Feed::Stretch{leftTileAt(strip, first + line), kernel_.choose(rowExists(strip.row), remaining, 0)};
+          return Feed::Stretch{leftTileAt(row, first + line), kernel_.choose(rowExists(row.row), remaining, 0)};
         });
       });
-      kernel_.when(plan_.keepsRight() ? strip.row == 0 : 1, [&] {
-        right_.fetch([&](Word line) {
+      kernel_.when(plan_.keepsRight() ? strip.band == 0 : 1, [&] {
+        right_.fetch([&](Word, Word line) {
           auto columns = [&] { return columnsOf(strip); };
           return Feed::Stretch{rightTileAt(strip, first + line),
                                kernel_.choose(isEven ? 1 : first + line < plan_.shape.depth, columns, 0)};
         });
       });
     });
-    kernel_.when(exists(strip),
-                 [&] { forEachColumn(strip, [&](Word slot) { inputs_.read(resultTileAt(strip, slot)); }); });
+    forEachTile(strip, [&](const Words &tile, Word) { inputs_.read(tile); });
   }
 
   /// A page stays in its FIFO until the last strip that needs it.
   void compute(const Strip &strip) {
     Word endsRow = strip.inPanel == plan_.strips - 1;
-    Word endsPanel = plan_.keepsRight() ? strip.row == plan_.rowsEach() - 1 : 1;
+    Word endsPanel = plan_.keepsRight() ? strip.band == plan_.bandsEach() - 1 : 1;
     kernel_.when(exists(strip), [&] { start(strip); });
     kernel_.loop(plan_.chunks(), [&](Word chunk) {
       auto unless = [&](Word isLast, Word ahead) { return kernel_.choose(isLast, [] { return Word(0); }, ahead); };
-      Word left = left_.open(leftTileAt(strip, chunk * plan_.depth), unless(endsRow, chunk));
-      Word right = right_.open(rightTileAt(strip, chunk * plan_.depth),
-                               unless(endsPanel, strip.inPanel * plan_.chunks() + chunk));
-      kernel_.when(exists(strip), [&] {
-        int64_t columns = plan_.deal.each[kColumns];
+      Word lefts = left_.open(unless(endsRow, chunk));
+      Word rights = right_.open(unless(endsPanel, strip.inPanel * plan_.chunks() + chunk));
+      auto multiplyRow = [&](const Strip &row, int32_t number) {
+        Word left = left_.addressIn(lefts, number, leftTileAt(row, chunk * plan_.depth));
+        Word right = right_.addressIn(rights, 0, rightTileAt(row, chunk * plan_.depth));
         withSize(plan_.shape.depth, plan_.depth, chunk * plan_.depth, [&](int64_t depth) {
-          withSize(columns, plan_.width, strip.column, [&](int64_t width) { multiply(left, right, depth, width); });
+          withSize(plan_.deal.each[kColumns], plan_.width, strip.column,
+                   [&](int64_t width) { multiply(left, right, depth, width, number * plan_.width); });
         });
-      });
+      };
+      kernel_.when(exists(strip), [&] { unrollRows(strip, multiplyRow); });
       left_.close(endsRow);
       right_.close(endsPanel);
     });
@@ -172,19 +197,19 @@ private:
       });
       return;
     }
-    kernel_.useSlots(plan_.width);
+    kernel_.useSlots(plan_.slots());
     // Slots past the worker's last column are multiplied too, but never packed.
     if (addends_.empty() || !own_.count[kColumns].known()) {
       kernel_.when(addends_.empty() ? 1 : own_.count[kColumns] < strip.column + plan_.width,
-                   [&] { kernel_.emit<tensix::ClearOp>(plan_.width); });
+                   [&] { kernel_.emit<tensix::ClearOp>(plan_.slots()); });
     }
     if (addends_.empty())
       return;
     Word page = addendFifo_ ? kernel_.front(addendFifo_) : 0;
-    forEachSlot(strip, [&](int32_t slot) {
+    forEachSlot(strip, [&](const Strip &row, int32_t column, int32_t slot) {
       Word local = page + slot * addendBytes_;
       auto addresses = llvm::map_to_vector(addends_, [&](TileReader &addend) {
-        return addend.isLocal() ? addend.addressOf(resultTileAt(strip, slot))
+        return addend.isLocal() ? addend.addressOf(resultTileAt(row, column))
                                 : std::exchange(local, local + addend.bytes());
       });
       if (addends_.size() == 2)
@@ -196,10 +221,10 @@ private:
       kernel_.emit<tensix::PopOp>(addendFifo_);
   }
 
-  void multiply(Word left, Word right, int64_t depth, int64_t width) {
+  void multiply(Word left, Word right, int64_t depth, int64_t width, int64_t slot) {
     if (usesMatrixUnit(generic_)) {
       kernel_.emit<tensix::MatmulOp>(left, right, right_.reader.format(), right_.reader.loadMode(), depth, width,
-                                     plan_.shape.phases, right_.pitch() - width);
+                                     plan_.shape.phases, right_.pitch() - width, slot);
       return;
     }
     constexpr int kSum = 0, kLeft = 1, kRight = 2, kScratch = 3;
@@ -218,8 +243,8 @@ private:
       return llvm::to_vector(llvm::seq<int32_t>(first, first + static_cast<int32_t>(generic_.getNumResults())));
     };
     auto runRest = [&] {
-      forEachSlot(strip, [&](int32_t slot) {
-        Words tile = resultTileAt(strip, slot);
+      forEachSlot(strip, [&](const Strip &row, int32_t column, int32_t slot) {
+        Words tile = resultTileAt(row, column);
         inputs_.load(tile);
         inputs_.map(tile, {{slot, left_.reader.elementType()}}, slotsOfResults(slot), results_.areCoarse(),
                     [&](OpBuilder &builder, ValueRange values) { return epilogue_.buildRest(builder, values); });
@@ -233,12 +258,12 @@ private:
     if (isBeside)
       kernel_.within(&kernel_.emit<tensix::BeforePackOp>().getBody().emplaceBlock(), runRest);
     forEachSlot(strip,
-                [&](int32_t slot) { results_.pack(resultAt(strip, slot), slotsOfResults(slot), epilogue_.rectifies); });
+                [&](const Strip &row, int32_t column, int32_t slot) { results_.pack(resultAt(row, column), slotsOfResults(slot), epilogue_.rectifies); });
     kernel_.emit<tensix::ReleaseDstOp>();
   }
 
   void write(const Strip &strip) {
-    kernel_.when(exists(strip), [&] { results_.writeRow(resultAt(strip, 0).number, columnsOf(strip)); });
+    forEachRow(strip, [&](const Strip &row, Word) { results_.writeRow(resultAt(row, 0).number, columnsOf(row)); });
   }
 
   KernelBuilder &kernel_;

@@ -7,7 +7,7 @@ namespace tilewright::tt {
 Feed::Feed(KernelBuilder &kernel, unsigned input, const Paging &paging, int64_t lines, int64_t tilesPerLine)
     : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0),
       multicasts_(paging.multicasts), lines_(lines), tilesPerLine_(tilesPerLine),
-      length_(kernel.generic().getDomain().back()) {
+      rows_(paging.pageBytes / (lines * tilesPerLine * reader.bytes())), length_(kernel.generic().getDomain().back()) {
   if (!reader.isLocal())
     fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, paging.pageBytes, paging.bytes());
   clearsPadding_ = length_ % kTileSide != 0 && (reader.access().kind != ReadKind::Whole ||
@@ -31,20 +31,20 @@ void Feed::joinGroup(const Deal &deal, unsigned axis, Word part, Word channel) {
   channel_ = channel;
 }
 
-void Feed::fetch(function_ref<Stretch(Word line)> stretchAt) {
+void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
   if (!fifo_)
     return;
   Word page = kernel_.word<tensix::ReserveOp>(fifo_);
-  int64_t lineBytes = tilesPerLine_ * reader.bytes();
-  auto readLines = [&](Word from, Word to) {
+  auto offsetOf = [&](Word row, Word line) { return (row * lines_ + line) * (tilesPerLine_ * reader.bytes()); };
+  auto readLines = [&](Word row, Word from, Word to) {
     if (isLeft_) {
-      Stretch all = stretchAt(from);
-      return readStretch({all.first, min(all.count, to - from)}, page + from * lineBytes);
+      Stretch all = stretchAt(row, from);
+      return readStretch({all.first, min(all.count, to - from)}, page + offsetOf(row, from));
     }
-    kernel_.loop(from, to, 1, [&](Word line) { readStretch(stretchAt(line), page + line * lineBytes); });
+    kernel_.loop(from, to, 1, [&](Word line) { readStretch(stretchAt(row, line), page + offsetOf(row, line)); });
   };
   if (!multicasts_) {
-    readLines(0, lines_);
+    kernel_.loop(rows_, [&](Word row) { readLines(row, 0, lines_); });
     kernel_.emit<tensix::PushOp>(fifo_);
     return;
   }
@@ -52,10 +52,12 @@ void Feed::fetch(function_ref<Stretch(Word line)> stretchAt) {
   constexpr int64_t kTilesPerMulticast = 4;
   int64_t piece = llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
   auto sendPieces = [&] {
-    kernel_.loop(0, lines_, piece, [&](Word from) {
-      Word to = min(from + piece, lines_);
-      readLines(from, to);
-      kernel_.emit<tensix::SendOp>(fifo_, from * lineBytes, to * lineBytes, channel_, first_, last_);
+    kernel_.loop(rows_, [&](Word row) {
+      kernel_.loop(0, lines_, piece, [&](Word from) {
+        Word to = min(from + piece, lines_);
+        readLines(row, from, to);
+        kernel_.emit<tensix::SendOp>(fifo_, offsetOf(row, from), offsetOf(row, to), channel_, first_, last_);
+      });
     });
   };
   kernel_.when(kernel_.worker() == sender_, sendPieces,

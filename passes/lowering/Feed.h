@@ -8,7 +8,7 @@ namespace tilewright::tt {
 /// One factor's way into the L1 of the workers that need it.
 class Feed {
 public:
-  /// A page has `lines` of `tilesPerLine` tiles each.
+  /// A page has `lines` of `tilesPerLine` tiles each, once or for each of several rows.
   Feed(KernelBuilder &kernel, unsigned input, const Paging &paging, int64_t lines, int64_t tilesPerLine);
 
   /// Joins the workers that differ only along `axis`, if pages are multicast.
@@ -20,11 +20,15 @@ public:
     Words first;
     Word count;
   };
-  /// Fills the next page. A right line is a stretch, and so is a left page from any line on.
-  void fetch(llvm::function_ref<Stretch(Word line)> stretchAt);
+  /// Fills the next page. A right line is a stretch, and so is a left row from any line on.
+  void fetch(llvm::function_ref<Stretch(Word row, Word line)> stretchAt);
 
-  /// The address of the page that starts with `tile`, and lies `ahead` of the oldest.
-  Word open(const Words &tile, Word ahead) { return fifo_ ? kernel_.front(fifo_, ahead) : reader.addressOf(tile); }
+  /// The address of the page that lies `ahead` of the oldest.
+  Word open(Word ahead) { return fifo_ ? kernel_.front(fifo_, ahead) : 0; }
+  /// Of the `row` of an open page, which starts with `tile`.
+  Word addressIn(Word page, int64_t row, const Words &tile) {
+    return fifo_ ? page + row * lines_ * tilesPerLine_ * reader.bytes() : reader.addressOf(tile);
+  }
   /// Frees the oldest page if `isDone`.
   void close(Word isDone);
   /// In tiles, from one line of the right factor to the next.
@@ -38,7 +42,7 @@ private:
   KernelBuilder &kernel_;
   mlir::Value fifo_;
   bool isLeft_, multicasts_, clearsPadding_;
-  int64_t lines_, tilesPerLine_, length_;
+  int64_t lines_, tilesPerLine_, rows_, length_;
   Word first_, last_, sender_, channel_;
 };
 

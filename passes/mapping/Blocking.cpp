@@ -55,7 +55,7 @@ ContractionShape::ContractionShape(GenericOp contraction) {
 
 BlockPlan::BlockPlan(GenericOp contraction)
     : shape(contraction), deal(Deal::of(contraction.getDealAttr()).value_or(Deal())),
-      width(contraction.getBlockingAttr().getWidth()), strips(contraction.getBlockingAttr().getStrips()),
+      width(contraction.getBlockingAttr().getWidth()), height(contraction.getBlockingAttr().getHeight()), strips(contraction.getBlockingAttr().getStrips()),
       depth(contraction.getBlockingAttr().getDepth()), streams(contraction.getBlockingAttr().getStreams()),
       isLeftHeld(isPrefetch(contraction.getInputs()[0])), isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
 
@@ -70,7 +70,7 @@ Paging BlockPlan::left() const {
   if (isLeftHeld)
     return {};
   // The workers that differ only in their columns need the same left tiles.
-  return {depth * shape.leftTileBytes, batchesEach() * panelsEach() * rowsEach() * chunks(), strips > 1 ? chunks() : 1,
+  return {height * depth * shape.leftTileBytes, batchesEach() * panelsEach() * bandsEach() * chunks(), strips > 1 ? chunks() : 1,
           deal.formsRectangles(kColumns)};
 }
 
@@ -78,7 +78,7 @@ Paging BlockPlan::right() const {
   if (isRightHeld)
     return {};
   int64_t panel = strips * chunks();
-  return {depth * width * shape.rightTileBytes, batchesEach() * panelsEach() * panel * (streams ? rowsEach() : 1),
+  return {depth * width * shape.rightTileBytes, batchesEach() * panelsEach() * panel * (streams ? bandsEach() : 1),
           keepsRight() ? panel : 1, deal.formsRectangles(kRows)};
 }
 
@@ -116,8 +116,8 @@ LogicalResult checkSharded(Operation *function) {
         tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
-    if (std::min({plan.width, plan.strips, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
-        plan.width > EpiloguePlan(generic).widestStrip() || plan.depth > plan.shape.depth ||
+    if (std::min({plan.width, plan.height, plan.strips, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
+        plan.width > EpiloguePlan(generic).widestStrip() / plan.height || plan.depth > plan.shape.depth ||
         !plan.fitsIn(dataBytesOf(generic)))
       return generic.emitOpError("has a blocking that does not fit Dst, L1 or the contracted length");
   }

@@ -49,16 +49,17 @@ struct BlockPlan {
 
   /// Every worker runs the same counts, so that multicast groups stay in step; tiles past the end are skipped.
   int64_t batchesEach() const { return deal.each[kBatches]; }
-  int64_t rowsEach() const { return deal.each[kRows]; }
+  int64_t bandsEach() const { return llvm::divideCeilSigned(deal.each[kRows], height); }
   int64_t panelsEach() const { return llvm::divideCeilSigned(deal.each[kColumns], strips * width); }
+  int64_t slots() const { return width * height; }
   int64_t chunks() const { return llvm::divideCeilSigned(shape.depth, depth); }
-  bool keepsRight() const { return !streams && rowsEach() > 1; }
+  bool keepsRight() const { return !streams && bandsEach() > 1; }
 
   Paging left() const;
   Paging right() const;
   /// How often each tile of a factor crosses the NoC from where it lives, given that it depends on the batch.
   int64_t leftReads() const { return panelsEach() * (left().multicasts ? 1 : deal.parts[kColumns]); }
-  int64_t rightReads() const { return (streams ? rowsEach() : 1) * (right().multicasts ? 1 : deal.parts[kRows]); }
+  int64_t rightReads() const { return (streams ? bandsEach() : 1) * (right().multicasts ? 1 : deal.parts[kRows]); }
 
   int64_t fifoBytes() const { return left().bytes() + right().bytes() + shape.otherFifoBytes; }
   int64_t channels() const { return left().channels() + right().channels(); }
@@ -66,7 +67,8 @@ struct BlockPlan {
 
   ContractionShape shape;
   Deal deal;
-  int64_t width = 1, strips = 1, depth;
+  /// A band is `height` rows.
+  int64_t width = 1, height = 1, strips = 1, depth;
   bool streams = false;
   /// Such a factor is a prefetch, and needs no FIFO.
   bool isLeftHeld = false, isRightHeld = false;

@@ -113,9 +113,19 @@ private:
     }
   }
 
+  /// Several rows at once let a right factor that streams past serve them all. Batches may be links of a chain, which
+  /// takes one row at a time.
   void tryBlockings(BlockPlan plan, int64_t aroundCycles) {
+    int64_t rows = plan.deal.each[kRows];
+    int64_t highest = plan.isRightHeld || shape_.batches > 1 ? 1 : std::min(rows, epilogue_.widestStrip());
+    for (plan.height = 1; plan.height <= highest; ++plan.height)
+      if (divideCeilSigned(rows, plan.bandsEach()) == plan.height)
+        tryStrips(plan, aroundCycles);
+  }
+
+  void tryStrips(BlockPlan plan, int64_t aroundCycles) {
     constexpr int64_t kLongestPage = 64 << 10, kShortestPage = 6 << 10;
-    int64_t columns = plan.deal.each[kColumns], widest = std::min(epilogue_.widestStrip(), columns);
+    int64_t columns = plan.deal.each[kColumns], widest = std::min(epilogue_.widestStrip() / plan.height, columns);
     for (plan.width = widest; plan.width >= (widest > 3 ? 2 : 1); --plan.width) {
       // The fewest panels that fit, and a few more, which start sooner.
       int64_t strips = divideCeilSigned(columns, plan.width);
@@ -131,7 +141,7 @@ private:
           plan.streams = false;
           fits |= consider(plan, aroundCycles);
           plan.streams = true;
-          if (plan.rowsEach() > 1 && !plan.isRightHeld)
+          if (plan.bandsEach() > 1 && !plan.isRightHeld)
             consider(plan, aroundCycles);
           if (pageBytes <= kShortestPage || plan.depth <= depthUnit_)
             break;
@@ -163,7 +173,7 @@ private:
     int64_t starting = kCallCycles + width * kPackCycles * std::ssize(epilogue_.addends) * 2 / 3;
     int64_t multiplying = starting + shape_.depth * width * productCycles(width) + plan.chunks() * kCallCycles;
     int64_t rest = width * restCycles_, packing = width * kPackCycles + kCallCycles;
-    if (plan.width + epilogue_.slots > kDstSlots / 2)
+    if (plan.slots() + epilogue_.slots > kDstSlots / 2)
       return multiplying + rest + packing;
     return epilogue_.runsBesideMatrix() ? std::max(multiplying, rest + packing) : std::max(multiplying + rest, packing);
   }
@@ -183,7 +193,7 @@ private:
     int64_t columns = plan.deal.each[kColumns], panels = plan.batchesEach() * plan.panelsEach();
     int64_t strip = stripCycles(plan, plan.width), tail = columns % plan.width;
     int64_t compute =
-        plan.batchesEach() * plan.rowsEach() * (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0));
+        plan.batchesEach() * plan.deal.each[kRows] * (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0));
 
     int64_t leftBytes = shape_.batches * shape_.rows * shape_.depth * shape_.leftTileBytes;
     int64_t rightBytes = shape_.batches * shape_.columns * shape_.depth * shape_.rightTileBytes;
@@ -209,16 +219,17 @@ private:
     int64_t starting = staging(left_, lefts, plan.leftReads(), leftBytes) +
                        staging(right_, rights, plan.rightReads(), rightBytes) + std::max(left.latency, right.latency) +
                        feeding(1, 1);
-    // A panel's first row goes no faster than the panel arrives.
-    int64_t row = plan.strips * strip, chunks = plan.chunks();
-    int64_t stall = std::max<int64_t>(0, feeding(chunks - 1, plan.strips * chunks - 1) + strip / chunks - row);
+    // A panel's first band goes no faster than the panel arrives.
+    strip *= plan.height;
+    int64_t band = plan.strips * strip, chunks = plan.chunks();
+    int64_t stall = std::max<int64_t>(0, feeding(chunks - 1, plan.strips * chunks - 1) + strip / chunks - band);
     // The last results are written after all else, and the first no sooner than they exist.
-    int64_t strips = panels * plan.rowsEach() * plan.strips, lastWriting = writingCycles_ / strips;
-    int64_t finishing = plan.width * (restCycles_ + kPackCycles);
+    int64_t strips = panels * plan.bandsEach() * plan.strips, lastWriting = writingCycles_ / strips;
+    int64_t finishing = plan.slots() * (restCycles_ + kPackCycles);
     int64_t fed = feeding(lefts.turns - 1, rights.turns - 1, otherCycles_ + writingCycles_ - lastWriting);
-    int64_t computed = compute + stall * panels + (plan.width + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
+    int64_t computed = compute + stall * panels + (plan.slots() + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
     return starting + lastWriting + fed / 8 + compute / 16 + std::min(compute, kStageCycles) / 2 +
-           std::max({computed, fed + plan.depth * plan.width * productCycles(plan.width) + finishing,
+           std::max({computed, fed + plan.depth * plan.slots() * productCycles(plan.width) + finishing,
                      strip + writingCycles_ - lastWriting});
   }
 

@@ -263,15 +263,17 @@ def Tensix_ClearOp : Tensix_Op<"clear"> {
 }
 
 def Tensix_MatmulOp : Tensix_Op<"matmul"> {
-  let summary = "Adds tile products to the first `width` slots on the matrix unit";
+  let summary = "Adds tile products to `width` slots on the matrix unit";
   let description = [{
-    Slot `j` gains the sum over `k < depth` of bf16 tile `left[k]` times tile `right[k * (width + gap) + j]`, in
+    Slot `slot + j` gains the sum over `k < depth` of bf16 tile `left[k]` times tile `right[k * (width + gap) + j]`, in
     `phases` fidelity phases. The right tiles are bf16, bfp8 or bfp4, and `right_mode` is as for `tensix.load`.
   }];
   let arguments = (ins I32:$left, I32:$right, TT_Format:$right_format, Tensix_LoadMode:$right_mode, I32Attr:$depth,
-                       I32Attr:$width, I32Attr:$phases, DefaultValuedAttr<I32Attr, "0">:$gap);
+                       I32Attr:$width, I32Attr:$phases, DefaultValuedAttr<I32Attr, "0">:$gap,
+                       DefaultValuedAttr<I32Attr, "0">:$slot);
   let assemblyFormat = [{
-    $left `,` $right_format $right_mode $right `depth` $depth `width` $width (`gap` $gap^)? `phases` $phases attr-dict
+    $left `,` $right_format $right_mode $right `depth` $depth `width` $width (`gap` $gap^)? `phases` $phases
+    (`into` $slot^)? attr-dict
   }];
   let hasVerifier = 1;
 }

@@ -42,12 +42,12 @@ def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
   let mnemonic = "blocking";
   let summary = "How a worker's share of a contraction is blocked for L1 and Dst";
   let description = [{
-    A worker fills Dst with `width` tiles of one row at a time, and takes `strips` such strips, a panel, through all its
-    rows. Factors arrive in pages of `depth` tiles along the contracted length. The right factor's panel stays in L1 for
+    A worker fills Dst with `width` tiles of `height` rows at a time, and takes `strips` such strips, a panel, through all
+    its rows. Factors arrive in pages of `depth` tiles along the contracted length. The right factor's panel stays in L1 for
     all rows, unless it `streams`. Workers that need the same factor and form a rectangle share one multicast.
   }];
   let parameters = (ins "int64_t":$width, "int64_t":$strips, "int64_t":$depth,
-                        DefaultValuedParameter<"bool", "false">:$streams);
+                        DefaultValuedParameter<"bool", "false">:$streams, DefaultValuedParameter<"int64_t", "1">:$height);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
