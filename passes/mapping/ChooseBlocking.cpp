@@ -50,8 +50,10 @@ public:
         contraction_(contraction), left_(contraction->getOpOperand(0)), right_(contraction->getOpOperand(1)),
         followers_(contraction) {
     // The tiles of a source's row share the work of finding their runs, if they share a page.
-    if (constexpr int64_t kLargestUnit = 8; left_.alignment.read.kind == ReadKind::Runs)
-      depthUnit_ = std::gcd(tilesIn(shapeOf(left_.alignment.read.access.source))[kColumns], kLargestUnit);
+    if (constexpr int64_t kLargestUnit = 8; left_.alignment.read.kind == ReadKind::Runs) {
+      int64_t columns = tilesIn(shapeOf(left_.alignment.read.access.source))[kColumns];
+      depthUnit_ = columns <= kLargestUnit ? columns : std::gcd(columns, kLargestUnit);
+    }
     for (OpOperand &input : contraction->getOpOperands().drop_front(2))
       if (isComputed(Access::of(input.get()).source))
         others_.emplace_back(input);

@@ -97,9 +97,9 @@ DenseSet<Operation *> copyResults(func::ReturnOp returned) {
 /// Builds the tiled program beside the original one, and then removes the original.
 class Rewriter {
 public:
-  Rewriter(func::FuncOp function, Format precision)
+  Rewriter(func::FuncOp function, Format precision, bool hasBatchInnermost)
       : function_(function), returned_(cast<func::ReturnOp>(function.front().getTerminator())), builder_(returned_),
-        precision_(precision), chooser_(precision, copyResults(returned_), slidesOverBatches(function)) {}
+        precision_(precision), chooser_(precision, copyResults(returned_), hasBatchInnermost) {}
 
   void run() {
     SmallVector<Operation *> originals = allOps();
@@ -343,12 +343,13 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     storeNestedViews(function);
+    bool hasBatchInnermost = slidesOverBatches(function);
     for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>())) {
-      storeNarrowWindows(generic);
+      storeNarrowWindows(generic, hasBatchInnermost);
       splitDeepSum(generic, *format);
     }
     storeExchanged(function);
-    Rewriter(function, *format).run();
+    Rewriter(function, *format, hasBatchInnermost).run();
     function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));
 
     // Readers that want a constant in the same form share it.

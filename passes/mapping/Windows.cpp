@@ -60,6 +60,16 @@ bool padsChannels(GenericOp generic) {
   return true;
 }
 
+/// Whether a tall window skips elements along its innermost axis, at positions that fill half tiles. Its rows are then
+/// read one by one, but from a copy only once.
+bool stridesOverHalfRows(GenericOp generic) {
+  ArrayRef<int64_t> reduced = generic.getReducedShape();
+  unsigned position = generic.getParallelShape().size() - 1;
+  return reduced.size() >= 3 && reduced.end()[-2] > 2 && generic.getDomain()[position] % kFaceSide == 0 &&
+         llvm::any_of(Access::of(generic.getInputs()[0]).map.getResults(),
+                      [&](AffineExpr coordinate) { return coefficientOf(coordinate, position).value_or(0) > 1; });
+}
+
 } // namespace
 
 bool slidesOverBatches(func::FuncOp function) {
@@ -73,10 +83,12 @@ bool slidesOverBatches(func::FuncOp function) {
   return llvm::count_if(function.getOps<GenericOp>(), slides) >= kFewestProducts;
 }
 
-void storeNarrowWindows(GenericOp generic) {
-  if (!generic.isSumOfProducts() || !elementTypeOf(generic.getInputs()[0]).isF32() ||
-      llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }) ||
-      padsChannels(generic))
+void storeNarrowWindows(GenericOp generic, bool hasBatchInnermost) {
+  if (!generic.isSumOfProducts() || !elementTypeOf(generic.getInputs()[0]).isF32())
+    return;
+  bool isWide = llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }) ||
+                padsChannels(generic);
+  if (isWide && (hasBatchInnermost || !stridesOverHalfRows(generic)))
     return;
   ArrayRef<int64_t> domain = generic.getDomain();
   auto parallel = llvm::seq<unsigned>(generic.getParallelShape().size());

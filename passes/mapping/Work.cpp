@@ -78,6 +78,17 @@ std::vector<Deal> dealsOver(Triple tiles, int64_t workers) {
 
 Followers::Followers(GenericOp leader) {
   constexpr size_t kMostFollowers = 6;
+  for (OpOperand *read : readersOf(leader.getResult(0))) {
+    auto reader = cast<GenericOp>(read->getOwner());
+    if (reader.getTiling() != Tiling::Contract || read->getOperandNumber() >= 2)
+      continue;
+    if (TileAccess factor = tileAccessOf(*read); factor.kind == ReadKind::Runs && factor.access.indices.empty()) {
+      Shape tiles(ArrayRef(factor.access.shape).drop_back(3));
+      tiles.end()[read->getOperandNumber() == 0 ? -2 : -3] = 1;
+      findingCycles_ += llvm::product_of(tiles) * cyclesOf(factor) / workersOf(leader);
+    }
+  }
+
   SetVector<Operation *> found;
   found.insert(leader);
   for (size_t next = 0; next < found.size(); ++next)
@@ -115,7 +126,9 @@ int64_t Followers::cyclesKeeping(const std::optional<Deal> &deal) const {
 }
 
 int64_t Followers::cyclesAfter(const std::optional<Deal> &deal) const {
-  return std::min(cyclesKeeping(deal), changingCycles_);
+  constexpr int64_t kMostSharing = 4;
+  return std::min(cyclesKeeping(deal), changingCycles_) +
+         findingCycles_ / (deal ? std::clamp<int64_t>(deal->each[kColumns], 1, kMostSharing) : 1);
 }
 
 } // namespace tilewright::tt

@@ -44,6 +44,8 @@ private:
 
   std::vector<Work> works_;
   int64_t changingCycles_ = 0;
+  /// What contractions spend on finding runs in the results. Tiles side by side on one worker share that.
+  int64_t findingCycles_ = 0;
 };
 
 } // namespace tilewright::tt
