@@ -43,6 +43,8 @@ inline uint32_t roomOf(Fifo fifo, uint32_t channel) {
 
 INLINE_ROUTINE void readerSend(FIFO_PARAMETERS, uint32_t /*from*/, uint32_t to, uint32_t /*channel*/,
                                uint32_t /*first*/, uint32_t /*last*/) {
+  // Nothing may come between the writer's linked packets.
+  own().firstUpstream = ~0U;
   closeBatch(shared().partsLanded, add(own().partsSent, 1));
   if (to == pageBytes)
     FIFO.advance();

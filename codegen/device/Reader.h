@@ -10,8 +10,16 @@ namespace tilewright::device {
 
 /// Id 0 is left to multicasts, whose many acknowledgements make its counter meaningless.
 constexpr uint32_t idOfBatch(uint32_t batch) { return 1 + batch % kBatches; }
-inline volatile uint32_t &readsInFlight(uint32_t batch) {
-  return ReadSlot::at(noc::kOutstanding + 4 * idOfBatch(batch));
+
+/// NoC 0 runs towards the later workers, so what those hold would have to go round the torus.
+using UpstreamSlot = Noc<1, 3>;
+
+[[gnu::always_inline]] inline uint32_t readsInFlight(uint32_t batch) {
+  uint32_t counter = noc::kOutstanding + 4 * idOfBatch(batch), count = ReadSlot::at(counter);
+  if (own().upstreamBatches <= batch) [[likely]]
+    return count;
+  UpstreamSlot::waitForSlot();
+  return count | WriteSlot::at(counter);
 }
 
 inline void openBatch(uint32_t batch) {
@@ -88,11 +96,33 @@ inline constexpr uint32_t kLongRead = 1024, kShortReads = 64;
   ReadSlot::start(from.address, local, noc::kTargetHigh, from.tile, bytes);
 }
 
+ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint32_t bytes, uint32_t window) {
+  uint32_t answered = UpstreamSlot::readsAnswered(), batch = own().batchesClosed;
+  if (own().upstreamBatches == 0) {
+    WriteSlot::clearOutstanding();
+    own().upstreamReads = answered;
+  }
+  if (uint32_t needed = add(own().upstreamReads, 1) - window; static_cast<int32_t>(answered - needed) < 0)
+    readerAwait(WriteSlot::at(noc::kReadResponses), needed);
+  own().upstreamBatches = batch + 1;
+  UpstreamSlot::waitForSlot();
+  UpstreamSlot::fill(noc::kRead, {tile, address}, {own().ownTile, local}, bytes, noc::kTransactionId(idOfBatch(batch)));
+}
+
+[[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes) { return bytes >= kLongRead ? own().window : kShortReads; }
+
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
                              Format format, Space space) {
   if (bytes != 0)
-    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes,
-              bytes >= kLongRead ? own().window : kShortReads);
+    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes, windowFor(bytes));
+}
+
+INLINE_ROUTINE void readEitherWay(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
+                                  Format format, Space space) {
+  if (space != Space::L1 || bytes == 0 || tile % kWorkers < own().firstUpstream)
+    return readTile(local, base, tile, offset, bytes, format, space);
+  NocAddress from = locate(space, tileBytes(format), base + offset, tile);
+  readUpstream(local, from.address, from.tile, bytes, windowFor(bytes));
 }
 
 ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t window) {
@@ -104,6 +134,7 @@ ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t wind
   shared().kernelsBegun = add(own().kernels, 1);
   rewindFifos(fifos);
   own().window = window;
+  own().firstUpstream = own().worker + 1;
   markBegin();
 }
 
@@ -128,6 +159,7 @@ ROUTINE void readerEnd() {
 
 inline void setUpReader() {
   ReadSlot::setUp(noc::kRead, noc::kReturnHigh);
+  ReadSlot::clearOutstanding();
   own().window = 1;
   own().readsStarted = ReadSlot::at(noc::kReadResponses);
   openBatch(0);

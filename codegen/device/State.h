@@ -95,6 +95,8 @@ struct Variables {
   /// How many parts of shared pages this thread has passed on since the launch began.
   uint32_t partsSent;
   uint32_t patternWord;
+  /// Reads on NoC 1: the first worker that they serve, their count, and one more than the last batch that had any.
+  uint32_t firstUpstream, upstreamReads, upstreamBatches;
   uint32_t batchesClosed;
   uint32_t batchesPublished;
   /// Counts of prefetches, and of their tiles.

@@ -56,11 +56,12 @@ struct TileSlot {
       own().bankTiles[seat() / 16 % 8] = noc::highWord(onNoc(Index, kDramPorts[seat() / 16 % 8][seat() % 4]));
     own().ownTile = tileOfWorker(own().worker);
     own().writesDue = Noc<Index>::writesAcknowledged();
-    at(noc::kClearOutstanding) = (1U << noc::kTransactionIds) - 1;
     at(noc::kControl) = control;
     at(noc::kTag) = 0;
     at(ownEnd) = own().ownTile;
   }
+
+  static void clearOutstanding() { at(noc::kClearOutstanding) = (1U << noc::kTransactionIds) - 1; }
 
   /// Also keeps a later load of a counter from overtaking the last request.
   static void awaitFree() { Noc<Index>::waitForSlot(); }

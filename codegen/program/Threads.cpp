@@ -70,6 +70,8 @@ const Shares *sharesOf(Operation *op) {
 StringRef routineOf(Operation *op, Thread thread) {
   if (auto front = dyn_cast<FrontOp>(op); front && front.getAhead())
     return "pageAhead";
+  if (auto read = dyn_cast<ReadOp>(op); read && read.getEitherWay() && thread == Thread::Reader)
+    return "readEitherWay";
   const Shares *shares = sharesOf(op);
   return shares ? shares->routines[llvm::to_underlying(thread)] : "";
 }

@@ -186,14 +186,29 @@ int64_t TileReader::fillBits() const {
   return static_cast<int64_t>(value.bitcastToAPInt().getZExtValue());
 }
 
+bool TileReader::crowdsLinks(bool areWholeFaces) const {
+  constexpr int64_t kFewestTilesEach = 12;
+  GenericOp generic = kernel_.generic();
+  const Access &access = read_.access;
+  int64_t tiles = 1;
+  for (auto [dimension, extent] : llvm::enumerate(ArrayRef(access.shape).drop_back(3)))
+    tiles *= access.dependsOn(dimension) ? extent : 1;
+  if (spaceOf(access.source) != tensix::Space::L1 || tiles < kFewestTilesEach * workersOf(generic))
+    return false;
+  // Short runs are mostly found at home, unless the rows are dealt otherwise than their source's.
+  std::optional<Deal> source = Deal::of(tilesOf(access.source).getDeal()), work = Deal::of(generic.getDealAttr());
+  return areWholeFaces || (generic.getBlocking() && source && work && source->parts[kBatches] != work->parts[kBatches]);
+}
+
 void TileReader::copy(Word local, const Source &source, Word elements, int64_t faces) {
   Word offset = source.element * elementBytes();
   Word length = elements.known() == kTileElements ? bytes() : elements * elementBytes();
+  bool eitherWay = crowdsLinks(elements.known().value_or(0) >= kFaceElements);
   forEachRepeat([&](Word ahead) {
     for (int64_t face = 0; face < faces; ++face) {
       int64_t start = face * kFaceElements * elementBytes();
       kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(read_.access.source), format(), source.base + ahead,
-                                   source.tile, offset + start, length);
+                                   source.tile, offset + start, length, eitherWay);
     }
   });
 }

@@ -53,6 +53,8 @@ private:
   /// Whether each 16 rows come from one source face, or lie all outside the guard.
   bool keepsFacesWhole() const;
   bool halvesStayTogether() const;
+  /// Whether the links, and not the reader, would set the pace if all reads took one NoC.
+  bool crowdsLinks(bool areWholeFaces) const;
   void forEachRepeat(llvm::function_ref<void(Word bytesAhead)> body);
   /// The same elements of so many faces.
   void copy(Word local, const Source &source, Word elements, int64_t faces = 1);

@@ -53,7 +53,11 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
   if (!deal) {
     bool staysHere = llvm::any_of(generic->getOpOperands(), [](OpOperand &operand) { return isLocal(operand); }) ||
                      llvm::any_of(generic->getResults(), [](OpResult result) { return isLocal(result); });
-    return kernel.loop(staysHere ? kernel.worker() : kernel.word<tensix::TurnOp>(), splits * llvm::product_of(tiles),
+    Word turn = staysHere ? kernel.worker() : kernel.word<tensix::TurnOp>();
+    // A constant result waits for nothing, so it keeps off the first worker, which finishes most small programs.
+    if (!staysHere && copiesWeights(generic) && llvm::product_of(tiles) < kGridWidth)
+      turn = (kernel.worker() + workers - 1) % workers;
+    return kernel.loop(turn, splits * llvm::product_of(tiles),
                        workers, [&](Word number) {
                          Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
                          Item item = itemAt(index[1], index[2], index[3]);

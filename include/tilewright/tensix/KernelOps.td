@@ -109,17 +109,19 @@ def Tensix_PopOp : Tensix_FifoAccessOp<"pop"> {
 
 // Data movement.
 
-class Tensix_TransferOp<string mnemonic> : Tensix_Op<mnemonic> {
-  let arguments = (ins I32:$local, Tensix_Space:$space, TT_Format:$format, I32:$base, I32:$tile, I32:$offset,
-                       I32:$bytes);
+class Tensix_TransferOp<string mnemonic, dag flags = (ins)> : Tensix_Op<mnemonic> {
+  let arguments = !con((ins I32:$local, Tensix_Space:$space, TT_Format:$format, I32:$base, I32:$tile, I32:$offset,
+                            I32:$bytes), flags);
   let assemblyFormat = "$local `,` $space $format $base `[` $tile `]` `offset` $offset `bytes` $bytes attr-dict";
 }
 
-def Tensix_ReadOp : Tensix_TransferOp<"read"> {
+def Tensix_ReadOp : Tensix_TransferOp<"read", (ins UnitAttr:$either_way)> {
   let summary = "The reader starts to copy part of a tensor's tile to `local`";
   let description = [{
     Tile `t` lives in worker `t % workers`, or DRAM channel `t % channels`, at `base` plus the size of the earlier
     tiles there. `local` and `offset` must agree modulo 32.
+
+    With `either_way`, a tile of a later worker comes over NoC 1, which is the shorter way but takes longer to start.
   }];
 }
 
