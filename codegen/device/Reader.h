@@ -109,7 +109,9 @@ ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint3
   UpstreamSlot::fill(noc::kRead, {tile, address}, {own().ownTile, local}, bytes, noc::kTransactionId(idOfBatch(batch)));
 }
 
-[[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes) { return bytes >= kLongRead ? own().window : kShortReads; }
+[[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes) {
+  return bytes >= kLongRead ? own().window : kShortReads;
+}
 
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
                              Format format, Space space) {

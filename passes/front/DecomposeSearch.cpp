@@ -2,6 +2,7 @@
 // is known only at run time.
 
 #include "passes/front/Decompose.h"
+#include "tilewright/tt/Mesh.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -163,9 +164,10 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
   Value values = emit.moveLast(operands[0], axis);
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
-  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked ||
-               static_cast<int64_t>(op.getCount()) >
-                   std::min(kMostRounds, kRoundsPerLine * llvm::product_of(shapeOf(values).drop_back()));
+  int64_t lines = llvm::product_of(shapeOf(values).drop_back());
+  // Over a split axis, only rounds leave the tensor where it is.
+  int64_t mostRounds = meshOf(op).chips() > 1 ? kMostRounds : std::min(kMostRounds, kRoundsPerLine * lines);
+  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || std::cmp_greater(op.getCount(), mostRounds);
   if (canUseKeys(emit, values))
     return emit.transpose(ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), op.getCount(), std::nullopt)
                                 : selectByKeys(emit, values, op.getCount(), order),

@@ -257,8 +257,9 @@ private:
     kernel_.emit<tensix::CommitDstOp>();
     if (isBeside)
       kernel_.within(&kernel_.emit<tensix::BeforePackOp>().getBody().emplaceBlock(), runRest);
-    forEachSlot(strip,
-                [&](const Strip &row, int32_t column, int32_t slot) { results_.pack(resultAt(row, column), slotsOfResults(slot), epilogue_.rectifies); });
+    forEachSlot(strip, [&](const Strip &row, int32_t column, int32_t slot) {
+      results_.pack(resultAt(row, column), slotsOfResults(slot), epilogue_.rectifies);
+    });
     kernel_.emit<tensix::ReleaseDstOp>();
   }
 

@@ -57,14 +57,13 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
     // A constant result waits for nothing, so it keeps off the first worker, which finishes most small programs.
     if (!staysHere && copiesWeights(generic) && llvm::product_of(tiles) < kGridWidth)
       turn = (kernel.worker() + workers - 1) % workers;
-    return kernel.loop(turn, splits * llvm::product_of(tiles),
-                       workers, [&](Word number) {
-                         Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
-                         Item item = itemAt(index[1], index[2], index[3]);
-                         item.result = {number, number / workers};
-                         item.part = index[0];
-                         body(item);
-                       });
+    return kernel.loop(turn, splits * llvm::product_of(tiles), workers, [&](Word number) {
+      Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
+      Item item = itemAt(index[1], index[2], index[3]);
+      item.result = {number, number / workers};
+      item.part = index[0];
+      body(item);
+    });
   }
 
   std::optional<unsigned> folded = foldedAxisOf(generic);

@@ -55,9 +55,10 @@ ContractionShape::ContractionShape(GenericOp contraction) {
 
 BlockPlan::BlockPlan(GenericOp contraction)
     : shape(contraction), deal(Deal::of(contraction.getDealAttr()).value_or(Deal())),
-      width(contraction.getBlockingAttr().getWidth()), height(contraction.getBlockingAttr().getHeight()), strips(contraction.getBlockingAttr().getStrips()),
-      depth(contraction.getBlockingAttr().getDepth()), streams(contraction.getBlockingAttr().getStreams()),
-      isLeftHeld(isPrefetch(contraction.getInputs()[0])), isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
+      width(contraction.getBlockingAttr().getWidth()), height(contraction.getBlockingAttr().getHeight()),
+      strips(contraction.getBlockingAttr().getStrips()), depth(contraction.getBlockingAttr().getDepth()),
+      streams(contraction.getBlockingAttr().getStreams()), isLeftHeld(isPrefetch(contraction.getInputs()[0])),
+      isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
 
 int64_t Paging::pages() const {
   // One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones.
@@ -70,8 +71,8 @@ Paging BlockPlan::left() const {
   if (isLeftHeld)
     return {};
   // The workers that differ only in their columns need the same left tiles.
-  return {height * depth * shape.leftTileBytes, batchesEach() * panelsEach() * bandsEach() * chunks(), strips > 1 ? chunks() : 1,
-          deal.formsRectangles(kColumns)};
+  return {height * depth * shape.leftTileBytes, batchesEach() * panelsEach() * bandsEach() * chunks(),
+          strips > 1 ? chunks() : 1, deal.formsRectangles(kColumns)};
 }
 
 Paging BlockPlan::right() const {

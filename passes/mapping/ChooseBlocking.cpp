@@ -194,8 +194,8 @@ private:
     Paging lefts = leftIsLocal_ ? Paging() : plan.left(), rights = plan.right();
     int64_t columns = plan.deal.each[kColumns], panels = plan.batchesEach() * plan.panelsEach();
     int64_t strip = stripCycles(plan, plan.width), tail = columns % plan.width;
-    int64_t compute =
-        plan.batchesEach() * plan.deal.each[kRows] * (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0));
+    int64_t compute = plan.batchesEach() * plan.deal.each[kRows] *
+                      (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0));
 
     int64_t leftBytes = shape_.batches * shape_.rows * shape_.depth * shape_.leftTileBytes;
     int64_t rightBytes = shape_.batches * shape_.columns * shape_.depth * shape_.rightTileBytes;

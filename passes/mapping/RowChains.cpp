@@ -29,7 +29,8 @@ std::optional<Deal> dealOfLink(Operation *op) {
   if (!deal || deal->parts[kColumns] != 1 || llvm::is_contained(deal->each, 0) || generic.getSplits() ||
       isPlainCopy(generic) || foldedAxisOf(generic) == kRows)
     return std::nullopt;
-  if (generic.getBlocking() && (!usesMatrixUnit(generic) || BlockPlan(generic).panelsEach() != 1 || BlockPlan(generic).height != 1))
+  if (generic.getBlocking() &&
+      (!usesMatrixUnit(generic) || BlockPlan(generic).panelsEach() != 1 || BlockPlan(generic).height != 1))
     return std::nullopt;
   return deal->whole(kColumns, 1);
 }

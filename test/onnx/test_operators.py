@@ -210,6 +210,8 @@ def test_older_forms(opset, body):
         ("Conv<group=2, dilations=[2,1], strides=[1,3], pads=[2,0,1,1]>", (6, 2, 3, 2)),
         ('Conv<group=4, auto_pad="SAME_LOWER", strides=[2,2]>', (4, 1, 2, 3)),
         ("ConvTranspose<group=2, strides=[2,3], pads=[1,0,0,2], output_padding=[1,1]>", (4, 3, 3, 4)),
+        ("ConvTranspose<group=2, strides=[2,3], pads=[1,4,2,0], output_padding=[1,2]>", (4, 3, 4, 6)),
+        ("ConvTranspose<strides=[2,2], dilations=[1,2], output_shape=[14,13]>", (4, 5, 2, 2)),
     ],
 )
 def test_grouped_convolutions(node, weights):
