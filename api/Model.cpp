@@ -121,9 +121,8 @@ absl::StatusOr<Enqueued> Model::enqueue(const char *name, std::span<const Argume
     held_.erase(input.name);
     TILEWRIGHT_TRY(session_.write(input, matched[i]->type == input.type ? matched[i]->bytes : converted[i]));
   }
-  // Chips that get their inputs at different speeds would count waiting for each other as the program's time.
-  if (entry.mesh.chips() > 1 && !inputs.empty())
-    TILEWRIGHT_TRY(queue_.finish());
+  if (!inputs.empty())
+    TILEWRIGHT_TRY(queue_.levelChips());
   TILEWRIGHT_TRY_LET(call, session_.enqueue(programs_[number], wanted));
   for (const Binding &output : entry.outputs)
     if (!output.feeds.empty())

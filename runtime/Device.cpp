@@ -155,9 +155,7 @@ absl::StatusOr<CallResult> Device::call(const Program &program, std::span<const 
   Queue commands = queue(0);
   for (size_t i = 0; i < inputs.size(); ++i)
     TILEWRIGHT_TRY(commands.write(inputBuffers[i], inputs[i]));
-  // Chips that get their inputs at different speeds would count waiting for each other as the program's time.
-  if (engine_->mesh().chips() > 1)
-    TILEWRIGHT_TRY(commands.finish());
+  TILEWRIGHT_TRY(commands.levelChips());
   Future<LaunchReport> launch = commands.launch(program, inputBuffers, outputBuffers);
   std::vector<Future<Tensor>> reads;
   for (const Buffer &buffer : outputBuffers)

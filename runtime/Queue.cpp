@@ -256,6 +256,8 @@ absl::Status Queue::wait(const Event &event) const {
 
 absl::Status Queue::finish() const { return engine_->finish(index_); }
 
+absl::Status Queue::levelChips() const { return engine_->mesh().chips() > 1 ? finish() : absl::OkStatus(); }
+
 absl::Status Event::wait() const { return engine_->wait(queue_, commands_); }
 
 } // namespace tilewright

@@ -120,4 +120,15 @@ private:
   uint32_t sectionCount_ = 1;
 };
 
+/// What an access or a wait costs the check, in instructions of arithmetic.
+inline constexpr int64_t kStepsOfSite = 12;
+
+inline int32_t asSigned(uint32_t value) { return static_cast<int32_t>(value); }
+
+template <typename... Values>
+bool Worker::fail(const Site &site, const char *format, Values... values) {
+  launch_.breach = {site.op, static_cast<Actor>(number_), llvm::formatv(format, values...)};
+  return false;
+}
+
 } // namespace tilewright::check

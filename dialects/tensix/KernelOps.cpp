@@ -11,7 +11,6 @@ namespace tilewright::tensix {
 namespace {
 
 constexpr uint32_t kDstSlots = 8;
-using wormhole::kL1Bytes;
 
 LogicalResult verifyRange(Operation *op, StringRef name, uint32_t value, uint32_t least, uint32_t most) {
   if (value >= least && value <= most)

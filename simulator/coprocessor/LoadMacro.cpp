@@ -1,6 +1,6 @@
 // SFPLOADMACRO.md: the instructions that a load leaves behind for the vector unit's other four sub-units.
 
-#include "simulator/coprocessor/VectorUnit.h"
+#include "simulator/coprocessor/VectorLanes.h"
 
 #include <utility>
 

@@ -1,6 +1,6 @@
-// The pages SFP*.md.
+// The pages SFP*.md, but for those of VectorTransfers.cpp.
 
-#include "simulator/coprocessor/VectorUnit.h"
+#include "simulator/coprocessor/VectorLanes.h"
 
 #include <bit>
 
@@ -8,10 +8,7 @@ namespace tilewright::simulator::coprocessor {
 namespace {
 
 using enum Opcode;
-using wormhole::kVectorLanes;
-using wormhole::kWritableVectorRegisters;
 
-constexpr uint32_t kAllLanes = ~0U, kLanesPerRow = 8, kLaneRows = 4;
 /// Times the mask of a row's lanes, gives that of whole columns.
 constexpr uint32_t kEveryRow = 0x01010101;
 /// The register whose low bits name another, in the indirect modes.
@@ -20,89 +17,12 @@ constexpr uint32_t kIndirectOperand = 4, kIndirectResult = 8;
 constexpr uint32_t kRandomSource = 9, kLaneOptions = 15;
 constexpr float kDefaultConstants[] = {-1.0F, 1.0F / 65536, -0.67487759F, -0.34484843F};
 
-/// The modes of SFPLOAD and SFPSTORE.
-enum Transfer : uint8_t {
-  kLikeSrcB,
-  kFp16,
-  kBf16,
-  kFp32,
-  kInt32,
-  kInt8,
-  kUint16,
-  kHigh16,
-  kInt16,
-  kLow16,
-  kInt32AllLanes,
-  kZero,
-  kInt32Complement,
-  kInt8Complement,
-  kLow16Only,
-  kHigh16Only
-};
-
 constexpr uint32_t bitsOf(float value) { return std::bit_cast<uint32_t>(value); }
-
-template <typename Function>
-constexpr Lanes generate(Function function) {
-  Lanes lanes;
-  for (uint32_t lane = 0; lane < kVectorLanes; ++lane)
-    lanes[lane] = function(lane);
-  return lanes;
-}
-
-/// Looking these up vectorises on any host, which shifting by the lane's number does not.
-constexpr Lanes kLaneBits = generate([](uint32_t lane) { return 1U << lane; });
-
-Lanes splat(uint32_t value) {
-  return generate([=](uint32_t) { return value; });
-}
-
-template <typename Function, typename... Operands>
-Lanes map(Function function, const Operands &...operands) {
-  return generate([&](uint32_t lane) { return function(operands[lane]...); });
-}
-
-template <typename Predicate, typename... Operands>
-uint32_t lanesWhere(Predicate predicate, const Operands &...operands) {
-  uint32_t mask = 0;
-  for (uint32_t lane = 0; lane < kVectorLanes; ++lane)
-    mask |= predicate(operands[lane]...) ? kLaneBits[lane] : 0;
-  return mask;
-}
-
-uint32_t negativeLanes(const Lanes &values) {
-  return lanesWhere([](uint32_t value) { return value & kSign; }, values);
-}
-
-uint32_t nonzeroLanes(const Lanes &values) {
-  return lanesWhere([](uint32_t value) { return value != 0; }, values);
-}
-
-constexpr uint32_t merge(uint32_t mask, uint32_t inside, uint32_t outside) {
-  return (inside & mask) | (outside & ~mask);
-}
-
-Lanes select(uint32_t lanes, const Lanes &inside, const Lanes &outside) {
-  return map([=](uint32_t bit, uint32_t yes, uint32_t no) { return lanes & bit ? yes : no; }, kLaneBits, inside,
-             outside);
-}
 
 int32_t signedImmediate(uint32_t word) { return static_cast<int32_t>(field<SFPIADD, "immediate">(word) << 20) >> 20; }
 
 uint32_t shift(uint32_t value, uint32_t amount) {
   return amount & kSign ? value >> (-amount & 31) : value << (amount & 31);
-}
-
-/// The even columns that a row of lanes covers.
-uint32_t columnsOf(uint32_t lanes, uint32_t row) {
-  uint32_t columns = lanes >> row * kLanesPerRow & 0xFF;
-  columns = (columns | columns << 4) & 0x0F0F;
-  columns = (columns | columns << 2) & 0x3333;
-  return (columns | columns << 1) & 0x5555;
-}
-
-bool is32Bit(uint32_t transfer) {
-  return transfer == kFp32 || transfer == kInt32 || transfer == kInt32AllLanes || transfer == kInt32Complement;
 }
 
 /// A coefficient of SFPLUT: sign, three bits of negated exponent, four of mantissa.
@@ -136,28 +56,6 @@ VectorUnit::VectorUnit(Backend &backend) : backend_(backend) {
   registers_[wormhole::kVectorLaneIds] = generate([](uint32_t lane) { return 2 * lane; });
 }
 
-const Lanes &VectorUnit::read(uint32_t index) {
-  if (previous_.unreadable >> index & 1) [[unlikely]] {
-    previous_.unreadable = 0;
-    backend_.brokenRule(
-        "reads a register that the instruction before it has not written yet; put an SFPNOP between them");
-  }
-  return registers_[index];
-}
-
-void VectorUnit::write(uint32_t index, const Lanes &values, uint32_t lanes) {
-  if (index >= kWritableVectorRegisters && index != kMacroRegister)
-    return;
-  if (runsScheduled_) [[unlikely]]
-    lateWrites_.push_back({registers_[index], index, lanes, 0});
-  if (previous_.unwritable >> index & 1) [[unlikely]]
-    backend_.brokenRule("writes a register that the SFPSHFT2 before it is still moving; put an SFPNOP between them");
-  if (lanes == kAllLanes)
-    registers_[index] = values;
-  else
-    registers_[index] = select(lanes, values, registers_[index]);
-}
-
 /// The work of a one-cycle instruction that writes VD.
 template <typename Function, typename... Operands>
 void VectorUnit::compute(Function function, const Operands &...operands) {
@@ -184,146 +82,6 @@ bool VectorUnit::takesAsTemplate() {
     return false;
   templates_[vd_ - 12] = word_;
   return true;
-}
-
-uint32_t VectorUnit::dstFormat() {
-  if (mode_ != kLikeSrcB)
-    return mode_;
-  return backend_[config::kVectorFp32] ? kFp32 : hasShortExponent(backend_.srcFormat(1)) ? kFp16 : kBf16;
-}
-
-Dst::Address VectorUnit::dstAddress(uint32_t format, LaneOption oddColumns, uint32_t &parity) {
-  if (options_[oddColumns] && options_[oddColumns] != kAllLanes)
-    backend_.unsupported("exchanging columns in some lanes only");
-  parity = address_ & 2 || options_[oddColumns];
-  return {address_ & 0x3FC,
-          is32Bit(format) || (oddColumns == kStoreOddColumns && (format == kLow16 || format == kHigh16))};
-}
-
-void VectorUnit::load() {
-  uint32_t format = dstFormat(), index = vd_, parity;
-  uint32_t lanes = (format == kInt32AllLanes ? kAllLanes : enabledLanes()) & ~options_[kNoLoad];
-  Dst::Address at = dstAddress(format, kLoadOddColumns, parity);
-  if (index >= kWritableVectorRegisters || !lanes)
-    return;
-  if (format != kZero)
-    backend_.willReadDst(kVector, at, kLaneRows, columnsOf(kAllLanes, 0) << parity);
-
-  Lanes values;
-  for (uint32_t row = 0; row < kLaneRows; ++row) {
-    Row columns = backend_.dst.read(at + row);
-    for (size_t i = 0; i < kLanesPerRow; ++i)
-      values[row * kLanesPerRow + i] = parity ? columns[2 * i + 1] : columns[2 * i];
-  }
-  auto convert = [&](auto function) { values = map(function, values); };
-  auto signOf = [](uint32_t cell) { return (cell & 0x8000) << 16; };
-  switch (format) {
-  case kFp16:
-    values = select(options_[kFp16Infinity] & lanesWhere([](uint32_t x) { return (x & 0x7FFF) == 0x7FFF; }, values),
-                    map([&](uint32_t x) { return signOf(x) | kExponent; }, values),
-                    map([](uint32_t x) { return lengthenExponent(fromCell(x, true)); }, values));
-    break;
-  case kBf16:
-    convert([](uint32_t x) { return fromCell(x, false); });
-    break;
-  case kInt32Complement:
-    convert(fromSignMagnitude);
-    break;
-  case kInt8:
-    convert([&](uint32_t x) { return signOf(x) | (x >> 5 & 0x7F); });
-    break;
-  case kInt8Complement:
-    convert([&](uint32_t x) { return fromSignMagnitude(signOf(x) | (x >> 5 & 0x3FF)); });
-    break;
-  case kInt16:
-    convert([&](uint32_t x) { return signOf(x) | (x & 0x7FFF); });
-    break;
-  case kHigh16:
-    convert([](uint32_t x) { return x << 16; });
-    break;
-  case kLow16Only:
-    values = map([](uint32_t x, uint32_t old) { return merge(0xFFFF, x, old); }, values, read(index));
-    break;
-  case kHigh16Only:
-    values = map([](uint32_t x, uint32_t old) { return merge(0xFFFF, old, x << 16); }, values, read(index));
-    break;
-  case kZero:
-    values = {};
-    break;
-  default:
-    break;
-  }
-  write(index, values, lanes);
-  if (uint32_t capturing = lanes & options_[kSwapIndices] & options_[kCaptureIndices]; capturing && index < 4)
-    write(index + 4, generate([&](uint32_t lane) { return (at.row << 4) + 2 * lane + parity; }), capturing);
-}
-
-void VectorUnit::store() {
-  uint32_t format = dstFormat(), parity;
-  uint32_t lanes = (format == kInt32AllLanes ? kAllLanes : enabledLanes()) & ~options_[kNoStore];
-  Dst::Address at = dstAddress(format, kStoreOddColumns, parity);
-  if (takesAsTemplate())
-    return;
-
-  Lanes values = read(vd_);
-  auto convert = [&](auto function) { values = map(function, values); };
-  auto smallInteger = [](uint32_t x) { return toCell((x & kSign) | kInt8Exponent | (x & 0x3FF) << 13, true); };
-  // These two modes bypass the shuffle that a 32-bit value gets.
-  auto unshuffled = [](uint32_t high, uint32_t low) { return fromCell(high, false) | (low & 0xFFFF); };
-  switch (format) {
-  case kFp16:
-    convert([](uint32_t x) { return toCell(flushKeepingSign(shortenExponent(x)), true); });
-    break;
-  case kBf16:
-    convert([](uint32_t x) { return toCell(flushKeepingSign(x), false); });
-    break;
-  case kFp32:
-    convert(flushKeepingSign);
-    break;
-  case kInt32Complement:
-    convert(toSignMagnitude);
-    break;
-  case kInt8:
-    convert(smallInteger);
-    break;
-  case kInt8Complement:
-    convert([&](uint32_t x) { return smallInteger(toSignMagnitude(x)); });
-    break;
-  case kInt16:
-    convert([](uint32_t x) { return merge(0x7FFF, x, x >> 16); });
-    break;
-  case kHigh16Only:
-    convert([](uint32_t x) { return x >> 16; });
-    break;
-  case kLow16:
-    convert([&](uint32_t x) { return unshuffled(x, x >> 16); });
-    break;
-  case kHigh16:
-    convert([&](uint32_t x) { return unshuffled(x >> 16, x); });
-    break;
-  case kZero:
-    values = {};
-    break;
-  default:
-    break;
-  }
-
-  backend_.willWriteDst(kVector, at, 5);
-  for (uint32_t row = 0; row < kLaneRows; ++row) {
-    const uint32_t *first = &values[size_t{row} * kLanesPerRow];
-    uint32_t columns = columnsOf(lanes, row) << parity;
-    if (at.is32Bit && lanes == kAllLanes) {
-      backend_.dst.define(at + row, columns);
-      Row &stored = backend_.dst.storage(at + row);
-      for (size_t i = 0; i < kLanesPerRow; ++i)
-        stored[2 * i + parity] = first[i];
-    } else if (columns) {
-      Row spread;
-      for (size_t i = 0; i < spread.size(); ++i)
-        spread[i] = first[i / 2];
-      backend_.dst.write(at + row, spread, columns);
-    }
-  }
 }
 
 void VectorUnit::loadImmediate() {

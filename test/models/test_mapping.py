@@ -78,7 +78,7 @@ def test_a_product_starts_on_its_first_pages(rng, kernels, shape):
     assert int(re.search(r"blocking<.*?depth = (\d+)", text)[1]) < depth / 32
 
 
-@pytest.mark.parametrize("tail", ["y = Add(b, z)", "t = Tanh(b)  y = Mul(t, z)"])
+@pytest.mark.parametrize("tail", ["y = Add(b, z)", "t = Tanh(b)  y = Mul(t, t)", "y = Mul(p, z)"])
 def test_several_rows_share_a_streamed_factor(rng, kernels, tail):
     inputs = {"x": normal(rng, 470, 3000), "w": normal(rng, 3000, 440, scale=0.02), "z": normal(rng, 470, 440)}
     assert "height = " in kernels(f"p = MatMul(x, w)  b = Add(p, c)  {tail}", inputs, {"c": normal(rng, 440)})

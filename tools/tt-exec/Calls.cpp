@@ -151,10 +151,9 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
   for (size_t call = 0; call < reads.size(); ++call) {
     const Program &program = (*programs)[calls.entries[call]];
     bool startsProfile = isProfiled && call + 1 == reads.size();
-    // Chips that get their inputs at different speeds would count waiting for each other as the program's time.
-    if (startsProfile || (call == 0 && last.mesh.chips() > 1)) {
+    if (startsProfile || call == 0) {
       TILEWRIGHT_TRY(at(placeOf(call), session.prepare(program)));
-      TILEWRIGHT_TRY(at(options.binary, device.queue(0).finish()));
+      TILEWRIGHT_TRY(at(options.binary, startsProfile ? device.queue(0).finish() : device.queue(0).levelChips()));
     }
     if (startsProfile)
       device.takeSamples();

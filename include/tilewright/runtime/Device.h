@@ -111,6 +111,9 @@ public:
   absl::Status wait(const Event &event) const;
   /// Waits for everything enqueued so far.
   absl::Status finish() const;
+  /// The same on a mesh, and nothing on one chip. Chips that got their inputs at different speeds would count waiting
+  /// for each other as the next launch's time.
+  absl::Status levelChips() const;
 
 private:
   friend class Device;

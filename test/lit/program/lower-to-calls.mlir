@@ -31,14 +31,14 @@ func.func @reloads(%x: i32) attributes {tensix.thread = "reader"} {
 
 // One operation is a different routine on each thread. Attributes follow the operands in the order of their names.
 // CHECK-LABEL: @unpacks
-// CHECK: call @unpackMatmul(%arg0, %arg0, %c12_i32, %c0_i32, %c3_i32, %c2_i32, %c1_i32, %c4_i32)
+// CHECK: call @unpackMatmul(%arg0, %arg0, %c12_i32, %c0_i32, %c3_i32, %c2_i32, %c1_i32, %c0_i32_0, %c4_i32)
 func.func @unpacks(%x: i32) attributes {tensix.thread = "unpack"} {
   tensix.matmul %x, bfp8 transposed %x depth 12 width 4 phases 3
   return
 }
 
 // CHECK-LABEL: @multiplies
-// CHECK: call @mathMatmul(%c12_i32, %c0_i32, %c3_i32, %c2_i32, %c1_i32, %c4_i32)
+// CHECK: call @mathMatmul(%c12_i32, %c0_i32, %c3_i32, %c2_i32, %c1_i32, %c0_i32_0, %c4_i32)
 // CHECK-NEXT: tensix.issue NOP
 func.func @multiplies(%x: i32) attributes {tensix.thread = "math"} {
   tensix.matmul %x, bfp8 transposed %x depth 12 width 4 phases 3
