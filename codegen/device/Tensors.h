@@ -48,10 +48,12 @@ struct TileSlot {
 
   /// `ownEnd` is the field that names this tile.
   static void setUp(uint32_t control, uint32_t ownEnd) {
-    // Columns share out each bank's ports. For its own bank a worker takes the nearest.
-    uint32_t port = own().worker % kWorkerColumns % kDramPortsPerBank;
+    // Diagonals share out each bank's ports, so that a row or a column of readers uses them all. For its own bank a
+    // worker takes the nearest.
+    uint32_t worker = own().worker, diagonal = worker % kWorkerColumns + worker / kWorkerColumns;
+#pragma unroll
     for (uint32_t bank = 0; bank < kDramBanks; ++bank)
-      own().bankTiles[bank] = noc::highWord(onNoc(Index, kDramPorts[bank][port]));
+      own().bankTiles[bank] = noc::highWord(onNoc(Index, kDramPorts[bank][(diagonal + bank) % kDramPortsPerBank]));
     if (hasOwnBank())
       own().bankTiles[seat() / 16 % 8] = noc::highWord(onNoc(Index, kDramPorts[seat() / 16 % 8][seat() % 4]));
     own().ownTile = tileOfWorker(own().worker);
