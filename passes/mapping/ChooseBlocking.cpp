@@ -180,13 +180,16 @@ private:
     return epilogue_.runsBesideMatrix() ? std::max(multiplying, rest + packing) : std::max(multiplying + rest, packing);
   }
 
-  static Load loadOf(const Factor &factor, const Paging &paging, int64_t tileBytes, int64_t chipBytes,
+  static Load loadOf(const Factor &factor, const Paging &paging, int64_t tileBytes, int64_t chipBytes, int64_t group,
                      bool isHalfRate) {
     if (paging.turns == 0)
       return {};
     int64_t moving = paging.pageBytes / kLinkBytesPerCycle;
+    // The path to a block of workers has some six hops more to reserve than that to a line.
+    constexpr int64_t kBlockCycles = 100;
+    int64_t reserving = kMulticastCycles + (group > kGridWidth + 1 ? kBlockCycles : 0);
     return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            paging.multicasts ? kMulticastCycles + moving * (isHalfRate ? 17 : 9) / 8 : moving, moving,
+            paging.multicasts ? reserving + moving * (isHalfRate ? 17 : 9) / 8 : moving, moving,
             chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 
@@ -202,8 +205,8 @@ private:
     // Windows over rows that are dealt in order find most of them at home.
     bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1;
     Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? 4 : 1),
-                       sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
-    Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads(),
+                       plan.deal.parts[kColumns], sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
+    Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads(), plan.deal.parts[kRows],
                         sendsFromDiagonal(plan.deal, kRows, right_.alignment.sourceDeal));
     auto feeding = [&](int64_t leftPages, int64_t rightPages, int64_t otherTraffic = 0) {
       int64_t leftIssuing = leftPages * left.issuing, rightIssuing = rightPages * right.issuing;
