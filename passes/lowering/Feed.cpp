@@ -35,7 +35,6 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
   if (!fifo_)
     return;
   Word page = kernel_.word<tensix::ReserveOp>(fifo_);
-  auto offsetOf = [&](Word row, Word line) { return (row * lines_ + line) * (tilesPerLine_ * reader.bytes()); };
   auto readLines = [&](Word row, Word from, Word to) {
     if (isLeft_) {
       Stretch all = stretchAt(row, from);

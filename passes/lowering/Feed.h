@@ -27,7 +27,7 @@ public:
   Word open(Word ahead) { return fifo_ ? kernel_.front(fifo_, ahead) : 0; }
   /// Of the `row` of an open page, which starts with `tile`.
   Word addressIn(Word page, int64_t row, const Words &tile) {
-    return fifo_ ? page + row * lines_ * tilesPerLine_ * reader.bytes() : reader.addressOf(tile);
+    return fifo_ ? page + offsetOf(row, 0) : reader.addressOf(tile);
   }
   /// Frees the oldest page if `isDone`.
   void close(Word isDone);
@@ -37,6 +37,7 @@ public:
   TileReader reader;
 
 private:
+  Word offsetOf(Word row, Word line) const { return (row * lines_ + line) * (tilesPerLine_ * reader.bytes()); }
   void readStretch(const Stretch &stretch, Word local);
 
   KernelBuilder &kernel_;

@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LoneRows.h"
+#include "passes/mapping/StoredViews.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Constants.h"
 
@@ -190,9 +191,7 @@ bool TileReader::crowdsLinks(bool areWholeFaces) const {
   constexpr int64_t kFewestTilesEach = 12;
   GenericOp generic = kernel_.generic();
   const Access &access = read_.access;
-  int64_t tiles = 1;
-  for (auto [dimension, extent] : llvm::enumerate(ArrayRef(access.shape).drop_back(3)))
-    tiles *= access.dependsOn(dimension) ? extent : 1;
+  int64_t tiles = llvm::product_of(ArrayRef(withoutRepeats(access).first.shape).drop_back(3));
   if (spaceOf(access.source) != tensix::Space::L1 || tiles < kFewestTilesEach * workersOf(generic))
     return false;
   // Short runs are mostly found at home, unless the rows are dealt otherwise than their source's.

@@ -83,11 +83,15 @@ int64_t Deal::partsUsed(unsigned axis, Triple tiles) const {
   return divideCeilSigned(tiles[axis], shareOf(tiles)[axis]);
 }
 
-bool Deal::fits(Triple tiles, int64_t workers) const {
+int64_t Deal::lastWorker() const {
   int64_t last = 0;
   for (unsigned axis : kAxes)
     last += (parts[axis] - 1) * steps[axis];
-  return last < workers &&
+  return last;
+}
+
+bool Deal::fits(Triple tiles, int64_t workers) const {
+  return lastWorker() < workers &&
          llvm::all_of(
              kAxes, [&](unsigned axis) { return each[axis] <= tiles[axis] && partsUsed(axis, tiles) <= parts[axis]; });
 }

@@ -35,6 +35,7 @@ struct Deal {
   Triple shareOf(Triple tiles) const;
   /// How many parts of an axis differ and are not empty.
   int64_t partsUsed(unsigned axis, Triple tiles) const;
+  int64_t lastWorker() const;
   bool fits(Triple tiles, int64_t workers) const;
   /// Whether each set of workers that differ only along `axis` is a rectangle of more than one.
   bool formsRectangles(unsigned axis) const;

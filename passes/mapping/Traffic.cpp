@@ -3,15 +3,17 @@
 #include "passes/mapping/Costs.h"
 #include "tilewright/tt/Index.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 
 namespace tilewright::tt {
 namespace {
 
 /// Counts tiles on the links of NoC 0, which runs one way round each row and then one way round each column.
-class Links {
+class LinkLoads {
 public:
-  explicit Links(int64_t workers) : workers_(workers), leaving_(workers), across_(workers), down_(workers) {}
+  explicit LinkLoads(int64_t workers) : workers_(workers), leaving_(workers), across_(workers), down_(workers) {}
 
   void carry(int64_t from, int64_t to) {
     ++leaving_[from];
@@ -33,14 +35,6 @@ private:
   SmallVector<int64_t> leaving_, across_, down_;
 };
 
-/// Appends the coordinates of a row-major position.
-void appendCoordinates(Shape &point, int64_t position, ArrayRef<int64_t> shape) {
-  size_t first = point.size();
-  point.resize(first + shape.size());
-  for (size_t dimension = shape.size(); dimension-- > 0; position /= shape[dimension])
-    point[first + dimension] = position % shape[dimension];
-}
-
 /// The tile of the work that a worker takes in its `turn`, if it has one.
 std::optional<Triple> tileTaken(Triple tiles, const Deal &deal, int64_t worker, int64_t turn) {
   Triple tile, share = deal.shareOf(tiles);
@@ -49,10 +43,8 @@ std::optional<Triple> tileTaken(Triple tiles, const Deal &deal, int64_t worker, 
     tile[axis] = part * deal.each[axis] + turn % share[axis];
     turn /= share[axis];
   }
-  int64_t last = 0;
-  for (unsigned axis : kAxes)
-    last += (deal.parts[axis] - 1) * deal.steps[axis];
-  bool exists = worker <= last && llvm::all_of(kAxes, [&](unsigned axis) { return tile[axis] < tiles[axis]; });
+  bool exists =
+      worker <= deal.lastWorker() && llvm::all_of(kAxes, [&](unsigned axis) { return tile[axis] < tiles[axis]; });
   return exists ? std::optional(tile) : std::nullopt;
 }
 
@@ -65,6 +57,7 @@ int64_t cyclesOnLinks(const Alignment &operand, const std::optional<Deal> &deal)
   const Access &access = operand.read.access;
   AffineExpr holder = homeOf(access.source, operand.read.place, access).worker;
   ArrayRef<int64_t> domain = ArrayRef(access.shape).drop_back(3);
+  SmallVector<int64_t> strides = computeStrides(domain);
   size_t parallelRank = generic.getParallelShape().size();
   Triple tiles = tilesIn(generic.getParallelShape());
   int64_t workers = workersOf(generic), steps = llvm::product_of(domain.drop_front(parallelRank));
@@ -73,7 +66,7 @@ int64_t cyclesOnLinks(const Alignment &operand, const std::optional<Deal> &deal)
 
   int64_t load = 0, sampled = 0;
   for (int64_t moment = 0; moment < kMoments; ++moment) {
-    Links links(workers);
+    LinkLoads links(workers);
     int64_t first = turns * (2 * moment + 1) / (2 * kMoments + 1);
     for (int64_t turn = first; turn < std::min(first + kTogether, turns); ++turn, ++sampled) {
       for (int64_t worker = 0; worker < workers; ++worker) {
@@ -85,8 +78,7 @@ int64_t cyclesOnLinks(const Alignment &operand, const std::optional<Deal> &deal)
         }
         if (number >= llvm::product_of(tiles))
           continue;
-        Shape point;
-        appendCoordinates(point, number * steps + turn % steps, domain);
+        Shape point(mlir::delinearize(number * steps + turn % steps, strides));
         point.append({turn % access.shape[operand.read.rowDimension()], 0, 0});
         links.carry(llvm::mod(evaluate(holder, point), workers), worker);
       }
