@@ -20,6 +20,7 @@ bool Worker::access(const Site &site) {
 }
 
 bool Worker::prefetch(const Site &site) {
+  destination_ = {};
   auto block = mlir::cast<tensix::PrefetchOp>(site.op);
   auto operand = [&](size_t index) { return (*this)[site.registers[index]]; };
   uint32_t local = operand(0), base = operand(1), first = operand(2), rows = operand(3), columns = operand(4);
