@@ -46,7 +46,7 @@ void reserveCodeRoom(func::FuncOp function) {
   for (GenericOp generic : function.getOps<GenericOp>())
     bytes += kCallBytes + (kernels.insert(likenessOf(generic)).second ? bytesOfKernel(generic) : 0);
   // Too little room fails the compilation, and too much only costs some speed.
-  if (int64_t excess = bytes * 3 / 2 - kCodeLimit; excess > 0) {
+  if (int64_t excess = bytes * 7 / 4 - kCodeLimit; excess > 0) {
     auto room = static_cast<int64_t>(std::min<uint64_t>(llvm::alignTo(excess, kPageBytes), kLargestCodeRoom));
     function->setAttr(kCodeRoomAttribute, Builder(function).getI64IntegerAttr(room));
   }
