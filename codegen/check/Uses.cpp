@@ -35,9 +35,14 @@ Uses usesOfTransfer(Op op, Thread thread) {
           RemoteUse{op.getSpace(), op.getFormat(), op.getBase(), op.getTile(), op.getOffset(), op.getBytes(), !reads}};
 }
 
-Uses usesOfMatmul(MatmulOp op) {
+LocalUse windowAt(OpOperand &address, ArrayRef<int32_t> window, const WindowSweeps &sweeps = {}) {
+  auto bytes = static_cast<uint32_t>(std::min<int64_t>(bytesUnder(fieldsOf<Window>(window), sweeps), wormhole::kL1Bytes));
+  return {&address, nullptr, bytes, Thread::Unpack, false, kTileAlignment};
+}
+
+template <typename Op> Uses usesOfProducts(Op op, const LocalUse &left) {
   uint32_t sums = slotsFrom(op.getSlot(), op.getWidth());
-  Uses uses{{tilesAt(op.getLeftMutable(), tt::Format::BF16, op.getDepth(), Thread::Unpack),
+  Uses uses{{left,
              tilesAt(op.getRightMutable(), op.getRightFormat(),
                      op.getDepth() * (op.getWidth() + op.getGap()) - op.getGap(), Thread::Unpack)},
             std::nullopt,
@@ -90,7 +95,17 @@ Uses usesOf(Operation *op) {
         return Uses{.local = {tilesAt(pack.getLocalMutable(), pack.getFormat(), 1, Thread::Pack)},
                     .slots = SlotUse{slotsFrom(pack.getSlot())}};
       })
-      .Case(usesOfMatmul)
+      .Case([](MatmulOp op) {
+        return usesOfProducts(op, tilesAt(op.getLeftMutable(), tt::Format::BF16, op.getDepth(), Thread::Unpack));
+      })
+      .Case([](WindowMatmulOp op) {
+        return usesOfProducts(op, windowAt(op.getLeftMutable(), op.getWindow(), fieldsOf<WindowSweeps>(op.getSweeps())));
+      })
+      .Case([](WindowLoadOp load) {
+        return Uses{.local = {windowAt(load.getLocalMutable(), load.getWindow()),
+ tilesAt(load.getFillerMutable(), tt::Format::BF16, 1, Thread::Unpack)},
+                    .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
+      })
       .Case([](ClearOp clear) { return Uses{.slots = SlotUse{.writes = slotsFrom(0, clear.getWidth())}}; })
       .Case([](MapOp map) {
         return Uses{.slots = SlotUse{maskOf(map.getInputs()), maskOf(map.getOutputs()), scratchOf(map.getScratch())}};

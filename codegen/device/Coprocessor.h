@@ -109,9 +109,12 @@ template <uint32_t Index, uint32_t SrcA = 0, uint32_t SrcB = 0, uint32_t Phases 
 /// SETRWC's masks.
 enum Banks : uint32_t { kNoBank, kBankA, kBankB, kBothBanks };
 
+/// A free bank of SrcB always holds zeros, which windows take for their padding.
 template <Banks Released>
 [[gnu::always_inline]] inline void releaseAndRewind() {
   constexpr uint32_t kAllCounters = 15;
+  if constexpr ((Released & kBankB) != 0)
+    issue<ZEROSRC, 0, /*matrixBank=*/1, 0, kBankB>();
   issue<SETRWC, Released, 0, 0, 0, 0, kAllCounters>();
 }
 

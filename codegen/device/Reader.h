@@ -80,7 +80,7 @@ INLINE_ROUTINE void readerPush(FIFO_PARAMETERS) { closeBatch(shared().pushed[num
 /// Publishes what it can while it waits for the count of answered reads.
 ROUTINE void awaitAnswers(uint32_t count) { readerAwait(ReadSlot::at(noc::kReadResponses), count); }
 
-inline constexpr uint32_t kLongRead = 1024, kShortReads = 64;
+inline constexpr uint32_t kShortReads = 64;
 
 /// Requests and answers that wait in the NoC hold up everybody, so the reader asks for no more than covers the latency.
 /// That also keeps a batch's count within its 8 bits.
@@ -109,14 +109,18 @@ ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint3
   UpstreamSlot::fill(noc::kRead, {tile, address}, {own().ownTile, local}, bytes, noc::kTransactionId(idOfBatch(batch)));
 }
 
-[[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes) {
-  return bytes >= kLongRead ? own().window : kShortReads;
+/// A request that waits for a busy worker holds up all that pass it, so even short reads of L1 must be few.
+[[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes, Space space) {
+  constexpr uint32_t kLongFromDram = 1024, kLongFromL1 = 512, kShortFromL1 = 12;
+  if (space == Space::Dram)
+    return bytes >= kLongFromDram ? own().window : kShortReads;
+  return bytes >= kLongFromL1 ? own().window : kShortFromL1;
 }
 
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
                              Format format, Space space) {
   if (bytes != 0)
-    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes, windowFor(bytes));
+    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes, windowFor(bytes, space));
 }
 
 INLINE_ROUTINE void readEitherWay(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
@@ -124,7 +128,7 @@ INLINE_ROUTINE void readEitherWay(uint32_t local, uint32_t base, uint32_t tile, 
   if (space != Space::L1 || bytes == 0 || tile % kWorkers < own().firstUpstream)
     return readTile(local, base, tile, offset, bytes, format, space);
   NocAddress from = locate(space, tileBytes(format), base + offset, tile);
-  readUpstream(local, from.address, from.tile, bytes, windowFor(bytes));
+  readUpstream(local, from.address, from.tile, bytes, windowFor(bytes, space));
 }
 
 ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t window) {

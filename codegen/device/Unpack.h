@@ -37,6 +37,11 @@ constexpr uint32_t setupFor(Format format, bool transposed) {
   return kToSrcA.outputFormat()(data) | kToSrcA.throttle()(kFullRate) | kToSrcA.transpose()(transposed);
 }
 
+/// `xSize` matters only where the counter Y is not 0.
+constexpr uint32_t inputOfSrcB(uint32_t xSize) {
+  return kToSrcB.inputFormat()(DataFormat::Bf16) | kToSrcB.uncompressed()(1) | kToSrcB.xSize()(xSize);
+}
+
 ROUTINE void changeUnpacker(uint32_t setup) {
   own().setup = setup;
   uint32_t format = kToSrcA.outputFormat().extract(setup);
@@ -65,11 +70,15 @@ ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
   issue<SEMPOST, kSlotLoaded>();
 }
 
-/// Takes the tile only as far as the first row of its second face.
-ROUTINE void unpackRow(uint32_t address) {
-  // ttsim refuses either unpacker while the first one aims at Dst.
+/// ttsim refuses either unpacker while the first one aims at Dst.
+[[gnu::always_inline]] inline void keepFromDst() {
   if (own().setup == setupFor(Format::F32, false))
     prepareUnpacker(Format::BF16, LoadMode::Plain);
+}
+
+/// Takes the tile only as far as the first row of its second face.
+ROUTINE void unpackRow(uint32_t address) {
+  keepFromDst();
   issue<SETADCXX, counters::kUnpacker1, kFaceSide * kFaceSide + kFaceSide - 1, 0>();
   unpackTile<kToSrcB>(address);
   issue<SETADCXX, counters::kUnpacker1, kTileElements - 1, 0>();
@@ -95,6 +104,18 @@ INLINE_ROUTINE void unpackLoadSum(uint32_t local, uint32_t row, uint32_t slot) {
   unpackRow(row);
 }
 
+/// Leaves the address in register `At` on the next row.
+template <uint32_t At, uint32_t Step, uint32_t Jump>
+[[gnu::always_inline]] inline void unpackRowOfFactors(uint32_t width) {
+  unpackFromRegister<kToSrcA, At>();
+#pragma nounroll
+  for (uint32_t j = 1; j < width; ++j) {
+    issue<ADDDMAREG, 0, At, Step, At>();
+    unpackFromRegister<kToSrcA, At>();
+  }
+  issue<ADDDMAREG, 0, At, Jump, At>();
+}
+
 /// The scalar unit steps through the addresses, which leaves the core only constant instructions to push.
 ROUTINE void unpackFactors(uint32_t left, uint32_t right, uint32_t depth, uint32_t width, uint32_t rightBytes,
                            uint32_t gapBytes) {
@@ -108,13 +129,7 @@ ROUTINE void unpackFactors(uint32_t left, uint32_t right, uint32_t depth, uint32
   for (uint32_t k = 0; k < depth; ++k) {
     unpackFromRegister<kToSrcB, kLeft>();
     issue<ADDDMAREG, 0, kLeft, kLeftStep, kLeft>();
-    unpackFromRegister<kToSrcA, kRight>();
-#pragma nounroll
-    for (uint32_t j = 1; j < width; ++j) {
-      issue<ADDDMAREG, 0, kRight, kRightStep, kRight>();
-      unpackFromRegister<kToSrcA, kRight>();
-    }
-    issue<ADDDMAREG, 0, kRight, kRightJump, kRight>();
+    unpackRowOfFactors<kRight, kRightStep, kRightJump>(width);
   }
 }
 
@@ -140,15 +155,17 @@ inline void setUpUnpack() {
     config::Unpacker unit{index};
     storeConfig(unit.ySize(), unit.ySize()(1) | unit.zSize()(1));
   }
-  storeConfig(kToSrcB.inputFormat(),
-              kToSrcB.inputFormat()(DataFormat::Bf16) | kToSrcB.uncompressed()(1) | kToSrcB.xSize()(kTileElements));
+  storeConfig(kToSrcB.inputFormat(), inputOfSrcB(kTileElements));
   storeConfig(kToSrcB.outputFormat(), setupFor(Format::BF16, false));
   storeConfig(kToSrcB.contextUncompressed(), kToSrcB.contextUncompressed()(1));
+  storeConfig(kToSrcB.output().z, kToSrcB.output().z(kFaceSide * elementBytes(Format::BF16)));
   storeConfig(kToSrcA.contextXSize(), kTileElements);
   awaitConfigStored();
   setThreadConfig<thread_config::kState, 0>();
   setThreadConfig<thread_config::unpackContextOffset(0), 0>();
   resetAddressCounters<counters::kUnpacker0 | counters::kUnpacker1, kTileElements>();
+  issue<ZEROSRC, 0, 0, /*bothBanks=*/1, kBothBanks>();
+  stall<until::kMatrixIdle>();
   // For the math thread's defineDst. Any bits will do.
   unpackLoad(kCountersAddress, Format::BF16, LoadMode::Plain, 0);
 }

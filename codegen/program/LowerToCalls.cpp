@@ -27,14 +27,20 @@ static_assert(same(Group::Second, MeshAxes::Second) && same(Group::Both, MeshAxe
 static_assert(same(Pattern::Scatter, ExchangePattern::Scatter) && same(Pattern::Permute, ExchangePattern::Permute));
 static_assert(same(LoadMode::Transposed, device::LoadMode::Transposed) && same(LoadMode::Row, device::LoadMode::Row));
 
-/// Appends an operation's integer and enum attributes, in the order of their names.
-void appendAttributes(OpBuilder &builder, Operation *op, SmallVectorImpl<Value> &arguments) {
+/// Appends an operation's integer, enum and array attributes, in the order of their names. To the math
+/// thread, windows are like any tiles.
+void appendAttributes(OpBuilder &builder, Operation *op, Thread thread, SmallVectorImpl<Value> &arguments) {
+  if (auto windows = dyn_cast<WindowMatmulOp>(op); windows && thread == Thread::Math)
+    arguments.push_back(arith::ConstantIntOp::create(builder, op->getLoc(), windows.getDepth(), 32));
   for (StringAttr name : op->getName().getAttributeNames()) {
     auto value = op->getAttrOfType<IntegerAttr>(name);
     if (auto pack = dyn_cast<PackOp>(op); pack && name == pack.getRectifiesAttrName())
       value = builder.getI32IntegerAttr(static_cast<int32_t>(pack.getRectifies()));
     if (value)
       arguments.push_back(arith::ConstantOp::create(builder, op->getLoc(), value));
+    if (auto array = op->getAttrOfType<DenseI32ArrayAttr>(name); array && thread != Thread::Math)
+      for (int32_t number : array.asArrayRef())
+        arguments.push_back(arith::ConstantIntOp::create(builder, op->getLoc(), number, 32));
   }
 }
 
@@ -48,7 +54,7 @@ SmallVector<Value> argumentsOf(OpBuilder &builder, Operation *op, Thread thread)
     else
       arguments.push_back(operand);
   }
-  appendAttributes(builder, op, arguments);
+  appendAttributes(builder, op, thread, arguments);
   return arguments;
 }
 

@@ -48,6 +48,8 @@ constexpr Shares kShares[] = {
     {LoadOp::getOperationName(), {"", "unpackLoad", "mathLoad"}},
     {ClearOp::getOperationName(), {"", "", "mathClear"}},
     {MatmulOp::getOperationName(), {"", "unpackMatmul", "mathMatmul"}},
+    {WindowLoadOp::getOperationName(), {"", "unpackWindowLoad", "mathWindowLoad"}},
+    {WindowMatmulOp::getOperationName(), {"", "unpackWindowMatmul", "mathMatmul"}},
     {PackOp::getOperationName(), {"", "", "", "packTile"}},
     {ChipOp::getOperationName(),
      {"chipCoordinate", "chipCoordinate", "chipCoordinate", "chipCoordinate", "chipCoordinate"}},
@@ -100,7 +102,7 @@ bool takesPart(Operation *op, Thread thread) {
 }
 
 bool needsOperands(Operation *op, Thread thread) {
-  return thread != Thread::Math || !isa<LoadOp, LoadSumOp, MatmulOp>(op);
+  return thread != Thread::Math || !isa<LoadOp, LoadSumOp, MatmulOp, WindowLoadOp, WindowMatmulOp>(op);
 }
 
 std::optional<Thread> threadOf(func::FuncOp function) {

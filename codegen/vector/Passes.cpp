@@ -124,7 +124,7 @@ Preparation prepare(tensix::RepeatOp op, llvm::SmallPtrSetImpl<Operation *> &pre
   });
   Operation *recording = outermostLoop(op, [&](Operation *other) {
     return other == op || isa<arith::ArithDialect, scf::SCFDialect>(other->getDialect()) ||
-           isa<tensix::LoadOp, tensix::AcquireDstOp, tensix::CommitDstOp>(other);
+           isa<tensix::LoadOp, tensix::WindowLoadOp, tensix::AcquireDstOp, tensix::CommitDstOp>(other);
   });
   Operation *previous = previousEffect(op);
   bool isMade = !preparedLoops.insert(setup).second || (previous && sharesSetup(repeat, previous));

@@ -10,7 +10,7 @@ using namespace mlir;
 namespace tilewright::tensix {
 namespace {
 
-constexpr uint32_t kDstSlots = 8;
+constexpr uint32_t kDstSlots = 8, kTileRows = 32;
 
 LogicalResult verifyRange(Operation *op, StringRef name, uint32_t value, uint32_t least, uint32_t most) {
   if (value >= least && value <= most)
@@ -25,6 +25,47 @@ uint32_t slotsAt(Operation *op) {
     if (auto begins = block->getOps<BeginOp>(); !begins.empty())
       return (*begins.begin()).getDstSections() == 2 ? kDstSlots / 2 : kDstSlots;
   return kDstSlots;
+}
+
+/// No deeper operand fits in L1.
+constexpr uint32_t kMaxDepth = 1024;
+
+template <typename Op> LogicalResult verifyProducts(Op op) {
+  if (op.getRightFormat() == tt::Format::F32 || op.getRightFormat() == tt::Format::I32)
+    return op.emitOpError("needs right tiles of bf16, bfp8 or bfp4");
+  if (op.getRightMode() == LoadMode::Row)
+    return op.emitOpError("needs plain or transposed right tiles");
+  constexpr uint32_t kPhases = 4;
+  return success(succeeded(verifyRange(op, "a depth", op.getDepth(), 1, kMaxDepth)) &&
+                 succeeded(verifyRange(op, "a width", op.getWidth(), 1, slotsAt(op))) &&
+                 succeeded(verifyRange(op, "a slot", op.getSlot(), 0, slotsAt(op) - op.getWidth())) &&
+                 succeeded(verifyRange(op, "a gap", op.getGap(), 0, kMaxDepth * 2)) &&
+                 succeeded(verifyRange(op, "phases", op.getPhases(), 1, kPhases)));
+}
+
+LogicalResult verifyDistance(Operation *op, int32_t bytes, uint32_t most) {
+  if (bytes % kStripRowBytes != 0)
+    return op->emitOpError() << "needs distances that are multiples of " << kStripRowBytes << ", not " << bytes;
+  return verifyRange(op, "a distance", bytes, 0, most);
+}
+
+/// `steps` is how many places along a line it takes.
+LogicalResult verifyWindow(Operation *op, ArrayRef<int32_t> numbers, int32_t steps) {
+  if (numbers.size() != numbersOf(Window()).size())
+    return op->emitOpError() << "needs a window of " << numbersOf(Window()).size() << " numbers";
+  auto window = fieldsOf<Window>(numbers);
+  int64_t shorter = 1, step = window.stride;
+  for (auto [period, rows] : window.jumps) {
+    if (failed(verifyRange(op, "a period", period, 2, kEndless)))
+      return failure();
+    if ((period != kEndless && period % std::exchange(shorter, period) != 0) || (step += rows) < 0)
+      return op->emitOpError("needs periods of which each divides the next, and jumps that never lead back");
+  }
+  auto rows = static_cast<uint32_t>(std::min<int64_t>(window.rowsUnder(kTileRows), kEndless));
+  return success(succeeded(verifyRange(op, "a stride", window.stride, 1, kMostStripRows)) &&
+                 succeeded(verifyRange(op, "a window's rows", rows, 1, kMostStripRows)) &&
+                 succeeded(verifyRange(op, "a count of stretches", window.stretches() * steps, 1, kMostStretches)) &&
+                 succeeded(verifyDistance(op, window.stripBytes, kMostStripRows * kStripRowBytes)));
 }
 
 LogicalResult verifyFifoAccess(Operation *op) {
@@ -135,18 +176,35 @@ LogicalResult PrefetchOp::verify() {
 
 LogicalResult ClearOp::verify() { return verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this)); }
 
-LogicalResult MatmulOp::verify() {
-  if (getRightFormat() == tt::Format::F32 || getRightFormat() == tt::Format::I32)
-    return emitOpError("needs right tiles of bf16, bfp8 or bfp4");
-  if (getRightMode() == LoadMode::Row)
-    return emitOpError("needs plain or transposed right tiles");
-  // No deeper operand fits in L1.
-  constexpr uint32_t kMaxDepth = 1024, kPhases = 4;
-  return success(succeeded(verifyRange(*this, "a depth", getDepth(), 1, kMaxDepth)) &&
-                 succeeded(verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this))) &&
-                 succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - getWidth())) &&
-                 succeeded(verifyRange(*this, "a gap", getGap(), 0, kMaxDepth * 2)) &&
-                 succeeded(verifyRange(*this, "phases", getPhases(), 1, kPhases)));
+LogicalResult MatmulOp::verify() { return verifyProducts(*this); }
+
+int64_t bytesUnder(const Window &window, const WindowSweeps &sweeps) {
+  int64_t bytes = window.rowsUnder(kTileRows) * kStripRowBytes + window.stripBytes;
+  for (const WindowSweep &sweep : sweeps)
+    bytes += int64_t{sweep.count - 1} * sweep.bytes;
+  return bytes;
+}
+
+LogicalResult WindowLoadOp::verify() {
+  return success(succeeded(verifyWindow(*this, getWindow(), 1)) &&
+                 succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1)));
+}
+
+uint32_t WindowMatmulOp::getDepth() {
+  auto [inner, middle, outer] = fieldsOf<WindowSweeps>(getSweeps());
+  return inner.count * middle.count * outer.count;
+}
+
+LogicalResult WindowMatmulOp::verify() {
+  auto sweeps = fieldsOf<WindowSweeps>(getSweeps());
+  if (getSweeps().size() != numbersOf(sweeps).size() || sweeps[1].x != 0 || sweeps[2].x != 0)
+    return emitOpError("needs three sweeps of four numbers, of which only the first moves along a line");
+  for (const WindowSweep &sweep : sweeps)
+    if (failed(verifyRange(*this, "a count", sweep.count, 1, kMaxDepth)) ||
+        failed(verifyDistance(*this, sweep.bytes, wormhole::kL1Bytes)))
+      return failure();
+  return success(succeeded(verifyWindow(*this, getWindow(), sweeps[0].x == 0 ? 1 : sweeps[0].count)) &&
+                 succeeded(verifyProducts(*this)));
 }
 
 LogicalResult PackOp::verify() {

@@ -21,7 +21,7 @@ class ContractionKernel {
 public:
   explicit ContractionKernel(KernelBuilder &kernel)
       : kernel_(kernel), generic_(kernel.generic()), plan_(generic_), epilogue_(generic_),
-        left_(kernel, 0, plan_.left(), plan_.depth, 1), right_(kernel, 1, plan_.right(), plan_.depth, plan_.width),
+        left_(kernel, 0, plan_), right_(kernel, 1, plan_),
         inputs_(kernel, generic_->getOpOperands().drop_front(2 + epilogue_.addends.size()), plan_.slots(),
                 kInputFifoBytes),
         results_(kernel, tensix::Thread::Pack, kResultFifoBytes) {
@@ -140,7 +140,7 @@ private:
     });
     bool isEven = plan_.shape.depth % plan_.depth == 0;
     kernel_.loop(0, plan_.shape.depth, plan_.depth, [&](Word first) {
-      kernel_.when(strip.inPanel == 0, [&] {
+      kernel_.when((strip.inPanel == 0) & (strip.band % plan_.bands == 0), [&] {
         left_.fetch([&](Word number, Word line) {
           Strip row = strip.rowOf(number);
           auto remaining = [&] { return isEven ? plan_.depth : plan_.shape.depth - first - line; };
@@ -160,7 +160,9 @@ private:
 
   /// A page stays in its FIFO until the last strip that needs it.
   void compute(const Strip &strip) {
-    Word endsRow = strip.inPanel == plan_.strips - 1;
+    Word inPage = strip.band % plan_.bands;
+    Word isLastBand = kernel_.choose(inPage < plan_.bands - 1, [&] { return plan_.bandsEach() - 1 - strip.band; }, 0) == 0;
+    Word endsRow = (strip.inPanel == plan_.strips - 1) & isLastBand;
     Word endsPanel = plan_.keepsRight() ? strip.band == plan_.bandsEach() - 1 : 1;
     kernel_.when(exists(strip), [&] { start(strip); });
     kernel_.loop(plan_.chunks(), [&](Word chunk) {
@@ -168,11 +170,15 @@ private:
       Word lefts = left_.open(unless(endsRow, chunk));
       Word rights = right_.open(unless(endsPanel, strip.inPanel * plan_.chunks() + chunk));
       auto multiplyRow = [&](const Strip &row, int32_t number) {
-        Word left = left_.addressIn(lefts, number, leftTileAt(row, chunk * plan_.depth));
+        Words tile = leftTileAt(row, chunk * plan_.depth);
+        std::optional<PatchReader::Place> window;
+        if (left_.patches)
+          window = left_.patches->placeOf(tile, inPage * plan_.height + number, lefts);
+        Word left = window ? window->address : left_.addressIn(lefts, number, tile);
         Word right = right_.addressIn(rights, 0, rightTileAt(row, chunk * plan_.depth));
         withSize(plan_.shape.depth, plan_.depth, chunk * plan_.depth, [&](int64_t depth) {
           withSize(plan_.deal.each[kColumns], plan_.width, strip.column,
-                   [&](int64_t width) { multiply(left, right, depth, width, number * plan_.width); });
+                   [&](int64_t width) { multiply(window, left, right, depth, width, number * plan_.width); });
         });
       };
       kernel_.when(exists(strip), [&] { unrollRows(strip, multiplyRow); });
@@ -221,7 +227,13 @@ private:
       kernel_.emit<tensix::PopOp>(addendFifo_);
   }
 
-  void multiply(Word left, Word right, int64_t depth, int64_t width, int64_t slot) {
+  void multiply(const std::optional<PatchReader::Place> &window, Word left, Word right, int64_t depth, int64_t width, int64_t slot) {
+    if (const std::optional<PatchReader> &patches = left_.patches; patches && window) {
+      kernel_.emit<tensix::WindowMatmulOp>(left, window->position, window->x, window->y, right, ArrayRef<int32_t>(patches->window()),
+                                           ArrayRef<int32_t>(patches->sweeps()), right_.reader.format(),
+                                           right_.reader.loadMode(), width, plan_.shape.phases, right_.pitch() - width, slot);
+      return;
+    }
     if (usesMatrixUnit(generic_)) {
       kernel_.emit<tensix::MatmulOp>(left, right, right_.reader.format(), right_.reader.loadMode(), depth, width,
                                      plan_.shape.phases, right_.pitch() - width, slot);

@@ -97,6 +97,8 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
     bool changes = inner.empty() || static_cast<int64_t>(operands.size()) + results > kValueSlots + 1 ||
                    llvm::any_of(inner, [&](unsigned dimension) { return reader.access().access.dependsOn(dimension); });
     operands_.push_back({reader, changes ? Changing : Steady});
+    if (std::optional<Halo> halo = Halo::of(operand))
+      operands_.back().patches.emplace(kernel, operand, *halo, 1, 1);
   }
   // Results overwrite the changing operands; with none of those, all might not fit.
   if (llvm::none_of(operands_,
@@ -111,7 +113,7 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
         operand.slot = static_cast<int32_t>(firstSlot++);
         kernel.useSlots(firstSlot);
       }
-      pageBytes += operand.takesPageAt(pace) ? operand.reader.bytes() : 0;
+      pageBytes += operand.takesPageAt(pace) ? operand.pageBytes() : 0;
     }
     // A staged tile lands in its tensor, and its page only says so.
     if (pageBytes == 0 && llvm::any_of(operands_, [&](const Operand &operand) { return operand.isStagedAt(pace); }))
@@ -129,21 +131,30 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
     return;
   Word local = kernel_.word<tensix::ReserveOp>(fifos_[pace]);
   for (Operand &operand : operands_) {
-    if (operand.takesPageAt(pace))
+    if (operand.takesPageAt(pace) && operand.patches) {
+      operand.reader.fillWithPadding(local);
+      operand.patches->read(tile, 0, 1, local + operand.reader.bytes());
+    } else if (operand.takesPageAt(pace)) {
       operand.reader.read(tile, std::exchange(local, local + operand.reader.bytes()));
-    else if (operand.isStagedAt(pace))
+    } else if (operand.isStagedAt(pace)) {
       operand.reader.stage(tile);
+    }
   }
   kernel_.emit<tensix::PushOp>(fifos_[pace]);
 }
 
 void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift) {
   Word local = fifos_[pace] ? kernel_.front(fifos_[pace]) : 0;
-  for (auto &[reader, own, slot] : operands_) {
+  for (auto &[reader, own, patches, slot] : operands_) {
     if (own != pace || !reader.isStored())
       continue;
     Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + reader.bytes());
-    kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot + slotShift);
+    if (patches) {
+      auto [first, position, x, y] = patches->placeOf(tile, 0, address + reader.bytes());
+      kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, address, ArrayRef<int32_t>(patches->window()), slot + slotShift);
+    } else {
+      kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot + slotShift);
+    }
     kernel_.useSlots(slot + slotShift + 1);
   }
   if (fifos_[pace])
@@ -155,7 +166,7 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
   Slots inputs = leading;
   SmallVector<int32_t> rowValues, columnValues;
   SmallVector<Value> firstPositions;
-  for (auto &[reader, pace, slot] : operands_) {
+  for (auto &[reader, pace, patches, slot] : operands_) {
     firstPositions.push_back(reader.isStored() ? nullptr : kernel_.valueOf(reader.firstPosition(tile)));
     if (!reader.isStored())
       continue;

@@ -2,6 +2,7 @@
 
 // The parts that all kernels share: operands on their way into Dst, arithmetic there, and results on their way out.
 
+#include "passes/lowering/PatchReader.h"
 #include "passes/lowering/TileReader.h"
 #include "tilewright/tensix/VectorOps.h"
 
@@ -41,8 +42,11 @@ private:
   struct Operand {
     TileReader reader;
     Pace pace;
+    std::optional<PatchReader> patches;
     int32_t slot = 0;
 
+    /// A patch follows a tile of its padding.
+    int64_t pageBytes() const { return reader.bytes() + (patches ? patches->patch().bytes : 0); }
     bool takesPageAt(Pace now) const { return pace == now && reader.isStored() && !reader.isLocal(); }
     bool isStagedAt(Pace now) const { return pace == now && reader.isStaged(); }
   };

@@ -4,10 +4,14 @@ using namespace mlir;
 
 namespace tilewright::tt {
 
-Feed::Feed(KernelBuilder &kernel, unsigned input, const Paging &paging, int64_t lines, int64_t tilesPerLine)
-    : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0),
-      multicasts_(paging.multicasts), lines_(lines), tilesPerLine_(tilesPerLine),
-      rows_(paging.pageBytes / (lines * tilesPerLine * reader.bytes())), length_(kernel.generic().getDomain().back()) {
+Feed::Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan)
+    : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(plan.depth),
+      tilesPerLine_(isLeft_ ? 1 : plan.width), rows_(isLeft_ ? plan.height : 1),
+      length_(kernel.generic().getDomain().back()) {
+  Paging paging = isLeft_ ? plan.left() : plan.right();
+  multicasts_ = paging.multicasts;
+  if (isLeft_ && plan.shape.halo)
+    patches.emplace(kernel, kernel.generic()->getOpOperand(0), *plan.shape.halo, plan.bands * plan.height, plan.depth);
   if (!reader.isLocal())
     fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, paging.pageBytes, paging.bytes());
   clearsPadding_ = length_ % kTileSide != 0 && (reader.access().kind != ReadKind::Whole ||
@@ -35,6 +39,8 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
   if (!fifo_)
     return;
   Word page = kernel_.word<tensix::ReserveOp>(fifo_);
+  if (patches)
+    return fetchPatch(stretchAt(0, 0), page);
   auto readLines = [&](Word row, Word from, Word to) {
     if (isLeft_) {
       Stretch all = stretchAt(row, from);
@@ -50,7 +56,7 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
   // A sender reads the next piece of a page while the last one is on its way.
   constexpr int64_t kTilesPerMulticast = 4;
   int64_t piece = llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
-  auto sendPieces = [&] {
+  share([&] {
     kernel_.loop(rows_, [&](Word row) {
       kernel_.loop(0, lines_, piece, [&](Word from) {
         Word to = min(from + piece, lines_);
@@ -58,9 +64,31 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
         kernel_.emit<tensix::SendOp>(fifo_, offsetOf(row, from), offsetOf(row, to), channel_, first_, last_);
       });
     });
+  });
+}
+
+void Feed::fetchPatch(const Stretch &stretch, Word page) {
+  const Halo::Patch &patch = patches->patch();
+  auto readColumns = [&](Word from, Word to) {
+    kernel_.when(0 < stretch.count, [&] { patches->read(stretch.first, from, to, page); });
   };
-  kernel_.when(kernel_.worker() == sender_, sendPieces,
-               [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, channel_, sender_); });
+  if (!multicasts_) {
+    readColumns(0, patch.columns);
+    kernel_.emit<tensix::PushOp>(fifo_);
+    return;
+  }
+  share([&] {
+    kernel_.loop(patch.columns, [&](Word column) {
+      readColumns(column, column + 1);
+      Word from = column * (2 * patch.stripBytes());
+      Word to = kernel_.choose(column + 1 < patch.columns, [&] { return from + 2 * patch.stripBytes(); }, patch.bytes);
+      kernel_.emit<tensix::SendOp>(fifo_, from, to, channel_, first_, last_);
+    });
+  });
+}
+
+void Feed::share(KernelBuilder::Block send) {
+  kernel_.when(kernel_.worker() == sender_, send, [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, channel_, sender_); });
 }
 
 void Feed::close(Word isDone) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "passes/lowering/PatchReader.h"
 #include "passes/lowering/TileReader.h"
 #include "passes/mapping/Blocking.h"
 
@@ -8,8 +9,8 @@ namespace tilewright::tt {
 /// One factor's way into the L1 of the workers that need it.
 class Feed {
 public:
-  /// A page has `lines` of `tilesPerLine` tiles each, once or for each of several rows.
-  Feed(KernelBuilder &kernel, unsigned input, const Paging &paging, int64_t lines, int64_t tilesPerLine);
+  /// A page has a line of tiles for each step of the plan's depth, once or for each of several rows; or it is a patch.
+  Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan);
 
   /// Joins the workers that differ only along `axis`, if pages are multicast.
   void joinGroup(const Deal &deal, unsigned axis, Word part, Word channel);
@@ -26,7 +27,7 @@ public:
   /// The address of the page that lies `ahead` of the oldest.
   Word open(Word ahead) { return fifo_ ? kernel_.front(fifo_, ahead) : 0; }
   /// Of the `row` of an open page, which starts with `tile`.
-  Word addressIn(Word page, int64_t row, const Words &tile) {
+  Word addressIn(Word page, Word row, const Words &tile) {
     return fifo_ ? page + offsetOf(row, 0) : reader.addressOf(tile);
   }
   /// Frees the oldest page if `isDone`.
@@ -35,14 +36,18 @@ public:
   int64_t pitch() const;
 
   TileReader reader;
+  std::optional<PatchReader> patches;
 
 private:
   Word offsetOf(Word row, Word line) const { return (row * lines_ + line) * (tilesPerLine_ * reader.bytes()); }
   void readStretch(const Stretch &stretch, Word local);
+  void fetchPatch(const Stretch &stretch, Word page);
+  /// Has the group's sender run `send`, while the others receive.
+  void share(KernelBuilder::Block send);
 
   KernelBuilder &kernel_;
   mlir::Value fifo_;
-  bool isLeft_, multicasts_, clearsPadding_;
+  bool isLeft_, multicasts_ = false, clearsPadding_;
   int64_t lines_, tilesPerLine_, rows_, length_;
   Word first_, last_, sender_, channel_;
 };

@@ -123,14 +123,15 @@ TileReader::Source TileReader::sourceOf(const Point &point) {
 
 Word TileReader::repeatsFrom(const Point &point) {
   const Access &access = read_.access;
-  if (read_.kind == ReadKind::Elements || !access.indices.empty() || !tilesOf(access.source).getDeal() ||
+  bool isDealt = static_cast<bool>(tilesOf(access.source).getDeal());
+  if (read_.kind == ReadKind::Elements || !access.indices.empty() || (!isDealt && read_.kind != ReadKind::Runs) ||
       shape_[axes_.column] % kTileSide != 0)
     return 1;
   Slopes slopes{axes_.column};
   Home home = homeOf(access.source, read_.place, access);
   auto stays = [&](AffineExpr expression) { return slopes.of(expression) == 0; };
-  if (slopes.of(home.slot) != 1 || !stays(home.worker) || !stays(elementOf(read_.place, access)) ||
-      !llvm::all_of(access.guard, stays))
+  if (!(isDealt ? slopes.of(home.slot) == 1 && stays(home.worker) : slopes.of(read_.place.tile) == 1) ||
+      !stays(elementOf(read_.place, access)) || !llvm::all_of(access.guard, stays))
     return 1;
   Word steps = INT16_MAX;
   for (AffineExpr limit : slopes.steps) {
@@ -144,7 +145,7 @@ Word TileReader::repeatsFrom(const Point &point) {
 
 Word TileReader::readSome(ArrayRef<Word> tile, Word most, Word local) {
   Word repeats = repeatsFrom(pointAt(tile));
-  repeats_ = repeats.known() == 1 ? repeats : min(repeats, most);
+  repeats_ = repeats.known() == 1 || most.known() == 1 ? 1 : min(repeats, most);
   read(tile, local);
   return std::exchange(repeats_, 1);
 }
@@ -203,11 +204,13 @@ void TileReader::copy(Word local, const Source &source, Word elements, int64_t f
   Word offset = source.element * elementBytes();
   Word length = elements.known() == kTileElements ? bytes() : elements * elementBytes();
   bool eitherWay = crowdsLinks(elements.known().value_or(0) >= kFaceElements);
+  bool isDealt = static_cast<bool>(tilesOf(read_.access.source).getDeal());
   forEachRepeat([&](Word ahead) {
+    Word base = isDealt ? source.base + ahead : source.base, tile = isDealt ? source.tile : source.tile + ahead / bytes();
     for (int64_t face = 0; face < faces; ++face) {
       int64_t start = face * kFaceElements * elementBytes();
-      kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(read_.access.source), format(), source.base + ahead,
-                                   source.tile, offset + start, length, eitherWay);
+      kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(read_.access.source), format(), base, tile,
+                                   offset + start, length, eitherWay);
     }
   });
 }
@@ -251,6 +254,11 @@ bool TileReader::keepsFacesWhole() const {
 
 void TileReader::fill(Word local, Word word, Word elements) {
   forEachRepeat([&](Word ahead) { kernel_.emit<tensix::FillOp>(local + ahead, word, elements * elementBytes() / 4); });
+}
+
+void TileReader::fillWithPadding(Word local) {
+  if (!read_.access.guard.empty())
+    fill(local, repeated(fillBits()), kTileElements);
 }
 
 Word TileReader::fetch(const Point &point) {
@@ -364,8 +372,12 @@ void TileReader::read(ArrayRef<Word> tile, Word local) {
   Word rows = isLoneRow ? rowsOf(kernel_.generic()) : filledAlong(shape_[axes_.row], tile[axes_.row]);
   Word columns = filledAlong(shape_[axes_.column], tile[axes_.column]);
   if (read_.kind == ReadKind::Runs)
-    return readRuns(tile, rows, columns, local);
-  readElements(tile, rows, columns, local);
+    readRuns(tile, rows, columns, local);
+  else
+    readElements(tile, rows, columns, local);
+  kernel_.when(read_.keptColumns == 0 ? 0 : tile[axes_.column] + repeats_ == tilesAlong(shape_[axes_.column]), [&] {
+    kernel_.emit<tensix::ClearPaddingOp>(format(), local + (repeats_ - 1) * bytes(), Word(kTileSide), Word(read_.keptColumns));
+  });
 }
 
 } // namespace tilewright::tt

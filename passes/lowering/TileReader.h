@@ -23,6 +23,8 @@ public:
   void read(llvm::ArrayRef<Word> tile, Word local);
   /// Reads up to `most` tiles that follow one another along the columns, end to end, and says how many.
   Word readSome(llvm::ArrayRef<Word> tile, Word most, Word local);
+  /// Fills a tile with the view's fill value, if it has a guard.
+  void fillWithPadding(Word local);
   void stage(llvm::ArrayRef<Word> tile);
   /// Of a tile that `isLocal`, which needs no reading.
   Word addressOf(llvm::ArrayRef<Word> tile);

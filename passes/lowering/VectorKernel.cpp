@@ -19,6 +19,8 @@ struct Item {
   Word inLine;
   /// Which part of a split reduction this is.
   Word part;
+  /// How many tiles along the columns it stands for.
+  Word count = 1;
 };
 
 int64_t stepsEachOf(GenericOp generic, int64_t steps) {
@@ -37,7 +39,8 @@ bool touchesDram(GenericOp generic) {
          });
 }
 
-void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
+/// If it `takesLines`, a dealt worker gets only the first item of each of its rows.
+void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, bool takesLines = false) {
   GenericOp generic = kernel.generic();
   ArrayRef<int64_t> shape = generic.getParallelShape();
   Triple tiles = tilesIn(shape);
@@ -68,7 +71,7 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
 
   std::optional<unsigned> folded = foldedAxisOf(generic);
   Triple share = deal->shareOf(tiles);
-  bool isStaggered = touchesDram(generic);
+  bool isStaggered = touchesDram(generic) && !takesLines;
   kernel.withParts(*deal, [&](const std::array<Word, 3> &parts) {
     Share own = shareAt(*deal, tiles, parts);
     if (folded)
@@ -79,13 +82,14 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
     kernel.when(part < splits, [&] {
       along(kBatches, [&](Word batch) {
         along(kRows, [&](Word row) {
-          along(kColumns, [&](Word turn) {
+          kernel.loop(takesLines ? min(own.count[kColumns], 1) : own.count[kColumns], [&](Word turn) {
             Word column = isStaggered ? kernel.staggered(turn, own.count[kColumns]) : turn;
             Words at{first[kBatches] + batch, first[kRows] + row, first[kColumns] + column};
             Item item = itemAt(at[0], at[1], at[2]);
             item.result = {(at[0] * tiles[kRows] + at[1]) * tiles[kColumns] + at[2],
                            (batch * share[kRows] + row) * share[kColumns] + column};
             std::tie(item.inLine, item.part) = std::pair(fastestAxisOf(*deal) == kRows ? row : turn, part);
+            item.count = takesLines ? own.count[kColumns] : 1;
             body(item);
           });
         });
@@ -97,10 +101,18 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body) {
 void emitCopy(KernelBuilder &kernel) {
   TileReader reader(kernel, kernel.generic()->getOpOperand(0));
   ResultGroup result(kernel, tensix::Thread::Reader, kSmallFifoBytes);
-  forEachItem(kernel, [&](const Item &item) {
-    result.fill(item.result, [&](size_t, Word address) { reader.read(item.tile, address); });
+  auto copyLine = [&](const Item &item) {
+    result.fill(item.result, [&](size_t, Word address) {
+      kernel.stride(item.count, [&](Word done) {
+        Words tile = item.tile;
+        tile.back() = tile.back() + done;
+        return reader.readSome(tile, item.count - done, address + done * reader.bytes());
+      });
+    });
     result.write(item.result.number);
-  });
+  };
+  // Tiles side by side share the work of finding their runs.
+  forEachItem(kernel, copyLine, reader.access().kind == ReadKind::Runs && isLocal(kernel.generic()->getResult(0)));
 }
 
 void emitElementwise(KernelBuilder &kernel) {

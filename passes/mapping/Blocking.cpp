@@ -49,6 +49,11 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   leftTileBytes = bytesOf(contraction.getInputs()[0]);
   rightTileBytes = bytesOf(contraction.getInputs()[1]);
   phases = phasesFor(Access::of(contraction.getInputs()[1]).source);
+  if (std::optional<Halo> found = Halo::of(contraction->getOpOperand(0)))
+    halo = std::make_shared<Halo>(*found);
+  // A window takes so long to unpack that its only product has time for the last bit of the left factor.
+  if (halo && columns == 1 && phases == 2)
+    phases = 3;
   bool hasInputs = !llvm::all_of(contraction.getEpilogueInputs(), isPrefetch);
   otherFifoBytes = (hasInputs ? kInputFifoBytes : 0) + (contraction->hasAttr(kChainedAttribute) ? 0 : kResultFifoBytes);
 }
@@ -56,7 +61,7 @@ ContractionShape::ContractionShape(GenericOp contraction) {
 BlockPlan::BlockPlan(GenericOp contraction)
     : shape(contraction), deal(Deal::of(contraction.getDealAttr()).value_or(Deal())),
       width(contraction.getBlockingAttr().getWidth()), height(contraction.getBlockingAttr().getHeight()),
-      strips(contraction.getBlockingAttr().getStrips()), depth(contraction.getBlockingAttr().getDepth()),
+      strips(contraction.getBlockingAttr().getStrips()), bands(contraction.getBlockingAttr().getBands()), depth(contraction.getBlockingAttr().getDepth()),
       streams(contraction.getBlockingAttr().getStreams()), isLeftHeld(isPrefetch(contraction.getInputs()[0])),
       isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
 
@@ -67,12 +72,17 @@ int64_t Paging::pages() const {
                     : std::min({turns, held + std::clamp<int64_t>(kAheadBytes / pageBytes, 1, kMostAhead), kMostPages});
 }
 
+bool BlockPlan::fitsIn(int64_t bytes) const {
+  return std::max(left().held, right().held) <= kMostPages && fifoBytes() <= bytes &&
+         (!shape.halo || patch().stripBytes() <= kMostStripRows * kStripRowBytes);
+}
+
 Paging BlockPlan::left() const {
   if (isLeftHeld)
     return {};
   // The workers that differ only in their columns need the same left tiles.
-  return {height * depth * shape.leftTileBytes, batchesEach() * panelsEach() * bandsEach() * chunks(),
-          strips > 1 ? chunks() : 1, deal.formsRectangles(kColumns)};
+  return {shape.halo ? patch().bytes : height * depth * shape.leftTileBytes, batchesEach() * panelsEach() * llvm::divideCeilSigned(bandsEach(), bands) * chunks(),
+          strips * bands > 1 ? chunks() : 1, deal.formsRectangles(kColumns)};
 }
 
 Paging BlockPlan::right() const {
@@ -117,8 +127,9 @@ LogicalResult checkSharded(Operation *function) {
         tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
-    if (std::min({plan.width, plan.height, plan.strips, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
+    if (std::min({plan.width, plan.height, plan.strips, plan.bands, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
         plan.width > EpiloguePlan(generic).widestStrip() / plan.height || plan.depth > plan.shape.depth ||
+        (plan.shape.halo ? plan.shape.halo->depthUpTo(plan.depth) != plan.depth : plan.bands != 1) ||
         !plan.fitsIn(dataBytesOf(generic)))
       return generic.emitOpError("has a blocking that does not fit Dst, L1 or the contracted length");
   }

@@ -3,6 +3,7 @@
 // What a contraction's deal and blocking come to: loop counts, multicast groups and FIFO sizes.
 
 #include "passes/mapping/Deal.h"
+#include "passes/mapping/Halo.h"
 
 namespace tilewright::tt {
 
@@ -28,6 +29,8 @@ struct ContractionShape {
   /// Of the matrix unit's fidelity.
   int64_t phases;
   int64_t otherFifoBytes;
+  /// If the left factor comes in patches. It is shared, since plans are copied often.
+  std::shared_ptr<const Halo> halo;
 };
 
 /// How one factor passes through a worker's FIFO.
@@ -55,6 +58,7 @@ struct BlockPlan {
   int64_t chunks() const { return llvm::divideCeilSigned(shape.depth, depth); }
   bool keepsRight() const { return !streams && bandsEach() > 1; }
 
+  Halo::Patch patch() const { return shape.halo->patchFor(bands * height, depth); }
   Paging left() const;
   Paging right() const;
   /// How often each tile of a factor crosses the NoC from where it lives, given that it depends on the batch.
@@ -63,12 +67,12 @@ struct BlockPlan {
 
   int64_t fifoBytes() const { return left().bytes() + right().bytes() + shape.otherFifoBytes; }
   int64_t channels() const { return left().channels() + right().channels(); }
-  bool fitsIn(int64_t bytes) const { return std::max(left().held, right().held) <= kMostPages && fifoBytes() <= bytes; }
+  bool fitsIn(int64_t bytes) const;
 
   ContractionShape shape;
   Deal deal;
-  /// A band is `height` rows.
-  int64_t width = 1, height = 1, strips = 1, depth;
+  /// A band is `height` rows, and a page of the left factor serves so many `bands`.
+  int64_t width = 1, height = 1, strips = 1, bands = 1, depth;
   bool streams = false;
   /// Such a factor is a prefetch, and needs no FIFO.
   bool isLeftHeld = false, isRightHeld = false;

@@ -50,7 +50,7 @@ public:
         contraction_(contraction), left_(contraction->getOpOperand(0)), right_(contraction->getOpOperand(1)),
         followers_(contraction) {
     // The tiles of a source's row share the work of finding their runs, if they share a page.
-    if (constexpr int64_t kLargestUnit = 8; left_.alignment.read.kind == ReadKind::Runs) {
+    if (constexpr int64_t kLargestUnit = 8; left_.alignment.read.kind == ReadKind::Runs && !shape_.halo) {
       int64_t columns = tilesIn(shapeOf(left_.alignment.read.access.source))[kColumns];
       depthUnit_ = columns <= kLargestUnit ? columns : std::gcd(columns, kLargestUnit);
     }
@@ -115,14 +115,21 @@ private:
     }
   }
 
-  /// Several rows at once let a right factor that streams past serve them all. Batches may be links of a chain, which
+  /// Several rows at once share a halo, or a right factor that streams past. Batches may be links of a chain, which
   /// takes one row at a time.
   void tryBlockings(BlockPlan plan, int64_t aroundCycles) {
     int64_t rows = plan.deal.each[kRows];
-    int64_t highest = plan.isRightHeld || shape_.batches > 1 ? 1 : std::min(rows, epilogue_.widestStrip());
-    for (plan.height = 1; plan.height <= highest; ++plan.height)
-      if (divideCeilSigned(rows, plan.bandsEach()) == plan.height)
+    bool sharesPages = shape_.halo || (!plan.isRightHeld && shape_.batches == 1);
+    int64_t highest = sharesPages ? std::min(rows, epilogue_.widestStrip()) : 1;
+    for (plan.height = 1; plan.height <= highest; ++plan.height) {
+      if (divideCeilSigned(rows, plan.bandsEach()) != plan.height)
+        continue;
+      // Ever fewer patches, down to one.
+      for (int64_t patches = plan.bandsEach(); patches >= 1; patches = shape_.halo ? patches / 2 : 0) {
+        plan.bands = divideCeilSigned(plan.bandsEach(), patches);
         tryStrips(plan, aroundCycles);
+      }
+    }
   }
 
   void tryStrips(BlockPlan plan, int64_t aroundCycles) {
@@ -134,11 +141,13 @@ private:
       plan.strips = strips;
       for (int64_t fitting = 0; plan.strips >= 1 && fitting < 3; plan.strips = fewerStrips(strips, plan.strips)) {
         bool fits = false;
-        for (int64_t chunks = 1; chunks <= shape_.depth; chunks += 1 + chunks / 3) {
+        for (int64_t chunks = 1, tried = 0; chunks <= shape_.depth; chunks += 1 + chunks / 3) {
           plan.depth =
               std::min<int64_t>(llvm::alignTo(divideCeilSigned(shape_.depth, chunks), depthUnit_), shape_.depth);
+          if (shape_.halo && !isNewDepth(plan, tried))
+            continue;
           int64_t pageBytes = std::max(plan.left().pageBytes, plan.right().pageBytes);
-          if (pageBytes > kLongestPage && plan.depth > depthUnit_)
+          if (pageBytes > kLongestPage * (shape_.halo ? 2 : 1) && plan.depth > depthUnit_)
             continue;
           plan.streams = false;
           fits |= consider(plan, aroundCycles);
@@ -153,6 +162,12 @@ private:
     }
   }
 
+  /// Brings the depth down to one that a patch can serve.
+  bool isNewDepth(BlockPlan &plan, int64_t &tried) const {
+    plan.depth = shape_.halo->depthUpTo(plan.depth);
+    return std::exchange(tried, plan.depth) != plan.depth;
+  }
+
   bool consider(const BlockPlan &plan, int64_t aroundCycles) {
     if (!plan.fitsIn(room_.fifoLimit()))
       return false;
@@ -164,11 +179,11 @@ private:
 
   /// In a strip of `width`. With two banks for each factor, the unpacker's latency shows, and so does each left tile.
   int64_t productCycles(int64_t width) const {
-    constexpr int64_t kPhaseCycles = 16, kLeastRightCycles = 23, kLeftCycles = 40;
+    constexpr int64_t kPhaseCycles = 16, kLeastRightCycles = 23, kLeftCycles = 40, kWindowCycles = 55;
     if (!onMatrixUnit_)
       return kVectorProductCycles;
     return std::max(kPhaseCycles * shape_.phases + 2,
-                    std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) + kLeftCycles / width);
+                    std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) + (shape_.halo ? kWindowCycles : kLeftCycles) / width);
   }
 
   int64_t stripCycles(const BlockPlan &plan, int64_t width) const {
@@ -202,10 +217,15 @@ private:
 
     int64_t leftBytes = shape_.batches * shape_.rows * shape_.depth * shape_.leftTileBytes;
     int64_t rightBytes = shape_.batches * shape_.columns * shape_.depth * shape_.rightTileBytes;
+    if (shape_.halo)
+      leftBytes = leftBytes * lefts.pageBytes / (plan.bands * plan.height * plan.depth * shape_.leftTileBytes);
     // Windows over rows that are dealt in order find most of them at home.
-    bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1;
-    Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? 4 : 1),
+    bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1 &&
+                     !(shape_.halo && plan.deal.parts[kBatches] > 1);
+    Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? (shape_.halo ? 2 : 4) : 1),
                        plan.deal.parts[kColumns], sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
+    if (shape_.halo)
+      left.issuing = plan.patch().cycles() + kPageCycles;
     Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads(), plan.deal.parts[kRows],
                         sendsFromDiagonal(plan.deal, kRows, right_.alignment.sourceDeal));
     auto feeding = [&](int64_t leftPages, int64_t rightPages, int64_t otherTraffic = 0) {

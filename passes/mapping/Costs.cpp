@@ -44,8 +44,9 @@ int64_t cyclesOf(ReadKind kind) {
 }
 
 int64_t cyclesOf(const TileAccess &read) {
-  constexpr int64_t kRunCycles = 110;
-  return read.kind == ReadKind::Runs ? kTileMoveCycles + kRunCycles * read.runsPerTile() : cyclesOf(read.kind);
+  constexpr int64_t kClearingRuns = 3;
+  return read.kind == ReadKind::Runs ? cyclesOfRuns(read.runsPerTile() + (read.keptColumns != 0 ? kClearingRuns : 0))
+                                     : cyclesOf(read.kind);
 }
 
 } // namespace tilewright::tt

@@ -35,5 +35,6 @@ int64_t cyclesOf(mlir::Region &scalars);
 /// Assembling one tile.
 int64_t cyclesOf(ReadKind kind);
 int64_t cyclesOf(const TileAccess &read);
+inline int64_t cyclesOfRuns(int64_t runs) { return kTileMoveCycles + 110 * runs; }
 
 } // namespace tilewright::tt

@@ -157,6 +157,10 @@ std::vector<Geometry> geometriesOf(GenericOp generic) {
   }
   enumerator.addFolds();
   enumerator.addLanewise();
+  if (generic->hasAttr(kKeepsColumnsAttribute))
+    llvm::erase_if(enumerator.geometries, [&](const Geometry &geometry) {
+      return !geometry.keepsOrder || geometry.isFlat || geometry.domain.back() != generic.getDomain().back();
+    });
   return std::move(enumerator.geometries);
 }
 

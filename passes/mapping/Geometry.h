@@ -33,6 +33,9 @@ struct Geometry {
   Access ofEpilogueInput(const Access &access) const;
 };
 
+/// Marks a copy that is there to put its last dimension along the columns, and the others in their order.
+inline constexpr llvm::StringLiteral kKeepsColumnsAttribute = "tt.keeps_columns";
+
 /// The plainest come first.
 std::vector<Geometry> geometriesOf(GenericOp generic);
 

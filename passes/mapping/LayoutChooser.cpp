@@ -357,6 +357,20 @@ bool LayoutChooser::isNeedlessCopy(GenericOp generic) {
   return keepsOrder(access.rebased(access.source, placed->second.toPhysical).map, access.shape, placed->second.shape);
 }
 
+bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry) {
+  constexpr int64_t kMostRuns = 5;
+  if (!copy->hasAttr(kKeepsColumnsAttribute) || !accessOf(copy->getOpOperand(0)).isPlain())
+    return false;
+  OpOperand &operand = copy->getOpOperand(0);
+  Value source = accessOf(operand).source;
+  const Geometry *layout = supply(operand, geometry).sourceLayout;
+  if (!layout && !placements.contains(source))
+    return false;
+  Placement from = layout ? Placement{layout->domain, formatOfGiven(source), layout->toPhysical} : placements[source];
+  ReadPrice price = readOf(operand, geometry).direct.priceFrom(from.toPhysical, from.shape, from.format);
+  return price.kind == ReadKind::Whole || (price.kind == ReadKind::Runs && price.cycles <= cyclesOfRuns(kMostRuns));
+}
+
 int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except) {
   SetVector<Operation *> readers;
   for (Value tensor : tensors)

@@ -64,6 +64,9 @@ public:
   /// Whether `generic` is an output copy whose source already lies as the host needs it.
   bool isNeedlessCopy(GenericOp generic);
 
+  /// Whether a copy that only keeps its columns would read them nearly as they lie already.
+  bool findsColumnsInPlace(GenericOp copy, const Geometry &geometry);
+
   Format formatOf(mlir::Type elementType) const;
   /// Of an argument or a table, which is as precise as any of its readers wants.
   Format formatOfGiven(mlir::Value tensor) const;

@@ -2,6 +2,7 @@
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
+#include "passes/mapping/PaddedImages.h"
 #include "passes/mapping/StoredViews.h"
 #include "passes/mapping/Transposes.h"
 #include "passes/mapping/Unfuse.h"
@@ -295,7 +296,13 @@ private:
       chooser_.placements[generic.getResult(0)] = placement;
       return;
     }
-    rewrite(generic, chooseAvoidingElements(generic));
+    const Geometry &geometry = chooseAvoidingElements(generic);
+    if (!chooser_.findsColumnsInPlace(generic, geometry))
+      return rewrite(generic, geometry);
+    OpOperand &operand = generic->getOpOperand(0);
+    Access access = fromPlacement(Access::of(operand.get()), chooser_.supply(operand, geometry).sourceLayout);
+    chooser_.placements[generic.getResult(0)] = {Shape(shapeOf(access.source)), tilesOf(access.source).getFormat(),
+                                                 access.map, access.source};
   }
 
   void rewrite(GenericOp generic, const Geometry &geometry) {
@@ -307,6 +314,7 @@ private:
 
     auto tiled = cast<GenericOp>(builder_.clone(*generic));
     tiled->setOperands(operands);
+    tiled->removeAttr(kKeepsColumnsAttribute);
     tiled.setDomain(geometry.domain);
     tiled.setReduced(geometry.reduced);
     tiled.setTiling(geometry.tiling);
@@ -343,7 +351,10 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     storeNestedViews(function);
-    bool hasBatchInnermost = slidesOverBatches(function);
+    for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>()))
+      slideOverPaddedCopy(generic, *format);
+    storeNestedViews(function);
+    bool hasBatchInnermost = *format == Format::F32 && slidesOverBatches(function);
     for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>())) {
       storeNarrowWindows(generic, hasBatchInnermost);
       splitDeepSum(generic, *format);

@@ -1,6 +1,7 @@
 #include "passes/mapping/ReadProbe.h"
 
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Halo.h"
 #include "tilewright/tt/Index.h"
 
 #include <random>
@@ -52,8 +53,12 @@ ReadPrice ReadProbe::priceFrom(AffineMap toPhysical, ArrayRef<int64_t> shape, Fo
     if (!follows(column) && !(role_.abilities.transposes && follows(row)))
       return byElements();
   }
-  TileAccess read =
-      TileAccess::analyze(access_.rebased(access_.source, toPhysical), shape, format, role_.axes, role_.abilities);
+  Access placed = access_.rebased(access_.source, toPhysical);
+  TileAccess read = TileAccess::analyze(placed, shape, format, role_.axes, role_.abilities);
+  bool isFactor = role_.abilities.multipliesWindows;
+  if (isFactor || role_.abilities.repeatsRows)
+    if (std::optional<Halo> halo = Halo::choose(placed, shape, format, read, role_.axes, isFactor))
+      return {read.kind, kTileMoveCycles + halo->tileCycles(isFactor) / (isFactor ? 4 : 1)};
   return read.kind == ReadKind::Elements ? byElements() : ReadPrice{read.kind, cyclesOf(read)};
 }
 

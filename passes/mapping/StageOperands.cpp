@@ -32,6 +32,9 @@ int64_t bytesReadBy(OpOperand &operand) {
   int64_t bytes = tileBytesOf(tilesOf(read.access.source).getFormat());
   if (read.kind == ReadKind::Row)
     return tiles * bytes / kTileSide;
+  // Padding is filled in, not read.
+  if (read.kind == ReadKind::Runs && isPlainCopy(generic) && !read.access.guard.empty())
+    return tiles * bytes * 2 / 3;
   // Each worker's cache fetches whole faces, and an odd view cuts across several.
   return tiles * bytes * (read.kind == ReadKind::Elements ? 2 : 1);
 }

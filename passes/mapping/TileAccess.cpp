@@ -1,6 +1,8 @@
 #include "passes/mapping/TileAccess.h"
 
 #include "passes/mapping/Formats.h"
+#include "passes/mapping/Halo.h"
+#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -33,6 +35,22 @@ Access splitIntoTiles(const Access &access, TileAxes axes) {
       if (AffineExpr coarse = simplify(original.floorDiv(side), {shape}); placesIn(coarse) < placesIn(condition))
         condition = coarse;
   return result;
+}
+
+/// Drops a condition that only puts zeros in place of the source's padding columns, and says where in a tile they start.
+int64_t takeTailGuard(Access &access, ArrayRef<int64_t> source, TileAxes axes) {
+  AffineExpr column = getAffineDimExpr(axes.column, access.map.getContext());
+  int64_t columns = source.back();
+  if (access.guard.empty() || columns == 1 || columns % kFaceSide == 0 || access.map.getResults().back() != column ||
+      tilesAlong(access.shape[axes.column]) != tilesAlong(columns) || bitsOf(access.fill) != 0 ||
+      llvm::any_of(access.map.getResults().drop_back(), [&](AffineExpr other) { return other.isFunctionOfDim(axes.column); }))
+    return 0;
+  auto *tail = llvm::find(access.guard, simplify(columns - 1 - column, {access.shape}));
+  if (tail == access.guard.end() || !access.indices.empty() ||
+      llvm::count_if(access.guard, [&](AffineExpr condition) { return condition.isFunctionOfDim(axes.column); }) > 1)
+    return 0;
+  access.guard.erase(tail);
+  return columns % kTileSide;
 }
 
 ReadKind classify(const TileAccess &read, bool repeatsRow, bool repeatsColumn, Abilities abilities) {
@@ -110,10 +128,14 @@ TilePlace placeOf(const Access &access, ArrayRef<int64_t> source) {
 
 TileAccess TileAccess::analyze(const Access &access, ArrayRef<int64_t> source, Format format, TileAxes axes,
                                Abilities abilities) {
-  TileAccess read{.access = splitIntoTiles(access, axes)};
+  Access unpadded = access;
+  int64_t keptColumns = takeTailGuard(unpadded, source, axes);
+  TileAccess read{.access = splitIntoTiles(unpadded, axes), .keptColumns = keptColumns};
   read.place = placeOf(read.access, source);
   read.kind = classify(read, source[source.size() - 2] == 1, source.back() == 1,
                        format == Format::BF16 ? abilities : Abilities());
+  if (keptColumns != 0)
+    read.kind = std::max(read.kind, ReadKind::Runs);
   return read;
 }
 
@@ -155,7 +177,7 @@ OperandRole OperandRole::ofInput(Tiling tiling, unsigned parallelRank, unsigned 
     role.axes.row = rank - 1;
   // Only the unpacker of the right operand can transpose.
   if (tiling == Tiling::Contract)
-    role.abilities = {.transposes = input == 1};
+    role.abilities = {.transposes = input == 1, .multipliesWindows = input == 0};
   return role;
 }
 
@@ -208,7 +230,8 @@ bool isPlainCopy(GenericOp generic) {
     return false;
   TileAccess read = tileAccessOf(generic->getOpOperand(0));
   return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) &&
-         tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat();
+         tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat() &&
+         (read.kind != ReadKind::Runs || !Halo::of(generic->getOpOperand(0)));
 }
 
 bool copiesWeights(GenericOp generic) {

@@ -48,6 +48,8 @@ enum class ReadKind {
 struct Abilities {
   bool transposes = false;
   bool repeatsRows = false;
+  /// It multiplies windows of a patch (Halo.h).
+  bool multipliesWindows = false;
 };
 
 /// The number of a tensor's tile, and a place in that tile.
@@ -72,6 +74,8 @@ struct TileAccess {
   /// tile, the half of that row, and the lane in that half.
   Access access;
   TilePlace place;
+  /// If not 0, the last tile of each row is read like the others, and then zeroed beyond so many columns.
+  int64_t keptColumns = 0;
 
   /// About how many stretches of rows a tile takes that is read by runs.
   int64_t runsPerTile() const;

@@ -1,6 +1,7 @@
 #include "passes/mapping/Work.h"
 
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Halo.h"
 
 using namespace mlir;
 using llvm::divideCeilSigned;
@@ -19,8 +20,14 @@ Work::Work(GenericOp generic)
       accumulators(generic.isReduction() ? static_cast<int64_t>(generic.getIdentities()->size()) : 0) {
   auto moving = [](size_t count) { return kTileMoveCycles * static_cast<int64_t>(count); };
   int64_t reading = 0;
-  for (OpOperand &input : generic.getInputsMutable())
-    reading += cyclesOf(tileAccessOf(input));
+  for (OpOperand &input : generic.getInputsMutable()) {
+    std::optional<Halo> halo = Halo::of(input);
+    reading += halo ? halo->tileCycles(/*isFactor=*/false) : cyclesOf(tileAccessOf(input));
+  }
+  if (isPlainCopy(generic) && tileAccessOf(generic->getOpOperand(0)).kind == ReadKind::Runs) {
+    findingCycles = reading * 2 / 3;
+    reading -= findingCycles;
+  }
   int64_t combining = cyclesOf(generic.getCombiner()) + moving(accumulators);
   tileCycles = std::max(reading, cyclesOf(generic.getBody()) + moving(generic.getInputs().size()) + combining);
   finishCycles = cyclesOf(generic.getEpilogue()) + moving(generic.getEpilogueInputs().size() + generic.getNumResults());
@@ -33,11 +40,11 @@ Work::Work(GenericOp generic)
 int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
   if (!deal) {
     int64_t steps = foldedAxis ? tiles[*foldedAxis] : 1;
-    return divideCeilSigned(llvm::product_of(tiles) / steps, workers) * (steps * tileCycles + finishCycles);
+    return divideCeilSigned(llvm::product_of(tiles) / steps, workers) * (steps * (tileCycles + findingCycles) + finishCycles);
   }
   Triple share = deal->shareOf(tiles);
   int64_t results = llvm::product_of(share) / (foldedAxis ? share[*foldedAxis] : 1);
-  int64_t cycles = llvm::product_of(share) * tileCycles + results * finishCycles;
+  int64_t cycles = llvm::product_of(share) * tileCycles + results * finishCycles + share[kBatches] * share[kRows] * findingCycles;
   int64_t splits = foldedAxis ? deal->partsUsed(*foldedAxis, tiles) : 1;
   if (splits == 1)
     return cycles;

@@ -22,6 +22,8 @@ struct Work {
   /// Whether some reader repeats the results along the folded axis.
   bool isSpread;
   int64_t workers, accumulators, tileCycles, finishCycles;
+  /// Of a copy by runs, for each row of a worker's tiles.
+  int64_t findingCycles = 0;
 };
 
 /// How fast all workers together can read a tensor in L1, which few of them may hold.

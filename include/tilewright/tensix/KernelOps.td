@@ -280,6 +280,43 @@ def Tensix_MatmulOp : Tensix_Op<"matmul"> {
   let hasVerifier = 1;
 }
 
+def Tensix_WindowLoadOp : Tensix_Op<"window_load"> {
+  let summary = "Unpacks a tile into a slot from rows of a patch";
+  let description = [{
+    A patch holds bf16 in strips of 16 columns, row after row. `window` lists a stride, three periods with a jump each,
+    the bytes from one strip to the next, a width, a line stride and a number of lines. Each period divides the next.
+
+    Position `p` stands for the row of the patch that is `p` strides down, and one jump further for each period in `p`.
+    The tile has the 32 rows from `position` on, and the first is at `local`.
+
+    The first period is a line of an image, and the second an image. A position lies at `x` plus a stride for each
+    earlier one in its line, and at `y` plus a line stride for each earlier line in its image. Outside the width or the
+    lines, its row comes from the tile at `filler`. A width or a number of lines of 2^30 is no bound.
+  }];
+  let arguments = (ins I32:$local, I32:$position, I32:$x, I32:$y, I32:$filler, DenseI32ArrayAttr:$window, I32Attr:$slot);
+  let assemblyFormat = "$local `at` $position `,` $x `,` $y `window` $window `or` $filler `into` $slot attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_WindowMatmulOp : Tensix_Op<"window_matmul"> {
+  let summary = "A `tensix.matmul` whose left tiles are windows of a patch, as for `tensix.window_load`";
+  let description = [{
+    `sweeps` is three nested loops, innermost first. Each has a count, and what it adds to `left`, `x` and `y`; only the
+    first may change `x`. Rows outside the image are zero.
+  }];
+  let arguments = (ins I32:$left, I32:$position, I32:$x, I32:$y, I32:$right, DenseI32ArrayAttr:$window,
+                       DenseI32ArrayAttr:$sweeps, TT_Format:$right_format, Tensix_LoadMode:$right_mode, I32Attr:$width,
+                       I32Attr:$phases, DefaultValuedAttr<I32Attr, "0">:$gap, DefaultValuedAttr<I32Attr, "0">:$slot);
+  let assemblyFormat = [{
+    $left `at` $position `,` $x `,` $y `window` $window `sweeps` $sweeps `,` $right_format $right_mode $right
+    `width` $width (`gap` $gap^)? `phases` $phases (`into` $slot^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    uint32_t getDepth();
+  }];
+  let hasVerifier = 1;
+}
+
 def Tensix_PackOp : Tensix_Op<"pack"> {
   let summary = "Packs a slot into L1, rounding to nearest if the format is bf16";
   let description = [{

@@ -45,9 +45,11 @@ def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
     A worker fills Dst with `width` tiles of `height` rows at a time, and takes `strips` such strips, a panel, through all
     its rows. Factors arrive in pages of `depth` tiles along the contracted length. The right factor's panel stays in L1 for
     all rows, unless it `streams`. Workers that need the same factor and form a rectangle share one multicast.
+    A left factor of windows may come in patches, which each serve `bands` times `height` rows.
   }];
   let parameters = (ins "int64_t":$width, "int64_t":$strips, "int64_t":$depth,
-                        DefaultValuedParameter<"bool", "false">:$streams, DefaultValuedParameter<"int64_t", "1">:$height);
+                        DefaultValuedParameter<"bool", "false">:$streams, DefaultValuedParameter<"int64_t", "1">:$height,
+                        DefaultValuedParameter<"int64_t", "1">:$bands);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
