@@ -179,16 +179,16 @@ private:
 
   /// In a strip of `width`. With two banks for each factor, the unpacker's latency shows, and so does each left tile.
   int64_t productCycles(int64_t width) const {
-    constexpr int64_t kPhaseCycles = 16, kLeastRightCycles = 23, kLeftCycles = 40, kWindowCycles = 55;
+    constexpr int64_t kPhaseCycles = 16, kLeastRightCycles = 23, kLeftCycles = 40;
     if (!onMatrixUnit_)
       return kVectorProductCycles;
     return std::max(kPhaseCycles * shape_.phases + 2,
-                    std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) + (shape_.halo ? kWindowCycles : kLeftCycles) / width);
+                    std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) + (shape_.halo ? shape_.halo->unpackingCycles() : kLeftCycles) / width);
   }
 
   int64_t stripCycles(const BlockPlan &plan, int64_t width) const {
     int64_t starting = kCallCycles + width * kPackCycles * std::ssize(epilogue_.addends) * 2 / 3;
-    int64_t multiplying = starting + shape_.depth * width * productCycles(width) + plan.chunks() * kCallCycles;
+    int64_t multiplying = starting + shape_.depth * width * productCycles(width) + plan.chunks() * (kCallCycles + (shape_.halo ? shape_.halo->aimingCycles() : 0));
     int64_t rest = width * restCycles_, packing = width * kPackCycles + kCallCycles;
     if (plan.slots() + epilogue_.slots > kDstSlots / 2)
       return multiplying + rest + packing;

@@ -3,6 +3,7 @@
 #include "passes/mapping/Unfuse.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Intricacy.h"
 
@@ -260,6 +261,18 @@ bool absorbReader(GenericOp reduction) {
   return true;
 }
 
+/// A product can start from one bias. Where two products are added, neither must end up with both.
+bool absorbBias(GenericOp product) {
+  std::optional<SetVector<GenericOp>> readers = product.isSumOfProducts() ? plainReadersOf(product) : std::nullopt;
+  if (!readers || readers->size() != 1 || !product.getEpilogue().empty())
+    return false;
+  GenericOp reader = readers->front();
+  Block &body = reader.getBody().front();
+  return isa<arith::AddFOp>(body.front()) && isa<YieldOp>(body.front().getNextNode()) &&
+         llvm::any_of(reader.getInputs(), [](Value input) { return isConstant(Access::of(input).source); }) &&
+         absorbReader(product);
+}
+
 struct FusePass : impl::FuseBase<FusePass> {
   /// Offers each generic to `fuse`, last first. It may replace later ops, and leaves the generic dead if it succeeds.
   bool sweep(function_ref<bool(GenericOp)> fuse) {
@@ -289,6 +302,8 @@ struct FusePass : impl::FuseBase<FusePass> {
     for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>()))
       if (!fitsInDst(generic))
         unfuse(generic);
+    tidy();
+    sweep(absorbBias);
     do
       tidy();
     while (sweep([](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/true); }));

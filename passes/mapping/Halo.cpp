@@ -210,7 +210,10 @@ std::optional<Halo> Halo::choose(const Access &access, ArrayRef<int64_t> source,
   // A page must fit the FIFO of any kernel.
   constexpr int64_t kLargestSmallestPatch = 22 << 10;
   std::optional<Halo> halo = Analysis(access, axes).run(source);
-  if (!halo || halo->patchFor(1, 1).bytes > kLargestSmallestPatch || halo->tileCycles(isFactor) >= cyclesOf(runs) * 2 / 3)
+  if (!halo || halo->patchFor(1, 1).bytes > kLargestSmallestPatch || halo->tileCycles(isFactor) >= cyclesOf(runs))
+    return std::nullopt;
+  // A patch that is mostly skipped would crowd a multicast. Its windows are better stored first.
+  if (isFactor && halo->tileCycles(isFactor) > 2 * cyclesOf(ReadKind::Transposed))
     return std::nullopt;
   return halo;
 }
@@ -251,6 +254,17 @@ Halo::Patch Halo::patchFor(int64_t height, int64_t depth) const {
 int64_t Halo::Patch::cycles() const {
   constexpr int64_t kPairCycles = 70;
   return kTileMoveCycles + (faces - 1) * columns * kPairCycles;
+}
+
+int64_t Halo::unpackingCycles() const {
+  constexpr int64_t kWindowCycles = 16, kStretchCycles = 15, kSpacedCycles = 110;
+  return kWindowCycles + kStretchCycles * (2 * kTileSide + kTileSide * kTileSide / window.jumps[0].period) / kTileSide +
+         (window.stride == 1 ? 0 : kSpacedCycles);
+}
+
+int64_t Halo::aimingCycles() const {
+  constexpr int64_t kCallCycles = 60, kStretchCycles = 35, kStepCycles = 28;
+  return kCallCycles + (window.stretches() - 1) * (kStretchCycles + kStepCycles * (sweeps[0].x == 0 ? 1 : sweeps[0].count));
 }
 
 int64_t Halo::tileCycles(bool isFactor) const {

@@ -41,6 +41,9 @@ struct Halo {
   Patch patchFor(int64_t height, int64_t depth) const;
   /// What the reader spends on each tile of the view, if it is a `factor` or else read tile by tile.
   int64_t tileCycles(bool isFactor) const;
+  /// What the unpack thread spends on each window, and on each call before its first.
+  int64_t unpackingCycles() const;
+  int64_t aimingCycles() const;
 
   /// Where an element of the view lies: its row, with each batch filled up to whole tiles, and its column.
   mlir::AffineExpr row, column;

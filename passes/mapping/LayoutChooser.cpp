@@ -367,6 +367,10 @@ bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry
   if (!layout && !placements.contains(source))
     return false;
   Placement from = layout ? Placement{layout->domain, formatOfGiven(source), layout->toPhysical} : placements[source];
+  // A patch has the same columns in all its rows.
+  AffineExpr column = accessOf(operand).rebased(source, from.toPhysical).map.getResults().back();
+  if (llvm::any_of(llvm::seq<unsigned>(copy.getDomain().size() - 1), [&](unsigned row) { return column.isFunctionOfDim(row); }))
+    return false;
   ReadPrice price = readOf(operand, geometry).direct.priceFrom(from.toPhysical, from.shape, from.format);
   return price.kind == ReadKind::Whole || (price.kind == ReadKind::Runs && price.cycles <= cyclesOfRuns(kMostRuns));
 }

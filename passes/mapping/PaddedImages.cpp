@@ -103,7 +103,7 @@ struct Convolution {
 
 void requireBelow(Access &access, AffineExpr index, int64_t end) {
   Extents extents{access.shape};
-  if (rangeOf(index, extents).highest < end)
+  if (rangeOf(simplify(index, extents), extents).highest < end)
     return;
   access.guard.push_back(simplify(end - 1 - index, extents));
   access.fill = access.fill ? access.fill : Builder(index.getContext()).getZeroAttr(elementTypeOf(access.source));
@@ -139,10 +139,12 @@ public:
         break;
       depth_ *= taps;
     }
+    if (folded_ == 1 && merged_ == 1)
+      addPhases(old_.slides[0]);
     domain_.push_back(divideCeilSigned(old_.extentOf(old_.group), merged_));
     for (unsigned position : old_.positions)
-      domain_.push_back(old_.extentOf(position));
-    domain_.append({merged_ * filters_, tilesAlong(depth_)});
+      domain_.push_back(old_.extentOf(position) / phasesOf(position));
+    domain_.append({merged_ * phases_ * filters_, tilesAlong(depth_)});
     for (const Slide &slide : kept())
       domain_.push_back(old_.extentOf(slide.tap));
     domain_.push_back(kTileSide);
@@ -188,8 +190,9 @@ public:
     AffineExpr group = dimensionOrZero(old_.group);
     SmallVector<AffineExpr> index{group.floorDiv(merged_)};
     for (unsigned position : old_.positions)
-      index.push_back(dimension(position));
-    index.push_back(group % merged_ * filters_ + dimensionOrZero(old_.filter));
+      index.push_back(dimension(position).floorDiv(phasesOf(position)));
+    AffineExpr block = group % merged_ + dimension(old_.slides[0].position) % phases_;
+    index.push_back(block * filters_ + dimensionOrZero(old_.filter));
     AffineMap back = AffineMap::get(product_.getParallelShape().size(), 0, index, context_);
     for (auto [before, after] : llvm::zip_equal(product_.getResults(), made.getResults()))
       before.replaceAllUsesWith(buildView(builder_, location, after, back, shapeOf(before)));
@@ -201,6 +204,18 @@ public:
   }
 
 private:
+  /// What room is left takes further lines of the image, so that one tile of channels serves several lines of results.
+  void addPhases(const Slide &slide) {
+    constexpr int64_t kMostPhases = 4;
+    int64_t room = tilesAlong(depth_) * kTileSide;
+    for (int64_t phases = 2; phases <= kMostPhases && slide.dilation == 1 && filters_ % kTileSide == 0; ++phases) {
+      int64_t depth = channels_ * (old_.extentOf(slide.tap) + (phases - 1) * slide.stride);
+      if (depth <= room && old_.extentOf(slide.position) % phases == 0)
+        std::tie(phases_, depth_) = std::pair(phases, depth);
+    }
+  }
+
+  int64_t phasesOf(unsigned position) const { return position == old_.slides[0].position ? phases_ : 1; }
   ArrayRef<Slide> kept() const { return ArrayRef(old_.slides).drop_front(folded_); }
   AffineExpr dimension(size_t number) const { return getAffineDimExpr(number, context_); }
   AffineExpr zero() const { return getAffineConstantExpr(0, context_); }
@@ -215,11 +230,11 @@ private:
   /// The old dimensions that the new results' coordinates stand for.
   SmallVector<AffineExpr> oldIndex(size_t parallel) const {
     SmallVector<AffineExpr> index(old_.image.shape.size(), zero());
+    AffineExpr column = dimension(parallel - 1), block = column.floorDiv(filters_);
     for (auto [number, position] : llvm::enumerate(old_.positions))
-      index[position] = dimension(1 + number);
-    AffineExpr column = dimension(parallel - 1);
+      index[position] = dimension(1 + number) * phasesOf(position) + block % phasesOf(position);
     if (old_.group)
-      index[*old_.group] = dimension(0) * merged_ + column.floorDiv(filters_);
+      index[*old_.group] = dimension(0) * merged_ + block.floorDiv(phases_);
     if (old_.filter)
       index[*old_.filter] = column % filters_;
     return index;
@@ -229,7 +244,7 @@ private:
   AffineExpr splitChannel(AffineExpr channel, MutableArrayRef<AffineExpr> index) const {
     Shape parts{merged_, channels_};
     for (const Slide &slide : ArrayRef(old_.slides).take_front(folded_))
-      parts.push_back(old_.extentOf(slide.tap));
+      parts.push_back(old_.extentOf(slide.tap) + (phases_ - 1) * slide.stride);
     SmallVector<AffineExpr> coordinates = delinearize(channel, parts);
     if (old_.channel)
       index[*old_.channel] = coordinates[1];
@@ -250,8 +265,8 @@ private:
       const Slide *slide = old_.slideAt(position);
       AffineExpr along = dimension(shape.size());
       if (!slide || slide < kept().begin()) {
-        index[position] = along;
-        shape.push_back(old_.extentOf(position));
+        index[position] = along * phasesOf(position);
+        shape.push_back(old_.extentOf(position) / phasesOf(position));
         continue;
       }
       shape.push_back(extentOf(*slide));
@@ -337,12 +352,15 @@ private:
       AffineExpr tap = dimension(firstTap() + number);
       index[slide.tap] = slide.dilation < 0 ? old_.extentOf(slide.tap) - 1 - tap : tap;
     }
+    AffineExpr block = dimension(firstTap() - 2).floorDiv(filters_), &tap = index[old_.slides[0].tap];
+    tap = tap - block % phases_ * old_.slides[0].stride;
     Access weights = old_.weights.reindexed(AffineMap::get(domain_.size(), 0, index, context_), domain_);
     requireBelow(weights, channel(), depth_);
     requireBelow(weights, groupOf(index), old_.extentOf(old_.group));
-    AffineExpr apart = member - dimension(firstTap() - 2).floorDiv(filters_);
-    requireBelow(weights, simplify(apart, {domain_}), 1);
-    requireBelow(weights, simplify(-apart, {domain_}), 1);
+    requireBelow(weights, tap, old_.extentOf(old_.slides[0].tap));
+    requireBelow(weights, -tap, 1);
+    requireBelow(weights, member - block.floorDiv(phases_), 1);
+    requireBelow(weights, block.floorDiv(phases_) - member, 1);
     return weights;
   }
 
@@ -350,7 +368,7 @@ private:
   Convolution old_;
   OpBuilder builder_;
   MLIRContext *context_;
-  int64_t channels_, filters_, merged_ = 1, depth_ = 0;
+  int64_t channels_, filters_, merged_ = 1, phases_ = 1, depth_ = 0;
   size_t folded_ = 0;
   Shape domain_;
 };
