@@ -102,8 +102,7 @@ Uses usesOf(Operation *op) {
         return usesOfProducts(op, windowAt(op.getLeftMutable(), op.getWindow(), fieldsOf<WindowSweeps>(op.getSweeps())));
       })
       .Case([](WindowLoadOp load) {
-        return Uses{.local = {windowAt(load.getLocalMutable(), load.getWindow()),
- tilesAt(load.getFillerMutable(), tt::Format::BF16, 1, Thread::Unpack)},
+        return Uses{.local = {windowAt(load.getLocalMutable(), load.getWindow())},
                     .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
       })
       .Case([](ClearOp clear) { return Uses{.slots = SlotUse{.writes = slotsFrom(0, clear.getWidth())}}; })

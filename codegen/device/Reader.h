@@ -111,7 +111,7 @@ ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint3
 
 /// A request that waits for a busy worker holds up all that pass it, so even short reads of L1 must be few.
 [[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes, Space space) {
-  constexpr uint32_t kLongRead = 1024, kShortReadsOfL1 = 8;
+  constexpr uint32_t kLongRead = 1024, kShortReadsOfL1 = 6;
   return bytes >= kLongRead ? own().window : space == Space::Dram ? kShortReads : kShortReadsOfL1;
 }
 

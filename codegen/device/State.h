@@ -64,6 +64,8 @@ struct Shared {
   /// Each is one face of the widest format, full of zeros or of the reader's `patternWord`.
   alignas(32) uint32_t zeros[kFaceSide * kFaceSide];
   alignas(32) uint32_t pattern[kFaceSide * kFaceSide];
+  /// A face of bf16, full of the unpack thread's `patternWord` unless that is 0.
+  alignas(16) uint32_t padding[kFaceSide * kFaceSide / 2];
 };
 static_assert(sizeof(Shared) <= kCountersBytes);
 

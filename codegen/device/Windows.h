@@ -94,7 +94,7 @@ template <uint32_t Step> [[gnu::always_inline]] inline void unpackRows() {
   issueWord(replay);
 }
 
-/// Rows outside the image keep what the bank holds: zeros, or a filler.
+/// Rows outside the image keep what the bank holds: zeros, or what `fillBank` has put there.
 [[gnu::always_inline]] inline void unpackWindow(volatile Stretch *stretch, uint32_t down, Pass pass) {
   constexpr uint32_t kHandOver = 7;
   volatile Stretch *end = stretch + pass.span;
@@ -160,11 +160,29 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
   leaveWindows();
 }
 
-INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t x, int32_t y, uint32_t filler,
+/// Puts `word` all over the bank that the next window goes to.
+ROUTINE void fillBank(uint32_t word) {
+  if (own().patternWord != word) {
+    own().patternWord = word;
+    awaitThreadIdle();
+    for (volatile uint32_t &each : shared().padding)
+      each = word;
+    await(shared().padding[sizeof(Shared::padding) / sizeof(uint32_t) - 1]);
+  }
+  issue<SETADCXX, counters::kUnpacker1, kFaceSide * kFaceSide - 1, 0>();
+  writeConfig<kToSrcB.address(), 0>(headerOf(addressOf(shared().padding)));
+#pragma unroll
+  for (uint32_t face = 0; face < kFaces; ++face) {
+    issueWord(settingOf<kOutput, kZ>(face * kFaceSide));
+    unpackRows<0>();
+  }
+}
+
+INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t x, int32_t y, uint32_t fill,
                                      uint32_t /*slot*/, WINDOW_PARAMETERS) {
   keepFromDst();
-  if (WINDOW.isBounded())
-    unpackTile<kToSrcB, /*HandOver=*/false>(filler);
+  if (fill != 0)
+    fillBank(fill * 0x10001);
   Stretches stretches(WINDOW, position, x, y, 1, 0);
   if (stride != 1)
     setWindowStride(stride);
@@ -179,7 +197,7 @@ template <uint32_t... Block> [[gnu::always_inline]] inline void moveSrcB() {
   (issue<MOVB2D, 0, Block * 4, kA48, kFourRows, Block * 4>(), ...);
 }
 
-ROUTINE void mathWindowLoad(uint32_t slot) {
+ROUTINE void mathWindowLoad(uint32_t /*fill*/, uint32_t slot) {
   uint32_t section = own().section;
   stall<until::kVectorIdle>();
   aimAt(section + slot * kSlotRows);

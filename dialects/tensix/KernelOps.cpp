@@ -186,7 +186,7 @@ int64_t bytesUnder(const Window &window, const WindowSweeps &sweeps) {
 }
 
 LogicalResult WindowLoadOp::verify() {
-  return success(succeeded(verifyWindow(*this, getWindow(), 1)) &&
+  return success(succeeded(verifyWindow(*this, getWindow(), 1)) && succeeded(verifyRange(*this, "a fill", getFill(), 0, UINT16_MAX)) &&
                  succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1)));
 }
 

@@ -126,14 +126,25 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
   }
 }
 
+bool OperandGroup::keepsPatch() const {
+  return !operands_.empty() && operands_[0].patches && operands_[0].patches->servesAllSteps();
+}
+
+void OperandGroup::finishSteps() {
+  if (keepsPatch())
+    kernel_.emit<tensix::PopOp>(fifos_[Changing]);
+}
+
 void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
+  // Such a patch is read with the steady operands, and loaded from at each step.
+  if (keepsPatch())
+    pace = pace == Steady ? Changing : Steady;
   if (!fifos_[pace])
     return;
   Word local = kernel_.word<tensix::ReserveOp>(fifos_[pace]);
   for (Operand &operand : operands_) {
     if (operand.takesPageAt(pace) && operand.patches) {
-      operand.reader.fillWithPadding(local);
-      operand.patches->read(tile, 0, 1, local + operand.reader.bytes());
+      operand.patches->read(tile, 0, 1, local);
     } else if (operand.takesPageAt(pace)) {
       operand.reader.read(tile, std::exchange(local, local + operand.reader.bytes()));
     } else if (operand.isStagedAt(pace)) {
@@ -150,14 +161,14 @@ void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift) {
       continue;
     Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + reader.bytes());
     if (patches) {
-      auto [first, position, x, y] = patches->placeOf(tile, 0, address + reader.bytes());
-      kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, address, ArrayRef<int32_t>(patches->window()), slot + slotShift);
+      auto [first, position, x, y] = patches->placeOf(tile, 0, address);
+      kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(patches->window()), reader.fillBits(), slot + slotShift);
     } else {
       kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot + slotShift);
     }
     kernel_.useSlots(slot + slotShift + 1);
   }
-  if (fifos_[pace])
+  if (fifos_[pace] && !keepsPatch())
     kernel_.emit<tensix::PopOp>(fifos_[pace]);
 }
 

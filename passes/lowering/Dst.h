@@ -33,6 +33,8 @@ public:
   enum Pace { Changing, Steady };
   void read(llvm::ArrayRef<Word> tile, Pace pace = Changing);
   void load(llvm::ArrayRef<Word> tile, Pace pace = Changing, int32_t slotShift = 0);
+  /// Follows the last step of a reduction.
+  void finishSteps();
   /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `folds` is as for
   /// `tensix.map`.
   void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, bool coarse,
@@ -45,11 +47,12 @@ private:
     std::optional<PatchReader> patches;
     int32_t slot = 0;
 
-    /// A patch follows a tile of its padding.
-    int64_t pageBytes() const { return reader.bytes() + (patches ? patches->patch().bytes : 0); }
+    int64_t pageBytes() const { return patches ? patches->patch().bytes : reader.bytes(); }
     bool takesPageAt(Pace now) const { return pace == now && reader.isStored() && !reader.isLocal(); }
     bool isStagedAt(Pace now) const { return pace == now && reader.isStaged(); }
   };
+
+  bool keepsPatch() const;
 
   KernelBuilder &kernel_;
   std::vector<Operand> operands_;

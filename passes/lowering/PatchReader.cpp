@@ -53,7 +53,9 @@ void PatchReader::read(ArrayRef<Word> tile, Word from, Word to, Word local) {
 }
 
 PatchReader::Place PatchReader::placeOf(ArrayRef<Word> tile, Word below, Word local) {
-  Word position = tile[axes_.row] * kTileSide, first = evaluate(halo_.row, tile, position - below * kTileSide);
+  Words start(tile.drop_back(halo_.steps));
+  start.resize(tile.size());
+  Word position = tile[axes_.row] * kTileSide, first = evaluate(halo_.row, start, position - below * kTileSide);
   return {local + (evaluate(halo_.row, tile, position) - first + first % kFaceSide) * kStripRowBytes, position,
           evaluate(halo_.x, tile, 0), evaluate(halo_.y, tile, 0)};
 }

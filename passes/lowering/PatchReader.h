@@ -12,6 +12,8 @@ public:
   PatchReader(KernelBuilder &kernel, mlir::OpOperand &operand, const Halo &halo, int64_t height, int64_t depth);
 
   const Halo::Patch &patch() const { return patch_; }
+  /// Whether one patch serves all steps of a reduction.
+  bool servesAllSteps() const { return halo_.steps != 0; }
   /// Reads tile columns `from` up to `to` of the patch that starts with `tile`.
   void read(llvm::ArrayRef<Word> tile, Word from, Word to, Word local);
 

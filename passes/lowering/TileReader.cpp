@@ -256,11 +256,6 @@ void TileReader::fill(Word local, Word word, Word elements) {
   forEachRepeat([&](Word ahead) { kernel_.emit<tensix::FillOp>(local + ahead, word, elements * elementBytes() / 4); });
 }
 
-void TileReader::fillWithPadding(Word local) {
-  if (!read_.access.guard.empty())
-    fill(local, repeated(fillBits()), kTileElements);
-}
-
 Word TileReader::fetch(const Point &point) {
   return kernel_.choose(isInside(point), [&] { return fetch(read_.access.source, sourceOf(point)); }, fillBits());
 }

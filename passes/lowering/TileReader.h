@@ -18,13 +18,12 @@ public:
   Format format() const { return tilesOf(read_.access.source).getFormat(); }
   int64_t bytes() const { return isStored() ? tileBytesOf(format()) : 0; }
   tensix::LoadMode loadMode() const;
+  int64_t fillBits() const;
 
   /// `tile` has a coordinate for each dimension of the operand, in tiles along the tile axes.
   void read(llvm::ArrayRef<Word> tile, Word local);
   /// Reads up to `most` tiles that follow one another along the columns, end to end, and says how many.
   Word readSome(llvm::ArrayRef<Word> tile, Word most, Word local);
-  /// Fills a tile with the view's fill value, if it has a guard.
-  void fillWithPadding(Word local);
   void stage(llvm::ArrayRef<Word> tile);
   /// Of a tile that `isLocal`, which needs no reading.
   Word addressOf(llvm::ArrayRef<Word> tile);
@@ -64,7 +63,6 @@ private:
   Word fetch(const Point &point);
   int64_t elementBytes() const { return bytes() / kTileElements; }
   Word repeated(Word bits) const { return format() == Format::BF16 ? bits * 0x10001 : bits; }
-  int64_t fillBits() const;
 
   void readInOnePiece(const Point &point, Word local);
   void readRuns(llvm::ArrayRef<Word> tile, Word rows, Word columns, Word local);

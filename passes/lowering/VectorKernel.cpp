@@ -187,6 +187,7 @@ public:
         kernel_.loop(count, [&](Word turn) {
           accumulate(inputAt(first + (isStaggered ? kernel_.staggered(turn, count) : turn)));
         });
+        inputs_.finishSteps();
       }
       finish(item);
       if (splits_ == 1 || !foldedAxis_)

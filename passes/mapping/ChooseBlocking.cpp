@@ -202,9 +202,10 @@ private:
     int64_t moving = paging.pageBytes / kLinkBytesPerCycle;
     // The path to a block of workers has some six hops more to reserve than that to a line.
     constexpr int64_t kBlockCycles = 100;
-    int64_t reserving = kMulticastCycles + (group > kGridWidth + 1 ? kBlockCycles : 0);
+    bool isBlock = group > kGridWidth + 1;
+    int64_t reserving = kMulticastCycles + (isBlock ? kBlockCycles : 0);
     return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            paging.multicasts ? reserving + moving * (isHalfRate ? 17 : 9) / 8 : moving, moving,
+            paging.multicasts ? reserving + moving * (isHalfRate ? 17 : isBlock ? 11 : 9) / 8 : moving, moving,
             chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 

@@ -26,6 +26,8 @@ inline constexpr int64_t kVectorProductCycles = 3300;
 /// What DRAM, or the NoC under traffic between all workers, moves in a cycle.
 inline constexpr int64_t kChipBytesPerCycle = 220;
 
+/// The same when all read whole rows of tiles from others.
+inline constexpr int64_t kScatteredBytesPerCycle = 150;
 /// What one worker's prefetches move in a cycle.
 inline constexpr int64_t kPrefetchBytesPerCycle = 8;
 

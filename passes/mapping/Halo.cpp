@@ -188,6 +188,24 @@ private:
   bool isIrregular_ = false;
 };
 
+/// A page must fit the FIFO of any kernel.
+constexpr int64_t kLargestSmallestPatch = 22 << 10;
+
+/// The windows of a pool overlap, like those of a convolution.
+void shareAmongSteps(Halo &halo, ArrayRef<int64_t> domain, unsigned steps) {
+  Halo shared = halo;
+  shared.steps = steps;
+  for (unsigned step = domain.size() - steps; step < domain.size(); ++step) {
+    int64_t rows = coefficientOf(halo.row, step).value_or(-1);
+    if (rows < 0 || halo.column.isFunctionOfDim(step))
+      return;
+    shared.stepReach += rows * (domain[step] - 1);
+  }
+  Halo::Patch patch = shared.patchFor(1, 1);
+  if (patch.bytes <= kLargestSmallestPatch && patch.faces < halo.patchFor(1, 1).faces * llvm::product_of(domain.take_back(steps)))
+    halo = shared;
+}
+
 } // namespace
 
 std::optional<Halo> Halo::of(OpOperand &operand) {
@@ -197,8 +215,11 @@ std::optional<Halo> Halo::of(OpOperand &operand) {
   if (operand.getOperandNumber() != 0 || access.isIdentity() || !tilesOf(access.source) ||
       (isFactor ? !usesMatrixUnit(generic) : generic.getInputs().size() != 1))
     return std::nullopt;
-  return choose(access, shapeOf(access.source), tilesOf(access.source).getFormat(), tileAccessOf(operand),
-                roleOf(operand).axes, isFactor);
+  std::optional<Halo> halo = choose(access, shapeOf(access.source), tilesOf(access.source).getFormat(),
+                                    tileAccessOf(operand), roleOf(operand).axes, isFactor);
+  if (halo && generic.getTiling() == Tiling::Lanewise && generic.isReduction())
+    shareAmongSteps(*halo, access.shape, generic.getReduced());
+  return halo;
 }
 
 std::optional<Halo> Halo::choose(const Access &access, ArrayRef<int64_t> source, Format format, const TileAccess &runs,
@@ -207,8 +228,6 @@ std::optional<Halo> Halo::choose(const Access &access, ArrayRef<int64_t> source,
       access.shape[axes.row] < kTileSide || llvm::is_contained(source.take_back(2), 1) ||
       (isFactor && (access.shape[axes.column] % kTileSide != 0 || (!access.guard.empty() && bitsOf(access.fill) != 0))))
     return std::nullopt;
-  // A page must fit the FIFO of any kernel.
-  constexpr int64_t kLargestSmallestPatch = 22 << 10;
   std::optional<Halo> halo = Analysis(access, axes).run(source);
   if (!halo || halo->patchFor(1, 1).bytes > kLargestSmallestPatch || halo->tileCycles(isFactor) >= cyclesOf(runs))
     return std::nullopt;
@@ -233,7 +252,7 @@ int64_t Halo::depthUpTo(int64_t most) const {
 }
 
 Halo::Patch Halo::patchFor(int64_t height, int64_t depth) const {
-  Patch patch;
+  Patch patch{.reach = stepReach};
   for (Sweep sweep : ArrayRef(sweeps).take_front(kMostSweeps)) {
     sweep.count = std::min(sweep.count, depth);
     depth /= sweep.count;

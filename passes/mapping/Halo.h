@@ -50,6 +50,9 @@ struct Halo {
   /// Where it lies in the image that the view's guard describes; null along an axis without bounds.
   mlir::AffineExpr x, y;
   Window window;
+  /// The last so many dimensions are the steps of a reduction, which one patch serves by `stepReach` more rows.
+  unsigned steps = 0;
+  int64_t stepReach = 0;
   llvm::SmallVector<Sweep, 4> sweeps;
 };
 

@@ -286,6 +286,11 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
     reads = std::max(lines, kTypicalWorkers) * tiles[rank - 1];
   }
   Supply direct{.cost = spread(reads, price.cycles - kTileMoveCycles), .isPiecemeal = kind == ReadKind::Elements};
+  // Rows that are cut into batches on one side only cannot be dealt alike.
+  auto isOneBatch = [](ArrayRef<int64_t> batches) { return llvm::product_of(batches) == 1; };
+  if (kind == ReadKind::Runs && !read.isFactor &&
+      isOneBatch(shape.take_front(read.direct.axes().row)) != isOneBatch(ArrayRef(placement.shape).drop_back(2)))
+    direct.cost += crossing(tileCountOf(placement.shape)) / 8;
   // The reader cannot clear the padding of a tile whose faces it has swapped.
   if (read.isFactor && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
     direct.cost = kImpossible;

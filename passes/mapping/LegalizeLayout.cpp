@@ -351,7 +351,8 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     storeNestedViews(function);
-    for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>()))
+    // Backwards, so that each still reads its image as the model has it.
+    for (auto generics = llvm::to_vector(function.getOps<GenericOp>()); GenericOp generic : llvm::reverse(generics))
       slideOverPaddedCopy(generic, *format);
     storeNestedViews(function);
     bool hasBatchInnermost = *format == Format::F32 && slidesOverBatches(function);

@@ -67,10 +67,14 @@ public:
     llvm::sort(tenants, [](const Tenant &a, const Tenant &b) {
       return std::pair(-a.bytes, a.number) < std::pair(-b.bytes, b.number);
     });
-    for (const Tenant &tenant : tenants)
-      if (!placeInL1(tenant))
-        llvm::for_each(tenant.tensors, [&](Value tensor) { placeElsewhere(tensor); });
-
+    // Where there is no one place for all of a tenant's life, there may be one for the rest of it.
+    for (Tenant &tenant : tenants) {
+      while (!tenant.tensors.empty() && !placeInL1(tenant)) {
+        placeElsewhere(tenant.tensors.front());
+        tenant.tensors.erase(tenant.tensors.begin());
+        tenant.life.first = tenant.tensors.empty() ? 0 : lives_[tenant.tensors.front()].first;
+      }
+    }
     for (auto [stage, isNeeded] : llvm::zip_equal(stages_, findBarriers(stages_, fifoEnds_)))
       if (OpBuilder builder(stage.front()); isNeeded)
         BarrierOp::create(builder, stage.front()->getLoc());

@@ -37,7 +37,7 @@ int64_t bestSplitsOf(GenericOp reduction, const Work &work) {
 bool isShuffled(const Work &work, const Alignment &operand) {
   constexpr int64_t kFewestTilesEach = 4;
   const Access &access = operand.read.access;
-  return access.source.getDefiningOp<GenericOp>() && !work.foldedAxis && !operand.isParallel() &&
+  return operand.sourceDeal && access.source.getDefiningOp<GenericOp>() && !work.foldedAxis && !operand.isParallel() &&
          access.indices.empty() &&
          llvm::is_contained({ReadKind::Whole, ReadKind::Transposed, ReadKind::Runs}, operand.read.kind) &&
          llvm::product_of(work.tiles) >= kFewestTilesEach * work.workers;

@@ -1,5 +1,6 @@
 #include "passes/mapping/Work.h"
 
+#include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/Halo.h"
 
@@ -22,7 +23,7 @@ Work::Work(GenericOp generic)
   int64_t reading = 0;
   for (OpOperand &input : generic.getInputsMutable()) {
     std::optional<Halo> halo = Halo::of(input);
-    reading += halo ? halo->tileCycles(/*isFactor=*/false) : cyclesOf(tileAccessOf(input));
+    reading += halo ? halo->tileCycles(/*isFactor=*/false) / llvm::product_of(generic.getDomain().take_back(halo->steps)) : cyclesOf(tileAccessOf(input));
   }
   if (isPlainCopy(generic) && tileAccessOf(generic->getOpOperand(0)).kind == ReadKind::Runs) {
     findingCycles = reading * 2 / 3;
@@ -89,7 +90,14 @@ Followers::Followers(GenericOp leader) {
     auto reader = cast<GenericOp>(read->getOwner());
     if (reader.getTiling() != Tiling::Contract || read->getOperandNumber() >= 2)
       continue;
-    if (TileAccess factor = tileAccessOf(*read); factor.kind == ReadKind::Runs && factor.access.indices.empty()) {
+    if (read->getOperandNumber() == 0 && (leader.getTiling() == Tiling::Contract || leader.getInputs().size() == 1) &&
+ usesMatrixUnit(reader)) {
+      ContractionShape shape(reader);
+      int64_t moving = tileCountOf(shapeOf(leader.getResult(0))) * shape.leftTileBytes / kScatteredBytesPerCycle;
+      int64_t multiplying = llvm::product_of(shape.tiles()) * shape.depth * kMatrixProductCycles / workersOf(leader);
+      gatheringCycles_ += shape.batches == 1 ? std::max(moving - multiplying, int64_t{0}) + moving / 4 : 0;
+    }
+    if (TileAccess factor = tileAccessOf(*read); factor.kind == ReadKind::Runs && factor.access.indices.empty() && !Halo::of(*read)) {
       Shape tiles(ArrayRef(factor.access.shape).drop_back(3));
       tiles.end()[read->getOperandNumber() == 0 ? -2 : -3] = 1;
       findingCycles_ += llvm::product_of(tiles) * cyclesOf(factor) / workersOf(leader);
@@ -134,7 +142,7 @@ int64_t Followers::cyclesKeeping(const std::optional<Deal> &deal) const {
 
 int64_t Followers::cyclesAfter(const std::optional<Deal> &deal) const {
   constexpr int64_t kMostSharing = 4;
-  return std::min(cyclesKeeping(deal), changingCycles_) +
+  return std::min(cyclesKeeping(deal), changingCycles_) + (deal && deal->parts[kColumns] == 1 ? 0 : gatheringCycles_) +
          findingCycles_ / (deal ? std::clamp<int64_t>(deal->each[kColumns], 1, kMostSharing) : 1);
 }
 

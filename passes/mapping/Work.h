@@ -48,6 +48,8 @@ private:
   int64_t changingCycles_ = 0;
   /// What contractions spend on finding runs in the results. Tiles side by side on one worker share that.
   int64_t findingCycles_ = 0;
+  /// What they lose if the rows of their left factor lie on several workers.
+  int64_t gatheringCycles_ = 0;
 };
 
 } // namespace tilewright::tt

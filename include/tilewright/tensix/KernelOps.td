@@ -291,10 +291,10 @@ def Tensix_WindowLoadOp : Tensix_Op<"window_load"> {
 
     The first period is a line of an image, and the second an image. A position lies at `x` plus a stride for each
     earlier one in its line, and at `y` plus a line stride for each earlier line in its image. Outside the width or the
-    lines, its row comes from the tile at `filler`. A width or a number of lines of 2^30 is no bound.
+    lines, its row is full of the bf16 whose bits are `fill`. A width or a number of lines of 2^30 is no bound.
   }];
-  let arguments = (ins I32:$local, I32:$position, I32:$x, I32:$y, I32:$filler, DenseI32ArrayAttr:$window, I32Attr:$slot);
-  let assemblyFormat = "$local `at` $position `,` $x `,` $y `window` $window `or` $filler `into` $slot attr-dict";
+  let arguments = (ins I32:$local, I32:$position, I32:$x, I32:$y, DenseI32ArrayAttr:$window, I32Attr:$fill, I32Attr:$slot);
+  let assemblyFormat = "$local `at` $position `,` $x `,` $y `window` $window `fill` $fill `into` $slot attr-dict";
   let hasVerifier = 1;
 }
 
