@@ -111,8 +111,8 @@ ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint3
 
 /// A request that waits for a busy worker holds up all that pass it, so even short reads of L1 must be few.
 [[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes, Space space) {
-  constexpr uint32_t kLongRead = 1024, kShortReadsOfL1 = 6;
-  return bytes >= kLongRead ? own().window : space == Space::Dram ? kShortReads : kShortReadsOfL1;
+  constexpr uint32_t kLongRead = 1024, kTinyRead = 128, kShortReadsOfL1 = 7;
+  return bytes >= kLongRead ? own().window : space == Space::Dram || bytes <= kTinyRead ? kShortReads : kShortReadsOfL1;
 }
 
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,

@@ -19,14 +19,16 @@ int64_t resultTilesOf(GenericOp generic) {
 }
 
 int64_t bestPartsOf(GenericOp generic, Format precision) {
-  int64_t results = resultTilesOf(generic), steps = generic.getDomain().back() / kTileSide;
+  int64_t results = resultTilesOf(generic), steps = llvm::product_of(generic.getReducedShape()) / kTileSide;
+  bool slides = generic.getReduced() > 1;
+  int64_t divisible = slides ? generic.getReducedShape().front() : steps;
   bool onMatrixUnit = elementTypeOf(generic.getInputs()[0]).isF32() && precision != Format::F32;
   // With few results, each product unpacks both its tiles.
-  int64_t productCycles = onMatrixUnit ? 2 * kMatrixProductCycles : kVectorProductCycles;
+  int64_t productCycles = onMatrixUnit ? (slides ? 6 : 2) * kMatrixProductCycles : kVectorProductCycles;
   int64_t best = 1, bestCycles = steps * productCycles;
   for (int64_t parts = 2; results > 0 && parts * results <= workersOf(generic); ++parts)
     if (int64_t cycles = steps / parts * productCycles + kStageCycles + parts * 3 * kTileMoveCycles;
-        steps % parts == 0 && cycles < bestCycles)
+        divisible % parts == 0 && cycles < bestCycles)
       std::tie(best, bestCycles) = std::pair(parts, cycles);
   return best;
 }
@@ -34,7 +36,7 @@ int64_t bestPartsOf(GenericOp generic, Format precision) {
 } // namespace
 
 void splitDeepSum(GenericOp generic, Format precision) {
-  if (!generic.isSumOfProducts() || generic.getReduced() != 1 || generic.getDomain().back() % kTileSide != 0)
+  if (!generic.isSumOfProducts() || generic.getDomain().back() % kTileSide != 0)
     return;
   int64_t parts = bestPartsOf(generic, productPrecisionOf(generic, precision));
   if (parts == 1)
@@ -43,16 +45,17 @@ void splitDeepSum(GenericOp generic, Format precision) {
   MLIRContext *context = builder.getContext();
   Location location = generic.getLoc();
   Shape domain(generic.getDomain());
-  domain.back() /= parts;
+  size_t cut = generic.getParallelShape().size() + 1;
+  domain[cut - 1] /= parts;
   domain.insert(domain.begin(), parts);
   SmallVector<AffineExpr> index = dimensionsUpTo(domain.size(), context);
-  index.back() = index.back() + index.front() * domain.back();
+  index[cut] = index[cut] + index.front() * domain[cut];
   AffineMap toWhole = AffineMap::get(domain.size(), 0, ArrayRef(index).drop_front(), context);
   auto factors = llvm::map_to_vector(generic.getInputs(), [&](Value factor) {
     return Access::of(factor).reindexed(toWhole, domain).build(builder, location);
   });
   GenericOp partial = buildGeneric(builder, location, domain, factors, copyOf(generic.getBody()),
-                                   {1, generic.getIdentities()->getValue(), copyOf(generic.getCombiner())});
+                                   {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(), copyOf(generic.getCombiner())});
   partial->setAttr(kPartialSumsAttribute, builder.getUnitAttr());
 
   Shape summed(generic.getParallelShape());

@@ -160,6 +160,10 @@ public:
     // Other weights must keep their tiles whole, and so must what the epilogue reads of the last group.
     bool overshoots = old_.extentOf(old_.group) % merged_ != 0 && old_.extentOf(old_.group) * filters_ % kFaceSide != 0;
     auto isComputedInput = [](Value input) { return !isConstant(Access::of(input).source); };
+    // Spaced rows unpack slowly, and every worker with a share of many filters would do so again.
+    constexpr int64_t kManyFilters = 512;
+    if (inner.stride > 1 && filters_ >= kManyFilters && folded_ == 0 && old_.extentOf(inner.position) % kFaceSide == 0)
+      return false;
     return (isKnown || (merged_ == 1 && folded_ == 0 && channels_ % kTileSide == 0)) &&
            !(overshoots && llvm::any_of(product_.getEpilogueInputs(), isComputedInput)) && depth_ >= kFewestChannels &&
            (overlap >= 120 || !old_.image.guard.empty()) && inner.stride <= kMostStride &&
