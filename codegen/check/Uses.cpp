@@ -112,6 +112,10 @@ Uses usesOf(Operation *op) {
       .Case([](FoldOp fold) {
         return Uses{.slots = SlotUse{maskOf(fold.getSources()), maskOf(fold.getSlots()), scratchOf(fold.getScratch())}};
       })
+      .Case([](RankOp rank) {
+        uint32_t best = slotsFrom(rank.getBest()), others = slotsFrom(rank.getOthers());
+        return Uses{.slots = SlotUse{best | others, best, others}};
+      })
       .Case([&](ProductOp product) {
         uint32_t factors = slotsFrom(product.getLeft()) | slotsFrom(product.getRight());
         uint32_t sum = slotsFrom(product.getSum());

@@ -1,4 +1,5 @@
 #include "codegen/vector/Emit.h"
+#include "codegen/vector/Sort.h"
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/tensix/KernelOps.h"
 
@@ -56,6 +57,11 @@ struct SelectVector : impl::SelectVectorBase<SelectVector> {
         sweep.write(builder, op->getLoc());
       if (auto product = dyn_cast<tensix::ProductOp>(op))
         finishProduct(builder, product);
+      op->erase();
+    }
+    for (Operation *op : collect<tensix::RankOp>(getOperation())) {
+      OpBuilder builder(op);
+      sortingNetworkOf(cast<tensix::RankOp>(op)).write(builder, op->getLoc());
       op->erase();
     }
   }

@@ -161,6 +161,12 @@ LogicalResult FoldOp::verifyRegions() {
   return success();
 }
 
+LogicalResult RankOp::verify() {
+  if (getBest() == getOthers())
+    return emitOpError("needs two different slots");
+  return verifySlots(*this, {static_cast<int32_t>(getBest()), static_cast<int32_t>(getOthers())}, std::nullopt);
+}
+
 LogicalResult ProductOp::verify() {
   if (getNarrow() && getElementType().isF32())
     return emitOpError("can be narrow only for i32");

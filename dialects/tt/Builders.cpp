@@ -152,11 +152,14 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
     types.append(elementTypesOf(reduction.epilogueInputs));
     types = fillRegion(detached, location, epilogue, types, reduction.epilogue);
   }
+  Shape shape(domain.drop_back(reduction.dimensions));
+  if (reduction.ranks)
+    shape.push_back(kRanks);
   for (Type &type : types)
-    type = RankedTensorType::get(domain.drop_back(reduction.dimensions), type);
+    type = RankedTensorType::get(shape, type);
   auto generic = GenericOp::create(
       builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
-      reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, nullptr, nullptr, nullptr, nullptr);
+      reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.ranks, nullptr, nullptr, nullptr, nullptr);
   generic.getBody().takeBody(bodyRegion);
   generic.getCombiner().takeBody(combiner);
   generic.getEpilogue().takeBody(epilogue);
@@ -169,7 +172,7 @@ GenericOp rebuildGeneric(OpBuilder &builder, GenericOp model, ValueRange inputs,
     return buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body);
   return buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body,
                       {static_cast<int64_t>(model.getReduced()), model.getIdentities()->getValue(),
-                       copyOf(model.getCombiner()), epilogueInputs, epilogue});
+                       copyOf(model.getCombiner()), epilogueInputs, epilogue, model.getRanks()});
 }
 
 Value buildCopy(OpBuilder &builder, Location location, Value tensor) {

@@ -136,7 +136,11 @@ LogicalResult removeTrivialReduction(GenericOp generic, PatternRewriter &rewrite
 /// The shape of the results: the parallel dimensions, and the partial results of a split reduction.
 Shape resultShapeOf(GenericOp generic) {
   Shape shape(generic.getParallelShape());
-  if (!generic.getSplits())
+  if (generic.getRanks() && generic.getTiling())
+    shape[shape.size() - 2] = kRanks * static_cast<int64_t>(generic.getSplits().value_or(1));
+  else if (generic.getRanks())
+    shape.push_back(kRanks);
+  if (!generic.getSplits() || generic.getRanks())
     return shape;
   if (generic.getTiling() == Tiling::Lanewise)
     shape.insert(shape.begin(), *generic.getSplits());
@@ -162,6 +166,10 @@ LogicalResult verifySchedule(GenericOp generic) {
   if (generic.getSplits() && (!tiling || tiling == Tiling::Contract || !generic.isReduction() ||
                               !generic.getEpilogue().empty() || generic.getSplitsAttr().getInt() < 2))
     return generic.emitOpError("can only split a tiled reduction without epilogue, into two or more parts");
+  if (generic.getRanks() && (generic.getReduced() != 1 || generic.getDomain().back() < 2 || !generic.getEpilogue().empty() ||
+       generic.getNumResults() != 1 || !elementTypeOf(generic.getResult(0)).isInteger(32) ||
+       tiling.value_or(Tiling::FoldRows) != Tiling::FoldRows))
+    return generic.emitOpError("can only rank two or more i32 along one dimension, by rows and without epilogue");
   if (generic.getBlocking() && tiling != Tiling::Contract)
     return generic.emitOpError("has a blocking but is no contraction");
   return success();

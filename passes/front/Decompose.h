@@ -40,6 +40,8 @@ mlir::Value search(const Emitter &emit, mlir::Value values, mlir::Value indices,
 bool canUseKeys(const Emitter &emit, mlir::Value values);
 mlir::Value searchByKeys(const Emitter &emit, mlir::Value values, Order order);
 mlir::Value selectByKeys(const Emitter &emit, mlir::Value values, int64_t count, Order order);
+/// The same with a sorting network, 32 at a time, on one chip.
+mlir::Value selectBySorting(const Emitter &emit, mlir::Value values, int64_t count, Order order);
 /// Distinct i32, of which the greater stands for the better value.
 mlir::Value signedKeysOf(const Emitter &emit, mlir::Value values, Order order);
 

@@ -35,6 +35,12 @@ private:
 /// Between sign and magnitude and two's complement, keeping the order.
 Scalar flipSize(Scalar key) { return (key < 0).select(key ^ INT32_MAX, key); }
 
+/// The vector unit has one instruction for this.
+SmallVector<Value> greater(OpBuilder &builder, ValueRange arguments) {
+  Scalar a(builder, arguments[0]), b(builder, arguments[1]);
+  return {((a & b) < 0).select(a.min(b), a.max(b)).value()};
+}
+
 } // namespace
 
 bool canUseKeys(const Emitter &emit, Value values) {
@@ -46,11 +52,6 @@ Value searchByKeys(const Emitter &emit, Value values, Order order) {
   Keys keys(shape.back(), order);
   auto body = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
     return {keys.of({builder, arguments[0]}, {builder, arguments[1]}).value()};
-  };
-  // The vector unit has one instruction for this.
-  auto greater = [](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
-    Scalar a(builder, arguments[0]), b(builder, arguments[1]);
-    return {((a & b) < 0).select(a.min(b), a.max(b)).value()};
   };
   auto epilogue = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
     return {keys.indexOf({builder, arguments[0]}).asUnsigned().to(builder.getI64Type()).value()};
@@ -65,6 +66,33 @@ Value signedKeysOf(const Emitter &emit, Value values, Order order) {
   ArrayRef<int64_t> shape = shapeOf(values);
   return emit.map(shape, {values, emit.coordinates(shape, shape.size() - 1)},
                   [&](Scalars x) { return flipSize(Keys(shape.back(), order).of(x[0], x[1])); });
+}
+
+Value selectBySorting(const Emitter &emit, Value values, int64_t count, Order order) {
+  ArrayRef<int64_t> shape = shapeOf(values);
+  int64_t axis = shape.size() - 1;
+  Keys keys(shape.back(), order);
+  Attribute least = emit.builder().getI32IntegerAttr(-1);
+  SmallVector<Value> inputs{values, emit.coordinates(shape, axis)}, pieces;
+  // Each further round leaves out what is no worse than the last of the round before.
+  auto body = [&](OpBuilder &builder, ValueRange arguments) -> SmallVector<Value> {
+    SmallVector<Scalar> x = emit.scalars(builder, arguments);
+    Scalar key = keys.of(x[0], x[1]);
+    return {(x.size() == 2 ? key : (flipSize(key) < flipSize(x[2])).select(key, -1)).value()};
+  };
+  for (int64_t done = 0; done < count; done += kRanks) {
+    Value best = buildGeneric(emit.builder(), emit.location(), shape, inputs, body, {1, least, greater, {}, nullptr, /*ranks=*/true})
+                     .getResult(0);
+    Shape wanted(shape);
+    wanted.back() = std::min(kRanks, count - done);
+    Index index = emit.dimensions(shape.size());
+    pieces.push_back(emit.view(best, wanted, index));
+    index.back() = emit.builder().getAffineConstantExpr(kRanks - 1);
+    inputs.resize(2);
+    inputs.push_back(emit.view(best, shape, index));
+  }
+  Value all = concatenate(emit, pieces, axis);
+  return emit.map(shapeOf(all), all, [&](Scalars x) { return keys.indexOf(x[0]).asUnsigned().to(emit.builder().getI64Type()); });
 }
 
 Value selectByKeys(const Emitter &emit, Value values, int64_t count, Order order) {

@@ -2,6 +2,7 @@
 // is known only at run time.
 
 #include "passes/front/Decompose.h"
+#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Mesh.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -168,6 +169,10 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
   // Over a split axis, only rounds leave the tensor where it is.
   int64_t mostRounds = meshOf(op).chips() > 1 ? kMostRounds : std::min(kMostRounds, kRoundsPerLine * lines);
   bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || std::cmp_greater(op.getCount(), mostRounds);
+  constexpr int64_t kFewestSorted = 3, kMostSorted = 4 * kRanks;
+  if (canUseKeys(emit, values) && meshOf(op).chips() == 1 && shapeOf(values).back() > kLongestAlwaysRanked &&
+      op.getCount() >= kFewestSorted && op.getCount() <= kMostSorted && !isConstant(Access::of(values).source))
+    return emit.transpose(selectBySorting(emit, values, op.getCount(), order), back);
   if (canUseKeys(emit, values))
     return emit.transpose(ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), op.getCount(), std::nullopt)
                                 : selectByKeys(emit, values, op.getCount(), order),

@@ -117,7 +117,7 @@ void replace(Value tensor, ArrayRef<char> bytes) {
 
 bool isInterpretable(GenericOp generic) {
   auto isScalar = [](Type type) { return type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 64; };
-  return llvm::all_of(generic->getRegions(), [&](Region &region) {
+  return !generic.getRanks() && llvm::all_of(generic->getRegions(), [&](Region &region) {
     return region.empty() ||
            (llvm::all_of(region.getArgumentTypes(), isScalar) &&
             llvm::all_of(region.front().without_terminator(), [](Operation &op) { return isSupportedScalarOp(&op); }));

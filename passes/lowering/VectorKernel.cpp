@@ -220,6 +220,8 @@ private:
     inputs_.load(tile);
     auto combine = [&](int64_t filled) {
       bool coarse = precisionOf(generic_) != Format::F32;
+      if (generic_.getRanks())
+        return rank(tile, filled);
       auto step = [&](OpBuilder &builder, ValueRange values) {
         SmallVector<Value> pair(values.take_front(count));
         pair.append(inlineScalars(builder, generic_.getBody(), values.drop_front(count)));
@@ -233,9 +235,20 @@ private:
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
   }
 
+  void rank(const Words &tile, int64_t filled) {
+    constexpr int32_t kBest = 0, kOthers = 1;
+    inputs_.map(tile, {}, {kOthers}, /*coarse=*/false, [&](OpBuilder &builder, ValueRange values) {
+      SmallVector<Value> keys = inlineScalars(builder, generic_.getBody(), values);
+      if (filled != 0)
+        maskPadding(builder, keys, filled);
+      return keys;
+    });
+    kernel_.emit<tensix::RankOp>(kBest, kOthers, ranksSortedTiles(generic_));
+  }
+
   void finish(const Item &item) {
     const Words &tile = item.tile;
-    if (foldedAxis_) {
+    if (foldedAxis_ && !generic_.getRanks()) {
       tensix::FoldOp fold = emitFold(kernel_, *foldedAxis_, accumulators_, generic_.getCombiner());
       fold.setCompacts(splits_ > 1 && foldedAxis_ == tensix::Axis::Columns);
       if (parts_ != 0)
@@ -262,7 +275,7 @@ private:
       return stored && stored->parts[axis] > 1;
     });
     Owners owners{kernel_.worker() - item.part * deal.steps[axis], toAll ? deal.parts[axis] : 1, deal.steps[axis]};
-    int64_t perTile = isRow ? kTileSide : tensix::FoldOp::kPartsPerTile;
+    int64_t perTile = generic_.getRanks() ? 1 : isRow ? kTileSide : tensix::FoldOp::kPartsPerTile;
     auto widened = [&](Word number, int64_t columns) {
       return (number / columns * llvm::divideCeilSigned(splits_, perTile) + item.part / perTile) * columns +
              number % columns;
@@ -270,7 +283,9 @@ private:
     ResultTile tile{widened(item.result.number, tiles_[kColumns]),
                     widened(item.result.slot, isRow ? deal.shareOf(tiles_)[kColumns] : 1)};
     Word place = item.part % perTile;
-    if (isRow)
+    if (generic_.getRanks())
+      results_.write(tile.number);
+    else if (isRow)
       results_.writePieces(tile, owners, {faceOrderOf(place, 0), faceOrderOf(place, kFaceSide)}, kFaceSide);
     else
       results_.writePieces(tile, owners, place * (kTileElements / perTile), kTileElements / perTile);

@@ -235,6 +235,11 @@ int64_t partsCombinedBy(GenericOp generic) {
                                                                : 0;
 }
 
+bool ranksSortedTiles(GenericOp generic) {
+  auto partial = generic.getInputs().empty() ? nullptr : Access::of(generic.getInputs()[0]).source.getDefiningOp<GenericOp>();
+  return partial && partial.getRanks() && partial.getSplits();
+}
+
 bool isLocal(OpOperand &operand) {
   TilesAttr tiles = tilesOf(Access::of(operand.get()).source);
   return isa<GenericOp>(operand.getOwner()) && tiles && tiles.getMemory() == Memory::L1 &&

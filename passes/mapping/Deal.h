@@ -102,6 +102,9 @@ GenericOp stagingCopyOf(mlir::OpOperand &operand);
 /// How many partial results of folded columns a generic combines; 0 if it is another kind.
 int64_t partsCombinedBy(GenericOp generic);
 
+/// Whether a generic ranks the partial results of another.
+bool ranksSortedTiles(GenericOp generic);
+
 /// Whether results that lie as `stored` says are with the workers that compute them.
 bool keepsResults(GenericOp generic, const Deal &stored);
 

@@ -211,7 +211,7 @@ bool fuseIntoReaders(GenericOp producer, bool onlyChains) {
 
 /// Moves the one element-wise reader of a reduction into its epilogue.
 bool absorbReader(GenericOp reduction) {
-  std::optional<SetVector<GenericOp>> readers = reduction.isReduction() ? plainReadersOf(reduction) : std::nullopt;
+  std::optional<SetVector<GenericOp>> readers = reduction.isReduction() && !reduction.getRanks() ? plainReadersOf(reduction) : std::nullopt;
   if (!readers || readers->size() != 1)
     return false;
   GenericOp reader = readers->front();

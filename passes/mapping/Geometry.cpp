@@ -140,6 +140,20 @@ private:
   Group parallel_, reduced_;
 };
 
+/// Those that fold rows, with a row of the results for each rank.
+std::vector<Geometry> withRanks(std::vector<Geometry> folds) {
+  llvm::erase_if(folds, [](const Geometry &fold) { return fold.tiling != Tiling::FoldRows; });
+  for (Geometry &fold : folds) {
+    AffineMap map = fold.toPhysical;
+    SmallVector<AffineExpr> index(map.getResults());
+    index.end()[-2] = getAffineDimExpr(map.getNumDims(), map.getContext());
+    fold.toPhysical = AffineMap::get(map.getNumDims() + 1, 0, index, map.getContext());
+    fold.rankedShape = Shape(fold.resultShape());
+    fold.rankedShape.end()[-2] = kRanks;
+  }
+  return folds;
+}
+
 } // namespace
 
 Access Geometry::ofEpilogueInput(const Access &access) const {
@@ -156,6 +170,8 @@ std::vector<Geometry> geometriesOf(GenericOp generic) {
     enumerator.addContractions(second, first, /*swapsInputs=*/true);
   }
   enumerator.addFolds();
+  if (generic.getRanks())
+    return withRanks(std::move(enumerator.geometries));
   enumerator.addLanewise();
   if (generic->hasAttr(kKeepsColumnsAttribute))
     llvm::erase_if(enumerator.geometries, [&](const Geometry &geometry) {

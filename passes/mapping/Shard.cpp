@@ -129,7 +129,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   MLIRContext *context = builder.getContext();
   Tiling tiling = *reduction.getTiling();
   Shape shape(reduction.getParallelShape()), domain = shape;
-  domain.push_back(tiling == Tiling::FoldColumns ? 2 * splits : splits);
+  domain.push_back(tiling == Tiling::FoldColumns ? 2 * splits : reduction.getRanks() ? kRanks * splits : splits);
   SmallVector<AffineExpr> index = dimensionsUpTo(domain.size(), context);
   AffineExpr part = index.pop_back_val();
   if (tiling == Tiling::Lanewise) {
@@ -182,6 +182,11 @@ void shardVectorWork(GenericOp generic, const WeightRoom &room) {
     return;
   if (std::optional<unsigned> axis = work.foldedAxis; axis && deal->partsUsed(*axis, work.tiles) > 1) {
     GenericOp partial = split(generic, deal->partsUsed(*axis, work.tiles));
+    // Whole tiles of ranks go to the workers in turn.
+    if (work.ranks) {
+      partial.setDealAttr(deal->attribute(generic.getContext()));
+      return shardVectorWork(generic, room);
+    }
     bool repeats = !followers.empty() && work.isSpread && deal->parts[*axis] <= kMostRepeats;
     assign(partial, *deal, repeats);
     if (repeats)

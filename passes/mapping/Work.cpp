@@ -9,8 +9,10 @@ using llvm::divideCeilSigned;
 
 namespace tilewright::tt {
 
+constexpr int64_t kRankingCycles = 860, kSortedRankingCycles = 540;
+
 Work::Work(GenericOp generic)
-    : tiles(workOf(generic)), foldedAxis(foldedAxisOf(generic)),
+    : ranks(generic.getRanks()), tiles(workOf(generic)), foldedAxis(foldedAxisOf(generic)),
       isSpread(llvm::any_of(generic.getResults(),
                             [](Value result) {
                               return llvm::any_of(readersOf(result), [&](OpOperand *read) {
@@ -30,10 +32,12 @@ Work::Work(GenericOp generic)
     reading -= findingCycles;
   }
   int64_t combining = cyclesOf(generic.getCombiner()) + moving(accumulators);
+  if (ranks)
+    combining = ranksSortedTiles(generic) ? kSortedRankingCycles : kRankingCycles;
   tileCycles = std::max(reading, cyclesOf(generic.getBody()) + moving(generic.getInputs().size()) + combining);
   finishCycles = cyclesOf(generic.getEpilogue()) + moving(generic.getEpilogueInputs().size() + generic.getNumResults());
   if (foldedAxis)
-    finishCycles += kFoldCycles + 2 * combining;
+    finishCycles += ranks ? 0 : kFoldCycles + 2 * combining;
   else
     tileCycles *= llvm::product_of(generic.getReducedShape());
 }
@@ -49,6 +53,11 @@ int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
   int64_t splits = foldedAxis ? deal->partsUsed(*foldedAxis, tiles) : 1;
   if (splits == 1)
     return cycles;
+  // What is left is split again, if it is long.
+  if (ranks) {
+    auto twice = static_cast<int64_t>(2 * std::sqrt(splits)) + kStageCycles / kSortedRankingCycles;
+    return cycles + kStageCycles + results * std::min(splits, twice) * (kSortedRankingCycles + 2 * kTileMoveCycles);
+  }
   // All parts of columns must be in Dst at once.
   constexpr int64_t kPartsPerTile = 16, kWriteCycles = 50, kTooMany = int64_t{1} << 40;
   int64_t partTiles = divideCeilSigned(splits, kPartsPerTile);

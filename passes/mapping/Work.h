@@ -17,6 +17,7 @@ struct Work {
   /// The cycles of the busiest worker, given its operands, and of the stage that combines a split fold.
   int64_t cyclesUnder(const std::optional<Deal> &deal) const;
 
+  bool ranks;
   Triple tiles;
   std::optional<unsigned> foldedAxis;
   /// Whether some reader repeats the results along the folded axis.

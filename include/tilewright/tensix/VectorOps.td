@@ -81,6 +81,17 @@ def Tensix_ProductOp : Tensix_Op<"product"> {
   let hasVerifier = 1;
 }
 
+def Tensix_RankOp : Tensix_Op<"rank"> {
+  let summary = "Keeps the greatest 32 words of each column of two slots in `best`, the greatest first";
+  let description = [{
+    Words compare as sign and magnitude. `best` must be in order already, and so must `others` be if `sorted`. `others`
+    is overwritten.
+  }];
+  let arguments = (ins I32Attr:$best, I32Attr:$others, UnitAttr:$sorted);
+  let assemblyFormat = "(`sorted` $sorted^)? $others `into` $best attr-dict";
+  let hasVerifier = 1;
+}
+
 def Tensix_YieldOp : Tensix_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "FoldOp"]>]> {
   let summary = "Ends a region of the vector unit";
   let arguments = (ins Variadic<AnyType>:$values);

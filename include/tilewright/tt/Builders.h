@@ -50,6 +50,7 @@ struct Reduction {
   ScalarBuilder combiner;
   mlir::ValueRange epilogueInputs = {};
   ScalarBuilder epilogue = nullptr;
+  bool ranks = false;
 };
 
 /// Builds a generic whose result types follow from what its regions yield.

@@ -19,6 +19,9 @@
 
 namespace tilewright::tt {
 
+/// How many values a reduction that ranks keeps.
+inline constexpr int64_t kRanks = 32;
+
 using Shape = llvm::SmallVector<int64_t, 6>;
 
 inline mlir::RankedTensorType typeOf(mlir::Value tensor) {

@@ -151,6 +151,9 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     } -> tensor<8xf32>
     ```
 
+    A reduction that `ranks` keeps the 32 greatest of its `i32` values, as sign and magnitude, where the combiner would keep
+    one. They lie along a further dimension of the result, the greatest first, and once layouts are legal along its rows.
+
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
     inputs are tiled. With `splits`, the reduction is cut into that many partial ones, which lie along the results'
     rows or columns if those were folded, and else along a new first dimension. A part of folded columns takes two of
@@ -159,7 +162,7 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs, Variadic<AnyStaticShapeTensor>:$epilogue_inputs,
                        DenseI64ArrayAttr:$domain, DefaultValuedAttr<I64Attr, "0">:$reduced,
-                       OptionalAttr<ArrayAttr>:$identities, OptionalAttr<TT_Tiling>:$tiling,
+                       OptionalAttr<ArrayAttr>:$identities, UnitAttr:$ranks, OptionalAttr<TT_Tiling>:$tiling,
                        OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking,
                        OptionalAttr<TT_DealAttr>:$deal);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);

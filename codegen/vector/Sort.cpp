@@ -1,0 +1,86 @@
+// A bitonic network down each column of a tile. Eight registers hold eight whole columns, four rows each. A comparison
+// pairs two registers, so the lowest two bits of the row number are first transposed into the register's number.
+
+#include "codegen/vector/Sort.h"
+
+#include "tilewright/chip/Instructions.h"
+
+namespace tilewright::vector {
+namespace {
+
+using enum Opcode;
+
+constexpr int kRows = 32, kRowsPerRegister = 4;
+
+/// SFPSWAP's modes: in which of a register's four rows its first operand gets the lesser value.
+enum Lesser : uint8_t { kInAll = 1, kInFirstTwo = 2, kInEven = 3 };
+
+class Network {
+public:
+  void load(int first, int registers = kRegisters) {
+    for (int reg = 0; reg < registers; ++reg)
+      body.push_back(vector::load(reg, first + kDown[reg]));
+  }
+
+  /// Sorts each `run` of rows that rises and falls once. Neighbouring runs go opposite ways.
+  void merge(int run, bool descends = false) {
+    for (int distance = run / 2; distance >= 1; distance /= 2) {
+      transposeIf(distance < kRowsPerRegister);
+      int apart = isTransposed_ ? distance : distance / kRowsPerRegister;
+      bool turnsWithinRegister = isTransposed_ && (run == kRowsPerRegister || run == 2 * kRowsPerRegister);
+      int turn = turnsWithinRegister ? 0 : run < kRowsPerRegister ? run : run / kRowsPerRegister;
+      Lesser lesser = !turnsWithinRegister ? kInAll : run == kRowsPerRegister ? kInEven : kInFirstTwo;
+      for (int reg = 0; reg < kRegisters; ++reg)
+        if ((reg & apart) == 0)
+          ((reg & turn) != 0) != descends ? order(reg + apart, reg, lesser) : order(reg, reg + apart, lesser);
+    }
+  }
+
+  /// The registers rise, and the slot at `best` falls, so the greater of each pair are the greatest of all.
+  void keepGreater(int best, int spare) {
+    constexpr int kLast = kRegisters - 1;
+    transposeIf(false);
+    body.push_back(vector::store(kLast, spare));
+    for (int reg = 0; reg < kLast; ++reg) {
+      body.push_back(vector::load(kLast, best + kDown[reg]));
+      order(kLast, reg);
+    }
+    body.insert(body.end(), {vector::store(0, best), vector::load(kLast, spare), vector::load(0, best + kDown[kLast])});
+    order(0, kLast);
+    load(best, 1);
+  }
+
+  void store(int first) {
+    transposeIf(false);
+    for (int reg = 0; reg < kRegisters; ++reg)
+      body.push_back(vector::store(reg, first + kDown[reg]));
+  }
+
+  Instructions body;
+
+private:
+  void order(int lesser, int greater, Lesser where = kInAll) { body.push_back(simple(SFPSWAP, lesser, greater, where)); }
+
+  void transposeIf(bool isWanted) {
+    if (std::exchange(isTransposed_, isWanted) != isWanted)
+      body.push_back(simple(SFPTRANSP, 0, 0, 0));
+  }
+
+  bool isTransposed_ = false;
+};
+
+} // namespace
+
+Repeat sortingNetworkOf(tensix::RankOp op) {
+  auto best = static_cast<int>(op.getBest() * kSlotRows), others = static_cast<int>(op.getOthers() * kSlotRows);
+  Network network;
+  network.load(others);
+  for (int run = op.getSorted() ? kRows : 2; run <= kRows; run *= 2)
+    network.merge(run);
+  network.keepGreater(best, others);
+  network.merge(kRows, /*descends=*/true);
+  network.store(best);
+  return {.levels = {{2, kAcross[2]}, {2, kAcross[1]}}, .body = std::move(network.body)};
+}
+
+} // namespace tilewright::vector
