@@ -31,7 +31,7 @@ ENTRY(startPack, runPack, kComputeStackTop)
 ENTRY(startWriter, runWriter, kMoverStackTop)
 
 ROUTINE void resetVariables() {
-#pragma unroll 8
+#pragma unroll
   for (uint32_t offset = 0; offset < __builtin_offsetof(Variables, batches); offset += 4)
     wordAt(kVariablesAddress + offset) = 0;
   own().worker = shared().worker;

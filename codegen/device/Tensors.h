@@ -46,17 +46,32 @@ template <unsigned Index>
 struct TileSlot {
   static volatile uint32_t &at(uint32_t offset) { return wordAt(noc::base(Index) + offset); }
 
+  static constexpr struct Ports {
+    uint32_t tiles[kDramBanks][kDramPortsPerBank];
+  } kPorts = [] {
+    Ports ports{};
+    for (uint32_t bank = 0; bank < kDramBanks; ++bank)
+      for (uint32_t port = 0; port < kDramPortsPerBank; ++port)
+        ports.tiles[bank][port] = noc::highWord(onNoc(Index, kDramPorts[bank][port]));
+    return ports;
+  }();
+
+  template <uint32_t First> [[gnu::always_inline]] static void takePorts() {
+#pragma unroll
+    for (uint32_t bank = 0; bank < kDramBanks; ++bank)
+      own().bankTiles[bank] = kPorts.tiles[bank][(First + bank) % kDramPortsPerBank];
+  }
+
   /// `ownEnd` is the field that names this tile.
   static void setUp(uint32_t control, uint32_t ownEnd) {
     // Diagonals share out each bank's ports, so that a row or a column of readers uses them all. For its own bank a
     // worker takes the nearest.
-    uint32_t worker = own().worker, diagonal = worker % kWorkerColumns + worker / kWorkerColumns;
-#pragma unroll
-    for (uint32_t bank = 0; bank < kDramBanks; ++bank)
-      own().bankTiles[bank] = noc::highWord(onNoc(Index, kDramPorts[bank][(diagonal + bank) % kDramPortsPerBank]));
+    uint32_t worker = own().worker, diagonal = (worker % kWorkerColumns + worker / kWorkerColumns) % kDramPortsPerBank;
+    uint32_t place = hasOwnBank() ? seat() : 0, bank = place / 16 % 8;
+    diagonal == 0 ? takePorts<0>() : diagonal == 1 ? takePorts<1>() : takePorts<2>();
     if (hasOwnBank())
-      own().bankTiles[seat() / 16 % 8] = noc::highWord(onNoc(Index, kDramPorts[seat() / 16 % 8][seat() % 4]));
-    own().ownTile = tileOfWorker(own().worker);
+      own().bankTiles[bank] = *static_cast<const volatile uint32_t *>(&kPorts.tiles[bank][place % 4]);
+    own().ownTile = tileOfWorker(worker);
     own().writesDue = Noc<Index>::writesAcknowledged();
     at(noc::kControl) = control;
     at(noc::kTag) = 0;

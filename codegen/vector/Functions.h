@@ -50,6 +50,8 @@ Lanes rsqrt(Lanes x, Accuracy accuracy);
 // Transcendentals.cpp
 
 Lanes exp(Lanes x, Accuracy accuracy);
+/// `exp(-rate * size)`, coarsely, for a positive `rate` and a `size` without sign.
+Lanes decay(Lanes size, float rate);
 Lanes expm1(Lanes x, Accuracy accuracy);
 Lanes log(Lanes x, Accuracy accuracy);
 Lanes log1p(Lanes x, Accuracy accuracy);

@@ -65,6 +65,18 @@ Value matchGelu(Operation *op) {
   return {};
 }
 
+std::optional<std::pair<Value, float>> matchDecay(Operation *op) {
+  if (!isa<math::ExpOp>(op))
+    return std::nullopt;
+  constexpr double kExtreme = 0x1p20;
+  auto negation = op->getOperand(0).getDefiningOp<arith::NegFOp>();
+  Product argument(negation ? negation.getOperand() : op->getOperand(0));
+  double rate = negation ? argument.scale : -argument.scale;
+  if (argument.factors.size() != 1 || !argument.factors[0].getDefiningOp<math::AbsFOp>() || rate < 1 / kExtreme || rate > kExtreme)
+    return std::nullopt;
+  return std::pair(argument.factors[0], static_cast<float>(rate));
+}
+
 bool isGreaterBySignAndMagnitude(Operation *op) {
   auto choice = dyn_cast<arith::SelectOp>(op);
   auto test = choice ? choice.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;

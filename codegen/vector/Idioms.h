@@ -11,4 +11,7 @@ mlir::Value matchGelu(mlir::Operation *op);
 /// Whether `op` is `(a & b) < 0 ? min(a, b) : max(a, b)`, the greater of two words in sign and magnitude.
 bool isGreaterBySignAndMagnitude(mlir::Operation *op);
 
+/// The size `|x|` and the rate, if `op` is `exp(|x| * -rate)` for a rate of ordinary size.
+std::optional<std::pair<mlir::Value, float>> matchDecay(mlir::Operation *op);
+
 } // namespace tilewright::vector

@@ -247,6 +247,8 @@ private:
       return choose(truth(op.getOperand(0)), isa<arith::ExtUIOp>(op) ? Operand(1) : 1.0F, builder_.constant(0));
     if (Value x = matchGelu(&op))
       return gelu(word(x), accuracy_);
+    if (auto found = accuracy_ == Accuracy::Coarse ? matchDecay(&op) : std::nullopt)
+      return decay(word(found->first), found->second);
     if (isa<math::FmaOp>(op))
       return mad(input(0), input(1), input(2));
     if (isa<arith::AddFOp, arith::SubFOp>(op))

@@ -154,6 +154,13 @@ Lanes exp(Lanes x, Accuracy accuracy) {
   return polynomial(rest, kCoarseExp2) * (biased << 23);
 }
 
+Lanes decay(Lanes size, float rate) {
+  // The least result has the exponent of denormals, which count as zero.
+  constexpr float kOne = 383, kDeepest = 126.99F;
+  Lanes fields = mad(lesser(size, kDeepest / (rate * kLog2E)), -rate * kLog2E, kOne) << 8;
+  return apply(CopyExponent, {fields, polynomial(apply(SetExponent, {fields}, 127), kCoarseMantissaExp2)});
+}
+
 Lanes expm1(Lanes x, Accuracy accuracy) {
   Lanes large = exp(x, accuracy) - 1.0F;
   Lanes small = accuracy == Coarse ? nearIdentity(x, kCoarseExpm1) : nearIdentity(x, kExpm1);

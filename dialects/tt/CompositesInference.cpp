@@ -273,7 +273,7 @@ RankedTensorType TopKOp::inferType() {
   int64_t extent = std::exchange(shape[fromFront(getAxis(), shape.size())], getCount());
   if (getCount() < 0 || getCount() > extent)
     return Refusal(*this, "cannot take ", getCount(), " of ", extent, " elements");
-  return resultType(*this, shape, IntegerType::get(getContext(), 64));
+  return resultType(*this, shape, getValues() ? elementTypeOf(getInput()) : IntegerType::get(getContext(), 64));
 }
 
 RankedTensorType ReduceOp::inferType() {

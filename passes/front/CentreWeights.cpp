@@ -115,7 +115,8 @@ Value logitsOf(MatmulOp product) {
 bool ignoresOffsets(OpOperand &use) {
   auto rank = std::ssize(shapeOf(use.get()));
   return llvm::TypeSwitch<Operation *, bool>(use.getOwner())
-      .Case<SoftmaxOp, ArgmaxOp, ArgminOp, TopKOp>([&](auto op) { return fromFront(op.getAxis(), rank) == rank - 1; })
+      .Case([&](TopKOp op) { return !op.getValues() && fromFront(op.getAxis(), rank) == rank - 1; })
+      .Case<SoftmaxOp, ArgmaxOp, ArgminOp>([&](auto op) { return fromFront(op.getAxis(), rank) == rank - 1; })
       .Default(false);
 }
 

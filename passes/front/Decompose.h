@@ -7,7 +7,7 @@
 
 namespace tilewright::tt {
 
-/// Replaces spelled-out forms of GELU, softmax and the norms by their composites.
+/// Replaces spelled-out forms of GELU, softmax, the norms and top-k's values by their composites.
 void recognizeComposites(mlir::Block &block);
 
 /// Takes an offset that all columns share out of the weights of logits, so that it costs them no precision.
@@ -40,8 +40,8 @@ mlir::Value search(const Emitter &emit, mlir::Value values, mlir::Value indices,
 bool canUseKeys(const Emitter &emit, mlir::Value values);
 mlir::Value searchByKeys(const Emitter &emit, mlir::Value values, Order order);
 mlir::Value selectByKeys(const Emitter &emit, mlir::Value values, int64_t count, Order order);
-/// The same with a sorting network, 32 at a time, on one chip.
-mlir::Value selectBySorting(const Emitter &emit, mlir::Value values, int64_t count, Order order);
+/// The same with a sorting network, 32 at a time, on one chip. It can give the values instead.
+mlir::Value selectBySorting(const Emitter &emit, mlir::Value values, int64_t count, Order order, bool givesValues);
 /// Distinct i32, of which the greater stands for the better value.
 mlir::Value signedKeysOf(const Emitter &emit, mlir::Value values, Order order);
 

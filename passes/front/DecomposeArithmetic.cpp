@@ -168,7 +168,8 @@ Value decompose(const Emitter &emit, SoftmaxOp op, ValueRange operands) {
     return emit.map(shape, {shifted, logSum}, subtract);
   }
   Value powers = emit.map(shape, {input, largest}, [&](Scalars x) {
-    return (factor == 1 ? x[0] - x[1] : (x[0] - x[1]) * factor).apply("math.exp");
+    // In this form the vector unit knows that the result cannot overflow.
+    return (emit.isCoarse() ? (x[0] - x[1]).abs() * -factor : x[0] - x[1]).apply("math.exp");
   });
   Value scale = along(powers, nullptr, {"sum", 1, [](Scalars x) { return x[0].reciprocal(); }});
   return emit.map(shape, {powers, scale}, [](Scalars x) { return x[0] * x[1]; });

@@ -25,6 +25,11 @@ public:
 
   Scalar indexOf(Scalar key) const { return flipIndex(key) & indexMask_; }
 
+  Scalar valueOf(Scalar key, Type element) const {
+    Scalar value = (key & -(indexMask_ + 1)).bitcast(element);
+    return order_.largest ? value : value.like(0) - value;
+  }
+
 private:
   Scalar flipIndex(Scalar word) const { return (order_.last ? word < 0 : word >= 0).select(word ^ indexMask_, word); }
 
@@ -68,7 +73,7 @@ Value signedKeysOf(const Emitter &emit, Value values, Order order) {
                   [&](Scalars x) { return flipSize(Keys(shape.back(), order).of(x[0], x[1])); });
 }
 
-Value selectBySorting(const Emitter &emit, Value values, int64_t count, Order order) {
+Value selectBySorting(const Emitter &emit, Value values, int64_t count, Order order, bool givesValues) {
   ArrayRef<int64_t> shape = shapeOf(values);
   int64_t axis = shape.size() - 1;
   Keys keys(shape.back(), order);
@@ -92,7 +97,7 @@ Value selectBySorting(const Emitter &emit, Value values, int64_t count, Order or
     inputs.push_back(emit.view(best, shape, index));
   }
   Value all = concatenate(emit, pieces, axis);
-  return emit.map(shapeOf(all), all, [&](Scalars x) { return keys.indexOf(x[0]).asUnsigned().to(emit.builder().getI64Type()); });
+  return emit.map(shapeOf(all), all, [&](Scalars x) { return givesValues ? keys.valueOf(x[0], elementTypeOf(values)) : keys.indexOf(x[0]).asUnsigned().to(emit.builder().getI64Type()); });
 }
 
 Value selectByKeys(const Emitter &emit, Value values, int64_t count, Order order) {

@@ -133,6 +133,23 @@ Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::opti
                   [&](Scalars x) { return x[0] * static_cast<double>(size) + (x[1] & static_cast<double>(size - 1)); });
 }
 
+constexpr int64_t kLongestAlwaysRanked = 256;
+
+Value selectWithoutSorting(const Emitter &emit, Value values, int64_t count, Order order, bool isOneChip) {
+  // A round costs a generic, and the same for one line as for a tile's worth of them.
+  constexpr int64_t kMostRounds = 64, kRoundsPerLine = 12;
+  int64_t lines = llvm::product_of(shapeOf(values).drop_back());
+  // Over a split axis, only rounds leave the tensor where it is.
+  int64_t mostRounds = isOneChip ? std::min(kMostRounds, kRoundsPerLine * lines) : kMostRounds;
+  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || count > mostRounds;
+  if (canUseKeys(emit, values))
+    return ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), count, std::nullopt)
+                 : selectByKeys(emit, values, count, order);
+  if (isa<FloatType>(elementTypeOf(values)))
+    values = emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
+  return ranks ? selectByGroups(emit, values, count, order) : selectInRounds(emit, values, count, order);
+}
+
 } // namespace
 
 // A NaN becomes the best value at index 0 and the worst elsewhere, so the combiner meets none. It must win a tie in the
@@ -159,30 +176,17 @@ Value search(const Emitter &emit, Value values, Value indices, int64_t dimension
 }
 
 Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
-  // A round costs a generic, and the same for one line as for a tile's worth of them.
-  constexpr int64_t kLongestAlwaysRanked = 256, kMostRounds = 64, kRoundsPerLine = 12;
-  int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank);
+  constexpr int64_t kFewestSorted = 3, kMostSorted = 4 * kRanks;
+  int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank), count = op.getCount();
   Value values = emit.moveLast(operands[0], axis);
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
-  int64_t lines = llvm::product_of(shapeOf(values).drop_back());
-  // Over a split axis, only rounds leave the tensor where it is.
-  int64_t mostRounds = meshOf(op).chips() > 1 ? kMostRounds : std::min(kMostRounds, kRoundsPerLine * lines);
-  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || std::cmp_greater(op.getCount(), mostRounds);
-  constexpr int64_t kFewestSorted = 3, kMostSorted = 4 * kRanks;
-  if (canUseKeys(emit, values) && meshOf(op).chips() == 1 && shapeOf(values).back() > kLongestAlwaysRanked &&
-      op.getCount() >= kFewestSorted && op.getCount() <= kMostSorted && !isConstant(Access::of(values).source))
-    return emit.transpose(selectBySorting(emit, values, op.getCount(), order), back);
-  if (canUseKeys(emit, values))
-    return emit.transpose(ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), op.getCount(), std::nullopt)
-                                : selectByKeys(emit, values, op.getCount(), order),
-                          back);
-  if (isa<FloatType>(elementTypeOf(values)))
-    values =
-        emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
-  return emit.transpose(ranks ? selectByGroups(emit, values, op.getCount(), order)
-                              : selectInRounds(emit, values, op.getCount(), order),
-                        back);
+  bool isOneChip = meshOf(op).chips() == 1;
+  if (canUseKeys(emit, values) && isOneChip && shapeOf(values).back() > kLongestAlwaysRanked && count >= kFewestSorted &&
+      count <= kMostSorted && !isConstant(Access::of(values).source))
+    return emit.transpose(selectBySorting(emit, values, count, order, op.getValues()), back);
+  Value indices = emit.transpose(selectWithoutSorting(emit, values, count, order, isOneChip), back);
+  return op.getValues() ? gatherElements(emit, operands[0], indices, axis) : indices;
 }
 
 // Each element of the result looks at all the updates on its own line along the axis.

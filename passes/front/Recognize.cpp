@@ -2,6 +2,7 @@
 // tail would cancel.
 
 #include "passes/front/Decompose.h"
+#include "tilewright/tt/Mesh.h"
 
 #include <cmath>
 #include <numbers>
@@ -174,6 +175,18 @@ void recognizeComposites(Block &block) {
     OpBuilder builder(op);
     if (Value composite = recognize(builder, op))
       op.replaceAllUsesWith(composite);
+  }
+  for (GatherOp gather : block.getOps<GatherOp>()) {
+    auto search = gather.getIndices().getDefiningOp<TopKOp>();
+    size_t rank = shapeOf(gather).size();
+    // On a mesh, the two searches might be cut differently.
+    if (!search || meshOf(search).chips() > 1 || search.getValues() || !gather.getElements() || search.getInput() != gather.getInput() ||
+        fromFront(search.getAxis(), rank) != fromFront(gather.getAxis(), rank))
+      continue;
+    auto values = cast<TopKOp>(OpBuilder(gather).clone(*search));
+    values.setValues(true);
+    values.getResult().setType(gather.getType());
+    gather.replaceAllUsesWith(values.getResult());
   }
 }
 

@@ -96,7 +96,7 @@ Paging BlockPlan::right() const {
 bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source) {
   unsigned other = axis == kRows ? kColumns : kRows;
   bool holdsTiles = source && source->steps[other] == deal.steps[other] && source->each[other] == deal.each[other];
-  return deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && !holdsTiles;
+  return deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && deal.parts[axis] > kGridWidth / 2 && !holdsTiles;
 }
 
 int64_t fifoBytesOf(Operation *stage) {

@@ -35,7 +35,8 @@ Work::Work(GenericOp generic)
   if (ranks)
     combining = ranksSortedTiles(generic) ? kSortedRankingCycles : kRankingCycles;
   tileCycles = std::max(reading, cyclesOf(generic.getBody()) + moving(generic.getInputs().size()) + combining);
-  finishCycles = cyclesOf(generic.getEpilogue()) + moving(generic.getEpilogueInputs().size() + generic.getNumResults());
+  // After a fold, the epilogue runs once for each line.
+  finishCycles = cyclesOf(generic.getEpilogue()) / (foldedAxis ? 4 : 1) + moving(generic.getEpilogueInputs().size() + generic.getNumResults());
   if (foldedAxis)
     finishCycles += ranks ? 0 : kFoldCycles + 2 * combining;
   else

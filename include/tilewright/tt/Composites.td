@@ -115,17 +115,17 @@ class TT_SearchOp<string mnemonic> : TT_CompositeOp<mnemonic, "$input `axis` $ax
 def TT_ArgmaxOp : TT_SearchOp<"argmax"> { let summary = "The index of the largest element"; }
 def TT_ArgminOp : TT_SearchOp<"argmin"> { let summary = "The index of the smallest element"; }
 
-def TT_TopKOp : TT_CompositeOp<"top_k", "$count `of` $input `axis` $axis (`smallest` $smallest^)?"> {
+def TT_TopKOp : TT_CompositeOp<"top_k", "$count `of` $input `axis` $axis (`smallest` $smallest^)? (`values` $values^)?"> {
   let summary = "The indices of the largest elements, best first";
   let description = [{
-    The result is i64, with extent `count` along `axis`; `tt.gather elements` finds the values. Ties go to the lowest
-    index, and NaN counts as infinity.
+    The result is i64, with extent `count` along `axis`; with `values`, it holds the elements themselves. Ties go to the
+    lowest index, and NaN counts as infinity.
 
     ```mlir
     %best = tt.top_k 5 of %logits axis -1 : (tensor<1x1000xf32>) -> tensor<1x5xi64>
     ```
   }];
-  let arguments = (ins TT_Tensor:$input, SI64Attr:$count, SI64Attr:$axis, UnitAttr:$smallest);
+  let arguments = (ins TT_Tensor:$input, SI64Attr:$count, SI64Attr:$axis, UnitAttr:$smallest, UnitAttr:$values);
 }
 
 def TT_ReduceOp : TT_CompositeOp<"reduce", "custom<Keyword>($kind) $input `axes` $axes (`keep` $keep^)?"> {
