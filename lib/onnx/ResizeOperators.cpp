@@ -42,7 +42,11 @@ public:
     if (mode_ != "nearest")
       x = x.cast(node_.builder().getF32Type());
     SmallVector<Tensor> masks;
-    for (const Axis &axis : axes) {
+    // Inner axes cost most, so they come while the tensor is small.
+    auto ordered = llvm::to_vector(axes);
+    if (llvm::all_of(axes, [](const Axis &axis) { return axis.scale >= 1; }))
+      std::ranges::reverse(ordered);
+    for (const Axis &axis : ordered) {
       if (!node_.require(axis.from > 0 && axis.scale > 0 && axis.to >= 1 &&
                              2 * reach(axis) * axis.to <= kMostTableEntries,
                          "axis " + Twine(axis.axis) + " cannot be resized to that extent"))

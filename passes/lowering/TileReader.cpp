@@ -152,7 +152,8 @@ Word TileReader::readSome(ArrayRef<Word> tile, Word most, Word local) {
 
 std::optional<int64_t> TileReader::rowStride() const {
   Slopes slopes{read_.rowDimension()};
-  if (!read_.access.indices.empty() || slopes.of(read_.place.tile) != 0)
+  if (llvm::any_of(indexCoordinatesOf(read_.access), [&](AffineExpr place) { return slopes.of(place) != 0; }) ||
+      slopes.of(read_.place.tile) != 0)
     return std::nullopt;
   return slopes.of(elementOf(read_.place, read_.access));
 }
@@ -162,6 +163,8 @@ Word TileReader::runFrom(const Point &point) {
     return 1;
   Slopes slopes{read_.rowDimension()};
   slopes.of(read_.place.tile);
+  for (AffineExpr place : indexCoordinatesOf(read_.access))
+    slopes.of(place);
   slopes.of(elementOf(read_.place, read_.access));
   Word steps = kFaceSide;
   for (AffineExpr condition : read_.access.guard) {

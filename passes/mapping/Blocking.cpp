@@ -94,9 +94,8 @@ Paging BlockPlan::right() const {
 }
 
 bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source) {
-  unsigned other = axis == kRows ? kColumns : kRows;
-  bool holdsTiles = source && source->steps[other] == deal.steps[other] && source->each[other] == deal.each[other];
-  return deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && deal.parts[axis] > kGridWidth / 2 && !holdsTiles;
+  bool holdsTiles = cutsAlike(source, deal, axis == kRows ? kColumns : kRows);
+  return deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && !holdsTiles;
 }
 
 int64_t fifoBytesOf(Operation *stage) {

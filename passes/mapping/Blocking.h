@@ -79,8 +79,7 @@ struct BlockPlan {
 };
 
 /// A group's first and last workers multicast at the full rate, and the others at half of it. But the senders of rows
-/// lie on a diagonal, or what they read would share one column's links; unless each row holds its tiles itself,
-/// or several groups, whose ways round the torus would cross.
+/// lie on a diagonal, or what they read would share one column's links; unless each row holds its tiles itself.
 bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source);
 
 /// The cheapest way to deal out and block a contraction, given how its operands lie and what follows it.

@@ -223,6 +223,8 @@ private:
     // Windows over rows that are dealt in order find most of them at home.
     bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1 &&
                      !(shape_.halo && plan.deal.parts[kBatches] > 1);
+    // So does a group that holds its rows itself.
+    staysNear |= lefts.multicasts && plan.deal.steps[kColumns] == 1 && cutsAlike(left_.alignment.sourceDeal, plan.deal, kRows);
     Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? (shape_.halo ? 2 : 4) : 1),
                        plan.deal.parts[kColumns], sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
     if (shape_.halo)
@@ -231,10 +233,13 @@ private:
                         sendsFromDiagonal(plan.deal, kRows, right_.alignment.sourceDeal));
     auto feeding = [&](int64_t leftPages, int64_t rightPages, int64_t otherTraffic = 0) {
       int64_t leftIssuing = leftPages * left.issuing, rightIssuing = rightPages * right.issuing;
+      auto [less, more] = std::minmax({leftPages * left.receiving, rightPages * right.receiving});
+      // Multicasts along rows and along columns hold each other up where they cross.
+      int64_t receiving = lefts.multicasts && rights.multicasts && plan.streams ? more + 2 * less : more + less;
       return std::max(
           {lefts.multicasts && rights.multicasts ? std::max(leftIssuing, rightIssuing) : leftIssuing + rightIssuing,
            leftPages * left.sending, rightPages * right.sending,
-           leftPages * left.receiving + rightPages * right.receiving,
+           receiving,
            leftPages * left.chip + rightPages * right.chip + otherTraffic});
     };
 
@@ -243,7 +248,7 @@ private:
       return factor.inDram && paging.turns > 0 && reads > 1 ? kStageCycles + bytes / kChipBytesPerCycle : 0;
     };
     int64_t starting = staging(left_, lefts, plan.leftReads(), leftBytes) +
-                       staging(right_, rights, plan.rightReads(), rightBytes) + std::max(left.latency, right.latency) +
+                       (rights.multicasts ? 0 : staging(right_, rights, plan.rightReads(), rightBytes)) + std::max(left.latency, right.latency) +
                        feeding(1, 1);
     // A panel's first band goes no faster than the panel arrives.
     strip *= plan.height;

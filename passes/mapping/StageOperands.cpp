@@ -39,12 +39,18 @@ int64_t bytesReadBy(OpOperand &operand) {
   return tiles * bytes * (read.kind == ReadKind::Elements ? 2 : 1);
 }
 
+bool isMulticast(OpOperand &operand) {
+  auto generic = cast<GenericOp>(operand.getOwner());
+  return generic.getBlocking() && operand.getOperandNumber() == 1 && BlockPlan(generic).right().multicasts;
+}
+
 void stageIfReread(Value tensor) {
   TilesAttr tiles = tilesOf(tensor);
   SmallVector<OpOperand *> readers = readersOf(tensor);
-  // A gather reads little of its table, and a row of weights is as near in DRAM as in another worker.
+  // A gather reads little of its table, and a row of weights is as near in DRAM as in another worker. The few
+  // senders of a multicast even read DRAM faster.
   llvm::erase_if(readers, [&](OpOperand *read) {
-    return !Access::of(read->get()).indices.empty() ||
+    return !Access::of(read->get()).indices.empty() || (tensor.getDefiningOp<WeightsOp>() && isMulticast(*read)) ||
            (tensor.getDefiningOp<WeightsOp>() && tileAccessOf(*read).kind == ReadKind::Row);
   });
   if (!tiles || readers.empty())

@@ -135,9 +135,10 @@ Value storeView(Value view) {
     return nullptr;
   OpBuilder builder(view.getDefiningOp());
   AffineExpr last = access.map.getResults().back();
-  bool slides = access.indices.empty() && !isa<AffineDimExpr, AffineConstantExpr>(last) &&
-                llvm::all_of(llvm::seq<unsigned>(access.shape.size()),
-                             [&](unsigned dimension) { return periodOf(access, dimension) == 1; });
+  auto dimensions = llvm::seq<unsigned>(access.shape.size());
+  bool isReshaped = llvm::count_if(dimensions, [&](unsigned each) { return last.isFunctionOfDim(each); }) > 1 &&
+                    llvm::any_of(dimensions, [&](unsigned each) { return periodOf(access, each) > 1; });
+  bool slides = access.indices.empty() && !isa<AffineDimExpr, AffineConstantExpr>(last) && !isReshaped;
   Value stored = slides ? throughCopy(builder, view.getLoc(), access, source.size() - 1) : nullptr;
   return stored ? stored : throughSplitCopies(builder, view.getLoc(), access);
 }

@@ -126,6 +126,13 @@ TilePlace placeOf(const Access &access, ArrayRef<int64_t> source) {
   return place;
 }
 
+SmallVector<AffineExpr> indexCoordinatesOf(const Access &access) {
+  SmallVector<AffineExpr> coordinates;
+  for (const Access &index : access.indices)
+    llvm::append_range(coordinates, index.map.getResults());
+  return coordinates;
+}
+
 TileAccess TileAccess::analyze(const Access &access, ArrayRef<int64_t> source, Format format, TileAxes axes,
                                Abilities abilities) {
   Access unpadded = access;
@@ -142,15 +149,17 @@ TileAccess TileAccess::analyze(const Access &access, ArrayRef<int64_t> source, F
 int64_t TileAccess::runsPerTile() const {
   constexpr int64_t kSamples = 3;
   int64_t rows = access.shape[rowDimension()], runs = 0;
-  if (!access.indices.empty())
-    return rows;
+  SmallVector<AffineExpr> lookups = indexCoordinatesOf(access);
+  Shape symbols(access.indices.size(), 0), lookedUp;
   for (int64_t sample = 0; sample < kSamples; ++sample) {
     Shape point(access.shape.size(), 0);
     for (unsigned dimension = 0; dimension < rowDimension(); ++dimension)
       point[dimension] = (access.shape[dimension] - 1) * (2 * sample + 1) / (2 * kSamples);
     for (int64_t expected = -1; point[rowDimension()] < rows; ++point[rowDimension()]) {
-      int64_t row = evaluate(place.tile, point) * kTileSide + evaluate(place.row, point);
-      runs += row != expected || row % kFaceSide == 0 || point[rowDimension()] % kFaceSide == 0 ? 1 : 0;
+      int64_t row = evaluate(place.tile, point, symbols) * kTileSide + evaluate(place.row, point, symbols);
+      auto lookup = llvm::map_to_vector(lookups, [&](AffineExpr each) { return evaluate(each, point); });
+      bool looksAgain = !llvm::equal(lookup, std::exchange(lookedUp, Shape(lookup.begin(), lookup.end())));
+      runs += row != expected || looksAgain || row % kFaceSide == 0 || point[rowDimension()] % kFaceSide == 0 ? 1 : 0;
       expected = row + 1;
     }
   }

@@ -62,6 +62,9 @@ struct TilePlace {
 /// Where `access` reads a tensor of shape `source` that is tiled over its last two dimensions.
 TilePlace placeOf(const Access &access, llvm::ArrayRef<int64_t> source);
 
+/// Where `access` reads its index tensors.
+llvm::SmallVector<mlir::AffineExpr> indexCoordinatesOf(const Access &access);
+
 struct TileAccess {
   /// `access` reads a tensor of shape `source`, tiled over its last two dimensions.
   static TileAccess analyze(const Access &access, llvm::ArrayRef<int64_t> source, Format format, TileAxes axes,

@@ -127,6 +127,9 @@ Followers::Followers(GenericOp leader) {
         }
   if (works_.empty())
     return;
+  if (leader.getInputs().size() == 1 && isa<BlockArgument>(leader.getInputs()[0]) &&
+      llvm::any_of(works_, [](const Work &work) { return work.foldedAxis == kColumns; }))
+    gatheringCycles_ += tileCountOf(shapeOf(leader.getResult(0))) * tileBytesOf(tilesOf(leader.getResult(0)).getFormat()) / kChipBytesPerCycle;
 
   const Work &largest = *llvm::max_element(
       works_, [](const Work &a, const Work &b) { return llvm::product_of(a.tiles) < llvm::product_of(b.tiles); });

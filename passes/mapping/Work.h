@@ -49,7 +49,7 @@ private:
   int64_t changingCycles_ = 0;
   /// What contractions spend on finding runs in the results. Tiles side by side on one worker share that.
   int64_t findingCycles_ = 0;
-  /// What they lose if the rows of their left factor lie on several workers.
+  /// What is lost if a row lies on several workers: a product must gather it, and no chain can hide its way from DRAM.
   int64_t gatheringCycles_ = 0;
 };
 
