@@ -36,15 +36,16 @@ Uses usesOfTransfer(Op op, Thread thread) {
 }
 
 LocalUse windowAt(OpOperand &address, ArrayRef<int32_t> window, const WindowSweeps &sweeps = {}) {
-  auto bytes = static_cast<uint32_t>(std::min<int64_t>(bytesUnder(fieldsOf<Window>(window), sweeps), wormhole::kL1Bytes));
+  auto bytes =
+      static_cast<uint32_t>(std::min<int64_t>(bytesUnder(fieldsOf<Window>(window), sweeps), wormhole::kL1Bytes));
   return {&address, nullptr, bytes, Thread::Unpack, false, kTileAlignment};
 }
 
-template <typename Op> Uses usesOfProducts(Op op, const LocalUse &left) {
+template <typename Op>
+Uses usesOfProducts(Op op, const LocalUse &left) {
   uint32_t sums = slotsFrom(op.getSlot(), op.getWidth());
-  Uses uses{{left,
-             tilesAt(op.getRightMutable(), op.getRightFormat(),
-                     op.getDepth() * (op.getWidth() + op.getGap()) - op.getGap(), Thread::Unpack)},
+  Uses uses{{left, tilesAt(op.getRightMutable(), op.getRightFormat(),
+                           op.getDepth() * (op.getWidth() + op.getGap()) - op.getGap(), Thread::Unpack)},
             std::nullopt,
             SlotUse{sums, sums}};
   uses.local[1].overshoots = true;
@@ -99,7 +100,8 @@ Uses usesOf(Operation *op) {
         return usesOfProducts(op, tilesAt(op.getLeftMutable(), tt::Format::BF16, op.getDepth(), Thread::Unpack));
       })
       .Case([](WindowMatmulOp op) {
-        return usesOfProducts(op, windowAt(op.getLeftMutable(), op.getWindow(), fieldsOf<WindowSweeps>(op.getSweeps())));
+        return usesOfProducts(op,
+                              windowAt(op.getLeftMutable(), op.getWindow(), fieldsOf<WindowSweeps>(op.getSweeps())));
       })
       .Case([](WindowLoadOp load) {
         return Uses{.local = {windowAt(load.getLocalMutable(), load.getWindow())},

@@ -56,7 +56,8 @@ struct TileSlot {
     return ports;
   }();
 
-  template <uint32_t First> [[gnu::always_inline]] static void takePorts() {
+  template <uint32_t First>
+  [[gnu::always_inline]] static void takePorts() {
 #pragma unroll
     for (uint32_t bank = 0; bank < kDramBanks; ++bank)
       own().bankTiles[bank] = kPorts.tiles[bank][(First + bank) % kDramPortsPerBank];

@@ -12,7 +12,8 @@ namespace tilewright::device {
 #define WINDOW_PARAMETERS                                                                                              \
   int32_t stride, int32_t period0, int32_t jump0, int32_t period1, int32_t jump1, int32_t period2, int32_t jump2,      \
       int32_t stripBytes, int32_t width0, int32_t lineStride, int32_t lines
-#define WINDOW (Window{stride, {{period0, jump0}, {period1, jump1}, {period2, jump2}}, stripBytes, width0, lineStride, lines})
+#define WINDOW                                                                                                         \
+  (Window{stride, {{period0, jump0}, {period1, jump1}, {period2, jump2}}, stripBytes, width0, lineStride, lines})
 #define SWEEP_PARAMETERS(level) int32_t count##level, int32_t bytes##level, int32_t x##level, int32_t y##level
 #define SWEEP(level) (WindowSweep{count##level, bytes##level, x##level, y##level})
 
@@ -20,7 +21,8 @@ enum Dimension : uint32_t { kX, kY, kZ };
 enum Channel : uint32_t { kInput, kOutput };
 enum WindowRegister : uint32_t { kWindowAt = 1, kFactorAt, kFactorStep, kFactorJump, kWindowStep };
 
-template <Channel Side, Dimension Counter> constexpr uint32_t settingOf(uint32_t value) {
+template <Channel Side, Dimension Counter>
+constexpr uint32_t settingOf(uint32_t value) {
   constexpr uint32_t kConstantPart = encode(SETADC, counters::kUnpacker1, Side, Counter, 0);
   return kConstantPart + value;
 }
@@ -74,8 +76,10 @@ struct Pass {
   bool isSpaced;
 };
 
-template <uint32_t Step> [[gnu::always_inline]] inline void unpackRows() {
-  issue<UNPACR, kToSrcB.index, 0, /*z1=*/Step, /*y0=*/Step, 0, 0, 0, 0, /*useContext=*/1, 0, 0, 0, 0, 0, 0, /*last=*/1>();
+template <uint32_t Step>
+[[gnu::always_inline]] inline void unpackRows() {
+  issue<UNPACR, kToSrcB.index, 0, /*z1=*/Step, /*y0=*/Step, 0, 0, 0, 0, /*useContext=*/1, 0, 0, 0, 0, 0, 0,
+        /*last=*/1>();
 }
 
 [[gnu::always_inline]] inline void unpackStretch(uint32_t start, uint32_t end, uint32_t target) {
@@ -98,7 +102,8 @@ template <uint32_t Step> [[gnu::always_inline]] inline void unpackRows() {
 [[gnu::always_inline]] inline void unpackWindow(volatile Stretch *stretch, uint32_t down, Pass pass) {
   constexpr uint32_t kHandOver = 7;
   volatile Stretch *end = stretch + pass.span;
-  writeConfigFromRegister<kToSrcB.address(), 0, kWindowAt>();
+  // Handing a bank over waits for nothing, and there may be no stretch that does.
+  writeConfigFromRegister<kToSrcB.address(), kIdle<kToSrcB> | until::kSrcBFree, kWindowAt>();
   issue<NOP>();
 #pragma nounroll
   do {
@@ -125,9 +130,7 @@ ROUTINE void setWindowStride(uint32_t stride) {
     unpackRows<1>();
 }
 
-[[gnu::always_inline]] inline void leaveWindows() {
-  resetAddressCounters<counters::kUnpacker1, kTileElements>();
-}
+[[gnu::always_inline]] inline void leaveWindows() { resetAddressCounters<counters::kUnpacker1, kTileElements>(); }
 
 INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t x, int32_t y, uint32_t right,
                                        uint32_t gap, uint32_t /*phases*/, Format rightFormat, LoadMode rightMode,
@@ -192,7 +195,8 @@ INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t 
   leaveWindows();
 }
 
-template <uint32_t... Block> [[gnu::always_inline]] inline void moveSrcB() {
+template <uint32_t... Block>
+[[gnu::always_inline]] inline void moveSrcB() {
   constexpr uint32_t kFourRows = 4;
   (issue<MOVB2D, 0, Block * 4, kA48, kFourRows, Block * 4>(), ...);
 }

@@ -72,7 +72,8 @@ std::optional<std::pair<Value, float>> matchDecay(Operation *op) {
   auto negation = op->getOperand(0).getDefiningOp<arith::NegFOp>();
   Product argument(negation ? negation.getOperand() : op->getOperand(0));
   double rate = negation ? argument.scale : -argument.scale;
-  if (argument.factors.size() != 1 || !argument.factors[0].getDefiningOp<math::AbsFOp>() || rate < 1 / kExtreme || rate > kExtreme)
+  if (argument.factors.size() != 1 || !argument.factors[0].getDefiningOp<math::AbsFOp>() || rate < 1 / kExtreme ||
+      rate > kExtreme)
     return std::nullopt;
   return std::pair(argument.factors[0], static_cast<float>(rate));
 }

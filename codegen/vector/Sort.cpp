@@ -59,7 +59,9 @@ public:
   Instructions body;
 
 private:
-  void order(int lesser, int greater, Lesser where = kInAll) { body.push_back(simple(SFPSWAP, lesser, greater, where)); }
+  void order(int lesser, int greater, Lesser where = kInAll) {
+    body.push_back(simple(SFPSWAP, lesser, greater, where));
+  }
 
   void transposeIf(bool isWanted) {
     if (std::exchange(isTransposed_, isWanted) != isWanted)

@@ -30,7 +30,8 @@ uint32_t slotsAt(Operation *op) {
 /// No deeper operand fits in L1.
 constexpr uint32_t kMaxDepth = 1024;
 
-template <typename Op> LogicalResult verifyProducts(Op op) {
+template <typename Op>
+LogicalResult verifyProducts(Op op) {
   if (op.getRightFormat() == tt::Format::F32 || op.getRightFormat() == tt::Format::I32)
     return op.emitOpError("needs right tiles of bf16, bfp8 or bfp4");
   if (op.getRightMode() == LoadMode::Row)
@@ -186,7 +187,8 @@ int64_t bytesUnder(const Window &window, const WindowSweeps &sweeps) {
 }
 
 LogicalResult WindowLoadOp::verify() {
-  return success(succeeded(verifyWindow(*this, getWindow(), 1)) && succeeded(verifyRange(*this, "a fill", getFill(), 0, UINT16_MAX)) &&
+  return success(succeeded(verifyWindow(*this, getWindow(), 1)) &&
+                 succeeded(verifyRange(*this, "a fill", getFill(), 0, UINT16_MAX)) &&
                  succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1)));
 }
 

@@ -157,9 +157,10 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
     shape.push_back(kRanks);
   for (Type &type : types)
     type = RankedTensorType::get(shape, type);
-  auto generic = GenericOp::create(
-      builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
-      reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.ranks, nullptr, nullptr, nullptr, nullptr);
+  auto generic =
+      GenericOp::create(builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
+                        reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.ranks,
+                        nullptr, nullptr, nullptr, nullptr);
   generic.getBody().takeBody(bodyRegion);
   generic.getCombiner().takeBody(combiner);
   generic.getEpilogue().takeBody(epilogue);

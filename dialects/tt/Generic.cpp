@@ -166,7 +166,8 @@ LogicalResult verifySchedule(GenericOp generic) {
   if (generic.getSplits() && (!tiling || tiling == Tiling::Contract || !generic.isReduction() ||
                               !generic.getEpilogue().empty() || generic.getSplitsAttr().getInt() < 2))
     return generic.emitOpError("can only split a tiled reduction without epilogue, into two or more parts");
-  if (generic.getRanks() && (generic.getReduced() != 1 || generic.getDomain().back() < 2 || !generic.getEpilogue().empty() ||
+  if (generic.getRanks() &&
+      (generic.getReduced() != 1 || generic.getDomain().back() < 2 || !generic.getEpilogue().empty() ||
        generic.getNumResults() != 1 || !elementTypeOf(generic.getResult(0)).isInteger(32) ||
        tiling.value_or(Tiling::FoldRows) != Tiling::FoldRows))
     return generic.emitOpError("can only rank two or more i32 along one dimension, by rows and without epilogue");

@@ -86,7 +86,8 @@ Value selectBySorting(const Emitter &emit, Value values, int64_t count, Order or
     return {(x.size() == 2 ? key : (flipSize(key) < flipSize(x[2])).select(key, -1)).value()};
   };
   for (int64_t done = 0; done < count; done += kRanks) {
-    Value best = buildGeneric(emit.builder(), emit.location(), shape, inputs, body, {1, least, greater, {}, nullptr, /*ranks=*/true})
+    Value best = buildGeneric(emit.builder(), emit.location(), shape, inputs, body,
+                              {1, least, greater, {}, nullptr, /*ranks=*/true})
                      .getResult(0);
     Shape wanted(shape);
     wanted.back() = std::min(kRanks, count - done);
@@ -97,7 +98,10 @@ Value selectBySorting(const Emitter &emit, Value values, int64_t count, Order or
     inputs.push_back(emit.view(best, shape, index));
   }
   Value all = concatenate(emit, pieces, axis);
-  return emit.map(shapeOf(all), all, [&](Scalars x) { return givesValues ? keys.valueOf(x[0], elementTypeOf(values)) : keys.indexOf(x[0]).asUnsigned().to(emit.builder().getI64Type()); });
+  return emit.map(shapeOf(all), all, [&](Scalars x) {
+    return givesValues ? keys.valueOf(x[0], elementTypeOf(values))
+                       : keys.indexOf(x[0]).asUnsigned().to(emit.builder().getI64Type());
+  });
 }
 
 Value selectByKeys(const Emitter &emit, Value values, int64_t count, Order order) {

@@ -146,7 +146,8 @@ Value selectWithoutSorting(const Emitter &emit, Value values, int64_t count, Ord
     return ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), count, std::nullopt)
                  : selectByKeys(emit, values, count, order);
   if (isa<FloatType>(elementTypeOf(values)))
-    values = emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
+    values =
+        emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
   return ranks ? selectByGroups(emit, values, count, order) : selectInRounds(emit, values, count, order);
 }
 
@@ -182,8 +183,8 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
   bool isOneChip = meshOf(op).chips() == 1;
-  if (canUseKeys(emit, values) && isOneChip && shapeOf(values).back() > kLongestAlwaysRanked && count >= kFewestSorted &&
-      count <= kMostSorted && !isConstant(Access::of(values).source))
+  if (canUseKeys(emit, values) && isOneChip && shapeOf(values).back() > kLongestAlwaysRanked &&
+      count >= kFewestSorted && count <= kMostSorted && !isConstant(Access::of(values).source))
     return emit.transpose(selectBySorting(emit, values, count, order, op.getValues()), back);
   Value indices = emit.transpose(selectWithoutSorting(emit, values, count, order, isOneChip), back);
   return op.getValues() ? gatherElements(emit, operands[0], indices, axis) : indices;

@@ -180,7 +180,8 @@ void recognizeComposites(Block &block) {
     auto search = gather.getIndices().getDefiningOp<TopKOp>();
     size_t rank = shapeOf(gather).size();
     // On a mesh, the two searches might be cut differently.
-    if (!search || meshOf(search).chips() > 1 || search.getValues() || !gather.getElements() || search.getInput() != gather.getInput() ||
+    if (!search || meshOf(search).chips() > 1 || search.getValues() || !gather.getElements() ||
+        search.getInput() != gather.getInput() ||
         fromFront(search.getAxis(), rank) != fromFront(gather.getAxis(), rank))
       continue;
     auto values = cast<TopKOp>(OpBuilder(gather).clone(*search));

@@ -20,10 +20,9 @@ struct Strip {
 class ContractionKernel {
 public:
   explicit ContractionKernel(KernelBuilder &kernel)
-      : kernel_(kernel), generic_(kernel.generic()), plan_(generic_), epilogue_(generic_),
-        left_(kernel, 0, plan_), right_(kernel, 1, plan_),
-        inputs_(kernel, generic_->getOpOperands().drop_front(2 + epilogue_.addends.size()), plan_.slots(),
-                kInputFifoBytes),
+      : kernel_(kernel), generic_(kernel.generic()), plan_(generic_), epilogue_(generic_), left_(kernel, 0, plan_),
+        right_(kernel, 1, plan_), inputs_(kernel, generic_->getOpOperands().drop_front(2 + epilogue_.addends.size()),
+                                          plan_.slots(), kInputFifoBytes),
         results_(kernel, tensix::Thread::Pack, kResultFifoBytes) {
     for (OpOperand *addend : epilogue_.addends)
       if (const TileReader &reader = addends_.emplace_back(kernel, *addend); !reader.isLocal())
@@ -161,7 +160,8 @@ private:
   /// A page stays in its FIFO until the last strip that needs it.
   void compute(const Strip &strip) {
     Word inPage = strip.band % plan_.bands;
-    Word isLastBand = kernel_.choose(inPage < plan_.bands - 1, [&] { return plan_.bandsEach() - 1 - strip.band; }, 0) == 0;
+    Word isLastBand =
+        kernel_.choose(inPage < plan_.bands - 1, [&] { return plan_.bandsEach() - 1 - strip.band; }, 0) == 0;
     Word endsRow = (strip.inPanel == plan_.strips - 1) & isLastBand;
     Word endsPanel = plan_.keepsRight() ? strip.band == plan_.bandsEach() - 1 : 1;
     kernel_.when(exists(strip), [&] { start(strip); });
@@ -227,11 +227,13 @@ private:
       kernel_.emit<tensix::PopOp>(addendFifo_);
   }
 
-  void multiply(const std::optional<PatchReader::Place> &window, Word left, Word right, int64_t depth, int64_t width, int64_t slot) {
+  void multiply(const std::optional<PatchReader::Place> &window, Word left, Word right, int64_t depth, int64_t width,
+                int64_t slot) {
     if (const std::optional<PatchReader> &patches = left_.patches; patches && window) {
-      kernel_.emit<tensix::WindowMatmulOp>(left, window->position, window->x, window->y, right, ArrayRef<int32_t>(patches->window()),
-                                           ArrayRef<int32_t>(patches->sweeps()), right_.reader.format(),
-                                           right_.reader.loadMode(), width, plan_.shape.phases, right_.pitch() - width, slot);
+      kernel_.emit<tensix::WindowMatmulOp>(left, window->position, window->x, window->y, right,
+                                           ArrayRef<int32_t>(patches->window()), ArrayRef<int32_t>(patches->sweeps()),
+                                           right_.reader.format(), right_.reader.loadMode(), width, plan_.shape.phases,
+                                           right_.pitch() - width, slot);
       return;
     }
     if (usesMatrixUnit(generic_)) {

@@ -162,7 +162,8 @@ void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift) {
     Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + reader.bytes());
     if (patches) {
       auto [first, position, x, y] = patches->placeOf(tile, 0, address);
-      kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(patches->window()), reader.fillBits(), slot + slotShift);
+      kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(patches->window()), reader.fillBits(),
+                                         slot + slotShift);
     } else {
       kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot + slotShift);
     }

@@ -7,7 +7,8 @@ namespace tilewright::tt {
 PatchReader::PatchReader(KernelBuilder &kernel, OpOperand &operand, const Halo &halo, int64_t height, int64_t depth)
     : kernel_(kernel), access_(Access::of(operand.get())), axes_(roleOf(operand).axes), halo_(halo),
       patch_(halo.patchFor(height, depth)), height_(height),
- margin_(static_cast<int64_t>(llvm::alignTo(std::max<int64_t>(-rangeOf(halo.row, {access_.shape}).lowest, 0), kTileSide))) {
+      margin_(static_cast<int64_t>(
+          llvm::alignTo(std::max<int64_t>(-rangeOf(halo.row, {access_.shape}).lowest, 0), kTileSide))) {
   halo_.row = halo_.row + margin_;
 }
 
@@ -30,7 +31,8 @@ void PatchReader::read(ArrayRef<Word> tile, Word from, Word to, Word local) {
   AffineExpr row = getAffineDimExpr(0, context), column = getAffineDimExpr(1, context);
   TilePlace place{.tile = row * tiles[kColumns] + column,
                   .coordinates = {row.floorDiv(tiles[kRows]), row % tiles[kRows], column}};
-  Home home = tilesOf(source).getDeal() ? homeOf(source, place, grid) : Home{place.tile, getAffineConstantExpr(0, context)};
+  Home home =
+      tilesOf(source).getDeal() ? homeOf(source, place, grid) : Home{place.tile, getAffineConstantExpr(0, context)};
 
   Word position = tile[axes_.row] * kTileSide;
   Word lastPosition = min(position + height_ * kTileSide, access_.shape[axes_.row]) - 1;

@@ -155,7 +155,16 @@ std::optional<int64_t> TileReader::rowStride() const {
   if (llvm::any_of(indexCoordinatesOf(read_.access), [&](AffineExpr place) { return slopes.of(place) != 0; }) ||
       slopes.of(read_.place.tile) != 0)
     return std::nullopt;
-  return slopes.of(elementOf(read_.place, read_.access));
+  int64_t stride = slopes.of(elementOf(read_.place, read_.access));
+  // Where a run ends must not depend on data.
+  bool isKnown = llvm::none_of(slopes.steps, [](AffineExpr limit) {
+    return limit
+        .walk([](AffineExpr part) {
+          return isa<AffineSymbolExpr>(part) ? WalkResult::interrupt() : WalkResult::advance();
+        })
+        .wasInterrupted();
+  });
+  return isKnown ? std::optional(stride) : std::nullopt;
 }
 
 Word TileReader::runFrom(const Point &point) {
@@ -209,7 +218,8 @@ void TileReader::copy(Word local, const Source &source, Word elements, int64_t f
   bool eitherWay = crowdsLinks(elements.known().value_or(0) >= kFaceElements);
   bool isDealt = static_cast<bool>(tilesOf(read_.access.source).getDeal());
   forEachRepeat([&](Word ahead) {
-    Word base = isDealt ? source.base + ahead : source.base, tile = isDealt ? source.tile : source.tile + ahead / bytes();
+    Word base = isDealt ? source.base + ahead : source.base,
+         tile = isDealt ? source.tile : source.tile + ahead / bytes();
     for (int64_t face = 0; face < faces; ++face) {
       int64_t start = face * kFaceElements * elementBytes();
       kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(read_.access.source), format(), base, tile,
@@ -374,7 +384,8 @@ void TileReader::read(ArrayRef<Word> tile, Word local) {
   else
     readElements(tile, rows, columns, local);
   kernel_.when(read_.keptColumns == 0 ? 0 : tile[axes_.column] + repeats_ == tilesAlong(shape_[axes_.column]), [&] {
-    kernel_.emit<tensix::ClearPaddingOp>(format(), local + (repeats_ - 1) * bytes(), Word(kTileSide), Word(read_.keptColumns));
+    kernel_.emit<tensix::ClearPaddingOp>(format(), local + (repeats_ - 1) * bytes(), Word(kTileSide),
+                                         Word(read_.keptColumns));
   });
 }
 

@@ -61,9 +61,9 @@ ContractionShape::ContractionShape(GenericOp contraction) {
 BlockPlan::BlockPlan(GenericOp contraction)
     : shape(contraction), deal(Deal::of(contraction.getDealAttr()).value_or(Deal())),
       width(contraction.getBlockingAttr().getWidth()), height(contraction.getBlockingAttr().getHeight()),
-      strips(contraction.getBlockingAttr().getStrips()), bands(contraction.getBlockingAttr().getBands()), depth(contraction.getBlockingAttr().getDepth()),
-      streams(contraction.getBlockingAttr().getStreams()), isLeftHeld(isPrefetch(contraction.getInputs()[0])),
-      isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
+      strips(contraction.getBlockingAttr().getStrips()), bands(contraction.getBlockingAttr().getBands()),
+      depth(contraction.getBlockingAttr().getDepth()), streams(contraction.getBlockingAttr().getStreams()),
+      isLeftHeld(isPrefetch(contraction.getInputs()[0])), isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
 
 int64_t Paging::pages() const {
   // One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones.
@@ -81,7 +81,8 @@ Paging BlockPlan::left() const {
   if (isLeftHeld)
     return {};
   // The workers that differ only in their columns need the same left tiles.
-  return {shape.halo ? patch().bytes : height * depth * shape.leftTileBytes, batchesEach() * panelsEach() * llvm::divideCeilSigned(bandsEach(), bands) * chunks(),
+  return {shape.halo ? patch().bytes : height * depth * shape.leftTileBytes,
+          batchesEach() * panelsEach() * llvm::divideCeilSigned(bandsEach(), bands) * chunks(),
           strips * bands > 1 ? chunks() : 1, deal.formsRectangles(kColumns)};
 }
 
@@ -126,7 +127,8 @@ LogicalResult checkSharded(Operation *function) {
         tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
-    if (std::min({plan.width, plan.height, plan.strips, plan.bands, plan.depth, *llvm::min_element(plan.deal.each)}) < 1 ||
+    if (std::min({plan.width, plan.height, plan.strips, plan.bands, plan.depth, *llvm::min_element(plan.deal.each)}) <
+            1 ||
         plan.width > EpiloguePlan(generic).widestStrip() / plan.height || plan.depth > plan.shape.depth ||
         (plan.shape.halo ? plan.shape.halo->depthUpTo(plan.depth) != plan.depth : plan.bands != 1) ||
         !plan.fitsIn(dataBytesOf(generic)))

@@ -183,12 +183,14 @@ private:
     if (!onMatrixUnit_)
       return kVectorProductCycles;
     return std::max(kPhaseCycles * shape_.phases + 2,
-                    std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) + (shape_.halo ? shape_.halo->unpackingCycles() : kLeftCycles) / width);
+                    std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) +
+                        (shape_.halo ? shape_.halo->unpackingCycles() : kLeftCycles) / width);
   }
 
   int64_t stripCycles(const BlockPlan &plan, int64_t width) const {
     int64_t starting = kCallCycles + width * kPackCycles * std::ssize(epilogue_.addends) * 2 / 3;
-    int64_t multiplying = starting + shape_.depth * width * productCycles(width) + plan.chunks() * (kCallCycles + (shape_.halo ? shape_.halo->aimingCycles() : 0));
+    int64_t multiplying = starting + shape_.depth * width * productCycles(width) +
+                          plan.chunks() * (kCallCycles + (shape_.halo ? shape_.halo->aimingCycles() : 0));
     int64_t rest = width * restCycles_, packing = width * kPackCycles + kCallCycles;
     if (plan.slots() + epilogue_.slots > kDstSlots / 2)
       return multiplying + rest + packing;
@@ -205,8 +207,13 @@ private:
     bool isBlock = group > kGridWidth + 1;
     int64_t reserving = kMulticastCycles + (isBlock ? kBlockCycles : 0);
     return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            paging.multicasts ? reserving + moving * (isHalfRate ? 17 : isBlock ? 11 : 9) / 8 : moving, moving,
-            chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
+            paging.multicasts ? reserving + moving *
+                                                (isHalfRate ? 17
+                                                 : isBlock  ? 11
+                                                            : 9) /
+                                                8
+                              : moving,
+            moving, chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 
   int64_t cyclesOfPlan(const BlockPlan &plan) const {
@@ -224,8 +231,10 @@ private:
     bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1 &&
                      !(shape_.halo && plan.deal.parts[kBatches] > 1);
     // So does a group that holds its rows itself.
-    staysNear |= lefts.multicasts && plan.deal.steps[kColumns] == 1 && cutsAlike(left_.alignment.sourceDeal, plan.deal, kRows);
-    Load left = loadOf(left_, lefts, shape_.leftTileBytes, leftBytes * plan.leftReads() / (staysNear ? (shape_.halo ? 2 : 4) : 1),
+    staysNear |=
+        lefts.multicasts && plan.deal.steps[kColumns] == 1 && cutsAlike(left_.alignment.sourceDeal, plan.deal, kRows);
+    Load left = loadOf(left_, lefts, shape_.leftTileBytes,
+                       leftBytes * plan.leftReads() / (staysNear ? (shape_.halo ? 2 : 4) : 1),
                        plan.deal.parts[kColumns], sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
     if (shape_.halo)
       left.issuing = plan.patch().cycles() + kPageCycles;
@@ -238,8 +247,7 @@ private:
       int64_t receiving = lefts.multicasts && rights.multicasts && plan.streams ? more + 2 * less : more + less;
       return std::max(
           {lefts.multicasts && rights.multicasts ? std::max(leftIssuing, rightIssuing) : leftIssuing + rightIssuing,
-           leftPages * left.sending, rightPages * right.sending,
-           receiving,
+           leftPages * left.sending, rightPages * right.sending, receiving,
            leftPages * left.chip + rightPages * right.chip + otherTraffic});
     };
 
@@ -248,8 +256,8 @@ private:
       return factor.inDram && paging.turns > 0 && reads > 1 ? kStageCycles + bytes / kChipBytesPerCycle : 0;
     };
     int64_t starting = staging(left_, lefts, plan.leftReads(), leftBytes) +
-                       (rights.multicasts ? 0 : staging(right_, rights, plan.rightReads(), rightBytes)) + std::max(left.latency, right.latency) +
-                       feeding(1, 1);
+                       (rights.multicasts ? 0 : staging(right_, rights, plan.rightReads(), rightBytes)) +
+                       std::max(left.latency, right.latency) + feeding(1, 1);
     // A panel's first band goes no faster than the panel arrives.
     strip *= plan.height;
     int64_t band = plan.strips * strip, chunks = plan.chunks();

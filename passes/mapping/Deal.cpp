@@ -236,7 +236,8 @@ int64_t partsCombinedBy(GenericOp generic) {
 }
 
 bool ranksSortedTiles(GenericOp generic) {
-  auto partial = generic.getInputs().empty() ? nullptr : Access::of(generic.getInputs()[0]).source.getDefiningOp<GenericOp>();
+  auto partial =
+      generic.getInputs().empty() ? nullptr : Access::of(generic.getInputs()[0]).source.getDefiningOp<GenericOp>();
   return partial && partial.getRanks() && partial.getSplits();
 }
 

@@ -54,8 +54,9 @@ void splitDeepSum(GenericOp generic, Format precision) {
   auto factors = llvm::map_to_vector(generic.getInputs(), [&](Value factor) {
     return Access::of(factor).reindexed(toWhole, domain).build(builder, location);
   });
-  GenericOp partial = buildGeneric(builder, location, domain, factors, copyOf(generic.getBody()),
-                                   {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(), copyOf(generic.getCombiner())});
+  GenericOp partial = buildGeneric(
+      builder, location, domain, factors, copyOf(generic.getBody()),
+      {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(), copyOf(generic.getCombiner())});
   partial->setAttr(kPartialSumsAttribute, builder.getUnitAttr());
 
   Shape summed(generic.getParallelShape());

@@ -3,7 +3,6 @@
 #include "passes/mapping/Unfuse.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Constants.h"
-#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Intricacy.h"
 
@@ -211,7 +210,8 @@ bool fuseIntoReaders(GenericOp producer, bool onlyChains) {
 
 /// Moves the one element-wise reader of a reduction into its epilogue.
 bool absorbReader(GenericOp reduction) {
-  std::optional<SetVector<GenericOp>> readers = reduction.isReduction() && !reduction.getRanks() ? plainReadersOf(reduction) : std::nullopt;
+  std::optional<SetVector<GenericOp>> readers =
+      reduction.isReduction() && !reduction.getRanks() ? plainReadersOf(reduction) : std::nullopt;
   if (!readers || readers->size() != 1)
     return false;
   GenericOp reader = readers->front();

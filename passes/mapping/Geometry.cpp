@@ -40,8 +40,8 @@ public:
   }
 
   void addLanewise() {
-    for (const Group &columns : withBatchInnermost(runsOf(parallel_)))
-      for (const Group &rows : withBatchInnermost(runsOf(without(parallel_, columns))))
+    for (const Group &columns : runsOf(parallel_))
+      for (const Group &rows : runsOf(without(parallel_, columns)))
         add(Tiling::Lanewise, rows, columns, singly(reduced_));
     if (shape_.size() == domain_.size() && llvm::product_of(shape_) > kTileSide)
       addFlat();
@@ -71,8 +71,8 @@ public:
     for (unsigned innermost : llvm::reverse(reduced_)) {
       Group contracted = without(reduced_, innermost);
       contracted.push_back(innermost);
-      for (const Group &rows : withBatchInnermost(suffixesOf(only(right))))
-        for (const Group &columns : withBatchInnermost(suffixesOf(without(only(left), rows))))
+      for (const Group &rows : suffixesOf(only(right)))
+        for (const Group &columns : suffixesOf(without(only(left), rows)))
           add(Tiling::Contract, rows, columns, {contracted}).swapsInputs = swapsInputs;
     }
   }
@@ -82,18 +82,6 @@ public:
 private:
   static SmallVector<Group> singly(ArrayRef<unsigned> dimensions) {
     return llvm::map_to_vector(dimensions, [](unsigned dimension) { return Group{dimension}; });
-  }
-
-  /// Where the images of a batch are neighbouring rows, a window that slides or strides finds them all in one run.
-  SmallVector<Group> withBatchInnermost(SmallVector<Group> groups) const {
-    constexpr int64_t kSmallestBatch = 4;
-    for (Group group : SmallVector<Group>(groups)) {
-      if (group.size() < 3 || group.front() != 0 || domain_[0] < kSmallestBatch)
-        continue;
-      std::rotate(group.begin(), group.begin() + 1, group.end());
-      groups.push_back(group);
-    }
-    return groups;
   }
 
   Geometry &add(Tiling tiling, const Group &rows, const Group &columns, ArrayRef<Group> reduced) {
@@ -120,7 +108,6 @@ private:
     geometry.toLogical = AffineMap::get(groups.size(), 0, logical, context_);
     geometry.toPhysical = AffineMap::get(shape_.size(), 0, physical, context_);
     geometry.keepsOrder = llvm::is_sorted(order);
-    geometry.hasBatchInnermost = !llvm::is_sorted(rows) || !llvm::is_sorted(columns);
     return geometry;
   }
 

@@ -19,13 +19,13 @@ struct Geometry {
   bool isFlat = false;
   /// Elements stay in row-major order, as the host needs of arguments and results.
   bool keepsOrder = false;
-  /// Neighbouring rows are the images of a batch.
-  bool hasBatchInnermost = false;
   /// That of the results, if the generic ranks.
   Shape rankedShape;
 
   unsigned parallelRank() const { return domain.size() - reduced; }
-  llvm::ArrayRef<int64_t> resultShape() const { return rankedShape.empty() ? llvm::ArrayRef(domain).drop_back(reduced) : rankedShape; }
+  llvm::ArrayRef<int64_t> resultShape() const {
+    return rankedShape.empty() ? llvm::ArrayRef(domain).drop_back(reduced) : rankedShape;
+  }
   OperandRole roleOfInput(unsigned input) const {
     return OperandRole::ofInput(tiling, parallelRank(), domain.size(), input ^ swapsInputs);
   }

@@ -113,7 +113,8 @@ private:
     constexpr int32_t kFar = kEndless / 2;
     Staircase stairs = stairsAlong(axes_.row, condition);
     bool isUpper = !stairs.empty() && stairs.begin()->second < 0;
-    auto [place, size] = stairs.contains(1) ? std::tie(halo_.x, halo_.window.width) : std::tie(halo_.y, halo_.window.lines);
+    auto [place, size] =
+        stairs.contains(1) ? std::tie(halo_.x, halo_.window.width) : std::tie(halo_.y, halo_.window.lines);
     if (!place) {
       place = isUpper ? simplified(kFar - 1 - condition) : condition;
       size = kFar;
@@ -132,7 +133,8 @@ private:
 
   bool findJumps() {
     Window &window = halo_.window;
-    Staircase rows = stairsAlong(axes_.row, halo_.row), x = stairsAlong(axes_.row, halo_.x), y = stairsAlong(axes_.row, halo_.y);
+    Staircase rows = stairsAlong(axes_.row, halo_.row), x = stairsAlong(axes_.row, halo_.x),
+              y = stairsAlong(axes_.row, halo_.y);
     Staircase jumps = rows;
     for (int64_t period : llvm::concat<const int64_t>(llvm::make_first_range(x), llvm::make_first_range(y)))
       jumps.try_emplace(period);
@@ -143,7 +145,8 @@ private:
     window.stride = static_cast<int32_t>(stride);
     for (auto [jump, found] : llvm::zip(window.jumps, jumps)) {
       auto [period, skipped] = found;
-      if (period % std::exchange(shorter, period) != 0 || period >= kEndless || (step += skipped) < 0 || step > kMostStripRows)
+      if (period % std::exchange(shorter, period) != 0 || period >= kEndless || (step += skipped) < 0 ||
+          step > kMostStripRows)
         return false;
       jump = {static_cast<int32_t>(period), static_cast<int32_t>(skipped)};
     }
@@ -161,7 +164,8 @@ private:
     auto all = llvm::map_to_vector(std::array{halo_.row, halo_.column, halo_.x, halo_.y},
                                    [&](AffineExpr expression) { return stairsAlong(axes_.column, expression); });
     auto sweepAt = [&](int64_t period) {
-      return Halo::Sweep{0, valueAt(all[0], period), valueAt(all[1], period), valueAt(all[2], period), valueAt(all[3], period)};
+      return Halo::Sweep{0, valueAt(all[0], period), valueAt(all[1], period), valueAt(all[2], period),
+                         valueAt(all[3], period)};
     };
     if (Halo::Sweep lane = sweepAt(1); lane.rows != 0 || lane.columns != 1 || lane.x != 0 || lane.y != 0)
       return false;
@@ -202,7 +206,8 @@ void shareAmongSteps(Halo &halo, ArrayRef<int64_t> domain, unsigned steps) {
     shared.stepReach += rows * (domain[step] - 1);
   }
   Halo::Patch patch = shared.patchFor(1, 1);
-  if (patch.bytes <= kLargestSmallestPatch && patch.faces < halo.patchFor(1, 1).faces * llvm::product_of(domain.take_back(steps)))
+  if (patch.bytes <= kLargestSmallestPatch &&
+      patch.faces < halo.patchFor(1, 1).faces * llvm::product_of(domain.take_back(steps)))
     halo = shared;
 }
 
@@ -283,7 +288,8 @@ int64_t Halo::unpackingCycles() const {
 
 int64_t Halo::aimingCycles() const {
   constexpr int64_t kCallCycles = 60, kStretchCycles = 35, kStepCycles = 28;
-  return kCallCycles + (window.stretches() - 1) * (kStretchCycles + kStepCycles * (sweeps[0].x == 0 ? 1 : sweeps[0].count));
+  return kCallCycles +
+         (window.stretches() - 1) * (kStretchCycles + kStepCycles * (sweeps[0].x == 0 ? 1 : sweeps[0].count));
 }
 
 int64_t Halo::tileCycles(bool isFactor) const {

@@ -175,12 +175,6 @@ const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(Generic
       if (geometry.keepsOrder || !outputs_.contains(generic))
         entry->second.push_back({geometry, floorOf(generic, geometry), entry->second.size()});
     dropHollow(entry->second);
-    // That order costs once and pays in every later window, which is further than a choice looks ahead.
-    constexpr int64_t kForgoneTileCycles = 8000;
-    auto isPreferred = [](const Candidate &candidate) { return candidate.geometry.hasBatchInnermost; };
-    if (prefersBatchInnermost_ && generic.isSumOfProducts() && llvm::any_of(entry->second, isPreferred))
-      for (Candidate &other : llvm::make_filter_range(entry->second, std::not_fn(isPreferred)))
-        other.floor += spread(llvm::product_of(generic.getParallelShape()) / kTileElements, kForgoneTileCycles);
     llvm::sort(entry->second, [](const Candidate &a, const Candidate &b) {
       return std::tie(a.floor, a.rank) < std::tie(b.floor, b.rank);
     });
@@ -374,7 +368,8 @@ bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry
   Placement from = layout ? Placement{layout->domain, formatOfGiven(source), layout->toPhysical} : placements[source];
   // A patch has the same columns in all its rows.
   AffineExpr column = accessOf(operand).rebased(source, from.toPhysical).map.getResults().back();
-  if (llvm::any_of(llvm::seq<unsigned>(copy.getDomain().size() - 1), [&](unsigned row) { return column.isFunctionOfDim(row); }))
+  if (llvm::any_of(llvm::seq<unsigned>(copy.getDomain().size() - 1),
+                   [&](unsigned row) { return column.isFunctionOfDim(row); }))
     return false;
   ReadPrice price = readOf(operand, geometry).direct.priceFrom(from.toPhysical, from.shape, from.format);
   return price.kind == ReadKind::Whole || (price.kind == ReadKind::Runs && price.cycles <= cyclesOfRuns(kMostRuns));

@@ -45,8 +45,8 @@ struct Supply {
 class LayoutChooser {
 public:
   /// `outputs` are the copies that define the function's results.
-  LayoutChooser(Format precision, llvm::DenseSet<mlir::Operation *> outputs, bool prefersBatchInnermost)
-      : precision_(precision), outputs_(std::move(outputs)), prefersBatchInnermost_(prefersBatchInnermost) {}
+  LayoutChooser(Format precision, llvm::DenseSet<mlir::Operation *> outputs)
+      : precision_(precision), outputs_(std::move(outputs)) {}
 
   /// The geometry that costs least, counting what it does to the generic's readers.
   const Geometry &choose(GenericOp generic);
@@ -109,7 +109,6 @@ private:
 
   Format precision_;
   llvm::DenseSet<mlir::Operation *> outputs_;
-  bool prefersBatchInnermost_;
   // Node-based, since callers hold references across insertions.
   std::map<mlir::Operation *, std::vector<Candidate>> candidates_;
   std::map<Shape, std::vector<Geometry>> layouts_;

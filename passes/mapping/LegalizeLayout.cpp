@@ -98,9 +98,9 @@ DenseSet<Operation *> copyResults(func::ReturnOp returned) {
 /// Builds the tiled program beside the original one, and then removes the original.
 class Rewriter {
 public:
-  Rewriter(func::FuncOp function, Format precision, bool hasBatchInnermost)
+  Rewriter(func::FuncOp function, Format precision)
       : function_(function), returned_(cast<func::ReturnOp>(function.front().getTerminator())), builder_(returned_),
-        precision_(precision), chooser_(precision, copyResults(returned_), hasBatchInnermost) {}
+        precision_(precision), chooser_(precision, copyResults(returned_)) {}
 
   void run() {
     SmallVector<Operation *> originals = allOps();
@@ -355,13 +355,12 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     for (auto generics = llvm::to_vector(function.getOps<GenericOp>()); GenericOp generic : llvm::reverse(generics))
       slideOverPaddedCopy(generic, *format);
     storeNestedViews(function);
-    bool hasBatchInnermost = *format == Format::F32 && slidesOverBatches(function);
     for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>())) {
-      storeNarrowWindows(generic, hasBatchInnermost);
+      storeNarrowWindows(generic);
       splitDeepSum(generic, *format);
     }
     storeExchanged(function);
-    Rewriter(function, *format, hasBatchInnermost).run();
+    Rewriter(function, *format).run();
     function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));
 
     // Readers that want a constant in the same form share it.

@@ -186,8 +186,8 @@ public:
     });
     auto epilogue = copyOf(product_.getEpilogue());
     GenericOp made = buildGeneric(builder_, location, domain_, factors, copyOf(product_.getBody()),
-                                  {static_cast<int64_t>(domain_.size() - parallel), product_.getIdentities()->getValue(),
-                                   copyOf(product_.getCombiner()), extras,
+                                  {static_cast<int64_t>(domain_.size() - parallel),
+                                   product_.getIdentities()->getValue(), copyOf(product_.getCombiner()), extras,
                                    product_.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)});
     made->setDiscardableAttrs(product_->getDiscardableAttrDictionary());
 
@@ -339,8 +339,8 @@ private:
   AffineExpr channel() const { return dimension(firstTap() - 1) * kTileSide + dimension(domain_.size() - 1); }
 
   Access windows() {
-    SmallVector<AffineExpr> index = llvm::map_to_vector(llvm::seq(old_.positions.size()),
-                                                        [&](size_t number) { return dimension(1 + number); });
+    SmallVector<AffineExpr> index =
+        llvm::map_to_vector(llvm::seq(old_.positions.size()), [&](size_t number) { return dimension(1 + number); });
     for (auto [number, slide] : llvm::enumerate(kept())) {
       AffineExpr &along = index[llvm::find(old_.positions, slide.position) - old_.positions.begin()];
       along = along * slide.stride + dimension(firstTap() + number) * std::abs(slide.dilation);

@@ -199,8 +199,8 @@ void shardVectorWork(GenericOp generic, const WeightRoom &room) {
 
 void shardContraction(GenericOp contraction, WeightRoom &room) {
   BlockPlan plan = chooseBlocking(contraction, room);
-  contraction.setBlockingAttr(
-      BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth, plan.streams, plan.height, plan.bands));
+  contraction.setBlockingAttr(BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth,
+                                                plan.streams, plan.height, plan.bands));
   assign(contraction, plan.deal);
   if (plan.isLeftHeld || plan.isRightHeld)
     room.hold(contraction->getOpOperand(plan.isLeftHeld ? 0 : 1));

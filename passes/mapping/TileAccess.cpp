@@ -37,13 +37,15 @@ Access splitIntoTiles(const Access &access, TileAxes axes) {
   return result;
 }
 
-/// Drops a condition that only puts zeros in place of the source's padding columns, and says where in a tile they start.
+/// Drops a condition that only puts zeros in place of the source's padding columns, and says where in a tile they
+/// start.
 int64_t takeTailGuard(Access &access, ArrayRef<int64_t> source, TileAxes axes) {
   AffineExpr column = getAffineDimExpr(axes.column, access.map.getContext());
   int64_t columns = source.back();
   if (access.guard.empty() || columns == 1 || columns % kFaceSide == 0 || access.map.getResults().back() != column ||
       tilesAlong(access.shape[axes.column]) != tilesAlong(columns) || bitsOf(access.fill) != 0 ||
-      llvm::any_of(access.map.getResults().drop_back(), [&](AffineExpr other) { return other.isFunctionOfDim(axes.column); }))
+      llvm::any_of(access.map.getResults().drop_back(),
+                   [&](AffineExpr other) { return other.isFunctionOfDim(axes.column); }))
     return 0;
   auto *tail = llvm::find(access.guard, simplify(columns - 1 - column, {access.shape}));
   if (tail == access.guard.end() || !access.indices.empty() ||

@@ -72,23 +72,12 @@ bool stridesOverHalfRows(GenericOp generic) {
 
 } // namespace
 
-bool slidesOverBatches(func::FuncOp function) {
-  constexpr int64_t kBatchUnit = 8, kFewestProducts = 3;
-  auto slides = [](GenericOp generic) {
-    // A convolution's parallel dimensions are images, filters and two positions at least.
-    return generic.isSumOfProducts() && generic.getParallelShape().size() >= 4 &&
-           generic.getDomain().front() % kBatchUnit == 0 &&
-           llvm::count_if(generic.getReducedShape(), [](int64_t extent) { return extent > 1; }) >= 3;
-  };
-  return llvm::count_if(function.getOps<GenericOp>(), slides) >= kFewestProducts;
-}
-
-void storeNarrowWindows(GenericOp generic, bool hasBatchInnermost) {
+void storeNarrowWindows(GenericOp generic) {
   if (!generic.isSumOfProducts() || !elementTypeOf(generic.getInputs()[0]).isF32())
     return;
   bool isWide = llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }) ||
                 padsChannels(generic);
-  if (isWide && (hasBatchInnermost || !stridesOverHalfRows(generic)))
+  if (isWide && !stridesOverHalfRows(generic))
     return;
   ArrayRef<int64_t> domain = generic.getDomain();
   auto parallel = llvm::seq<unsigned>(generic.getParallelShape().size());

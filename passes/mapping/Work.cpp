@@ -25,7 +25,9 @@ Work::Work(GenericOp generic)
   int64_t reading = 0;
   for (OpOperand &input : generic.getInputsMutable()) {
     std::optional<Halo> halo = Halo::of(input);
-    reading += halo ? halo->tileCycles(/*isFactor=*/false) / llvm::product_of(generic.getDomain().take_back(halo->steps)) : cyclesOf(tileAccessOf(input));
+    reading += halo
+                   ? halo->tileCycles(/*isFactor=*/false) / llvm::product_of(generic.getDomain().take_back(halo->steps))
+                   : cyclesOf(tileAccessOf(input));
   }
   if (isPlainCopy(generic) && tileAccessOf(generic->getOpOperand(0)).kind == ReadKind::Runs) {
     findingCycles = reading * 2 / 3;
@@ -36,7 +38,8 @@ Work::Work(GenericOp generic)
     combining = ranksSortedTiles(generic) ? kSortedRankingCycles : kRankingCycles;
   tileCycles = std::max(reading, cyclesOf(generic.getBody()) + moving(generic.getInputs().size()) + combining);
   // After a fold, the epilogue runs once for each line.
-  finishCycles = cyclesOf(generic.getEpilogue()) / (foldedAxis ? 4 : 1) + moving(generic.getEpilogueInputs().size() + generic.getNumResults());
+  finishCycles = cyclesOf(generic.getEpilogue()) / (foldedAxis ? 4 : 1) +
+                 moving(generic.getEpilogueInputs().size() + generic.getNumResults());
   if (foldedAxis)
     finishCycles += ranks ? 0 : kFoldCycles + 2 * combining;
   else
@@ -46,11 +49,13 @@ Work::Work(GenericOp generic)
 int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
   if (!deal) {
     int64_t steps = foldedAxis ? tiles[*foldedAxis] : 1;
-    return divideCeilSigned(llvm::product_of(tiles) / steps, workers) * (steps * (tileCycles + findingCycles) + finishCycles);
+    return divideCeilSigned(llvm::product_of(tiles) / steps, workers) *
+           (steps * (tileCycles + findingCycles) + finishCycles);
   }
   Triple share = deal->shareOf(tiles);
   int64_t results = llvm::product_of(share) / (foldedAxis ? share[*foldedAxis] : 1);
-  int64_t cycles = llvm::product_of(share) * tileCycles + results * finishCycles + share[kBatches] * share[kRows] * findingCycles;
+  int64_t cycles =
+      llvm::product_of(share) * tileCycles + results * finishCycles + share[kBatches] * share[kRows] * findingCycles;
   int64_t splits = foldedAxis ? deal->partsUsed(*foldedAxis, tiles) : 1;
   if (splits == 1)
     return cycles;
@@ -101,13 +106,14 @@ Followers::Followers(GenericOp leader) {
     if (reader.getTiling() != Tiling::Contract || read->getOperandNumber() >= 2)
       continue;
     if (read->getOperandNumber() == 0 && (leader.getTiling() == Tiling::Contract || leader.getInputs().size() == 1) &&
- usesMatrixUnit(reader)) {
+        usesMatrixUnit(reader)) {
       ContractionShape shape(reader);
       int64_t moving = tileCountOf(shapeOf(leader.getResult(0))) * shape.leftTileBytes / kScatteredBytesPerCycle;
       int64_t multiplying = llvm::product_of(shape.tiles()) * shape.depth * kMatrixProductCycles / workersOf(leader);
       gatheringCycles_ += shape.batches == 1 ? std::max(moving - multiplying, int64_t{0}) + moving / 4 : 0;
     }
-    if (TileAccess factor = tileAccessOf(*read); factor.kind == ReadKind::Runs && factor.access.indices.empty() && !Halo::of(*read)) {
+    if (TileAccess factor = tileAccessOf(*read);
+        factor.kind == ReadKind::Runs && factor.access.indices.empty() && !Halo::of(*read)) {
       Shape tiles(ArrayRef(factor.access.shape).drop_back(3));
       tiles.end()[read->getOperandNumber() == 0 ? -2 : -3] = 1;
       findingCycles_ += llvm::product_of(tiles) * cyclesOf(factor) / workersOf(leader);
@@ -129,7 +135,8 @@ Followers::Followers(GenericOp leader) {
     return;
   if (leader.getInputs().size() == 1 && isa<BlockArgument>(leader.getInputs()[0]) &&
       llvm::any_of(works_, [](const Work &work) { return work.foldedAxis == kColumns; }))
-    gatheringCycles_ += tileCountOf(shapeOf(leader.getResult(0))) * tileBytesOf(tilesOf(leader.getResult(0)).getFormat()) / kChipBytesPerCycle;
+    gatheringCycles_ += tileCountOf(shapeOf(leader.getResult(0))) *
+                        tileBytesOf(tilesOf(leader.getResult(0)).getFormat()) / kChipBytesPerCycle;
 
   const Work &largest = *llvm::max_element(
       works_, [](const Work &a, const Work &b) { return llvm::product_of(a.tiles) < llvm::product_of(b.tiles); });

@@ -136,18 +136,6 @@ def test_views_of_columns_keep_every_bit_without_element_copies(rng, kernels, vi
     assert "tensix.fetch" not in kernels(body, {"x": x}, weights, "f32", exact=True)
 
 
-@pytest.mark.parametrize(("batch", "precision"), [(8, "bf16"), (16, "bfp8"), (24, "f32")])
-def test_convolutions_keep_a_batch_in_neighbouring_rows(rng, kernels, batch, precision):
-    body = """a = Conv<pads=[1,1,1,1]>(x, w0)  b = Relu(a)
-        c = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(b)
-        d = Conv<pads=[1,1,1,1]>(c, w1)  e = Add(d, c)  y = Conv<pads=[1,0,1,2], strides=[2,1]>(e, w2)"""
-    weights = {f"w{i}": normal(rng, 64, 64, 3, 3, scale=0.04) for i in range(3)}
-    text = kernels(body, {"x": normal(rng, batch, 64, 9, 11)}, weights, precision)
-    assert re.search(rf"contract .*\[{batch * 5 * 6}, 64, 576\]", text)
-    if batch == 16:
-        assert "bytes %c1024_i32" in text
-
-
 def test_many_gathered_columns_go_through_a_transpose(rng):
     inputs, weights = {"x": normal(rng, 400, 400)}, {"at": rng.permutation(400)}
     assert check("y = Gather<axis=1>(x, at)", inputs, weights, precision="bf16", exact=True).report["cycles"] < 60_000
@@ -193,6 +181,41 @@ def test_top_k_ranks_only_the_best_groups(rng, shape, count, largest, precision)
     assert result.report["least_vector_cycles"] < 20_000
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "count", "largest"),
+    [
+        ((32, 16384), 1, 32, 1),
+        ((1, 5003), 1, 50, 1),
+        ((3, 37, 300), 2, 3, 0),
+        ((2, 1001, 45), 1, 97, 0),
+        ((2500, 257), 1, 8, 1),
+        ((2, 65536), 1, 5, 1),
+    ],
+)
+def test_top_k_sorts_within_tiles(rng, tmp_path, shape, axis, count, largest):
+    x = np.round(normal(rng, *shape, scale=9))
+    x.flat[[0, 7, -1]] = [np.inf, -np.inf, 200 if largest else -200]
+    body, weights = f"y, i = TopK<axis={axis}, largest={largest}>(x, k)", {"k": ints(count)}
+    check(body, {"x": x}, weights, precision="bf16", exact=True, outputs=("y", "i"))
+    onnx.save(build(body, {"x": x}, weights, ("y", "i")), tmp_path / "model.onnx")
+    text = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
+    assert "tensix.rank" in text
+    assert "tensix.check_index" not in text
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+def test_odd_rows_are_repeated_without_element_copies(rng, kernels, precision):
+    text = kernels("y = Tile(x, repeats)", {"x": normal(rng, 150, 203)}, {"repeats": ints(2, 3)}, precision, exact=True)
+    assert "tensix.fetch" not in text
+
+
+def test_rows_behind_one_index_are_read_together(rng):
+    x, at = np.round(normal(rng, 2, 40, 23, 64, scale=9)), rng.integers(-40, 40, 70)
+    weights = {"w": np.eye(64, dtype=np.float32)}
+    body = "a = MatMul(x, w)  g = Gather<axis=1>(a, at)  y = MatMul(g, w)"
+    check(body, {"x": x, "at": at}, weights, precision="bf16", exact=True)
+
+
 @pytest.mark.parametrize("precision", ["f32", "bf16"])
 def test_a_lone_row_is_repeated_only_where_it_is_broadcast(rng, precision):
     body = "h = MatMul(x, w)  a = Tanh(h)  g = MatMul(a, w)  y = Softmax(g)  z = Add(m, a)"
@@ -210,11 +233,10 @@ def test_gathered_elements_are_spread_over_the_workers(rng):
 
 
 @pytest.mark.parametrize("channels", [20, 45, 91])
-@pytest.mark.parametrize("precision", ["f32", "bf16"])
-def test_odd_channels_are_padded_with_zeros(rng, kernels, channels, precision):
+def test_odd_channels_are_padded_with_zeros(rng, kernels, channels):
     body = "e = Abs(x)  y = Conv<pads=[1,1,1,1], strides=[1,2]>(e, w)"
     weights = {"w": normal(rng, 33, channels, 3, 3, scale=0.05)}
-    text = kernels(body, {"x": normal(rng, 2, channels, 9, 12)}, weights, precision)
+    text = kernels(body, {"x": normal(rng, 2, channels, 9, 12)}, weights, "f32")
     assert re.search(rf"contract .*, {9 * -(-channels // 32) * 32}\]", text)
 
 

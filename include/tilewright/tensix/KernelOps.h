@@ -17,10 +17,12 @@ namespace tilewright::tensix {
 using WindowSweeps = std::array<WindowSweep, 3>;
 
 /// Between a `Window` or `WindowSweeps` and its attribute, which lists the fields.
-template <typename Fields> auto numbersOf(const Fields &fields) {
+template <typename Fields>
+auto numbersOf(const Fields &fields) {
   return llvm::to_vector(std::bit_cast<std::array<int32_t, sizeof(Fields) / sizeof(int32_t)>>(fields));
 }
-template <typename Fields> Fields fieldsOf(llvm::ArrayRef<int32_t> numbers) {
+template <typename Fields>
+Fields fieldsOf(llvm::ArrayRef<int32_t> numbers) {
   std::array<int32_t, sizeof(Fields) / sizeof(int32_t)> all{};
   llvm::copy(numbers.take_front(all.size()), all.begin());
   return std::bit_cast<Fields>(all);

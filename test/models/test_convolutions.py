@@ -1,0 +1,97 @@
+"""Windows that the unpacker takes from patches. Small integers keep every sum exact, so one wrong row shows."""
+
+import os
+
+import numpy as np
+import onnx
+import pytest
+from harness import build, check, tool
+
+SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", "0:40").split(":")))
+
+
+def image(rng, *shape):
+    return rng.integers(-3, 4, shape).astype(np.float32)
+
+
+def filters(rng, *shape):
+    """About twenty ones and minus ones each."""
+    is_kept = rng.random(shape) < 20 / np.prod(shape[1:])
+    return (is_kept * rng.choice([-1, 1], shape)).astype(np.float32)
+
+
+def kernels_of(tmp_path, body, inputs, weights):
+    check(body, inputs, weights, precision="bf16", exact=True)
+    onnx.save(build(body, inputs, weights), tmp_path / "model.onnx")
+    return tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "shape", "kernel"),
+    [
+        ("pads=[1,1,1,1]", (3, 64, 19, 23), (96, 64, 3, 3)),
+        ("pads=[1,1,1,1]", (4, 256, 7, 7), (512, 256, 3, 3)),
+        ("pads=[1,1,1,1], strides=[2,2]", (2, 64, 29, 30), (64, 64, 3, 3)),
+        ("pads=[2,0,1,4], dilations=[2,3]", (1, 91, 20, 41), (33, 91, 3, 2)),
+        ("pads=[3,3,3,3], strides=[2,2]", (2, 3, 64, 64), (64, 3, 7, 7)),
+        ("pads=[1,1,1,1], group=144", (1, 144, 28, 28), (144, 1, 3, 3)),
+        ("pads=[3,3,3,3], group=96", (2, 96, 7, 7), (96, 1, 7, 7)),
+        ("pads=[1,1,1,1], group=6", (1, 72, 14, 14), (48, 12, 3, 3)),
+        ("pads=[16,15], group=4", (1, 192, 199), (192, 48, 32)),
+    ],
+)
+def test_windows_come_from_patches(tmp_path, attributes, shape, kernel):
+    rng = np.random.default_rng(0)
+    weights = {"w": filters(rng, *kernel), "b": image(rng, kernel[0])}
+    text = kernels_of(tmp_path, f"y = Conv<{attributes}>(x, w, b)", {"x": image(rng, *shape)}, weights)
+    assert "tensix.window_matmul" in text
+
+
+def test_a_pool_pads_its_patches_with_minus_infinity(tmp_path):
+    rng = np.random.default_rng(0)
+    body = "c = Conv(x, w, b)  p = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)  y = Conv(p, v)"
+    picks = np.eye(64, dtype=np.float32)[:, :, None, None]
+    weights = {"w": picks, "b": np.full(64, -9, np.float32), "v": picks[::-1]}
+    text = kernels_of(tmp_path, body, {"x": image(rng, 3, 64, 30, 26)}, weights)
+    assert "tensix.window_load" in text
+    assert f"fill {0xFF80}" in text
+
+
+def draw_windows(rng, shape):
+    kernel = rng.choice([1, 2, 3, 3, 3, 5, 7], len(shape))
+    dilations = rng.choice([1, 1, 1, 2], len(shape))
+    spans = (kernel - 1) * dilations + 1
+    before, after = (np.where(rng.random() < 0.6, spans // 2, rng.integers(0, spans)) for _ in range(2))
+    after = np.maximum(after, spans - before - shape)
+    pads = [*before.tolist(), *after.tolist()]
+    strides = rng.choice([1, 1, 1, 2, 2, 3], len(shape))
+    return kernel.tolist(), f"pads={pads}, strides={strides.tolist()}, dilations={dilations.tolist()}"
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_convolution(seed):
+    rng = np.random.default_rng(seed)
+    rank = int(rng.choice([1, 2, 2, 2, 2, 3]))
+    extents = rng.integers(2, {1: 300, 2: 40, 3: 11}[rank], rank)
+    groups, each = [(1, 3), (1, 24), (1, 32), (1, 64), (1, 91), (40, 1), (64, 1), (6, 8), (3, 48), (5, 12)][seed % 10]
+    made = groups * int(rng.choice([1, 1, 2, each] if groups > 1 else [1, 20, 32, 64, 130]))
+    kernel, attributes = draw_windows(rng, extents)
+    x, last = image(rng, rng.choice([1, 1, 2, 5]), groups * each, *extents), list(range(2, rank + 2))
+    weights = {"w": filters(rng, made, each, *kernel), "b": image(rng, made)}
+    before = "t = Identity(x)"
+    if rng.random() < 0.5:
+        x, before = np.moveaxis(x, 1, -1).copy(), f"t = Transpose<perm={[0, rank + 1, *range(1, rank + 1)]}>(x)"
+    operator = "Conv"
+    if groups == 1 and rng.random() < 0.2:
+        operator, weights["w"] = "ConvTranspose", weights["w"].swapaxes(0, 1).copy()
+        attributes = f"strides={rng.choice([1, 2], rank).tolist()}"
+    pool = f"kernel_shape={[3] * rank}, pads={[1] * 2 * rank}, strides={rng.choice([1, 2], rank).tolist()}"
+    after = rng.choice(
+        [
+            "y = Relu(c)",
+            f"y = Transpose<perm={[0, *last, 1]}>(c)",
+            f"p = MaxPool<{pool}>(c)  y = Transpose<perm={[0, *last, 1]}>(p)",
+        ]
+    )
+    body = f"{before}  a = Neg(t)  c = {operator}<group={groups}, {attributes}>(a, w, b)  {after}"
+    check(body, {"x": x}, weights, precision=rng.choice(["bf16", "bf16", "bfp8"]), exact=True)
