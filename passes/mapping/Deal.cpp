@@ -1,5 +1,7 @@
 #include "passes/mapping/Deal.h"
 
+#include "passes/mapping/Halo.h"
+
 #include "tilewright/tt/Index.h"
 
 #include <numeric>
@@ -149,6 +151,9 @@ Alignment::Alignment(OpOperand &operand) : reader(operand.getOwner()), read(tile
   if (read.kind == ReadKind::Position)
     return;
   sourceDeal = Deal::of(tilesOf(access.source).getDeal());
+  bytesPerTile = tileBytesOf(tilesOf(access.source).getFormat());
+  if (std::optional<Halo> halo = read.kind == ReadKind::Runs && !isFactor ? Halo::of(operand) : std::nullopt)
+    bytesPerTile = halo->patchFor(1, 1).bytes / llvm::product_of(generic.getDomain().take_back(halo->steps));
 
   ArrayRef<int64_t> shape = ArrayRef(access.shape).drop_back(3);
   size_t parallelRank = generic.getParallelShape().size();

@@ -92,6 +92,8 @@ public:
   mlir::Operation *reader;
   TileAccess read;
   std::optional<Deal> sourceDeal;
+  /// What is read for each tile, which a patch makes more.
+  int64_t bytesPerTile = 0;
 
 private:
   bool unpacksInPlace_ = false, takesTurnsAlike_ = false;

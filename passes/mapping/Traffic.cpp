@@ -85,7 +85,7 @@ int64_t cyclesOnLinks(const Alignment &operand, const std::optional<Deal> &deal)
     }
     load += links.busiest();
   }
-  return turns * load * tileBytesOf(tilesOf(access.source).getFormat()) / (sampled * kLinkBytesPerCycle);
+  return turns * load * operand.bytesPerTile / (sampled * kLinkBytesPerCycle);
 }
 
 } // namespace tilewright::tt

@@ -99,19 +99,37 @@ std::vector<Deal> dealsOver(Triple tiles, int64_t workers) {
   return deals;
 }
 
+namespace {
+
+/// What the products that take `rows` on the left lose if each row lies on several workers. A product that adds it to
+/// its own result will want to lie alike.
+int64_t gatheringCyclesOf(Value rows, bool looksOn) {
+  int64_t cycles = 0;
+  for (OpOperand *read : readersOf(rows)) {
+    auto reader = cast<GenericOp>(read->getOwner());
+    if (!usesMatrixUnit(reader) || read->getOperandNumber() == 1)
+      continue;
+    if (read->getOperandNumber() > 1) {
+      cycles = std::max(cycles, looksOn ? gatheringCyclesOf(reader.getResult(0), false) : 0);
+    } else if (ContractionShape shape(reader); shape.batches == 1) {
+      int64_t moving = tileCountOf(shapeOf(rows)) * shape.leftTileBytes / kScatteredBytesPerCycle;
+      int64_t multiplying = llvm::product_of(shape.tiles()) * shape.depth * kMatrixProductCycles / workersOf(reader);
+      cycles += std::max<int64_t>(moving - multiplying, 0) + moving / 4;
+    }
+  }
+  return cycles;
+}
+
+} // namespace
+
 Followers::Followers(GenericOp leader) {
+  if (leader.getTiling() == Tiling::Contract || leader.getInputs().size() == 1)
+    gatheringCycles_ = gatheringCyclesOf(leader.getResult(0), /*looksOn=*/true);
   constexpr size_t kMostFollowers = 6;
   for (OpOperand *read : readersOf(leader.getResult(0))) {
     auto reader = cast<GenericOp>(read->getOwner());
     if (reader.getTiling() != Tiling::Contract || read->getOperandNumber() >= 2)
       continue;
-    if (read->getOperandNumber() == 0 && (leader.getTiling() == Tiling::Contract || leader.getInputs().size() == 1) &&
-        usesMatrixUnit(reader)) {
-      ContractionShape shape(reader);
-      int64_t moving = tileCountOf(shapeOf(leader.getResult(0))) * shape.leftTileBytes / kScatteredBytesPerCycle;
-      int64_t multiplying = llvm::product_of(shape.tiles()) * shape.depth * kMatrixProductCycles / workersOf(leader);
-      gatheringCycles_ += shape.batches == 1 ? std::max(moving - multiplying, int64_t{0}) + moving / 4 : 0;
-    }
     if (TileAccess factor = tileAccessOf(*read);
         factor.kind == ReadKind::Runs && factor.access.indices.empty() && !Halo::of(*read)) {
       Shape tiles(ArrayRef(factor.access.shape).drop_back(3));

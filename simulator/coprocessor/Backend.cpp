@@ -187,6 +187,8 @@ uint32_t Backend::offsetOf(const Channel &channel, const config::Strides &stride
 
 void Backend::handOver(uint32_t source, Time at) {
   Source::Bank &bank = sources[source].unpackerBank();
+  if (bank.isFull)
+    brokenRule("hands over a bank that the matrix unit has not released; wait until it is free");
   bank.isFull = true;
   bank.since = std::max(bank.since, at);
   sources[source].unpackerIndex ^= 1;

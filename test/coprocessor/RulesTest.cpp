@@ -70,6 +70,12 @@ protected:
   const uint32_t multiplyAddToL0 = Program::word(SFPMAD, {1, 2, 3, 0, 0});
 };
 
+TEST_F(Rules, ABankIsHandedOverOnlyWhenFree) {
+  uint32_t handOver = Program::word(UNPACR_NOP, {1, 7});
+  expectNone({handOver});
+  expectReport({handOver, handOver}, "has not released");
+}
+
 TEST_F(Rules, ResultOfTwoCycleInstructionIsLate) {
   for (uint32_t producer :
        {multiplyAddToL0, Program::word(SFPADDI, {1, 0, 0}), Program::word(SFPMULI, {1, 0, 0}),
