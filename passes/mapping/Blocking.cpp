@@ -33,7 +33,7 @@ LogicalResult checkDeals(GenericOp generic) {
 
 int64_t phasesFor(Value right) {
   // Below this, moving the factors takes longer than a second phase.
-  constexpr int64_t kLargeSide = 256;
+  constexpr int64_t kLargeSide = 1024;
   Format format = tilesOf(right).getFormat();
   bool isLarge = llvm::all_of(shapeOf(right).take_back(2), [](int64_t side) { return side >= kLargeSide; });
   return format == Format::BFP4 || (format == Format::BFP8 && isLarge) ? 1 : 2;
