@@ -144,7 +144,7 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
   Word local = kernel_.word<tensix::ReserveOp>(fifos_[pace]);
   for (Operand &operand : operands_) {
     if (operand.takesPageAt(pace) && operand.patches) {
-      operand.patches->read(tile, 0, 1, local);
+      operand.patches->read(tile, 0, 1, std::exchange(local, local + operand.pageBytes()));
     } else if (operand.takesPageAt(pace)) {
       operand.reader.read(tile, std::exchange(local, local + operand.reader.bytes()));
     } else if (operand.isStagedAt(pace)) {
@@ -156,10 +156,11 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
 
 void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift) {
   Word local = fifos_[pace] ? kernel_.front(fifos_[pace]) : 0;
-  for (auto &[reader, own, patches, slot] : operands_) {
+  for (Operand &operand : operands_) {
+    auto &[reader, own, patches, slot] = operand;
     if (own != pace || !reader.isStored())
       continue;
-    Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + reader.bytes());
+    Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + operand.pageBytes());
     if (patches) {
       auto [first, position, x, y] = patches->placeOf(tile, 0, address);
       kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(patches->window()), reader.fillBits(),

@@ -95,7 +95,8 @@ Paging BlockPlan::right() const {
 }
 
 bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source) {
-  bool holdsTiles = cutsAlike(source, deal, axis == kRows ? kColumns : kRows);
+  unsigned other = axis == kRows ? kColumns : kRows;
+  bool holdsTiles = source && source->steps[other] == deal.steps[other] && source->each[other] == deal.each[other];
   return deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && !holdsTiles;
 }
 

@@ -230,9 +230,6 @@ private:
     // Windows over rows that are dealt in order find most of them at home.
     bool staysNear = left_.alignment.read.kind == ReadKind::Runs && plan.deal.parts[kColumns] == 1 &&
                      !(shape_.halo && plan.deal.parts[kBatches] > 1);
-    // So does a group that holds its rows itself.
-    staysNear |=
-        lefts.multicasts && plan.deal.steps[kColumns] == 1 && cutsAlike(left_.alignment.sourceDeal, plan.deal, kRows);
     Load left = loadOf(left_, lefts, shape_.leftTileBytes,
                        leftBytes * plan.leftReads() / (staysNear ? (shape_.halo ? 2 : 4) : 1),
                        plan.deal.parts[kColumns], sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));

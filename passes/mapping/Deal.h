@@ -45,10 +45,6 @@ struct Deal {
   Triple parts{1, 1, 1}, each{}, steps{};
 };
 
-inline bool cutsAlike(const std::optional<Deal> &source, const Deal &work, unsigned axis) {
-  return source && source->steps[axis] == work.steps[axis] && source->each[axis] == work.each[axis];
-}
-
 /// The axis along which a worker's next tile mostly lies. An operand that is repeated along it is read only once.
 inline unsigned fastestAxisOf(const Deal &deal) {
   return deal.each[kColumns] == 1 && deal.parts[kColumns] > 1 ? kRows : kColumns;

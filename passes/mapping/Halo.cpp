@@ -218,11 +218,11 @@ std::optional<Halo> Halo::of(OpOperand &operand) {
   bool isFactor = generic.getTiling() == Tiling::Contract;
   Access access = Access::of(operand.get());
   if (operand.getOperandNumber() != 0 || access.isIdentity() || !tilesOf(access.source) ||
-      (isFactor ? !usesMatrixUnit(generic) : generic.getInputs().size() != 1))
+      (isFactor && !usesMatrixUnit(generic)) || generic.getInputs().empty())
     return std::nullopt;
   std::optional<Halo> halo = choose(access, shapeOf(access.source), tilesOf(access.source).getFormat(),
                                     tileAccessOf(operand), roleOf(operand).axes, isFactor);
-  if (halo && generic.getTiling() == Tiling::Lanewise && generic.isReduction())
+  if (halo && generic.getTiling() == Tiling::Lanewise && generic.isReduction() && generic.getInputs().size() == 1)
     shareAmongSteps(*halo, access.shape, generic.getReduced());
   return halo;
 }

@@ -13,7 +13,7 @@ struct Halo {
   /// possible, and faster.
   static std::optional<Halo> choose(const Access &access, llvm::ArrayRef<int64_t> source, Format format,
                                     const TileAccess &runs, TileAxes axes, bool isFactor);
-  /// Only a left factor and a sole input may be read so.
+  /// Only a generic's first input may be read so.
   static std::optional<Halo> of(mlir::OpOperand &operand);
 
   /// So many tiles along the view's columns lie evenly in the source, which they cross by rows and by tile columns.
