@@ -28,53 +28,39 @@ constexpr uint32_t settingOf(uint32_t value) {
 }
 
 /// Rows that lie evenly in a strip, in one line of the image and in one face of SrcB: the instructions that aim the
-/// unpacker at them, and their line.
+/// unpacker at them, and their line. With a stride, `end` is the replay that unpacks them one by one.
 struct Stretch {
   uint32_t start, end, target, line;
 };
 
-/// For each stretch of a window, what is left of it at each step of the innermost sweep.
-struct Stretches {
-  volatile Stretch all[kMostStretches];
-  uint32_t size = 0;
-
-  [[gnu::always_inline]] Stretches(const Window &window, uint32_t position, int32_t x, int32_t y, int32_t steps,
-                                   int32_t xStep) {
-    constexpr uint32_t kNoLine = 1U << 31, kReplay = encode(REPLAY, 0, 0, 0, 0);
-    uint32_t first = window.patchRowOf(position), period = window.jumps[0].period, row = 0;
-    auto rowsBefore = [&](int32_t distance) {
-      return distance <= 0 ? 0 : (static_cast<uint32_t>(distance) + window.stride - 1) / window.stride;
-    };
+/// Gives `take` what is left of each stretch of a window, at each of some `steps` along its line.
+template <typename Take>
+[[gnu::always_inline]] inline void forEachStretch(const Window &window, uint32_t position, int32_t x, int32_t y,
+                                                  int32_t steps, int32_t xStep, Take take) {
+  constexpr uint32_t kNoLine = 1U << 31, kReplay = encode(REPLAY, 0, 0, 0, 0);
+  auto rowsBefore = [&](int32_t distance) {
+    return distance <= 0 ? 0 : (static_cast<uint32_t>(distance) + window.stride - 1) / window.stride;
+  };
+  uint32_t first = window.patchRowOf(position), period = window.jumps[0].period, row = 0;
 #pragma nounroll
-    do {
-      uint32_t at = position + row, inLine = period - at % period, inFace = kFaceSide - row % kFaceSide;
-      uint32_t rows = inLine < inFace ? inLine : inFace, start = window.patchRowOf(at) - first;
-      uint32_t line = y + at % window.jumps[1].period / period * window.lineStride;
-      auto left = static_cast<int32_t>(x + at % period * window.stride);
+  do {
+    uint32_t at = position + row, inLine = period - at % period, inFace = kFaceSide - row % kFaceSide;
+    uint32_t rows = inLine < inFace ? inLine : inFace, start = window.patchRowOf(at) - first;
+    uint32_t line = y + at % window.jumps[1].period / period * window.lineStride;
+    auto left = static_cast<int32_t>(x + at % period * window.stride);
 #pragma nounroll
-      for (int32_t step = 0; step < steps; ++step, left += xStep) {
-        uint32_t from = rowsBefore(-left), inside = rowsBefore(window.width - left), to = inside < rows ? inside : rows;
-        uint32_t value = (start + from * window.stride) * kFaceSide;
-        volatile Stretch &stretch = all[size++];
-        stretch.start = settingOf<kInput, kX>(value);
-        stretch.end = window.stride == 1 ? settingOf<kOutput, kX>(value + (to - from) * kFaceSide - 1)
-                                         : kReplay + wormhole::place<REPLAY, "count">(to - from);
-        stretch.target = settingOf<kOutput, kZ>(row + (row & kFaceSide) + from);
-        stretch.line = from < to ? line : kNoLine;
-      }
-      row += rows;
-    } while (row != 2 * kFaceSide);
-  }
-};
-
-/// Which entries of `Stretches` make a window, and what is the same for all.
-struct Pass {
-  uint32_t span, step;
-  /// In values, from the first strip to the second.
-  uint32_t pitch;
-  uint32_t lines;
-  bool isSpaced;
-};
+    for (int32_t step = 0; step < steps; ++step, left += xStep) {
+      bool isCut = window.width != kEndless;
+      uint32_t from = isCut ? rowsBefore(-left) : 0, inside = isCut ? rowsBefore(window.width - left) : rows;
+      uint32_t to = inside < rows ? inside : rows, value = (start + from * window.stride) * kFaceSide;
+      take(Stretch{settingOf<kInput, kX>(value),
+                   window.stride == 1 ? settingOf<kOutput, kX>(value + (to - from) * kFaceSide - 1)
+                                      : kReplay + wormhole::place<REPLAY, "count">(to - from),
+                   settingOf<kOutput, kZ>(row + (row & kFaceSide) + from), !isCut || from < to ? line : kNoLine});
+    }
+    row += rows;
+  } while (row != 2 * kFaceSide);
+}
 
 template <uint32_t Step>
 [[gnu::always_inline]] inline void unpackRows() {
@@ -82,42 +68,34 @@ template <uint32_t Step>
         /*last=*/1>();
 }
 
-[[gnu::always_inline]] inline void unpackStretch(uint32_t start, uint32_t end, uint32_t target) {
+[[gnu::always_inline]] inline void unpackInStrip(uint32_t start, uint32_t end, uint32_t target, bool isSpaced) {
   issueWord(start);
-  issueWord(end);
+  issueWord(isSpaced ? start + (settingOf<kOutput, kX>(kFaceSide - 1) - settingOf<kInput, kX>(0)) : end);
   issueWord(target);
-  unpackRows<0>();
-}
-
-/// Rows that lie apart go one by one. `replay` says how many.
-[[gnu::always_inline]] inline void unpackSpacedStretch(uint32_t start, uint32_t replay, uint32_t target) {
-  issueWord(start);
-  issueWord(start + (settingOf<kOutput, kX>(kFaceSide - 1) - settingOf<kInput, kX>(0)));
-  issueWord(target);
+  if (!isSpaced)
+    return unpackRows<0>();
   issue<SETADC, counters::kUnpacker1, kInput, kY, 0>();
-  issueWord(replay);
+  issueWord(end);
 }
 
 /// Rows outside the image keep what the bank holds: zeros, or what `fillBank` has put there.
-[[gnu::always_inline]] inline void unpackWindow(volatile Stretch *stretch, uint32_t down, Pass pass) {
-  constexpr uint32_t kHandOver = 7;
-  volatile Stretch *end = stretch + pass.span;
-  // Handing a bank over waits for nothing, and there may be no stretch that does.
+[[gnu::always_inline]] inline void unpackStretch(const Window &window, Stretch stretch, uint32_t down) {
+  if (window.isBounded() && stretch.line + down >= static_cast<uint32_t>(window.lines)) [[unlikely]]
+    return;
+  bool isSpaced = window.stride != 1;
+  uint32_t pitch = window.stripBytes / elementBytes(Format::BF16);
+  unpackInStrip(stretch.start, stretch.end, stretch.target, isSpaced);
+  unpackInStrip(stretch.start + pitch, stretch.end + (isSpaced ? 0 : pitch), stretch.target + kFaceSide, isSpaced);
+}
+
+/// Handing a bank over waits for nothing, and there may be no stretch that does.
+[[gnu::always_inline]] inline void openWindow() {
   writeConfigFromRegister<kToSrcB.address(), kIdle<kToSrcB> | until::kSrcBFree, kWindowAt>();
   issue<NOP>();
-#pragma nounroll
-  do {
-    uint32_t line = stretch->line, start = stretch->start, last = stretch->end, target = stretch->target;
-    if (line + down >= pass.lines) [[unlikely]]
-      continue;
-    if (pass.isSpaced) {
-      unpackSpacedStretch(start, last, target);
-      unpackSpacedStretch(start + pass.pitch, last, target + kFaceSide);
-    } else {
-      unpackStretch(start, last, target);
-      unpackStretch(start + pass.pitch, last + pass.pitch, target + kFaceSide);
-    }
-  } while ((stretch += pass.step) != end);
+}
+
+[[gnu::always_inline]] inline void closeWindow() {
+  constexpr uint32_t kHandOver = 7;
   issue<UNPACR_NOP, kToSrcB.index, kHandOver>();
 }
 
@@ -141,8 +119,14 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
   if (stride != 1)
     setWindowStride(stride);
   uint32_t steps = inner.x == 0 ? 1 : inner.count;
-  Stretches stretches(WINDOW, position, x, y, steps, inner.x);
-  Pass pass{stretches.size, steps, stripBytes / elementBytes(Format::BF16), static_cast<uint32_t>(lines), stride != 1};
+  // The stretches are the same wherever the outer sweeps take the window.
+  volatile Stretch stretches[kMostStretches], *end = stretches;
+  forEachStretch(WINDOW, position, x, y, steps, inner.x, [&](Stretch found) {
+    end->start = found.start;
+    end->end = found.end;
+    end->target = found.target;
+    (end++)->line = found.line;
+  });
   setRegister<kFactorAt>(headerOf(right));
   setRegister<kFactorStep>(tileBytes(rightFormat) / kAddressUnit);
   setRegister<kFactorJump>((1 + gap) * tileBytes(rightFormat) / kAddressUnit);
@@ -154,7 +138,13 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
       setRegister<kWindowAt>(headerOf(left + k * outer.bytes + j * middle.bytes));
 #pragma nounroll
       for (int32_t i = 0; i < inner.count; ++i) {
-        unpackWindow(stretches.all + (steps == 1 ? 0 : i), k * outer.y + j * middle.y + i * inner.y, pass);
+        volatile Stretch *next = stretches + (steps == 1 ? 0 : i);
+        openWindow();
+#pragma nounroll
+        do
+          unpackStretch(WINDOW, {next->start, next->end, next->target, next->line}, k * outer.y + j * middle.y + i * inner.y);
+        while ((next += steps) < end);
+        closeWindow();
         issue<ADDDMAREG, 0, kWindowAt, kWindowStep, kWindowAt>();
         unpackRowOfFactors<kFactorAt, kFactorStep, kFactorJump>(width);
       }
@@ -186,12 +176,12 @@ INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t 
   keepFromDst();
   if (fill != 0)
     fillBank(fill * 0x10001);
-  Stretches stretches(WINDOW, position, x, y, 1, 0);
   if (stride != 1)
     setWindowStride(stride);
   setRegister<kWindowAt>(headerOf(local));
-  unpackWindow(stretches.all, 0,
-               {stretches.size, 1, stripBytes / elementBytes(Format::BF16), static_cast<uint32_t>(lines), stride != 1});
+  openWindow();
+  forEachStretch(WINDOW, position, x, y, 1, 0, [&](Stretch found) { unpackStretch(WINDOW, found, 0); });
+  closeWindow();
   leaveWindows();
 }
 

@@ -105,6 +105,8 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
                     [](const Operand &operand) { return operand.pace == Changing && operand.reader.isStored(); }))
     for (Operand &operand : operands_)
       operand.pace = Changing;
+  if (keepsPatch())
+    operands_[0].pace = Steady;
 
   for (Pace pace : {Changing, Steady}) {
     int64_t pageBytes = 0;
@@ -132,13 +134,10 @@ bool OperandGroup::keepsPatch() const {
 
 void OperandGroup::finishSteps() {
   if (keepsPatch())
-    kernel_.emit<tensix::PopOp>(fifos_[Changing]);
+    kernel_.emit<tensix::PopOp>(fifos_[Steady]);
 }
 
 void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
-  // Such a patch is read with the steady operands, and loaded from at each step.
-  if (keepsPatch())
-    pace = pace == Steady ? Changing : Steady;
   if (!fifos_[pace])
     return;
   Word local = kernel_.word<tensix::ReserveOp>(fifos_[pace]);
@@ -156,22 +155,29 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
 
 void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift) {
   Word local = fifos_[pace] ? kernel_.front(fifos_[pace]) : 0;
+  if (pace == Changing && keepsPatch())
+    load(operands_[0], tile, kernel_.front(fifos_[Steady]), slotShift);
   for (Operand &operand : operands_) {
-    auto &[reader, own, patches, slot] = operand;
-    if (own != pace || !reader.isStored())
+    if (operand.pace != pace || !operand.reader.isStored())
       continue;
-    Word address = reader.isLocal() ? reader.addressOf(tile) : std::exchange(local, local + operand.pageBytes());
-    if (patches) {
-      auto [first, position, x, y] = patches->placeOf(tile, 0, address);
-      kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(patches->window()), reader.fillBits(),
-                                         slot + slotShift);
-    } else {
-      kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot + slotShift);
-    }
-    kernel_.useSlots(slot + slotShift + 1);
+    Word address = operand.reader.isLocal() ? operand.reader.addressOf(tile) : std::exchange(local, local + operand.pageBytes());
+    if (&operand != &operands_[0] || !keepsPatch())
+      load(operand, tile, address, slotShift);
   }
-  if (fifos_[pace] && !keepsPatch())
+  if (fifos_[pace] && !(pace == Steady && keepsPatch()))
     kernel_.emit<tensix::PopOp>(fifos_[pace]);
+}
+
+void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int32_t slotShift) {
+  const TileReader &reader = operand.reader;
+  int32_t slot = operand.slot + slotShift;
+  kernel_.useSlots(slot + 1);
+  if (!operand.patches) {
+    kernel_.emit<tensix::LoadOp>(reader.format(), reader.loadMode(), address, slot);
+    return;
+  }
+  auto [first, position, x, y] = operand.patches->placeOf(tile, 0, address);
+  kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(operand.patches->window()), reader.fillBits(), slot);
 }
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, bool coarse,

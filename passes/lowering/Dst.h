@@ -52,7 +52,9 @@ private:
     bool isStagedAt(Pace now) const { return pace == now && reader.isStaged(); }
   };
 
+  /// Whether the first operand is a patch that is read like a steady one, but loaded from at each step.
   bool keepsPatch() const;
+  void load(Operand &operand, llvm::ArrayRef<Word> tile, Word address, int32_t slotShift);
 
   KernelBuilder &kernel_;
   std::vector<Operand> operands_;

@@ -206,13 +206,9 @@ private:
     constexpr int64_t kBlockCycles = 100;
     bool isBlock = group > kGridWidth + 1;
     int64_t reserving = kMulticastCycles + (isBlock ? kBlockCycles : 0);
+    int64_t eighths = isHalfRate ? 17 : isBlock && factor.inDram ? 11 : 9;
     return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            paging.multicasts ? reserving + moving *
-                                                (isHalfRate ? 17
-                                                 : isBlock  ? 11
-                                                            : 9) /
-                                                8
-                              : moving,
+            paging.multicasts ? reserving + moving * eighths / 8 : moving,
             moving, chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 

@@ -1,5 +1,6 @@
 #include "passes/mapping/Halo.h"
 
+#include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
@@ -192,11 +193,11 @@ private:
   bool isIrregular_ = false;
 };
 
-/// A page must fit the FIFO of any kernel.
-constexpr int64_t kLargestSmallestPatch = 22 << 10;
+/// What any kernel has for a page of its inputs.
+constexpr int64_t kLargestPage = kSmallFifoBytes / 4;
 
 /// The windows of a pool overlap, like those of a convolution.
-void shareAmongSteps(Halo &halo, ArrayRef<int64_t> domain, unsigned steps) {
+void shareAmongSteps(Halo &halo, ArrayRef<int64_t> domain, unsigned steps, int64_t room) {
   Halo shared = halo;
   shared.steps = steps;
   for (unsigned step = domain.size() - steps; step < domain.size(); ++step) {
@@ -206,7 +207,7 @@ void shareAmongSteps(Halo &halo, ArrayRef<int64_t> domain, unsigned steps) {
     shared.stepReach += rows * (domain[step] - 1);
   }
   Halo::Patch patch = shared.patchFor(1, 1);
-  if (patch.bytes <= kLargestSmallestPatch &&
+  if (patch.bytes <= room &&
       patch.faces < halo.patchFor(1, 1).faces * llvm::product_of(domain.take_back(steps)))
     halo = shared;
 }
@@ -222,9 +223,12 @@ std::optional<Halo> Halo::of(OpOperand &operand) {
     return std::nullopt;
   std::optional<Halo> halo = choose(access, shapeOf(access.source), tilesOf(access.source).getFormat(),
                                     tileAccessOf(operand), roleOf(operand).axes, isFactor);
-  if (halo && generic.getTiling() == Tiling::Lanewise && generic.isReduction() && generic.getInputs().size() == 1)
-    shareAmongSteps(*halo, access.shape, generic.getReduced());
-  return halo;
+  if (!halo || isFactor)
+    return halo;
+  int64_t room = kLargestPage - (std::ssize(generic.getInputs()) - 1) * tileBytesOf(Format::F32);
+  if (generic.getTiling() == Tiling::Lanewise && generic.isReduction())
+    shareAmongSteps(*halo, access.shape, generic.getReduced(), room);
+  return halo->patchFor(1, 1).bytes <= room ? halo : std::nullopt;
 }
 
 std::optional<Halo> Halo::choose(const Access &access, ArrayRef<int64_t> source, Format format, const TileAccess &runs,
@@ -234,7 +238,7 @@ std::optional<Halo> Halo::choose(const Access &access, ArrayRef<int64_t> source,
       (isFactor && (access.shape[axes.column] % kTileSide != 0 || (!access.guard.empty() && bitsOf(access.fill) != 0))))
     return std::nullopt;
   std::optional<Halo> halo = Analysis(access, axes).run(source);
-  if (!halo || halo->patchFor(1, 1).bytes > kLargestSmallestPatch || halo->tileCycles(isFactor) >= cyclesOf(runs))
+  if (!halo || halo->patchFor(1, 1).bytes > kLargestPage || halo->tileCycles(isFactor) >= cyclesOf(runs))
     return std::nullopt;
   // A patch that is mostly skipped would crowd a multicast. Its windows are better stored first.
   if (isFactor && halo->tileCycles(isFactor) > 2 * cyclesOf(ReadKind::Transposed))
