@@ -93,7 +93,7 @@ Image readImage(const Elf &elf) {
   return image;
 }
 
-llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Location location) {
+llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Location location, std::optional<uint32_t> *outgrown) {
   std::vector<std::byte> code;
   size_t bytes = 0;
   bool fits = true;
@@ -106,20 +106,26 @@ llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Locati
       llvm::copy(segment.bytes, code.begin() + segment.address);
     }
   }
+  if (uint32_t room = wormhole::kL1Bytes - dataEnd; !fits && outgrown && room < kLargestCodeRoom && bytes <= kCodeLimit + kLargestCodeRoom) {
+    // Another plan has other code, and no function straddles the two ranges.
+    constexpr uint32_t kMargin = 32 << 10;
+    *outgrown = std::min<size_t>(std::max<size_t>(bytes * 9 / 8, kCodeLimit + room) + kMargin - kCodeLimit, kLargestCodeRoom);
+    return mlir::failure();
+  }
   if (!fits)
     return mlir::emitError(location) << "the program's code takes " << bytes << " bytes, but a worker has room for "
-                                     << kCodeLimit + wormhole::kL1Bytes - dataEnd;
+                                     << kCodeLimit + (outgrown ? kLargestCodeRoom : wormhole::kL1Bytes - dataEnd);
   return checkMachineCode(code, image.symbols, location);
 }
 
 } // namespace
 
-llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location) {
+llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location, std::optional<uint32_t> *outgrown) {
   auto file = runLinker(object, linkerScript(dataEnd));
   if (!file)
     return mlir::emitError(location) << "cannot link the program: " << llvm::toString(file.takeError());
   Image image = readImage(llvm::cantFail(Elf::create((*file)->getBuffer())));
-  if (failed(checkCode(image, dataEnd, location)))
+  if (failed(checkCode(image, dataEnd, location, outgrown)))
     return mlir::failure();
   // Workers signal each other before all have started, so none can clear its own counters.
   image.segments.push_back({kCountersAddress, std::vector<std::byte>(kCountersBytes), false});
@@ -140,11 +146,11 @@ void Image::moveInto(Binary &binary) {
   binary.prepares = llvm::any_of(binary.symbols, [](const Region &symbol) { return symbol.name == "endPreparation"; });
 }
 
-llvm::FailureOr<Image> emitImage(mlir::ModuleOp module) {
+llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> *outgrown) {
   llvm::FailureOr<llvm::SmallString<0>> object = compileObject(module);
   if (failed(object))
     return mlir::failure();
-  llvm::FailureOr<Image> image = linkImage(*object, tt::dataEndOf(module), module.getLoc());
+  llvm::FailureOr<Image> image = linkImage(*object, tt::dataEndOf(module), module.getLoc(), outgrown);
   if (failed(image))
     return mlir::failure();
   if (auto sites = module->getAttrOfType<mlir::ArrayAttr>(kSitesAttribute))

@@ -45,7 +45,7 @@ void reserveCodeRoom(func::FuncOp function) {
   std::set<std::vector<const void *>> kernels;
   for (GenericOp generic : function.getOps<GenericOp>())
     bytes += kCallBytes + (kernels.insert(likenessOf(generic)).second ? bytesOfKernel(generic) : 0);
-  // Too little room fails the compilation, and too much only costs some speed.
+  // Too little room takes a second compilation, and too much costs some speed.
   if (int64_t excess = bytes * 7 / 4 - kCodeLimit; excess > 0) {
     auto room = static_cast<int64_t>(std::min<uint64_t>(llvm::alignTo(excess, kPageBytes), kLargestCodeRoom));
     function->setAttr(kCodeRoomAttribute, Builder(function).getI64IntegerAttr(room));

@@ -223,7 +223,7 @@ struct ShardPass : impl::ShardBase<ShardPass> {
     auto generics = llvm::to_vector(getOperation().getOps<GenericOp>());
     if (!llvm::all_of(generics, [](GenericOp generic) { return succeeded(checkLaidOut(generic)); }))
       return signalPassFailure();
-    if (!getOperation()->hasAttr(kPrefetchRoomAttribute))
+    if (!getOperation()->hasAttr(kPrefetchRoomAttribute) && !getOperation()->hasAttr(kCodeRoomAttribute))
       reserveCodeRoom(getOperation());
     WeightRoom room(getOperation());
     for (GenericOp generic : generics) {

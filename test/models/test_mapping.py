@@ -251,3 +251,16 @@ def test_code_goes_on_at_the_end_of_l1(rng, tmp_path):
     sizes = dict(re.findall(r"(0x\w+) +(\d+)  code$", tool("tt-objdump", "--memory-map", tmp_path / "model.ttb"), re.M))
     assert len(sizes) == 2
     assert sum(map(int, sizes.values())) > 192 << 10
+
+    # Where too little room was left, memory is planned anew.
+    cramped, planned, x, y = (tmp_path / name for name in ("cramped.mlir", "planned.mlir", "x.npy", "y.npy"))
+    tool("tt-compile", tmp_path / "model.onnx", "--emit=primitives", "-o", cramped)
+    text = cramped.read_text()
+    cramped.write_text(re.sub(r"(func.func .*) \{$", r"\1 attributes {tt.code_room = 0} {", text, flags=re.M))
+    tool("tt-compile", cramped, "--emit=planned", "-o", planned)
+    with pytest.raises(ToolError, match="the program's code takes"):
+        tool("tt-compile", planned, "-o", tmp_path / "model.ttb")
+    tool("tt-compile", cramped, "-o", tmp_path / "model.ttb")
+    np.save(x, inputs["x33"])
+    tool("tt-exec", tmp_path / "model.ttb", f"--input={x}", f"--output={y}")
+    compare(np.load(y), reference(model, inputs)[0], 10 * TOLERANCES["f32"])

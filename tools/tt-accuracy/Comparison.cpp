@@ -38,9 +38,7 @@ private:
     Compilation part{.state = model_.state};
     part.entries.push_back({"main", model_.entries[0].path, std::move(module)});
     TimingScope untimed;
-    if (failed(lower(part, Stage::Llvm, source_, untimed)))
-      return failure();
-    FailureOr<std::vector<Binary>> binaries = emitBinaries(part, source_);
+    FailureOr<std::vector<Binary>> binaries = compileBinaries(part, source_, untimed);
     if (failed(binaries))
       return failure();
     return std::move(binaries->front());

@@ -99,11 +99,11 @@ private:
   StringRef path_;
 };
 
-FailureOr<Binary> emitEntryPoint(const Checkpoint &state, const Entry &entry, Source &source) {
+FailureOr<Binary> emitEntryPoint(const Checkpoint &state, const Entry &entry, Source &source, std::optional<uint32_t> *outgrown) {
   ModuleOp module = *entry.module;
   source.turnTo(entry.path);
   source.progress().show("generating the code of " + entry.path);
-  FailureOr<Image> image = emitImage(module);
+  FailureOr<Image> image = emitImage(module, outgrown);
   if (failed(image))
     return failure();
   Binary binary = readManifest(module);
@@ -191,10 +191,29 @@ LogicalResult lower(Compilation &compilation, Stage last, Source &source, Timing
   return success();
 }
 
-FailureOr<std::vector<Binary>> emitBinaries(const Compilation &compilation, Source &source) {
+FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source &source, TimingScope &timing) {
+  bool canPlan = compilation.state.stage <= Stage::Primitives;
+  if (canPlan && failed(lower(compilation, Stage::Primitives, source, timing)))
+    return failure();
+  std::vector<Entry> unplanned;
+  for (const Entry &entry : canPlan ? ArrayRef(compilation.entries) : ArrayRef<Entry>())
+    unplanned.push_back({entry.name, entry.path, entry.module.get().clone()});
+  if (failed(lower(compilation, Stage::Llvm, source, timing)))
+    return failure();
+
+  TimingScope linking = timing.nest("Generate code");
   std::vector<Binary> entryPoints;
-  for (const Entry &entry : compilation.entries) {
-    FailureOr<Binary> binary = emitEntryPoint(compilation.state, entry, source);
+  for (auto [number, entry] : llvm::enumerate(compilation.entries)) {
+    std::optional<uint32_t> room;
+    FailureOr<Binary> binary = emitEntryPoint(compilation.state, entry, source, canPlan ? &room : nullptr);
+    if (room) {
+      func::FuncOp function = unplanned[number].function();
+      function->setAttr(tt::kCodeRoomAttribute, Builder(function).getI64IntegerAttr(*room));
+      compilation.entries = std::move(unplanned);
+      compilation.state.stage = Stage::Primitives;
+      linking.stop();
+      return compileBinaries(compilation, source, timing);
+    }
     if (failed(binary))
       return failure();
     entryPoints.push_back(std::move(*binary));

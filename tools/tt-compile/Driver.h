@@ -16,7 +16,8 @@ mlir::FailureOr<Compilation> startCompilation(const ModelOptions &options, llvm:
 /// Runs the passes up to `last`.
 mlir::LogicalResult lower(Compilation &compilation, Stage last, Source &source, mlir::TimingScope &timing);
 
-/// Needs the last stage. The weights live as long as the context.
-mlir::FailureOr<std::vector<Binary>> emitBinaries(const Compilation &compilation, Source &source);
+/// Runs the remaining passes and links. Memory is planned anew if the code outgrows the room that was left for it. The
+/// weights live as long as the context.
+mlir::FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source &source, mlir::TimingScope &timing);
 
 } // namespace tilewright

@@ -51,8 +51,9 @@ void suggestPrecision(ArrayRef<Entry> entries) {
            "matrix unit; --precision=f32 silences this note\n";
 }
 
-LogicalResult writeProgram(const Options &options, const Compilation &compilation, Source &source) {
-  FailureOr<std::vector<Binary>> entryPoints = emitBinaries(compilation, source);
+LogicalResult writeProgram(const Options &options, Compilation &compilation, Source &source, TimingScope &timing) {
+  FailureOr<std::vector<Binary>> entryPoints = compileBinaries(compilation, source, timing);
+  TimingScope writing = timing.nest("Write");
   source.progress().show("writing " + options.output);
   if (failed(entryPoints) || failed(source.check(writeBinary(outputPathOf(options), *entryPoints))))
     return failure();
@@ -108,11 +109,10 @@ LogicalResult compile(const Options &options) {
     inputs.insert(*options.target);
   absl::StatusOr<std::string> rule = options.depfile.empty() ? std::string() : formatDepfile(options.output, inputs);
   if (failed(source.check(rule.status())) || failed(protectInputs(options, inputs, source)) ||
-      failed(lower(*compilation, options.emit.value_or(Stage::Llvm), source, timing)))
+      (options.emit && failed(lower(*compilation, *options.emit, source, timing))))
     return failure();
 
-  TimingScope writing = timing.nest("Generate code and write");
-  if (failed(options.emit ? writeStage(options, *compilation, source) : writeProgram(options, *compilation, source)))
+  if (failed(options.emit ? writeStage(options, *compilation, source) : writeProgram(options, *compilation, source, timing)))
     return failure();
   return rule->empty() ? success() : source.check(writeFile(options.depfile, std::as_bytes(std::span(*rule))));
 }

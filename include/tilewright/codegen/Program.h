@@ -31,6 +31,7 @@ struct Image {
 };
 
 /// Compiles and links the functions of a module that has been through addProgramPasses, and leaves it unchanged.
-llvm::FailureOr<Image> emitImage(mlir::ModuleOp module);
+/// If a larger `tt.code_room` could hold code that does not fit, `outgrown` gets one, in place of an error.
+llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> *outgrown = nullptr);
 
 } // namespace tilewright
