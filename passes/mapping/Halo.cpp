@@ -184,6 +184,8 @@ private:
       sweep.columns /= kTileSide;
       halo_.sweeps.push_back(sweep);
     }
+    if (halo_.sweeps.empty())
+      halo_.sweeps.push_back({.count = 1});
     return true;
   }
 

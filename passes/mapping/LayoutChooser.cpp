@@ -156,15 +156,15 @@ void LayoutChooser::dropHollow(std::vector<Candidate> &candidates) {
   auto stepsOf = [](const Candidate &candidate) {
     const Geometry &geometry = candidate.geometry;
     return geometry.tiling == Tiling::Contract
-               ? 0
+               ? tileCountOf(geometry.resultShape()) * tilesAlong(geometry.domain.back())
                : llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
   };
   int64_t fewest = kImpossible / kMostWaste;
   for (const Candidate &candidate : candidates)
-    if (int64_t steps = stepsOf(candidate); steps > 0 && !candidate.geometry.isFlat)
-      fewest = std::min(fewest, steps);
+    if (!candidate.geometry.isFlat)
+      fewest = std::min(fewest, stepsOf(candidate));
   llvm::erase_if(candidates, [&](const Candidate &candidate) {
-    return stepsOf(candidate) > std::max(kMostWaste * fewest, kFreeTiles);
+    return candidate.geometry.tiling != Tiling::Contract && stepsOf(candidate) > std::max(kMostWaste * fewest, kFreeTiles);
   });
 }
 

@@ -132,6 +132,12 @@ public:
         channels_(old_.extentOf(old_.channel)), filters_(old_.extentOf(old_.filter)) {
     if (old_.group)
       merged_ = std::clamp<int64_t>(kTileSide / std::min(channels_, filters_), 1, old_.extentOf(old_.group));
+    // What the epilogue reads of a last group that is cut short must end with a face.
+    auto isComputedInput = [](Value input) { return !isConstant(Access::of(input).source); };
+    if (old_.extentOf(old_.group) * filters_ % kFaceSide != 0 &&
+        llvm::any_of(product.getEpilogueInputs(), isComputedInput))
+      while (old_.extentOf(old_.group) % merged_ != 0)
+        --merged_;
     // Few channels leave room in their tile for taps, which then need no products of their own.
     for (depth_ = merged_ * channels_; folded_ + 1 < old_.slides.size(); ++folded_) {
       int64_t taps = old_.extentOf(old_.slides[folded_].tap);
@@ -157,15 +163,13 @@ public:
     for (const Slide &slide : kept())
       overlap = overlap * old_.extentOf(slide.position) * old_.extentOf(slide.tap) / extentOf(slide);
     bool isKnown = isConstant(old_.weights.source);
-    // Other weights must keep their tiles whole, and so must what the epilogue reads of the last group.
-    bool overshoots = old_.extentOf(old_.group) % merged_ != 0 && old_.extentOf(old_.group) * filters_ % kFaceSide != 0;
-    auto isComputedInput = [](Value input) { return !isConstant(Access::of(input).source); };
     // Spaced rows unpack slowly, and every worker with a share of many filters would do so again.
     constexpr int64_t kManyFilters = 512;
     if (inner.stride > 1 && filters_ >= kManyFilters && folded_ == 0 && old_.extentOf(inner.position) % kFaceSide == 0)
       return false;
+    // Weights that are not constant must keep their tiles whole.
     return (isKnown || (merged_ == 1 && folded_ == 0 && channels_ % kTileSide == 0)) &&
-           !(overshoots && llvm::any_of(product_.getEpilogueInputs(), isComputedInput)) && depth_ >= kFewestChannels &&
+           depth_ >= kFewestChannels &&
            (overlap >= 120 || !old_.image.guard.empty()) && inner.stride <= kMostStride &&
            llvm::product_of(ArrayRef(domain_).slice(1, old_.positions.size())) >= kTileSide;
   }
