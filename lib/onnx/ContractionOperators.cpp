@@ -89,6 +89,28 @@ Tensor convolveByPhases(Node &node, Tensor x, Tensor weights, Integers split, In
   return sums.reshape(result);
 }
 
+/// Where the phases do not divide a kernel, the later ones have a tap fewer. A zero in its place would turn an infinity
+/// into NaN.
+Tensor convolveByUnevenPhases(Node &node, Tensor x, Tensor weights, Integers split, Integers dilations) {
+  for (size_t i = 0; i < dilations.size(); ++i) {
+    int64_t axis = i + 2, taps = split[2 * i], phases = split[2 * i + 1], longer = weights.extent(axis) % phases;
+    if (longer == 0)
+      continue;
+    auto part = [&](int64_t first, int64_t count, int64_t fewer) {
+      Shape shape = weights.shape(), narrowed(split);
+      shape[axis] = phases;
+      shape.insert(shape.begin() + axis, taps);
+      Tensor some = weights.padAxis(axis, 0, phases - longer).reshape(shape);
+      some = some.slice(axis, 0, narrowed[2 * i] = taps - fewer).slice(axis + 1, first, narrowed[2 * i + 1] = count);
+      shape = weights.shape();
+      shape[axis] = (taps - fewer) * count;
+      return convolveByUnevenPhases(node, x.padAxis(axis, -fewer, 0), some.reshape(shape), narrowed, dilations);
+    };
+    return node.concat({part(0, longer, 0), part(longer, phases - longer, 1)}, axis);
+  }
+  return convolveByPhases(node, x, weights, split, dilations);
+}
+
 /// Puts the phases of each position side by side, and keeps `sizes` elements from `starts` on.
 Tensor joinPhases(Tensor phased, Integers starts, Integers sizes) {
   int64_t rank = sizes.size();
@@ -103,7 +125,7 @@ Tensor joinPhases(Tensor phased, Integers starts, Integers sizes) {
   return result;
 }
 
-/// A plain convolution by the mirrored weights. Where the stride divides the kernel, each phase of the result has
+/// A plain convolution by the mirrored weights. Where the kernel spans the stride, each phase of the result has
 /// filters of its own; elsewhere the input gets zeros between its elements.
 Tensor convolveTransposed(Node &node) {
   Tensor x = node.input(0), weights = node.input(1);
@@ -127,7 +149,7 @@ Tensor convolveTransposed(Node &node) {
     }
     if (node.hasFailed())
       return {};
-    int64_t phases = window->dilations[i] == 1 && window->sizes[i] % stride == 0 ? stride : 1;
+    int64_t phases = window->dilations[i] == 1 && window->sizes[i] >= stride ? stride : 1;
     if (phases != stride) {
       Shape spaced = x.shape();
       spaced[axis] *= stride;
@@ -139,9 +161,9 @@ Tensor convolveTransposed(Node &node) {
     x = x.padAxis(axis, low, positions + reach / phases - low - x.extent(axis));
     starts.push_back(first % phases);
     sizes.push_back(end - first);
-    split.append({window->sizes[i] / phases, phases});
+    split.append({reach / phases / window->dilations[i] + 1, phases});
   }
-  return joinPhases(convolveByPhases(node, x, weights, split, window->dilations), starts, sizes);
+  return joinPhases(convolveByUnevenPhases(node, x, weights, split, window->dilations), starts, sizes);
 }
 
 Tensor pool(Node &node, StringRef kind, Tensor x) {

@@ -133,7 +133,12 @@ Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::opti
                   [&](Scalars x) { return x[0] * static_cast<double>(size) + (x[1] & static_cast<double>(size - 1)); });
 }
 
-constexpr int64_t kLongestAlwaysRanked = 256;
+/// Whether comparing all pairs of each line takes less than so many searches.
+bool ranksFaster(Value values, int64_t rounds) {
+  constexpr int64_t kLongest = 256, kPairsPerRound = 1 << 17;
+  int64_t length = shapeOf(values).back();
+  return length <= kLongest && typeOf(values).getNumElements() * length <= rounds * kPairsPerRound;
+}
 
 Value selectWithoutSorting(const Emitter &emit, Value values, int64_t count, Order order, bool isOneChip) {
   // A round costs a generic, and the same for one line as for a tile's worth of them.
@@ -141,7 +146,7 @@ Value selectWithoutSorting(const Emitter &emit, Value values, int64_t count, Ord
   int64_t lines = llvm::product_of(shapeOf(values).drop_back());
   // Over a split axis, only rounds leave the tensor where it is.
   int64_t mostRounds = isOneChip ? std::min(kMostRounds, kRoundsPerLine * lines) : kMostRounds;
-  bool ranks = shapeOf(values).back() <= kLongestAlwaysRanked || count > mostRounds;
+  bool ranks = ranksFaster(values, count) || count > mostRounds;
   if (canUseKeys(emit, values))
     return ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), count, std::nullopt)
                  : selectByKeys(emit, values, count, order);
@@ -183,7 +188,7 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
   bool isOneChip = meshOf(op).chips() == 1;
-  if (canUseKeys(emit, values) && isOneChip && shapeOf(values).back() > kLongestAlwaysRanked &&
+  if (canUseKeys(emit, values) && isOneChip && !ranksFaster(values, 1) &&
       count >= kFewestSorted && count <= kMostSorted && !isConstant(Access::of(values).source))
     return emit.transpose(selectBySorting(emit, values, count, order, op.getValues()), back);
   Value indices = emit.transpose(selectWithoutSorting(emit, values, count, order, isOneChip), back);

@@ -33,14 +33,8 @@ int64_t bestPartsOf(GenericOp generic, Format precision) {
   return best;
 }
 
-} // namespace
-
-void splitDeepSum(GenericOp generic, Format precision) {
-  if (!generic.isSumOfProducts() || generic.getDomain().back() % kTileSide != 0)
-    return;
-  int64_t parts = bestPartsOf(generic, productPrecisionOf(generic, precision));
-  if (parts == 1)
-    return;
+/// Cuts the outermost reduced dimension into `parts`: each a stretch of it, or every so many elements.
+void split(GenericOp generic, int64_t parts, bool interleaves) {
   OpBuilder builder(generic);
   MLIRContext *context = builder.getContext();
   Location location = generic.getLoc();
@@ -49,13 +43,13 @@ void splitDeepSum(GenericOp generic, Format precision) {
   domain[cut - 1] /= parts;
   domain.insert(domain.begin(), parts);
   SmallVector<AffineExpr> index = dimensionsUpTo(domain.size(), context);
-  index[cut] = index[cut] + index.front() * domain[cut];
+  index[cut] = interleaves ? index[cut] * parts + index.front() : index[cut] + index.front() * domain[cut];
   AffineMap toWhole = AffineMap::get(domain.size(), 0, ArrayRef(index).drop_front(), context);
-  auto factors = llvm::map_to_vector(generic.getInputs(), [&](Value factor) {
-    return Access::of(factor).reindexed(toWhole, domain).build(builder, location);
+  auto inputs = llvm::map_to_vector(generic.getInputs(), [&](Value input) {
+    return Access::of(input).reindexed(toWhole, domain).build(builder, location);
   });
   GenericOp partial = buildGeneric(
-      builder, location, domain, factors, copyOf(generic.getBody()),
+      builder, location, domain, inputs, copyOf(generic.getBody()),
       {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(), copyOf(generic.getCombiner())});
   partial->setAttr(kPartialSumsAttribute, builder.getUnitAttr());
 
@@ -63,8 +57,9 @@ void splitDeepSum(GenericOp generic, Format precision) {
   summed.push_back(parts);
   index = dimensionsUpTo(summed.size(), context);
   std::rotate(index.begin(), index.end() - 1, index.end());
-  Value terms =
-      buildView(builder, location, partial.getResult(0), AffineMap::get(summed.size(), 0, index, context), summed);
+  AffineMap partLast = AffineMap::get(summed.size(), 0, index, context);
+  auto terms = llvm::map_to_vector(partial.getResults(),
+                                   [&](Value result) { return buildView(builder, location, result, partLast, summed); });
   auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
   auto epilogue = copyOf(generic.getEpilogue());
   generic->replaceAllUsesWith(
@@ -72,6 +67,30 @@ void splitDeepSum(GenericOp generic, Format precision) {
                    {1, generic.getIdentities()->getValue(), copyOf(generic.getCombiner()), generic.getEpilogueInputs(),
                     generic.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)}));
   generic.erase();
+}
+
+/// A result takes one row or column of each tile, so a few leave the tiles nearly empty.
+void splitNarrowReduction(GenericOp generic) {
+  constexpr int64_t kMostResults = 8, kFewestTerms = 16 * kTileElements;
+  ArrayRef<int64_t> reduced = generic.getReducedShape();
+  if (generic.getRanks() || llvm::product_of(generic.getParallelShape()) > kMostResults ||
+      llvm::product_of(reduced) < kFewestTerms)
+    return;
+  if (reduced.front() < llvm::product_of(reduced) && reduced.front() > 1)
+    split(generic, reduced.front(), /*interleaves=*/false);
+  else if (reduced.front() % kTileSide == 0)
+    split(generic, kTileSide, /*interleaves=*/true);
+}
+
+} // namespace
+
+void splitDeepSum(GenericOp generic, Format precision) {
+  if (!generic.isSumOfProducts())
+    return splitNarrowReduction(generic);
+  if (generic.getDomain().back() % kTileSide != 0)
+    return;
+  if (int64_t parts = bestPartsOf(generic, productPrecisionOf(generic, precision)); parts > 1)
+    split(generic, parts, /*interleaves=*/false);
 }
 
 } // namespace tilewright::tt

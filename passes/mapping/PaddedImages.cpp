@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Geometry.h"
 #include "passes/mapping/TileAccess.h"
+#include "tilewright/codegen/Window.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"
@@ -302,14 +303,23 @@ private:
     return image;
   }
 
-  /// The same elements from a copy, which leaves out the padding along the positions. Channels that change their
+  /// A window has bounds along two axes only, and along the inner one for only so many taps.
+  bool needsStoredPadding(unsigned position) const {
+    const Slide *slide = old_.slideAt(position);
+    Window window{.jumps = {{old_.positions.size() > 1 ? static_cast<int32_t>(old_.extentOf(position)) : kEndless}}};
+    return slide && slide >= kept().begin() &&
+           (slide + 2 < kept().end() ||
+            (slide + 1 == kept().end() && old_.extentOf(slide->tap) * window.stretches() > kMostStretches));
+  }
+
+  /// The same elements from a copy, which mostly leaves out the padding along the positions. Channels that change their
   /// places do so as rows.
   Access stored(const Access &image) {
     size_t rank = image.shape.size();
     Shape shape = image.shape;
     SmallVector<AffineExpr> index = dimensionsUpTo(rank, context_), back = index, guard;
     for (unsigned axis = 0; axis + 1 < rank; ++axis) {
-      auto [first, last] = insideAlong(image, axis);
+      auto [first, last] = needsStoredPadding(old_.positions[axis]) ? Range{0, shape[axis] - 1} : insideAlong(image, axis);
       if (first > 0)
         guard.push_back(dimension(axis) - first);
       if (last + 1 < shape[axis])

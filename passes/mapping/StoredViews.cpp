@@ -130,8 +130,10 @@ Value storeView(Value view) {
   Access access = Access::of(view);
   ArrayRef<int64_t> source = shapeOf(access.source);
   int64_t distinct = llvm::product_of(withoutRepeats(access).first.shape);
-  if (access.isIdentity() || source.empty() || distinct < kFewestElements ||
-      distinct > kLargestGrowth * typeOf(access.source).getNumElements())
+  int64_t given = typeOf(access.source).getNumElements();
+  for (const Access &index : access.indices)
+    given = std::max(given, typeOf(index.source).getNumElements() * source.back());
+  if (access.isIdentity() || source.empty() || distinct < kFewestElements || distinct > kLargestGrowth * given)
     return nullptr;
   OpBuilder builder(view.getDefiningOp());
   AffineExpr last = access.map.getResults().back();
