@@ -142,7 +142,8 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
         openWindow();
 #pragma nounroll
         do
-          unpackStretch(WINDOW, {next->start, next->end, next->target, next->line}, k * outer.y + j * middle.y + i * inner.y);
+          unpackStretch(WINDOW, {next->start, next->end, next->target, next->line},
+                        k * outer.y + j * middle.y + i * inner.y);
         while ((next += steps) < end);
         closeWindow();
         issue<ADDDMAREG, 0, kWindowAt, kWindowStep, kWindowAt>();

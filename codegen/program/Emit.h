@@ -11,7 +11,7 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module);
 
 /// Links such an object with the rest of the device library.
 llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location,
- std::optional<uint32_t> *outgrown);
+                                 std::optional<uint32_t> *outgrown);
 
 /// The calls of @main, unless they depend on control flow.
 std::optional<std::vector<KernelCall>> listStages(mlir::ModuleOp module);

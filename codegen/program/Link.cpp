@@ -93,7 +93,8 @@ Image readImage(const Elf &elf) {
   return image;
 }
 
-llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Location location, std::optional<uint32_t> *outgrown) {
+llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Location location,
+                              std::optional<uint32_t> *outgrown) {
   std::vector<std::byte> code;
   size_t bytes = 0;
   bool fits = true;
@@ -106,10 +107,12 @@ llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Locati
       llvm::copy(segment.bytes, code.begin() + segment.address);
     }
   }
-  if (uint32_t room = wormhole::kL1Bytes - dataEnd; !fits && outgrown && room < kLargestCodeRoom && bytes <= kCodeLimit + kLargestCodeRoom) {
+  if (uint32_t room = wormhole::kL1Bytes - dataEnd;
+      !fits && outgrown && room < kLargestCodeRoom && bytes <= kCodeLimit + kLargestCodeRoom) {
     // Another plan has other code, and no function straddles the two ranges.
     constexpr uint32_t kMargin = 32 << 10;
-    *outgrown = std::min<size_t>(std::max<size_t>(bytes * 9 / 8, kCodeLimit + room) + kMargin - kCodeLimit, kLargestCodeRoom);
+    *outgrown =
+        std::min<size_t>(std::max<size_t>(bytes * 9 / 8, kCodeLimit + room) + kMargin - kCodeLimit, kLargestCodeRoom);
     return mlir::failure();
   }
   if (!fits)
@@ -120,7 +123,8 @@ llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Locati
 
 } // namespace
 
-llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location, std::optional<uint32_t> *outgrown) {
+llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location,
+                                 std::optional<uint32_t> *outgrown) {
   auto file = runLinker(object, linkerScript(dataEnd));
   if (!file)
     return mlir::emitError(location) << "cannot link the program: " << llvm::toString(file.takeError());

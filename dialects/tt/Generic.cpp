@@ -77,7 +77,8 @@ LogicalResult pruneResults(GenericOp generic, PatternRewriter &rewriter) {
     else if (constant && (!generic.isReduction() || !generic.getEpilogue().empty()))
       replacement = arith::ConstantOp::create(rewriter, generic.getLoc(),
                                               DenseElementsAttr::get(typeOf(result), constant.getValue()));
-    else if (auto argument = dyn_cast<BlockArgument>(value); argument && !generic.isReduction())
+    else if (auto argument = dyn_cast<BlockArgument>(value);
+             argument && !generic.isReduction() && !generic->hasAttr(kStaysAttribute))
       replacement = generic.getInputs()[argument.getArgNumber()];
     if (replacement) {
       rewriter.replaceAllUsesWith(result, replacement);

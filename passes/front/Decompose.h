@@ -18,6 +18,9 @@ mlir::Value decomposeArithmetic(const Emitter &emit, mlir::Operation *composite,
 mlir::Value decompose(const Emitter &emit, TopKOp op, mlir::ValueRange operands);
 mlir::Value decompose(const Emitter &emit, ScatterOp op, mlir::ValueRange operands);
 
+/// A layer norm if it `centres`, and else an RMS norm.
+mlir::Value normalise(const Emitter &emit, mlir::ValueRange operands, int64_t axis, float epsilon, bool centres);
+
 /// Joins tensors that are not empty.
 mlir::Value concatenate(const Emitter &emit, llvm::ArrayRef<mlir::Value> pieces, int64_t axis);
 

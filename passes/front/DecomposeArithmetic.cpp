@@ -1,6 +1,7 @@
 // The composites that compute: contractions, reductions and normalisations.
 
 #include "passes/front/Decompose.h"
+#include "tilewright/tt/Index.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -37,6 +38,22 @@ void appendWindow(Index &index, const Window &window, ArrayRef<AffineExpr> posit
     index.push_back(position * window.strides[i] + tap * window.dilations[i] - window.before(i));
 }
 
+/// Windows can share their rows only where the last `rank` axes step evenly through the source, as those of an
+/// enlarged image do not.
+Value storedIfUneven(const Emitter &emit, Value image, size_t rank) {
+  Access access = Access::of(image);
+  size_t end = access.shape.size();
+  bool isEven = true;
+  for (AffineExpr coordinate : access.map.getResults())
+    for (size_t axis = end - rank; axis < end; ++axis)
+      isEven &= coefficientOf(coordinate, axis).has_value();
+  if (isEven)
+    return image;
+  Value copy = buildCopy(emit.builder(), emit.location(), image);
+  copy.getDefiningOp()->setAttr(kStaysAttribute, emit.builder().getUnitAttr());
+  return copy;
+}
+
 Value decompose(const Emitter &emit, ConvOp op, ValueRange operands) {
   Window window = Window::of(op);
   size_t rank = window.sizes.size();
@@ -58,7 +75,8 @@ Value decompose(const Emitter &emit, ConvOp op, ValueRange operands) {
   appendWindow(inputIndex, window, positions, taps);
   llvm::append_range(weightIndex, taps);
 
-  Value windows = emit.view(operands[0], domain, inputIndex, emit.identity("sum", elementTypeOf(operands[0])));
+  Value image = llvm::product_of(window.sizes) > 1 ? storedIfUneven(emit, operands[0], rank) : operands[0];
+  Value windows = emit.view(image, domain, inputIndex, emit.identity("sum", elementTypeOf(operands[0])));
   Value sums = sumOfProducts(emit, windows, emit.view(operands[1], domain, weightIndex), rank + 1);
   if (op.getBias())
     sums = emit.map(shapeOf(sums), {sums, emit.view(operands[2], shapeOf(sums), filter)},
@@ -175,62 +193,12 @@ Value decompose(const Emitter &emit, SoftmaxOp op, ValueRange operands) {
   return emit.map(shape, {powers, scale}, [](Scalars x) { return x[0] * x[1]; });
 }
 
-/// The mean and the inverse deviation in one pass. The sums cancel if the mean is far larger than the deviation, but
-/// rounding the input to bf16 has then lost far more than they do in f32.
-ValueRange momentsOf(const Emitter &emit, Value input, size_t dimensions, float epsilon) {
-  auto body = [&](OpBuilder &builder, ValueRange values) {
-    Scalar x(builder, values[0]);
-    return SmallVector<Value>{x.value(), (x * x).value()};
-  };
-  auto combiner = [&](OpBuilder &builder, ValueRange values) {
-    SmallVector<Scalar> x = emit.scalars(builder, values);
-    return SmallVector<Value>{(x[0] + x[2]).value(), (x[1] + x[3]).value()};
-  };
-  auto epilogue = [&](OpBuilder &builder, ValueRange values) {
-    SmallVector<Scalar> x = emit.scalars(builder, values);
-    double share = 1.0 / static_cast<double>(llvm::product_of(shapeOf(input).take_back(dimensions)));
-    Scalar mean = x[0] * share;
-    return SmallVector<Value>{mean.value(), ((x[1] * share - mean * mean).abs() + epsilon).apply("math.rsqrt").value()};
-  };
-  Attribute zero = emit.identity("sum", elementTypeOf(input));
-  return buildGeneric(emit.builder(), emit.location(), shapeOf(input), input, body,
-                      {static_cast<int64_t>(dimensions), {zero, zero}, combiner, {}, epilogue})
-      .getResults();
-}
-
-Value normalise(const Emitter &emit, ValueRange operands, int64_t axis, const APFloat &epsilon, bool centres) {
-  Value input = operands[0];
-  ArrayRef<int64_t> shape = shapeOf(input);
-  auto axes = llvm::to_vector(llvm::seq<int64_t>(fromFront(axis, shape.size()), shape.size()));
-  auto mean = [&](Formula term, Formula finish) {
-    return emit.spread(emit.reduce(input, term, {"mean", axes.size(), finish}), shape, axes);
-  };
-  auto centre = [&](Value by) { input = emit.map(shape, {input, by}, [](Scalars x) { return x[0] - x[1]; }); };
-  Value scale;
-  if (centres && emit.isCoarse()) {
-    ValueRange moments = momentsOf(emit, input, axes.size(), epsilon.convertToFloat());
-    centre(emit.spread(moments[0], shape, axes));
-    scale = emit.spread(moments[1], shape, axes);
-  } else {
-    if (centres)
-      centre(mean(nullptr, nullptr));
-    scale = mean([](Scalars x) { return x[0] * x[0]; },
-                 [&](Scalars x) { return (x[0] + epsilon.convertToFloat()).apply("math.rsqrt"); });
-  }
-  SmallVector<Value> factors{input, scale};
-  llvm::append_range(factors, operands.drop_front());
-  return emit.map(shape, factors, [](Scalars x) {
-    Scalar scaled = x[0] * x[1] * x[2];
-    return x.size() > 3 ? scaled + x[3] : scaled;
-  });
-}
-
 Value decompose(const Emitter &emit, LayerNormOp op, ValueRange operands) {
-  return normalise(emit, operands, op.getAxis(), op.getEpsilon(), /*centres=*/true);
+  return normalise(emit, operands, op.getAxis(), op.getEpsilon().convertToFloat(), /*centres=*/true);
 }
 
 Value decompose(const Emitter &emit, RmsNormOp op, ValueRange operands) {
-  return normalise(emit, operands, op.getAxis(), op.getEpsilon(), /*centres=*/false);
+  return normalise(emit, operands, op.getAxis(), op.getEpsilon().convertToFloat(), /*centres=*/false);
 }
 
 Value searchAxis(const Emitter &emit, Value input, int64_t axis, Order order) {

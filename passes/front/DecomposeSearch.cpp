@@ -188,8 +188,8 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
   bool isOneChip = meshOf(op).chips() == 1;
-  if (canUseKeys(emit, values) && isOneChip && !ranksFaster(values, 1) &&
-      count >= kFewestSorted && count <= kMostSorted && !isConstant(Access::of(values).source))
+  if (canUseKeys(emit, values) && isOneChip && !ranksFaster(values, 1) && count >= kFewestSorted &&
+      count <= kMostSorted && !isConstant(Access::of(values).source))
     return emit.transpose(selectBySorting(emit, values, count, order, op.getValues()), back);
   Value indices = emit.transpose(selectWithoutSorting(emit, values, count, order, isOneChip), back);
   return op.getValues() ? gatherElements(emit, operands[0], indices, axis) : indices;

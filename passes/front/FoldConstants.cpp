@@ -10,7 +10,8 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// A reduction may visit this many times more points than a result may hold.
+/// A reduction may visit this many times more points than a result may hold, and so may a gather, which the device
+/// would do by elements.
 constexpr int64_t kWorkPerFreeElement = 64;
 /// Points that are evaluated together, which bounds the memory that their columns take.
 constexpr int64_t kPointsAtOnce = 1 << 16;
@@ -141,7 +142,9 @@ void foldConstants(Operation *op, const FoldConstantsPassOptions &options) {
     if (auto results = evaluateGeneric(generic, count))
       for (auto [result, bytes] : llvm::zip_equal(op->getResults(), *results))
         replace(result, bytes);
-  } else if (bool gathers = op->getNumOperands() > 1; (gathers || options.foldViews) && count <= allowed) {
+  } else if (bool gathers = op->getNumOperands() > 1;
+             gathers ? count <= allowed + kWorkPerFreeElement * options.freeElements
+                     : options.foldViews && count <= allowed) {
     if (std::optional<ConstantData> data = ConstantData::of(Access::of(op->getResult(0))))
       replace(op->getResult(0), data->bytes());
   }

@@ -153,19 +153,20 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
   kernel_.emit<tensix::PushOp>(fifos_[pace]);
 }
 
-void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift) {
+void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift, Word isLastUse) {
   Word local = fifos_[pace] ? kernel_.front(fifos_[pace]) : 0;
   if (pace == Changing && keepsPatch())
     load(operands_[0], tile, kernel_.front(fifos_[Steady]), slotShift);
   for (Operand &operand : operands_) {
     if (operand.pace != pace || !operand.reader.isStored())
       continue;
-    Word address = operand.reader.isLocal() ? operand.reader.addressOf(tile) : std::exchange(local, local + operand.pageBytes());
+    Word address =
+        operand.reader.isLocal() ? operand.reader.addressOf(tile) : std::exchange(local, local + operand.pageBytes());
     if (&operand != &operands_[0] || !keepsPatch())
       load(operand, tile, address, slotShift);
   }
   if (fifos_[pace] && !(pace == Steady && keepsPatch()))
-    kernel_.emit<tensix::PopOp>(fifos_[pace]);
+    kernel_.when(isLastUse, [&] { kernel_.emit<tensix::PopOp>(fifos_[pace]); });
 }
 
 void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int32_t slotShift) {
@@ -177,7 +178,8 @@ void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int
     return;
   }
   auto [first, position, x, y] = operand.patches->placeOf(tile, 0, address);
-  kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(operand.patches->window()), reader.fillBits(), slot);
+  kernel_.emit<tensix::WindowLoadOp>(first, position, x, y, ArrayRef<int32_t>(operand.patches->window()),
+                                     reader.fillBits(), slot);
 }
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, bool coarse,

@@ -32,7 +32,7 @@ public:
 
   enum Pace { Changing, Steady };
   void read(llvm::ArrayRef<Word> tile, Pace pace = Changing);
-  void load(llvm::ArrayRef<Word> tile, Pace pace = Changing, int32_t slotShift = 0);
+  void load(llvm::ArrayRef<Word> tile, Pace pace = Changing, int32_t slotShift = 0, Word isLastUse = 1);
   /// Follows the last step of a reduction.
   void finishSteps();
   /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `folds` is as for

@@ -18,6 +18,13 @@ AffineExpr elementOf(const TilePlace &place, const Access &access) {
                   {access.shape, access.bounds});
 }
 
+bool dependsOnData(AffineExpr expression) {
+  auto stopAtSymbol = [](AffineExpr part) {
+    return isa<AffineSymbolExpr>(part) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return expression.walk(stopAtSymbol).wasInterrupted();
+}
+
 /// Follows expressions as one dimension grows. They are linear in it until some remainder wraps around.
 struct Slopes {
   int64_t of(AffineExpr expression) {
@@ -103,7 +110,14 @@ TileReader::Source TileReader::locate(Value tensor, const TilePlace &place, cons
   Home home = homeOf(tensor, place, access);
   base = base + evaluate(home.slot, point, symbols) * tileBytesOf(tilesOf(tensor).getFormat());
   // Of a tile that several workers hold, only this one's copy is complete without a barrier.
-  return {base, isLocal_ ? kernel_.worker() : evaluate(home.worker, point, symbols), element};
+  if (isLocal_)
+    return {base, kernel_.worker(), element};
+  Word holder = evaluate(home.worker, point, symbols);
+  Deal deal = Deal::of(tilesOf(tensor).getDeal()).value_or(Deal());
+  for (unsigned axis : kAxes)
+    if (deal.each[axis] == 0)
+      holder = holder + kernel_.worker() % deal.parts[axis] * deal.steps[axis];
+  return {base, holder, element};
 }
 
 Word TileReader::fetch(Value tensor, const Source &source) {
@@ -124,8 +138,10 @@ TileReader::Source TileReader::sourceOf(const Point &point) {
 Word TileReader::repeatsFrom(const Point &point) {
   const Access &access = read_.access;
   bool isDealt = static_cast<bool>(tilesOf(access.source).getDeal());
-  if (read_.kind == ReadKind::Elements || !access.indices.empty() || (!isDealt && read_.kind != ReadKind::Runs) ||
-      shape_[axes_.column] % kTileSide != 0)
+  auto changes = [&](const Access &index) { return index.dependsOn(axes_.column); };
+  if (read_.kind == ReadKind::Elements ||
+      (!access.indices.empty() && (isDealt || llvm::any_of(access.indices, changes))) ||
+      (!isDealt && read_.kind != ReadKind::Runs) || shape_[axes_.column] % kTileSide != 0)
     return 1;
   Slopes slopes{axes_.column};
   Home home = homeOf(access.source, read_.place, access);
@@ -136,7 +152,8 @@ Word TileReader::repeatsFrom(const Point &point) {
   Word steps = INT16_MAX;
   for (AffineExpr limit : slopes.steps) {
     // One answer must hold for all rows.
-    if (limit.isFunctionOfDim(read_.rowDimension()) || limit.isFunctionOfDim(read_.halfDimension()))
+    if (dependsOnData(limit) || limit.isFunctionOfDim(read_.rowDimension()) ||
+        limit.isFunctionOfDim(read_.halfDimension()))
       return 1;
     steps = min(steps, evaluate(limit, point));
   }
@@ -157,14 +174,7 @@ std::optional<int64_t> TileReader::rowStride() const {
     return std::nullopt;
   int64_t stride = slopes.of(elementOf(read_.place, read_.access));
   // Where a run ends must not depend on data.
-  bool isKnown = llvm::none_of(slopes.steps, [](AffineExpr limit) {
-    return limit
-        .walk([](AffineExpr part) {
-          return isa<AffineSymbolExpr>(part) ? WalkResult::interrupt() : WalkResult::advance();
-        })
-        .wasInterrupted();
-  });
-  return isKnown ? std::optional(stride) : std::nullopt;
+  return llvm::none_of(slopes.steps, dependsOnData) ? std::optional(stride) : std::nullopt;
 }
 
 Word TileReader::runFrom(const Point &point) {
@@ -175,7 +185,7 @@ Word TileReader::runFrom(const Point &point) {
   for (AffineExpr place : indexCoordinatesOf(read_.access))
     slopes.of(place);
   slopes.of(elementOf(read_.place, read_.access));
-  Word steps = kFaceSide;
+  Word steps = kFaceSide, goesOn = 1;
   for (AffineExpr condition : read_.access.guard) {
     int64_t slope = slopes.of(condition);
     if (slope == 0)
@@ -183,10 +193,12 @@ Word TileReader::runFrom(const Point &point) {
     // The distance to the change of sign. Once that is behind, it wraps to a large unsigned number.
     Word value = evaluate(condition, point), distance = (slope < 0 ? value : -1 - value) / std::abs(slope);
     steps = kernel_.word<arith::MinUIOp>(steps, distance);
+    if (coefficientOf(condition, read_.rowDimension()).value_or(0) < 0)
+      goesOn = goesOn & (-1 < value);
   }
   for (AffineExpr limit : slopes.steps)
     steps = min(steps, evaluate(limit, point));
-  return steps + 1;
+  return kernel_.choose(goesOn, [&] { return steps + 1; }, kFaceSide);
 }
 
 int64_t TileReader::fillBits() const {

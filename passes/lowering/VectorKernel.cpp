@@ -21,6 +21,8 @@ struct Item {
   Word part;
   /// How many tiles along the columns it stands for.
   Word count = 1;
+  /// How many it computes along that fastest axis.
+  Word lineLength = 1;
 };
 
 int64_t stepsEachOf(GenericOp generic, int64_t steps) {
@@ -37,6 +39,11 @@ bool touchesDram(GenericOp generic) {
          llvm::any_of(generic->getOpOperands(), [&](OpOperand &operand) {
            return isInDram(Access::of(operand.get()).source) || stagingCopyOf(operand);
          });
+}
+
+/// A link of a chain gets one row at a time.
+unsigned lineAxisOf(const KernelBuilder &kernel, const Deal &deal) {
+  return kernel.isChain() ? kColumns : fastestAxisOf(deal);
 }
 
 /// If it `takesLines`, a dealt worker gets only the first item of each of its rows.
@@ -88,7 +95,9 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, b
             Item item = itemAt(at[0], at[1], at[2]);
             item.result = {(at[0] * tiles[kRows] + at[1]) * tiles[kColumns] + at[2],
                            (batch * share[kRows] + row) * share[kColumns] + column};
-            std::tie(item.inLine, item.part) = std::pair(fastestAxisOf(*deal) == kRows ? row : turn, part);
+            item.part = part;
+            item.inLine = std::array{batch, row, turn}[lineAxisOf(kernel, *deal)];
+            item.lineLength = own.count[lineAxisOf(kernel, *deal)];
             item.count = takesLines ? own.count[kColumns] : 1;
             body(item);
           });
@@ -118,17 +127,19 @@ void emitCopy(KernelBuilder &kernel) {
 void emitElementwise(KernelBuilder &kernel) {
   GenericOp generic = kernel.generic();
   SmallVector<unsigned> inner;
-  if (std::optional<Deal> deal = Deal::of(generic.getDealAttr()); deal && deal->each[fastestAxisOf(*deal)] > 1)
-    inner.push_back(generic.getDomain().size() - 1 - (kColumns - fastestAxisOf(*deal)));
+  if (std::optional<Deal> deal = Deal::of(generic.getDealAttr()); deal && deal->each[lineAxisOf(kernel, *deal)] > 1) {
+    unsigned axis = lineAxisOf(kernel, *deal), end = generic.getDomain().size() - (kColumns - axis);
+    inner = llvm::to_vector(llvm::seq(axis == kBatches ? 0 : end - 1, end));
+  }
   OperandGroup inputs(kernel, generic->getOpOperands(), 0, kSmallFifoBytes * 2 / 3, inner, generic.getNumResults());
   ResultGroup results(kernel, tensix::Thread::Pack, kSmallFifoBytes / 3);
   SmallVector<int32_t> slots = firstSlots(generic.getNumResults());
   int64_t mostSections = kernel.slotsUsed() <= kDstSlots / 2 ? 2 : 1;
   forEachItem(kernel, [&](const Item &item) {
     kernel.emit<tensix::AcquireDstOp>();
+    kernel.when(item.inLine == 0, [&] { inputs.read(item.tile, OperandGroup::Steady); });
     kernel.when(item.inLine < mostSections, [&] {
-      inputs.read(item.tile, OperandGroup::Steady);
-      inputs.load(item.tile, OperandGroup::Steady);
+      inputs.load(item.tile, OperandGroup::Steady, 0, item.inLine + 1 == min(item.lineLength, mostSections));
     });
     inputs.read(item.tile);
     inputs.load(item.tile);

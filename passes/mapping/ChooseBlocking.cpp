@@ -208,8 +208,8 @@ private:
     int64_t reserving = kMulticastCycles + (isBlock ? kBlockCycles : 0);
     int64_t eighths = isHalfRate ? 17 : isBlock && factor.inDram ? 11 : 9;
     return {paging.pageBytes / tileBytes * factor.tileCycles + kPageCycles,
-            paging.multicasts ? reserving + moving * eighths / 8 : moving,
-            moving, chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
+            paging.multicasts ? reserving + moving * eighths / 8 : moving, moving,
+            chipBytes / paging.turns / factor.bytesPerCycle, kLatencyCycles * (paging.multicasts ? 2 : 1)};
   }
 
   int64_t cyclesOfPlan(const BlockPlan &plan) const {

@@ -47,7 +47,7 @@ struct Deal {
 
 /// The axis along which a worker's next tile mostly lies. An operand that is repeated along it is read only once.
 inline unsigned fastestAxisOf(const Deal &deal) {
-  return deal.each[kColumns] == 1 && deal.parts[kColumns] > 1 ? kRows : kColumns;
+  return deal.each[kColumns] > 1 ? kColumns : deal.each[kRows] > 1 ? kRows : kBatches;
 }
 
 /// Marks a generic that runs in one kernel with the next, so that a worker holds only one row of its results.

@@ -58,8 +58,8 @@ void split(GenericOp generic, int64_t parts, bool interleaves) {
   index = dimensionsUpTo(summed.size(), context);
   std::rotate(index.begin(), index.end() - 1, index.end());
   AffineMap partLast = AffineMap::get(summed.size(), 0, index, context);
-  auto terms = llvm::map_to_vector(partial.getResults(),
-                                   [&](Value result) { return buildView(builder, location, result, partLast, summed); });
+  auto terms = llvm::map_to_vector(
+      partial.getResults(), [&](Value result) { return buildView(builder, location, result, partLast, summed); });
   auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
   auto epilogue = copyOf(generic.getEpilogue());
   generic->replaceAllUsesWith(

@@ -209,8 +209,7 @@ void shareAmongSteps(Halo &halo, ArrayRef<int64_t> domain, unsigned steps, int64
     shared.stepReach += rows * (domain[step] - 1);
   }
   Halo::Patch patch = shared.patchFor(1, 1);
-  if (patch.bytes <= room &&
-      patch.faces < halo.patchFor(1, 1).faces * llvm::product_of(domain.take_back(steps)))
+  if (patch.bytes <= room && patch.faces < halo.patchFor(1, 1).faces * llvm::product_of(domain.take_back(steps)))
     halo = shared;
 }
 

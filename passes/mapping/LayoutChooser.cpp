@@ -105,7 +105,8 @@ Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
   auto isStatistic = [&](OpOperand *read) {
     auto reader = cast<GenericOp>(read->getOwner());
     return (!reader.isSumOfProducts() || read->getOperandNumber() >= 2) &&
-           ((outputs_.contains(reader) && !onlyPicks && !joinsRounded) ||
+           ((outputs_.contains(reader) && !onlyPicks && !joinsRounded && geometry.tiling != Tiling::Lanewise) ||
+            (reader.isReduction() && !onlyPicks && !joinsRounded) ||
             typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
   };
   bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
@@ -164,7 +165,8 @@ void LayoutChooser::dropHollow(std::vector<Candidate> &candidates) {
     if (!candidate.geometry.isFlat)
       fewest = std::min(fewest, stepsOf(candidate));
   llvm::erase_if(candidates, [&](const Candidate &candidate) {
-    return candidate.geometry.tiling != Tiling::Contract && stepsOf(candidate) > std::max(kMostWaste * fewest, kFreeTiles);
+    return candidate.geometry.tiling != Tiling::Contract &&
+           stepsOf(candidate) > std::max(kMostWaste * fewest, kFreeTiles);
   });
 }
 
@@ -316,7 +318,9 @@ Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool lo
   for (const Geometry &layout : layoutsOf(source))
     fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
   for (const Geometry &layout : layoutsOf(source)) {
-    int64_t padding = fromHost(tileCountOf(layout.domain) - fewestTiles);
+    // The last rows of a table cost nothing.
+    int64_t spare = isConstant(source) ? fewestTiles / 8 : 0;
+    int64_t padding = fromHost(std::max<int64_t>(tileCountOf(layout.domain) - fewestTiles - spare, 0));
     if (padding >= best.cost)
       continue;
     Placement placement{layout.domain, format, layout.toPhysical};

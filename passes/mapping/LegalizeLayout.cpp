@@ -82,6 +82,21 @@ void storeNestedViews(func::FuncOp function) {
   }
 }
 
+/// Looking rows up again would take far longer than reading a copy of them.
+void storeSharedGathers(func::FuncOp function) {
+  for (ViewOp view : llvm::to_vector(function.getOps<ViewOp>())) {
+    Access access = Access::of(view);
+    if (access.indices.empty() || llvm::count_if(view->getUsers(), llvm::IsaPred<GenericOp>) < 2)
+      continue;
+    OpBuilder builder(view);
+    Location location = view.getLoc();
+    auto [distinct, expansion] = withoutRepeats(access);
+    Value copy = buildCopy(builder, location, distinct.build(builder, location));
+    view.replaceAllUsesWith(buildView(builder, location, copy, expansion, access.shape));
+    view.erase();
+  }
+}
+
 /// Gives each result a copy of its own, which later goes again if it is needless.
 DenseSet<Operation *> copyResults(func::ReturnOp returned) {
   DenseSet<Operation *> copies;
@@ -351,6 +366,7 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     storeNestedViews(function);
+    storeSharedGathers(function);
     // Backwards, so that each still reads its image as the model has it.
     for (auto generics = llvm::to_vector(function.getOps<GenericOp>()); GenericOp generic : llvm::reverse(generics))
       slideOverPaddedCopy(generic, *format);

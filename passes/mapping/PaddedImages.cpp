@@ -169,8 +169,7 @@ public:
     if (inner.stride > 1 && filters_ >= kManyFilters && folded_ == 0 && old_.extentOf(inner.position) % kFaceSide == 0)
       return false;
     // Weights that are not constant must keep their tiles whole.
-    return (isKnown || (merged_ == 1 && folded_ == 0 && channels_ % kTileSide == 0)) &&
-           depth_ >= kFewestChannels &&
+    return (isKnown || (merged_ == 1 && folded_ == 0 && channels_ % kTileSide == 0)) && depth_ >= kFewestChannels &&
            (overlap >= 120 || !old_.image.guard.empty()) && inner.stride <= kMostStride &&
            llvm::product_of(ArrayRef(domain_).slice(1, old_.positions.size())) >= kTileSide;
   }
@@ -319,7 +318,8 @@ private:
     Shape shape = image.shape;
     SmallVector<AffineExpr> index = dimensionsUpTo(rank, context_), back = index, guard;
     for (unsigned axis = 0; axis + 1 < rank; ++axis) {
-      auto [first, last] = needsStoredPadding(old_.positions[axis]) ? Range{0, shape[axis] - 1} : insideAlong(image, axis);
+      auto [first, last] =
+          needsStoredPadding(old_.positions[axis]) ? Range{0, shape[axis] - 1} : insideAlong(image, axis);
       if (first > 0)
         guard.push_back(dimension(axis) - first);
       if (last + 1 < shape[axis])

@@ -56,10 +56,7 @@ int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const
         (deal && operand.read.kind == ReadKind::Row && source.getDefiningOp<WeightsOp>()))
       continue;
     int64_t tileBytes = tileBytesOf(tilesOf(source).getFormat());
-    // Workers that need the same tile each read it, and keep it only along one axis.
-    unsigned axis = deal ? work.foldedAxis.value_or(fastestAxisOf(*deal)) : kColumns;
-    bool isSteady = deal && tilesIn(shapeOf(source))[axis] == 1 && operand.isParallel();
-    int64_t tiles = isSteady ? tilesEach / deal->shareOf(work.tiles)[axis] : tilesEach;
+    int64_t tiles = tilesReadEach(work, operand, deal);
     int64_t bytes = llvm::product_of(work.tiles) * tiles * tileBytes / tilesEach /
                     (operand.read.kind == ReadKind::Row ? kTileSide : 1);
     bytesEach += tiles * tileBytes;

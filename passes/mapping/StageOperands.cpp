@@ -1,10 +1,11 @@
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/Costs.h"
 #include "passes/mapping/WeightRoom.h"
+#include "passes/mapping/Work.h"
 #include "tilewright/passes/Mapping.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_STAGEOPERANDS
-#include "passes/mapping/WeightRoom.h"
 #include "tilewright/passes/Mapping.h.inc"
 } // namespace tilewright
 
@@ -44,6 +45,27 @@ bool isMulticast(OpOperand &operand) {
   return generic.getBlocking() && operand.getOperandNumber() == 1 && BlockPlan(generic).right().multicasts;
 }
 
+/// Has `readers` read a copy of `tensor`.
+void stage(Value tensor, MutableArrayRef<OpOperand *> readers, const std::optional<Deal> &deal = {}) {
+  llvm::sort(readers, [](OpOperand *a, OpOperand *b) {
+    return a->getOwner() == b->getOwner() ? a->getOperandNumber() < b->getOperandNumber()
+                                          : a->getOwner()->isBeforeInBlock(b->getOwner());
+  });
+  OpBuilder builder(readers.front()->getOwner());
+  Value staged = buildTiledCopy(builder, readers.front()->getOwner()->getLoc(), Access::identity(tensor));
+  if (deal) {
+    DealAttr dealt = deal->attribute(builder.getContext());
+    staged.getDefiningOp<GenericOp>().setDealAttr(dealt);
+    staged.setType(typeOf(staged).cloneWithEncoding(
+        TilesAttr::get(builder.getContext(), tilesOf(tensor).getFormat(), Memory::Unplaced, 0, dealt)));
+  }
+  for (OpOperand *read : readers) {
+    Access access = Access::of(read->get());
+    access.source = staged;
+    replaceOperand(*read, access);
+  }
+}
+
 void stageIfReread(Value tensor) {
   TilesAttr tiles = tilesOf(tensor);
   SmallVector<OpOperand *> readers = readersOf(tensor);
@@ -60,18 +82,41 @@ void stageIfReread(Value tensor) {
                                       return bytesReadBy(*read);
                                     })) <= size + std::max(size / 16, kToleratedBytes))
     return;
+  stage(tensor, readers);
+}
 
-  llvm::sort(readers, [](OpOperand *a, OpOperand *b) {
-    return a->getOwner() == b->getOwner() ? a->getOperandNumber() < b->getOperandNumber()
-                                          : a->getOwner()->isBeforeInBlock(b->getOwner());
-  });
-  OpBuilder builder(readers.front()->getOwner());
-  Value staged = buildTiledCopy(builder, readers.front()->getOwner()->getLoc(), Access::identity(tensor));
-  for (OpOperand *read : readers) {
-    Access access = Access::of(read->get());
-    access.source = staged;
-    replaceOperand(*read, access);
+/// The few workers that hold a statistic would serve it to all others, so several take a copy first.
+void relayIfCrowded(Value tensor) {
+  constexpr int64_t kMostCopies = 8;
+  Triple tiles = tilesIn(shapeOf(tensor));
+  int64_t count = llvm::product_of(tiles), spacing = std::max(count, kGridWidth);
+  int64_t copies = std::min(workersOf(tensor.getDefiningOp()) / spacing, kMostCopies);
+  const int64_t *single = llvm::find(tiles, 1);
+  if (copies < 2 || single == tiles.end())
+    return;
+  SmallVector<OpOperand *> readers;
+  int64_t reads = 0, links = count;
+  for (OpOperand *read : readersOf(tensor)) {
+    auto reader = cast<GenericOp>(read->getOwner());
+    std::optional<Deal> deal = Deal::of(reader.getDealAttr());
+    Alignment alignment(*read);
+    if (reader.getBlocking() || alignment.isLocalUnder(deal) || alignment.read.kind == ReadKind::Row ||
+        alignment.read.kind == ReadKind::Elements || !alignment.read.access.indices.empty())
+      continue;
+    Work work(reader);
+    readers.push_back(read);
+    reads += tilesReadEach(work, alignment, deal) *
+             (deal ? llvm::product_of(deal->parts) : std::min(work.workers, llvm::product_of(work.tiles)));
+    links = servingLinksOf(alignment);
   }
+  int64_t tileCycles = tileBytesOf(tilesOf(tensor).getFormat()) / kLinkBytesPerCycle;
+  int64_t relaying = kStageCycles + (copies * count / links + reads / copies) * tileCycles;
+  if (3 * relaying >= 2 * reads / links * tileCycles)
+    return;
+  Deal deal = Deal::cutting(tiles, tiles, {tiles[kRows] * tiles[kColumns], tiles[kColumns], 1});
+  size_t axis = single - tiles.begin();
+  std::tie(deal.parts[axis], deal.each[axis], deal.steps[axis]) = std::tuple(copies, 0, spacing);
+  stage(tensor, readers, deal);
 }
 
 struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
@@ -81,9 +126,13 @@ struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
         return signalPassFailure();
     SmallVector<Value> tensors(getOperation().getArguments());
     // Most weights get a prefetch from tt-shard.
-    if (getOperation()->hasAttr(kPrefetchRoomAttribute))
+    bool isSharded = getOperation()->hasAttr(kPrefetchRoomAttribute);
+    if (isSharded)
       llvm::append_range(tensors, getOperation().getOps<WeightsOp>());
     llvm::for_each(tensors, stageIfReread);
+    for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>()))
+      if (isSharded && !generic.getSplits())
+        llvm::for_each(generic.getResults(), relayIfCrowded);
   }
 };
 

@@ -78,12 +78,32 @@ int64_t Work::cyclesUnder(const std::optional<Deal> &deal) const {
              (accumulators * ((repeats ? splits : 1) * kWriteCycles + partTiles * 3 * kTileMoveCycles) + finishCycles);
 }
 
-int64_t servedBytesPerCycleOf(const Alignment &operand) {
+int64_t servingLinksOf(const Alignment &operand) {
   Triple tiles = tilesIn(shapeOf(operand.read.access.source));
-  int64_t holders = operand.sourceDeal ? 1 : llvm::product_of(tiles);
-  for (unsigned axis : kAxes)
-    holders *= operand.sourceDeal ? operand.sourceDeal->partsUsed(axis, tiles) : 1;
-  return std::min(kChipBytesPerCycle, holders * kLinkBytesPerCycle);
+  int64_t holders = llvm::product_of(tiles), span = holders;
+  if (const std::optional<Deal> &deal = operand.sourceDeal) {
+    holders = span = 1;
+    for (unsigned axis : kAxes) {
+      int64_t parts = deal->each[axis] == 0 ? deal->parts[axis] : deal->partsUsed(axis, tiles);
+      holders *= parts;
+      span += (parts - 1) * deal->steps[axis];
+    }
+  }
+  // An answer first goes half way round its holder's row.
+  return std::min(holders, 2 * divideCeilSigned(span, kGridWidth));
+}
+
+int64_t servedBytesPerCycleOf(const Alignment &operand) {
+  return std::min(kChipBytesPerCycle, servingLinksOf(operand) * kLinkBytesPerCycle);
+}
+
+int64_t tilesReadEach(const Work &work, const Alignment &operand, const std::optional<Deal> &deal) {
+  if (!deal)
+    return divideCeilSigned(llvm::product_of(work.tiles), work.workers);
+  Triple share = deal->shareOf(work.tiles);
+  unsigned axis = work.foldedAxis.value_or(fastestAxisOf(*deal));
+  bool isSteady = tilesIn(shapeOf(operand.read.access.source))[axis] == 1 && operand.isParallel();
+  return llvm::product_of(share) / (isSteady ? share[axis] : 1);
 }
 
 std::vector<Deal> dealsOver(Triple tiles, int64_t workers) {
@@ -111,7 +131,7 @@ int64_t gatheringCyclesOf(Value rows, bool looksOn) {
       continue;
     if (read->getOperandNumber() > 1) {
       cycles = std::max(cycles, looksOn ? gatheringCyclesOf(reader.getResult(0), false) : 0);
-    } else if (ContractionShape shape(reader); shape.batches == 1) {
+    } else if (ContractionShape shape(reader); shape.batches == 1 || shape.halo) {
       int64_t moving = tileCountOf(shapeOf(rows)) * shape.leftTileBytes / kScatteredBytesPerCycle;
       int64_t multiplying = llvm::product_of(shape.tiles()) * shape.depth * kMatrixProductCycles / workersOf(reader);
       cycles += std::max<int64_t>(moving - multiplying, 0) + moving / 4;

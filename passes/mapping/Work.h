@@ -29,6 +29,10 @@ struct Work {
 
 /// How fast all workers together can read a tensor in L1, which few of them may hold.
 int64_t servedBytesPerCycleOf(const Alignment &operand);
+int64_t servingLinksOf(const Alignment &operand);
+
+/// Workers that need the same tile each read it, and keep it only along one axis.
+int64_t tilesReadEach(const Work &work, const Alignment &operand, const std::optional<Deal> &deal);
 
 /// Every way to cut `tiles` that leaves no part empty.
 std::vector<Deal> dealsOver(Triple tiles, int64_t workers);

@@ -99,7 +99,8 @@ private:
   StringRef path_;
 };
 
-FailureOr<Binary> emitEntryPoint(const Checkpoint &state, const Entry &entry, Source &source, std::optional<uint32_t> *outgrown) {
+FailureOr<Binary> emitEntryPoint(const Checkpoint &state, const Entry &entry, Source &source,
+                                 std::optional<uint32_t> *outgrown) {
   ModuleOp module = *entry.module;
   source.turnTo(entry.path);
   source.progress().show("generating the code of " + entry.path);

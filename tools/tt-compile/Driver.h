@@ -18,6 +18,7 @@ mlir::LogicalResult lower(Compilation &compilation, Stage last, Source &source, 
 
 /// Runs the remaining passes and links. Memory is planned anew if the code outgrows the room that was left for it. The
 /// weights live as long as the context.
-mlir::FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source &source, mlir::TimingScope &timing);
+mlir::FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source &source,
+                                                     mlir::TimingScope &timing);
 
 } // namespace tilewright

@@ -112,7 +112,8 @@ LogicalResult compile(const Options &options) {
       (options.emit && failed(lower(*compilation, *options.emit, source, timing))))
     return failure();
 
-  if (failed(options.emit ? writeStage(options, *compilation, source) : writeProgram(options, *compilation, source, timing)))
+  if (failed(options.emit ? writeStage(options, *compilation, source)
+                          : writeProgram(options, *compilation, source, timing)))
     return failure();
   return rule->empty() ? success() : source.check(writeFile(options.depfile, std::as_bytes(std::span(*rule))));
 }
