@@ -139,8 +139,7 @@ Word TileReader::repeatsFrom(const Point &point) {
   const Access &access = read_.access;
   bool isDealt = static_cast<bool>(tilesOf(access.source).getDeal());
   auto changes = [&](const Access &index) { return index.dependsOn(axes_.column); };
-  if (read_.kind == ReadKind::Elements ||
-      (!access.indices.empty() && (isDealt || llvm::any_of(access.indices, changes))) ||
+  if (read_.kind == ReadKind::Elements || llvm::any_of(access.indices, changes) ||
       (!isDealt && read_.kind != ReadKind::Runs) || shape_[axes_.column] % kTileSide != 0)
     return 1;
   Slopes slopes{axes_.column};

@@ -1,6 +1,7 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/CodeRoom.h"
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Relay.h"
 #include "passes/mapping/Traffic.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
@@ -56,12 +57,13 @@ int64_t cyclesWithOperands(const Work &work, ArrayRef<Alignment> operands, const
         (deal && operand.read.kind == ReadKind::Row && source.getDefiningOp<WeightsOp>()))
       continue;
     int64_t tileBytes = tileBytesOf(tilesOf(source).getFormat());
-    int64_t tiles = tilesReadEach(work, operand, deal);
-    int64_t bytes = llvm::product_of(work.tiles) * tiles * tileBytes / tilesEach /
-                    (operand.read.kind == ReadKind::Row ? kTileSide : 1);
-    bytesEach += tiles * tileBytes;
+    int64_t reads = tilesRead(work, operand, deal);
+    int64_t bytes = reads * tileBytes / (operand.read.kind == ReadKind::Row ? kTileSide : 1);
+    bytesEach += divideCeilSigned(reads * tilesEach, llvm::product_of(work.tiles)) * tileBytes;
     if (isShuffled(work, operand))
       chipCycles += followsTiles ? cyclesOnLinks(operand, deal) : 0;
+    else if (std::optional<Relay> relay = Relay::of(operand, reads))
+      chipCycles += relay->cycles;
     else
       chipCycles += bytes / (isComputed(source) ? servedBytesPerCycleOf(operand) : kChipBytesPerCycle);
     waiting = std::max(waiting, kLatencyCycles + (source.getDefiningOp<GenericOp>() ? kBarrierCycles : 0));

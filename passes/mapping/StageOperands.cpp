@@ -1,5 +1,5 @@
 #include "passes/mapping/Blocking.h"
-#include "passes/mapping/Costs.h"
+#include "passes/mapping/Relay.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
 #include "tilewright/passes/Mapping.h"
@@ -85,38 +85,16 @@ void stageIfReread(Value tensor) {
   stage(tensor, readers);
 }
 
-/// The few workers that hold a statistic would serve it to all others, so several take a copy first.
 void relayIfCrowded(Value tensor) {
-  constexpr int64_t kMostCopies = 8;
-  Triple tiles = tilesIn(shapeOf(tensor));
-  int64_t count = llvm::product_of(tiles), spacing = std::max(count, kGridWidth);
-  int64_t copies = std::min(workersOf(tensor.getDefiningOp()) / spacing, kMostCopies);
-  const int64_t *single = llvm::find(tiles, 1);
-  if (copies < 2 || single == tiles.end())
-    return;
-  SmallVector<OpOperand *> readers;
-  int64_t reads = 0, links = count;
   for (OpOperand *read : readersOf(tensor)) {
     auto reader = cast<GenericOp>(read->getOwner());
     std::optional<Deal> deal = Deal::of(reader.getDealAttr());
-    Alignment alignment(*read);
-    if (reader.getBlocking() || alignment.isLocalUnder(deal) || alignment.read.kind == ReadKind::Row ||
-        alignment.read.kind == ReadKind::Elements || !alignment.read.access.indices.empty())
+    if (reader.getBlocking() || tileCountOf(shapeOf(tensor)) > workersOf(reader))
       continue;
-    Work work(reader);
-    readers.push_back(read);
-    reads += tilesReadEach(work, alignment, deal) *
-             (deal ? llvm::product_of(deal->parts) : std::min(work.workers, llvm::product_of(work.tiles)));
-    links = servingLinksOf(alignment);
+    if (Alignment operand(*read); !operand.isLocalUnder(deal))
+      if (std::optional<Relay> relay = Relay::of(operand, tilesRead(Work(reader), operand, deal)))
+        stage(tensor, read, relay->deal);
   }
-  int64_t tileCycles = tileBytesOf(tilesOf(tensor).getFormat()) / kLinkBytesPerCycle;
-  int64_t relaying = kStageCycles + (copies * count / links + reads / copies) * tileCycles;
-  if (3 * relaying >= 2 * reads / links * tileCycles)
-    return;
-  Deal deal = Deal::cutting(tiles, tiles, {tiles[kRows] * tiles[kColumns], tiles[kColumns], 1});
-  size_t axis = single - tiles.begin();
-  std::tie(deal.parts[axis], deal.each[axis], deal.steps[axis]) = std::tuple(copies, 0, spacing);
-  stage(tensor, readers, deal);
 }
 
 struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
@@ -131,7 +109,7 @@ struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
       llvm::append_range(tensors, getOperation().getOps<WeightsOp>());
     llvm::for_each(tensors, stageIfReread);
     for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>()))
-      if (isSharded && !generic.getSplits())
+      if (isSharded)
         llvm::for_each(generic.getResults(), relayIfCrowded);
   }
 };

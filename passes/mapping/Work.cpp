@@ -97,13 +97,10 @@ int64_t servedBytesPerCycleOf(const Alignment &operand) {
   return std::min(kChipBytesPerCycle, servingLinksOf(operand) * kLinkBytesPerCycle);
 }
 
-int64_t tilesReadEach(const Work &work, const Alignment &operand, const std::optional<Deal> &deal) {
-  if (!deal)
-    return divideCeilSigned(llvm::product_of(work.tiles), work.workers);
-  Triple share = deal->shareOf(work.tiles);
-  unsigned axis = work.foldedAxis.value_or(fastestAxisOf(*deal));
-  bool isSteady = tilesIn(shapeOf(operand.read.access.source))[axis] == 1 && operand.isParallel();
-  return llvm::product_of(share) / (isSteady ? share[axis] : 1);
+int64_t tilesRead(const Work &work, const Alignment &operand, const std::optional<Deal> &deal) {
+  unsigned axis = deal ? work.foldedAxis.value_or(fastestAxisOf(*deal)) : kColumns;
+  bool isSteady = deal && tilesIn(shapeOf(operand.read.access.source))[axis] == 1 && operand.isParallel();
+  return llvm::product_of(work.tiles) / (isSteady ? deal->shareOf(work.tiles)[axis] : 1);
 }
 
 std::vector<Deal> dealsOver(Triple tiles, int64_t workers) {

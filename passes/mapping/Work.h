@@ -32,7 +32,7 @@ int64_t servedBytesPerCycleOf(const Alignment &operand);
 int64_t servingLinksOf(const Alignment &operand);
 
 /// Workers that need the same tile each read it, and keep it only along one axis.
-int64_t tilesReadEach(const Work &work, const Alignment &operand, const std::optional<Deal> &deal);
+int64_t tilesRead(const Work &work, const Alignment &operand, const std::optional<Deal> &deal);
 
 /// Every way to cut `tiles` that leaves no part empty.
 std::vector<Deal> dealsOver(Triple tiles, int64_t workers);

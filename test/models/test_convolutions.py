@@ -5,7 +5,7 @@ import os
 import numpy as np
 import onnx
 import pytest
-from harness import build, check, tool
+from harness import build, check, ints, tool
 
 SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", "0:40").split(":")))
 
@@ -38,6 +38,9 @@ def kernels_of(tmp_path, body, inputs, weights):
         ("pads=[3,3,3,3], group=96", (2, 96, 7, 7), (96, 1, 7, 7)),
         ("pads=[1,1,1,1], group=6", (1, 72, 14, 14), (48, 12, 3, 3)),
         ("pads=[16,15], group=4", (1, 192, 199), (192, 48, 32)),
+        ("pads=[15,15], group=64", (2, 64, 150), (64, 1, 31)),
+        ("pads=[6,6,6,6], group=32", (1, 32, 14, 14), (32, 1, 13, 13)),
+        ("pads=[1,1,1,1,1,1]", (2, 32, 5, 9, 11), (32, 32, 3, 3, 3)),
     ],
 )
 def test_windows_come_from_patches(tmp_path, attributes, shape, kernel):
@@ -45,6 +48,42 @@ def test_windows_come_from_patches(tmp_path, attributes, shape, kernel):
     weights = {"w": filters(rng, *kernel), "b": image(rng, kernel[0])}
     text = kernels_of(tmp_path, f"y = Conv<{attributes}>(x, w, b)", {"x": image(rng, *shape)}, weights)
     assert "tensix.window_matmul" in text
+
+
+@pytest.mark.parametrize(
+    ("body", "shape", "kernel"),
+    [
+        ("t = Resize(x, , twice)  y = Conv<pads=[1,1,1,1]>(t, w)", (1, 64, 9, 11), (32, 64, 3, 3)),
+        ("y = ConvTranspose<strides=[2,2], pads=[1,1,0,0]>(x, w)", (1, 64, 20, 21), (64, 32, 3, 3)),
+        (
+            "c = Conv<pads=[1,1,1,1], group=16>(x, w)  y = Slice(c, one, far, one, two)",
+            (2, 32, 14, 14),
+            (32, 2, 3, 3),
+        ),
+        ("t = Neg(x)  c = Conv<pads=[2,2], group=20>(t, w)  y = Add(c, t)", (2, 40, 300), (40, 2, 5)),
+    ],
+)
+def test_views_around_a_convolution_keep_its_patches(tmp_path, body, shape, kernel):
+    rng = np.random.default_rng(0)
+    numbers = {"twice": np.float32([1, 1, 2, 2]), "one": ints(1), "two": ints(2), "far": ints(99)}
+    given = {name: array for name, array in numbers.items() if name in body} | {"w": filters(rng, *kernel)}
+    assert "tensix.window_matmul" in kernels_of(tmp_path, body, {"x": image(rng, *shape)}, given)
+
+
+@pytest.mark.parametrize(("before", "after"), [(1, 0), (0, 33), (-1, 0)])
+def test_a_product_of_one_step_may_read_shifted_rows(before, after):
+    rng = np.random.default_rng(0)
+    weights = {"pads": ints(0, before, 0, 0, after, 0), "w": filters(rng, 32, 32)}
+    body = "t = Neg(x)  v = Pad(t, pads)  y = MatMul(v, w)"
+    check(body, {"x": image(rng, 4, 197, 32)}, weights, precision="bf16", exact=True)
+
+
+@pytest.mark.parametrize(("kernel", "strides"), [([3, 3], [2, 2]), ([7, 2], [3, 2]), ([1, 5], [2, 4])])
+def test_an_infinity_reaches_only_its_own_taps_of_a_transposed_convolution(kernel, strides):
+    rng = np.random.default_rng(0)
+    x, weights = image(rng, 2, 4, 6, 7), {"w": np.abs(image(rng, 4, 3, *kernel)) + 1, "b": image(rng, 6)}
+    x[0, 1, 2, 3] = np.inf
+    check(f"y = ConvTranspose<group=2, strides={strides}, pads=[0,1,0,0]>(x, w, b)", {"x": x}, weights, exact=True)
 
 
 def test_a_pool_pads_its_patches_with_minus_infinity(tmp_path):
@@ -84,7 +123,7 @@ def test_random_convolution(seed):
     operator = "Conv"
     if groups == 1 and rng.random() < 0.2:
         operator, weights["w"] = "ConvTranspose", weights["w"].swapaxes(0, 1).copy()
-        attributes = f"strides={rng.choice([1, 2], rank).tolist()}"
+        attributes = f"strides={rng.choice([1, 2, 2, 3], rank).tolist()}"
     pool = f"kernel_shape={[3] * rank}, pads={[1] * 2 * rank}, strides={rng.choice([1, 2], rank).tolist()}"
     after = rng.choice(
         [

@@ -8,26 +8,6 @@ import pytest
 from harness import TOLERANCES, ToolError, build, check, compare, devices, ints, normal, reference, run, tool
 
 
-@pytest.fixture(name="rng")
-def seeded():
-    return np.random.default_rng(0)
-
-
-@pytest.fixture(name="kernels")
-def checked_kernels(tmp_path):
-    """Checks a model's result, and gives its plan and its kernels as text."""
-
-    def kernels(body, inputs, weights=None, precision="bf16", exact=False):
-        model = build(body, inputs, weights)
-        [got], [expected] = run(model, inputs, precision).outputs, reference(model, inputs)
-        compare(got, expected, 0 if exact else TOLERANCES[precision])
-        onnx.save(model, tmp_path / "model.onnx")
-        command = ["tt-compile", tmp_path / "model.onnx", f"--precision={precision}"]
-        return "".join(tool(*command, f"--emit={stage}") for stage in ("planned", "tensix"))
-
-    return kernels
-
-
 def layers(rng, count, width):
     body = " ".join(f"p{i} = MatMul(x{i}, w{i})  x{i + 1} = Tanh(p{i})" for i in range(count))
     weights = {f"w{i}": normal(rng, width, width, scale=width**-0.5) for i in range(count)}
@@ -190,6 +170,8 @@ def test_top_k_ranks_only_the_best_groups(rng, shape, count, largest, precision)
         ((2, 1001, 45), 1, 97, 0),
         ((2500, 257), 1, 8, 1),
         ((2, 65536), 1, 5, 1),
+        ((1000, 60), 1, 8, 1),
+        ((9000, 5), 1, 5, 0),
     ],
 )
 def test_top_k_sorts_within_tiles(rng, tmp_path, shape, axis, count, largest):
@@ -264,3 +246,15 @@ def test_code_goes_on_at_the_end_of_l1(rng, tmp_path):
     np.save(x, inputs["x33"])
     tool("tt-exec", tmp_path / "model.ttb", f"--input={x}", f"--output={y}")
     compare(np.load(y), reference(model, inputs)[0], 10 * TOLERANCES["f32"])
+
+
+def test_a_small_table_is_looked_up_by_rows_before_a_transpose(rng, kernels):
+    inputs = {"table": np.round(normal(rng, 32, 12, scale=9)), "at": rng.integers(0, 32, (100, 90))}
+    text = kernels("g = Gather(table, at)  y = Transpose<perm=[2,0,1]>(g)", inputs, exact=True)
+    assert not re.search(r"tensix.fetch .*bf16", text)
+
+
+def test_a_large_gather_of_constants_is_folded(rng, kernels):
+    weights = {"table": normal(rng, 12, 700), "at": rng.integers(0, 700, (197, 197))}
+    text = kernels("g = Gather<axis=1>(table, at)  y = Add(x, g)", {"x": normal(rng, 12, 197, 197)}, weights)
+    assert "tensix.fetch" not in text

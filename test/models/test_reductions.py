@@ -1,0 +1,65 @@
+"""Reductions and norms whose plain form would leave the tiles nearly empty, or cut them apart."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import check, ints, normal
+
+PRECISIONS = ["f32", "bf16"]
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(
+    ("shape", "groups"),
+    [((1, 320, 16, 16), 32), ((2, 48, 13, 19), 1), ((3, 30, 77), 6), ((2, 24, 7, 7), 24), ((2, 64, 3), 4)],
+)
+def test_a_group_norm_as_pytorch_exports_it(rng, kernels, shape, groups, precision):
+    channels, ones = shape[1], [1] * (len(shape) - 2)
+    weights = {
+        "w": normal(rng, channels, channels, *ones, scale=channels**-0.5),
+        "b": normal(rng, channels),
+        "rows": ints(shape[0], groups, -1),
+        "image": ints(*shape),
+        "one": np.ones(groups, np.float32),
+        "zero": np.zeros(groups, np.float32),
+        "scale": normal(rng, channels, *ones),
+    }
+    body = """c = Conv(x, w, b)  r = Reshape(c, rows)  n = InstanceNormalization(r, one, zero)  i = Reshape(n, image)
+        s = Mul(i, scale)  y = Conv(s, w)"""
+    text = kernels(body, {"x": normal(rng, *shape)}, weights, precision)
+    length = np.prod(shape[1:]) // groups
+    assert length < 100 or groups == channels or not re.search(rf"domain \[[\d, ]*\b{length}\]", text)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_layer_norm_over_merged_axes_keeps_its_weights_in_order(rng, precision):
+    weights = {"rows": ints(6, 4 * 35), "scale": normal(rng, 4 * 35), "bias": normal(rng, 4 * 35)}
+    body = "t = Abs(x)  r = Reshape(t, rows)  y = LayerNormalization(r, scale, bias)"
+    check(body, {"x": normal(rng, 2, 12, 35)}, weights, precision=precision)
+
+
+@pytest.mark.parametrize("operator", ["ReduceSum", "ReduceMax", "ReduceL1"])
+@pytest.mark.parametrize(("shape", "axes"), [((300, 301), [0, 1]), ((3, 32 * 700), [1]), ((5, 9, 2000), [1, 2])])
+def test_a_few_results_of_many_terms_fill_their_tiles(rng, kernels, operator, shape, axes):
+    x = rng.integers(-9, 10, shape).astype(np.float32)
+    assert "tt.partial_sums" in kernels(f"y = {operator}(x, axes)", {"x": x}, {"axes": ints(*axes)}, "f32", exact=True)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("last", [0, 1])
+def test_a_tie_in_a_split_search_falls_as_in_a_whole_one(rng, last, precision):
+    x = rng.integers(0, 50, (2, 32 * 600)).astype(np.float32)
+    check(f"y = ArgMax<axis=1, select_last_index={last}>(x)", {"x": x}, precision=precision)
+
+
+def test_a_statistic_that_all_workers_read_is_relayed(rng, kernels):
+    weights = {"scale": normal(rng, 32), "bias": normal(rng, 32)}
+    text = kernels("y = InstanceNormalization(x, scale, bias)", {"x": normal(rng, 1, 32, 128, 128)}, weights)
+    assert re.search(r"parts \[8, 1, 1\] each \[0, 1, 1\]", text)
+
+
+def test_a_norm_looks_up_its_embeddings_once(rng, kernels):
+    weights = {"table": normal(rng, 1000, 256), "scale": normal(rng, 256)}
+    body = "e = Gather(table, ids)  y = LayerNormalization(e, scale)"
+    assert kernels(body, {"ids": rng.integers(-1000, 1000, (3, 70))}, weights).count("bounds [1000]") == 1
