@@ -14,8 +14,7 @@ Feed::Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan)
     patches.emplace(kernel, kernel.generic()->getOpOperand(0), *plan.shape.halo, plan.bands * plan.height, plan.depth);
   if (!reader.isLocal())
     fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, paging.pageBytes, paging.bytes());
-  clearsPadding_ = length_ % kTileSide != 0 && (reader.access().kind != ReadKind::Whole ||
-                                                !hasZeroPadding(kernel.generic().getInputs()[input], isLeft_));
+  clearsPadding_ = clearsPadding(kernel.generic(), input);
 }
 
 // A column's sender is never also a row's.
@@ -109,7 +108,6 @@ void Feed::readStretch(const Stretch &stretch, Word local) {
       tile[axis] = tile[axis] + done;
       Word address = local + done * reader.bytes();
       Word count = reader.readSome(tile, clearsPadding_ ? 1 : stretch.count - done, address);
-      // Both factors are cleared, since garbage may be NaN.
       Word tail = length_ % kTileSide, side = kTileSide;
       kernel_.when(clearsPadding_ ? tile.back() == length_ / kTileSide : 0, [&] {
         kernel_.emit<tensix::ClearPaddingOp>(reader.format(), address, isLeft_ ? side : tail, isLeft_ ? tail : side);

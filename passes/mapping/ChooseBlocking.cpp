@@ -1,6 +1,7 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/Epilogue.h"
+#include "passes/mapping/RowChains.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
 
@@ -48,7 +49,7 @@ public:
       : shape_(contraction), best_(shape_), room_(room), onMatrixUnit_(usesMatrixUnit(contraction)),
         epilogue_(contraction), restCycles_(epilogue_.restCycles()), workers_(workersOf(contraction)),
         contraction_(contraction), left_(contraction->getOpOperand(0)), right_(contraction->getOpOperand(1)),
-        followers_(contraction) {
+        followers_(contraction), scores_(scoresOf(contraction)) {
     // The tiles of a source's row share the work of finding their runs, if they share a page.
     if (constexpr int64_t kLargestUnit = 8; left_.alignment.read.kind == ReadKind::Runs && !shape_.halo) {
       int64_t columns = tilesIn(shapeOf(left_.alignment.read.access.source))[kColumns];
@@ -171,10 +172,19 @@ private:
   bool consider(const BlockPlan &plan, int64_t aroundCycles) {
     if (!plan.fitsIn(room_.fifoLimit()))
       return false;
-    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + room_.cyclesToSpend(resultBytes_, plan.fifoBytes());
+    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + cyclesToStoreScores(plan) + room_.cyclesToSpend(resultBytes_, plan.fifoBytes());
         cycles < bestCycles_)
       std::tie(best_, bestCycles_) = std::pair(plan, cycles);
     return true;
+  }
+
+  /// Outside a chain, scores that outgrow L1 cross DRAM again and again.
+  int64_t cyclesToStoreScores(const BlockPlan &plan) const {
+    constexpr int64_t kCrossings = 6;
+    if (!scores_ || (suitsChain(plan, scores_) && (leftIsLocal_ || scores_.getDefiningOp() == contraction_)))
+      return 0;
+    int64_t bytes = tileCountOf(shapeOf(scores_)) * tileBytesOf(tilesOf(scores_).getFormat());
+    return 3 * bytes / workers_ > room_.fifoLimit() ? kCrossings * bytes / kChipBytesPerCycle : kStageCycles;
   }
 
   /// In a strip of `width`. With two banks for each factor, the unpacker's latency shows, and so does each left tile.
@@ -277,6 +287,7 @@ private:
   /// The epilogue's inputs that some worker has computed.
   std::vector<Alignment> others_;
   Followers followers_;
+  Value scores_;
   /// Of the deal that is being tried.
   bool leftIsLocal_ = false;
   int64_t otherCycles_ = 0, resultBytes_ = 0;

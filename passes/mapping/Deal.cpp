@@ -176,8 +176,7 @@ Alignment::Alignment(OpOperand &operand) : reader(operand.getOwner()), read(tile
       access.isPlain() && (read.kind == ReadKind::Whole || (read.kind == ReadKind::Row && read.place.row == 0));
   // A factor must have no padding to clear.
   if (contractedAxis_)
-    unpacksInPlace_ &= follows_[*contractedAxis_] &&
-                       (generic.getDomain().back() % kTileSide == 0 || hasZeroPadding(operand.get(), number == 0));
+    unpacksInPlace_ &= follows_[*contractedAxis_] && !clearsPadding(generic, number);
 }
 
 bool Alignment::isParallel() const {

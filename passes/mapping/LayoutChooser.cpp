@@ -263,10 +263,11 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
 
 Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &read, ReadPrice price) {
   ReadKind kind = price.kind;
+  int64_t touched = std::min(tileCountOf(placement.shape), tileCountOf(read.copy.access().shape));
   if (kind <= ReadKind::Whole) {
     // Only neighbours that cut their rows alike can keep one deal.
     int64_t rows = read.direct.access().shape[read.direct.axes().row], stored = placement.shape.end()[-2];
-    return {.cost = stored == 1 || stored == rows ? 0 : crossing(tileCountOf(placement.shape)) / 4};
+    return {.cost = stored == 1 || stored == rows ? 0 : crossing(touched) / 4};
   }
   // Only whole tiles are safe to read where a flat domain overshoots.
   if (read.isFlat)
@@ -286,7 +287,7 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
   auto isOneBatch = [](ArrayRef<int64_t> batches) { return llvm::product_of(batches) == 1; };
   if (kind == ReadKind::Runs && !read.isFactor &&
       isOneBatch(shape.take_front(read.direct.axes().row)) != isOneBatch(ArrayRef(placement.shape).drop_back(2)))
-    direct.cost += crossing(tileCountOf(placement.shape)) / 8;
+    direct.cost += crossing(touched) / 8;
   // The reader cannot clear the padding of a tile whose faces it has swapped.
   if (read.isFactor && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
     direct.cost = kImpossible;

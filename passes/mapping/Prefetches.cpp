@@ -32,14 +32,6 @@ private:
   std::map<int64_t, int64_t> taken_;
 };
 
-void hoist(Operation *op, Operation *before) {
-  if (op->isBeforeInBlock(before))
-    return;
-  for (Value operand : op->getOperands())
-    hoist(operand.getDefiningOp(), before);
-  op->moveBefore(before);
-}
-
 } // namespace
 
 int64_t planPrefetches(func::FuncOp function, ArrayRef<Links> stages) {

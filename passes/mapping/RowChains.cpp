@@ -1,6 +1,8 @@
 #include "passes/mapping/RowChains.h"
 
+#include "passes/mapping/Barriers.h"
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/WeightRoom.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 
@@ -9,10 +11,17 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-constexpr int64_t kLargestChainBytes = 640 << 10;
+/// Long rows get more, as their tensors would not fit at all.
+int64_t mostBytesOfChain(int64_t rowBytes) { return std::clamp<int64_t>(5 * rowBytes, 640 << 10, 960 << 10); }
+
 constexpr size_t kLongestChain = 8;
 /// Shorter rows would spend more on waiting for the packer than a kernel of their own costs.
 constexpr int64_t kShortestRow = 4;
+
+/// One row before the exponential, and one after.
+int64_t rowBytesOf(Value scores) {
+  return 2 * tilesIn(shapeOf(scores))[kColumns] * tileBytesOf(tilesOf(scores).getFormat());
+}
 
 bool isStage(Operation &op) { return isa<GenericOp, ExchangeOp, UpdateOp>(op); }
 Operation *producerOf(Value operand) { return Access::of(operand).source.getDefiningOp(); }
@@ -24,7 +33,7 @@ bool isIndex(Value tensor) {
 }
 
 std::optional<Deal> dealOfLink(Operation *op) {
-  auto generic = dyn_cast<GenericOp>(op);
+  auto generic = dyn_cast_if_present<GenericOp>(op);
   std::optional<Deal> deal = generic ? Deal::of(generic.getDealAttr()) : std::nullopt;
   if (!deal || deal->parts[kColumns] != 1 || llvm::is_contained(deal->each, 0) || generic.getSplits() ||
       isPlainCopy(generic) || foldedAxisOf(generic) == kRows)
@@ -44,8 +53,40 @@ int64_t fifosOf(Operation *link, ArrayRef<Operation *> chain) {
   return std::min<int64_t>(outside, 3) + (link == chain.back() ? 1 : 0);
 }
 
-bool canRunAsOne(ArrayRef<Operation *> chain) {
-  int64_t fifos = 1, widest = 0, bytes = fifoBytesOf(Links(chain));
+/// The links of a chain need their FIFOs and prefetches at once, in the L1 that resident weights leave.
+class Room {
+public:
+  explicit Room(func::FuncOp function) : free_(dataBytesOf(function)) {
+    int64_t prefetched = 0;
+    for (PrefetchOp prefetch : function.getOps<PrefetchOp>()) {
+      int64_t bytes = shareOf(prefetch, Memory::L1);
+      prefetch.getResident() ? free_ -= bytes : prefetched += bytes;
+    }
+    if (auto room = function->getAttrOfType<IntegerAttr>(kPrefetchRoomAttribute))
+      prefetches_ = std::min(room.getInt(), prefetched);
+    for (GenericOp generic : function.getOps<GenericOp>())
+      stage_ = std::max(stage_, fifoBytesOf(generic));
+  }
+
+  bool take(const Links &chain, int64_t bytes) {
+    int64_t prefetched = 0;
+    for (OpOperand *operand : operandsOf(chain))
+      if (auto prefetch = dyn_cast_if_present<PrefetchOp>(producerOf(operand->get())); prefetch && !prefetch.getResident())
+        prefetched += shareOf(prefetch, Memory::L1);
+    if (std::max(stage_, bytes) + std::max(prefetches_, prefetched) > free_)
+      return false;
+    stage_ = std::max(stage_, bytes);
+    prefetches_ = std::max(prefetches_, prefetched);
+    return true;
+  }
+
+private:
+  /// The last two are the most that any stage takes.
+  int64_t free_, stage_ = 0, prefetches_ = 0;
+};
+
+bool canRunAsOne(ArrayRef<Operation *> chain, Room &room) {
+  int64_t fifos = 1, widest = 0, rowBytes = 0;
   Triple each = dealOfLink(chain[0]).value_or(Deal()).each;
   auto isReadWithin = [&](OpOperand *read) { return llvm::is_contained(chain, read->getOwner()); };
   for (Operation *link : chain) {
@@ -55,10 +96,13 @@ bool canRunAsOne(ArrayRef<Operation *> chain) {
         return false;
       int64_t columns = tilesIn(shapeOf(result))[kColumns];
       widest = std::max(widest, columns);
-      bytes += columns * tileBytesOf(tilesOf(result).getFormat());
+      rowBytes += columns * tileBytesOf(tilesOf(result).getFormat());
     }
   }
-  return fifos <= kFifos && bytes <= kLargestChainBytes && (widest >= kShortestRow || llvm::product_of(each) == 1);
+  Links links(chain);
+  int64_t bytes = rowBytes + fifoBytesOf(links);
+  return fifos <= kFifos && bytes <= mostBytesOfChain(rowBytes) &&
+         (widest >= kShortestRow || llvm::product_of(each) == 1) && room.take(links, bytes);
 }
 
 /// Whether `op` takes something from the chain, and only from its own row.
@@ -80,20 +124,70 @@ bool continues(ArrayRef<Operation *> chain, Operation *op) {
   return takes && rows[kBatches] == leaders[kBatches] && rows[kRows] == leaders[kRows];
 }
 
+/// It starts with the first of `ops`, and passes over a few that can run before it.
+Links longestChain(ArrayRef<Operation *> ops) {
+  constexpr size_t kMostPassed = 4;
+  Links chain{ops.front()};
+  auto comesFromChain = [&](Value operand) {
+    return llvm::any_of(sourcesOf(operand), [&](Value source) { return llvm::is_contained(chain, source.getDefiningOp()); });
+  };
+  for (size_t passed = 0; Operation *op : ops.drop_front()) {
+    if (chain.size() < kLongestChain && continues(chain, op))
+      chain.push_back(op);
+    else if (!isa<GenericOp>(op) || llvm::any_of(op->getOperands(), comesFromChain) || ++passed > kMostPassed)
+      break;
+  }
+  return chain;
+}
+
 } // namespace
+
+void hoist(Operation *op, Operation *before) {
+  if (!op || op->isBeforeInBlock(before))
+    return;
+  for (Value operand : op->getOperands())
+    hoist(operand.getDefiningOp(), before);
+  op->moveBefore(before);
+}
+
+int64_t bytesWantedByChain(Value scores) {
+  return std::min(5 * rowBytesOf(scores), mostBytesOfChain(rowBytesOf(scores)));
+}
+
+Value scoresOf(GenericOp contraction) {
+  ContractionShape shape(contraction);
+  Value result = contraction.getResult(0), left = Access::of(contraction.getInputs()[0]).source;
+  auto isFolded = [](OpOperand *read) { return foldedAxisOf(cast<GenericOp>(read->getOwner())) == kColumns; };
+  if (!usesMatrixUnit(contraction) || isa_and_present<WeightsOp>(producerOf(contraction.getInputs()[1])))
+    return nullptr;
+  if (shape.columns > 2 * shape.depth && llvm::any_of(readersOf(result), isFolded))
+    return result;
+  return shape.depth > 2 * shape.columns && dealOfLink(left.getDefiningOp()) ? left : nullptr;
+}
+
+bool suitsChain(const BlockPlan &plan, Value scores) {
+  int64_t rowBytes = rowBytesOf(scores);
+  bool takesScores = plan.shape.depth > plan.shape.columns;
+  return plan.deal.parts[kColumns] == 1 && plan.panelsEach() == 1 && plan.height == 1 &&
+         2 * (plan.fifoBytes() - (takesScores ? plan.left().bytes() : 0)) + kInputFifoBytes + rowBytes < mostBytesOfChain(rowBytes);
+}
 
 void formRowChains(func::FuncOp function) {
   auto ops = llvm::to_vector(llvm::make_pointer_range(llvm::make_filter_range(function.getOps(), isStage)));
   for (Operation *op : ops)
     op->removeAttr(kChainedAttribute);
+  Room room(function);
   for (ArrayRef<Operation *> rest = ops; !rest.empty();) {
-    size_t length = 1;
-    while (length < std::min(rest.size(), kLongestChain) && continues(rest.take_front(length), rest[length]))
-      ++length;
-    while (length > 1 && !canRunAsOne(rest.take_front(length)))
-      --length;
-    for (Operation *link : rest.take_front(length - 1))
-      link->setAttr(kChainedAttribute, UnitAttr::get(function.getContext()));
+    Links chain = longestChain(rest);
+    while (chain.size() > 1 && !canRunAsOne(chain, room))
+      chain.pop_back();
+    size_t length = llvm::find(rest, chain.back()) - rest.begin() + 1;
+    for (Operation *op : rest.take_front(length - 1)) {
+      if (llvm::is_contained(chain, op))
+        op->setAttr(kChainedAttribute, UnitAttr::get(function.getContext()));
+      else
+        hoist(op, chain.front());
+    }
     rest = rest.drop_front(length);
   }
 }

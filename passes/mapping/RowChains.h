@@ -15,6 +15,17 @@ inline constexpr int64_t kSignalPageBytes = 32, kSignalFifoBytes = 2 * kSignalPa
 /// One kernel's ops, or an exchange.
 using Links = llvm::SmallVector<mlir::Operation *, 1>;
 
+struct BlockPlan;
+
+/// The wide tensor that a product of attention makes or takes, or null.
+mlir::Value scoresOf(GenericOp contraction);
+int64_t bytesWantedByChain(mlir::Value scores);
+/// Whether such a product, so blocked, can be a link.
+bool suitsChain(const BlockPlan &plan, mlir::Value scores);
+
+/// Moves `op`, and what it needs, to the front of `before`.
+void hoist(mlir::Operation *op, mlir::Operation *before);
+
 /// Marks the chains of a function whose generics are sharded.
 void formRowChains(mlir::func::FuncOp function);
 std::vector<Links> stagesOf(mlir::func::FuncOp function);

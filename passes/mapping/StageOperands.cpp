@@ -1,4 +1,5 @@
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/Geometry.h"
 #include "passes/mapping/Relay.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
@@ -97,6 +98,18 @@ void relayIfCrowded(Value tensor) {
   }
 }
 
+/// A sender takes four reads for each transposed tile, which is too slow for a factor that streams past many times.
+void transposeIfStreamed(GenericOp contraction) {
+  OpOperand &right = contraction->getOpOperand(1);
+  if (BlockPlan plan(contraction); !plan.streams || plan.bandsEach() < 2 || tileAccessOf(right).kind != ReadKind::Transposed)
+    return;
+  OpBuilder builder(contraction);
+  Access access = Access::of(right.get());
+  CompactAccess compact(access, roleOf(right).axes);
+  Value copy = buildTiledCopy(builder, contraction.getLoc(), compact.access);
+  replaceOperand(right, {copy, access.shape, compact.expansion});
+}
+
 struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
   void runOnOperation() override {
     for (GenericOp generic : getOperation().getOps<GenericOp>())
@@ -108,9 +121,13 @@ struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
     if (isSharded)
       llvm::append_range(tensors, getOperation().getOps<WeightsOp>());
     llvm::for_each(tensors, stageIfReread);
-    for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>()))
-      if (isSharded)
-        llvm::for_each(generic.getResults(), relayIfCrowded);
+    if (!isSharded)
+      return;
+    for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>())) {
+      llvm::for_each(generic.getResults(), relayIfCrowded);
+      if (generic.getBlocking())
+        transposeIfStreamed(generic);
+    }
   }
 };
 

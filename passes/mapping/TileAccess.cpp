@@ -95,6 +95,19 @@ ReadKind classify(const TileAccess &read, bool repeatsRow, bool repeatsColumn, A
   return lanesStay && !read.place.row.isFunctionOfDim(read.laneDimension()) ? ReadKind::Runs : ReadKind::Elements;
 }
 
+bool hasZeroPadding(OpOperand &factor) {
+  Access access = Access::of(factor.get());
+  Value source = access.source;
+  if (auto copy = source.getDefiningOp<GenericOp>(); copy && copiesWeights(copy))
+    source = copy.getInputs()[0];
+  if (!isa_and_present<WeightsOp, PrefetchOp>(source.getDefiningOp()) || !access.isPlain())
+    return false;
+  size_t axis = shapeOf(source).size() - (factor.getOperandNumber() == 0 ? 1 : 2);
+  return shapeOf(source)[axis] == access.shape.back() &&
+         access.map.getResult(axis) == getAffineDimExpr(access.shape.size() - 1, source.getContext()) &&
+         tileAccessOf(factor).kind == ReadKind::Whole;
+}
+
 } // namespace
 
 int64_t tileCountOf(ArrayRef<int64_t> shape) {
@@ -249,16 +262,11 @@ bool copiesWeights(GenericOp generic) {
   return isPlainCopy(generic) && isa_and_present<WeightsOp, PrefetchOp>(generic.getInputs()[0].getDefiningOp());
 }
 
-bool hasZeroPadding(Value factor, bool isLeft) {
-  Access access = Access::of(factor);
-  Value source = access.source;
-  if (auto copy = source.getDefiningOp<GenericOp>(); copy && copiesWeights(copy))
-    source = copy.getInputs()[0];
-  if (!isa_and_present<WeightsOp, PrefetchOp>(source.getDefiningOp()) || !access.isPlain())
+bool clearsPadding(GenericOp contraction, unsigned factor) {
+  if (contraction.getDomain().back() % kTileSide == 0 || hasZeroPadding(contraction->getOpOperand(factor)))
     return false;
-  size_t axis = shapeOf(source).size() - (isLeft ? 1 : 2);
-  return shapeOf(source)[axis] == access.shape.back() &&
-         access.map.getResult(axis) == getAffineDimExpr(access.shape.size() - 1, factor.getContext());
+  // On the matrix unit zero times anything is zero, and the right factor's padding is whole rows.
+  return !usesMatrixUnit(contraction) || (factor == 1 && !hasZeroPadding(contraction->getOpOperand(0)));
 }
 
 bool usesMatrixUnit(GenericOp generic) {

@@ -114,7 +114,7 @@ void replaceOperand(mlir::OpOperand &operand, const Access &access);
 bool isPlainCopy(GenericOp generic);
 bool copiesWeights(GenericOp generic);
 bool usesMatrixUnit(GenericOp generic);
-/// Whether the stored tiles behind a factor are known to hold zeros past the contracted length.
-bool hasZeroPadding(mlir::Value factor, bool isLeft);
+/// Whether the reader of a `factor` must put zeros past the end of the contracted length.
+bool clearsPadding(GenericOp contraction, unsigned factor);
 
 } // namespace tilewright::tt

@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/RowChains.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -61,7 +62,8 @@ WeightRoom::WeightRoom(Operation *function) : dataBytes_(dataBytesOf(function)) 
       bytes += alive[source] = share < dataBytes_ - kLeastFifoLimit ? share : 0;
       lastReadBy_[generic].push_back(source);
     }
-    peak = std::max(peak, bytes);
+    Value scores = generic.getTiling() == Tiling::Contract ? scoresOf(generic) : nullptr;
+    peak = std::max(peak, bytes + (scores ? std::max<int64_t>(bytesWantedByChain(scores) - kLeastFifoLimit, 0) : 0));
     for (Value result : generic.getResults())
       bytes -= alive.lookup(result);
   }
