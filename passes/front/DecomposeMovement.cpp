@@ -137,6 +137,15 @@ Value concatenate(const Emitter &emit, ArrayRef<Value> pieces, int64_t axis) {
     index[axis] = index[axis] - start;
     inputs.push_back(emit.view(piece, shape, index, emit.builder().getZeroAttr(elementTypeOf(piece))));
   }
+  // All but one are zero at each point. Narrower floats have no bits of their own on the device.
+  if (Type element = elementTypeOf(pieces.front()); element.isF32() || element.isInteger())
+    return emit.map(shape, inputs, [&](Scalars x) {
+      Type word = emit.builder().getIntegerType(element.getIntOrFloatBitWidth());
+      Scalar all = x.front().bitcast(word);
+      for (Scalar piece : x.drop_front())
+        all = all | piece.bitcast(word);
+      return all.bitcast(element);
+    });
   inputs.push_back(emit.coordinates(shape, axis));
   return emit.map(shape, inputs, [&](Scalars x) {
     Scalar chosen = x.front();

@@ -32,7 +32,7 @@ struct Slopes {
       return 0;
     auto binary = dyn_cast<AffineBinaryOpExpr>(expression);
     if (!binary)
-      return 1;
+      return step;
     int64_t slope = of(binary.getLHS());
     if (expression.getKind() == AffineExprKind::Add)
       return slope + of(binary.getRHS());
@@ -48,6 +48,7 @@ struct Slopes {
   }
 
   unsigned dimension;
+  int64_t step = 1;
   /// The least of these is how many more steps the slopes hold for.
   SetVector<AffineExpr> steps;
 };
@@ -90,10 +91,16 @@ Word TileReader::firstPosition(ArrayRef<Word> tile) {
   return position;
 }
 
-Word TileReader::isInside(const Point &point) {
+bool TileReader::variesInTile(AffineExpr condition) const {
+  return llvm::any_of(std::array{read_.rowDimension(), read_.halfDimension(), read_.laneDimension()},
+                      [&](unsigned dimension) { return condition.isFunctionOfDim(dimension); });
+}
+
+Word TileReader::isInside(const Point &point, bool ofTile) {
   Word inside = 1;
   for (AffineExpr condition : read_.access.guard)
-    inside = inside & (-1 < evaluate(condition, point));
+    if (variesInTile(condition) != ofTile)
+      inside = inside & (-1 < evaluate(condition, point));
   return inside;
 }
 
@@ -166,8 +173,8 @@ Word TileReader::readSome(ArrayRef<Word> tile, Word most, Word local) {
   return std::exchange(repeats_, 1);
 }
 
-std::optional<int64_t> TileReader::rowStride() const {
-  Slopes slopes{read_.rowDimension()};
+std::optional<int64_t> TileReader::rowStride(int64_t period) const {
+  Slopes slopes{read_.rowDimension(), period};
   if (llvm::any_of(indexCoordinatesOf(read_.access), [&](AffineExpr place) { return slopes.of(place) != 0; }) ||
       slopes.of(read_.place.tile) != 0)
     return std::nullopt;
@@ -176,10 +183,29 @@ std::optional<int64_t> TileReader::rowStride() const {
   return llvm::none_of(slopes.steps, dependsOnData) ? std::optional(stride) : std::nullopt;
 }
 
-Word TileReader::runFrom(const Point &point) {
-  if (!rowStride())
+int64_t TileReader::rowPeriod() const {
+  constexpr int64_t kLongest = 4;
+  auto cutsRows = [&](AffineExpr condition) { return variesInTile(condition); };
+  if (rowStride(1) == kFaceSide || llvm::any_of(read_.access.guard, cutsRows))
     return 1;
-  Slopes slopes{read_.rowDimension()};
+  auto changesOften = [&](int64_t period) {
+    Slopes slopes{read_.rowDimension(), period};
+    slopes.of(read_.place.tile);
+    slopes.of(elementOf(read_.place, read_.access));
+    return llvm::any_of(slopes.steps, [&](AffineExpr limit) {
+      return rangeOf(limit, {read_.access.shape, read_.access.bounds}).highest * period < kLongest;
+    });
+  };
+  for (int64_t period = 1; period <= kLongest; period *= 2)
+    if (rowStride(period) && !changesOften(period))
+      return period;
+  return 1;
+}
+
+Word TileReader::runFrom(const Point &point, int64_t period) {
+  if (!rowStride(period))
+    return 1;
+  Slopes slopes{read_.rowDimension(), period};
   slopes.of(read_.place.tile);
   for (AffineExpr place : indexCoordinatesOf(read_.access))
     slopes.of(place);
@@ -281,7 +307,8 @@ void TileReader::fill(Word local, Word word, Word elements) {
 }
 
 Word TileReader::fetch(const Point &point) {
-  return kernel_.choose(isInside(point), [&] { return fetch(read_.access.source, sourceOf(point)); }, fillBits());
+  return kernel_.choose(
+      isInside(point, /*ofTile=*/false), [&] { return fetch(read_.access.source, sourceOf(point)); }, fillBits());
 }
 
 void TileReader::readInOnePiece(const Point &point, Word local) {
@@ -313,42 +340,46 @@ void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word loc
   // A row's two halves are mostly read together, each from one of two faces side by side.
   int64_t faces = halvesStayTogether() ? 2 : 1;
   int64_t halves = faces == 2 || (columns.known() && *columns.known() <= kFaceSide) ? 1 : 2;
-  int64_t stride = rowStride().value_or(kFaceSide), rowBytes = kFaceSide * elementBytes();
+  int64_t period = rowPeriod(), stride = rowStride(period).value_or(kFaceSide), rowBytes = kFaceSide * elementBytes();
   if (faces == 2 && keepsFacesWhole()) {
     return kernel_.loop(0, rows, kFaceSide, [&](Word row) {
       Point point = pointAt(tile, row);
       Word to = local + row * kTileSide * elementBytes();
       kernel_.when(
-          isInside(point), [&] { copy(to, sourceOf(point), 2 * kFaceElements); },
+          isInside(point, /*ofTile=*/false), [&] { copy(to, sourceOf(point), 2 * kFaceElements); },
           [&] { fill(to, repeated(fillBits()), 2 * kFaceElements); });
     });
   }
-  kernel_.stride(rows, [&](Word row) {
-    Word run = runFrom(pointAt(tile, row, 0));
+  auto readRun = [&](Word row) -> Word {
+    auto stepsIn = [&](Word count) { return (count + (period - 1)) / period; };
+    Word run = runFrom(pointAt(tile, row, 0), period);
     if (run.known() != 1) {
-      run = min(run, kFaceSide - row % kFaceSide);
-      run = rows.known() == kTileSide ? run : min(run, rows - row);
-      run = halves == 1 ? run : min(run, runFrom(pointAt(tile, row, 1)));
+      run = min(run, stepsIn(kFaceSide - row % kFaceSide));
+      run = rows.known() == kTileSide ? run : min(run, stepsIn(rows - row));
+      run = halves == 1 ? run : min(run, runFrom(pointAt(tile, row, 1), period));
     }
     for (int64_t half = 0; half < halves; ++half) {
       Point point = pointAt(tile, row, half);
       Word to = local + faceOrderOf(row, half * kFaceSide) * elementBytes();
       auto copyRun = [&] {
         Source from = sourceOf(point);
-        if (stride == kFaceSide)
+        if (stride == kFaceSide && period == 1)
           return copy(to, from, run * kFaceSide, faces);
         kernel_.loop(run, [&](Word each) {
-          copy(to + each * rowBytes, {from.base, from.tile, from.element + each * stride}, kFaceSide, faces);
+          copy(to + each * (period * rowBytes), {from.base, from.tile, from.element + each * stride}, kFaceSide, faces);
         });
       };
       auto fillRun = [&] {
         for (int64_t face = 0; face < faces; ++face)
           fill(to + face * kFaceSide * rowBytes, repeated(fillBits()), run * kFaceSide);
       };
-      kernel_.when(half == 0 ? 1 : kFaceSide < columns, [&] { kernel_.when(isInside(point), copyRun, fillRun); });
+      kernel_.when(half == 0 ? 1 : kFaceSide < columns,
+                   [&] { kernel_.when(isInside(point, /*ofTile=*/false), copyRun, fillRun); });
     }
-    return run;
-  });
+    return run * period;
+  };
+  kernel_.loop(period == 1 ? 1 : min(rows, period),
+               [&](Word phase) { kernel_.stride(rows - phase, [&](Word done) { return readRun(phase + done); }); });
 }
 
 void TileReader::readElements(ArrayRef<Word> tile, Word rows, Word columns, Word local) {
@@ -380,12 +411,14 @@ void TileReader::readElements(ArrayRef<Word> tile, Word rows, Word columns, Word
 }
 
 void TileReader::read(ArrayRef<Word> tile, Word local) {
-  if (read_.kind < ReadKind::Runs) {
-    Point point = pointAt(tile);
-    return kernel_.when(
-        isInside(point), [&] { readInOnePiece(point, local); },
-        [&] { fill(local, repeated(fillBits()), kTileElements); });
-  }
+  Point point = pointAt(tile);
+  kernel_.when(
+      isInside(point, /*ofTile=*/true),
+      [&] { read_.kind < ReadKind::Runs ? readInOnePiece(point, local) : readInPieces(tile, local); },
+      [&] { fill(local, repeated(fillBits()), kTileElements); });
+}
+
+void TileReader::readInPieces(ArrayRef<Word> tile, Word local) {
   // Padding has no elements behind it, and an index there could lead anywhere.
   bool isLoneRow = shape_[axes_.row] == 1 && axes_.row + 2 == kernel_.generic().getParallelShape().size();
   Word rows = isLoneRow ? rowsOf(kernel_.generic()) : filledAlong(shape_[axes_.row], tile[axes_.row]);

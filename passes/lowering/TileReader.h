@@ -39,7 +39,9 @@ private:
 
   static Point pointAt(llvm::ArrayRef<Word> tile, Word row = 0, Word half = 0, Word lane = 0);
   Word evaluate(mlir::AffineExpr expression, const Point &point, llvm::ArrayRef<Word> symbols = {});
-  Word isInside(const Point &point);
+  bool variesInTile(mlir::AffineExpr condition) const;
+  /// Tests either the conditions that hold for all of a tile alike, or the others.
+  Word isInside(const Point &point, bool ofTile);
   Source locate(mlir::Value tensor, const TilePlace &place, const Access &access, const Point &point,
                 llvm::ArrayRef<Word> symbols = {});
   Source sourceOf(const Point &point);
@@ -47,9 +49,11 @@ private:
   /// How many tiles from the one at `point` on are read alike from one worker's consecutive tiles.
   Word repeatsFrom(const Point &point);
   /// In elements, from one row of a run to the next; nothing if no two rows form a run.
-  std::optional<int64_t> rowStride() const;
+  std::optional<int64_t> rowStride(int64_t period) const;
+  /// Rows that are interleaved from several places lie evenly only so far apart, and make a run of each phase.
+  int64_t rowPeriod() const;
   /// How many rows from `point` on lie evenly in one source face, or all outside the guard.
-  Word runFrom(const Point &point);
+  Word runFrom(const Point &point, int64_t period);
 
   /// Whether each 16 rows come from one source face, or lie all outside the guard.
   bool keepsFacesWhole() const;
@@ -65,6 +69,7 @@ private:
   Word repeated(Word bits) const { return format() == Format::BF16 ? bits * 0x10001 : bits; }
 
   void readInOnePiece(const Point &point, Word local);
+  void readInPieces(llvm::ArrayRef<Word> tile, Word local);
   void readRuns(llvm::ArrayRef<Word> tile, Word rows, Word columns, Word local);
   void readElements(llvm::ArrayRef<Word> tile, Word rows, Word columns, Word local);
 

@@ -41,6 +41,15 @@ bool touchesDram(GenericOp generic) {
          });
 }
 
+/// The same goes for the workers that hold a row which all need.
+bool sharesRow(GenericOp generic) {
+  return llvm::any_of(generic->getOpOperands(), [](OpOperand &operand) {
+    TileAccess read = tileAccessOf(operand);
+    Triple tiles = read.kind == ReadKind::Whole ? tilesIn(shapeOf(read.access.source)) : Triple{};
+    return tiles[kBatches] * tiles[kRows] == 1 && tiles[kColumns] > 1 && !isLocal(operand);
+  });
+}
+
 /// A link of a chain gets one row at a time.
 unsigned lineAxisOf(const KernelBuilder &kernel, const Deal &deal) {
   return kernel.isChain() ? kColumns : fastestAxisOf(deal);
@@ -78,7 +87,7 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, b
 
   std::optional<unsigned> folded = foldedAxisOf(generic);
   Triple share = deal->shareOf(tiles);
-  bool isStaggered = touchesDram(generic) && !takesLines;
+  bool isStaggered = (touchesDram(generic) || sharesRow(generic)) && !takesLines;
   kernel.withParts(*deal, [&](const std::array<Word, 3> &parts) {
     Share own = shareAt(*deal, tiles, parts);
     if (folded)

@@ -172,7 +172,8 @@ private:
   bool consider(const BlockPlan &plan, int64_t aroundCycles) {
     if (!plan.fitsIn(room_.fifoLimit()))
       return false;
-    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + cyclesToStoreScores(plan) + room_.cyclesToSpend(resultBytes_, plan.fifoBytes());
+    if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + cyclesToStoreScores(plan) +
+                         room_.cyclesToSpend(resultBytes_, plan.fifoBytes());
         cycles < bestCycles_)
       std::tie(best_, bestCycles_) = std::pair(plan, cycles);
     return true;

@@ -1,3 +1,4 @@
+#include "passes/mapping/Costs.h"
 #include "passes/mapping/DeepSums.h"
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
@@ -82,11 +83,20 @@ void storeNestedViews(func::FuncOp function) {
   }
 }
 
-/// Looking rows up again would take far longer than reading a copy of them.
+bool isLargeEmbedding(const Access &access) {
+  constexpr int64_t kFewestTiles = 4 * kTypicalWorkers, kShortestRow = 4 * kTileSide;
+  int64_t row = access.shape.empty() ? 1 : access.shape.back();
+  return isConstant(access.source) && row >= kShortestRow && row % kTileSide == 0 &&
+         !access.indices[0].dependsOn(access.shape.size() - 1) &&
+         llvm::product_of(access.shape) >= kFewestTiles * kTileElements;
+}
+
+/// A copy looks up each row just once, for all of its tiles and all readers.
 void storeSharedGathers(func::FuncOp function) {
   for (ViewOp view : llvm::to_vector(function.getOps<ViewOp>())) {
     Access access = Access::of(view);
-    if (access.indices.empty() || llvm::count_if(view->getUsers(), llvm::IsaPred<GenericOp>) < 2)
+    int64_t readers = llvm::count_if(view->getUsers(), llvm::IsaPred<GenericOp>);
+    if (access.indices.empty() || readers < (isLargeEmbedding(access) ? 1 : 2))
       continue;
     OpBuilder builder(view);
     Location location = view.getLoc();

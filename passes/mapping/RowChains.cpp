@@ -71,7 +71,8 @@ public:
   bool take(const Links &chain, int64_t bytes) {
     int64_t prefetched = 0;
     for (OpOperand *operand : operandsOf(chain))
-      if (auto prefetch = dyn_cast_if_present<PrefetchOp>(producerOf(operand->get())); prefetch && !prefetch.getResident())
+      if (auto prefetch = dyn_cast_if_present<PrefetchOp>(producerOf(operand->get()));
+          prefetch && !prefetch.getResident())
         prefetched += shareOf(prefetch, Memory::L1);
     if (std::max(stage_, bytes) + std::max(prefetches_, prefetched) > free_)
       return false;
@@ -129,7 +130,8 @@ Links longestChain(ArrayRef<Operation *> ops) {
   constexpr size_t kMostPassed = 4;
   Links chain{ops.front()};
   auto comesFromChain = [&](Value operand) {
-    return llvm::any_of(sourcesOf(operand), [&](Value source) { return llvm::is_contained(chain, source.getDefiningOp()); });
+    return llvm::any_of(sourcesOf(operand),
+                        [&](Value source) { return llvm::is_contained(chain, source.getDefiningOp()); });
   };
   for (size_t passed = 0; Operation *op : ops.drop_front()) {
     if (chain.size() < kLongestChain && continues(chain, op))
@@ -169,7 +171,8 @@ bool suitsChain(const BlockPlan &plan, Value scores) {
   int64_t rowBytes = rowBytesOf(scores);
   bool takesScores = plan.shape.depth > plan.shape.columns;
   return plan.deal.parts[kColumns] == 1 && plan.panelsEach() == 1 && plan.height == 1 &&
-         2 * (plan.fifoBytes() - (takesScores ? plan.left().bytes() : 0)) + kInputFifoBytes + rowBytes < mostBytesOfChain(rowBytes);
+         2 * (plan.fifoBytes() - (takesScores ? plan.left().bytes() : 0)) + kInputFifoBytes + rowBytes <
+             mostBytesOfChain(rowBytes);
 }
 
 void formRowChains(func::FuncOp function) {

@@ -90,10 +90,12 @@ void relayIfCrowded(Value tensor) {
   for (OpOperand *read : readersOf(tensor)) {
     auto reader = cast<GenericOp>(read->getOwner());
     std::optional<Deal> deal = Deal::of(reader.getDealAttr());
-    if (reader.getBlocking() || tileCountOf(shapeOf(tensor)) > workersOf(reader))
+    if (tileCountOf(shapeOf(tensor)) > workersOf(reader))
       continue;
     if (Alignment operand(*read); !operand.isLocalUnder(deal))
-      if (std::optional<Relay> relay = Relay::of(operand, tilesRead(Work(reader), operand, deal)))
+      if (std::optional<Relay> relay =
+              Relay::of(operand, reader.getBlocking() ? bytesReadBy(*read) / operand.bytesPerTile
+                                                      : tilesRead(Work(reader), operand, deal)))
         stage(tensor, read, relay->deal);
   }
 }
@@ -101,7 +103,8 @@ void relayIfCrowded(Value tensor) {
 /// A sender takes four reads for each transposed tile, which is too slow for a factor that streams past many times.
 void transposeIfStreamed(GenericOp contraction) {
   OpOperand &right = contraction->getOpOperand(1);
-  if (BlockPlan plan(contraction); !plan.streams || plan.bandsEach() < 2 || tileAccessOf(right).kind != ReadKind::Transposed)
+  if (BlockPlan plan(contraction);
+      !plan.streams || plan.bandsEach() < 2 || tileAccessOf(right).kind != ReadKind::Transposed)
     return;
   OpBuilder builder(contraction);
   Access access = Access::of(right.get());

@@ -258,3 +258,27 @@ def test_a_large_gather_of_constants_is_folded(rng, kernels):
     weights = {"table": normal(rng, 12, 700), "at": rng.integers(0, 700, (197, 197))}
     text = kernels("g = Gather<axis=1>(table, at)  y = Add(x, g)", {"x": normal(rng, 12, 197, 197)}, weights)
     assert "tensix.fetch" not in text
+
+
+@pytest.mark.parametrize(("heads", "tokens", "width"), [(24, 197, 64), (6, 1500, 32), (3, 2900, 40)])
+def test_attention_stores_no_scores_however_long_or_odd(rng, kernels, heads, tokens, width):
+    body = "t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v)"
+    inputs = {name: normal(rng, heads, tokens, width, scale=0.5) for name in "qkv"}
+    assert kernels(body, inputs).count("tt.chained") == 4
+
+
+@pytest.mark.parametrize(("precision", "clears"), [("bf16", 1), ("f32", 2)])
+def test_the_matrix_unit_needs_zeros_in_one_factor(rng, kernels, precision, clears):
+    inputs = {"a": np.round(normal(rng, 70, 45)), "b": np.round(normal(rng, 45, 50))}
+    text = kernels("y = MatMul(a, b)", inputs, precision=precision, exact=True)
+    assert len(set(re.findall(r"tensix.clear_padding .*?(%c\d+_i32\S* \w* ?%c\d+)", text))) == clears
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize("factor", [2, 3, 4])
+@pytest.mark.parametrize("width", [16, 21])
+def test_interleaved_rows_are_joined_to_others(rng, precision, factor, width):
+    inputs = {"x": np.round(normal(rng, 5, width, factor * 32)), "z": np.round(normal(rng, 5, factor * width, 48))}
+    weights = {"rows": ints(5, factor * width, 32), "w": np.eye(80, dtype=np.float32)}
+    body = "n = Neg(x)  r = Reshape(n, rows)  c = Concat<axis=2>(z, r)  y = MatMul(c, w)"
+    check(body, inputs, weights, precision=precision, exact=True)
