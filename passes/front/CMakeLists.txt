@@ -1,6 +1,7 @@
 tilewright_compiler_library(
   tilewright_front
-  SOURCES CentreWeights.cpp Decompose.cpp DecomposeArithmetic.cpp DecomposeByKeys.cpp DecomposeMovement.cpp DecomposeNorms.cpp DecomposeSearch.cpp Emitter.cpp FoldConstants.cpp
-          Interpreter.cpp LegalizeScalars.cpp LegalizeTypes.cpp Recognize.cpp Wide.cpp
+  SOURCES CentreWeights.cpp Decompose.cpp DecomposeArithmetic.cpp DecomposeByKeys.cpp DecomposeMovement.cpp
+          DecomposeNorms.cpp DecomposeSearch.cpp Emitter.cpp FoldConstants.cpp Interpreter.cpp LegalizeScalars.cpp
+          LegalizeTypes.cpp Recognize.cpp Wide.cpp
   LINKS tilewright_tt)
 add_dependencies(tilewright_front tilewright_front_generated)

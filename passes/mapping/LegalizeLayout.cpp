@@ -1,9 +1,9 @@
+#include "passes/mapping/ChannelsLast.h"
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/DeepSums.h"
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
-#include "passes/mapping/PaddedImages.h"
 #include "passes/mapping/StoredViews.h"
 #include "passes/mapping/Transposes.h"
 #include "passes/mapping/Unfuse.h"
@@ -379,7 +379,7 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     storeSharedGathers(function);
     // Backwards, so that each still reads its image as the model has it.
     for (auto generics = llvm::to_vector(function.getOps<GenericOp>()); GenericOp generic : llvm::reverse(generics))
-      slideOverPaddedCopy(generic, *format);
+      layChannelsLast(generic, *format);
     storeNestedViews(function);
     for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>())) {
       storeNarrowWindows(generic);

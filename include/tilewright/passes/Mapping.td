@@ -44,6 +44,8 @@ def StageOperands : Pass<"tt-stage-operands", "::mlir::func::FuncOp"> {
   let description = [{
     Needs legal layouts. Run before `tt-shard`, its copies get deals; run after, it sees how often a contraction reads each
     tile. Guarantees that inputs and weights then cross the DRAM interface about once, unless they are too large for L1.
+    After `tt-shard` it also spreads small tensors that all workers read over several, and transposes a factor that
+    streams past many times.
   }];
 }
 

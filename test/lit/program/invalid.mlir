@@ -216,3 +216,45 @@ func.func @main() {
   tensix.begin dst_sections 1 window 0
   return
 }
+
+// -----
+
+func.func @f(%x: i32) {
+  // expected-error@+1 {{needs a window of 11 numbers}}
+  tensix.window_load %x at %x, %x, %x window [1, 7] fill 0 into 0
+  return
+}
+
+// -----
+
+func.func @f(%x: i32) {
+  // expected-error@+1 {{needs periods of which each divides the next, and jumps that never lead back}}
+  tensix.window_load %x at %x, %x, %x window [1, 7, 0, 50, 0, 1073741824, 0, 8192, 7, 1, 7] fill 0 into 0
+  return
+}
+
+// -----
+
+func.func @f(%x: i32) {
+  // expected-error@+1 {{needs three sweeps of four numbers, of which only the first moves along a line}}
+  tensix.window_matmul %x at %x, %x, %x window [1, 14, 0, 196, 0, 1073741824, 0, 8192, 14, 1, 14]
+      sweeps [3, 448, 0, 1, 3, 32, 1, 0, 1, 0, 0, 0], bf16 plain %x width 1 phases 2
+  return
+}
+
+// -----
+
+func.func @f(%x: i32) {
+  // expected-error@+1 {{needs a count of stretches from 1 to 50, not 65}}
+  tensix.window_matmul %x at %x, %x, %x window [1, 14, 0, 196, 0, 1073741824, 0, 8192, 14, 1, 14]
+      sweeps [13, 32, 1, 0, 1, 0, 0, 0, 1, 0, 0, 0], bf16 plain %x width 1 phases 2
+  return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error@+1 {{needs two different slots}}
+  tensix.rank 1 into 1
+  return
+}

@@ -1,4 +1,4 @@
-#include "passes/mapping/PaddedImages.h"
+#include "passes/mapping/ChannelsLast.h"
 
 #include "passes/mapping/Geometry.h"
 #include "passes/mapping/TileAccess.h"
@@ -393,7 +393,7 @@ private:
 
 } // namespace
 
-void slideOverPaddedCopy(GenericOp product, Format precision) {
+void layChannelsLast(GenericOp product, Format precision) {
   if (!product.isSumOfProducts() || !elementTypeOf(product.getInputs()[0]).isF32() ||
       productPrecisionOf(product, precision) == Format::F32)
     return;
