@@ -95,6 +95,13 @@ constexpr char kGeluByErf[] = R"(
   %twice = arith.mulf %a, %gate : f32
   %y = arith.mulf %twice, %half : f32)";
 
+/// Softmax's form of the exponential.
+constexpr char kDecay[] = R"(
+  %rate = arith.constant -0.125 : f32
+  %size = math.absf %a : f32
+  %power = arith.mulf %size, %rate : f32
+  %y = math.exp %power : f32)";
+
 constexpr char kReciprocal[] = "%one = arith.constant 1.0 : f32\n%y = arith.divf %one, %a : f32";
 
 #define EXACT(value) [](double a, double b) -> double { return value; }
@@ -130,6 +137,7 @@ const Function kFunctions[] = {
     {"sqrt", unary("math.sqrt"), EXACT(std::sqrt(a)), 1.5, {0, 4}},
     {"rsqrt", unary("math.rsqrt"), EXACT(1 / std::sqrt(a)), 2, {0, 4}},
     {"exp", unary("math.exp"), EXACT(std::exp(a)), 2, {-90, 90}},
+    {"decay", kDecay, EXACT(std::exp(-std::abs(a) / 8)), 2, {-720, 720}},
     {"expm1", unary("math.expm1"), EXACT(std::expm1(a)), 3, {-3, 3}},
     {"log", unary("math.log"), EXACT(std::log(a)), 2, {0, 3}},
     {"log1p", unary("math.log1p"), EXACT(std::log1p(a)), 2, {-1, 2}},
