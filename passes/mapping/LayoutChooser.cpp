@@ -283,6 +283,8 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
     reads = std::max(lines, kTypicalWorkers) * tiles[rank - 1];
   }
   Supply direct{.cost = spread(reads, price.cycles - kTileMoveCycles), .isPiecemeal = kind == ReadKind::Elements};
+  if (kind == ReadKind::Transposed && !read.isFactor)
+    direct.cost = std::max(direct.cost, crossing(touched) / 3);
   // Rows that are cut into batches on one side only cannot be dealt alike.
   auto isOneBatch = [](ArrayRef<int64_t> batches) { return llvm::product_of(batches) == 1; };
   if (kind == ReadKind::Runs && !read.isFactor &&
@@ -319,8 +321,8 @@ Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool lo
   for (const Geometry &layout : layoutsOf(source))
     fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
   for (const Geometry &layout : layoutsOf(source)) {
-    // The last rows of a table cost nothing.
-    int64_t spare = isConstant(source) ? fewestTiles / 8 : 0;
+    // A table stays on the device, where a few more tiles cost nothing.
+    int64_t spare = isConstant(source) ? std::max(fewestTiles / 8, kTypicalWorkers) : 0;
     int64_t padding = fromHost(std::max<int64_t>(tileCountOf(layout.domain) - fewestTiles - spare, 0));
     if (padding >= best.cost)
       continue;
