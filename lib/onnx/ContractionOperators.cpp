@@ -138,6 +138,9 @@ Tensor convolveTransposed(Node &node) {
                         !tt::shapeProblem(extra) && !tt::shapeProblem(wanted),
                     "output_padding and output_shape need one extent for each spatial dimension"))
     return {};
+  // Uneven phases take several convolutions.
+  constexpr int64_t kFewestProducts = 1 << 18;
+  bool isLarge = x.size() * weights.extent(1) >= kFewestProducts;
   Shape split, starts, sizes;
   for (auto [i, extent] : llvm::enumerate(spatial)) {
     int64_t axis = i + 2, stride = window->strides[i], reach = window->span(i) - 1;
@@ -149,7 +152,8 @@ Tensor convolveTransposed(Node &node) {
     }
     if (node.hasFailed())
       return {};
-    int64_t phases = window->dilations[i] == 1 && window->sizes[i] >= stride ? stride : 1;
+    bool hasPhases = window->sizes[i] % stride == 0 || (window->sizes[i] > stride && isLarge);
+    int64_t phases = window->dilations[i] == 1 && hasPhases ? stride : 1;
     if (phases != stride) {
       Shape spaced = x.shape();
       spaced[axis] *= stride;

@@ -116,11 +116,12 @@ Tensor groupNorm(Node &node, int64_t groups, bool scalesGroups) {
   Shape grouped = x.shape();
   grouped[1] /= groups;
   grouped.insert(grouped.begin() + 1, groups);
+  SmallVector<Tensor> operands{x.reshape(grouped), x.like(1)};
+  if (scalesGroups)
+    operands = {operands[0], perChannel(node, 1).unsqueeze(1), perChannel(node, 2).unsqueeze(1)};
   Tensor normal =
-      node.make("layer_norm", {x.reshape(grouped), x.like(1)}, {{"axis", int64_t{2}}, {"epsilon", epsilonOf(node)}});
-  Tensor scaled = scalesGroups ? normal * perChannel(node, 1).unsqueeze(1) + perChannel(node, 2).unsqueeze(1)
-                               : normal.reshape(x.shape()) * perChannel(node, 1) + perChannel(node, 2);
-  return scaled.reshape(x.shape()).cast(node.input(0).element());
+      node.make("layer_norm", operands, {{"axis", int64_t{2}}, {"epsilon", epsilonOf(node)}}).reshape(x.shape());
+  return (scalesGroups ? normal : normal * perChannel(node, 1) + perChannel(node, 2)).cast(node.input(0).element());
 }
 
 Tensor batchNorm(Node &node) {
@@ -178,7 +179,7 @@ const Operator kOperators[] = {
     {"CumSum", 2, 2, TRANSLATION(scan(node, "add", 0))},
     {"GroupNormalization", 3, 3, TRANSLATION(groupNorm(node, node.integer("num_groups"), node.opset() < 21))},
     {"Hardmax", 1, 1, hardmax},
-    {"InstanceNormalization", 3, 3, TRANSLATION(groupNorm(node, node.input(0).extent(1), false))},
+    {"InstanceNormalization", 3, 3, TRANSLATION(groupNorm(node, node.input(0).extent(1), true))},
     {"LayerNormalization", 2, 3, layerNorm},
     {"LogSoftmax", 1, 1, TRANSLATION(softmax(node, true))},
     {"LpNormalization", 1, 1, lpNormalization},

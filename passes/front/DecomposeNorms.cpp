@@ -13,11 +13,14 @@ namespace {
 struct Groups {
   /// A group norm reshapes its input so that each group is a row, which would cut all tiles apart. It is computed in
   /// the shape from before, where that has such groups.
-  Groups(Value input, int64_t axis) : shape(shapeOf(input)), dimensions(shape.size() - axis) {
+  Groups(Value input, int64_t axis, ValueRange weights) : shape(shapeOf(input)), dimensions(shape.size() - axis) {
+    auto variesInGroup = [&](Value each) {
+      return !splatOf(each) && llvm::product_of(shapeOf(each).take_back(dimensions)) > 1;
+    };
     Access access = Access::of(input);
     ArrayRef<int64_t> source = shapeOf(access.source);
-    if (!access.isPlain() || llvm::product_of(source) != llvm::product_of(shape) ||
-        !keepsOrder(access.map, shape, source))
+    if (llvm::any_of(weights, variesInGroup) || !access.isPlain() ||
+        llvm::product_of(source) != llvm::product_of(shape) || !keepsOrder(access.map, shape, source))
       return;
     constexpr int64_t kFewestTogether = 16;
     size_t whole = 0;
@@ -66,7 +69,7 @@ struct Groups {
 
 Value normalise(const Emitter &emit, ValueRange operands, int64_t axis, float epsilon, bool centres) {
   ArrayRef<int64_t> shape = shapeOf(operands[0]);
-  Groups groups(operands[0], fromFront(axis, shape.size()));
+  Groups groups(operands[0], fromFront(axis, shape.size()), operands.drop_front());
   Value input = emit.reshape(operands[0], groups.shape);
   auto mean = [&](Formula term, Formula finish) {
     auto terms = [&](OpBuilder &builder, ValueRange values) {

@@ -146,7 +146,11 @@ void emitElementwise(KernelBuilder &kernel) {
   int64_t mostSections = kernel.slotsUsed() <= kDstSlots / 2 ? 2 : 1;
   forEachItem(kernel, [&](const Item &item) {
     kernel.emit<tensix::AcquireDstOp>();
-    kernel.when(item.inLine == 0, [&] { inputs.read(item.tile, OperandGroup::Steady); });
+    // The line may start at its last tile, of which only a part would be read.
+    Words whole = item.tile;
+    for (unsigned dimension : inner)
+      whole[dimension] = 0;
+    kernel.when(item.inLine == 0, [&] { inputs.read(whole, OperandGroup::Steady); });
     kernel.when(item.inLine < mostSections, [&] {
       inputs.load(item.tile, OperandGroup::Steady, 0, item.inLine + 1 == min(item.lineLength, mostSections));
     });

@@ -33,6 +33,14 @@ int64_t bestPartsOf(GenericOp generic, Format precision) {
   return best;
 }
 
+/// As a convolution does that has its channels last. In any other, a cut could part the channels of a tile.
+bool sumsWholeTilesLast(GenericOp product) {
+  Access image = Access::of(product.getInputs()[0]);
+  return image.map.getNumResults() > 0 &&
+         simplify(image.map.getResults().back() % kTileSide, {image.shape, image.bounds}) ==
+             getAffineDimExpr(image.shape.size() - 1, product.getContext());
+}
+
 /// Cuts the outermost reduced dimension into `parts`: each a stretch of it, or every so many elements.
 void split(GenericOp generic, int64_t parts, bool interleaves) {
   OpBuilder builder(generic);
@@ -71,14 +79,15 @@ void split(GenericOp generic, int64_t parts, bool interleaves) {
 
 /// A result takes one row or column of each tile, so a few leave the tiles nearly empty.
 void splitNarrowReduction(GenericOp generic) {
-  constexpr int64_t kMostResults = 8, kFewestTerms = 16 * kTileElements;
+  // Cutting a line into rows may move its elements, so that needs more of them to pay.
+  constexpr int64_t kMostResults = 8, kFewestTerms = 16 * kTileElements, kShortestLine = 128 * kTileElements;
   ArrayRef<int64_t> reduced = generic.getReducedShape();
-  if (generic.getRanks() || llvm::product_of(generic.getParallelShape()) > kMostResults ||
-      llvm::product_of(reduced) < kFewestTerms)
+  int64_t results = llvm::product_of(generic.getParallelShape()), terms = llvm::product_of(reduced);
+  if (generic.getRanks() || results > kMostResults || terms < kFewestTerms)
     return;
-  if (reduced.front() < llvm::product_of(reduced) && reduced.front() > 1)
+  if (reduced.front() > 1 && terms / reduced.front() >= kTileSide)
     split(generic, reduced.front(), /*interleaves=*/false);
-  else if (reduced.front() % kTileSide == 0)
+  else if (results == 1 && reduced.front() >= kShortestLine && reduced.front() % kTileSide == 0)
     split(generic, kTileSide, /*interleaves=*/true);
 }
 
@@ -87,7 +96,7 @@ void splitNarrowReduction(GenericOp generic) {
 void splitDeepSum(GenericOp generic, Format precision) {
   if (!generic.isSumOfProducts())
     return splitNarrowReduction(generic);
-  if (generic.getDomain().back() % kTileSide != 0)
+  if (generic.getDomain().back() % kTileSide != 0 || (generic.getReduced() > 1 && !sumsWholeTilesLast(generic)))
     return;
   if (int64_t parts = bestPartsOf(generic, productPrecisionOf(generic, precision)); parts > 1)
     split(generic, parts, /*interleaves=*/false);

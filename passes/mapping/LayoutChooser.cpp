@@ -283,6 +283,10 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
     reads = std::max(lines, kTypicalWorkers) * tiles[rank - 1];
   }
   Supply direct{.cost = spread(reads, price.cycles - kTileMoveCycles), .isPiecemeal = kind == ReadKind::Elements};
+  // The few holders of a small source would have to answer every worker's short reads.
+  if (kind == ReadKind::Runs && tileCountOf(placement.shape) <= kTypicalWorkers / 2 &&
+      reads > 2 * tileCountOf(read.copy.access().shape) && !read.isFactor)
+    direct.cost += spread(1, reads * price.cycles / kFaceSide);
   if (kind == ReadKind::Transposed && !read.isFactor)
     direct.cost = std::max(direct.cost, crossing(touched) / 3);
   // Rows that are cut into batches on one side only cannot be dealt alike.

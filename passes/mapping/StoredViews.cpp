@@ -132,7 +132,7 @@ Value storeView(Value view) {
   int64_t distinct = llvm::product_of(withoutRepeats(access).first.shape);
   int64_t given = typeOf(access.source).getNumElements();
   for (const Access &index : access.indices)
-    given = std::max(given, typeOf(index.source).getNumElements() * source.back());
+    given = std::max(given, typeOf(index.source).getNumElements() * llvm::product_of(source.take_back()));
   if (access.isIdentity() || source.empty() || distinct < kFewestElements || distinct > kLargestGrowth * given)
     return nullptr;
   OpBuilder builder(view.getDefiningOp());

@@ -81,7 +81,7 @@ def test_a_product_of_one_step_may_read_shifted_rows(before, after):
 @pytest.mark.parametrize(("kernel", "strides"), [([3, 3], [2, 2]), ([7, 2], [3, 2]), ([1, 5], [2, 4])])
 def test_an_infinity_reaches_only_its_own_taps_of_a_transposed_convolution(kernel, strides):
     rng = np.random.default_rng(0)
-    x, weights = image(rng, 2, 4, 6, 7), {"w": np.abs(image(rng, 4, 3, *kernel)) + 1, "b": image(rng, 6)}
+    x, weights = image(rng, 2, 32, 16, 17), {"w": np.abs(image(rng, 32, 16, *kernel)) + 1, "b": image(rng, 32)}
     x[0, 1, 2, 3] = np.inf
     check(f"y = ConvTranspose<group=2, strides={strides}, pads=[0,1,0,0]>(x, w, b)", {"x": x}, weights, exact=True)
 
@@ -134,3 +134,8 @@ def test_random_convolution(seed):
     )
     body = f"{before}  a = Neg(t)  c = {operator}<group={groups}, {attributes}>(a, w, b)  {after}"
     check(body, {"x": x}, weights, precision=rng.choice(["bf16", "bf16", "bfp8"]), exact=True)
+
+
+def test_a_long_kernel_in_f32_needs_no_element_copies(rng, kernels):
+    body, weights = "t = Neg(x)  y = Conv<group=2, pads=[64,63]>(t, w)", {"w": filters(rng, 64, 16, 128)}
+    assert "tensix.fetch" not in kernels(body, {"x": image(rng, 1, 32, 200)}, weights, "f32", exact=True)

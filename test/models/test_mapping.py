@@ -282,3 +282,22 @@ def test_interleaved_rows_are_joined_to_others(rng, precision, factor, width):
     weights = {"rows": ints(5, factor * width, 32), "w": np.eye(80, dtype=np.float32)}
     body = "n = Neg(x)  r = Reshape(n, rows)  c = Concat<axis=2>(z, r)  y = MatMul(c, w)"
     check(body, inputs, weights, precision=precision, exact=True)
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize("columns", [40, 70, 97])
+def test_a_broadcast_column_is_whole_wherever_a_worker_starts_its_row(rng, precision, columns):
+    shapes = {"x": (1, columns, 14, 16), "a": (1, 1, 14, 16), "b": (1, columns, 14, 1), "c": (1, 1, 1, 16)}
+    inputs = {name: np.round(normal(rng, *shape)) for name, shape in shapes.items()}
+    weights = {
+        "d": np.round(normal(rng, columns, 1, 5, 5, scale=0.4)),
+        "w": np.eye(columns, dtype="f")[..., None, None],
+    }
+    body = f"""u = Conv<group={columns}, pads=[2,2,2,2]>(x, d)  v = Add(u, x)  p = Add(v, a)  q = Add(p, b)  r = Add(q, c)
+        y = Conv(r, w)"""
+    check(body, inputs, weights, precision=precision, exact=True)
+
+
+def test_a_gather_from_one_repeated_number(rng):
+    body = "m = ReduceMax<keepdims=0>(x)  e = Expand(m, five)  g = Gather(e, at)  y = Add(g, x)"
+    check(body, {"x": normal(rng, 64, 64), "at": rng.integers(0, 5, (64, 64))}, {"five": ints(5)}, exact=True)

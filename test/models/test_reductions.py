@@ -21,7 +21,7 @@ def test_a_group_norm_as_pytorch_exports_it(rng, kernels, shape, groups, precisi
         "b": normal(rng, channels),
         "rows": ints(shape[0], groups, -1),
         "image": ints(*shape),
-        "one": np.ones(groups, np.float32),
+        "one": normal(rng, groups) if groups == 6 else np.ones(groups, np.float32),
         "zero": np.zeros(groups, np.float32),
         "scale": normal(rng, channels, *ones),
     }
@@ -40,7 +40,7 @@ def test_a_layer_norm_over_merged_axes_keeps_its_weights_in_order(rng, precision
 
 
 @pytest.mark.parametrize("operator", ["ReduceSum", "ReduceMax", "ReduceL1"])
-@pytest.mark.parametrize(("shape", "axes"), [((300, 301), [0, 1]), ((3, 32 * 700), [1]), ((5, 9, 2000), [1, 2])])
+@pytest.mark.parametrize(("shape", "axes"), [((300, 301), [0, 1]), ((1, 32 * 4100), [1]), ((5, 9, 2000), [1, 2])])
 def test_a_few_results_of_many_terms_fill_their_tiles(rng, kernels, operator, shape, axes):
     x = rng.integers(-9, 10, shape).astype(np.float32)
     assert "tt.partial_sums" in kernels(f"y = {operator}(x, axes)", {"x": x}, {"axes": ints(*axes)}, "f32", exact=True)
@@ -49,7 +49,7 @@ def test_a_few_results_of_many_terms_fill_their_tiles(rng, kernels, operator, sh
 @pytest.mark.parametrize("precision", PRECISIONS)
 @pytest.mark.parametrize("last", [0, 1])
 def test_a_tie_in_a_split_search_falls_as_in_a_whole_one(rng, last, precision):
-    x = rng.integers(0, 50, (2, 32 * 600)).astype(np.float32)
+    x = rng.integers(0, 50, (1, 32 * 4100)).astype(np.float32)
     check(f"y = ArgMax<axis=1, select_last_index={last}>(x)", {"x": x}, precision=precision)
 
 
