@@ -293,8 +293,8 @@ def test_a_broadcast_column_is_whole_wherever_a_worker_starts_its_row(rng, preci
         "d": np.round(normal(rng, columns, 1, 5, 5, scale=0.4)),
         "w": np.eye(columns, dtype="f")[..., None, None],
     }
-    body = f"""u = Conv<group={columns}, pads=[2,2,2,2]>(x, d)  v = Add(u, x)  p = Add(v, a)  q = Add(p, b)  r = Add(q, c)
-        y = Conv(r, w)"""
+    body = f"""u = Conv<group={columns}, pads=[2,2,2,2]>(x, d)  v = Add(u, x)  p = Add(v, a)  q = Add(p, b)
+        r = Add(q, c)  y = Conv(r, w)"""
     check(body, inputs, weights, precision=precision, exact=True)
 
 
