@@ -39,9 +39,12 @@ public:
     kernel_.setReaders(llvm::product_of(deal.parts) / group);
     kernel_.withParts(deal, [&](const std::array<Word, 3> &parts) {
       Word channel = left_.isShared() || right_.isShared() ? kernel_.parameter(firstChannel) : 0;
-      left_.joinGroup(deal, kColumns, parts[kColumns], channel);
-      right_.joinGroup(deal, kRows, parts[kRows], channel + plan_.left().channels());
+      left_.joinGroup(deal, parts, right_.isShared(), channel);
+      right_.joinGroup(deal, parts, left_.isShared(), channel + plan_.left().channels());
       own_ = shareAt(deal, plan_.shape.tiles(), parts);
+      // Were all at the same batch, the few workers that hold it would serve them all.
+      if (plan_.spansBatches() && !kernel_.isChain())
+        firstBatch_ = parts[kRows] * plan_.batchesEach() / deal.parts[kRows];
       emitStrips();
     });
   }
@@ -81,8 +84,20 @@ private:
   }
   Word exists(const Strip &strip) const { return rowExists(strip.row) & columnExists(strip.column); }
 
+  Word startsPanel(const Strip &strip) const {
+    return (plan_.keepsRight() ? strip.band == 0 : 1) & (plan_.spansBatches() ? strip.batch == 0 : 1);
+  }
+  Word endsPanel(const Strip &strip) const {
+    return (plan_.keepsRight() ? strip.band == plan_.bandsEach() - 1 : 1) &
+           (plan_.spansBatches() ? strip.batch == own_.count[kBatches] - 1 : 1);
+  }
+
+  Word batchOf(const Strip &strip) const {
+    return firstBatch_.known() == 0 ? strip.batch : kernel_.rotated(strip.batch, firstBatch_, own_.count[kBatches]);
+  }
+
   Words tileAt(const Strip &strip, std::initializer_list<Word> matrix) {
-    Words tile = delinearize(own_.first[kBatches] + strip.batch, generic_.getDomain().drop_back(3));
+    Words tile = delinearize(own_.first[kBatches] + batchOf(strip), generic_.getDomain().drop_back(3));
     tile.append(matrix);
     return tile;
   }
@@ -95,9 +110,9 @@ private:
   }
   ResultTile resultAt(const Strip &strip, Word slot) const {
     const Triple &each = plan_.deal.each;
-    Word rows = (own_.first[kBatches] + strip.batch) * plan_.shape.rows + own_.first[kRows] + strip.row;
+    Word rows = (own_.first[kBatches] + batchOf(strip)) * plan_.shape.rows + own_.first[kRows] + strip.row;
     return {rows * plan_.shape.columns + own_.first[kColumns] + strip.column + slot,
-            (strip.batch * each[kRows] + strip.row) * each[kColumns] + strip.column + slot};
+            (batchOf(strip) * each[kRows] + strip.row) * each[kColumns] + strip.column + slot};
   }
 
   /// The reader's and writer's parts are loops, but a slot's number must be known, so the rest is unrolled.
@@ -146,7 +161,7 @@ private:
           return Feed::Stretch{leftTileAt(row, first + line), kernel_.choose(rowExists(row.row), remaining, 0)};
         });
       });
-      kernel_.when(plan_.keepsRight() ? strip.band == 0 : 1, [&] {
+      kernel_.when(startsPanel(strip), [&] {
         right_.fetch([&](Word, Word line) {
           auto columns = [&] { return columnsOf(strip); };
           return Feed::Stretch{rightTileAt(strip, first + line),
@@ -163,12 +178,12 @@ private:
     Word isLastBand =
         kernel_.choose(inPage < plan_.bands - 1, [&] { return plan_.bandsEach() - 1 - strip.band; }, 0) == 0;
     Word endsRow = (strip.inPanel == plan_.strips - 1) & isLastBand;
-    Word endsPanel = plan_.keepsRight() ? strip.band == plan_.bandsEach() - 1 : 1;
+    Word isLastOfPanel = endsPanel(strip);
     kernel_.when(exists(strip), [&] { start(strip); });
     kernel_.loop(plan_.chunks(), [&](Word chunk) {
       auto unless = [&](Word isLast, Word ahead) { return kernel_.choose(isLast, [] { return Word(0); }, ahead); };
       Word lefts = left_.open(unless(endsRow, chunk));
-      Word rights = right_.open(unless(endsPanel, strip.inPanel * plan_.chunks() + chunk));
+      Word rights = right_.open(unless(isLastOfPanel, strip.inPanel * plan_.chunks() + chunk));
       auto multiplyRow = [&](const Strip &row, int32_t number) {
         Words tile = leftTileAt(row, chunk * plan_.depth);
         std::optional<PatchReader::Place> window;
@@ -183,7 +198,7 @@ private:
       };
       kernel_.when(exists(strip), [&] { unrollRows(strip, multiplyRow); });
       left_.close(endsRow);
-      right_.close(endsPanel);
+      right_.close(isLastOfPanel);
     });
     kernel_.when(exists(strip), [&] { finish(strip); });
   }
@@ -293,6 +308,7 @@ private:
   int64_t addendBytes_ = 0;
   Value addendFifo_;
   Share own_;
+  Word firstBatch_ = 0;
 };
 
 } // namespace

@@ -4,6 +4,9 @@ using namespace mlir;
 
 namespace tilewright::tt {
 
+/// A sender reads the next piece of a page while the last one is on its way.
+constexpr int64_t kTilesPerMulticast = 4;
+
 Feed::Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan)
     : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(plan.depth),
       tilesPerLine_(isLeft_ ? 1 : plan.width), rows_(isLeft_ ? plan.height : 1),
@@ -17,20 +20,17 @@ Feed::Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan)
   clearsPadding_ = clearsPadding(kernel.generic(), input);
 }
 
-// A column's sender is never also a row's.
-void Feed::joinGroup(const Deal &deal, unsigned axis, Word part, Word channel) {
+void Feed::joinGroup(const Deal &deal, const std::array<Word, 3> &parts, bool isOtherShared, Word channel) {
   if (!isShared())
     return;
   std::optional<Deal> source = Deal::of(tilesOf(reader.access().access.source).getDeal());
-  unsigned other = axis == kRows ? kColumns : kRows;
-  first_ = kernel_.worker() - part * deal.steps[axis];
+  unsigned axis = isLeft_ ? kColumns : kRows, other = isLeft_ ? kRows : kColumns;
+  first_ = kernel_.worker() - parts[axis] * deal.steps[axis];
   last_ = first_ + (deal.parts[axis] - 1) * deal.steps[axis];
-  auto placeOnDiagonal = [&](Word worker, unsigned along) { return (worker / kGridWidth + 1) % deal.parts[along]; };
-  sender_ = last_;
-  if (sendsFromDiagonal(deal, axis, source))
-    sender_ = first_ + placeOnDiagonal(first_, axis);
-  if (deal.steps[axis] == kGridWidth && deal.steps[other] == 1)
-    sender_ = kernel_.choose(last_ % kGridWidth == placeOnDiagonal(last_, other), [&] { return first_; }, last_);
+  sender_ = sendsFromDiagonal(deal, axis, source) ? first_ + (first_ / kGridWidth + 1) % deal.parts[axis] : last_;
+  // No worker sends both factors. The last row sends the columns, all but the first, whose worker there sends the row.
+  Word yields = deal.steps[axis] == 1 ? parts[other] == deal.parts[other] - 1 : parts[other] == 0;
+  sender_ = kernel_.choose(isOtherShared ? yields : 0, [&] { return first_; }, sender_);
   channel_ = channel;
 }
 
@@ -52,8 +52,6 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
     kernel_.emit<tensix::PushOp>(fifo_);
     return;
   }
-  // A sender reads the next piece of a page while the last one is on its way.
-  constexpr int64_t kTilesPerMulticast = 4;
   int64_t piece = llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
   share([&] {
     kernel_.loop(rows_, [&](Word row) {
@@ -76,12 +74,14 @@ void Feed::fetchPatch(const Stretch &stretch, Word page) {
     kernel_.emit<tensix::PushOp>(fifo_);
     return;
   }
+  int64_t columnBytes = 2 * patch.stripBytes(),
+          piece = llvm::divideCeilSigned(kTilesPerMulticast * reader.bytes(), columnBytes);
   share([&] {
-    kernel_.loop(patch.columns, [&](Word column) {
-      readColumns(column, column + 1);
-      Word from = column * (2 * patch.stripBytes());
-      Word to = kernel_.choose(column + 1 < patch.columns, [&] { return from + 2 * patch.stripBytes(); }, patch.bytes);
-      kernel_.emit<tensix::SendOp>(fifo_, from, to, channel_, first_, last_);
+    kernel_.loop(0, patch.columns, piece, [&](Word from) {
+      Word to = min(from + piece, patch.columns);
+      readColumns(from, to);
+      Word end = kernel_.choose(to < patch.columns, [&] { return to * columnBytes; }, patch.bytes);
+      kernel_.emit<tensix::SendOp>(fifo_, from * columnBytes, end, channel_, first_, last_);
     });
   });
 }

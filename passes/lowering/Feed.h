@@ -12,8 +12,8 @@ public:
   /// A page has a line of tiles for each step of the plan's depth, once or for each of several rows; or it is a patch.
   Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan);
 
-  /// Joins the workers that differ only along `axis`, if pages are multicast.
-  void joinGroup(const Deal &deal, unsigned axis, Word part, Word channel);
+  /// Joins the workers that need the same pages, if those are multicast.
+  void joinGroup(const Deal &deal, const std::array<Word, 3> &parts, bool isOtherShared, Word channel);
   bool isShared() const { return fifo_ && multicasts_; }
 
   /// Tiles that follow one another along the factor's columns. `count` may be less than 1.

@@ -150,8 +150,7 @@ Word KernelBuilder::parameter(const Parameter &parameter) {
   return {*this, entry.getArgument(number)};
 }
 
-Word KernelBuilder::staggered(Word turn, Word count) {
-  Word start = worker() + worker() / kGridWidth;
+Word KernelBuilder::rotated(Word turn, Word start, Word count) {
   if (std::optional<int64_t> known = count.known())
     return (turn + start) % *known;
   Word place = turn + word<arith::RemUIOp>(start, count);

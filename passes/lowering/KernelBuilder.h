@@ -77,7 +77,8 @@ public:
   Word worker() { return word<tensix::WorkerOp>(); }
 
   /// The place, among `count`, of this worker's `turn`. Neighbours start at different ones.
-  Word staggered(Word turn, Word count);
+  Word staggered(Word turn, Word count) { return rotated(turn, worker() + worker() / kGridWidth, count); }
+  Word rotated(Word turn, Word start, Word count);
 
   /// Creates an op, taking words for its operands.
   template <typename Op, typename... Arguments>

@@ -48,7 +48,9 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   auto bytesOf = [](Value factor) { return tileBytesOf(tilesOf(Access::of(factor).source).getFormat()); };
   leftTileBytes = bytesOf(contraction.getInputs()[0]);
   rightTileBytes = bytesOf(contraction.getInputs()[1]);
-  phases = phasesFor(Access::of(contraction.getInputs()[1]).source);
+  Access right = Access::of(contraction.getInputs()[1]);
+  phases = phasesFor(right.source);
+  isRightCommon = llvm::none_of(llvm::seq(domain.size() - 3), [&](size_t batch) { return right.dependsOn(batch); });
   if (std::optional<Halo> found = Halo::of(contraction->getOpOperand(0)))
     halo = std::make_shared<Halo>(*found);
   // A window takes so long to unpack that its only product has time for the last bit of the left factor.
@@ -90,7 +92,7 @@ Paging BlockPlan::right() const {
   if (isRightHeld)
     return {};
   int64_t panel = strips * chunks();
-  return {depth * width * shape.rightTileBytes, batchesEach() * panelsEach() * panel * (streams ? bandsEach() : 1),
+  return {depth * width * shape.rightTileBytes, panelsFetched() * panel * (streams ? bandsEach() : 1),
           keepsRight() ? panel : 1, deal.formsRectangles(kRows)};
 }
 

@@ -29,6 +29,8 @@ struct ContractionShape {
   /// Of the matrix unit's fidelity.
   int64_t phases;
   int64_t otherFifoBytes;
+  /// Whether all batches have the same right factor.
+  bool isRightCommon;
   /// If the left factor comes in patches. It is shared, since plans are copied often.
   std::shared_ptr<const Halo> halo;
 };
@@ -56,12 +58,17 @@ struct BlockPlan {
   int64_t panelsEach() const { return llvm::divideCeilSigned(deal.each[kColumns], strips * width); }
   int64_t slots() const { return width * height; }
   int64_t chunks() const { return llvm::divideCeilSigned(shape.depth, depth); }
-  bool keepsRight() const { return !streams && bandsEach() > 1; }
+  /// Whether one panel of the right factor serves all of a worker's batches.
+  bool spansBatches() const { return shape.isRightCommon && !streams && panelsEach() == 1 && batchesEach() > 1; }
+  bool keepsRight() const { return (!streams && bandsEach() > 1) || spansBatches(); }
+  int64_t panelsFetched() const { return spansBatches() ? 1 : batchesEach() * panelsEach(); }
 
   Halo::Patch patch() const { return shape.halo->patchFor(bands * height, depth); }
   Paging left() const;
   Paging right() const;
-  /// How often each tile of a factor crosses the NoC from where it lives, given that it depends on the batch.
+  /// For how many batches the right factor is fetched.
+  int64_t rightBatches() const { return llvm::divideCeilSigned(shape.batches, spansBatches() ? batchesEach() : 1); }
+  /// How often each tile of a factor crosses the NoC for one batch.
   int64_t leftReads() const { return panelsEach() * (left().multicasts ? 1 : deal.parts[kColumns]); }
   int64_t rightReads() const { return (streams ? bandsEach() : 1) * (right().multicasts ? 1 : deal.parts[kRows]); }
 
@@ -82,8 +89,13 @@ struct BlockPlan {
 /// lie on a diagonal, or what they read would share one column's links; unless each row holds its tiles itself.
 bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source);
 
+struct PricedPlan {
+  BlockPlan plan;
+  int64_t cycles;
+};
+
 /// The cheapest way to deal out and block a contraction, given how its operands lie and what follows it.
-BlockPlan chooseBlocking(GenericOp contraction, const WeightRoom &room);
+PricedPlan chooseBlocking(GenericOp contraction, const WeightRoom &room);
 
 /// The most L1 that a stage takes for its FIFOs.
 int64_t fifoBytesOf(mlir::Operation *stage);

@@ -50,6 +50,9 @@ public:
         epilogue_(contraction), restCycles_(epilogue_.restCycles()), workers_(workersOf(contraction)),
         contraction_(contraction), left_(contraction->getOpOperand(0)), right_(contraction->getOpOperand(1)),
         followers_(contraction), scores_(scoresOf(contraction)) {
+    // Prefetches take their share of DRAM.
+    if (room.hasPrefetches() && right_.inDram)
+      right_.bytesPerCycle = right_.bytesPerCycle * 5 / 8;
     // The tiles of a source's row share the work of finding their runs, if they share a page.
     if (constexpr int64_t kLargestUnit = 8; left_.alignment.read.kind == ReadKind::Runs && !shape_.halo) {
       int64_t columns = tilesIn(shapeOf(left_.alignment.read.access.source))[kColumns];
@@ -64,7 +67,7 @@ public:
             tileCountOf(shapeOf(result)) * tileBytesOf(tilesOf(result).getFormat()) / kWrittenBytesPerCycle;
   }
 
-  BlockPlan run() {
+  PricedPlan run() {
     Triple tiles = shape_.tiles();
     if (const std::optional<Deal> &source = left_.alignment.sourceDeal; source && source->parts[kColumns] == 1)
       tryDeal(Deal::cutting(tiles, source->parts, source->steps));
@@ -83,7 +86,7 @@ public:
         }
       }
     }
-    return best_;
+    return {best_, bestCycles_};
   }
 
 private:
@@ -152,9 +155,10 @@ private:
             continue;
           plan.streams = false;
           fits |= consider(plan, aroundCycles);
-          plan.streams = true;
-          if (plan.bandsEach() > 1 && !plan.isRightHeld)
+          if (plan.keepsRight() && !plan.isRightHeld) {
+            plan.streams = true;
             consider(plan, aroundCycles);
+          }
           if (pageBytes <= kShortestPage || plan.depth <= depthUnit_)
             break;
         }
@@ -169,14 +173,15 @@ private:
     return std::exchange(tried, plan.depth) != plan.depth;
   }
 
+  /// Returns whether the plan fits beside the tensors.
   bool consider(const BlockPlan &plan, int64_t aroundCycles) {
-    if (!plan.fitsIn(room_.fifoLimit()))
+    if (!plan.fitsIn(room_.mostFifoBytes()))
       return false;
     if (int64_t cycles = cyclesOfPlan(plan) + aroundCycles + cyclesToStoreScores(plan) +
                          room_.cyclesToSpend(resultBytes_, plan.fifoBytes());
         cycles < bestCycles_)
       std::tie(best_, bestCycles_) = std::pair(plan, cycles);
-    return true;
+    return plan.fifoBytes() <= room_.fifoLimit();
   }
 
   /// Outside a chain, scores that outgrow L1 cross DRAM again and again.
@@ -231,7 +236,7 @@ private:
                       (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0));
 
     int64_t leftBytes = shape_.batches * shape_.rows * shape_.depth * shape_.leftTileBytes;
-    int64_t rightBytes = shape_.batches * shape_.columns * shape_.depth * shape_.rightTileBytes;
+    int64_t rightBytes = plan.rightBatches() * shape_.columns * shape_.depth * shape_.rightTileBytes;
     if (shape_.halo)
       leftBytes = leftBytes * lefts.pageBytes / (plan.bands * plan.height * plan.depth * shape_.leftTileBytes);
     // Windows over rows that are dealt in order find most of them at home.
@@ -240,18 +245,17 @@ private:
     Load left = loadOf(left_, lefts, shape_.leftTileBytes,
                        leftBytes * plan.leftReads() / (staysNear ? (shape_.halo ? 2 : 4) : 1),
                        plan.deal.parts[kColumns], sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
+    // A sender's short reads of L1 wait for their answers.
     if (shape_.halo)
-      left.issuing = plan.patch().cycles() + kPageCycles;
+      left.issuing = plan.patch().cycles() * (lefts.multicasts && !left_.inDram ? 3 : 2) / 2 + kPageCycles;
     Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads(), plan.deal.parts[kRows],
                         sendsFromDiagonal(plan.deal, kRows, right_.alignment.sourceDeal));
     auto feeding = [&](int64_t leftPages, int64_t rightPages, int64_t otherTraffic = 0) {
       int64_t leftIssuing = leftPages * left.issuing, rightIssuing = rightPages * right.issuing;
-      auto [less, more] = std::minmax({leftPages * left.receiving, rightPages * right.receiving});
-      // Multicasts along rows and along columns hold each other up where they cross.
-      int64_t receiving = lefts.multicasts && rights.multicasts && plan.streams ? more + 2 * less : more + less;
       return std::max(
           {lefts.multicasts && rights.multicasts ? std::max(leftIssuing, rightIssuing) : leftIssuing + rightIssuing,
-           leftPages * left.sending, rightPages * right.sending, receiving,
+           leftPages * left.sending, rightPages * right.sending,
+           leftPages * left.receiving + rightPages * right.receiving,
            leftPages * left.chip + rightPages * right.chip + otherTraffic});
     };
 
@@ -270,7 +274,8 @@ private:
     int64_t strips = panels * plan.bandsEach() * plan.strips, lastWriting = writingCycles_ / strips;
     int64_t finishing = plan.slots() * (restCycles_ + kPackCycles);
     int64_t fed = feeding(lefts.turns - 1, rights.turns - 1, otherCycles_ + writingCycles_ - lastWriting);
-    int64_t computed = compute + stall * panels + (plan.slots() + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
+    int64_t computed =
+        compute + stall * plan.panelsFetched() + (plan.slots() + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
     return starting + lastWriting + fed / 8 + compute / 16 + std::min(compute, kStageCycles) / 2 +
            std::max({computed, fed + plan.depth * plan.slots() * productCycles(plan.width) + finishing,
                      strip + writingCycles_ - lastWriting});
@@ -296,7 +301,7 @@ private:
 
 } // namespace
 
-BlockPlan chooseBlocking(GenericOp contraction, const WeightRoom &room) {
+PricedPlan chooseBlocking(GenericOp contraction, const WeightRoom &room) {
   return BlockingSearch(contraction, room).run();
 }
 

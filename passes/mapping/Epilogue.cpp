@@ -42,10 +42,11 @@ void EpiloguePlan::findAddends() {
   for (Value sum = contraction_.getEpilogue().getArgument(0);
        sum.hasOneUse() && isa<arith::AddFOp>(*sum.user_begin());) {
     Operation *addition = *sum.user_begin();
-    auto term = dyn_cast<BlockArgument>(addition->getOperand(addition->getOperand(0) == sum ? 1 : 0));
-    if (!term || !term.hasOneUse())
+    Value term = addition->getOperand(addition->getOperand(0) == sum ? 1 : 0);
+    if (auto input = dyn_cast<BlockArgument>(term); input && input.hasOneUse())
+      addends.push_back(&inputs[input.getArgNumber() - 1]);
+    else if (!matchPattern(term, m_AnyZeroFloat()))
       break;
-    addends.push_back(&inputs[term.getArgNumber() - 1]);
     skipped_[addition->getResult(0)] = sum;
     sum = addition->getResult(0);
   }

@@ -130,14 +130,18 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
   if (geometry.tiling == Tiling::Contract) {
     Format precision =
         elementTypeOf(generic.getInputs()[0]).isF32() ? productPrecisionOf(generic, precision_) : Format::F32;
-    // Only weights on the right can share exponents.
-    bool isOnePhase = sharesExponents(precision) &&
-                      isKnownAtCompileTime(Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]));
-    // Batches that share the right factor would each fetch it again.
-    ArrayRef<int64_t> batches = ArrayRef(geometry.domain).drop_back(3);
+    Access left = Access::of(generic.getInputs()[geometry.swapsInputs ? 1 : 0]);
     Access right = Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]);
-    int64_t rightTiles = results / tilesAlong(geometry.domain[batches.size()]) * tilesAlong(geometry.domain.back());
-    int64_t again = std::max<int64_t>(rightTiles - typeOf(right.source).getNumElements() / kTileElements, 0);
+    // Only weights on the right can share exponents.
+    bool isOnePhase = sharesExponents(precision) && isKnownAtCompileTime(right);
+    // Batches that share the right factor, or weights on the left, would each fetch it again.
+    ArrayRef<int64_t> batches = ArrayRef(geometry.domain).drop_back(3);
+    auto repeatedTiles = [&](const Access &factor, int64_t across) {
+      int64_t tiles = results / tilesAlong(across) * tilesAlong(geometry.domain.back());
+      return std::max<int64_t>(tiles - typeOf(factor.source).getNumElements() / kTileElements, 0);
+    };
+    int64_t again = repeatedTiles(right, geometry.domain[batches.size()]) +
+                    (isKnownAtCompileTime(left) ? repeatedTiles(left, geometry.domain[batches.size() + 1]) : 0);
     return spread(results, perResult) + (llvm::product_of(batches) > 1 ? crossing(again) : 0) +
            spread(results * tilesAlong(geometry.domain.back()), precision == Format::F32 ? kVectorProductCycles
                                                                 : isOnePhase             ? kMatrixProductCycles / 2

@@ -1,7 +1,9 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/CodeRoom.h"
 #include "passes/mapping/Costs.h"
+#include "passes/mapping/Geometry.h"
 #include "passes/mapping/Relay.h"
+#include "passes/mapping/RowChains.h"
 #include "passes/mapping/Traffic.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
@@ -196,8 +198,46 @@ void shardVectorWork(GenericOp generic, const WeightRoom &room) {
   assign(generic, *deal);
 }
 
+/// Down to the first op that something else needs.
+void eraseIfUnused(Value tensor) {
+  for (Operation *op = tensor.getDefiningOp(); op && op->use_empty();) {
+    Operation *source = op->getOperand(0).getDefiningOp();
+    std::exchange(op, source)->erase();
+  }
+}
+
+/// The few senders of a multicast take long to piece a view's tiles together. All workers may do it for them, in a
+/// copy.
+BlockPlan chooseBlockingOrCopy(GenericOp contraction, const WeightRoom &room) {
+  PricedPlan direct = chooseBlocking(contraction, room);
+  OpOperand &left = contraction->getOpOperand(0);
+  Value view = left.get();
+  Access access = Access::of(view);
+  CompactAccess compact(access, roleOf(left).axes);
+  if (tileAccessOf(left).kind != ReadKind::Runs || !usesMatrixUnit(contraction) || scoresOf(contraction) ||
+      llvm::product_of(compact.access.shape) > typeOf(access.source).getNumElements() ||
+      direct.cycles < 4 * kStageCycles)
+    return direct.plan;
+
+  OpBuilder builder(contraction);
+  auto copy = buildTiledCopy(builder, contraction.getLoc(), compact.access).getDefiningOp<GenericOp>();
+  left.set(buildView(builder, contraction.getLoc(), copy.getResult(0), compact.expansion, access.shape));
+  shardVectorWork(copy, room);
+  std::optional<Deal> deal = Deal::of(copy.getDealAttr());
+  int64_t copying = cyclesWithOperands(Work(copy), Alignment(copy->getOpOperand(0)), deal, /*followsTiles=*/true) +
+                    room.cyclesToSpend(bytesOfResults(copy, deal), kSmallFifoBytes);
+  if (PricedPlan stored = chooseBlocking(contraction, room); copying + stored.cycles < direct.cycles) {
+    eraseIfUnused(view);
+    return stored.plan;
+  }
+  Value unused = left.get();
+  left.set(view);
+  eraseIfUnused(unused);
+  return direct.plan;
+}
+
 void shardContraction(GenericOp contraction, WeightRoom &room) {
-  BlockPlan plan = chooseBlocking(contraction, room);
+  BlockPlan plan = chooseBlockingOrCopy(contraction, room);
   contraction.setBlockingAttr(BlockingAttr::get(contraction.getContext(), plan.width, plan.strips, plan.depth,
                                                 plan.streams, plan.height, plan.bands));
   assign(contraction, plan.deal);

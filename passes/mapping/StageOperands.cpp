@@ -27,9 +27,12 @@ int64_t bytesReadBy(OpOperand &operand) {
   if (generic.getTiling() == Tiling::Contract && operand.getOperandNumber() < 2) {
     ContractionShape shape(generic);
     bool isLeft = operand.getOperandNumber() == 0;
-    tiles = shape.batches * shape.depth * (isLeft ? shape.rows : shape.columns);
-    if (generic.getBlocking())
-      tiles *= isLeft ? BlockPlan(generic).leftReads() : BlockPlan(generic).rightReads();
+    int64_t reads = shape.batches;
+    if (generic.getBlocking()) {
+      BlockPlan plan(generic);
+      reads = isLeft ? shape.batches * plan.leftReads() : plan.rightBatches() * plan.rightReads();
+    }
+    tiles = reads * shape.depth * (isLeft ? shape.rows : shape.columns);
   }
   int64_t bytes = tileBytesOf(tilesOf(read.access.source).getFormat());
   if (read.kind == ReadKind::Row)

@@ -43,6 +43,25 @@ Shape splitAtStrides(const Access &access) {
   return split;
 }
 
+/// Whether each row has indices of its own into its columns, but shares them with the same row of other batches. Those
+/// batches can then lie along the columns.
+bool gathersAcrossBatches(const Access &access) {
+  constexpr int64_t kFewestBatches = 3;
+  ArrayRef<AffineExpr> coordinates = access.map.getResults();
+  if (coordinates.size() < 3 || !isa<AffineSymbolExpr>(coordinates.back()))
+    return false;
+  int64_t batches = 1;
+  for (auto [dimension, extent] : llvm::enumerate(access.shape)) {
+    auto varies = [number = dimension](const Access &index) { return index.dependsOn(number); };
+    if (extent == 1 || llvm::any_of(access.indices, varies))
+      continue;
+    if (coordinates.end()[-2].isFunctionOfDim(dimension))
+      return false;
+    batches *= extent;
+  }
+  return batches >= kFewestBatches;
+}
+
 /// A reshape moves columns, which only a transpose can do in bulk, and that needs some dimension to lie along the rows
 /// before and along the columns after. Splitting both shapes where they agree brings such a dimension out.
 Value throughSplitCopies(OpBuilder &builder, Location location, const Access &access) {
@@ -63,6 +82,8 @@ Value throughSplitCopies(OpBuilder &builder, Location location, const Access &ac
       std::ssize(strided) > std::ssize(source) - llvm::count(source, 1) && strided.size() <= kMostDimensions) {
     Value recut = buildView(builder, location, access.source, reshapeMap(strided, source, context), strided);
     copied = copied.rebased(buildCopy(builder, location, recut), reshapeMap(source, strided, context));
+  } else if (gathersAcrossBatches(copied)) {
+    copied.source = buildCopy(builder, location, copied.source);
   }
   AffineMap toSplit = reshapeMap(distinct.shape, split, context).compose(expansion);
   return buildView(builder, location, buildCopy(builder, location, copied.build(builder, location)), toSplit,

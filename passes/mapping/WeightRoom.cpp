@@ -31,6 +31,19 @@ bool mayPassRowByRow(Value tensor) {
          });
 }
 
+/// A product of many rows is far faster if a worker keeps its whole panel of the weights.
+int64_t fifoBytesWantedBy(GenericOp generic) {
+  constexpr int64_t kFewestRows = 32, kPanelWidth = 4, kOtherBytes = 128 << 10;
+  if (!usesMatrixUnit(generic))
+    return 0;
+  if (Value scores = scoresOf(generic))
+    return bytesWantedByChain(scores);
+  ContractionShape shape(generic);
+  int64_t panel = shape.depth * std::min(llvm::divideCeilSigned(shape.columns, kGridWidth), kPanelWidth);
+  return shape.isRightCommon && shape.batches * shape.rows >= kFewestRows ? panel * shape.rightTileBytes + kOtherBytes
+                                                                          : 0;
+}
+
 bool isReturned(Value tensor) { return llvm::any_of(tensor.getUsers(), llvm::IsaPred<func::ReturnOp>); }
 
 } // namespace
@@ -62,8 +75,7 @@ WeightRoom::WeightRoom(Operation *function) : dataBytes_(dataBytesOf(function)) 
       bytes += alive[source] = share < dataBytes_ - kLeastFifoLimit ? share : 0;
       lastReadBy_[generic].push_back(source);
     }
-    Value scores = generic.getTiling() == Tiling::Contract ? scoresOf(generic) : nullptr;
-    peak = std::max(peak, bytes + (scores ? std::max<int64_t>(bytesWantedByChain(scores) - kLeastFifoLimit, 0) : 0));
+    peak = std::max(peak, bytes + std::max<int64_t>(fifoBytesWantedBy(generic) - kLeastFifoLimit, 0));
     for (Value result : generic.getResults())
       bytes -= alive.lookup(result);
   }
@@ -82,21 +94,34 @@ WeightRoom::WeightRoom(Operation *function) : dataBytes_(dataBytesOf(function)) 
 void WeightRoom::leave(GenericOp generic) {
   int64_t bytes = bytesOfResults(generic, Deal::of(generic.getDealAttr())), fifoBytes = fifoBytesOf(generic);
   if (liveBytes_ + bytes + fifoBytes <= dataBytes_ - residentBytes_ - largestPrefetch_)
-    liveBytes_ += counted_[generic.getResult(0)] = bytes;
+    liveBytes_ += *live_.insert(counted_[generic.getResult(0)] = bytes);
   free_ = std::clamp(dataBytes_ - liveBytes_ - fifoBytes, std::min(kLeastRoom, free_), free_);
   prefetchedBytes_ = 0;
   for (Value tensor : lastReadBy_.lookup(generic))
-    liveBytes_ -= counted_.lookup(tensor);
+    if (counted_.contains(tensor))
+      liveBytes_ -= live_.extract(counted_[tensor]).value();
 }
 
-int64_t WeightRoom::fifoLimit() const {
-  return std::max(dataBytes_ - residentBytes_ - std::max(largestPrefetch_, kLeastRoom) - liveBytes_, kLeastFifoLimit);
+int64_t WeightRoom::mostFifoBytes() const {
+  return std::max(dataBytes_ - residentBytes_ - std::max(largestPrefetch_, kLeastRoom), kLeastFifoLimit);
+}
+
+int64_t WeightRoom::fifoLimit() const { return std::max(mostFifoBytes() - liveBytes_, kLeastFifoLimit); }
+
+int64_t WeightRoom::evictedBytes(int64_t fifoBytes) const {
+  if (fifoBytes <= fifoLimit())
+    return 0;
+  int64_t room = mostFifoBytes() - fifoBytes, evicted = 0;
+  for (int64_t bytes : live_)
+    bytes <= room ? room -= bytes : evicted += bytes;
+  return evicted;
 }
 
 int64_t WeightRoom::cyclesToSpend(int64_t resultBytes, int64_t fifoBytes) const {
   constexpr int64_t kBytesPerCycle = 64;
-  int64_t spilling = resultBytes + fifoBytes > fifoLimit() ? 3 * resultBytes * kTypicalWorkers / kChipBytesPerCycle : 0;
-  return spilling + resultBytes / kBytesPerCycle +
+  // An operand crosses DRAM mostly beside arithmetic.
+  int64_t crossing = evictedBytes(fifoBytes) + (resultBytes + fifoBytes > fifoLimit() ? 3 * resultBytes : 0);
+  return crossing * kTypicalWorkers / kChipBytesPerCycle + resultBytes / kBytesPerCycle +
          static_cast<int64_t>(price_ / 8 * static_cast<double>(std::max<int64_t>(fifoBytes - kLeastFifoLimit, 0)));
 }
 

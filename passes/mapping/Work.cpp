@@ -128,7 +128,8 @@ int64_t gatheringCyclesOf(Value rows, bool looksOn) {
       continue;
     if (read->getOperandNumber() > 1) {
       cycles = std::max(cycles, looksOn ? gatheringCyclesOf(reader.getResult(0), false) : 0);
-    } else if (ContractionShape shape(reader); shape.batches == 1 || shape.halo) {
+    } else if (ContractionShape shape(reader);
+               (shape.batches == 1 || shape.halo) && shape.depth >= tilesIn(shapeOf(rows))[kColumns]) {
       int64_t moving = tileCountOf(shapeOf(rows)) * shape.leftTileBytes / kScatteredBytesPerCycle;
       int64_t multiplying = llvm::product_of(shape.tiles()) * shape.depth * kMatrixProductCycles / workersOf(reader);
       cycles += std::max<int64_t>(moving - multiplying, 0) + moving / 4;

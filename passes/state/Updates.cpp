@@ -1,5 +1,6 @@
 // A scatter into state bypasses the passes that fuse and lay out, as two results of the function.
 
+#include "passes/mapping/RowChains.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Mesh.h"
@@ -86,13 +87,23 @@ struct SplitUpdatesPass : impl::SplitUpdatesBase<SplitUpdatesPass> {
   }
 };
 
-/// Moves what `op` needs, and then `op` itself, before `first`.
-void hoist(Operation *op, Operation *first) {
+/// Whether no more than views and copies stand between `first` and `op`.
+bool isReadyAt(Operation *op, Operation *first) {
   if (!op || op->isBeforeInBlock(first))
-    return;
-  for (Value operand : op->getOperands())
-    hoist(operand.getDefiningOp(), first);
-  op->moveBefore(first);
+    return true;
+  auto generic = dyn_cast<GenericOp>(op);
+  return op != first && (!generic || (!generic.isReduction() && isa<YieldOp>(generic.getBody().front().front()))) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) { return isReadyAt(operand.getDefiningOp(), first); });
+}
+
+/// Updates side by side, as of keys and values, share their barriers.
+void gatherUpdates(func::FuncOp function) {
+  Operation *first = nullptr;
+  for (UpdateOp update : llvm::to_vector(function.getOps<UpdateOp>())) {
+    if (first && isReadyAt(update, first))
+      hoist(update, first);
+    first = update;
+  }
 }
 
 struct JoinUpdatesPass : impl::JoinUpdatesBase<JoinUpdatesPass> {
@@ -133,10 +144,12 @@ struct JoinUpdatesPass : impl::JoinUpdatesBase<JoinUpdatesPass> {
         return signalPassFailure();
       hasJoined |= static_cast<bool>(mark);
     }
-    if (hasJoined)
-      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
-        if (isOpTriviallyDead(&op))
-          op.erase();
+    if (!hasJoined)
+      return;
+    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
+      if (isOpTriviallyDead(&op))
+        op.erase();
+    gatherUpdates(function);
   }
 };
 
