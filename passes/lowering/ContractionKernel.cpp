@@ -45,6 +45,9 @@ public:
       // Were all at the same batch, the few workers that hold it would serve them all.
       if (plan_.spansBatches() && !kernel_.isChain())
         firstBatch_ = parts[kRows] * plan_.batchesEach() / deal.parts[kRows];
+      // Nor should all be at the same few channels of DRAM.
+      if (spaceOf(right_.reader.access().access.source) == tensix::Space::Dram)
+        firstStrip_ = parts[kColumns];
       emitStrips();
     });
   }
@@ -55,7 +58,8 @@ private:
     bool writesLate = left_.isShared() || right_.isShared();
     Shape counts{plan_.batchesEach(), plan_.panelsEach(), plan_.bandsEach(), plan_.strips};
     auto stripAt = [&](ArrayRef<Word> at) {
-      return Strip{at[0], at[2], at[2] * plan_.height, at[3], (at[1] * plan_.strips + at[3]) * plan_.width};
+      Word strip = kernel_.rotated(at[1] * plan_.strips + at[3], firstStrip_, counts[1] * counts[3]);
+      return Strip{at[0], at[2], at[2] * plan_.height, at[3], strip * plan_.width};
     };
     kernel_.loopAlong(kBatches, own_.count[kBatches], [&](Word batch) {
       kernel_.loop(counts[1], [&](Word panel) {
@@ -93,7 +97,7 @@ private:
   }
 
   Word batchOf(const Strip &strip) const {
-    return firstBatch_.known() == 0 ? strip.batch : kernel_.rotated(strip.batch, firstBatch_, own_.count[kBatches]);
+    return kernel_.rotated(strip.batch, firstBatch_, own_.count[kBatches]);
   }
 
   Words tileAt(const Strip &strip, std::initializer_list<Word> matrix) {
@@ -308,7 +312,7 @@ private:
   int64_t addendBytes_ = 0;
   Value addendFifo_;
   Share own_;
-  Word firstBatch_ = 0;
+  Word firstBatch_ = 0, firstStrip_ = 0;
 };
 
 } // namespace

@@ -151,6 +151,8 @@ Word KernelBuilder::parameter(const Parameter &parameter) {
 }
 
 Word KernelBuilder::rotated(Word turn, Word start, Word count) {
+  if (start.known() == 0)
+    return turn;
   if (std::optional<int64_t> known = count.known())
     return (turn + start) % *known;
   Word place = turn + word<arith::RemUIOp>(start, count);

@@ -4,6 +4,7 @@
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
+#include "passes/mapping/SharedFactors.h"
 #include "passes/mapping/StoredViews.h"
 #include "passes/mapping/Transposes.h"
 #include "passes/mapping/Unfuse.h"
@@ -375,6 +376,7 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     }
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
+    llvm::for_each(llvm::to_vector(function.getOps<GenericOp>()), splitSharingBatches);
     storeNestedViews(function);
     storeSharedGathers(function);
     // Backwards, so that each still reads its image as the model has it.

@@ -170,11 +170,18 @@ int64_t TileAccess::runsPerTile() const {
     Shape point(access.shape.size(), 0);
     for (unsigned dimension = 0; dimension < rowDimension(); ++dimension)
       point[dimension] = (access.shape[dimension] - 1) * (2 * sample + 1) / (2 * kSamples);
+    bool wasFilled = false;
     for (int64_t expected = -1; point[rowDimension()] < rows; ++point[rowDimension()]) {
       int64_t row = evaluate(place.tile, point, symbols) * kTileSide + evaluate(place.row, point, symbols);
       auto lookup = llvm::map_to_vector(lookups, [&](AffineExpr each) { return evaluate(each, point); });
       bool looksAgain = !llvm::equal(lookup, std::exchange(lookedUp, Shape(lookup.begin(), lookup.end())));
-      runs += row != expected || looksAgain || row % kFaceSide == 0 || point[rowDimension()] % kFaceSide == 0 ? 1 : 0;
+      // Rows that are filled in follow one another, wherever they would lie.
+      bool isFilled = llvm::any_of(access.guard, [&](AffineExpr condition) {
+        return condition.isFunctionOfDim(rowDimension()) && evaluate(condition, point) < 0;
+      });
+      bool breaks = isFilled ? !wasFilled : wasFilled || row != expected || looksAgain || row % kFaceSide == 0;
+      runs += breaks || point[rowDimension()] % kFaceSide == 0 ? 1 : 0;
+      wasFilled = isFilled;
       expected = row + 1;
     }
   }
