@@ -45,8 +45,8 @@ public:
       // Were all at the same batch, the few workers that hold it would serve them all.
       if (plan_.spansBatches() && !kernel_.isChain())
         firstBatch_ = parts[kRows] * plan_.batchesEach() / deal.parts[kRows];
-      // Nor should all be at the same few channels of DRAM.
-      if (spaceOf(right_.reader.access().access.source) == tensix::Space::Dram)
+      // Nor should all, if each reads for itself, be at the same few channels of DRAM.
+      if (!right_.isShared() && spaceOf(right_.reader.access().access.source) == tensix::Space::Dram)
         firstStrip_ = parts[kColumns];
       emitStrips();
     });
