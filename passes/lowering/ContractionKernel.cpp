@@ -45,9 +45,9 @@ public:
       // Were all at the same batch, the few workers that hold it would serve them all.
       if (plan_.spansBatches() && !kernel_.isChain())
         firstBatch_ = parts[kRows] * plan_.batchesEach() / deal.parts[kRows];
-      // Nor should all, if each reads for itself, be at the same few channels of DRAM.
-      if (!right_.isShared() && spaceOf(right_.reader.access().access.source) == tensix::Space::Dram)
-        firstStrip_ = parts[kColumns];
+      // Nor should all be at the same few channels of DRAM.
+      if (spaceOf(right_.reader.access().access.source) == tensix::Space::Dram)
+        firstStrip_ = parts[kColumns] * plan_.stripStagger();
       emitStrips();
     });
   }
@@ -58,8 +58,7 @@ private:
     bool writesLate = left_.isShared() || right_.isShared();
     Shape counts{plan_.batchesEach(), plan_.panelsEach(), plan_.bandsEach(), plan_.strips};
     auto stripAt = [&](ArrayRef<Word> at) {
-      Word strip = kernel_.rotated(at[1] * plan_.strips + at[3], firstStrip_, counts[1] * counts[3]);
-      return Strip{at[0], at[2], at[2] * plan_.height, at[3], strip * plan_.width};
+      return Strip{at[0], at[2], at[2] * plan_.height, at[3], columnOf(at[1] * plan_.strips + at[3])};
     };
     kernel_.loopAlong(kBatches, own_.count[kBatches], [&](Word batch) {
       kernel_.loop(counts[1], [&](Word panel) {
@@ -96,6 +95,13 @@ private:
            (plan_.spansBatches() ? strip.batch == own_.count[kBatches] - 1 : 1);
   }
 
+  /// A narrower strip comes last for all, or the others would wait.
+  Word columnOf(Word turn) const {
+    int64_t whole = plan_.wholeStrips();
+    auto rotated = [&] { return kernel_.rotated(turn, firstStrip_, whole); };
+    bool hasRest = whole < plan_.panelsEach() * plan_.strips && firstStrip_.known() != 0;
+    return kernel_.choose(hasRest ? turn < whole : 1, rotated, turn) * plan_.width;
+  }
   Word batchOf(const Strip &strip) const {
     return kernel_.rotated(strip.batch, firstBatch_, own_.count[kBatches]);
   }

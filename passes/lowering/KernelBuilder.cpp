@@ -151,7 +151,7 @@ Word KernelBuilder::parameter(const Parameter &parameter) {
 }
 
 Word KernelBuilder::rotated(Word turn, Word start, Word count) {
-  if (start.known() == 0)
+  if (start.known() == 0 || count.known() == 1)
     return turn;
   if (std::optional<int64_t> known = count.known())
     return (turn + start) % *known;

@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Epilogue.h"
 #include "passes/mapping/Formats.h"
+#include "tilewright/tensor/Channels.h"
 
 using namespace mlir;
 
@@ -66,6 +67,23 @@ BlockPlan::BlockPlan(GenericOp contraction)
       strips(contraction.getBlockingAttr().getStrips()), bands(contraction.getBlockingAttr().getBands()),
       depth(contraction.getBlockingAttr().getDepth()), streams(contraction.getBlockingAttr().getStreams()),
       isLeftHeld(isPrefetch(contraction.getInputs()[0])), isRightHeld(isPrefetch(contraction.getInputs()[1])) {}
+
+int64_t BlockPlan::stripStagger() const {
+  constexpr int64_t kRowsAtOnce = 3, kStaggers = 4;
+  auto busiestChannel = [&](int64_t stagger) {
+    std::array<int64_t, kDramChannels> loads{};
+    for (int64_t part : llvm::seq(deal.partsUsed(kColumns, shape.tiles()))) {
+      int64_t first = part * deal.each[kColumns] + part * stagger % wholeStrips() * width;
+      for (int64_t tile : llvm::seq(kRowsAtOnce * width))
+        ++loads[(tile / width * shape.columns + first + tile % width) % kDramChannels];
+    }
+    return *llvm::max_element(loads);
+  };
+  int64_t best = 0;
+  for (int64_t stagger = 1; stagger < std::min(kStaggers, wholeStrips()); ++stagger)
+    best = busiestChannel(stagger) < busiestChannel(best) ? stagger : best;
+  return best;
+}
 
 int64_t Paging::pages() const {
   // One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones.

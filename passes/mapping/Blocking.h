@@ -56,6 +56,10 @@ struct BlockPlan {
   int64_t batchesEach() const { return deal.each[kBatches]; }
   int64_t bandsEach() const { return llvm::divideCeilSigned(deal.each[kRows], height); }
   int64_t panelsEach() const { return llvm::divideCeilSigned(deal.each[kColumns], strips * width); }
+  int64_t wholeStrips() const { return deal.each[kColumns] / width; }
+  /// How many strips later each part of the columns starts than the one before, so that together they read the right
+  /// factor from the most channels of DRAM.
+  int64_t stripStagger() const;
   int64_t slots() const { return width * height; }
   int64_t chunks() const { return llvm::divideCeilSigned(shape.depth, depth); }
   /// Whether one panel of the right factor serves all of a worker's batches.
