@@ -102,9 +102,7 @@ private:
     bool hasRest = whole < plan_.panelsEach() * plan_.strips && firstStrip_.known() != 0;
     return kernel_.choose(hasRest ? turn < whole : 1, rotated, turn) * plan_.width;
   }
-  Word batchOf(const Strip &strip) const {
-    return kernel_.rotated(strip.batch, firstBatch_, own_.count[kBatches]);
-  }
+  Word batchOf(const Strip &strip) const { return kernel_.rotated(strip.batch, firstBatch_, own_.count[kBatches]); }
 
   Words tileAt(const Strip &strip, std::initializer_list<Word> matrix) {
     Words tile = delinearize(own_.first[kBatches] + batchOf(strip), generic_.getDomain().drop_back(3));

@@ -129,6 +129,7 @@ public:
         precision_(precision), chooser_(precision, copyResults(returned_)) {}
 
   void run() {
+    storeGathersAcrossBatches();
     SmallVector<Operation *> originals = allOps();
     unsigned arguments = function_.getNumArguments();
     for (unsigned number = 0; number < arguments; ++number)
@@ -174,6 +175,20 @@ public:
 private:
   SmallVector<Operation *> allOps() {
     return llvm::to_vector(llvm::make_pointer_range(function_.front().without_terminator()));
+  }
+
+  /// Copies on both sides are free to turn. They come before any choice, so that producers do not leave a flat tensor.
+  void storeGathersAcrossBatches() {
+    for (ViewOp view : llvm::to_vector(function_.getOps<ViewOp>())) {
+      auto [access, expansion] = withoutRepeats(Access::of(view));
+      if (view->use_empty() || !gathersAcrossBatches(access))
+        continue;
+      OpBuilder builder(view);
+      access.source = buildCopy(builder, view.getLoc(), access.source);
+      chooser_.ruleOutFlat(access.source.getDefiningOp<GenericOp>());
+      Value gathered = buildCopy(builder, view.getLoc(), access.build(builder, view.getLoc()));
+      view.replaceAllUsesWith(buildView(builder, view.getLoc(), gathered, expansion, shapeOf(view)));
+    }
   }
 
   RankedTensorType tiledType(ArrayRef<int64_t> shape, Type element, Format format) {

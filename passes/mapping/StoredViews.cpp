@@ -1,5 +1,6 @@
 #include "passes/mapping/StoredViews.h"
 
+#include "passes/mapping/TileAccess.h"
 #include "tilewright/tt/Index.h"
 
 #include <numeric>
@@ -43,25 +44,6 @@ Shape splitAtStrides(const Access &access) {
   return split;
 }
 
-/// Whether each row has indices of its own into its columns, but shares them with the same row of other batches. Those
-/// batches can then lie along the columns.
-bool gathersAcrossBatches(const Access &access) {
-  constexpr int64_t kFewestBatches = 3;
-  ArrayRef<AffineExpr> coordinates = access.map.getResults();
-  if (coordinates.size() < 3 || !isa<AffineSymbolExpr>(coordinates.back()))
-    return false;
-  int64_t batches = 1;
-  for (auto [dimension, extent] : llvm::enumerate(access.shape)) {
-    auto varies = [number = dimension](const Access &index) { return index.dependsOn(number); };
-    if (extent == 1 || llvm::any_of(access.indices, varies))
-      continue;
-    if (coordinates.end()[-2].isFunctionOfDim(dimension))
-      return false;
-    batches *= extent;
-  }
-  return batches >= kFewestBatches;
-}
-
 /// A reshape moves columns, which only a transpose can do in bulk, and that needs some dimension to lie along the rows
 /// before and along the columns after. Splitting both shapes where they agree brings such a dimension out.
 Value throughSplitCopies(OpBuilder &builder, Location location, const Access &access) {
@@ -82,8 +64,6 @@ Value throughSplitCopies(OpBuilder &builder, Location location, const Access &ac
       std::ssize(strided) > std::ssize(source) - llvm::count(source, 1) && strided.size() <= kMostDimensions) {
     Value recut = buildView(builder, location, access.source, reshapeMap(strided, source, context), strided);
     copied = copied.rebased(buildCopy(builder, location, recut), reshapeMap(source, strided, context));
-  } else if (gathersAcrossBatches(copied)) {
-    copied.source = buildCopy(builder, location, copied.source);
   }
   AffineMap toSplit = reshapeMap(distinct.shape, split, context).compose(expansion);
   return buildView(builder, location, buildCopy(builder, location, copied.build(builder, location)), toSplit,
@@ -144,6 +124,27 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
   outer.map = AffineMap::get(outer.shape.size(), 0, outerIndex, builder.getContext());
   outer.source = buildCopy(builder, location, inner.build(builder, location));
   return outer.build(builder, location);
+}
+
+bool gathersAcrossBatches(const Access &access) {
+  constexpr int64_t kFewestBatches = 3, kFewestElements = 4 * kTileElements;
+  ArrayRef<AffineExpr> coordinates = access.map.getResults();
+  if (coordinates.size() < 3 || llvm::product_of(access.shape) < kFewestElements ||
+      !isa<AffineSymbolExpr>(coordinates.back()))
+    return false;
+  int64_t batches = 1;
+  for (auto [dimension, extent] : llvm::enumerate(access.shape)) {
+    auto varies = [number = dimension](const Access &index) { return index.dependsOn(number); };
+    if (extent == 1 || llvm::any_of(access.indices, varies))
+      continue;
+    if (coordinates.end()[-2].isFunctionOfDim(dimension))
+      return false;
+    batches *= extent;
+  }
+  // Turning the source takes time too, and more if few batches leave its tiles hollow.
+  constexpr int64_t kTurnedForEach = 4;
+  return batches >= kFewestBatches && typeOf(access.source).getNumElements() / llvm::product_of(access.shape) <=
+                                          kTurnedForEach * std::min(batches, kTileSide);
 }
 
 Value storeView(Value view) {

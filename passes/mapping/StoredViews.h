@@ -13,6 +13,10 @@ std::pair<Access, mlir::AffineMap> withoutRepeats(const Access &access);
 /// axis. Null if something else depends on them too.
 mlir::Value throughCopy(mlir::OpBuilder &builder, mlir::Location location, const Access &access, unsigned axis);
 
+/// Whether each row has indices of its own into its columns, but shares them with the same row of other batches. Those
+/// batches can then lie along the columns, which pays if enough is gathered.
+bool gathersAcrossBatches(const Access &access);
+
 /// The same elements as `view`, read from copies: of the view along the source's last axis alone if that can be, and
 /// else of all of it. Null if they would be too small or too large to help.
 mlir::Value storeView(mlir::Value view);

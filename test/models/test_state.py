@@ -95,6 +95,22 @@ def test_an_update_does_not_pass_over_the_cache(tmp_path):
     assert report["dram_bytes"] / 2 < inputs["cache"].nbytes / 16
 
 
+@pytest.mark.parametrize(("source", "shared"), [("Identity(next_row)", True), ("ReduceMax(next_keys, axis)", False)])
+def test_updates_that_are_ready_together_share_their_barriers(tmp_path, source, shared):
+    rng = np.random.default_rng(2)
+    inputs = {name: normal(rng, 3, length, 40) for name, length in [("keys", 50), ("values", 50), ("row", 1)]}
+    inputs["at"] = ints(33)
+    body = f"""all = Expand(at, line) next_row = Sin(row) next_keys = ScatterElements<axis = 1>(keys, all, next_row)
+               total = ReduceSum(next_keys, axis) other = {source}
+               next_values = ScatterElements<axis = 1>(values, all, other) y = Mul(next_values, total)"""
+    model = build(
+        body, inputs, {"line": ints(3, 1, 40), "axis": ints(1)}, ["next_keys", "next_values", "next_row", "y"]
+    )
+    check_calls(tmp_path, model, inputs, 2)
+    plan = tool("tt-compile", tmp_path / "model.onnx", "--feed=next_*=*", "--emit=planned")
+    assert ("tt.barrier" not in plan.split(" tt.update ")[1]) == shared
+
+
 def test_a_cache_that_is_also_read_before_its_update_is_not_written_in_place(tmp_path):
     model, inputs = cache_model((40, 8), 0, 3)
     next(node for node in model.graph.node if node.op_type == "Abs").input[0] = "cache"
