@@ -134,14 +134,16 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
     Access right = Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]);
     // Only weights on the right can share exponents.
     bool isOnePhase = sharesExponents(precision) && isKnownAtCompileTime(right);
-    // Batches that share the right factor, or weights on the left, would each fetch it again.
+    // Batches that share the right factor, or more weights on the left than a worker holds, would each fetch it again.
+    constexpr int64_t kHeldElements = 64 * kTileElements;
+    bool refetchesLeft = isKnownAtCompileTime(left) && typeOf(left.source).getNumElements() > kHeldElements;
     ArrayRef<int64_t> batches = ArrayRef(geometry.domain).drop_back(3);
     auto repeatedTiles = [&](const Access &factor, int64_t across) {
       int64_t tiles = results / tilesAlong(across) * tilesAlong(geometry.domain.back());
       return std::max<int64_t>(tiles - typeOf(factor.source).getNumElements() / kTileElements, 0);
     };
     int64_t again = repeatedTiles(right, geometry.domain[batches.size()]) +
-                    (isKnownAtCompileTime(left) ? repeatedTiles(left, geometry.domain[batches.size() + 1]) : 0);
+                    (refetchesLeft ? repeatedTiles(left, geometry.domain[batches.size() + 1]) : 0);
     return spread(results, perResult) + (llvm::product_of(batches) > 1 ? crossing(again) : 0) +
            spread(results * tilesAlong(geometry.domain.back()), precision == Format::F32 ? kVectorProductCycles
                                                                 : isOnePhase             ? kMatrixProductCycles / 2

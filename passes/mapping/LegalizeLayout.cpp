@@ -391,7 +391,8 @@ struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
     }
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
-    llvm::for_each(llvm::to_vector(function.getOps<GenericOp>()), splitSharingBatches);
+    for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>()))
+      splitSharingBatches(generic, *format);
     storeNestedViews(function);
     storeSharedGathers(function);
     // Backwards, so that each still reads its image as the model has it.

@@ -200,7 +200,7 @@ void shardVectorWork(GenericOp generic, const WeightRoom &room) {
 
 /// Down to the first op that something else needs.
 void eraseIfUnused(Value tensor) {
-  for (Operation *op = tensor.getDefiningOp(); op && op->use_empty();) {
+  for (Operation *op = tensor.getDefiningOp(); isa_and_present<ViewOp, GenericOp>(op) && op->use_empty();) {
     Operation *source = op->getOperand(0).getDefiningOp();
     std::exchange(op, source)->erase();
   }

@@ -3,6 +3,7 @@
 #include "passes/mapping/TileAccess.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
 
 using namespace mlir;
 
@@ -56,15 +57,17 @@ void split(GenericOp product, unsigned dimension, int64_t members) {
 
 } // namespace
 
-void splitSharingBatches(GenericOp generic) {
-  if (!generic.isSumOfProducts() || generic.getReduced() != 1)
+void splitSharingBatches(GenericOp generic, Format precision) {
+  constexpr int64_t kFewestElements = 16 * kTileElements;
+  if (!generic.isSumOfProducts() || generic.getReduced() != 1 || !elementTypeOf(generic.getInputs()[0]).isF32() ||
+      productPrecisionOf(generic, precision) == Format::F32)
     return;
   for (Value input : generic.getInputs()) {
     Access factor = Access::of(input);
     int64_t rows = 1;
     for (auto [dimension, extent] : llvm::enumerate(generic.getParallelShape()))
       rows *= factor.dependsOn(dimension) ? 1 : extent;
-    if (rows > kFaceSide || isConstant(factor.source))
+    if (rows > kFaceSide || isConstant(factor.source) || typeOf(factor.source).getNumElements() < kFewestElements)
       continue;
     for (unsigned dimension : llvm::seq(generic.getParallelShape().size()))
       if (int64_t members = membersOf(factor, dimension); members > 1)

@@ -127,17 +127,18 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
 }
 
 bool gathersAcrossBatches(const Access &access) {
-  constexpr int64_t kFewestBatches = 3, kFewestElements = 4 * kTileElements;
+  constexpr int64_t kFewestBatches = 3, kFewestElements = 16 * kTileElements;
   ArrayRef<AffineExpr> coordinates = access.map.getResults();
   if (coordinates.size() < 3 || llvm::product_of(access.shape) < kFewestElements ||
       !isa<AffineSymbolExpr>(coordinates.back()))
     return false;
+  auto varying = llvm::filter_to_vector(coordinates.drop_back(), std::not_fn(llvm::IsaPred<AffineConstantExpr>));
   int64_t batches = 1;
   for (auto [dimension, extent] : llvm::enumerate(access.shape)) {
     auto varies = [number = dimension](const Access &index) { return index.dependsOn(number); };
     if (extent == 1 || llvm::any_of(access.indices, varies))
       continue;
-    if (coordinates.end()[-2].isFunctionOfDim(dimension))
+    if (varying.empty() || varying.back().isFunctionOfDim(dimension))
       return false;
     batches *= extent;
   }
