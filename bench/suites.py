@@ -138,7 +138,7 @@ EXPORTED_MODELS = sorted(Path(__file__).resolve().parent.parent.glob("build/mode
 SUITES = {
     "speed": {name: Program(graph) for name, graph in SPEED.items()},
     "published": PUBLISHED,
-    "shapes": drawn_shapes(seed=2029),
+    "shapes": drawn_shapes(seed=2030),
     "types": dict(sorted((in_every_type(100) | in_every_type(1000)).items())),
     "large": {"bert_large, 2 layers": Program(replace(stacked(bert_layer(384, 1024, 16, 8), 2), precision="bfp8"))},
     "examples": {"attention_argmax": Program(attention_example)},

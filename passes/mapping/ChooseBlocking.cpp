@@ -259,12 +259,13 @@ private:
            leftPages * left.chip + rightPages * right.chip + otherTraffic});
     };
 
-    // An input that would cross DRAM twice is copied into L1 first.
+    // An input that would cross DRAM twice is copied into L1 first, and so are weights that are not multicast.
     auto staging = [](const Factor &factor, const Paging &paging, int64_t reads, int64_t bytes) {
       return factor.inDram && paging.turns > 0 && reads > 1 ? kStageCycles + bytes / kChipBytesPerCycle : 0;
     };
+    bool isReadAgain = rights.multicasts && right_.alignment.read.access.source.getDefiningOp<WeightsOp>();
     int64_t starting = staging(left_, lefts, plan.leftReads(), leftBytes) +
-                       (rights.multicasts ? 0 : staging(right_, rights, plan.rightReads(), rightBytes)) +
+                       (isReadAgain ? 0 : staging(right_, rights, plan.rightReads(), rightBytes)) +
                        std::max(left.latency, right.latency) + feeding(1, 1);
     // A panel's first band goes no faster than the panel arrives.
     strip *= plan.height;
