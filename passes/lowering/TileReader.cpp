@@ -315,10 +315,11 @@ void TileReader::readInOnePiece(const Point &point, Word local) {
   Source from = sourceOf(point);
   int64_t faceBytes = kFaceElements * elementBytes();
   if (read_.kind == ReadKind::Whole) {
-    // Faces that hold only padding stay behind, except where a factor's padding may be relied on to be zero.
+    // Faces that hold only padding stay behind, except where a factor's padding may be relied on to be zero, and
+    // where partial results fill a tile from its start.
     auto isHalf = [&](unsigned axis) {
       return shape_[axis] > 1 && shape_[axis] <= kFaceSide && kernel_.generic().getTiling() != Tiling::Contract &&
-             !isPlainCopy(kernel_.generic());
+             !isPlainCopy(kernel_.generic()) && partsCombinedBy(kernel_.generic()) == 0;
     };
     int64_t faceRows = isHalf(axes_.row) ? 1 : 2;
     if (!isHalf(axes_.column))

@@ -3,8 +3,9 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
-from harness import check, ints, normal
+from harness import build, check, compare, devices, ints, normal, reference, tool
 
 PRECISIONS = ["f32", "bf16"]
 
@@ -63,3 +64,21 @@ def test_a_norm_looks_up_its_embeddings_once(rng, kernels):
     weights = {"table": normal(rng, 1000, 256), "scale": normal(rng, 256)}
     body = "e = Gather(table, ids)  y = LayerNormalization(e, scale)"
     assert kernels(body, {"ids": rng.integers(-1000, 1000, (3, 70))}, weights).count("bounds [1000]") == 1
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize(("kept", "summed"), [(300, 4000), (10, 1500), (10, 4096), (200, 1536), (70, 700)])
+def test_partial_results_are_whole_where_they_lose_their_deal(rng, tmp_path, kept, summed, axis):
+    """They do when they outgrow one worker's L1, which takes a far larger model."""
+    inputs = {"x": np.round(normal(rng, *((kept, summed) if axis else (summed, kept))))}
+    model = build("y = ReduceSum(x, axis)", inputs, {"axis": ints(axis)})
+    source, planned, binary, x, y = (tmp_path / name for name in ("m.onnx", "m.mlir", "m.ttb", "x.npy", "y.npy"))
+    onnx.save(model, source)
+    np.save(x, inputs["x"])
+    plan = tool("tt-compile", source, "--emit=planned")
+    undealt, deal = re.search(r"splits = .* -> (tensor<.*?)( deal<.*?>)", plan).groups()
+    planned.write_text(plan.replace(undealt + deal, undealt))
+    tool("tt-compile", planned, "-o", binary)
+    for device in devices("n150"):
+        tool("tt-exec", binary, f"--device={device}", f"--input={x}", f"--output={y}")
+        compare(np.load(y), reference(model, inputs)[0], 0)
