@@ -48,6 +48,11 @@ std::vector<Geometry> orderedGeometriesOf(llvm::ArrayRef<int64_t> shape, mlir::M
 struct CompactAccess {
   CompactAccess(const Access &original, TileAxes axes);
 
+  /// The original, read from a new tiled copy of `access`.
+  Access fromCopy(mlir::OpBuilder &builder, mlir::Location location, llvm::ArrayRef<int64_t> originalShape) const {
+    return {buildTiledCopy(builder, location, access), Shape(originalShape), expansion};
+  }
+
   Access access;
   /// From the original's shape to the compact one.
   mlir::AffineMap expansion;

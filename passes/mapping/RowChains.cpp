@@ -157,11 +157,11 @@ int64_t bytesWantedByChain(Value scores) {
 }
 
 Value scoresOf(GenericOp contraction) {
+  if (!usesMatrixUnit(contraction) || isa_and_present<WeightsOp>(producerOf(contraction.getInputs()[1])))
+    return nullptr;
   ContractionShape shape(contraction);
   Value result = contraction.getResult(0), left = Access::of(contraction.getInputs()[0]).source;
   auto isFolded = [](OpOperand *read) { return foldedAxisOf(cast<GenericOp>(read->getOwner())) == kColumns; };
-  if (!usesMatrixUnit(contraction) || isa_and_present<WeightsOp>(producerOf(contraction.getInputs()[1])))
-    return nullptr;
   if (shape.columns > 2 * shape.depth && llvm::any_of(readersOf(result), isFolded))
     return result;
   return shape.depth > 2 * shape.columns && dealOfLink(left.getDefiningOp()) ? left : nullptr;

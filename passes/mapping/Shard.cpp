@@ -211,17 +211,19 @@ void eraseIfUnused(Value tensor) {
 BlockPlan chooseBlockingOrCopy(GenericOp contraction, const WeightRoom &room) {
   PricedPlan direct = chooseBlocking(contraction, room);
   OpOperand &left = contraction->getOpOperand(0);
+  if (direct.cycles < 4 * kStageCycles || !usesMatrixUnit(contraction) || tileAccessOf(left).kind != ReadKind::Runs ||
+      scoresOf(contraction))
+    return direct.plan;
   Value view = left.get();
   Access access = Access::of(view);
   CompactAccess compact(access, roleOf(left).axes);
-  if (tileAccessOf(left).kind != ReadKind::Runs || !usesMatrixUnit(contraction) || scoresOf(contraction) ||
-      llvm::product_of(compact.access.shape) > typeOf(access.source).getNumElements() ||
-      direct.cycles < 4 * kStageCycles)
+  if (llvm::product_of(compact.access.shape) > typeOf(access.source).getNumElements())
     return direct.plan;
 
   OpBuilder builder(contraction);
-  auto copy = buildTiledCopy(builder, contraction.getLoc(), compact.access).getDefiningOp<GenericOp>();
-  left.set(buildView(builder, contraction.getLoc(), copy.getResult(0), compact.expansion, access.shape));
+  Access copied = compact.fromCopy(builder, contraction.getLoc(), access.shape);
+  left.set(copied.build(builder, contraction.getLoc()));
+  auto copy = copied.source.getDefiningOp<GenericOp>();
   shardVectorWork(copy, room);
   std::optional<Deal> deal = Deal::of(copy.getDealAttr());
   int64_t copying = cyclesWithOperands(Work(copy), Alignment(copy->getOpOperand(0)), deal, /*followsTiles=*/true) +

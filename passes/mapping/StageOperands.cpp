@@ -111,9 +111,8 @@ void transposeIfStreamed(GenericOp contraction) {
     return;
   OpBuilder builder(contraction);
   Access access = Access::of(right.get());
-  CompactAccess compact(access, roleOf(right).axes);
-  Value copy = buildTiledCopy(builder, contraction.getLoc(), compact.access);
-  replaceOperand(right, {copy, access.shape, compact.expansion});
+  replaceOperand(right,
+                 CompactAccess(access, roleOf(right).axes).fromCopy(builder, contraction.getLoc(), access.shape));
 }
 
 struct StageOperandsPass : impl::StageOperandsBase<StageOperandsPass> {
