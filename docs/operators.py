@@ -14,7 +14,8 @@ KINDS = {
     "Indexing": "Indexing",
     "Reduction": "Reductions, norms",
     "Contraction": "Products, windows",
-    "Sequence": "Sequence layers",
+    "Attention": "Attention",
+    "Recurrent": "Recurrent layers",
     "Quantized": "Quantized",
     "Resize": "Resizing",
 }

@@ -1,6 +1,7 @@
 #include "codegen/vector/Coefficients.h"
 #include "codegen/vector/Functions.h"
 
+#include <cmath>
 #include <numbers>
 
 namespace tilewright::vector {
@@ -144,6 +145,25 @@ Lanes powOfMagnitude(Lanes x, Lanes y) {
   return choose(isInfinite(x), choose(isNegative(y), 0.0F, x), result);
 }
 
+/// Corrects an `estimate` of `x^y` where that is a whole number, for `x` not negative. Only a whole base has such a
+/// power, or a power of two with a negative exponent.
+Lanes exactIfWhole(Lanes x, Lanes y, Lanes estimate) {
+  constexpr int kExponentBits = 7, kMostUnitsOff = 2;
+  // This inverts a power of two.
+  Lanes base = choose(isNegative(y), subtractIntegers(2 * kOneBits, x), x);
+  Lanes candidate = roundEven(estimate);
+  if (std::optional<float> known = y.knownFloat(); !known || *known == std::floor(*known)) {
+    // Repeated multiplication is exact if its result fits. The sum has the exponent in its low bits.
+    Lanes count = magnitude(y) + 0x1p23F, product = x.builder->constant(kOneBits), square = base;
+    for (int bit = 0; bit < kExponentBits; ++bit, square = square * square)
+      product = choose(isNegative(count << (31 - bit)), product * square, product);
+    candidate = choose(isZero(roundEven(y) ^ y), product, candidate);
+  }
+  Lanes offset = addIntegers(subtractIntegers(candidate, estimate), kMostUnitsOff);
+  Condition isNear = !isNegative(offset) & !isNegative(subtractIntegers(2 * kMostUnitsOff, offset));
+  return choose(isNear & isZero(roundEven(base) ^ base), candidate, estimate);
+}
+
 } // namespace
 
 Lanes exp(Lanes x, Accuracy accuracy) {
@@ -241,7 +261,7 @@ Lanes pow(Lanes x, Lanes y) {
     return x * x;
   if (y.knownFloat() == 3.0F)
     return x * x * x;
-  Lanes result = powOfMagnitude(magnitude(x), y);
+  Lanes result = exactIfWhole(magnitude(x), y, powOfMagnitude(magnitude(x), y));
   Condition isWhole = isZero(roundEven(y) ^ y);
   Lanes half = y * 0.5F;
   result = choose(isWhole & !isZero(roundEven(half) ^ half), withSign(result, x), result);

@@ -109,7 +109,10 @@ Scalar roundedQuotient(Scalar x, Scalar divisor) {
 /// The remainder with the divisor's sign.
 Scalar modulo(Scalar x, Scalar divisor) {
   Scalar rest = x % divisor;
-  return x.isUnsigned() ? rest : ((rest != 0) & ((rest < 0) ^ (divisor < 0))).select(rest + divisor, rest);
+  if (x.isUnsigned())
+    return rest;
+  rest = ((rest != 0) & ((rest < 0) ^ (divisor < 0))).select(rest + divisor, rest);
+  return x.isFloat() ? withSignOf(divisor, rest) : rest;
 }
 
 Scalar repeatedProduct(Scalar x, int count) {

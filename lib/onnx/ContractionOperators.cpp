@@ -5,6 +5,9 @@
 
 #include "llvm/ADT/StringExtras.h"
 
+#include <cmath>
+#include <numeric>
+
 using namespace mlir;
 
 namespace tilewright::importer {
@@ -12,14 +15,20 @@ namespace {
 
 Tensor gemm(Node &node) {
   Tensor left = node.input(0).widened(), right = node.input(1).widened();
-  node.require(left.rank() == 2 && right.rank() == 2, "Gemm multiplies two matrices");
-  left = node.flag("transA") ? left.swap(0, 1) : left;
+  node.require(left.rank() >= 1 && right.rank() == 2, "Gemm multiplies by a matrix");
+  left = node.flag("transA") && left.rank() > 1 ? left.swap(-2, -1) : left;
   right = node.flag("transB") ? right.swap(0, 1) : right;
-  Tensor result = left.matmul(right).scaled(node.real("alpha", 1));
-  if (float beta = node.real("beta", 1); node.hasInput(2) && beta != 0)
+  float alpha = node.real("alpha", 1), beta = node.real("beta", 1);
+  auto isWhole = [](float factor) { return factor == std::trunc(factor) && std::abs(factor) < 0x1p31F; };
+  node.require(left.isFloat() || (isWhole(alpha) && (isWhole(beta) || !node.hasInput(2))),
+               "alpha and beta must be whole numbers for a product of integers");
+  Tensor result = left.matmul(right).scaled(alpha);
+  if (node.hasInput(2) && beta != 0)
     result = result + node.input(2).widened().scaled(beta).broadcast(result.shape());
   return result.cast(node.input(0).element());
 }
+
+StringRef autoPad(Node &node) { return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}); }
 
 Shape spatialShape(Tensor x) { return Shape(Integers(x.shape()).drop_front(std::min<int64_t>(x.rank(), 2))); }
 
@@ -35,11 +44,11 @@ std::optional<tt::Window> readWindow(Node &node, std::optional<Integers> usualSi
   };
   tt::Window window{read("kernel_shape", rank, usualSizes, 1), read("strides", rank, Shape(rank, 1), 1),
                     read("dilations", rank, Shape(rank, 1), 1), read("pads", 2 * rank, Shape(2 * rank, 0), 0)};
+  if (autoPad(node) == "VALID")
+    window.pads.assign(2 * rank, 0);
   node.require(!usualSizes || *usualSizes == Integers(window.sizes), "kernel_shape is not the shape of the weights");
   return node.require(rank > 0, "the input has no spatial dimension") ? std::optional(window) : std::nullopt;
 }
-
-StringRef autoPad(Node &node) { return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}); }
 
 /// Shares `total` between both ends of a dimension.
 void sharePadding(Node &node, tt::Window &window, size_t i, int64_t total) {
@@ -132,6 +141,9 @@ Tensor convolveTransposed(Node &node) {
   std::optional<tt::Window> window = readWindow(node, spatialShape(weights));
   Shape spatial = spatialShape(x), extra = node.integers("output_padding", Shape(spatial.size(), 0));
   Shape wanted = node.integers("output_shape", Shape());
+  // Some exporters list the batch and the channels too.
+  if (wanted.size() == spatial.size() + 2)
+    wanted.erase(wanted.begin(), wanted.begin() + 2);
   int64_t groups = node.integer("group", 1);
   if (!node.require(groups > 0 && weights.extent(0) % groups == 0, "the groups must divide the channels") ||
       !node.require(extra.size() == spatial.size() && (wanted.empty() || wanted.size() == spatial.size()) &&
@@ -182,6 +194,18 @@ Tensor pool(Node &node, StringRef kind, Tensor x) {
                     {"pads", window->pads},
                     {"ceil", node.flag("ceil_mode") && autoPad(node) == "NOTSET"},
                     {"count_padding", node.flag("count_include_pad")}});
+}
+
+/// With `ceil_mode`, a last window may overhang the padding. PyTorch and ONNX Runtime never count the overhang, and
+/// exported models rely on that. ONNX's own tests count it in a dilated window, which PyTorch cannot export.
+Tensor averagePool(Node &node) {
+  Tensor x = node.input(0);
+  bool isDilated = llvm::any_of(node.integers("dilations", Shape()), [](int64_t step) { return step > 1; });
+  if (!isDilated || !node.flag("count_include_pad"))
+    return pool(node, "mean", x);
+  Tensor sums = pool(node, "sum", x.widened());
+  Shape sizes = node.integers("kernel_shape");
+  return (sums / std::accumulate(sizes.begin(), sizes.end(), 1.0, std::multiplies<>())).cast(x.element());
 }
 
 Tensor globalPool(Node &node, StringRef kind, Tensor x) { return x.reduce(kind, axesFrom(2, x.rank())); }
@@ -324,7 +348,7 @@ Tensor einsum(Node &node) {
 }
 
 const Operator kOperators[] = {
-    {"AveragePool", 1, 1, TRANSLATION(pool(node, "mean", node.input(0)))},
+    {"AveragePool", 1, 1, averagePool},
     {"Conv", 2, 3, TRANSLATION(convolve(node, node.inputs()))},
     {"ConvTranspose", 2, 3, convolveTransposed},
     {"Einsum", 1, Operator::kAny, einsum},

@@ -1,5 +1,6 @@
 #include "lib/onnx/Node.h"
 
+#include <cfloat>
 #include <cmath>
 
 using namespace mlir;
@@ -33,13 +34,23 @@ Tensor celu(Node &node, Tensor x) {
 }
 
 Tensor selu(Node &node, Tensor x) {
-  return leak(x, x.apply("expm1") * node.real("alpha", 1.67326319F)) * node.real("gamma", 1.05070102F);
+  bool isFirst = node.opset() < 6;
+  return leak(x, x.apply("expm1") * node.real("alpha", isFirst ? 1.6732F : 1.67326319F)) *
+         node.real("gamma", isFirst ? 1.0507F : 1.05070102F);
 }
 
 Tensor shrink(Node &node, Tensor x) {
   double bias = node.real("bias", 0), limit = node.real("lambd", 0.5F);
-  Tensor real = x.isFloat() ? x : x.cast(node.builder().getF32Type());
-  return (real < -limit).select(real + bias, (real > limit).select(real - bias, 0));
+  // An f32 would lose the low bits of a large integer.
+  Tensor real = x.asReals(), exact = bias == std::trunc(bias) && std::abs(bias) < 0x1p31 ? x : real;
+  return (real < -limit).select(exact + bias, (real > limit).select(exact - bias, 0));
+}
+
+Tensor mean(Node &node) {
+  Tensor sum = node.input(0).widened();
+  for (Tensor next : node.inputs(1))
+    sum = sum + next.widened();
+  return (sum / node.inputs().size()).cast(node.input(0).element());
 }
 
 Tensor prelu(Node &node) {
@@ -49,17 +60,42 @@ Tensor prelu(Node &node) {
 
 Tensor clip(Node &node) {
   Tensor x = node.input(0);
-  for (auto [i, name, function] : {std::tuple{1, "min", "max"}, std::tuple{2, "max", "min"}})
-    if (node.hasInput(i) || node.has(name))
-      x = x.apply(function, {node.hasInput(i) ? node.input(i) : x.like(node.real(name))});
-  return x;
+  // As attributes, both bounds have finite defaults.
+  if (node.opset() < 11)
+    return x.clamp(node.real("min", -FLT_MAX), node.real("max", FLT_MAX));
+  if (node.hasInput(1))
+    x = x.apply("max", {node.input(1)});
+  return node.hasInput(2) ? x.apply("min", {node.input(2)}) : x;
+}
+
+/// Exact wherever the exponent is whole.
+Tensor powerOfInteger(Tensor base, Tensor exponent) {
+  if (exponent.element() == base.element())
+    return base.apply("pow", {exponent});
+  // Further out only -1, 0 and 1 have a power that fits, and for them the sign and the parity decide.
+  constexpr double kFar = 64;
+  Tensor real = exponent.asReals().widened(), parity = exponent.apply("rem", {2}).asWords();
+  Tensor near = real.clamp(-kFar, kFar).asWords() + (real.apply("abs") > kFar).select(parity, 0);
+  Tensor exact = base.apply("pow", {near.cast(base.element())});
+  if (!exponent.isFloat())
+    return exact;
+  return (real == real.apply("floor"))
+      .select(exact, base.cast(real.element()).apply("pow", {real}).cast(base.element()));
 }
 
 Tensor power(Node &node) {
   Tensor base = node.input(0), exponent = node.input(1);
-  Type common =
-      exponent.isFloat() && exponent.element() != base.element() ? node.builder().getF32Type() : base.element();
-  return base.cast(common).apply("pow", {exponent.cast(common)}).cast(base.element());
+  if (!base.isFloat())
+    return powerOfInteger(base, exponent);
+  if (exponent.element() == base.element())
+    return base.apply("pow", {exponent});
+  Tensor result = base.widened().apply("pow", {exponent.cast(base.widened().element())});
+  bool isSmall = exponent.size() == 1 && node.isConstantInput(1) &&
+                 llvm::all_of(node.constantNumbers(1), [](double number) { return std::abs(number) < 0x1p24; });
+  // A large integer loses its parity as a float.
+  if (!exponent.isFloat() && !isSmall)
+    result = ((base < 0) & ((exponent & 1) != 0)).select(result.apply("abs").apply("neg"), result);
+  return result.cast(base.element());
 }
 
 Tensor isInfinite(Node &node) {
@@ -79,7 +115,8 @@ Tensor dropout(Node &node) {
   node.ignore({"ratio", "seed", "is_test"});
   node.require(!node.hasInput(2) || node.constantInteger(2) == 0,
                "training is not supported; export the model for inference");
-  node.setOutput(1, node.constant(node.input(0).shape(), node.builder().getI1Type(), 1));
+  Type mask = node.opset() < 10 ? node.input(0).element() : node.builder().getI1Type();
+  node.setOutput(1, node.constant(node.input(0).shape(), mask, 1));
   return node.input(0);
 }
 
@@ -154,7 +191,7 @@ const Operator kOperators[] = {
     {"Identity", 1, 1, TRANSLATION(node.input(0))},
     {"IsInf", 1, 1, isInfinite},
     {"Max", 1, Operator::kAny, TRANSLATION(chain(node, "max"))},
-    {"Mean", 1, Operator::kAny, TRANSLATION(chain(node, "add") / node.inputs().size())},
+    {"Mean", 1, Operator::kAny, mean},
     {"Min", 1, Operator::kAny, TRANSLATION(chain(node, "min"))},
     {"Pow", 2, 2, power},
     {"PRelu", 2, 2, prelu},

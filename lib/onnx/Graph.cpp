@@ -18,7 +18,7 @@ constexpr int64_t kMostNodes = 1'000'000;
 const Operator *findOperator(StringRef name) {
   for (ArrayRef<Operator> table :
        {elementwiseOperators(), shapeOperators(), indexingOperators(), reductionOperators(), contractionOperators(),
-        resizeOperators(), sequenceOperators(), quantizedOperators()})
+        resizeOperators(), attentionOperators(), recurrentOperators(), quantizedOperators()})
     for (const Operator &entry : table)
       if (entry.name == name)
         return &entry;

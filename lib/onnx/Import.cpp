@@ -14,7 +14,7 @@ using namespace mlir;
 namespace tilewright::importer {
 namespace {
 
-constexpr int64_t kNewestOpset = 27;
+constexpr int64_t kNewestOpset = 29;
 constexpr int64_t kUnbound = -1;
 
 /// Builds the function around the model's graph.

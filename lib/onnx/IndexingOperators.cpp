@@ -15,7 +15,9 @@ Tensor oneHot(Node &node) {
     return {};
   Tensor indices = node.input(0).cast(node.builder().getI64Type()), values = node.input(2).reshape(2);
   int64_t axis = node.integer("axis", -1), count = static_cast<int64_t>(depth[0]);
-  indices = (indices < 0).select(indices + count, indices).unsqueeze(axis);
+  if (node.opset() >= 11)
+    indices = (indices < 0).select(indices + count, indices);
+  indices = indices.unsqueeze(axis);
   Tensor isHot = indices == node.iota(count).cast(indices.element()).along(axis, indices.rank());
   return isHot.select(values.slice(0, 1, 1), values.slice(0, 0, 1));
 }
@@ -38,8 +40,30 @@ Tensor topK(Node &node) {
   return node.input(0).gatherElements(indices, axis);
 }
 
+/// The mean of an element and its updates. That of integers is rounded down.
+Tensor scatterMean(Node &node, ArrayRef<Tensor> operands, int64_t axis) {
+  auto sum = [&](Tensor x, Tensor updates) {
+    return node.make("scatter", {x, operands[1], updates}, {{"kind", StringRef("sum")}, {"axis", axis}});
+  };
+  Tensor x = operands[0], updates = operands[2], one = node.constant({}, node.builder().getI32Type(), 1);
+  Tensor counts = sum(one.broadcast(x.shape()), one.broadcast(updates.shape()));
+  // Each term is divided first, so that no sum overflows.
+  Tensor divisors = counts.gatherElements(operands[1], axis);
+  if (x.isFloat()) {
+    auto share = [](Tensor terms, Tensor count) { return terms.widened() / count.cast(terms.widened().element()); };
+    return sum(share(x, counts), share(updates, divisors)).cast(x.element());
+  }
+  Type wide = x.element().isInteger(64) ? x.element() : node.builder().getI64Type();
+  x = x.cast(wide), updates = updates.cast(wide), counts = counts.cast(wide), divisors = divisors.cast(wide);
+  Tensor rests = sum(x.apply("rem", {counts}), updates.apply("rem", {divisors}));
+  return (sum(x / counts, updates / divisors) + (rests - rests.apply("mod", {counts})) / counts)
+      .cast(operands[0].element());
+}
+
 Tensor scatter(Node &node, ArrayRef<Tensor> operands, int64_t axis) {
-  StringRef reduction = node.choice("reduction", {"none", "add", "mul", "max", "min"});
+  StringRef reduction = node.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction == "mean")
+    return scatterMean(node, operands, axis);
   StringRef kind = reduction == "none"  ? "replace"
                    : reduction == "add" ? "sum"
                    : reduction == "mul" ? "prod"
@@ -52,8 +76,9 @@ Tensor scatterSlices(Node &node) {
   Tensor x = node.input(0), indices = node.input(1), updates = node.input(2);
   Shape shape = x.shape();
   Integers addressed = Integers(shape).take_front(indices.extent(-1));
-  Tensor numbers =
-      node.make("gather_nd", {node.iota(product(addressed)).reshape(addressed), indices}, {{"batch", int64_t{0}}});
+  Tensor slices = node.iota(product(addressed)).reshape(addressed);
+  Tensor numbers = indices.extent(-1) == 0 ? slices.broadcast(Integers(indices.shape()).drop_back())
+                                           : node.make("gather_nd", {slices, indices}, {{"batch", int64_t{0}}});
   Shape wanted = numbers.shape();
   wanted.append(shape.begin() + addressed.size(), shape.end());
   node.require(updates.shape() == wanted, "the updates must have shape " + tt::describe(wanted));

@@ -123,7 +123,8 @@ llvm::ArrayRef<Operator> indexingOperators();
 llvm::ArrayRef<Operator> reductionOperators();
 llvm::ArrayRef<Operator> contractionOperators();
 llvm::ArrayRef<Operator> resizeOperators();
-llvm::ArrayRef<Operator> sequenceOperators();
+llvm::ArrayRef<Operator> attentionOperators();
+llvm::ArrayRef<Operator> recurrentOperators();
 llvm::ArrayRef<Operator> quantizedOperators();
 
 /// The convolution that the node's attributes describe, of an input, weights and perhaps a bias.

@@ -90,14 +90,21 @@ Tensor convolveLinear(Node &node) {
   return requantize(node, convolve(node, operands), 1, 1);
 }
 
+Tensor multiplyLinear(Node &node) {
+  // The product of a vector lacks an axis, which the scales count.
+  bool isRow = node.input(0).rank() == 1, isColumn = node.input(3).rank() == 1;
+  Tensor left = centred(node, 0, 2, -2), right = centred(node, 3, 5, -1);
+  Tensor sums = (isRow ? left.unsqueeze(0) : left).matmul(isColumn ? right.unsqueeze(1) : right);
+  return requantize(node, sums, -2, -1).reshape(isRow || isColumn ? left.matmul(right).shape() : sums.shape());
+}
+
 const Operator kOperators[] = {
     {"ConvInteger", 2, 4, TRANSLATION(convolve(node, {centred(node, 0, 2, 1), centred(node, 1, 3, 0)}))},
     {"DequantizeLinear", 2, 3, dequantizeLinear},
     {"DynamicQuantizeLinear", 1, 1, quantizeDynamically},
     {"MatMulInteger", 2, 4, TRANSLATION(centred(node, 0, 2, -2).matmul(centred(node, 1, 3, -1)))},
     {"QLinearConv", 8, 9, convolveLinear},
-    {"QLinearMatMul", 8, 8,
-     TRANSLATION(requantize(node, centred(node, 0, 2, -2).matmul(centred(node, 3, 5, -1)), -2, -1))},
+    {"QLinearMatMul", 8, 8, multiplyLinear},
     {"QuantizeLinear", 2, 3, quantizeLinear},
 };
 

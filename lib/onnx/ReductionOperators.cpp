@@ -24,14 +24,31 @@ struct Reducer {
   Shape axes;
 };
 
-Tensor asReal(Node &node, Tensor x) { return x.isFloat() ? x : x.cast(node.builder().getF32Type()); }
+/// Integers in 64 bits, for a sum that may overflow where the result does not.
+Tensor roomy(Node &node, Tensor x) {
+  if (x.isFloat() || x.element().isInteger(1))
+    return x;
+  return x.cast(x.element().isUnsignedInteger() ? node.builder().getIntegerType(64, false)
+                                                : node.builder().getI64Type());
+}
+
+Tensor euclideanNorm(const Reducer &reduce, Tensor x) {
+  x = roomy(reduce.node, x);
+  Tensor sum = reduce("sum", x * x), root = sum.asReals().apply("sqrt");
+  if (x.isFloat())
+    return root;
+  // A step of Newton's method gives the bits that an f32 lacks, and overshoots by one at most.
+  root = root.cast(x.element()).apply("max", {1});
+  root = (root + sum / root) >> 1;
+  return root - (root * root > sum).cast(x.element());
+}
 
 Tensor reduction(Node &node, Tensor (*formula)(const Reducer &, Tensor)) {
   return formula(Reducer(node), node.input(0).widened()).cast(node.input(0).element());
 }
 
 Tensor logSumExp(const Reducer &reduce, Tensor x) {
-  x = asReal(reduce.node, x);
+  x = x.asReals();
   // An infinite shift would turn an infinite answer into NaN.
   Tensor shift = x.reduce("max", reduce.axes).clamp(-FLT_MAX, FLT_MAX);
   Tensor sum = reduce("sum", (x - shift).apply("exp"));
@@ -91,16 +108,23 @@ Tensor layerNorm(Node &node) {
   int64_t axis = x.checkedAxis(node.integer("axis", -1));
   if (node.wantsOutput(1) || node.wantsOutput(2)) {
     Tensor mean = x.widened().reduce("mean", axesFrom(axis, x.rank())), centred = x.widened() - mean;
-    node.setOutput(1, mean);
-    node.setOutput(2, ((centred * centred).reduce("mean", axesFrom(axis, x.rank())) + epsilonOf(node)).apply("rsqrt"));
+    Tensor variance = (centred * centred).reduce("mean", axesFrom(axis, x.rank()));
+    Type stashed = node.elementType("stash_type", node.builder().getF32Type());
+    node.setOutput(1, mean.cast(stashed));
+    node.setOutput(2, (variance + epsilonOf(node)).apply("rsqrt").cast(stashed));
   }
   return node.make("layer_norm", node.inputs(), {{"axis", axis}, {"epsilon", epsilonOf(node)}});
 }
 
 Tensor rmsNorm(Node &node) {
-  Tensor scale = node.input(1);
-  return node.make("rms_norm", {node.input(0).cast(scale.element()), scale},
-                   {{"axis", node.integer("axis", -1)}, {"epsilon", epsilonOf(node)}});
+  Tensor x = node.input(0), scale = node.input(1);
+  // The input need not fit the scale's type until it is normalised.
+  if (x.element() != scale.element())
+    x = x.widened();
+  return node
+      .make("rms_norm", {x, scale.cast(x.element())},
+            {{"axis", node.integer("axis", -1)}, {"epsilon", epsilonOf(node)}})
+      .cast(scale.element());
 }
 
 /// Input `i`, shaped to broadcast along the channels of the first.
@@ -142,8 +166,11 @@ Tensor lpNormalization(Node &node) {
 
 Tensor meanVarianceNormalization(Node &node) {
   Shape axes = node.integers("axes", Shape{0, 2, 3});
+  if (axes.empty())
+    axes = axesFrom(0, node.input(0).rank());
   Tensor x = node.input(0).widened(), centred = x - x.reduce("mean", axes);
-  return (centred / ((centred * centred).reduce("mean", axes).apply("sqrt") + 1e-9)).cast(node.input(0).element());
+  return (centred / ((centred * centred).reduce("mean", axes).apply("sqrt") + node.real("epsilon", 1e-9F)))
+      .cast(node.input(0).element());
 }
 
 Tensor localResponseNormalization(Node &node) {
@@ -163,11 +190,11 @@ Tensor localResponseNormalization(Node &node) {
   {name, 1, 2, TRANSLATION(reduction(node, [](const Reducer &reduce, Tensor x) { return __VA_ARGS__; }))}
 const Operator kOperators[] = {
     REDUCTION("ReduceL1", reduce("sum", x.apply("abs"))),
-    REDUCTION("ReduceL2", asReal(reduce.node, reduce("sum", x *x)).apply("sqrt")),
-    REDUCTION("ReduceLogSum", asReal(reduce.node, reduce("sum", x)).apply("log")),
+    REDUCTION("ReduceL2", euclideanNorm(reduce, x)),
+    REDUCTION("ReduceLogSum", reduce("sum", x.asReals()).apply("log")),
     REDUCTION("ReduceLogSumExp", logSumExp(reduce, x)),
     REDUCTION("ReduceMax", reduce("max", x)),
-    REDUCTION("ReduceMean", reduce("mean", x)),
+    REDUCTION("ReduceMean", reduce("mean", roomy(reduce.node, x))),
     REDUCTION("ReduceMin", reduce("min", x)),
     REDUCTION("ReduceProd", reduce("prod", x)),
     REDUCTION("ReduceSum", reduce("sum", x)),

@@ -40,19 +40,19 @@ public:
     Tensor x = node_.input(0);
     Type element = x.element();
     if (mode_ != "nearest")
-      x = x.cast(node_.builder().getF32Type());
+      x = x.widened().asReals();
     SmallVector<Tensor> masks;
     // Inner axes cost most, so they come while the tensor is small.
     auto ordered = llvm::to_vector(axes);
     if (llvm::all_of(axes, [](const Axis &axis) { return axis.scale >= 1; }))
       std::ranges::reverse(ordered);
     for (const Axis &axis : ordered) {
+      if (axis.scale == 1 && axis.to == axis.from && axis.regionStart == 0 && axis.regionEnd == 1)
+        continue;
       if (!node_.require(axis.from > 0 && axis.scale > 0 && axis.to >= 1 &&
                              2 * reach(axis) * axis.to <= kMostTableEntries,
                          "axis " + Twine(axis.axis) + " cannot be resized to that extent"))
         return {};
-      if (axis.scale == 1 && axis.to == axis.from && axis.regionStart == 0 && axis.regionEnd == 1)
-        continue;
       SmallVector<double> places, inside;
       for (int64_t i = 0; i < axis.to; ++i) {
         places.push_back(source(axis, i));
@@ -62,9 +62,13 @@ public:
       if (crops())
         masks.push_back(node_.constant(inside.size(), node_.builder().getI1Type(), inside).along(axis.axis, x.rank()));
     }
+    auto narrowed = [&](Tensor y) {
+      return y.isFloat() && !isa<FloatType>(element) ? y.saturate(element) : y.cast(element);
+    };
+    x = narrowed(x);
     for (Tensor mask : masks)
-      x = mask.select(x, outside_);
-    return x.cast(element);
+      x = mask.select(x, narrowed(node_.constant({}, node_.builder().getF32Type(), outside_)));
+    return x;
   }
 
 private:
@@ -74,7 +78,7 @@ private:
     if (coordinates_ == "asymmetric")
       return i / axis.scale;
     if (coordinates_ == "align_corners")
-      return axis.exact == 1 ? 0 : i * last / (axis.exact - 1);
+      return axis.to == 1 ? 0 : i * last / (axis.to - 1);
     if (coordinates_ == "half_pixel_symmetric")
       return centred + axis.from / 2.0 * (1 - axis.to / axis.exact);
     if (coordinates_ == "pytorch_half_pixel")
@@ -83,7 +87,7 @@ private:
       return centred + 0.5;
     if (!crops())
       return centred;
-    double fraction = axis.exact == 1 ? 0.5 : i / (axis.exact - 1);
+    double fraction = axis.to == 1 ? 0.5 : i / (axis.to - 1);
     return (axis.regionStart + fraction * (axis.regionEnd - axis.regionStart)) * last;
   }
 
@@ -167,7 +171,9 @@ Tensor resize(Node &node, bool isOld) {
     int64_t from = x.extent(x.checkedAxis(axis));
     double exact = givesSizes ? number : from * number;
     Axis &added = axes.emplace_back(Axis{axis, from, exact, givesSizes ? number : std::floor(static_cast<float>(exact)),
-                                         givesSizes ? number / from : number});
+                                         !givesSizes      ? number
+                                         : number == from ? 1
+                                                          : number / from});
     if (resizer.crops()) {
       added.regionStart = region[i];
       added.regionEnd = region[chosen.size() + i];

@@ -48,7 +48,11 @@ Tensor range(Node &node) {
     numbers.append(node.constantNumbers(i));
   if (!node.require(numbers.size() == 3 && numbers[2] != 0, "Range needs three scalars, with a step other than 0"))
     return {};
-  double count = std::fmin(std::fmax(std::ceil((numbers[1] - numbers[0]) / numbers[2]), 0), 0x1p62);
+  // Doubles would lose the distance between large integers.
+  double distance = node.input(0).isFloat()
+                        ? numbers[1] - numbers[0]
+                        : static_cast<double>(static_cast<__int128>(node.constantInteger(1)) - node.constantInteger(0));
+  double count = std::fmin(std::fmax(std::ceil(distance / numbers[2]), 0), 0x1p62);
   Tensor start = node.input(0).widened().reshape({}), step = node.input(2).widened().reshape({});
   return (node.iota(static_cast<int64_t>(count)).cast(start.element()) * step + start).cast(node.input(0).element());
 }
@@ -104,7 +108,7 @@ Tensor squeeze(Node &node) {
     node.require(x.extent(axis) == 1, "cannot squeeze axis " + Twine(axis) + " of shape " + tt::describe(x.shape()));
   }
   for (auto [axis, extent] : llvm::enumerate(x.shape()))
-    if (axes.empty() ? extent != 1 : !llvm::is_contained(axes, static_cast<int64_t>(axis)))
+    if (axes.empty() && !node.hasInput(1) ? extent != 1 : !llvm::is_contained(axes, static_cast<int64_t>(axis)))
       to.push_back(extent);
   return x.reshape(to);
 }
@@ -253,8 +257,9 @@ Tensor depthToSpace(Node &node) {
 Tensor spaceToDepth(Node &node) {
   Tensor x = node.input(0);
   int64_t block = blockSize(node), rows = x.extent(2) / block, columns = x.extent(3) / block;
+  bool isDepthFirst = node.choice("mode", {"DCR", "CRD"}) == "DCR";
   return x.reshape({x.extent(0), x.extent(1), rows, block, columns, block})
-      .transpose({0, 3, 5, 1, 2, 4})
+      .transpose(isDepthFirst ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4})
       .reshape({x.extent(0), x.extent(1) * block * block, rows, columns});
 }
 

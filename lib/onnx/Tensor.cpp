@@ -3,6 +3,8 @@
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Scalar.h"
 
+#include <cmath>
+
 using namespace mlir;
 
 namespace tilewright::importer {
@@ -28,6 +30,12 @@ Tensor Tensor::operator*(Operand other) const { return apply("mul", other); }
 Tensor Tensor::operator/(Operand other) const { return apply("div", other); }
 Tensor Tensor::operator<(Operand other) const { return apply("lt", other); }
 Tensor Tensor::operator>(Operand other) const { return apply("gt", other); }
+Tensor Tensor::operator<=(Operand other) const { return apply("le", other); }
+Tensor Tensor::operator>=(Operand other) const { return apply("ge", other); }
+Tensor Tensor::operator&(Operand other) const { return apply("and", other); }
+Tensor Tensor::operator|(Operand other) const { return apply("or", other); }
+Tensor Tensor::operator<<(Operand other) const { return apply("shl", other); }
+Tensor Tensor::operator>>(Operand other) const { return apply("shr", other); }
 Tensor Tensor::operator==(Operand other) const { return apply("eq", other); }
 Tensor Tensor::operator!=(Operand other) const { return apply("ne", other); }
 Tensor Tensor::scaled(double factor) const { return factor == 1 ? *this : *this * factor; }
@@ -37,6 +45,20 @@ Tensor Tensor::cast(Type type) const { return type == element() ? *this : node_-
 
 Tensor Tensor::widened() const {
   return isFloat() && element().getIntOrFloatBitWidth() < 32 ? cast(node_->builder().getF32Type()) : *this;
+}
+
+Tensor Tensor::asReals() const { return isFloat() ? *this : cast(node_->builder().getF32Type()); }
+Tensor Tensor::asWords() const { return cast(node_->builder().getI32Type()); }
+
+Tensor Tensor::saturate(Type integer) const {
+  int bits = integer.getIntOrFloatBitWidth() - !integer.isUnsignedInteger();
+  double end = std::ldexp(1, bits), lowest = integer.isUnsignedInteger() ? 0 : -end;
+  Tensor whole = widened().apply("round");
+  if (bits <= std::numeric_limits<float>::digits)
+    return whole.clamp(lowest, end - 1).cast(integer);
+  // No f32 is the highest value of so wide a type.
+  Tensor highest = like(lowest).cast(integer).apply("not");
+  return (whole >= end).select(highest, whole.apply("max", {lowest}).cast(integer));
 }
 
 Tensor Tensor::reshape(Integers to) const {
@@ -78,6 +100,12 @@ static Shape with(Shape values, size_t axis, int64_t value) {
   if (axis < values.size())
     values[axis] = value;
   return values;
+}
+
+Tensor Tensor::repeatEach(int64_t axis, int64_t count) const {
+  axis = checkedAxis(axis);
+  Tensor spaced = unsqueeze(axis + 1);
+  return spaced.broadcast(with(spaced.shape(), axis + 1, count)).reshape(with(shape(), axis, extent(axis) * count));
 }
 
 Tensor Tensor::slice(int64_t axis, int64_t start, int64_t size, int64_t step) const {

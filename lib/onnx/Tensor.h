@@ -43,6 +43,12 @@ public:
   Tensor operator/(Operand other) const;
   Tensor operator<(Operand other) const;
   Tensor operator>(Operand other) const;
+  Tensor operator<=(Operand other) const;
+  Tensor operator>=(Operand other) const;
+  Tensor operator&(Operand other) const;
+  Tensor operator|(Operand other) const;
+  Tensor operator<<(Operand other) const;
+  Tensor operator>>(Operand other) const;
   Tensor operator==(Operand other) const;
   Tensor operator!=(Operand other) const;
   /// Multiplied by `factor`, unless that is 1.
@@ -53,6 +59,12 @@ public:
   Tensor cast(mlir::Type element) const;
   /// In f32, if it is a narrower float.
   Tensor widened() const;
+  /// In f32, unless it is a float.
+  Tensor asReals() const;
+  /// In i32.
+  Tensor asWords() const;
+  /// Rounds floats to the nearest value of an integer type, ties to even; the type's limits stand for what lies beyond.
+  Tensor saturate(mlir::Type integer) const;
 
   Tensor reshape(Integers shape) const;
   Tensor broadcast(Integers shape) const;
@@ -62,6 +74,8 @@ public:
   Tensor unsqueeze(int64_t axis) const;
   /// A vector, shaped to broadcast along `axis` of a tensor of `rank` dimensions.
   Tensor along(int64_t axis, int64_t rank) const;
+  /// Each element along `axis` so many times in a row.
+  Tensor repeatEach(int64_t axis, int64_t count) const;
   Tensor slice(int64_t axis, int64_t start, int64_t size, int64_t step = 1) const;
   Tensor pad(Integers low, Integers high, double fill = 0) const;
   Tensor padAxis(int64_t axis, int64_t low, int64_t high, double fill = 0) const;

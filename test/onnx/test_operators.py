@@ -1,34 +1,11 @@
 """What ONNX's published cases leave out, against ONNX Runtime: folded at compile time, and on the device."""
 
-import folding
 import harness
 import numpy as np
 import onnx
 import pytest
+from checking import check, check_model, floats, normal, rng
 from harness import ints
-
-rng = np.random.default_rng(0)
-
-
-def normal(*shape):
-    return harness.normal(rng, *shape)
-
-
-def floats(*values):
-    return np.array(values, np.float32)
-
-
-def check_model(model, inputs, tolerance=1e-5, expected=None):
-    expected = expected or harness.reference(model, inputs)
-    for outputs in (folding.evaluate(model, inputs), harness.run(model, inputs).outputs):
-        for got, right in zip(outputs, expected, strict=True):
-            harness.compare(got, right, tolerance)
-
-
-def check(body, inputs, weights=None, *, opset=20, outputs="y", **options):
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}]> main () => () {{ {body} }}')
-    model.graph.MergeFrom(harness.build("", inputs, weights, outputs.split()).graph)
-    check_model(model, inputs, **options)
 
 
 @pytest.mark.parametrize(

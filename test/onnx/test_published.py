@@ -8,14 +8,13 @@ import folding
 import harness
 import numpy as np
 import onnx
-import onnx.backend.test
 import onnx.compose
 import pytest
+from onnx.backend.test.case.node import collect_testcases
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "operators.md").read_text()
 TABLE = MANUAL.split("## ONNX operators")[1].split("\n#")[0]
 DOCUMENTED = sorted(name for row in TABLE.strip().splitlines()[4:] for name in re.findall(r"\w+", row.split("|")[2]))
-CASES = Path(onnx.backend.test.__file__).parent / "data" / "node"
 TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(kind)) for kind in folding.DECLARED.values()}
 
 # The published cases feed everything at run time, but shapes and axes must be constants.
@@ -32,31 +31,33 @@ CONSTANT_INPUTS = (
 )
 
 
-def read_tensors(folder, kind):
-    paths = sorted(folder.glob(f"test_data_set_0/{kind}_*.pb"))
-    return [onnx.numpy_helper.to_array(onnx.load_tensor(path)) for path in paths]
+def as_array(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else np.asarray(value)
 
 
 @functools.cache
-def folders_by_operator():
+def cases_by_operator():
+    with np.errstate(all="ignore"):
+        cases = sorted(collect_testcases(None), key=lambda case: case.name)
     found = {}
-    for folder in sorted(CASES.iterdir()):
-        if "expanded" in folder.name or "training" in folder.name:
+    for case in cases:
+        if "expanded" in case.name or "training" in case.name:
             continue
-        graph = onnx.load(folder / "model.onnx").graph
+        graph = case.model.graph
         if len(graph.node) == 1 and all(v.type.tensor_type.elem_type in TYPES for v in [*graph.input, *graph.output]):
-            found.setdefault(graph.node[0].op_type, []).append(folder)
+            found.setdefault(graph.node[0].op_type, []).append(case)
     return found
 
 
-def load(folder):
+def load(case):
     """The model, with names that no other case has, its inputs and the right outputs."""
-    model = onnx.compose.add_prefix(onnx.load(folder / "model.onnx"), f"{folder.name}.")
+    model = onnx.compose.add_prefix(case.model, f"{case.name}.")
     graph, node = model.graph, model.graph.node[0]
-    inputs = dict(zip([value.name for value in graph.input], read_tensors(folder, "input"), strict=True))
+    given, expected = case.data_sets[0]
+    inputs = dict(zip([value.name for value in graph.input], map(as_array, given), strict=True))
     for name in filter(None, node.input[CONSTANT_INPUTS.get(node.op_type, slice(0))]):
         graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop(name), name))
-    return model, inputs, read_tensors(folder, "output")
+    return model, inputs, list(map(as_array, expected))
 
 
 def compare(model, outputs, expected):
@@ -96,13 +97,13 @@ def operators_in(group):
 
 @pytest.mark.parametrize("group", range(GROUPS))
 def test_all_cases_folded(group):
-    cases = (load(folder) for operator in operators_in(group) for folder in folders_by_operator()[operator])
+    cases = (load(case) for operator in operators_in(group) for case in cases_by_operator()[operator])
     for model, inputs, expected in joined(cases):
         compare(model, folding.evaluate(model, inputs), expected)
 
 
 def smallest_case(operator):
-    return min(map(load, folders_by_operator()[operator]), key=lambda case: case[2][0].size or np.inf)
+    return min(map(load, cases_by_operator()[operator]), key=lambda case: case[2][0].size or np.inf)
 
 
 @pytest.mark.parametrize("group", range(GROUPS))

@@ -1,4 +1,4 @@
-// Layers over a sequence: attention, and recurrent cells, which are unrolled.
+// Recurrent layers, which are unrolled.
 
 #include "lib/onnx/Node.h"
 #include "tilewright/tt/Composites.h"
@@ -9,90 +9,6 @@ using namespace mlir;
 
 namespace tilewright::importer {
 namespace {
-
-/// Input `i` as [batch, heads, sequence, width]. If it has its heads merged, the attribute `count` says how many.
-Tensor splitHeads(Node &node, size_t i, StringRef count) {
-  Tensor x = node.input(i);
-  int64_t heads = node.integer(count, 0);
-  if (x.rank() == 4 || !node.require(x.rank() == 3 && heads > 0 && x.extent(2) % heads == 0,
-                                     "shape " + tt::describe(x.shape()) + " cannot be split by " + count))
-    return x;
-  return x.reshape({x.extent(0), x.extent(1), heads, x.extent(2) / heads}).swap(1, 2);
-}
-
-/// Back to the form and type of the first input.
-Tensor mergeHeads(Node &node, Tensor x) {
-  if (node.input(0).rank() == 3)
-    x = x.swap(1, 2).reshape({x.extent(0), x.extent(2), x.extent(1) * x.extent(3)});
-  return x.cast(node.input(0).element());
-}
-
-/// The keys (`i` is 1) or values (2) after those of the past, with each head repeated for the queries that share it.
-Tensor keysOrValues(Node &node, size_t i, int64_t heads) {
-  Tensor x = splitHeads(node, i, "kv_num_heads");
-  if (node.hasInput(i + 3))
-    x = node.concat({node.input(i + 3), x}, 2);
-  node.setOutput(i, x);
-  if (!node.require(x.extent(1) > 0 && heads % x.extent(1) == 0,
-                    "the heads of keys and values must divide the queries'"))
-    return x;
-  return x.widened()
-      .unsqueeze(2)
-      .broadcast({x.extent(0), x.extent(1), heads / x.extent(1), x.extent(2), x.extent(3)})
-      .reshape({x.extent(0), heads, x.extent(2), x.extent(3)});
-}
-
-Tensor maskScores(Node &node, Tensor scores) {
-  int64_t length = scores.extent(3);
-  if (node.hasInput(3)) {
-    Tensor mask = node.input(3);
-    int64_t missing = std::max<int64_t>(length - mask.extent(-1), 0);
-    scores = mask.element().isInteger(1) ? mask.padAxis(-1, 0, missing).select(scores, -INFINITY)
-                                         : scores + mask.cast(scores.element()).padAxis(-1, 0, missing, -INFINITY);
-  }
-  if (node.flag("is_causal")) {
-    Tensor own = node.iota(scores.extent(2)).unsqueeze(1) + (node.hasInput(4) ? node.input(4).extent(2) : 0);
-    scores = node.iota(length).apply("le", {own}).select(scores, -INFINITY);
-  }
-  if (node.hasInput(6))
-    scores = (node.iota(length).cast(node.input(6).element()) < node.input(6).along(0, 4)).select(scores, -INFINITY);
-  return scores;
-}
-
-Tensor attention(Node &node) {
-  // The softmax is always computed in f32.
-  node.ignore({"softmax_precision"});
-  Tensor queries = splitHeads(node, 0, "q_num_heads").widened();
-  Tensor keys = keysOrValues(node, 1, queries.extent(1)), values = keysOrValues(node, 2, queries.extent(1));
-  Tensor scores = queries.matmul(keys.swap(2, 3)).scaled(node.real("scale", 1 / std::sqrt(queries.extent(3))));
-  double cap = node.real("softcap", 0);
-  Tensor capped = cap > 0 ? (scores * (1 / cap)).apply("tanh") * cap : scores, masked = maskScores(node, capped);
-  Tensor stages[] = {scores, capped, masked, masked.softmax(-1)};
-  uint64_t shown = node.integer("qk_matmul_output_mode", 0);
-  if (node.require(shown < std::size(stages), "qk_matmul_output_mode must lie between 0 and 3"))
-    node.setOutput(3, stages[shown].cast(node.input(0).element()));
-  return mergeHeads(node, stages[3].matmul(values));
-}
-
-Tensor rotaryEmbedding(Node &node) {
-  Tensor x = splitHeads(node, 0, "num_heads").widened();
-  int64_t width = x.extent(3), turned = node.integer("rotary_embedding_dim", 0), half = (turned ? turned : width) / 2;
-  auto table = [&](size_t i) {
-    Tensor angles = node.hasInput(3) ? node.input(i).gather(node.input(3), 0) : node.input(i);
-    node.require(angles.rank() == 3 && angles.extent(2) == half, "each position needs " + Twine(half) + " angles");
-    return angles.widened().unsqueeze(1);
-  };
-  Tensor cos = table(1), sin = table(2);
-  bool isInterleaved = node.flag("interleaved");
-  int64_t step = isInterleaved ? 2 : 1;
-  Tensor first = x.slice(3, 0, half, step), second = x.slice(3, isInterleaved ? 1 : half, half, step);
-  Tensor real = cos * first - sin * second, imaginary = sin * first + cos * second;
-  Tensor rest = x.slice(3, 2 * half, width - 2 * half);
-  if (!isInterleaved)
-    return mergeHeads(node, node.concat({real, imaginary, rest}, 3));
-  Tensor pairs = node.concat({real.unsqueeze(4), imaginary.unsqueeze(4)}, 4);
-  return mergeHeads(node, node.concat({pairs.reshape(x.slice(3, 0, 2 * half).shape()), rest}, 3));
-}
 
 /// One direction of a recurrent layer.
 class Cell {
@@ -180,7 +96,8 @@ SmallVector<Tensor> unroll(Node &node, const CellKind &kind, const Cell &cell, b
   }
   SmallVector<Tensor> results{node.concat(history, 0)};
   for (Tensor last : state)
-    results.push_back(last.unsqueeze(0));
+    // As in ONNX Runtime, an empty sequence ends in zeros, whatever its initial state.
+    results.push_back((node.hasInput(4) ? (node.input(4).along(0, 2) > 0).select(last, 0) : last).unsqueeze(0));
   return results;
 }
 
@@ -220,15 +137,13 @@ Tensor recur(Node &node, const CellKind &kind) {
 }
 
 const Operator kOperators[] = {
-    {"Attention", 3, 7, attention},
     {"GRU", 3, 6, TRANSLATION(recur(node, {3, 1, {"Sigmoid", "Tanh"}, &Cell::stepGru}))},
     {"LSTM", 3, 8, TRANSLATION(recur(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::stepLstm}))},
     {"RNN", 3, 6, TRANSLATION(recur(node, {1, 1, {"Tanh"}, &Cell::stepPlain}))},
-    {"RotaryEmbedding", 3, 4, rotaryEmbedding},
 };
 
 } // namespace
 
-ArrayRef<Operator> sequenceOperators() { return kOperators; }
+ArrayRef<Operator> recurrentOperators() { return kOperators; }
 
 } // namespace tilewright::importer
