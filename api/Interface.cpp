@@ -34,6 +34,7 @@ struct tw_model {
 
 struct tw_call {
   std::vector<std::string> names;
+  std::string warning;
   /// Until the first wait. It holds the outputs' tiles.
   std::optional<PendingCall> pending;
   absl::StatusOr<CallResult> result = CallResult();
@@ -203,7 +204,7 @@ tw_error *tw_model_enqueue(tw_model *model, const char *entry, const tw_tensor *
     }
     auto wanted = outputs ? std::optional(std::span(outputs, output_count)) : std::nullopt;
     TILEWRIGHT_TRY_LET(enqueued, model->model.enqueue(entry, arguments, wanted));
-    *call = new tw_call{std::move(enqueued.names), std::move(enqueued.call)};
+    *call = new tw_call{std::move(enqueued.names), std::move(enqueued.warning), std::move(enqueued.call)};
     return absl::OkStatus();
   });
 }
@@ -229,6 +230,8 @@ tw_error *tw_call_wait(tw_call *call, const tw_tensor **outputs, size_t *count) 
 uint64_t tw_call_cycles(const tw_call *call) {
   return call && call->result.ok() ? call->result->report.cycles.value_or(0) : 0;
 }
+
+const char *tw_call_warning(const tw_call *call) { return call && call->result.ok() ? call->warning.c_str() : ""; }
 
 void tw_call_free(tw_call *call) { delete call; }
 

@@ -44,6 +44,7 @@ Model::Model(const Device &device, std::vector<Binary> entryPoints, std::vector<
     : entryPoints_(std::move(entryPoints)), programs_(std::move(programs)), queue_(device.queue(0)), session_(device) {
   for (Binary &entry : entryPoints_) {
     entry.segments.clear();
+    entry.probe = nullptr;
     entry.shareWeightsOf({});
   }
 }
@@ -67,7 +68,6 @@ absl::Status Model::set(const Argument &input) {
     bytes.assign(input.bytes.begin(), input.bytes.end());
   std::lock_guard lock(mutex_);
   session_.set(best->name, {best->type, best->shape, std::move(bytes)});
-  held_.insert(best->name);
   return absl::OkStatus();
 }
 
@@ -94,7 +94,7 @@ absl::StatusOr<std::vector<const Argument *>> Model::match(const Binary &entry,
       return absl::InvalidArgumentError(fmt::format("input '{}' is given twice", entry.inputs[*number].name));
   }
   for (size_t i = 0; i < matched.size(); ++i)
-    if (const Binding &input = entry.inputs[i]; !matched[i] && !held_.contains(input.name))
+    if (const Binding &input = entry.inputs[i]; !matched[i] && !session_.holds(input.name))
       return absl::InvalidArgumentError(
           fmt::format("input '{}', {}, is missing", input.name, describe(input.type, input.shape)));
   return matched;
@@ -118,16 +118,13 @@ absl::StatusOr<Enqueued> Model::enqueue(const char *name, std::span<const Argume
     if (!matched[i])
       continue;
     const Binding &input = entry.inputs[i];
-    held_.erase(input.name);
-    TILEWRIGHT_TRY(session_.write(input, matched[i]->type == input.type ? matched[i]->bytes : converted[i]));
+    TILEWRIGHT_TRY(session_.pass(input, matched[i]->type == input.type ? matched[i]->bytes : converted[i]));
   }
   if (!inputs.empty())
     TILEWRIGHT_TRY(queue_.levelChips());
+  std::vector<std::string> warnings = session_.findNonFinite(programs_[number]);
   TILEWRIGHT_TRY_LET(call, session_.enqueue(programs_[number], wanted));
-  for (const Binding &output : entry.outputs)
-    if (!output.feeds.empty())
-      held_.insert(output.feeds);
-  Enqueued enqueued{std::move(call)};
+  Enqueued enqueued{.call = std::move(call), .warning = fmt::to_string(fmt::join(warnings, "\n"))};
   for (size_t output : wanted)
     enqueued.names.push_back(entry.outputs[output].name);
   return enqueued;

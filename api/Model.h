@@ -5,7 +5,6 @@
 #include "tilewright/runtime/Session.h"
 
 #include <mutex>
-#include <set>
 
 namespace tilewright::api {
 
@@ -22,6 +21,8 @@ struct Enqueued {
   PendingCall call;
   /// One for each output that is read.
   std::vector<std::string> names;
+  /// Lines from --watch.
+  std::string warning;
 };
 
 class Model {
@@ -48,8 +49,6 @@ private:
   Queue queue_;
   std::mutex mutex_;
   Session session_;
-  /// The inputs that have been set or fed, which a call may leave out.
-  std::set<std::string> held_;
 };
 
 } // namespace tilewright::api

@@ -103,6 +103,9 @@ struct Call {
     std::lock_guard lock(*waiting);
     return call.cycles();
   }
+
+  /// Only after `wait`, so that it need not release the interpreter.
+  std::string warning() const { return call.warning(); }
 };
 
 /// The arrays lie in the call's memory, and keep it alive.
@@ -160,6 +163,7 @@ NB_MODULE(_native, module) {
   nb::class_<Call>(module, "Call")
       .def("outputs", outputsOf)
       .def("cycles", &Call::cycles)
+      .def("warning", &Call::warning)
       .def_ro("has_torch", &Call::hasTorch);
   nb::class_<tw::Model>(module, "Model")
       .def(nb::init<const std::string &, const tw::Device &>(), nb::call_guard<nb::gil_scoped_release>())

@@ -55,6 +55,11 @@ absl::Status checkFits(const Binary &binary, const Engine &engine) {
 const Binding &Buffer::binding() const { return state_->binding; }
 const std::vector<Binding> &Program::inputs() const { return state_->binary.inputs; }
 const std::vector<Binding> &Program::outputs() const { return state_->binary.outputs; }
+bool Program::canFail() const { return !state_->binary.faultMessages.empty() || !state_->binary.sites.empty(); }
+std::optional<Program> Program::probe() const {
+  return state_->probe ? std::optional(Program(state_->probe)) : std::nullopt;
+}
+const std::vector<Lookout> &Program::lookouts() const { return state_->binary.lookouts; }
 
 absl::StatusOr<Device> Device::open(std::string_view name, const DeviceOptions &options) {
   TILEWRIGHT_TRY_LET(backend, openBackend(name, options));
@@ -75,8 +80,15 @@ absl::StatusOr<Program> Device::load(const Binary &binary) const {
 
 absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryPoints) const {
   TILEWRIGHT_TRY(verify(entryPoints));
+  // A probe comes just before its entry point.
+  std::vector<std::reference_wrapper<const Binary>> binaries;
+  for (const Binary &entry : entryPoints) {
+    if (entry.probe)
+      binaries.emplace_back(*entry.probe);
+    binaries.emplace_back(entry);
+  }
   uint32_t scratchBytes = 0;
-  for (const Binary &binary : entryPoints) {
+  for (const Binary &binary : binaries) {
     TILEWRIGHT_TRY(checkFits(binary, *engine_));
     scratchBytes = std::max(scratchBytes, binary.scratchBytesPerChannel);
   }
@@ -94,11 +106,15 @@ absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryP
                    std::span<const std::span<const std::byte>> channels) {
     engine_->appendTransfer(requests, chip, to->address + offset, channels, to);
   };
-  for (const Binary &binary : entryPoints) {
+  for (const Binary &binary : binaries) {
     auto state =
         std::make_shared<ProgramState>(ProgramState{engine_, binary, engine_->nextProgramNumber(), weights, scratch});
     state->binary.segments.clear();
     state->binary.shareWeightsOf({});
+    if (std::exchange(state->binary.probe, nullptr)) {
+      state->probe = programs.back().state_;
+      programs.pop_back();
+    }
     std::span<const std::byte> image = images.emplace_back(packSegments(binary, state->segments));
     TILEWRIGHT_TRY_LET(code, allocateFor(*engine_, "code", image.size() + sizeof(ChipPlace)));
     state->code = code;
@@ -171,6 +187,7 @@ absl::StatusOr<CallResult> Device::call(const Program &program, std::span<const 
 }
 
 uint32_t Device::workerRows() const { return engine_->workerRows(); }
+const Mesh &Device::mesh() const { return engine_->mesh(); }
 DeviceCounters Device::counters() const { return engine_->counters(); }
 std::vector<UnitSample> Device::takeSamples() const { return engine_->takeSamples(); }
 

@@ -80,6 +80,30 @@ struct PendingLaunch {
   std::vector<std::byte> payload;
   /// One for each chip.
   std::vector<LaunchResult> results;
+  std::vector<std::shared_ptr<const BufferState>> fallbacks;
+  std::vector<Undo> undos;
+
+  /// `fallback` may be null.
+  absl::Status addUndos(size_t number, std::shared_ptr<const BufferState> fallback,
+                        const std::shared_ptr<Engine> &engine) {
+    const Binding &output = program->binary.outputs[number];
+    const auto &buffer = buffers[program->binary.inputs.size() + number];
+    if (!fallback || fallback == buffer) {
+      if (output.journal.entries > 0)
+        undos.push_back({buffer->baseOf(0), program->scratch->address + output.journal.address, 0,
+                         output.journal.entries, static_cast<uint32_t>(tileBytes(output.planes[0].format))});
+      return absl::OkStatus();
+    }
+    TILEWRIGHT_TRY(checkOwner("buffer", fallback->owner, engine));
+    if (!fallback->binding.isStoredLike(output) || engine->mesh().chips() > 1)
+      return absl::InvalidArgumentError(
+          fmt::format("the fallback of output '{}' must be stored like it, on one chip", output.name));
+    for (size_t plane = 0; plane < output.planes.size(); ++plane)
+      undos.push_back({buffer->baseOf(plane), fallback->baseOf(plane),
+                       static_cast<uint32_t>(output.planes[plane].bytesPerChannel())});
+    fallbacks.push_back(std::move(fallback));
+    return absl::OkStatus();
+  }
 
   absl::Status checkResources(const std::shared_ptr<Engine> &engine) const {
     TILEWRIGHT_TRY(checkOwner("program", program->owner, engine));
@@ -122,6 +146,8 @@ struct PendingLaunch {
                   .argumentsAddress = program->binary.argumentsAddress,
                   .argumentsBytes = static_cast<uint32_t>(payload.size() - argumentsStart)};
     payload.resize(roundUp(payload.size(), kGranule));
+    for (const Undo &undo : undos)
+      append(undo);
     results.resize(program->binary.mesh.chips());
     std::vector<Request> requests;
     for (uint32_t chip = 0; chip < results.size(); ++chip)
@@ -212,7 +238,8 @@ Future<Tensor> Queue::read(const Buffer &buffer) const {
 }
 
 Future<LaunchReport> Queue::launch(const Program &program, std::span<const Buffer> inputs,
-                                   std::span<const Buffer> outputs) const {
+                                   std::span<const Buffer> outputs,
+                                   std::span<const std::optional<Buffer>> fallbacks) const {
   auto pending = std::make_shared<PendingLaunch>();
   pending->program = program.state_;
   for (std::span<const Buffer> buffers : {inputs, outputs})
@@ -222,6 +249,10 @@ Future<LaunchReport> Queue::launch(const Program &program, std::span<const Buffe
   status.Update(checkBuffers("output", program.outputs(), outputs));
   if (status.ok())
     status = pending->checkResources(engine_);
+  for (size_t i = 0; status.ok() && i < outputs.size(); ++i)
+    status = pending->addUndos(i, i < fallbacks.size() && fallbacks[i] ? fallbacks[i]->state_ : nullptr, engine_);
+  if (sizeof(Command) + kMaxLaunchPayload + pending->undos.size() * sizeof(Undo) > engine_->ringBytes())
+    status.Update(absl::ResourceExhaustedError("the program feeds too many inputs for rings of this size"));
   if (!status.ok())
     return Future<LaunchReport>(status);
 

@@ -29,6 +29,7 @@ struct ProgramState {
   Allocation scratch;
   Allocation code;
   std::vector<dispatch::LaunchSegment> segments;
+  std::shared_ptr<const ProgramState> probe;
 };
 
 /// Brings a program that prepares into the workers' L1 with its resident weights, ahead of its first call.

@@ -10,13 +10,19 @@
 namespace tilewright {
 namespace {
 
-auto findStoredLike(std::vector<Buffer> &buffers, const Binding &binding) {
+auto findStoredLike(const std::vector<Buffer> &buffers, const Binding &binding) {
   return std::ranges::find_if(buffers, [&](const Buffer &buffer) { return buffer.binding().isStoredLike(binding); });
+}
+
+absl::Status checkOrigin(const std::string &input, const Future<LaunchReport> &origin) {
+  return at(fmt::format("input '{}' has no value, as the call that feeds it has failed", input), origin.get().status());
 }
 
 } // namespace
 
 absl::StatusOr<CallResult> PendingCall::get() const {
+  if (checkInputs)
+    TILEWRIGHT_TRY(checkInputs());
   TILEWRIGHT_TRY_LET(report, launch.get());
   CallResult result{.report = report};
   for (const Future<Tensor> &read : outputs) {
@@ -26,22 +32,26 @@ absl::StatusOr<CallResult> PendingCall::get() const {
   return result;
 }
 
-void Session::set(const std::string &name, Tensor tensor) { replace(name, {std::move(tensor)}); }
-
-absl::Status Session::write(const Binding &input, std::span<const std::byte> elements) {
-  // The old value's buffer can take the new one.
-  replace(input.name, {});
-  inputs_.erase(input.name);
-  TILEWRIGHT_TRY_LET(buffer, takeSpare(input));
-  TILEWRIGHT_TRY(queue_.write(buffer, elements));
-  replace(input.name, {.buffers = {buffer}});
-  return absl::OkStatus();
+void Session::set(const std::string &name, Tensor tensor) {
+  Input old = std::exchange(inputs_[name], {{std::move(tensor)}});
+  release(old.value);
+  if (old.earlier)
+    release(*old.earlier);
 }
 
-void Session::replace(const std::string &name, Input input) {
-  Input &current = inputs_[name];
-  for (const Buffer &buffer : std::exchange(current, std::move(input)).buffers)
-    if (std::ranges::find(current.buffers, buffer) == current.buffers.end())
+absl::Status Session::pass(const Binding &input, std::span<const std::byte> elements) {
+  absl::StatusOr<Buffer> buffer = takeSpare(input);
+  absl::Status status = buffer.ok() ? queue_.write(*buffer, elements) : buffer.status();
+  if (status.ok())
+    passed_.insert_or_assign(input.name, *buffer);
+  else
+    passed_.clear();
+  return status;
+}
+
+void Session::release(const Value &value, std::span<const Buffer> kept) {
+  for (const Buffer &buffer : value.buffers)
+    if (std::ranges::find(kept, buffer) == kept.end())
       spares_.push_back(buffer);
 }
 
@@ -54,12 +64,97 @@ absl::StatusOr<Buffer> Session::takeSpare(const Binding &binding) {
   return buffer;
 }
 
+std::vector<std::string> Session::namesRead(const Program &program) const {
+  std::vector<std::string> names;
+  for (const Binding &input : program.inputs())
+    if (!passed_.contains(input.name))
+      names.push_back(input.name);
+  return names;
+}
+
+std::vector<std::string> Session::namesFed(const Program &program) {
+  std::vector<std::string> names;
+  for (const Binding &output : program.outputs())
+    if (!output.feeds.empty())
+      names.push_back(output.feeds);
+  return names;
+}
+
+Session::Origin Session::sharedOriginOf(const Program &program) const {
+  Origin shared;
+  for (const std::string &name : namesRead(program)) {
+    auto held = inputs_.find(name);
+    if (held == inputs_.end() || !held->second.origin)
+      continue;
+    if (held->second.earlier || (shared && shared != held->second.origin))
+      return nullptr;
+    shared = held->second.origin;
+  }
+  auto fallsWithIt = [&](const Binding &output) {
+    auto held = inputs_.find(output.feeds);
+    return output.feeds.empty() || (held != inputs_.end() && held->second.origin == shared && !held->second.earlier &&
+                                    (!program.canFail() || fallbackFor(output)));
+  };
+  return shared && std::ranges::all_of(program.outputs(), fallsWithIt) ? shared : nullptr;
+}
+
+absl::Status Session::settle(const std::string &name) {
+  auto held = inputs_.find(name);
+  if (held == inputs_.end() || !held->second.origin)
+    return absl::OkStatus();
+  Input &input = held->second;
+  absl::Status status = checkOrigin(name, *input.origin);
+  if (!status.ok() && !input.earlier)
+    return status;
+  if (!status.ok())
+    std::swap(input.value, *input.earlier);
+  if (input.earlier)
+    release(*input.earlier);
+  input = {std::move(input.value)};
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Session::Origin> Session::settleFor(const Program &program) {
+  if (Origin shared = sharedOriginOf(program))
+    return shared;
+  for (const std::string &name : namesRead(program))
+    TILEWRIGHT_TRY(settle(name));
+  for (const std::string &name : namesFed(program))
+    if (!settle(name).ok())
+      release(inputs_.extract(name).mapped().value);
+  return nullptr;
+}
+
+std::optional<Buffer> Session::fallbackFor(const Binding &output) const {
+  if (device_.mesh().chips() > 1)
+    return std::nullopt;
+  if (auto held = inputs_.find(output.feeds); held != inputs_.end()) {
+    const std::vector<Buffer> &buffers = held->second.value.buffers;
+    if (auto stored = findStoredLike(buffers, output); stored != buffers.end())
+      return *stored;
+  }
+  return std::nullopt;
+}
+
+void Session::feed(const std::string &name, const Buffer &buffer, Origin origin) {
+  auto [held, isNew] = inputs_.try_emplace(name);
+  Value old = std::exchange(held->second.value, {.buffers = {buffer}});
+  if (origin && !isNew)
+    held->second.earlier = std::move(old);
+  else
+    release(old, {&buffer, 1});
+  if (origin)
+    held->second.origin = std::move(origin);
+}
+
 absl::StatusOr<Buffer> Session::bufferOf(const Binding &input) {
+  if (auto passed = passed_.find(input.name); passed != passed_.end())
+    return passed->second;
   auto found = inputs_.find(input.name);
   if (found == inputs_.end())
     return absl::FailedPreconditionError(
         fmt::format("input '{}' is neither set nor fed by an earlier call", input.name));
-  auto &[tensor, buffers] = found->second;
+  auto &[tensor, buffers] = found->second.value;
   if (auto stored = findStoredLike(buffers, input); stored != buffers.end())
     return *stored;
   // The launch says how a buffer that was fed does not suit it.
@@ -80,28 +175,73 @@ absl::StatusOr<std::vector<Buffer>> Session::buffersOfInputs(const Program &prog
   return buffers;
 }
 
-absl::StatusOr<PendingCall> Session::enqueue(const Program &program, std::span<const size_t> wanted) {
+absl::Status Session::prepare(const Program &program) {
+  TILEWRIGHT_TRY(settleFor(program).status());
+  return buffersOfInputs(program).status();
+}
+
+std::vector<std::string> Session::findNonFinite(const Program &program) {
+  // What keeps the call itself from running is its own to tell.
+  if (!program.probe() || !prepare(program).ok())
+    return {};
+  // The probe has layouts of its own.
+  std::vector<Tensor> inputs;
+  for (const Binding &input : program.inputs()) {
+    absl::StatusOr<Tensor> tensor = queue_.read(*bufferOf(input)).get();
+    if (!tensor.ok())
+      return {};
+    inputs.push_back(std::move(*tensor));
+  }
+  absl::StatusOr<CallResult> result = device_.call(*program.probe(), inputs);
+  if (!result.ok())
+    return {"values were not watched: " + messageOf(result.status())};
+  std::vector<Finiteness> seen(program.lookouts().size());
+  std::ranges::copy(result->outputs[0].bytes, std::as_writable_bytes(std::span(seen)).begin());
+  return describeSightings(program.lookouts(), seen);
+}
+
+absl::StatusOr<PendingCall> Session::launch(const Program &program, std::span<const size_t> wanted) {
   for (size_t number : wanted)
     if (number >= program.outputs().size())
       return absl::InvalidArgumentError(
           fmt::format("there is no output {}; the program has {}", number, program.outputs().size()));
+  TILEWRIGHT_TRY_LET(awaited, settleFor(program));
   TILEWRIGHT_TRY_LET(inputs, buffersOfInputs(program));
   std::vector<Buffer> outputs;
+  std::vector<std::optional<Buffer>> fallbacks;
   for (const Binding &output : program.outputs()) {
     TILEWRIGHT_TRY_LET(buffer,
                        output.isInPlace ? inputs[*findBinding(program.inputs(), output.feeds)] : takeSpare(output));
     outputs.push_back(buffer);
+    // State that had no value starts with what its first call is given, even if that fails.
+    if (!output.feeds.empty() && !holds(output.feeds) && passed_.contains(output.feeds))
+      inputs_[output.feeds].value.buffers = {passed_.extract(output.feeds).mapped()};
+    fallbacks.push_back(program.canFail() && !output.feeds.empty() ? fallbackFor(output) : std::nullopt);
   }
-  PendingCall call{queue_.launch(program, inputs, outputs)};
+  PendingCall call{queue_.launch(program, inputs, outputs, fallbacks)};
   TILEWRIGHT_TRY(call.launch.refusal());
+  for (const std::string &name : awaited ? namesRead(program) : std::vector<std::string>())
+    if (!call.checkInputs && inputs_.at(name).origin)
+      call.checkInputs = [name, awaited = awaited] { return checkOrigin(name, *awaited); };
   for (size_t number : wanted)
     call.outputs.push_back(queue_.read(outputs[number]));
+  auto origin = std::make_shared<const Future<LaunchReport>>(call.launch);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (const std::string &fed = program.outputs()[i].feeds; fed.empty())
+    const Binding &output = program.outputs()[i];
+    if (output.isInPlace)
+      passed_.erase(output.feeds);
+    if (output.feeds.empty())
       spares_.push_back(outputs[i]);
     else
-      replace(fed, {.buffers = {outputs[i]}});
+      feed(output.feeds, outputs[i], program.canFail() && !fallbacks[i] ? origin : nullptr);
   }
+  return call;
+}
+
+absl::StatusOr<PendingCall> Session::enqueue(const Program &program, std::span<const size_t> wanted) {
+  absl::StatusOr<PendingCall> call = launch(program, wanted);
+  for (const auto &[name, buffer] : std::exchange(passed_, {}))
+    spares_.push_back(buffer);
   return call;
 }
 

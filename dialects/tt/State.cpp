@@ -1,5 +1,7 @@
 #include "tilewright/tt/State.h"
 
+#include "tilewright/binary/Journal.h"
+#include "tilewright/tensor/Tiles.h"
 #include "tilewright/tt/Index.h"
 
 #define GET_OP_CLASSES
@@ -51,6 +53,13 @@ BlockArgument argumentFedBy(FunctionOpInterface function, unsigned result) {
                                                                                                      : nullptr;
 }
 
+RankedTensorType journalTypeFor(Value slice) {
+  ArrayRef<int64_t> shape = shapeOf(slice);
+  int64_t tiles = TileLayout{llvm::product_of(shape.drop_back(2)), shape[shape.size() - 2], shape.back()}.tiles();
+  return RankedTensorType::get({kTilesPerJournalEntry * tiles, kTileSide, kTileSide}, elementTypeOf(slice),
+                               TilesAttr::get(slice.getContext(), tilesOf(slice).getFormat(), Memory::Unplaced, 0));
+}
+
 Value retile(OpBuilder &builder, Value tensor, ArrayRef<int64_t> shape, Format format) {
   Access origin = originOf(tensor);
   for (Value stored : {origin.isIdentity() ? origin.source : tensor, tensor})
@@ -76,6 +85,9 @@ LogicalResult UpdateOp::verify() {
     return emitOpError("needs a result like the state, and a slice like it but for an extent of 1 along the axis");
   if (typeOf(getIndex()).getNumElements() != 1 || !elementTypeOf(getIndex()).isInteger(32))
     return emitOpError("needs one i32 for an index");
+  if (!tilesOf(getJournal()) || tilesOf(getJournal()).getFormat() != format ||
+      shapeOf(getJournal()) != journalTypeFor(getSlice()).getShape())
+    return emitOpError("needs a journal like ") << journalTypeFor(getSlice());
   return success();
 }
 

@@ -90,7 +90,7 @@ tw_error *tw_model_set(tw_model *model, const tw_tensor *input);
 /// Inputs without a name are taken in order. One that has been set, or that an earlier call feeds, may be left out.
 /// Another type is converted if every value stays the same. The data is not needed afterwards.
 ///
-/// Only the outputs that `outputs` names leave the device; if it is null, all do.
+/// Only the outputs that `outputs` names leave the device; if it is null, all do. A call that fails feeds nothing.
 tw_error *tw_model_enqueue(tw_model *model, const char *entry, const tw_tensor *inputs, size_t input_count,
                            const char *const *outputs, size_t output_count, tw_call **call);
 
@@ -98,6 +98,9 @@ tw_error *tw_model_enqueue(tw_model *model, const char *entry, const tw_tensor *
 tw_error *tw_call_wait(tw_call *call, const tw_tensor **outputs, size_t *count);
 /// The cycles of the launch, once it has been waited for. 0 on a device without timing.
 uint64_t tw_call_cycles(const tw_call *call);
+/// Of a binary from `tt-compile --watch`, once the call has been waited for: lines that name the first nodes with a NaN
+/// or an infinity. Otherwise empty. Valid until the call is freed.
+const char *tw_call_warning(const tw_call *call);
 /// A call that has not been waited for still runs.
 void tw_call_free(tw_call *call);
 

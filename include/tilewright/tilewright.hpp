@@ -126,6 +126,12 @@ public:
     return tw_call_cycles(handle_.get());
   }
 
+  /// As tw_call_warning.
+  std::string warning() const {
+    outputs();
+    return tw_call_warning(handle_.get());
+  }
+
 private:
   std::shared_ptr<tw_call> handle_;
 };

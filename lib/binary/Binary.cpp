@@ -1,5 +1,6 @@
 #include "tilewright/binary/Binary.h"
 
+#include "tilewright/binary/Journal.h"
 #include "tilewright/binary/Launch.h"
 #include "tilewright/chip/Wormhole.h"
 #include "tilewright/tensor/Rank.h"
@@ -72,11 +73,32 @@ absl::Status verifyChipWeights(const Binary &binary) {
   return absl::OkStatus();
 }
 
+absl::Status verifyJournal(const Binary &binary, const Binding &output) {
+  auto [address, entries] = output.journal;
+  if (entries == 0)
+    return absl::OkStatus();
+  if (!output.isInPlace || output.planes.size() != 1 || address % kChannelAlignment)
+    return invalid("output '{}' cannot have a journal", output.name);
+  TileLayout layout{int64_t{entries} * kTilesPerJournalEntry, kTileSide, kTileSide, output.planes[0].format};
+  if (address + layout.bytesPerChannel() > binary.scratchBytesPerChannel)
+    return invalid("the journal of output '{}' lies outside the scratch memory", output.name);
+  return absl::OkStatus();
+}
+
+absl::Status verifyProbe(const Binary &binary) {
+  const Binary &probe = *binary.probe;
+  if (probe.probe || probe.outputs.size() != 1 || probe.outputs[0].type != ElementType::I32 ||
+      probe.outputs[0].shape != std::vector<int64_t>{std::ssize(binary.lookouts)})
+    return invalid("its probe does not give one i32 for each of {} lookouts", binary.lookouts.size());
+  return at("its probe", verify(probe));
+}
+
 absl::Status verifyInPlace(const Binary &binary) {
   std::set<std::string_view> fed;
   for (const Binding &output : binary.outputs) {
     if (!output.feeds.empty() && !fed.insert(output.feeds).second)
       return invalid("two outputs feed input '{}'", output.feeds);
+    TILEWRIGHT_TRY(verifyJournal(binary, output));
     if (!output.isInPlace)
       continue;
     std::optional<size_t> input = findBinding(binary.inputs, output.feeds);
@@ -201,6 +223,8 @@ absl::Status verify(const Binary &binary) {
       return invalid("the channels' weights are not all the same multiple of {} bytes", kChannelAlignment);
   TILEWRIGHT_TRY(verifyChipWeights(binary));
   TILEWRIGHT_TRY(verifyInPlace(binary));
+  if (binary.probe)
+    TILEWRIGHT_TRY(verifyProbe(binary));
   if (size_t bytes = binary.weightRoomPerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)
     return invalid("too large for the device: weights and scratch take {} bytes of each DRAM channel's {}", bytes,
                    kChannelBytes);

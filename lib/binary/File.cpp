@@ -130,6 +130,11 @@ Mesh unpackOne(const schema::Mesh *mesh) {
   return {{mesh->rows(), mesh->columns()}, mesh->links(), {mesh->first_is_ring(), mesh->second_is_ring()}};
 }
 
+auto packOne(Builder &builder, const Lookout &lookout) {
+  return schema::CreateLookout(builder, builder.CreateString(lookout.text), lookout.isMultiplied);
+}
+Lookout unpackOne(const schema::Lookout *lookout) { return {lookout->text()->str(), lookout->is_multiplied()}; }
+
 auto packOne(Builder &builder, const Limits &limits) {
   return schema::CreateLimits(builder, limits.matrixCycles, limits.vectorCycles, limits.dramBytes,
                               limits.ethernetBytes);
@@ -169,7 +174,8 @@ KernelCall unpackOne(const schema::KernelCall *call) { return {call->kernel()->s
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding) {
   return schema::CreateBinding(builder, builder.CreateString(binding.name), static_cast<uint8_t>(binding.type),
                                builder.CreateVector(binding.shape), pack(builder, binding.planes),
-                               pack(builder, binding.splits), packOne(builder, binding.feeds), binding.isInPlace);
+                               pack(builder, binding.splits), packOne(builder, binding.feeds), binding.isInPlace,
+                               binding.journal.address, binding.journal.entries);
 }
 Binding unpackOne(const schema::Binding *binding) {
   return {binding->name()->str(),
@@ -178,22 +184,23 @@ Binding unpackOne(const schema::Binding *binding) {
           unpack(binding->planes()),
           unpack(binding->splits()),
           flatbuffers::GetString(binding->feeds()),
-          binding->is_in_place()};
+          binding->is_in_place(),
+          {binding->journal_address(), binding->journal_entries()}};
 }
 
 flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &binary, std::span<const Binary> further) {
   std::vector<flatbuffers::Offset<schema::Header>> headers;
   for (const Binary &entry : further)
     headers.push_back(packOne(builder, entry, {}));
-  return schema::CreateHeader(builder, packOne(builder, binary.target), packOne(builder, binary.precision),
-                              binary.gridColumns, binary.gridRows, pack(builder, binary.segments),
-                              binary.argumentsAddress, pack(builder, binary.inputs), pack(builder, binary.outputs),
-                              binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
-                              pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
-                              packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights),
-                              binary.monitorAddress, pack(builder, binary.stages), packOne(builder, binary.limits),
-                              packOne(builder, binary.name), builder.CreateVector(headers), binary.watchAddress,
-                              pack(builder, binary.sites), pack(builder, binary.leases), binary.prepares);
+  return schema::CreateHeader(
+      builder, packOne(builder, binary.target), packOne(builder, binary.precision), binary.gridColumns, binary.gridRows,
+      pack(builder, binary.segments), binary.argumentsAddress, pack(builder, binary.inputs),
+      pack(builder, binary.outputs), binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
+      pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
+      packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
+      pack(builder, binary.stages), packOne(builder, binary.limits), packOne(builder, binary.name),
+      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.leases),
+      binary.prepares, binary.probe ? packOne(builder, *binary.probe, {}) : 0, pack(builder, binary.lookouts));
 }
 Binary unpackOne(const schema::Header *header) {
   return {.target = header->target()->str(),
@@ -219,7 +226,9 @@ Binary unpackOne(const schema::Header *header) {
           .sites = unpack(header->sites()),
           .name = header->name() ? header->name()->str() : "main",
           .leases = unpack(header->leases()),
-          .prepares = header->prepares()};
+          .prepares = header->prepares(),
+          .probe = header->probe() ? std::make_shared<Binary>(unpackOne(header->probe())) : nullptr,
+          .lookouts = unpack(header->lookouts())};
 }
 
 } // namespace

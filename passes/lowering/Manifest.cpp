@@ -4,6 +4,7 @@
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/RowChains.h"
+#include "tilewright/binary/Journal.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -139,6 +140,28 @@ std::vector<Binding> readBindings(ArrayAttr described) {
   return bindings;
 }
 
+/// From the name of each input that is updated in place to its journal, as [address, entries].
+Attribute describeUpdates(func::FuncOp model) {
+  Builder builder(model.getContext());
+  NamedAttrList updated;
+  for (UpdateOp update : model.getOps<UpdateOp>()) {
+    Value journal = update.getJournal();
+    updated.set(
+        argumentNameOf(model, cast<BlockArgument>(update.getState()).getArgNumber()),
+        builder.getDenseI64ArrayAttr({tilesOf(journal).getAddress(), shapeOf(journal)[0] / kTilesPerJournalEntry}));
+  }
+  return updated.getDictionary(model.getContext());
+}
+
+void readUpdates(DictionaryAttr updated, MutableArrayRef<Binding> outputs) {
+  for (Binding &output : outputs) {
+    if (auto journal = updated.getAs<DenseI64ArrayAttr>(output.feeds)) {
+      output.isInPlace = true;
+      output.journal = {static_cast<uint32_t>(journal[0]), static_cast<uint32_t>(journal[1])};
+    }
+  }
+}
+
 /// Each region is [name, address, size].
 class RegionList {
 public:
@@ -205,16 +228,11 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
       slowProducts += shape.batches * shape.rows * shape.columns * shape.depth;
     }
   }
-  SmallVector<StringRef> updated;
-  for (UpdateOp update : model.getOps<UpdateOp>())
-    if (auto name =
-            model.getArgAttrOfType<StringAttr>(cast<BlockArgument>(update.getState()).getArgNumber(), kNameAttribute))
-      updated.push_back(name);
   Builder builder(module);
   module->setAttr(kManifest, builder.getDictionaryAttr({
                                  {"inputs", *inputs},
                                  {"outputs", *outputs},
-                                 {"updated", builder.getStrArrayAttr(updated)},
+                                 {"updated", describeUpdates(model)},
                                  {"weights", *weights},
                                  {"weights_address", builder.getI64IntegerAttr(start)},
                                  {"chip_weights", *chipWeights},
@@ -237,9 +255,7 @@ Binary readManifest(ModuleOp module) {
   binary.argumentsAddress = kArgumentsAddress;
   binary.inputs = readBindings(manifest.getAs<ArrayAttr>("inputs"));
   binary.outputs = readBindings(manifest.getAs<ArrayAttr>("outputs"));
-  for (Binding &output : binary.outputs)
-    output.isInPlace =
-        llvm::is_contained(manifest.getAs<ArrayAttr>("updated").getAsValueRange<StringAttr>(), output.feeds);
+  readUpdates(manifest.getAs<DictionaryAttr>("updated"), binary.outputs);
   binary.scratchBytesPerChannel = manifest.getAs<IntegerAttr>("scratch_bytes").getInt();
   for (StringRef message : manifest.getAs<ArrayAttr>("faults").getAsValueRange<StringAttr>())
     binary.faultMessages.push_back(message.str());

@@ -5,6 +5,7 @@
 #include "passes/mapping/Barriers.h"
 #include "passes/mapping/Prefetches.h"
 #include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/State.h"
 
 using namespace mlir;
 
@@ -92,8 +93,12 @@ private:
         for (Value source : sourcesOf(operand->get()))
           if (auto life = lives_.find(source); life != lives_.end())
             life->second.last = number;
+      // The runtime reads a journal after the launch.
+      auto update = dyn_cast<UpdateOp>(stage.back());
+      if (update)
+        placeInScratch(update.getJournal(), {0, stages_.size() - 1});
       for (Value result : stage.back()->getResults()) {
-        if (tilesOf(result).getMemory() == Memory::Binding)
+        if (update || tilesOf(result).getMemory() == Memory::Binding)
           continue;
         setPlace(result, Memory::L1, 0);
         lives_[result] = {number, number};
@@ -157,10 +162,13 @@ private:
       return;
     // An uneven deal may not fit where equal shares do.
     setPlace(tensor, Memory::Unplaced, 0);
-    if (fitsAlone())
-      return;
-    int64_t bytes = shareOf(tensor, Memory::Scratch), offset = scratch_.firstFit(lives_[tensor], bytes);
-    scratch_.take(lives_[tensor], offset, bytes);
+    if (!fitsAlone())
+      placeInScratch(tensor, lives_[tensor]);
+  }
+
+  void placeInScratch(Value tensor, Span life) {
+    int64_t bytes = shareOf(tensor, Memory::Scratch), offset = scratch_.firstFit(life, bytes);
+    scratch_.take(life, offset, bytes);
     scratchBytes_ = std::max(scratchBytes_, offset + bytes);
     setPlace(tensor, Memory::Scratch, offset);
   }

@@ -87,13 +87,20 @@ struct SplitUpdatesPass : impl::SplitUpdatesBase<SplitUpdatesPass> {
   }
 };
 
-/// Whether no more than views and copies stand between `first` and `op`.
-bool isReadyAt(Operation *op, Operation *first) {
-  if (!op || op->isBeforeInBlock(first))
-    return true;
-  auto generic = dyn_cast<GenericOp>(op);
-  return op != first && (!generic || (!generic.isReduction() && isa<YieldOp>(generic.getBody().front().front()))) &&
-         llvm::all_of(op->getOperands(), [&](Value operand) { return isReadyAt(operand.getDefiningOp(), first); });
+/// Whether no more than views and copies stand between `first` and `update`.
+bool isReadyAt(Operation *update, Operation *first) {
+  SetVector<Operation *> between;
+  between.insert(update);
+  for (size_t next = 0; next < between.size(); ++next) {
+    Operation *op = between[next];
+    auto generic = dyn_cast<GenericOp>(op);
+    if (op == first || (generic && (generic.isReduction() || !isa<YieldOp>(generic.getBody().front().front()))))
+      return false;
+    for (Value operand : op->getOperands())
+      if (Operation *maker = operand.getDefiningOp(); maker && !maker->isBeforeInBlock(first))
+        between.insert(maker);
+  }
+  return true;
 }
 
 /// Updates side by side, as of keys and values, share their barriers.
@@ -125,9 +132,10 @@ struct JoinUpdatesPass : impl::JoinUpdatesBase<JoinUpdatesPass> {
     Value index = retile(builder, returned->getOperands().back(), {1, 1}, Format::I32);
     returned->eraseOperand(returned->getNumOperands() - 1);
     (void)function.eraseResult(function.getNumResults() - 1);
-    auto update = UpdateOp::create(builder, cast<LocationAttr>(parts[1]), state.getType(), state, slice, index, axis);
-    state.replaceAllUsesExcept(update, update);
-    returned->setOperand(number, update);
+    auto update = UpdateOp::create(builder, cast<LocationAttr>(parts[1]), state.getType(), journalTypeFor(slice), state,
+                                   slice, index, axis);
+    state.replaceAllUsesExcept(update.getResult(), update);
+    returned->setOperand(number, update.getResult());
     // As late as can be, so that it shares a barrier with its reader's other operands.
     hoist(update,
           *llvm::min_element(update->getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); }));

@@ -1,6 +1,7 @@
 """Loaded binaries, and their calls."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -27,10 +28,16 @@ class Device:
 
 def _results(call: _native.Call, are_bf16: Sequence[bool]) -> Any:
     outputs: list[Any] = call.outputs()
+    if warning := call.warning():
+        warnings.warn(warning, RuntimeWarning, stacklevel=3)
     as_torch = call.has_torch
     if as_torch or True in are_bf16:
         outputs = [present(output, are_bf16[number], as_torch) for number, output in enumerate(outputs)]
     return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def _are_names(names: Any) -> bool:
+    return names is None or (not isinstance(names, str) and all(isinstance(name, str) for name in names))
 
 
 class Call:
@@ -61,11 +68,27 @@ class Entry:
         """Returns the one output or a tuple of them: PyTorch tensors if an input is one, and else NumPy arrays."""
         return _results(self._model.enqueue(self.name, inputs, named, None, adapt), self._are_bf16)
 
-    def enqueue(self, inputs: Mapping[str, Any] | Sequence[Any] = (), outputs: Sequence[str] | None = None) -> Call:
-        """Starts a call without waiting for it. Only the outputs that are named leave the device; by default all."""
-        if not isinstance(inputs, Mapping | Sequence) or isinstance(outputs, str):
-            raise TypeError("enqueue takes a list or dictionary of inputs, and a list of the outputs' names")
-        positional, named = ((), dict(inputs)) if isinstance(inputs, Mapping) else (tuple(inputs), {})
+    def enqueue(
+        self,
+        /,
+        inputs: Mapping[str, Any] | Sequence[Any] = (),
+        outputs: Sequence[str] | None = None,
+        **named: Any,
+    ) -> Call:
+        """Starts a call without waiting for it. Only the outputs that are named leave the device; by default all.
+
+        Inputs come as a list, as a dictionary, or as further keywords.
+        """
+        if not isinstance(inputs, Mapping | Sequence) or not _are_names(outputs):
+            raise TypeError(
+                "enqueue takes a list or dictionary of inputs, and a list of the outputs' names; "
+                "inputs that are named 'inputs' or 'outputs' go in the dictionary"
+            )
+        positional = () if isinstance(inputs, Mapping) else tuple(inputs)
+        for name, value in inputs.items() if isinstance(inputs, Mapping) else ():
+            if name in named:
+                raise _native.Error(f"input '{name}' is given twice")
+            named[name] = value
         call = self._model.enqueue(self.name, positional, named, outputs, adapt)
         is_bf16 = {output.name: output.type == "bf16" for output in self.outputs}
         return Call(call, self._are_bf16 if outputs is None else [is_bf16[name] for name in outputs])
@@ -94,6 +117,19 @@ class Model:
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         """Calls the only entry point."""
         return _results(self._native.enqueue("", inputs, named, None, adapt), self._are_bf16)
+
+    def enqueue(
+        self,
+        /,
+        inputs: Mapping[str, Any] | Sequence[Any] = (),
+        outputs: Sequence[str] | None = None,
+        **named: Any,
+    ) -> Call:
+        """Starts a call of the only entry point, as `Entry.enqueue` does."""
+        first, *others = self.entries.values()
+        if others:
+            raise _native.Error(f"the model has {len(self.entries)} entry points, such as '{first.name}'; name one")
+        return first.enqueue(inputs, outputs, **named)
 
     def set(self, name: str, value: Any) -> None:
         """Gives an input a value for all later calls that do not pass it."""

@@ -5,6 +5,7 @@
 #include "runtime/dispatcher/Board.h"
 #include "runtime/dispatcher/Protocol.h"
 
+#include "tilewright/binary/Journal.h"
 #include "tilewright/binary/Launch.h"
 #include "tilewright/firmware/Noc.h"
 #include "tilewright/tensor/Channels.h"
@@ -34,6 +35,8 @@ struct State {
   alignas(kGranule) uint32_t payload[kMaxLaunchPayload / sizeof(uint32_t)];
   QueueState queues[kQueues];
   LaunchResult result;
+  Undo undo;
+  JournalEntry journalEntry;
   Completion completion;
   alignas(16) uint32_t resetWord;
   uint32_t ownTile;
@@ -213,6 +216,27 @@ private:
   uint32_t half_ = 0;
 };
 
+/// Puts back what a failed launch has overwritten in one plane.
+void takeBack(const volatile Undo &undo) {
+  auto inTile = [&](uint32_t base, uint32_t tile) {
+    return Stream::inDram(tile % kDramChannels, base + tile / kDramChannels * undo.tileBytes);
+  };
+  Copier copier;
+  for (uint32_t channel = 0; channel < kDramChannels; ++channel) {
+    Stream from = Stream::inDram(channel, undo.source), to = Stream::inDram(channel, undo.plane);
+    copier.copy(from, to, undo.bytesPerChannel);
+  }
+  volatile JournalEntry &entry = state().journalEntry;
+  for (uint32_t number = 0; number < undo.journalEntries; ++number) {
+    inTile(undo.source, kTilesPerJournalEntry * number).read(&entry, sizeof entry);
+    Stream runs = inTile(undo.source, kTilesPerJournalEntry * number + 1);
+    for (uint32_t offset : entry.runOffsets) {
+      Stream to = inTile(undo.plane + offset, entry.tile);
+      copier.copy(runs, to, entry.runBytes);
+    }
+  }
+}
+
 void setReset(uint32_t columns, uint32_t rows, uint32_t value) {
   state().resetWord = value;
   Stream::toWorkers(columns, rows, mmio::kSoftReset).write(&state().resetWord, sizeof(uint32_t));
@@ -295,13 +319,26 @@ private:
     return Stream::toWorkers(command_.launch.columns, command_.launch.rows, address);
   }
 
+  /// Where in a launch's payload they start.
+  uint32_t undosOffset() const {
+    uint32_t bytes = command_.launch.segments * sizeof(LaunchSegment) + command_.launch.argumentsBytes;
+    return (bytes + kGranule - 1) / kGranule * kGranule;
+  }
+
+  void undoLaunch() {
+    for (uint32_t offset = undosOffset(); offset < command_.payloadBytes; offset += sizeof(Undo)) {
+      commands(sizeof(Command) + offset).read(&state().undo, sizeof(Undo));
+      takeBack(state().undo);
+    }
+  }
+
   bool startLaunch() {
     if (state().workersBusy)
       return false;
     state().workersBusy = 1;
     own_.phase = Phase::Launched;
     volatile Launch &launch = command_.launch;
-    commands(sizeof(Command)).read(state().payload, command_.payloadBytes);
+    commands(sizeof(Command)).read(state().payload, undosOffset());
 
     auto *segments = reinterpret_cast<volatile LaunchSegment *>(state().payload);
     uint32_t program = launch.program & ~kOnlyPrepares;
@@ -347,8 +384,10 @@ private:
     state().result.faultMessage = fault.message;
     state().result.faultValue = fault.value;
     state().result.faultWorker = fault.worker;
-    if (fault.message)
+    if (fault.message) {
       state().residentProgram = 0;
+      undoLaunch();
+    }
     takeResults(sizeof(LaunchResult)).write(&state().result, sizeof(LaunchResult));
     state().workersBusy = 0;
     retire();

@@ -68,7 +68,8 @@ enum class Opcode : uint32_t {
   Write = 1,
   /// The result comes from DRAM.
   Read,
-  /// The payload is LaunchSegments, then the launch arguments. The result is a LaunchResult.
+  /// The payload is LaunchSegments, the launch arguments, and from the next granule on Undos. The result is a
+  /// LaunchResult.
   Launch,
   /// Raises this queue's mark.
   Mark,
@@ -114,6 +115,17 @@ struct alignas(16) LaunchSegment {
   uint32_t bytes;
 };
 inline constexpr uint32_t kMaxLaunchPayload = 8192;
+
+/// What the dispatcher does to one plane of an output if the launch fails. Addresses are per channel.
+struct alignas(kGranule) Undo {
+  uint32_t plane;
+  /// The base of a plane to copy, or of a journal.
+  uint32_t source;
+  /// Of a plane to copy, and else 0.
+  uint32_t bytesPerChannel;
+  uint32_t journalEntries;
+  uint32_t tileBytes;
+};
 
 struct alignas(kGranule) LaunchResult {
   uint32_t cyclesLow;

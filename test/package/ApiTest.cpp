@@ -44,7 +44,8 @@ TEST(Api, KeepsStateAndWhatWasSet) {
   EXPECT_GT(first.cycles(), 0U);
   // What one call passes is not kept for the next.
   EXPECT_THAT(model.enqueue("add", {{"step", kOnes, {3}}}).output().copy<int32_t>(), ElementsAre(13, 25, 37));
-  EXPECT_EQ(errorOf([&] { model.enqueue("add"); }), "input 'step', i32[3], is missing");
+  EXPECT_THAT(model.enqueue("add").output().copy<int32_t>(), ElementsAre(14, 27, 40));
+  EXPECT_EQ(errorOf([&] { model.enqueue("start"); }), "input 'first', i32[3], is missing");
 }
 
 TEST(Api, RefusesWithoutChangingTheState) {

@@ -108,6 +108,21 @@ def test_calls_are_enqueued_with_state_on_the_device():
     assert list(sums) == [[2 * n] * 3 for n in range(16)]
 
 
+def test_enqueue_takes_keywords(scaler):
+    model = tilewright.compile(scaler, dims={"rows": 1})
+    for enqueue in (model.enqueue, model.entries["main"].enqueue):
+        for call in (
+            enqueue(values=[[1, 2, 3]], factor=2),
+            enqueue([[[1, 2, 3]]], factor=2, outputs=["y"]),
+            enqueue({"factor": 2}, ["y"], values=[[1, 2, 3]]),
+        ):
+            assert call.result().tolist() == [[2, 4, 6]]
+        with pytest.raises(tilewright.Error, match="input 'factor' is given twice"):
+            enqueue({"factor": 2}, factor=3, values=[[1, 2, 3]])
+        with pytest.raises(TypeError, match="go in the dictionary"):
+            enqueue(outputs=np.ones(3))
+
+
 def test_a_call_releases_the_interpreter():
     model = tilewright.load(HERE / "../lit/exec/Inputs/version1.ttb", tilewright.Device(timeout=1))
     endless = np.full((2, 3), -1000002, np.int32)

@@ -13,15 +13,15 @@ namespace tilewright::exec {
 namespace {
 
 std::string formatReport(std::span<const Binary> entryPoints, const Calls &calls, std::span<const uint64_t> cycles,
-                         const DeviceCounters &counters, const Traffic &ofLoading) {
+                         const DeviceCounters &counters) {
   nlohmann::ordered_json report = {{"launches", counters.launches}};
   if (!cycles.empty())
     report["cycles"] = std::accumulate(cycles.begin(), cycles.end(), uint64_t{0});
   if (cycles.size() > 1)
     report["cycles_of_calls"] = std::vector(cycles.begin(), cycles.end());
   if (counters.traffic) {
-    report["dram_bytes"] = counters.traffic->dramBytes - ofLoading.dramBytes;
-    report["noc_bytes"] = counters.traffic->nocBytes - ofLoading.nocBytes;
+    report["dram_bytes"] = counters.traffic->dramBytes;
+    report["noc_bytes"] = counters.traffic->nocBytes;
     report["ethernet_bytes"] = counters.traffic->ethernetBytes;
     report["accumulator_errata"] = counters.traffic->accumulatorErrata;
   }
@@ -37,6 +37,32 @@ std::string formatReport(std::span<const Binary> entryPoints, const Calls &calls
   report["least_ethernet_bytes"] = total(&Limits::ethernetBytes);
   return report.dump(2) + '\n';
 }
+
+/// What the device has done for the calls themselves, and not to load them or to watch their values.
+class Meter {
+public:
+  explicit Meter(Device device) : device_(std::move(device)) {}
+
+  /// Leaves out all since the device's counters were `before`.
+  void disregardSince(const DeviceCounters &before) { add(disregarded_, device_.counters(), before); }
+
+  DeviceCounters read() const {
+    DeviceCounters counters = device_.counters();
+    add(counters, {}, disregarded_);
+    return counters;
+  }
+
+private:
+  static void add(DeviceCounters &sum, const DeviceCounters &plus, const DeviceCounters &minus) {
+    sum.launches += plus.launches - minus.launches;
+    for (auto bytes : {&Traffic::dramBytes, &Traffic::nocBytes, &Traffic::ethernetBytes})
+      if (sum.traffic)
+        (*sum.traffic).*bytes += plus.traffic.value_or(Traffic()).*bytes - minus.traffic.value_or(Traffic()).*bytes;
+  }
+
+  Device device_;
+  DeviceCounters disregarded_{.traffic = Traffic()};
+};
 
 /// The outputs that one call reads, and the wishes that they go to.
 struct Reads {
@@ -138,7 +164,8 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
     TILEWRIGHT_TRY(at(options.binary, requestZones(last)));
   }
   absl::StatusOr<std::vector<Program>> programs = device.load(entryPoints);
-  Traffic ofLoading = device.counters().traffic.value_or(Traffic());
+  Meter meter(device);
+  meter.disregardSince({});
   TILEWRIGHT_TRY(at(options.binary, programs.status()));
 
   Session session(device);
@@ -147,24 +174,41 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
   auto placeOf = [&](size_t call) {
     return reads.size() == 1 ? options.binary : fmt::format("{}: call {}", options.binary, call + 1);
   };
-  std::vector<PendingCall> pending;
-  for (size_t call = 0; call < reads.size(); ++call) {
+  std::set<std::string> warnings;
+  auto enqueue = [&](size_t call) -> absl::StatusOr<PendingCall> {
     const Program &program = (*programs)[calls.entries[call]];
-    bool startsProfile = isProfiled && call + 1 == reads.size();
-    if (startsProfile || call == 0) {
-      TILEWRIGHT_TRY(at(placeOf(call), session.prepare(program)));
-      TILEWRIGHT_TRY(at(options.binary, startsProfile ? device.queue(0).finish() : device.queue(0).levelChips()));
+    bool startsProfile = isProfiled && call + 1 == reads.size(), startsAlone = startsProfile || program.probe();
+    if (startsAlone || call == 0) {
+      TILEWRIGHT_TRY(session.prepare(program));
+      TILEWRIGHT_TRY(startsAlone ? device.queue(0).finish() : device.queue(0).levelChips());
+    }
+    if (program.probe()) {
+      progress.show(fmt::format("watching call {} of {} on {}", call + 1, reads.size(), options.device));
+      DeviceCounters before = device.counters();
+      for (const std::string &warning : session.findNonFinite(program)) {
+        progress.erase();
+        if (warnings.insert(warning).second)
+          std::fprintf(stderr, "tt-exec: warning: %s: %s\n", placeOf(call).c_str(), warning.c_str());
+      }
+      meter.disregardSince(before);
     }
     if (startsProfile)
       device.takeSamples();
-    absl::StatusOr<PendingCall> enqueued = session.enqueue(program, reads[call].outputs);
-    TILEWRIGHT_TRY(at(placeOf(call), enqueued.status()));
-    pending.push_back(std::move(*enqueued));
+    return session.enqueue(program, reads[call].outputs);
+  };
+  std::vector<PendingCall> pending;
+  // An earlier call's fault may be the cause, and is told first.
+  absl::Status refusal;
+  while (refusal.ok() && pending.size() < reads.size()) {
+    absl::StatusOr<PendingCall> enqueued = enqueue(pending.size());
+    refusal = at(placeOf(pending.size()), enqueued.status());
+    if (enqueued.ok())
+      pending.push_back(std::move(*enqueued));
   }
 
   Outcome outcome{std::vector<Tensor>(wishes.size())};
   std::vector<uint64_t> cycles;
-  for (size_t call = 0; call < reads.size(); ++call) {
+  for (size_t call = 0; call < pending.size(); ++call) {
     progress.show(fmt::format("running call {} of {} on {}", call + 1, reads.size(), options.device));
     absl::StatusOr<CallResult> result = PendingCall(std::move(pending[call])).get();
     TILEWRIGHT_TRY(at(placeOf(call), result.status()));
@@ -180,7 +224,8 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
     if (isProfiled && call + 1 == reads.size())
       outcome.profile.emplace(last, result->outputs.back(), device.takeSamples());
   }
-  outcome.report = formatReport(entryPoints, calls, cycles, device.counters(), ofLoading);
+  TILEWRIGHT_TRY(refusal);
+  outcome.report = formatReport(entryPoints, calls, cycles, meter.read());
   return outcome;
 }
 

@@ -2,6 +2,7 @@
 
 // A compiled program, and its .ttb file (docs/binary-format.md).
 
+#include "tilewright/binary/Sightings.h"
 #include "tilewright/binary/Target.h"
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Tiles.h"
@@ -44,6 +45,13 @@ struct Lease {
   bool operator==(const Lease &) const = default;
 };
 
+/// As Journal.h describes it. The address is per channel, from the scratch's base.
+struct Journal {
+  uint32_t address = 0, entries = 0;
+
+  bool operator==(const Journal &) const = default;
+};
+
 /// An input or an output.
 struct Binding {
   std::string name;
@@ -57,6 +65,8 @@ struct Binding {
   std::string feeds;
   /// Of an output: it is that input itself, of which the program rewrites a part, so both take the same buffer.
   bool isInPlace = false;
+  /// Of such an output: where the program keeps what it overwrites.
+  Journal journal;
 
   std::vector<int64_t> shardShape() const;
   /// Whether one buffer suits both.
@@ -149,6 +159,9 @@ struct Binary {
   std::vector<Lease> leases;
   /// Whether the first launch after the segments are written only copies weights to L1, and computes nothing.
   bool prepares = false;
+  /// From --watch: a program with the same inputs and weights, whose output has a Finiteness for each lookout.
+  std::shared_ptr<const Binary> probe;
+  std::vector<Lookout> lookouts;
 
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);

@@ -47,6 +47,11 @@ class Program {
 public:
   const std::vector<Binding> &inputs() const;
   const std::vector<Binding> &outputs() const;
+  /// Whether a launch can report a fault.
+  bool canFail() const;
+  /// As in its Binary.
+  std::optional<Program> probe() const;
+  const std::vector<Lookout> &lookouts() const;
 
 private:
   friend class Device;
@@ -101,10 +106,11 @@ public:
   absl::Status write(const Buffer &buffer, std::span<const std::byte> elements) const;
   Future<Tensor> read(const Buffer &buffer) const;
 
-  /// A fault fails this launch alone, and leaves garbage in its outputs. Each output takes a buffer of its own, unless
-  /// it is written in place.
-  Future<LaunchReport> launch(const Program &program, std::span<const Buffer> inputs,
-                              std::span<const Buffer> outputs) const;
+  /// Each output takes a buffer of its own, unless it is written in place. A fault fails this launch alone. An output
+  /// then gets the contents of its fallback, which only a single chip can have. Without one it holds garbage, or, if it
+  /// is written in place, what it held before.
+  Future<LaunchReport> launch(const Program &program, std::span<const Buffer> inputs, std::span<const Buffer> outputs,
+                              std::span<const std::optional<Buffer>> fallbacks = {}) const;
 
   Event record() const;
   /// Holds later commands until `event` is reached. The device waits, not the host.
@@ -148,6 +154,7 @@ public:
 
   /// The rows of workers that harvesting has left on every chip.
   uint32_t workerRows() const;
+  const Mesh &mesh() const;
 
   /// Returns once the weights are in DRAM.
   absl::StatusOr<Program> load(const Binary &binary) const;

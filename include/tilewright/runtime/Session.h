@@ -11,25 +11,36 @@ struct PendingCall {
   Future<LaunchReport> launch;
   /// The outputs that were asked for.
   std::vector<Future<Tensor>> outputs;
+  /// Fails if an input was to come from an earlier call that has failed.
+  std::function<absl::Status()> checkInputs;
 
   absl::StatusOr<CallResult> get() const;
 };
 
 /// A series of calls, of one program or several, whose inputs stay on the device. An output that `feeds` an input takes
-/// its place from the next call on, and the host waits for neither. For one thread at a time.
+/// its place from the next call on. A call that fails feeds nothing, and later calls run as if it had not been made.
+/// For one thread at a time.
+///
+/// One chip sees to that itself. Where it cannot, as on a mesh, whose chips do not know of each other's faults,
+/// `enqueue` first waits for the calls that feed the same inputs and can fail.
 class Session {
 public:
   explicit Session(Device device, unsigned queue = 0) : device_(std::move(device)), queue_(device_.queue(queue)) {}
 
   /// Gives the input of this name a value for all later calls, until it is set again or an output feeds it.
   void set(const std::string &name, Tensor tensor);
-  /// The same without a copy on the host, so only for programs that store the input as `input` says.
-  absl::Status write(const Binding &input, std::span<const std::byte> elements);
+  /// Gives it one for the next call alone, without a copy on the host. A failure drops all that was passed.
+  absl::Status pass(const Binding &input, std::span<const std::byte> elements);
+  /// Whether the input has been set, or an enqueued call feeds it.
+  bool holds(const std::string &name) const { return inputs_.contains(name); }
 
   /// Enqueues the writes that a call of `program` needs, which `enqueue` otherwise does.
-  absl::Status prepare(const Program &program) { return buffersOfInputs(program).status(); }
+  absl::Status prepare(const Program &program);
 
-  /// Enqueues one call, and reads of the outputs with the numbers in `wanted`. Later calls run even if this one faults.
+  /// Runs the program's probe on the inputs of its next call, and waits. Returns what `describeSightings` says.
+  std::vector<std::string> findNonFinite(const Program &program);
+
+  /// Enqueues one call, and reads of the outputs with the numbers in `wanted`.
   absl::StatusOr<PendingCall> enqueue(const Program &program, std::span<const size_t> wanted = {});
 
   /// Enqueues `count` calls at once, and then waits for them.
@@ -37,20 +48,43 @@ public:
                                               std::span<const size_t> wanted = {});
 
 private:
-  struct Input {
+  struct Value {
     /// What the host has set, since programs may want it in different layouts.
     std::optional<Tensor> tensor;
     std::vector<Buffer> buffers;
   };
+  using Origin = std::shared_ptr<const Future<LaunchReport>>;
+
+  struct Input {
+    Value value;
+    /// If not null, the value holds only if this launch succeeds; and otherwise the `earlier` one, if there is any.
+    Origin origin;
+    std::optional<Value> earlier;
+  };
+
+  /// The held inputs that a call of `program` reads, and those that it feeds.
+  std::vector<std::string> namesRead(const Program &program) const;
+  static std::vector<std::string> namesFed(const Program &program);
+  /// The launch that may be left running, since the call stands or falls with it; or null.
+  Origin sharedOriginOf(const Program &program) const;
+  /// Waits for the input's origin, and keeps the value that holds. Fails if none does.
+  absl::Status settle(const std::string &name);
+  /// Settles all that the call cannot leave open, and returns the rest's origin.
+  absl::StatusOr<Origin> settleFor(const Program &program);
+  /// The buffer from which the device can restore what `output` feeds.
+  std::optional<Buffer> fallbackFor(const Binding &output) const;
+  void feed(const std::string &name, const Buffer &buffer, Origin origin);
 
   absl::StatusOr<Buffer> bufferOf(const Binding &input);
   absl::StatusOr<std::vector<Buffer>> buffersOfInputs(const Program &program);
   absl::StatusOr<Buffer> takeSpare(const Binding &binding);
-  void replace(const std::string &name, Input input);
+  void release(const Value &value, std::span<const Buffer> kept = {});
+  absl::StatusOr<PendingCall> launch(const Program &program, std::span<const size_t> wanted);
 
   Device device_;
   Queue queue_;
   std::map<std::string, Input> inputs_;
+  std::map<std::string, Buffer> passed_;
   /// The queue keeps its order, so a buffer can be used again as soon as its last reader is enqueued.
   std::vector<Buffer> spares_;
 };

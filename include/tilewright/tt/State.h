@@ -29,6 +29,9 @@ mlir::BlockArgument argumentNamed(mlir::FunctionOpInterface function, llvm::Stri
 /// The function's own argument that a result feeds, if it has one.
 mlir::BlockArgument argumentFedBy(mlir::FunctionOpInterface function, unsigned result);
 
+/// The type of the journal of an update with this slice, before it is placed.
+mlir::RankedTensorType journalTypeFor(mlir::Value slice);
+
 /// The elements of a tiled tensor in the same order, but tiled in another shape or format.
 mlir::Value retile(mlir::OpBuilder &builder, mlir::Value tensor, llvm::ArrayRef<int64_t> shape, Format format);
 

@@ -1,0 +1,29 @@
+#pragma once
+
+// Where a model first has a value that is not finite, as --watch and tt-accuracy tell it (docs/checks.md).
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace tilewright {
+
+/// The worst that a tensor holds.
+enum class Finiteness : int32_t { Finite, Infinite, Nan };
+
+/// One look at a node's operand or result.
+struct Lookout {
+  /// Such as "node 'log' makes {}".
+  std::string text;
+  /// Whether the matrix unit multiplies the tensor, so that its result need not show the value.
+  bool isMultiplied = false;
+
+  bool operator==(const Lookout &) const = default;
+};
+
+/// A line each for the first infinity, the first NaN, and the first of either that the matrix unit multiplies.
+/// `seen` has one value for each lookout, and both are in the model's order.
+std::vector<std::string> describeSightings(std::span<const Lookout> lookouts, std::span<const Finiteness> seen);
+
+} // namespace tilewright
