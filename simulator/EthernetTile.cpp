@@ -43,6 +43,11 @@ Transmitter *EthernetTile::transmitterAt(uint32_t address) {
 }
 
 std::optional<Tile::Loaded> EthernetTile::load(Core &core, uint32_t address) {
+  if (address == wormhole::mmio::kWallClockLow) {
+    std::optional<Loaded> time = Tile::load(core, address);
+    time->watchable = true;
+    return time;
+  }
   Transmitter *transmitter = transmitterAt(address);
   return transmitter ? transmitter->load(core, address) : Tile::load(core, address);
 }

@@ -18,6 +18,8 @@ inline constexpr uint32_t kGranule = 32;
 inline constexpr uint32_t kMailboxAddress = wormhole::ethernet::kReservedEnd;
 inline constexpr uint32_t kBoardAddress = 0x18800;
 inline constexpr uint32_t kStateAddress = 0x19000;
+/// The host leaves the drain here: a program that empties a worker's coprocessor.
+inline constexpr uint32_t kDrainAddress = 0x1E000;
 inline constexpr uint32_t kStagingAddress = 0x20000;
 inline constexpr uint32_t kStagingBytes = 0x20000;
 
@@ -32,7 +34,13 @@ struct Mailbox {
   uint32_t workerRows;
   /// The dispatcher sets this once it has put them into reset.
   uint32_t holdsWorkers;
+  /// 0 on a device that does not outlive the process, and can reset nothing but cores.
+  uint32_t drainBytes;
 };
+
+/// In a worker's L1, within the drain's image: a word for each Tensix thread, 16 bytes apart, which is 1 once it is
+/// empty.
+inline constexpr uint32_t kDrainedAddress = 0x20;
 
 /// How the dispatcher stands to the other chip of its card. The host sets the first three words, and zeroes the rest.
 struct Board {

@@ -10,7 +10,6 @@
 #include "runtime/router/Blocks.h"
 #include "runtime/router/Plan.h"
 #include "runtime/router/Tunnel.h"
-#include "tilewright/firmware/Ethernet.h"
 
 namespace tilewright::router {
 
@@ -54,6 +53,7 @@ private:
       const uint32_t awaited = wire_.arrived == lastArrival_ ? 1 : wire_.arrived + Wire::kPacket;
       const uint32_t hasOwn = ownUnsent_ != 0, hasUntaken = untaken_ != 0;
       const uint32_t errands = tunnel.errandsDone();
+      const Patience patience;
       while (true) {
         uint32_t busy = isLinkBusy(), passing = wordAt(words.passing), count = wordAt(words.count);
         uint32_t partnerRoom = signals().partnerRoom, unread = wordAt(words.unread);
@@ -72,8 +72,7 @@ private:
             return false;
           tunnel.runErrands();
         } else {
-          if (!(hasOwn | busy))
-            letVendorRun();
+          patience.yieldIfExhausted();
           continue;
         }
         break;
@@ -163,13 +162,11 @@ private:
     }
     const Watch words = watch();
     const uint32_t falling = news.falling(), rising = news.rising() + tunnel.errandsDone();
-    for (uint32_t changed = 0; changed == 0;) {
-      // The vendor's firmware may disturb requests that are under way.
-      if (falling == 0)
-        letVendorRun();
+    for (const Patience patience;; patience.yieldIfExhausted()) {
       uint32_t calls = Tunnel::errands() + signals().stop;
       News now = words.look();
-      changed = (now.falling() ^ falling) | ((now.rising() + calls) ^ rising);
+      if ((now.falling() ^ falling) | ((now.rising() + calls) ^ rising))
+        break;
     }
     uint32_t errands = Tunnel::errands(), stop = signals().stop;
     if (errands != tunnel.errandsDone()) [[unlikely]]

@@ -1,9 +1,10 @@
 #pragma once
 
 // A router's L1, its link and its NoC requests. The vendor's firmware uses the same registers, so every field is
-// written each time, and requests are told apart by transaction ids that it does not use.
+// written each time. Its requests are complete when it returns, so they never count among ours.
 
 #include "runtime/router/Protocol.h"
+#include "tilewright/firmware/Ethernet.h"
 #include "tilewright/firmware/Noc.h"
 
 /// For what the loop of an exchange is made of.
@@ -37,9 +38,14 @@ inline void prepareSending(uint32_t from, uint32_t to, uint32_t bytes) {
 }
 inline void startSending() { wordAt(ethernet::transmit::kCommand) = ethernet::transmit::kWriteL1; }
 
+[[gnu::noinline]] inline void awaitLink() {
+  for (Patience patience; isLinkBusy();)
+    patience.yieldIfExhausted();
+}
+
 inline void send(uint32_t from, uint32_t to, uint32_t bytes) {
-  while (isLinkBusy()) [[unlikely]] {
-  }
+  if (isLinkBusy()) [[unlikely]]
+    awaitLink();
   prepareSending(from, to, (bytes + 15) / 16 * 16);
   startSending();
 }

@@ -9,12 +9,12 @@ extern "C" void serve() {
   Tunnel tunnel(ownTile);
   const Homes homes(ownTile);
   Wire wire;
-  constexpr uint32_t kAllIds = (1U << noc::kTransactionIds) - 1;
-  ReadPort::at(noc::kClearOutstanding) = kAllIds;
-  WritePort::at(noc::kClearOutstanding) = kAllIds;
+  for (uint32_t index = 0; index < noc::kCount; ++index)
+    clearOutstandingRequests(index);
   wire.announce();
 
-  while (true) {
+  // The host starts a chip without PCIe through the vendor's firmware.
+  for (Patience patience = Patience::exhausted();;) {
     uint32_t posted = wordAt(kJobPostedAddress), status = signals().peerStatus;
     uint32_t errands = Tunnel::errands(), stop = signals().stop;
     if (stop)
@@ -23,12 +23,14 @@ extern "C" void serve() {
     asm volatile("" : : : "memory");
     wire.noteStatus(status);
     // An exchange shares out the send slots anew, so they must all be free.
-    if (posted && wire.acknowledged == wire.sent)
+    if (posted && wire.acknowledged == wire.sent) {
       Exchange(wire, homes, ownTile).run(tunnel);
-    else if (errands != tunnel.errandsDone())
+      patience = {};
+    } else if (errands != tunnel.errandsDone()) {
       tunnel.runErrands();
-    else
-      letVendorRun();
+    } else {
+      patience.yieldIfExhausted();
+    }
   }
   storeAndWait(wordAt(ethernet::kGo), 0);
 }

@@ -1,5 +1,5 @@
 include(Firmware)
-tilewright_firmware(exchanger_firmware SOURCE ExchangerFirmware.cpp LINKER_SCRIPT ../../runtime/adder/AdderFirmware.ld
+tilewright_firmware(exchanger_firmware SOURCE ExchangerFirmware.cpp LINKER_SCRIPT ../../runtime/Worker.ld
                     FUNCTION exchangerImage)
 
 tilewright_test(runtime_test SOURCES BinaryTest.cpp DeviceTest.cpp Exchanger.cpp FaultTest.cpp MeshTest.cpp

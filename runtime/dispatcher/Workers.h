@@ -1,0 +1,118 @@
+#pragma once
+
+// Starting and stopping the workers.
+
+#include "runtime/dispatcher/Stream.h"
+#include "tilewright/chip/SoftReset.h"
+
+namespace tilewright::dispatch {
+
+/// Writes the workers' soft reset registers one by one, since a multicast could meet one of theirs. Each column has a
+/// slot of its own, on the NoC that reaches it sooner.
+class ResetWriter {
+public:
+  explicit ResetWriter(uint32_t value) {
+    for (uint32_t column = 0; column < kWorkerColumns; ++column) {
+      slot(column, noc::kControl) = noc::kInlineWrite;
+      slot(column, noc::kData) = value;
+      slot(column, noc::kLength) = 0xF;
+      slot(column, noc::kTag) = 0;
+      slot(column, noc::kTargetLow) = mmio::kSoftReset;
+      slot(column, noc::kReturnLow) = 0;
+      slot(column, noc::kReturnHigh) = state().ownTile;
+    }
+  }
+
+  /// Returns when all have the value.
+  void writeTo(uint32_t columns, uint32_t rows) const {
+    for (uint32_t row = 0; row < rows; ++row) {
+#pragma unroll
+      for (uint32_t column = 0; column < kWorkerColumns; ++column) {
+        if (column == columns)
+          break;
+        slot(column, noc::kTargetHigh) = workerAt(column, row);
+        slot(column, noc::kGo) = 1;
+      }
+      awaitSlots();
+    }
+    while (wordAt(noc::base(0) + noc::kOutstanding) | wordAt(noc::base(1) + noc::kOutstanding))
+      stopClockIfDone();
+    takeOverNoc();
+  }
+
+private:
+  static volatile uint32_t &slot(uint32_t column, uint32_t offset) {
+    return wordAt(noc::base(column / noc::kSlots, column % noc::kSlots) + offset);
+  }
+
+  /// The loads are under way together.
+  [[gnu::always_inline]] static void awaitSlots() {
+    for (uint32_t busy = 1; busy & 1;) {
+      uint32_t words[kWorkerColumns];
+#pragma unroll
+      for (uint32_t column = 0; column < kWorkerColumns; ++column)
+        words[column] = slot(column, noc::kGo);
+      asm volatile("" : : : "memory");
+      busy = 0;
+#pragma unroll
+      for (uint32_t word : words)
+        busy |= word;
+    }
+  }
+};
+
+inline void setReset(uint32_t columns, uint32_t rows, uint32_t value) { ResetWriter(value).writeTo(columns, rows); }
+inline void setAllResets(uint32_t value) { setReset(kWorkerColumns, mailbox().workerRows, value); }
+
+/// Leaves the cores in reset, and the units as after power-up.
+inline void holdWorkers() {
+  if (mailbox().drainBytes)
+    setAllResets(kResetAllCores | reset::kAllUnits);
+  setAllResets(kResetAllCores);
+}
+
+template <typename Action>
+void forEachWorker(Action action) {
+  for (uint32_t worker = 0; worker < kWorkerColumns * mailbox().workerRows; ++worker)
+    action(workerAt(worker % kWorkerColumns, worker / kWorkerColumns));
+}
+
+/// `word` is at a multiple of 16.
+inline uint32_t readWord(NocAddress word) {
+  Stream(word).read(&state().workerWord, sizeof(uint32_t));
+  return state().workerWord;
+}
+
+inline void spin(uint32_t turns) {
+  for (uint32_t turn = 0; turn < turns; ++turn)
+    asm volatile("");
+}
+
+/// Stops a program at any moment, and leaves nothing of it that could disturb the next (docs/cards.md).
+inline void abandonLaunch() {
+  // Each turn takes a cycle or more. Core B releases the others within hundreds, and all of a worker's L1 leaves it
+  // within 50,000 when it has the NoC to itself.
+  constexpr uint32_t kTurnsToStart = 2'000, kTurnsToSend = 500'000;
+  spin(kTurnsToStart);
+  // A linked multicast that is cut short keeps its path for ever. Only NC links any, and it never waits in the middle
+  // of one, so it is left to run out of data first.
+  forEachWorker([](uint32_t worker) {
+    NocAddress bits{worker, mmio::kSoftReset};
+    state().workerWord = readWord(bits) | (kResetAllCores & ~reset::bitOf(Core::NC));
+    Stream(bits).write(&state().workerWord, sizeof(uint32_t));
+  });
+  spin(kTurnsToSend);
+  setAllResets(kResetAllCores);
+  spin(kTurnsToStart);
+
+  Stream::toWorkers(kWorkerColumns, mailbox().workerRows, 0).write(&wordAt(kDrainAddress), mailbox().drainBytes);
+  setAllResets(kResetAllButB);
+  // If a worker never empties, this tile stays in use, and the next process is told to reset the card.
+  forEachWorker([](uint32_t worker) {
+    for (uint32_t thread = 0; thread < kTensixThreads; ++thread)
+      while (!readWord({worker, kDrainedAddress + noc::kL1Alignment * thread})) {
+      }
+  });
+}
+
+} // namespace tilewright::dispatch
