@@ -6,30 +6,90 @@
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/State.h"
+#include "tilewright/tt/Precision.h"
+#include "tilewright/tt/State.h"
 
+#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
 namespace tilewright {
+namespace {
+
+void addPassesToSettle(OpPassManager &function, StringRef precision) {
+  function.addPass(createSplitUpdates());
+  function.addPass(createLowerCollectives());
+  function.addPass(createDecomposePass({.coarse = precision != "f32"}));
+  function.addPass(createFoldConstantsPass());
+  function.addPass(createSettlePrecisionPass({.precision = precision.str()}));
+}
+
+/// Adds the names of the float state that an entry point would hold in f32.
+LogicalResult findPreciseState(ModuleOp entryPoint, StringRef precision, llvm::StringSet<> &names) {
+  auto isFloatState = [](func::FuncOp function, BlockArgument argument) {
+    return function.getArgAttr(argument.getArgNumber(), tt::kStateAttribute) &&
+           isa<FloatType>(getElementTypeOrSelf(argument));
+  };
+  if (llvm::none_of(entryPoint.getOps<func::FuncOp>(), [&](func::FuncOp function) {
+        return llvm::any_of(function.getArguments(), std::bind_front(isFloatState, function));
+      }))
+    return success();
+  OwningOpRef<ModuleOp> trial = entryPoint.clone();
+  PassManager passes(entryPoint.getContext());
+  addPassesToSettle(passes.nest<func::FuncOp>(), precision);
+  if (failed(passes.run(*trial)))
+    return failure();
+  for (func::FuncOp function : trial->getOps<func::FuncOp>())
+    for (BlockArgument argument : function.getArguments())
+      if (isFloatState(function, argument) && !tt::isRounded(argument))
+        names.insert(tt::argumentNameOf(function, argument.getArgNumber()));
+  return success();
+}
+
+void markPrecise(func::FuncOp function, const llvm::StringSet<> &names) {
+  auto mark = UnitAttr::get(function.getContext());
+  for (unsigned number = 0; number < function.getNumArguments(); ++number)
+    if (function.getArgAttr(number, tt::kStateAttribute) && names.contains(tt::argumentNameOf(function, number)))
+      function.setArgAttr(number, tt::kPreciseAttribute, mark);
+  for (unsigned number = 0; number < function.getNumResults(); ++number)
+    if (auto fed = function.getResultAttrOfType<StringAttr>(number, tt::kFeedsAttribute); fed && names.contains(fed))
+      function.setResultAttr(number, tt::kPreciseAttribute, mark);
+}
+
+} // namespace
+
+LogicalResult agreeOnState(ArrayRef<ModuleOp> entryPoints, StringRef precision) {
+  llvm::StringSet<> names;
+  // What is newly precise may need further state to be so.
+  for (bool hasGrown = entryPoints.size() > 1 && precision != "f32"; hasGrown;) {
+    size_t known = names.size();
+    for (ModuleOp entryPoint : entryPoints)
+      if (failed(findPreciseState(entryPoint, precision, names)))
+        return failure();
+    hasGrown = names.size() > known;
+    for (ModuleOp entryPoint : entryPoints)
+      for (func::FuncOp function : entryPoint.getOps<func::FuncOp>())
+        markPrecise(function, names);
+  }
+  return success();
+}
 
 void addPipeline(OpPassManager &passes, StringRef precision, Stage last, Stage first) {
   auto reaches = [&](Stage stage) { return first < stage && stage <= last; };
   if (reaches(Stage::Primitives)) {
     OpPassManager &function = passes.nest<func::FuncOp>();
-    function.addPass(createSplitUpdates());
-    function.addPass(createLowerCollectives());
-    function.addPass(createDecomposePass({.coarse = precision != "f32"}));
-    function.addPass(createFoldConstantsPass());
+    addPassesToSettle(function, precision);
     function.addPass(createLegalizeTypesPass());
     function.addPass(createCanonicalizerPass());
-    function.addPass(createPartition({.precision = precision.str(), .explains = true}));
+    function.addPass(createPartition({.explains = true}));
     function.addPass(createFuse());
-    function.addPass(createOverlapExchanges({.precision = precision.str()}));
+    function.addPass(createOverlapExchanges());
   }
   if (reaches(Stage::Planned)) {
     OpPassManager &function = passes.nest<func::FuncOp>();
-    function.addPass(createLegalizeLayout({.precision = precision.str()}));
+    function.addPass(createLegalizeLayout());
     function.addPass(createJoinUpdates());
     function.addPass(createStageOperands());
     function.addPass(createShard());

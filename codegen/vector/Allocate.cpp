@@ -44,6 +44,7 @@ constexpr Form kForms[] = {
     {CopyMantissa, SFPSETMAN, 0},
     {ToFloat, SFPCAST, 0},
     {ToByte, SFP_STOCH_RND, 2},
+    {ToBFloat16, SFP_STOCH_RND, 1},
     {Rotate, SFPSHFT2, 3},
 };
 

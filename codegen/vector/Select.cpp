@@ -2,6 +2,7 @@
 #include "codegen/vector/Functions.h"
 #include "codegen/vector/Idioms.h"
 #include "codegen/vector/Repeat.h"
+#include "tilewright/tt/Primitives.h"
 
 using namespace mlir;
 
@@ -123,7 +124,7 @@ class BodySelector {
 public:
   /// This copy works `offset` further on in Dst than the sweep's positions say.
   BodySelector(SweepBuilder &builder, Block &body, bool coarse, int offset = 0)
-      : builder_(builder), body_(body), accuracy_(coarse ? Accuracy::Coarse : Accuracy::Precise), offset_{1, offset} {}
+      : builder_(builder), body_(body), isCoarse_(coarse), offset_{1, offset} {}
 
   /// The yielded values. The first op that cannot be selected is left in `unsupported`.
   Values run(ArrayRef<Lanes> arguments, Operation *&unsupported) {
@@ -149,6 +150,13 @@ private:
     if (matchPattern(value, m_ConstantFloat(&real)))
       return real.bitcastToAPInt().getZExtValue();
     return std::nullopt;
+  }
+
+  Accuracy accuracyOf(Operation *op) const {
+    auto flagged = dyn_cast_if_present<arith::ArithFastMathInterface>(op);
+    bool mayApproximate =
+        flagged && bitEnumContainsAll(flagged.getFastMathFlagsAttr().getValue(), arith::FastMathFlags::afn);
+    return isCoarse_ || mayApproximate ? Accuracy::Coarse : Accuracy::Precise;
   }
 
   bool hasLaneTypes(Operation &op) const {
@@ -228,7 +236,7 @@ private:
       Lanes product = word(term);
       auto written = term.getDefiningOp<arith::MulFOp>();
       if (product.definition().opcode != Mad || product.input(2).knownBits() != 0U ||
-          (accuracy_ == Accuracy::Precise && (!written || matchGelu(written))))
+          (accuracyOf(term.getDefiningOp()) == Accuracy::Precise && (!written || matchGelu(written))))
         continue;
       Lanes left = product.input(0), right = product.input(1), other = word(op.getOperand(1 - side));
       if (subtracts)
@@ -245,9 +253,12 @@ private:
                                                       : addIntegers(builder_.add(Column, {})[0], offset_.columns());
     if (isa<arith::ExtUIOp, arith::UIToFPOp>(op) && isTruth(op.getOperand(0)))
       return choose(truth(op.getOperand(0)), isa<arith::ExtUIOp>(op) ? Operand(1) : 1.0F, builder_.constant(0));
+    if (auto rounding = dyn_cast<tt::RoundOp>(op))
+      return rounding.getFormat() == tt::Format::BF16 ? apply(ToBFloat16, {input(0)}) : input(0);
+    Accuracy accuracy = accuracyOf(&op);
     if (Value x = matchGelu(&op))
-      return gelu(word(x), accuracy_);
-    if (auto found = accuracy_ == Accuracy::Coarse ? matchDecay(&op) : std::nullopt)
+      return gelu(word(x), accuracy);
+    if (auto found = accuracy == Accuracy::Coarse ? matchDecay(&op) : std::nullopt)
       return decay(word(found->first), found->second);
     if (isa<math::FmaOp>(op))
       return mad(input(0), input(1), input(2));
@@ -258,7 +269,7 @@ private:
         llvm::find_if(kRules, [&](const Rule &rule) { return rule.name == op.getName().getStringRef(); });
     if (rule == std::end(kRules))
       return std::nullopt;
-    return rule->select(input(0), input(static_cast<int>(op.getNumOperands()) - 1), accuracy_);
+    return rule->select(input(0), input(static_cast<int>(op.getNumOperands()) - 1), accuracy);
   }
 
   bool select(Operation &op) {
@@ -291,7 +302,7 @@ private:
 
   SweepBuilder &builder_;
   Block &body_;
-  Accuracy accuracy_;
+  bool isCoarse_;
   Level offset_;
   DenseMap<Value, Lanes> words_;
   DenseMap<Value, Condition> truths_;

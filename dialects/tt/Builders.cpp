@@ -2,6 +2,7 @@
 
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Intricacy.h"
+#include "tilewright/tt/Precision.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -160,7 +161,7 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
   auto generic =
       GenericOp::create(builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
                         reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.ranks,
-                        nullptr, nullptr, nullptr, nullptr);
+                        nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
   generic.getBody().takeBody(bodyRegion);
   generic.getCombiner().takeBody(combiner);
   generic.getEpilogue().takeBody(epilogue);
@@ -169,16 +170,23 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
 
 GenericOp rebuildGeneric(OpBuilder &builder, GenericOp model, ValueRange inputs, ScalarBuilder body,
                          ValueRange epilogueInputs, ScalarBuilder epilogue) {
-  if (!model.isReduction())
-    return buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body);
-  return buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body,
-                      {static_cast<int64_t>(model.getReduced()), model.getIdentities()->getValue(),
-                       copyOf(model.getCombiner()), epilogueInputs, epilogue, model.getRanks()});
+  GenericOp made = model.isReduction()
+                       ? buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body,
+                                      {static_cast<int64_t>(model.getReduced()), model.getIdentities()->getValue(),
+                                       copyOf(model.getCombiner()), epilogueInputs, epilogue, model.getRanks()})
+                       : buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body);
+  multiplyLike(made, model);
+  roundLike(made, model);
+  return made;
 }
 
 Value buildCopy(OpBuilder &builder, Location location, Value tensor) {
   auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
-  return buildGeneric(builder, location, shapeOf(tensor), tensor, unchanged).getResult(0);
+  Value copy = buildGeneric(builder, location, shapeOf(tensor), tensor, unchanged).getResult(0);
+  // A tiled copy says its format in its type.
+  if (!tilesOf(Access::of(tensor).source))
+    holdLike(copy, tensor);
+  return copy;
 }
 
 Value buildTiledCopy(OpBuilder &builder, Location location, const Access &access) {

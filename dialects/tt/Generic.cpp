@@ -1,4 +1,5 @@
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Precision.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -18,7 +19,7 @@ LogicalResult verifyRegion(GenericOp generic, Region &region, StringRef name, Ty
     return generic.emitOpError("needs its ") << name << " to take (" << arguments << ")";
   for (Operation &op : region.front().without_terminator()) {
     bool isScalar = llvm::all_of(op.getResultTypes(), [](Type type) { return type.isIntOrFloat(); });
-    if (!isScalar || !llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace()))
+    if (!isScalar || !(isa<RoundOp>(op) || llvm::is_contained({"arith", "math"}, op.getName().getDialectNamespace())))
       return op.emitOpError("is no scalar arith or math op, so it cannot be part of a generic");
   }
   return success();
@@ -55,6 +56,8 @@ LogicalResult pruneAllInputs(GenericOp generic, PatternRewriter &rewriter) {
   if (!generic.getEpilogue().empty())
     changed |= pruneInputs(rewriter, generic.getEpilogueInputsMutable(), generic.getEpilogue(),
                            generic.getIdentities()->size());
+  if (changed && !generic.isSumOfProducts())
+    generic.removeFactorFormatAttr();
   changed ? rewriter.finalizeOpModification(generic) : rewriter.cancelOpModification(generic);
   return success(changed);
 }
@@ -78,7 +81,8 @@ LogicalResult pruneResults(GenericOp generic, PatternRewriter &rewriter) {
       replacement = arith::ConstantOp::create(rewriter, generic.getLoc(),
                                               DenseElementsAttr::get(typeOf(result), constant.getValue()));
     else if (auto argument = dyn_cast<BlockArgument>(value);
-             argument && !generic.isReduction() && !generic->hasAttr(kStaysAttribute))
+             argument && !generic.isReduction() && !generic->hasAttr(kStaysAttribute) &&
+             (!isRounded(result) || isRounded(generic.getInputs()[argument.getArgNumber()])))
       replacement = generic.getInputs()[argument.getArgNumber()];
     if (replacement) {
       rewriter.replaceAllUsesWith(result, replacement);
@@ -130,7 +134,41 @@ LogicalResult removeTrivialReduction(GenericOp generic, PatternRewriter &rewrite
     llvm::append_range(values, arguments.drop_front(bodyInputs));
     return generic.getEpilogue().empty() ? values : inlineScalars(builder, generic.getEpilogue(), values);
   };
-  rewriter.replaceOp(generic, buildGeneric(rewriter, generic.getLoc(), shape, inputs, body));
+  GenericOp map = buildGeneric(rewriter, generic.getLoc(), shape, inputs, body);
+  roundLike(map, generic);
+  rewriter.replaceOp(generic, map);
+  return success();
+}
+
+/// The packer rounds for free what a generic would round just before it yields it.
+LogicalResult roundWhenPacking(GenericOp generic, PatternRewriter &rewriter) {
+  if (generic.getTiling() || (generic.isReduction() && generic.getEpilogue().empty()))
+    return failure();
+  Operation *yield = (generic.isReduction() ? generic.getEpilogue() : generic.getBody()).front().getTerminator();
+  auto floats = llvm::filter_to_vector(llvm::make_pointer_range(yield->getOpOperands()),
+                                       [](OpOperand *result) { return isa<FloatType>(result->get().getType()); });
+  auto endsRounded = [](OpOperand *result) {
+    auto rounding = result->get().getDefiningOp<RoundOp>();
+    return rounding && rounding.getFormat() == Format::BF16;
+  };
+  if (floats.empty() || !llvm::all_of(floats, endsRounded))
+    return failure();
+  rewriter.modifyOpInPlace(generic, [&] { generic.setResultFormat(Format::BF16); });
+  for (OpOperand *result : floats)
+    rewriter.modifyOpInPlace(yield, [&] { result->set(result->get().getDefiningOp<RoundOp>().getInput()); });
+  return success();
+}
+
+LogicalResult verifyFormats(GenericOp generic) {
+  if (generic.getResultFormat().value_or(Format::BF16) != Format::BF16)
+    return generic.emitOpError("can only round its results to bf16");
+  for (Value result : generic.getResults())
+    if (generic.getResultFormat() && isa<FloatType>(elementTypeOf(result)) && !isRounded(result))
+      return generic.emitOpError("rounds its results to bf16, but stores one in another format");
+  std::optional<Format> factors = generic.getFactorFormat();
+  if (factors && (factors == Format::F32 || factors == Format::I32 || !generic.isSumOfProducts() ||
+                  !elementTypeOf(generic.getInputs()[0]).isF32()))
+    return generic.emitOpError("can only multiply a sum of products of f32, in bf16, bfp8 or bfp4");
   return success();
 }
 
@@ -243,7 +281,7 @@ LogicalResult GenericOp::verifyRegions() {
       return failure();
     types = yieldedTypes(getEpilogue());
   }
-  if (failed(verifySchedule(*this)))
+  if (failed(verifySchedule(*this)) || failed(verifyFormats(*this)))
     return failure();
   Shape shape = resultShapeOf(*this);
   if (llvm::map_to_vector(getResults(), elementTypeOf) != types ||
@@ -256,6 +294,7 @@ void GenericOp::getCanonicalizationPatterns(RewritePatternSet &patterns, MLIRCon
   patterns.add(pruneAllInputs);
   patterns.add(pruneResults);
   patterns.add(removeTrivialReduction);
+  patterns.add(roundWhenPacking);
 }
 
 } // namespace tilewright::tt

@@ -3,5 +3,5 @@ tilewright_compiler_library(
   SOURCES CentreWeights.cpp Decompose.cpp DecomposeArithmetic.cpp DecomposeByKeys.cpp DecomposeMovement.cpp
           DecomposeNorms.cpp DecomposeSearch.cpp Emitter.cpp FoldConstants.cpp Interpreter.cpp LegalizeScalars.cpp
           LegalizeTypes.cpp Recognize.cpp Wide.cpp
-  LINKS tilewright_tt)
+  LINKS tilewright_precision)
 add_dependencies(tilewright_front tilewright_front_generated)

@@ -7,9 +7,11 @@
 // the caller gets the sum in f32.
 
 #include "passes/front/Decompose.h"
-#include "tilewright/tt/PreciseResults.h"
+#include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/Precision.h"
 #include "tilewright/tt/State.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <bit>

@@ -3,6 +3,7 @@
 
 #include "passes/front/Decompose.h"
 #include "passes/front/Folder.h"
+#include "passes/precision/Exactness.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/Precision.h"
@@ -71,15 +72,45 @@ LogicalResult checkTensor(Type type, Location location) {
   return success();
 }
 
-LogicalResult rewrite(OpBuilder &builder, Operation *op, bool coarse) {
+bool isSearch(Operation *composite) {
+  auto pool = dyn_cast<PoolOp>(composite);
+  return isa<ArgmaxOp, ArgminOp, TopKOp>(composite) || (pool && pool.getKind() == "argmax");
+}
+
+/// What the comparisons in the primitives of `composite` are for, unless they decide as the model's own do.
+StringRef roleIn(Operation *composite, bool coarse) {
+  if (isSearch(composite))
+    return coarse ? kSearchRole : kExactSearchRole;
+  auto map = dyn_cast<ElementwiseOp>(composite);
+  bool isContinuous = map && ElementwiseFunction::find(map.getFunction())->form == ElementwiseFunction::Plain &&
+                      !llvm::is_contained({"sign", "mod"}, map.getFunction());
+  return isContinuous ? kSeamRole : StringLiteral("");
+}
+
+/// Tells tt-settle-precision of the role of the ops between `previous` and `composite`.
+void markRoles(Operation *previous, Operation *composite, bool coarse) {
+  StringRef role = roleIn(composite, coarse);
+  for (Operation *made = composite->getPrevNode(); !role.empty() && made != previous; made = made->getPrevNode())
+    made->walk([&](Operation *op) {
+      if (isa<arith::CmpFOp, math::IsNaNOp, arith::BitcastOp>(op) && isa<FloatType>(op->getOperand(0).getType()))
+        op->setAttr(kRoleAttribute, StringAttr::get(op->getContext(), role));
+    });
+}
+
+/// `needsF32` exempts a composite from being `coarse`.
+LogicalResult rewrite(OpBuilder &builder, Operation *op, bool coarse, bool needsF32) {
   for (Type type : op->getResultTypes())
     if (failed(checkTensor(type, op->getLoc())))
       return failure();
   builder.setInsertionPoint(op);
   if (isa<Composite>(op)) {
-    Value result = decompose(builder, op, coarse && !wantsFullPrecision(op, Format::BF16));
+    Operation *previous = op->getPrevNode();
+    bool isCoarse = coarse && !needsF32 && !wantsFullPrecision(op, Format::BF16);
+    Value result = decompose(builder, op, isCoarse);
     if (!result)
       return failure();
+    if (coarse)
+      markRoles(previous, op, isCoarse);
     if (Type declared = op->getResult(0).getType(); isUnsigned(declared))
       result = CastOp::create(builder, op->getLoc(), declared, result);
     op->getResult(0).replaceAllUsesWith(result);
@@ -96,13 +127,9 @@ LogicalResult rewrite(OpBuilder &builder, Operation *op, bool coarse) {
   return success();
 }
 
-LogicalResult decomposeFunction(func::FuncOp function, bool coarse) {
-  if (!function.getBody().hasOneBlock())
-    return emitError(function.getLoc(), "a function must have a body of one block");
+/// The composites stay behind, unused.
+LogicalResult rewriteAll(func::FuncOp function, bool coarse, const DenseSet<Operation *> &needingF32) {
   Block &block = function.front();
-  recognizeComposites(block);
-  if (coarse)
-    centreWeights(block);
   OpBuilder builder(function.getContext());
   auto ops = llvm::to_vector(llvm::make_pointer_range(block));
   for (BlockArgument argument : block.getArguments()) {
@@ -113,8 +140,44 @@ LogicalResult decomposeFunction(func::FuncOp function, bool coarse) {
     stripSign(builder, argument);
   }
   for (Operation *op : ops)
-    if (failed(rewrite(builder, op, coarse)))
+    if (failed(rewrite(builder, op, coarse, needingF32.contains(op))))
       return failure();
+  return success();
+}
+
+/// The coarse searches and norms count on an operand that is rounded to bf16. Whether it will be shows only in the
+/// primitives, so the function is decomposed once more if some of them turn out to read f32.
+LogicalResult rewriteCoarsely(func::FuncOp function) {
+  auto countsOnRounding = [](Operation &op) { return isSearch(&op) || isa<LayerNormOp>(op); };
+  Region original;
+  IRMapping originals;
+  if (llvm::any_of(function.front(), countsOnRounding))
+    function.getBody().cloneInto(&original, originals);
+  if (failed(rewriteAll(function, /*coarse=*/true, {})))
+    return failure();
+  if (original.empty())
+    return success();
+  Exactness exactness(function, Format::BF16);
+  DenseSet<Operation *> needingF32;
+  for (Operation &op : llvm::make_filter_range(function.front(), countsOnRounding))
+    if (exactness.keeps(op.getOperand(0)))
+      needingF32.insert(originals.lookup(&op));
+  if (needingF32.empty())
+    return success();
+  function.getBody().takeBody(original);
+  return rewriteAll(function, /*coarse=*/true, needingF32);
+}
+
+LogicalResult decomposeFunction(func::FuncOp function, bool coarse) {
+  if (!function.getBody().hasOneBlock())
+    return emitError(function.getLoc(), "a function must have a body of one block");
+  recognizeComposites(function.front());
+  if (coarse)
+    centreWeights(function.front());
+  if (failed(coarse ? rewriteCoarsely(function) : rewriteAll(function, /*coarse=*/false, {})))
+    return failure();
+  Block &block = function.front();
+  Builder builder(function.getContext());
   for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
     if (isUnsigned(type))
       function.setResultAttr(i, kTypeAttribute, TypeAttr::get(type));

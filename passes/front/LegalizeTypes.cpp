@@ -3,6 +3,7 @@
 #include "passes/front/LegalizeScalars.h"
 #include "passes/front/Wide.h"
 #include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/Precision.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -213,6 +214,8 @@ private:
     auto part = [&](Formula formula) { return folded(emit.map(shapeOf(tensor), tensor, formula)); };
     Type element = elementTypeOf(tensor), integer = builder_.getI32Type();
     Words words{part([&](Scalars x) { return x[0].to(isHalf(element) ? builder_.getF32Type() : integer); })};
+    if (isRounded(tensor))
+      words.low.getDefiningOp()->setAttr(kRoundedAttribute, builder_.getUnitAttr());
     if (element.isInteger(64)) {
       words.high = part([&](Scalars x) { return (x[0] >> 32).to(integer); });
       TypedAttr fits = splatOf(part([&](Scalars x) { return x[0].to(integer).to(element) == x[0]; }));
@@ -270,10 +273,12 @@ private:
     if (!generic.getEpilogue().empty())
       reduction.epilogue = epilogue;
     GenericOp legal = buildGeneric(builder_, generic.getLoc(), generic.getDomain(), flatten(inputs), body, reduction);
+    multiplyLike(legal, generic);
+    roundLike(legal, generic);
 
     // A conversion often needs no work any more.
     SmallVector<Value> results = legal.getResults();
-    if (!legal.isReduction())
+    if (!legal.isReduction() && !legal.getResultFormat())
       for (auto [result, value] : llvm::zip_equal(results, flatten(yielded)))
         if (auto argument = dyn_cast<BlockArgument>(value))
           result = legal.getInputs()[argument.getArgNumber()];

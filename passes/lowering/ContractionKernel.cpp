@@ -220,7 +220,7 @@ private:
   void start(const Strip &strip) {
     kernel_.emit<tensix::AcquireDstOp>();
     if (!usesMatrixUnit(generic_)) {
-      emitMap(kernel_, {}, {0}, /*coarse=*/false, [&](OpBuilder &builder, ValueRange) {
+      emitMap(kernel_, {}, {0}, [&](OpBuilder &builder, ValueRange) {
         return SmallVector<Value>{
             arith::ConstantOp::create(builder, generic_.getLoc(), builder.getZeroAttr(left_.reader.elementType()))};
       });
@@ -283,7 +283,7 @@ private:
       forEachSlot(strip, [&](const Strip &row, int32_t column, int32_t slot) {
         Words tile = resultTileAt(row, column);
         inputs_.load(tile);
-        inputs_.map(tile, {{slot, left_.reader.elementType()}}, slotsOfResults(slot), results_.areCoarse(),
+        inputs_.map(tile, {{slot, left_.reader.elementType()}}, slotsOfResults(slot),
                     [&](OpBuilder &builder, ValueRange values) { return epilogue_.buildRest(builder, values); });
       });
     };

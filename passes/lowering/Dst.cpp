@@ -1,6 +1,5 @@
 #include "passes/lowering/Dst.h"
 
-#include "passes/mapping/Formats.h"
 #include "passes/mapping/LoneRows.h"
 #include "passes/mapping/RowChains.h"
 
@@ -64,10 +63,9 @@ Slots slotsFrom(int64_t first, TypeRange types) {
   return slots;
 }
 
-tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32_t> outputs, bool coarse,
-                      ScalarBuilder body) {
+tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32_t> outputs, ScalarBuilder body) {
   kernel.useSlots(*llvm::max_element(outputs) + 1);
-  auto map = kernel.emit<tensix::MapOp>(ArrayRef<int32_t>(numbersOf(inputs)), outputs, coarse, IntegerAttr());
+  auto map = kernel.emit<tensix::MapOp>(ArrayRef<int32_t>(numbersOf(inputs)), outputs, /*coarse=*/false, IntegerAttr());
   map.setRows(rowsOf(kernel.generic()));
   fillVectorRegion(map.getBody(), inputs, body);
   // The unpacker and packer alone convert formats, transpose and broadcast.
@@ -82,7 +80,6 @@ tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &s
   auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr(), kTileSide, false,
                                           false, IntegerAttr());
   fold.setRows(rowsOf(kernel.generic()));
-  fold.setCoarse(precisionOf(kernel.generic()) != Format::F32);
   Slots pairs = slots;
   pairs.append(slots);
   fillVectorRegion(fold.getBody(), pairs, copyOf(combiner));
@@ -182,8 +179,8 @@ void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int
                                      reader.fillBits(), slot);
 }
 
-void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, bool coarse,
-                       ScalarBuilder body, std::optional<tensix::Axis> folds) {
+void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, ScalarBuilder body,
+                       std::optional<tensix::Axis> folds) {
   Slots inputs = leading;
   SmallVector<int32_t> rowValues, columnValues;
   SmallVector<Value> firstPositions;
@@ -198,7 +195,7 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
     if (!read.access.dependsOn(read.rowDimension()))
       columnValues.push_back(slot);
   }
-  tensix::MapOp map = emitMap(kernel_, inputs, outputs, coarse, [&](OpBuilder &builder, ValueRange values) {
+  tensix::MapOp map = emitMap(kernel_, inputs, outputs, [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Value> arguments(values.take_front(leading.size()));
     size_t next = leading.size();
     for (auto [operand, first] : llvm::zip_equal(operands_, firstPositions))
@@ -221,12 +218,6 @@ ResultGroup::ResultGroup(KernelBuilder &kernel, tensix::Thread producer, int64_t
     pageBytes += isLocal(result) ? 0 : bytesOf(result);
   if (pageBytes > 0)
     fifo_ = kernel.addFifo(producer, tensix::Thread::Writer, pageBytes, fifoBudget);
-}
-
-bool ResultGroup::areCoarse() const {
-  return llvm::all_of(results_, [](Value result) {
-    return elementTypeOf(result).isF32() && tilesOf(result).getFormat() == Format::BF16;
-  });
 }
 
 void ResultGroup::fill(ResultTile tile, function_ref<void(size_t, Word)> produce) {

@@ -18,8 +18,7 @@ using Slots = llvm::SmallVector<Slot, kDstSlots>;
 Slots slotsFrom(int64_t first, mlir::TypeRange types);
 
 /// Runs `body` at each position of a tile. The result is null if that would change nothing.
-tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t> outputs, bool coarse,
-                      ScalarBuilder body);
+tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body);
 tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner);
 
 /// Operands that are needed together. Those that are not in this worker's L1 already share a page of a FIFO.
@@ -37,8 +36,8 @@ public:
   void finishSteps();
   /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `folds` is as for
   /// `tensix.map`.
-  void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, bool coarse,
-           ScalarBuilder body, std::optional<tensix::Axis> folds = {});
+  void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body,
+           std::optional<tensix::Axis> folds = {});
 
 private:
   struct Operand {
@@ -76,9 +75,6 @@ class ResultGroup {
 public:
   /// `producer` is the pack thread, or the reader if tiles bypass Dst.
   ResultGroup(KernelBuilder &kernel, tensix::Thread producer, int64_t fifoBudget);
-
-  /// Whether all are floats that get rounded to bf16.
-  bool areCoarse() const;
 
   /// Has `produce` put a tile of each result at an address.
   void fill(ResultTile tile, llvm::function_ref<void(size_t result, Word address)> produce);

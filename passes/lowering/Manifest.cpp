@@ -236,7 +236,7 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
                                  {"weights", *weights},
                                  {"weights_address", builder.getI64IntegerAttr(start)},
                                  {"chip_weights", *chipWeights},
-                                 {"precision", builder.getStringAttr(stringifyFormat(precisionOf(model)))},
+                                 {"precision", builder.getStringAttr(stringifyFormat(precisionOfFunction(model)))},
                                  {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
                                  {"slow_products", builder.getI64IntegerAttr(slowProducts)},
                                  {"limits", describeLimits(model)},

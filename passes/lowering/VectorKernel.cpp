@@ -1,7 +1,6 @@
 #include "passes/lowering/Dst.h"
 #include "passes/lowering/Kernels.h"
 #include "passes/mapping/Blocking.h"
-#include "passes/mapping/Formats.h"
 #include "tilewright/tensix/VectorOps.h"
 
 using namespace mlir;
@@ -156,7 +155,7 @@ void emitElementwise(KernelBuilder &kernel) {
     });
     inputs.read(item.tile);
     inputs.load(item.tile);
-    inputs.map(item.tile, {}, slots, results.areCoarse(), copyOf(generic.getBody()));
+    inputs.map(item.tile, {}, slots, copyOf(generic.getBody()));
     kernel.emit<tensix::CommitDstOp>();
     results.pack(item.result, slots);
     kernel.emit<tensix::ReleaseDstOp>();
@@ -202,7 +201,7 @@ public:
           inputs_.load(inputAt(step), OperandGroup::Changing, step * static_cast<int32_t>(accumulators_.size()));
         }
       } else {
-        emitMap(kernel_, {}, firstSlots(accumulators_.size()), /*coarse=*/false,
+        emitMap(kernel_, {}, firstSlots(accumulators_.size()),
                 [&](OpBuilder &builder, ValueRange) { return identities(builder); });
         inputs_.read(inputAt(0), OperandGroup::Steady);
         inputs_.load(inputAt(0), OperandGroup::Steady);
@@ -243,7 +242,6 @@ private:
     inputs_.read(tile);
     inputs_.load(tile);
     auto combine = [&](int64_t filled) {
-      bool coarse = precisionOf(generic_) != Format::F32;
       if (generic_.getRanks())
         return rank(tile, filled);
       auto step = [&](OpBuilder &builder, ValueRange values) {
@@ -253,7 +251,7 @@ private:
           maskPadding(builder, MutableArrayRef(pair).drop_front(count), filled);
         return inlineScalars(builder, generic_.getCombiner(), pair);
       };
-      inputs_.map(tile, accumulators_, firstSlots(count), coarse, step, foldedAxis_);
+      inputs_.map(tile, accumulators_, firstSlots(count), step, foldedAxis_);
     };
     int64_t tail = foldedAxis_ ? generic_.getDomain().back() % kTileSide : 0;
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
@@ -261,7 +259,7 @@ private:
 
   void rank(const Words &tile, int64_t filled) {
     constexpr int32_t kBest = 0, kOthers = 1;
-    inputs_.map(tile, {}, {kOthers}, /*coarse=*/false, [&](OpBuilder &builder, ValueRange values) {
+    inputs_.map(tile, {}, {kOthers}, [&](OpBuilder &builder, ValueRange values) {
       SmallVector<Value> keys = inlineScalars(builder, generic_.getBody(), values);
       if (filled != 0)
         maskPadding(builder, keys, filled);
@@ -282,7 +280,7 @@ private:
     if (!generic_.getEpilogue().empty()) {
       epilogueInputs_.read(tile);
       epilogueInputs_.load(tile);
-      epilogueInputs_.map(tile, accumulators_, slots, results_.areCoarse(), copyOf(generic_.getEpilogue()));
+      epilogueInputs_.map(tile, accumulators_, slots, copyOf(generic_.getEpilogue()));
     }
     kernel_.emit<tensix::CommitDstOp>();
     results_.pack(item.result, slots);

@@ -193,6 +193,8 @@ public:
                                   {static_cast<int64_t>(domain_.size() - parallel),
                                    product_.getIdentities()->getValue(), copyOf(product_.getCombiner()), extras,
                                    product_.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)});
+    multiplyLike(made, product_);
+    roundLike(made, product_);
     made->setDiscardableAttrs(product_->getDiscardableAttrDictionary());
 
     AffineExpr group = dimensionOrZero(old_.group);
@@ -393,9 +395,8 @@ private:
 
 } // namespace
 
-void layChannelsLast(GenericOp product, Format precision) {
-  if (!product.isSumOfProducts() || !elementTypeOf(product.getInputs()[0]).isF32() ||
-      productPrecisionOf(product, precision) == Format::F32)
+void layChannelsLast(GenericOp product) {
+  if (!product.getFactorFormat())
     return;
   if (std::optional<Convolution> convolution = Convolution::of(product))
     if (Rewrite rewrite(product, std::move(*convolution)); rewrite.isWorthwhile())

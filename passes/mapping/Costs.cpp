@@ -8,8 +8,8 @@ namespace {
 constexpr int64_t kVectorsPerTile = 32;
 
 int64_t instructionsOf(Operation *op) {
-  if (isa<arith::ConstantOp, arith::BitcastOp, math::FmaOp, math::AbsFOp, arith::AddFOp, arith::SubFOp, arith::MulFOp,
-          arith::NegFOp, arith::AddIOp, arith::SubIOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
+  if (isa<RoundOp, arith::ConstantOp, arith::BitcastOp, math::FmaOp, math::AbsFOp, arith::AddFOp, arith::SubFOp,
+          arith::MulFOp, arith::NegFOp, arith::AddIOp, arith::SubIOp, arith::AndIOp, arith::OrIOp, arith::XOrIOp>(op))
     return 1;
   if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(op))
     return 200;

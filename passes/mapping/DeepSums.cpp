@@ -18,11 +18,11 @@ int64_t resultTilesOf(GenericOp generic) {
   return rows * columns == 1 ? 0 : batches * tilesAlong(rows) * tilesAlong(columns);
 }
 
-int64_t bestPartsOf(GenericOp generic, Format precision) {
+int64_t bestPartsOf(GenericOp generic) {
   int64_t results = resultTilesOf(generic), steps = llvm::product_of(generic.getReducedShape()) / kTileSide;
   bool slides = generic.getReduced() > 1;
   int64_t divisible = slides ? generic.getReducedShape().front() : steps;
-  bool onMatrixUnit = elementTypeOf(generic.getInputs()[0]).isF32() && precision != Format::F32;
+  bool onMatrixUnit = generic.getFactorFormat().has_value();
   // With few results, each product unpacks both its tiles.
   int64_t productCycles = onMatrixUnit ? (slides ? 6 : 2) * kMatrixProductCycles : kVectorProductCycles;
   int64_t best = 1, bestCycles = steps * productCycles;
@@ -59,7 +59,7 @@ void split(GenericOp generic, int64_t parts, bool interleaves) {
   GenericOp partial = buildGeneric(
       builder, location, domain, inputs, copyOf(generic.getBody()),
       {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(), copyOf(generic.getCombiner())});
-  partial->setAttr(kPartialSumsAttribute, builder.getUnitAttr());
+  multiplyLike(partial, generic);
 
   Shape summed(generic.getParallelShape());
   summed.push_back(parts);
@@ -70,10 +70,12 @@ void split(GenericOp generic, int64_t parts, bool interleaves) {
       partial.getResults(), [&](Value result) { return buildView(builder, location, result, partLast, summed); });
   auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
   auto epilogue = copyOf(generic.getEpilogue());
-  generic->replaceAllUsesWith(
+  GenericOp total =
       buildGeneric(builder, location, summed, terms, unchanged,
                    {1, generic.getIdentities()->getValue(), copyOf(generic.getCombiner()), generic.getEpilogueInputs(),
-                    generic.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)}));
+                    generic.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)});
+  roundLike(total, generic);
+  generic->replaceAllUsesWith(total);
   generic.erase();
 }
 
@@ -93,12 +95,12 @@ void splitNarrowReduction(GenericOp generic) {
 
 } // namespace
 
-void splitDeepSum(GenericOp generic, Format precision) {
+void splitDeepSum(GenericOp generic) {
   if (!generic.isSumOfProducts())
     return splitNarrowReduction(generic);
   if (generic.getDomain().back() % kTileSide != 0 || (generic.getReduced() > 1 && !sumsWholeTilesLast(generic)))
     return;
-  if (int64_t parts = bestPartsOf(generic, productPrecisionOf(generic, precision)); parts > 1)
+  if (int64_t parts = bestPartsOf(generic); parts > 1)
     split(generic, parts, /*interleaves=*/false);
 }
 

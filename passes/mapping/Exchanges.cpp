@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Costs.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
 
 using namespace mlir;
 
@@ -58,7 +59,7 @@ bool isWorthCompacting(ExchangeOp exchange, Value source) {
     return false;
   int64_t fewest = INT64_MAX, fewestOfProduct = INT64_MAX;
   for (const Geometry &geometry : geometriesOf(product)) {
-    int64_t cycles = transferCycles(exchange, {Shape(geometry.resultShape()), Format::BF16});
+    int64_t cycles = transferCycles(exchange, {Shape(geometry.resultShape()), formatOf(source)});
     fewest = std::min(fewest, cycles);
     fewestOfProduct = geometry.tiling == Tiling::Contract ? std::min(fewestOfProduct, cycles) : fewestOfProduct;
   }
@@ -142,19 +143,6 @@ Placement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access)
                          RankedTensorType::get(placement.shape, elementTypeOf(access.source), tilesOf(access.source)),
                          access.source, exchange.getRoute(), exchange.getAlong(), dimension, exchange.getTargetsAttr());
   return placement;
-}
-
-bool travelsFinished(Value tensor) {
-  return llvm::any_of(tensor.getUsers(), [](Operation *user) {
-    if (!isa<ViewOp, ExchangeOp>(user))
-      return false;
-    auto reduces = [](OpOperand *read) {
-      auto reader = cast<GenericOp>(read->getOwner());
-      return reader.isReduction() && !reader.isSumOfProducts();
-    };
-    return travelsFinished(user->getResult(0)) ||
-           (isa<ExchangeOp>(user) && !llvm::all_of(readersOf(user->getResult(0)), reduces));
-  });
 }
 
 } // namespace tilewright::tt

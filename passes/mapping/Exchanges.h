@@ -27,7 +27,4 @@ void storeExchanged(mlir::func::FuncOp function);
 /// Builds the tiled form of `exchange`, whose input `access` reads from a tiled tensor.
 Placement layOutExchange(mlir::OpBuilder &builder, ExchangeOp exchange, Access access);
 
-/// Whether other chips get `tensor` for more than to go on reducing it.
-bool travelsFinished(mlir::Value tensor);
-
 } // namespace tilewright::tt

@@ -5,10 +5,8 @@
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Intricacy.h"
-
-#include "mlir/IR/Dominance.h"
-#include "mlir/Transforms/CSE.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tilewright/tt/Precision.h"
+#include "tilewright/tt/Simplify.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_FUSE
@@ -62,6 +60,29 @@ void eraseWithViews(Operation *op) {
   llvm::for_each(dead, eraseWithViews);
 }
 
+/// Whether `scalar`, of an element-wise generic, is one of the values of bf16 that the generic is given.
+bool isRoundedAlready(GenericOp map, Value scalar, int depth = 0) {
+  constexpr int kDeepest = 4;
+  if (auto argument = dyn_cast<BlockArgument>(scalar))
+    return isRounded(map.getInputs()[argument.getArgNumber()]);
+  if (APFloat constant(0.0F); matchPattern(scalar, m_ConstantFloat(&constant)))
+    return fitsBFloat16(constant);
+  SmallVector<Value> candidates = alternativesOf(scalar);
+  return depth < kDeepest && !candidates.empty() &&
+         llvm::all_of(candidates, [&](Value candidate) { return isRoundedAlready(map, candidate, depth + 1); });
+}
+
+/// The value that readers would find in `result` if `scalar` were stored there. One that `isShared` is computed in
+/// several places, which must all agree.
+Value asStored(OpBuilder &builder, Value scalar, OpResult result, bool isShared) {
+  auto generic = cast<GenericOp>(result.getOwner());
+  if (!scalar.getType().isF32() || !(isRounded(result) || (isShared && scalar.getDefiningOp())) ||
+      (!generic.isReduction() &&
+       isRoundedAlready(generic, generic.getBody().front().getTerminator()->getOperand(result.getResultNumber()))))
+    return scalar;
+  return RoundOp::create(builder, generic.getLoc(), scalar.getType(), scalar, formatOf(result));
+}
+
 /// The distinct inputs of a region under construction.
 struct InputList {
   std::vector<Access> accesses;
@@ -93,13 +114,15 @@ public:
     }
   }
 
-  SmallVector<Value> compute(OpBuilder &builder, ValueRange arguments) {
+  SmallVector<Value> compute(OpBuilder &builder, ValueRange arguments, bool isShared) {
     return llvm::map_to_vector(operands_, [&](const Access &access) -> Value {
       if (!isResultOf(access, producer_))
         return inputs.argumentFor(access, arguments);
       auto values = llvm::map_to_vector(inputsBehind(access),
                                         [&](const Access &input) { return inputs.argumentFor(input, arguments); });
-      return inlineScalars(builder, producer_.getBody(), values)[cast<OpResult>(access.source).getResultNumber()];
+      auto result = cast<OpResult>(access.source);
+      return asStored(builder, inlineScalars(builder, producer_.getBody(), values)[result.getResultNumber()], result,
+                      isShared);
     });
   }
 
@@ -154,15 +177,15 @@ public:
            epilogue_.inputs.accesses.size() <= kMaxEpilogueInputs;
   }
 
-  void apply() {
+  void apply(bool isShared) {
     OpBuilder builder(consumer_);
     Location location = consumer_.getLoc();
     auto body = [&](OpBuilder &inner, ValueRange arguments) {
-      return inlineScalars(inner, consumer_.getBody(), body_.compute(inner, arguments));
+      return inlineScalars(inner, consumer_.getBody(), body_.compute(inner, arguments, isShared));
     };
     auto epilogue = [&](OpBuilder &inner, ValueRange arguments) {
       SmallVector<Value> values(arguments.take_front(accumulatorsOf(consumer_)));
-      values.append(epilogue_.compute(inner, arguments));
+      values.append(epilogue_.compute(inner, arguments, isShared));
       return inlineScalars(inner, consumer_.getEpilogue(), values);
     };
     SmallVector<Value> inputs = body_.inputs.build(builder, location);
@@ -204,7 +227,7 @@ bool fuseIntoReaders(GenericOp producer, bool onlyChains) {
   if (recomputed > llvm::product_of(producer.getDomain()) && (onlyChains || !isWorthRecomputing(producer, recomputed)))
     return false;
   for (GenericOp reader : *readers)
-    ProducerFusion(producer, reader).apply();
+    ProducerFusion(producer, reader).apply(/*isShared=*/readers->size() > 1);
   return true;
 }
 
@@ -246,8 +269,10 @@ bool absorbReader(GenericOp reduction) {
     if (!reduction.getEpilogue().empty())
       results = inlineScalars(builder, reduction.getEpilogue(), results);
     auto values = llvm::map_to_vector(accesses, [&](const Access &access) {
-      return isResultOf(access, reduction) ? results[cast<OpResult>(access.source).getResultNumber()]
-                                           : inputs.argumentFor(access.reindexed(*inverse, shape), arguments);
+      if (!isResultOf(access, reduction))
+        return inputs.argumentFor(access.reindexed(*inverse, shape), arguments);
+      auto result = cast<OpResult>(access.source);
+      return asStored(builder, results[result.getResultNumber()], result, /*isShared=*/false);
     });
     return inlineScalars(builder, reader.getBody(), values);
   };
@@ -255,11 +280,15 @@ bool absorbReader(GenericOp reduction) {
   reduction->setLoc(builder.getFusedLoc({reduction.getLoc(), reader.getLoc()}));
   GenericOp fused = rebuildGeneric(builder, reduction, reduction.getInputs(), copyOf(reduction.getBody()),
                                    inputs.build(builder, reader.getLoc()), epilogue);
+  roundLike(fused, reader);
   for (auto [before, after] : llvm::zip_equal(reader.getResults(), fused.getResults()))
     before.replaceAllUsesWith(buildView(builder, reader.getLoc(), after, maps[0], reader.getDomain()));
   eraseWithViews(reader);
   return true;
 }
+
+/// A reader can join only one reduction, and storing an unrounded result would take twice the room.
+bool absorbReaderOfUnrounded(GenericOp reduction) { return !reduction.getResultFormat() && absorbReader(reduction); }
 
 /// A product can start from one bias. Where two products are added, neither must end up with both.
 bool absorbBias(GenericOp product) {
@@ -288,31 +317,21 @@ struct FusePass : impl::FuseBase<FusePass> {
     return changed;
   }
 
-  void tidy() {
-    IRRewriter rewriter(&getContext());
-    DominanceInfo dominance;
-    eliminateCommonSubExpressions(rewriter, dominance, getOperation());
-    RewritePatternSet patterns(&getContext());
-    ViewOp::getCanonicalizationPatterns(patterns, &getContext());
-    GenericOp::getCanonicalizationPatterns(patterns, &getContext());
-    (void)applyPatternsGreedily(getOperation(), std::move(patterns));
-  }
-
   void runOnOperation() override {
     for (GenericOp generic : llvm::to_vector(getOperation().getOps<GenericOp>()))
       if (!fitsInDst(generic))
         unfuse(generic);
-    tidy();
+    simplifyPrimitives(getOperation());
     sweep(absorbBias);
     do
-      tidy();
+      simplifyPrimitives(getOperation());
     while (sweep([](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/true); }));
     sweep(deferNormalization);
     // Epilogues come before recomputing, so that a bias lands in its matrix product and not in each later reader.
     do
-      tidy();
+      simplifyPrimitives(getOperation());
     while (sweep([](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/true); }) ||
-           sweep(absorbReader) ||
+           sweep(absorbReaderOfUnrounded) || sweep(absorbReader) ||
            sweep([](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/false); }));
   }
 };

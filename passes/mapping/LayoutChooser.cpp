@@ -1,13 +1,11 @@
 #include "passes/mapping/LayoutChooser.h"
 
 #include "passes/mapping/Costs.h"
-#include "passes/mapping/DeepSums.h"
 #include "passes/mapping/Exchanges.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/Transposes.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
-#include "tilewright/tt/PreciseResults.h"
 #include "tilewright/tt/Precision.h"
 
 #include <queue>
@@ -73,48 +71,6 @@ Placement Placement::turned() const {
   return {swapped, format, toPhysical.getSubMap(order)};
 }
 
-Format LayoutChooser::formatOf(Type elementType) const {
-  if (elementType.isF32())
-    return precision_ == Format::F32 ? Format::F32 : Format::BF16;
-  return elementType.isInteger(1) ? Format::BF16 : Format::I32;
-}
-
-Format LayoutChooser::formatOfGiven(Value tensor) const {
-  bool isRaised = precision_ != Format::F32 && elementTypeOf(tensor).isF32() &&
-                  llvm::any_of(readersOf(tensor),
-                               [&](OpOperand *read) { return wantsFullPrecision(read->getOwner(), precision_); });
-  return isRaised ? Format::F32 : formatOf(elementTypeOf(tensor));
-}
-
-Format LayoutChooser::formatOf(OpResult result, const Geometry &geometry) {
-  auto generic = cast<GenericOp>(result.getOwner());
-  if (elementTypeOf(result).isF32() &&
-      (wantsFullPrecision(generic, precision_) || generic->hasAttr(kPartialSumsAttribute)))
-    return Format::F32;
-  // A mean or a sum of exponentials is small, and its error would reach a whole row, so it stays in f32.
-  // The maximum of a window is exact in its input's format, which can be transposed on the way out.
-  bool onlyPicks = generic.isReduction() && generic.getEpilogue().empty() &&
-                   isa<YieldOp>(generic.getBody().front().front()) &&
-                   isa<arith::MaximumFOp, arith::MinimumFOp>(generic.getCombiner().front().front());
-  // Nor is anything left to keep in a sum of the chips' parts, if those are rounded already.
-  bool joinsRounded = llvm::any_of(generic.getInputs(), [&](Value input) {
-    Value source = Access::of(input).source;
-    return source.getDefiningOp<ExchangeOp>() && placements.lookup(source).format == Format::BF16 &&
-           generic.getReducedShape() == shapeOf(source).take_front();
-  });
-  auto isStatistic = [&](OpOperand *read) {
-    auto reader = cast<GenericOp>(read->getOwner());
-    return (!reader.isSumOfProducts() || read->getOperandNumber() >= 2) &&
-           ((outputs_.contains(reader) && !onlyPicks && !joinsRounded && geometry.tiling != Tiling::Lanewise) ||
-            (reader.isReduction() && !onlyPicks && !joinsRounded) ||
-            typeOf(read->get()).getNumElements() > typeOf(result).getNumElements());
-  };
-  bool staysExact = generic.isReduction() && geometry.tiling != Tiling::Contract && elementTypeOf(result).isF32() &&
-                    llvm::all_of(readersOf(result), isStatistic) && !travelsFinished(result) &&
-                    !(onlyPicks && geometry.tiling == Tiling::Lanewise);
-  return staysExact || isPreciseResult(result) ? Format::F32 : formatOf(elementTypeOf(result));
-}
-
 const std::vector<Geometry> &LayoutChooser::layoutsOf(Value tensor) {
   auto [entry, isNew] = layouts_.try_emplace(Shape(shapeOf(tensor)));
   if (isNew)
@@ -128,8 +84,7 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
       cyclesOf(generic.getEpilogue()) +
       kTileMoveCycles * static_cast<int64_t>(generic.getNumResults() + generic.getEpilogueInputs().size());
   if (geometry.tiling == Tiling::Contract) {
-    Format precision =
-        elementTypeOf(generic.getInputs()[0]).isF32() ? productPrecisionOf(generic, precision_) : Format::F32;
+    Format precision = generic.getFactorFormat().value_or(Format::F32);
     Access left = Access::of(generic.getInputs()[geometry.swapsInputs ? 1 : 0]);
     Access right = Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]);
     // Only weights on the right can share exponents.
@@ -326,7 +281,7 @@ Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, bool 
 Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool looksAhead) {
   Value source = accessOf(operand).source;
   Supply best{.cost = kImpossible + 1};
-  Format format = formatOfGiven(source);
+  Format format = formatOf(source);
   int64_t fewestTiles = kImpossible;
   for (const Geometry &layout : layoutsOf(source))
     fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
@@ -382,7 +337,7 @@ bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry
   const Geometry *layout = supply(operand, geometry).sourceLayout;
   if (!layout && !placements.contains(source))
     return false;
-  Placement from = layout ? Placement{layout->domain, formatOfGiven(source), layout->toPhysical} : placements[source];
+  Placement from = layout ? Placement{layout->domain, formatOf(source), layout->toPhysical} : placements[source];
   // A patch has the same columns in all its rows.
   AffineExpr column = accessOf(operand).rebased(source, from.toPhysical).map.getResults().back();
   if (llvm::any_of(llvm::seq<unsigned>(copy.getDomain().size() - 1),
@@ -459,7 +414,7 @@ const Geometry &LayoutChooser::choose(GenericOp generic) {
       continue;
     }
     for (OpResult result : generic->getResults())
-      placements[result] = {Shape(geometry.resultShape()), formatOf(result, geometry), geometry.toPhysical};
+      placements[result] = {Shape(geometry.resultShape()), formatOf(result), geometry.toPhysical};
     cost = plus(cost, surchargeOfReaders(generic.getResults(), nullptr));
     for (Value result : generic.getResults())
       placements.erase(result);

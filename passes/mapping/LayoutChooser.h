@@ -45,8 +45,7 @@ struct Supply {
 class LayoutChooser {
 public:
   /// `outputs` are the copies that define the function's results.
-  LayoutChooser(Format precision, llvm::DenseSet<mlir::Operation *> outputs)
-      : precision_(precision), outputs_(std::move(outputs)) {}
+  explicit LayoutChooser(llvm::DenseSet<mlir::Operation *> outputs) : outputs_(std::move(outputs)) {}
 
   /// The geometry that costs least, counting what it does to the generic's readers.
   const Geometry &choose(GenericOp generic);
@@ -66,11 +65,6 @@ public:
 
   /// Whether a copy that only keeps its columns would read them nearly as they lie already.
   bool findsColumnsInPlace(GenericOp copy, const Geometry &geometry);
-
-  Format formatOf(mlir::Type elementType) const;
-  /// Of an argument or a table, which is as precise as any of its readers wants.
-  Format formatOfGiven(mlir::Value tensor) const;
-  Format formatOf(mlir::OpResult result, const Geometry &geometry);
 
   llvm::DenseMap<mlir::Value, Placement> placements;
 
@@ -107,7 +101,6 @@ private:
   /// What the generics that read `tensors`, but for `except`, would pay above their floors.
   int64_t surchargeOfReaders(mlir::ValueRange tensors, mlir::Operation *except);
 
-  Format precision_;
   llvm::DenseSet<mlir::Operation *> outputs_;
   // Node-based, since callers hold references across insertions.
   std::map<mlir::Operation *, std::vector<Candidate>> candidates_;

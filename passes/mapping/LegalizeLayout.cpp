@@ -124,9 +124,9 @@ DenseSet<Operation *> copyResults(func::ReturnOp returned) {
 /// Builds the tiled program beside the original one, and then removes the original.
 class Rewriter {
 public:
-  Rewriter(func::FuncOp function, Format precision)
+  explicit Rewriter(func::FuncOp function)
       : function_(function), returned_(cast<func::ReturnOp>(function.front().getTerminator())), builder_(returned_),
-        precision_(precision), chooser_(precision, copyResults(returned_)) {}
+        chooser_(copyResults(returned_)) {}
 
   void run() {
     storeGathersAcrossBatches();
@@ -162,7 +162,9 @@ public:
       if (function_.getResultAttr(result.getOperandNumber(), kFeedsAttribute) && !isEmpty(tensor) &&
           !function_.getResultAttr(result.getOperandNumber(), kUpdatesAttribute))
         result.set(retile(builder_, result.get(), chooser_.plainLayoutOf(tensor).domain,
-                          chooser_.formatOf(elementTypeOf(tensor))));
+                          function_.getResultAttr(result.getOperandNumber(), kRoundedAttribute)
+                              ? Format::BF16
+                              : exactFormatOf(elementTypeOf(tensor))));
     }
     for (auto ops = allOps(); Operation *op : llvm::reverse(ops))
       if (op->use_empty())
@@ -216,11 +218,8 @@ private:
     if (!isNew)
       return entry->second;
     layout = layout ? layout : &chooser_.plainLayoutOf(tensor);
-    // State must lie as the result that feeds it does.
     auto argument = dyn_cast<BlockArgument>(tensor);
-    Format format = argument && function_.getArgAttr(argument.getArgNumber(), kStateAttribute)
-                        ? chooser_.formatOf(elementTypeOf(tensor))
-                        : chooser_.formatOfGiven(tensor);
+    Format format = formatOf(tensor);
     Value tiled;
     if (argument) {
       tiled = function_.front().getArgument(function_.front().getNumArguments() / 2 + argument.getArgNumber());
@@ -248,12 +247,6 @@ private:
     return access.rebased(buildTransposed(builder_, location, access.source), turned.toPhysical);
   }
 
-  Format precisionFor(GenericOp generic, const Geometry &geometry) const {
-    return geometry.tiling != Tiling::Contract && wantsFullPrecision(generic, precision_)
-               ? Format::F32
-               : productPrecisionOf(generic, precision_);
-  }
-
   Value buildOperand(OpOperand &operand, const Geometry &geometry) {
     auto generic = cast<GenericOp>(operand.getOwner());
     Location location = generic.getLoc();
@@ -266,13 +259,11 @@ private:
                                      access.source.getDefiningOp<IotaOp>().getStepsAttr());
       return access.build(builder_, location);
     }
-    Format precision = precisionFor(generic, geometry);
-    bool isFloat = elementTypeOf(access.source).isF32();
-    bool isFactor = geometry.tiling == Tiling::Contract && operand.getOperandNumber() < 2;
+    bool isFactor = generic.getFactorFormat() && operand.getOperandNumber() < 2;
     auto supplied = [&](const Access &logical) {
       Access placed = fromSupply(logical, supply, location);
-      // The matrix unit takes no f32, which a more precise node may have left.
-      if (isFactor && precision != Format::F32 && tilesOf(placed.source).getFormat() == Format::F32) {
+      // A table may be kept in f32 for its other readers.
+      if (isFactor && tilesOf(placed.source).getFormat() == Format::F32) {
         placed.source = buildTiledCopy(builder_, location, Access::identity(placed.source));
         placed.source.setType(tiledType(shapeOf(placed.source), elementTypeOf(placed.source), Format::BF16));
       }
@@ -287,11 +278,8 @@ private:
                           role.axes);
     Value stored;
     if (isPacked) {
-      Format format = chooser_.formatOf(elementTypeOf(access.source));
-      if (isFloat && isFactor)
-        format = role.axes.row == geometry.domain.size() - 1 || precision == Format::F32 ? precision : Format::BF16;
-      else if (isFloat && wantsFullPrecision(generic, precision_))
-        format = Format::F32;
+      bool isOnTheRight = geometry.tiling == Tiling::Contract && role.axes.row == geometry.domain.size() - 1;
+      Format format = !isFactor ? formatOf(access.source) : isOnTheRight ? *generic.getFactorFormat() : Format::BF16;
       stored = pack(compact.access, format, location);
     } else {
       stored = buildTiledCopy(builder_, location, compact.access);
@@ -359,53 +347,38 @@ private:
     tiled.setDomain(geometry.domain);
     tiled.setReduced(geometry.reduced);
     tiled.setTiling(geometry.tiling);
-    if (Format own = precisionFor(generic, geometry); own != precision_)
-      tiled->setAttr(kPrecisionAttribute, builder_.getStringAttr(stringifyFormat(own)));
     for (auto [before, after] : llvm::zip_equal(generic->getResults(), tiled.getResults())) {
-      Format format = chooser_.formatOf(before, geometry);
+      Format format = formatOf(before);
       after.setType(tiledType(geometry.resultShape(), elementTypeOf(before), format));
       chooser_.placements[before] = {Shape(geometry.resultShape()), format, geometry.toPhysical, after};
     }
-    if (precision_ != Format::F32)
-      tiled.walk([](arith::ConstantFloatOp constant) {
-        constant.setValueAttr(FloatAttr::get(constant.getType(), withinBFloat16(constant.value())));
-      });
   }
 
   func::FuncOp function_;
   func::ReturnOp returned_;
   OpBuilder builder_;
-  Format precision_;
   LayoutChooser chooser_;
 };
 
 struct LegalizeLayoutPass : impl::LegalizeLayoutBase<LegalizeLayoutPass> {
-  using LegalizeLayoutBase::LegalizeLayoutBase;
-
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    std::optional<Format> format = parsePrecision(precision);
-    if (!format) {
-      function.emitError("unknown precision '") << precision << "'; use f32, bf16, bfp8 or bfp4";
-      return signalPassFailure();
-    }
     if (failed(checkPrimitives(function)))
       return signalPassFailure();
     for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>()))
-      splitSharingBatches(generic, *format);
+      splitSharingBatches(generic);
     storeNestedViews(function);
     storeSharedGathers(function);
     // Backwards, so that each still reads its image as the model has it.
     for (auto generics = llvm::to_vector(function.getOps<GenericOp>()); GenericOp generic : llvm::reverse(generics))
-      layChannelsLast(generic, *format);
+      layChannelsLast(generic);
     storeNestedViews(function);
     for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>())) {
       storeNarrowWindows(generic);
-      splitDeepSum(generic, *format);
+      splitDeepSum(generic);
     }
     storeExchanged(function);
-    Rewriter(function, *format).run();
-    function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));
+    Rewriter(function).run();
 
     // Readers that want a constant in the same form share it.
     IRRewriter rewriter(&getContext());

@@ -2,6 +2,7 @@
 
 #include "tilewright/tt/Builders.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
 #include "tilewright/tt/Scalar.h"
 
 #include <cmath>
@@ -57,7 +58,8 @@ bool deferNormalization(GenericOp product) {
   };
   Access scale = behind(1);
   ArrayRef<int64_t> shape = product.getParallelShape();
-  if (!scale.isPlain() || llvm::product_of(shape) >= llvm::product_of(scaling.getDomain()) ||
+  if (!scale.isPlain() || formatOf(behind(0).source) != formatOf(factor.source) ||
+      llvm::product_of(shape) >= llvm::product_of(scaling.getDomain()) ||
       llvm::any_of(llvm::seq<unsigned>(shape.size(), factor.shape.size()),
                    [&](unsigned reduced) { return scale.dependsOn(reduced); }))
     return false;

@@ -9,6 +9,7 @@
 #include "passes/mapping/Work.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_SHARD
@@ -145,12 +146,13 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   GenericOp partial =
       rebuildGeneric(builder, reduction, reduction.getInputs(), copyOf(reduction.getBody()), {}, nullptr);
   partial->setDiscardableAttrs(reduction->getDiscardableAttrDictionary());
+  partial.removeResultFormatAttr();
   partial.setTiling(tiling);
   partial.setSplits(splits);
   SmallVector<Value> parts;
   for (Value result : partial.getResults()) {
     Type element = elementTypeOf(result);
-    Format format = element.isF32() ? Format::F32 : element.isInteger(1) ? Format::BF16 : Format::I32;
+    Format format = exactFormatOf(element);
     result.setType(RankedTensorType::get(shape, element, TilesAttr::get(context, format, Memory::Unplaced, 0)));
     parts.push_back(
         buildView(builder, reduction.getLoc(), result, AffineMap::get(domain.size(), 0, index, context), domain));
@@ -160,6 +162,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   reduction.getInputsMutable().assign(parts);
   reduction.setDomain(domain);
   reduction.setReduced(1);
+  reduction.removeFactorFormatAttr();
   Region &body = reduction.getBody();
   body.dropAllReferences();
   body.getBlocks().clear();

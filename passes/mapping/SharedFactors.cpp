@@ -3,7 +3,6 @@
 #include "passes/mapping/TileAccess.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
-#include "tilewright/tt/Precision.h"
 
 using namespace mlir;
 
@@ -57,10 +56,9 @@ void split(GenericOp product, unsigned dimension, int64_t members) {
 
 } // namespace
 
-void splitSharingBatches(GenericOp generic, Format precision) {
+void splitSharingBatches(GenericOp generic) {
   constexpr int64_t kFewestElements = 16 * kTileElements;
-  if (!generic.isSumOfProducts() || generic.getReduced() != 1 || !elementTypeOf(generic.getInputs()[0]).isF32() ||
-      productPrecisionOf(generic, precision) == Format::F32)
+  if (!generic.getFactorFormat() || generic.getReduced() != 1)
     return;
   for (Value input : generic.getInputs()) {
     Access factor = Access::of(input);

@@ -276,9 +276,6 @@ bool clearsPadding(GenericOp contraction, unsigned factor) {
   return !usesMatrixUnit(contraction) || (factor == 1 && !hasZeroPadding(contraction->getOpOperand(0)));
 }
 
-bool usesMatrixUnit(GenericOp generic) {
-  return generic.getTiling() == Tiling::Contract && precisionOf(generic) != Format::F32 &&
-         tilesOf(Access::of(generic.getInputs()[0]).source).getFormat() == Format::BF16;
-}
+bool usesMatrixUnit(GenericOp generic) { return generic.getTiling() == Tiling::Contract && generic.getFactorFormat(); }
 
 } // namespace tilewright::tt

@@ -1,6 +1,7 @@
 #include "passes/mapping/Unfuse.h"
 
 #include "passes/mapping/TileAccess.h"
+#include "tilewright/tt/Precision.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -40,11 +41,19 @@ void unfuse(GenericOp generic) {
   SmallVector<Value> tensors = spellOut(builder, generic.getBody(), generic.getDomain(), generic.getInputs());
   if (generic.isReduction()) {
     auto unchanged = [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); };
-    tensors = rebuildGeneric(builder, generic, tensors, unchanged, {}, nullptr).getResults();
+    GenericOp reduction = rebuildGeneric(builder, generic, tensors, unchanged, {}, nullptr);
+    reduction.removeResultFormatAttr();
+    tensors = reduction.getResults();
   }
   if (!generic.getEpilogue().empty()) {
     llvm::append_range(tensors, generic.getEpilogueInputs());
     tensors = spellOut(builder, generic.getEpilogue(), generic.getParallelShape(), tensors);
+  }
+  for (auto [tensor, result] : llvm::zip_equal(tensors, generic.getResults())) {
+    if (!isRounded(result))
+      continue;
+    tensor = buildCopy(builder, generic.getLoc(), tensor);
+    holdLike(tensor, result);
   }
   generic->replaceAllUsesWith(tensors);
   generic.erase();

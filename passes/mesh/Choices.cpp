@@ -155,7 +155,7 @@ private:
     int64_t batches = 1, rows = 1, columns = 1;
     for (unsigned dimension = 0; dimension < parallelRank_; ++dimension)
       (!right.dependsOn(dimension) ? rows : !left.dependsOn(dimension) ? columns : batches) *= domain[dimension];
-    bool onMatrixUnit = machine_.floatBytes == 2 && elementTypeOf(left.source).isF32();
+    bool onMatrixUnit = generic_.getFactorFormat().has_value();
     return divideCeilSigned(batches * tilesAlong(rows) * tilesAlong(columns), machine_.workers) *
            (tilesAlong(llvm::product_of(domain.drop_front(parallelRank_))) *
                 (onMatrixUnit ? 2 * kMatrixProductCycles : kVectorProductCycles) +
@@ -169,7 +169,7 @@ private:
                       (cyclesOf(generic_.getBody()) + cyclesOf(generic_.getCombiner()) + kTileMoveCycles);
     // A sum of one product is a map.
     if (generic_.isSumOfProducts() && llvm::product_of(ArrayRef(domain).drop_front(parallelRank_)) > 1)
-      compute = machine_.floatBytes == 2 ? productCycles(domain) : std::min(productCycles(domain), 2 * compute);
+      compute = generic_.getFactorFormat() ? productCycles(domain) : std::min(productCycles(domain), 2 * compute);
     int64_t bytes = 0;
     for (auto [read, access] : llvm::zip_equal(choice.reads, accesses_)) {
       if (read.source.getDefiningOp<IotaOp>())
@@ -179,13 +179,12 @@ private:
       // Tensors in L1 mostly lie with the workers that read them, unless a view rearranges them.
       constexpr int64_t kL1Advantage = 4;
       bool rearranges = !isConstant(read.source) && !access.map.isProjectedPermutation(/*allowZeroInResults=*/true);
-      bytes += machine_.bytesOf(shape, elementTypeOf(read.source)) /
-               (isInDram(read.source) || rearranges ? 1 : kL1Advantage);
+      bytes += bytesOf(shape, formatOf(read.source)) / (isInDram(read.source) || rearranges ? 1 : kL1Advantage);
       compute += rearranges ? tilesFor(shape) * cyclesOf(ReadKind::Runs) / machine_.workers : 0;
     }
     for (Value result : generic_.getResults())
       if (llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp, ShardOp>))
-        bytes += machine_.bytesOf(pieceShapeOf(shapeOf(result), choice.results), elementTypeOf(result));
+        bytes += bytesOf(pieceShapeOf(shapeOf(result), choice.results), formatOf(result));
     int64_t traffic = bytes / kChipBytesPerCycle;
     return std::max(compute, traffic) + std::min(compute, traffic) / 4;
   }
@@ -203,9 +202,9 @@ private:
     Shape block = pieceShapeOf(generic_.getParallelShape(), choice.results);
     int64_t cycles = kStageCycles;
     for (Type element : generic_.getBody().front().getTerminator()->getOperandTypes())
-      cycles +=
-          machine_.exchangeCycles(scatters ? Route::Scatter : Route::Gather, axes, machine_.bytesOf(block, element)) +
-          divideCeilSigned(tilesFor(block), machine_.workers) * machine_.mesh.size(axes) * 2 * kTileMoveCycles;
+      cycles += machine_.exchangeCycles(scatters ? Route::Scatter : Route::Gather, axes,
+                                        bytesOf(block, exactFormatOf(element))) +
+                divideCeilSigned(tilesFor(block), machine_.workers) * machine_.mesh.size(axes) * 2 * kTileMoveCycles;
     return cycles;
   }
 

@@ -54,7 +54,7 @@ using Plan = std::vector<const Choice *>;
 Plan search(llvm::ArrayRef<Step> steps, const Machine &machine);
 
 /// About how much of each chip's DRAM a plan takes.
-int64_t dramBytesOf(llvm::ArrayRef<Step> steps, const Plan &plan, const Machine &machine);
+int64_t dramBytesOf(llvm::ArrayRef<Step> steps, const Plan &plan);
 
 /// Rewrites the function for one chip, and gives its arguments and results their `tt.splits`.
 void localize(mlir::func::FuncOp function, llvm::ArrayRef<Step> steps, const Plan &plan, const Machine &machine);

@@ -1,7 +1,6 @@
 #include "passes/front/Decompose.h"
 #include "passes/mapping/Costs.h"
 #include "passes/mesh/Overlap.h"
-#include "tilewright/tt/PreciseResults.h"
 
 using namespace mlir;
 
@@ -86,7 +85,9 @@ public:
       arrived.push_back(exchangeChunk(builder, inputChunk(builder, chunk)));
     for (int64_t chunk = 0; chunk < kChunks; ++chunk)
       results.push_back(genericChunk(builder, reader_, readerDimension_, chunk, arrived[chunk]));
-    reader_.getResult(0).replaceAllUsesWith(concatenate(Emitter(builder, reader_.getLoc()), results, readerDimension_));
+    Value joined = concatenate(Emitter(builder, reader_.getLoc()), results, readerDimension_);
+    holdLike(joined, results.front());
+    reader_.getResult(0).replaceAllUsesWith(joined);
   }
 
 private:
@@ -166,7 +167,7 @@ private:
 
 void pipeline(ExchangeOp exchange, const Machine &machine) {
   GenericOp reader = soleReaderOf(exchange);
-  if (!reader || isPreciseResult(reader.getResult(0)))
+  if (!reader)
     return;
   int64_t most = 0;
   std::optional<Chunks> best;

@@ -84,14 +84,14 @@ private:
       return form->piece;
     Form from = find({}).value_or(forms_[read.source].front());
     if (!from.sharding.empty() && !read.wanted.empty() &&
-        Move(machine_, typeOf(read.source), from.sharding, read.wanted).passesWhole())
+        Move(machine_, read.source, from.sharding, read.wanted).passesWhole())
       from = {{}, pieceOf({read.source, {}})};
 
     // An exchange starts as early as it can, so that it overlaps with the kernels that do not need it.
     OpBuilder::InsertionGuard restore(builder_);
     if (from.piece.getDefiningOp<GenericOp>())
       builder_.setInsertionPointAfterValue(from.piece);
-    Value piece = Move(machine_, typeOf(read.source), from.sharding, read.wanted).build(emit, from.piece);
+    Value piece = Move(machine_, read.source, from.sharding, read.wanted).build(emit, from.piece);
     forms_[read.source].push_back({read.wanted, piece});
     return piece;
   }
@@ -100,14 +100,15 @@ private:
     return emit.view(buildPositions(emit, mesh_, split), shape, builder_.getAffineDimExpr(dimension));
   }
 
-  /// `access`, but zero where `split` reaches past `end`.
-  Access masked(const Emitter &emit, const Access &access, const Split &split, int64_t end) {
+  /// `access`, a piece of `whole`, but zero where `split` reaches past `end`.
+  Access masked(const Emitter &emit, const Access &access, Value whole, const Split &split, int64_t end) {
     Compacted compact(access, split.dimension);
     ArrayRef<int64_t> shape = compact.access.shape;
     unsigned dimension = llvm::find(compact.index, builder_.getAffineDimExpr(split.dimension)) - compact.index.begin();
     Value values = compact.access.build(builder_, emit.location());
     Value cleared = emit.map(shape, {values, positionsIn(emit, shape, dimension, split)},
                              [&](Scalars x) { return (x[1] < static_cast<double>(end)).select(x[0], 0); });
+    holdLike(cleared, whole);
     return Access::of(compact.expand(emit, cleared));
   }
 
@@ -121,7 +122,7 @@ private:
       // An index from the padding could fail the call.
       for (const Split &split : sharding)
         if (overhangs(mesh_, split, whole))
-          index = masked(emit, index, split, whole[split.dimension]);
+          index = masked(emit, index, index.source, split, whole[split.dimension]);
     }
     return access;
   }
@@ -148,7 +149,7 @@ private:
     return access.build(builder_, emit.location());
   }
 
-  /// This chip's part of a reduction that `folded` splits, without the epilogue.
+  /// This chip's part of a reduction that `folded` splits, without the epilogue. It is not rounded.
   ValueRange reducePart(const Emitter &emit, GenericOp generic, ArrayRef<int64_t> domain,
                         MutableArrayRef<Access> inputs, const Sharding &folded) {
     SmallVector<Value> positions;
@@ -165,7 +166,7 @@ private:
       // A matrix product must stay one, so its factors are masked instead; both, since 0 * NaN is not 0.
       for (auto [factor, whole] : llvm::zip_equal(inputs, generic.getInputs()))
         if (!endsInZeros(Access::of(whole), factor, split))
-          factor = masked(emit, factor, split, end);
+          factor = masked(emit, factor, whole, split, end);
     }
     auto body = [&](OpBuilder &builder, ValueRange arguments) {
       SmallVector<Value> terms = inlineScalars(builder, generic.getBody(), arguments.take_front(inputs.size()));
@@ -178,10 +179,11 @@ private:
     };
     SmallVector<Value> operands = build(emit, inputs);
     operands.append(positions);
-    return buildGeneric(builder_, emit.location(), domain, operands, body,
-                        {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(),
-                         copyOf(generic.getCombiner())})
-        .getResults();
+    GenericOp part = buildGeneric(builder_, emit.location(), domain, operands, body,
+                                  {static_cast<int64_t>(generic.getReduced()), generic.getIdentities()->getValue(),
+                                   copyOf(generic.getCombiner())});
+    multiplyLike(part, generic);
+    return part.getResults();
   }
 
   /// Every chip that finishes an element combines the same parts in the same order.
@@ -194,11 +196,12 @@ private:
                            0);
     });
     auto epilogue = copyOf(generic.getEpilogue());
-    return buildGeneric(builder_, emit.location(), shapeOf(inputs[0]), inputs,
-                        [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); },
-                        {1, generic.getIdentities()->getValue(), copyOf(generic.getCombiner()), epilogueInputs,
-                         generic.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)})
-        .getResults();
+    GenericOp total = buildGeneric(builder_, emit.location(), shapeOf(inputs[0]), inputs,
+                                   [](OpBuilder &, ValueRange values) { return llvm::to_vector(values); },
+                                   {1, generic.getIdentities()->getValue(), copyOf(generic.getCombiner()),
+                                    epilogueInputs, generic.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)});
+    roundLike(total, generic);
+    return total.getResults();
   }
 
   SmallVector<Value> build(const Emitter &emit, ArrayRef<Access> accesses) {

@@ -37,7 +37,7 @@ public:
   /// A large tensor crosses fewer links if each chip reduces a part, and then hands that round.
   Value lower(AllReduceOp op) {
     Machine machine{mesh_};
-    int64_t bytes = machine.bytesOf(shape_, elementTypeOf(input_));
+    int64_t bytes = bytesOf(shape_, exactFormatOf(elementTypeOf(input_)));
     bool isLarge = machine.exchangeCycles(Route::Scatter, axes_, bytes / chips_) +
                        machine.exchangeCycles(Route::Gather, axes_, bytes / chips_) <
                    machine.exchangeCycles(Route::Gather, axes_, bytes);

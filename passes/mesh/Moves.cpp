@@ -38,9 +38,7 @@ Value padded(const Emitter &emit, Value tensor, ArrayRef<int64_t> shape) {
 
 } // namespace
 
-Machine Machine::of(Operation *function, StringRef precision) {
-  return {meshOf(function), workersOf(function), precision == "f32" ? 4 : 2};
-}
+Machine Machine::of(Operation *function) { return {meshOf(function), workersOf(function)}; }
 
 std::optional<MeshAxes> Machine::effective(MeshAxes axes) const {
   if (mesh.size(axes) == 1)
@@ -59,10 +57,6 @@ Sharding Machine::resolve(const Sharding &pin, ArrayRef<int64_t> shape) const {
   return sharding;
 }
 
-int64_t Machine::bytesOf(ArrayRef<int64_t> shape, Type element) const {
-  return tilesFor(shape) * kTileElements * (isa<FloatType>(element) ? floatBytes : element.isInteger(1) ? 2 : 4);
-}
-
 int64_t Machine::exchangeCycles(Route route, MeshAxes axes, int64_t bytes) const {
   return goesByAxis(mesh, route, axes, bytes) ? byAxisCycles(mesh, route, bytes)
                                               : transferCycles(mesh, route, axes, bytes);
@@ -73,6 +67,8 @@ int64_t tilesFor(ArrayRef<int64_t> shape) {
     shape = shape.drop_back();
   return shape.empty() ? 1 : tilesAlong(shape.back()) * tilesAlong(llvm::product_of(shape.drop_back()));
 }
+
+int64_t bytesOf(ArrayRef<int64_t> shape, Format format) { return tilesFor(shape) * tileBytesOf(format); }
 
 int64_t pieceExtentOf(int64_t extent, int64_t parts) {
   int64_t least = divideCeilSigned(extent, parts), tiles = tilesAlong(least) * kTileSide;
@@ -100,7 +96,7 @@ Value buildExchange(const Emitter &emit, const Mesh &mesh, Value input, Route ro
   if (chips == 1)
     return emit.view(input, shape, ArrayRef(index).drop_front());
 
-  if (goesByAxis(mesh, route, axes, Machine{mesh}.bytesOf(ArrayRef(shape).drop_front(), elementTypeOf(input)))) {
+  if (goesByAxis(mesh, route, axes, bytesOf(ArrayRef(shape).drop_front(), exactFormatOf(elementTypeOf(input))))) {
     AffineExpr row = index[0].floorDiv(mesh.extents[1]), column = index[0] % mesh.extents[1];
     bool gathers = route == Route::Gather;
     Value half = buildExchange(emit, mesh, input, route, gathers ? MeshAxes::Second : MeshAxes::First, dimension);
@@ -147,8 +143,8 @@ Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, Value whole, con
   return PieceOp::create(emit.builder(), whole.getLoc(), typeOf(whole).clone(piece), pieces);
 }
 
-Move::Move(const Machine &machine, RankedTensorType whole, const Sharding &from, const Sharding &to)
-    : machine_(machine), whole_(whole), from_(from), to_(to) {
+Move::Move(const Machine &machine, Value whole, const Sharding &from, const Sharding &to)
+    : machine_(machine), whole_(typeOf(whole)), format_(formatOf(whole)), from_(from), to_(to) {
   Sharding before = byAxis(machine.mesh, from), after = byAxis(machine.mesh, to);
   bool nests = before.size() != from.size() || after.size() != to.size();
   for (const Split &split : before) {
@@ -168,12 +164,10 @@ int64_t Move::cycles() const {
   Shape result = pieceShapeOf(shape, to_);
   int64_t cycles = 0;
   if (swaps_)
-    cycles = machine_.exchangeCycles(
-        Route::Scatter, axesOf(joined_),
-        machine_.bytesOf(pieceShapeOf(pieceShapeOf(shape, from_), cut_), whole_.getElementType()));
+    cycles = machine_.exchangeCycles(Route::Scatter, axesOf(joined_),
+                                     bytesOf(pieceShapeOf(pieceShapeOf(shape, from_), cut_), format_));
   else if (!joined_.empty())
-    cycles = machine_.exchangeCycles(Route::Gather, axesOf(joined_),
-                                     machine_.bytesOf(pieceShapeOf(shape, from_), whole_.getElementType()));
+    cycles = machine_.exchangeCycles(Route::Gather, axesOf(joined_), bytesOf(pieceShapeOf(shape, from_), format_));
   // Fetching the chip's coordinates delays a reader, and seams inside tiles slow it down.
   constexpr int64_t kCutCycles = 600;
   cycles += cut_.empty() ? 0 : kCutCycles;

@@ -4,6 +4,7 @@
 
 #include "passes/front/Emitter.h"
 #include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/Precision.h"
 
 namespace tilewright::tt {
 
@@ -11,23 +12,21 @@ namespace tilewright::tt {
 struct Machine {
   Mesh mesh;
   int64_t workers = 0;
-  /// The bytes of a float element.
-  int64_t floatBytes = 4;
 
-  static Machine of(mlir::Operation *function, llvm::StringRef precision);
+  static Machine of(mlir::Operation *function);
 
   /// `axes` without those of extent 1, if any is left.
   std::optional<MeshAxes> effective(MeshAxes axes) const;
   /// A pin with extents, and without splits that change nothing.
   Sharding resolve(const Sharding &pin, llvm::ArrayRef<int64_t> shape) const;
 
-  int64_t bytesOf(llvm::ArrayRef<int64_t> shape, mlir::Type element) const;
   /// Each chip sends each other one a block of `bytes`.
   int64_t exchangeCycles(Route route, MeshAxes axes, int64_t bytes) const;
 };
 
 /// About how many tiles hold a tensor.
 int64_t tilesFor(llvm::ArrayRef<int64_t> shape);
+int64_t bytesOf(llvm::ArrayRef<int64_t> shape, Format format);
 
 /// Even parts if there are such, and else whole tiles unless that leaves a chip without any.
 int64_t pieceExtentOf(int64_t extent, int64_t parts);
@@ -55,7 +54,7 @@ mlir::Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, mlir::Valu
 /// dimensions. Where both concern the same chips, one exchange does both.
 class Move {
 public:
-  Move(const Machine &machine, mlir::RankedTensorType whole, const Sharding &from, const Sharding &to);
+  Move(const Machine &machine, mlir::Value whole, const Sharding &from, const Sharding &to);
 
   /// Whether every chip has the whole tensor on the way.
   bool passesWhole() const { return kept_.empty() && !swaps_; }
@@ -68,6 +67,7 @@ private:
 
   const Machine &machine_;
   mlir::RankedTensorType whole_;
+  Format format_;
   Sharding from_, to_;
   /// Each of these is along one axis.
   Sharding kept_, joined_, cut_;

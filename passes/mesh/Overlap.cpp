@@ -57,13 +57,11 @@ void fillWait(ExchangeOp exchange, const Machine &machine) {
 }
 
 struct OverlapExchangesPass : impl::OverlapExchangesBase<OverlapExchangesPass> {
-  using OverlapExchangesBase::OverlapExchangesBase;
-
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (!function.getBody().hasOneBlock() || function.getOps<ExchangeOp>().empty())
       return;
-    Machine machine = Machine::of(function, precision);
+    Machine machine = Machine::of(function);
     for (ExchangeOp exchange : llvm::to_vector(function.getOps<ExchangeOp>()))
       pipeline(exchange, machine);
     eraseUnused(function.front());

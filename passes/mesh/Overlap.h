@@ -9,7 +9,7 @@ namespace tilewright::tt {
 inline int64_t cyclesOf(ExchangeOp exchange, const Machine &machine, int64_t chunks = 1) {
   llvm::ArrayRef<int64_t> block = shapeOf(exchange).drop_front(exchange.getRoute() == Route::Permute ? 0 : 1);
   return machine.exchangeCycles(exchange.getRoute(), axesOf(exchange.getAlong()),
-                                machine.bytesOf(block, elementTypeOf(exchange)) / chunks);
+                                bytesOf(block, formatOf(exchange)) / chunks);
 }
 
 /// Where that pays, cuts `exchange` into two chunks, together with the generics that make and read its tensor. The

@@ -1,9 +1,6 @@
 #include "passes/mesh/Choices.h"
 #include "tilewright/passes/Mesh.h"
-
-#include "mlir/IR/Dominance.h"
-#include "mlir/Transforms/CSE.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "tilewright/tt/Simplify.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_PARTITION
@@ -133,16 +130,6 @@ LogicalResult prepareSignature(func::FuncOp function) {
   });
 }
 
-void tidy(func::FuncOp function) {
-  IRRewriter rewriter(function.getContext());
-  DominanceInfo dominance;
-  eliminateCommonSubExpressions(rewriter, dominance, function);
-  RewritePatternSet patterns(function.getContext());
-  ViewOp::getCanonicalizationPatterns(patterns, function.getContext());
-  GenericOp::getCanonicalizationPatterns(patterns, function.getContext());
-  (void)applyPatternsGreedily(function, std::move(patterns));
-}
-
 LogicalResult checkWhole(func::FuncOp function) {
   for (Operation &op : function.front()) {
     auto iota = dyn_cast<IotaOp>(op);
@@ -162,7 +149,7 @@ struct PartitionPass : impl::PartitionBase<PartitionPass> {
     if (!function.getBody().hasOneBlock() || !llvm::all_of(function.getArgumentTypes(), isTensor) ||
         !llvm::all_of(function.getResultTypes(), isTensor))
       return function.emitError("needs a body of one block, over tensors of static shape");
-    Machine machine = Machine::of(function, precision);
+    Machine machine = Machine::of(function);
     if (function->hasAttr(kPerChipAttribute))
       return describeWholes(function, machine);
     if (failed(checkWhole(function)))
@@ -177,7 +164,7 @@ struct PartitionPass : impl::PartitionBase<PartitionPass> {
       return success();
     }
 
-    tidy(function);
+    simplifyPrimitives(function);
     if (failed(prepareSignature(function)) || failed(insertPins(function)))
       return failure();
     isolateViews(function);
@@ -185,7 +172,7 @@ struct PartitionPass : impl::PartitionBase<PartitionPass> {
     Plan plan = search(steps, machine);
     std::string summary = summarize(steps, plan, machine);
     localize(function, steps, plan, machine);
-    tidy(function);
+    simplifyPrimitives(function);
     function->setAttr(kPerChipAttribute, UnitAttr::get(&getContext()));
     if (explains)
       emitRemark(function.getLoc()) << summary << summarizeSignature(function);

@@ -23,16 +23,15 @@ struct Partial {
   uint32_t parent = 0, choice = 0;
 };
 
-int64_t bytesOf(const Read &read, const Machine &machine) {
+int64_t bytesOf(const Read &read) {
   if (read.source.getDefiningOp<IotaOp>())
     return 0;
-  return machine.bytesOf(pieceShapeOf(shapeOf(read.source), read.wanted), elementTypeOf(read.source));
+  return tt::bytesOf(pieceShapeOf(shapeOf(read.source), read.wanted), formatOf(read.source));
 }
 
-int64_t resultBytesOf(Operation *op, const Choice &choice, const Machine &machine) {
-  return llvm::sum_of(llvm::map_range(op->getResults(), [&](Value result) {
-    return isa<ShardOp>(op) ? 0 : bytesOf({result, choice.results}, machine);
-  }));
+int64_t resultBytesOf(Operation *op, const Choice &choice) {
+  return llvm::sum_of(llvm::map_range(
+      op->getResults(), [&](Value result) { return isa<ShardOp>(op) ? 0 : bytesOf({result, choice.results}); }));
 }
 
 class BeamSearch {
@@ -80,9 +79,9 @@ private:
     if (lie / 2 == wanted)
       return 0;
     uint32_t from = lie % 2 != 0 ? 0 : lie / 2;
-    auto [entry, isNew] = moves_.try_emplace({tensor.getType(), from, wanted});
+    auto [entry, isNew] = moves_.try_emplace({tensor.getType(), static_cast<uint32_t>(formatOf(tensor)), from, wanted});
     if (isNew) {
-      Move move(machine_, typeOf(tensor), shardings_[from], shardings_[wanted]);
+      Move move(machine_, tensor, shardings_[from], shardings_[wanted]);
       entry->second = {move.cycles(), from != 0 && move.passesWhole()};
     }
     lie |= static_cast<Lie>(entry->second.second && tensor.getDefiningOp()->getNumResults() == 1);
@@ -90,9 +89,9 @@ private:
   }
 
   double cyclesOf(const Step &step, const Choice &choice) const {
-    int64_t bytes = resultBytesOf(step.op, choice, machine_);
+    int64_t bytes = resultBytesOf(step.op, choice);
     for (const Read &each : choice.reads)
-      bytes += bytesOf(each, machine_);
+      bytes += bytesOf(each);
     return static_cast<double>(choice.cycles) + cyclesPerByte_ * static_cast<double>(bytes);
   }
 
@@ -205,12 +204,12 @@ private:
   SmallVector<Operation *> live_;
   std::vector<Sharding> shardings_;
   /// The cycles of a move, and whether it gathers the tensor whole.
-  DenseMap<std::tuple<Type, uint32_t, uint32_t>, std::pair<int64_t, bool>> moves_;
+  DenseMap<std::tuple<Type, uint32_t, uint32_t, uint32_t>, std::pair<int64_t, bool>> moves_;
 };
 
 } // namespace
 
-int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan, const Machine &machine) {
+int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan) {
   // Readers that want a constant in different shardings each get their own.
   DenseMap<Value, SmallVector<Sharding, 1>> stored;
   int64_t resident = 0, largestStep = 0;
@@ -223,10 +222,10 @@ int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan, const Machine &machi
         continue;
       if (isGiven(read.source))
         forms.push_back(read.wanted);
-      (isGiven(read.source) ? resident : passing) += bytesOf(read, machine);
+      (isGiven(read.source) ? resident : passing) += bytesOf(read);
     }
     bool isReturned = llvm::any_of(step.op->getUsers(), llvm::IsaPred<func::ReturnOp>);
-    (isReturned ? resident : passing) += resultBytesOf(step.op, *choice, machine);
+    (isReturned ? resident : passing) += resultBytesOf(step.op, *choice);
     largestStep = std::max(largestStep, passing);
   }
   return resident + largestStep;
@@ -239,7 +238,7 @@ Plan search(ArrayRef<Step> steps, const Machine &machine) {
   Plan plan;
   for (double cyclesPerByte : {0.0, 1.0 / 256, 1.0 / 16, 1.0, 256.0}) {
     plan = beam.run(cyclesPerByte);
-    if (dramBytesOf(steps, plan, machine) <= kUsableBytes)
+    if (dramBytesOf(steps, plan) <= kUsableBytes)
       break;
   }
   return plan;

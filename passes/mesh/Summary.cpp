@@ -60,7 +60,7 @@ std::string summarize(ArrayRef<Step> steps, const Plan &plan, const Machine &mac
                    : split > 0                 ? "split"
                                                : "replicated";
   return (kind + " on " + machine.mesh.shape() + " chips, with about " +
-          Twine(llvm::divideCeilSigned(dramBytesOf(steps, plan, machine), 1 << 20)) + " MiB on each" +
+          Twine(llvm::divideCeilSigned(dramBytesOf(steps, plan), 1 << 20)) + " MiB on each" +
           line("split weights", weights))
       .str();
 }

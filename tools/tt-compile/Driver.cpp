@@ -167,6 +167,9 @@ LogicalResult lower(Compilation &compilation, Stage last, Source &source, Timing
   if (last < first)
     return source.error() << "this is the stage '" << nameOf(first) << "', which comes after '" << nameOf(last) << "'";
   auto passes = [&](Stage stage) { return first < stage && stage <= last; };
+  auto modules = llvm::map_to_vector(compilation.entries, [](const Entry &entry) { return entry.module.get(); });
+  if (passes(Stage::Primitives) && failed(agreeOnState(modules, compilation.state.precision)))
+    return failure();
   WeightPool pool;
   for (const Entry &entry : compilation.entries) {
     auto run = [&](Stage from, Stage to) {

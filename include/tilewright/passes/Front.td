@@ -19,7 +19,7 @@ def DecomposePass : FrontPass<"tt-decompose"> {
     compute in f32 and round once. GELU, softmax and the norms give the same primitives whether they are written as
     one composite or spelled out as exporters do.
   }];
-  let options = [Option<"coarse", "coarse", "bool", "false", "Float tensors will be held in bf16 or less">];
+  let options = [Option<"coarse", "coarse", "bool", "false", "Float tensors will be held in bf16, where they decide nothing">];
 }
 
 def FoldConstantsPass : FrontPass<"tt-fold-constants"> {
@@ -34,6 +34,19 @@ def FoldConstantsPass : FrontPass<"tt-fold-constants"> {
     Option<"freeElements", "free-elements", "int64_t", "65536", "Results up to this size are folded whatever they grow from">,
     Option<"foldViews", "views", "bool", "false", "Fold every view as well">
   ];
+}
+
+def SettlePrecisionPass : FrontPass<"tt-settle-precision"> {
+  let summary = "Decides what is rounded to bf16, and which products run on the matrix unit";
+  let description = [{
+    Needs primitives, of any element type, before they are partitioned or fused. It follows the
+    [contract](numerics.md#the-contract-of-bf16-bfp8-and-bfp4), and looks at nothing but the graph.
+
+    Guarantees that `rounds_to` on a generic, or `tt.rounded` on an argument or constant, marks each tensor that is
+    rounded; that `multiplies` marks each product that the matrix unit may run; and that `fastmath<afn>` marks each scalar
+    op that may be coarse. No later pass changes what a tensor is rounded to.
+  }];
+  let options = [Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16, bfp8 or bfp4">];
 }
 
 def LegalizeTypesPass : FrontPass<"tt-legalize-types"> {

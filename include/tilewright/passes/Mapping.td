@@ -9,7 +9,7 @@ def Fuse : Pass<"tt-fuse", "::mlir::func::FuncOp"> {
     Needs primitives alone. Merges chains of element-wise generics, moves them into the epilogue of the reduction that
     feeds them or into the body of the one that they feed, and recomputes a value for each of its readers where that is
     cheaper than storing it. It never moves work into a matrix product's inner loop, and never gives a generic more
-    inputs than Dst can hold.
+    inputs than Dst can hold. A tensor that is no longer stored keeps its value: a `tt.round` takes its place.
   }];
 }
 
@@ -21,11 +21,9 @@ def LegalizeLayout : Pass<"tt-legalize-layout", "::mlir::func::FuncOp"> {
     difference. A costly read that would be repeated becomes a copy.
 
     Guarantees that each generic has a `tiling`, and reads tensors with a `#tt.tiles` layout, or `tt.iota`, through at
-    most one view. Constants become `tt.weights`. Arguments and results keep their own order of elements.
+    most one view. Constants become `tt.weights`. Arguments and results keep their own order of elements. Each tensor
+    gets the format that `tt-settle-precision` gave it.
   }];
-  let options = [
-    Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16, bfp8 or bfp4: how float tensors are held">
-  ];
 }
 
 def Shard : Pass<"tt-shard", "::mlir::func::FuncOp"> {

@@ -24,7 +24,6 @@ def Partition : Pass<"tt-partition", "::mlir::func::FuncOp"> {
     `tt.per_chip` has this form already, and only gets its `tt.splits`.
   }];
   let options = [
-    Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16, bfp8 or bfp4: how float tensors will be held">,
     Option<"explains", "explain", "bool", "false", "Emit a remark that says what was chosen">
   ];
   let dependentDialects = ["::tilewright::tt::TTDialect"];
@@ -37,9 +36,6 @@ def OverlapExchanges : Pass<"tt-overlap-exchanges", "::mlir::func::FuncOp"> {
     read its tensor, so that one half travels while the other is made or read. Then moves
     generics that do not depend on an exchange to just after it.
   }];
-  let options = [
-    Option<"precision", "precision", "std::string", [{"f32"}], "f32, bf16 or bfp8: how float tensors will be held">
-  ];
   let dependentDialects = ["::tilewright::tt::TTDialect"];
 }
 

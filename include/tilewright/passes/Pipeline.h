@@ -1,5 +1,6 @@
 #pragma once
 
+#include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace tilewright {
@@ -10,6 +11,10 @@ enum class Stage { Composites, Primitives, Planned, Tensix, Llvm };
 /// Adds the passes that take a module from `first` to `last`.
 void addPipeline(mlir::OpPassManager &passes, llvm::StringRef precision, Stage last = Stage::Llvm,
                  Stage first = Stage::Composites);
+
+/// Entry points are settled one by one, but must hold their state alike. Where one of these, each a module of
+/// composites, needs some state in f32, this marks it `tt.precise` in all.
+mlir::LogicalResult agreeOnState(llvm::ArrayRef<mlir::ModuleOp> entryPoints, llvm::StringRef precision);
 
 /// Makes it known to tt-opt, as `--tt-pipeline`.
 void registerPipelines();

@@ -11,8 +11,8 @@ def Tensix_LaneOpcode : I32EnumAttr<"LaneOpcode", "a vector instruction", !foldl
     ["Exponent", "exponent"], ["BiasedExponent", "biased_exponent"], ["Mantissa", "mantissa"],
     ["Significand", "significand"], ["SetSign", "set_sign"], ["SetExponent", "set_exponent"],
     ["SetMantissa", "set_mantissa"], ["CopySign", "copy_sign"], ["CopyExponent", "copy_exponent"],
-    ["CopyMantissa", "copy_mantissa"], ["ToFloat", "to_float"], ["ToByte", "to_byte"], ["Rotate", "rotate"],
-    ["Sort", "sort"], ["Transpose", "transpose"], ["Choose", "choose"], ["Lane", "lane"]],
+    ["CopyMantissa", "copy_mantissa"], ["ToFloat", "to_float"], ["ToByte", "to_byte"],
+    ["ToBFloat16", "to_bf16"], ["Rotate", "rotate"], ["Sort", "sort"], ["Transpose", "transpose"], ["Choose", "choose"], ["Lane", "lane"]],
     cases, name, cases # [I32EnumAttrCase<name[0], !size(cases), name[1]>])> {
   let cppNamespace = "::tilewright::tensix";
 }

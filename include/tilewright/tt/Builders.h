@@ -57,7 +57,7 @@ struct Reduction {
 GenericOp buildGeneric(mlir::OpBuilder &builder, mlir::Location location, llvm::ArrayRef<int64_t> domain,
                        mlir::ValueRange inputs, ScalarBuilder body, const Reduction &reduction = {});
 
-/// Builds a generic with the domain, location and reduction of `model`, but other inputs, body and epilogue.
+/// Builds a generic with the domain, location, reduction and formats of `model`, but other inputs, body and epilogue.
 GenericOp rebuildGeneric(mlir::OpBuilder &builder, GenericOp model, mlir::ValueRange inputs, ScalarBuilder body,
                          mlir::ValueRange epilogueInputs, ScalarBuilder epilogue);
 

@@ -154,6 +154,11 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     A reduction that `ranks` keeps the 32 greatest of its `i32` values, as sign and magnitude, where the combiner would keep
     one. They lie along a further dimension of the result, the greatest first, and once layouts are legal along its rows.
 
+    `tt-settle-precision` gives a generic its formats, and later passes only carry them. With `rounds_to bf16`, its float
+    results are rounded, whether they are then stored or not; without, they keep all their bits. A sum of products that
+    `multiplies` in a format may run on the matrix unit: its factors are bf16, and weights on the right have that
+    format. A scalar op with `fastmath<afn>` need only be as accurate as bf16.
+
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
     inputs are tiled. With `splits`, the reduction is cut into that many partial ones, which lie along the results'
     rows or columns if those were folded, and else along a new first dimension. A part of folded columns takes two of
@@ -164,14 +169,15 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
                        DenseI64ArrayAttr:$domain, DefaultValuedAttr<I64Attr, "0">:$reduced,
                        OptionalAttr<ArrayAttr>:$identities, UnitAttr:$ranks, OptionalAttr<TT_Tiling>:$tiling,
                        OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking,
-                       OptionalAttr<TT_DealAttr>:$deal);
+                       OptionalAttr<TT_DealAttr>:$deal, OptionalAttr<TT_Format>:$factor_format,
+                       OptionalAttr<TT_Format>:$result_format);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$combiner, MaxSizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     ($tiling^)? `domain` $domain (`ins` `(` $inputs^ `:` type($inputs) `)`)? $body
     (`reduce` $reduced `from` $identities $combiner^)?
     (`with` `(` $epilogue_inputs^ `:` type($epilogue_inputs) `)`)? (`then` $epilogue^)?
-    attr-dict `->` type($results)
+    (`multiplies` $factor_format^)? (`rounds_to` $result_format^)? attr-dict `->` type($results)
   }];
   let extraClassDeclaration = [{
     bool isReduction() { return !getCombiner().empty(); }
@@ -182,6 +188,19 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
   }];
   let hasRegionVerifier = 1;
   let hasCanonicalizer = 1;
+}
+
+def TT_RoundOp : TT_Op<"round", [Pure]> {
+  let summary = "Gives a scalar the value that storing it would";
+  let description = [{
+    It stands where a tensor was before its generic was fused into a reader. To `bf16` it rounds as the packer does: ties
+    go away from zero, and a NaN becomes an infinity. To `f32` it only keeps a product from being fused with a later sum.
+  }];
+  let arguments = (ins F32:$input, TT_Format:$format);
+  let results = (outs F32:$result);
+  let assemblyFormat = "$input `to` $format attr-dict";
+  let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def TT_YieldOp : TT_Op<"yield", [Pure, Terminator, HasParent<"GenericOp">]> {

@@ -1,6 +1,5 @@
-// RUN: tt-opt %s --tt-decompose --canonicalize --tt-fuse --tt-legalize-layout=precision=bfp8 | FileCheck %s
-// RUN: not tt-opt %s --tt-decompose --tt-legalize-layout=precision=f16 2>&1 | FileCheck %s --check-prefix=PRECISION
-// PRECISION: unknown precision 'f16'; use f32, bf16, bfp8 or bfp4
+// RUN: tt-opt %s --tt-decompose --tt-settle-precision=precision=bfp8 --canonicalize --tt-fuse --tt-legalize-layout \
+// RUN:   | FileCheck %s
 
 // Rows of 49 would be padded to 64, so the elements run on in rows of 32.
 // CHECK-LABEL: @odd_rows

@@ -1,4 +1,5 @@
-// RUN: tt-opt %s --tt-decompose --canonicalize --tt-fuse --tt-legalize-layout=precision=bf16 --tt-shard | FileCheck %s
+// RUN: tt-opt %s --tt-decompose --tt-settle-precision=precision=bf16 --canonicalize --tt-fuse --tt-legalize-layout \
+// RUN:   --tt-shard | FileCheck %s
 
 // CHECK-LABEL: @whole_grid
 // CHECK: deal = #tt.deal<parts [1, 9, 8] each [1, 4, 4] steps [0, 8, 1]>

@@ -1,4 +1,5 @@
-// RUN: tt-opt %s --split-input-file --tt-decompose --tt-legalize-types --canonicalize --tt-partition=precision=bf16 \
+// RUN: tt-opt %s --split-input-file --tt-decompose --tt-settle-precision=precision=bf16 --tt-legalize-types \
+// RUN:   --canonicalize --tt-partition \
 // RUN:   --mlir-print-local-scope | tt-opt --split-input-file --mlir-print-local-scope | FileCheck %s
 
 // A large batch is split, and nothing crosses chips.

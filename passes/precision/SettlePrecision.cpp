@@ -1,0 +1,217 @@
+#include "passes/precision/Readers.h"
+#include "passes/precision/Roundings.h"
+#include "tilewright/passes/Front.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Precision.h"
+#include "tilewright/tt/Scalar.h"
+#include "tilewright/tt/Simplify.h"
+#include "tilewright/tt/State.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+#include <bit>
+
+namespace tilewright {
+#define GEN_PASS_DEF_SETTLEPRECISIONPASS
+#include "tilewright/passes/Front.h.inc"
+} // namespace tilewright
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// A matrix product that a model spells as a sum of a broadcast product is one all the same.
+void joinProduct(GenericOp sum) {
+  if (!sum.isReduction() || sum.getInputs().size() != 1 || !isa<YieldOp>(sum.getBody().front().front()))
+    return;
+  Access terms = Access::of(sum.getInputs()[0]);
+  auto map = terms.source.getDefiningOp<GenericOp>();
+  if (!map || map.isReduction() || map.getNumResults() != 1 || !terms.isPlain() || !terms.source.hasOneUse() ||
+      !sum.getInputs()[0].hasOneUse() || llvm::any_of(map.getInputs(), [](Value factor) {
+        return typeOf(Access::of(factor).source).getNumElements() >= typeOf(factor).getNumElements();
+      }))
+    return;
+  OpBuilder builder(sum);
+  auto factors = llvm::map_to_vector(
+      map.getInputs(), [&](Value factor) { return buildView(builder, map.getLoc(), factor, terms.map, terms.shape); });
+  auto epilogue = copyOf(sum.getEpilogue());
+  GenericOp product = rebuildGeneric(builder, sum, factors, copyOf(map.getBody()), sum.getEpilogueInputs(),
+                                     sum.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue));
+  if (isFloatProduct(product))
+    sum->replaceAllUsesWith(product);
+}
+
+bool isHuge(const APFloat &value) { return !withinBFloat16(value).bitwiseIsEqual(value); }
+
+bool holdsHugeNumber(Value constant) {
+  if (auto splat = dyn_cast_if_present<FloatAttr>(splatOf(constant)))
+    return isHuge(splat.getValue());
+  std::optional<ConstantData> data = ConstantData::of(constant);
+  return data && llvm::any_of(llvm::seq(typeOf(constant).getNumElements()), [&](int64_t position) {
+           return isHuge(APFloat(std::bit_cast<float>(static_cast<uint32_t>(data->bitsAt(position)))));
+         });
+}
+
+/// Cuts off what would round up to an infinity.
+void saturate(GenericOp map) {
+  Operation *yield = &map.getBody().front().back();
+  OpBuilder builder(yield);
+  for (OpOperand &result : yield->getOpOperands()) {
+    Scalar value(builder, result.get());
+    if (!value.type().isF32())
+      continue;
+    Scalar bits = value.bitcast(builder.getI32Type());
+    result.set((value.abs() > 0x1.FEp127).select((bits & -(1 << 16)).bitcast(value.type()), value).value());
+  }
+}
+
+class Settler {
+public:
+  Settler(func::FuncOp function, Format general)
+      : function_(function), general_(general), exactness_(function, general), roundings_(function, exactness_) {}
+
+  void run() {
+    SmallVector<GenericOp> generics(function_.getOps<GenericOp>());
+    if (general_ != Format::F32) {
+      roundGivenTensors();
+      for (GenericOp generic : generics)
+        settle(generic);
+    }
+    for (GenericOp generic : generics)
+      if (isFloatProduct(generic))
+        chooseUnit(generic);
+  }
+
+private:
+  void roundGivenTensors() {
+    auto mark = UnitAttr::get(function_.getContext());
+    for (BlockArgument argument : function_.getArguments()) {
+      if (holdsFloats(argument) && !exactness_.keeps(argument))
+        function_.setArgAttr(argument.getArgNumber(), kRoundedAttribute, mark);
+      else if (elementTypeOf(argument).isF32())
+        mayBeHuge_.insert(argument);
+    }
+    for (arith::ConstantOp constant : function_.getOps<arith::ConstantOp>()) {
+      if (holdsFloats(constant) && !exactness_.keeps(constant))
+        constant->setAttr(kRoundedAttribute, mark);
+      else if (elementTypeOf(constant).isF32() && holdsHugeNumber(constant))
+        mayBeHuge_.insert(constant);
+    }
+    // State lies alike as a result and as an argument.
+    for (OpOperand &result : function_.front().back().getOpOperands()) {
+      unsigned number = result.getOperandNumber();
+      BlockArgument fed = argumentFedBy(function_, number);
+      if (function_.getResultAttr(number, kFeedsAttribute) && holdsFloats(result.get()) &&
+          (fed ? isRounded(fed) : !function_.getResultAttr(number, kPreciseAttribute)))
+        function_.setResultAttr(number, kRoundedAttribute, mark);
+    }
+  }
+
+  void settle(GenericOp generic) {
+    bool meetsHuge = !isFloatProduct(generic) && llvm::any_of(generic->getOperands(), [&](Value operand) {
+      auto fill = dyn_cast_if_present<FloatAttr>(Access::of(operand).fill);
+      return mayBeHuge_.contains(sourceOf(operand)) ||
+             (fill && fill.getType().isF32() && isHuge(fill.getValue()) && !isRounded(operand));
+    });
+    Region *finish = generic.isReduction() ? &generic.getEpilogue() : &generic.getBody();
+    for (Region &region : generic->getRegions())
+      for (Operation &op : region.getOps())
+        meetsHuge |= settle(&op, /*staysPrecise=*/&region == finish && roundings_.isStatistic(generic));
+    if (!roundings_.rounds(generic) || (meetsHuge && generic.isReduction())) {
+      if (meetsHuge)
+        mayBeHuge_.insert_range(llvm::make_filter_range(generic.getResults(), holdsFloats));
+      return;
+    }
+    generic.setResultFormat(Format::BF16);
+    if (meetsHuge)
+      saturate(generic);
+  }
+
+  /// Whether `op` remains a number too large for bf16.
+  bool settle(Operation *op, bool staysPrecise) {
+    if (op->getNumResults() != 1 || !isa<FloatType>(op->getResult(0).getType()))
+      return false;
+    Value scalar = op->getResult(0);
+    if (auto constant = dyn_cast<arith::ConstantFloatOp>(op); constant && scalar.getType().isF32()) {
+      if (!exactness_.decides(scalar))
+        constant.setValueAttr(FloatAttr::get(scalar.getType(), withinBFloat16(constant.value())));
+      return isHuge(constant.value());
+    }
+    auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
+    if (flagged && !isa<CastOpInterface>(op) && !staysPrecise && exactness_.mayBeCoarse(scalar))
+      op->setAttr(flagged.getFastMathAttrName(),
+                  arith::FastMathFlagsAttr::get(op->getContext(),
+                                                flagged.getFastMathFlagsAttr().getValue() | arith::FastMathFlags::afn));
+    return false;
+  }
+
+  void chooseUnit(GenericOp product) {
+    Format format = chosenPrecisionOf(product, general_);
+    if (format == Format::F32 || exactness_.needsVectorUnit(product))
+      return;
+    // Shared exponents would cost a count its small numbers.
+    product.setFactorFormat(exactness_.origins().kindOf(product) == ProductKind::Count ? Format::BF16 : format);
+    for (OpOperand &factor : product.getInputsMutable()) {
+      Access access = Access::of(factor.get());
+      // Weights are packed for each product anew.
+      if (isRounded(access.source) || isConstant(sourceOf(access.source)))
+        continue;
+      OpBuilder builder(product);
+      access.source = roundedCopyOf(builder, access.source);
+      factor.set(access.build(builder, product.getLoc()));
+    }
+  }
+
+  /// The matrix unit takes no f32.
+  Value roundedCopyOf(OpBuilder &builder, Value tensor) {
+    Value &copy = copies_[tensor];
+    if (copy)
+      return copy;
+    copy = buildCopy(builder, tensor.getLoc(), tensor);
+    copy.getDefiningOp<GenericOp>().setResultFormat(Format::BF16);
+    if (mayBeHuge_.contains(sourceOf(tensor)))
+      saturate(copy.getDefiningOp<GenericOp>());
+    return copy;
+  }
+
+  func::FuncOp function_;
+  Format general_;
+  Exactness exactness_;
+  Roundings roundings_;
+  /// The tensors in f32 that may hold the lowest float, with which models mask.
+  DenseSet<Value> mayBeHuge_;
+  DenseMap<Value, Value> copies_;
+};
+
+struct SettlePrecisionPass : impl::SettlePrecisionPassBase<SettlePrecisionPass> {
+  using SettlePrecisionPassBase::SettlePrecisionPassBase;
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    std::optional<Format> general = parsePrecision(precision);
+    if (!general) {
+      function.emitError("unknown precision '") << precision << "'; use f32, bf16, bfp8 or bfp4";
+      return signalPassFailure();
+    }
+    auto isTensor = llvm::IsaPred<RankedTensorType>;
+    if (!function.getBody().hasOneBlock() || !llvm::all_of(function.getArgumentTypes(), isTensor) ||
+        llvm::any_of(function.getOps(), [&](Operation &op) { return !llvm::all_of(op.getResultTypes(), isTensor); })) {
+      function.emitError("needs tt-decompose to run first");
+      return signalPassFailure();
+    }
+    function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));
+    if (general != Format::F32 || function->getParentOp()->hasAttr(kNodePrecisionsAttribute)) {
+      // Equal nodes become one, so that they are rounded alike.
+      simplifyPrimitives(function);
+      for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>()))
+        joinProduct(generic);
+      simplifyPrimitives(function);
+      Settler(function, *general).run();
+    }
+    function.walk([](Operation *op) { op->removeAttr(kRoleAttribute); });
+  }
+};
+
+} // namespace
+} // namespace tilewright::tt
