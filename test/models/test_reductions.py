@@ -44,7 +44,9 @@ def test_a_layer_norm_over_merged_axes_keeps_its_weights_in_order(rng, precision
 @pytest.mark.parametrize(("shape", "axes"), [((300, 301), [0, 1]), ((1, 32 * 4100), [1]), ((5, 9, 2000), [1, 2])])
 def test_a_few_results_of_many_terms_fill_their_tiles(rng, kernels, operator, shape, axes):
     x = rng.integers(-9, 10, shape).astype(np.float32)
-    assert "tt.partial_sums" in kernels(f"y = {operator}(x, axes)", {"x": x}, {"axes": ints(*axes)}, "f32", exact=True)
+    plan = kernels(f"y = {operator}(x, axes)", {"x": x}, {"axes": ints(*axes)}, "f32", exact=True)
+    # Two steps, either of which the workers may split once more.
+    assert plan.count("} reduce ") - plan.count("splits = ") == 2
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
