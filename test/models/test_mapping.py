@@ -238,7 +238,7 @@ def test_code_goes_on_at_the_end_of_l1(rng, tmp_path):
     cramped, planned, x, y = (tmp_path / name for name in ("cramped.mlir", "planned.mlir", "x.npy", "y.npy"))
     tool("tt-compile", tmp_path / "model.onnx", "--emit=primitives", "-o", cramped)
     text = cramped.read_text()
-    cramped.write_text(re.sub(r"(func.func .*) \{$", r"\1 attributes {tt.code_room = 0} {", text, flags=re.M))
+    cramped.write_text(re.sub(r"(func.func .* attributes \{)", r"\1tt.code_room = 0, ", text))
     tool("tt-compile", cramped, "--emit=planned", "-o", planned)
     with pytest.raises(ToolError, match="the program's code takes"):
         tool("tt-compile", planned, "-o", tmp_path / "model.ttb")
