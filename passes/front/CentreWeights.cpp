@@ -15,6 +15,7 @@
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 using namespace mlir;
@@ -41,12 +42,15 @@ public:
       data_ = ConstantData::of(factor);
   }
 
-  /// For each row its mean, as a value of bf16, or 0 if that gains little. Empty if all are 0.
+  /// For each row its mean, as a value of bf16, or 0 if that gains little. Empty if all are 0, and for whole
+  /// numbers, whose products may be counts.
   std::vector<float> offsets() const {
     if (!data_)
       return {};
     std::vector<double> sums(depth_), squares(depth_);
+    bool areWhole = true;
     forEachElement([&](int64_t row, float value) {
+      areWhole &= value == std::floor(value);
       sums[row] += value;
       squares[row] += double{value} * value;
     });
@@ -57,7 +61,7 @@ public:
       if (mean * mean > kLeastGain * kLeastGain * variance)
         offset = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(mean)) & 0xFFFF0000);
     }
-    return llvm::all_of(means, [](float mean) { return mean == 0; }) ? std::vector<float>() : means;
+    return areWhole || llvm::all_of(means, [](float mean) { return mean == 0; }) ? std::vector<float>() : means;
   }
 
   Value less(OpBuilder &builder, ArrayRef<float> offsets) const {

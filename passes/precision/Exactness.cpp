@@ -79,6 +79,11 @@ void Exactness::keepOperands(GenericOp generic, Format general) {
     if ((isDiscrete && origins_.of(operand).isDiscrete()) || (isRaised && !source.getDefiningOp<GenericOp>()))
       kept_.insert(source);
   }
+  // A count, and an integer that is only converted, stay exact even among other data.
+  for (OpResult result : generic->getResults())
+    if (origins_.of(result).origin == Origin::Position &&
+        (generic.isReduction() || isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(scalarOf(result).getDefiningOp())))
+      kept_.insert(result);
   if (!isRaised)
     return;
   kept_.insert_range(generic.getResults());
@@ -100,8 +105,12 @@ void Exactness::findDecision(GenericOp generic, Operation *op) {
   if (auto role = op->getAttrOfType<StringAttr>(kRoleAttribute)) {
     if (role == kExactSearchRole)
       requireOperands(Insists);
-    for (Value input : role == kSearchRole ? generic.getInputs() : ValueRange())
-      origins_.of(input).isDiscrete() ? require(input, Bits) : (void)searched_.insert(sourceOf(input));
+    for (Value input : role == kSearchRole ? generic.getInputs() : ValueRange()) {
+      if (Facts facts = origins_.of(input); facts.isDiscrete() || (facts.origin == Origin::Data && facts.isCombined))
+        require(input, Bits);
+      else
+        searched_.insert(sourceOf(input));
+    }
   } else if (testsForNan(op)) {
     requireOperands(Nan | Insists);
   } else if (isa<arith::CmpFOp>(op)) {

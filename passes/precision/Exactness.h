@@ -10,7 +10,7 @@ namespace tilewright::tt {
 inline constexpr llvm::StringLiteral kRoleAttribute = "tt.role";
 /// It chooses between formulas that agree where they meet, so it decides nothing.
 inline constexpr llvm::StringLiteral kSeamRole = "seam";
-/// It ranks values, and needs those to be bf16 unless they are positions.
+/// It ranks values, as bf16 unless they are positions or have been worked out from the inputs.
 inline constexpr llvm::StringLiteral kSearchRole = "search";
 /// It ranks values that are kept in f32.
 inline constexpr llvm::StringLiteral kExactSearchRole = "exact_search";

@@ -51,7 +51,8 @@ Facts either(const Facts &a, const Facts &b) {
     return facts.hasExactElements || (facts.origin != Origin::Activation && !facts.fitsBFloat16());
   };
   return {std::max(a.origin, b.origin), a.isWhole && b.isWhole,       a.canBeNan || b.canBeNan,
-          isExact(a) || isExact(b),     std::min(a.lowest, b.lowest), std::max(a.highest, b.highest)};
+          isExact(a) || isExact(b),     std::min(a.lowest, b.lowest), std::max(a.highest, b.highest),
+          a.isCombined || b.isCombined};
 }
 
 Facts timesRange(Facts facts, const Facts &a, const Facts &b) {
@@ -156,7 +157,7 @@ void Origins::visit(GenericOp generic) {
   }
   if (isFloatProduct(generic)) {
     if (ProductKind kind = kindOf(generic); kind == ProductKind::Layer || kind == ProductKind::Coordinates)
-      values[0] = {.origin = kind == ProductKind::Layer ? Origin::Activation : Origin::Data};
+      values[0] = {.origin = kind == ProductKind::Layer ? Origin::Activation : Origin::Data, .isCombined = true};
   }
   if (!generic.getEpilogue().empty()) {
     values.append(factsOf(generic.getEpilogueInputs()));
@@ -191,8 +192,14 @@ Facts Origins::ofScalar(Value scalar) const {
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return ofNumber(constant.getValue());
   Facts result;
-  for (Value operand : op->getOperands())
+  SmallPtrSet<Value, 2> varying;
+  for (Value operand : op->getOperands()) {
     result.origin = std::max(result.origin, of(operand).origin);
+    result.isCombined |= of(operand).isCombined;
+    if (!operand.getDefiningOp<arith::ConstantOp>())
+      varying.insert(operand);
+  }
+  result.isCombined |= varying.size() > 1;
   Facts a = asNumber(op->getOperands().front(), true), b = asNumber(op->getOperands().back(), true);
 
   if (isa<arith::MaximumFOp, arith::MaxSIOp>(op))

@@ -31,6 +31,8 @@ struct Facts {
   bool hasExactElements = false;
   /// Those of an integer are right if they lie within its type, which it may have wrapped round.
   double lowest = -INFINITY, highest = INFINITY;
+  /// Arithmetic has made it of the elements of several tensors, or several elements of one.
+  bool isCombined = false;
 
   bool isDiscrete() const { return origin <= Origin::Position; }
   bool isWholeWithin(double size) const { return isWhole && lowest >= -size && highest <= size; }
