@@ -67,6 +67,8 @@ bool isRoundedAlready(GenericOp map, Value scalar, int depth = 0) {
     return isRounded(map.getInputs()[argument.getArgNumber()]);
   if (APFloat constant(0.0F); matchPattern(scalar, m_ConstantFloat(&constant)))
     return fitsBFloat16(constant);
+  if (auto cast = scalar.getDefiningOp<arith::UIToFPOp>())
+    return cast.getIn().getType().isInteger(1);
   SmallVector<Value> candidates = alternativesOf(scalar);
   return depth < kDeepest && !candidates.empty() &&
          llvm::all_of(candidates, [&](Value candidate) { return isRoundedAlready(map, candidate, depth + 1); });

@@ -81,8 +81,8 @@ void Exactness::keepOperands(GenericOp generic, Format general) {
   }
   // A count, and an integer that is only converted, stay exact even among other data.
   for (OpResult result : generic->getResults())
-    if (origins_.of(result).origin == Origin::Position &&
-        (generic.isReduction() || isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(scalarOf(result).getDefiningOp())))
+    if ((generic.isReduction() && origins_.of(result).origin == Origin::Position) ||
+        isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(scalarOf(result).getDefiningOp()))
       kept_.insert(result);
   if (!isRaised)
     return;

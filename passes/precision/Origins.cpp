@@ -86,11 +86,13 @@ Facts ofConstant(Value tensor) {
   return all;
 }
 
-/// No integer is noise, however it was found.
+/// An integer is no data, however it was found. Only the sums of a quantised layer are activations.
 Facts asType(Facts facts, Type type) {
   if (isa<FloatType>(type))
     return facts;
-  Origin last = type.getIntOrFloatBitWidth() <= 8 ? Origin::Code : Origin::Position;
+  Origin last = type.getIntOrFloatBitWidth() <= 8    ? Origin::Code
+                : facts.origin == Origin::Activation ? Origin::Activation
+                                                     : Origin::Position;
   return within(integers(std::min(facts.origin, last)), facts.lowest, facts.highest);
 }
 
@@ -159,6 +161,8 @@ void Origins::visit(GenericOp generic) {
     if (ProductKind kind = kindOf(generic); kind == ProductKind::Layer || kind == ProductKind::Coordinates)
       values[0] = {.origin = kind == ProductKind::Layer ? Origin::Activation : Origin::Data, .isCombined = true};
   }
+  if (generic.isSumOfProducts() && !holdsFloats(generic.getInputs()[0]) && kindOf(generic) == ProductKind::Layer)
+    values[0].origin = Origin::Activation;
   if (!generic.getEpilogue().empty()) {
     values.append(factsOf(generic.getEpilogueInputs()));
     values = visit(generic.getEpilogue(), values);
@@ -221,7 +225,7 @@ Facts Origins::ofScalar(Value scalar) const {
   if (isa<math::FloorOp, math::CeilOp, math::TruncOp, math::RoundEvenOp, arith::FPToSIOp, arith::FPToUIOp>(op))
     return within({a.isDiscrete() ? a.origin : Origin::Code, true, a.canBeNan}, std::floor(a.lowest),
                   std::ceil(a.highest));
-  if (isa<arith::BitcastOp>(op) && isa<FloatType>(scalar.getType()))
+  if (isa<arith::BitcastOp>(op))
     return {.origin = Origin::Data};
 
   if (!isa<arith::AddFOp, arith::AddIOp, arith::SubFOp, arith::SubIOp, arith::MulFOp, arith::MulIOp, arith::NegFOp,

@@ -40,7 +40,7 @@ struct Facts {
   bool fitsBFloat16() const { return isWholeWithin(256) && !canBeNan; }
 };
 
-/// What a float sum of products needs.
+/// What a sum of products needs.
 enum class ProductKind : uint8_t {
   /// Of small whole numbers, which the matrix unit multiplies exactly.
   Count,

@@ -134,8 +134,7 @@ void Roundings::findStatistics() {
     auto isReduced = [&](Value input) {
       return reduced.contains(sourceOf(input).getDefiningOp()) && elementsOf(input) <= elementsOf(sourceOf(input));
     };
-    if (generic.isReduction() ? !isFloatProduct(generic) && !onlyPicks(generic)
-                              : llvm::any_of(generic.getInputs(), isReduced))
+    if (generic.isReduction() ? !generic.isSumOfProducts() : llvm::any_of(generic.getInputs(), isReduced))
       reduced.insert(generic);
   }
   auto isSpreadOrReduced = [&](Value result) {
@@ -147,7 +146,8 @@ void Roundings::findStatistics() {
            });
   };
   for (GenericOp generic : llvm::reverse(generics_))
-    if (reduced.contains(generic) && llvm::all_of(generic.getResults(), isSpreadOrReduced))
+    if (reduced.contains(generic) && !(generic.isReduction() && onlyPicks(generic)) &&
+        llvm::all_of(generic.getResults(), isSpreadOrReduced))
       statistics_.insert(generic);
 }
 

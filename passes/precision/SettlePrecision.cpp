@@ -42,7 +42,9 @@ void joinProduct(GenericOp sum) {
     sum->replaceAllUsesWith(product);
 }
 
-bool isHuge(const APFloat &value) { return !withinBFloat16(value).bitwiseIsEqual(value); }
+bool isHuge(const APFloat &value) {
+  return &value.getSemantics() == &APFloat::IEEEsingle() && !withinBFloat16(value).bitwiseIsEqual(value);
+}
 
 bool holdsHugeNumber(Value constant) {
   if (auto splat = dyn_cast_if_present<FloatAttr>(splatOf(constant)))
@@ -109,41 +111,57 @@ private:
   }
 
   void settle(GenericOp generic) {
-    bool meetsHuge = !isFloatProduct(generic) && llvm::any_of(generic->getOperands(), [&](Value operand) {
-      auto fill = dyn_cast_if_present<FloatAttr>(Access::of(operand).fill);
-      return mayBeHuge_.contains(sourceOf(operand)) ||
-             (fill && fill.getType().isF32() && isHuge(fill.getValue()) && !isRounded(operand));
-    });
     Region *finish = generic.isReduction() ? &generic.getEpilogue() : &generic.getBody();
     for (Region &region : generic->getRegions())
       for (Operation &op : region.getOps())
-        meetsHuge |= settle(&op, /*staysPrecise=*/&region == finish && roundings_.isStatistic(generic));
-    if (!roundings_.rounds(generic) || (meetsHuge && generic.isReduction())) {
-      if (meetsHuge)
+        settle(&op, /*staysPrecise=*/&region == finish && roundings_.isStatistic(generic));
+    bool isMask = givesHugeNumber(generic);
+    if (!roundings_.rounds(generic) || (isMask && generic.isReduction())) {
+      if (isMask)
         mayBeHuge_.insert_range(llvm::make_filter_range(generic.getResults(), holdsFloats));
       return;
     }
     generic.setResultFormat(Format::BF16);
-    if (meetsHuge)
+    if (isMask)
       saturate(generic);
   }
 
-  /// Whether `op` remains a number too large for bf16.
-  bool settle(Operation *op, bool staysPrecise) {
-    if (op->getNumResults() != 1 || !isa<FloatType>(op->getResult(0).getType()))
-      return false;
-    Value scalar = op->getResult(0);
-    if (auto constant = dyn_cast<arith::ConstantFloatOp>(op); constant && scalar.getType().isF32()) {
-      if (!exactness_.decides(scalar))
-        constant.setValueAttr(FloatAttr::get(scalar.getType(), withinBFloat16(constant.value())));
-      return isHuge(constant.value());
+  /// A mask is picked, added to something or multiplied by another. It is not offset or scaled by a number.
+  bool givesHugeNumber(GenericOp generic) {
+    auto isMask = [&](Value operand) {
+      auto fill = dyn_cast_if_present<FloatAttr>(Access::of(operand).fill);
+      return mayBeHuge_.contains(sourceOf(operand)) || (fill && isHuge(fill.getValue()) && !isRounded(operand));
+    };
+    if (generic.isReduction())
+      return !isFloatProduct(generic) && llvm::any_of(generic->getOperands(), isMask);
+    DenseSet<Value> huge;
+    for (auto [argument, input] : llvm::zip_equal(generic.getBody().getArguments(), generic.getInputs()))
+      if (isMask(input))
+        huge.insert(argument);
+    auto isKnown = [&](Value scalar) { return huge.contains(scalar); };
+    auto isOrdinary = [&](Value scalar) { return scalar.getDefiningOp<arith::ConstantOp>() && !isKnown(scalar); };
+    for (Operation &op : generic.getBody().front().without_terminator()) {
+      auto constant = dyn_cast<arith::ConstantFloatOp>(op);
+      if ((constant && isHuge(constant.value())) || llvm::any_of(alternativesOf(op.getResult(0)), isKnown) ||
+          (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::NegFOp>(op) &&
+           llvm::any_of(op.getOperands(), isKnown) && llvm::none_of(op.getOperands(), isOrdinary)))
+        huge.insert(op.getResult(0));
     }
+    return llvm::any_of(generic.getBody().front().back().getOperands(), isKnown);
+  }
+
+  void settle(Operation *op, bool staysPrecise) {
+    if (op->getNumResults() != 1 || !isa<FloatType>(op->getResult(0).getType()))
+      return;
+    Value scalar = op->getResult(0);
+    if (auto constant = dyn_cast<arith::ConstantFloatOp>(op);
+        constant && isHuge(constant.value()) && !exactness_.decides(scalar))
+      constant.setValueAttr(FloatAttr::get(scalar.getType(), withinBFloat16(constant.value())));
     auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
     if (flagged && !isa<CastOpInterface>(op) && !staysPrecise && exactness_.mayBeCoarse(scalar))
       op->setAttr(flagged.getFastMathAttrName(),
                   arith::FastMathFlagsAttr::get(op->getContext(),
                                                 flagged.getFastMathFlagsAttr().getValue() | arith::FastMathFlags::afn));
-    return false;
   }
 
   void chooseUnit(GenericOp product) {
