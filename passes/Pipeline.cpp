@@ -91,6 +91,7 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last, Stage f
     OpPassManager &function = passes.nest<func::FuncOp>();
     function.addPass(createLegalizeLayout());
     function.addPass(createJoinUpdates());
+    function.addPass(createAddNorms());
     function.addPass(createStageOperands());
     function.addPass(createShard());
     function.addPass(createStageOperands());

@@ -41,15 +41,20 @@ LocalUse windowAt(OpOperand &address, ArrayRef<int32_t> window, const WindowSwee
   return {&address, nullptr, bytes, Thread::Unpack, false, kTileAlignment};
 }
 
+LocalUse unpacked(OpOperand &address, uint32_t tiles = 1, tt::Format format = tt::Format::BF16) {
+  return tilesAt(address, format, tiles, Thread::Unpack);
+}
+
+Uses addingTo(uint32_t sums, std::initializer_list<LocalUse> operands) {
+  return {operands, std::nullopt, SlotUse{sums, sums}};
+}
+
 template <typename Op>
 Uses usesOfProducts(Op op, const LocalUse &left) {
-  uint32_t sums = slotsFrom(op.getSlot(), op.getWidth());
-  Uses uses{{left, tilesAt(op.getRightMutable(), op.getRightFormat(),
-                           op.getDepth() * (op.getWidth() + op.getGap()) - op.getGap(), Thread::Unpack)},
-            std::nullopt,
-            SlotUse{sums, sums}};
-  uses.local[1].overshoots = true;
-  return uses;
+  LocalUse right =
+      unpacked(op.getRightMutable(), op.getDepth() * (op.getWidth() + op.getGap()) - op.getGap(), op.getRightFormat());
+  right.overshoots = true;
+  return addingTo(slotsFrom(op.getSlot(), op.getWidth()), {left, right});
 }
 
 } // namespace
@@ -83,10 +88,23 @@ Uses usesOf(Operation *op) {
         return Uses{.local = {tilesAt(load.getLocalMutable(), load.getFormat(), 1, Thread::Unpack)},
                     .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
       })
-      .Case([](LoadSumOp load) {
-        return Uses{.local = {tilesAt(load.getLocalMutable(), tt::Format::BF16, 1, Thread::Unpack),
-                              tilesAt(load.getRowMutable(), tt::Format::BF16, 1, Thread::Unpack)},
-                    .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
+      .Case([](AddOp add) { return addingTo(slotsFrom(add.getSlot()), {unpacked(add.getLocalMutable())}); })
+      .Case([](AddSumOp add) {
+        return addingTo(slotsFrom(add.getSlot()), {unpacked(add.getLocalMutable()), unpacked(add.getRowMutable())});
+      })
+      .Case([](SquaresOp op) {
+        LocalUse tiles = unpacked(op.getLocalMutable(), op.getDepth() * (1 + op.getGap()) - op.getGap());
+        tiles.overshoots = op.getGap() != 0;
+        return addingTo(slotsFrom(op.getSlot()) | slotsFrom(op.getLastSlot()), {tiles});
+      })
+      .Case([](WindowSquaresOp op) {
+        return addingTo(slotsFrom(op.getSlot()) | slotsFrom(op.getLastSlot()),
+                        {windowAt(op.getLeftMutable(), op.getWindow(), fieldsOf<WindowSweeps>(op.getSweeps()))});
+      })
+      .Case([](OffsetOp op) {
+        return addingTo(
+            slotsFrom(op.getSlot(), op.getWidth()),
+            {unpacked(op.getLeftMutable()), unpacked(op.getRightMutable(), op.getWidth(), op.getRightFormat())});
       })
       .Case([](PrefetchOp block) {
         return Uses{{{&block.getLocalMutable(), block.getRows(), block.getLocalPitch() * tileBytesOf(block.getFormat()),
@@ -96,9 +114,7 @@ Uses usesOf(Operation *op) {
         return Uses{.local = {tilesAt(pack.getLocalMutable(), pack.getFormat(), 1, Thread::Pack)},
                     .slots = SlotUse{slotsFrom(pack.getSlot())}};
       })
-      .Case([](MatmulOp op) {
-        return usesOfProducts(op, tilesAt(op.getLeftMutable(), tt::Format::BF16, op.getDepth(), Thread::Unpack));
-      })
+      .Case([](MatmulOp op) { return usesOfProducts(op, unpacked(op.getLeftMutable(), op.getDepth())); })
       .Case([](WindowMatmulOp op) {
         return usesOfProducts(op,
                               windowAt(op.getLeftMutable(), op.getWindow(), fieldsOf<WindowSweeps>(op.getSweeps())));
@@ -107,12 +123,16 @@ Uses usesOf(Operation *op) {
         return Uses{.local = {windowAt(load.getLocalMutable(), load.getWindow())},
                     .slots = SlotUse{.writes = slotsFrom(load.getSlot())}};
       })
-      .Case([](ClearOp clear) { return Uses{.slots = SlotUse{.writes = slotsFrom(0, clear.getWidth())}}; })
+      .Case(
+          [](ClearOp clear) { return Uses{.slots = SlotUse{.writes = slotsFrom(clear.getSlot(), clear.getWidth())}}; })
       .Case([](MapOp map) {
         return Uses{.slots = SlotUse{maskOf(map.getInputs()), maskOf(map.getOutputs()), scratchOf(map.getScratch())}};
       })
       .Case([](FoldOp fold) {
         return Uses{.slots = SlotUse{maskOf(fold.getSources()), maskOf(fold.getSlots()), scratchOf(fold.getScratch())}};
+      })
+      .Case([](NormOp norm) {
+        return Uses{.slots = SlotUse{maskOf(norm.getSlots()), slotsFrom(norm.getSlots().front())}};
       })
       .Case([](RankOp rank) {
         uint32_t best = slotsFrom(rank.getBest()), others = slotsFrom(rank.getOthers());

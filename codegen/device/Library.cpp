@@ -4,6 +4,7 @@
 #include "codegen/device/Groups.h"
 #include "codegen/device/Math.h"
 #include "codegen/device/Mesh.h"
+#include "codegen/device/Offsets.h"
 #include "codegen/device/Pack.h"
 #include "codegen/device/Unpack.h"
 #include "codegen/device/Watch.h"

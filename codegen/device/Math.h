@@ -80,7 +80,7 @@ INLINE_ROUTINE void mathLoad(Format format, LoadMode mode, uint32_t slot) {
 template <uint32_t Step>
 [[gnu::always_inline]] inline void addRowToBlock() {
   constexpr uint32_t kOneRow = 2, kOnlyB = 2, kHalfFace = 8;
-  issue<ELWADD, 0, 0, kOneRow, kA16B8, Step % kFaces * kFaceSide + Step / kFaces * kHalfFace>();
+  issue<ELWADD, 0, /*accumulate=*/1, kOneRow, kA16B8, Step % kFaces * kFaceSide + Step / kFaces * kHalfFace>();
   if constexpr (Step % 2 == 0)
     issue<INCRWC, 0, 0, kHalfFace, 0>();
   else
@@ -94,7 +94,7 @@ template <uint32_t... Block>
   (addRowToBlock<Block>(), ...);
 }
 
-ROUTINE void mathLoadSum(uint32_t slot) {
+ROUTINE void mathAddSum(uint32_t slot) {
   uint32_t section = own().section;
   stall<until::kVectorIdle>();
   aimAt(section + slot * kSlotRows);
@@ -103,15 +103,24 @@ ROUTINE void mathLoadSum(uint32_t slot) {
   aimAt(section);
 }
 
+/// The bank that does not hold the operand must hold zeros, as a free bank of SrcB does.
+INLINE_ROUTINE void mathAdd(LoadMode mode, uint32_t slot) {
+  if (mode == LoadMode::Row) {
+    stall<until::kSrcAValid>();
+    issue<ZEROSRC, 0, /*matrixBank=*/1, 0, kBankA>();
+  }
+  mathAddSum(slot);
+}
+
 /// Other slots must stay defined: the vector unit cannot store to a row that is marked as empty.
-ROUTINE void mathClear(uint32_t width) {
+ROUTINE void mathClear(uint32_t slot, uint32_t width) {
   // A block is 16 rows of 16-bit values, which hold 8 rows of 32-bit ones (Dst.md).
   constexpr uint32_t kBlockMode = 1, kBlockRows = 8, kHalfMode = 2, kHalfRows = kDstRows32 / 2;
-  uint32_t row = own().section;
+  uint32_t row = own().section + slot * kSlotRows;
   uint32_t end = row + width * kSlotRows;
   stall<until::kVectorIdle>();
 #pragma nounroll
-  for (; end - row >= kHalfRows; row += kHalfRows)
+  for (; slot == 0 && end - row >= kHalfRows; row += kHalfRows)
     issueWith<ZEROACC, "dst", 0, kHalfMode, 0, 0>(row / kHalfRows);
 #pragma nounroll
   for (; row != end; row += kBlockRows)
@@ -167,14 +176,27 @@ ROUTINE void multiplyTiles(uint32_t depth, uint32_t first, uint32_t width, uint3
   }
 }
 
-INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format /*rightFormat*/,
+template <uint32_t Step>
+[[gnu::always_inline]] inline void setPhaseStep() {
+  constexpr thread_config::AddressMode kMode{kA16B8NextPhase};
+  setThreadConfig<kMode.fidelityIncrement(), kMode.fidelityIncrement()(Step)>();
+}
+
+INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format rightFormat,
                                LoadMode /*rightMode*/, uint32_t slot, uint32_t width) {
   uint32_t section = own().section, first = section + slot * kSlotRows;
+  // The odd phases take bits of the right operand that bfp4 lacks.
+  uint32_t passes = rightFormat == Format::BFP4 ? (phases + 1) / 2 : phases;
+  bool skips = passes != phases && passes > 1;
+  if (skips)
+    setPhaseStep<2>();
   if (slot != 0)
     aimAt(first);
-  multiplyTiles(depth, first, width, phases);
+  multiplyTiles(depth, first, width, passes);
   if (slot != 0)
     aimAt(section);
+  if (skips)
+    setPhaseStep<1>();
 }
 
 /// Dst powers up undefined, and the vector unit cannot define a row, as it stores half of one at a time.

@@ -7,7 +7,7 @@
 namespace tilewright::device {
 
 inline constexpr uint32_t kVariablesAddress = wormhole::mmio::kPrivateRam;
-inline constexpr uint32_t kVariablesBytes = 256;
+inline constexpr uint32_t kVariablesBytes = 320;
 
 /// A stack holds at most one frame of each kind: @main, a kernel, and the library's routines together.
 inline constexpr uint32_t kMainFrameBytes = 256;

@@ -99,7 +99,29 @@ INLINE_ROUTINE void unpackLoad(uint32_t local, Format format, LoadMode mode, uin
     unpackToSrcA(local, setupFor(format, mode == LoadMode::Transposed));
 }
 
-INLINE_ROUTINE void unpackLoadSum(uint32_t local, uint32_t row, uint32_t slot) {
+/// Gives the matrix unit the next bank as it is.
+template <config::Unpacker Unit>
+[[gnu::always_inline]] inline void handOver() {
+  constexpr uint32_t kHandOver = 7;
+  issue<UNPACR_NOP, Unit.index, kHandOver>();
+}
+
+/// Handing a bank over waits for nothing by itself.
+template <config::Unpacker Unit>
+[[gnu::always_inline]] inline void handOverUnused() {
+  stall<kIdle<Unit> | (until::kSrcAFree << Unit.index)>();
+  handOver<Unit>();
+}
+
+INLINE_ROUTINE void unpackAdd(uint32_t local, LoadMode mode, uint32_t slot) {
+  unpackLoad(local, Format::BF16, mode, slot);
+  if (mode == LoadMode::Row)
+    handOverUnused<kToSrcA>();
+  else
+    handOverUnused<kToSrcB>();
+}
+
+INLINE_ROUTINE void unpackAddSum(uint32_t local, uint32_t row, uint32_t slot) {
   unpackLoad(local, Format::BF16, LoadMode::Plain, slot);
   unpackRow(row);
 }

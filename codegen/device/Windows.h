@@ -3,8 +3,7 @@
 // Tiles that unpacker 1 puts together from a patch. A patch lies in strips of 16 columns, row after row, so that a
 // window of it may start at any row.
 
-#include "codegen/device/Math.h"
-#include "codegen/device/Unpack.h"
+#include "codegen/device/Offsets.h"
 #include "tilewright/codegen/Window.h"
 
 namespace tilewright::device {
@@ -94,11 +93,6 @@ template <uint32_t Step>
   issue<NOP>();
 }
 
-[[gnu::always_inline]] inline void closeWindow() {
-  constexpr uint32_t kHandOver = 7;
-  issue<UNPACR_NOP, kToSrcB.index, kHandOver>();
-}
-
 /// The unpacker's own mode for rows that lie apart is missing from ttsim, so its counter Y steps over them.
 ROUTINE void setWindowStride(uint32_t stride) {
   writeConfig<kToSrcB.xSize(), kIdle<kToSrcB>>(inputOfSrcB(stride * kFaceSide));
@@ -110,26 +104,22 @@ ROUTINE void setWindowStride(uint32_t stride) {
 
 [[gnu::always_inline]] inline void leaveWindows() { resetAddressCounters<counters::kUnpacker1, kTileElements>(); }
 
-INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t x, int32_t y, uint32_t right,
-                                       uint32_t gap, uint32_t /*phases*/, Format rightFormat, LoadMode rightMode,
-                                       uint32_t /*slot*/, SWEEP_PARAMETERS(0), SWEEP_PARAMETERS(1), SWEEP_PARAMETERS(2),
-                                       uint32_t width, WINDOW_PARAMETERS) {
-  WindowSweep inner = SWEEP(0), middle = SWEEP(1), outer = SWEEP(2);
-  prepareUnpacker(rightFormat, rightMode);
-  if (stride != 1)
-    setWindowStride(stride);
+/// Hands SrcB each window of the sweeps, and then runs `afterEach`.
+template <typename After>
+[[gnu::always_inline]] inline void sweepWindows(const Window &window, uint32_t left, uint32_t position, int32_t x,
+                                                int32_t y, WindowSweep inner, WindowSweep middle, WindowSweep outer,
+                                                After afterEach) {
+  if (window.stride != 1)
+    setWindowStride(window.stride);
   uint32_t steps = inner.x == 0 ? 1 : inner.count;
   // The stretches are the same wherever the outer sweeps take the window.
   volatile Stretch stretches[kMostStretches], *end = stretches;
-  forEachStretch(WINDOW, position, x, y, steps, inner.x, [&](Stretch found) {
+  forEachStretch(window, position, x, y, steps, inner.x, [&](Stretch found) {
     end->start = found.start;
     end->end = found.end;
     end->target = found.target;
     (end++)->line = found.line;
   });
-  setRegister<kFactorAt>(headerOf(right));
-  setRegister<kFactorStep>(tileBytes(rightFormat) / kAddressUnit);
-  setRegister<kFactorJump>((1 + gap) * tileBytes(rightFormat) / kAddressUnit);
   setRegister<kWindowStep>(inner.bytes / kAddressUnit);
 #pragma nounroll
   for (int32_t k = 0; k < outer.count; ++k) {
@@ -142,16 +132,39 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
         openWindow();
 #pragma nounroll
         do
-          unpackStretch(WINDOW, {next->start, next->end, next->target, next->line},
+          unpackStretch(window, {next->start, next->end, next->target, next->line},
                         k * outer.y + j * middle.y + i * inner.y);
         while ((next += steps) < end);
-        closeWindow();
+        handOver<kToSrcB>();
         issue<ADDDMAREG, 0, kWindowAt, kWindowStep, kWindowAt>();
-        unpackRowOfFactors<kFactorAt, kFactorStep, kFactorJump>(width);
+        afterEach();
       }
     }
   }
   leaveWindows();
+}
+
+INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t x, int32_t y, uint32_t right,
+                                       uint32_t gap, uint32_t /*phases*/, Format rightFormat, LoadMode rightMode,
+                                       uint32_t /*slot*/, SWEEP_PARAMETERS(0), SWEEP_PARAMETERS(1), SWEEP_PARAMETERS(2),
+                                       uint32_t width, WINDOW_PARAMETERS) {
+  prepareUnpacker(rightFormat, rightMode);
+  setRegister<kFactorAt>(headerOf(right));
+  setRegister<kFactorStep>(tileBytes(rightFormat) / kAddressUnit);
+  setRegister<kFactorJump>((1 + gap) * tileBytes(rightFormat) / kAddressUnit);
+  sweepWindows(WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2),
+               [&] { unpackRowOfFactors<kFactorAt, kFactorStep, kFactorJump>(width); });
+}
+
+INLINE_ROUTINE void unpackWindowSquares(uint32_t left, uint32_t position, int32_t x, int32_t y, uint32_t /*lastSlot*/,
+                                        uint32_t /*slot*/, SWEEP_PARAMETERS(0), SWEEP_PARAMETERS(1),
+                                        SWEEP_PARAMETERS(2), WINDOW_PARAMETERS) {
+  lendSrcA();
+  sweepWindows(WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2), [] {});
+}
+
+INLINE_ROUTINE void mathWindowSquares(uint32_t depth, uint32_t lastSlot, uint32_t slot) {
+  addSquares(depth, slot, lastSlot);
 }
 
 /// Puts `word` all over the bank that the next window goes to.
@@ -182,7 +195,7 @@ INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t 
   setRegister<kWindowAt>(headerOf(local));
   openWindow();
   forEachStretch(WINDOW, position, x, y, 1, 0, [&](Stretch found) { unpackStretch(WINDOW, found, 0); });
-  closeWindow();
+  handOver<kToSrcB>();
   leaveWindows();
 }
 

@@ -30,8 +30,8 @@ static_assert(same(LoadMode::Transposed, device::LoadMode::Transposed) && same(L
 /// Appends an operation's integer, enum and array attributes, in the order of their names. To the math
 /// thread, windows are like any tiles.
 void appendAttributes(OpBuilder &builder, Operation *op, Thread thread, SmallVectorImpl<Value> &arguments) {
-  if (auto windows = dyn_cast<WindowMatmulOp>(op); windows && thread == Thread::Math)
-    arguments.push_back(arith::ConstantIntOp::create(builder, op->getLoc(), windows.getDepth(), 32));
+  if (auto sweeps = op->getAttrOfType<DenseI32ArrayAttr>("sweeps"); sweeps && thread == Thread::Math)
+    arguments.push_back(arith::ConstantIntOp::create(builder, op->getLoc(), windowsIn(sweeps), 32));
   for (StringAttr name : op->getName().getAttributeNames()) {
     auto value = op->getAttrOfType<IntegerAttr>(name);
     if (auto pack = dyn_cast<PackOp>(op); pack && name == pack.getRectifiesAttrName())

@@ -33,7 +33,11 @@ constexpr Shares kShares[] = {
     {SettleOp::getOperationName(), {"settle"}},
     {IsUnpreparedOp::getOperationName(), {"isUnprepared"}},
     {EndPreparationOp::getOperationName(), {"endPreparation"}},
-    {LoadSumOp::getOperationName(), {"", "unpackLoadSum", "mathLoadSum"}},
+    {AddOp::getOperationName(), {"", "unpackAdd", "mathAdd"}},
+    {AddSumOp::getOperationName(), {"", "unpackAddSum", "mathAddSum"}},
+    {SquaresOp::getOperationName(), {"", "unpackSquares", "mathSquares"}},
+    {WindowSquaresOp::getOperationName(), {"", "unpackWindowSquares", "mathWindowSquares"}},
+    {OffsetOp::getOperationName(), {"", "unpackOffset", "mathOffset"}},
     {BeforePackOp::getOperationName(), {"", "", "", "enterBeforePack"}},
     {PeekOp::getOperationName(), {"", "", "", "", "peek"}},
     {FetchOp::getOperationName(), {"fetch"}},
@@ -102,7 +106,9 @@ bool takesPart(Operation *op, Thread thread) {
 }
 
 bool needsOperands(Operation *op, Thread thread) {
-  return thread != Thread::Math || !isa<LoadOp, LoadSumOp, MatmulOp, WindowLoadOp, WindowMatmulOp>(op);
+  return thread != Thread::Math ||
+         !isa<LoadOp, AddOp, AddSumOp, SquaresOp, OffsetOp, MatmulOp, WindowLoadOp, WindowSquaresOp, WindowMatmulOp>(
+             op);
 }
 
 std::optional<Thread> threadOf(func::FuncOp function) {

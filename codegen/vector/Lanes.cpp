@@ -236,6 +236,12 @@ Lanes operator~(Lanes x) { return x.knownBits() ? x ^ ~0U : apply(Not, {x}); }
 Lanes operator<<(Lanes x, Operand count) { return shift(x, count.in(x.builder)); }
 Lanes operator>>(Lanes x, Operand count) { return shift(x, subtractIntegers(0, count.in(x.builder))); }
 
+Lanes rotated(Lanes lanes, int distance) {
+  for (int step = 0; step < distance; ++step)
+    lanes = apply(LaneOpcode::Rotate, {lanes});
+  return lanes;
+}
+
 Lanes toFloat(Lanes x) {
   return x.knownBits() ? Operand(static_cast<float>(*x.knownBits())).in(x.builder) : apply(ToFloat, {x});
 }

@@ -102,6 +102,8 @@ Lanes operator^(Lanes a, Operand b);
 Lanes operator~(Lanes x);
 Lanes operator<<(Lanes x, Operand count);
 Lanes operator>>(Lanes x, Operand count);
+/// Moves each row of eight lanes to the right.
+Lanes rotated(Lanes lanes, int distance);
 /// Of an integer that is not negative.
 Lanes toFloat(Lanes x);
 

@@ -1,4 +1,5 @@
 #include "codegen/vector/Emit.h"
+#include "codegen/vector/Norms.h"
 #include "codegen/vector/Sort.h"
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/tensix/KernelOps.h"
@@ -29,6 +30,8 @@ SmallVector<Operation *> collect(Operation *root) {
 std::optional<SmallVector<Sweep, 2>> selectOrReport(Operation *op) {
   if (auto product = dyn_cast<tensix::ProductOp>(op))
     return spreadDiagonals(product);
+  if (auto norm = dyn_cast<tensix::NormOp>(op))
+    return selectNorms(norm);
   Operation *unsupported = nullptr;
   std::optional<SmallVector<Sweep, 2>> sweeps = selectSweeps(op, unsupported);
   if (!sweeps)
@@ -46,7 +49,8 @@ std::optional<Allocation> allocateOrReport(Sweep sweep, Location location) {
 
 struct SelectVector : impl::SelectVectorBase<SelectVector> {
   void runOnOperation() override {
-    SmallVector<Operation *> ops = collect<tensix::MapOp, tensix::FoldOp, tensix::ProductOp>(getOperation());
+    SmallVector<Operation *> ops =
+        collect<tensix::MapOp, tensix::FoldOp, tensix::NormOp, tensix::ProductOp>(getOperation());
     // Backwards, so that a map can still see the fold before it.
     for (Operation *op : llvm::reverse(ops)) {
       std::optional<SmallVector<Sweep, 2>> sweeps = selectOrReport(op);

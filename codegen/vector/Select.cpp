@@ -500,12 +500,6 @@ public:
 private:
   static constexpr int kColumnsPerVector = 8;
 
-  static Lanes rotated(Lanes lanes, int distance) {
-    for (int step = 0; step < distance; ++step)
-      lanes = apply(Rotate, {lanes});
-    return lanes;
-  }
-
   /// Twice those bits of each lane's column in its vector that `mask` has.
   static Lanes columnBits(SweepBuilder &builder, int mask) { return builder.add(Lane, {})[0] & 2 * mask; }
 

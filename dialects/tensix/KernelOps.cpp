@@ -30,17 +30,30 @@ uint32_t slotsAt(Operation *op) {
 /// No deeper operand fits in L1.
 constexpr uint32_t kMaxDepth = 1024;
 
+LogicalResult verifySlot(Operation *op, uint32_t slot, uint32_t width = 1) {
+  return success(succeeded(verifyRange(op, "a width", width, 1, slotsAt(op))) &&
+                 succeeded(verifyRange(op, "a slot", slot, 0, slotsAt(op) - width)));
+}
+
 template <typename Op>
-LogicalResult verifyProducts(Op op) {
+LogicalResult verifyRightTiles(Op op) {
   if (op.getRightFormat() == tt::Format::F32 || op.getRightFormat() == tt::Format::I32)
     return op.emitOpError("needs right tiles of bf16, bfp8 or bfp4");
   if (op.getRightMode() == LoadMode::Row)
     return op.emitOpError("needs plain or transposed right tiles");
-  constexpr uint32_t kPhases = 4;
+  return verifySlot(op, op.getSlot(), op.getWidth());
+}
+
+template <typename Op>
+LogicalResult verifySteps(Op op) {
   return success(succeeded(verifyRange(op, "a depth", op.getDepth(), 1, kMaxDepth)) &&
-                 succeeded(verifyRange(op, "a width", op.getWidth(), 1, slotsAt(op))) &&
-                 succeeded(verifyRange(op, "a slot", op.getSlot(), 0, slotsAt(op) - op.getWidth())) &&
-                 succeeded(verifyRange(op, "a gap", op.getGap(), 0, kMaxDepth * 2)) &&
+                 succeeded(verifyRange(op, "a gap", op.getGap(), 0, kMaxDepth * 2)));
+}
+
+template <typename Op>
+LogicalResult verifyProducts(Op op) {
+  constexpr uint32_t kPhases = 4;
+  return success(succeeded(verifyRightTiles(op)) && succeeded(verifySteps(op)) &&
                  succeeded(verifyRange(op, "phases", op.getPhases(), 1, kPhases)));
 }
 
@@ -113,6 +126,17 @@ ParseResult parseInstruction(OpAsmParser &parser, uint32_t &word) {
   return success();
 }
 
+LogicalResult verifySweeps(Operation *op, ArrayRef<int32_t> window, ArrayRef<int32_t> numbers) {
+  auto sweeps = fieldsOf<WindowSweeps>(numbers);
+  if (numbers.size() != numbersOf(sweeps).size() || sweeps[1].x != 0 || sweeps[2].x != 0)
+    return op->emitOpError("needs three sweeps of four numbers, of which only the first moves along a line");
+  for (const WindowSweep &sweep : sweeps)
+    if (failed(verifyRange(op, "a count", sweep.count, 1, kMaxDepth)) ||
+        failed(verifyDistance(op, sweep.bytes, wormhole::kL1Bytes)))
+      return failure();
+  return verifyWindow(op, window, sweeps[0].x == 0 ? 1 : sweeps[0].count);
+}
+
 } // namespace
 
 LogicalResult ArgumentOp::verify() { return verifyRange(*this, "a number", getNumber(), 0, kMaxArguments - 1); }
@@ -164,10 +188,11 @@ LogicalResult ClearPaddingOp::verify() { return verifyWholeElements(*this, getFo
 LogicalResult LoadOp::verify() {
   if (getMode() != LoadMode::Plain && getFormat() != tt::Format::BF16)
     return emitOpError() << "has the mode " << stringifyLoadMode(getMode()) << " only for bf16";
-  return verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1);
+  return verifySlot(*this, getSlot());
 }
 
-LogicalResult LoadSumOp::verify() { return verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1); }
+LogicalResult AddOp::verify() { return verifySlot(*this, getSlot()); }
+LogicalResult AddSumOp::verify() { return verifySlot(*this, getSlot()); }
 
 LogicalResult PrefetchOp::verify() {
   constexpr uint32_t kLargestTile = 4096, kWidestPitch = 0xFFFF;
@@ -175,9 +200,14 @@ LogicalResult PrefetchOp::verify() {
                  succeeded(verifyRange(*this, "a local pitch", getLocalPitch(), 1, kWidestPitch)));
 }
 
-LogicalResult ClearOp::verify() { return verifyRange(*this, "a width", getWidth(), 1, slotsAt(*this)); }
-
+LogicalResult ClearOp::verify() { return verifySlot(*this, getSlot(), getWidth()); }
 LogicalResult MatmulOp::verify() { return verifyProducts(*this); }
+LogicalResult OffsetOp::verify() { return verifyRightTiles(*this); }
+
+LogicalResult SquaresOp::verify() {
+  return success(succeeded(verifySteps(*this)) && succeeded(verifySlot(*this, getSlot())) &&
+                 succeeded(verifySlot(*this, getLastSlot())));
+}
 
 int64_t bytesUnder(const Window &window, const WindowSweeps &sweeps) {
   int64_t bytes = window.rowsUnder(kTileRows) * kStripRowBytes + window.stripBytes;
@@ -189,29 +219,27 @@ int64_t bytesUnder(const Window &window, const WindowSweeps &sweeps) {
 LogicalResult WindowLoadOp::verify() {
   return success(succeeded(verifyWindow(*this, getWindow(), 1)) &&
                  succeeded(verifyRange(*this, "a fill", getFill(), 0, UINT16_MAX)) &&
-                 succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1)));
+                 succeeded(verifySlot(*this, getSlot())));
 }
 
-uint32_t WindowMatmulOp::getDepth() {
-  auto [inner, middle, outer] = fieldsOf<WindowSweeps>(getSweeps());
+uint32_t windowsIn(ArrayRef<int32_t> sweeps) {
+  auto [inner, middle, outer] = fieldsOf<WindowSweeps>(sweeps);
   return inner.count * middle.count * outer.count;
 }
 
+uint32_t WindowMatmulOp::getDepth() { return windowsIn(getSweeps()); }
+
 LogicalResult WindowMatmulOp::verify() {
-  auto sweeps = fieldsOf<WindowSweeps>(getSweeps());
-  if (getSweeps().size() != numbersOf(sweeps).size() || sweeps[1].x != 0 || sweeps[2].x != 0)
-    return emitOpError("needs three sweeps of four numbers, of which only the first moves along a line");
-  for (const WindowSweep &sweep : sweeps)
-    if (failed(verifyRange(*this, "a count", sweep.count, 1, kMaxDepth)) ||
-        failed(verifyDistance(*this, sweep.bytes, wormhole::kL1Bytes)))
-      return failure();
-  return success(succeeded(verifyWindow(*this, getWindow(), sweeps[0].x == 0 ? 1 : sweeps[0].count)) &&
-                 succeeded(verifyProducts(*this)));
+  return success(succeeded(verifySweeps(*this, getWindow(), getSweeps())) && succeeded(verifyProducts(*this)));
+}
+
+LogicalResult WindowSquaresOp::verify() {
+  return success(succeeded(verifySweeps(*this, getWindow(), getSweeps())) && succeeded(verifySlot(*this, getSlot())) &&
+                 succeeded(verifySlot(*this, getLastSlot())));
 }
 
 LogicalResult PackOp::verify() {
-  return success(succeeded(verifyWholeElements(*this, getFormat())) &&
-                 succeeded(verifyRange(*this, "a slot", getSlot(), 0, slotsAt(*this) - 1)));
+  return success(succeeded(verifyWholeElements(*this, getFormat())) && succeeded(verifySlot(*this, getSlot())));
 }
 
 LogicalResult IssueOp::verify() {

@@ -167,6 +167,12 @@ LogicalResult RankOp::verify() {
   return verifySlots(*this, {static_cast<int32_t>(getBest()), static_cast<int32_t>(getOthers())}, std::nullopt);
 }
 
+LogicalResult NormOp::verify() {
+  if (getSlots().empty() || (getSide() != Side::Left && getSlots().size() != 1))
+    return emitOpError("needs one slot, or more for a left operand");
+  return verifySlots(*this, getSlots(), std::nullopt);
+}
+
 LogicalResult ProductOp::verify() {
   if (getNarrow() && getElementType().isF32())
     return emitOpError("can be narrow only for i32");

@@ -62,6 +62,9 @@ LogicalResult WeightsOp::verify() {
   if (!isa_and_present<TilesAttr>(result.getEncoding()) || result.getRank() < 2 ||
       result.dropEncoding() != getValues().getType())
     return emitOpError("needs a tiled result of its operand's shape and element type");
+  for (Value bias : getBiases())
+    if (!getNorms() || shapeOf(bias).take_back() != result.getShape().take_back())
+      return emitOpError("takes biases only with norms, and with as many columns as it has itself");
   return success();
 }
 

@@ -90,6 +90,12 @@ void Feed::share(KernelBuilder::Block send) {
   kernel_.when(kernel_.worker() == sender_, send, [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, channel_, sender_); });
 }
 
+Feed::Place Feed::placeIn(Word page, Word band, Word row, const Words &tile) {
+  if (patches)
+    return patches->placeOf(tile, band * rows_ + row, page);
+  return {fifo_ ? page + offsetOf(row, 0) : reader.addressOf(tile)};
+}
+
 void Feed::close(Word isDone) {
   kernel_.when(fifo_ ? isDone : 0, [&] { kernel_.emit<tensix::PopOp>(fifo_); });
 }

@@ -26,10 +26,10 @@ public:
 
   /// The address of the page that lies `ahead` of the oldest.
   Word open(Word ahead) { return fifo_ ? kernel_.front(fifo_, ahead) : 0; }
-  /// Of the `row` of an open page, which starts with `tile`.
-  Word addressIn(Word page, Word row, const Words &tile) {
-    return fifo_ ? page + offsetOf(row, 0) : reader.addressOf(tile);
-  }
+  /// Only a window has more than an address.
+  using Place = PatchReader::Place;
+  /// Of the `row` of a `band` in an open page, which starts with `tile`.
+  Place placeIn(Word page, Word band, Word row, const Words &tile);
   /// Frees the oldest page if `isDone`.
   void close(Word isDone);
   /// In tiles, from one line of the right factor to the next.

@@ -22,6 +22,8 @@ Word operator+(Word left, Word right) {
 }
 
 Word operator-(Word left, Word right) {
+  if (left.value_ && left.value_ == right.value_)
+    return 0;
   return right.known() ? left + -right.known_ : Word::apply<arith::SubIOp>(left, right);
 }
 

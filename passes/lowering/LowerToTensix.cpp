@@ -89,7 +89,7 @@ Value declareBuffer(OpBuilder &builder, Value tensor, Value address, size_t numb
   }
   int64_t count = tiles.getDeal() ? shareOf(tensor, Memory::L1) / tileBytesOf(tiles.getFormat()) *
                                         workersOf(address.getDefiningOp())
-                                  : tileCountOf(shapeOf(tensor));
+                                  : storedTilesOf(tensor);
   auto buffer = tensix::BufferOp::create(builder, address.getLoc(), address.getType(), label, role, spaceOf(tensor),
                                          tiles.getFormat(), address, count, number);
   declareHolders(buffer, tiles.getDeal());

@@ -1,6 +1,7 @@
 #include "tilewright/passes/Manifest.h"
 
 #include "passes/lowering/Limits.h"
+#include "passes/lowering/PackWeights.h"
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/RowChains.h"
@@ -20,34 +21,11 @@ using namespace tt;
 
 constexpr StringLiteral kManifest = "tt.manifest";
 
-std::optional<ElementType> hostTypeOf(Type type) {
-  std::string name = type.isInteger(1)          ? "bool"
-                     : type.isUnsignedInteger() ? "u" + std::to_string(type.getIntOrFloatBitWidth())
-                     : type.isInteger()         ? "i" + std::to_string(type.getIntOrFloatBitWidth())
-                     : type.isBF16()            ? "bf16"
-                                                : "f" + std::to_string(type.getIntOrFloatBitWidth());
-  for (unsigned number = 0; number < kElementTypeCount; ++number)
-    if (nameOf(static_cast<ElementType>(number)) == name)
-      return static_cast<ElementType>(number);
-  return std::nullopt;
-}
-
 int64_t endOf(Value tensor) { return tilesOf(tensor).getAddress() + shareOf(tensor, tilesOf(tensor).getMemory()); }
 
 SmallVector<WeightsOp> ownWeights(func::FuncOp model, std::optional<MeshAxes> axes) {
   return llvm::filter_to_vector(weightsThatVary(model, axes),
                                 [](WeightsOp weights) { return !weights->hasAttr(kBorrowedAttribute); });
-}
-
-/// One fidelity phase takes five bits of each weight. Rounding to those first spares it the bias of cutting them off.
-std::vector<uint32_t> roundedForOnePhase(std::span<const std::byte> floats) {
-  constexpr uint32_t kDropped = 19, kLargest = 0x7F780000, kSize = 0x7FFFFFFF;
-  std::vector<uint32_t> words(floats.size() / sizeof(uint32_t));
-  std::memcpy(words.data(), floats.data(), floats.size());
-  for (uint32_t &word : words)
-    if ((word & kSize) < kLargest)
-      word = (word + (1U << (kDropped - 1)) - 1 + (word >> kDropped & 1)) >> kDropped << kDropped;
-  return words;
 }
 
 /// The channels' images from `start` on, as `chip` holds them.
@@ -58,17 +36,9 @@ FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, in
   AsmResourceBlob blob = HeapAsmResourceBlob::allocate(channelBytes * kDramChannels, kChannelAlignment);
   std::span images(reinterpret_cast<std::byte *>(blob.getMutableData().data()), blob.getData().size());
   llvm::fill(images, std::byte{});
-  auto pack = [&](WeightsOp weights) -> LogicalResult {
-    std::optional<ConstantData> data = ConstantData::of(Access::of(weights.getValues()), chip);
-    if (!data)
-      return weights.emitError("the data of a constant is missing, or has the wrong size");
-    std::span<const std::byte> elements = std::as_bytes(std::span(data->bytes()));
-    std::vector<uint32_t> rounded;
-    if (tilesOf(weights).getFormat() == Format::BFP8 && phasesFor(weights) == 1)
-      elements = std::as_bytes(std::span(rounded = roundedForOnePhase(elements)));
-    tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0, tileLayoutOf(typeOf(weights)),
-           images.subspan(tilesOf(weights).getAddress() - start), Interleave::channels(channelBytes));
-    return success();
+  auto pack = [&](WeightsOp weights) {
+    return packInto(weights, chip, images.subspan(tilesOf(weights).getAddress() - start),
+                    Interleave::channels(channelBytes));
   };
   if (failed(failableParallelForEach(model.getContext(), all, pack)))
     return failure();

@@ -19,8 +19,8 @@ void emitPrefetchKernel(KernelBuilder &kernel, PrefetchOp prefetch) {
                                       kernel.parameter(Value(prefetch.getWeights())),
                                       (own.first[kBatches] * tiles[kRows] + own.first[kRows]) * tiles[kColumns] +
                                           own.first[kColumns],
-                                      own.count[kBatches] * own.count[kRows], own.count[kColumns], tiles[kColumns],
-                                      deal.shareOf(tiles)[kColumns], bytes);
+                                      own.count[kBatches] * own.count[kRows] + rowsOfNormsIn(prefetch.getWeights()),
+                                      own.count[kColumns], tiles[kColumns], deal.shareOf(tiles)[kColumns], bytes);
     });
   });
 }

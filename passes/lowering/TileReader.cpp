@@ -64,7 +64,7 @@ TileReader::TileReader(KernelBuilder &kernel, OpOperand &operand)
 
 void TileReader::stage(ArrayRef<Word> tile) {
   kernel_.emit<tensix::ReadOp>(addressOf(tile), spaceOf(original_), format(), kernel_.parameter(original_),
-                               evaluate(read_.place.tile, pointAt(tile)), Word(0), Word(bytes()));
+                               sourceTileOf(tile), Word(0), Word(bytes()));
 }
 
 tensix::LoadMode TileReader::loadMode() const {

@@ -27,6 +27,8 @@ public:
   void stage(llvm::ArrayRef<Word> tile);
   /// Of a tile that `isLocal`, which needs no reading.
   Word addressOf(llvm::ArrayRef<Word> tile);
+  /// The number of the tile of the source that a whole tile is.
+  Word sourceTileOf(llvm::ArrayRef<Word> tile) { return evaluate(read_.place.tile, pointAt(tile)); }
   /// The first element of a tile of an iota.
   Word firstPosition(llvm::ArrayRef<Word> tile);
 

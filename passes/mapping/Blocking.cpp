@@ -32,13 +32,7 @@ LogicalResult checkDeals(GenericOp generic) {
 
 } // namespace
 
-int64_t phasesFor(Value right) {
-  // Below this, moving the factors takes longer than a second phase.
-  constexpr int64_t kLargeSide = 1024;
-  Format format = tilesOf(right).getFormat();
-  bool isLarge = llvm::all_of(shapeOf(right).take_back(2), [](int64_t side) { return side >= kLargeSide; });
-  return format == Format::BFP4 || (format == Format::BFP8 && isLarge) ? 1 : 2;
-}
+int64_t phasesFor(Value right) { return 3; }
 
 ContractionShape::ContractionShape(GenericOp contraction) {
   ArrayRef<int64_t> domain = contraction.getDomain(), matrix = domain.take_back(3);
@@ -54,9 +48,10 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   isRightCommon = llvm::none_of(llvm::seq(domain.size() - 3), [&](size_t batch) { return right.dependsOn(batch); });
   if (std::optional<Halo> found = Halo::of(contraction->getOpOperand(0)))
     halo = std::make_shared<Halo>(*found);
-  // A window takes so long to unpack that its only product has time for the last bit of the left factor.
-  if (halo && columns == 1 && phases == 2)
-    phases = 3;
+  measuresLeft = usesMatrixUnit(contraction);
+  WeightsOp weights = rightWeightsOf(contraction);
+  measuresRight = measuresLeft && !weights;
+  canHoldNorms = weights && rowsOfNormsIn(weights) != 0;
   bool hasInputs = !llvm::all_of(contraction.getEpilogueInputs(), isPrefetch);
   otherFifoBytes = (hasInputs ? kInputFifoBytes : 0) + (contraction->hasAttr(kChainedAttribute) ? 0 : kResultFifoBytes);
 }
@@ -92,8 +87,18 @@ int64_t Paging::pages() const {
                     : std::min({turns, held + std::clamp<int64_t>(kAheadBytes / pageBytes, 1, kMostAhead), kMostPages});
 }
 
+int64_t BlockPlan::segments() const {
+  if (!shape.measuresLeft)
+    return 1;
+  int64_t most = shape.depth <= kLongestSegment ? chunks() : std::max<int64_t>(kLongestSegment / depth, 1);
+  return llvm::divideCeilSigned(chunks(), std::min(most, kMostPages));
+}
+
 bool BlockPlan::fitsIn(int64_t bytes) const {
-  return std::max(left().held, right().held) <= kMostPages && fifoBytes() <= bytes &&
+  // A segment's sum needs a slot in which to meet the earlier ones'.
+  if (shape.measuresLeft && (depth > kLongestSegment || (segments() > 1 && slots() >= kDstSlots)))
+    return false;
+  return std::max({left().held, right().held, leftNorms().held}) <= kMostPages && fifoBytes() <= bytes &&
          (!shape.halo || patch().stripBytes() <= kMostStripRows * kStripRowBytes);
 }
 
@@ -103,7 +108,10 @@ Paging BlockPlan::left() const {
   // The workers that differ only in their columns need the same left tiles.
   return {shape.halo ? patch().bytes : height * depth * shape.leftTileBytes,
           batchesEach() * panelsEach() * llvm::divideCeilSigned(bandsEach(), bands) * chunks(),
-          strips * bands > 1 ? chunks() : 1, deal.formsRectangles(kColumns)};
+          keepsLeft()          ? chunks()
+          : shape.measuresLeft ? chunksPerSegment()
+                               : 1,
+          deal.formsRectangles(kColumns)};
 }
 
 Paging BlockPlan::right() const {
@@ -111,7 +119,25 @@ Paging BlockPlan::right() const {
     return {};
   int64_t panel = strips * chunks();
   return {depth * width * shape.rightTileBytes, panelsFetched() * panel * (streams ? bandsEach() : 1),
-          keepsRight() ? panel : 1, deal.formsRectangles(kRows)};
+          keepsRight()          ? panel
+          : shape.measuresRight ? chunksPerSegment()
+                                : 1,
+          deal.formsRectangles(kRows)};
+}
+
+// The unpack thread frees a page of norms before it starts on the next, so one that the worker fills needs no spare.
+
+Paging BlockPlan::leftNorms() const {
+  int64_t pages = !shape.measuresLeft ? 0 : keepsLeft() ? segments() : 1;
+  return {bands * height * shape.leftTileBytes, pages, pages};
+}
+
+Paging BlockPlan::rightNorms() const {
+  if (!shape.measuresLeft || holdsNorms())
+    return {};
+  int64_t held = !keepsRightNorms() ? 1 : strips * (shape.measuresRight ? segments() : 1);
+  bool isReadAgain = batchesEach() * panelsEach() * strips * (keepsRightNorms() ? 1 : bandsEach()) > held;
+  return {width * shape.rightTileBytes, held + (!shape.measuresRight && isReadAgain ? 1 : 0), held};
 }
 
 bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source) {
@@ -148,6 +174,8 @@ LogicalResult checkSharded(Operation *function) {
         tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
       return generic.emitOpError("can only transpose a factor whose contracted length fills its tiles");
     BlockPlan plan(generic);
+    if (plan.shape.measuresRight && plan.shape.rightTileBytes != plan.shape.leftTileBytes)
+      return generic.emitOpError("needs a right factor of bf16, or whole columns of weights");
     if (std::min({plan.width, plan.height, plan.strips, plan.bands, plan.depth, *llvm::min_element(plan.deal.each)}) <
             1 ||
         plan.width > EpiloguePlan(generic).widestStrip() / plan.height || plan.depth > plan.shape.depth ||

@@ -14,6 +14,9 @@ inline constexpr int64_t kSmallFifoBytes = 96 << 10;
 /// What a contraction's results and its epilogue's inputs take. Each has room for a whole strip.
 inline constexpr int64_t kResultFifoBytes = kSmallFifoBytes / 3, kInputFifoBytes = kSmallFifoBytes / 3;
 inline constexpr int64_t kMostPages = 16;
+/// The most tiles that the matrix unit sums over one offset. Beyond, the offset would outgrow the bits that Dst has to
+/// spare (docs/numerics.md, "The erratum").
+inline constexpr int64_t kLongestSegment = 128;
 
 /// The matrix unit's fidelity with this right factor. Two phases use all of its bits, and one uses five.
 int64_t phasesFor(mlir::Value right);
@@ -29,6 +32,10 @@ struct ContractionShape {
   /// Of the matrix unit's fidelity.
   int64_t phases;
   int64_t otherFifoBytes;
+  /// Whether the kernel must work out the norms of each factor, and so needs a whole segment of it before it can start.
+  bool measuresLeft, measuresRight;
+  /// Whether a prefetch of the right factor brings its norms too.
+  bool canHoldNorms;
   /// Whether all batches have the same right factor.
   bool isRightCommon;
   /// If the left factor comes in patches. It is shared, since plans are copied often.
@@ -62,6 +69,14 @@ struct BlockPlan {
   int64_t stripStagger() const;
   int64_t slots() const { return width * height; }
   int64_t chunks() const { return llvm::divideCeilSigned(shape.depth, depth); }
+  /// A segment is the chunks that are summed over one offset. The vector unit adds up the segments' sums.
+  int64_t segments() const;
+  int64_t chunksPerSegment() const { return llvm::divideCeilSigned(chunks(), segments()); }
+  /// Whether a page of the left factor serves several strips.
+  bool keepsLeft() const { return strips * bands > 1; }
+  bool holdsNorms() const { return isRightHeld && shape.canHoldNorms; }
+  /// Whether the norms of a panel stay as long as it does.
+  bool keepsRightNorms() const { return keepsRight() && strips * (shape.measuresRight ? segments() : 1) < kMostPages; }
   /// Whether one panel of the right factor serves all of a worker's batches.
   bool spansBatches() const { return shape.isRightCommon && !streams && panelsEach() == 1 && batchesEach() > 1; }
   bool keepsRight() const { return (!streams && bandsEach() > 1) || spansBatches(); }
@@ -70,13 +85,20 @@ struct BlockPlan {
   Halo::Patch patch() const { return shape.halo->patchFor(bands * height, depth); }
   Paging left() const;
   Paging right() const;
+  Paging leftNorms() const;
+  Paging rightNorms() const;
+  /// Of the sums of a strip's earlier segments.
+  int64_t partialBytes() const { return segments() > 1 ? slots() * tileBytesOf(Format::F32) : 0; }
   /// For how many batches the right factor is fetched.
   int64_t rightBatches() const { return llvm::divideCeilSigned(shape.batches, spansBatches() ? batchesEach() : 1); }
   /// How often each tile of a factor crosses the NoC for one batch.
   int64_t leftReads() const { return panelsEach() * (left().multicasts ? 1 : deal.parts[kColumns]); }
   int64_t rightReads() const { return (streams ? bandsEach() : 1) * (right().multicasts ? 1 : deal.parts[kRows]); }
 
-  int64_t fifoBytes() const { return left().bytes() + right().bytes() + shape.otherFifoBytes; }
+  int64_t fifoBytes() const {
+    return left().bytes() + right().bytes() + leftNorms().bytes() + rightNorms().bytes() + partialBytes() +
+           shape.otherFifoBytes;
+  }
   int64_t channels() const { return left().channels() + right().channels(); }
   bool fitsIn(int64_t bytes) const;
 

@@ -4,6 +4,6 @@ tilewright_compiler_library(
           Epilogue.cpp Exchanges.cpp Fuse.cpp Geometry.cpp Halo.cpp LayoutChooser.cpp LegalizeLayout.cpp LoneRows.cpp
           MemoryMap.cpp Normalization.cpp PlaceTensors.cpp PlanMemory.cpp Prefetches.cpp ReadProbe.cpp Relay.cpp
           RowChains.cpp Shard.cpp SharedFactors.cpp StageOperands.cpp StoredViews.cpp TileAccess.cpp Traffic.cpp
-          Transposes.cpp Unfuse.cpp WeightRoom.cpp Windows.cpp Work.cpp
+          Transposes.cpp Unfuse.cpp WeightRoom.cpp Windows.cpp Work.cpp AddNorms.cpp
   LINKS tilewright_tt tilewright_tensor)
 add_dependencies(tilewright_mapping tilewright_mapping_generated)

@@ -16,6 +16,9 @@ namespace {
 constexpr int64_t kPackCycles = 55, kUnpackBytesPerCycle = 62;
 /// What a call of the matrix unit, a page and a multicast cost whatever their size.
 constexpr int64_t kCallCycles = 60, kPageCycles = 80, kMulticastCycles = 500;
+/// Adding a tile's offset and taking it off; squaring a tile; turning the squares into norms; and those norms' way
+/// through the packer and back.
+constexpr int64_t kOffsetCycles = 60, kSquareCycles = 40, kNormCycles = 330, kRoundTripCycles = 250;
 /// Under writes from all workers.
 constexpr int64_t kWrittenBytesPerCycle = 170;
 
@@ -204,13 +207,42 @@ private:
   }
 
   int64_t stripCycles(const BlockPlan &plan, int64_t width) const {
-    int64_t starting = kCallCycles + width * kPackCycles * std::ssize(epilogue_.addends) * 2 / 3;
-    int64_t multiplying = starting + shape_.depth * width * productCycles(width) +
+    int64_t adding = width * kPackCycles * std::ssize(epilogue_.addends) * 2 / 3;
+    int64_t offsets = onMatrixUnit_ ? plan.segments() * (2 * kCallCycles + width * kOffsetCycles) : 0;
+    int64_t joining = (plan.segments() - 1) * width * (kNormCycles + 2 * kPackCycles);
+    int64_t multiplying = kCallCycles + adding + offsets + joining + shape_.depth * width * productCycles(width) +
                           plan.chunks() * (kCallCycles + (shape_.halo ? shape_.halo->aimingCycles() : 0));
     int64_t rest = width * restCycles_, packing = width * kPackCycles + kCallCycles;
-    if (plan.slots() + epilogue_.slots > kDstSlots / 2)
+    if (!overlapsPacking(plan))
       return multiplying + rest + packing;
-    return epilogue_.runsBesideMatrix() ? std::max(multiplying, rest + packing) : std::max(multiplying + rest, packing);
+    return epilogue_.runsBesideMatrix() && plan.segments() == 1 ? std::max(multiplying, rest + packing)
+                                                                : std::max(multiplying + rest, packing);
+  }
+
+  bool overlapsPacking(const BlockPlan &plan) const {
+    return plan.slots() + std::max<int64_t>(epilogue_.slots, plan.segments() > 1 ? 1 : 0) <= kDstSlots / 2;
+  }
+
+  /// Of a row of left tiles or a column of right ones.
+  int64_t measuringCycles(const BlockPlan &plan, const Halo *halo) const {
+    return shape_.depth * std::max(kSquareCycles, halo ? halo->unpackingCycles() : 0) +
+           plan.chunks() * (kCallCycles + (halo ? halo->aimingCycles() : 0)) + plan.segments() * kNormCycles;
+  }
+
+  /// All that a worker spends on norms. While it waits for them, the strip before is finished with nothing beside it.
+  int64_t measuringCycles(const BlockPlan &plan) const {
+    if (!onMatrixUnit_)
+      return 0;
+    int64_t panels = plan.batchesEach() * plan.panelsEach();
+    int64_t waiting = plan.segments() * kRoundTripCycles +
+                      (epilogue_.runsBesideMatrix() && overlapsPacking(plan) ? plan.slots() * restCycles_ : 0);
+    int64_t cycles = panels * (plan.deal.each[kRows] * measuringCycles(plan, shape_.halo.get()) +
+                               divideCeilSigned(plan.bandsEach(), plan.bands) * waiting);
+    int64_t turns = plan.keepsRightNorms() ? plan.panelsFetched() : panels * plan.bandsEach();
+    if (shape_.measuresRight)
+      cycles +=
+          turns * plan.strips * (plan.width * measuringCycles(plan, nullptr) + plan.segments() * kRoundTripCycles);
+    return cycles;
   }
 
   static Load loadOf(const Factor &factor, const Paging &paging, int64_t tileBytes, int64_t chipBytes, int64_t group,
@@ -233,7 +265,8 @@ private:
     int64_t columns = plan.deal.each[kColumns], panels = plan.batchesEach() * plan.panelsEach();
     int64_t strip = stripCycles(plan, plan.width), tail = columns % plan.width;
     int64_t compute = plan.batchesEach() * plan.deal.each[kRows] *
-                      (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0));
+                          (columns / plan.width * strip + (tail ? stripCycles(plan, tail) : 0)) +
+                      measuringCycles(plan);
 
     int64_t leftBytes = shape_.batches * shape_.rows * shape_.depth * shape_.leftTileBytes;
     int64_t rightBytes = plan.rightBatches() * shape_.columns * shape_.depth * shape_.rightTileBytes;
@@ -275,8 +308,15 @@ private:
     int64_t strips = panels * plan.bandsEach() * plan.strips, lastWriting = writingCycles_ / strips;
     int64_t finishing = plan.slots() * (restCycles_ + kPackCycles);
     int64_t fed = feeding(lefts.turns - 1, rights.turns - 1, otherCycles_ + writingCycles_ - lastWriting);
+    // No product starts before a whole segment has been measured, and the reader asks for weights only after that.
+    int64_t rest = onMatrixUnit_ ? plan.chunksPerSegment() - 1 : 0;
+    int64_t lead = std::max<int64_t>(0, feeding(rest, shape_.measuresRight ? rest : 0) -
+                                            rest * plan.depth * plan.height * kSquareCycles);
+    int64_t leads = shape_.measuresRight || plan.isRightHeld ? 1
+                    : plan.keepsRight()                      ? plan.panelsFetched()
+                                                             : lefts.turns / (rest + 1);
     int64_t computed =
-        compute + stall * plan.panelsFetched() + (plan.slots() + epilogue_.slots > kDstSlots / 2 ? 0 : finishing);
+        compute + std::max(stall * plan.panelsFetched(), lead * leads) + (overlapsPacking(plan) ? finishing : 0);
     return starting + lastWriting + fed / 8 + compute / 16 + std::min(compute, kStageCycles) / 2 +
            std::max({computed, fed + plan.depth * plan.slots() * productCycles(plan.width) + finishing,
                      strip + writingCycles_ - lastWriting});

@@ -110,10 +110,12 @@ bool Deal::formsRectangles(unsigned axis) const {
 
 int64_t shareOf(Value tensor, Memory memory) {
   std::optional<Deal> deal = memory == Memory::L1 ? Deal::of(tilesOf(tensor).getDeal()) : std::nullopt;
-  int64_t tiles = passesRowByRow(tensor) ? tilesIn(shapeOf(tensor))[kColumns]
-                  : deal ? llvm::product_of(deal->shareOf(tilesIn(shapeOf(tensor))))
-                         : divideCeilSigned(tileCountOf(shapeOf(tensor)),
-                                            memory == Memory::L1 ? workersAround(tensor) : kDramChannels);
+  int64_t tiles =
+      passesRowByRow(tensor) ? tilesIn(shapeOf(tensor))[kColumns]
+      : deal ? llvm::product_of(deal->shareOf(tilesIn(shapeOf(tensor))))
+             : divideCeilSigned(storedTilesOf(tensor), memory == Memory::L1 ? workersAround(tensor) : kDramChannels);
+  if (auto prefetch = tensor.getDefiningOp<PrefetchOp>(); prefetch && deal)
+    tiles += rowsOfNormsIn(prefetch.getWeights()) * deal->shareOf(tilesIn(shapeOf(tensor)))[kColumns];
   return tiles * tileBytesOf(tilesOf(tensor).getFormat());
 }
 

@@ -1,6 +1,7 @@
 #include "passes/mapping/Epilogue.h"
 
 #include "passes/mapping/Costs.h"
+#include "tilewright/tt/Mesh.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -53,13 +54,35 @@ void EpiloguePlan::findAddends() {
   auto kindOf = [&](size_t number) { return tileAccessOf(*addends[number]).kind; };
   if (addends.size() == 2 && kindOf(0) == ReadKind::Row)
     std::swap(addends[0], addends[1]);
+  auto isNarrow = [](OpOperand *addend) {
+    TilesAttr tiles = tilesOf(Access::of(addend->get()).source);
+    return tiles && tiles.getFormat() == Format::BF16;
+  };
   bool isTileAndRow = addends.size() == 2 && kindOf(1) == ReadKind::Row && kindOf(0) >= ReadKind::Whole &&
-                      kindOf(0) != ReadKind::Transposed &&
-                      tilesOf(Access::of(addends[0]->get()).source).getFormat() == Format::BF16;
-  if (addends.size() != inputs.size() || (addends.size() > 1 && !isTileAndRow)) {
+                      kindOf(0) != ReadKind::Transposed && boundedBias();
+  if (addends.size() != inputs.size() || !llvm::all_of(addends, isNarrow) || (addends.size() > 1 && !isTileAndRow)) {
     addends.clear();
     skipped_.clear();
   }
+}
+
+WeightsOp EpiloguePlan::boundedBias() const {
+  if (addends.size() != 2)
+    return nullptr;
+  Access access = Access::of(addends[1]->get());
+  WeightsOp right = rightWeightsOf(contraction_), bias = weightsBehind(access.source);
+  if (!right || !bias || !access.isPlain())
+    return nullptr;
+  auto followsColumns = [&](const Access &read) {
+    size_t column = access.shape.size() - 1;
+    return shapeOf(read.source).back() == access.shape.back() &&
+           read.map.getResults().back() == getAffineDimExpr(column, bias.getContext());
+  };
+  std::optional<MeshAxes> varies = variationOf(bias.getValues());
+  return followsColumns(access) && followsColumns(Access::of(contraction_.getInputs()[1])) &&
+                 (!varies || varies == variationOf(right.getValues()))
+             ? bias
+             : nullptr;
 }
 
 SmallVector<Value> EpiloguePlan::buildRest(OpBuilder &builder, ValueRange values) const {

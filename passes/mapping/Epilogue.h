@@ -17,7 +17,10 @@ public:
   bool runsBesideMatrix() const { return hasRest && onMatrixUnit_ && slots == 0; }
   int64_t widestStrip() const;
 
-  /// The inputs from which the sum starts: all of them, or none. Of two, the second is a row.
+  /// The second of two addends, which the offsets must cover too; or null.
+  WeightsOp boundedBias() const;
+
+  /// The inputs that the matrix unit adds to the sum: all of them, or none. Of two, the second is a row of weights.
   llvm::SmallVector<mlir::OpOperand *, 2> addends;
   /// The packer takes the last maximum with zero.
   bool rectifies = false;

@@ -50,7 +50,10 @@ int64_t fifosOf(Operation *link, ArrayRef<Operation *> chain) {
     Operation *producer = producerOf(operand);
     return !isa_and_present<PrefetchOp, IotaOp>(producer) && !llvm::is_contained(chain, producer);
   });
-  return std::min<int64_t>(outside, 3) + (link == chain.back() ? 1 : 0);
+  auto generic = dyn_cast<GenericOp>(link);
+  // The norms of both factors, and the sums of segments.
+  int64_t inner = !generic || !usesMatrixUnit(generic) ? 0 : BlockPlan(generic).segments() > 1 ? 3 : 2;
+  return std::min<int64_t>(outside, 3) + inner + (link == chain.back() ? 1 : 0);
 }
 
 /// The links of a chain need their FIFOs and prefetches at once, in the L1 that resident weights leave.

@@ -95,24 +95,22 @@ ReadKind classify(const TileAccess &read, bool repeatsRow, bool repeatsColumn, A
   return lanesStay && !read.place.row.isFunctionOfDim(read.laneDimension()) ? ReadKind::Runs : ReadKind::Elements;
 }
 
-bool hasZeroPadding(OpOperand &factor) {
-  Access access = Access::of(factor.get());
-  Value source = access.source;
-  if (auto copy = source.getDefiningOp<GenericOp>(); copy && copiesWeights(copy))
-    source = copy.getInputs()[0];
-  if (!isa_and_present<WeightsOp, PrefetchOp>(source.getDefiningOp()) || !access.isPlain())
-    return false;
-  size_t axis = shapeOf(source).size() - (factor.getOperandNumber() == 0 ? 1 : 2);
-  return shapeOf(source)[axis] == access.shape.back() &&
-         access.map.getResult(axis) == getAffineDimExpr(access.shape.size() - 1, source.getContext()) &&
-         tileAccessOf(factor).kind == ReadKind::Whole;
-}
-
 } // namespace
 
 int64_t tileCountOf(ArrayRef<int64_t> shape) {
   unsigned rank = shape.size();
   return llvm::product_of(inTiles(shape, {rank - 2, rank - 1}));
+}
+
+int64_t rowsOfNormsIn(Value weights) {
+  auto packed = weights.getDefiningOp<WeightsOp>();
+  return packed && packed.getNorms() && llvm::product_of(shapeOf(weights).drop_back(2)) == 1 ? 1 : 0;
+}
+
+int64_t storedTilesOf(Value tensor) {
+  ArrayRef<int64_t> shape = shapeOf(tensor);
+  auto weights = tensor.getDefiningOp<WeightsOp>();
+  return tileCountOf(shape) + (weights && weights.getNorms() ? tileCountOf(shape) / tilesAlong(shape.end()[-2]) : 0);
 }
 
 int64_t tileBytesOf(Format format) { return tileBytes(tileFormatOf(format)); }
@@ -269,11 +267,35 @@ bool copiesWeights(GenericOp generic) {
   return isPlainCopy(generic) && isa_and_present<WeightsOp, PrefetchOp>(generic.getInputs()[0].getDefiningOp());
 }
 
+WeightsOp weightsBehind(Value tensor) {
+  if (auto copy = tensor.getDefiningOp<GenericOp>(); copy && copiesWeights(copy))
+    tensor = copy.getInputs()[0];
+  if (auto prefetch = tensor.getDefiningOp<PrefetchOp>())
+    tensor = prefetch.getWeights();
+  return tensor.getDefiningOp<WeightsOp>();
+}
+
+bool hasZeroPadding(OpOperand &factor) {
+  Access access = Access::of(factor.get());
+  Value source = access.source;
+  if (!weightsBehind(source) || !access.isPlain())
+    return false;
+  size_t axis = shapeOf(source).size() - (factor.getOperandNumber() == 0 ? 1 : 2);
+  return shapeOf(source)[axis] == access.shape.back() &&
+         access.map.getResult(axis) == getAffineDimExpr(access.shape.size() - 1, source.getContext()) &&
+         tileAccessOf(factor).kind == ReadKind::Whole;
+}
+
+WeightsOp rightWeightsOf(GenericOp contraction) {
+  WeightsOp weights = weightsBehind(Access::of(contraction.getInputs()[1]).source);
+  return weights && weights.getNorms() && hasZeroPadding(contraction->getOpOperand(1)) ? weights : nullptr;
+}
+
 bool clearsPadding(GenericOp contraction, unsigned factor) {
   if (contraction.getDomain().back() % kTileSide == 0 || hasZeroPadding(contraction->getOpOperand(factor)))
     return false;
   // On the matrix unit zero times anything is zero, and the right factor's padding is whole rows.
-  return !usesMatrixUnit(contraction) || (factor == 1 && !hasZeroPadding(contraction->getOpOperand(0)));
+  return !usesMatrixUnit(contraction) || factor == 1;
 }
 
 bool usesMatrixUnit(GenericOp generic) { return generic.getTiling() == Tiling::Contract && generic.getFactorFormat(); }

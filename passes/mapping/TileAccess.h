@@ -116,5 +116,15 @@ bool copiesWeights(GenericOp generic);
 bool usesMatrixUnit(GenericOp generic);
 /// Whether the reader of a `factor` must put zeros past the end of the contracted length.
 bool clearsPadding(GenericOp contraction, unsigned factor);
+/// The weights that `tensor` is, or is a copy or a prefetch of; or null.
+WeightsOp weightsBehind(mlir::Value tensor);
+/// Whether a factor is whole rows or columns of weights, whose padding is zero.
+bool hasZeroPadding(mlir::OpOperand &factor);
+/// The weights that are the right factor, if their norms are packed with them; or null.
+WeightsOp rightWeightsOf(GenericOp contraction);
+/// 1 if a prefetch of `weights` takes their norms along, which in a single matrix are just another row of tiles; or 0.
+int64_t rowsOfNormsIn(mlir::Value weights);
+/// With the norms that may follow weights.
+int64_t storedTilesOf(mlir::Value tensor);
 
 } // namespace tilewright::tt

@@ -138,6 +138,7 @@ std::optional<WeightRoom::Offer> WeightRoom::offerFor(const Alignment &operand, 
   // A prefetch copies one block, with one pitch.
   if (share[kBatches] > 1 && share[kRows] < tiles[kRows])
     return std::nullopt;
+  share[kRows] += rowsOfNormsIn(source);
   int64_t bytes = llvm::product_of(share) * tileBytesOf(tilesOf(source).getFormat()), copies = 1;
   for (unsigned axis : kAxes)
     copies *= deal->each[axis] == 0 ? deal->parts[axis] : 1;

@@ -16,18 +16,20 @@ namespace {
 std::vector<uint64_t> describe(WeightsOp weights, bool varies) {
   TileLayout layout = tileLayoutOf(typeOf(weights));
   std::vector<uint64_t> description;
-  llvm::append_range(description, std::array<int64_t, 5>{layout.batch, layout.rows, layout.columns,
-                                                         static_cast<int64_t>(layout.format),
+  llvm::append_range(description, std::array<int64_t, 6>{storedTilesOf(weights), layout.batch, layout.rows,
+                                                         layout.columns, static_cast<int64_t>(layout.format),
                                                          elementTypeOf(weights).getIntOrFloatBitWidth()});
   Mesh mesh = meshOf(weights);
   for (uint32_t chip = 0; chip < (varies ? mesh.chips() : 1); ++chip) {
-    std::optional<ConstantData> data =
-        ConstantData::of(Access::of(weights.getValues()), {{mesh.coordinate(chip, 0), mesh.coordinate(chip, 1)}});
-    if (!data)
-      return {};
-    llvm::XXH128_hash_t hash =
-        llvm::xxh3_128bits({reinterpret_cast<const uint8_t *>(data->bytes().data()), data->bytes().size()});
-    description.insert(description.end(), {hash.low64, hash.high64});
+    for (Value values : weights->getOperands()) {
+      std::optional<ConstantData> data =
+          ConstantData::of(Access::of(values), {{mesh.coordinate(chip, 0), mesh.coordinate(chip, 1)}});
+      if (!data)
+        return {};
+      llvm::XXH128_hash_t hash =
+          llvm::xxh3_128bits({reinterpret_cast<const uint8_t *>(data->bytes().data()), data->bytes().size()});
+      description.insert(description.end(), {hash.low64, hash.high64});
+    }
   }
   return description;
 }

@@ -100,6 +100,7 @@ def run(model, inputs, precision="f32", target="n150", pins=None):
     for other in runs[1:]:
         assert [y.tobytes() for y in other.outputs] == [y.tobytes() for y in runs[0].outputs], "the devices disagree"
     assert runs[0].report["launches"] == 1
+    assert runs[0].report["accumulator_errata"] == 0
     return runs[0]
 
 

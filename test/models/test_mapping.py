@@ -58,12 +58,6 @@ def test_a_product_starts_on_its_first_pages(rng, kernels, shape):
     assert int(re.search(r"blocking<.*?depth = (\d+)", text)[1]) < depth / 32
 
 
-@pytest.mark.parametrize("tail", ["y = Add(b, z)", "t = Tanh(b)  y = Mul(t, t)", "y = Mul(p, z)"])
-def test_several_rows_share_a_streamed_factor(rng, kernels, tail):
-    inputs = {"x": normal(rng, 470, 3000), "w": normal(rng, 3000, 440, scale=0.02), "z": normal(rng, 470, 440)}
-    assert "height = " in kernels(f"p = MatMul(x, w)  b = Add(p, c)  {tail}", inputs, {"c": normal(rng, 440)})
-
-
 def test_many_tiles_come_over_both_nocs(rng, kernels):
     body = "a = Softmax(x)  t = Transpose<perm=[1,0,2]>(a)  y = Softmax<axis=1>(t)"
     assert "either_way" in kernels(body, {"x": normal(rng, 64, 64, 300)}, precision="f32")

@@ -3,8 +3,9 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
-from harness import check, ints, normal
+from harness import build, check, ints, normal, reference, run, tool
 
 
 def signs(rng, *shape, density=0.1):
@@ -57,3 +58,33 @@ def test_heads_that_share_indices_are_gathered_by_rows(rng, kernels, precision, 
     body = "n = Neg(x)  all = Expand(at, shape)  y = GatherElements<axis=2>(n, all)"
     text = kernels(body, inputs, {"shape": ints(heads, 70, 90)}, precision, exact=True)
     assert not re.search(r"tensix.fetch .*(bf16|f32)", text)
+
+
+TAILS = ["y = Add(b, z)", "t = Abs(b)  y = Neg(t)", "y = Mul(p, z)", "y = Relu(b)"]
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_any_blocking_gives_the_same_result(tmp_path, seed):
+    """Puts a drawn blocking in place of the planner's."""
+    rng = np.random.default_rng(seed)
+    rows, depth, columns = rng.integers(200, 700), rng.choice([rng.integers(2, 200), 577, 600]), rng.integers(100, 400)
+    inputs = {"x": signs(rng, rows, depth), "z": signs(rng, rows, columns, density=0.9)}
+    weights = {"c": signs(rng, columns, density=0.9)}
+    (weights if seed % 8 < 4 else inputs)["w"] = signs(rng, depth, columns)
+    model = build(f"p = MatMul(x, w)  b = Add(p, c)  {TAILS[seed % 4]}", inputs, weights)
+    onnx.save(model, tmp_path / "model.onnx")
+    ir = tmp_path / "model.mlir"
+    ir.write_text(tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=primitives"))
+    dealt = tool("tt-opt", ir, "--tt-legalize-layout", "--tt-add-norms", "--tt-shard")
+
+    height, width = [(1, 1), (1, 4), (2, 2), (3, 1), (2, 1), (1, 3), (5, 1)][rng.integers(7)]
+    steps = -(-depth // 32)
+    page = rng.choice([1, rng.integers(1, min(steps, 5) + 1)])
+    keeps = -(-steps // page) <= 8 and rng.random() < 0.6
+    strips, streams = (rng.integers(1, 3), "false") if keeps else (1, "true")
+    blocking = f"blocking<width = {width}, strips = {strips}, depth = {page}, streams = {streams}, height = {height}>"
+    ir.write_text(re.sub(r"blocking<.*?>", blocking, dealt).replace('stage = "primitives"', 'stage = "planned"'))
+    planned = tool("tt-opt", ir, "--tt-plan-memory")
+    assert f"depth = {page}" in planned
+    [y] = run((planned, 1), inputs, "bf16").outputs
+    np.testing.assert_array_equal(y, reference(model, inputs)[0])

@@ -26,7 +26,7 @@ inline constexpr uint32_t kCountersAddress = kArgumentsAddress + 0x1000;
 inline constexpr uint32_t kCountersBytes = 0x2000;
 /// The last part of them is the Monitor.
 inline constexpr uint32_t kMonitorAddress = kCountersAddress + 0x1800;
-inline constexpr uint32_t kFifos = 6;
+inline constexpr uint32_t kFifos = 12;
 inline constexpr uint32_t kMulticastChannels = 128;
 /// A further prefetch waits for the oldest.
 inline constexpr uint32_t kQueuedPrefetches = 16;

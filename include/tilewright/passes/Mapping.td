@@ -26,6 +26,14 @@ def LegalizeLayout : Pass<"tt-legalize-layout", "::mlir::func::FuncOp"> {
   }];
 }
 
+def AddNorms : Pass<"tt-add-norms", "::mlir::func::FuncOp"> {
+  let summary = "Has the norms of weights packed with them";
+  let description = [{
+    Needs legal layouts. Gives `norms` to each `tt.weights` that the matrix unit takes as a right factor, which spares
+    the kernel from working them out. Where that unit also adds both a bias and a tensor, the bias joins the `biases`.
+  }];
+}
+
 def Shard : Pass<"tt-shard", "::mlir::func::FuncOp"> {
   let summary = "Deals each generic's work to the workers";
   let description = [{

@@ -26,6 +26,10 @@ let cppNamespace = "::tilewright::tensix" in {
     I32EnumAttrCase<"Constant", 0, "constant">, I32EnumAttrCase<"Temporary", 1, "temporary">,
     I32EnumAttrCase<"Result", 2, "result">, I32EnumAttrCase<"State", 3, "state">]>;
 
+  def Tensix_Side : I32EnumAttr<"Side", "an operand of a tile product, as it lies in L1", [
+    I32EnumAttrCase<"Left", 0, "left">, I32EnumAttrCase<"Right", 1, "right">,
+    I32EnumAttrCase<"TransposedRight", 2, "transposed_right">]>;
+
   def Tensix_Axis : I32EnumAttr<"Axis", "an axis of a tile", [
     I32EnumAttrCase<"Rows", 0, "rows">, I32EnumAttrCase<"Columns", 1, "columns">]>;
 }

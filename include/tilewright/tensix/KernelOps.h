@@ -30,5 +30,6 @@ Fields fieldsOf(llvm::ArrayRef<int32_t> numbers) {
 
 /// The most bytes of a patch, from the first row of a window to the end of the last that `sweeps` move it to.
 int64_t bytesUnder(const Window &window, const WindowSweeps &sweeps = {});
+uint32_t windowsIn(llvm::ArrayRef<int32_t> sweeps);
 
 } // namespace tilewright::tensix

@@ -40,7 +40,7 @@ def Tensix_BeginOp : Tensix_Op<"begin"> {
     in flight. A kernel that runs `alone` is the reader's only, holds nothing but prefetches, and costs no handshake.
     `tensix-split-threads` sets `fifos` to the number of FIFOs that have to be emptied.
   }];
-  let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "6">:$fifos,
+  let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "12">:$fifos,
                        DefaultValuedAttr<I32Attr, "16">:$window, UnitAttr:$alone);
   let assemblyFormat = "(`alone` $alone^)? `dst_sections` $dst_sections (`window` $window^)? attr-dict";
   let hasVerifier = 1;
@@ -70,7 +70,7 @@ def Tensix_EndPreparationOp : Tensix_Op<"end_preparation"> {
 // FIFOs.
 
 def Tensix_FifoOp : Tensix_Op<"fifo", [Pure]> {
-  let summary = "Declares one of a kernel's six FIFOs";
+  let summary = "Declares one of a kernel's twelve FIFOs";
   let description = [{
     The reader feeds the unpack thread or the writer, and the pack thread feeds the writer or the unpack thread.
   }];
@@ -247,20 +247,52 @@ def Tensix_LoadOp : Tensix_Op<"load"> {
   let hasVerifier = 1;
 }
 
-def Tensix_LoadSumOp : Tensix_Op<"load_sum"> {
-  let summary = "Puts the sum of a bf16 tile and a bf16 `row` into a slot, with ten bits of fraction";
+def Tensix_AddOp : Tensix_Op<"add"> {
+  let summary = "Adds a bf16 tile to a slot on the matrix unit; `mode` is as for `tensix.load`";
+  let arguments = (ins Tensix_LoadMode:$mode, I32:$local, I32Attr:$slot);
+  let assemblyFormat = "$mode $local `into` $slot attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_AddSumOp : Tensix_Op<"add_sum"> {
+  let summary = "Adds to a slot the sum of a bf16 tile and a bf16 `row`, which keeps ten bits of fraction";
   let arguments = (ins I32:$local, I32:$row, I32Attr:$slot);
   let assemblyFormat = "$local `,` $row `into` $slot attr-dict";
   let hasVerifier = 1;
 }
 
 def Tensix_ClearOp : Tensix_Op<"clear"> {
-  let summary = "Zeroes the first `width` slots, for a matmul to add to";
+  let summary = "Zeroes `width` slots, for the matrix unit to add to";
   let description = [{
-    The slots are only marked as empty, so a matmul must reach them before the vector unit does.
+    The slots are only marked as empty, so the matrix unit must reach them before the vector unit does.
   }];
-  let arguments = (ins I32Attr:$width);
-  let assemblyFormat = "`width` $width attr-dict";
+  let arguments = (ins I32Attr:$width, DefaultValuedAttr<I32Attr, "0">:$slot);
+  let assemblyFormat = "`width` $width (`from` $slot^)? attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_SquaresOp : Tensix_Op<"squares"> {
+  let summary = "Adds the squares of the elements of `depth` bf16 tiles to a slot, each up to 8% too small";
+  let description = [{
+    `gap` other tiles lie between one and the next. The last tile's squares go to `last_slot`.
+  }];
+  let arguments = (ins I32:$local, I32Attr:$depth, I32Attr:$gap, I32Attr:$slot, I32Attr:$last_slot);
+  let assemblyFormat = "$local `depth` $depth `gap` $gap `into` $slot `last` $last_slot attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_OffsetOp : Tensix_Op<"offset"> {
+  let summary = "Adds the offsets that [exclude the erratum](numerics.md#the-erratum) to `width` slots, and takes them off";
+  let description = [{
+    `left` is a bf16 tile that a `tensix.norm` has made of a left operand. `right` is `width` such tiles of a right
+    operand, of which only the first two faces are used. Their products are the offsets. These are added `additions` times,
+    and then subtracted `subtractions` times.
+  }];
+  let arguments = (ins I32:$left, I32:$right, TT_Format:$right_format, Tensix_LoadMode:$right_mode, I32Attr:$width,
+                       I32Attr:$additions, I32Attr:$subtractions, I32Attr:$slot);
+  let assemblyFormat = [{
+    $left `,` $right_format $right_mode $right `width` $width `plus` $additions `minus` $subtractions `into` $slot attr-dict
+  }];
   let hasVerifier = 1;
 }
 
@@ -268,7 +300,7 @@ def Tensix_MatmulOp : Tensix_Op<"matmul"> {
   let summary = "Adds tile products to `width` slots on the matrix unit";
   let description = [{
     Slot `slot + j` gains the sum over `k < depth` of bf16 tile `left[k]` times tile `right[k * (width + gap) + j]`, in
-    `phases` fidelity phases. The right tiles are bf16, bfp8 or bfp4, and `right_mode` is as for `tensix.load`.
+    the first `phases` fidelity phases. The right tiles are bf16, bfp8 or bfp4, and `right_mode` is as for `tensix.load`.
   }];
   let arguments = (ins I32:$left, I32:$right, TT_Format:$right_format, Tensix_LoadMode:$right_mode, I32Attr:$depth,
                        I32Attr:$width, I32Attr:$phases, DefaultValuedAttr<I32Attr, "0">:$gap,
@@ -313,6 +345,16 @@ def Tensix_WindowMatmulOp : Tensix_Op<"window_matmul"> {
   }];
   let extraClassDeclaration = [{
     uint32_t getDepth();
+  }];
+  let hasVerifier = 1;
+}
+
+def Tensix_WindowSquaresOp : Tensix_Op<"window_squares"> {
+  let summary = "A `tensix.squares` of the windows that a `tensix.window_matmul` takes";
+  let arguments = (ins I32:$left, I32:$position, I32:$x, I32:$y, DenseI32ArrayAttr:$window, DenseI32ArrayAttr:$sweeps,
+                       I32Attr:$slot, I32Attr:$last_slot);
+  let assemblyFormat = [{
+    $left `at` $position `,` $x `,` $y `window` $window `sweeps` $sweeps `into` $slot `last` $last_slot attr-dict
   }];
   let hasVerifier = 1;
 }

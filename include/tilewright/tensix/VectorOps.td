@@ -92,6 +92,18 @@ def Tensix_RankOp : Tensix_Op<"rank"> {
   let hasVerifier = 1;
 }
 
+def Tensix_NormOp : Tensix_Op<"norm"> {
+  let summary = "Turns the sums of `tensix.squares` into an operand of `tensix.offset`, in the first of their `slots`";
+  let description = [{
+    It bounds the Euclidean norm of each row of a left operand, or of each column of a right one. The bound is 0 for a
+    norm below 2^-50 or from 2^60 up. Past the first `lines` rows or columns, which hold padding, it is as large as can be. Of a left
+    operand's last slot, only the first `filled` columns count.
+  }];
+  let arguments = (ins Tensix_Side:$side, DenseI32ArrayAttr:$slots, Tensix_RowsAttr:$lines, Tensix_RowsAttr:$filled);
+  let assemblyFormat = "$side $slots (`lines` $lines^)? (`filled` $filled^)? attr-dict";
+  let hasVerifier = 1;
+}
+
 def Tensix_YieldOp : Tensix_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "FoldOp"]>]> {
   let summary = "Ends a region of the vector unit";
   let arguments = (ins Variadic<AnyType>:$values);

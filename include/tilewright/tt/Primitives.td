@@ -110,9 +110,19 @@ def TT_IotaOp : TT_Op<"iota", [Pure]> {
 
 def TT_WeightsOp : TT_Op<"weights", [Pure]> {
   let summary = "A constant, or a view of one, that the compiler packs into tiles";
-  let arguments = (ins AnyStaticShapeTensor:$values);
+  let description = [{
+    With `norms`, one more tile for each column of tiles follows the last. It has the bounds that
+    [exclude the erratum](numerics.md#the-erratum): in its first row on each column's norm, and in its second on that
+    column of the `biases`.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$values, UnitAttr:$norms, Variadic<AnyStaticShapeTensor>:$biases);
   let results = (outs AnyStaticShapeTensor:$result);
-  let assemblyFormat = "$values attr-dict `:` type($values) `->` type($result)";
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$values), [{
+    build($_builder, $_state, type, values, false, ::mlir::ValueRange());
+  }]>];
+  let assemblyFormat = [{
+    $values (`norms` $norms^)? (`biases` `(` $biases^ `:` type($biases) `)`)? attr-dict `:` type($values) `->` type($result)
+  }];
   let hasVerifier = 1;
 }
 

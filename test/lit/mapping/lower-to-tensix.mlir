@@ -4,7 +4,7 @@
 // CHECK: tt.manifest = {{.*}}inputs = {{\[\[}}"input0", tensor<256x256xf32>
 // CHECK: func.func private @contract0
 // CHECK-DAG: tensix.send
-// CHECK-DAG: tensix.matmul {{.*}} phases 2
+// CHECK-DAG: tensix.matmul {{.*}} phases 3
 // CHECK-DAG: math.tanh
 // CHECK: func.func @main()
 // CHECK: tensix.argument

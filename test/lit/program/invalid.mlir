@@ -17,8 +17,8 @@ func.func @f() {
 // -----
 
 func.func @f() {
-  // expected-error@+1 {{needs a number from 0 to 5, not 6}}
-  %fifo = tensix.fifo 6 reader -> unpack at 524288 pages 2 of 2048
+  // expected-error@+1 {{needs a number from 0 to 11, not 12}}
+  %fifo = tensix.fifo 12 reader -> unpack at 524288 pages 2 of 2048
   return
 }
 

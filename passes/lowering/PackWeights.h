@@ -1,0 +1,14 @@
+#pragma once
+
+#include "tilewright/tensor/Tiles.h"
+#include "tilewright/tt/Constants.h"
+
+namespace tilewright::tt {
+
+std::optional<ElementType> hostTypeOf(mlir::Type type);
+
+/// Writes the tiles of `weights` as `chip` holds them, and then their norms if they have those.
+mlir::LogicalResult packInto(WeightsOp weights, ConstantData::Chip chip, std::span<std::byte> tiles,
+                             Interleave interleave);
+
+} // namespace tilewright::tt
