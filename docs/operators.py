@@ -17,17 +17,28 @@ KINDS = {
     "Attention": "Attention",
     "Recurrent": "Recurrent layers",
     "Quantized": "Quantized",
+    "Packed": "Packed",
     "Resize": "Resizing",
+    "Sampling": "Sampling",
+    "Signal": "Signals",
+    "Loss": "Losses",
+    "Sequence": "Sequences",
+    "Control": "Control",
+    "ContribFused": "ONNX Runtime's, fused",
+    "ContribAttention": "ONNX Runtime's, attention",
+    "ContribQuantized": "ONNX Runtime's, quantized",
 }
 
 
 def table() -> str:
     rows = [NOTICE, "", "| Kind | Operators |", "|---|---|"]
     for stem, kind in KINDS.items():
-        entries = (IMPORTER / f"{stem}Operators.cpp").read_text().split("kOperators[] =")[1]
-        names = re.findall(r'^    (?:\{|\w+\()"(\w+)"', entries, re.MULTILINE)
+        entries = (IMPORTER / f"{stem}Operators.cpp").read_text().split("kOperators[] =")[1].split("\n};")[0]
+        # An entry is in braces, with its number of inputs next, or it is a macro.
+        found = re.findall(r'\{"([\w.]+)", \d|[A-Z]\("([\w.]+)"', entries)
+        names = ["".join(either).removeprefix("com.microsoft.") for either in found]
         rows.append(f"| {kind} | {', '.join(sorted(names, key=str.lower))} |")
-    return "\n".join([*rows, "| Control | If |"])
+    return "\n".join(rows)
 
 
 def main() -> None:

@@ -87,6 +87,13 @@ Tensor Attention::maskedScores() const {
   return masked;
 }
 
+Tensor Attention::softmax() const {
+  if (!sink_)
+    return maskedScores().softmax(-1);
+  Tensor column = sink_.broadcast({scores_.extent(0), scores_.extent(1), scores_.extent(2), 1});
+  return node_.concat({maskedScores(), column}, 3).softmax(-1).slice(3, 0, scores_.extent(3));
+}
+
 Tensor Attention::zeroIfBlind(Tensor rows) const {
   if (!mayBeBlind_)
     return rows;
@@ -96,7 +103,7 @@ Tensor Attention::zeroIfBlind(Tensor rows) const {
 
 Tensor Attention::weigh(Tensor values) const {
   // The rows of the result are shorter than those of the weights, which need then never be stored.
-  return zeroIfBlind(maskedScores().softmax(-1).matmul(shareHeads(node_, values.widened(), scores_.extent(1))));
+  return zeroIfBlind(softmax().matmul(shareHeads(node_, values.widened(), scores_.extent(1))));
 }
 
 } // namespace tilewright::importer

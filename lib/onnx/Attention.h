@@ -22,6 +22,8 @@ public:
   Attention(Node &node, Tensor queries, Tensor keys, std::optional<double> scale, double cap = 0);
 
   void addBias(Tensor bias);
+  /// A score that takes its share of each softmax, but has no value.
+  void addSink(Tensor score) { sink_ = score.cast(scores_.element()); }
   /// Hides the keys where `isVisible` is false.
   void restrictTo(Tensor isVisible);
   /// Hides the keys from `counts` on; there is one count for each of the batch.
@@ -34,14 +36,15 @@ public:
   Tensor cappedScores() const { return capped_; }
   Tensor maskedScores() const;
   /// Both are zero for a query that sees no key.
-  Tensor weights() const { return zeroIfBlind(maskedScores().softmax(-1)); }
+  Tensor weights() const { return zeroIfBlind(softmax()); }
   Tensor weigh(Tensor values) const;
 
 private:
+  Tensor softmax() const;
   Tensor zeroIfBlind(Tensor rows) const;
 
   Node &node_;
-  Tensor scores_, capped_, bias_, isVisible_;
+  Tensor scores_, capped_, bias_, isVisible_, sink_;
   bool mayBeBlind_ = false;
 };
 

@@ -50,8 +50,7 @@ Tensor attention(Node &node) {
   node.ignore({"softmax_precision"});
   Tensor queries = splitHeads(node, node.input(0), node.integer("q_num_heads", 0));
   Tensor keys = keysOrValues(node, 1), values = keysOrValues(node, 2);
-  Attention attention(node, queries, keys, node.has("scale") ? std::optional(node.real("scale")) : std::nullopt,
-                      node.real("softcap", 0));
+  Attention attention(node, queries, keys, node.optionalReal("scale"), node.real("softcap", 0));
   applyMasks(node, attention);
   constexpr std::array kStages{&Attention::scores, &Attention::cappedScores, &Attention::maskedScores,
                                &Attention::weights};

@@ -3,8 +3,11 @@ find_package(ONNX REQUIRED GLOBAL)
 
 tilewright_compiler_library(
   tilewright_onnx
-  SOURCES Attention.cpp AttentionOperators.cpp ContractionOperators.cpp ElementwiseOperators.cpp Graph.cpp Import.cpp
-          IndexingOperators.cpp Model.cpp Node.cpp QuantizedOperators.cpp RecurrentOperators.cpp ReductionOperators.cpp
-          ResizeOperators.cpp ShapeOperators.cpp Tensor.cpp
+  SOURCES Activations.cpp Attention.cpp AttentionOperators.cpp CarriedTypes.cpp ContractionOperators.cpp
+          ContribAttentionOperators.cpp ContribFusedOperators.cpp ContribQuantizedOperators.cpp ControlOperators.cpp
+          ElementwiseOperators.cpp ErrorTally.cpp Graph.cpp Import.cpp IndexingOperators.cpp LossOperators.cpp Model.cpp
+          Node.cpp PackedOperators.cpp Quantization.cpp QuantizedOperators.cpp RecurrentOperators.cpp
+          ReductionOperators.cpp ResizeOperators.cpp SamplingOperators.cpp SequenceOperators.cpp ShapeOperators.cpp
+          SignalOperators.cpp Tensor.cpp
   LINKS tilewright_front)
 target_link_libraries(tilewright_onnx PRIVATE onnx_proto)

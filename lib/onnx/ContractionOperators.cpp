@@ -1,7 +1,6 @@
 // Matrix products, convolutions and pools.
 
-#include "lib/onnx/Node.h"
-#include "tilewright/tt/Composites.h"
+#include "lib/onnx/Layers.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -13,42 +12,7 @@ using namespace mlir;
 namespace tilewright::importer {
 namespace {
 
-Tensor gemm(Node &node) {
-  Tensor left = node.input(0).widened(), right = node.input(1).widened();
-  node.require(left.rank() >= 1 && right.rank() == 2, "Gemm multiplies by a matrix");
-  left = node.flag("transA") && left.rank() > 1 ? left.swap(-2, -1) : left;
-  right = node.flag("transB") ? right.swap(0, 1) : right;
-  float alpha = node.real("alpha", 1), beta = node.real("beta", 1);
-  auto isWhole = [](float factor) { return factor == std::trunc(factor) && std::abs(factor) < 0x1p31F; };
-  node.require(left.isFloat() || (isWhole(alpha) && (isWhole(beta) || !node.hasInput(2))),
-               "alpha and beta must be whole numbers for a product of integers");
-  Tensor result = left.matmul(right).scaled(alpha);
-  if (node.hasInput(2) && beta != 0)
-    result = result + node.input(2).widened().scaled(beta).broadcast(result.shape());
-  return result.cast(node.input(0).element());
-}
-
 StringRef autoPad(Node &node) { return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}); }
-
-Shape spatialShape(Tensor x) { return Shape(Integers(x.shape()).drop_front(std::min<int64_t>(x.rank(), 2))); }
-
-/// The node's window over its first input, with the explicit pads.
-std::optional<tt::Window> readWindow(Node &node, std::optional<Integers> usualSizes) {
-  size_t rank = spatialShape(node.input(0)).size();
-  auto read = [&](StringRef name, size_t count, std::optional<Integers> usual, int64_t lowest) {
-    Shape values = node.integers(name, usual);
-    bool inRange = llvm::all_of(values, [&](int64_t value) { return value >= lowest && value <= INT32_MAX; });
-    node.require(values.size() == count && inRange,
-                 name + " " + tt::describe(values) + " cannot apply to shape " + tt::describe(node.input(0).shape()));
-    return values;
-  };
-  tt::Window window{read("kernel_shape", rank, usualSizes, 1), read("strides", rank, Shape(rank, 1), 1),
-                    read("dilations", rank, Shape(rank, 1), 1), read("pads", 2 * rank, Shape(2 * rank, 0), 0)};
-  if (autoPad(node) == "VALID")
-    window.pads.assign(2 * rank, 0);
-  node.require(!usualSizes || *usualSizes == Integers(window.sizes), "kernel_shape is not the shape of the weights");
-  return node.require(rank > 0, "the input has no spatial dimension") ? std::optional(window) : std::nullopt;
-}
 
 /// Shares `total` between both ends of a dimension.
 void sharePadding(Node &node, tt::Window &window, size_t i, int64_t total) {
@@ -57,10 +21,10 @@ void sharePadding(Node &node, tt::Window &window, size_t i, int64_t total) {
   window.pads[window.sizes.size() + i] = total - window.pads[i];
 }
 
-std::optional<tt::Window> slidingWindow(Node &node, std::optional<Integers> usualSizes = {}) {
-  std::optional<tt::Window> window = readWindow(node, usualSizes);
+std::optional<tt::Window> slidingWindow(Node &node, Tensor x, std::optional<Integers> usualSizes = {}) {
+  std::optional<tt::Window> window = readWindow(node, spatialShape(x), usualSizes);
   if (window && autoPad(node).starts_with("SAME"))
-    for (auto [i, extent] : llvm::enumerate(spatialShape(node.input(0)))) {
+    for (auto [i, extent] : llvm::enumerate(spatialShape(x))) {
       int64_t lastStart = (extent - 1) / window->strides[i] * window->strides[i];
       sharePadding(node, *window, i, std::max<int64_t>(lastStart + window->span(i) - extent, 0));
     }
@@ -138,7 +102,7 @@ Tensor joinPhases(Tensor phased, Integers starts, Integers sizes) {
 /// filters of its own; elsewhere the input gets zeros between its elements.
 Tensor convolveTransposed(Node &node) {
   Tensor x = node.input(0), weights = node.input(1);
-  std::optional<tt::Window> window = readWindow(node, spatialShape(weights));
+  std::optional<tt::Window> window = readWindow(node, spatialShape(x), spatialShape(weights));
   Shape spatial = spatialShape(x), extra = node.integers("output_padding", Shape(spatial.size(), 0));
   Shape wanted = node.integers("output_shape", Shape());
   // Some exporters list the batch and the channels too.
@@ -182,20 +146,6 @@ Tensor convolveTransposed(Node &node) {
   return joinPhases(convolveByUnevenPhases(node, x, weights, split, window->dilations), starts, sizes);
 }
 
-Tensor pool(Node &node, StringRef kind, Tensor x) {
-  std::optional<tt::Window> window = slidingWindow(node);
-  if (!window)
-    return node.fail("");
-  return node.make("pool", x,
-                   {{"kind", kind},
-                    {"window", window->sizes},
-                    {"strides", window->strides},
-                    {"dilations", window->dilations},
-                    {"pads", window->pads},
-                    {"ceil", node.flag("ceil_mode") && autoPad(node) == "NOTSET"},
-                    {"count_padding", node.flag("count_include_pad")}});
-}
-
 /// With `ceil_mode`, a last window may overhang the padding. PyTorch and ONNX Runtime never count the overhang, and
 /// exported models rely on that. ONNX's own tests count it in a dilated window, which PyTorch cannot export.
 Tensor averagePool(Node &node) {
@@ -229,6 +179,35 @@ Tensor maxPool(Node &node) {
     node.setOutput(1, places);
   }
   return pool(node, "max", x);
+}
+
+Tensor convolveCausally(Node &node) {
+  Tensor x = node.input(0), weights = node.input(1);
+  int64_t dilation = node.integer("dilation", 1), length = x.extent(2);
+  bool isGated = node.choice("activation", {"none", "silu", "swish"}) != "none";
+  if (!node.require(x.rank() == 3 && weights.rank() == 3 && dilation > 0 && dilation <= INT32_MAX,
+                    "the input and the weights need three dimensions, and dilation must be positive"))
+    return {};
+  int64_t history = (weights.extent(2) - 1) * dilation;
+  Tensor all = node.hasInput(3) ? node.concat({node.input(3), x}, 2) : x.padAxis(2, history, 0);
+  node.require(all.extent(2) == history + length, "the past state must hold " + Twine(history) + " samples");
+  node.setOutput(1, all.slice(2, length, history));
+  if (x.size() == 0)
+    return x;
+  SmallVector<Tensor> operands{all.widened(), weights.widened()};
+  if (node.hasInput(2))
+    operands.push_back(node.input(2).widened());
+  Tensor sums = node.make("conv", operands, {{"groups", x.extent(1)}, {"dilations", Integers(dilation)}});
+  return (isGated ? sums.apply("gated", {sums}) : sums).cast(x.element());
+}
+
+Tensor multiplyByGroups(Node &node) {
+  Tensor x = node.input(0), weights = node.input(1), groups = node.input(2);
+  node.require(x.rank() == 2 && weights.rank() == 3 && groups.rank() == 2 && groups.extent(0) == x.extent(0),
+               "GroupedMatMul needs rows, a stack of matrices, and a row of indices for each row");
+  weights = (node.flag("transB") ? weights.swap(1, 2) : weights).widened().gather(groups, 0);
+  Tensor sums = x.widened().reshapeAxes(1, 1, {1, 1}).matmul(weights).at(2, 0);
+  return (node.hasInput(3) ? sums + node.input(3).widened().gather(groups, 0) : sums).cast(x.element());
 }
 
 /// An operand of Einsum, with one label for each dimension. Those of an ellipsis count back from its end: 1, 2, ...
@@ -349,13 +328,15 @@ Tensor einsum(Node &node) {
 
 const Operator kOperators[] = {
     {"AveragePool", 1, 1, averagePool},
+    {"CausalConvWithState", 2, 4, convolveCausally},
     {"Conv", 2, 3, TRANSLATION(convolve(node, node.inputs()))},
     {"ConvTranspose", 2, 3, convolveTransposed},
     {"Einsum", 1, Operator::kAny, einsum},
-    {"Gemm", 2, 3, gemm},
+    {"Gemm", 2, 3, TRANSLATION(gemm(node).cast(node.input(0).element()))},
     {"GlobalAveragePool", 1, 1, TRANSLATION(globalPool(node, "mean", node.input(0)))},
     {"GlobalLpPool", 1, 1, TRANSLATION(lpPool(node, globalPool))},
     {"GlobalMaxPool", 1, 1, TRANSLATION(globalPool(node, "max", node.input(0)))},
+    {"GroupedMatMul", 3, 4, multiplyByGroups},
     {"LpPool", 1, 1, TRANSLATION(lpPool(node, pool))},
     {"MatMul", 2, 2, TRANSLATION(node.input(0).matmul(node.input(1)))},
     {"MaxPool", 1, 1, maxPool},
@@ -364,7 +345,7 @@ const Operator kOperators[] = {
 } // namespace
 
 Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
-  std::optional<tt::Window> window = slidingWindow(node, spatialShape(operands[1]));
+  std::optional<tt::Window> window = slidingWindow(node, operands[0], spatialShape(operands[1]));
   if (!window)
     return node.fail("");
   return node.make("conv", operands,
@@ -372,6 +353,57 @@ Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
                     {"strides", window->strides},
                     {"dilations", window->dilations},
                     {"pads", window->pads}});
+}
+
+Shape spatialShape(Tensor x) { return Shape(Integers(x.shape()).drop_front(std::min<int64_t>(x.rank(), 2))); }
+
+std::optional<tt::Window> readWindow(Node &node, Integers spatial, std::optional<Integers> usualSizes) {
+  size_t rank = spatial.size();
+  auto read = [&](StringRef name, size_t count, std::optional<Integers> usual, int64_t lowest) {
+    Shape values = node.integers(name, usual);
+    bool inRange = llvm::all_of(values, [&](int64_t value) { return value >= lowest && value <= INT32_MAX; });
+    node.require(values.size() == count && inRange,
+                 name + " " + tt::describe(values) + " cannot apply to extents " + tt::describe(spatial));
+    return values;
+  };
+  tt::Window window{read("kernel_shape", rank, usualSizes, 1), read("strides", rank, Shape(rank, 1), 1),
+                    read("dilations", rank, Shape(rank, 1), 1), read("pads", 2 * rank, Shape(2 * rank, 0), 0)};
+  if (autoPad(node) == "VALID")
+    window.pads.assign(2 * rank, 0);
+  node.require(!usualSizes || *usualSizes == Integers(window.sizes), "kernel_shape is not the shape of the weights");
+  return node.require(rank > 0, "the input has no spatial dimension") ? std::optional(window) : std::nullopt;
+}
+
+Tensor gemm(Node &node) {
+  Tensor left = node.input(0).widened(), right = node.input(1).widened();
+  node.require(left.rank() >= 1 && right.rank() == 2, "Gemm multiplies by a matrix");
+  left = node.flag("transA") && left.rank() > 1 ? left.swap(-2, -1) : left;
+  right = node.flag("transB") ? right.swap(0, 1) : right;
+  // Before opset 7, it allowed what is now always done.
+  if (node.opset() < 7)
+    node.ignore({"broadcast"});
+  float alpha = node.real("alpha", 1), beta = node.real("beta", 1);
+  auto isWhole = [](float factor) { return factor == std::trunc(factor) && std::abs(factor) < 0x1p31F; };
+  node.require(left.isFloat() || (isWhole(alpha) && (isWhole(beta) || !node.hasInput(2))),
+               "alpha and beta must be whole numbers for a product of integers");
+  Tensor result = left.matmul(right).scaled(alpha);
+  if (node.hasInput(2) && beta != 0)
+    result = result + node.input(2).widened().scaled(beta).broadcast(result.shape());
+  return result;
+}
+
+Tensor pool(Node &node, StringRef kind, Tensor x) {
+  std::optional<tt::Window> window = slidingWindow(node, x);
+  if (!window)
+    return node.fail("");
+  return node.make("pool", x,
+                   {{"kind", kind},
+                    {"window", window->sizes},
+                    {"strides", window->strides},
+                    {"dilations", window->dilations},
+                    {"pads", window->pads},
+                    {"ceil", node.flag("ceil_mode") && autoPad(node) == "NOTSET"},
+                    {"count_padding", node.flag("count_include_pad")}});
 }
 
 ArrayRef<Operator> contractionOperators() { return kOperators; }

@@ -1,4 +1,5 @@
-#include "lib/onnx/Node.h"
+#include "lib/onnx/CarriedTypes.h"
+#include "lib/onnx/Layers.h"
 
 #include <cfloat>
 #include <cmath>
@@ -13,6 +14,17 @@ Tensor direct(Node &node, StringRef function) {
   return node.make("elementwise", node.inputs(), {{"function", function}});
 }
 
+/// The second input, shaped for NumPy's broadcasting. Before opset 7, an attribute said at which axis it starts.
+Tensor second(Node &node) {
+  Tensor x = node.input(0), y = node.input(1);
+  if (node.opset() >= 7)
+    return y;
+  int64_t axis = node.integer("axis", x.rank() - y.rank());
+  if (!node.flag("broadcast") || y.size() == 1)
+    return y;
+  return y.reshapeAxes(y.rank(), y.rank(), Shape(std::max<int64_t>(x.rank() - x.checkedAxis(axis) - y.rank(), 0), 1));
+}
+
 Tensor chain(Node &node, StringRef function) {
   Tensor result = node.input(0);
   for (Tensor next : node.inputs(1))
@@ -25,18 +37,22 @@ Tensor activation(Node &node, Tensor (*formula)(Node &, Tensor)) {
   return formula(node, node.input(0).widened()).cast(node.input(0).element());
 }
 
-Tensor leak(Tensor x, Tensor negative) { return (x < 0).select(negative, x); }
-Tensor hardSigmoid(Tensor x, double slope, double offset) { return (x * slope + offset).clamp(0, 1); }
-
-Tensor celu(Node &node, Tensor x) {
-  double alpha = node.real("alpha", 1);
-  return leak(x, (x / alpha).apply("expm1") * alpha);
+/// The activation that has the operator's name.
+Tensor ownActivation(Node &node, Tensor x) { return Activation::named(node, node.data().operatorName).apply(node, x); }
+Tensor gelu(Node &node, Tensor x) {
+  return x.apply(node.choice("approximate", {"none", "tanh"}) == "tanh" ? "gelu_tanh" : "gelu");
 }
 
 Tensor selu(Node &node, Tensor x) {
   bool isFirst = node.opset() < 6;
-  return leak(x, x.apply("expm1") * node.real("alpha", isFirst ? 1.6732F : 1.67326319F)) *
+  return Activation::named(node, "Elu").formula(x, node.real("alpha", isFirst ? 1.6732F : 1.67326319F), 0) *
          node.real("gamma", isFirst ? 1.0507F : 1.05070102F);
+}
+
+/// The second input times `gate`.
+Tensor gatedUnit(Node &node, Tensor gate) {
+  node.require(node.input(0).shape() == node.input(1).shape(), "both inputs must have one shape");
+  return (gate * node.input(1).widened()).cast(node.input(0).element());
 }
 
 Tensor shrink(Node &node, Tensor x) {
@@ -54,8 +70,10 @@ Tensor mean(Node &node) {
 }
 
 Tensor prelu(Node &node) {
-  node.require(node.opset() >= 7, "PRelu needs opset 7 or later");
-  return leak(node.input(0), node.input(0) * node.input(1));
+  Tensor x = node.input(0), slope = node.input(1);
+  if (node.opset() < 7 && slope.rank() == 1 && x.rank() > 1)
+    slope = slope.along(1, x.rank());
+  return (x < 0).select(x * slope, x);
 }
 
 Tensor clip(Node &node) {
@@ -84,7 +102,7 @@ Tensor powerOfInteger(Tensor base, Tensor exponent) {
 }
 
 Tensor power(Node &node) {
-  Tensor base = node.input(0), exponent = node.input(1);
+  Tensor base = node.input(0), exponent = second(node);
   if (!base.isFloat())
     return powerOfInteger(base, exponent);
   if (exponent.element() == base.element())
@@ -106,9 +124,10 @@ Tensor isInfinite(Node &node) {
 }
 
 Tensor convert(Node &node, Type element) {
-  // Both concern only 8-bit floats.
-  node.ignore({"saturate", "round_mode"});
-  return node.input(0).cast(element);
+  // It concerns only float8e8m0, to which nothing is converted.
+  node.ignore({"round_mode"});
+  bool saturates = node.flag("saturate", true);
+  return isLowBit(element) ? castToLowBit(node, node.input(0), element, saturates) : node.input(0).cast(element);
 }
 
 Tensor dropout(Node &node) {
@@ -121,7 +140,7 @@ Tensor dropout(Node &node) {
 }
 
 #define UNARY(name, function) {name, 1, 1, TRANSLATION(direct(node, function))}
-#define BINARY(name, function) {name, 2, 2, TRANSLATION(direct(node, function))}
+#define BINARY(name, function) {name, 2, 2, TRANSLATION(node.input(0).apply(function, {second(node)}))}
 #define ACTIVATION(name, ...)                                                                                          \
   {name, 1, 1, TRANSLATION(activation(node, [](Node &node, Tensor x) { return __VA_ARGS__; }))}
 const Operator kOperators[] = {
@@ -138,10 +157,11 @@ const Operator kOperators[] = {
     UNARY("Cosh", "cosh"),
     UNARY("Erf", "erf"),
     UNARY("Exp", "exp"),
+    UNARY("Expm1", "expm1"),
     UNARY("Floor", "floor"),
-    UNARY("Gelu", node.choice("approximate", {"none", "tanh"}) == "tanh" ? "gelu_tanh" : "gelu"),
     UNARY("IsNaN", "isnan"),
     UNARY("Log", "log"),
+    UNARY("Log1p", "log1p"),
     UNARY("Neg", "neg"),
     UNARY("Not", "not"),
     UNARY("Reciprocal", "reciprocal"),
@@ -172,23 +192,25 @@ const Operator kOperators[] = {
     BINARY("Or", "or"),
     BINARY("Sub", "sub"),
     BINARY("Xor", "xor"),
-    ACTIVATION("Celu", celu(node, x)),
-    ACTIVATION("Elu", leak(x, x.apply("expm1") * node.real("alpha", 1))),
-    ACTIVATION("HardSigmoid", hardSigmoid(x, node.real("alpha", 0.2F), node.real("beta", 0.5F))),
-    ACTIVATION("HardSwish", (x + 3).clamp(0, 6) * (1.0 / 6) * x),
-    ACTIVATION("LeakyRelu", leak(x, x *node.real("alpha", 0.01F))),
+    ACTIVATION("Celu", ownActivation(node, x)),
+    ACTIVATION("Elu", ownActivation(node, x)),
+    ACTIVATION("HardSigmoid", ownActivation(node, x)),
+    ACTIVATION("HardSwish", ownActivation(node, x)),
+    ACTIVATION("LeakyRelu", ownActivation(node, x)),
     ACTIVATION("Mish", x.apply("mish")),
     ACTIVATION("Selu", selu(node, x)),
     ACTIVATION("Shrink", shrink(node, x)),
-    ACTIVATION("Softsign", x / (x.apply("abs") + 1)),
-    ACTIVATION("Swish", x.apply("gated", {x * node.real("alpha", 1)})),
-    ACTIVATION("ThresholdedRelu", (x > node.real("alpha", 1)).select(x, 0)),
-    {"BitCast", 1, 1, TRANSLATION(node.make("bitcast", node.input(0), {}, {}, node.elementType("to")))},
+    ACTIVATION("Softsign", ownActivation(node, x)),
+    ACTIVATION("Swish", ownActivation(node, x)),
+    ACTIVATION("ThresholdedRelu", ownActivation(node, x)),
+    {"BitCast", 1, 1, TRANSLATION(node.input(0).bitcast(node.elementType("to")))},
     {"Cast", 1, 1, TRANSLATION(convert(node, node.elementType("to")))},
     {"CastLike", 2, 2, TRANSLATION(convert(node, node.input(1).element()))},
     {"Clip", 1, 3, clip},
     {"Dropout", 1, 3, dropout},
-    {"Identity", 1, 1, TRANSLATION(node.input(0))},
+    {"GeGLU", 2, 2, TRANSLATION(gatedUnit(node, gelu(node, node.input(0).widened())))},
+    {"Gelu", 1, 1, TRANSLATION(gelu(node, node.input(0)))},
+    {"Identity", 1, 1, TRANSLATION(Tensor(node, node.anyInput(0)))},
     {"IsInf", 1, 1, isInfinite},
     {"Max", 1, Operator::kAny, TRANSLATION(chain(node, "max"))},
     {"Mean", 1, Operator::kAny, mean},
@@ -196,6 +218,8 @@ const Operator kOperators[] = {
     {"Pow", 2, 2, power},
     {"PRelu", 2, 2, prelu},
     {"Sum", 1, Operator::kAny, TRANSLATION(chain(node, "add"))},
+    {"SwiGLU", 2, 2,
+     TRANSLATION(gatedUnit(node, Activation::named(node, "Swish").apply(node, node.input(0).widened())))},
     {"Where", 3, 3, TRANSLATION(direct(node, "select"))},
 };
 

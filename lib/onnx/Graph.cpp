@@ -1,5 +1,6 @@
 #include "lib/onnx/Graph.h"
 
+#include "lib/onnx/ErrorTally.h"
 #include "lib/onnx/Node.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -16,10 +17,12 @@ constexpr int kDeepestNesting = 64;
 constexpr int64_t kMostNodes = 1'000'000;
 
 const Operator *findOperator(StringRef name) {
-  for (ArrayRef<Operator> table :
-       {elementwiseOperators(), shapeOperators(), indexingOperators(), reductionOperators(), contractionOperators(),
-        resizeOperators(), attentionOperators(), recurrentOperators(), quantizedOperators()})
-    for (const Operator &entry : table)
+  for (OperatorTable *table :
+       {elementwiseOperators, shapeOperators, indexingOperators, reductionOperators, contractionOperators,
+        resizeOperators, attentionOperators, recurrentOperators, quantizedOperators, controlOperators,
+        sequenceOperators, samplingOperators, signalOperators, lossOperators, packedOperators, contribFusedOperators,
+        contribAttentionOperators, contribQuantizedOperators})
+    for (const Operator &entry : table())
       if (entry.name == name)
         return &entry;
   return nullptr;
@@ -27,20 +30,20 @@ const Operator *findOperator(StringRef name) {
 
 /// What to try in place of an operator that is not supported.
 StringRef adviceFor(StringRef name) {
+  if (name.starts_with("com.microsoft.nchwc"))
+    return "it is laid out for one CPU, so have ONNX Runtime optimise no further than ORT_ENABLE_EXTENDED";
   if (name.starts_with("com.microsoft"))
     return "export the model without ONNX Runtime's optimisations";
+  if (name.starts_with("ai.onnx"))
+    return "only ONNX's default domain is read";
   if (name.contains('.'))
     return "define it as a function in the model";
-  if (llvm::is_contained({"Compress", "NonMaxSuppression", "NonZero", "Unique"}, name))
+  if (name == "NonMaxSuppression" || name == "Unique")
     return "its result's shape depends on the data, so use Where or TopK instead";
-  if (name == "Loop" || name == "Scan")
-    return "unroll the loop when you export the model";
   if (name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial")
     return "pass the random numbers as an input";
-  if (name.contains("Sequence") || name.starts_with("Optional"))
-    return "keep to plain tensors, with Split and Concat";
-  if (name.ends_with("Loss"))
-    return "export the model for inference";
+  if (name.starts_with("Optional"))
+    return "keep to plain tensors";
   return "express it in the operators of docs/operators.md, or end the model before it";
 }
 
@@ -116,7 +119,8 @@ private:
 
 class Translator {
 public:
-  Translator(OpBuilder &builder, const Model &model) : builder_(builder), model_(model) {}
+  Translator(OpBuilder &builder, const Model &model)
+      : builder_(builder), model_(model), errors_(*builder.getContext()) {}
 
   bool hasFailed() const { return hasFailed_; }
 
@@ -134,7 +138,7 @@ public:
     for (const NodeData *node : order) {
       if (hasStopped_)
         return {};
-      SmallVector<Value> outputs = addNode(bind(*node, scope), node->branches, scope);
+      SmallVector<Value> outputs = addNode(bind(*node, scope), node->branches, graph, scope);
       outputs.resize(node->outputs.size());
       for (auto [name, value] : llvm::zip_equal(node->outputs, outputs))
         if (!name.empty())
@@ -181,7 +185,8 @@ private:
   }
 
   /// Returns the node's outputs; none after an error here or in what it reads.
-  SmallVector<Value> addNode(const NodeData &data, ArrayRef<Graph> branches, const Scope &scope) {
+  SmallVector<Value> addNode(const NodeData &data, ArrayRef<Graph> branches, const Graph &graph, const Scope &scope) {
+    llvm::SaveAndRestore<const NodeData *> blamed(errors_.node, &data);
     if (++nodes_ > kMostNodes || depth_ > kDeepestNesting) {
       hasStopped_ = true;
       error(data.name) << "a model may have at most " << kMostNodes << " nodes, in functions and branches at most "
@@ -200,29 +205,32 @@ private:
     if (auto function = model_.functions.find(data.operatorName); function != model_.functions.end())
       return addCall(data, inputs, function->second);
     const Operator *entry = findOperator(data.operatorName);
-    if (!entry && data.operatorName != "If") {
+    if (!entry) {
       error(data.name) << "operator " << data.operatorName << " is not supported; " << adviceFor(data.operatorName);
       return {};
     }
     if (!areKnown)
       return {};
-    Node node(data, scope.opset, builder_, inputs);
-    SmallVector<Value> outputs = entry ? llvm::to_vector(node.translate(*entry)) : addBranch(node, branches, scope);
+    auto inlineGraph = [&](const Graph &branch, ArrayRef<Value> arguments) {
+      return addBranch(branch, arguments, scope);
+    };
+    Surroundings surroundings{graph, inlineGraph, branches};
+    Node node(data, scope.opset, builder_, inputs, surroundings);
+    SmallVector<Value> outputs = llvm::to_vector(node.translate(*entry));
     hasFailed_ |= node.hasFailed();
     return node.hasFailed() ? SmallVector<Value>() : outputs;
   }
 
-  SmallVector<Value> addBranch(Node &node, ArrayRef<Graph> branches, const Scope &outer) {
-    if (!node.require(node.isConstantInput(0), "If needs a condition that is constant once shapes are fixed; compute "
-                                               "both branches and choose with Where"))
-      return {};
-    StringRef name = node.constantInteger(0) ? "then_branch" : "else_branch";
-    const Graph *branch = llvm::find_if(branches, [&](const Graph &graph) { return graph.name == name; });
-    if (!node.require(branch != branches.end() && branch->outputs.size() == node.data().outputs.size(),
-                      "If needs a " + name + " with as many outputs as it has itself"))
-      return {};
+  std::optional<SmallVector<Value>> addBranch(const Graph &branch, ArrayRef<Value> arguments, const Scope &outer) {
     Scope scope{outer.opset, {}, &outer, outer.call, outer.omitted};
-    return addNested(*branch, scope);
+    for (auto [input, argument] : llvm::zip_equal(branch.inputs, arguments))
+      define(scope, input.name, argument);
+    // An error in a result that nothing reads must still end a loop, which would else repeat it.
+    bool hadFailed = std::exchange(hasFailed_, false);
+    SmallVector<Value> results = addNested(branch, scope);
+    bool areKnown = !hasFailed_ && results.size() == branch.outputs.size() && !llvm::is_contained(results, Value());
+    hasFailed_ |= hadFailed;
+    return areKnown ? std::optional(results) : std::nullopt;
   }
 
   SmallVector<Value> addCall(NodeData call, ArrayRef<Value> inputs, const Function &function) {
@@ -251,6 +259,7 @@ private:
 
   OpBuilder &builder_;
   const Model &model_;
+  ErrorTally errors_;
   int depth_ = 0;
   int64_t nodes_ = 0;
   bool hasFailed_ = false, hasStopped_ = false;

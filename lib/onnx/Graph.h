@@ -19,7 +19,7 @@ struct Scope {
 };
 
 /// Translates the model's graph, whose inputs are in `scope`. It reports every node that it can tell to be wrong, not
-/// just the first. Branches and functions are inlined.
+/// just the first. Branches and functions are inlined, and loops unrolled.
 mlir::LogicalResult translateGraph(mlir::OpBuilder &builder, const Model &model, Scope &scope);
 
 } // namespace tilewright::importer

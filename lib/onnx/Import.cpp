@@ -1,5 +1,6 @@
 #include "tilewright/onnx/Import.h"
 
+#include "lib/onnx/CarriedTypes.h"
 #include "lib/onnx/Graph.h"
 #include "tilewright/support/Suggest.h"
 #include "tilewright/tt/Composites.h"
@@ -28,7 +29,7 @@ public:
     function_ = func::FuncOp::create(builder_, locate(path_), "main", builder_.getFunctionType({}, {}));
     builder_.setInsertionPointToEnd(function_.addEntryBlock());
     if (model_.opset < 1 || model_.opset > kNewestOpset) {
-      error(path_) << "opset " << model_.opset << " is not supported; export the model for opset 7 to " << kNewestOpset;
+      error(path_) << "opset " << model_.opset << " is not supported; export the model for opset 6 to " << kNewestOpset;
       return nullptr;
     }
     // The nodes are looked at even if an input is wrong, so that one run reports all that it can.
@@ -64,6 +65,8 @@ private:
     for (const Declaration &input : inputs) {
       if (!input.element || !input.dimensions)
         return error(input.name) << "an input must be a tensor of known rank, of floats, integers or booleans";
+      if (isLowBit(input.element))
+        return error(input.name) << "an input cannot hold " << input.element << "; only weights and inner tensors can";
       tt::Shape shape = llvm::map_to_vector(*input.dimensions, [](const auto &dimension) { return dimension.extent; });
       if (llvm::is_contained(shape, kUnbound))
         continue;
@@ -148,11 +151,13 @@ private:
     SmallVector<DictionaryAttr> attributes;
     for (const Declaration &output : model_.graph.outputs) {
       Value value = scope.values.at(output.name);
-      auto agrees = [](const auto &declared, int64_t extent) {
-        return declared.extent < 0 || declared.extent == extent;
-      };
-      if ((output.element && output.element != tt::elementTypeOf(value)) ||
-          (output.dimensions && !llvm::all_of_zip(*output.dimensions, tt::shapeOf(value), agrees)))
+      if (!isa<RankedTensorType>(value.getType()))
+        return error(output.name) << "an output cannot be a sequence; join it with ConcatFromSequence";
+      if (isLowBit(tt::elementTypeOf(value)))
+        return error(output.name) << "an output cannot hold " << tt::elementTypeOf(value)
+                                  << "; only weights and inner tensors can";
+      // The declared shape is not compared, since editing a model's inputs leaves it stale.
+      if (output.element && output.element != tt::elementTypeOf(value))
         return error(output.name) << "the graph computes " << value.getType() << ", which is not what it declares";
       results.push_back(value);
       attributes.push_back(nameAttribute(output.name));

@@ -1,7 +1,8 @@
 // Operators whose inputs say which elements go where.
 
-#include "lib/onnx/Node.h"
-#include "tilewright/tt/Composites.h"
+#include "lib/onnx/Layers.h"
+#include "tilewright/passes/Front.h"
+#include "tilewright/tt/Constants.h"
 
 using namespace mlir;
 
@@ -90,38 +91,62 @@ Tensor scatterSlices(Node &node) {
       .reshape(shape);
 }
 
-/// Each place in the cache works out which update, if any, lands on it.
 Tensor scatterIntoCache(Node &node) {
-  Tensor cache = node.input(0), update = node.input(1);
-  int64_t axis = cache.checkedAxis(node.integer("axis", -2)), room = cache.extent(axis), length = update.extent(axis);
-  bool wraps = node.choice("mode", {"linear", "circular"}) == "circular";
-  if (!node.require(axis > 0 && update.shape() == cache.slice(axis, 0, std::min(length, room)).shape(),
-                    "an update of shape " + tt::describe(update.shape()) +
-                        " does not suit the cache along this axis") ||
-      length == 0)
-    return cache;
-  // In this form it can be done in place.
-  if (length == 1 && !wraps && node.hasInput(2) && node.input(2).size() == 1)
-    return node.make("scatter", {cache, node.input(2).broadcast(update.shape()), update},
-                     {{"kind", StringRef("replace")}, {"axis", axis}});
-  Tensor offsets = node.iota(room).along(axis, cache.rank());
-  if (node.hasInput(2)) {
-    // The gather fails the call if the update would overhang the end.
-    Tensor starts = wraps ? node.input(2).apply("mod", {room}).cast(offsets.element())
-                          : node.iota(room - length + 1).gather(node.input(2), 0);
-    offsets = offsets - starts.along(0, cache.rank());
-  }
-  if (wraps)
-    offsets = (offsets < 0).select(offsets + room, offsets);
-  Tensor inside = offsets.clamp(0, length - 1);
-  return (inside == offsets)
-      .select(length == 1 ? update : update.gatherElements(inside.broadcast(cache.shape()), axis), cache);
+  return writeIntoCache(node, node.input(0), node.input(1), node.optionalInput(2), node.integer("axis", -2),
+                        node.choice("mode", {"linear", "circular"}) == "circular");
+}
+
+/// The row-major positions of the elements of input `i` that are not zero.
+Shape nonZeroPositions(Node &node, size_t i) {
+  Tensor known =
+      node.requireConstant(node.input(i).cast(node.builder().getI1Type()), "input '" + node.data().inputs[i] + "'");
+  Shape positions;
+  if (known)
+    for (auto [position, byte] :
+         llvm::enumerate(llvm::to_vector(tt::ConstantData::of(underlyingConstant(known.value()))->bytes())))
+      if (byte)
+        positions.push_back(position);
+  return positions;
+}
+
+Tensor nonZero(Node &node) {
+  Shape positions = nonZeroPositions(node, 0), shape = node.input(0).shape(), coordinates;
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    for (int64_t stride = product(Integers(shape).drop_front(axis + 1)); int64_t position : positions)
+      coordinates.push_back(position / stride % extent);
+  return node.vector(coordinates).reshape({std::ssize(shape), std::ssize(positions)});
+}
+
+Tensor compress(Node &node) {
+  Tensor x = node.has("axis") ? node.input(0) : node.input(0).reshape(node.input(0).size());
+  node.require(node.input(1).rank() == 1, "the condition must be a vector");
+  return x.gather(node.vector(nonZeroPositions(node, 1)), node.integer("axis", 0));
+}
+
+Tensor maxUnpool(Node &node) {
+  Tensor x = node.input(0), places = node.input(1);
+  std::optional<tt::Window> window = readWindow(node, spatialShape(x), std::nullopt);
+  if (!node.require(places.shape() == x.shape(), "the indices must have the input's shape"))
+    return {};
+  Shape shape = x.shape();
+  for (auto [i, extent] : llvm::enumerate(MutableArrayRef(shape).drop_front(2)))
+    extent = (extent - 1) * window->strides[i] + window->span(i) - window->before(i) - window->after(i);
+  if (node.hasInput(2))
+    shape = node.constantIntegers(2);
+  Tensor zeros = x.like(0).broadcast(shape);
+  return node
+      .make("scatter", {zeros.reshape(zeros.size()), places.reshape(x.size()), x.reshape(x.size())},
+            {{"kind", StringRef("replace")}, {"axis", int64_t{0}}})
+      .reshape(shape);
 }
 
 const Operator kOperators[] = {
+    {"Compress", 2, 2, compress},
     {"Gather", 2, 2, TRANSLATION(node.input(0).gather(node.input(1), node.integer("axis", 0)))},
     {"GatherElements", 2, 2, TRANSLATION(node.input(0).gatherElements(node.input(1), node.integer("axis", 0)))},
     {"GatherND", 2, 2, TRANSLATION(node.make("gather_nd", node.inputs(), {{"batch", node.integer("batch_dims", 0)}}))},
+    {"MaxUnpool", 2, 3, maxUnpool},
+    {"NonZero", 1, 1, nonZero},
     {"OneHot", 3, 3, oneHot},
     {"ReverseSequence", 2, 2, reverseSequence},
     {"Scatter", 3, 3, TRANSLATION(scatter(node, node.inputs(), node.integer("axis", 0)))},
@@ -132,6 +157,36 @@ const Operator kOperators[] = {
 };
 
 } // namespace
+
+Tensor checkedUpTo(Node &node, Tensor values, int64_t highest) {
+  // A gather checks its indices, but would count a negative one from the end.
+  return node.iota(highest + 1).gather((values < 0).select(values.like(highest + 1), values), 0);
+}
+
+/// Each place in the cache works out which update, if any, lands on it.
+Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, int64_t axis, bool wraps) {
+  axis = cache.checkedAxis(axis);
+  int64_t room = cache.extent(axis), length = update.extent(axis);
+  if (!node.require(axis > 0 && update.shape() == cache.slice(axis, 0, std::min(length, room)).shape(),
+                    "an update of shape " + tt::describe(update.shape()) +
+                        " does not suit the cache along this axis") ||
+      length == 0)
+    return cache;
+  // In this form it can be done in place.
+  if (length == 1 && !wraps && starts && starts.size() == 1)
+    return node.make("scatter", {cache, starts.broadcast(update.shape()), update},
+                     {{"kind", StringRef("replace")}, {"axis", axis}});
+  Tensor offsets = node.iota(room).along(axis, cache.rank());
+  if (starts) {
+    starts = wraps ? starts.apply("mod", {room}).asWords() : checkedUpTo(node, starts, room - length);
+    offsets = offsets - starts.along(0, cache.rank());
+  }
+  if (wraps)
+    offsets = (offsets < 0).select(offsets + room, offsets);
+  Tensor inside = offsets.clamp(0, length - 1);
+  return (inside == offsets)
+      .select(length == 1 ? update : update.gatherElements(inside.broadcast(cache.shape()), axis), cache);
+}
 
 ArrayRef<Operator> indexingOperators() { return kOperators; }
 

@@ -1,5 +1,6 @@
 #include "lib/onnx/Model.h"
 
+#include "lib/onnx/CarriedTypes.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Constants.h"
 
@@ -164,21 +165,32 @@ private:
       error(name) << "shape " << tt::describe(shape) << " " << problem;
       return std::nullopt;
     }
-    auto type = RankedTensorType::get(shape, tt::signless(element));
-    size_t elementBytes = tt::ConstantData::elementBytes(element), size = type.getNumElements() * elementBytes;
+    bool isPacked = isLowBit(element);
+    auto type = RankedTensorType::get(shape, isPacked ? carrierTypeOf(element) : tt::signless(element));
+    size_t elementBytes = tt::ConstantData::elementBytes(element);
+    size_t size = isPacked ? llvm::divideCeil(type.getNumElements() * element.getIntOrFloatBitWidth(), 8)
+                           : type.getNumElements() * elementBytes;
+    auto take = [&](ArrayRef<char> bytes, auto owner) {
+      if (!isPacked)
+        return adopt(type, bytes, std::move(owner));
+      auto unpacked = std::make_unique<std::string>(unpackLowBits(element, bytes, type.getNumElements()));
+      bytes = {unpacked->data(), unpacked->size()};
+      return adopt(type, bytes, std::move(unpacked));
+    };
     TypedAttr elements;
     if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
       if (std::unique_ptr<llvm::MemoryBuffer> file = external(proto, name, size)) {
         ArrayRef<char> bytes(file->getBufferStart(), size);
-        elements = adopt(type, bytes, std::move(file));
+        elements = take(bytes, std::move(file));
       }
     } else {
       auto owner = std::make_unique<std::string>(proto.has_raw_data() ? std::move(*proto.mutable_raw_data())
                                                                       : packFields(proto, elementBytes));
       if (ArrayRef<char> bytes(owner->data(), owner->size()); bytes.size() == size)
-        elements = adopt(type, bytes, std::move(owner));
+        elements = take(bytes, std::move(owner));
       else
-        error(name) << "the tensor holds " << bytes.size() << " bytes, but " << type << " takes " << size;
+        error(name) << "the tensor holds " << bytes.size() << " bytes, but " << type.clone(element) << " takes "
+                    << size;
     }
     return elements ? std::optional(TensorData{elements, type.clone(element)}) : std::nullopt;
   }
@@ -291,12 +303,24 @@ std::optional<TensorData> TensorData::fromAttribute(Attribute attribute) {
 }
 
 std::string unsupportedType(int64_t dataType) {
-  return "ONNX data type " + std::to_string(dataType) +
-         " is not supported; use floats of 16 or 32 bits, integers of 8 to 64 bits, or booleans";
+  return "ONNX data type " + std::to_string(dataType) + " is not supported; docs/operators.md lists the types";
 }
 
 Type elementTypeFor(int64_t dataType, MLIRContext &context) {
   using Proto = onnx::TensorProto;
+  // These are newer than the ONNX library that we build with.
+  enum {
+    Float8E4M3FN = 17,
+    Float8E4M3FNUZ,
+    Float8E5M2,
+    Float8E5M2FNUZ,
+    Uint4,
+    Int4,
+    Float4E2M1,
+    Float8E8M0,
+    Uint2,
+    Int2
+  };
   Builder builder(&context);
   const std::pair<int64_t, Type> types[] = {
       {Proto::FLOAT, builder.getF32Type()},
@@ -312,6 +336,16 @@ Type elementTypeFor(int64_t dataType, MLIRContext &context) {
       {Proto::UINT16, builder.getIntegerType(16, false)},
       {Proto::UINT32, builder.getIntegerType(32, false)},
       {Proto::UINT64, builder.getIntegerType(64, false)},
+      {Float8E4M3FN, builder.getType<Float8E4M3FNType>()},
+      {Float8E4M3FNUZ, builder.getType<Float8E4M3FNUZType>()},
+      {Float8E5M2, builder.getType<Float8E5M2Type>()},
+      {Float8E5M2FNUZ, builder.getType<Float8E5M2FNUZType>()},
+      {Float4E2M1, builder.getType<Float4E2M1FNType>()},
+      {Float8E8M0, builder.getType<Float8E8M0FNUType>()},
+      {Uint4, builder.getIntegerType(4, false)},
+      {Int4, builder.getIntegerType(4)},
+      {Uint2, builder.getIntegerType(2, false)},
+      {Int2, builder.getIntegerType(2)},
   };
   for (auto [number, type] : types)
     if (number == dataType)

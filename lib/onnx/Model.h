@@ -15,7 +15,7 @@
 namespace tilewright::importer {
 
 struct TensorData {
-  /// Signless.
+  /// Signless; of a low-bit type, its carrier.
   mlir::TypedAttr elements;
   mlir::RankedTensorType type;
 

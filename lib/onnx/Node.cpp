@@ -1,11 +1,13 @@
 #include "lib/onnx/Node.h"
 
+#include "lib/onnx/CarriedTypes.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Scalar.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
@@ -26,6 +28,19 @@ Attribute attributeFor(Builder &builder, const Setting &setting) {
   return std::visit(make, setting.value);
 }
 
+/// The ops that `tensor` comes from, or else one input of the model on which it depends.
+std::variant<SmallVector<Operation *>, BlockArgument> originsOf(Value tensor) {
+  llvm::SetVector<Operation *> ops;
+  for (SmallVector<Value> open{tensor}; !open.empty();) {
+    Value value = open.pop_back_val();
+    if (auto argument = dyn_cast<BlockArgument>(value))
+      return argument;
+    if (ops.insert(value.getDefiningOp()))
+      llvm::append_range(open, ops.back()->getOperands());
+  }
+  return SmallVector<Operation *>(ops.begin(), ops.end());
+}
+
 } // namespace
 
 Value buildConstant(OpBuilder &builder, Location location, const TensorData &data) {
@@ -33,9 +48,10 @@ Value buildConstant(OpBuilder &builder, Location location, const TensorData &dat
   return bits.getType() == data.type ? bits : tt::CastOp::create(builder, location, data.type, bits);
 }
 
-Node::Node(const NodeData &data, int64_t opset, OpBuilder &builder, ArrayRef<Value> inputs)
+Node::Node(const NodeData &data, int64_t opset, OpBuilder &builder, ArrayRef<Value> inputs,
+           const Surroundings &surroundings)
     : data_(data), opset_(opset), builder_(builder), location_(locationNamed(data.name, *builder.getContext())),
-      inputs_(inputs), outputs_(data.outputs.size()) {}
+      inputs_(inputs), surroundings_(surroundings), outputs_(data.outputs.size()) {}
 
 Tensor Node::fail(const Twine &message) {
   if (!std::exchange(hasFailed_, true))
@@ -61,10 +77,23 @@ bool Node::checkShape(Integers shape) {
   return !hasFailed_;
 }
 
-Tensor Node::input(size_t i) {
-  return hasInput(i) ? Tensor(*this, inputs_[i])
-                     : fail("input " + Twine(i) + " of " + data_.operatorName + " is missing");
+bool Node::checkSteps(int64_t steps) {
+  constexpr int64_t kMostSteps = 1024;
+  return require(steps <= kMostSteps, data_.operatorName + " is unrolled, and takes at most " + Twine(kMostSteps) +
+                                          " steps; feed a longer sequence in pieces");
 }
+
+Value Node::anyInput(size_t i) {
+  return hasInput(i) ? inputs_[i] : fail("input " + Twine(i) + " of " + data_.operatorName + " is missing").value();
+}
+
+Tensor Node::asTensor(Value value) {
+  if (value && !isa<RankedTensorType>(value.getType()))
+    return fail(data_.operatorName + " got a sequence in place of a tensor");
+  return {*this, value};
+}
+
+Tensor Node::input(size_t i) { return asTensor(anyInput(i)); }
 
 SmallVector<Tensor> Node::inputs(size_t first) {
   SmallVector<Tensor> present;
@@ -80,10 +109,64 @@ Value Node::constantInput(size_t i) {
   if (!input(i) || !require(input(i).size() <= kMostEagerElements,
                             "input '" + data_.inputs[i] + "' is too long for a shape or a setting"))
     return nullptr;
-  require(isConstantInput(i),
-          "input '" + data_.inputs[i] + "' of " + data_.operatorName +
-              " must be a constant, since shapes are fixed at compile time; make it an initializer");
-  return underlyingConstant(inputs_[i]);
+  Tensor known = requireConstant(input(i), "input '" + data_.inputs[i] + "'");
+  return known ? underlyingConstant(known.value()) : nullptr;
+}
+
+Tensor Node::fold(Tensor x) {
+  if (hasFailed_ || underlyingConstant(x.value()))
+    return x;
+  auto origins = originsOf(x.value());
+  auto *ops = std::get_if<SmallVector<Operation *>>(&origins);
+  if (!ops || isLowBit(x.element()))
+    return {*this, nullptr};
+  llvm::sort(*ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  IRMapping known;
+  for (Operation *op : *ops) {
+    Value result = op->getResult(0);
+    if (underlyingConstant(result))
+      continue;
+    TypedAttr elements;
+    if (isa<tt::IotaOp>(op))
+      elements = tt::ConstantData::attribute(tt::typeOf(result), tt::ConstantData::of(result)->bytes());
+    else if (FailureOr<TypedAttr> value = evaluateComposite(builder_.clone(*op, known)); !(hasFailed_ = failed(value)))
+      elements = *value;
+    if (!elements)
+      return {*this, nullptr};
+    known.map(result, buildConstant(builder_, location_, {elements, tt::typeOf(result)}));
+  }
+  return {*this, known.lookup(x.value())};
+}
+
+Tensor Node::requireConstant(Tensor x, const Twine &what) {
+  Tensor known = fold(x);
+  if (known || hasFailed_)
+    return hasFailed_ ? Tensor(*this, nullptr) : known;
+  auto origins = originsOf(x.value());
+  std::string need = (what + " of " + data_.operatorName +
+                      " must be a constant, since shapes and steps are fixed at compile time, but ")
+                         .str();
+  if (auto *argument = std::get_if<BlockArgument>(&origins))
+    return fail(need + "it depends on the values of the model's input '" +
+                cast<NameLoc>(argument->getLoc()).getName().getValue() + "'");
+  return fail(need + "it is too large to compute on import; make it an initializer");
+}
+
+const Graph *Node::branch(StringRef name, size_t inputs, size_t outputs) {
+  consulted_.insert(name);
+  ArrayRef<Graph> branches = surroundings_.branches;
+  const Graph *found = llvm::find_if(branches, [&](const Graph &graph) { return graph.name == name; });
+  bool suits = found != branches.end() && found->inputs.size() == inputs && found->outputs.size() == outputs;
+  return require(suits, data_.operatorName + " needs a " + name + " with " + Twine(inputs) + " inputs and " +
+                            Twine(outputs) + " outputs")
+             ? found
+             : nullptr;
+}
+
+SmallVector<Value> Node::inlineGraph(const Graph &graph, ArrayRef<Value> arguments) {
+  std::optional<SmallVector<Value>> results = hasFailed_ ? std::nullopt : surroundings_.inlineGraph(graph, arguments);
+  hasFailed_ = !results;
+  return results.value_or(SmallVector<Value>(graph.outputs.size()));
 }
 
 Shape Node::constantIntegers(size_t i) {
@@ -186,6 +269,8 @@ std::optional<Shape> Node::list(StringRef name, size_t input) {
 Tensor Node::make(StringRef name, ArrayRef<Tensor> operands, ArrayRef<Setting> settings, Integers shape, Type element) {
   if (!checkShape(shape))
     return {*this, nullptr};
+  if (std::optional<Tensor> result = makeOnCarriers(*this, name, operands, settings, shape, element))
+    return *result;
   OperationState state(location_, ("tt." + name).str());
   for (Tensor operand : operands)
     state.addOperands(operand.value());
@@ -214,6 +299,14 @@ Tensor Node::constant(Integers shape, Type element, ArrayRef<double> numbers) {
   if (!checkShape(shape))
     return {*this, nullptr};
   auto type = RankedTensorType::get(shape, tt::signless(element));
+  if (element.isF32() && std::ssize(numbers) == type.getNumElements()) {
+    std::vector<float> reals(numbers.begin(), numbers.end());
+    return constant(
+        {tt::ConstantData::attribute(type, {reinterpret_cast<char *>(reals.data()), reals.size() * sizeof(float)}),
+         type});
+  }
+  if (!require(!isLowBit(element), data_.operatorName + " cannot compute in a type of so few bits"))
+    return {*this, nullptr};
   SmallVector<Attribute> elements;
   for (double number : numbers.take_front(type.getNumElements()))
     elements.push_back(tt::numberAttribute(type.getElementType(), number));
@@ -233,6 +326,10 @@ Tensor Node::iota(int64_t count) {
   return {*this, tt::IotaOp::create(builder_, location_, RankedTensorType::get(count, builder_.getI32Type()))};
 }
 
+Tensor Node::stack(ArrayRef<Tensor> pieces, int64_t axis) {
+  return concat(llvm::map_to_vector(pieces, [&](Tensor piece) { return piece.unsqueeze(axis); }), axis);
+}
+
 void Node::setOutput(size_t i, Tensor tensor) {
   if (wantsOutput(i))
     outputs_[i] = tensor.value();
@@ -241,7 +338,9 @@ void Node::setOutput(size_t i, Tensor tensor) {
 ArrayRef<Value> Node::translate(const Operator &entry) {
   require(inputs_.size() <= entry.mostInputs, entry.name + " takes at most " + Twine(entry.mostInputs) + " inputs");
   for (size_t i = 0; i < entry.fewestInputs; ++i)
-    input(i);
+    anyInput(i);
+  // It only told the first runtimes which buffers to reuse.
+  ignore({"consumed_inputs"});
   if (require(!outputs_.empty(), "the node has no output"))
     setOutput(0, entry.translate(*this));
   for (NamedAttribute attribute : data_.attributes)

@@ -16,38 +16,70 @@ struct Setting {
   std::variant<bool, int64_t, float, llvm::StringRef, Integers, mlir::TypedAttr> value;
 };
 
+/// What a node can ask of the graph that it stands in.
+struct Surroundings {
+  const Graph &graph;
+  /// Translates a branch or a loop's body once. Nothing, after an error that it has reported.
+  llvm::function_ref<std::optional<llvm::SmallVector<mlir::Value>>(const Graph &, llvm::ArrayRef<mlir::Value>)>
+      inlineGraph;
+  llvm::ArrayRef<Graph> branches;
+};
+
 /// One ONNX node while it is translated. The first error is reported and sticks; later requests get harmless answers.
 class Node {
 public:
-  Node(const NodeData &data, int64_t opset, mlir::OpBuilder &builder, llvm::ArrayRef<mlir::Value> inputs);
+  Node(const NodeData &data, int64_t opset, mlir::OpBuilder &builder, llvm::ArrayRef<mlir::Value> inputs,
+       const Surroundings &surroundings);
 
   /// Returns the outputs' values. Fails if the translation leaves out a wanted output or passes over an attribute.
   llvm::ArrayRef<mlir::Value> translate(const Operator &entry);
 
   const NodeData &data() const { return data_; }
   int64_t opset() const { return opset_; }
+  const Graph &graph() const { return surroundings_.graph; }
   mlir::OpBuilder &builder() const { return builder_; }
 
   bool hasFailed() const { return hasFailed_; }
   Tensor fail(const llvm::Twine &message);
   /// Fails unless `condition` holds, and returns whether all is still well.
   bool require(bool condition, const llvm::Twine &message);
+  bool checkShape(Integers shape);
+  /// Fails if a loop or a recurrent layer has too many steps to be unrolled.
+  bool checkSteps(int64_t steps);
   int64_t checkedAxis(int64_t axis, int64_t rank);
 
   bool hasInput(size_t i) const { return i < inputs_.size() && inputs_[i]; }
   Tensor input(size_t i);
+  /// Null if it is left out.
+  Tensor optionalInput(size_t i) { return hasInput(i) ? input(i) : Tensor(*this, nullptr); }
+  /// A tensor or a sequence, only to be passed on.
+  mlir::Value anyInput(size_t i);
   /// The inputs that are present, from `first` on.
   llvm::SmallVector<Tensor> inputs(size_t first = 0);
   /// The elements of an input that must be constant.
   Shape constantIntegers(size_t i);
   llvm::SmallVector<double> constantNumbers(size_t i);
   int64_t constantInteger(size_t i);
+  /// Whether the input is known to be constant, without further work.
   bool isConstantInput(size_t i) const;
+  /// The value of `x` as a constant. Null if it depends on an input of the model, or is far larger than its sources.
+  Tensor fold(Tensor x);
+  /// The same, but the node fails if there is none. `what` names `x` in the message.
+  Tensor requireConstant(Tensor x, const llvm::Twine &what);
+  /// The attribute `name`, a graph with so many inputs and outputs; null if the node fails.
+  const Graph *branch(llvm::StringRef name, size_t inputs, size_t outputs);
+  /// The graph's outputs, for these inputs.
+  llvm::SmallVector<mlir::Value> inlineGraph(const Graph &graph, llvm::ArrayRef<mlir::Value> arguments);
+  /// Fails if `value` is a sequence.
+  Tensor asTensor(mlir::Value value);
 
   /// An attribute without a default is required.
   int64_t integer(llvm::StringRef name, std::optional<int64_t> usual = {});
   bool flag(llvm::StringRef name, bool usual = false) { return integer(name, usual) != 0; }
   float real(llvm::StringRef name, std::optional<float> usual = {});
+  std::optional<float> optionalReal(llvm::StringRef name) {
+    return has(name) ? std::optional(real(name)) : std::nullopt;
+  }
   Shape integers(llvm::StringRef name, std::optional<Integers> usual = {});
   llvm::SmallVector<double> reals(llvm::StringRef name);
   llvm::StringRef text(llvm::StringRef name);
@@ -74,12 +106,13 @@ public:
   /// The i32 vector 0, 1, ... count - 1.
   Tensor iota(int64_t count);
   Tensor concat(llvm::ArrayRef<Tensor> pieces, int64_t axis) { return make("concat", pieces, {{"axis", axis}}); }
+  /// Joins tensors of one shape along a new axis.
+  Tensor stack(llvm::ArrayRef<Tensor> pieces, int64_t axis);
 
   bool wantsOutput(size_t i) const { return i < data_.outputs.size() && !data_.outputs[i].empty(); }
   void setOutput(size_t i, Tensor tensor);
 
 private:
-  bool checkShape(Integers shape);
   template <typename Kind>
   Kind attribute(llvm::StringRef name, llvm::StringRef kind, bool isRequired);
   mlir::Value constantInput(size_t i);
@@ -89,18 +122,21 @@ private:
   mlir::OpBuilder &builder_;
   mlir::Location location_;
   llvm::ArrayRef<mlir::Value> inputs_;
+  const Surroundings &surroundings_;
   llvm::SmallVector<mlir::Value> outputs_;
   llvm::StringSet<> consulted_;
   bool hasFailed_ = false;
 };
 
-/// An unsigned constant is a cast of a signless one, since `arith` has no signedness.
+/// An unsigned constant is a cast of a signless one, since `arith` has no signedness; a low-bit one, of its carrier.
 mlir::Value buildConstant(mlir::OpBuilder &builder, mlir::Location location, const TensorData &data);
 
 /// first, first + 1, ... end - 1.
 inline Shape axesFrom(int64_t first, int64_t end) {
   return llvm::to_vector<6>(llvm::seq<int64_t>(std::min(first, end), end));
 }
+
+inline mlir::Type byteType(Node &node) { return node.builder().getIntegerType(8, /*isSigned=*/false); }
 
 inline int64_t product(Integers extents) { return mlir::ShapedType::getNumElements(extents); }
 
@@ -117,17 +153,11 @@ struct Operator {
 /// The table entry of an operator that one expression translates.
 #define TRANSLATION(...) [](Node &node) -> Tensor { return __VA_ARGS__; }
 
-llvm::ArrayRef<Operator> elementwiseOperators();
-llvm::ArrayRef<Operator> shapeOperators();
-llvm::ArrayRef<Operator> indexingOperators();
-llvm::ArrayRef<Operator> reductionOperators();
-llvm::ArrayRef<Operator> contractionOperators();
-llvm::ArrayRef<Operator> resizeOperators();
-llvm::ArrayRef<Operator> attentionOperators();
-llvm::ArrayRef<Operator> recurrentOperators();
-llvm::ArrayRef<Operator> quantizedOperators();
-
-/// The convolution that the node's attributes describe, of an input, weights and perhaps a bias.
-Tensor convolve(Node &node, llvm::ArrayRef<Tensor> operands);
+/// One table for each file of operators.
+using OperatorTable = llvm::ArrayRef<Operator>();
+OperatorTable attentionOperators, contractionOperators, contribAttentionOperators, contribFusedOperators,
+    contribQuantizedOperators, controlOperators, elementwiseOperators, indexingOperators, lossOperators,
+    packedOperators, quantizedOperators, recurrentOperators, reductionOperators, resizeOperators, samplingOperators,
+    sequenceOperators, shapeOperators, signalOperators;
 
 } // namespace tilewright::importer

@@ -1,7 +1,7 @@
 // Recurrent layers, which are unrolled.
 
-#include "lib/onnx/Node.h"
-#include "tilewright/tt/Composites.h"
+#include "lib/onnx/Attention.h"
+#include "lib/onnx/Layers.h"
 
 #include <cmath>
 
@@ -10,13 +10,29 @@ using namespace mlir;
 namespace tilewright::importer {
 namespace {
 
+using Activator = std::function<Tensor(Tensor)>;
+
+/// Each activation takes the next of the alphas and betas, if it needs them.
+SmallVector<Activator, 6> readActivations(Node &node, ArrayRef<StringRef> names) {
+  auto given = [&](StringRef name) { return node.has(name) ? node.reals(name) : SmallVector<double>(); };
+  std::array lists{given("activation_alpha"), given("activation_beta")};
+  std::array<size_t, 2> used{};
+  return llvm::map_to_vector<6>(names, [&](StringRef name) -> Activator {
+    const Activation &activation = Activation::named(node, name);
+    std::array<double, 2> values{};
+    for (auto [value, usual, list, next] : llvm::zip(values, activation.defaults, lists, used))
+      value = next < list.size() ? list[next++] : usual;
+    return [&activation, values](Tensor x) { return activation.formula(x, values[0], values[1]); };
+  });
+}
+
 /// One direction of a recurrent layer.
 class Cell {
 public:
   /// The hidden state, and for an LSTM the memory; each is [batch, hidden].
   using State = SmallVector<Tensor, 2>;
 
-  Cell(Node &node, int64_t direction, ArrayRef<StringRef> activations)
+  Cell(Node &node, int64_t direction, ArrayRef<Activator> activations)
       : node_(node), direction_(direction), activations_(activations), size_(node.input(2).extent(-1)) {}
 
   /// This direction's part of an input whose first dimension is the direction.
@@ -32,7 +48,7 @@ public:
   }
 
   Tensor activate(size_t i, Tensor x) const {
-    return (node_.has("clip") ? x.clamp(-node_.real("clip"), node_.real("clip")) : x).apply(activations_[i].lower());
+    return activations_[i](node_.has("clip") ? x.clamp(-node_.real("clip"), node_.real("clip")) : x);
   }
 
   State stepPlain(Tensor fed, const State &state) const { return {activate(0, fed + project(state[0], 2, 0, 1))}; }
@@ -53,13 +69,13 @@ public:
     Tensor input = opened(0, state[1]),
            forget = node_.flag("input_forget") ? input.like(1) - input : opened(2, state[1]);
     Tensor memory = forget * state[1] + input * activate(1, gate(gates, 3));
-    return {opened(1, memory) * memory.apply(activations_[2].lower()), memory};
+    return {opened(1, memory) * activations_[2](memory), memory};
   }
 
 private:
   Node &node_;
   int64_t direction_;
-  ArrayRef<StringRef> activations_;
+  ArrayRef<Activator> activations_;
   int64_t size_;
 };
 
@@ -102,26 +118,21 @@ SmallVector<Tensor> unroll(Node &node, const CellKind &kind, const Cell &cell, b
 }
 
 Tensor recur(Node &node, const CellKind &kind) {
-  constexpr int64_t kMostSteps = 1024;
+  // Before opset 7, it said whether the first output is wanted.
+  node.ignore({"output_sequence"});
   StringRef direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
   size_t directions = direction == "bidirectional" ? 2 : 1, perCell = kind.activations.size();
-  auto activations = llvm::to_vector(llvm::concat<const StringRef>(kind.activations, kind.activations));
-  if (node.has("activations"))
-    activations = node.texts("activations");
-  auto isKnown = [](StringRef name) {
-    return llvm::is_contained({"relu", "sigmoid", "softplus", "tanh"}, name.lower());
-  };
-  node.require(activations.size() >= directions * perCell && llvm::all_of(activations, isKnown),
-               "each direction needs " + Twine(perCell) + " activations out of Relu, Sigmoid, Softplus and Tanh");
+  auto usual = llvm::to_vector(llvm::concat<const StringRef>(kind.activations, kind.activations));
+  SmallVector<Activator, 6> activations =
+      readActivations(node, node.has("activations") ? node.texts("activations") : usual);
+  node.require(activations.size() >= directions * perCell, "each direction needs " + Twine(perCell) + " activations");
   int64_t size = node.input(2).extent(-1), steps = sequenceFirst(node, node.input(0)).extent(0);
   node.require(node.input(0).rank() == 3 && node.integer("hidden_size", size) == size &&
                    node.input(1).shape() ==
                        Shape{static_cast<int64_t>(directions), kind.gates * size, node.input(0).extent(2)} &&
                    node.input(2).shape() == Shape{static_cast<int64_t>(directions), kind.gates * size, size},
                "the weights do not suit the input, the direction and hidden_size");
-  if (!node.require(steps > 0 && steps <= kMostSteps, "a recurrent layer is unrolled, and takes 1 to " +
-                                                          Twine(kMostSteps) +
-                                                          " steps; feed a longer sequence in pieces"))
+  if (!node.require(steps > 0, "the sequence is empty") || !node.checkSteps(steps))
     return {};
 
   SmallVector<SmallVector<Tensor, 2>> parts(1 + kind.states);
@@ -136,8 +147,57 @@ Tensor recur(Node &node, const CellKind &kind) {
   return node.flag("layout") ? history.transpose({2, 0, 1, 3}) : history;
 }
 
+/// [batch, steps, heads * width] as [batch, steps, `shared` heads, width].
+Tensor headsOf(Node &node, size_t i, int64_t heads, int64_t shared) {
+  node.require(node.input(i).rank() == 3 && node.input(i).extent(1) == node.input(0).extent(1),
+               "input " + Twine(i) + " must have three dimensions, and the queries' length");
+  return shareHeads(node, splitHeads(node, node.input(i).widened(), heads), shared).swap(1, 2);
+}
+
+/// Each head's state is a matrix that maps keys to values.
+Tensor linearAttention(Node &node) {
+  node.ignore({"chunk_size"});
+  StringRef rule = node.choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
+  bool decays = rule.starts_with("gated"), corrects = rule.ends_with("delta");
+  node.require(node.hasInput(4) == decays && node.hasInput(5) == corrects,
+               "decay and beta do not suit update_rule '" + rule + "'");
+  int64_t queryHeads = node.integer("q_num_heads"), keyHeads = node.integer("kv_num_heads");
+  int64_t heads = node.integer("v_num_heads", 0) ? node.integer("v_num_heads") : keyHeads;
+  Tensor queries = headsOf(node, 0, queryHeads, std::max(queryHeads, heads));
+  Tensor keys = headsOf(node, 1, keyHeads, heads), values = headsOf(node, 2, heads, heads);
+  int64_t batch = queries.extent(0), steps = queries.extent(1), width = queries.extent(3);
+  if (!node.checkSteps(steps) ||
+      !node.require(queries.extent(2) % heads == 0, "the queries' heads cannot share the states"))
+    return {};
+  queries = queries.reshapeAxes(2, 3, {heads, queries.extent(2) / heads});
+  Tensor decay = decays ? headsOf(node, 4, heads, heads).apply("exp") : Tensor();
+  Shape shape{batch, heads, width, values.extent(3)};
+  Tensor state = (node.hasInput(3) ? node.input(3).widened() : queries.like(0)).broadcast(shape);
+  // Empty pieces give the shapes of the results if there is no step.
+  SmallVector<Tensor> states{state.unsqueeze(1).slice(1, 0, 0)};
+  SmallVector<Tensor> outputs{queries.slice(1, 0, 0).matmul(states[0])};
+  for (int64_t step = 0; step < steps && !node.hasFailed(); ++step) {
+    Tensor key = keys.at(1, step), update = values.at(1, step).unsqueeze(2);
+    if (decays)
+      state = state * decay.at(1, step).unsqueeze(3);
+    if (corrects)
+      update =
+          (update - key.unsqueeze(2).matmul(state)) * node.input(5).widened().at(1, step).reshapeAxes(2, 2, {1, 1});
+    state = state + key.unsqueeze(3) * update;
+    states.push_back(state.unsqueeze(1));
+    outputs.push_back(queries.at(1, step).matmul(state).unsqueeze(1));
+  }
+  Type kept = node.input(node.hasInput(3) ? 3 : 0).element();
+  node.setOutput(1, state.cast(kept));
+  node.setOutput(2, node.concat(states, 1).cast(kept));
+  double scale = node.real("scale", 0);
+  Tensor result = node.concat(outputs, 1).scaled(scale != 0 ? scale : 1 / std::sqrt(width));
+  return result.reshapeAxes(2, 5, result.extent(2) * result.extent(3) * result.extent(4)).cast(node.input(0).element());
+}
+
 const Operator kOperators[] = {
     {"GRU", 3, 6, TRANSLATION(recur(node, {3, 1, {"Sigmoid", "Tanh"}, &Cell::stepGru}))},
+    {"LinearAttention", 3, 6, linearAttention},
     {"LSTM", 3, 8, TRANSLATION(recur(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::stepLstm}))},
     {"RNN", 3, 6, TRANSLATION(recur(node, {1, 1, {"Tanh"}, &Cell::stepPlain}))},
 };

@@ -1,8 +1,9 @@
 // Reductions, scans and normalisations.
 
-#include "lib/onnx/Node.h"
+#include "lib/onnx/Layers.h"
 
 #include <cfloat>
+#include <cmath>
 
 using namespace mlir;
 
@@ -61,40 +62,44 @@ Tensor search(Node &node, StringRef name) {
   return node.flag("keepdims", true) ? index.unsqueeze(axis) : index;
 }
 
-/// Before opset 13, softmax and its kin took all dimensions from `axis` on as one.
-Tensor alongAxis(Node &node, function_ref<Tensor(Tensor, int64_t)> formula) {
-  Tensor x = node.input(0);
-  int64_t axis = x.checkedAxis(node.integer("axis", node.opset() < 13 ? 1 : -1));
-  if (node.opset() >= 13)
-    return formula(x, axis);
-  Shape from = x.shape(), merged(Integers(from).take_front(axis));
-  merged.push_back(product(Integers(from).drop_front(axis)));
-  return formula(x.reshape(merged), axis).reshape(from);
-}
-
 Tensor softmax(Node &node, bool log) {
-  return alongAxis(node, [&](Tensor x, int64_t axis) { return x.softmax(axis, log); });
+  return alongAxis(node, node.input(0), node.opset(), [&](Tensor x, int64_t axis) { return x.softmax(axis, log); });
 }
 
 Tensor hardmax(Node &node) {
-  return alongAxis(node, [&](Tensor x, int64_t axis) {
+  return alongAxis(node, node.input(0), node.opset(), [&](Tensor x, int64_t axis) {
     Tensor winner = node.make("argmax", x, {{"axis", axis}}).cast(node.builder().getI32Type()).unsqueeze(axis);
     return (winner == node.iota(x.extent(axis)).along(axis, x.rank())).cast(x.element());
   });
 }
 
-/// Each round doubles how far back the partial results reach.
+/// Combines each element with all before it, or with a `direction` of -1 after it. Each round doubles how far the
+/// partial results reach.
+Tensor prefixes(Tensor x, int64_t axis, int64_t direction, double identity,
+                function_ref<Tensor(Tensor, Tensor)> combine) {
+  for (int64_t distance = 1; distance < x.extent(axis); distance *= 2)
+    x = combine(x, x.padAxis(axis, distance * direction, -distance * direction, identity));
+  return x;
+}
+
 Tensor scan(Node &node, StringRef function, double identity) {
   Tensor x = node.input(0).widened();
   int64_t axis = x.checkedAxis(node.constantInteger(1)), direction = node.flag("reverse") ? -1 : 1;
-  auto shifted = [&](int64_t distance) {
-    return x.padAxis(axis, distance * direction, -distance * direction, identity);
-  };
   if (node.flag("exclusive"))
-    x = shifted(1);
-  for (int64_t distance = 1; distance < x.extent(axis); distance *= 2)
-    x = x.apply(function, {shifted(distance)});
-  return x.cast(node.input(0).element());
+    x = x.padAxis(axis, direction, -direction, identity);
+  return prefixes(x, axis, direction, identity, [&](Tensor a, Tensor b) { return a.apply(function, {b}); })
+      .cast(node.input(0).element());
+}
+
+Tensor logAddExp(Tensor a, Tensor b) {
+  // Equal infinities have no difference.
+  Tensor gap = (a == b).select(a.like(0), (a - b).apply("abs"));
+  return a.apply("max", {b}) + gap.apply("neg").apply("exp").apply("log1p");
+}
+
+Tensor logCumSumExp(Node &node) {
+  Tensor x = node.input(0);
+  return prefixes(x.widened(), x.checkedAxis(node.integer("axis", 0)), 1, -INFINITY, logAddExp).cast(x.element());
 }
 
 float epsilonOf(Node &node) {
@@ -114,17 +119,6 @@ Tensor layerNorm(Node &node) {
     node.setOutput(2, (variance + epsilonOf(node)).apply("rsqrt").cast(stashed));
   }
   return node.make("layer_norm", node.inputs(), {{"axis", axis}, {"epsilon", epsilonOf(node)}});
-}
-
-Tensor rmsNorm(Node &node) {
-  Tensor x = node.input(0), scale = node.input(1);
-  // The input need not fit the scale's type until it is normalised.
-  if (x.element() != scale.element())
-    x = x.widened();
-  return node
-      .make("rms_norm", {x, scale.cast(x.element())},
-            {{"axis", node.integer("axis", -1)}, {"epsilon", epsilonOf(node)}})
-      .cast(scale.element());
 }
 
 /// Input `i`, shaped to broadcast along the channels of the first.
@@ -149,11 +143,16 @@ Tensor groupNorm(Node &node, int64_t groups, bool scalesGroups) {
 }
 
 Tensor batchNorm(Node &node) {
-  node.ignore({"momentum"});
-  node.require(!node.flag("training_mode") && node.flag("spatial", true),
-               "only statistics by channel are supported; export the model for inference");
-  Tensor scale = perChannel(node, 1) / (perChannel(node, 4) + epsilonOf(node)).apply("sqrt");
-  return ((node.input(0).widened() - perChannel(node, 3)) * scale + perChannel(node, 2)).cast(node.input(0).element());
+  // In older opsets, it is the further outputs that ask for training.
+  node.ignore({"momentum", "is_test"});
+  node.require(!node.flag("training_mode"), "training is not supported; export the model for inference");
+  Tensor x = node.input(0).widened();
+  auto input = [&](size_t i) {
+    return node.flag("spatial", true) || node.input(i).rank() == 1 ? perChannel(node, i)
+                                                                   : node.input(i).cast(x.element());
+  };
+  Tensor scale = input(1) / (input(4) + epsilonOf(node)).apply("sqrt");
+  return ((x - input(3)) * scale + input(2)).cast(node.input(0).element());
 }
 
 Tensor lpNormalization(Node &node) {
@@ -208,6 +207,7 @@ const Operator kOperators[] = {
     {"Hardmax", 1, 1, hardmax},
     {"InstanceNormalization", 3, 3, TRANSLATION(groupNorm(node, node.input(0).extent(1), true))},
     {"LayerNormalization", 2, 3, layerNorm},
+    {"LogCumSumExp", 1, 1, logCumSumExp},
     {"LogSoftmax", 1, 1, TRANSLATION(softmax(node, true))},
     {"LpNormalization", 1, 1, lpNormalization},
     {"LRN", 1, 1, localResponseNormalization},
@@ -217,6 +217,25 @@ const Operator kOperators[] = {
 };
 
 } // namespace
+
+Tensor alongAxis(Node &node, Tensor x, int64_t opset, function_ref<Tensor(Tensor, int64_t)> formula) {
+  int64_t axis = x.checkedAxis(node.integer("axis", opset < 13 ? 1 : -1));
+  if (opset >= 13)
+    return formula(x, axis);
+  Shape from = x.shape();
+  return formula(x.reshapeAxes(axis, x.rank(), product(Integers(from).drop_front(axis))), axis).reshape(from);
+}
+
+Tensor rmsNorm(Node &node) {
+  Tensor x = node.input(0), scale = node.input(1);
+  // The input need not fit the scale's type until it is normalised.
+  if (x.element() != scale.element())
+    x = x.widened();
+  return node
+      .make("rms_norm", {x, scale.cast(x.element())},
+            {{"axis", node.integer("axis", -1)}, {"epsilon", epsilonOf(node)}})
+      .cast(scale.element());
+}
 
 ArrayRef<Operator> reductionOperators() { return kOperators; }
 

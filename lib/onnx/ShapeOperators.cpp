@@ -78,7 +78,7 @@ Tensor triangle(Node &node) {
 
 Tensor reshape(Node &node) {
   Tensor x = node.input(0);
-  Shape wanted = node.constantIntegers(1), to = wanted;
+  Shape wanted = node.opset() < 5 ? node.integers("shape") : node.constantIntegers(1), to = wanted;
   bool allowsZero = node.flag("allowzero");
   for (auto [extent, old] : llvm::zip(to, x.shape()))
     if (extent == 0 && !allowsZero)
@@ -154,13 +154,13 @@ Tensor split(Node &node) {
   Shape even(count, llvm::divideCeil(extent, count));
   even.back() = extent - even.front() * (count - 1);
   Shape sizes = node.list("split", 1).value_or(even);
-  bool areSizes = llvm::all_of(sizes, [&](int64_t size) { return size >= 0 && size <= extent; });
-  if (!node.require(std::ssize(sizes) == count && areSizes && llvm::sum_of(sizes) == extent,
-                    "cannot split extent " + Twine(extent) + " into " + Twine(count) + " parts " + tt::describe(sizes)))
+  if (!node.require(std::ssize(sizes) == count,
+                    "parts " + tt::describe(sizes) + " do not suit " + Twine(count) + " outputs"))
     return {};
-  for (int64_t i = 1, start = sizes[0]; i < count; start += sizes[i++])
-    node.setOutput(i, x.slice(axis, start, sizes[i]));
-  return x.slice(axis, 0, sizes[0]);
+  std::vector<Tensor> parts = x.split(axis, sizes);
+  for (auto [i, part] : llvm::enumerate(parts))
+    node.setOutput(i, part);
+  return parts[0];
 }
 
 Tensor slice(Node &node) {
@@ -265,7 +265,8 @@ Tensor spaceToDepth(Node &node) {
 
 const Operator kOperators[] = {
     {"CenterCropPad", 2, 2, centreCropPad},
-    {"Concat", 1, Operator::kAny, TRANSLATION(node.concat(node.inputs(), node.integer("axis")))},
+    {"Concat", 1, Operator::kAny,
+     TRANSLATION(node.concat(node.inputs(), node.integer("axis", node.opset() < 4 ? std::optional(1) : std::nullopt)))},
     {"Constant", 0, 0, constant},
     {"ConstantOfShape", 1, 1, constantOfShape},
     {"DepthToSpace", 1, 1, depthToSpace},
@@ -274,7 +275,7 @@ const Operator kOperators[] = {
     {"Flatten", 1, 1, flatten},
     {"Pad", 1, 4, pad},
     {"Range", 3, 3, range},
-    {"Reshape", 2, 2, reshape},
+    {"Reshape", 1, 2, reshape},
     {"Shape", 1, 1, shape},
     {"Size", 1, 1, TRANSLATION(node.vector(node.input(0).size()).reshape({}))},
     {"Slice", 1, 5, slice},

@@ -43,6 +43,8 @@ Tensor Tensor::clamp(Operand lowest, Operand highest) const { return apply("max"
 Tensor Tensor::select(Tensor ifTrue, Operand ifFalse) const { return apply("select", {ifTrue, ifFalse}); }
 Tensor Tensor::cast(Type type) const { return type == element() ? *this : node_->make("cast", *this, {}, {}, type); }
 
+Tensor Tensor::bitcast(Type type) const { return node_->make("bitcast", *this, {}, {}, type); }
+
 Tensor Tensor::widened() const {
   return isFloat() && element().getIntOrFloatBitWidth() < 32 ? cast(node_->builder().getF32Type()) : *this;
 }
@@ -116,6 +118,46 @@ Tensor Tensor::slice(int64_t axis, int64_t start, int64_t size, int64_t step) co
                      {{"starts", with(Shape(rank(), 0), axis, size ? start : 0)},
                       {"sizes", with(shape(), axis, size)},
                       {"steps", with(Shape(rank(), 1), axis, size > 1 ? step : 1)}});
+}
+
+std::vector<Tensor> Tensor::split(int64_t axis, Integers sizes) const {
+  int64_t whole = extent(checkedAxis(axis)), start = 0;
+  bool suit =
+      llvm::all_of(sizes, [&](int64_t size) { return size >= 0 && size <= whole; }) && llvm::sum_of(sizes) == whole;
+  if (!node_->require(suit, "cannot split extent " + Twine(whole) + " into parts " + tt::describe(sizes)))
+    return std::vector<Tensor>(sizes.size(), Tensor(*node_, nullptr));
+  std::vector<Tensor> parts;
+  for (int64_t size : sizes)
+    parts.push_back(slice(axis, std::exchange(start, start + size), size));
+  return parts;
+}
+
+Tensor Tensor::at(int64_t axis, int64_t index) const {
+  axis = checkedAxis(axis);
+  return slice(axis, index, 1).reshapeAxes(axis, axis + 1, {});
+}
+
+Tensor Tensor::moveLast(int64_t axis) const {
+  Shape order = axesFrom(0, checkedAxis(axis));
+  int64_t moved = order.size();
+  order.append(axesFrom(moved + 1, rank()));
+  order.push_back(moved);
+  return transpose(order);
+}
+
+Tensor Tensor::moveLastTo(int64_t axis) const {
+  Shape order = axesFrom(0, rank() - 1);
+  order.insert(order.begin() + checkedAxis(axis), rank() - 1);
+  return transpose(order);
+}
+
+Tensor Tensor::reshapeAxes(int64_t first, int64_t end, Integers extents) const {
+  Shape to = shape();
+  if (!node_->require(0 <= first && first <= end && end <= rank(),
+                      "shape " + tt::describe(to) + " has too few dimensions"))
+    return {*node_, nullptr};
+  to.insert(to.erase(to.begin() + first, to.begin() + end), extents.begin(), extents.end());
+  return reshape(to);
 }
 
 Tensor Tensor::pad(Integers low, Integers high, double fill) const {

@@ -57,6 +57,7 @@ public:
   /// For booleans: `ifTrue` or `ifFalse`.
   Tensor select(Tensor ifTrue, Operand ifFalse) const;
   Tensor cast(mlir::Type element) const;
+  Tensor bitcast(mlir::Type element) const;
   /// In f32, if it is a narrower float.
   Tensor widened() const;
   /// In f32, unless it is a float.
@@ -77,6 +78,16 @@ public:
   /// Each element along `axis` so many times in a row.
   Tensor repeatEach(int64_t axis, int64_t count) const;
   Tensor slice(int64_t axis, int64_t start, int64_t size, int64_t step = 1) const;
+  /// Consecutive slices, whose sizes must add up to the extent.
+  std::vector<Tensor> split(int64_t axis, Integers sizes) const;
+  /// The slice at one index, without the axis.
+  Tensor at(int64_t axis, int64_t index) const;
+  /// Makes `axis` the last.
+  Tensor moveLast(int64_t axis) const;
+  /// Makes the last axis `axis`.
+  Tensor moveLastTo(int64_t axis) const;
+  /// Replaces the axes from `first` to just before `end` by these.
+  Tensor reshapeAxes(int64_t first, int64_t end, Integers extents) const;
   Tensor pad(Integers low, Integers high, double fill = 0) const;
   Tensor padAxis(int64_t axis, int64_t low, int64_t high, double fill = 0) const;
   Tensor gather(Tensor indices, int64_t axis) const;

@@ -49,17 +49,19 @@ def test_truncated_files(save):
 def test_every_problem_in_one_run(save):
     path = save(
         parse("""(float[4] x, float[batch] z) => (float[4] y) {
-        [first] a = NonZero(x)
+        [first] a = Unique(x)
         [unaffected] b = Neg(a)
         [second] c = RandomUniformLike(b)
+        [again] e = RandomUniformLike(x)
         [third] d = own.Thing(z)
         [fourth] y = Relu<alpha=1.0>(x) }""")
     )
     assert refusal(path) == [
         "z: error: dimension 'batch' is symbolic; bind it with --dim batch=N",
-        "first: error: operator NonZero is not supported; its result's shape depends on the data, so use Where or "
+        "first: error: operator Unique is not supported; its result's shape depends on the data, so use Where or "
         "TopK instead",
-        "second: error: operator RandomUniformLike is not supported; pass the random numbers as an input",
+        "second: error: operator RandomUniformLike is not supported; pass the random numbers as an input "
+        "(2 such nodes)",
         "third: error: operator own.Thing is not supported; define it as a function in the model",
         "fourth: error: attribute 'alpha' of Relu is not supported; docs/operators.md lists the limits",
     ]
@@ -91,7 +93,7 @@ def test_shape_arithmetic_leaves_no_trace(save):
         ("y = Add(x, a) a = Neg(y)", "Add:y: error: the node depends on a cycle in the graph"),
         ("y = Neg(x) y = Abs(x)", "y: error: the model defines this tensor twice"),
         ("a = Neg(x)", "y: error: nothing defines this output"),
-        ("y = Transpose(x)", "y: error: the graph computes 'tensor<3x2xf32>', which is not what it declares"),
+        ("y = IsNaN(x)", "y: error: the graph computes 'tensor<2x3xi1>', which is not what it declares"),
         ("y = Add(x)", "Add:y: error: input 1 of Add is missing"),
         ("y = Neg(x, x)", "Neg:y: error: Neg takes at most 1 inputs"),
         ("y, z = Neg(x)", "Neg:y: error: output 1 of Neg is not supported; leave it out"),
@@ -102,22 +104,39 @@ def test_shape_arithmetic_leaves_no_trace(save):
         ("y = Reshape(x, five)", "Reshape:y: error: cannot reshape [2, 3] to [5]"),
         ("y = Reshape(x, n)", "Reshape:y: error: input 'n' of Reshape must be a constant"),
         ("y = Cast<to=8>(x)", "Cast:y: error: ONNX data type 8 is not supported"),
-        ("d = Cast<to=11>(x) y = Cast<to=1>(d)", "Cast:d: error: the device has no 64-bit floats"),
+        ("d = Cast<to=11>(x) e = Exp(d) y = Cast<to=1>(e)", "Cast:d: error: the device has no 64-bit floats"),
+        ("y = Cast<to=22>(x)", "y: error: an output cannot hold 'i4'"),
+        ("a = Cast<to=22>(x) y = Neg(a)", "Neg:y: error: Neg does not take floats of 8 bits or fewer, or integers"),
+        ("y = SequenceConstruct(x)", "y: error: an output cannot be a sequence"),
+        ("s = SequenceConstruct(x) y = Neg(s)", "Neg:y: error: Neg got a sequence in place of a tensor"),
+        ("s = SequenceConstruct(x) y = SequenceAt(s, five)", "SequenceAt:y: error: position 5 is out of range"),
         (
             'y = Gelu<approximate="fast">(x)',
             "Gelu:y: error: approximate 'fast' is not supported; use one of none, tanh",
         ),
         ('y = Einsum<equation="ijk">(x)', "Einsum:y: error: term 'ijk' does not suit shape [2, 3]"),
         ('y = Einsum<equation="ij->ik">(x)', "Einsum:y: error: each label of the result must be distinct"),
-        ("y = If(n)", "If:y: error: If needs a condition that is constant"),
+        ("y = If(n)", "If:y: error: the condition must be one boolean"),
     ],
 )
 def test_wrong_graphs(save, body, message):
     model = parse(f"(float[2, 3] x, int64[2] n) => (float[2, 3] y) <int64[1] five = {{5}}> {{ {body} }}")
-    if "Gather" in body:
-        model.graph.output[0].type.tensor_type.ClearField("shape")
     (line,) = refusal(save(model))
     assert line.startswith(message)
+
+
+def test_a_stale_shape_is_ignored(save):
+    path = save(parse("(float[n, 6] x) => (float[1, 6, 1] y) { y = Relu(x) }"))
+    assert "-> (tensor<3x6xf32>" in imported(path, "--dim=n=3")
+
+
+def test_one_message_names_the_cause_for_all_its_nodes(save):
+    text = """(float[6] x, int64[2] n) => (float[?, ?] y, float[?, ?] z) {
+        a = Abs(n) b = Neg(n) y = Reshape(x, a) z = Reshape(x, b) }"""
+    assert refusal(save(parse(text))) == [
+        "Reshape:y: error: input 'a' of Reshape must be a constant, since shapes and steps are fixed at compile time, "
+        "but it depends on the values of the model's input 'n' (2 such nodes)"
+    ]
 
 
 def test_an_opset_from_the_future(save):

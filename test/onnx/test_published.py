@@ -13,18 +13,22 @@ import pytest
 from onnx.backend.test.case.node import collect_testcases
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "operators.md").read_text()
-TABLE = MANUAL.split("## ONNX operators")[1].split("\n#")[0]
-DOCUMENTED = sorted(name for row in TABLE.strip().splitlines()[4:] for name in re.findall(r"\w+", row.split("|")[2]))
+ROWS = MANUAL.split("## ONNX operators")[1].split("\n#")[0].strip().splitlines()[4:]
+DOCUMENTED = sorted(name for row in ROWS if "ONNX Runtime" not in row for name in re.findall(r"\w+", row.split("|")[2]))
 TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(kind)) for kind in folding.DECLARED.values()}
 
 # The published cases feed everything at run time, but shapes and axes must be constants.
 CONSTANT_INPUTS = (
-    dict.fromkeys(["ConstantOfShape", "If", "Range"], slice(0, None))
+    dict.fromkeys(
+        "BlackmanWindow ConstantOfShape HammingWindow HannWindow MelWeightMatrix NonZero Range".split(), slice(None)
+    )
+    | dict.fromkeys(["Loop"], slice(2))
+    | dict.fromkeys(["MaxUnpool"], slice(2, None))
     | dict.fromkeys(["OneHot"], slice(1, 2))
-    | dict.fromkeys(["Pad"], slice(1, None, 2))
+    | dict.fromkeys(["Pad", "STFT"], slice(1, None, 2))
     | dict.fromkeys(
-        "CenterCropPad CumProd CumSum Dropout Expand Reshape Resize Slice Split Squeeze Tile TopK Trilu Unsqueeze "
-        "Upsample".split()
+        "AffineGrid CenterCropPad Col2Im Compress CumProd CumSum DFT Dropout Expand Reshape Resize Slice Split Squeeze "
+        "Tile TopK Trilu Unpack Unsqueeze Upsample".split()
         + [name for name in DOCUMENTED if name.startswith("Reduce")],
         slice(1, None),
     )
@@ -60,6 +64,10 @@ def load(case):
     return model, inputs, list(map(as_array, expected))
 
 
+def is_for_sequences(operator):
+    return "Sequence" in operator and operator != "ReverseSequence"
+
+
 def compare(model, outputs, expected):
     for declared, got, right in zip(model.graph.output, outputs, expected, strict=True):
         assert (got.shape, got.dtype) == (right.shape, right.dtype), declared.name
@@ -71,8 +79,8 @@ def compare(model, outputs, expected):
             np.testing.assert_array_equal(got, right, err_msg=declared.name)
 
 
-# ONNX publishes no case for these in a type that we have; test_operators.py has them.
-PUBLISHED = [name for name in DOCUMENTED if name not in ("Einsum", "GlobalLpPool")]
+# ONNX publishes no case for these on tensors of a type that we have; the other files have them.
+PUBLISHED = [name for name in DOCUMENTED if name not in ("Einsum", "GlobalLpPool") and not is_for_sequences(name)]
 
 
 # Starting the tools costs more than the work, so cases of one opset share a model.
