@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx.backend.test
 import onnx.parser
+from onnx.backend.test.case.node import collect_testcases
 
 LARGEST_MODEL_BYTES = 3000
 MODEL = """<ir_version: 8, opset_import: ["" : 17]>
@@ -18,12 +18,17 @@ main (float[8, 32] x, int64[2] at) => (float[8, 32] y, float[2, 32] z) { y = Rel
 
 def write_models(folder: Path) -> None:
     """ONNX's own test cases. Their small inputs become constants, as shapes and axes must be."""
-    for case in (Path(onnx.backend.test.__file__).parent / "data" / "node").iterdir():
-        model = onnx.load(case / "model.onnx")
-        for value, path in list(zip(model.graph.input, sorted(case.glob("*_0/input_*.pb")), strict=False)):
-            if value.type.HasField("tensor_type") and path.stat().st_size < 100:
-                model.graph.initializer.append(onnx.load_tensor(path))
-                model.graph.initializer[-1].name = value.name
+    with np.errstate(all="ignore"):
+        cases = collect_testcases()
+    for case in cases:
+        assert case.model and case.data_sets
+        model = case.model
+        for value, given in zip(model.graph.input, case.data_sets[0][0], strict=False):
+            if value.type.HasField("tensor_type"):
+                tensor = given if isinstance(given, onnx.TensorProto) else onnx.numpy_helper.from_array(np.array(given))
+                tensor.name = value.name
+                if tensor.ByteSize() < 100:
+                    model.graph.initializer.append(tensor)
         # Without declared results, a changed model can be accepted.
         for value in model.graph.output:
             value.ClearField("type")

@@ -76,7 +76,7 @@ def test_nested_functions():
 def test_recurrent_steps():
     weights = [onnx.numpy_helper.from_array(np.ones((1, 1, 1), np.float32), "w")]
     model = save([[1025, 1, 1]], [make_node("RNN", ["x0", "w", "w"], ["y"], hidden_size=1)], weights=weights)
-    assert_refused("1 to 1024 steps", compile_, model)
+    assert_refused("at most 1024 steps", compile_, model)
 
 
 def test_resized_extents():
