@@ -36,9 +36,9 @@ absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, cons
   return absl::InvalidArgumentError(fmt::format("unknown device '{}'; use sim, ttsim:PATH or pcie:N", name));
 }
 
-absl::Status resetBackend(std::string_view name) {
+absl::Status resetBackend(std::string_view name, const DeviceOptions &options) {
   if (std::optional<unsigned> number = cardNumberOf(name))
-    return at(name, resetPcie(Driver::ofSystem(), *number));
+    return at(name, resetPcie(Driver::ofSystem(), *number, options));
   return openBackend(name, {}).status();
 }
 

@@ -7,7 +7,7 @@ namespace tilewright::runtime {
 /// Takes the names that Device::open does.
 absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options);
 
-absl::Status resetBackend(std::string_view name);
+absl::Status resetBackend(std::string_view name, const DeviceOptions &options);
 
 /// The vendor's simulator. It ends its process on any error, and so gets one of its own.
 absl::StatusOr<std::unique_ptr<Backend>> openTtsim(const std::string &path, const DeviceOptions &options);

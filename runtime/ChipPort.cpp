@@ -1,11 +1,13 @@
 #include "runtime/ChipPort.h"
 
 #include "tilewright/chip/ArcStart.h"
+#include "tilewright/chip/EthernetStart.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
 
 #include <bit>
+#include <cassert>
 #include <chrono>
 #include <cstring>
 
@@ -26,12 +28,18 @@ Coordinate coordinateOf(uint32_t tile) {
              : Coordinate{kFirstWorker.x + worker % kWorkerColumns, kFirstWorker.y + worker / kWorkerColumns};
 }
 
+/// The window after those of all tiles, which is pointed anew for each use.
+constexpr uint32_t kRegisterWindow = ChipPort::kFirstWorker + kWorkerColumns * kWorkerRowsUnharvested;
+
+absl::Status pointWindow(Backend &card, uint32_t window, Coordinate tile, uint32_t address) {
+  uint64_t bits = pcie::encodeWindow(window, {.address = address, .end = tile, .ordering = pcie::Ordering::Strict});
+  return card.write(0, pcie::kWindowConfig + window * sizeof bits,
+                    {reinterpret_cast<const std::byte *>(&bits), sizeof bits});
+}
+
 absl::Status pointWindows(Backend &card, uint32_t first, uint32_t count) {
-  for (uint32_t tile = first; tile < first + count; ++tile) {
-    uint64_t window = pcie::encodeWindow(tile, {.end = coordinateOf(tile), .ordering = pcie::Ordering::Strict});
-    TILEWRIGHT_TRY(card.write(0, pcie::kWindowConfig + tile * sizeof window,
-                              {reinterpret_cast<const std::byte *>(&window), sizeof window}));
-  }
+  for (uint32_t tile = first; tile < first + count; ++tile)
+    TILEWRIGHT_TRY(pointWindow(card, tile, coordinateOf(tile), 0));
   return absl::OkStatus();
 }
 
@@ -52,7 +60,7 @@ absl::StatusOr<uint32_t> ChipPort::await(uint32_t tile, uint32_t address, std::s
     if (holds(word))
       return word;
     if (std::chrono::steady_clock::now() > deadline)
-      return absl::DeadlineExceededError(fmt::format("{} does not answer", who));
+      return absl::DeadlineExceededError(fmt::format("{} does not answer; try tt-exec --reset", who));
     TILEWRIGHT_TRY(card_->letRun());
   }
 }
@@ -67,15 +75,16 @@ absl::Status ChipPort::request(uint32_t tile, uint32_t address, uint32_t flags, 
   uint32_t slot = added % queue::kSlots;
   if (!block.empty())
     TILEWRIGHT_TRY(port.writeBytes(server, queue::kBuffers + slot * queue::kBufferBytes, block));
-  queue::Entry entry{.address = tile == kArc ? queue::addressOf(gateway_->chip, kArcTile, address + arc::kBarToNoc)
+  queue::Entry entry{.address = tile == kArc ? queue::addressOf(gateway_->chip, kArcTile, arc::addressInTile(address))
                                              : queue::addressOf(gateway_->chip, coordinateOf(tile), address),
                      .data = data,
                      .flags = flags | queue::kOrdered};
+  queue::rackOf(entry) = gateway_->rack;
   TILEWRIGHT_TRY(port.write(server, queue::kRequests + slot * sizeof entry, entry));
   return port.write(server, queue::kRequestsAdded, (added + 1) % queue::kIndices);
 }
 
-absl::StatusOr<uint32_t> ChipPort::takeReply() const {
+absl::StatusOr<uint32_t> ChipPort::takeReply(bool isWanted) const {
   ChipPort port = near();
   uint32_t server = gateway_->nearTile;
   TILEWRIGHT_TRY_LET(taken, port.read(server, queue::kRepliesTaken));
@@ -88,10 +97,29 @@ absl::StatusOr<uint32_t> ChipPort::takeReply() const {
                                        [](uint32_t word) { return word != 0; }));
   TILEWRIGHT_TRY_LET(data, port.read(server, reply + offsetof(queue::Entry, data)));
   TILEWRIGHT_TRY(port.write(server, queue::kRepliesTaken, (taken + 1) % queue::kIndices));
-  if (flags != queue::kReply)
+  if (isWanted && flags != queue::kReply)
     return absl::UnavailableError(fmt::format("chip ({},{}) cannot be reached over Ethernet: the reply has flags {:#x}",
                                               gateway_->chip.x, gateway_->chip.y, flags));
   return data;
+}
+
+absl::StatusOr<ChipPort> ChipPort::behind(const Gateway &gateway) const {
+  ChipPort far(*card_, gateway);
+  uint32_t server = gateway.nearTile;
+  while (true) {
+    // The firmware takes a read only once it has a slot for the reply, so the requests are looked at first.
+    TILEWRIGHT_TRY_LET(requestsAdded, read(server, queue::kRequestsAdded));
+    TILEWRIGHT_TRY_LET(requestsTaken, read(server, queue::kRequestsTaken));
+    TILEWRIGHT_TRY_LET(repliesAdded, read(server, queue::kRepliesAdded));
+    TILEWRIGHT_TRY_LET(repliesTaken, read(server, queue::kRepliesTaken));
+    auto hasMoved = [&](uint32_t taken) { return taken != requestsTaken; };
+    if (repliesAdded != repliesTaken)
+      TILEWRIGHT_TRY(far.takeReply(/*isWanted=*/false).status());
+    else if (requestsAdded != requestsTaken)
+      TILEWRIGHT_TRY(await(server, queue::kRequestsTaken, kVendorFirmware, hasMoved).status());
+    else
+      return far;
+  }
 }
 
 absl::Status ChipPort::writeBytes(uint32_t tile, uint32_t address, std::span<const std::byte> bytes) const {
@@ -101,6 +129,7 @@ absl::Status ChipPort::writeBytes(uint32_t tile, uint32_t address, std::span<con
     std::memcpy(&word, bytes.data(), sizeof word);
     return request(tile, address, queue::kWrite, word);
   }
+  assert(address % queue::kBlockAlignment == 0);
   for (size_t done = 0; done < bytes.size(); done += queue::kBufferBytes) {
     std::span<const std::byte> block = bytes.subspan(done, std::min<size_t>(queue::kBufferBytes, bytes.size() - done));
     TILEWRIGHT_TRY(request(tile, address + done, queue::kWrite | queue::kBlock, block.size(), block));
@@ -116,20 +145,27 @@ absl::StatusOr<uint32_t> ChipPort::read(uint32_t tile, uint32_t address) const {
   uint32_t word = 0;
   TILEWRIGHT_TRY(card_->read(0, (tile == kArc ? 0 : pcie::windowOffset(tile)) + address,
                              {reinterpret_cast<std::byte *>(&word), sizeof word}));
-  // PCIe gives all ones for a device that has gone, and the word that starts firmware never holds that.
-  if (word == ~0U && (tile != 0 || address != ethernet::kGo))
-    TILEWRIGHT_TRY(read(0, ethernet::kGo).status());
+  // PCIe gives all ones for a device that has gone, and the post code is never that.
+  if (word == ~0U && (tile != kArc || address != arc::kPostCode))
+    TILEWRIGHT_TRY(read(kArc, arc::kPostCode).status());
   else if (word == ~0U)
     return absl::UnavailableError("the device reads all ones, so it has hung or left the bus; try tt-exec --reset");
   return word;
 }
 
-absl::StatusOr<uint32_t> ChipPort::askArc(uint32_t code, uint32_t argument) const {
+absl::StatusOr<uint32_t> ChipPort::readRegister(uint32_t tile, uint32_t address) const {
+  if (gateway_)
+    return read(tile, address);
+  TILEWRIGHT_TRY(pointWindow(*card_, kRegisterWindow, coordinateOf(tile), address));
+  return read(kRegisterWindow, address % (1U << pcie::windowShift(kRegisterWindow)));
+}
+
+absl::StatusOr<uint32_t> ChipPort::askArc(uint32_t code) const {
   constexpr std::string_view kWho = "the ARC processor";
   // An interrupt that is still pending would swallow this one.
   TILEWRIGHT_TRY_LET(control,
                      await(kArc, arc::kControl, kWho, [](uint32_t word) { return !(word & arc::kInterrupt); }));
-  TILEWRIGHT_TRY(write(kArc, arc::kAnswer, argument));
+  TILEWRIGHT_TRY(write(kArc, arc::kAnswer, uint32_t{0}));
   TILEWRIGHT_TRY(write(kArc, arc::kMessage, arc::kMessagePrefix | code));
   TILEWRIGHT_TRY(write(kArc, arc::kControl, control | arc::kInterrupt));
   auto isServed = [&](uint32_t word) { return (word & 0xFFFF) == code || word == arc::kUnknownMessage; };
@@ -137,7 +173,7 @@ absl::StatusOr<uint32_t> ChipPort::askArc(uint32_t code, uint32_t argument) cons
   if (status == arc::kUnknownMessage)
     return absl::UnimplementedError(
         fmt::format("the card's firmware does not know message {:#x}; update it with tt-flash", code));
-  if (uint32_t exitCode = status >> 16; exitCode != 0 && code != arc::kAskIfDramIsTrained)
+  if (uint32_t exitCode = status >> 16; exitCode != 0)
     return absl::UnavailableError(
         fmt::format("{} fails message {:#x} with code {}; try tt-exec --reset", kWho, code, exitCode));
   return read(kArc, arc::kAnswer);
@@ -145,16 +181,7 @@ absl::StatusOr<uint32_t> ChipPort::askArc(uint32_t code, uint32_t argument) cons
 
 absl::Status ChipPort::wake() const {
   TILEWRIGHT_TRY(askArc(arc::kReleaseCores).status());
-  // Training goes on for seconds after a reset.
-  for (auto deadline = std::chrono::steady_clock::now() + kAnswerTimeout;;) {
-    absl::StatusOr<uint32_t> isTrained = askArc(arc::kAskIfDramIsTrained, ~0U);
-    if (absl::IsUnimplemented(isTrained.status()) || isTrained.value_or(0) == 1)
-      return askArc(arc::kGoBusy).status();
-    TILEWRIGHT_TRY(isTrained.status());
-    if (std::chrono::steady_clock::now() > deadline)
-      return absl::DeadlineExceededError("the chip's DRAM is not trained; try tt-exec --reset");
-    TILEWRIGHT_TRY(card_->letRun());
-  }
+  return askArc(arc::kGoBusy).status();
 }
 
 absl::Status ChipPort::lowerClock() const { return askArc(arc::kGoLongIdle).status(); }
@@ -168,11 +195,6 @@ absl::StatusOr<uint32_t> ChipPort::workerRows() const {
 }
 
 absl::Status ChipPort::load(uint32_t tile, std::span<const std::byte> image) const {
-  TILEWRIGHT_TRY_LET(running, read(tile, ethernet::kGo));
-  if (running)
-    return absl::UnavailableError(fmt::format("the device is in use: Ethernet core {} is already running a program; if "
-                                              "its process has gone, try tt-exec --reset",
-                                              tile));
   return writeBytes(tile, ethernet::kEntry, image);
 }
 

@@ -71,7 +71,7 @@ absl::StatusOr<Device> Device::open(std::unique_ptr<Backend> backend, const Devi
   return Device(std::make_shared<Engine>(std::move(machine), options));
 }
 
-absl::Status Device::reset(std::string_view name) { return resetBackend(name); }
+absl::Status Device::reset(std::string_view name, const DeviceOptions &options) { return resetBackend(name, options); }
 
 absl::StatusOr<Program> Device::load(const Binary &binary) const {
   TILEWRIGHT_TRY_LET(programs, load({&binary, 1}));

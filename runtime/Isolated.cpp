@@ -221,6 +221,7 @@ public:
   absl::StatusOr<PinnedMemory> pin(size_t size) override { return child_->pin(size); }
   absl::Status letRun() override { return child_->letRun(); }
   bool hasTiming() const override { return false; }
+  bool hasFirmware() const override { return false; }
 
   Backend *card(size_t index) override {
     return index == 0 ? this : index <= others_.size() ? others_[index - 1].get() : nullptr;

@@ -8,6 +8,7 @@
 namespace tilewright {
 
 std::span<const std::byte> dispatcherImage();
+std::span<const std::byte> drainImage();
 
 namespace runtime {
 
@@ -26,6 +27,10 @@ absl::Status Link::start(uint32_t workerRows, std::optional<uint32_t> partnerTil
   TILEWRIGHT_TRY(port_.load(tile_, dispatcherImage()));
   TILEWRIGHT_TRY_LET(hostOffset, mapHostMemory(gateway.has_value()));
   Mailbox mailbox{.ringBytes = ringBytes_, .workerRows = workerRows};
+  if (port_.card().hasFirmware()) {
+    mailbox.drainBytes = drainImage().size();
+    TILEWRIGHT_TRY(port_.writeBytes(tile_, kDrainAddress, drainImage()));
+  }
   Board board{.hostOffset = hostOffset,
               .routerTile = gateway ? noc::highWord(ethernet::tile(gateway->farTile)) : 0,
               .partnerTile = partnerTile ? noc::highWord(ethernet::tile(*partnerTile)) : 0};

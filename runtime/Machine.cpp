@@ -11,19 +11,6 @@ namespace tilewright {
 std::span<const std::byte> routerImage();
 
 namespace runtime {
-namespace {
-
-/// A lone chip needs no link, so the other cards are left alone.
-absl::StatusOr<Topology> findChips(Backend &backend, const Target &target) {
-  if (target.mesh.chips() == 1) {
-    TILEWRIGHT_TRY_LET(port, ChipPort::open(backend));
-    return Topology{{{port}}};
-  }
-  TILEWRIGHT_TRY_LET(all, Topology::discover(backend));
-  return all.select(target);
-}
-
-} // namespace
 
 absl::StatusOr<std::unique_ptr<Machine>> Machine::open(std::unique_ptr<Backend> backend, const DeviceOptions &options) {
   if (!std::has_single_bit(options.ringBytes) || options.ringBytes < 2 * dispatch::kMaxLaunchPayload ||
@@ -32,8 +19,9 @@ absl::StatusOr<std::unique_ptr<Machine>> Machine::open(std::unique_ptr<Backend> 
         fmt::format("a ring of {} bytes is not a power of two from 16 KiB to 256 MiB", options.ringBytes));
   TILEWRIGHT_TRY(verify(options.target.mesh));
   std::unique_ptr<Machine> machine(new Machine(std::move(backend)));
-  TILEWRIGHT_TRY_LET(topology, findChips(machine->backend(), options.target));
-  machine->plans_ = planRoutes(topology, options.target.mesh);
+  TILEWRIGHT_TRY_LET(topology, Topology::find(machine->backend(), options));
+  TILEWRIGHT_TRY_LET(plans, planRoutes(topology, options.target.mesh));
+  machine->plans_ = std::move(plans);
   machine->topology_ = std::move(topology);
   absl::Status status = machine->startRouters();
   if (status.ok())

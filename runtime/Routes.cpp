@@ -1,5 +1,9 @@
 #include "runtime/Routes.h"
 
+#include "tilewright/tensor/Status.h"
+
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace tilewright::runtime {
@@ -35,14 +39,20 @@ std::vector<Path> groupsOf(const Mesh &mesh, MeshAxes axes) {
   return groups;
 }
 
-/// Where all sixteen tiles have links, one along the shorter axis is given up, which serves the chips at both ends.
-uint32_t freeTileOf(Topology &topology, const Mesh &mesh, uint32_t chip) {
-  auto &links = topology.chips[chip].links;
+/// A tile without a link is best, and one whose link leaves the card worst. Where the mesh uses all sixteen links, one
+/// along the shorter axis is given up, which serves the chips at both ends.
+absl::StatusOr<uint32_t> freeTileOf(Topology &topology, const Mesh &mesh, uint32_t chip) {
+  auto &[port, health, onCard, offCard, links] = topology.chips[chip];
+  for (EthernetTiles choice : {~(onCard | offCard), onCard, offCard})
+    for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile)
+      if (choice[tile] && health.usableTiles[tile] && !links[tile])
+        return tile;
   uint32_t across = mesh.extents[1] > mesh.extents[0], last = 0;
   for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
     const std::optional<Topology::End> &end = links[tile];
     if (!end)
-      return tile;
+      return absl::UnavailableError(fmt::format(
+          "chip {} has no Ethernet core for the dispatcher: {}; try tt-exec --reset", chip, health.trouble));
     if (mesh.coordinate(end->chip, across) == mesh.coordinate(chip, across))
       last = tile;
   }
@@ -81,10 +91,11 @@ void addRoutes(const Topology &topology, const Mesh &mesh, MeshAxes axes, const 
 
 } // namespace
 
-std::vector<ChipPlan> planRoutes(Topology topology, const Mesh &mesh) {
+absl::StatusOr<std::vector<ChipPlan>> planRoutes(Topology topology, const Mesh &mesh) {
   std::vector<ChipPlan> plans(mesh.chips());
   for (uint32_t chip = 0; chip < mesh.chips(); ++chip) {
-    plans[chip].dispatcherTile = freeTileOf(topology, mesh, chip);
+    TILEWRIGHT_TRY_LET(tile, freeTileOf(topology, mesh, chip));
+    plans[chip].dispatcherTile = tile;
     plans[chip].place = {{mesh.coordinate(chip, 0), mesh.coordinate(chip, 1)}};
   }
   for (MeshAxes axes : {MeshAxes::First, MeshAxes::Second, MeshAxes::Both}) {

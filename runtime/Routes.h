@@ -15,6 +15,6 @@ struct ChipPlan {
 };
 
 /// `topology` holds the mesh's chips, in its order.
-std::vector<ChipPlan> planRoutes(Topology topology, const Mesh &mesh);
+absl::StatusOr<std::vector<ChipPlan>> planRoutes(Topology topology, const Mesh &mesh);
 
 } // namespace tilewright::runtime

@@ -1,5 +1,6 @@
 #include "runtime/Topology.h"
 
+#include "runtime/Sighting.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -11,35 +12,6 @@ namespace tilewright::runtime {
 namespace {
 
 namespace ethernet = wormhole::ethernet;
-
-/// What the vendor's firmware tells of a trained link.
-struct Sighting {
-  uint32_t tile, remoteTile;
-  uint64_t identity, remoteIdentity;
-  wormhole::Coordinate remoteChip;
-};
-
-absl::StatusOr<uint64_t> readIdentity(const ChipPort &port, uint32_t tile, uint32_t address) {
-  TILEWRIGHT_TRY_LET(high, port.read(tile, address));
-  TILEWRIGHT_TRY_LET(low, port.read(tile, address + 4));
-  return uint64_t{high} << 32 | low;
-}
-
-absl::StatusOr<std::vector<Sighting>> readLinks(const ChipPort &port) {
-  std::vector<Sighting> links;
-  for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
-    TILEWRIGHT_TRY_LET(status, port.read(tile, ethernet::kLinkStatus));
-    if (status != ethernet::kLinkTrained)
-      continue;
-    TILEWRIGHT_TRY_LET(identity, readIdentity(port, tile, ethernet::kLocalIdentity));
-    TILEWRIGHT_TRY_LET(remoteIdentity, readIdentity(port, tile, ethernet::kRemoteIdentity));
-    TILEWRIGHT_TRY_LET(remoteTile, port.read(tile, ethernet::kRemoteTile));
-    TILEWRIGHT_TRY_LET(remoteChip, port.read(tile, ethernet::kRemoteChip));
-    if (remoteTile < ethernet::kTiles)
-      links.push_back({tile, remoteTile, identity, remoteIdentity, wormhole::noc::unpackCoordinate(remoteChip >> 16)});
-  }
-  return links;
-}
 
 /// A search for the chips that play a mesh's parts.
 class Embedding {
@@ -112,48 +84,91 @@ std::string describeShape(const Topology &topology) {
   return shape;
 }
 
+/// Gathers chips, card by card.
+class Discovery {
+public:
+  explicit Discovery(const DeviceOptions &options) : options_(options) {}
+
+  absl::Status addCard(Backend &card) {
+    TILEWRIGHT_TRY_LET(port, ChipPort::open(card));
+    TILEWRIGHT_TRY(addChip(port));
+    auto link = std::ranges::find_if(sightings_.back(), &Sighting::staysOnCard);
+    if (link == sightings_.back().end() || options_.target.mesh.chips() == 1)
+      return absl::OkStatus();
+    TILEWRIGHT_TRY_LET(far, port.behind({link->tile, link->remoteTile, link->remoteChip, link->remoteRack}));
+    return at("the card's second chip", addChip(far));
+  }
+
+  /// The chips so far, and the links among them.
+  Topology topology() const {
+    Topology topology{chips_};
+    for (uint32_t chip = 0; chip < sightings_.size(); ++chip) {
+      for (const Sighting &link : sightings_[chip]) {
+        auto remote = chipWithIdentity_.find(link.remoteIdentity);
+        auto leadsBack = [&](const Sighting &back) {
+          return back.tile == link.remoteTile && back.remoteTile == link.tile;
+        };
+        if (remote != chipWithIdentity_.end() && remote->second != chip &&
+            std::ranges::any_of(sightings_[remote->second], leadsBack))
+          topology.chips[chip].links[link.tile] = Topology::End{remote->second, link.remoteTile};
+      }
+    }
+    return topology;
+  }
+
+  /// Why there may be more of the machine than was found.
+  std::string explainGaps() const {
+    for (const std::vector<Sighting> &links : sightings_)
+      for (const Sighting &link : links)
+        if (!chipWithIdentity_.contains(link.remoteIdentity))
+          return "; links lead to further chips, whose cards are in use or in another host";
+    for (const Topology::Chip &chip : chips_)
+      if (!chip.health.trouble.empty())
+        return fmt::format("; {}, so try tt-exec --reset", chip.health.trouble);
+    return "";
+  }
+
+private:
+  absl::Status addChip(const ChipPort &port) {
+    TILEWRIGHT_TRY_LET(health, checkHealth(port, options_));
+    TILEWRIGHT_TRY_LET(links, readLinks(port, health.usableTiles));
+    if (!links.empty())
+      chipWithIdentity_.emplace(links[0].identity, chips_.size());
+    Topology::Chip &chip = chips_.emplace_back(Topology::Chip{port, health});
+    for (const Sighting &link : links)
+      (link.staysOnCard ? chip.linksOnCard : chip.linksOffCard).set(link.tile);
+    sightings_.push_back(std::move(links));
+    return absl::OkStatus();
+  }
+
+  const DeviceOptions &options_;
+  std::vector<Topology::Chip> chips_;
+  std::vector<std::vector<Sighting>> sightings_;
+  std::map<uint64_t, uint32_t> chipWithIdentity_;
+};
+
 } // namespace
 
-absl::StatusOr<Topology> Topology::discover(Backend &backend) {
-  Topology topology;
-  std::vector<std::vector<Sighting>> sightings;
-  std::map<uint64_t, uint32_t> chipWithIdentity;
-  auto add = [&](const ChipPort &port) -> absl::Status {
-    TILEWRIGHT_TRY_LET(links, readLinks(port));
-    if (!links.empty())
-      chipWithIdentity.emplace(links[0].identity, topology.chips.size());
-    topology.chips.push_back({port});
-    sightings.push_back(std::move(links));
-    return absl::OkStatus();
-  };
-  for (size_t index = 0; Backend *card = backend.card(index); ++index) {
-    TILEWRIGHT_TRY_LET(port, ChipPort::open(*card));
-    TILEWRIGHT_TRY(add(port));
-  }
-  for (size_t card = 0, cards = topology.chips.size(); card < cards; ++card) {
-    auto isUnknown = [&](const Sighting &link) { return !chipWithIdentity.contains(link.remoteIdentity); };
-    if (auto link = std::ranges::find_if(sightings[card], isUnknown); link != sightings[card].end())
-      TILEWRIGHT_TRY(add(topology.chips[card].port.behind({link->tile, link->remoteTile, link->remoteChip})));
-  }
-  for (uint32_t chip = 0; chip < sightings.size(); ++chip) {
-    for (const Sighting &link : sightings[chip]) {
-      auto remote = chipWithIdentity.find(link.remoteIdentity);
-      auto leadsBack = [&](const Sighting &back) {
-        return back.tile == link.remoteTile && back.remoteTile == link.tile;
-      };
-      if (remote != chipWithIdentity.end() && remote->second != chip &&
-          std::ranges::any_of(sightings[remote->second], leadsBack))
-        topology.chips[chip].links[link.tile] = End{remote->second, link.remoteTile};
-    }
-  }
-  return topology;
+absl::StatusOr<Topology> Topology::find(Backend &backend, const DeviceOptions &options) {
+  const Target &target = options.target;
+  Discovery discovery(options);
+  TILEWRIGHT_TRY(discovery.addCard(backend));
+  if (std::optional<Topology> part = discovery.topology().select(target.mesh))
+    return *part;
+  for (size_t index = 1; Backend *card = backend.card(index); ++index)
+    TILEWRIGHT_TRY(at("another card", discovery.addCard(*card)));
+  Topology all = discovery.topology();
+  if (std::optional<Topology> part = all.select(target.mesh))
+    return *part;
+  return absl::FailedPreconditionError(fmt::format("target {} needs a {} mesh of chips, but the devices form {}{}",
+                                                   target.name, target.mesh.shape(), describeShape(all),
+                                                   discovery.explainGaps()));
 }
 
-absl::StatusOr<Topology> Topology::select(const Target &target) const {
-  std::optional<std::vector<uint32_t>> chosen = Embedding(*this, target.mesh).find();
+std::optional<Topology> Topology::select(const Mesh &mesh) const {
+  std::optional<std::vector<uint32_t>> chosen = Embedding(*this, mesh).find();
   if (!chosen)
-    return absl::FailedPreconditionError(fmt::format("target {} needs a {} mesh of chips, but the devices form {}",
-                                                     target.name, target.mesh.shape(), describeShape(*this)));
+    return std::nullopt;
   Topology part;
   for (uint32_t chip : *chosen) {
     for (std::optional<End> &end : part.chips.emplace_back(chips[chip]).links) {

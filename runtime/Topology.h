@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/ChipPort.h"
+#include "runtime/Health.h"
 #include "tilewright/binary/Target.h"
 
 #include <vector>
@@ -14,16 +14,19 @@ struct Topology {
   };
   struct Chip {
     ChipPort port;
+    Health health;
+    /// The tiles with a trained link, whether or not it is among `links`.
+    EthernetTiles linksOnCard, linksOffCard;
     /// For each Ethernet tile, the other end of its link.
     std::array<std::optional<End>, wormhole::ethernet::kTiles> links;
   };
 
-  /// Finds the chips of all cards, and the one without PCIe that each may have beside it.
-  static absl::StatusOr<Topology> discover(Backend &backend);
+  /// The healthy chips that form the options' mesh: from the first card if that has enough, and else from all that are
+  /// free. An error names both shapes.
+  static absl::StatusOr<Topology> find(Backend &backend, const DeviceOptions &options);
 
-  /// The part that forms `target`'s mesh, in the mesh's order, with rings where the links allow. An error names both
-  /// shapes.
-  absl::StatusOr<Topology> select(const Target &target) const;
+  /// The part that forms `mesh`, in the mesh's order, with rings where the links allow.
+  std::optional<Topology> select(const Mesh &mesh) const;
 
   /// The tiles of `from` whose links lead to `to`, in an order on which both chips agree.
   std::vector<uint32_t> tilesBetween(uint32_t from, uint32_t to) const;

@@ -85,6 +85,7 @@ public:
   }
 
   bool hasTiming() const override { return false; }
+  bool hasFirmware() const override { return false; }
 
   Backend *card(size_t index) override { return index < cards_.size() ? &cards_[index] : nullptr; }
 
@@ -103,6 +104,7 @@ private:
     absl::StatusOr<PinnedMemory> pin(size_t size) override { return machine.pin(size); }
     absl::Status letRun() override { return machine.letRun(); }
     bool hasTiming() const override { return false; }
+    bool hasFirmware() const override { return false; }
 
     Ttsim &machine;
     std::array<uint64_t, 6> bars{};

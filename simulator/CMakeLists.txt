@@ -1,10 +1,11 @@
 add_subfolders()
 
 tilewright_library(tilewright_simulator
-                   SOURCES AccessLog.cpp Chip.cpp Core.cpp Dram.cpp EthernetTile.cpp EventQueue.cpp Fabric.cpp Grid.cpp
+                   SOURCES AccessLog.cpp Arc.cpp Chip.cpp Core.cpp Dram.cpp EthernetTile.cpp EventQueue.cpp Fabric.cpp Grid.cpp
                            HostInterface.cpp HostMemory.cpp Memory.cpp Mover.cpp Network.cpp NocInterface.cpp
                            PlainRegisters.cpp Request.cpp RequestQueue.cpp
-                           Simulator.cpp System.cpp TensixTile.cpp Tile.cpp Transmitter.cpp
+                           Simulator.cpp StandInFirmware.cpp System.cpp TensixTile.cpp Tile.cpp Transmitter.cpp
+                           VendorFirmware.cpp
                    LINKS tilewright_binary tilewright_coprocessor absl::status absl::statusor absl::strings fmt::fmt)
 # As one unit it builds in a third of the time, and the interpreter inlines its way into the tile.
 set_target_properties(tilewright_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -9,7 +9,8 @@ namespace tilewright::simulator {
 using wormhole::TileKind;
 
 Chip::Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage)
-    : grid_(harvestingMask), noc0_(0, grid_, events), noc1_(1, grid_, events), host_(news) {
+    : grid_(harvestingMask), noc0_(0, grid_, events), noc1_(1, grid_, events), host_(news), arc_(harvestingMask) {
+  grid_.place(wormhole::kArcTile, arc_);
   grid_.place(wormhole::kPcieTile, host_);
   for (const auto &ports : wormhole::kDramPorts) {
     banks_.push_back(std::make_unique<DramBank>(garbage));
@@ -26,6 +27,12 @@ Chip::Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage
         grid_.place(at, *workers_.emplace_back(std::make_unique<TensixTile>(surroundings, at)));
     }
   }
+}
+
+void Chip::setDramTrained(bool isTrained) {
+  arc_.setDramTrained(isTrained);
+  for (const std::unique_ptr<DramBank> &bank : banks_)
+    bank->setTrained(isTrained);
 }
 
 EthernetTile &Chip::ethernet(uint32_t index) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "simulator/Arc.h"
 #include "simulator/Dram.h"
 #include "simulator/EthernetTile.h"
 #include "simulator/HostMemory.h"
@@ -20,6 +21,8 @@ public:
 
   const Grid &grid() const { return grid_; }
   HostMemory &host() { return host_; }
+  Arc &arc() { return arc_; }
+  void setDramTrained(bool isTrained);
   EthernetTile &ethernet(uint32_t index) const;
   const Tile &firstWorker() const;
   NetworkTraffic traffic() const;
@@ -34,6 +37,7 @@ private:
   Grid grid_;
   Network noc0_, noc1_;
   HostMemory host_;
+  Arc arc_;
   std::vector<std::unique_ptr<DramBank>> banks_;
   std::vector<std::unique_ptr<TensixTile>> workers_;
   std::vector<std::unique_ptr<EthernetTile>> ethernet_;

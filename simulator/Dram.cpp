@@ -9,6 +9,8 @@ namespace tilewright::simulator {
 Space DramBank::classify(uint64_t address, uint32_t bytes) const {
   if (address + bytes > wormhole::kDramBankBytes)
     fail("{} bytes at {:#x} lie outside the DRAM bank", bytes, address);
+  if (!isTrained_)
+    fail("DRAM is used before it is trained");
   return Space::Dram;
 }
 

@@ -14,6 +14,8 @@ class DramBank final : public Endpoint {
 public:
   explicit DramBank(bool garbage) : garbage_(garbage) {}
 
+  void setTrained(bool isTrained) { isTrained_ = isTrained; }
+
   Space classify(uint64_t address, uint32_t bytes) const override;
   Service serve(uint64_t address, uint32_t bytes, bool isWrite, Time arrival) override;
   void read(uint64_t address, std::span<uint8_t> bytes) override;
@@ -27,7 +29,7 @@ private:
     uint64_t lastWrittenLine = ~uint64_t{0};
   };
 
-  bool garbage_;
+  bool garbage_, isTrained_ = true;
   std::array<Channel, wormhole::kDramChannelsPerBank> channels_;
   std::array<std::unique_ptr<Pages>, wormhole::kDramBankBytes / kChunkBytes> chunks_;
 };

@@ -35,9 +35,22 @@ using HazardCounts = std::map<std::string, HazardCount>;
 /// If set, hazards are counted here and end nothing. Only the shared library sets it, which is a singleton anyway.
 inline HazardCounts *toleratedHazards = nullptr;
 
+/// While one that is set exists, hazards go unreported. It is for the vendor's firmware, which runs on silicon as it
+/// is.
+class Leniency {
+public:
+  explicit Leniency(bool isSet) { applies = isSet; }
+  Leniency(const Leniency &) = delete;
+  ~Leniency() { applies = false; }
+
+  static inline thread_local bool applies = false;
+};
+
 /// Reports a race that silicon may lose, and after which the simulation could go on.
 template <typename... Values>
 [[gnu::cold, gnu::noinline]] void hazard(fmt::format_string<Values...> format, Values... values) {
+  if (Leniency::applies)
+    return;
   if (!toleratedHazards)
     fail<Values...>(format, values...);
   fmt::string_view rule = format;

@@ -12,6 +12,10 @@ namespace pcie = wormhole::pcie;
 
 bool isWindow(unsigned bar, uint64_t offset) { return bar == 0 && offset < pcie::windowOffset(pcie::kWindows); }
 
+bool isInArc(unsigned bar, uint64_t offset) {
+  return bar == 0 && offset >= arc::kMemory && offset < arc::kPeripheralsEnd;
+}
+
 void checkWholeWords(uint64_t offset, size_t bytes) {
   if (offset % 4 || bytes % 4)
     fail("registers take whole words, not {} bytes at {:#x}", bytes, offset);
@@ -35,14 +39,14 @@ uint32_t &HostInterface::registerAt(unsigned bar, uint64_t offset) {
     return chip_.host().regionRegister(offset);
   if (bar == 0 && offset - pcie::kWindowConfig < sizeof windowWords_)
     return windowWords_[(offset - pcie::kWindowConfig) / 4];
-  if (bar == 0 && offset - arc::kScratch < sizeof arcScratch_)
-    return arcScratch_[(offset - arc::kScratch) / 4];
-  if (bar == 0 && offset == arc::kControl)
-    return arcControl_;
   fail("nothing is modelled at {:#x} of BAR{}", offset, bar);
 }
 
 void HostInterface::read(unsigned bar, uint64_t offset, std::span<uint8_t> bytes) {
+  if (isInArc(bar, offset)) {
+    chip_.arc().classify(arc::addressInTile(offset), bytes.size());
+    return chip_.arc().read(arc::addressInTile(offset), bytes);
+  }
   if (!isWindow(bar, offset)) {
     checkWholeWords(offset, bytes.size());
     for (size_t done = 0; done < bytes.size(); done += 4)
@@ -59,12 +63,14 @@ void HostInterface::read(unsigned bar, uint64_t offset, std::span<uint8_t> bytes
 }
 
 void HostInterface::write(unsigned bar, uint64_t offset, std::span<const uint8_t> bytes) {
+  if (isInArc(bar, offset)) {
+    chip_.arc().classify(arc::addressInTile(offset), bytes.size());
+    return chip_.arc().write(arc::addressInTile(offset), bytes);
+  }
   if (!isWindow(bar, offset)) {
     checkWholeWords(offset, bytes.size());
     for (size_t done = 0; done < bytes.size(); done += 4)
       registerAt(bar, offset + done) = loadWord(&bytes[done]);
-    if (arcControl_ & arc::kInterrupt)
-      serveArcMessage();
     return;
   }
   Aim at = aim(offset, bytes.size());
@@ -89,19 +95,6 @@ void HostInterface::writeThrough(const Aim &aim, Endpoint &endpoint, std::span<c
       unconfirmed_[tile] = inOrder && keepsOrder ? aim.window : kUnordered;
   }
   endpoint.write(aim.address, bytes);
-}
-
-void HostInterface::serveArcMessage() {
-  arcControl_ &= ~arc::kInterrupt;
-  uint32_t &message = registerAt(0, arc::kMessage);
-  uint32_t code = (message & 0xFFFF) - arc::kMessagePrefix;
-  if (code == arc::kGetHarvesting)
-    registerAt(0, arc::kAnswer) = chip_.grid().harvestingMask();
-  else if (code == arc::kAskIfDramIsTrained)
-    registerAt(0, arc::kAnswer) = 1;
-  else if (code != arc::kGoBusy && code != arc::kGoLongIdle && code != arc::kReleaseCores)
-    fail("ARC message {:#x} is not modelled", message);
-  message = code;
 }
 
 } // namespace tilewright::simulator

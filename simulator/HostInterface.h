@@ -8,7 +8,7 @@
 
 namespace tilewright::simulator {
 
-/// A chip's PCIe BARs: windows onto the NoC, their configuration, ARC's mailbox and the address translation unit.
+/// A chip's PCIe BARs: windows onto the NoC, their configuration, the ARC processor and the address translation unit.
 /// Accesses take no simulated time.
 class HostInterface {
 public:
@@ -31,12 +31,9 @@ private:
   Aim aim(uint64_t offset, size_t bytes) const;
   void writeThrough(const Aim &aim, Endpoint &endpoint, std::span<const uint8_t> bytes);
   uint32_t &registerAt(unsigned bar, uint64_t offset);
-  void serveArcMessage();
 
   Chip &chip_;
   std::array<uint32_t, size_t{2} * wormhole::pcie::kWindows> windowWords_{};
-  std::array<uint32_t, wormhole::arc::kScratchWords> arcScratch_{};
-  uint32_t arcControl_ = 0;
   /// The tiles whose L1 has been written since the host last read, and through which window.
   std::map<const Tile *, uint32_t> unconfirmed_;
 };

@@ -17,7 +17,7 @@ constexpr uint32_t kFirstBarRegister = 0x10, kBars = 6, kIs64BitBar = 4;
 /// A host that steps a dead chip so often, and writes nothing to it, waits for what will never come.
 constexpr uint32_t kHopelessCalls = 1'000'000;
 /// The vendor's driver insists on a version of its Ethernet firmware, here 6.9.0.
-constexpr uint32_t kEthernetVersionAddress = 0x210, kEthernetVersion = 6 << 16 | 9 << 12;
+constexpr uint32_t kEthernetVersion = wormhole::ethernet::versionOf(6, 9);
 
 class Alarm final : public Event {
   void fire() override {}
@@ -64,7 +64,7 @@ void start() {
   Library &self = library.emplace();
   self.node.chip.host().use(hostMemory);
   for (uint32_t tile = 0; tile < wormhole::ethernet::kTiles; ++tile)
-    storeWord(self.node.chip.ethernet(tile).l1().data() + kEthernetVersionAddress, kEthernetVersion);
+    self.node.chip.ethernet(tile).setWord(wormhole::ethernet::kVersion, kEthernetVersion);
   toleratedHazards = hazards == "count" ? &self.hazards : nullptr;
 }
 

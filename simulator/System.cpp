@@ -1,6 +1,7 @@
 #include "simulator/System.h"
 
 #include "simulator/Fault.h"
+#include "simulator/VendorFirmware.h"
 
 namespace tilewright::simulator {
 namespace {
@@ -9,6 +10,8 @@ namespace ethernet = wormhole::ethernet;
 
 /// Brings the host back within milliseconds, as it may watch the time, or a word on the device.
 constexpr uint32_t kEventsPerRun = 4096;
+/// A serial number.
+constexpr uint32_t kFirstBoard = 0x61832001;
 
 /// Whether the mesh is one n300 board, or the four of a T3000. Only one chip of a board has PCIe.
 bool consistsOfBoards(const Mesh &mesh) { return mesh == Mesh{{1, 2}} || mesh == Mesh{{2, 4}}; }
@@ -22,7 +25,8 @@ uint32_t harvestingOf(uint32_t chip, uint32_t firstMask) {
 
 } // namespace
 
-System::System(const SimulatorOptions &options) : delays_(options.longestLinkDelay, options.seed) {
+System::System(const SimulatorOptions &options)
+    : trouble_(options.longestLinkDelay, options.linkDropPeriod, options.seed) {
   const Mesh &mesh = options.mesh;
   if (absl::Status status = verify(mesh); !status.ok())
     fail("{}", std::string(status.message()));
@@ -32,17 +36,55 @@ System::System(const SimulatorOptions &options) : delays_(options.longestLinkDel
     nodes_.emplace_back(events_, news_, harvestingOf(chip, options.harvestingMask), options.garbage,
                         Coordinate{mesh.coordinate(chip, 1), mesh.coordinate(chip, 0)});
   if (consistsOfBoards(mesh))
-    wireBoards(mesh);
+    wireBoards(mesh, options.hasCables);
   else
     wireGrid(mesh);
+  boot(options);
 }
 
-void System::wireBoards(const Mesh &mesh) {
+void System::after(Time cycles, const std::function<void(Node &)> &action) {
+  BootStage &stage = bootStages_.emplace_back([this, action] {
+    std::ranges::for_each(nodes_, action);
+    news_ = true;
+  });
+  cycles ? events_.schedule(stage, cycles) : stage.fire();
+}
+
+void System::boot(const SimulatorOptions &options) {
+  std::vector<uint8_t> image;
+  if (!options.ethernetFirmware.empty()) {
+    image = VendorFirmware::readImage(options.ethernetFirmware);
+    // Its loop never sleeps, and the host waits for many of its answers.
+    longestRun_ = EthernetTile::kWakeCycles / 2;
+  }
+  for (Node &node : nodes_) {
+    node.chip.arc().setBooted(false);
+    node.chip.setDramTrained(false);
+    for (uint32_t index = 0; index < ethernet::kTiles; ++index) {
+      EthernetTile &tile = node.chip.ethernet(index);
+      image.empty() ? tile.beginBoot() : tile.runVendorFirmware(image, node.identity);
+    }
+  }
+  after(options.boot.arc, [](Node &node) { node.chip.arc().setBooted(true); });
+  after(options.boot.dram, [](Node &node) { node.chip.setDramTrained(true); });
+  if (image.empty())
+    after(options.boot.ethernet, [](Node &node) {
+      for (uint32_t index = 0; const auto &[remote, remoteTile] : node.links)
+        node.chip.ethernet(index++).standIn().endBoot(node.identity, remote ? &remote->identity : nullptr, remoteTile);
+    });
+  news_ = false;
+}
+
+void System::wireBoards(const Mesh &mesh, bool hasCables) {
   auto join = [this](uint32_t from, uint32_t fromTile, uint32_t to, uint32_t toTile) {
     connect(from, fromTile, to, toTile);
     connect(from, fromTile + 1, to, toTile + 1);
   };
   auto board = [&](uint32_t near, uint32_t far) {
+    for (uint32_t chip : {near, far})
+      nodes_[chip].identity.board = kFirstBoard + cards_.size();
+    nodes_[near].identity.kind = ChipIdentity::Kind::WithPcie;
+    nodes_[far].identity.kind = ChipIdentity::Kind::WithoutPcie;
     cards_.push_back(&nodes_[near]);
     join(near, 8, far, 0);
   };
@@ -51,8 +93,11 @@ void System::wireBoards(const Mesh &mesh) {
   for (uint32_t first : {0, 4}) {
     board(first + 1, first);
     board(first + 2, first + 3);
-    join(first + 1, 6, first + 2, 6);
   }
+  if (!hasCables)
+    return;
+  for (uint32_t first : {0, 4})
+    join(first + 1, 6, first + 2, 6);
   for (auto [chip, tile] : {std::pair{0, 6}, {1, 14}, {2, 14}, {3, 6}})
     join(chip, tile, chip + 4, tile);
 }
@@ -60,6 +105,9 @@ void System::wireBoards(const Mesh &mesh) {
 void System::wireGrid(const Mesh &mesh) {
   for (uint32_t chip = 0; chip < mesh.chips(); ++chip) {
     cards_.push_back(&nodes_[chip]);
+    nodes_[chip].identity.board = kFirstBoard;
+    if (mesh.chips() > 1)
+      nodes_[chip].identity.kind = ChipIdentity::Kind::Galaxy;
     for (uint32_t axis = 0; axis < 2; ++axis) {
       uint32_t extent = mesh.extents[axis], stride = axis ? 1 : mesh.extents[1];
       bool wraps = mesh.coordinate(chip, axis) + 1 == extent;
@@ -76,15 +124,9 @@ void System::connect(uint32_t from, uint32_t fromTile, uint32_t to, uint32_t toT
   for (int end = 0; end < 2; ++end, std::swap(from, to), std::swap(fromTile, toTile)) {
     Node &here = nodes_[from], &there = nodes_[to];
     EthernetTile &tile = here.chip.ethernet(fromTile);
-    transmitters_.push_back(&tile.connect(there.chip.ethernet(toTile), delays_, here.chip.firstWorker()));
+    transmitters_.push_back(&tile.connect(there.chip.ethernet(toTile), trouble_, here.chip.firstWorker()));
     queues_.emplace_back(tile, there);
-    for (auto [address, value] : {std::pair{ethernet::kLinkStatus, ethernet::kLinkTrained},
-                                  {ethernet::kLocalChip, here.place.x << 16 | here.place.y << 24},
-                                  {ethernet::kRemoteChip, wormhole::noc::packCoordinate(there.place) << 16},
-                                  {ethernet::kLocalIdentity + 4, from},
-                                  {ethernet::kRemoteIdentity + 4, to},
-                                  {ethernet::kRemoteTile, toTile}})
-      storeWord(tile.l1().data() + address, value);
+    here.links[fromTile] = {&there, toTile};
   }
 }
 
@@ -93,7 +135,10 @@ void System::run() {
   if (events_.empty())
     if (std::string deadlock = describeDeadlock(); !deadlock.empty())
       throw Fault{deadlock, true};
-  for (uint32_t fired = 0; fired < kEventsPerRun && !events_.empty() && !std::exchange(news_, false); ++fired)
+  Time start = events_.now();
+  for (uint32_t fired = 0;
+       fired < kEventsPerRun && events_.now() - start < longestRun_ && !events_.empty() && !std::exchange(news_, false);
+       ++fired)
     events_.fireNext();
 }
 
@@ -109,7 +154,7 @@ std::string System::describeDeadlock() const {
     auto same = std::ranges::find(reports, waits, &std::pair<std::string, std::string>::second);
     if (same == reports.end())
       same = reports.emplace(same, "chip", waits);
-    same->first += fmt::format(" ({},{})", node.place.x, node.place.y);
+    same->first += fmt::format(" ({},{})", node.identity.place.x, node.identity.place.y);
   }
   std::string text;
   for (const auto &[chips, waits] : reports)

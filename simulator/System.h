@@ -7,18 +7,19 @@
 
 namespace tilewright::simulator {
 
-/// A chip, and its BARs. Without PCIe they are still the way to ARC.
+/// A chip, and its BARs.
 struct Node {
   Node(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage, Coordinate place)
-      : chip(events, news, harvestingMask, garbage), bars(chip), place(place) {}
+      : chip(events, news, harvestingMask, garbage), bars(chip), identity{place} {}
 
   Chip chip;
   HostInterface bars;
-  /// As the vendor's firmware numbers the chips.
-  Coordinate place;
+  ChipIdentity identity;
+  /// For each Ethernet tile, the chip and the tile at the other end of its link.
+  std::array<std::pair<const Node *, uint32_t>, wormhole::ethernet::kTiles> links{};
 };
 
-/// The queue through which the vendor's firmware lets the host reach the chip at the other end of a link.
+/// In the stand-in for the vendor's firmware, the queue that lets the host reach the chip at the other end of a link.
 class RequestQueue final : public Event {
 public:
   RequestQueue(EthernetTile &tile, Node &neighbour);
@@ -26,8 +27,6 @@ public:
 
 private:
   void serve(uint32_t slot);
-  uint32_t word(uint32_t address) const { return loadWord(tile_.l1().data() + address); }
-  void setWord(uint32_t address, uint32_t value) { storeWord(tile_.l1().data() + address, value); }
 
   EthernetTile &tile_;
   Node &neighbour_;
@@ -47,18 +46,30 @@ public:
   std::vector<UnitSample> takeSamples();
 
 private:
+  /// A stage of the boot after a reset.
+  struct BootStage final : Event {
+    explicit BootStage(std::function<void()> end) : end(std::move(end)) {}
+    void fire() override { end(); }
+    std::function<void()> end;
+  };
+
+  void boot(const SimulatorOptions &options);
+  void after(Time cycles, const std::function<void(Node &)> &action);
   void connect(uint32_t from, uint32_t fromTile, uint32_t to, uint32_t toTile);
-  void wireBoards(const Mesh &mesh);
+  void wireBoards(const Mesh &mesh, bool hasCables);
   void wireGrid(const Mesh &mesh);
   std::string describeDeadlock() const;
 
   EventQueue events_;
   bool news_ = false;
-  LinkDelays delays_;
+  LinkTrouble trouble_;
   std::deque<Node> nodes_;
   std::vector<Node *> cards_;
   std::vector<const Transmitter *> transmitters_;
   std::deque<RequestQueue> queues_;
+  std::deque<BootStage> bootStages_;
+  /// The longest that `run` goes on.
+  Time longestRun_ = ~Time{0};
 };
 
 } // namespace tilewright::simulator

@@ -3,6 +3,7 @@
 #include "simulator/Fault.h"
 #include "tilewright/chip/Disassemble.h"
 #include "tilewright/chip/Instructions.h"
+#include "tilewright/chip/SoftReset.h"
 
 namespace tilewright::simulator {
 namespace {
@@ -46,7 +47,11 @@ TensixTile::TensixTile(const Surroundings &surroundings, Coordinate onNoc0)
 }
 
 void TensixTile::setSoftReset(uint32_t value) {
-  if (!coprocessor_ && value != wormhole::kResetAllCores) {
+  namespace reset = wormhole::reset;
+  uint32_t units = value & ~wormhole::kResetAllCores, entering = value & ~softReset();
+  if (units & ~(reset::kSrcA | reset::kSrcB) && value != (reset::kAllUnits | wormhole::kResetAllCores))
+    fail("soft reset {:#x} is not modelled: only the cores, SrcA and SrcB, or everything, can be reset", value);
+  if (!coprocessor_ && ~value & wormhole::kResetAllCores) {
     uint64_t seed = startsWithGarbage() ? wormhole::noc::packCoordinate(translated()) : 0;
     Listener &listener = *this;
     coprocessor_ = std::make_unique<Coprocessor>(absl::MakeSpan(l1().data(), l1().size()), listener,
@@ -55,6 +60,12 @@ void TensixTile::setSoftReset(uint32_t value) {
   for (uint32_t writer = 0; writer < kMailboxUsers; ++writer)
     if (value >> wormhole::kCores[writer].resetBit & 1)
       mailboxes_[writer] = {};
+  if (units)
+    isBeingDrained_ = units != reset::kAllUnits;
+  if (coprocessor_) {
+    coprocessor_->softReset(entering | units, events().now());
+    reschedule();
+  }
   Tile::setSoftReset(value);
 }
 
@@ -327,7 +338,8 @@ bool TensixTile::tolerates(const char *rule, uint32_t thread, uint32_t pc, uint3
 }
 
 void TensixTile::brokenRule(uint32_t thread, uint32_t pc, std::string rule) {
-  throw Fault{pushers_[thread]->place(pc) + ": " + rule, true};
+  if (!isBeingDrained_)
+    throw Fault{pushers_[thread]->place(pc) + ": " + rule, true};
 }
 
 } // namespace tilewright::simulator

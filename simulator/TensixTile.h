@@ -55,6 +55,8 @@ private:
   void brokenRule(uint32_t thread, uint32_t pc, std::string rule) override;
 
   std::unique_ptr<Coprocessor> coprocessor_;
+  /// From a reset of only SrcA and SrcB until one of everything, instructions compute garbage, and break no rule.
+  bool isBeingDrained_ = false;
   Mover mover_{*this};
   PlainRegisters registers_;
   std::optional<std::vector<UnitSample>> samples_;

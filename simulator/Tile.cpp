@@ -14,9 +14,8 @@ Tile::Tile(const Surroundings &surroundings, Coordinate onNoc0, uint32_t l1Bytes
       interfaces_{{{*this, surroundings.noc0}, {*this, surroundings.noc1}}} {
   for (const wormhole::CoreFacts &facts : cores) {
     cores_.push_back(std::make_unique<Core>(*this, cores_.size(), facts));
-    resetBits_ |= 1U << facts.resetBit;
+    softReset_ |= 1U << facts.resetBit;
   }
-  softReset_ = resetBits_;
 }
 
 std::string Tile::name() const { return fmt::format("tile ({},{})", translated_.x, translated_.y); }
@@ -77,8 +76,6 @@ bool Tile::store(Core &core, uint32_t address, uint32_t value) {
 }
 
 void Tile::setSoftReset(uint32_t value) {
-  if (value & ~resetBits_)
-    fail("soft reset {:#x} is not modelled: only the cores can be reset", value);
   for (const std::unique_ptr<Core> &core : cores_) {
     if (value >> core->facts().resetBit & 1)
       core->holdInReset();

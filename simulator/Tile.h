@@ -74,6 +74,7 @@ public:
 
 protected:
   virtual void setSoftReset(uint32_t value);
+  uint32_t softReset() const { return softReset_; }
   virtual uint32_t resetPc(const Core &core) { return core.facts().resetPc; }
 
 private:
@@ -87,7 +88,6 @@ private:
   Coordinate onNoc0_, translated_;
   bool garbage_;
   std::array<NocInterface, wormhole::noc::kCount> interfaces_;
-  uint32_t resetBits_ = 0;
   uint32_t softReset_ = 0;
   uint32_t latchedClockHigh_ = 0;
 };

@@ -1,5 +1,6 @@
 #include "simulator/Transmitter.h"
 
+#include "simulator/EthernetTile.h"
 #include "simulator/Fault.h"
 
 namespace tilewright::simulator {
@@ -16,6 +17,11 @@ constexpr Time kWireLatency = 540;
 uint32_t bodyOf(uint32_t bytes) { return bytes - transmit::kAlignment; }
 
 } // namespace
+
+bool Transmitter::hasRegister(uint32_t address) {
+  return address == transmit::kCommand || address == transmit::kSource || address == transmit::kDestination ||
+         address == transmit::kBytes;
+}
 
 Tile::Loaded Transmitter::load(const Core &core, uint32_t address) const {
   if (address != transmit::kCommand)
@@ -47,8 +53,23 @@ void Transmitter::send(const Core &core) {
     fail("a link moves multiples of 16 bytes within L1, not {} from {:#x} to {:#x}", bytes_, from_, to_);
   auto isSource = [this](const Access &store) { return store.overlaps(from_, bytes_); };
   if (const Access *store = core.log().unsettledStore(core.time(), isSource))
-    fail("the link can read {:#x} before the store to it takes effect; load it back and use the value first",
-         store->address);
+    hazard("the link can read {:#x} before the store to it takes effect; load it back and use the value first",
+           store->address);
+  if (worksForProgram() && trouble_.nextDrops())
+    tile_.dropLink();
+  if (tile_.isLinkUp())
+    return transmit();
+  busyUntil_ = kUntilRetrained;
+}
+
+void Transmitter::resume() {
+  if (busyUntil_ != kUntilRetrained)
+    return;
+  transmit();
+  announceFree();
+}
+
+void Transmitter::transmit() {
   tile_.l1().checkRead("the link", from_, std::max(bodyOf(bytes_), 1U));
   peer_.l1().checkWrite("the link", to_, bytes_);
   tile_.l1().beginTransfer(L1::kOutgoing, from_, bytes_);
@@ -63,7 +84,7 @@ void Transmitter::send(const Core &core) {
   if (busyUntil_ > events.now())
     events.schedule(free_, busyUntil_);
 
-  lastArrival_ = std::max(lastArrival_, static_cast<Time>(wireFree_) + kWireLatency + delays_.next());
+  lastArrival_ = std::max(lastArrival_, static_cast<Time>(wireFree_) + kWireLatency + trouble_.nextDelay());
   Transfer &transfer = underWay_.emplace_back(Transfer{lastArrival_, from_, to_, bytes_});
   if (bytes_ <= transfer.flag.size())
     std::memcpy(transfer.flag.data(), tile_.l1().data() + from_, bytes_);

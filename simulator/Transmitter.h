@@ -7,14 +7,21 @@
 
 namespace tilewright::simulator {
 
-/// Extra cycles for each transfer over a link, as resends would cost.
-class LinkDelays {
+class EthernetTile;
+
+/// What goes wrong on links.
+class LinkTrouble {
 public:
-  LinkDelays(uint32_t longest, uint32_t seed) : longest_(longest), random_(seed) {}
-  Time next() { return longest_ ? random_() % (Time{longest_} + 1) : 0; }
+  LinkTrouble(uint32_t longestDelay, uint32_t dropPeriod, uint32_t seed)
+      : longestDelay_(longestDelay), dropPeriod_(dropPeriod), random_(seed) {}
+
+  /// Extra cycles for a transfer, as resends would cost.
+  Time nextDelay() { return longestDelay_ ? random_() % (Time{longestDelay_} + 1) : 0; }
+  /// Whether its link drops before a transfer starts.
+  bool nextDrops() { return dropPeriod_ && random_() % dropPeriod_ == 0; }
 
 private:
-  uint32_t longest_;
+  uint32_t longestDelay_, dropPeriod_;
   std::mt19937 random_;
 };
 
@@ -23,8 +30,12 @@ private:
 class Transmitter {
 public:
   /// `worker` runs whenever the chip has a program running.
-  Transmitter(Tile &tile, Tile &peer, LinkDelays &delays, const Tile &worker)
-      : tile_(tile), peer_(peer), worker_(worker), delays_(delays) {}
+  Transmitter(EthernetTile &tile, Tile &peer, LinkTrouble &trouble, const Tile &worker)
+      : tile_(tile), peer_(peer), worker_(worker), trouble_(trouble) {}
+
+  static bool hasRegister(uint32_t address);
+  /// The link is up again. While it is down, the queue takes no command.
+  void resume();
 
   /// As in Tile.
   Tile::Loaded load(const Core &core, uint32_t address) const;
@@ -36,6 +47,8 @@ public:
   uint64_t programBytes() const { return programBytes_; }
 
 private:
+  static constexpr Time kUntilRetrained = ~Time{0};
+
   struct Transfer {
     Time arrival;
     uint32_t from, to, bytes;
@@ -51,12 +64,14 @@ private:
   };
 
   void send(const Core &core);
+  void transmit();
   void announceFree();
   void deliver();
 
-  Tile &tile_, &peer_;
+  EthernetTile &tile_;
+  Tile &peer_;
   const Tile &worker_;
-  LinkDelays &delays_;
+  LinkTrouble &trouble_;
   uint32_t from_ = 0, to_ = 0, bytes_ = 0;
   Time busyUntil_ = 0, lastArrival_ = 0;
   double wireFree_ = 0;

@@ -131,12 +131,12 @@ private:
 
     if (own_.phase == Phase::Launched)
       Tunnel<ThisChip>::meetPartner();
-    const ResetWriter release(kResetAllButB);
+    const ResetWriter release(kResetAllButB, launch.columns);
     state().workersAwaited = launch.columns * launch.rows;
     uint64_t start = wallClock();
     state().startLow = start;
     state().startHigh = start >> 32;
-    release.writeTo(launch.columns, launch.rows);
+    release.writeTo(launch.rows);
     return true;
   }
 
@@ -144,7 +144,7 @@ private:
     stopClockIfDone();
     if (state().workersAwaited != kNotAwaited)
       return false;
-    setReset(command_.launch.columns, command_.launch.rows, kResetAllCores);
+    setResets(kResetAllCores);
     if (own_.phase == Phase::Preparing && !(command_.launch.program & kOnlyPrepares)) {
       state().workersBusy = 0;
       return startLaunch();

@@ -11,10 +11,11 @@ namespace tilewright::dispatch {
 /// slot of its own, on the NoC that reaches it sooner.
 class ResetWriter {
 public:
-  explicit ResetWriter(uint32_t value) {
+  /// The other columns stay in reset.
+  ResetWriter(uint32_t value, uint32_t columns) {
     for (uint32_t column = 0; column < kWorkerColumns; ++column) {
       slot(column, noc::kControl) = noc::kInlineWrite;
-      slot(column, noc::kData) = value;
+      slot(column, noc::kData) = column < columns ? value : kResetAllCores;
       slot(column, noc::kLength) = 0xF;
       slot(column, noc::kTag) = 0;
       slot(column, noc::kTargetLow) = mmio::kSoftReset;
@@ -24,16 +25,21 @@ public:
   }
 
   /// Returns when all have the value.
-  void writeTo(uint32_t columns, uint32_t rows) const {
+  void writeTo(uint32_t rows) const {
+    uint32_t busy[noc::kCount] = {};
     for (uint32_t row = 0; row < rows; ++row) {
+      // One NoC's slots are filled while the load of the other's state is under way.
 #pragma unroll
-      for (uint32_t column = 0; column < kWorkerColumns; ++column) {
-        if (column == columns)
-          break;
-        slot(column, noc::kTargetHigh) = workerAt(column, row);
-        slot(column, noc::kGo) = 1;
+      for (uint32_t index = 0; index < noc::kCount; ++index) {
+        while (busy[index]) [[unlikely]]
+          busy[index] = isBusy(index);
+#pragma unroll
+        for (uint32_t column = index * noc::kSlots; column < (index + 1) * noc::kSlots; ++column) {
+          slot(column, noc::kTargetHigh) = workerAt(column, row);
+          slot(column, noc::kGo) = 1;
+        }
+        busy[index] = isBusy(index);
       }
-      awaitSlots();
     }
     while (wordAt(noc::base(0) + noc::kOutstanding) | wordAt(noc::base(1) + noc::kOutstanding))
       stopClockIfDone();
@@ -45,30 +51,17 @@ private:
     return wordAt(noc::base(column / noc::kSlots, column % noc::kSlots) + offset);
   }
 
-  /// The loads are under way together.
-  [[gnu::always_inline]] static void awaitSlots() {
-    for (uint32_t busy = 1; busy & 1;) {
-      uint32_t words[kWorkerColumns];
-#pragma unroll
-      for (uint32_t column = 0; column < kWorkerColumns; ++column)
-        words[column] = slot(column, noc::kGo);
-      asm volatile("" : : : "memory");
-      busy = 0;
-#pragma unroll
-      for (uint32_t word : words)
-        busy |= word;
-    }
-  }
+  /// Slots empty in the order in which they were started, so the last one speaks for all.
+  static uint32_t isBusy(uint32_t index) { return wordAt(noc::base(index, noc::kSlots - 1) + noc::kGo); }
 };
 
-inline void setReset(uint32_t columns, uint32_t rows, uint32_t value) { ResetWriter(value).writeTo(columns, rows); }
-inline void setAllResets(uint32_t value) { setReset(kWorkerColumns, mailbox().workerRows, value); }
+inline void setResets(uint32_t value) { ResetWriter(value, kWorkerColumns).writeTo(mailbox().workerRows); }
 
 /// Leaves the cores in reset, and the units as after power-up.
 inline void holdWorkers() {
   if (mailbox().drainBytes)
-    setAllResets(kResetAllCores | reset::kAllUnits);
-  setAllResets(kResetAllCores);
+    setResets(kResetAllCores | reset::kAllUnits);
+  setResets(kResetAllCores);
 }
 
 template <typename Action>
@@ -102,11 +95,11 @@ inline void abandonLaunch() {
     Stream(bits).write(&state().workerWord, sizeof(uint32_t));
   });
   spin(kTurnsToSend);
-  setAllResets(kResetAllCores);
+  setResets(kResetAllCores);
   spin(kTurnsToStart);
 
   Stream::toWorkers(kWorkerColumns, mailbox().workerRows, 0).write(&wordAt(kDrainAddress), mailbox().drainBytes);
-  setAllResets(kResetAllButB);
+  setResets(kResetAllButB);
   // If a worker never empties, this tile stays in use, and the next process is told to reset the card.
   forEachWorker([](uint32_t worker) {
     for (uint32_t thread = 0; thread < kTensixThreads; ++thread)

@@ -16,6 +16,11 @@ namespace {
 
 constexpr const char *kFolder = "/dev/tenstorrent/";
 constexpr int kHugePageShift = 30;
+#ifdef __aarch64__
+constexpr bool kIsArmHost = true;
+#else
+constexpr bool kIsArmHost = false;
+#endif
 
 class MappedMemory final : public DeviceMemory {
 public:
@@ -98,6 +103,8 @@ public:
   }
 
   void pause(std::chrono::microseconds duration) override { std::this_thread::sleep_for(duration); }
+
+  bool isOnArmHost() const override { return kIsArmHost; }
 };
 
 } // namespace

@@ -41,6 +41,7 @@ public:
   /// Never waits for another process.
   virtual int open(unsigned number, bool isExclusive, std::unique_ptr<DeviceFile> &opened) = 0;
   virtual void pause(std::chrono::microseconds duration) = 0;
+  virtual bool isOnArmHost() const = 0;
 };
 
 } // namespace tilewright::runtime

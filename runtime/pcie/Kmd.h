@@ -3,8 +3,8 @@
 // The requests of tt-kmd, Tenstorrent's kernel driver, that the runtime makes: version 2 of the interface in its
 // ioctl.h.
 
+#include <array>
 #include <cstdint>
-#include <utility>
 
 namespace tilewright::kmd {
 
@@ -13,7 +13,7 @@ constexpr uint32_t requestCode(uint32_t number) { return 0xFA00 | number; }
 
 inline constexpr uint32_t kInterfaceVersion = 2;
 /// The interface's version has not risen with new requests. This release has all that the runtime cannot do without.
-inline constexpr std::pair<uint8_t, uint8_t> kOldestRelease{2, 4};
+inline constexpr std::array<uint8_t, 3> kOldestRelease{2, 4, 1};
 
 struct GetDeviceInfo {
   static constexpr uint32_t kCode = requestCode(0);
@@ -45,7 +45,7 @@ struct GetDriverInfo {
 
 struct ResetDevice {
   static constexpr uint32_t kCode = requestCode(6);
-  static constexpr uint32_t kResetChip = 4, kFinish = 6;
+  static constexpr uint32_t kResetLink = 1, kResetChip = 4, kFinish = 6;
   uint32_t answerRoom = 8, step = 0;
   uint32_t answerBytes = 0, hasFailed = 0;
 };

@@ -1,11 +1,10 @@
 #include "runtime/pcie/Pcie.h"
 
 #include "runtime/Resources.h"
-#include "runtime/pcie/Kmd.h"
-#include "tilewright/tensor/Status.h"
+#include "runtime/pcie/CardFile.h"
+#include "tilewright/chip/ArcStart.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
@@ -17,67 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using namespace wormhole;
-
-constexpr std::string_view kNoCard = "there is no card in /dev/tenstorrent; if `lspci -d 1e52:` shows one, install "
-                                     "tt-kmd and run `modprobe tenstorrent`";
-
-std::string nameOf(unsigned number) { return fmt::format("pcie:{}", number); }
-
-absl::Status failure(int error, std::string_view action) {
-  if (error == 0)
-    return absl::OkStatus();
-  // The driver refuses almost everything between the two steps of a reset, even if the first has failed.
-  return absl::UnavailableError(fmt::format(
-      "the driver cannot {}: {}{}", action, std::strerror(error),
-      error == ENODEV ? "; the card has left the bus or a reset is unfinished, so try tt-exec --reset" : ""));
-}
-
-template <typename Request>
-absl::StatusOr<Request> ask(DeviceFile &file, std::string_view action, Request request = {}) {
-  TILEWRIGHT_TRY(failure(file.control(Request::kCode, &request), action));
-  return request;
-}
-
-absl::StatusOr<std::unique_ptr<DeviceFile>> openFile(Driver &driver, unsigned number, bool isExclusive) {
-  std::unique_ptr<DeviceFile> file;
-  switch (int error = driver.open(number, isExclusive, file)) {
-  case 0:
-    return file;
-  case ENOENT: {
-    std::vector<unsigned> numbers = driver.list();
-    return absl::NotFoundError(
-        numbers.empty() ? std::string(kNoCard)
-                        : fmt::format("there is no such card; the numbers are {}", fmt::join(numbers, ", ")));
-  }
-  case EACCES:
-  case EPERM:
-    return absl::PermissionDeniedError(fmt::format(
-        "no permission for /dev/tenstorrent/{}; install tt-kmd's udev rule, or give a container the device", number));
-  case EAGAIN:
-    return absl::UnavailableError(
-        fmt::format("the card is in use; `fuser -v /dev/tenstorrent/{}` shows by what", number));
-  default:
-    return failure(error, "open the card");
-  }
-}
-
-std::string locationOf(const kmd::GetDeviceInfo &info) {
-  return fmt::format("{:04x}:{:02x}:{:02x}.{}", info.domain, info.location >> 8, info.location >> 3 & 31,
-                     info.location & 7);
-}
-
-/// Fails unless both card and driver are ones that the runtime can use.
-absl::StatusOr<std::string> identify(DeviceFile &file) {
-  TILEWRIGHT_TRY_LET(driver, ask<kmd::GetDriverInfo>(file, "give its version"));
-  TILEWRIGHT_TRY_LET(card, ask<kmd::GetDeviceInfo>(file, "identify the card"));
-  if (card.vendor != pcie::kVendorId || card.device != pcie::kDeviceId)
-    return absl::FailedPreconditionError(
-        fmt::format("the card, {:04x}:{:04x}, is not a Wormhole", card.vendor, card.device));
-  if (driver.interfaceVersion < kmd::kInterfaceVersion || std::pair(driver.major, driver.minor) < kmd::kOldestRelease)
-    return absl::FailedPreconditionError(fmt::format("the driver is too old; install tt-kmd {}.{} or later",
-                                                     kmd::kOldestRelease.first, kmd::kOldestRelease.second));
-  return fmt::format("Wormhole at {}, tt-kmd {}.{}.{}", locationOf(card), driver.major, driver.minor, driver.patch);
-}
 
 /// Shows BAR0 as the runtime knows it. The driver owns the windows, so each that the runtime configures is borrowed.
 class Card final : public Backend {
@@ -96,7 +34,7 @@ public:
     return card;
   }
 
-  void addOther(std::unique_ptr<Card> other) { others_.push_back(std::move(other)); }
+  void mayTake(unsigned other) { untaken_.push_back(other); }
 
   absl::Status read(unsigned bar, uint64_t offset, absl::Span<std::byte> bytes) override {
     TILEWRIGHT_TRY_LET(place, locate(bar, offset, bytes.size()));
@@ -156,6 +94,9 @@ public:
   bool hasTiming() const override { return true; }
 
   Backend *card(size_t index) override {
+    for (; index > others_.size() && !untaken_.empty(); untaken_.erase(untaken_.begin()))
+      if (absl::StatusOr<std::unique_ptr<Card>> other = open(driver_, untaken_.front()); other.ok())
+        others_.push_back(std::move(*other));
     return index == 0 ? this : index <= others_.size() ? others_[index - 1].get() : nullptr;
   }
 
@@ -181,13 +122,12 @@ private:
   }
 
   absl::Status mapArc() {
-    constexpr uint32_t kLargestPageBytes = 1 << 16, kStart = arc::kScratch / kLargestPageBytes * kLargestPageBytes;
     TILEWRIGHT_TRY_LET(answer, ask<kmd::QueryMappings>(*file_, "list the card's BARs"));
     for (const kmd::QueryMappings::Mapping &mapping : answer.mappings) {
-      if (mapping.id != kmd::QueryMappings::kBar0Uncached || mapping.bytes < kStart + kLargestPageBytes)
+      if (mapping.id != kmd::QueryMappings::kBar0Uncached || mapping.bytes < arc::kPeripheralsEnd)
         continue;
-      Range &range = ranges_[kStart] = {kLargestPageBytes};
-      return failure(file_->map(mapping.offset + kStart, range.bytes, range.memory), "map the ARC's registers");
+      Range &range = ranges_[arc::kMemory] = {arc::kPeripheralsEnd - arc::kMemory};
+      return failure(file_->map(mapping.offset + arc::kMemory, range.bytes, range.memory), "map the ARC's registers");
     }
     return absl::FailedPreconditionError("the card has no BAR0 of 512 MiB; turn on Above 4G Decoding in the BIOS");
   }
@@ -226,14 +166,8 @@ private:
   /// By their start in BAR0.
   std::map<uint64_t, Range> ranges_;
   std::vector<std::unique_ptr<Card>> others_;
+  std::vector<unsigned> untaken_;
 };
-
-absl::Status requestReset(DeviceFile &file, uint32_t step) {
-  TILEWRIGHT_TRY_LET(answer, ask(file, "reset the card", kmd::ResetDevice{.step = step}));
-  return answer.hasFailed
-             ? absl::UnavailableError("the card does not respond to a reset; switch the machine off and on")
-             : absl::OkStatus();
-}
 
 } // namespace
 
@@ -242,31 +176,8 @@ absl::StatusOr<std::unique_ptr<Backend>> openPcie(Driver &driver, unsigned numbe
   TILEWRIGHT_TRY(at(nameOf(number), first.status()));
   for (unsigned other : driver.list())
     if (withOthers && other != number)
-      if (absl::StatusOr<std::unique_ptr<Card>> card = Card::open(driver, other); card.ok())
-        (*first)->addOther(std::move(*card));
+      (*first)->mayTake(other);
   return std::move(*first);
-}
-
-absl::Status resetPcie(Driver &driver, unsigned number) {
-  // The second step cannot be tried twice, so the chip gets the time that the vendor's own tool gives it.
-  constexpr std::chrono::milliseconds kResetTime = 2s, kRetryTime = 200ms;
-  constexpr int kRetries = 50;
-  TILEWRIGHT_TRY_LET(file, openFile(driver, number, /*isExclusive=*/true));
-  TILEWRIGHT_TRY(identify(*file).status());
-  TILEWRIGHT_TRY_LET(before, ask<kmd::GetDeviceInfo>(*file, "identify the card"));
-  TILEWRIGHT_TRY(requestReset(*file, kmd::ResetDevice::kResetChip));
-  file.reset();
-  driver.pause(kResetTime);
-  // A card that has left the bus may come back under another number.
-  for (int retry = 0; retry < kRetries; ++retry, driver.pause(kRetryTime)) {
-    for (unsigned each : driver.list()) {
-      kmd::GetDeviceInfo info;
-      if (driver.open(each, /*isExclusive=*/false, file) == 0 && file->control(info.kCode, &info) == 0 &&
-          locationOf(info) == locationOf(before))
-        return requestReset(*file, kmd::ResetDevice::kFinish);
-    }
-  }
-  return absl::DeadlineExceededError("the card has not come back from its reset; switch the machine off and on");
 }
 
 absl::StatusOr<std::vector<CardListing>> listCards(Driver &driver) {

@@ -162,6 +162,12 @@ public:
   uint32_t readConfig(uint32_t state, uint32_t index) const { return config_[state][index]; }
   /// Returns the units that would see a difference.
   uint32_t writeConfig(uint32_t state, uint32_t index, uint32_t value, bool byCore = false);
+  /// Zeroes the words of the unpackers and packers.
+  void clearUnitConfig() {
+    constexpr uint32_t kFirstUnitWord = 52;
+    for (auto &words : config_)
+      std::fill(&words[kFirstUnitWord], &words[config::kFirstGlobalWord], 0);
+  }
   void requireConfigured(Field field);
   DataFormat srcFormat(uint32_t source) const;
 

@@ -8,6 +8,7 @@
 #include "simulator/coprocessor/ScalarUnit.h"
 #include "simulator/coprocessor/Unpacker.h"
 #include "simulator/coprocessor/VectorUnit.h"
+#include "tilewright/chip/SoftReset.h"
 
 #include <fmt/core.h>
 
@@ -111,6 +112,7 @@ public:
   void settle();
   void notify(uint32_t thread);
   void changeSemaphore(uint32_t index, uint32_t value, Time time);
+  void resetUnits();
   /// Makes a core's store the subject of reports.
   void beginStore(uint32_t thread, uint32_t pc, Time time);
 
@@ -351,6 +353,16 @@ void Coprocessor::Implementation::notify(uint32_t thread) {
     backend.listener.threadProgressed(thread);
 }
 
+void Coprocessor::Implementation::resetUnits() {
+  std::destroy_at(&packers);
+  std::construct_at(&packers, backend);
+  std::destroy_at(&vectorUnit_);
+  std::construct_at(&vectorUnit_, backend);
+  for (Thread &thread : backend.threads)
+    thread.await(kAllUnits, thread.sequence);
+  backend.clearUnitConfig();
+}
+
 void Coprocessor::Implementation::beginStore(uint32_t thread, uint32_t pc, Time time) {
   backend.thread = &backend.threads[thread];
   backend.word = 0;
@@ -389,6 +401,31 @@ void Coprocessor::advance(Time now) {
     self.settle();
   }
   self.now = std::max(self.now, now);
+}
+
+void Coprocessor::softReset(uint32_t bits, Time now) {
+  namespace reset = wormhole::reset;
+  Implementation &self = *implementation_;
+  for (uint32_t thread = 0; thread < self.gates.size(); ++thread)
+    if (bits & reset::bitOf(wormhole::Core::T0) << thread)
+      self.gates[thread].frontEnd.discardUnexpanded();
+  if (!(bits & reset::kAllUnits))
+    return;
+  advance(now);
+  if ((bits & reset::kAllUnits) == reset::kAllUnits)
+    self.resetUnits();
+  for (uint32_t index = 0; index < wormhole::kUnpackers; ++index) {
+    if (!(bits & reset::kSrcA << index))
+      continue;
+    Source &source = self.backend.sources[index];
+    source.unpackerIndex = source.matrixIndex = 0;
+    for (Source::Bank &bank : source.banks) {
+      bank.isFull = false;
+      bank.since = now;
+    }
+  }
+  self.backend.changed = true;
+  self.settle();
 }
 
 Coprocessor::Time Coprocessor::nextEvent() const {

@@ -66,6 +66,9 @@ public:
   /// When advance() next has work, or kNever. It may lie in the past: then call advance() at once.
   Time nextEvent() const;
 
+  /// Applies bits of the soft reset register. Instructions that have passed a MOP expander survive them all.
+  void softReset(uint32_t bits, Time now);
+
   /// The cycle at which a load from mmio::kThreadIdle or mmio::kMopIdle returns, which may have passed; or kNever,
   /// until threadProgressed().
   Time idleTime(uint32_t thread);

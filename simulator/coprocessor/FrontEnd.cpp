@@ -15,6 +15,13 @@ FrontEnd::Time FrontEnd::push(uint32_t word, uint32_t pc, Time time) {
   return accepted;
 }
 
+void FrontEnd::discardUnexpanded() {
+  while (!pushed_.isEmpty())
+    pushed_.pop(pushed_.front().time);
+  expansion_.clear();
+  expansionNext_ = queuedMops_ = 0;
+}
+
 void FrontEnd::runMopExpander() {
   while (!expanded_.isFull()) {
     if (isExpanding()) {

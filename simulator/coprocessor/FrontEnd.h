@@ -30,6 +30,9 @@ public:
   /// Returns the cycle at which there was room.
   Time push(uint32_t word, uint32_t pc, Time time);
 
+  /// What a reset of the thread's core does.
+  void discardUnexpanded();
+
   /// The instruction at the gate, or null.
   const Instruction *front();
   /// The instruction at the gate has passed it, at this cycle.

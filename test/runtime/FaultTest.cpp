@@ -1,13 +1,7 @@
-// Cards, whose system calls the simulator answers, and every way in which a device can fail.
+// Every way in which a device can fail while it works.
 
 #include "runtime/Isolated.h"
-#include "runtime/adder/Adder.h"
-#include "runtime/pcie/Pcie.h"
-#include "test/runtime/Exchanger.h"
-#include "test/runtime/SimulatedDriver.h"
-#include "test/runtime/Support.h"
-#include "tilewright/chip/ArcStart.h"
-#include "tilewright/runtime/Session.h"
+#include "test/runtime/Job.h"
 
 #include <random>
 
@@ -18,55 +12,6 @@ using namespace adder;
 using namespace wormhole;
 
 constexpr int kMoments = 100;
-
-Device openCard(SimulatedDriver &driver, DeviceOptions options = {}) {
-  options.ringBytes = 16384;
-  return valueOf(Device::open(valueOf(openPcie(driver, 0, options.target.mesh.chips() > 1)), options));
-}
-
-/// A program, and an input with the output that it must give.
-struct Job {
-  Binary binary;
-  Tensor input, output;
-
-  static Job adding() { return {makeBinary(ramp(32, 64, 1, 0), 2, 1), ramp(32, 64, 0), ramp(32, 64, 1)}; }
-
-  static Job gathering(const Target &target) {
-    using namespace exchanger;
-    Binding input = tilesOnEachChip("x", target.mesh, 1, TileFormat::Float32);
-    Binding output = tilesOnEachChip("y", target.mesh, target.mesh.chips(), TileFormat::Float32);
-    std::array jobs{allGather(MeshAxes::Both, 1, TileFormat::Float32)};
-    Tensor x = randomTensor(input, 1);
-    return {exchanger::makeBinary(target, jobs, input, output), x,
-            expectedOutput(target.mesh, jobs, x, randomTensor(output, 2))};
-  }
-
-  /// Enqueues three calls on each queue. Each must give the output, or fail with `error`; returns how many failed.
-  int run(
-      const Device &device, std::string_view error = "no error", const std::function<void()> &loaded = [] {}) const {
-    absl::StatusOr<Program> program = device.load(binary);
-    if (!program.ok()) {
-      EXPECT_TRUE(failsWith(program.status(), error));
-      return 1;
-    }
-    loaded();
-    std::vector<PendingCall> calls;
-    for (unsigned queue : {0, 1}) {
-      Session session(device, queue);
-      session.set("x", input);
-      for (int call = 0; call < 3; ++call)
-        calls.push_back(valueOf(session.enqueue(*program, std::array<size_t, 1>{0})));
-    }
-    int failures = 0;
-    for (const PendingCall &call : calls) {
-      absl::StatusOr<CallResult> result = call.get();
-      failures += !result.ok();
-      EXPECT_TRUE(result.ok() ? testing::AssertionResult(result->outputs[0] == output)
-                              : failsWith(result.status(), error));
-    }
-    return failures;
-  }
-};
 
 struct Fault {
   std::string_view error;
@@ -109,6 +54,16 @@ TEST(Faults, ADeadLink) {
   injectAtRandom(
       driver, Job::gathering(target), {.target = target},
       {"the link of Ethernet core 8 on chip 0 is down", cut, [&] { EXPECT_TRUE(succeeds(resetPcie(driver, 0))); }});
+}
+
+TEST(Faults, LinksThatDropInAnExchangeAreRetrained) {
+  for (auto [name, tiles] : {std::pair{"n300", 1}, {"n300", 60}, {"t3000", 1}, {"t3000", 12}}) {
+    Target target = valueOf(findTarget(name));
+    SimulatorOptions machine = simulatorOptionsFor(target);
+    machine.linkDropPeriod = 8;
+    EXPECT_EQ(Job::gathering(target, tiles).run(valueOf(Device::open(createSimulator(machine), {.target = target}))),
+              0);
+  }
 }
 
 TEST(Faults, AnInterruptionLeavesTheCardClean) {
@@ -187,77 +142,6 @@ TEST(Faults, AStallSaysWhoWaitsForWhom) {
   EXPECT_TRUE(failsWith(device.queue(1).finish(),
                         "did not finish a transfer on queue 0 within 0.3 s, and queue 1 waits for that"));
   driver.isFrozen = false;
-}
-
-TEST(Cards, AreTakenForOneProcessAndAtFullSpeed) {
-  SimulatedDriver driver({.harvestingMask = 0b1010});
-  EXPECT_EQ(valueOf(valueOf(listCards(driver)).at(0).description), "Wormhole at 0000:01:00.0, tt-kmd 2.9.0");
-  std::optional device = openCard(driver);
-  EXPECT_EQ(device->workerRows(), 8U);
-  EXPECT_TRUE(driver.runsFast);
-  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "pcie:0: the card is in use"));
-  EXPECT_TRUE(failsWith(valueOf(listCards(driver)).at(0).description.status(), "in use"));
-  EXPECT_TRUE(failsWith(resetPcie(driver, 0), "in use"));
-  device.reset();
-  EXPECT_EQ(Job::adding().run(openCard(driver)), 0);
-}
-
-TEST(Cards, AreWokenAsTheVendorWakesThem) {
-  SimulatedDriver driver;
-  int untrained = 2;
-  driver.onLoad = [&](uint64_t offset, uint32_t word) {
-    return offset == arc::kAnswer && driver.arcMessages.back() == arc::kAskIfDramIsTrained && untrained-- > 0 ? 0
-                                                                                                              : word;
-  };
-  EXPECT_EQ(Job::adding().run(openCard(driver)), 0);
-  EXPECT_THAT(driver.arcMessages, testing::ElementsAre(0x57, 0xBA, 0x58, 0x58, 0x58, 0x52, 0x54));
-}
-
-TEST(Cards, SayWhatTheirFirmwareRefuses) {
-  SimulatedDriver driver;
-  auto openIf = [&](uint32_t code, uint32_t status) {
-    driver.onLoad = [&, code, status](uint64_t offset, uint32_t word) {
-      return offset == arc::kMessage && word == code ? status : word;
-    };
-    return Device::open(valueOf(openPcie(driver, 0, false))).status();
-  };
-  EXPECT_TRUE(failsWith(openIf(arc::kGetHarvesting, arc::kUnknownMessage), "does not know message 0x57"));
-  EXPECT_TRUE(failsWith(openIf(arc::kGoBusy, 3 << 16 | arc::kGoBusy), "fails message 0x52 with code 3"));
-  EXPECT_TRUE(succeeds(openIf(arc::kAskIfDramIsTrained, arc::kUnknownMessage)));
-}
-
-TEST(Cards, RecoverFromAnUnfinishedReset) {
-  SimulatedDriver driver;
-  driver.isResetting = true;
-  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "a reset is unfinished, so try tt-exec --reset"));
-  EXPECT_TRUE(succeeds(resetPcie(driver, 0)));
-  EXPECT_EQ(Job::adding().run(openCard(driver)), 0);
-}
-
-TEST(Cards, FormAMesh) {
-  Target target = valueOf(findTarget("t3000"));
-  SimulatedDriver driver(simulatorOptionsFor(target));
-  EXPECT_EQ(Job::gathering(target).run(openCard(driver, {.target = target})), 0);
-}
-
-TEST(Cards, SayWhatIsMissing) {
-  SimulatedDriver driver;
-  driver.hasIommu = false;
-  EXPECT_TRUE(failsWith(Device::open(valueOf(openPcie(driver, 0, false))).status(), "reserve a 1 GiB hugepage"));
-  driver.hasHugePages = true;
-  EXPECT_EQ(Job::adding().run(openCard(driver)), 0);
-  driver.hasVanished = true;
-  EXPECT_TRUE(failsWith(Device::open(valueOf(openPcie(driver, 0, false))).status(), "reads all ones"));
-  EXPECT_TRUE(failsWith(openPcie(driver, 3, false).status(), "pcie:3: there is no such card; the numbers are 0"));
-  driver.minorRelease = 3;
-  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "install tt-kmd 2.4 or later"));
-  driver.deviceId = 0xB140;
-  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "1e52:b140, is not a Wormhole"));
-  driver.openError = EACCES;
-  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "udev rule"));
-  driver.isInstalled = false;
-  EXPECT_TRUE(failsWith(openPcie(driver, 0, false).status(), "modprobe tenstorrent"));
-  EXPECT_TRUE(failsWith(listCards(driver).status(), "modprobe tenstorrent"));
 }
 
 } // namespace

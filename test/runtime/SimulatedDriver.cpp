@@ -78,7 +78,7 @@ public:
   }
 
   int control(uint32_t code, void *request) override {
-    if (driver_.isResetting && code != kmd::GetDeviceInfo::kCode && code != kmd::GetDriverInfo::kCode &&
+    if (driver_.resetting.contains(number_) && code != kmd::GetDeviceInfo::kCode && code != kmd::GetDriverInfo::kCode &&
         code != kmd::ResetDevice::kCode)
       return ENODEV;
     int error = EINVAL;
@@ -118,7 +118,7 @@ private:
   }
 
   int serve(kmd::GetDriverInfo &info) const {
-    info = {.interfaceVersion = 2, .major = 2, .minor = driver_.minorRelease};
+    info = {.interfaceVersion = 2, .major = 2, .minor = driver_.minorRelease, .patch = driver_.patchRelease};
     return 0;
   }
 
@@ -128,10 +128,13 @@ private:
   }
 
   int serve(kmd::ResetDevice &reset) {
-    bool begins = reset.step == kmd::ResetDevice::kResetChip;
-    reset.hasFailed = !std::exchange(driver_.isResetting, begins) && !begins;
-    driver_.chips_ = createSimulator(driver_.options_);
-    driver_.hasVanished = driver_.isFrozen = false;
+    driver_.resetSteps.emplace_back(number_, reset.step);
+    if (reset.step == kmd::ResetDevice::kResetChip)
+      driver_.resetting.insert(number_);
+    else if (reset.step == kmd::ResetDevice::kFinish)
+      reset.hasFailed = !driver_.resetting.erase(number_);
+    if (reset.step == kmd::ResetDevice::kResetChip)
+      driver_.reboot();
     return 0;
   }
 
@@ -211,7 +214,16 @@ void SimulatedDriver::pause(std::chrono::microseconds) {
   onStep();
   // A card has no way to tell of a broken rule. It then reads all ones here.
   if (!hasVanished && !isFrozen && !ignoresProcess)
-    chips_->letRun().IgnoreError();
+    brokenRule.Update(chips_->letRun());
+}
+
+void SimulatedDriver::reboot() {
+  SimulatorOptions options = options_;
+  options.boot = {.arc = 1000, .dram = 2000, .ethernet = 3000};
+  // Chips tell each other who they are only while both boot.
+  options.hasCables = resetting.size() == list().size();
+  chips_ = createSimulator(options);
+  hasVanished = isFrozen = false;
 }
 
 uint32_t SimulatedDriver::peek(Coordinate tile, uint32_t address, unsigned card) {

@@ -18,6 +18,7 @@ public:
   std::vector<unsigned> list() override;
   int open(unsigned number, bool isExclusive, std::unique_ptr<DeviceFile> &opened) override;
   void pause(std::chrono::microseconds duration) override;
+  bool isOnArmHost() const override { return isArm; }
 
   /// Goes behind the runtime's back, through the driver's own window.
   uint32_t peek(wormhole::Coordinate tile, uint32_t address, unsigned card = 0);
@@ -34,10 +35,14 @@ public:
   bool isFrozen = false;
   /// As when the process dies: nothing more comes from it, and its files are closed.
   bool ignoresProcess = false;
-  /// Between the two steps of a reset.
-  bool isResetting = false;
+  /// The cards that are between the last two steps of a reset; and each step so far, with its card.
+  std::set<unsigned> resetting;
+  std::vector<std::pair<unsigned, uint32_t>> resetSteps;
+  bool isArm = false;
+  /// The first that the simulator has reported.
+  absl::Status brokenRule;
   bool runsFast = false;
-  uint8_t minorRelease = 9;
+  uint8_t minorRelease = 9, patchRelease = 0;
   /// The codes of the messages to the ARC processors of chips with PCIe.
   std::vector<uint32_t> arcMessages;
   /// May change what the runtime reads at an offset of BAR0.
@@ -46,6 +51,8 @@ public:
 private:
   class File;
   class Memory;
+
+  void reboot();
 
   SimulatorOptions options_;
   std::unique_ptr<Backend> chips_;

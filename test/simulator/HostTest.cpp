@@ -85,7 +85,8 @@ TEST(Host, BadAccessesAreRefused) {
   EXPECT_THAT([] { Bench().read({0, 2}, 0, 1); }, refuses("has no memory"));
   EXPECT_THAT([] { Bench().read({40, 2}, 0, 1); }, refuses("no tile (40,2)"));
   EXPECT_THAT([] { Bench().readBar(4, 0, 1); }, refuses("BAR4"));
-  EXPECT_THAT([] { Bench().write(ethernet::tile(0), mmio::kSoftReset, {1 << 11}); }, refuses("link down"));
+  EXPECT_THAT([] { Bench(createSimulator({.mesh = {{1, 2}}})).write(ethernet::tile(8), mmio::kSoftReset, {1 << 11}); },
+              refuses("link down"));
 }
 
 } // namespace

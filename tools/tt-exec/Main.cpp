@@ -167,7 +167,7 @@ absl::Status run(int count, char **arguments) {
   if (options.listsDevices)
     listDevices();
   if (options.resets)
-    TILEWRIGHT_TRY(Device::reset(options.device));
+    TILEWRIGHT_TRY(Device::reset(options.device, options.deviceOptions));
   if (options.testsDevice)
     TILEWRIGHT_TRY(runSelfTest(options));
   return options.binary.empty() ? absl::OkStatus() : runBinary(options);

@@ -57,11 +57,14 @@ public:
   /// Whether the device's wall-clock registers count cycles.
   virtual bool hasTiming() const = 0;
 
+  /// Whether the vendor's firmware runs there, and the chip's state outlives the process. Neither holds for ttsim.
+  virtual bool hasFirmware() const { return true; }
+
   /// Running totals, where the device can count them.
   virtual std::optional<Traffic> traffic() const { return std::nullopt; }
 
-  /// The PCIe devices of the machine, starting with this one; null past the last. They live as long as this one, whose
-  /// `letRun` and `traffic` cover them all.
+  /// The PCIe devices of the machine, starting with this one; null past the last. Asking for another may take it from
+  /// other processes. They live as long as this one, whose `letRun` and `traffic` cover them all.
   virtual Backend *card(size_t index) { return index == 0 ? this : nullptr; }
 
   /// The samples since the last call, where the device can take them. It takes none before the first call.

@@ -4,10 +4,13 @@
 
 #include "absl/status/statusor.h"
 
+#include <functional>
 #include <string>
 #include <vector>
 
 namespace tilewright {
+
+struct DeviceOptions;
 
 struct CardListing {
   /// For Device::open.
@@ -18,5 +21,11 @@ struct CardListing {
 
 /// Disturbs none of them. With no card, the error says what to check.
 absl::StatusOr<std::vector<CardListing>> listCards();
+
+/// Takes the name of a step, and what it has found or why it has failed.
+using StepObserver = std::function<void(std::string_view, const absl::StatusOr<std::string> &)>;
+
+/// Examines a device's first chip in steps, without starting anything on it, and stops at the first that fails.
+absl::Status inspectDevice(std::string_view name, const DeviceOptions &options, const StepObserver &observe);
 
 } // namespace tilewright

@@ -149,8 +149,9 @@ public:
   static absl::StatusOr<Device> open(std::string_view name, const DeviceOptions &options = {});
   static absl::StatusOr<Device> open(std::unique_ptr<Backend> backend, const DeviceOptions &options = {});
 
-  /// Brings a card that nobody has open back to its state after power-on. A simulator starts afresh anyway.
-  static absl::Status reset(std::string_view name);
+  /// Brings a card that nobody has open back to its state after power-on, with the cards that are cabled to it, and
+  /// waits until they have booted. A simulator starts afresh anyway.
+  static absl::Status reset(std::string_view name, const DeviceOptions &options = {});
 
   /// The rows of workers that harvesting has left on every chip.
   uint32_t workerRows() const;
