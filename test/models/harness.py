@@ -21,6 +21,7 @@ TOLERANCES = {"f32": 1e-5, "bf16": 3e-2, "bfp8": 5e-2}
 class Run:
     outputs: list
     report: dict
+    memory_map: str
 
 
 def normal(rng, *shape, scale=1.0):
@@ -70,10 +71,11 @@ def devices(target):
     return ["sim:garbage"] + ([f"ttsim:{library}"] if library else [])
 
 
-def run(model, inputs, precision="f32", target="n150", pins=None):
+def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows=None):
     """Runs on each device, demands the same bits from all, and returns what the built-in one gave.
 
-    The model is ONNX, or the text of a function in MLIR with a number of results.
+    The model is ONNX, or the text of a function in MLIR with a number of results. With few `worker_rows`, the program
+    gets only so much of the chip, and outgrows its L1 at sizes that are quick to simulate.
     """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -84,9 +86,15 @@ def run(model, inputs, precision="f32", target="n150", pins=None):
             source, results = folder / "model.mlir", model[1]
             source.write_text(model[0])
         options = [f"--shard={tensor}={spec}" for tensor, spec in (pins or {}).items()]
-        tool(
-            "tt-compile", source, "-o", folder / "model.ttb", f"--precision={precision}", f"--target={target}", *options
-        )
+        options += [f"--precision={precision}", f"--target={target}"]
+        if worker_rows:
+            text = tool("tt-compile", source, "--emit=tt", *options)
+            source, options = folder / "narrow.mlir", []
+            source.write_text(
+                text.replace("module attributes {", f"module attributes {{tt.grid_rows = {worker_rows}, ")
+            )
+        tool("tt-compile", source, "-o", folder / "model.ttb", *options)
+        memory_map = tool("tt-objdump", "--memory-map", folder / "model.ttb") if worker_rows else ""
         arguments = [folder / "model.ttb", f"--report={folder / 'report.json'}"]
         for number, value in enumerate(inputs.values()):
             np.save(folder / f"in{number}.npy", value)
@@ -96,7 +104,9 @@ def run(model, inputs, precision="f32", target="n150", pins=None):
         runs = []
         for device in devices(target):
             tool("tt-exec", *arguments, f"--device={device}")
-            runs.append(Run([np.load(path) for path in paths], json.loads((folder / "report.json").read_text())))
+            runs.append(
+                Run([np.load(path) for path in paths], json.loads((folder / "report.json").read_text()), memory_map)
+            )
     for other in runs[1:]:
         assert [y.tobytes() for y in other.outputs] == [y.tobytes() for y in runs[0].outputs], "the devices disagree"
     assert runs[0].report["launches"] == 1

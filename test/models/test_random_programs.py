@@ -1,10 +1,12 @@
-"""Seeded graphs of views, broadcasts, reductions and contractions on awkward shapes.
+"""Seeded graphs of views, broadcasts, reductions, contractions and decisions on awkward shapes.
 
 TILEWRIGHT_SEEDS=FIRST:END picks the seeds, for a longer run.
 """
 
 import math
 import os
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +14,6 @@ import pytest
 from harness import TOLERANCES, build, compare, ints, normal, reference, run
 
 EXTENTS = [1, 1, 2, 3, 5, 15, 16, 17, 19, 31, 32, 32, 33, 49, 64, 65, 96, 100]
-MOST_ELEMENTS = 40_000
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,30 @@ class Tensor:
     shape: tuple
     # Whether no rounding has touched it, so that comparisons of its elements are the same in every precision.
     exact: bool
+    # Whether no product has, so that a decision on it sees all the bits of an f32 in every precision.
+    clean: bool = True
+
+
+@dataclass(frozen=True)
+class Decision:
+    """An output that is the reference's, but where `subject` is too near to one of the values at which it jumps."""
+
+    subject: Tensor
+    # Gives how far each element of the subject is from the nearest of those.
+    margin: Callable
 
 
 class Program:
+    most_elements = 40_000
+
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
-        self.lines, self.inputs, self.weights = [], {}, {}
+        self.lines, self.inputs, self.weights, self.noisy = [], {}, {}, set()
         self.tensors = [self.input(self.shape())]
-        self.outputs = []
+        self.outputs, self.decisions = [], {}
+        self.grow()
+
+    def grow(self):
         steps = [getattr(self, name) for name in dir(self) if name.startswith("step_")]
         wanted = self.rng.integers(2, 8)
         while len(self.tensors) <= wanted:
@@ -43,7 +60,7 @@ class Program:
     def shape(self):
         while True:
             shape = tuple(self.pick(EXTENTS) for _ in range(self.rng.integers(1, 5)))
-            if math.prod(shape) <= MOST_ELEMENTS:
+            if math.prod(shape) <= self.most_elements:
                 return shape
 
     def add(self, table, value):
@@ -63,11 +80,16 @@ class Program:
         return self.add(self.weights, ints(*values))
 
     def emit(self, call, shape, exact):
-        if math.prod(shape) > MOST_ELEMENTS:
+        if math.prod(shape) > self.most_elements:
             return None
         name = f"t{len(self.lines)}"
         self.lines.append(f"{name} = {call}")
-        return Tensor(name, tuple(int(extent) for extent in shape), exact)
+        read = re.findall(r"\w+", call)
+        self.noisy |= {name} if read[0] in ("MatMul", "Conv") or self.noisy.intersection(read) else set()
+        return Tensor(name, tuple(int(extent) for extent in shape), exact, name not in self.noisy)
+
+    def constant(self, value):
+        return self.add(self.weights, np.float32(value))
 
     def axis(self, x):
         return int(self.rng.integers(len(x.shape)))
@@ -103,14 +125,14 @@ class Program:
 
     def step_pad(self, x):
         pads = np.array([self.pick([0, 0, 0, 1, 2, 16, 32]) for _ in 2 * x.shape])
-        value = self.add(self.weights, np.float32(self.pick([0, 1.5])))
+        value = self.constant(self.pick([0, 1.5]))
         shape = np.array(x.shape) + pads.reshape(2, -1).sum(0)
         return self.emit(f"Pad({x.name}, {self.numbers(*pads)}, {value})", shape, x.exact)
 
     def step_concat(self, x):
         axis, extent = self.axis(x), self.pick(EXTENTS)
         shape = self.replaced(x, axis, x.shape[axis] + extent)
-        if math.prod(shape) > MOST_ELEMENTS:
+        if math.prod(shape) > self.most_elements:
             return None
         parts = self.rng.permutation([x.name, self.operand(self.replaced(x, axis, extent))])
         return self.emit(f"Concat<axis={axis}>({', '.join(parts)})", shape, x.exact)
@@ -150,6 +172,40 @@ class Program:
             call = f"{self.pick(['ArgMax', 'ArgMin'])}<axis={self.axis(x)}>({x.name})"
             self.outputs.append(self.emit(call, (), True).name)
 
+    def step_choose(self, x):
+        """A maximum, a minimum or a leaky ReLU, which is right whichever way a close comparison goes."""
+        if self.rng.random() < 0.5:
+            bound = other = self.operand(self.broadcastable(x))
+        else:
+            bound, other = self.constant(0), self.emit(f"Mul({x.name}, {self.constant(0.1)})", x.shape, False).name
+        holds = self.emit(f"{self.pick(['Greater', 'LessOrEqual'])}({x.name}, {bound})", x.shape, True)
+        return self.emit(f"Where({holds.name}, {x.name}, {other})", x.shape, False)
+
+    def step_decide(self, x):
+        level = self.rng.uniform(0.1, 1)
+        if self.rng.random() < 0.5:
+            y = self.emit(f"{self.pick(['Greater', 'Less'])}({x.name}, {self.constant(level)})", x.shape, True)
+            self.decisions[y.name] = Decision(x, lambda values: np.abs(values - level))
+        else:
+            steps = self.emit(f"Div({x.name}, {self.constant(level)})", x.shape, False)
+            y = self.emit(f"{self.pick(['Floor', 'Ceil', 'Cast<to=7>'])}({steps.name})", x.shape, True)
+            self.decisions[y.name] = Decision(x, lambda values: np.abs(values - level * np.round(values / level)))
+        self.outputs.append(y.name)
+
+    def step_find_own_extreme(self, x):
+        """Every line holds its own extreme, however it was rounded."""
+        axis = self.axis(x)
+        axes, line = self.numbers(axis), self.replaced(x, axis, 1)
+        extreme = self.emit(f"Reduce{self.pick(['Max', 'Min'])}({x.name}, {axes})", line, False)
+        if self.rng.random() < 0.5:
+            found = self.emit(f"Equal({x.name}, {extreme.name})", x.shape, True)
+            marks = self.emit(f"Cast<to=1>({found.name})", x.shape, True)
+            self.outputs.append(self.emit(f"ReduceMax({marks.name}, {axes})", line, True).name)
+        else:
+            gaps = self.emit(f"Sub({x.name}, {extreme.name})", x.shape, False)
+            sizes = self.emit(f"Abs({gaps.name})", x.shape, False)
+            self.outputs.append(self.emit(f"ReduceMin({sizes.name}, {axes})", line, True).name)
+
     def step_softmax(self, x):
         # Large inputs would magnify their own rounding.
         return self.emit(f"Softmax<axis={self.axis(x)}>({x.name})", x.shape, False) if x.exact else None
@@ -159,7 +215,7 @@ class Program:
         if len(x.shape) < 2 or max(x.shape[-2:]) > 200:
             return None
         batch = x.shape[:-2] if self.rng.random() < 0.5 else ()
-        if math.prod(x.shape[:-2]) * extent * max(x.shape[-2:]) > MOST_ELEMENTS:
+        if math.prod(x.shape[:-2]) * extent * max(x.shape[-2:]) > self.most_elements:
             return None
         if self.rng.random() < 0.7:
             other = self.operand((*batch, x.shape[-1], extent), x.shape[-1] ** -0.5)
@@ -178,31 +234,94 @@ class Program:
         return self.emit(f"Conv<{attributes}>({x.name}, {self.add(self.weights, weights)})", shape, False)
 
 
+class WideProgram(Program):
+    """Large enough that splitting it over chips pays."""
+
+    most_elements = 400_000
+
+    def shape(self):
+        while math.prod(shape := super().shape()) < self.most_elements / 8:
+            pass
+        return shape
+
+
+class LargeProgram(Program):
+    """Several tensors that together outgrow the L1 of two rows of workers, since the last steps read them all."""
+
+    most_elements = 4_400_000
+
+    def shape(self):
+        columns = self.pick([96, 128, 177, 200])
+        batches = self.pick([(), (3,), (8,)])
+        return (*batches, int(self.rng.uniform(0.85, 1) * self.most_elements / columns / math.prod(batches)), columns)
+
+    def grow(self):
+        x = self.tensors[0]
+        steps = [self.step_arithmetic, self.step_function, self.step_choose, self.step_select, self.step_rows]
+        for _ in range(3):
+            self.tensors.append(self.step_mix(self.tensors[-1]))
+            self.tensors.append(self.pick(steps)(self.tensors[-1]))
+        self.pick([self.step_decide, self.step_find_own_extreme])(self.pick(self.tensors[1:]))
+        for earlier in self.tensors[2:-1:2]:
+            self.tensors.append(self.emit(f"Add({self.tensors[-1].name}, {earlier.name})", x.shape, False))
+        self.outputs.append(self.tensors[-1].name)
+
+    def step_mix(self, x):
+        """Each element of the result needs others, so the operand is stored."""
+        if self.rng.random() < 0.3:
+            return self.emit(f"MatMul({x.name}, {self.operand(x.shape[-1:] * 2, x.shape[-1] ** -0.5)})", x.shape, False)
+        mean = self.emit(f"ReduceMean({x.name}, {self.numbers(-2)})", self.replaced(x, len(x.shape) - 2, 1), False)
+        return self.emit(f"Sub({x.name}, {mean.name})", x.shape, False)
+
+    def step_rows(self, x):
+        order = self.add(self.inputs, self.rng.permutation(x.shape[-2]))
+        return self.emit(f"Gather<axis=-2>({x.name}, {order})", x.shape, x.exact)
+
+
 def seeds(usual):
     return range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", usual).split(":")))
 
 
-def check_program(program, precision, target="n150", pins=None):
+def check_program(program, precision, target="n150", pins=None, worker_rows=None):
     print("\n".join(program.lines), *(f"{name}: {value.shape}" for name, value in program.inputs.items()), sep="\n")
     model = build("\n".join(program.lines), program.inputs, program.weights, program.outputs)
-    outputs = run(model, program.inputs, precision, target, pins).outputs
+    result = run(model, program.inputs, precision, target, pins, worker_rows=worker_rows)
 
     # A sum may cancel, so errors are weighed against the largest value anywhere on the way.
     names = [tensor.name for tensor in program.tensors[1:]]
     everything = reference(build("\n".join(program.lines), program.inputs, program.weights, names), program.inputs)
-    largest = dict(zip(names, np.maximum.accumulate([np.abs(value).max() for value in everything]), strict=True))
-    exact = {tensor.name for tensor in program.tensors if tensor.exact}
-    for name, got, expected in zip(program.outputs, outputs, reference(model, program.inputs), strict=True):
-        if name in exact or expected.dtype.kind != "f":
-            compare(got, expected, 0)
+    values = {"x0": program.inputs["x0"], **dict(zip(names, everything, strict=True))}
+    largest = dict(
+        zip(values, np.maximum.accumulate([np.abs(each).max(initial=1) for each in values.values()]), strict=True)
+    )
+    inexact = {tensor.name for tensor in program.tensors if not tensor.exact}
+    for name, got, expected in zip(program.outputs, result.outputs, reference(model, program.inputs), strict=True):
+        assert got.shape == expected.shape
+        if decision := program.decisions.get(name):
+            subject = decision.subject
+            error = TOLERANCES["f32" if subject.clean else precision] * largest[subject.name]
+            compare(np.where(decision.margin(values[subject.name]) > error, got, expected), expected, 0)
+        elif name in inexact:
+            np.testing.assert_allclose(got, expected, rtol=0, atol=TOLERANCES[precision] * largest[name])
         else:
-            assert got.shape == expected.shape
-            np.testing.assert_allclose(got, expected, rtol=0, atol=TOLERANCES[precision] * max(largest[name], 1))
+            compare(got, expected, 0)
+    return result
 
 
 @pytest.mark.parametrize("seed", seeds("0:80"))
 def test_random_program(seed):
-    check_program(Program(seed), ["f32", "bf16"][seed % 2])
+    check_program(Program(seed), ["f32", "bf16", "bf16", "bfp8"][seed % 4])
+
+
+@pytest.mark.parametrize("seed", seeds("0:12"))
+def test_random_program_on_a_mesh(seed):
+    check_program(WideProgram(1000 + seed), "bf16", "t3000" if seed % 4 == 3 else "n300")
+
+
+@pytest.mark.parametrize("seed", seeds("0:3"))
+def test_random_program_beyond_l1(seed):
+    result = check_program(LargeProgram(seed), "bf16", worker_rows=2)
+    assert "scratch result" in result.memory_map
 
 
 @pytest.mark.parametrize("seed", seeds("0:20"))
