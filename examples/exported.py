@@ -1,6 +1,7 @@
 """Exports a classifier from PyTorch, runs it, and checks its logits against ONNX Runtime's."""
 
 import argparse
+import copy
 import sys
 import tempfile
 import warnings
@@ -11,15 +12,17 @@ import numpy as np
 import onnxruntime
 import toolchain
 import torch
+from accuracy import Accuracy, judge
 from toolchain import Array
 
-LEAST_CORRELATION = {"bf16": 0.999, "bfp8": 0.99}
+# PyTorch has no bfp8 to compare with.
+BOUNDS = {"bf16": None, "bfp8": Accuracy(error=0.14, gain=1.03)}
 
 
 def argument_parser(description: str | None) -> argparse.ArgumentParser:
     parser = toolchain.argument_parser(description)
     parser.add_argument("--onnx", type=Path, metavar="FILE", help="keeps the exported model in this file")
-    parser.add_argument("--precision", choices=LEAST_CORRELATION, default="bf16")
+    parser.add_argument("--precision", choices=BOUNDS, default="bf16")
     return parser
 
 
@@ -29,6 +32,14 @@ def export(model: torch.nn.Module, inputs: Mapping[str, Array], path: Path) -> N
         torch.onnx.export(
             model.eval(), (), path, kwargs=tensors, input_names=list(inputs), output_names=["logits"], verbose=False
         )
+
+
+def logits_in_bf16(model: torch.nn.Module, inputs: Mapping[str, Array]) -> Array:
+    tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
+    tensors = {name: each.bfloat16() if each.is_floating_point() else each for name, each in tensors.items()}
+    with torch.no_grad():
+        logits: Array = copy.deepcopy(model).bfloat16()(**tensors).logits.float().numpy()
+    return logits
 
 
 def logits_of(
@@ -42,10 +53,8 @@ def logits_of(
         result = toolchain.call(binary, arguments.device, inputs, ["logits"])
         expected = onnxruntime.InferenceSession(exported, providers=["CPUExecutionProvider"]).run(None, inputs)[0]
     print(f"A call on {arguments.device} took {result.seconds:.1f} s ({toolchain.describe_report(result.report)}).")
-    correlation = np.corrcoef(result.outputs[0].ravel(), expected.ravel())[0, 1]
-    least = LEAST_CORRELATION[arguments.precision]
-    print(f"Correlation with ONNX Runtime: {correlation:.6f} (at least {least} is required)")
-    if not correlation >= least:
+    print("The logits, against ONNX Runtime's in f32:")
+    if not judge(result.outputs[0], expected, logits_in_bf16(model, inputs), BOUNDS[arguments.precision]):
         sys.exit("FAILED: the logits differ from the reference.")
     return result.outputs[0], expected
 

@@ -1,6 +1,7 @@
 """Continues a text with GPT-2. The cache, the position and the chosen token stay on the device, so the host enqueues
 all calls at once and only collects what they give."""
 
+import copy
 import json
 import sys
 import tempfile
@@ -11,12 +12,13 @@ from typing import Any
 import numpy as np
 import onnxruntime
 import torch
+from accuracy import Accuracy, judge
 from toolchain import Array, argument_parser, describe_report, run_tool
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 REPOSITORY = "openai-community/gpt2"
-LEAST_CORRELATION = 0.999
+BOUNDS = {"bf16": None, "f32": Accuracy(error=1e-4, gain=1.0001)}
 
 
 class Step(torch.nn.Module):  # type: ignore[misc, unused-ignore]
@@ -74,6 +76,14 @@ def reference_logits(folder: Path, state: list[str], prompt: Array, tokens: Arra
     return np.stack(steps)
 
 
+def logits_in_bf16(model: Any, prompt: Tensor, tokens: Array) -> Array:
+    """The same from PyTorch's own bf16."""
+    text = torch.cat([prompt, torch.from_numpy(tokens[:-1]).view(1, -1)], dim=1)
+    with torch.no_grad():
+        logits: Array = copy.deepcopy(model).bfloat16().eval()(text).logits[0, -len(tokens) :, None].float().numpy()
+    return logits
+
+
 def generate(folder: Path, prompt: Array, count: int, precision: str, device: str) -> tuple[Array, Array]:
     binary, report = folder / "gpt2.ttb", folder / "report.json"
     models = [folder / "prefill.onnx", folder / "decode.onnx"]
@@ -96,7 +106,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("prompt", nargs="?", default="The best way to learn a new language is")
     parser.add_argument("--tokens", type=int, default=32, help="how many to generate (default 32)")
-    parser.add_argument("--precision", choices=["bf16", "f32"], default="bf16")
+    parser.add_argument("--precision", choices=BOUNDS, default="bf16")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leaves the models and the binary there")
     arguments = parser.parse_args()
 
@@ -114,11 +124,16 @@ def main() -> None:
         expected = reference_logits(folder, state, prompt.numpy(), tokens)
     print(f"\n{arguments.prompt}{tokenizer.decode(tokens.ravel().tolist())}\n")
 
-    lowest = np.min([np.corrcoef(got[0], wanted[0])[0, 1] for got, wanted in zip(logits, expected, strict=True)])
-    print(f"Lowest correlation of a call's logits with ONNX Runtime's: {lowest:.6f} (at least {LEAST_CORRELATION})")
+    compared = logits, expected, logits_in_bf16(model, prompt, tokens)
+    print("The logits, against ONNX Runtime's in f32:")
+    is_close = judge(*compared, BOUNDS[arguments.precision])
+    # A call's logits share a large offset, which chooses no token and would hide their errors.
+    print("The same without each call's mean:")
+    got, wanted_logits, pytorch = (each - each.mean(-1, keepdims=True) for each in compared)
+    is_close &= judge(got, wanted_logits, pytorch, BOUNDS[arguments.precision])
     agreed = np.sum(expected.argmax(-1).ravel() == tokens.ravel())
     print(f"After the same text, ONNX Runtime also chooses {agreed} of the {tokens.size} tokens.")
-    if not lowest >= LEAST_CORRELATION:
+    if not is_close:
         sys.exit("FAILED: the logits differ from the reference.")
     if arguments.precision == "f32":
         mask = torch.ones_like(prompt)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from accuracy import Accuracy, judge
 from huggingface_hub import hf_hub_download
 from tokenizers import CompiledTokenizer, Padding, Tokenizer, Truncation
 from toolchain import Array, argument_parser, call, compile_model, describe_report
@@ -15,6 +16,7 @@ REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 TOKENS = 128
 OUTPUT = "last_hidden_state"
 LEAST_COSINE = 0.999
+BOUND = Accuracy(error=0.02, gain=1.005)
 
 QUERY = "How do I make my program run faster?"
 SENTENCES = [
@@ -63,7 +65,7 @@ def main() -> None:
     tokenizer = load_tokenizer()
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
 
-    embeddings, cosines, seconds = [], [], []
+    embeddings, cosines, seconds, states = [], [], [], []
     with tempfile.TemporaryDirectory() as folder:
         binary = Path(folder, "minilm.ttb")
         compile_model(model, binary, "--dim", "batch_size=1", "--dim", f"sequence_length={TOKENS}", "--precision=bf16")
@@ -71,7 +73,9 @@ def main() -> None:
             inputs = tokenize(tokenizer, text)
             result = call(binary, arguments.device, inputs, [OUTPUT])
             embeddings.append(embedding(result.outputs[0], inputs))
-            cosines.append(embeddings[-1] @ embedding(session.run([OUTPUT], inputs)[0], inputs))
+            expected = session.run([OUTPUT], inputs)[0]
+            cosines.append(embeddings[-1] @ embedding(expected, inputs))
+            states.append(np.stack([result.outputs[0], expected])[:, inputs["attention_mask"] == 1])
             seconds.append(result.seconds)
             print(f"Embedded in {result.seconds:.1f} s: {text}", flush=True)
 
@@ -84,7 +88,9 @@ def main() -> None:
     print(f"({describe_report(result.report)}).")
     lowest = np.min(cosines)
     print(f"Lowest cosine with ONNX Runtime's embedding: {lowest:.6f} (at least {LEAST_COSINE} is required)")
-    if not lowest >= LEAST_COSINE:
+    print("The tokens' states, against ONNX Runtime's:")
+    got, expected = np.concatenate(states, axis=1)
+    if not judge(got, expected, bound=BOUND) or not lowest >= LEAST_COSINE:
         sys.exit("FAILED: the embeddings differ from the reference.")
 
 

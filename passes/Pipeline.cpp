@@ -18,14 +18,6 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-void addPassesToSettle(OpPassManager &function, StringRef precision) {
-  function.addPass(createSplitUpdates());
-  function.addPass(createLowerCollectives());
-  function.addPass(createDecomposePass({.coarse = precision != "f32"}));
-  function.addPass(createFoldConstantsPass());
-  function.addPass(createSettlePrecisionPass({.precision = precision.str()}));
-}
-
 /// Adds the names of the float state that an entry point would hold in f32.
 LogicalResult findPreciseState(ModuleOp entryPoint, StringRef precision, llvm::StringSet<> &names) {
   auto isFloatState = [](func::FuncOp function, BlockArgument argument) {
@@ -60,6 +52,14 @@ void markPrecise(func::FuncOp function, const llvm::StringSet<> &names) {
 
 } // namespace
 
+void addPassesToSettle(OpPassManager &function, StringRef precision) {
+  function.addPass(createSplitUpdates());
+  function.addPass(createLowerCollectives());
+  function.addPass(createDecomposePass({.coarse = precision != "f32"}));
+  function.addPass(createFoldConstantsPass());
+  function.addPass(createSettlePrecisionPass({.precision = precision.str()}));
+}
+
 LogicalResult agreeOnState(ArrayRef<ModuleOp> entryPoints, StringRef precision) {
   llvm::StringSet<> names;
   // What is newly precise may need further state to be so.
@@ -85,6 +85,7 @@ void addPipeline(OpPassManager &passes, StringRef precision, Stage last, Stage f
     function.addPass(createCanonicalizerPass());
     function.addPass(createPartition({.explains = true}));
     function.addPass(createFuse());
+    function.addPass(createCutSlabs());
     function.addPass(createOverlapExchanges());
   }
   if (reaches(Stage::Planned)) {

@@ -195,9 +195,7 @@ std::vector<std::string> Session::findNonFinite(const Program &program) {
   absl::StatusOr<CallResult> result = device_.call(*program.probe(), inputs);
   if (!result.ok())
     return {"values were not watched: " + messageOf(result.status())};
-  std::vector<Finiteness> seen(program.lookouts().size());
-  std::ranges::copy(result->outputs[0].bytes, std::as_writable_bytes(std::span(seen)).begin());
-  return describeSightings(program.lookouts(), seen);
+  return describeSightings(program.lookouts(), result->outputs[0].bytes);
 }
 
 absl::StatusOr<PendingCall> Session::launch(const Program &program, std::span<const size_t> wanted) {

@@ -2,6 +2,7 @@
 #include "tilewright/binary/Monitor.h"
 #include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/L1Map.h"
+#include "tilewright/tensor/Status.h"
 #include "tilewright/tt/Primitives.h"
 
 #include "lld/Common/Driver.h"
@@ -35,30 +36,31 @@ SECTIONS {{
                        kCodeLimit, dataEnd);
 }
 
-llvm::Error writeFile(const std::string &path, llvm::StringRef bytes) {
-  return llvm::writeToOutput(path, [&](llvm::raw_ostream &file) {
-    file << bytes;
-    return llvm::Error::success();
-  });
-}
-
 /// lld reads and writes only files.
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object, llvm::StringRef script) {
   llvm::SmallString<128> folder;
+  auto refuse = [](const llvm::Twine &problem) {
+    return llvm::createStringError(problem + "; set TMPDIR to a folder with room");
+  };
   if (std::error_code error = llvm::sys::fs::createUniqueDirectory("tilewright", folder))
-    return llvm::createStringError("cannot make a temporary folder: " + error.message());
+    return refuse("cannot make a temporary folder: " + error.message());
   llvm::scope_exit removeFolder([&] { (void)llvm::sys::fs::remove_directories(folder); });
 
   std::array<std::string, 3> inputs = {(folder + "/map.ld").str(), (folder + "/device.o").str(),
                                        (folder + "/program.o").str()};
   for (auto [path, bytes] :
        llvm::zip_equal(inputs, std::array<llvm::StringRef, 3>{script, asText(deviceLibraryObject()), object}))
-    if (llvm::Error error = writeFile(path, bytes))
-      return error;
+    if (absl::Status status = writeFile(path, std::as_bytes(std::span(bytes))); !status.ok())
+      return refuse(messageOf(status));
+  // lld ends the process at a failed write, so the room for its output is tried first.
+  std::string output = (folder + "/image.elf").str();
+  if (absl::Status status = writeFile(output, std::vector<std::byte>(deviceLibraryObject().size() + object.size()));
+      !status.ok())
+    return refuse(messageOf(status));
+  std::ignore = llvm::sys::fs::remove(output);
 
   static std::mutex lldIsNotReentrant;
   std::lock_guard lock(lldIsNotReentrant);
-  std::string output = (folder + "/image.elf").str();
   std::string log;
   llvm::raw_string_ostream logStream(log);
   lld::Result result =

@@ -1,4 +1,5 @@
 #include "codegen/program/Emit.h"
+#include "tilewright/tt/Operators.h"
 #include "tilewright/tt/Primitives.h"
 
 #include "mlir/Interfaces/CallInterfaces.h"
@@ -36,7 +37,9 @@ std::optional<std::vector<KernelCall>> listStages(ModuleOp module) {
         continue;
       if (block.getNumSuccessors() != 0)
         return std::nullopt;
-      appendNodes(call.getLoc(), stages.emplace_back(KernelCall{.kernel = kernel.str()}).nodes);
+      appendNodes(
+          call.getLoc(),
+          stages.emplace_back(KernelCall{.kernel = kernel.str(), .operators = tt::operatorsOf(call.getLoc())}).nodes);
     }
   }
   return stages;

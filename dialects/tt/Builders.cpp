@@ -42,6 +42,14 @@ std::optional<Access> compose(const Access &outer, const Access &inner) {
   return outer.rebased(inner.source, inner.map);
 }
 
+/// Whether a gather is among the views that make `tensor`.
+bool isGathered(Value tensor) {
+  for (auto view = tensor.getDefiningOp<ViewOp>(); view; view = view.getSource().getDefiningOp<ViewOp>())
+    if (!view.getIndices().empty())
+      return true;
+  return false;
+}
+
 SmallVector<Type> fillRegion(OpBuilder &builder, Location location, Region &region, TypeRange arguments,
                              ScalarBuilder contents) {
   OpBuilder::InsertionGuard restore(builder);
@@ -70,13 +78,14 @@ Access Access::of(Value tensor) {
     access.fill = *view.getFill();
   }
   for (Value index : view.getIndices()) {
-    Access through = of(index);
+    // Following gathers on both sides, only to find that they do not compose, would take exponential time.
+    Access through = isGathered(index) ? identity(index) : of(index);
     access.indices.push_back(through.isPlain() ? through : identity(index));
     access.gatherLocation = view.getLoc();
   }
   access.bounds.assign(view.getBounds().value_or(ArrayRef<int64_t>()));
   access = normalized(access);
-  if (access.source.getDefiningOp<ViewOp>())
+  if (auto inner = access.source.getDefiningOp<ViewOp>(); inner && (inner.getIndices().empty() || access.isPlain()))
     return compose(access, of(access.source)).value_or(access);
   return access;
 }

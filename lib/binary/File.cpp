@@ -167,9 +167,12 @@ auto unpack(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
 }
 
 flatbuffers::Offset<schema::KernelCall> packOne(Builder &builder, const KernelCall &call) {
-  return schema::CreateKernelCall(builder, packOne(builder, call.kernel), pack(builder, call.nodes));
+  return schema::CreateKernelCall(builder, packOne(builder, call.kernel), pack(builder, call.nodes),
+                                  pack(builder, call.operators));
 }
-KernelCall unpackOne(const schema::KernelCall *call) { return {call->kernel()->str(), unpack(call->nodes())}; }
+KernelCall unpackOne(const schema::KernelCall *call) {
+  return {call->kernel()->str(), unpack(call->nodes()), unpack(call->operators())};
+}
 
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding) {
   return schema::CreateBinding(builder, builder.CreateString(binding.name), static_cast<uint8_t>(binding.type),

@@ -196,7 +196,8 @@ Value insert(const Emitter &emit, Value inner, Value outer, ArrayRef<int64_t> of
     index[axis] = (index[axis] - offsets[axis]).floorDiv(strides[axis]);
     SmallVector<bool> marks(shape[axis], false);
     for (int64_t step = 0; step < shapeOf(inner)[axis]; ++step)
-      marks[offsets[axis] + step * strides[axis]] = true;
+      if (int64_t place = offsets[axis] + step * strides[axis]; place >= 0 && place < shape[axis])
+        marks[place] = true;
     Value line =
         emit.constant(DenseElementsAttr::get(RankedTensorType::get(shape[axis], emit.builder().getI1Type()), marks));
     isInside = emit.map(shape, {isInside, emit.view(line, shape, emit.builder().getAffineDimExpr(axis))},
@@ -215,6 +216,18 @@ std::optional<Shape> sizesOf(OffsetSizeAndStrideOpInterface slice) {
   return std::nullopt;
 }
 
+Value translatePad(const Emitter &emit, tensor::PadOp pad) {
+  std::optional<SmallVector<int64_t>> low = getConstantIntValues(pad.getMixedLowPad());
+  if (!low) {
+    pad.emitOpError("needs constant amounts");
+    return nullptr;
+  }
+  Value outer = generate(emit, pad);
+  if (!outer || typeOf(pad.getSource()).getNumElements() == 0)
+    return outer;
+  return insert(emit, pad.getSource(), outer, *low, Shape(low->size(), 1));
+}
+
 Value translateTensorOp(const Emitter &emit, Operation *op) {
   ArrayRef<int64_t> shape = shapeOf(op->getResult(0));
   OpBuilder &builder = emit.builder();
@@ -231,10 +244,8 @@ Value translateTensorOp(const Emitter &emit, Operation *op) {
         emit,
         llvm::filter_to_vector(concat.getInputs(), [](Value piece) { return typeOf(piece).getNumElements() > 0; }),
         concat.getDim());
-  if (auto pad = dyn_cast<tensor::PadOp>(op); pad && pad.getLow().empty()) {
-    Value outer = generate(emit, op);
-    return outer ? insert(emit, pad.getSource(), outer, pad.getStaticLow(), Shape(shape.size(), 1)) : nullptr;
-  }
+  if (auto pad = dyn_cast<tensor::PadOp>(op))
+    return translatePad(emit, pad);
   if (auto slice = dyn_cast<tensor::InsertSliceOp>(op)) {
     std::optional<Shape> sizes = sizesOf(slice);
     return sizes ? insert(emit, emit.reshape(slice.getSource(), *sizes), slice.getDest(), slice.getStaticOffsets(),

@@ -161,6 +161,8 @@ private:
   }
 
   void define(Scope &scope, StringRef name, Value value) {
+    if (value && scope.kept && scope.kept->contains(name))
+      value = keepConstant(builder_, locate(name), value);
     if (!scope.values.try_emplace(name, value).second)
       error(name) << "the model defines this tensor twice";
   }
@@ -222,7 +224,7 @@ private:
   }
 
   std::optional<SmallVector<Value>> addBranch(const Graph &branch, ArrayRef<Value> arguments, const Scope &outer) {
-    Scope scope{outer.opset, {}, &outer, outer.call, outer.omitted};
+    Scope scope{outer.opset, {}, &outer, outer.call, outer.omitted, outer.kept};
     for (auto [input, argument] : llvm::zip_equal(branch.inputs, arguments))
       define(scope, input.name, argument);
     // An error in a result that nothing reads must still end a loop, which would else repeat it.

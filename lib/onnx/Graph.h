@@ -16,6 +16,8 @@ struct Scope {
   /// Inside a function: the call, with the function's defaults among its attributes, and the inputs that it left out.
   const NodeData *call = nullptr;
   llvm::SmallVector<llvm::StringRef> omitted;
+  /// The names of constants that no node may fold into another.
+  const std::set<std::string, std::less<>> *kept = nullptr;
 };
 
 /// Translates the model's graph, whose inputs are in `scope`. It reports every node that it can tell to be wrong, not

@@ -33,7 +33,7 @@ public:
       return nullptr;
     }
     // The nodes are looked at even if an input is wrong, so that one run reports all that it can.
-    Scope scope{model_.opset};
+    Scope scope{.opset = model_.opset, .kept = &extents.keptWeights};
     bool hasInputs = succeeded(addInputs(scope, extents));
     if (failed(translateGraph(builder_, model_, scope)) || !hasInputs || failed(addOutputs(scope)))
       return nullptr;

@@ -4,6 +4,7 @@
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Operators.h"
 #include "tilewright/tt/Scalar.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -16,6 +17,13 @@ namespace {
 
 /// Results up to this size are computed on import, since they may be shapes. Larger ones wait for tt-fold-constants.
 constexpr int64_t kMostEagerElements = 1024;
+
+constexpr StringLiteral kKeptAttribute = "tt.kept";
+
+bool isFoldable(Value tensor) {
+  Value bits = underlyingConstant(tensor);
+  return bits && !bits.getDefiningOp()->hasAttr(kKeptAttribute);
+}
 
 Attribute attributeFor(Builder &builder, const Setting &setting) {
   auto make = llvm::makeVisitor(
@@ -48,10 +56,21 @@ Value buildConstant(OpBuilder &builder, Location location, const TensorData &dat
   return bits.getType() == data.type ? bits : tt::CastOp::create(builder, location, data.type, bits);
 }
 
+Value keepConstant(OpBuilder &builder, Location location, Value tensor) {
+  Value bits = underlyingConstant(tensor);
+  if (!bits)
+    return tensor;
+  Value kept =
+      buildConstant(builder, location, {bits.getDefiningOp<arith::ConstantOp>().getValue(), tt::typeOf(tensor)});
+  underlyingConstant(kept).getDefiningOp()->setAttr(kKeptAttribute, builder.getUnitAttr());
+  return kept;
+}
+
 Node::Node(const NodeData &data, int64_t opset, OpBuilder &builder, ArrayRef<Value> inputs,
            const Surroundings &surroundings)
-    : data_(data), opset_(opset), builder_(builder), location_(locationNamed(data.name, *builder.getContext())),
-      inputs_(inputs), surroundings_(surroundings), outputs_(data.outputs.size()) {}
+    : data_(data), opset_(opset), builder_(builder),
+      location_(tt::withOperator(locationNamed(data.name, *builder.getContext()), data.operatorName)), inputs_(inputs),
+      surroundings_(surroundings), outputs_(data.outputs.size()) {}
 
 Tensor Node::fail(const Twine &message) {
   if (!std::exchange(hasFailed_, true))
@@ -284,7 +303,7 @@ Tensor Node::make(StringRef name, ArrayRef<Tensor> operands, ArrayRef<Setting> s
   if (hasFailed_)
     return {*this, nullptr};
   op->getResult(0).setType(type);
-  if (type.getNumElements() > kMostEagerElements || !llvm::all_of(op->getOperands(), underlyingConstant))
+  if (type.getNumElements() > kMostEagerElements || !llvm::all_of(op->getOperands(), isFoldable))
     return {*this, op->getResult(0)};
   FailureOr<TypedAttr> elements = evaluateComposite(op);
   hasFailed_ = failed(elements);

@@ -128,6 +128,8 @@ private:
   bool hasFailed_ = false;
 };
 
+/// A copy of a constant, which nodes do not fold into others. Any other tensor stays as it is.
+mlir::Value keepConstant(mlir::OpBuilder &builder, mlir::Location location, mlir::Value tensor);
 /// An unsigned constant is a cast of a signless one, since `arith` has no signedness; a low-bit one, of its carrier.
 mlir::Value buildConstant(mlir::OpBuilder &builder, mlir::Location location, const TensorData &data);
 

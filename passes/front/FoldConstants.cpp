@@ -17,18 +17,21 @@ constexpr int64_t kWorkPerFreeElement = 64;
 constexpr int64_t kPointsAtOnce = 1 << 16;
 
 /// How many elements the constants behind `tensors` hold, if nothing else is behind them.
-std::optional<int64_t> storedElements(ValueRange tensors) {
+std::optional<int64_t> storedElements(ValueRange tensors, DenseMap<Value, int64_t> &counted) {
   int64_t total = 0;
   for (Value tensor : tensors) {
     std::optional<int64_t> stored;
-    if (auto view = tensor.getDefiningOp<ViewOp>())
-      stored = storedElements(view->getOperands());
+    if (auto known = counted.find(tensor); known != counted.end())
+      stored = known->second;
+    else if (auto view = tensor.getDefiningOp<ViewOp>())
+      stored = storedElements(view->getOperands(), counted);
     else if (splatOf(tensor) || tensor.getDefiningOp<IotaOp>() || typeOf(tensor).getNumElements() == 0)
       stored = 0;
     else if (isConstant(tensor))
       stored = typeOf(tensor).getNumElements();
     if (!stored)
       return std::nullopt;
+    counted[tensor] = *stored;
     total += std::min(*stored, typeOf(tensor).getNumElements());
   }
   return total;
@@ -128,7 +131,9 @@ bool isInterpretable(GenericOp generic) {
 } // namespace
 
 void foldConstants(Operation *op, const FoldConstantsPassOptions &options) {
-  std::optional<int64_t> stored = isa<GenericOp, ViewOp, IotaOp>(op) ? storedElements(op->getOperands()) : std::nullopt;
+  DenseMap<Value, int64_t> counted;
+  std::optional<int64_t> stored =
+      isa<GenericOp, ViewOp, IotaOp>(op) ? storedElements(op->getOperands(), counted) : std::nullopt;
   if (!stored || op->use_empty())
     return;
   int64_t count = typeOf(op->getResult(0)).getNumElements(), allowed = options.freeElements + 2 * *stored;

@@ -5,6 +5,7 @@
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/LayoutChooser.h"
 #include "passes/mapping/SharedFactors.h"
+#include "passes/mapping/Slabs.h"
 #include "passes/mapping/StoredViews.h"
 #include "passes/mapping/Transposes.h"
 #include "passes/mapping/Unfuse.h"
@@ -30,8 +31,6 @@ namespace {
 
 /// The search over geometries grows with the fourth power of the rank.
 constexpr int64_t kMaxRank = 12;
-/// Kernels count elements in 32-bit registers.
-constexpr int64_t kMaxElements = (int64_t{1} << 31) - (1 << 20);
 
 bool isEmpty(Value tensor) { return typeOf(tensor).getNumElements() == 0; }
 
@@ -43,9 +42,9 @@ LogicalResult checkStorable(Value tensor) {
     return emitError(tensor.getLoc(), "cannot lay out ")
            << tensor.getType() << "; only static tensors of f32, i32 and i1";
   std::optional<int64_t> elements = countElements(type.getShape());
-  if (!tensor.getDefiningOp<ViewOp>() && (!elements || *elements > kMaxElements))
+  if (!tensor.getDefiningOp<ViewOp>() && (!elements || *elements > kMaxStoredElements))
     return emitError(tensor.getLoc(), "the model is too large for the device: ")
-           << type << " has more than " << kMaxElements << " elements";
+           << type << " has more than " << kMaxStoredElements << " elements";
   if (llvm::count_if(type.getShape(), [](int64_t extent) { return extent != 1; }) > kMaxRank)
     return emitError(tensor.getLoc()) << type << " has more than " << kMaxRank << " dimensions that are longer than 1";
   return success();

@@ -64,6 +64,8 @@ bool padsChannels(GenericOp generic) {
 /// read one by one, but from a copy only once.
 bool stridesOverHalfRows(GenericOp generic) {
   ArrayRef<int64_t> reduced = generic.getReducedShape();
+  if (generic.getParallelShape().empty())
+    return false;
   unsigned position = generic.getParallelShape().size() - 1;
   return reduced.size() >= 3 && reduced.end()[-2] > 2 && generic.getDomain()[position] % kFaceSide == 0 &&
          llvm::any_of(Access::of(generic.getInputs()[0]).map.getResults(),

@@ -218,6 +218,8 @@ struct SettlePrecisionPass : impl::SettlePrecisionPassBase<SettlePrecisionPass> 
       function.emitError("needs tt-decompose to run first");
       return signalPassFailure();
     }
+    if (function->hasAttr(kPrecisionAttribute))
+      return;
     function->setAttr(kPrecisionAttribute, StringAttr::get(&getContext(), precision));
     if (general != Format::F32 || function->getParentOp()->hasAttr(kNodePrecisionsAttribute)) {
       // Equal nodes become one, so that they are rounded alike.

@@ -28,22 +28,19 @@ def _shape_options(examples: Any) -> list[str]:
     return [f"--shape={prefix}{','.join(map(str, np.shape(value)))}" for prefix, value in prefixed]
 
 
-def export(module: Any, examples: Any, path: Path, output_names: Sequence[str] | None = None) -> Any:
-    """Writes a PyTorch module as ONNX, and returns PyTorch's account of it."""
+def _export(module: Any, examples: Any, path: Path, output_names: Sequence[str] | None) -> None:
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(module, torch.nn.Module):
         raise TypeError(f"a model is the path of an .onnx or .mlir file, or a torch.nn.Module, not {type(module)}")
     if examples is None:
         raise TypeError("a PyTorch module needs example inputs")
+    from tilewright._export import export
+
     positional, named = _split(examples)
-    return torch.onnx.export(
-        module,
-        tuple(map(as_torch, positional)),
-        path,
-        kwargs={name: as_torch(value) for name, value in named.items()},
-        output_names=output_names,
-        dynamo=True,
-        verbose=False,
+    # Copies, since the same tensor may be given twice, which a call need not do.
+    tensors = tuple(as_torch(value).detach().clone() for value in positional)
+    export(
+        module, tensors, {name: as_torch(value).detach().clone() for name, value in named.items()}, path, output_names
     )
 
 
@@ -75,7 +72,7 @@ def compile(
             arguments += _shape_options(example_inputs) if source.suffix.lower() == ".onnx" else []
         else:
             source = Path(folder, f"{type(model).__name__}.onnx")
-            export(model, example_inputs, source, output_names)
+            _export(model, example_inputs, source, output_names)
         binary = os.fspath(output or Path(folder, "model.ttb"))
         sys.stderr.write(_tools.run("tt-compile", *arguments, "-o", binary, "--", str(source)))
         return Model(binary, device)

@@ -6,18 +6,20 @@ compiled when it is first called with other weights, shapes or numbers.
 
 import atexit
 import functools
-import tempfile
+import inspect
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
+import torch._inductor
 
-from tilewright._compile import compile, export
+from tilewright._compile import compile
+from tilewright._graphs import Numbers, replace_data
 from tilewright._model import Device
 from tilewright._native import Error
+from tilewright._weights import fingerprint
 
 MOST_BINARIES = 8
 """For each graph. They hold the device's memory."""
@@ -33,8 +35,9 @@ def _is_input(value: Any) -> bool:
 
 def _key(value: Any) -> Any:
     if _is_weight(value):
-        return id(value), value.data_ptr(), 0 if value.is_inference() else value._version
-    return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else value
+        return fingerprint(value)
+    # 1, 1.0 and True are equal, as are 0.0 and -0.0, and a NaN is not even equal to itself.
+    return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else repr(value)
 
 
 @functools.cache
@@ -54,7 +57,8 @@ class _Specialized(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self.graph = graph
         self.weights = {number: f"weight{number}" for number, value in enumerate(arguments) if _is_weight(value)}
         for number, name in self.weights.items():
-            self.register_buffer(name, arguments[number].detach())
+            # The exporter would lend the weight itself to NumPy.
+            self.register_buffer(name, arguments[number].detach().clone())
         self.numbers = {n: value for n, value in enumerate(arguments) if not isinstance(value, torch.Tensor)}
         self.count = len(arguments)
         # Tracing restores a module's attributes, but not what a closure holds.
@@ -71,19 +75,11 @@ class _Specialized(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
 def _specialize(graph: Any, arguments: Sequence[Any], options: dict[str, Any]) -> Callable[..., list[Any]]:
     module = _Specialized(graph, arguments).eval()
-    # The same tensor may be passed twice, which the next call need not do.
-    examples = [value.detach().clone() for value in arguments if _is_input(value)]
-    with tempfile.TemporaryDirectory(prefix="tilewright-") as folder, torch.no_grad():
-        source = Path(folder, "graph.onnx")
-        signature = export(module, examples, source).exported_program.graph_signature
-        if signature.user_inputs_to_mutate or signature.buffers_to_mutate:
-            raise Error("the graph changes an input or a buffer in place; return the new value, or call model.eval()")
-        model = compile(source, **options)
+    with torch.no_grad():
+        model = compile(module, list(filter(_is_input, arguments)), **options)
     fixed_results = sorted(module.fixed_results().items())
-    # While these live, no other weight can take their ids.
-    weights = [value for value in arguments if _is_weight(value)]
 
-    def call(*inputs: Any, _weights: Any = weights) -> list[Any]:
+    def call(*inputs: Any) -> list[Any]:
         outputs = model(*inputs)
         results = [torch.as_tensor(output) for output in (outputs if isinstance(outputs, tuple) else (outputs,))]
         for number, value in fixed_results:
@@ -93,20 +89,38 @@ def _specialize(graph: Any, arguments: Sequence[Any], options: dict[str, Any]) -
     return call
 
 
-def backend(graph: Any, example_inputs: Sequence[Any], options: dict[str, Any] | None = None) -> Callable[..., Any]:
-    """`options` are keywords of `tilewright.compile`."""
-    options = dict(options or {})
+def _own_options(options: dict[str, Any]) -> dict[str, Any]:
+    keywords = [name for name, each in inspect.signature(compile).parameters.items() if each.kind is each.KEYWORD_ONLY]
+    for name in options:
+        if name not in keywords and name.replace("-", "_") not in torch._inductor.list_options():
+            raise Error(f"there is no option '{name}'; the back end takes: {', '.join(keywords)}")
+    return {name: value for name, value in options.items() if name in keywords}
+
+
+def backend(
+    graph: Any, example_inputs: Sequence[Any], mode: str | None = None, options: dict[str, Any] | None = None
+) -> Callable[..., Any]:
+    """`options` are keywords of `tilewright.compile`. `mode` and Inductor's options tune only that compiler."""
+    options = _own_options(options or {})
     if isinstance(device := options.get("device", "sim"), str):
         options["device"] = _device(device, str(options.get("target", "n150")))
     binaries: OrderedDict[Any, Callable[..., list[Any]]] = OrderedDict()
 
-    def call(*arguments: Any) -> list[Any]:
-        key = tuple(map(_key, arguments))
+    replace_data(graph)
+    numbers = Numbers(graph)
+    own_weights = [*graph.parameters(), *graph.buffers()]
+
+    def call(*given: Any) -> list[Any]:
+        arguments = numbers.unwrap(given)
+        # Python's own arithmetic, as between two breaks of a graph, has nothing for the device.
+        if numbers.are_all_results and not any(isinstance(value, torch.Tensor) for value in arguments):
+            return numbers.wrap(graph(*arguments))
+        key = *map(_key, arguments), *map(fingerprint, own_weights)
         binary = binaries.pop(key, None) or _specialize(graph, arguments, options)
         binaries[key] = binary
         if len(binaries) > MOST_BINARIES:
             binaries.popitem(last=False)
-        return binary(*filter(_is_input, arguments))
+        return numbers.wrap(binary(*filter(_is_input, arguments)))
 
     # Dynamo never lets go of this, and a card should be stopped before the process ends.
     weakref.finalize(call, binaries.clear)

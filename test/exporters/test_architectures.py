@@ -7,13 +7,16 @@ import numpy as np
 import onnx
 import pytest
 
-sys.path.append(str(Path(__file__).parents[1] / "models"))
+sys.path += [str(Path(__file__).parents[1] / "models"), str(Path(__file__).parents[2] / "examples")]
 import harness  # noqa: E402
+from accuracy import judge, measure  # noqa: E402
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 pytest.importorskip("onnxscript")
 
+# Whatever PyTorch's own error is.
+MOST_ERROR = 0.045
 DECODER = {"vocab_size": 101, "hidden_size": 64, "intermediate_size": 88, "num_hidden_layers": 2}
 DECODER |= {"num_attention_heads": 4, "num_key_value_heads": 2, "use_cache": False, "initializer_range": 0.1}
 ARCHITECTURES = {
@@ -57,12 +60,15 @@ def export(architecture, dynamo, path):
     model = LastState(transformers.AutoModel.from_config(config))
     side = getattr(config, "image_size", None)
     sample = torch.randn(1, 3, side, side) if side else torch.randint(3, config.vocab_size, (1, 19))
-    torch.onnx.export(model.eval(), (sample,), path, input_names=["x"], dynamo=dynamo)
-    return {"x": sample.numpy()}
+    return export_module(model, sample, dynamo, path)
 
 
-def correlation(got, expected):
-    return np.corrcoef(got.ravel(), expected.ravel())[0, 1]
+def export_module(module, sample, dynamo, path):
+    """The model, its inputs, and what PyTorch makes of them in bf16."""
+    torch.onnx.export(module.eval(), (sample,), path, input_names=["x"], dynamo=dynamo)
+    with torch.no_grad():
+        in_bf16 = module.bfloat16()(sample.bfloat16() if sample.is_floating_point() else sample)
+    return onnx.load(path), {"x": sample.numpy()}, in_bf16.float().numpy()
 
 
 def has_clear_routes(model, inputs):
@@ -80,14 +86,22 @@ def has_clear_routes(model, inputs):
 @pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", "torchscript"])
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_matches_onnx_runtime(architecture, dynamo, tmp_path):
-    inputs = export(architecture, dynamo, tmp_path / "model.onnx")
-    model = onnx.load(tmp_path / "model.onnx")
+    model, inputs, pytorch = export(architecture, dynamo, tmp_path / "model.onnx")
     (expected,) = harness.reference(model, inputs)
     harness.compare(harness.run(model, inputs).outputs[0], expected, 1e-4)
     coarse = harness.run(model, inputs, "bf16").outputs[0]
     if architecture == "mixtral":
         is_clear = has_clear_routes(model, inputs)
         assert is_clear.mean() > 0.75
-        assert min(map(correlation, coarse[0, is_clear], expected[0, is_clear])) >= 0.999
-    else:
-        assert correlation(coarse, expected) >= 0.999
+        coarse, expected, pytorch = (each[0, is_clear] for each in (coarse, expected, pytorch))
+        assert max(measure(*token).error for token in zip(coarse, expected, strict=True)) <= MOST_ERROR
+    assert judge(coarse, expected, pytorch) and measure(coarse, expected).error <= MOST_ERROR
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["efficientnet_b0", "squeezenet1_1"])
+def test_a_deep_network_is_about_as_accurate_as_in_pytorch(name, tmp_path):
+    torch.manual_seed(0)
+    module = pytest.importorskip("torchvision").models.get_model(name)
+    model, inputs, pytorch = export_module(module, torch.randn(1, 3, 224, 224), False, tmp_path / "model.onnx")
+    assert judge(harness.run(model, inputs, "bf16").outputs[0], harness.reference(model, inputs)[0], pytorch)

@@ -40,7 +40,11 @@ def test_the_profile_accounts_for_the_launch(layer):
     _, plain, bits = execute_in(layer)
     printed, report, same = execute_in(layer, "--profile", f"--trace={layer / 'trace.json'}")
     assert same == bits
-    header, *stages, total = (line.split() for line in printed.splitlines())
+    by_stage, by_operator = printed.split("\n\n")
+    header, *stages, total = (line.split() for line in by_stage.splitlines())
+    sums = {name: int(cycles) for name, _, cycles, _ in (line.rsplit(None, 3) for line in by_operator.splitlines()[1:])}
+    assert sum(sums.values()) == int(total[1])
+    assert sums["Add + MatMul"] == sum(int(stage[1]) for stage in stages if "product," in stage)
     assert sum(int(stage[1]) for stage in stages) == int(total[1])
     assert plain["cycles"] - 1000 < int(total[1]) < report["cycles"]
     product = max((stage for stage in stages if "product," in stage), key=lambda stage: int(stage[1]))
@@ -72,7 +76,7 @@ def test_a_profile_of_a_mesh_and_of_more_stages_than_a_batch(rng, tmp_path):
     np.save(tmp_path / "x.npy", inputs["x"])
     compile_in(tmp_path, "--target=n300")
     printed, report, _ = execute_in(tmp_path, "--profile")
-    _, *stages, total = (line.split() for line in printed.splitlines())
+    _, *stages, total = (line.split() for line in printed.split("\n\n")[0].splitlines())
     assert len(stages) > 40
     assert 0.9 * report["cycles"] < int(total[1]) < report["cycles"]
 

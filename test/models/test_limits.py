@@ -110,6 +110,74 @@ def identity_in_mlir(shape, name="x"):
     return f'func.func @main(%x: {kind} {{tt.name = "{name}"}}) -> {kind} {{ return %x : {kind} }}'
 
 
+def chain(first, link, length, use):
+    """Each alias stands in the next."""
+    kind = first[0]
+    links = "".join(f"{kind}a{i + 1} = {link.replace('@', f'{kind}a{i}')}\n" for i in range(length))
+    return f"{kind}a0 = {first[1:]}\n{links}" + identity_in_mlir([2]).replace("> }", f"> }} {use}{kind}a{length})")
+
+
+LOCATION = '#loc("m.py":1:1)'
+TOO_MUCH = {
+    "locations": (chain(LOCATION, 'loc("node"(@))', 100_000, "loc("), "line 1025 nests more than 2048 deep"),
+    "call sites": (chain(LOCATION, "loc(callsite(@ at @))", 60, "loc("), "stands for more than 10000000 others"),
+    "arrays": (chain("#1", "[@]", 100_000, "//"), "nests more than 2048 deep"),
+    "types": (chain("!f32", "tuple<@>", 100_000, "//"), "nests more than 2048 deep"),
+    "sums": (f"#m = affine_map<(a, b) -> (a{' + b floordiv 3 + a' * 100_000})>", "more than 2048 operators"),
+    "regions": ("module {" * 100_000 + "}" * 100_000, "nests more than 256 deep"),
+}
+
+
+@pytest.mark.parametrize("name", ["tt-compile", "tt-opt"])
+@pytest.mark.parametrize("case", TOO_MUCH)
+def test_aliases_and_expressions(tmp_path, name, case):
+    text, message = TOO_MUCH[case]
+    (tmp_path / "model.mlir").write_text(text)
+    assert_refused(message, tool, name, "model.mlir", "-o", "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_longest_chain_of_locations(tmp_path):
+    (tmp_path / "model.mlir").write_text(chain(LOCATION, 'loc("node"(@))', 1023, "loc("))
+    tool("tt-opt", "model.mlir", "--emit-bytecode", "-o", "model.mlirbc")
+    for name in ("model.mlir", "model.mlirbc"):
+        compile_(name)
+
+
+def bytecode(locations=0, modules=1):
+    """Modules within each other, at a name within names. MLIR's own tools overflow their stack on the way there."""
+
+    def numbers(*values):
+        return b"".join(
+            b"\0" + value.to_bytes(8, "little") if value > 127 else bytes([value * 2 + 1]) for value in values
+        )
+
+    def section(kind, body):
+        return bytes([kind]) + numbers(len(body)) + body
+
+    # A string, the unknown location, and then each name location.
+    attributes = [numbers(2, 1), numbers(15), *(numbers(14, 0, 1 + inner) for inner in range(locations))]
+    offsets = numbers(len(attributes), 0, 0, len(attributes), *(2 * len(each) + 1 for each in attributes))
+    module = numbers(0) + b"\x10" + numbers(len(attributes) - 1, 2, 1, 0)
+    return (
+        b"ML\xefR" + numbers(0) + b"\0"
+        + section(0, numbers(2, 7, 8) + b"builtin\0module\0")
+        + section(1, numbers(1, 0, 0, 1, 1))
+        + section(2, b"".join(attributes))
+        + section(3, offsets)
+        + section(4, (numbers(2) + module) * modules + numbers(0))
+    )  # fmt: skip
+
+
+@pytest.mark.parametrize("name", ["tt-compile", "tt-opt"])
+def test_nested_bytecode(tmp_path, name):
+    (tmp_path / "model.mlirbc").write_bytes(bytecode(3, 3))
+    assert tool("tt-opt", "model.mlirbc").count("module") == 3
+    for sizes, message in [({"locations": 100_000}, "more than 2048 deep"), ({"modules": 100_000}, "256 deep")]:
+        (tmp_path / "model.mlirbc").write_bytes(bytecode(**sizes))
+        assert_refused(message, tool, name, "model.mlirbc", "-o", "out")
+
+
 def test_brackets_in_comments_and_strings_do_not_nest(tmp_path):
     (tmp_path / "model.mlir").write_text(f"// {'(' * 300}\n" + identity_in_mlir([2], '\\"' + "[" * 300))
     compile_("model.mlir")

@@ -192,3 +192,17 @@ def test_a_large_exchange_travels_in_two_chunks(rng, tmp_path, collective, colum
     quarters = np.split(terms, 4, 1)
     seen = [terms, terms] if columns == 512 else [np.hstack(quarters[rank::2]) for rank in range(2)]
     compare(run((source, 1), {"x": x}, target="n300").outputs[0], np.concatenate([t.mean(1) for t in seen]), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = ConvTranspose(x, w, z)",
+        "n = Neg(z) y = Conv(x, w, n)",
+        "y = BatchNormalization(x, z, z, z, variance)",
+        "same = Identity(variance) y = InstanceNormalization(x, same, z)",
+    ],
+)
+def test_a_pin_finds_a_weight_that_the_import_would_fold(rng, body):
+    weights = {"w": normal(rng, 64, 64, 1, 1), "z": normal(rng, 64), "variance": np.full(64, 2, np.float32)}
+    check(body, {"x": normal(rng, 1, 64, 4, 4)}, weights, target="n300", pins={"same" if "same" in body else "z": "1"})

@@ -54,6 +54,19 @@ def test_tosa_convolution_and_pooling(tmp_path, rng):
     check(tmp_path, body, {"x": x, "w": w, "b": b}, {"most": blocks.max((2, 4)), "mean": blocks.mean((2, 4))})
 
 
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [(np.float32, "0.0"), (np.float32, "-2.5"), (np.int8, "-128"), (np.int32, None)]
+)
+def test_tosa_pad(tmp_path, rng, dtype, fill):
+    """Without a constant, the value comes from an input."""
+    x, given = normal(rng, 2, 4, 35, scale=9).astype(dtype), np.array([fill or 7], float).astype(dtype)
+    body = f"""%by = tosa.const_shape {{values = dense<[0, 1, 3, 0, 2, 30]> : tensor<6xindex>}} : () -> !tosa.shape<6>
+      %known = "tosa.const"() {{values = dense<{fill or 0}> : !given}} : () -> !given
+      %y = tosa.pad %x, %by, %{"known" if fill else "given"} : (!x, !tosa.shape<6>, !given) -> !y"""
+    expected = np.pad(x, [(0, 1), (3, 0), (2, 30)], constant_values=given[0])
+    check(tmp_path, body, {"x": x, "given": given}, {"y": expected})
+
+
 def test_tosa_products_searches_and_movement(tmp_path, rng):
     a, b, i = normal(rng, 2, 5, 19), normal(rng, 2, 19, 7), rng.integers(0, 5, (2, 3), np.int32)
     a[0, 1, 4] = np.nan

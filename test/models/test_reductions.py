@@ -84,3 +84,10 @@ def test_partial_results_are_whole_where_they_lose_their_deal(rng, tmp_path, kep
     for device in devices("n150"):
         tool("tt-exec", binary, f"--device={device}", f"--input={x}", f"--output={y}")
         compare(np.load(y), reference(model, inputs)[0], 0)
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+@pytest.mark.parametrize("shape", [(2, 32, 2), (3, 5, 16), (2, 3, 4, 48), (32, 3, 7)])
+def test_a_sum_of_products_over_all_axes(rng, shape, precision):
+    inputs = {name: np.abs(normal(rng, *shape)) for name in "ab"}
+    check("m = Mul(a, b) y = ReduceSum<keepdims = 0>(m)", inputs, precision=precision)

@@ -2,6 +2,8 @@
 
 import os
 import pty
+import resource
+import shlex
 import shutil
 import subprocess
 
@@ -37,6 +39,75 @@ def test_make_follows_the_depfile_to_external_weights(tmp_path):
         os.utime(tmp_path / name, (0, 1))
     with pytest.raises(ToolError, match="writing it would overwrite the model"):
         tool("tt-compile", tmp_path / "a b#$/model.onnx", "-o", tmp_path / "a b#$/the weights.bin")
+
+
+def save_odd(folder, letter):
+    """A model whose folder and weights have this in their names. Returns its two files."""
+    model = folder / f"a{letter}b" / "model.onnx"
+    model.parent.mkdir()
+    layer = build("y = Add(x, w)", {"x": normal(RNG, 32)}, {"w": normal(RNG, 32)})
+    onnx.save(layer, model, save_as_external_data=True, location=f"w{letter}1", size_threshold=0)
+    return model, model.with_name(f"w{letter}1")
+
+
+BUILD_FILES = {
+    "make": ("Makefile", "OUT := {0}\nall: $(OUT)\n$(subst %,\\%,$(OUT)):\n\tsh run.sh\n-include out.d\n"),
+    "ninja": ("build.ninja", "rule r\n command = sh run.sh\n depfile = out.d\n deps = gcc\nbuild {0}: r\n"),
+}
+
+
+@pytest.mark.parametrize("builder", BUILD_FILES)
+@pytest.mark.parametrize(
+    ("here", "letters", "output"),
+    [("", ":", "o"), ("", "=", "lr=1"), ("", ";|*?[%&'(\t", "50%"), ("x;=y", "", "o"), ("x=y", ":=", "o")],
+)
+def test_a_depfile_names_any_path(tmp_path, builder, here, letters, output):
+    folder = tmp_path / here
+    folder.mkdir(exist_ok=True)
+    files = save_odd(folder, letters)
+    model = shlex.quote(str(files[0].relative_to(folder)))
+    (folder / "run.sh").write_text(f"echo >> runs; tt-compile {model} --emit=tt -o {output} --depfile=out.d")
+    (folder / BUILD_FILES[builder][0]).write_text(BUILD_FILES[builder][1].format(output))
+
+    def runs_so_far():
+        subprocess.run([builder], cwd=folder, capture_output=True, check=True)
+        return len((folder / "runs").read_text())
+
+    assert [runs_so_far(), runs_so_far()] == [1, 1]
+    for count, path in enumerate(files, 2):
+        os.utime(path, (0, (folder / output).stat().st_mtime + 1))
+        assert runs_so_far() == count
+        os.utime(path, (0, 1))
+        assert runs_so_far() == count
+
+
+@pytest.mark.parametrize(
+    ("command", "room", "message"),
+    [
+        (["tt-compile", "m.mlir", "-o", "out"], 100, "cannot write: File too large; set TMPDIR"),
+        (["tt-compile", "m.mlir", "--emit=tt", "-o", "out"], 10, "out: cannot write: File too large"),
+        (["tt-opt", "m.mlir", "-o", "out"], 10, "tt-opt: error: out: cannot write: File too large"),
+        (["tt-opt", "m.mlir", "-o", "/dev/full"], 10, "tt-opt: error: /dev/full: cannot write: No space left"),
+        (["tt-opt", "m.mlir"], 10, "tt-opt: error: cannot write: No space left"),
+    ],
+)
+def test_a_full_disk_is_named_and_loses_nothing(tmp_path, command, room, message):
+    (tmp_path / "m.mlir").write_text(
+        "func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> { return %x : tensor<3xf32> }"
+    )
+    (tmp_path / "out").write_text("earlier")
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(
+            command,
+            cwd=tmp_path,
+            env=os.environ | {"TMPDIR": str(tmp_path)},
+            stdout=full,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        )
+    assert done.returncode == 1 and message in done.stderr and "LLVM" not in done.stderr
+    assert sorted(os.listdir(tmp_path)) == ["m.mlir", "out"] and (tmp_path / "out").read_text() == "earlier"
 
 
 @pytest.mark.parametrize("options", [["--precision=bf16", "--watch"], ["--target=t3000"]])

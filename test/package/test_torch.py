@@ -1,5 +1,6 @@
 """The wheel's module, with PyTorch. `./dev test-all` installs that."""
 
+import numpy as np
 import pytest
 import tilewright
 
@@ -67,6 +68,103 @@ def test_the_back_end_takes_options_and_broken_graphs(compilations):
     assert ["--precision=bf16" in command for command in compilations] == [True, True]
 
 
-def test_the_back_end_refuses_what_it_would_lose():
-    with pytest.raises(tilewright.Error, match="changes an input or a buffer in place"):
-        torch.compile(lambda x: x.add_(1) * 2, backend="tilewright")(torch.ones(3))
+def test_the_back_end_notices_every_write(compilations):
+    module, x = network(), torch.randn(5, 19)
+    linear, compiled = module[0], torch.compile(module, backend="tilewright")
+    twin = torch.compile(lambda x: linear(x) + 1, backend="tilewright")
+
+    def recalibrate():
+        with torch.no_grad():
+            module.train()(3 * torch.randn(8, 19) + 1)
+        module.eval()
+
+    def check():
+        torch.testing.assert_close(compiled(x), module(x).detach())
+
+    check()
+    twin(x)
+    for change in (lambda: linear.weight.data.mul_(2), recalibrate, lambda: linear.bias.data[3:4].fill_(7)):
+        change()
+        check()
+    # The other graph has not been the first to see this change.
+    torch.testing.assert_close(twin(x), linear(x).detach() + 1)
+    array = linear.bias.detach().numpy()
+    count = len(compilations)
+    check()
+    assert len(compilations) == count
+    array[0] = 9
+    del array
+    check()
+
+
+def test_only_weights_that_may_have_changed_are_read(monkeypatch):
+    from tilewright import _weights
+
+    values = np.ones(3, np.float32)
+    owned, foreign = torch.ones(3), torch.from_numpy(values)
+    assert _weights.fingerprint(owned) == _weights.fingerprint(foreign)
+    values[1] = 2
+    before = _weights.fingerprint(owned)
+    assert before != _weights.fingerprint(foreign)
+    monkeypatch.setattr(_weights, "_digest", None)
+    assert (owned + 1).sum() == 6 and _weights.fingerprint(owned) == before
+
+
+def test_the_back_end_takes_other_floats_and_inductors_settings():
+    def function(x, scale):
+        scale = scale * scale
+        torch._dynamo.graph_break()
+        return x * (1 - scale) + (1 if scale > 0.3 else 0), scale * 2
+
+    x = torch.randn(4)
+    compiled = torch.compile(function, backend="tilewright", mode="max-autotune")
+    for scale in (0.5, 0.75, 1 - 1e-9, 0.25):
+        torch.testing.assert_close(compiled(x, scale), function(x, scale))
+    options = {"triton.cudagraphs": True, "precision": "f32"}
+    torch.testing.assert_close(torch.compile(lambda x: -x, backend="tilewright", options=options)(x), -x)
+    with pytest.raises(Exception, match="there is no option 'precison'; the back end takes: .*precision"):
+        torch.compile(lambda x: x + 1, backend="tilewright", options={"precison": "bf16"})(x)
+
+
+class Effect(torch.nn.Module):
+    def __init__(self, effect):
+        super().__init__()
+        self.weight, self.last, self.effect = torch.nn.Parameter(torch.ones(3)), torch.ones(3), effect
+        self.register_buffer("count", torch.zeros(3))
+        self.eval()
+
+    def forward(self, x):
+        self.effect(self, x)
+        return x * self.weight + self.count + self.last
+
+
+REFUSED = {
+    "input": (lambda: Effect(lambda _, x: x.add_(1)), "changes an input or a buffer in place"),
+    "buffer": (lambda: Effect(lambda self, _: self.count.add_(1)), "changes an input or a buffer in place"),
+    "data": (lambda: Effect(lambda self, _: self.weight.data.mul_(2)), "changes an input or a buffer in place"),
+    "batch norm": (lambda: torch.nn.BatchNorm1d(3), r"in place.*model.eval\(\)"),
+    "dropout": (lambda: torch.nn.Sequential(torch.nn.Dropout()), r"random numbers.*model.eval\(\)"),
+    "attention": (lambda: torch.nn.TransformerEncoderLayer(3, 1, 4), r"random numbers.*model.eval\(\)"),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_what_would_be_lost_is_refused(case):
+    (make, message), x = REFUSED[case], torch.ones(2, 3)
+    with pytest.raises(tilewright.Error, match=message):
+        tilewright.compile(make(), x)
+    with pytest.raises(tilewright.Error, match=message):
+        torch.compile(make(), backend="tilewright")(x)
+    assert x.tolist() == [[1] * 3] * 2
+
+
+def test_an_attribute_that_carries_state_is_refused():
+    with pytest.raises(tilewright.Error, match=r"in place \('last'\)"):
+        tilewright.compile(Effect(lambda self, x: setattr(self, "last", self.last + x)), torch.ones(3))
+
+
+def test_training_mode_is_taken_where_it_loses_nothing():
+    linear = torch.nn.utils.weight_norm(torch.nn.Linear(3, 3))
+    module = torch.nn.Sequential(linear, torch.nn.Dropout(0), torch.nn.BatchNorm1d(3, track_running_stats=False))
+    x = torch.randn(6, 3)
+    torch.testing.assert_close(tilewright.compile(module, x)(x), module(x).detach(), atol=1e-4, rtol=0)

@@ -23,7 +23,7 @@ public:
     if (failed(whole) || failed(readInputs(whole->inputs)))
       return failure();
     FailureOr<std::vector<Tensor>> outputs = call(*whole, llvm::to_vector_of<Value>(function_.getArguments()));
-    if (failed(outputs) || failed(compareNodes()))
+    if (failed(outputs) || failed(findNonFinite()) || failed(compareNodes()))
       return failure();
     for (auto [binding, tensor, value] : llvm::zip_equal(whole->outputs, *outputs, returned()))
       if (auto known = expected_.find(value); known != expected_.end())
@@ -77,6 +77,21 @@ private:
     if (failed(source_.check(result.status())))
       return failure();
     return std::move(result->outputs);
+  }
+
+  LogicalResult findNonFinite() {
+    const Entry &entry = model_.entries[0];
+    std::optional<WeightPool> alone;
+    TimingScope untimed;
+    std::optional<Probe> probe =
+        compileProbe({entry.name, entry.path, entry.module.get().clone()}, model_.state, alone, source_, untimed);
+    if (!probe)
+      return success();
+    position_ = "the probe";
+    FailureOr<std::vector<Tensor>> seen = call(probe->binary, llvm::to_vector_of<Value>(function_.getArguments()));
+    if (succeeded(seen))
+      findings_.sightings = describeSightings(probe->lookouts, seen->front().bytes);
+    return seen;
   }
 
   LogicalResult compareNodes() {

@@ -74,6 +74,8 @@ std::string formatText(const Findings &findings, const Presentation &presentatio
     if (!worst.empty())
       tables += formatTable(fmt::format("The worst of {} nodes by {} error", nodes.size(), measure.name), worst);
   }
+  for (const std::string &sighting : findings.sightings)
+    firsts += "Not finite: " + sighting + "\n";
   if (presentation.listsAll)
     tables += formatTable("All nodes, in order", findings.nodes);
   tables += fmt::format("\nThe outputs of the whole program\n{:>10}{:>10}  output\n", "relative", "absolute");
@@ -84,13 +86,17 @@ std::string formatText(const Findings &findings, const Presentation &presentatio
 
 std::string formatJson(const Findings &findings) {
   using namespace llvm::json;
-  Array nodes, outputs;
+  Array nodes, outputs, sightings;
   auto text = [](const std::string &name) { return isUTF8(name) ? name : fixUTF8(name); };
   for (const auto &[name, own, total] : findings.nodes)
     nodes.push_back(Object{{"name", text(name)}, {"own", describe(own)}, {"total", describe(total)}});
   for (const auto &[name, error] : findings.outputs)
     outputs.push_back(Object{{"name", text(name)}, {"total", describe(error)}});
-  return llvm::formatv("{0:2}\n", Value(Object{{"nodes", std::move(nodes)}, {"outputs", std::move(outputs)}}));
+  for (const std::string &sighting : findings.sightings)
+    sightings.push_back(text(sighting));
+  return llvm::formatv("{0:2}\n", Value(Object{{"nodes", std::move(nodes)},
+                                               {"outputs", std::move(outputs)},
+                                               {"not_finite", std::move(sightings)}}));
 }
 
 } // namespace tilewright::accuracy

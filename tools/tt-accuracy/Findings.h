@@ -31,6 +31,8 @@ struct Findings {
   std::vector<NodeErrors> nodes;
   /// Of the model as tt-compile builds it, with its nodes fused.
   std::vector<std::pair<std::string, Error>> outputs;
+  /// As describeSightings gives them.
+  std::vector<std::string> sightings;
 };
 
 struct Presentation {

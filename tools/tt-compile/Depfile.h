@@ -4,10 +4,22 @@
 
 #include <set>
 #include <string>
+#include <vector>
 
 namespace tilewright {
 
-/// A rule in the syntax of Make, which Ninja and CMake read too. A file that goes away does not stop the build.
-absl::StatusOr<std::string> formatDepfile(const std::string &output, const std::set<std::string> &inputs);
+/// A rule for Make, Ninja and CMake: the output depends on the inputs.
+class Depfile {
+public:
+  static absl::StatusOr<Depfile> of(const std::string &path, const std::string &output,
+                                    const std::set<std::string> &inputs);
+
+  absl::Status write() const;
+
+private:
+  std::string path_, text_;
+  /// Symbolic links that stand for inputs, each with its target.
+  std::vector<std::pair<std::string, std::string>> links_;
+};
 
 } // namespace tilewright

@@ -6,8 +6,10 @@
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/support/Suggest.h"
+#include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/Precision.h"
 #include "tools/tt-compile/Leases.h"
+#include "tools/tt-compile/Probe.h"
 
 #include "mlir/Pass/PassInstrumentation.h"
 
@@ -170,7 +172,8 @@ LogicalResult lower(Compilation &compilation, Stage last, Source &source, Timing
   auto modules = llvm::map_to_vector(compilation.entries, [](const Entry &entry) { return entry.module.get(); });
   if (passes(Stage::Primitives) && failed(agreeOnState(modules, compilation.state.precision)))
     return failure();
-  WeightPool pool;
+  if (compilation.entries.size() > 1 && !compilation.pool)
+    compilation.pool.emplace();
   for (const Entry &entry : compilation.entries) {
     auto run = [&](Stage from, Stage to) {
       PassManager manager(entry.module.get().getContext());
@@ -182,8 +185,8 @@ LogicalResult lower(Compilation &compilation, Stage last, Source &source, Timing
     source.turnTo(entry.path);
     if (failed(run(Stage::Composites, Stage::Planned)))
       return failure();
-    if (compilation.entries.size() > 1 && passes(Stage::Planned))
-      pool.place(entry.function());
+    if (compilation.pool && passes(Stage::Planned))
+      compilation.pool->place(entry.function());
     if (failed(run(Stage::Planned, Stage::Tensix)))
       return failure();
     if (passes(Stage::Llvm))
@@ -195,7 +198,11 @@ LogicalResult lower(Compilation &compilation, Stage last, Source &source, Timing
   return success();
 }
 
-FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source &source, TimingScope &timing) {
+namespace {
+
+/// Each has only the weights that it adds to the pool.
+FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Source &source, TimingScope &timing) {
+  std::optional<WeightPool> poolBefore = compilation.pool;
   bool canPlan = compilation.state.stage <= Stage::Primitives;
   if (canPlan && failed(lower(compilation, Stage::Primitives, source, timing)))
     return failure();
@@ -215,8 +222,9 @@ FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source 
       function->setAttr(tt::kCodeRoomAttribute, Builder(function).getI64IntegerAttr(*room));
       compilation.entries = std::move(unplanned);
       compilation.state.stage = Stage::Primitives;
+      compilation.pool = poolBefore;
       linking.stop();
-      return compileBinaries(compilation, source, timing);
+      return compileEach(compilation, source, timing);
     }
     if (failed(binary))
       return failure();
@@ -226,8 +234,75 @@ FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source 
     for (const Binary &fed : entryPoints)
       if (failed(checkSplitsOfState(feeder, fed, source)))
         return failure();
-  poolWeights(entryPoints);
   return entryPoints;
+}
+
+} // namespace
+
+std::optional<Probe> compileProbe(Entry model, Checkpoint state, std::optional<WeightPool> &pool, Source &source,
+                                  TimingScope &timing) {
+  Compilation compilation{.state = std::move(state), .pool = pool};
+  const Entry &entry = compilation.entries.emplace_back(std::move(model));
+  // What each chip sees there is its own, and has no place in one output.
+  if (entry.function()->hasAttr(tt::kPerChipAttribute))
+    return std::nullopt;
+  entry.module.get()->removeAttr(kWatchAttribute);
+  std::string name = entry.name, problem;
+  {
+    ScopedDiagnosticHandler handler(entry.module.get().getContext(), [&](Diagnostic &diagnostic) {
+      if (problem.empty() && diagnostic.getSeverity() == DiagnosticSeverity::Error)
+        problem = diagnostic.str();
+      return success();
+    });
+    std::vector<Lookout> lookouts =
+        turnIntoProbe(*entry.module, compilation.state.precision).value_or(std::vector<Lookout>());
+    FailureOr<std::vector<Binary>> binaries = failure();
+    if (!lookouts.empty())
+      binaries = compileEach(compilation, source, timing);
+    if (succeeded(binaries)) {
+      pool = std::move(compilation.pool);
+      return Probe{std::move(binaries->front()), std::move(lookouts)};
+    }
+  }
+  if (!problem.empty())
+    source.warning() << "values that are not finite will go unnoticed in '" << name
+                     << "', as its probe fails: " << problem;
+  return std::nullopt;
+}
+
+FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source &source, TimingScope &timing) {
+  FailureOr<std::vector<Binary>> entryPoints = compileEach(compilation, source, timing);
+  if (succeeded(entryPoints))
+    poolWeights(*entryPoints);
+  return entryPoints;
+}
+
+FailureOr<std::vector<Binary>> compileWithProbes(Compilation &compilation, Source &source, TimingScope &timing) {
+  Checkpoint start = compilation.state;
+  if (start.stage != Stage::Composites || !compilation.entries[0].module.get()->hasAttr(kWatchAttribute))
+    return compileBinaries(compilation, source, timing);
+  std::vector<Entry> models;
+  for (const Entry &entry : compilation.entries)
+    models.push_back({entry.name, entry.path, entry.module.get().clone()});
+  compilation.pool.emplace();
+  FailureOr<std::vector<Binary>> binaries = compileEach(compilation, source, timing);
+  if (failed(binaries))
+    return failure();
+
+  std::vector<size_t> owners;
+  for (auto [number, model] : llvm::enumerate(models)) {
+    if (std::optional<Probe> probe = compileProbe(std::move(model), start, compilation.pool, source, timing)) {
+      (*binaries)[number].lookouts = std::move(probe->lookouts);
+      binaries->push_back(std::move(probe->binary));
+      owners.push_back(number);
+    }
+  }
+  poolWeights(*binaries);
+  for (size_t owner : llvm::reverse(owners)) {
+    (*binaries)[owner].probe = std::make_shared<Binary>(std::move(binaries->back()));
+    binaries->pop_back();
+  }
+  return binaries;
 }
 
 } // namespace tilewright

@@ -21,4 +21,17 @@ mlir::LogicalResult lower(Compilation &compilation, Stage last, Source &source, 
 mlir::FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Source &source,
                                                      mlir::TimingScope &timing);
 
+struct Probe {
+  Binary binary;
+  std::vector<Lookout> lookouts;
+};
+
+/// Nothing if the model has no floats to watch, or, after a warning, if its probe does not fit the device.
+std::optional<Probe> compileProbe(Entry model, Checkpoint state, std::optional<WeightPool> &pool, Source &source,
+                                  mlir::TimingScope &timing);
+
+/// As compileBinaries, and gives each entry point that is compiled with --watch its probe.
+mlir::FailureOr<std::vector<Binary>> compileWithProbes(Compilation &compilation, Source &source,
+                                                       mlir::TimingScope &timing);
+
 } // namespace tilewright

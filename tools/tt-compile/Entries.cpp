@@ -3,6 +3,7 @@
 #include "tilewright/binary/Binary.h"
 #include "tilewright/linalg/Import.h"
 #include "tilewright/tensor/Status.h"
+#include "tilewright/tt/Operators.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -53,6 +54,10 @@ absl::StatusOr<Model> parseEntry(StringRef text, const ModelOptions &options, co
 /// Makes an entry point of each function.
 LogicalResult addFunctions(ModuleOp module, const Model &model, bool isOneOfSeveral, std::vector<Entry> &entries,
                            Source &source) {
+  for (func::FuncOp function : module.getOps<func::FuncOp>())
+    for (Operation &op : function.getOps())
+      if (op.getNumOperands() > 0 && op.getNumResults() > 0 && tt::operatorsOf(op.getLoc()).empty())
+        op.setLoc(tt::withOperator(op.getLoc(), op.getName().getStringRef()));
   if (failed(importLinalg(module)))
     return failure();
   auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
@@ -114,6 +119,8 @@ absl::StatusOr<std::vector<Model>> listModels(const ModelOptions &options) {
     TILEWRIGHT_TRY(bind(extents.dimensions, binding, "--dim"));
   for (StringRef text : options.shapes)
     TILEWRIGHT_TRY(addShape(extents, text));
+  for (StringRef pin : options.pins)
+    extents.keptWeights.emplace(pin.rsplit('=').first);
   std::vector<Model> models, named;
   for (StringRef text : options.entries) {
     TILEWRIGHT_TRY_LET(model, parseEntry(text, options, extents));

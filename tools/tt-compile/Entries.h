@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tilewright/passes/State.h"
 #include "tools/tt-compile/Checkpoint.h"
 #include "tools/tt-compile/Options.h"
 #include "tools/tt-compile/Source.h"
@@ -34,6 +35,8 @@ struct Compilation {
   Checkpoint state;
   /// Whether they come from a file that --emit wrote.
   bool isResumed = false;
+  /// The weights that other programs of the binary have placed. Several entry points get a pool of their own otherwise.
+  std::optional<WeightPool> pool;
 };
 
 /// `from` overrides the stage that such a file names.

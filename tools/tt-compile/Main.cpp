@@ -52,7 +52,7 @@ void suggestPrecision(ArrayRef<Entry> entries) {
 }
 
 LogicalResult writeProgram(const Options &options, Compilation &compilation, Source &source, TimingScope &timing) {
-  FailureOr<std::vector<Binary>> entryPoints = compileBinaries(compilation, source, timing);
+  FailureOr<std::vector<Binary>> entryPoints = compileWithProbes(compilation, source, timing);
   TimingScope writing = timing.nest("Write");
   source.progress().show("writing " + options.output);
   if (failed(entryPoints) || failed(source.check(writeBinary(outputPathOf(options), *entryPoints))))
@@ -107,15 +107,16 @@ LogicalResult compile(const Options &options) {
   std::set<std::string> inputs = source.files();
   if (options.target && StringRef(*options.target).ends_with(".json"))
     inputs.insert(*options.target);
-  absl::StatusOr<std::string> rule = options.depfile.empty() ? std::string() : formatDepfile(options.output, inputs);
-  if (failed(source.check(rule.status())) || failed(protectInputs(options, inputs, source)) ||
+  absl::StatusOr<Depfile> depfile =
+      options.depfile.empty() ? Depfile() : Depfile::of(options.depfile, options.output, inputs);
+  if (failed(source.check(depfile.status())) || failed(protectInputs(options, inputs, source)) ||
       (options.emit && failed(lower(*compilation, *options.emit, source, timing))))
     return failure();
 
   if (failed(options.emit ? writeStage(options, *compilation, source)
                           : writeProgram(options, *compilation, source, timing)))
     return failure();
-  return rule->empty() ? success() : source.check(writeFile(options.depfile, std::as_bytes(std::span(*rule))));
+  return options.depfile.empty() ? success() : source.check(depfile->write());
 }
 
 } // namespace

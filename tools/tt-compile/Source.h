@@ -23,6 +23,7 @@ public:
   /// Names the file that diagnostics are about from now on, as `read` does.
   void turnTo(const std::string &path) { path_ = path; }
   mlir::InFlightDiagnostic error() const { return mlir::emitError(mlir::UnknownLoc::get(&context_)); }
+  mlir::InFlightDiagnostic warning() const { return mlir::emitWarning(mlir::UnknownLoc::get(&context_)); }
   /// For errors that are about no model.
   mlir::LogicalResult fail(const llvm::Twine &message);
   mlir::LogicalResult check(const absl::Status &status);

@@ -177,8 +177,9 @@ absl::Status run(int count, char **arguments) {
 } // namespace tilewright::exec
 
 int main(int count, char **arguments) {
-  // A closed pipe is then an error like any other, which removes the temporary files.
-  std::signal(SIGPIPE, SIG_IGN);
+  // A closed pipe or a limit on a file's size is then an error like any other, which removes the temporary files.
+  for (int signal : {SIGPIPE, SIGXFSZ})
+    std::signal(signal, SIG_IGN);
   absl::Status status = tilewright::exec::run(count, arguments);
   if (status.ok())
     return 0;

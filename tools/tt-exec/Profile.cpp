@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <numeric>
+#include <set>
 
 namespace tilewright::exec {
 namespace {
@@ -23,6 +23,8 @@ TileLayout layoutOfZones(const Binary &binary, int64_t chips) {
 using SampleIndex = std::map<std::array<uint32_t, 3>, const UnitSample *>;
 
 void addActivity(Span &span, const UnitSample &before, const UnitSample &begin, const UnitSample &end) {
+  span.atBegin = begin.totals;
+  span.atEnd = end.totals;
   for (size_t which = 0; which < kActivities; ++which) {
     // Others send data to a worker, and take it, between its kernels too.
     bool isBytes = which >= static_cast<size_t>(Activity::NocIn);
@@ -32,41 +34,86 @@ void addActivity(Span &span, const UnitSample &before, const UnitSample &begin, 
 
 struct Column {
   std::string_view name;
-  /// Cycles of work in a span.
-  double (*work)(const Span &);
+  Activity activity;
 };
 
-template <Activity Which>
-double cyclesOf(const Span &span) {
-  return static_cast<double>(span[Which]);
-}
-
-/// Data enters a worker over one NoC and mostly leaves over one, a flit in each cycle.
-double nocCyclesOf(const Span &span) {
-  return static_cast<double>(std::max(span[Activity::NocIn], span[Activity::NocOut])) / wormhole::noc::kFlitBytes;
-}
-
-constexpr Column kColumns[] = {{"matrix", cyclesOf<Activity::Matrix>},
-                               {"vector", cyclesOf<Activity::Vector>},
-                               {"unpack", cyclesOf<Activity::Unpack>},
-                               {"pack", cyclesOf<Activity::Pack>},
-                               {"reader", cyclesOf<Activity::CoreB>},
-                               {"writer", cyclesOf<Activity::CoreNc>},
-                               {"noc", nocCyclesOf}};
+constexpr Column kColumns[] = {{"matrix", Activity::Matrix}, {"vector", Activity::Vector},
+                               {"unpack", Activity::Unpack}, {"pack", Activity::Pack},
+                               {"reader", Activity::CoreB},  {"writer", Activity::CoreNc}};
 
 int64_t latestEnd(std::span<const Span> spans) { return std::ranges::max(spans, {}, &Span::end).end; }
 
-/// The shares of the busiest worker, the share of DRAM, and the name of the greatest.
-void addShares(StageFigures &figures, std::span<const Span> spans, size_t chips) {
-  std::pair<double, std::string_view> greatest = {0.5, "latency"};
-  auto add = [&](std::string_view name, double work) {
-    greatest = std::max(greatest, {figures.shares.emplace_back(work / static_cast<double>(figures.longest)), name});
+/// A worker's running totals at any time, as if they grew evenly from one sample to the next.
+std::array<uint64_t, kActivities> totalsAt(const Profile &profile, size_t worker, int64_t time) {
+  auto later = std::ranges::lower_bound(profile.spans, time, {}, [&](const auto &spans) { return spans[worker].end; });
+  if (later == profile.spans.end())
+    return profile.spans.back()[worker].atEnd;
+  const Span &span = (*later)[worker];
+  if (time <= span.begin && later == profile.spans.begin())
+    return span.atBegin;
+  auto between = [&](int64_t from, std::array<uint64_t, kActivities> totals, int64_t to, const auto &next) {
+    double share = static_cast<double>(time - from) / static_cast<double>(std::max<int64_t>(to - from, 1));
+    for (size_t which = 0; which < kActivities; ++which)
+      totals[which] += static_cast<uint64_t>(share * static_cast<double>(next[which] - totals[which]));
+    return totals;
   };
-  for (const Column &column : kColumns)
-    add(column.name, column.work(std::ranges::max(spans, {}, column.work)));
-  double dramBytes = std::transform_reduce(spans.begin(), spans.end(), 0.0, std::plus(), cyclesOf<Activity::Dram>);
-  add("dram", dramBytes / static_cast<double>(chips * wormhole::kDramBytesPerCycle));
+  return time > span.begin ? between(span.begin, span.atBegin, span.end, span.atEnd)
+                           : between(later[-1][worker].end, later[-1][worker].atEnd, span.begin, span.atBegin);
+}
+
+/// The shares of the busiest worker, the share of DRAM, and the name of the greatest.
+void addShares(StageFigures &figures, const Profile &profile, std::span<const Span> spans) {
+  std::pair<double, std::string_view> greatest = {0.5, "latency"};
+  auto add = [&](std::string_view name, uint64_t work, size_t eachCycle = 1) {
+    // Work is counted when it is asked for, so a little may belong to the time after the stage.
+    double share = std::min(static_cast<double>(work) / static_cast<double>(eachCycle * figures.longest), 1.0);
+    greatest = std::max(greatest, {figures.shares.emplace_back(share), name});
+  };
+  for (auto [name, activity] : kColumns)
+    add(name, std::ranges::max(spans, {}, [&](const Span &span) { return span[activity]; })[activity]);
+  // Workers that wait at a barrier prefetch for later stages, so bytes go by the clock and not by the worker's stage.
+  uint64_t nocBytes = 0, dramBytes = 0;
+  for (size_t worker = 0; worker < spans.size(); ++worker) {
+    auto &moved = figures.moved.emplace_back(totalsAt(profile, worker, figures.end));
+    std::ranges::transform(moved, totalsAt(profile, worker, figures.begin), moved.begin(), std::minus());
+    auto of = [&](Activity bytes) { return moved[static_cast<size_t>(bytes)]; };
+    // Data enters a worker over one NoC and mostly leaves over one, a flit in each cycle.
+    nocBytes = std::max({nocBytes, of(Activity::NocIn), of(Activity::NocOut)});
+    dramBytes += of(Activity::Dram);
+  }
+  add("noc", nocBytes, wormhole::noc::kFlitBytes);
+  add("dram", dramBytes, spans.size() / profile.workersPerChip * wormhole::kDramBytesPerCycle);
   figures.bound = greatest.second;
+}
+
+double percent(int64_t part, int64_t whole) { return 100 * static_cast<double>(part) / static_cast<double>(whole); }
+
+/// Operators that share their stages share a line, since their cycles cannot be told apart.
+std::string formatOperators(const Profile &profile, std::span<const StageFigures> stages, int64_t total) {
+  struct Sum {
+    std::string operators;
+    int64_t cycles = 0, stages = 0;
+  };
+  std::vector<Sum> sums;
+  for (size_t stage = 0; stage < stages.size(); ++stage) {
+    const KernelCall &call = profile.stages[stage];
+    std::set<std::string> operators(call.operators.begin(), call.operators.end());
+    std::string name = operators.empty() ? call.kernel.substr(0, call.kernel.find_first_of("0123456789"))
+                                         : fmt::format("{}", fmt::join(operators, " + "));
+    auto known = std::ranges::find(sums, name, &Sum::operators);
+    Sum &sum = known == sums.end() ? sums.emplace_back(Sum{name}) : *known;
+    sum.cycles += stages[stage].end - stages[stage].begin;
+    ++sum.stages;
+  }
+  std::ranges::sort(sums, {}, [](const Sum &sum) { return std::pair(-sum.cycles, sum.operators); });
+  size_t width = std::string_view("operator").size();
+  for (const Sum &sum : sums)
+    width = std::max(width, sum.operators.size());
+  std::string text = fmt::format("{:<{}} {:>6} {:>9} {:>5}\n", "operator", width, "stages", "cycles", "%");
+  for (const Sum &sum : sums)
+    text += fmt::format("{:<{}} {:>6} {:>9} {:>5.1f}\n", sum.operators, width, sum.stages, sum.cycles,
+                        percent(sum.cycles, total));
+  return text;
 }
 
 } // namespace
@@ -152,7 +199,7 @@ std::vector<StageFigures> figuresOf(const Profile &profile) {
     }
     figures.waiting = 1 - static_cast<double>(inside) / static_cast<double>(figures.longest * std::ssize(spans));
     if (profile.hasActivity)
-      addShares(figures, spans, spans.size() / profile.workersPerChip);
+      addShares(figures, profile, spans);
     all.push_back(std::move(figures));
   }
   return all;
@@ -163,15 +210,15 @@ std::string formatTable(const Profile &profile) {
   if (profile.hasActivity) {
     for (const Column &column : kColumns)
       text += fmt::format(" {:>6}", column.name);
-    text += fmt::format(" {:>6}  {:<7}", "dram", "bound");
+    text += fmt::format(" {:>6} {:>6}  {:<7}", "noc", "dram", "bound");
   }
   text += fmt::format("  {:<11} nodes\n", "kernel");
 
   int64_t total = std::max<int64_t>(latestEnd(profile.spans.back()), 1);
-  for (size_t stage = 0; const StageFigures &figures : figuresOf(profile)) {
+  std::vector<StageFigures> stages = figuresOf(profile);
+  for (size_t stage = 0; const StageFigures &figures : stages) {
     int64_t cycles = figures.end - figures.begin;
-    text += fmt::format("{:>5} {:>9} {:>5.1f} {:>5.0f}", stage, cycles,
-                        100 * static_cast<double>(cycles) / static_cast<double>(total), 100 * figures.waiting);
+    text += fmt::format("{:>5} {:>9} {:>5.1f} {:>5.0f}", stage, cycles, percent(cycles, total), 100 * figures.waiting);
     for (double share : figures.shares)
       text += fmt::format(" {:>6.0f}", 100 * share);
     if (profile.hasActivity)
@@ -180,7 +227,7 @@ std::string formatTable(const Profile &profile) {
     text += named.nodes.empty() ? fmt::format("  {}\n", named.kernel)
                                 : fmt::format("  {:<11} {}\n", named.kernel, titleOf(named));
   }
-  return text + fmt::format("{:>5} {:>9}\n", "total", total);
+  return text + fmt::format("{:>5} {:>9}\n\n", "total", total) + formatOperators(profile, stages, total);
 }
 
 } // namespace tilewright::exec

@@ -15,7 +15,10 @@ absl::Status requestZones(Binary &binary);
 struct Span {
   int64_t begin = 0, end = 0;
   std::array<int64_t, kWorkerThreads> threadEnds{};
+  /// Bytes count from the end of the span before.
   std::array<uint64_t, kActivities> activity{};
+  /// The worker's running totals at both ends.
+  std::array<uint64_t, kActivities> atBegin{}, atEnd{};
 
   uint64_t operator[](Activity which) const { return activity[static_cast<size_t>(which)]; }
 };
@@ -42,6 +45,8 @@ struct StageFigures {
   /// One for each unit in the table, and the name of the greatest. A card gives neither.
   std::vector<double> shares;
   std::string_view bound;
+  /// For each worker, the bytes that moved from `begin` to `end`, whichever stage they were for.
+  std::vector<std::array<uint64_t, kActivities>> moved;
 };
 
 std::vector<StageFigures> figuresOf(const Profile &profile);
@@ -49,7 +54,7 @@ std::vector<StageFigures> figuresOf(const Profile &profile);
 /// A stage's nodes, or its kernel if it has none.
 std::string titleOf(const KernelCall &stage);
 
-/// A line for each stage, with what bounds it.
+/// A line for each stage, with what bounds it, and then one for each operator.
 std::string formatTable(const Profile &profile);
 
 /// A timeline in the Trace Event format, which Perfetto opens.

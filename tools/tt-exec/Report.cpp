@@ -37,8 +37,11 @@ Json describeStage(const Profile &profile, size_t number, const StageFigures &fi
                                                           {"nocIn", Activity::NocIn},
                                                           {"nocOut", Activity::NocOut},
                                                           {"dram", Activity::Dram}};
-  for (auto [name, activity] : kShown)
+  for (auto [name, activity] : kShown) {
     stage[name] = byWorker([&](const Span &span) { return span[activity]; });
+    for (size_t worker = 0; activity >= Activity::NocIn && worker < figures.moved.size(); ++worker)
+      stage[name][worker] = figures.moved[worker][static_cast<size_t>(activity)];
+  }
   return stage;
 }
 

@@ -95,6 +95,8 @@ struct KernelCall {
   std::string kernel;
   /// The model's names for what it computes.
   std::vector<std::string> nodes;
+  /// The kinds of those nodes, each once.
+  std::vector<std::string> operators;
 
   bool operator==(const KernelCall &) const = default;
 };

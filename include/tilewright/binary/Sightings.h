@@ -22,8 +22,8 @@ struct Lookout {
   bool operator==(const Lookout &) const = default;
 };
 
-/// A line each for the first infinity, the first NaN, and the first of either that the matrix unit multiplies.
-/// `seen` has one value for each lookout, and both are in the model's order.
-std::vector<std::string> describeSightings(std::span<const Lookout> lookouts, std::span<const Finiteness> seen);
+/// A line each for the first NaN, the first infinity before that, and the first of either that the matrix unit
+/// multiplies. `seen` is a probe's output, with one Finiteness for each lookout. Both are in the model's order.
+std::vector<std::string> describeSightings(std::span<const Lookout> lookouts, std::span<const std::byte> seen);
 
 } // namespace tilewright

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "mlir/IR/MLIRContext.h"
-#include "llvm/Support/LogicalResult.h"
-#include "llvm/Support/MemoryBufferRef.h"
+// MLIR's readers, printers and walks recurse without a limit, and would overflow the stack. docs/limits.md has ours.
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 namespace tilewright {
 
-/// Refuses MLIR text whose brackets nest too deeply. MLIR's parser recurses without a limit, and would overflow its
-/// stack.
+/// Refuses text or bytecode that nests too deeply, or whose aliases stand for too much.
 llvm::LogicalResult checkNesting(llvm::MemoryBufferRef file, mlir::MLIRContext &context);
 
 } // namespace tilewright

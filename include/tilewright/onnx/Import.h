@@ -8,11 +8,13 @@
 
 namespace tilewright {
 
-/// What binds the inputs' symbolic dimensions.
+/// What binds the inputs' symbolic dimensions, and what else the command line asks of the import.
 struct InputExtents {
   llvm::StringMap<int64_t> dimensions;
   /// Whole shapes, each with its input's name; those without one go to the inputs in order.
   std::vector<std::pair<std::string, std::vector<int64_t>>> shapes;
+  /// The weights that must stay as they are, under their own names, since a pin is to find them.
+  std::set<std::string, std::less<>> keptWeights;
 };
 
 /// Reads an ONNX file as one `func.func @main` of composites, and adds its files of external data to `files`.

@@ -13,6 +13,16 @@ def Fuse : Pass<"tt-fuse", "::mlir::func::FuncOp"> {
   }];
 }
 
+def CutSlabs : Pass<"tt-cut-slabs", "::mlir::func::FuncOp"> {
+  let summary = "Computes intermediate tensors that outgrow DRAM a slab at a time";
+  let description = [{
+    Needs fused primitives. Generics that pass such tensors to each other, as attention over a long sequence does its
+    scores, are cut along a dimension that they share, such as the heads or the queries. Each slab runs to its end
+    before the next starts, and the smaller results are joined. Without such a dimension nothing changes.
+  }];
+  let options = [Option<"dramBytes", "dram-bytes", "int64_t", "0", "the room to plan for; by default, a chip's">];
+}
+
 def LegalizeLayout : Pass<"tt-legalize-layout", "::mlir::func::FuncOp"> {
   let summary = "Chooses how each generic and tensor is cut into tiles";
   let description = [{

@@ -22,4 +22,7 @@ void registerPipelines();
 /// The stages' names, for an option.
 llvm::cl::ValuesClass stageNames();
 
+/// The first passes on a function, up to the one that settles its precision. Run again, they change nothing.
+void addPassesToSettle(mlir::OpPassManager &function, llvm::StringRef precision);
+
 } // namespace tilewright

@@ -1,0 +1,108 @@
+"""From a PyTorch module to an ONNX file that means the same. PyTorch's exporter drops side effects and chance."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tilewright._native import Error
+
+
+class _DataAsDetach(torch.overrides.TorchFunctionMode):  # type: ignore[misc, unused-ignore]
+    """The exporter cannot follow a write through `.data`."""
+
+    def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+        if function == torch.Tensor.data.__get__:  # type: ignore[attr-defined, unused-ignore]
+            return arguments[0].detach()
+        if function == torch.Tensor.data.__set__:  # type: ignore[attr-defined, unused-ignore]
+            with torch.no_grad():
+                return arguments[0].detach().copy_(arguments[1])
+        return function(*arguments, **(keywords or {}))
+
+
+def _attributes(module: Any) -> dict[str, Any]:
+    """The tensors that are neither parameters nor buffers."""
+    return {
+        f"{prefix}.{name}".removeprefix("."): value
+        for prefix, part in module.named_modules()
+        for name, value in vars(part).items()
+        if isinstance(value, torch.Tensor)
+    }
+
+
+@contextlib.contextmanager
+def _observing(module: Any) -> Iterator[set[str]]:
+    """Yields the names of the attributes that the traced call assigns to."""
+    assigned: set[str] = set()
+    before: dict[str, Any] = {}
+    with contextlib.ExitStack() as hooks, contextlib.ExitStack() as modes:
+
+        def enter(traced: Any, _inputs: Any) -> None:
+            before.update(_attributes(traced))
+            modes.enter_context(_DataAsDetach())
+
+        def leave(traced: Any, _inputs: Any, _result: Any) -> None:
+            modes.close()
+            after = _attributes(traced)
+            assigned.update(name for name, value in before.items() if after.get(name) is not value)
+
+        hooks.callback(module.register_forward_pre_hook(enter).remove)
+        hooks.callback(module.register_forward_hook(leave, always_call=True).remove)
+        yield assigned
+
+
+def _is_random(node: Any) -> bool:
+    if not isinstance(node.target, torch._ops.OpOverload):
+        return False
+    formal = node.target._schema.arguments
+    given = {each.name: each.default_value for each in formal} | dict(node.kwargs)
+    given |= {each.name: value for each, value in zip(formal, node.args, strict=False)}
+    rate = given.get("p") if "dropout" in node.target.name() else given.get("dropout_p", given.get("dropout"))
+    if given.get("train", given.get("training")) is False or rate == 0:
+        return False
+    return rate is not None or torch.Tag.nondeterministic_seeded in node.target.tags
+
+
+def _check(program: Any, assigned: set[str], is_training: bool) -> None:
+    signature = program.graph_signature
+    read = {node.name for node in program.graph.nodes if node.users}
+    changed = [
+        *signature.user_inputs_to_mutate.values(),
+        *signature.buffers_to_mutate.values(),
+        *signature.parameters_to_mutate.values(),
+        *(each.target for each in signature.input_specs if each.target in assigned and each.arg.name in read),
+    ]
+    if changed:
+        advice = (
+            "it is in training mode, so call model.eval()"
+            if is_training
+            else "return the new value, or call model.eval()"
+        )
+        raise Error(f"the model changes an input or a buffer in place ('{changed[0]}'); {advice}")
+    if random := next(filter(_is_random, program.graph.nodes), None):
+        advice = (
+            "it is in training mode, so call model.eval()"
+            if is_training
+            else "pass them as an input, or call model.eval()"
+        )
+        raise Error(f"the model draws random numbers (in {random.target}); {advice}")
+
+
+def export(
+    module: Any,
+    positional: tuple[Any, ...],
+    named: Mapping[str, Any],
+    path: Path,
+    output_names: Sequence[str] | None = None,
+) -> None:
+    with _observing(module) as assigned, warnings.catch_warnings():
+        # These tell of what is checked below.
+        warnings.filterwarnings("ignore", "Exporting a model while it is in training mode|The tensor attribute")
+        written = torch.onnx.export(
+            module, positional, path, kwargs=dict(named), output_names=output_names, dynamo=True, verbose=False
+        )
+    assert written is not None
+    _check(written.exported_program, assigned, any(part.training for part in module.modules()))
