@@ -54,7 +54,7 @@ def test_the_runtime_is_small_and_stands_alone(packages, tmp_path):
     assert output_of("dpkg-deb", "--field", compiler, "Depends").startswith("tilewright-runtime (= ")
     output_of("dpkg-deb", "--extract", runtime, tmp_path)
     assert sum(file.lstat().st_size for file in (tmp_path / "usr").rglob("*") if not file.is_dir()) < 5e6
-    output_of(tmp_path / "usr/bin/tt-exec", "--self-test")
+    output_of(tmp_path / "usr/bin/tt-exec", "--self-test", cwd=tmp_path)
     assert configure(tmp_path, tmp_path / "usr", "find_package(Tilewright 0.1 REQUIRED)").returncode == 0
     refused = configure(tmp_path, tmp_path / "usr", "find_package(Tilewright REQUIRED COMPONENTS compiler)")
     assert "lacks the component 'compiler'" in " ".join(refused.stderr.split())

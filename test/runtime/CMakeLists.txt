@@ -16,3 +16,6 @@ tilewright_test(runtime_sanitized_test SOURCES $<TARGET_OBJECTS:runtime_test>
 
 add_executable(host_costs HostCosts.cpp)
 target_link_libraries(host_costs PRIVATE tilewright_runtime)
+
+# Apart from the others, as its program needs the compiler.
+tilewright_test(interruption_test SOURCES InterruptionTest.cpp SimulatedDriver.cpp LINKS tilewright_trial)

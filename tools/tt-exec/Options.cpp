@@ -34,7 +34,7 @@ usage: tt-exec FILE.ttb [options]
   --timeout=SECONDS         gives up on a launch that takes longer (default 600)
   --list-devices            lists the cards; this and the next two need no binary
   --reset                   resets the device first, as a card needs after some failures
-  --self-test               checks the device's queues, DRAM and workers
+  --self-test               checks the device in steps, and writes tilewright-self-test.json or the --report
   --help, --version
 )";
 

@@ -7,7 +7,8 @@ namespace tilewright::exec {
 /// Prints the devices that can be named, and what is wrong with any that cannot be used.
 void listDevices();
 
-/// Checks one chip's dispatcher, DRAM, workers and fault reports, and prints each step as it passes.
+/// Goes from reading a register to an exchange between two chips, prints each step as it passes, and stops at the first
+/// that fails. Either way it writes a report.
 absl::Status runSelfTest(const Options &options);
 
 } // namespace tilewright::exec
