@@ -9,6 +9,8 @@ namespace ethernet = wormhole::ethernet;
 
 EthernetTile::EthernetTile(const Surroundings &surroundings, Coordinate onNoc0)
     : Tile(surroundings, onNoc0, ethernet::kL1Bytes, {&ethernet::kCore, 1}) {
+  // A flag that is sure to follow its data repeats 32 bytes of it, and lies in both halves of 32 more.
+  l1().setLargestFlag(3 * wormhole::noc::kFlitBytes);
   Tile::setSoftReset(0);
 }
 

@@ -6,12 +6,6 @@
 #include <sys/mman.h>
 
 namespace tilewright::simulator {
-namespace {
-
-/// Transfers up to this size are taken for flags, which are meant to be polled while they travel.
-constexpr uint32_t kLargestFlag = 32;
-
-} // namespace
 
 void fillWithGarbage(std::span<uint8_t> bytes, uint64_t address) {
   size_t filled = std::min(bytes.size(), sizeof kGarbage);
@@ -33,7 +27,7 @@ Pages::~Pages() { munmap(bytes_.data(), bytes_.size()); }
 L1::L1(uint32_t size) : size_(size), pages_(size + kGranule + size / kGranule * sizeof(Mark)) {}
 
 void L1::add(Mark change, uint32_t address, uint32_t bytes) {
-  if (bytes <= kLargestFlag)
+  if (bytes <= largestFlag_)
     return;
   // Only whole granules, as the rest of one may be in other use.
   Mark *end = marks() + (address + bytes) / kGranule;

@@ -54,6 +54,9 @@ public:
   std::span<uint8_t> bytes() const { return {data(), size_}; }
   Mark *marks() const { return reinterpret_cast<Mark *>(data() + size_ + kGranule); }
 
+  /// Transfers up to this size are taken for flags, which are meant to be polled while they travel.
+  void setLargestFlag(uint32_t bytes) { largestFlag_ = bytes; }
+
   /// `direction` is kIncoming or kOutgoing.
   void beginTransfer(Mark direction, uint32_t address, uint32_t bytes) { add(direction, address, bytes); }
   void endTransfer(Mark direction, uint32_t address, uint32_t bytes) { add(-direction, address, bytes); }
@@ -66,7 +69,7 @@ public:
 private:
   void add(Mark change, uint32_t address, uint32_t bytes);
 
-  uint32_t size_;
+  uint32_t size_, largestFlag_ = 32;
   Pages pages_;
 };
 

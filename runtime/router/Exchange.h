@@ -59,7 +59,7 @@ private:
         uint32_t partnerRoom = signals().partnerRoom, unread = wordAt(words.unread);
         uint32_t calls = Tunnel::errands() + signals().stop;
         if (passing != 0 && !busy) [[unlikely]] {
-          sendPassing(passing);
+          sendPassing();
         } else if (count == awaited || (hasUntaken && partnerRoom != 0)) [[unlikely]] {
           // Only a packet that waits for the partner's one grant stays untaken, and those behind it.
           if (count == awaited) [[likely]]
@@ -95,7 +95,7 @@ private:
       if (!news.isLinkBusy) [[likely]] {
         // Passing packets go first. In a ring, a new one never takes the peer's last slot, so the ring cannot fill up.
         if (happens(news.passing != 0 && room != 0)) [[likely]]
-          sendPassing(news.passing);
+          sendPassing();
         else if (happens(ownUnsent_ != 0 && news.unread == 0 && room > plan_.isRing * Wire::kPacket))
           sendOwn();
         else if (happens(wire_.status - wire_.announced > kLongestSilence)) [[unlikely]]
@@ -138,10 +138,10 @@ private:
     uint32_t unread, unsent, passing, count;
 
     STAGE News look() const {
-      uint32_t busy = isLinkBusy(), header = wordAt(passing), arrival = wordAt(count);
+      uint32_t busy = isLinkBusy(), seal = wordAt(passing), arrival = wordAt(count);
       uint32_t status = signals().peerStatus, partnerRoom = signals().partnerRoom;
       uint32_t reads = wordAt(unread), writes = wordAt(unsent), passes = wordAt(unsent - mmio::kNocStride);
-      return {busy, reads, writes + passes, header, arrival, status, partnerRoom};
+      return {busy, reads, writes + passes, seal, arrival, status, partnerRoom};
     }
   };
 
@@ -204,10 +204,13 @@ private:
       deliver(header, slot.end, noc::kTransactionId(kCopyId));
   }
 
-  STAGE void sendPassing(uint32_t header) {
+  STAGE void sendPassing() {
     Slot &slot = *passSlot_;
+    uint32_t isSealed = slot.seals().first, header = slot.trailer().header - 1;
+    while (!isSealed) [[unlikely]]
+      isSealed = slot.seals().first;
     wire_.sendPacket(slot, header, plan_.bytes[isLastOf(header)]);
-    wordAt(slot.signal) = 0;
+    slot.setSeals(0);
     passSlot_ = slot.nextPassing;
     ++passesUnfreed_;
     --othersLeft_;
@@ -253,12 +256,15 @@ private:
     return true;
   }
 
-  /// The payload is not acknowledged, as that would count among the reads. Its header follows on the same channel.
+  /// The payload is not acknowledged, as that would count among the reads. Its seals follow on the same channel.
   STAGE void handOver(uint32_t header, const Slot &slot) {
     uint32_t bytes = plan_.bytes[isLastOf(header)];
     PassPort::prepare(noc::kWrite & ~noc::kAcknowledge, slot.tag, bytes);
     PassPort::start({ownTile_, slot.end - bytes}, {partnerTile_, partnerSlot_->end - bytes});
-    HeaderPort::writeWord(header - 1, {partnerTile_, partnerSlot_->signal}, ownTile_, kSignalId);
+    constexpr uint32_t kOverlap = noc::kFlitBytes;
+    SealPort::prepare(noc::kWrite & ~noc::kAcknowledge, slot.tag, kOverlap + sizeof(Trailer) + sizeof(Seals));
+    SealPort::start({ownTile_, slot.end - kOverlap}, {partnerTile_, partnerSlot_->end - kOverlap});
+    SealPort::settle();
     partnerSlot_ = partnerSlot_->nextPassing;
     ++handedOver_;
   }
@@ -272,6 +278,7 @@ private:
   STAGE void finish() {
     // The partner's last grant has come, or not all could have been handed over.
     signals().partnerRoom = 0;
+    spoilJob();
     storeAndWait(wordAt(kJobPostedAddress), 0);
     SignalPort::prepare(noc::kAtomic, noc::kTransactionId(kSignalId), noc::atomicAdd());
     SignalPort::at(noc::kData) = 1;

@@ -93,7 +93,7 @@ struct Port {
 using ReadPort = Port<0, 0>;
 using WritePort = Port<1, 0>;
 using PassPort = Port<0, 1>;
-using HeaderPort = Port<0, 2>;
+using SealPort = Port<0, 2>;
 using SignalPort = Port<0, 3>;
 using TunnelPort = SignalPort;
 

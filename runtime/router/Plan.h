@@ -11,6 +11,32 @@ namespace tilewright::router {
 
 inline const ExchangeJob &job() { return *reinterpret_cast<const ExchangeJob *>(kJobAddress); }
 
+// Nothing promises that a job lands before the word that posts it (NoC/Ordering.md). But all of a packet has landed
+// once its last two units of 16 bytes have, so each holds a word that no job has until then.
+inline constexpr uint32_t kNotLanded = -2;
+inline constexpr uint32_t kShortJobEnd = kJobAddress + __builtin_offsetof(ExchangeJob, routes);
+inline constexpr uint32_t kLongJobEnd = kJobAddress + sizeof(ExchangeJob);
+
+STAGE inline void spoilJob() {
+  wordAt(kShortJobEnd - 32) = kNotLanded;
+  wordAt(kShortJobEnd - 16) = kNotLanded;
+  wordAt(kLongJobEnd - 32) = kNotLanded;
+  wordAt(kLongJobEnd - 16) = kNotLanded;
+}
+
+STAGE inline bool hasJobLanded() {
+  auto hasLanded = [](uint32_t end) {
+    uint32_t first = wordAt(end - 32), second = wordAt(end - 16);
+    return first != kNotLanded && second != kNotLanded;
+  };
+  bool result =
+      hasLanded(kShortJobEnd) &&
+      (static_cast<ExchangePattern>(wordAt(kJobAddress)) != ExchangePattern::Permute || hasLanded(kLongJobEnd));
+  // The job is read only now.
+  asm volatile("" : : : "memory");
+  return result;
+}
+
 /// A packet's tiles: consecutive ones, a request for each, or a stripe that one request moves.
 struct Tiles {
   uint32_t first, requestBytes;

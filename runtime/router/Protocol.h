@@ -63,10 +63,6 @@ struct Signals {
   alignas(16) uint32_t peerStatus;
   /// How many packets the partner has had room for in this exchange.
   alignas(16) uint32_t partnerRoom;
-  /// For each send slot, the header of the packet that the partner has put there, or 0.
-  struct alignas(16) {
-    uint32_t header;
-  } passing[kSendSlots];
 };
 
 // A router's L1. Behind the code lie one more slot, and the tunnel buffer.

@@ -11,6 +11,7 @@ extern "C" void serve() {
   Wire wire;
   for (uint32_t index = 0; index < noc::kCount; ++index)
     clearOutstandingRequests(index);
+  spoilJob();
   wire.announce();
 
   // The host starts a chip without PCIe through the vendor's firmware.
@@ -19,11 +20,9 @@ extern "C" void serve() {
     uint32_t errands = Tunnel::errands(), stop = signals().stop;
     if (stop)
       break;
-    // The job is read only now.
-    asm volatile("" : : : "memory");
     wire.noteStatus(status);
     // An exchange shares out the send slots anew, so they must all be free.
-    if (posted && wire.acknowledged == wire.sent) {
+    if (posted && wire.acknowledged == wire.sent && hasJobLanded()) {
       Exchange(wire, homes, ownTile).run(tunnel);
       patience = {};
     } else if (errands != tunnel.errandsDone()) {

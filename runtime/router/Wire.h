@@ -16,8 +16,16 @@ struct alignas(16) Trailer {
   uint32_t count;
 };
 
+/// Follows the trailer. A packet's writes to L1 are in order only among those that agree in bit 4 of their address, and
+/// those of two packets only where they overlap (NoC/Ordering.md). So a router that has written a payload to its
+/// partner sends its last 32 bytes again, in one packet with the trailer and these. Once both are 1, all has landed.
+struct Seals {
+  alignas(16) uint32_t first;
+  alignas(16) uint32_t second;
+};
+
 inline constexpr uint32_t kPayloadBytes = noc::kMaxBytes;
-inline constexpr uint32_t kSlotBytes = kPayloadBytes + noc::kDramAlignment;
+inline constexpr uint32_t kSlotBytes = kPayloadBytes + 2 * noc::kDramAlignment;
 static_assert(kSlotsAddress + (kSendSlots + kReceiveSlots - 1) * kSlotBytes <= ethernet::kL1Bytes &&
               kSpareSlotAddress + kSlotBytes <= kTunnelBuffer);
 
@@ -37,6 +45,11 @@ constexpr uint32_t hopsOf(uint32_t header) { return header & 63; }
 /// Room for a packet, and all that goes with it worked out beforehand. Every router has the same slots.
 struct Slot {
   volatile Trailer &trailer() const { return *reinterpret_cast<volatile Trailer *>(end); }
+  volatile Seals &seals() const { return *reinterpret_cast<volatile Seals *>(end + sizeof(Trailer)); }
+  void setSeals(uint32_t value) const {
+    seals().first = value;
+    seals().second = value;
+  }
 
   uint32_t end;
   Slot *next;
@@ -45,7 +58,7 @@ struct Slot {
 
   // Of a send slot.
   Slot *nextPassing;
-  /// The address of its word in Signals::passing.
+  /// The address of its second seal.
   uint32_t signal;
   uint32_t ownHeader;
   /// The count of packets that must have arrived.
@@ -61,15 +74,17 @@ struct Wire {
   static_assert(kReceiveSlots < kPacket);
 
   Wire() {
-    for (uint32_t index = 0; index < kSendSlots; ++index)
+    for (uint32_t index = 0; index < kSendSlots; ++index) {
       sendSlots[index] = {endOf(index),
                           &sendSlots[(index + 1) % kSendSlots],
                           noc::kTransactionId(1 + index),
                           ReadPort::unansweredAt(1 + index),
                           &sendSlots[index + 1 < kSendSlots ? index + 1 : kFirstPassingSlot],
-                          addressOf(&signals().passing[index]),
+                          endOf(index) + uint32_t{sizeof(Trailer) + __builtin_offsetof(Seals, second)},
                           0,
                           0};
+      sendSlots[index].setSeals(0);
+    }
     for (uint32_t index = 0; index < kReceiveSlots; ++index) {
       Slot &slot = receiveSlots[index];
       slot.end = endOf(kSendSlots + index);
@@ -77,6 +92,7 @@ struct Wire {
       slot.tag = noc::kTransactionId(1 + index);
       slot.counter = WritePort::unsentAt(1 + index);
       slot.trailer().count = 0;
+      slot.setSeals(1);
     }
   }
 

@@ -3,8 +3,8 @@
 // The contract between a program and the routers, the runtime's firmware on the Ethernet cores. Freestanding.
 //
 // To start an exchange, a worker writes an ExchangeJob to kJobAddress in each router that its ChipPlace lists for the
-// group, and then, on the same static channel, a word that is not 0 to kJobPostedAddress. Each of those routers adds 1
-// to the job's counter when its part is done. `tensix.exchange` says what moves where.
+// group, and then, on the same static channel, a word that is not 0 to kJobPostedAddress; one request each. Each of
+// those routers adds 1 to the job's counter when its part is done. `tensix.exchange` says what moves where.
 
 #include "tilewright/binary/Place.h"
 
