@@ -22,6 +22,20 @@ bool isShared(Value tensor) {
   });
 }
 
+/// Whether `generic` adds up the elements of an input, which would be a count if that is a mask held in floats: more of
+/// them than bf16 can count for the caller, or in a step of a cumulative sum.
+bool mayCount(GenericOp generic, const Origins &origins) {
+  OpResult result = generic->getResult(0);
+  if (origins.of(result).origin != Origin::Data || !scalarOf(result).getDefiningOp<arith::AddFOp>())
+    return false;
+  if (generic.isReduction())
+    return !isFloatProduct(generic) && llvm::product_of(generic.getReducedShape()) > kLargestCountOfBFloat16 &&
+           Readers(result).isReturned;
+  ValueRange terms = generic.getInputs();
+  return terms.size() == 2 && sourceOf(terms[0]) == sourceOf(terms[1]) &&
+         Access::of(terms[0]).isPlain() != Access::of(terms[1]).isPlain();
+}
+
 bool testsForNan(Operation *op) {
   using enum arith::CmpFPredicate;
   auto comparison = dyn_cast<arith::CmpFOp>(op);
@@ -81,7 +95,7 @@ void Exactness::keepOperands(GenericOp generic, Format general) {
   }
   // A count, and an integer that is only converted, stay exact even among other data.
   for (OpResult result : generic->getResults())
-    if ((generic.isReduction() && origins_.of(result).origin == Origin::Position) ||
+    if ((generic.isReduction() && origins_.of(result).origin == Origin::Position) || mayCount(generic, origins_) ||
         isa_and_present<arith::SIToFPOp, arith::UIToFPOp>(scalarOf(result).getDefiningOp()))
       kept_.insert(result);
   if (!isRaised)

@@ -130,11 +130,18 @@ ProductKind Origins::kindOf(GenericOp product) const {
   if (left.isWholeWithin(kLargestExactFactor) && right.isWholeWithin(kLargestExactFactor))
     return ProductKind::Count;
   // A mask picks or adds up the other factor's numbers. Two factors of 8 bits are a layer that has been quantised.
-  auto isQuantised = [](const Facts &factor) { return factor.isWholeWithin(256) && !factor.isWholeWithin(1); };
+  auto isQuantised = [](const Facts &factor) {
+    return factor.isWholeWithin(kLargestCountOfBFloat16) && !factor.isWholeWithin(1);
+  };
   if (left.isWhole && right.isWhole && (origin == Origin::Position || !isQuantised(left) || !isQuantised(right)))
     return ProductKind::Whole;
+  auto isPosition = [](const Facts &factor) {
+    return factor.origin == Origin::Position ||
+           (factor.origin == Origin::Constant && factor.isWhole && !factor.fitsBFloat16());
+  };
   bool isShort = llvm::product_of(product.getReducedShape()) <= kMostCoordinates;
-  return origin == Origin::Position || origin == Origin::Constant || (isShort && origin != Origin::Activation)
+  return origin != Origin::Activation &&
+                 (isShort || origin == Origin::Constant || isPosition(left) || isPosition(right))
              ? ProductKind::Coordinates
              : ProductKind::Layer;
 }

@@ -10,6 +10,8 @@
 
 namespace tilewright::tt {
 
+inline constexpr int64_t kLargestCountOfBFloat16 = 256;
+
 /// A value that has several origins has the last of them.
 enum class Origin : uint8_t {
   Constant,
@@ -37,7 +39,7 @@ struct Facts {
   bool isDiscrete() const { return origin <= Origin::Position; }
   bool isWholeWithin(double size) const { return isWhole && lowest >= -size && highest <= size; }
   /// Whether rounding to bf16 would change nothing.
-  bool fitsBFloat16() const { return isWholeWithin(256) && !canBeNan; }
+  bool fitsBFloat16() const { return isWholeWithin(kLargestCountOfBFloat16) && !canBeNan; }
 };
 
 /// What a sum of products needs.
@@ -46,7 +48,7 @@ enum class ProductKind : uint8_t {
   Count,
   /// Of larger whole numbers, which only the vector unit does.
   Whole,
-  /// Of positions and constants, or of a few terms that are no activations. It is exact if something needs it to be.
+  /// Without activations, and of positions or of a few terms. It is exact if something needs it to be.
   Coordinates,
   /// Any other.
   Layer,

@@ -131,10 +131,34 @@ DECISIONS = {
         {"axis": np.int64(1)},
         0,
     ),
+    "counts_of_a_float_mask": (
+        "y = ReduceSum(m, axes) v = CumSum(m, axis)",
+        {"m": mask(3, 900).astype(np.float32)},
+        {"axes": ints(1), "axis": np.int64(1)},
+        0,
+    ),
+    "index_by_a_product_of_floats": (
+        "p = MatMul(a, indices) y = Cast<to=7>(p)",
+        {"a": np.eye(1000, dtype=np.float32)[RNG.integers(0, 1000, 40)]},
+        {"indices": np.arange(1000, dtype=np.float32).reshape(1000, 1)},
+        0,
+    ),
+    "floor_after_a_large_bias": (
+        "p = MatMul(x, w) s = Add(p, bias) y = Floor(s)",
+        {"x": RNG.integers(-2, 3, (40, 64)).astype(np.float32)},
+        {"w": RNG.integers(-1, 2, (64, 64)).astype(np.float32), "bias": np.arange(64, dtype=np.float32) + 1000.5},
+        0,
+    ),
     "counts_by_a_product": (
         "a = Cast<to=1>(m) b = Transpose(a) y = MatMul(a, b)",
         {"m": mask(40, 1500)},
         {},
+        0,
+    ),
+    "long_sums_of_small_numbers": (
+        "a = Cast<to=1>(m) y = MatMul(a, w)",
+        {"m": mask(33, 20000)},
+        {"w": RNG.integers(-3, 17, (20000, 40)).astype(np.float32)},
         0,
     ),
     "positions_by_a_triangle": (

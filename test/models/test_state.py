@@ -164,7 +164,7 @@ def test_one_file_gives_an_entry_point_for_each_length(tmp_path, target):
     model.graph.output[0].type.tensor_type.ClearField("shape")
     model.graph.ClearField("value_info")
     pins = ["--shard=w=_,1"] if target == "n300" else []
-    compile_models(tmp_path, {"m": model}, "--entry=short,rows=3", "--entry=long,rows=50", f"--target={target}", *pins)
+    compile_models(tmp_path, {"m": model}, "--call=short,rows=3", "--call=long,rows=50", f"--target={target}", *pins)
     for entry, rows in (("short", 3), ("long", 50)):
         inputs = {"x": normal(rng, rows, 40)}
         [got], _ = execute(tmp_path, inputs, ["y"], f"--call={entry}", devices=DEVICES[:1])
@@ -195,7 +195,7 @@ def test_each_function_is_an_entry_point(tmp_path):
         (["--feed=y=z"], "there is no such input"),
         (["--feed=flat=x"], "it is 'tensor<1x6xf32>', and the input 'tensor<2x3xf32>'"),
         (["--feed=y=x", "--feed=again=x"], "two outputs feed input 'x'"),
-        (["--entry=a", "--entry=a"], "two entry points are named 'a'"),
+        (["--call=a", "--call=a"], "two entry points are named 'a'"),
     ],
 )
 def test_wrong_feeds_and_entry_points_are_refused(tmp_path, options, message):
@@ -204,3 +204,21 @@ def test_wrong_feeds_and_entry_points_are_refused(tmp_path, options, message):
     with pytest.raises(ToolError, match=message):
         compile_models(tmp_path, {"model": model}, *options)
     assert not (tmp_path / "all.ttb").exists()
+
+
+def clock_model(with_angles):
+    """A position in a float, which bf16 could not advance."""
+    inputs = {"time": np.array([1000, 2000.5], np.float32)}
+    body = "next_time = Add(time, one) " + ("y = Sin(time)" if with_angles else "y = Neg(time)")
+    return build(body, inputs, {"one": np.float32(1)}, ["next_time", "y"]), inputs
+
+
+def test_state_that_decides_stays_exact(tmp_path):
+    check_calls(tmp_path, *clock_model(with_angles=True), 4, "bf16")
+
+
+def test_entry_points_agree_on_what_state_stays_exact(tmp_path):
+    (skip, inputs), (read, _) = clock_model(with_angles=False), clock_model(with_angles=True)
+    compile_models(tmp_path, {"skip": skip, "read": read}, "--feed=next_*=*", "--precision=bf16")
+    [times], _ = execute(tmp_path, inputs, ["next_time"], "--call=skip", "--call=read", "--call=skip")
+    compare(times, iterate([skip, read, skip], inputs, ["next_time"])[0], 0)
