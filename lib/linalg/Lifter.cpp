@@ -10,6 +10,17 @@ namespace {
 
 Type withoutIndex(Type type) { return type.isIndex() ? IntegerType::get(type.getContext(), 64) : type; }
 
+/// The device's own division rounds towards zero.
+Scalar roundedQuotient(Operation *op, Scalar dividend, Scalar divisor) {
+  dividend = dividend.asUnsigned(isa<arith::CeilDivUIOp>(op));
+  Scalar quotient = dividend / divisor, isInexact = quotient * divisor != dividend;
+  if (isa<arith::CeilDivUIOp>(op))
+    return isInexact.select(quotient + 1, quotient);
+  Scalar isNegative = (dividend ^ divisor) < 0;
+  return isa<arith::FloorDivSIOp>(op) ? (isInexact & isNegative).select(quotient - 1, quotient)
+                                      : (isInexact & ~isNegative).select(quotient + 1, quotient);
+}
+
 } // namespace
 
 Value Lifter::lift(Value scalar) {
@@ -45,6 +56,8 @@ Value Lifter::liftOp(OpResult scalar) {
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
     return Emitter(emit_.builder(), emit_.location(), isa<arith::IndexCastUIOp>(op)).convert(inputs[0], type);
   return emit_.map(domain_, inputs, [&](Scalars x) {
+    if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op))
+      return roundedQuotient(op, x[0], x[1]);
     Operation *copy = x[0].builder().clone(*op);
     copy->setOperands(llvm::map_to_vector(x, [](Scalar operand) { return operand.value(); }));
     for (Value result : copy->getResults())

@@ -67,6 +67,30 @@ def test_tosa_pad(tmp_path, rng, dtype, fill):
     check(tmp_path, body, {"x": x, "given": given}, {"y": expected})
 
 
+def test_tosa_resize(tmp_path, rng):
+    x = normal(rng, 1, 4, 3, 2)
+    shapes = {"scale": [2, 1, 2, 1], "offset": [0, 0], "border": [0, 0]}
+    body = "".join(
+        f"%{name} = tosa.const_shape {{values = dense<{v}> : tensor<{len(v)}xindex>}} : () -> !tosa.shape<{len(v)}>\n"
+        for name, v in shapes.items()
+    )
+    body += """%y = tosa.resize %x, %scale, %offset, %border {mode = BILINEAR}
+        : (!x, !tosa.shape<4>, !tosa.shape<2>, !tosa.shape<2>) -> !y"""
+    y = x
+    for axis in (1, 2):
+        places = np.arange(2 * y.shape[axis] - 1)
+        y = (y.take(places // 2, axis) + y.take((places + 1) // 2, axis)) / 2
+    check(tmp_path, body, {"x": x}, {"y": y})
+
+
+def test_quotients_round_down_and_up(tmp_path):
+    a, b = np.array([[7, -7, 7, -7, 6, 0], [2, 2, -2, -2, -3, -5]], np.int32)
+    body = """%e = tensor.empty() : !a
+      %down = linalg.map {arith.floordivsi} ins(%a, %b : !a, !b) outs(%e : !a)
+      %up = linalg.map {arith.ceildivsi} ins(%a, %b : !a, !b) outs(%e : !a)"""
+    check(tmp_path, body, {"a": a, "b": b}, {"down": a // b, "up": -(-a // b)})
+
+
 def test_tosa_products_searches_and_movement(tmp_path, rng):
     a, b, i = normal(rng, 2, 5, 19), normal(rng, 2, 19, 7), rng.integers(0, 5, (2, 3), np.int32)
     a[0, 1, 4] = np.nan

@@ -126,6 +126,14 @@ def test_a_position_past_the_cache_fails_its_call(tmp_path, start, message):
     assert not (tmp_path / "y.out.npy").exists()
 
 
+def test_watched_entry_points_keep_their_state_and_weights(tmp_path):
+    model, inputs = cache_model((40, 8), 0, 3)
+    compile_models(tmp_path, {"first": model, "second": model}, "--feed=next_*=*", "--watch")
+    [got], report = execute(tmp_path, inputs, ["y"], "--call=first", "--call=second:2")
+    np.testing.assert_array_equal(got, iterate([model] * 3, inputs, ["y"])[0])
+    assert report["launches"] == 3
+
+
 def test_state_stays_on_a_mesh(tmp_path):
     model, inputs = cache_model((2, 64, 40), 1, 31)
     check_calls(tmp_path, model, inputs, 3, "f32", "--target=n300", "--shard=cache=0,_,_", devices=DEVICES[:1])

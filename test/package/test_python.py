@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import tracemalloc
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -121,6 +122,14 @@ def test_enqueue_takes_keywords(scaler):
             enqueue({"factor": 2}, factor=3, values=[[1, 2, 3]])
         with pytest.raises(TypeError, match="go in the dictionary"):
             enqueue(outputs=np.ones(3))
+
+
+def test_a_watched_model_warns_of_a_nan(scaler):
+    model = tilewright.compile(scaler, dims={"rows": 1}, options=["--watch"])
+    with pytest.warns(RuntimeWarning, match="node 'Mul:y' meets a NaN"):
+        np.testing.assert_array_equal(model([[1, np.nan, 3]], 2), [[2, np.nan, 6]])
+    with warnings.catch_warnings(action="error"):
+        assert model([[1, 2, 3]], 2).tolist() == [[2, 4, 6]]
 
 
 def test_a_call_releases_the_interpreter():
