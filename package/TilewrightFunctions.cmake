@@ -10,14 +10,17 @@ function(_tilewright_prefix result caller)
 endfunction()
 
 # tilewright_add_model(NAME SOURCES file... [OUTPUT file] [TARGET device] [PRECISION [NODE=]type...]
-#                      [DIMENSIONS name=n...] [OPTIONS option...] [DEPENDS file...] [EXCLUDE_FROM_ALL])
+#                      [FIDELITY [NODE=]name...] [DIMENSIONS name=n...] [OPTIONS option...] [DEPENDS file...]
+#                      [EXCLUDE_FROM_ALL])
 #
 # Compiles a model at build time. Whatever links NAME is built after it, and finds its path in the macro NAME_TTB.
 function(tilewright_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "EXCLUDE_FROM_ALL" "OUTPUT;TARGET" "SOURCES;PRECISION;DIMENSIONS;OPTIONS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "EXCLUDE_FROM_ALL" "OUTPUT;TARGET"
+                        "SOURCES;PRECISION;FIDELITY;DIMENSIONS;OPTIONS;DEPENDS")
   if(ARG_UNPARSED_ARGUMENTS OR NOT ARG_SOURCES)
     message(FATAL_ERROR "tilewright_add_model(${name}): write NAME SOURCES file... [OUTPUT file] [TARGET device] "
-                        "[PRECISION type...] [DIMENSIONS name=n...] [OPTIONS option...] [DEPENDS file...]")
+                        "[PRECISION type...] [FIDELITY name...] [DIMENSIONS name=n...] [OPTIONS option...] "
+                        "[DEPENDS file...]")
   endif()
   _tilewright_prefix(prefix tilewright_add_model)
   if(NOT ARG_OUTPUT)
@@ -36,13 +39,14 @@ function(tilewright_add_model name)
   endforeach()
   list(TRANSFORM ARG_TARGET PREPEND --target=)
   list(TRANSFORM ARG_PRECISION PREPEND --precision=)
+  list(TRANSFORM ARG_FIDELITY PREPEND --fidelity=)
   list(TRANSFORM ARG_DIMENSIONS PREPEND --dim=)
   set(depfile "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.ttb.d")
   add_custom_command(
     OUTPUT "${ARG_OUTPUT}"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND Tilewright::tt-compile ${sources} -o "${ARG_OUTPUT}" "--depfile=${depfile}" ${ARG_TARGET} ${ARG_PRECISION}
-            ${ARG_DIMENSIONS} ${ARG_OPTIONS}
+            ${ARG_FIDELITY} ${ARG_DIMENSIONS} ${ARG_OPTIONS}
     DEPENDS ${sources} ${ARG_DEPENDS} "${prefix}/libexec/tilewright-tools"
     DEPFILE "${depfile}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

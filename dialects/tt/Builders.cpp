@@ -147,6 +147,17 @@ Value buildView(OpBuilder &builder, Location location, Value source, AffineMap m
   return (isIntricate(composed) ? Access::identity(source).reindexed(map, shape) : composed).build(builder, location);
 }
 
+std::pair<Access, AffineMap> withoutRepeats(const Access &access) {
+  MLIRContext *context = access.map.getContext();
+  Shape distinct = access.shape;
+  SmallVector<AffineExpr> index = dimensionsUpTo(distinct.size(), context);
+  for (auto [dimension, extent] : llvm::enumerate(distinct))
+    if (!access.dependsOn(dimension) && extent != 0)
+      std::tie(extent, index[dimension]) = std::pair(1, getAffineConstantExpr(0, context));
+  AffineMap expansion = AffineMap::get(index.size(), 0, index, context);
+  return {access.reindexed(expansion, distinct), expansion};
+}
+
 GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> domain, ValueRange inputs,
                        ScalarBuilder body, const Reduction &reduction) {
   Region bodyRegion, combiner, epilogue;
@@ -170,7 +181,7 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
   auto generic =
       GenericOp::create(builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
                         reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.ranks,
-                        nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+                        nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
   generic.getBody().takeBody(bodyRegion);
   generic.getCombiner().takeBody(combiner);
   generic.getEpilogue().takeBody(epilogue);

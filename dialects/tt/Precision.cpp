@@ -12,20 +12,26 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// One for each node of `op`, or else just `general`.
-SmallVector<Format> precisionsOf(Operation *op, Format general) {
+/// One for each node of `op`, or else just `general`. The module's `attribute` lists the choices.
+template <typename Choice>
+SmallVector<Choice> choicesFor(Operation *op, StringRef attribute, Choice general,
+                               std::optional<Choice> (*parse)(StringRef)) {
   auto module = op->getParentOfType<ModuleOp>();
-  auto choices = module ? module->getAttrOfType<ArrayAttr>(kNodePrecisionsAttribute) : nullptr;
-  SmallVector<Format> precisions;
+  auto choices = module ? module->getAttrOfType<ArrayAttr>(attribute) : nullptr;
+  SmallVector<Choice> chosen;
   for (StringRef name : choices ? nodeNamesOf(op) : SmallVector<StringRef>()) {
-    precisions.push_back(general);
+    chosen.push_back(general);
     for (Attribute choice : choices)
       if (auto pair = dyn_cast<ArrayAttr>(choice); pair && pair.size() == 2 &&
                                                    llvm::all_of(pair, llvm::IsaPred<StringAttr>) &&
                                                    matchesNode(cast<StringAttr>(pair[0]), name))
-        precisions.back() = parsePrecision(cast<StringAttr>(pair[1])).value_or(general);
+        chosen.back() = parse(cast<StringAttr>(pair[1])).value_or(general);
   }
-  return precisions.empty() ? SmallVector{general} : precisions;
+  return chosen.empty() ? SmallVector{general} : chosen;
+}
+
+SmallVector<Format> precisionsOf(Operation *op, Format general) {
+  return choicesFor(op, kNodePrecisionsAttribute, general, parsePrecision);
 }
 
 } // namespace
@@ -60,6 +66,13 @@ bool matchesNode(StringRef pattern, StringRef name) {
 
 Format chosenPrecisionOf(Operation *op, Format general) { return precisionsOf(op, general).front(); }
 
+Fidelity chosenFidelityOf(Operation *op) {
+  auto module = op->getParentOfType<ModuleOp>();
+  auto name = module ? module->getAttrOfType<StringAttr>(kFidelityAttribute) : nullptr;
+  Fidelity general = symbolizeFidelity(name ? name.strref() : "").value_or(Fidelity::HiFi3);
+  return choicesFor<Fidelity>(op, kNodeFidelitiesAttribute, general, symbolizeFidelity).front();
+}
+
 bool wantsFullPrecision(Operation *op, Format general) {
   return llvm::is_contained(precisionsOf(op, general), Format::F32);
 }
@@ -87,8 +100,15 @@ Format formatOf(Value tensor) {
 bool isRounded(Value tensor) { return isa<FloatType>(elementTypeOf(tensor)) && formatOf(tensor) == Format::BF16; }
 
 void multiplyLike(GenericOp made, GenericOp model) {
-  if (made.isSumOfProducts())
-    made.setFactorFormatAttr(model.getFactorFormatAttr());
+  if (!made.isSumOfProducts())
+    return;
+  made.setFactorFormatAttr(model.getFactorFormatAttr());
+  made.setPhasesAttr(model.getPhasesAttr());
+}
+
+bool hasOrderedFactors(GenericOp product) {
+  return product.getFactorFormat() &&
+         (product.getFactorFormat() != Format::BF16 || product.getFidelity() < Fidelity::HiFi3);
 }
 
 void holdLike(Value tensor, Value source) {

@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Formats.h"
+#include "tilewright/tt/Precision.h"
 
 #include <cmath>
 
@@ -32,6 +33,17 @@ struct Tiles {
   Interleave interleave;
 };
 
+/// Rounding to the bits that one phase takes spares it the bias of cutting the others off.
+std::vector<uint32_t> roundedForOnePhase(std::span<const std::byte> floats) {
+  constexpr uint32_t kDropped = 24 - kRightPhaseBits, kLargest = 0x7F780000, kSize = 0x7FFFFFFF;
+  std::vector<uint32_t> words(floats.size() / sizeof(uint32_t));
+  std::memcpy(words.data(), floats.data(), floats.size());
+  for (uint32_t &word : words)
+    if ((word & kSize) < kLargest)
+      word = (word + (1U << (kDropped - 1)) - 1 + (word >> kDropped & 1)) >> kDropped << kDropped;
+  return words;
+}
+
 /// The next multiple of the last of `bits` significant bits that `scale` has.
 float roundedUp(float value, float scale, int bits) {
   double unit = std::ldexp(1.0, std::ilogb(scale) + 1 - bits);
@@ -40,13 +52,13 @@ float roundedUp(float value, float scale, int bits) {
 
 /// Raises bounds until both the format and the first fidelity phase hold them exactly.
 void roundBoundsUp(MutableArrayRef<float> bounds, TileFormat format) {
-  constexpr int kPhaseBits = 5, kBfp8Bits = 7, kBfp4Bits = 3;
+  constexpr int kBfp8Bits = 7, kBfp4Bits = 3;
   // For the matrix unit's own roundings.
   constexpr float kMargin = 1.01F;
   // Beyond these the offsets would under- or overflow, and there are none.
   constexpr float kLeast = 0x1p-50F, kMost = 0x1p60F;
   for (float &bound : bounds)
-    bound = bound >= kLeast && bound < kMost ? roundedUp(bound * kMargin, bound * kMargin, kPhaseBits) : 0;
+    bound = bound >= kLeast && bound < kMost ? roundedUp(bound * kMargin, bound * kMargin, kRightPhaseBits) : 0;
   for (size_t first = 0; format != TileFormat::BFloat16 && first < bounds.size(); first += kFaceSide) {
     MutableArrayRef<float> block = bounds.slice(first, kFaceSide);
     int bits = format == TileFormat::BFloat8 ? kBfp8Bits : kBfp4Bits;
@@ -125,7 +137,11 @@ LogicalResult packInto(WeightsOp weights, ConstantData::Chip chip, std::span<std
   if (failed(data))
     return failure();
   TileLayout layout = tileLayoutOf(typeOf(weights));
-  tilize(*hostTypeOf(elementTypeOf(weights)), std::as_bytes(std::span(data->bytes())), 0, layout, tiles, interleave);
+  std::span<const std::byte> elements = std::as_bytes(std::span(data->bytes()));
+  std::vector<uint32_t> rounded;
+  if (weights.getOnePhase() && layout.format != TileFormat::BFloat4)
+    elements = std::as_bytes(std::span(rounded = roundedForOnePhase(elements)));
+  tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0, layout, tiles, interleave);
   return weights.getNorms() ? packNorms(weights, chip, {tiles, layout.format, interleave}, layout) : success();
 }
 

@@ -32,8 +32,6 @@ LogicalResult checkDeals(GenericOp generic) {
 
 } // namespace
 
-int64_t phasesFor(Value right) { return 3; }
-
 ContractionShape::ContractionShape(GenericOp contraction) {
   ArrayRef<int64_t> domain = contraction.getDomain(), matrix = domain.take_back(3);
   batches = llvm::product_of(domain.drop_back(3));
@@ -44,7 +42,8 @@ ContractionShape::ContractionShape(GenericOp contraction) {
   leftTileBytes = bytesOf(contraction.getInputs()[0]);
   rightTileBytes = bytesOf(contraction.getInputs()[1]);
   Access right = Access::of(contraction.getInputs()[1]);
-  phases = phasesFor(right.source);
+  phases = llvm::to_underlying(contraction.getFidelity());
+  passes = tilesOf(right.source).getFormat() == Format::BFP4 ? (phases + 1) / 2 : phases;
   isRightCommon = llvm::none_of(llvm::seq(domain.size() - 3), [&](size_t batch) { return right.dependsOn(batch); });
   if (std::optional<Halo> found = Halo::of(contraction->getOpOperand(0)))
     halo = std::make_shared<Halo>(*found);

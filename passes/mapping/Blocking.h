@@ -18,9 +18,6 @@ inline constexpr int64_t kMostPages = 16;
 /// spare (docs/numerics.md, "The erratum").
 inline constexpr int64_t kLongestSegment = 128;
 
-/// The matrix unit's fidelity with this right factor. Two phases use all of its bits, and one uses five.
-int64_t phasesFor(mlir::Value right);
-
 /// A contraction's sizes in tiles.
 struct ContractionShape {
   explicit ContractionShape(GenericOp contraction);
@@ -29,8 +26,8 @@ struct ContractionShape {
 
   int64_t batches, rows, columns, depth;
   int64_t leftTileBytes, rightTileBytes;
-  /// Of the matrix unit's fidelity.
-  int64_t phases;
+  /// Of the matrix unit's fidelity, and those of them in which the right factor's format has any bits.
+  int64_t phases, passes;
   int64_t otherFifoBytes;
   /// Whether the kernel must work out the norms of each factor, and so needs a whole segment of it before it can start.
   bool measuresLeft, measuresRight;

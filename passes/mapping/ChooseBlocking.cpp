@@ -201,7 +201,7 @@ private:
     constexpr int64_t kPhaseCycles = 16, kLeastRightCycles = 23, kLeftCycles = 40;
     if (!onMatrixUnit_)
       return kVectorProductCycles;
-    return std::max(kPhaseCycles * shape_.phases + 2,
+    return std::max(kPhaseCycles * shape_.passes + 2,
                     std::max(shape_.rightTileBytes / kUnpackBytesPerCycle, kLeastRightCycles) +
                         (shape_.halo ? shape_.halo->unpackingCycles() : kLeftCycles) / width);
   }

@@ -1,5 +1,7 @@
 #include "passes/mapping/Geometry.h"
 
+#include "tilewright/tt/Precision.h"
+
 #include "tilewright/tt/Index.h"
 
 using namespace mlir;
@@ -154,7 +156,8 @@ std::vector<Geometry> geometriesOf(GenericOp generic) {
   if (generic.isSumOfProducts()) {
     Access first = Access::of(generic.getInputs()[0]), second = Access::of(generic.getInputs()[1]);
     enumerator.addContractions(first, second, /*swapsInputs=*/false);
-    enumerator.addContractions(second, first, /*swapsInputs=*/true);
+    if (!hasOrderedFactors(generic))
+      enumerator.addContractions(second, first, /*swapsInputs=*/true);
   }
   enumerator.addFolds();
   if (generic.getRanks())

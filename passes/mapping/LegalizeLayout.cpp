@@ -280,6 +280,8 @@ private:
       bool isOnTheRight = geometry.tiling == Tiling::Contract && role.axes.row == geometry.domain.size() - 1;
       Format format = !isFactor ? formatOf(access.source) : isOnTheRight ? *generic.getFactorFormat() : Format::BF16;
       stored = pack(compact.access, format, location);
+      stored.getDefiningOp<WeightsOp>().setOnePhase(isFactor && isOnTheRight &&
+                                                    generic.getFidelity() == Fidelity::LoFi);
     } else {
       stored = buildTiledCopy(builder_, location, compact.access);
     }

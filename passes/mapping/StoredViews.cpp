@@ -72,17 +72,6 @@ Value throughSplitCopies(OpBuilder &builder, Location location, const Access &ac
 
 } // namespace
 
-std::pair<Access, AffineMap> withoutRepeats(const Access &access) {
-  MLIRContext *context = access.map.getContext();
-  Shape distinct = access.shape;
-  SmallVector<AffineExpr> index = dimensionsUpTo(distinct.size(), context);
-  for (auto [dimension, extent] : llvm::enumerate(distinct))
-    if (!access.dependsOn(dimension) && extent != 0)
-      std::tie(extent, index[dimension]) = std::pair(1, getAffineConstantExpr(0, context));
-  AffineMap expansion = AffineMap::get(index.size(), 0, index, context);
-  return {access.reindexed(expansion, distinct), expansion};
-}
-
 Value throughCopy(OpBuilder &builder, Location location, const Access &access, unsigned axis) {
   AffineExpr window = access.map.getResult(axis);
   auto isSliding = [&](unsigned dimension) { return window.isFunctionOfDim(dimension); };

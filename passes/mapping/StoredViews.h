@@ -6,9 +6,6 @@
 
 namespace tilewright::tt {
 
-/// `access` with extent 1 along the dimensions that only repeat it, and the map from its own shape to that one.
-std::pair<Access, mlir::AffineMap> withoutRepeats(const Access &access);
-
 /// The same elements, read from a copy in which the dimensions that source coordinate `axis` depends on replace that
 /// axis. Null if something else depends on them too.
 mlir::Value throughCopy(mlir::OpBuilder &builder, mlir::Location location, const Access &access, unsigned axis);

@@ -1,3 +1,4 @@
+#include "passes/precision/Fidelity.h"
 #include "passes/precision/Readers.h"
 #include "passes/precision/Roundings.h"
 #include "tilewright/passes/Front.h"
@@ -83,6 +84,7 @@ public:
     for (GenericOp generic : generics)
       if (isFloatProduct(generic))
         chooseUnit(generic);
+    roundForFidelity(function_);
   }
 
 private:
@@ -168,8 +170,17 @@ private:
     Format format = chosenPrecisionOf(product, general_);
     if (format == Format::F32 || exactness_.needsVectorUnit(product))
       return;
-    // Shared exponents would cost a count its small numbers.
-    product.setFactorFormat(exactness_.origins().kindOf(product) == ProductKind::Count ? Format::BF16 : format);
+    auto isWeights = [&](unsigned factor) { return isConstant(sourceOf(product.getInputs()[factor])); };
+    // Only weights on the right can share exponents, and the first phases see fewer of that factor's bits.
+    if (isWeights(0) && product.getReduced() == 1 &&
+        (format != Format::BF16 || chosenFidelityOf(product) < Fidelity::HiFi3))
+      product.getInputsMutable().assign(llvm::to_vector_of<Value>(llvm::reverse(product.getInputs())));
+    // Either would cost a count its exactness.
+    bool counts = exactness_.origins().kindOf(product) == ProductKind::Count;
+    product.setFactorFormat(counts || !isWeights(1) ? Format::BF16 : format);
+    if (Fidelity fidelity = chosenFidelityOf(product);
+        fidelity > Fidelity::HiFi3 || (fidelity < Fidelity::HiFi3 && !counts))
+      product.setPhases(fidelity);
     for (OpOperand &factor : product.getInputsMutable()) {
       Access access = Access::of(factor.get());
       // Weights are packed for each product anew.

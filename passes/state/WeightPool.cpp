@@ -16,9 +16,10 @@ namespace {
 std::vector<uint64_t> describe(WeightsOp weights, bool varies) {
   TileLayout layout = tileLayoutOf(typeOf(weights));
   std::vector<uint64_t> description;
-  llvm::append_range(description, std::array<int64_t, 6>{storedTilesOf(weights), layout.batch, layout.rows,
-                                                         layout.columns, static_cast<int64_t>(layout.format),
-                                                         elementTypeOf(weights).getIntOrFloatBitWidth()});
+  llvm::append_range(description,
+                     std::array<int64_t, 7>{storedTilesOf(weights), weights.getOnePhase(), layout.batch, layout.rows,
+                                            layout.columns, static_cast<int64_t>(layout.format),
+                                            elementTypeOf(weights).getIntOrFloatBitWidth()});
   Mesh mesh = meshOf(weights);
   for (uint32_t chip = 0; chip < (varies ? mesh.chips() : 1); ++chip) {
     for (Value values : weights->getOperands()) {

@@ -51,6 +51,8 @@ def compile(
     output: AnyPath | None = None,
     precision: str = "f32",
     node_precisions: Mapping[str, str] | None = None,
+    fidelity: str | None = None,
+    node_fidelities: Mapping[str, str] | None = None,
     target: AnyPath = "n150",
     dims: Mapping[str, int] | None = None,
     output_names: Sequence[str] | None = None,
@@ -65,6 +67,8 @@ def compile(
     """
     arguments = [f"--precision={precision}", f"--target={os.fspath(target)}", *options]
     arguments += [f"--precision={node}={kind}" for node, kind in (node_precisions or {}).items()]
+    arguments += [f"--fidelity={fidelity}"] if fidelity else []
+    arguments += [f"--fidelity={node}={name}" for node, name in (node_fidelities or {}).items()]
     arguments += [f"--dim={name}={extent}" for name, extent in (dims or {}).items()]
     with tempfile.TemporaryDirectory(prefix="tilewright-") as folder:
         if isinstance(model, str | os.PathLike):

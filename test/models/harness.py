@@ -71,7 +71,7 @@ def devices(target):
     return ["sim:garbage"] + ([f"ttsim:{library}"] if library else [])
 
 
-def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows=None):
+def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows=None, flags=()):
     """Runs on each device, demands the same bits from all, and returns what the built-in one gave.
 
     The model is ONNX, or the text of a function in MLIR with a number of results. With few `worker_rows`, the program
@@ -86,7 +86,7 @@ def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows
             source, results = folder / "model.mlir", model[1]
             source.write_text(model[0])
         options = [f"--shard={tensor}={spec}" for tensor, spec in (pins or {}).items()]
-        options += [f"--precision={precision}", f"--target={target}"]
+        options += [f"--precision={precision}", f"--target={target}", *flags]
         if worker_rows:
             text = tool("tt-compile", source, "--emit=tt", *options)
             source, options = folder / "narrow.mlir", []

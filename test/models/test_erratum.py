@@ -37,6 +37,21 @@ def test_sums_that_cancel_against_weights(rng, precision, rows, depth, columns):
     assert_close(y, inputs["x"], right)
 
 
+@pytest.mark.parametrize("fidelity", ["lofi", "hifi2", "hifi3", "hifi4"])
+@pytest.mark.parametrize("precision", ["bf16", "bfp8", "bfp4"])
+def test_sums_that_cancel_in_each_fidelity(rng, precision, fidelity):
+    inputs = {
+        "x": cancelling(rng, 130, 70),
+        "k": cancelling(rng, 40, 70).T.copy(),
+        "q": powers(rng, 33, 1).repeat(70, 1),
+    }
+    right = np.repeat(powers(rng, 1, 50), 70, axis=0)
+    model = build("y = MatMul(x, w)  z = MatMul(q, k)", inputs, {"w": right}, outputs=("y", "z"))
+    y, z = run(model, inputs, precision, flags=[f"--fidelity={fidelity}"]).outputs
+    assert_close(y, inputs["x"], right)
+    assert_close(z, inputs["q"], inputs["k"])
+
+
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(("rows", "depth", "columns"), [(70, 64, 200), (33, 83, 45), (40, 4256, 33)])
 def test_sums_that_cancel_in_the_right_factor(rng, transposed, rows, depth, columns):

@@ -37,8 +37,21 @@ LogicalResult checkPrecision(StringRef precision, Source &source) {
   return success();
 }
 
-LogicalResult addNodePrecisions(const ModelOptions &options, ArrayRef<Entry> entries, Source &source) {
-  if (options.nodePrecisions.empty())
+LogicalResult checkFidelity(StringRef fidelity, Source &source) {
+  if (!tt::symbolizeFidelity(fidelity))
+    return source.fail("unknown fidelity '" + fidelity + "'; use lofi, hifi2, hifi3 or hifi4");
+  return success();
+}
+
+/// An option that single nodes may be given, and the module attribute that lists those.
+struct NodeOption {
+  StringRef flag, attribute;
+  LogicalResult (*check)(StringRef, Source &);
+};
+
+LogicalResult addNodeChoices(const NodeOption &option, ArrayRef<std::string> given, ArrayRef<Entry> entries,
+                             Source &source) {
+  if (given.empty())
     return success();
   std::vector<std::string> nodes;
   for (const Entry &entry : entries)
@@ -46,17 +59,30 @@ LogicalResult addNodePrecisions(const ModelOptions &options, ArrayRef<Entry> ent
       llvm::append_range(nodes, llvm::to_vector_of<std::string>(tt::nodeNamesOf(&op)));
   Builder builder(entries[0].module.get());
   SmallVector<Attribute> choices;
-  for (StringRef choice : options.nodePrecisions) {
-    auto [pattern, precision] = choice.rsplit('=');
-    if (failed(checkPrecision(precision, source)))
+  for (StringRef choice : given) {
+    auto [pattern, name] = choice.rsplit('=');
+    if (failed(option.check(name, source)))
       return failure();
     if (llvm::none_of(nodes, [&](StringRef node) { return tt::matchesNode(pattern, node); }))
-      return source.fail("--precision: the model has no node '" + pattern + "'" + suggest(pattern, nodes));
-    choices.push_back(builder.getStrArrayAttr({pattern, precision}));
+      return source.fail(option.flag + ": the model has no node '" + pattern + "'" + suggest(pattern, nodes));
+    choices.push_back(builder.getStrArrayAttr({pattern, name}));
   }
   for (const Entry &entry : entries)
-    entry.module.get()->setAttr(tt::kNodePrecisionsAttribute, builder.getArrayAttr(choices));
+    entry.module.get()->setAttr(option.attribute, builder.getArrayAttr(choices));
   return success();
+}
+
+LogicalResult addArithmetic(const ModelOptions &options, ArrayRef<Entry> entries, Source &source) {
+  if (options.fidelity) {
+    if (failed(checkFidelity(*options.fidelity, source)))
+      return failure();
+    for (const Entry &entry : entries)
+      entry.module.get()->setAttr(tt::kFidelityAttribute, Builder(entry.module.get()).getStringAttr(*options.fidelity));
+  }
+  return failure(failed(addNodeChoices({"--precision", tt::kNodePrecisionsAttribute, checkPrecision},
+                                       options.nodePrecisions, entries, source)) ||
+                 failed(addNodeChoices({"--fidelity", tt::kNodeFidelitiesAttribute, checkFidelity},
+                                       options.nodeFidelities, entries, source)));
 }
 
 /// A model keeps the target and precision that --emit wrote it with, unless the options give others.
@@ -68,7 +94,7 @@ LogicalResult annotate(const ModelOptions &options, const Target &target, Compil
   }
   compilation.state.precision = options.precision.value_or(compilation.state.precision);
   return failure(failed(markTensors(options, compilation.entries)) ||
-                 failed(addNodePrecisions(options, compilation.entries, source)));
+                 failed(addArithmetic(options, compilation.entries, source)));
 }
 
 /// Past the first stage, an option that would have changed the earlier ones comes too late.
@@ -77,6 +103,7 @@ LogicalResult checkResumable(const ModelOptions &options, const Target &target, 
   std::pair<StringRef, bool> late[] = {{"--target", options.target && target.name != state.target},
                                        {"--precision", options.precision.value_or(state.precision) != state.precision ||
                                                            !options.nodePrecisions.empty()},
+                                       {"--fidelity", options.fidelity || !options.nodeFidelities.empty()},
                                        {"--shard", !options.pins.empty()},
                                        {"--feed", !options.feeds.empty()},
                                        {"--watch", options.watch && state.stage == Stage::Llvm}};

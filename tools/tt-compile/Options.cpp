@@ -15,12 +15,24 @@ std::optional<Value> ifGiven(const cl::opt<Value> &option) {
   return option.getNumOccurrences() > 0 ? std::optional(option.getValue()) : std::nullopt;
 }
 
+void sortChoices(const cl::list<std::string> &choices, std::optional<std::string> &general,
+                 std::vector<std::string> &ofNodes) {
+  for (const std::string &choice : choices) {
+    if (llvm::StringRef(choice).contains('='))
+      ofNodes.push_back(choice);
+    else
+      general = choice;
+  }
+}
+
 } // namespace
 
 ModelFlags::ModelFlags(cl::OptionCategory &category)
     : models_(cl::Positional, cl::desc("MODEL.onnx|MODEL.mlir"), cl::cat(category)),
       precisions_("precision", cl::desc("f32 (default), or bf16, bfp8 or bfp4 on the matrix unit; NODE may be a glob"),
                   cl::value_desc("[NODE=]TYPE"), cl::cat(category)),
+      fidelities_("fidelity", cl::desc("lofi, hifi2, hifi3 (default) or hifi4: the matrix unit's phases for a product"),
+                  cl::value_desc("[NODE=]NAME"), cl::cat(category)),
       dimensions_("dim", cl::desc("Binds a symbolic dimension of an ONNX model"), cl::value_desc("NAME=N"),
                   cl::cat(category)),
       shapes_("shape", cl::desc("Binds all of an input's; without a name, the next input's"),
@@ -33,12 +45,8 @@ ModelOptions ModelFlags::read() const {
                        .target = ifGiven(target_),
                        .dimensions = {dimensions_.begin(), dimensions_.end()},
                        .shapes = {shapes_.begin(), shapes_.end()}};
-  for (const std::string &precision : precisions_) {
-    if (llvm::StringRef(precision).contains('='))
-      options.nodePrecisions.push_back(precision);
-    else
-      options.precision = precision;
-  }
+  sortChoices(precisions_, options.precision, options.nodePrecisions);
+  sortChoices(fidelities_, options.fidelity, options.nodeFidelities);
   return options;
 }
 

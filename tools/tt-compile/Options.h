@@ -7,9 +7,9 @@ namespace tilewright {
 /// How a model is read and compiled. These are copies, since lld resets LLVM's own options whenever it links.
 struct ModelOptions {
   std::vector<std::string> models;
-  std::optional<std::string> target, precision;
-  /// Each is NODE=TYPE.
-  std::vector<std::string> nodePrecisions;
+  std::optional<std::string> target, precision, fidelity;
+  /// Each is NODE=NAME.
+  std::vector<std::string> nodePrecisions, nodeFidelities;
   /// Each is NAME=N.
   std::vector<std::string> dimensions;
   /// Each is [NAME=]N,N...
@@ -32,7 +32,7 @@ public:
   ModelOptions read() const;
 
 private:
-  llvm::cl::list<std::string> models_, precisions_, dimensions_, shapes_;
+  llvm::cl::list<std::string> models_, precisions_, fidelities_, dimensions_, shapes_;
   llvm::cl::opt<std::string> target_;
 };
 

@@ -40,6 +40,9 @@ struct Access {
 mlir::Value buildView(mlir::OpBuilder &builder, mlir::Location location, mlir::Value source, mlir::AffineMap map,
                       llvm::ArrayRef<int64_t> shape);
 
+/// `access` with extent 1 along the dimensions that only repeat it, and the map from its own shape to that one.
+std::pair<Access, mlir::AffineMap> withoutRepeats(const Access &access);
+
 /// Builds a region's scalar ops from its arguments, and returns the values to yield.
 using ScalarBuilder = llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::OpBuilder &, mlir::ValueRange)>;
 

@@ -8,6 +8,10 @@ let cppNamespace = "::tilewright::tt" in {
     I32EnumAttrCase<"F32", 0, "f32">, I32EnumAttrCase<"BF16", 1, "bf16">,
     I32EnumAttrCase<"BFP8", 2, "bfp8">, I32EnumAttrCase<"I32", 3, "i32">, I32EnumAttrCase<"BFP4", 4, "bfp4">]>;
 
+  def TT_Fidelity : I32EnumAttr<"Fidelity", "how many of the matrix unit's four phases a product takes", [
+    I32EnumAttrCase<"LoFi", 1, "lofi">, I32EnumAttrCase<"HiFi2", 2, "hifi2">, I32EnumAttrCase<"HiFi3", 3, "hifi3">,
+    I32EnumAttrCase<"HiFi4", 4, "hifi4">]>;
+
   def TT_Memory : I32EnumAttr<"Memory", "where a tensor's tiles live", [
     I32EnumAttrCase<"Unplaced", 0, "unplaced">, I32EnumAttrCase<"L1", 1, "l1">,
     I32EnumAttrCase<"Scratch", 2, "scratch">, I32EnumAttrCase<"Weights", 3, "weights">,

@@ -8,6 +8,11 @@ namespace tilewright::tt {
 
 /// A module attribute: a list of [name or glob, precision]. The last match counts.
 inline constexpr llvm::StringLiteral kNodePrecisionsAttribute = "tt.node_precisions";
+/// Module attributes: the name of the products' fidelity, and a list like that of precisions for single nodes.
+inline constexpr llvm::StringLiteral kFidelityAttribute = "tt.fidelity",
+                                     kNodeFidelitiesAttribute = "tt.node_fidelities";
+/// The significant bits of the left and of the right factor that the matrix unit's first phase sees.
+inline constexpr int kLeftPhaseBits = 7, kRightPhaseBits = 5;
 /// The precision that a function was settled for. It is only reported; nothing follows from it any more.
 inline constexpr llvm::StringLiteral kPrecisionAttribute = "tt.precision";
 /// Marks a float argument, constant or result that feeds state as held in bf16.
@@ -25,6 +30,7 @@ bool matchesNode(llvm::StringRef pattern, llvm::StringRef name);
 
 /// The precision that the user chose for the main node of `op`, or else `general`.
 Format chosenPrecisionOf(mlir::Operation *op, Format general);
+Fidelity chosenFidelityOf(mlir::Operation *op);
 /// Whether any node of `op` wants f32, so that its results and functions must have it.
 bool wantsFullPrecision(mlir::Operation *op, Format general);
 
@@ -39,6 +45,8 @@ bool isRounded(mlir::Value tensor);
 inline void roundLike(GenericOp made, GenericOp model) { made.setResultFormatAttr(model.getResultFormatAttr()); }
 /// Has `made`, if it takes over some of the products of `model`, multiply alike.
 void multiplyLike(GenericOp made, GenericOp model);
+/// Whether a product would round its factors otherwise if they changed sides.
+bool hasOrderedFactors(GenericOp product);
 /// Has the generic that defines `tensor`, if it only moves the elements of `source`, keep their format.
 void holdLike(mlir::Value tensor, mlir::Value source);
 

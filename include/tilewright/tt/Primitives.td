@@ -113,15 +113,17 @@ def TT_WeightsOp : TT_Op<"weights", [Pure]> {
   let description = [{
     With `norms`, one more tile for each column of tiles follows the last. It has the bounds that
     [exclude the erratum](numerics.md#the-erratum): in its first row on each column's norm, and in its second on that
-    column of the `biases`.
+    column of the `biases`. With `one_phase`, the values are rounded to the five bits that the first fidelity phase sees.
   }];
-  let arguments = (ins AnyStaticShapeTensor:$values, UnitAttr:$norms, Variadic<AnyStaticShapeTensor>:$biases);
+  let arguments = (ins AnyStaticShapeTensor:$values, UnitAttr:$one_phase, UnitAttr:$norms,
+                       Variadic<AnyStaticShapeTensor>:$biases);
   let results = (outs AnyStaticShapeTensor:$result);
   let builders = [OpBuilder<(ins "::mlir::Type":$type, "::mlir::Value":$values), [{
-    build($_builder, $_state, type, values, false, ::mlir::ValueRange());
+    build($_builder, $_state, type, values, false, false, ::mlir::ValueRange());
   }]>];
   let assemblyFormat = [{
-    $values (`norms` $norms^)? (`biases` `(` $biases^ `:` type($biases) `)`)? attr-dict `:` type($values) `->` type($result)
+    $values (`one_phase` $one_phase^)? (`norms` $norms^)? (`biases` `(` $biases^ `:` type($biases) `)`)?
+    attr-dict `:` type($values) `->` type($result)
   }];
   let hasVerifier = 1;
 }
@@ -167,7 +169,7 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     `tt-settle-precision` gives a generic its formats, and later passes only carry them. With `rounds_to bf16`, its float
     results are rounded, whether they are then stored or not; without, they keep all their bits. A sum of products that
     `multiplies` in a format may run on the matrix unit: its factors are bf16, and weights on the right have that
-    format. A scalar op with `fastmath<afn>` need only be as accurate as bf16.
+    format. Its `phases` are `hifi3` unless given. A scalar op with `fastmath<afn>` need only be as accurate as bf16.
 
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
     inputs are tiled. With `splits`, the reduction is cut into that many partial ones, which lie along the results'
@@ -180,19 +182,21 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
                        OptionalAttr<ArrayAttr>:$identities, UnitAttr:$ranks, OptionalAttr<TT_Tiling>:$tiling,
                        OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking,
                        OptionalAttr<TT_DealAttr>:$deal, OptionalAttr<TT_Format>:$factor_format,
-                       OptionalAttr<TT_Format>:$result_format);
+                       OptionalAttr<TT_Format>:$result_format,
+                       OptionalAttr<TT_Fidelity>:$phases);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$combiner, MaxSizedRegion<1>:$epilogue);
   let assemblyFormat = [{
     ($tiling^)? `domain` $domain (`ins` `(` $inputs^ `:` type($inputs) `)`)? $body
     (`reduce` $reduced `from` $identities $combiner^)?
     (`with` `(` $epilogue_inputs^ `:` type($epilogue_inputs) `)`)? (`then` $epilogue^)?
-    (`multiplies` $factor_format^)? (`rounds_to` $result_format^)? attr-dict `->` type($results)
+    (`multiplies` $factor_format^)? (`in` $phases^)? (`rounds_to` $result_format^)? attr-dict `->` type($results)
   }];
   let extraClassDeclaration = [{
     bool isReduction() { return !getCombiner().empty(); }
     /// Whether this is a sum of products of two f32 or i32 inputs.
     bool isSumOfProducts();
+    Fidelity getFidelity() { return getPhases().value_or(Fidelity::HiFi3); }
     ::llvm::ArrayRef<int64_t> getParallelShape() { return getDomain().drop_back(getReduced()); }
     ::llvm::ArrayRef<int64_t> getReducedShape() { return getDomain().take_back(getReduced()); }
   }];

@@ -1,0 +1,89 @@
+#include "passes/precision/Fidelity.h"
+
+#include "tilewright/tt/Builders.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Precision.h"
+#include "tilewright/tt/Scalar.h"
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+/// To nearest. Ties are common among values of bf16, so they must go to even.
+Value roundedTo(int bits, OpBuilder &builder, Value real) {
+  int dropped = 24 - bits;
+  Scalar word = Scalar(builder, real).bitcast(builder.getI32Type()).asUnsigned();
+  Scalar raised = word + ((word >> dropped) & 1) + ((1 << (dropped - 1)) - 1);
+  return (raised & -(1 << dropped)).bitcast(real.getType()).value();
+}
+
+bool isReturned(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](Operation *user) {
+    return isa<GenericOp>(user) ? false : !isa<ViewOp>(user) || isReturned(user->getResult(0));
+  });
+}
+
+/// Rounds the results of a map to fewer bits than bf16 has. A maximum with zero stays last, where the packer can take
+/// it.
+void roundResults(GenericOp map, int bits) {
+  OpOperand *result = &map.getBody().front().back().getOpOperand(0);
+  if (auto maximum = result->get().getDefiningOp<arith::MaximumFOp>();
+      maximum && maximum->hasOneUse() && matchPattern(maximum.getRhs(), m_PosZeroFloat()))
+    result = &maximum.getLhsMutable();
+  OpBuilder builder(result->getOwner());
+  result->set(roundedTo(bits, builder, result->get()));
+}
+
+class FactorRounder {
+public:
+  void round(OpOperand &factor, int bits) {
+    Access access = Access::of(factor.get());
+    OpBuilder builder(factor.getOwner());
+    Location location = factor.getOwner()->getLoc();
+    // A gather takes little of its table.
+    if (!access.indices.empty()) {
+      auto [gather, expansion] = withoutRepeats(access);
+      Value gathered = roundedFrom(gather.build(builder, location), bits);
+      return factor.set(buildView(builder, location, gathered, expansion, access.shape));
+    }
+    Value &rounded = rounded_[{access.source, bits}];
+    if (!rounded)
+      rounded = roundedFrom(access.source, bits);
+    access.source = rounded;
+    factor.set(access.build(builder, location));
+  }
+
+private:
+  static Value roundedFrom(Value tensor, int bits) {
+    // One bit less costs the tensor's other readers little, and a second tensor would cost time.
+    auto map = tensor.getDefiningOp<GenericOp>();
+    if (bits != kLeftPhaseBits || !map || map.isReduction() || map.getNumResults() != 1 || isReturned(tensor)) {
+      OpBuilder builder(tensor.getContext());
+      builder.setInsertionPointAfterValue(tensor);
+      map = buildCopy(builder, tensor.getLoc(), tensor).getDefiningOp<GenericOp>();
+      map.setResultFormat(Format::BF16);
+    }
+    roundResults(map, bits);
+    return map.getResult(0);
+  }
+
+  DenseMap<std::pair<Value, int>, Value> rounded_;
+};
+
+} // namespace
+
+void roundForFidelity(func::FuncOp function) {
+  FactorRounder rounder;
+  for (GenericOp product : llvm::to_vector(function.getOps<GenericOp>())) {
+    if (product.getFidelity() < Fidelity::HiFi3)
+      rounder.round(product->getOpOperand(0), kLeftPhaseBits);
+    if (product.getFidelity() == Fidelity::LoFi) {
+      Access right = Access::of(product.getInputs()[1]);
+      if (!isConstant(right.source) || !right.indices.empty())
+        rounder.round(product->getOpOperand(1), kRightPhaseBits);
+    }
+  }
+}
+
+} // namespace tilewright::tt

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright::tt {
+
+/// The matrix unit cuts off the bits that a product's phases do not take, which would shrink every result. This rounds
+/// them away first, for all factors but weights, which are rounded when they are packed.
+void roundForFidelity(mlir::func::FuncOp function);
+
+} // namespace tilewright::tt
