@@ -45,8 +45,8 @@ function(tilewright_add_model name)
   add_custom_command(
     OUTPUT "${ARG_OUTPUT}"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
-    COMMAND Tilewright::tt-compile ${sources} -o "${ARG_OUTPUT}" "--depfile=${depfile}" ${ARG_TARGET} ${ARG_PRECISION}
-            ${ARG_FIDELITY} ${ARG_DIMENSIONS} ${ARG_OPTIONS}
+    COMMAND Tilewright::tt-compile ${sources} -o "${ARG_OUTPUT}" "--depfile=${depfile}" --plain-depfile
+            ${ARG_TARGET} ${ARG_PRECISION} ${ARG_FIDELITY} ${ARG_DIMENSIONS} ${ARG_OPTIONS}
     DEPENDS ${sources} ${ARG_DEPENDS} "${prefix}/libexec/tilewright-tools"
     DEPFILE "${depfile}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

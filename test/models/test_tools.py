@@ -81,6 +81,12 @@ def test_a_depfile_names_any_path(tmp_path, builder, here, letters, output):
         assert runs_so_far() == count
 
 
+def test_a_plain_depfile_has_one_rule(tmp_path):
+    model, weights = save_odd(tmp_path, "")
+    tool("tt-compile", model, "--emit=tt", "-o", tmp_path / "a=b", f"--depfile={tmp_path / 'd'}", "--plain-depfile")
+    assert (tmp_path / "d").read_text() == f"{tmp_path}/a=b: \\\n  {model} \\\n  {weights}\n{model}:\n{weights}:\n"
+
+
 @pytest.mark.parametrize(
     ("command", "room", "message"),
     [

@@ -50,7 +50,7 @@ std::string absolute(const std::string &path) {
 } // namespace
 
 absl::StatusOr<Depfile> Depfile::of(const std::string &path, const std::string &output,
-                                    const std::set<std::string> &inputs) {
+                                    const std::set<std::string> &inputs, bool isForMake) {
   auto refuse = [](const std::string &file) {
     return absl::InvalidArgumentError(file +
                                       ": a depfile cannot name a path with a ;, a |, a tab or a line break here");
@@ -86,7 +86,7 @@ absl::StatusOr<Depfile> Depfile::of(const std::string &path, const std::string &
     if (asTargetOfMake(name) == escape(name))
       placeholders += escape(name) + ":\n";
   }
-  if (asTargetOfMake(output) != escape(output))
+  if (isForMake && asTargetOfMake(output) != escape(output))
     depfile.text_ = asTargetOfMake(output) + prerequisites + "\n";
   depfile.text_ += escape(output) + prerequisites + "\n" + placeholders;
   return depfile;

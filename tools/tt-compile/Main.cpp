@@ -107,8 +107,9 @@ LogicalResult compile(const Options &options) {
   std::set<std::string> inputs = source.files();
   if (options.target && StringRef(*options.target).ends_with(".json"))
     inputs.insert(*options.target);
-  absl::StatusOr<Depfile> depfile =
-      options.depfile.empty() ? Depfile() : Depfile::of(options.depfile, options.output, inputs);
+  absl::StatusOr<Depfile> depfile = options.depfile.empty()
+                                        ? Depfile()
+                                        : Depfile::of(options.depfile, options.output, inputs, !options.isDepfilePlain);
   if (failed(source.check(depfile.status())) || failed(protectInputs(options, inputs, source)) ||
       (options.emit && failed(lower(*compilation, *options.emit, source, timing))))
     return failure();

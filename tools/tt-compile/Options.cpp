@@ -61,6 +61,8 @@ Options parseOptions(int argc, char **argv) {
   static cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("OUT.ttb"), cl::cat(category));
   static cl::opt<std::string> depfile("depfile", cl::desc("Lists the files that were read, for Make or Ninja"),
                                       cl::value_desc("FILE"), cl::cat(category));
+  static cl::opt<bool> plainDepfile("plain-depfile", cl::desc("Names the output there only as Ninja and CMake read it"),
+                                    cl::cat(category));
   static cl::list<std::string> pins("shard",
                                     cl::desc("Pins a tensor to the mesh, with _, 0, 1 or 01 for each dimension"),
                                     cl::value_desc("NAME=SPEC"), cl::cat(category));
@@ -79,6 +81,7 @@ Options parseOptions(int argc, char **argv) {
   parseCommandLine(argc, argv, "tt-compile", "Compiles models to one binary for Tenstorrent's Wormhole", category);
   Options options{model.read(), output, depfile, ifGiven(emit), ifGiven(from)};
   options.entries = {entries.begin(), entries.end()};
+  options.isDepfilePlain = plainDepfile;
   options.feeds = {feeds.begin(), feeds.end()};
   options.pins = {pins.begin(), pins.end()};
   options.watch = watch;

@@ -39,7 +39,7 @@ private:
 struct Options : ModelOptions {
   std::string output, depfile;
   std::optional<Stage> emit, from;
-  bool verbose = false, timing = false;
+  bool verbose = false, timing = false, isDepfilePlain = false;
 };
 
 /// Exits after help, the version or a usage error.
