@@ -145,9 +145,9 @@ absl::StatusOr<uint32_t> ChipPort::read(uint32_t tile, uint32_t address) const {
   uint32_t word = 0;
   TILEWRIGHT_TRY(card_->read(0, (tile == kArc ? 0 : pcie::windowOffset(tile)) + address,
                              {reinterpret_cast<std::byte *>(&word), sizeof word}));
-  // PCIe gives all ones for a device that has gone, and the post code is never that.
-  if (word == ~0U && (tile != kArc || address != arc::kPostCode))
-    TILEWRIGHT_TRY(read(kArc, arc::kPostCode).status());
+  // PCIe gives all ones for a device that has gone or whose NoC has hung, and no tile's identity is that.
+  if (word == ~0U && tile != kRegisterWindow)
+    TILEWRIGHT_TRY(readRegister(0, noc::base(0) + noc::kRawIdentity).status());
   else if (word == ~0U)
     return absl::UnavailableError("the device reads all ones, so it has hung or left the bus; try tt-exec --reset");
   return word;
@@ -158,6 +158,11 @@ absl::StatusOr<uint32_t> ChipPort::readRegister(uint32_t tile, uint32_t address)
     return read(tile, address);
   TILEWRIGHT_TRY(pointWindow(*card_, kRegisterWindow, coordinateOf(tile), address));
   return read(kRegisterWindow, address % (1U << pcie::windowShift(kRegisterWindow)));
+}
+
+absl::StatusOr<bool> ChipPort::isStopped(uint32_t tile) const {
+  TILEWRIGHT_TRY_LET(bits, readRegister(tile, mmio::kSoftReset));
+  return (bits >> ethernet::kCore.resetBit & 1) != 0;
 }
 
 absl::StatusOr<uint32_t> ChipPort::askArc(uint32_t code) const {

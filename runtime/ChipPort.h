@@ -43,8 +43,8 @@ public:
     return writeBytes(tile, address, std::as_bytes(std::span(&value, 1)));
   }
   absl::StatusOr<uint32_t> read(uint32_t tile, uint32_t address) const;
-  /// For an address beyond L1.
-  absl::StatusOr<uint32_t> readRegister(uint32_t tile, uint32_t address) const;
+  /// Whether an Ethernet tile's core is held in reset.
+  absl::StatusOr<bool> isStopped(uint32_t tile) const;
 
   absl::StatusOr<uint32_t> workerRows() const;
   /// Readies the chip for programs, at its fastest clock. The workers must be in soft reset.
@@ -66,6 +66,8 @@ private:
   absl::StatusOr<uint32_t> await(uint32_t tile, uint32_t address, std::string_view who, Condition holds) const;
   absl::Status request(uint32_t tile, uint32_t address, uint32_t flags, uint32_t data,
                        std::span<const std::byte> block = {}) const;
+  /// For a register that never holds all ones.
+  absl::StatusOr<uint32_t> readRegister(uint32_t tile, uint32_t address) const;
   absl::StatusOr<uint32_t> takeReply(bool isWanted = true) const;
   absl::StatusOr<uint32_t> askArc(uint32_t code) const;
 

@@ -163,8 +163,8 @@ private:
 
   /// A core in reset will never start, and gets no heartbeat.
   absl::StatusOr<bool> hasEthernetStarted(uint32_t tile, uint32_t &beat) const {
-    TILEWRIGHT_TRY_LET(reset, port_.readRegister(tile, mmio::kSoftReset));
-    if (reset >> ethernet::kCore.resetBit & 1)
+    TILEWRIGHT_TRY_LET(isStopped, port_.isStopped(tile));
+    if (isStopped)
       return true;
     TILEWRIGHT_TRY_LET(word, port_.read(tile, ethernet::kHeartbeat));
     return (beat = word) != 0;

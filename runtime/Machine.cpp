@@ -22,6 +22,7 @@ absl::StatusOr<std::unique_ptr<Machine>> Machine::open(std::unique_ptr<Backend> 
   TILEWRIGHT_TRY_LET(topology, Topology::find(machine->backend(), options));
   TILEWRIGHT_TRY_LET(plans, planRoutes(topology, options.target.mesh));
   machine->plans_ = std::move(plans);
+  machine->linkTimeout_ = options.linkTimeout;
   machine->topology_ = std::move(topology);
   absl::Status status = machine->startRouters();
   if (status.ok())
@@ -65,7 +66,7 @@ absl::Status Machine::startDispatchers(uint32_t ringBytes) {
   return absl::OkStatus();
 }
 
-absl::Status Machine::check() const {
+absl::Status Machine::check() {
   for (uint32_t chip = 0; chip < plans_.size(); ++chip) {
     const ChipPort &port = topology_.chips[chip].port;
     if (port.gateway())
@@ -73,11 +74,17 @@ absl::Status Machine::check() const {
     TILEWRIGHT_TRY(port.read(plans_[chip].dispatcherTile, wormhole::ethernet::kGo).status());
     for (const auto &[tile, setup] : plans_[chip].routers) {
       TILEWRIGHT_TRY_LET(status, port.read(tile, wormhole::ethernet::kLinkStatus));
-      if (status != wormhole::ethernet::kLinkTrained)
-        return absl::UnavailableError(fmt::format(
-            "the link of Ethernet core {} on chip {} is down; check its cable, and try tt-exec --reset", tile, chip));
+      if (status == wormhole::ethernet::kLinkTrained)
+        continue;
+      auto now = std::chrono::steady_clock::now();
+      downSince_ = downSince_.value_or(now);
+      if (now - *downSince_ < linkTimeout_)
+        return absl::OkStatus();
+      return absl::UnavailableError(fmt::format(
+          "the link of Ethernet core {} on chip {} is down; check its cable, and try tt-exec --reset", tile, chip));
     }
   }
+  downSince_.reset();
   return absl::OkStatus();
 }
 

@@ -14,8 +14,8 @@ public:
   /// Has all firmware return to the vendor's.
   absl::Status stop();
 
-  /// Whether the cards are still there and their links up. Reads a few words, and disturbs nothing.
-  absl::Status check() const;
+  /// Whether the cards are still there and no link has been down for long. Reads a few words, and disturbs nothing.
+  absl::Status check();
 
   Backend &backend() { return *backend_; }
   /// The least of any chip.
@@ -34,6 +34,9 @@ private:
   std::vector<ChipPlan> plans_;
   std::vector<Link> links_;
   std::vector<Topology::End> runningRouters_;
+  std::chrono::milliseconds linkTimeout_{};
+  /// Since when every check has found a link down.
+  std::optional<std::chrono::steady_clock::time_point> downSince_;
   uint32_t workerRows_ = wormhole::kWorkerRowsUnharvested;
 };
 

@@ -38,6 +38,7 @@ void StandInFirmware::endBoot(const ChipIdentity &chip, const ChipIdentity *remo
   tile_.setWord(ethernet::kIsRoutingOff, chip.kind == ChipIdentity::Kind::Galaxy);
   tile_.setWord(ethernet::kLinkStatus, remote ? ethernet::kLinkTrained : ethernet::kLinkUnused);
   tile_.setWord(ethernet::kLocalChip, chip.place.x << 16 | chip.place.y << 24);
+  tile_.setWord(ethernet::kReasonUnused, remote ? 0 : ethernet::kNothingPluggedIn);
   if (remote) {
     describe(ethernet::kLocalIdentity, chip);
     describe(ethernet::kRemoteIdentity, *remote);

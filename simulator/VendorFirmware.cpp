@@ -28,11 +28,11 @@ constexpr uint32_t kLongestClockPeriod = 37'000;
 
 // The link's controller (EthernetTile/BabyRISCV/README.md).
 constexpr uint32_t kControllerStart = 0xFFB90000, kControllerEnd = 0xFFBC0000;
-constexpr uint32_t kControllerReset = 0xFFB94000, kFramesReceived = 0xFFBA0900;
+constexpr uint32_t kFramesReceived = 0xFFBA0900;
 /// The physical coding layer shows 256 of its registers at a time.
 constexpr uint32_t kCodingLayer = 0xFFBB0000, kCodingPage = kCodingLayer + 0x3FC;
-/// A word of each NoC's configuration that is free for software.
-constexpr uint32_t kPostCode = 0x10C;
+/// A word of each NoC's configuration that is free for software, and what NoC 1's holds while a link is retrained.
+constexpr uint32_t kPostCode = 0x10C, kRetraining = 0x03050000;
 
 } // namespace
 
@@ -86,6 +86,8 @@ uint32_t VendorFirmware::readCodingLayer(uint32_t number) const {
 }
 
 std::optional<Tile::Loaded> VendorFirmware::load(Core &core, uint32_t address) {
+  if (registers_[wormhole::noc::base(1) + kPostCode] == kRetraining)
+    tile_.retrainLink();
   uint32_t value = registers_[address];
   if (address >= kCodingLayer && address < kCodingPage)
     value = readCodingLayer(registers_[kCodingPage] << 8 | (address - kCodingLayer) / 4);
@@ -96,11 +98,7 @@ std::optional<Tile::Loaded> VendorFirmware::load(Core &core, uint32_t address) {
   return Tile::Loaded{value, timing::kRegisterLoad, false};
 }
 
-void VendorFirmware::store(uint32_t address, uint32_t value) {
-  registers_[address] = value;
-  if (address == kControllerReset)
-    tile_.retrainLink();
-}
+void VendorFirmware::store(uint32_t address, uint32_t value) { registers_[address] = value; }
 
 bool VendorFirmware::isForeign(uint32_t pc) const { return pc < ethernet::kEntry || tile_.isStartingUp(); }
 

@@ -86,12 +86,13 @@ inline void abandonLaunch() {
   // Each turn takes a cycle or more. Core B releases the others within hundreds, and all of a worker's L1 leaves it
   // within 50,000 when it has the NoC to itself.
   constexpr uint32_t kTurnsToStart = 2'000, kTurnsToSend = 500'000;
+  constexpr uint32_t kComputeCores = reset::bitOf(Core::T0) | reset::bitOf(Core::T1) | reset::bitOf(Core::T2);
   spin(kTurnsToStart);
-  // A linked multicast that is cut short keeps its path for ever. Only NC links any, and it never waits in the middle
-  // of one, so it is left to run out of data first.
+  // A linked multicast that is cut short keeps its path for ever. B and NC never wait in the middle of one, so
+  // the three cores that consume pages stop first, and those two go on until they have no room to send to.
   forEachWorker([](uint32_t worker) {
     NocAddress bits{worker, mmio::kSoftReset};
-    state().workerWord = readWord(bits) | (kResetAllCores & ~reset::bitOf(Core::NC));
+    state().workerWord = readWord(bits) | kComputeCores;
     Stream(bits).write(&state().workerWord, sizeof(uint32_t));
   });
   spin(kTurnsToSend);

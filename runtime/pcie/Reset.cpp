@@ -3,6 +3,7 @@
 #include "runtime/Sighting.h"
 #include "runtime/pcie/CardFile.h"
 #include "runtime/pcie/Pcie.h"
+#include "tilewright/chip/EthernetStart.h"
 
 #include <fmt/format.h>
 
@@ -12,6 +13,7 @@ namespace tilewright::runtime {
 namespace {
 
 using namespace std::chrono_literals;
+namespace ethernet = wormhole::ethernet;
 
 struct TakenCard {
   std::string location;
@@ -23,7 +25,17 @@ absl::StatusOr<bool> isCabled(Driver &driver, unsigned number) {
   TILEWRIGHT_TRY_LET(card, openPcie(driver, number, /*withOthers=*/false));
   TILEWRIGHT_TRY_LET(port, ChipPort::open(*card));
   TILEWRIGHT_TRY_LET(links, readLinks(port, EthernetTiles().set()));
-  return !std::ranges::all_of(links, &Sighting::staysOnCard);
+  if (!std::ranges::all_of(links, &Sighting::staysOnCard))
+    return true;
+  for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
+    // tt-metal stops only cores without a link.
+    TILEWRIGHT_TRY_LET(isStopped, port.isStopped(tile));
+    TILEWRIGHT_TRY_LET(status, port.read(tile, ethernet::kLinkStatus));
+    TILEWRIGHT_TRY_LET(reason, port.read(tile, ethernet::kReasonUnused));
+    if (!isStopped && status != ethernet::kLinkTrained && reason < ethernet::kNothingPluggedIn)
+      return absl::UnknownError("a link has failed, or is still training");
+  }
+  return false;
 }
 
 absl::StatusOr<TakenCard> take(Driver &driver, unsigned number) {
@@ -33,7 +45,8 @@ absl::StatusOr<TakenCard> take(Driver &driver, unsigned number) {
   return TakenCard{locationOf(info), std::move(file)};
 }
 
-/// Cabled chips tell each other who they are only while both boot, so a card that is reset alone loses its links.
+/// Cabled chips tell each other who they are only while both boot, so a card that is reset alone loses its links. One
+/// that cannot tell whether it has any takes the free cards along.
 absl::StatusOr<std::vector<TakenCard>> takeGroup(Driver &driver, unsigned number) {
   absl::StatusOr<bool> hasCables = isCabled(driver, number);
   TILEWRIGHT_TRY_LET(first, take(driver, number));

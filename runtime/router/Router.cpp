@@ -14,7 +14,8 @@ extern "C" void serve() {
   spoilJob();
   wire.announce();
 
-  // The host starts a chip without PCIe through the vendor's firmware.
+  // The host starts and stops a chip without PCIe through the vendor's firmware at the tunnel's ends, which thus gets
+  // every idle turn. Elsewhere one turn now and then keeps the link alive, and a job seldom has to wait for it.
   for (Patience patience = Patience::exhausted();;) {
     uint32_t posted = wordAt(kJobPostedAddress), status = signals().peerStatus;
     uint32_t errands = Tunnel::errands(), stop = signals().stop;
@@ -27,8 +28,9 @@ extern "C" void serve() {
       patience = {};
     } else if (errands != tunnel.errandsDone()) {
       tunnel.runErrands();
-    } else {
-      patience.yieldIfExhausted();
+      patience = {};
+    } else if (patience.yieldIfExhausted() && setup().tunnel == TunnelEnd::None) {
+      patience = {};
     }
   }
   storeAndWait(wordAt(ethernet::kGo), 0);

@@ -110,6 +110,12 @@ TEST(Cards, SayWhatIsUnhealthy) {
   EXPECT_TRUE(failsWith(tryCard(driver).status(), "firmware is 6.7.0, older than 6.9.0; update it with tt-flash"));
 }
 
+TEST(Cards, SayWhenTheirNocHangs) {
+  SimulatedDriver driver;
+  driver.onLoad = [](uint64_t offset, uint32_t word) { return offset < arc::kMemory ? ~0U : word; };
+  EXPECT_TRUE(failsWith(tryCard(driver).status(), "reads all ones"));
+}
+
 TEST(Cards, DoNotStartBesideAbandonedFirmware) {
   SimulatedDriver driver;
   constexpr uint32_t kJumpToItself = 0x6F;
@@ -209,6 +215,11 @@ TEST(Cards, WithoutCablesAreResetAlone) {
   SimulatedDriver driver({.mesh = kT3000.mesh, .hasCables = false});
   ASSERT_TRUE(succeeds(resetPcie(driver, 1)));
   EXPECT_THAT(driver.resetSteps, testing::AllOf(testing::SizeIs(3), testing::Each(testing::Key(1))));
+  constexpr uint32_t kPeerDidNotAnswer = 5;
+  driver.poke(ethernet::tile(6), ethernet::kReasonUnused, kPeerDidNotAnswer, 1);
+  driver.resetSteps.clear();
+  ASSERT_TRUE(succeeds(resetPcie(driver, 1)));
+  EXPECT_THAT(driver.resetSteps, testing::SizeIs(12)) << "a failed link may be a cable";
 }
 
 TEST(Cards, SayWhatTheirFirmwareRefuses) {

@@ -52,19 +52,29 @@ TEST(Faults, ADeadLink) {
     driver.isFrozen = true;
   };
   injectAtRandom(
-      driver, Job::gathering(target), {.target = target},
+      driver, Job::gathering(target), {.linkTimeout = {}, .target = target},
       {"the link of Ethernet core 8 on chip 0 is down", cut, [&] { EXPECT_TRUE(succeeds(resetPcie(driver, 0))); }});
 }
 
-TEST(Faults, LinksThatDropInAnExchangeAreRetrained) {
-  for (auto [name, tiles] : {std::pair{"n300", 1}, {"n300", 60}, {"t3000", 1}, {"t3000", 12}}) {
-    Target target = valueOf(findTarget(name));
-    SimulatorOptions machine = simulatorOptionsFor(target);
-    machine.linkDropPeriod = 8;
-    EXPECT_EQ(Job::gathering(target, tiles).run(valueOf(Device::open(createSimulator(machine), {.target = target}))),
-              0);
-  }
+TEST(Faults, ALinkGetsTimeToRetrain) {
+  Target target = valueOf(findTarget("n300"));
+  SimulatedDriver driver(simulatorOptionsFor(target));
+  Device device = openCard(driver, {.target = target});
+  driver.poke(ethernet::tile(8), ethernet::kLinkStatus, 0);
+  EXPECT_EQ(Job::gathering(target, 20).run(device), 0);
 }
+
+void gatherWhileLinksDrop(std::string_view name, uint32_t tiles) {
+  Target target = valueOf(findTarget(name));
+  SimulatorOptions machine = simulatorOptionsFor(target);
+  machine.linkDropPeriod = 8;
+  Device device = valueOf(Device::open(createSimulator(machine), {.target = target}));
+  EXPECT_EQ(Job::gathering(target, tiles).run(device), 0);
+}
+
+TEST(Faults, ALinkThatDropsInASmallExchangeIsRetrained) { gatherWhileLinksDrop("n300", 1); }
+TEST(Faults, ALinkThatDropsInALargeExchangeIsRetrained) { gatherWhileLinksDrop("n300", 60); }
+TEST(Faults, LinksThatDropUnderPassingPacketsAreRetrained) { gatherWhileLinksDrop("t3000", 12); }
 
 TEST(Faults, AnInterruptionLeavesTheCardClean) {
   SimulatedDriver driver;

@@ -18,8 +18,9 @@ constexpr uint32_t versionOf(uint32_t major, uint32_t minor) { return major << 1
 
 /// 1 on a Galaxy, whose chips all have PCIe and pass on no requests.
 inline constexpr uint32_t kIsRoutingOff = 0x104C;
-/// In kLinkStatus.
+/// In kLinkStatus, for a link that is not trained. From kNothingPluggedIn on, the reason is no failure.
 inline constexpr uint32_t kLinkUnused = 2;
+inline constexpr uint32_t kReasonUnused = 0x1440, kNothingPluggedIn = 11;
 /// The rack and shelf of the chip at the other end, in the lower half, as a request for it must name them.
 inline constexpr uint32_t kRemoteRack = 0x1128;
 

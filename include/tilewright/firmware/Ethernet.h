@@ -27,7 +27,8 @@ public:
     return patience;
   }
 
-  [[gnu::always_inline]] void yieldIfExhausted() const {
+  /// Returns whether it was.
+  [[gnu::always_inline]] bool yieldIfExhausted() const {
     // The time itself stays in no register, so the simulator sees a loop that changes nothing, and lets it sleep.
     uint32_t isExhausted = 0;
     asm volatile("lw %0, %1\n sub %0, %0, %2\n srli %0, %0, %3\n snez %0, %0"
@@ -35,6 +36,7 @@ public:
                  : "m"(wordAt(wormhole::mmio::kWallClockLow)), "r"(start_), "i"(kCyclesShift));
     if (isExhausted) [[unlikely]]
       letVendorRun();
+    return isExhausted;
   }
 
 private:

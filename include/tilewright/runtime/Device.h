@@ -21,6 +21,8 @@ struct ProgramState;
 struct DeviceOptions {
   /// A wait fails, and the device with it, if no command completes for this long.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
+  /// The same if a link stays down for this long. The vendor's firmware keeps trying to retrain it.
+  std::chrono::milliseconds linkTimeout = std::chrono::minutes(1);
   /// The size of each of the four rings: a power of two from 16 KiB to 256 MiB.
   uint32_t ringBytes = 2U << 20;
   /// The mesh to form from the chips that are found. The simulator takes this shape, unless its name gives another.
