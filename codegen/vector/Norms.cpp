@@ -12,18 +12,20 @@ using namespace mlir;
 namespace tilewright::vector {
 namespace {
 
-constexpr int kLines = 32, kFractionBits = 23, kLeastNormExponent = -50, kMostNormExponent = 60;
-/// Padding may hold anything. Like every left bound, this one is no power of two.
+constexpr int kLines = 32, kFractionBits = 23, kMostNormExponent = 60;
 constexpr uint32_t kLargestBound = 0x7F7E0000;
 constexpr int bitsOfPower(int exponent) { return (127 + exponent) << kFractionBits; }
 
-/// At least `1 + margin / 2` times the square root of `squares`, or 0 where squaring has under- or overflowed.
-Lanes boundOnRoot(Lanes squares, float margin) {
+/// At least `1 + margin / 2` times the norm whose `squares` these are; but 0 where all have underflowed, and
+/// `ifHuge` where the offsets could overflow.
+Lanes boundOnRoot(Lanes squares, float margin, Operand ifHuge) {
+  // Each of a segment's 4,096 squares may have been flushed from just below 2^-126.
+  constexpr float kFlushed = 0x1p-114F;
   // Halving the bits joins the roots of even powers of two by lines, which lie above the curve.
-  Lanes root = addIntegers(squares >> 1, bitsOfPower(0) / 2 + static_cast<int>(margin * (1 << kFractionBits)));
-  Condition isInRange = !isNegative(addIntegers(squares, -bitsOfPower(2 * kLeastNormExponent))) &
-                        isNegative(addIntegers(squares, -bitsOfPower(2 * kMostNormExponent)));
-  return choose(isInRange, root, 0);
+  Lanes root =
+      addIntegers((squares + kFlushed) >> 1, bitsOfPower(0) / 2 + static_cast<int>(margin * (1 << kFractionBits)));
+  Condition isInRange = isNegative(addIntegers(magnitude(squares), -bitsOfPower(2 * kMostNormExponent)));
+  return choose(isZero(squares), 0, choose(isInRange, root, ifHuge));
 }
 
 /// The squares are up to 7.3% too small, the multiplier sees seven bits of a left bound and five of a right one, and
@@ -43,23 +45,14 @@ Lanes sumOfLanes(Lanes sum) {
   return sum;
 }
 
-Lanes unlessPadding(Lanes bound, Lanes line, int lines) {
-  return choose(isNegative(addIntegers(line, -lines)), bound, kLargestBound);
+/// A huge line keeps its accuracy without an offset. Padding needs none, and the largest makes an erratum least likely.
+Lanes boundOfHuge(Lanes line, int lines) {
+  return lines == kLines ? line.builder->constant(0) : choose(isNegative(addIntegers(line, -lines)), 0, kLargestBound);
 }
 
-void storeLeftBound(int first, Lanes bound) {
-  SweepBuilder &builder = *bound.builder;
-  Lanes one = builder.constant(kOneBits), minusOne = builder.constant(kOneBits | kSignBit);
-  for (auto [across, value] : llvm::zip(kAcross, std::array{bound, one, -bound, minusOne}))
-    builder.store(first + across, value);
-}
-
-SmallVector<Sweep, 2> normsOfRows(ArrayRef<int32_t> slots, int lines, int filled) {
-  constexpr int kGroups = std::size(kDown), kLastLaneColumn = 14;
-  int first = slots.front() * kSlotRows, groups = lines > kLines / 2 ? kGroups : (lines + 3) / 4;
-  Levels levels{{(groups + 3) / 4, kDown[4]}, {std::min(groups, 4), kDown[1]}};
-  llvm::erase_if(levels, [](Level level) { return level.trips == 1; });
-  SweepBuilder builder(levels, std::nullopt);
+Sweep normsOfRows(ArrayRef<int32_t> slots, int lines, int filled) {
+  constexpr int kLastLaneColumn = 14;
+  SweepBuilder builder({{2, kDown[4]}, {4, kDown[1]}}, std::nullopt);
   std::optional<Lanes> sum;
   for (int32_t slot : slots) {
     for (int across : kAcross) {
@@ -73,29 +66,23 @@ SmallVector<Sweep, 2> normsOfRows(ArrayRef<int32_t> slots, int lines, int filled
       sum = sum ? *sum + squares : squares;
     }
   }
+  Lanes bound = boundOnRoot(sumOfLanes(*sum), kLeftMargin, boundOfHuge(builder.add(LaneOpcode::Row, {})[0], lines));
   // The last of the seven bits is set, so that no offset is a power of two. With an exponent of 0 it is still zero.
   constexpr uint32_t kLastBit = 1 << 17;
-  Lanes bound = (boundOnRoot(sumOfLanes(*sum), kLeftMargin) & ~(kLastBit - 1)) | kLastBit;
-  storeLeftBound(first, lines == 4 * groups ? bound : unlessPadding(bound, builder.add(LaneOpcode::Row, {})[0], lines));
-  if (groups == kGroups)
-    return {builder.finish()};
-  SweepBuilder padding({}, std::nullopt);
-  for (int down : ArrayRef(kDown).drop_front(groups))
-    storeLeftBound(first + down, padding.constant(kLargestBound));
-  return {builder.finish(), padding.finish()};
+  bound = (bound & ~(kLastBit - 1)) | kLastBit;
+  Lanes one = builder.constant(kOneBits), minusOne = builder.constant(kOneBits | kSignBit);
+  for (auto [across, value] : llvm::zip(kAcross, std::array{bound, one, -bound, minusOne}))
+    builder.store(slots.front() * kSlotRows + across, value);
+  return builder.finish();
 }
 
 /// Each face is transposed. All eight of what become its even rows take an eighth of the bound.
 Sweep normsOfTransposedColumns(int first, int lines) {
-  constexpr int kEighth = -3;
+  constexpr float kEighth = 0.125F;
   SweepBuilder builder({{2, kAcross[2]}, {4, kDown[1]}}, std::nullopt);
   Lanes sum = sumOfLanes(sumAt(builder, first, {0, kAcross[1], kDown[4], kDown[4] + kAcross[1]}));
-  Lanes bound = boundOnRoot(sum, kRightMargin) * llvm::bit_cast<float>(bitsOfPower(kEighth));
-  if (lines < kLines) {
-    Lanes half = builder.add(LaneOpcode::Column, {})[0] & kLines / 2;
-    bound = unlessPadding(bound, addIntegers(builder.add(LaneOpcode::Row, {})[0], half), lines);
-  }
-  builder.store(first, bound);
+  Lanes line = addIntegers(builder.add(LaneOpcode::Row, {})[0], builder.add(LaneOpcode::Column, {})[0] & kLines / 2);
+  builder.store(first, boundOnRoot(sum, kRightMargin, boundOfHuge(line, lines)) * kEighth);
   builder.store(first + kAcross[1], builder.constant(0));
   return builder.finish();
 }
@@ -112,13 +99,17 @@ SmallVector<Sweep, 2> normsOfColumns(int first, int lines) {
   SweepBuilder rows({}, std::nullopt);
   auto transpose = [&](ArrayRef<Lanes> inputs) { return rows.add(LaneOpcode::Transpose, inputs, {}, 4); };
   auto parts = transpose(llvm::map_to_vector(kAcross, [&](int across) { return rows.load(first + across); }));
-  Lanes zero = rows.constant(0), bound = boundOnRoot(parts[0] + parts[1] + parts[2] + parts[3], kRightMargin);
+  Lanes zero = rows.constant(0), bound = boundOnRoot(parts[0] + parts[1] + parts[2] + parts[3], kRightMargin,
+                                                     lines == kLines ? 0 : kLargestBound);
   for (auto [across, value] : llvm::zip(kAcross, transpose({bound, zero, zero, zero})))
     rows.store(first + across, value);
   if (lines == kLines)
     return {groups.finish(), rows.finish()};
+  // Beside a transpose, no register is left for the column.
   SweepBuilder padding(allColumns, std::nullopt);
-  padding.store(first, unlessPadding(padding.load(first), padding.add(LaneOpcode::Column, {})[0], lines));
+  bound = padding.load(first);
+  padding.store(
+      first, choose(isZero(bound ^ kLargestBound), boundOfHuge(padding.add(LaneOpcode::Column, {})[0], lines), bound));
   return {groups.finish(), rows.finish(), padding.finish()};
 }
 
@@ -127,7 +118,7 @@ SmallVector<Sweep, 2> normsOfColumns(int first, int lines) {
 SmallVector<Sweep, 2> selectNorms(tensix::NormOp op) {
   int first = op.getSlots().front() * kSlotRows, lines = static_cast<int>(op.getLines());
   if (op.getSide() == tensix::Side::Left)
-    return normsOfRows(op.getSlots(), lines, static_cast<int>(op.getFilled()));
+    return {normsOfRows(op.getSlots(), lines, static_cast<int>(op.getFilled()))};
   if (op.getSide() == tensix::Side::Right)
     return normsOfColumns(first, lines);
   return {normsOfTransposedColumns(first, lines)};

@@ -55,10 +55,10 @@ void roundBoundsUp(MutableArrayRef<float> bounds, TileFormat format) {
   constexpr int kBfp8Bits = 7, kBfp4Bits = 3;
   // For the matrix unit's own roundings.
   constexpr float kMargin = 1.01F;
-  // Beyond these the offsets would under- or overflow, and there are none.
-  constexpr float kLeast = 0x1p-50F, kMost = 0x1p60F;
+  // Beyond this the offsets could overflow, and there are none.
+  constexpr float kMost = 0x1p60F;
   for (float &bound : bounds)
-    bound = bound >= kLeast && bound < kMost ? roundedUp(bound * kMargin, bound * kMargin, kRightPhaseBits) : 0;
+    bound = bound < kMost ? roundedUp(bound * kMargin, bound * kMargin, kRightPhaseBits) : 0;
   for (size_t first = 0; format != TileFormat::BFloat16 && first < bounds.size(); first += kFaceSide) {
     MutableArrayRef<float> block = bounds.slice(first, kFaceSide);
     int bits = format == TileFormat::BFloat8 ? kBfp8Bits : kBfp4Bits;

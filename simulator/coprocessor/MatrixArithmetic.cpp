@@ -101,7 +101,8 @@ struct Adder {
     int32_t zeros = leadingZeros(magnitude | 1);
     uint32_t digits = ((magnitude << (zeros - 1) >> (6 + droppedBits)) + 1) >> 1 << droppedBits;
     bool erratum = total == -1;
-    errata += erratum;
+    // It spoils nothing if the right result overflows too.
+    errata += erratum && exponent - 23 < exponentLimit;
     exponent += erratum ? 4 : 8 - zeros + static_cast<int32_t>(digits >> 24);
 
     uint32_t result = exponent >= exponentLimit ? overflow : exponent << 23 | (digits & kMantissa);

@@ -13,7 +13,7 @@ def cancelling(rng, rows, depth):
         first = rng.integers(depth)
         near = (first + rng.choice(np.arange(1, 25), 2, replace=False)) % depth
         far = rng.choice(np.delete(np.arange(depth), first), 2, replace=False)
-        size = 2.0 ** rng.integers(-20, 20)
+        size = 2.0 ** rng.choice([rng.integers(-20, 20), -55, 58], p=[0.8, 0.1, 0.1])
         row[[first, *(near if rng.random() < 0.7 else far)]] = size, -size, -size * 2.0 ** -rng.integers(21, 26)
     return left
 

@@ -95,9 +95,9 @@ def Tensix_RankOp : Tensix_Op<"rank"> {
 def Tensix_NormOp : Tensix_Op<"norm"> {
   let summary = "Turns the sums of `tensix.squares` into an operand of `tensix.offset`, in the first of their `slots`";
   let description = [{
-    It bounds the Euclidean norm of each row of a left operand, or of each column of a right one. The bound is 0 for a
-    norm below 2^-50 or from 2^60 up. Past the first `lines` rows or columns, which hold padding, it is as large as can be. Of a left
-    operand's last slot, only the first `filled` columns count.
+    It bounds the Euclidean norm of each row of a left operand, or of each column of a right one. The bound is 0 if all
+    squares have underflowed. For a norm of 2^60 or more it is 0 in the first `lines` rows or columns, and as large as can
+    be in the others, which are padding. Of a left operand's last slot, only the first `filled` columns count.
   }];
   let arguments = (ins Tensix_Side:$side, DenseI32ArrayAttr:$slots, Tensix_RowsAttr:$lines, Tensix_RowsAttr:$filled);
   let assemblyFormat = "$side $slots (`lines` $lines^)? (`filled` $filled^)? attr-dict";
