@@ -1,6 +1,7 @@
 // The operators into which ONNX Runtime's optimiser fuses float layers.
 
 #include "lib/onnx/Layers.h"
+#include "lib/onnx/Quantization.h"
 
 using namespace mlir;
 
@@ -72,32 +73,48 @@ Tensor skipNorm(Node &node, bool centres) {
                                   centres ? node.optionalInput(3) : Tensor()));
 }
 
-Tensor embedNorm(Node &node) {
+/// `weights` gives the inputs 2 to 6 as floats: the tables of words, positions and segments, the scale and the bias.
+Tensor embedNorm(Node &node, function_ref<Tensor(size_t)> weights, Tensor positions) {
   // It only guides the inference of shapes.
   node.ignore({"mask_index_type"});
   Tensor words = node.input(0);
   node.require(words.rank() == 2 && node.hasInput(1) == node.hasInput(4),
                "the words must be a matrix, and segments need their table");
-  auto lookUp = [&](size_t table, Tensor indices) { return node.input(table).gather(indices, 0).widened(); };
-  Tensor sum = lookUp(2, words) + lookUp(3, node.hasInput(8) ? node.input(8) : node.iota(words.extent(1)));
+  auto lookUp = [&](size_t table, Tensor indices) { return weights(table).gather(indices, 0).widened(); };
+  Tensor sum = lookUp(2, words) + lookUp(3, positions ? positions : node.iota(words.extent(1)));
   if (node.hasInput(1))
     sum = sum + lookUp(4, node.input(1));
-  Tensor mask = node.hasInput(7) ? node.input(7) : words.like(0).broadcast(words.shape());
+  Tensor mask = node.hasInput(7) ? node.input(7) : words.like(0).broadcast(words.shape()), scale = weights(5);
   node.setOutput(1, (mask == 1).asWords().reduce("sum", 1, false));
-  node.setOutput(2, sum.cast(node.input(2).element()));
-  return normalise(node, "layer_norm", sum, node.input(5), node.input(6)).cast(node.input(2).element());
+  node.setOutput(2, sum.cast(scale.element()));
+  return normalise(node, "layer_norm", sum, scale, weights(6)).cast(scale.element());
+}
+
+Tensor plainEmbedNorm(Node &node) {
+  return embedNorm(node, [&](size_t i) { return node.input(i); }, node.optionalInput(8));
+}
+
+Tensor quantizedEmbedNorm(Node &node) {
+  constexpr size_t kToScale = 6, kToZero = 11;
+  return embedNorm(node,
+                   [&](size_t i) {
+                     return dequantize(node, node.input(i), node.input(i + kToScale).reshape({}),
+                                       node.input(i + kToZero).reshape({}));
+                   },
+                   {});
 }
 
 const Operator kOperators[] = {
     {"com.microsoft.BiasAdd", 3, 3, TRANSLATION(narrowed(node, biased(node) + node.input(2).widened()))},
     {"com.microsoft.BiasGelu", 2, 2, TRANSLATION(narrowed(node, biased(node).apply("gelu")))},
     {"com.microsoft.BiasSplitGelu", 2, 2, splitGelu},
-    {"com.microsoft.EmbedLayerNormalization", 1, 9, embedNorm},
+    {"com.microsoft.EmbedLayerNormalization", 1, 9, plainEmbedNorm},
     {"com.microsoft.FastGelu", 1, 2, TRANSLATION(narrowed(node, biased(node).apply("gelu_tanh")))},
     {"com.microsoft.FusedConv", 2, 4, fusedConv},
     {"com.microsoft.FusedGemm", 2, 3, fusedGemm},
     {"com.microsoft.FusedMatMul", 2, 2, fusedMatMul},
     {"com.microsoft.Gelu", 1, 1, TRANSLATION(node.input(0).apply("gelu"))},
+    {"com.microsoft.QEmbedLayerNormalization", 1, 18, quantizedEmbedNorm},
     {"com.microsoft.QuickGelu", 1, 1, quickGelu},
     {"com.microsoft.SkipLayerNormalization", 3, 5, TRANSLATION(skipNorm(node, true))},
     {"com.microsoft.SkipSimplifiedLayerNormalization", 3, 4, TRANSLATION(skipNorm(node, false))},

@@ -100,7 +100,7 @@ Tensor multiplyByFewBits(Node &node) {
   int64_t blocks = llvm::divideCeilSigned(depth, block);
   auto rows = [&](size_t i, int64_t width) { return node.input(i).reshape({columns, width}); };
   auto spread = [&](Tensor values) {
-    return node.hasInput(4) ? values.gather(node.input(4).slice(0, 0, depth), 1)
+    return node.hasInput(4) ? inWideType(node, values).gather(node.input(4).slice(0, 0, depth), 1)
                             : spreadOverBlocks(node, values, 1, block, depth);
   };
   Tensor codes = unpackFields(node, rows(1, blocks * block * bits / 8), bits).slice(1, 0, depth);

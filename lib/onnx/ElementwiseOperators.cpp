@@ -1,5 +1,6 @@
 #include "lib/onnx/CarriedTypes.h"
 #include "lib/onnx/Layers.h"
+#include "lib/onnx/Quantization.h"
 
 #include <cfloat>
 #include <cmath>
@@ -127,6 +128,9 @@ Tensor convert(Node &node, Type element) {
   // It concerns only float8e8m0, to which nothing is converted.
   node.ignore({"round_mode"});
   bool saturates = node.flag("saturate", true);
+  // Dynamic quantization wants its integer sums only as floats, for which there is the matrix unit.
+  if (Tensor product = element.isF32() ? productInFloats(node, node.input(0)) : Tensor())
+    return product;
   return isLowBit(element) ? castToLowBit(node, node.input(0), element, saturates) : node.input(0).cast(element);
 }
 

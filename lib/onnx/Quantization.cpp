@@ -1,6 +1,8 @@
 #include "lib/onnx/Quantization.h"
 
 #include "lib/onnx/CarriedTypes.h"
+#include "tilewright/tt/Composites.h"
+#include "tilewright/tt/Constants.h"
 
 using namespace mlir;
 
@@ -19,6 +21,18 @@ Tensor blockParameter(Node &node, size_t i) {
   return spreadOverBlocks(node, node.input(i), axis, block, x.extent(axis)).broadcast(x.shape());
 }
 
+/// Whether an i32 tensor holds bytes, or differences of bytes.
+bool holdsBytes(Value words, bool mayBeDifference = true) {
+  if (auto cast = words.getDefiningOp<tt::CastOp>())
+    return tt::elementTypeOf(cast.getInput()).isInteger(8);
+  if (auto op = words.getDefiningOp<tt::ElementwiseOp>())
+    return mayBeDifference && op.getFunction() == "sub" && holdsBytes(op.getInputs()[0], false) &&
+           holdsBytes(op.getInputs()[1], false);
+  std::optional<tt::ConstantData> data = tt::ConstantData::of(words);
+  return data && llvm::all_of(llvm::seq(data->type().getNumElements()),
+                              [&](int64_t i) { return llvm::isInt<9>(llvm::SignExtend64<32>(data->bitsAt(i))); });
+}
+
 } // namespace
 
 Tensor parameter(Node &node, size_t i, Tensor x, int64_t axis) {
@@ -28,15 +42,17 @@ Tensor parameter(Node &node, size_t i, Tensor x, int64_t axis) {
   return values.size() == 1 ? values.reshape({}) : values.rank() == 1 ? values.along(axis, x.rank()) : values;
 }
 
+Tensor inWideType(Node &node, Tensor values) { return values.isFloat() ? asSingles(node, values) : values.asWords(); }
+
 Tensor spreadOverBlocks(Node &node, Tensor values, int64_t axis, int64_t block, int64_t extent) {
   if (!node.require(block > 0 && values.extent(axis) == llvm::divideCeilSigned(extent, block),
                     "scales and zero points need one entry for each block"))
     return values;
-  return values.repeatEach(axis, std::min(block, extent)).slice(axis, 0, extent);
+  return inWideType(node, values).repeatEach(axis, std::min(block, extent)).slice(axis, 0, extent);
 }
 
 Tensor centred(Node &node, Tensor codes, Tensor zero) {
-  codes = codes.isFloat() || (zero && zero.isFloat()) ? asSingles(node, codes) : codes.asWords();
+  codes = zero && zero.isFloat() ? asSingles(node, codes) : inWideType(node, codes);
   return zero ? codes - zero.cast(codes.element()) : codes;
 }
 
@@ -72,12 +88,28 @@ Tensor multiplyCodes(Node &node, const Quantized &left, const Quantized &right) 
   return steps(left).matmul(steps(right)) * (left.scale.widened().reshape({}) * right.scale.widened());
 }
 
+Tensor productInFloats(Node &node, Tensor sums) {
+  Operation *op = sums ? sums.value().getDefiningOp() : nullptr;
+  if (!isa_and_present<tt::MatmulOp, tt::ConvOp>(op) || !sums.element().isSignlessInteger(32) ||
+      !llvm::all_of(op->getOperands(), [](Value factor) { return holdsBytes(factor); }))
+    return {};
+  auto factors =
+      llvm::map_to_vector(op->getOperands(), [&](Value factor) { return Tensor(node, factor).asReals().value(); });
+  if (node.hasFailed())
+    return {};
+  Operation *product = node.builder().clone(*op);
+  product->setOperands(factors);
+  product->getResult(0).setType(tt::typeOf(sums.value()).clone(node.builder().getF32Type()));
+  return {node, product->getResult(0)};
+}
+
 Tensor quantizeLinear(Node &node) {
   Tensor scale = blockParameter(node, 1), zero = blockParameter(node, 2);
-  bool hasOwnPrecision = scale.isFloat() && !isLowBit(scale.element());
-  Type precision = node.elementType("precision", hasOwnPrecision ? scale.element() : node.builder().getF32Type());
+  Type own = node.input(1).element();
+  bool hasOwnPrecision = isa<FloatType>(own) && !isLowBit(own);
+  Type precision = node.elementType("precision", hasOwnPrecision ? own : node.builder().getF32Type());
   return quantize(node, divide(node.input(0).cast(precision), scale.cast(precision)), zero,
-                  node.elementType("output_dtype", zero ? zero.element() : byteType(node)),
+                  node.elementType("output_dtype", zero ? node.input(2).element() : byteType(node)),
                   node.flag("saturate", true));
 }
 
@@ -86,7 +118,7 @@ Tensor dequantizeLinear(Node &node) {
   node.require(!codes.isFloat() || isLowBit(codes.element()),
                "quantized tensors must hold integers, or floats of at most 8 bits");
   return dequantize(node, codes, scale, blockParameter(node, 2))
-      .cast(node.elementType("output_dtype", scale.element()));
+      .cast(node.elementType("output_dtype", node.input(1).element()));
 }
 
 } // namespace tilewright::importer

@@ -9,7 +9,9 @@ namespace tilewright::importer {
 /// Input `i`, a scale or zero point, or null if it is left out. A single one becomes a scalar, and a vector lies along
 /// `axis` of `x`.
 Tensor parameter(Node &node, size_t i, Tensor x, int64_t axis);
-/// Repeats each of `values` for its block of `extent` elements along `axis`.
+/// In i32 or f32. The constant folder converts a small tensor, but not a far larger view of it.
+Tensor inWideType(Node &node, Tensor values);
+/// Repeats each of `values` for its block of `extent` elements along `axis`, in i32 or f32.
 Tensor spreadOverBlocks(Node &node, Tensor values, int64_t axis, int64_t block, int64_t extent);
 
 /// The codes less their zero point: in i32, or in f32 if either is a float.
@@ -31,6 +33,9 @@ Quantized quantizeDynamically(Node &node, Tensor x);
 /// The matrix product of what the codes stand for, in f32. `left` has one scale and zero point; `right` may have one
 /// for each column.
 Tensor multiplyCodes(Node &node, const Quantized &left, const Quantized &right);
+
+/// `sums` in f32, computed in floats, if it is a product or a convolution of bytes less their zero points; else null.
+Tensor productInFloats(Node &node, Tensor sums);
 
 Tensor quantizeLinear(Node &node);
 Tensor dequantizeLinear(Node &node);

@@ -66,6 +66,15 @@ def test_embeddings(operands):
     check_node(f"EmbedLayerNormalization({operands})", inputs, weights, "y count sum")
 
 
+def test_quantized_embeddings():
+    inputs = {"ids": rng.integers(0, 9, (2, 4), np.int32), "kinds": rng.integers(0, 2, (2, 4), np.int32)}
+    tables = {"w": codes(9, 8), "p": codes(6, 8), "s": codes(2, 8), "g": codes(8), "b": codes(8)}
+    scales = {f"{name}_scale": np.abs(normal()) for name in tables}
+    zeros = {f"{name}_zero": codes() for name in tables}
+    operands = ", ".join([*inputs, *tables, "kinds", *scales, *zeros])
+    check_node(f"QEmbedLayerNormalization({operands})", inputs, tables | scales | zeros, "y count", on_device=False)
+
+
 MASKS = {
     "ends": words(2, 7),
     "bounds": words(7, 5, 1, 3),

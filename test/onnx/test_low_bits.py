@@ -1,10 +1,12 @@
 """Numbers of few bits, as types and packed into words, against ONNX's reference implementation."""
 
+import folding
+import harness
 import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from checking import by_onnx, check, check_refused, floats, normal, rng
+from checking import build, by_onnx, check, check_refused, floats, normal, rng
 
 INTEGERS = [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.uint2]
 FLOATS = [
@@ -39,6 +41,35 @@ def test_weights_in_blocks(kind):
     weights = {"q": rng.choice(codes, (70, 33)), "s": normal(3, 33), "z": zeros}
     body = "w = DequantizeLinear<axis=0, block_size=32>(q, s, z) y = MatMul(x, w)"
     check(body, {"x": normal(5, 70)}, weights, opset=25, expected=by_onnx)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "w = DequantizeLinear<axis=0, block_size=32, output_dtype=1>(q, halves, z) y = MatMul(x, w)",
+        "y = com.microsoft.MatMulNBits<K=512, N=512, bits=2, block_size=32>(x, bytes, s, zeros)",
+        'w = DequantizePacked<format="gguf:q2_0", shape=[512, 512]>(blocks) y = MatMul(x, w)',
+    ],
+)
+def test_large_weights_are_dequantized_once(body, tmp_path):
+    weights = {"q": rng.choice(every(ml_dtypes.int4), (512, 512)), "z": rng.choice(every(ml_dtypes.int4), (16, 512))}
+    weights |= {"halves": normal(16, 512).astype(np.float16), "s": normal(512, 16)}
+    shapes = {"bytes": (512, 16, 8), "zeros": (512, 4), "blocks": 512 * 8 * 18}
+    weights |= {name: rng.integers(0, 256, shape, np.uint8) for name, shape in shapes.items()}
+    model = build(body, {"x": normal(1, 512)}, weights, opset=29)
+    assert folding.legalized(model, tmp_path).count("tt.generic") == 1
+
+
+@pytest.mark.parametrize(
+    ("product", "shapes"),
+    [("MatMulInteger", [(5, 70), (70, 33)]), ("ConvInteger<pads=[1, 1]>", [(1, 9, 8), (4, 9, 3)])],
+)
+def test_products_of_bytes_that_become_floats(product, shapes, tmp_path):
+    x, w = (rng.integers(0, 256, shape, np.uint8) for shape in shapes)
+    body, inputs = f"p = {product}(x, w, z, z) y = Cast<to=1>(p)", {"x": x, "z": np.array(200, np.uint8)}
+    check(body, inputs, {"w": w}, tolerance=0)
+    onnx.save(build(body, inputs, {"w": w}), tmp_path / "model.onnx")
+    assert "multiplies" in harness.tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=primitives")
 
 
 @pytest.mark.parametrize("kind", INTEGERS + FLOATS)
