@@ -95,7 +95,7 @@ Tensor Attention::softmax() const {
 }
 
 Tensor Attention::zeroIfBlind(Tensor rows) const {
-  if (!mayBeBlind_)
+  if (!mayBeBlind_ || node_.hasFailed())
     return rows;
   Tensor isSeen = !bias_ ? isVisible_ : isVisible_ ? isVisible_ & (bias_ != -INFINITY) : bias_ != -INFINITY;
   return isSeen.reduce("max", -1).select(rows, 0);

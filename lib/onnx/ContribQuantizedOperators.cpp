@@ -130,6 +130,8 @@ Tensor gatherFromBlocks(Node &node) {
   else if (isPacked)
     zero = codes.like(1 << (bits - 1));
   Tensor table = dequantize(node, codes, spread(scales), zero).cast(scales.element());
+  if (node.hasFailed())
+    return {};
   // An index out of range gives zeros.
   Tensor inside = indices.clamp(-count, count - 1);
   Tensor isInside =

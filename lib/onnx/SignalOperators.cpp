@@ -70,6 +70,8 @@ Tensor fourierTransform(Node &node) {
   node.require(axis < last, "the last dimension holds the parts of a number, and cannot be transformed");
   Transform transform{extent, node.flag("inverse"), node.flag("onesided")};
   transform.length = node.hasInput(1) ? node.constantInteger(1) : transform.givesReals() ? 2 * (extent - 1) : extent;
+  if (!node.checkShape(transform.length))
+    return {};
   int64_t samples = std::min(extent, transform.inputs());
   Tensor table = transform.table(node, samples, parts, x.element());
   Shape results{table.extent(2), table.extent(3)};

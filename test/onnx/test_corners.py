@@ -1,8 +1,9 @@
 """Corners of the operators' texts that ONNX's published cases do not reach."""
 
+import harness
 import numpy as np
 import pytest
-from checking import by_onnx, check, check_refused, floats, normal, rng
+from checking import build, by_onnx, check, check_refused, floats, normal, rng
 from harness import ints
 
 RAMP = np.arange(1, 7, dtype=np.float32).reshape(1, 1, 6)
@@ -70,6 +71,24 @@ def test_attention_to_a_partly_filled_cache(attributes):
     inputs = {"q": normal(3, 4, 5, 8), "k": normal(3, 2, 9, 8), "v": normal(3, 2, 9, 3), "m": mask, "n": ints(7, 2, 0)}
     body = f"y, , , p = Attention<qk_matmul_output_mode=3, {attributes}>(q, k, v, m, , , n)"
     check(body, inputs, opset=25, outputs="y p", expected=by_onnx)
+
+
+@pytest.mark.parametrize("kind", [np.bool_, np.float32])
+def test_a_query_that_sees_no_key_in_bf16(kind):
+    is_visible = np.tri(40, 70, -2, np.bool_)
+    mask = is_visible if kind == np.bool_ else np.where(is_visible, 0, -np.inf).astype(kind)
+    inputs = {"q": normal(1, 2, 40, 32), "k": normal(1, 2, 70, 32), "v": normal(1, 2, 70, 32), "m": mask}
+    model = build("y = Attention(q, k, v, m)", inputs, opset=23)
+    (y,) = harness.run(model, inputs, "bf16").outputs
+    harness.compare(y, by_onnx(model, inputs)[0], harness.TOLERANCES["bf16"])
+    assert not y[:, :, :2].any()
+
+
+def test_whole_powers_that_become_integers_in_bf16():
+    x, exponent, power = whole_powers()
+    inputs = {"x": x[abs(power) < 2**62], "e": exponent[abs(power) < 2**62]}
+    (y,) = harness.run(build("p = Pow(x, e) y = Cast<to=7>(p)", inputs), inputs, "bf16").outputs
+    np.testing.assert_array_equal(y, power[abs(power) < 2**62].astype(np.int64))
 
 
 def test_a_window_that_leaves_the_keys():
