@@ -1,5 +1,6 @@
 #include "passes/precision/Exactness.h"
 
+#include "passes/precision/PositionBiases.h"
 #include "passes/precision/Readers.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/State.h"
@@ -53,7 +54,8 @@ bool comesFromHost(GenericOp generic, Value scalar) {
 
 } // namespace
 
-Exactness::Exactness(func::FuncOp function, Format general) : function_(function), origins_(function) {
+Exactness::Exactness(func::FuncOp function, Format general)
+    : function_(function), origins_(function), kept_(findPositionBiases(function, origins_)) {
   for (GenericOp generic : function.getOps<GenericOp>()) {
     findDecisions(generic);
     keepOperands(generic, general);

@@ -233,6 +233,18 @@ DECISIONS = {
         {"zero": number(0), "end": number(6000), "one": number(1), "axis": ints(1), "rates": RATES},
         ROTARY,
     ),
+    "scores_with_sloped_positions": (
+        "c = CumSum(m, last) p = Cast<to=1>(c) b = Mul(p, slopes) t = MatMul(x, w) s = Add(t, b) y = Softmax(s)",
+        {"x": real(2, 8, 32), "w": real(32, 900, scale=0.1), "m": np.ones((1, 900), np.int64)},
+        {"last": np.int64(-1), "slopes": floats(0.7, 0.35).reshape(2, 1, 1)},
+        1e-2,
+    ),
+    "scores_with_folded_positions": (
+        "t = MatMul(x, w) s = Add(t, b) y = Softmax(s)",
+        {"x": real(8, 32), "w": real(32, 900, scale=0.1)},
+        {"b": np.arange(900, dtype=np.float32) * number(0.7)},
+        1e-2,
+    ),
     "buckets_of_distances": (
         "d = Cast<to=1>(i) r = Div(d, near) l = Log(r) s = Mul(l, scale) y = Cast<to=7>(s)",
         {"i": np.arange(9, 2009).reshape(40, 50)},
@@ -287,8 +299,10 @@ ENDINGS = {
     "argmax": "y = ArgMax<axis=1>(a)",
     "top_k": "y, places = TopK(a, count)",
     "nan_guard": "s = Softmax(a) bad = IsNaN(s) k = Where(bad, zero, s) y = MatMul(k, w)",
-    "quantiser": "q = QuantizeLinear(a, scale) d = DequantizeLinear(q, scale) b = MatMul(d, w) y = QuantizeLinear(b, scale)",
+    "quantiser": "q = QuantizeLinear(a, scale) d = DequantizeLinear(q, scale) "
+    "b = MatMul(d, w) y = QuantizeLinear(b, scale)",
     "threshold": "s = Sigmoid(a) y = Greater(s, scale)",
+    "masked_softmax": "m = Cast<to=1>(ids) b = Mul(m, low) s = Add(a, b) k = Softmax(s) y = MatMul(k, w)",
     "sine": "s = Sin(a) y = MatMul(s, w)",
 }
 
@@ -297,7 +311,8 @@ ENDINGS = {
 def test_decisions_on_activations_leave_the_network_narrow(name, tmp_path):
     body = LAYERS + ENDINGS[name]
     weights = {"w": real(64, 64), "one": real(64), "zero": number(0), "scale": number(0.1), "count": ints(4)}
-    onnx.save(build(body, {"x": real(96, 64)}, weights), tmp_path / "model.onnx")
+    inputs = {"x": real(96, 64), "ids": np.ones(64, np.int64)}
+    onnx.save(build(body, inputs, weights | {"low": LOWEST}), tmp_path / "model.onnx")
     plan = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=planned")
     assert plan.count("tt.generic contract") == plan.count("multiplies bf16") == body.count("MatMul")
     assert "96x64xf32, #tt.tiles<f32" not in plan
