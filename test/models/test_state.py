@@ -172,7 +172,7 @@ def test_one_file_gives_an_entry_point_for_each_length(tmp_path, target):
     model.graph.output[0].type.tensor_type.ClearField("shape")
     model.graph.ClearField("value_info")
     pins = ["--shard=w=_,1"] if target == "n300" else []
-    compile_models(tmp_path, {"m": model}, "--call=short,rows=3", "--call=long,rows=50", f"--target={target}", *pins)
+    compile_models(tmp_path, {"m": model}, "--entry=short,rows=3", "--entry=long,rows=50", f"--target={target}", *pins)
     for entry, rows in (("short", 3), ("long", 50)):
         inputs = {"x": normal(rng, rows, 40)}
         [got], _ = execute(tmp_path, inputs, ["y"], f"--call={entry}", devices=DEVICES[:1])
@@ -203,7 +203,7 @@ def test_each_function_is_an_entry_point(tmp_path):
         (["--feed=y=z"], "there is no such input"),
         (["--feed=flat=x"], "it is 'tensor<1x6xf32>', and the input 'tensor<2x3xf32>'"),
         (["--feed=y=x", "--feed=again=x"], "two outputs feed input 'x'"),
-        (["--call=a", "--call=a"], "two entry points are named 'a'"),
+        (["--entry=a", "--entry=a"], "two entry points are named 'a'"),
     ],
 )
 def test_wrong_feeds_and_entry_points_are_refused(tmp_path, options, message):

@@ -7,7 +7,7 @@
 // Only the last step of a formula is rounded.
 // CHECK-LABEL: @layer
 // CHECK-SAME: tensor<40x64xf32> {tt.rounded}, %{{.*}}: tensor<64x64xf32> {tt.rounded}
-// CHECK: } multiplies bfp8 -> tensor<40x64xf32>
+// CHECK: } multiplies bf16 -> tensor<40x64xf32>
 // CHECK: math.tanh {{.*}} fastmath<afn>
 // CHECK: } rounds_to bf16 -> tensor<40x64xf32>
 func.func @layer(%x: tensor<40x64xf32>, %w: tensor<64x64xf32>) -> tensor<40x64xf32> {
@@ -31,7 +31,7 @@ func.func @floor_of_a_quotient(%a: tensor<8xf32>, %b: tensor<8xf32>) -> tensor<8
 // CHECK: %[[COPY:.*]] = tt.generic domain [64, 64] ins(%[[X]] :
 // CHECK: } rounds_to bf16
 // CHECK: tt.view %[[COPY]]
-// CHECK: multiplies bfp8 rounds_to bf16
+// CHECK: multiplies bf16 rounds_to bf16
 func.func @kept_factor(%x: tensor<64x64xf32>, %w: tensor<64x64xf32>) -> (tensor<64x64xf32>, tensor<64x64xi1>) {
   %p = tt.matmul %x, %w : (tensor<64x64xf32>, tensor<64x64xf32>) -> tensor<64x64xf32>
   %c = arith.cmpf olt, %x, %w : tensor<64x64xf32>
@@ -62,7 +62,7 @@ func.func @softmax(%x: tensor<8x70xf32>) -> tensor<8x70xf32> {
 }
 
 // CHECK-LABEL: @spelled_product
-// CHECK: } multiplies bfp8 rounds_to bf16 -> tensor<40x50xf32>
+// CHECK: } multiplies bf16 rounds_to bf16 -> tensor<40x50xf32>
 func.func @spelled_product(%a: tensor<40x1x64xf32>, %b: tensor<1x50x64xf32>) -> tensor<40x50xf32> {
   %m = tt.elementwise mul %a, %b : (tensor<40x1x64xf32>, tensor<1x50x64xf32>) -> tensor<40x50x64xf32>
   %y = tt.reduce sum %m axes [2] : (tensor<40x50x64xf32>) -> tensor<40x50xf32>
