@@ -3,6 +3,8 @@
 #include "simulator/Fault.h"
 #include "simulator/VendorFirmware.h"
 
+#include <utility>
+
 namespace tilewright::simulator {
 
 namespace ethernet = wormhole::ethernet;

@@ -210,13 +210,14 @@ private:
     while (!isSealed) [[unlikely]]
       isSealed = slot.seals().first;
     wire_.sendPacket(slot, header, plan_.bytes[isLastOf(header)]);
-    slot.setSeals(0);
+    wordAt(slot.signal) = 0;
     passSlot_ = slot.nextPassing;
     ++passesUnfreed_;
     --othersLeft_;
   }
 
   STAGE void freePassing() {
+    passSlotToFree_->seals().first = 0;
     passSlotToFree_ = passSlotToFree_->nextPassing;
     --passesUnfreed_;
     if (ungranted_ != 0) [[likely]]
@@ -303,8 +304,10 @@ private:
     // The peer does not look for this in the next exchange's packets.
     wire_.announce();
     // A count that stayed in an unused slot would come round again.
-    for (Slot &slot : wire_.sendSlots)
+    for (Slot &slot : wire_.sendSlots) {
       slot.freeAfter = wire_.sent;
+      slot.seals().first = 0;
+    }
   }
 
   Wire &wire_;
