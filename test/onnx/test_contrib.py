@@ -148,7 +148,7 @@ def grouped(tokens, past, counts):
     ],
 )
 def test_group_query_attention(attributes, operands, tokens, past, counts):
-    inputs = grouped(tokens, past, counts) | {"p": rng.integers(0, 12, (len(counts), tokens))}
+    inputs = grouped(tokens, past, counts) | {"p": rng.integers(0, 7, (len(counts), tokens))}
     weights = {"total": np.int32(max(counts)), "cos": normal(12, 8), "sin": normal(12, 8), "sink": normal(4)}
     node = f"GroupQueryAttention<num_heads=4, kv_num_heads=2, {attributes}>({operands})"
     check_node(node, inputs, weights, "y keys values", on_device=past == 6)
@@ -192,7 +192,8 @@ def test_embeddings_in_blocks(bits, zeros):
     check_node(node, {"i": ints([0, 6], [-2, 3])}, weights, on_device=False)
 
 
-SCALES = {"s": np.float32(0.043), "t": np.float32(0.071), "z": np.uint8(23), "u": np.uint8(101)}
+# No small multiple of their ratio is a tie, which the order of the arithmetic would decide.
+SCALES = {"s": np.float32(0.04327), "t": np.float32(0.07129), "z": np.uint8(23), "u": np.uint8(101)}
 
 
 @pytest.mark.parametrize(
