@@ -38,7 +38,7 @@ absl::StatusOr<Allocation> allocateFor(Engine &engine, std::string_view purpose,
   return allocation;
 }
 
-absl::Status checkFits(const Binary &binary, const Engine &engine) {
+absl::Status checkFits(const Binary &binary, Engine &engine) {
   if (binary.mesh.extents != engine.mesh().extents)
     return absl::FailedPreconditionError(
         fmt::format("the binary, compiled for {}, needs a {} mesh of chips, but the device was opened as {}",
@@ -47,6 +47,9 @@ absl::Status checkFits(const Binary &binary, const Engine &engine) {
     return absl::FailedPreconditionError(
         fmt::format("the binary, compiled for {}, needs {} x {} workers, but the device has {} x {}", binary.target,
                     binary.gridColumns, binary.gridRows, kWorkerColumns, engine.workerRows()));
+  if (binary.hasNocRaces() && !engine.tolerateNocRaces())
+    return absl::FailedPreconditionError("the binary has a format version below 5, and uses the NoC in a way that can "
+                                         "hang a card; recompile its model with this release's tt-compile");
   return absl::OkStatus();
 }
 

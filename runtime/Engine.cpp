@@ -228,6 +228,11 @@ bool Engine::hasTiming() {
   return machine_->backend().hasTiming();
 }
 
+bool Engine::tolerateNocRaces() {
+  std::lock_guard lock(mutex_);
+  return machine_->backend().tolerateNocRaces();
+}
+
 DeviceCounters Engine::counters() {
   std::lock_guard lock(mutex_);
   return {launches_, allocator_->takenPerChannel() * kDramChannels, machine_->backend().traffic()};

@@ -75,6 +75,7 @@ public:
   const Mesh &mesh() const { return options_.target.mesh; }
   const ChipPlace &place(uint32_t chip) const { return machine_->place(chip); }
   bool hasTiming();
+  bool tolerateNocRaces();
   DeviceCounters counters();
   std::vector<UnitSample> takeSamples();
 

@@ -222,6 +222,7 @@ public:
   absl::Status letRun() override { return child_->letRun(); }
   bool hasTiming() const override { return false; }
   bool hasFirmware() const override { return false; }
+  bool tolerateNocRaces() override { return true; }
 
   Backend *card(size_t index) override {
     return index == 0 ? this : index <= others_.size() ? others_[index - 1].get() : nullptr;

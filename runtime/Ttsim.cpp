@@ -86,6 +86,7 @@ public:
 
   bool hasTiming() const override { return false; }
   bool hasFirmware() const override { return false; }
+  bool tolerateNocRaces() override { return true; }
 
   Backend *card(size_t index) override { return index < cards_.size() ? &cards_[index] : nullptr; }
 

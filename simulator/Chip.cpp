@@ -42,7 +42,14 @@ EthernetTile &Chip::ethernet(uint32_t index) const {
 const Tile &Chip::firstWorker() const { return *grid_.at(0, grid_.resolve(0, wormhole::kFirstWorker)).asTile(); }
 
 NetworkTraffic Chip::traffic() const {
-  return {noc0_.traffic().bytes + noc1_.traffic().bytes, noc0_.traffic().dramBytes + noc1_.traffic().dramBytes};
+  NetworkTraffic first = noc0_.traffic(), second = noc1_.traffic();
+  return {first.bytes + second.bytes, first.dramBytes + second.dramBytes,
+          first.refusedMulticasts + second.refusedMulticasts};
+}
+
+void Chip::tolerateNocRaces() {
+  noc0_.tolerateRaces();
+  noc1_.tolerateRaces();
 }
 
 uint64_t Chip::accumulatorErrata() const {

@@ -26,6 +26,7 @@ public:
   EthernetTile &ethernet(uint32_t index) const;
   const Tile &firstWorker() const;
   NetworkTraffic traffic() const;
+  void tolerateNocRaces();
   const std::vector<std::unique_ptr<TensixTile>> &workers() const { return workers_; }
   uint64_t accumulatorErrata() const;
   std::vector<UnitSample> takeSamples();

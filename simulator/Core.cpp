@@ -304,6 +304,8 @@ bool Core::sleepIfPolling() {
       if (word < tile_.l1().size())
         tile_.l1().marks()[word / L1::kGranule] |= L1::kPolled;
     }
+    for (uint32_t noc = 0; noc < wormhole::noc::kCount; ++noc)
+      tile_.interface(noc).checkSleep(*this, watched_);
     // The round that only showed the loop to be idle must not delay the answer to an early write.
     time_ = checkpoint_.time;
     ready_ = {};

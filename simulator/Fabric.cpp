@@ -114,8 +114,25 @@ Time Fabric::leaveWithHeader(Coordinate at) {
 
 // Interfaces.
 
-void Fabric::send(Packet &packet) {
+std::optional<Coordinate> Fabric::send(Packet &packet) {
   route(packet);
+  enqueue(packet);
+  if (!packet.isMulticast)
+    return std::nullopt;
+  MulticastsUnderWay::Routers routers;
+  packet.openExits_ = 0;
+  for (const Leg &leg : packet.legs_) {
+    routers.set(MulticastsUnderWay::indexOf(leg.link->router->at));
+    packet.openExits_ += leg.link->kind == Link::Kind::ToTile;
+  }
+  std::optional<Coordinate> met = multicasts_.add(packet.from, routers, packet.reservesPath, packet.isLinked);
+  if (packet.openExits_ == 0)
+    multicasts_.remove(packet.from);
+  haveMulticastsMet_ |= met.has_value();
+  return met;
+}
+
+void Fabric::enqueue(Packet &packet) {
   packet.openLegs_ = packet.legs_.size();
   packet.sink_ = {};
   Router &router = routerAt(packet.from);
@@ -146,6 +163,7 @@ void Fabric::reservePath(Router &router) {
   Time roundTrip = timing::kEnterOrLeaveNoc + timing::kHopRoundTrip * packet.depth_;
   for (const Leg &leg : packet.legs_) {
     if (channelOf(leg).reservations && channelOf(leg).reserver != &router) {
+      refusals_ += haveMulticastsMet_;
       router.refusals = std::min(router.refusals + 1, timing::kBackOffDoublings);
       router.retryAt = events_.now() + backOff_() % (timing::kBackOff << router.refusals);
       return refused_.push_back(&router);
@@ -153,6 +171,9 @@ void Fabric::reservePath(Router &router) {
   }
   router.refusals = 0;
   bool continues = !router.linkedPath.empty();
+  // The sender's last multicast can refuse it too. That clears by itself, and the measured times include it.
+  refusals_ += haveMulticastsMet_ && packet.reservesPath && !continues &&
+               std::ranges::any_of(packet.legs_, [&](const Leg &leg) { return channelOf(leg).reservations != 0; });
   for (const Leg &leg : packet.legs_) {
     Channel &channel = channelOf(leg);
     channel.reserver = &router;
@@ -353,6 +374,9 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
     release(channel);
   if (leaves)
     packet.arrived(link.router->at, leg.tailAt);
+  // Software can wait only for the receivers, so a branch that has none does not count.
+  if (leaves && packet.isMulticast && --packet.openExits_ == 0)
+    multicasts_.remove(packet.from);
   if (--packet.openLegs_ == 0)
     packet.finished();
 }

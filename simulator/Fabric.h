@@ -1,7 +1,7 @@
 #pragma once
 
 #include "simulator/EventQueue.h"
-#include "simulator/Grid.h"
+#include "simulator/Multicasts.h"
 
 #include <optional>
 #include <random>
@@ -82,15 +82,18 @@ public:
     uint32_t flits() const { return std::max(dataFlits, 1U); }
 
     std::vector<Leg> legs_;
-    uint32_t openLegs_ = 0, depth_ = 0;
+    uint32_t openLegs_ = 0, openExits_ = 0, depth_ = 0;
     Pace sink_;
     Packet *nextInQueue_ = nullptr;
   };
 
   Fabric(uint32_t index, EventQueue &events);
 
-  /// Queues a packet at its sender's interface. Requests leave in order, and so do answers.
-  void send(Packet &packet);
+  /// Queues a packet at its sender's interface. Requests leave in order, and so do answers. If it is a
+  /// multicast that meets another, gives that one's sender.
+  std::optional<Coordinate> send(Packet &packet);
+  /// How often a multicast has found a channel of its path held by another.
+  uint64_t refusals() const { return refusals_; }
 
   // An acknowledgement slips between the flits of others, and competes only for the link into its tile.
   static Time timeToLastRouter(Coordinate from, Coordinate to);
@@ -182,6 +185,7 @@ private:
   void walkTo(Cursor &cursor, Coordinate to, bool xFirst);
   void leave(const Cursor &cursor);
 
+  void enqueue(Packet &packet);
   void startRequest(Router &router);
   void reservePath(Router &router);
   void release(Channel &channel);
@@ -203,6 +207,10 @@ private:
   /// Those whose multicasts found their paths taken.
   std::vector<Router *> refused_;
   std::minstd_rand backOff_;
+  MulticastsUnderWay multicasts_;
+  /// Until then, only a branch without receivers can be in a reservation's way, which is no refusal.
+  bool haveMulticastsMet_ = false;
+  uint64_t refusals_ = 0;
 };
 
 } // namespace tilewright::simulator

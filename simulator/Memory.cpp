@@ -38,8 +38,7 @@ void L1::add(Mark change, uint32_t address, uint32_t bytes) {
 void L1::checkRead(const char *reader, uint32_t address, uint32_t bytes) const {
   if (std::all_of(marks() + address / kGranule, marks() + (address + bytes - 1) / kGranule + 1,
                   [](Mark mark) { return mark & kIncomingMask; }))
-    hazard("{} reads L1 at {:#x} while NoC data is still on its way there; wait for the response or acknowledgement, "
-           "or send the flag on the data's static channel",
+    hazard("{} reads L1 at {:#x} while NoC data is still on its way there; wait for the response or acknowledgement",
            reader, address);
 }
 

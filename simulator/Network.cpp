@@ -15,6 +15,11 @@ uint32_t flitsOf(uint32_t bytes) { return (bytes + noc::kFlitBytes - 1) / noc::k
 
 bool isBehindAxi(Space space) { return space == Space::Dram || space == Space::Host; }
 
+/// The last line of a multicast may be a seal, which is meant to be polled while it travels.
+uint32_t unreadableBytesOf(const Request &write) {
+  return write.bytes - (write.isMulticast() ? std::min(write.bytes, noc::kFlitBytes) : 0);
+}
+
 uint32_t answerRoomOf(Space space) {
   return space == Space::Dram   ? timing::kDramAnswerFlits
          : space == Space::Host ? timing::kHostAnswerFlits
@@ -63,7 +68,7 @@ void Network::markL1(const Request &request) {
     return request.remote->asTile()->l1().beginTransfer(L1::kIncoming, request.remoteAddress, request.bytes);
   for (Tile *tile : grid_.multicastReceivers(index_, request.destination))
     if (request.reaches(tile))
-      tile->l1().beginTransfer(L1::kIncoming, request.remoteAddress, request.bytes);
+      tile->l1().beginTransfer(L1::kIncoming, request.remoteAddress, unreadableBytesOf(request));
 }
 
 void Network::send(const Request &request) {
@@ -89,7 +94,28 @@ void Network::send(const Request &request) {
   transfer.answerFlits = request.kind == Kind::Read ? flitsOf(request.bytes) : 0;
   transfer.answerRoom = answerRoomOf(request.remoteSpace);
   transfer.source = {};
-  fabric_.send(transfer);
+  if (std::optional<Coordinate> other = fabric_.send(transfer); other && !isTolerant_)
+    hazard("the multicast can meet one of {} in a router of NoC {}, which can then hang; wait for that one to be "
+           "acknowledged, or keep their paths apart",
+           grid_.at(index_, *other).asTile()->name(), index_);
+}
+
+/// A write to a worker's L1 may land after later ones of its channel, unless they overlap it. A read waits for it
+/// (NoC/Ordering.md).
+Time Network::landingTime(const Request &request, Coordinate at, Time time) {
+  bool isRead = request.kind == Kind::Read;
+  uint64_t begin = request.remoteAddress, end = begin + request.bytes;
+  Time earliest = time;
+  if (request.kind == Kind::Write && request.remoteSpace == Space::L1 && grid_.multicastReceiver(index_, at) &&
+      !isTolerant_)
+    time += events_.jitter(timing::kInterfaceAccess);
+  std::erase_if(lateWrites_, [this](const LateWrite &write) { return write.time < events_.now(); });
+  for (const LateWrite &write : lateWrites_)
+    if (write.at == at && write.channel == request.channel() && (isRead || (write.begin < end && begin < write.end)))
+      time = std::max(time, write.time);
+  if (time != earliest && !isRead)
+    lateWrites_.push_back({at, request.channel(), begin, end, time});
+  return time;
 }
 
 bool Network::Transfer::reaches(Coordinate at) const {
@@ -122,7 +148,7 @@ void Network::Transfer::arrived(Coordinate at, Time time) {
   // A writer's access to L1 overlaps with its packet before, so it is counted here with the receiver's.
   if (request.kind != Kind::Read)
     time = std::max(time + timing::kInterfaceAccess, service.end + service.latency);
-  network->plan(*this, Step::Kind::DeliverRequest, at, time);
+  network->plan(*this, Step::Kind::DeliverRequest, at, network->landingTime(request, at, time));
 }
 
 void Network::Step::fire() {
@@ -169,7 +195,7 @@ void Network::deliverRequest(Transfer &transfer, Coordinate at) {
   uint32_t word = 0;
   if (request.kind == Kind::Write) {
     if (request.remoteSpace == Space::L1)
-      remote.asTile()->l1().endTransfer(L1::kIncoming, request.remoteAddress, request.bytes);
+      remote.asTile()->l1().endTransfer(L1::kIncoming, request.remoteAddress, unreadableBytesOf(request));
     remote.write(request.remoteAddress, std::span(transfer.payload).first(request.bytes));
   } else if (request.kind != Kind::Read) {
     word = request.apply(*remote.asTile());

@@ -12,6 +12,8 @@ namespace tilewright::simulator {
 struct NetworkTraffic {
   uint64_t bytes = 0;
   uint64_t dramBytes = 0;
+  /// Of any sender.
+  uint64_t refusedMulticasts = 0;
 };
 
 /// One of the two NoCs. It turns requests into packets for its fabric, and acts on them where they arrive.
@@ -22,7 +24,12 @@ public:
 
   uint32_t index() const { return index_; }
   const Grid &grid() const { return grid_; }
-  const NetworkTraffic &traffic() const { return traffic_; }
+  NetworkTraffic traffic() const { return {traffic_.bytes, traffic_.dramBytes, fabric_.refusals()}; }
+
+  /// From now on multicasts may meet and wait, and the writes of one channel land in order, as they mostly do on
+  /// silicon.
+  void tolerateRaces() { isTolerant_ = true; }
+  bool isTolerant() const { return isTolerant_; }
 
   /// Starts a request now. Its sender's interface is told when the slot is free again.
   void send(const Request &request);
@@ -59,6 +66,14 @@ private:
     uint32_t word = 0;
   };
 
+  /// A write that jitter holds up in its receiver's interface.
+  struct LateWrite {
+    Coordinate at;
+    uint32_t channel;
+    uint64_t begin, end;
+    Time time;
+  };
+
   template <typename Item>
   class Pool {
   public:
@@ -81,6 +96,7 @@ private:
 
   void account(const Request &request);
   void markL1(const Request &request);
+  Time landingTime(const Request &request, Coordinate at, Time time);
   void take(const Step &step);
   void readSource(Transfer &transfer) const;
   void deliverRequest(Transfer &transfer, Coordinate at);
@@ -92,8 +108,10 @@ private:
   EventQueue &events_;
   Fabric fabric_;
   NetworkTraffic traffic_;
+  bool isTolerant_ = false;
   /// Whose last request was linked to the next.
   std::array<std::array<bool, wormhole::kGridWidth>, wormhole::kGridHeight> linked_{};
+  std::vector<LateWrite> lateWrites_;
   Pool<Transfer> transfers_;
   Pool<Step> steps_;
 };

@@ -93,11 +93,29 @@ bool NocInterface::store(Core &core, uint32_t offset, uint32_t value) {
   return true;
 }
 
+void NocInterface::checkLink(const Request &request) {
+  auto pathOf = [](const Request &each) {
+    return std::tuple(each.destination.start, each.destination.end, each.channel(),
+                      each.control & (noc::kBroadcast | noc::kBroadcastAlongY));
+  };
+  if (linked_ && pathOf(*linked_) != pathOf(request))
+    fail("NoC {} has a linked transaction open, and hangs on a request with another destination or channel",
+         network_.index());
+  linked_ = request.control & noc::kLinked ? std::optional(request) : std::nullopt;
+}
+
+void NocInterface::checkSleep(const Core &core, std::span<const uint32_t> polled) const {
+  auto isSlot = [this](uint32_t word) { return isGo(word - address(0)) || word == address(noc::kBusySlots); };
+  if (linked_ && linked_->core == &core && !network_.isTolerant() && !std::ranges::all_of(polled, isSlot))
+    hazard("the core waits while its linked transaction keeps a path of NoC {} open; end that first", network_.index());
+}
+
 void NocInterface::issue(Core &core, Slot &slot) {
   Request request = Request::decode(slot.registers, network_.grid(), network_.index(), tile_);
   request.slot = &slot - slots_.data();
   request.core = &core;
   request.pc = core.pc();
+  checkLink(request);
   if (request.kind == Kind::Write) {
     auto isSource = [&](const Access &store) { return store.overlaps(request.localAddress, request.bytes); };
     if (const Access *store = core.log().unsettledStore(core.time(), isSource))

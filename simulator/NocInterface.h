@@ -4,6 +4,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 
 namespace tilewright::simulator {
 
@@ -24,6 +25,8 @@ public:
   void count(uint32_t offset, int32_t change = 1);
   /// The slot's request has got its virtual channel.
   void freeSlot(uint32_t slot);
+  /// Fails if the core goes to sleep on these words while it has a linked transaction open.
+  void checkSleep(const Core &core, std::span<const uint32_t> polled) const;
 
 private:
   struct Slot {
@@ -32,10 +35,13 @@ private:
   };
 
   void issue(Core &core, Slot &slot);
+  void checkLink(const Request &request);
   uint32_t address(uint32_t offset) const;
 
   Tile &tile_;
   Network &network_;
+  /// The last request, if it is linked to the next.
+  std::optional<Request> linked_;
   std::array<Slot, wormhole::noc::kSlots> slots_{};
   std::array<uint32_t,
              (wormhole::noc::kWritesOutgoing - wormhole::noc::kAtomicResponses) / 4 + wormhole::noc::kTransactionIds>

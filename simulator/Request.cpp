@@ -58,7 +58,18 @@ void checkCopy(Space fromSpace, uint64_t from, Space toSpace, uint64_t to, uint3
     fail("the NoC request's source {:#x} and destination {:#x} do not agree modulo {}", from, to, modulus);
 }
 
+/// Nothing orders a packet's reads against its own writes (NoC/Ordering.md).
+void checkOverlap(const Request &request) {
+  const Tile *local = request.kind == Kind::Read ? request.answered : request.sender;
+  uint64_t here = request.localAddress, there = request.remoteAddress;
+  bool staysInTile = request.isMulticast() ? request.control & noc::kIncludeSender : request.remote == local;
+  if (staysInTile && here != there && here < there + request.bytes && there < here + request.bytes)
+    hazard("the NoC request's source and destination overlap in one L1, at {:#x} and {:#x}", here, there);
+}
+
 void checkRules(const Request &request) {
+  if (request.kind == Kind::Read || request.kind == Kind::Write)
+    checkOverlap(request);
   switch (request.kind) {
   case Kind::Read:
     checkCopy(request.remoteSpace, request.remoteAddress, request.localSpace, request.localAddress, request.bytes);

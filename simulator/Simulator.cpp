@@ -78,6 +78,12 @@ public:
   bool hasTiming() const override { return true; }
   bool isAtRest() const override { return simulation_->system && simulation_->system->isAtRest(); }
 
+  bool tolerateNocRaces() override {
+    if (simulation_->system)
+      simulation_->system->tolerateNocRaces();
+    return true;
+  }
+
   std::optional<Traffic> traffic() const override {
     if (!simulation_->system)
       return std::nullopt;

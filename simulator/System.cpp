@@ -170,11 +170,17 @@ std::vector<UnitSample> System::takeSamples() {
   return samples;
 }
 
+void System::tolerateNocRaces() {
+  for (Node &node : nodes_)
+    node.chip.tolerateNocRaces();
+}
+
 Traffic System::traffic() const {
   Traffic total;
   for (const Node &node : nodes_) {
     total.dramBytes += node.chip.traffic().dramBytes;
     total.nocBytes += node.chip.traffic().bytes;
+    total.refusedMulticasts += node.chip.traffic().refusedMulticasts;
     total.accumulatorErrata += node.chip.accumulatorErrata();
   }
   for (const Transmitter *transmitter : transmitters_)

@@ -43,6 +43,7 @@ public:
   void run();
   bool isAtRest() const { return events_.empty(); }
   Traffic traffic() const;
+  void tolerateNocRaces();
   std::vector<UnitSample> takeSamples();
 
 private:

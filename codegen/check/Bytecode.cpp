@@ -513,8 +513,8 @@ private:
     Site site{op};
     for (Value operand : op->getOperands()) {
       if (auto fifo = operand.getDefiningOp<FifoOp>())
-        site.fifo = {fifo.getNumber(), fifo.getAddress(),  fifo.getPageBytes(),
-                     fifo.getPages(),  fifo.getProducer(), fifo.getConsumer()};
+        site.fifo = {fifo.getNumber(),   fifo.getAddress(),  fifo.getPageBytes(), fifo.getPages(),
+                     fifo.getProducer(), fifo.getConsumer(), fifo.getStride(),    fifo.getNoc()};
       else
         site.registers.push_back(registerOf(operand, op));
     }

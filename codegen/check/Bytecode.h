@@ -107,8 +107,10 @@ struct Instruction {
 struct Fifo {
   uint32_t number = 0, address = 0, pageBytes = 0, pages = 0;
   tensix::Thread producer = tensix::Thread::Reader, consumer = tensix::Thread::Unpack;
+  uint32_t stride = 0;
+  std::optional<uint32_t> noc;
 
-  uint32_t end() const { return address + pages * pageBytes; }
+  uint32_t end() const { return address + pages * stride; }
   bool operator==(const Fifo &) const = default;
 };
 

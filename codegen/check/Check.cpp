@@ -3,6 +3,7 @@
 #include "tilewright/codegen/Check.h"
 
 #include "codegen/check/Memory.h"
+#include "codegen/check/Multicasts.h"
 #include "codegen/check/Worker.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Mesh.h"
@@ -45,6 +46,8 @@ public:
   LogicalResult check() {
     while (!launch_.breach && advance()) {
     }
+    if (!launch_.breach)
+      launch_.breach = checkMulticasts(module_, launch_.workers, call_);
     if (launch_.breach)
       return report(*launch_.breach);
     for (Operation *op : launch_.unproved)

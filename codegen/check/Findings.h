@@ -33,13 +33,14 @@ struct Touch {
   bool overshoots = false;
 };
 
-/// The unpack and math threads count as one, which only ever waits longer than they do.
-enum Strand : uint8_t { kReaderStrand, kComputeStrand, kPackStrand, kWriterStrand, kStrands };
+/// The unpack and math threads count as one, which only ever waits longer than they do. The reader sends
+/// whenever it waits, so its multicasts count as a thread of their own.
+enum Strand : uint8_t { kReaderStrand, kComputeStrand, kPackStrand, kWriterStrand, kSendingStrand, kStrands };
 
 /// Dst is one more FIFO, whose pages are its sections.
 inline constexpr uint32_t kDstQueue = kFifos, kQueues = kFifos + 1;
 /// A receiver's count of offered pages is apart from its pushed ones, which the sender counts. A
-/// sender's reader hands parts of pages to its writer.
+/// sender's reader hands parts of pages to the strand that sends them.
 enum Counter : uint8_t { kPushed, kPopped, kOffered, kHandedOver, kCounters };
 
 /// A thread waits until a counter of some worker reaches `target`; or, if that is 0, adds one to it.

@@ -81,7 +81,7 @@ public:
       mark(fifo.getProducer(), formatv("has asked for a free page of FIFO {0}", fifo.getNumber()));
     if (isa<FrontOp>(op))
       mark(fifo.getConsumer(), formatv("has asked for a full page of FIFO {0}", fifo.getNumber()));
-    if (isa<SendOp>(op))
+    if (isa<SendOp>(op) && fifo.getNoc() == 1)
       mark(Thread::Writer, formatv("is sending a page of FIFO {0}, once its group has room", fifo.getNumber()));
     if (isa<AcquireDstOp>(op))
       mark(Thread::Math, "has asked for a free section of Dst");

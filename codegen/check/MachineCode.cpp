@@ -16,6 +16,9 @@ namespace {
 using namespace wormhole;
 using enum Opcode;
 
+/// The only routine of the device library that links NoC requests.
+constexpr std::string_view kLinkingRoutine = "multicast";
+
 /// One word of RV32IM code.
 struct Word {
   enum Kind : uint8_t {
@@ -177,6 +180,20 @@ private:
     return std::nullopt;
   }
 
+  /// Whether this is a call, or the end of a loop that stores nothing and polls more than the go word of a NoC slot.
+  bool mayWaitAt(const Region &function, uint32_t pc) const {
+    std::optional<uint32_t> target = targetOf(pc);
+    if (!target || functionAt(*target) != &function)
+      return target.has_value();
+    bool polls = false;
+    for (uint32_t within = *target; within < pc; within += 4) {
+      if (at(within).kind() == Word::Store)
+        return false;
+      polls |= at(within).kind() == Word::Load && at(within).immediate() != int32_t{noc::kGo};
+    }
+    return polls;
+  }
+
   void checkWord(const Region &function, uint32_t pc) {
     using enum Word::Kind;
     Word word = at(pc);
@@ -189,6 +206,8 @@ private:
       fail(pc, "has an instruction that the cores do not run");
     if (std::optional<uint32_t> target = targetOf(pc); target && !functionAt(*target))
       fail(pc, "jumps out of the code");
+    if (function.name == kLinkingRoutine && mayWaitAt(function, pc))
+      fail(pc, "could wait while a linked multicast has its path open");
     if (word.kind() == Lui && word.upper() == mmio::kPushInstruction)
       pushRegisters_[function.address] |= 1U << word.result();
   }

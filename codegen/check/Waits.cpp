@@ -118,7 +118,7 @@ private:
   }
 
   std::string describe(Who who) const {
-    constexpr const char *kNames[kStrands] = {"reader", "unpack or math", "pack", "writer"};
+    constexpr const char *kNames[kStrands] = {"reader", "unpack or math", "pack", "writer", "sending reader"};
     constexpr const char *kWanted[kCounters] = {"filled", "freed", "offered", "read"};
     const Event &wait = *pending(who);
     std::string what = wait.queue == kDstQueue

@@ -281,7 +281,7 @@ bool Worker::send(const Site &site) {
     return fail(site, "is outside its group, from worker {0} to {1}", first, last);
   if (channel >= kMulticastChannels || channel + fifo.pages > kMulticastChannels)
     return fail(site, "takes channels from {0} on, but there are only {1}", asSigned(channel), kMulticastChannels);
-  if (!queue.producer.isOpen || fifo.producer != Thread::Reader)
+  if (!queue.producer.isOpen)
     return fail(site, "uses FIFO {0} while the reader thread holds no page of it", fifo.number);
   if (from != queue.sent || to <= from || to > fifo.pageBytes)
     return fail(site, "sends bytes {0} to {1} of a page of FIFO {2}, which has {3} and has sent {4}", asSigned(from),
@@ -289,37 +289,38 @@ bool Worker::send(const Site &site) {
 
   uint32_t page = queue.producer.passed;
   std::vector<SharedPage> &shared = trace_.shared[fifo.number];
+  if (!shared.empty() && (shared.back().sender != number_ || shared.back().channel != channel))
+    return fail(site, "changes the sender or the channel of FIFO {0}", fifo.number);
   if (from == 0)
     shared.push_back({&site, page, channel, static_cast<uint16_t>(number_), static_cast<uint16_t>(first),
                       static_cast<uint16_t>(last)});
-  else if (shared.back().first != first || shared.back().last != last)
-    return fail(site, "changes its group within a page of FIFO {0}", fifo.number);
   queue.sent = to == fifo.pageBytes ? 0 : to;
   placed_[fifo.number].use(PlacedTiles::position(page, from), PlacedTiles::position(page, to), launch_.used);
+  Strand sending = fifo.noc == 0 ? kSendingStrand : kWriterStrand;
   auto noteForOthers = [&](Counter counter, uint32_t target) {
     forEachInGroup(first, last, [&](uint32_t worker) {
       if (worker != number_)
-        trace_.events[kWriterStrand].push_back(
+        trace_.events[sending].push_back(
             {&site, target, static_cast<uint16_t>(worker), static_cast<uint8_t>(fifo.number), counter});
     });
   };
   note(kReaderStrand, site, fifo.number, kHandedOver);
-  note(kWriterStrand, site, fifo.number, kHandedOver, ++queue.partsSent);
+  note(sending, site, fifo.number, kHandedOver, ++queue.partsSent);
   if (from == 0)
     noteForOthers(kOffered, page + 1);
   if (to != fifo.pageBytes)
     return true;
   noteForOthers(kPushed, 0);
   note(kReaderStrand, site, fifo.number, kOffered);
-  return closePage(site, true, kPushed, kWriterStrand);
+  return closePage(site, true, kPushed, sending);
 }
 
 bool Worker::receive(const Site &site) {
   uint32_t channel = (*this)[site.registers[0]], sender = (*this)[site.registers[1]];
   if (sender >= launch_.workers)
     return fail(site, "is aimed at worker {0}, but the chip has {1}", asSigned(sender), launch_.workers);
-  if (sender == number_ || site.fifo.producer != Thread::Reader)
-    return fail(site, "needs another worker as the sender, and a FIFO that the reader fills");
+  if (sender == number_)
+    return fail(site, "needs another worker as the sender");
   trace_.shared[site.fifo.number].push_back(
       {&site, queues_[site.fifo.number].producer.passed, channel, static_cast<uint16_t>(sender)});
   return closePage(site, true, kOffered, kReaderStrand);

@@ -56,7 +56,7 @@ private:
     uint32_t ahead = 0;
 
     uint32_t addressIn(const Fifo &fifo) const {
-      return fifo.address + (page + ahead < fifo.pages ? page + ahead : page + ahead - fifo.pages) * fifo.pageBytes;
+      return fifo.address + (page + ahead < fifo.pages ? page + ahead : page + ahead - fifo.pages) * fifo.stride;
     }
   };
   struct Queue {

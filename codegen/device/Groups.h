@@ -8,18 +8,10 @@
 namespace tilewright::device {
 
 using SignalSlot = Noc<0, 1>;
-// Multicasts keep off NoC 0, where the sender's reads would queue behind them. On NoC 1 nothing comes between the
-// packets of a page, so they can be linked.
-using MulticastSlot = Noc<1, 1>;
 /// For the reader, between kernels.
 using IdleSlot = Noc<1, 2>;
 
 inline NocAddress here(const volatile void *pointer) { return {own().ownTile, addressOf(pointer)}; }
-
-constexpr uint32_t receiversOf(uint32_t first, uint32_t last) {
-  return (last % kWorkerColumns - first % kWorkerColumns + 1) * (last / kWorkerColumns - first / kWorkerColumns + 1) -
-         1;
-}
 
 ROUTINE void addOne(NocAddress counter) {
   SignalSlot::add(1, counter, here(&shared().discarded));
@@ -36,84 +28,132 @@ inline void awaitAndClear(volatile Signal &signal, uint32_t value) {
   storeAndWait(signal.value, 0);
 }
 
-/// Each page has a counter of its own, or a receiver that is ahead would be counted for one that is behind.
-inline uint32_t roomOf(Fifo fifo, uint32_t channel) {
-  return addressOf(&shared().room[channel + own().pages[fifo.number] % fifo.pages]);
+/// A word in each half of the page's last line. The receivers clear them, and the sender's are 1.
+struct Seal {
+  Signal halves[2];
+
+  static volatile Seal &of(uint32_t page, uint32_t pageBytes) {
+    return *reinterpret_cast<volatile Seal *>(page + pageBytes - kSealBytes);
+  }
+  void set(uint32_t value) volatile {
+    halves[0].value = value;
+    halves[1].value = value;
+  }
+};
+static_assert(sizeof(Seal) == kSealBytes);
+
+inline uint32_t awaitSeal(uint32_t page, uint32_t pageBytes) {
+  volatile Seal &seal = Seal::of(page, pageBytes);
+  for (uint32_t first = 0, second = 0; (first & second) == 0;) {
+    first = seal.halves[0].value;
+    second = seal.halves[1].value;
+  }
+  return page;
 }
 
-INLINE_ROUTINE void readerSend(FIFO_PARAMETERS, uint32_t /*from*/, uint32_t to, uint32_t /*channel*/,
-                               uint32_t /*first*/, uint32_t /*last*/) {
+INLINE_ROUTINE uint32_t frontSharedPage(FIFO_PARAMETERS) {
+  return awaitSeal(frontPage(number, address, pageBytes, pages), pageBytes);
+}
+
+INLINE_ROUTINE uint32_t sharedPageAhead(FIFO_PARAMETERS, uint32_t ahead) {
+  return awaitSeal(pageAhead(number, address, pageBytes, pages, ahead), pageBytes);
+}
+
+/// The sender may have popped a page that has yet to leave.
+INLINE_ROUTINE uint32_t reserveShared(FIFO_PARAMETERS) {
+  volatile Stream &stream = shared().streams[number];
+  uint32_t target = stream.handedOver - (pages - 1) * pageBytes;
+  if (!hasReached(stream.left, target))
+    readerAwait(stream.left, target);
+  return readerReserve(number, address, pageBytes, pages);
+}
+
+/// The last part of a page takes the seal with it.
+inline uint32_t bytesOfPart(uint32_t pageBytes, uint32_t from, uint32_t to) {
+  return (to + kSealBytes == pageBytes ? pageBytes : to) - from;
+}
+
+template <unsigned Index>
+[[gnu::always_inline]] inline void handOver(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel,
+                                            uint32_t first, uint32_t last) {
+  volatile Stream &stream = shared().streams[number];
+  if (from == 0 && own().pages[number] == 0)
+    openStream(number, address, pageBytes, pages, Index, channel, first, last);
+  if (to + kSealBytes == pageBytes) {
+    Seal::of(FIFO.page(), pageBytes).set(1);
+    FIFO.advance();
+  }
+  closeBatch(stream.landed, add(stream.handedOver, bytesOfPart(pageBytes, from, to)));
+}
+
+INLINE_ROUTINE void sendOnNoc0(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel, uint32_t first,
+                               uint32_t last) {
+  own().stream = addressOf(&shared().streams[number]);
+  handOver<0>(number, address, pageBytes, pages, from, to, channel, first, last);
+}
+
+INLINE_ROUTINE void readerSend(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel, uint32_t first,
+                               uint32_t last) {
   // Nothing may come between the writer's linked packets.
   own().firstUpstream = ~0U;
-  closeBatch(shared().partsLanded, add(own().partsSent, 1));
-  if (to == pageBytes)
-    FIFO.advance();
+  handOver<1>(number, address, pageBytes, pages, from, to, channel, first, last);
 }
 
-/// All packets share a static channel, and arrive in order. From any but the group's last or first worker they go round
-/// the torus, over links that they then need again.
-ROUTINE void multicast(uint32_t from, uint32_t to, uint32_t bytes, uint32_t first, uint32_t last, uint32_t fifo,
-                       uint32_t link) {
-  if (first == last)
-    return;
-  bool isLine = last - first < kWorkerColumns || (last - first) % kWorkerColumns == 0;
-  if (isLine && own().worker == first)
-    first += last - first < kWorkerColumns ? 1 : kWorkerColumns;
-  uint32_t group = MulticastSlot::rectangle(tileOfWorker(first), tileOfWorker(last)), tile = own().ownTile;
-  // Paths on one channel exclude each other, and those of rows cross those of columns.
-  uint32_t control = (noc::kMulticast & ~noc::kAcknowledge) | noc::staticChannel(4 + fifo % 2) | link;
-#pragma nounroll
-  for (uint32_t sent = 0; sent < bytes; sent += noc::kMaxBytes)
-    MulticastSlot::start(control, {tile, from + sent}, {group, to + sent},
-                         bytes - sent < noc::kMaxBytes ? bytes - sent : noc::kMaxBytes);
+/// The writer may have sent this part together with an earlier one.
+ROUTINE void sendPart(volatile Stream &stream, uint32_t bytes) {
+  for (uint32_t target = add(stream.due, bytes); !hasReached(stream.acknowledged, target);)
+    advanceStream<1>(stream);
 }
 
-/// The page is published here only once it has left, since it can then be popped and overwritten.
-ROUTINE void publishToGroup(uint32_t fifo, uint32_t count, uint32_t first, uint32_t last) {
-  storeAndWait(shared().sent[fifo], count);
-  multicast(addressOf(&shared().sent[fifo]), addressOf(&shared().pushed[fifo]), 4, first, last, fifo, 0);
-  MulticastSlot::waitForSlot();
-  while (WriteSlot::at(noc::kWritesOutgoing) != 0) {
-  }
-  shared().pushed[fifo] = count;
+INLINE_ROUTINE void writerSend(uint32_t number, uint32_t /*address*/, uint32_t pageBytes, uint32_t /*pages*/,
+                               uint32_t from, uint32_t to, uint32_t /*channel*/, uint32_t /*first*/,
+                               uint32_t /*last*/) {
+  sendPart(shared().streams[number], bytesOfPart(pageBytes, from, to));
 }
 
-INLINE_ROUTINE void writerSend(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel, uint32_t first,
-                               uint32_t last) {
-  awaitCount(shared().partsLanded, add(own().partsSent, 1));
-  if (from == 0) {
-    volatile uint32_t &room = wordAt(roomOf(FIFO, channel));
-    awaitCount(room, receiversOf(first, last));
-    storeAndWait(room, 0);
-  }
-  multicast(FIFO.page() + from, FIFO.page() + from, to - from, first, last, number, noc::kLinked);
-  if (to == pageBytes)
-    publishToGroup(number, FIFO.advance(), first, last);
-}
-
+/// Each page has a counter of its own at the sender, or a receiver that is ahead would be counted for one that is
+/// behind.
 INLINE_ROUTINE void receive(FIFO_PARAMETERS, uint32_t channel, uint32_t sender) {
-  addOne({tileOfWorker(sender), roomOf(FIFO, channel)});
-  FIFO.advance();
+  uint32_t room = addressOf(&shared().room[channel + own().pages[number] % pages]);
+  Seal::of(FIFO.page(), pageBytes).set(0);
+  storeAndWait(shared().pushed[number], FIFO.advance());
+  addOne({tileOfWorker(sender), room});
 }
 
-/// A multicast holds up its NoC while it reserves its path, so the barrier takes the one that the writer has left idle.
-/// The first row, which has all the work of the smallest kernels, is told sooner one by one.
+/// Sets the flag of `count` workers, `step` apart from `first` on. Its channel is one in which no read can be waiting.
+ROUTINE void release(uint32_t first, uint32_t step, uint32_t count) {
+  constexpr uint32_t kSlot = noc::base(0, 1), kWholeWord = 0xF;
+  constexpr uint32_t kControl = noc::kTypeWrite | noc::kInline | noc::staticChannel(2);
+  wordAt(kSlot + noc::kData) = 1;
+  SignalSlot::issue(kControl, {first, addressOf(&shared().released)}, {own().ownTile, 0}, kWholeWord);
+#pragma nounroll
+  while (--count != 0) {
+    wordAt(kSlot + noc::kTargetHigh) = first += step;
+    wordAt(kSlot + noc::kGo) = 1;
+    SignalSlot::waitForSlot();
+  }
+}
+
+/// The news spreads down the first column and along each row. That is sooner than a multicast could reserve its path,
+/// and is in the way of none. The first row has all the work of the smallest kernels, so worker 0 leaves the column to
+/// the worker below.
 template <typename Await>
 [[gnu::always_inline]] inline void meet(Await beforeRelease) {
-  if (own().worker != 0) {
+  constexpr uint32_t kRight = tileAt(1, 0), kDown = tileAt(0, 1);
+  uint32_t worker = own().worker, rows = kWorkers / kWorkerColumns;
+  if (worker == 0) {
+    awaitAndClear(shared().arrived, kWorkers - 1);
+    beforeRelease();
+    if (rows > 1)
+      release(workerAt(0, 1), kDown, 1);
+  } else {
     addOneBetweenKernels({tileOfWorker(0), addressOf(&shared().arrived)});
-    return awaitAndClear(shared().released, 1);
+    awaitAndClear(shared().released, 1);
+    if (worker == kWorkerColumns && rows > 2)
+      release(workerAt(0, rows - 1), -kDown, rows - 2);
   }
-  NocAddress one = here(&shared().one);
-  uint32_t released = addressOf(&shared().released);
-  uint32_t rest = IdleSlot::rectangle(tileOfWorker(kWorkerColumns), tileOfWorker(kWorkers - 1));
-  awaitAndClear(shared().arrived, kWorkers - 1);
-  beforeRelease();
-  IdleSlot::start(noc::kMulticast & ~noc::kAcknowledge, one, {rest, released}, 4);
-#pragma nounroll
-  for (uint32_t column = 1; column < kWorkerColumns; ++column)
-    SignalSlot::start(noc::kWrite & ~noc::kAcknowledge, one, {workerAt(column, 0), released}, 4);
-  SignalSlot::waitForSlot();
+  if (worker % kWorkerColumns == 0)
+    release(own().ownTile + (kWorkerColumns - 1) * kRight, -kRight, kWorkerColumns - 1);
 }
 
 ROUTINE void barrier() {

@@ -48,7 +48,6 @@ void startFollowers() {
   shared().worker = (tile.y - kFirstWorker.y) * kWorkerColumns + tile.x - kFirstWorker.x;
   shared().fault.message = 0;
   shared().isDstDefined = 0;
-  shared().partsLanded = 0;
   for (volatile uint32_t &ended : shared().kernelsEnded)
     ended = 0;
   storeAndWait(shared().kernelsBegun, 0);

@@ -154,15 +154,26 @@ template <uint32_t Row, AddressMode Mode>
   multiply<56, kA16B8NextPhase>();
 }
 
+/// Defined by each program: whether the matrix unit rests for half of the time, which halves its surges of current.
+extern "C" const uint32_t kIsThrottled;
+
+template <uint32_t... Quarter>
+[[gnu::always_inline]] inline void replayPhaseWithRests() {
+  constexpr uint32_t kSteps = kPhaseSteps / sizeof...(Quarter);
+  static_assert(kSteps == 4);
+  ((issue<REPLAY, Quarter * kSteps, kSteps, 0, 0>(), issue<NOP>(), issue<NOP>(), issue<NOP>(), issue<NOP>()), ...);
+}
+
 /// The first phase is recorded as it runs, since the vector unit's code may have overwritten the last recording.
-ROUTINE void multiplyTiles(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
+template <bool Rests>
+[[gnu::always_inline]] inline void multiplyAll(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
   uint32_t last = first + (width - 1) * kSlotRows;
   stall<until::kVectorIdle>();
   multiplyAndRecordPhase();
   for (uint32_t row = first, phase = 1; depth != 0; phase = 0) {
 #pragma nounroll
     for (; phase < phases; ++phase)
-      issue<REPLAY, 0, kPhaseSteps, 0, 0>();
+      Rests ? replayPhaseWithRests<0, 1, 2, 3>() : issue<REPLAY, 0, kPhaseSteps, 0, 0>();
     if (row == last) {
       releaseAndRewind<kBothBanks>();
       row = first;
@@ -174,6 +185,14 @@ ROUTINE void multiplyTiles(uint32_t depth, uint32_t first, uint32_t width, uint3
     if (width != 1)
       aimAt(row);
   }
+}
+
+ROUTINE void multiplyTiles(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
+  multiplyAll<false>(depth, first, width, phases);
+}
+
+ROUTINE void multiplyTilesWithRests(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
+  multiplyAll<true>(depth, first, width, phases);
 }
 
 template <uint32_t Step>
@@ -192,7 +211,7 @@ INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases
     setPhaseStep<2>();
   if (slot != 0)
     aimAt(first);
-  multiplyTiles(depth, first, width, passes);
+  kIsThrottled ? multiplyTilesWithRests(depth, first, width, passes) : multiplyTiles(depth, first, width, passes);
   if (slot != 0)
     aimAt(section);
   if (skips)

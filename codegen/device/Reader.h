@@ -4,11 +4,11 @@
 // not wait for its batch: the page is published later, from a push or a wait that finds the batch landed.
 
 #include "codegen/device/Kernel.h"
-#include "codegen/device/Prefetch.h"
+#include "codegen/device/Streams.h"
 
 namespace tilewright::device {
 
-/// Id 0 is left to multicasts, whose many acknowledgements make its counter meaningless.
+/// Id 0 is left to the requests that nobody counts this way.
 constexpr uint32_t idOfBatch(uint32_t batch) { return 1 + batch % kBatches; }
 
 /// NoC 0 runs towards the later workers, so what those hold would have to go round the torus.
@@ -38,9 +38,28 @@ inline bool publishIfLanded(uint32_t number) {
   return true;
 }
 
+inline volatile Stream &ownStream() { return *reinterpret_cast<volatile Stream *>(own().stream); }
+
+ROUTINE void advanceOwnStream() {
+  for (uint32_t batch = own().batchesPublished; batch != own().batchesClosed && publishIfLanded(batch);)
+    ++batch;
+  advanceStream<0>(ownStream());
+}
+
+/// Also returns once there is nothing left to send.
+ROUTINE void sendUntil(volatile uint32_t &counter, uint32_t target) {
+  while (ownStream().acknowledged != ownStream().handedOver && !hasReached(counter, target)) {
+    advanceOwnStream();
+    if (isPrefetching())
+      advancePrefetch();
+  }
+}
+
 /// The reader's only way to wait for another thread or worker, which may itself be waiting for a pushed page.
 ROUTINE void readerAwait(volatile uint32_t &counter, uint32_t target) {
   ReadSlot::awaitFree();
+  if (own().stream != 0)
+    sendUntil(counter, target);
   for (uint32_t batch = own().batchesPublished, closed = own().batchesClosed; batch != closed;)
     if (publishIfLanded(batch))
       ++batch;
@@ -151,6 +170,12 @@ ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t wind
 }
 
 ROUTINE void readerEnd() {
+  if (own().stream != 0) {
+    readerAwait(ownStream().acknowledged, ownStream().handedOver);
+    // In a later kernel, the writer may send a FIFO of this number.
+    ownStream().due = ownStream().handedOver;
+    own().stream = 0;
+  }
   awaitReads();
   markThreadEnd(0);
   uint32_t kernels = own().kernels;

@@ -35,6 +35,21 @@ struct Prefetch {
   uint32_t local, base, tile, columns, pitch, localGap, tileBytes, bytes, end;
 };
 
+/// What a worker sends of a shared FIFO.
+struct Stream {
+  /// Bytes since the program was loaded, at each step on their way. `due` is how far the writer's kernel has come.
+  uint32_t handedOver, landed, sent, left, acknowledged, due;
+  /// The address of the sender's count of pushed pages, and where the pages lie.
+  uint32_t pushed, start, end, pageBytes;
+  /// The next byte to send, and the end of its page.
+  uint32_t next, pageEnd;
+  /// The addresses of the counters of room: for the first page, and for the one at `next`.
+  uint32_t firstRoom, room;
+  uint32_t group, receivers;
+  /// What the NoC's count of open multicasts will be once all receivers have answered.
+  uint32_t countWhenDone;
+};
+
 /// The words in L1. Those that other workers change start at zero, and every launch leaves them so.
 struct Shared {
   /// How many receivers have room for a page.
@@ -52,12 +67,10 @@ struct Shared {
   uint32_t isDstDefined;
   uint32_t kernelsBegun;
   uint32_t kernelsEnded[kFollowers];
-  alignas(16) uint32_t pushed[kFifos];
-  /// What a sender multicasts to its receivers' `pushed`.
-  alignas(16) uint32_t sent[kFifos];
-  /// How many of the parts that this worker sends have been read.
-  uint32_t partsLanded;
+  /// In a shared FIFO, a receiver counts a page when it offers it.
+  uint32_t pushed[kFifos];
   uint32_t popped[kFifos];
+  Stream streams[kFifos];
   /// Zero only in the launch that follows the writing of the segments.
   uint32_t isPrepared;
   Prefetch prefetches[kQueuedPrefetches];
@@ -94,8 +107,8 @@ struct Variables {
   uint32_t readsStarted;
   /// How many long reads may be in flight.
   uint32_t window;
-  /// How many parts of shared pages this thread has passed on since the launch began.
-  uint32_t partsSent;
+  /// The address of the Stream that the reader sends in this kernel, or 0.
+  uint32_t stream;
   uint32_t patternWord;
   /// Reads on NoC 1: the first worker that they serve, their count, and one more than the last batch that had any.
   uint32_t firstUpstream, upstreamReads, upstreamBatches;
@@ -127,6 +140,8 @@ inline uint32_t add(volatile uint32_t &word, uint32_t amount) {
   word = sum;
   return sum;
 }
+
+inline uint32_t smaller(uint32_t first, uint32_t second) { return first < second ? first : second; }
 
 inline bool hasReached(volatile uint32_t &counter, uint32_t target) {
   return static_cast<int32_t>(counter - target) >= 0;

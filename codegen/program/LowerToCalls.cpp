@@ -49,7 +49,7 @@ SmallVector<Value> argumentsOf(OpBuilder &builder, Operation *op, Thread thread)
   SmallVector<Value> arguments;
   for (Value operand : needsOperands(op, thread) ? ValueRange(op->getOperands()) : ValueRange()) {
     if (auto fifo = operand.getDefiningOp<FifoOp>())
-      for (uint32_t value : {fifo.getNumber(), fifo.getAddress(), fifo.getPageBytes(), fifo.getPages()})
+      for (uint32_t value : {fifo.getNumber(), fifo.getAddress(), fifo.getStride(), fifo.getPages()})
         arguments.push_back(arith::ConstantIntOp::create(builder, op->getLoc(), value, 32));
     else
       arguments.push_back(operand);

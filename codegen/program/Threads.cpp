@@ -74,8 +74,14 @@ const Shares *sharesOf(Operation *op) {
 } // namespace
 
 StringRef routineOf(Operation *op, Thread thread) {
+  auto fifo = op->getNumOperands() == 0 ? nullptr : op->getOperand(0).getDefiningOp<FifoOp>();
+  bool isShared = fifo && fifo.getNoc();
   if (auto front = dyn_cast<FrontOp>(op); front && front.getAhead())
-    return "pageAhead";
+    return isShared ? "sharedPageAhead" : "pageAhead";
+  if (isShared && isa<FrontOp, ReserveOp>(op))
+    return isa<FrontOp>(op) ? "frontSharedPage" : "reserveShared";
+  if (isa<SendOp>(op) && fifo.getNoc() == 0)
+    return thread == Thread::Reader ? "sendOnNoc0" : "";
   if (auto read = dyn_cast<ReadOp>(op); read && read.getEitherWay() && thread == Thread::Reader)
     return "readEitherWay";
   const Shares *shares = sharesOf(op);

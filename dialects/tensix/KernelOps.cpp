@@ -88,6 +88,14 @@ LogicalResult verifyFifoAccess(Operation *op) {
   return success();
 }
 
+LogicalResult verifyHandOver(Operation *op, bool isShared) {
+  if (failed(verifyFifoAccess(op)))
+    return failure();
+  if (op->getOperand(0).getDefiningOp<FifoOp>().getNoc().has_value() != isShared)
+    return op->emitOpError(isShared ? "needs a FIFO that is `shared on` a NoC" : "needs a FIFO that is not shared");
+  return success();
+}
+
 LogicalResult verifyWholeElements(Operation *op, tt::Format format) {
   if (format == tt::Format::BFP8 || format == tt::Format::BFP4)
     return op->emitOpError("cannot handle ") << stringifyFormat(format) << ", whose elements share exponents";
@@ -154,6 +162,8 @@ LogicalResult BeginOp::verify() {
                  succeeded(verifyRange(*this, "a window", getWindow(), 1, kWidestWindow)));
 }
 
+uint32_t FifoOp::getStride() { return getPageBytes() + (getNoc() ? kSealBytes : 0); }
+
 LogicalResult FifoOp::verify() {
   if (failed(verifyRange(*this, "a number", getNumber(), 0, kFifos - 1)))
     return failure();
@@ -162,7 +172,15 @@ LogicalResult FifoOp::verify() {
     return emitOpError("must lead from reader or pack, to unpack or writer");
   if (getAddress() % 16 != 0 || getPageBytes() % 16 != 0)
     return emitOpError("needs an address and a page size that are multiples of 16");
-  uint64_t bytes = uint64_t{getPages()} * getPageBytes();
+  if (std::optional<uint32_t> noc = getNoc()) {
+    if (failed(verifyRange(*this, "a NoC", *noc, 0, wormhole::noc::kCount - 1)))
+      return failure();
+    if (getProducer() != Thread::Reader || getConsumer() != Thread::Unpack)
+      return emitOpError("must lead from reader to unpack if it is shared");
+    if ((getAddress() | getPageBytes()) % kSealBytes != 0)
+      return emitOpError("needs an address and a page size that are multiples of 32 if it is shared");
+  }
+  uint64_t bytes = getPageBytes() == 0 ? 0 : getPages() * uint64_t{std::max(getPageBytes(), getStride())};
   uint64_t end = tt::dataEndOf(*this);
   if (bytes == 0 || getAddress() < kDataStart || getAddress() + bytes > end)
     return emitOpError() << "needs at least one page, and all of them between " << kDataStart << " and " << end;
@@ -170,17 +188,10 @@ LogicalResult FifoOp::verify() {
 }
 
 LogicalResult ReserveOp::verify() { return verifyFifoAccess(*this); }
-LogicalResult PushOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult PushOp::verify() { return verifyHandOver(*this, /*isShared=*/false); }
 LogicalResult FrontOp::verify() { return verifyFifoAccess(*this); }
-LogicalResult SendOp::verify() {
-  if (failed(verifyFifoAccess(*this)))
-    return failure();
-  if (getFifo().getDefiningOp<FifoOp>().getConsumer() != Thread::Unpack)
-    return emitOpError("needs a FIFO that leads to the unpack thread");
-  return success();
-}
-
-LogicalResult ReceiveOp::verify() { return verifyFifoAccess(*this); }
+LogicalResult SendOp::verify() { return verifyHandOver(*this, /*isShared=*/true); }
+LogicalResult ReceiveOp::verify() { return verifyHandOver(*this, /*isShared=*/true); }
 LogicalResult PopOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult FetchOp::verify() { return verifyWholeElements(*this, getFormat()); }
 LogicalResult ClearPaddingOp::verify() { return verifyWholeElements(*this, getFormat()); }

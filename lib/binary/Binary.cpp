@@ -159,6 +159,11 @@ size_t Binary::weightRoomPerChannel() const {
   return room;
 }
 
+bool Binary::hasNocRaces() const {
+  // The routine that sent shared pages. The multicasts of barriers could meet none but those.
+  return predatesNocRules && std::ranges::find(symbols, "multicast", &Region::name) != symbols.end();
+}
+
 void Binary::setWeights(std::vector<std::byte> images) {
   assert(images.size() % kDramChannels == 0);
   auto owner = std::make_shared<std::vector<std::byte>>(std::move(images));

@@ -18,8 +18,10 @@ namespace {
 using Builder = flatbuffers::FlatBufferBuilder;
 using Bytes = std::span<const std::byte>;
 
-/// Rises only when older readers would run a binary wrongly; every earlier version stays readable.
-constexpr uint32_t kVersion = 4;
+/// Rises only when older readers would run a binary wrongly, or newer ones must tell it from those before; every
+/// earlier version stays readable.
+constexpr uint32_t kVersion = 5;
+constexpr uint32_t kFirstVersionWithNocRules = 5;
 constexpr size_t kPageBytes = 4096;
 
 struct Preamble {
@@ -34,8 +36,10 @@ struct Preamble {
   size_t fileBytes() const { return weightsOffset() + size_t{weightBytesPerChannel} * kDramChannels; }
 };
 
-/// The oldest version whose readers run the binary rightly.
+/// Old code keeps an old version, the oldest whose readers run it rightly.
 uint32_t versionOf(std::span<const Binary> entryPoints) {
+  if (std::ranges::none_of(entryPoints, &Binary::predatesNocRules))
+    return kVersion;
   const Binary &first = entryPoints[0];
   if (std::ranges::any_of(entryPoints, &Binary::prepares))
     return 4;
@@ -286,6 +290,8 @@ absl::StatusOr<std::vector<Binary>> parseEntryPoints(const FileBytes &file) {
     for (const schema::Header *each : *further)
       entryPoints.emplace_back(unpackOne(each)).shareWeightsOf(binary);
   }
+  for (Binary &entry : entryPoints)
+    entry.predatesNocRules = preamble.version < kFirstVersionWithNocRules;
   TILEWRIGHT_TRY(verify(entryPoints));
   return entryPoints;
 }

@@ -35,8 +35,8 @@ public:
     int64_t group = std::max(left_.isShared() ? deal.parts[kColumns] : 1, right_.isShared() ? deal.parts[kRows] : 1);
     kernel_.setReaders(llvm::product_of(deal.parts) / group);
     Word channel = left_.isShared() || right_.isShared() ? kernel_.parameter(firstChannel) : 0;
-    left_.joinGroup(deal, parts, right_.isShared(), channel);
-    right_.joinGroup(deal, parts, left_.isShared(), channel + plan_.left().channels());
+    left_.joinGroup(parts, channel);
+    right_.joinGroup(parts, channel + plan_.left().channels());
 
     // A sender's writer both multicasts and writes, so it writes a strip only once it has sent the next one's factors.
     bool writesLate = left_.isShared() || right_.isShared();

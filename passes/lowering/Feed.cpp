@@ -4,33 +4,32 @@ using namespace mlir;
 
 namespace tilewright::tt {
 
-/// A sender reads the next piece of a page while the last one is on its way.
-constexpr int64_t kTilesPerMulticast = 4;
+/// The writer sends one piece of a page while the next is read. A shorter one would be gone before its path is reserved
+/// and its receivers have answered.
+constexpr int64_t kTilesPerMulticast = 8;
 
 Feed::Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan)
     : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(plan.depth),
       tilesPerLine_(isLeft_ ? 1 : plan.width), rows_(isLeft_ ? plan.height : 1),
       length_(kernel.generic().getDomain().back()) {
   Paging paging = isLeft_ ? plan.left() : plan.right();
-  multicasts_ = paging.multicasts;
+  sharing_ = Sharing::of(kernel.generic(), input);
   if (isLeft_ && plan.shape.halo)
     patches.emplace(kernel, kernel.generic()->getOpOperand(0), *plan.shape.halo, plan.bands * plan.height, plan.depth);
   if (!reader.isLocal())
-    fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, paging.pageBytes, paging.bytes());
+    fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, paging.pageBytes, paging.bytes(),
+                           sharing_ ? std::optional(sharing_->noc) : std::nullopt);
+  // The sender's own multicasts crowd the links of NoC 0.
+  reader.takesEitherWay = sharing_ && sharing_->noc == 0;
   clearsPadding_ = clearsPadding(kernel.generic(), input);
 }
 
-void Feed::joinGroup(const Deal &deal, const std::array<Word, 3> &parts, bool isOtherShared, Word channel) {
-  if (!isShared())
+void Feed::joinGroup(const std::array<Word, 3> &parts, Word channel) {
+  if (!sharing_)
     return;
-  std::optional<Deal> source = Deal::of(tilesOf(reader.access().access.source).getDeal());
-  unsigned axis = isLeft_ ? kColumns : kRows, other = isLeft_ ? kRows : kColumns;
-  first_ = kernel_.worker() - parts[axis] * deal.steps[axis];
-  last_ = first_ + (deal.parts[axis] - 1) * deal.steps[axis];
-  sender_ = sendsFromDiagonal(deal, axis, source) ? first_ + (first_ / kGridWidth + 1) % deal.parts[axis] : last_;
-  // No worker sends both factors. The last row sends the columns, all but the first, whose worker there sends the row.
-  Word yields = deal.steps[axis] == 1 ? parts[other] == deal.parts[other] - 1 : parts[other] == 0;
-  sender_ = kernel_.choose(isOtherShared ? yields : 0, [&] { return first_; }, sender_);
+  first_ = kernel_.worker() - parts[sharing_->axis] * sharing_->step;
+  last_ = sharing_->lastOf(first_);
+  sender_ = sharing_->senderOf(first_, parts[sharing_->otherAxis]);
   channel_ = channel;
 }
 
@@ -47,12 +46,14 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
     }
     kernel_.loop(from, to, 1, [&](Word line) { readStretch(stretchAt(row, line), page + offsetOf(row, line)); });
   };
-  if (!multicasts_) {
+  if (!sharing_) {
     kernel_.loop(rows_, [&](Word row) { readLines(row, 0, lines_); });
     kernel_.emit<tensix::PushOp>(fifo_);
     return;
   }
-  int64_t piece = llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast));
+  int64_t piece =
+      sendsPieces() ? llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast))
+                    : lines_;
   share([&] {
     kernel_.loop(rows_, [&](Word row) {
       kernel_.loop(0, lines_, piece, [&](Word from) {
@@ -69,13 +70,14 @@ void Feed::fetchPatch(const Stretch &stretch, Word page) {
   auto readColumns = [&](Word from, Word to) {
     kernel_.when(0 < stretch.count, [&] { patches->read(stretch.first, from, to, page); });
   };
-  if (!multicasts_) {
+  if (!sharing_) {
     readColumns(0, patch.columns);
     kernel_.emit<tensix::PushOp>(fifo_);
     return;
   }
   int64_t columnBytes = 2 * patch.stripBytes(),
-          piece = llvm::divideCeilSigned(kTilesPerMulticast * reader.bytes(), columnBytes);
+          piece =
+              sendsPieces() ? llvm::divideCeilSigned(kTilesPerMulticast * reader.bytes(), columnBytes) : patch.columns;
   share([&] {
     kernel_.loop(0, patch.columns, piece, [&](Word from) {
       Word to = min(from + piece, patch.columns);

@@ -3,6 +3,7 @@
 #include "passes/lowering/PatchReader.h"
 #include "passes/lowering/TileReader.h"
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/Sharing.h"
 
 namespace tilewright::tt {
 
@@ -13,8 +14,8 @@ public:
   Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan);
 
   /// Joins the workers that need the same pages, if those are multicast.
-  void joinGroup(const Deal &deal, const std::array<Word, 3> &parts, bool isOtherShared, Word channel);
-  bool isShared() const { return fifo_ && multicasts_; }
+  void joinGroup(const std::array<Word, 3> &parts, Word channel);
+  bool isShared() const { return sharing_.has_value(); }
 
   /// Tiles that follow one another along the factor's columns. `count` may be less than 1.
   struct Stretch {
@@ -42,12 +43,15 @@ private:
   Word offsetOf(Word row, Word line) const { return (row * lines_ + line) * (tilesPerLine_ * reader.bytes()); }
   void readStretch(const Stretch &stretch, Word local);
   void fetchPatch(const Stretch &stretch, Word page);
+  /// On NoC 0 the reader sends, and could not read the next piece meanwhile.
+  bool sendsPieces() const { return sharing_ && sharing_->noc != 0; }
   /// Has the group's sender run `send`, while the others receive.
   void share(KernelBuilder::Block send);
 
   KernelBuilder &kernel_;
   mlir::Value fifo_;
-  bool isLeft_, multicasts_ = false, clearsPadding_;
+  std::optional<Sharing> sharing_;
+  bool isLeft_, clearsPadding_;
   int64_t lines_, tilesPerLine_, rows_, length_;
   Word first_, last_, sender_, channel_;
 };

@@ -161,11 +161,13 @@ Word KernelBuilder::rotated(Word turn, Word start, Word count) {
   return choose(place < count, [&] { return place; }, place - count);
 }
 
-Value KernelBuilder::addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget) {
-  int64_t pages = std::clamp<int64_t>(budget / pageBytes, 1, kMostPages), address = nextFifoAddress_;
-  nextFifoAddress_ += pages * pageBytes;
+Value KernelBuilder::addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget,
+                             std::optional<uint32_t> sharedOn) {
+  int64_t stride = pageBytes + (sharedOn ? kSealBytes : 0);
+  int64_t pages = std::clamp<int64_t>(budget / stride, 1, kMostPages), address = nextFifoAddress_;
+  nextFifoAddress_ += pages * stride;
   return emit<tensix::FifoOp>(builder_.getType<tensix::FifoType>(), fifos_++, producer, consumer, address, pageBytes,
-                              pages);
+                              pages, sharedOn ? builder_.getI32IntegerAttr(*sharedOn) : nullptr);
 }
 
 void KernelBuilder::within(mlir::Block *block, Block body) {

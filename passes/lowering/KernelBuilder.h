@@ -91,7 +91,8 @@ public:
   }
 
   /// The next FIFO, placed after the last. It gets as many pages as fit in `budget` bytes, and at least one.
-  mlir::Value addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget);
+  mlir::Value addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget,
+                      std::optional<uint32_t> sharedOn = std::nullopt);
   Word front(mlir::Value fifo, Word ahead = 0) {
     return word<tensix::FrontOp>(fifo, ahead.known() == 0 ? nullptr : valueOf(ahead));
   }

@@ -252,7 +252,7 @@ bool TileReader::crowdsLinks(bool areWholeFaces) const {
 void TileReader::copy(Word local, const Source &source, Word elements, int64_t faces) {
   Word offset = source.element * elementBytes();
   Word length = elements.known() == kTileElements ? bytes() : elements * elementBytes();
-  bool eitherWay = crowdsLinks(elements.known().value_or(0) >= kFaceElements);
+  bool eitherWay = takesEitherWay || crowdsLinks(elements.known().value_or(0) >= kFaceElements);
   bool isDealt = static_cast<bool>(tilesOf(read_.access.source).getDeal());
   forEachRepeat([&](Word ahead) {
     Word base = isDealt ? source.base + ahead : source.base,

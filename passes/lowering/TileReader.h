@@ -32,6 +32,9 @@ public:
   /// The first element of a tile of an iota.
   Word firstPosition(llvm::ArrayRef<Word> tile);
 
+  /// Whether the tiles of later workers come over NoC 1, even if they would not crowd the links of NoC 0.
+  bool takesEitherWay = false;
+
 private:
   /// A tile's coordinates, followed by a row, a half and a lane.
   using Point = Words;

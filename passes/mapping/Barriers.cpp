@@ -1,7 +1,10 @@
 #include "passes/mapping/Barriers.h"
 
 #include "passes/mapping/Blocking.h"
+#include "passes/mapping/Sharing.h"
 #include "tilewright/tt/Mesh.h"
+
+#include <set>
 
 using namespace mlir;
 
@@ -54,6 +57,7 @@ std::vector<bool> findBarriers(ArrayRef<Links> stages, ArrayRef<int64_t> fifoEnd
   // Since the last barrier.
   DenseSet<Value> written;
   std::vector<Use> used;
+  std::set<Multicast> underWay;
   int64_t taken = 0;
   auto mustWait = [&](OpOperand *operand) {
     return llvm::any_of(sourcesOf(operand->get()), [&](Value source) {
@@ -66,21 +70,30 @@ std::vector<bool> findBarriers(ArrayRef<Links> stages, ArrayRef<int64_t> fifoEnd
   auto races = [&](const Use &use) {
     return llvm::any_of(used, [&](const Use &earlier) { return use.races(earlier); });
   };
+  auto meets = [&](const Multicast &multicast) {
+    return llvm::any_of(underWay, [&](const Multicast &earlier) { return multicast.canMeet(earlier); });
+  };
   for (auto [number, stage] : llvm::enumerate(stages)) {
     int64_t channels = 0;
-    for (Operation *link : stage)
+    SmallVector<Multicast, 0> multicasts;
+    for (Operation *link : stage) {
       channels += link->hasAttr("blocking") ? BlockPlan(cast<GenericOp>(link)).channels() : 0;
+      multicasts.append(multicastsOf(link));
+    }
     SmallVector<Use> uses = fifoEnds.empty() ? SmallVector<Use>() : usesOf(stage, fifoEnds[number]);
     // This bounds the work for each stage.
     constexpr size_t kMostUses = 1024;
     barriers.push_back(taken + channels > kMulticastChannels || used.size() > kMostUses ||
-                       llvm::any_of(operandsOf(stage), mustWait) || llvm::any_of(uses, races));
+                       llvm::any_of(operandsOf(stage), mustWait) || llvm::any_of(uses, races) ||
+                       llvm::any_of(multicasts, meets));
     if (barriers.back()) {
       written.clear();
       used.clear();
+      underWay.clear();
       taken = 0;
     }
     taken += channels;
+    underWay.insert(multicasts.begin(), multicasts.end());
     written.insert_range(stage.back()->getResults());
     llvm::append_range(used, uses);
   }

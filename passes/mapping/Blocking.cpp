@@ -80,10 +80,14 @@ int64_t BlockPlan::stripStagger() const {
 }
 
 int64_t Paging::pages() const {
-  // One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones.
+  // One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones, and of a
+  // multicast.
   constexpr int64_t kAheadBytes = 64 << 10, kMostAhead = 6;
-  return turns == 0 ? 0
-                    : std::min({turns, held + std::clamp<int64_t>(kAheadBytes / pageBytes, 1, kMostAhead), kMostPages});
+  return turns == 0
+             ? 0
+             : std::min({turns,
+                         held + std::clamp<int64_t>(kAheadBytes / pageBytes + (multicasts ? 1 : 0), 1, kMostAhead),
+                         kMostPages});
 }
 
 int64_t BlockPlan::segments() const {
@@ -137,12 +141,6 @@ Paging BlockPlan::rightNorms() const {
   int64_t held = !keepsRightNorms() ? 1 : strips * (shape.measuresRight ? segments() : 1);
   bool isReadAgain = batchesEach() * panelsEach() * strips * (keepsRightNorms() ? 1 : bandsEach()) > held;
   return {width * shape.rightTileBytes, held + (!shape.measuresRight && isReadAgain ? 1 : 0), held};
-}
-
-bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source) {
-  unsigned other = axis == kRows ? kColumns : kRows;
-  bool holdsTiles = source && source->steps[other] == deal.steps[other] && source->each[other] == deal.each[other];
-  return deal.steps[axis] == 1 && deal.parts[axis] <= kGridWidth && !holdsTiles;
 }
 
 int64_t fifoBytesOf(Operation *stage) {

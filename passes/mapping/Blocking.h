@@ -47,7 +47,7 @@ struct Paging {
   bool multicasts = false;
 
   int64_t pages() const;
-  int64_t bytes() const { return pages() * pageBytes; }
+  int64_t bytes() const { return pages() * (pageBytes + (multicasts ? kSealBytes : 0)); }
   /// Each page that is multicast needs one.
   int64_t channels() const { return multicasts ? pages() : 0; }
 };
@@ -107,10 +107,6 @@ struct BlockPlan {
   /// Such a factor is a prefetch, and needs no FIFO.
   bool isLeftHeld = false, isRightHeld = false;
 };
-
-/// A group's first and last workers multicast at the full rate, and the others at half of it. But the senders of rows
-/// lie on a diagonal, or what they read would share one column's links; unless each row holds its tiles itself.
-bool sendsFromDiagonal(const Deal &deal, unsigned axis, const std::optional<Deal> &source);
 
 struct PricedPlan {
   BlockPlan plan;

@@ -2,6 +2,7 @@
 #include "passes/mapping/Costs.h"
 #include "passes/mapping/Epilogue.h"
 #include "passes/mapping/RowChains.h"
+#include "passes/mapping/Sharing.h"
 #include "passes/mapping/WeightRoom.h"
 #include "passes/mapping/Work.h"
 
@@ -277,12 +278,12 @@ private:
                      !(shape_.halo && plan.deal.parts[kBatches] > 1);
     Load left = loadOf(left_, lefts, shape_.leftTileBytes,
                        leftBytes * plan.leftReads() / (staysNear ? (shape_.halo ? 2 : 4) : 1),
-                       plan.deal.parts[kColumns], sendsFromDiagonal(plan.deal, kColumns, left_.alignment.sourceDeal));
+                       plan.deal.parts[kColumns], Sharing(plan, 0, left_.alignment.sourceDeal, false).isDiagonal);
     // A sender's short reads of L1 wait for their answers.
     if (shape_.halo)
       left.issuing = plan.patch().cycles() * (lefts.multicasts && !left_.inDram ? 3 : 2) / 2 + kPageCycles;
     Load right = loadOf(right_, rights, shape_.rightTileBytes, rightBytes * plan.rightReads(), plan.deal.parts[kRows],
-                        sendsFromDiagonal(plan.deal, kRows, right_.alignment.sourceDeal));
+                        Sharing(plan, 1, right_.alignment.sourceDeal, false).isDiagonal);
     auto feeding = [&](int64_t leftPages, int64_t rightPages, int64_t otherTraffic = 0) {
       int64_t leftIssuing = leftPages * left.issuing, rightIssuing = rightPages * right.issuing;
       return std::max(

@@ -186,6 +186,8 @@ private:
 
 std::vector<uint32_t> run(const std::vector<Job> &jobs) {
   Bench bench(createSimulator({.harvestingMask = kHarvestingMask}));
+  // The vendor's benchmarks send unlinked multicasts back to back.
+  bench.backend().tolerateNocRaces();
   for (const Job &job : jobs) {
     Words arguments;
     for (NocAddress target : job.targets)

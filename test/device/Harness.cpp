@@ -1,5 +1,6 @@
 #include "test/device/Harness.h"
 
+#include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/L1Map.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/simulator/Simulator.h"
@@ -49,7 +50,7 @@ std::string declareNames(llvm::StringRef text, size_t inputs) {
   return declared;
 }
 
-absl::StatusOr<Image> compileImage(const std::string &text) {
+absl::StatusOr<Image> compileImage(const std::string &text, bool isChecked) {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   context.loadDialect<tensix::TensixDialect, mlir::func::FuncDialect, mlir::math::MathDialect>();
   std::string errors;
@@ -58,6 +59,8 @@ absl::StatusOr<Image> compileImage(const std::string &text) {
       [&](mlir::Diagnostic &error) { log << error.getLocation() << ": " << error; });
   auto module = mlir::parseSourceString<mlir::ModuleOp>(text, &context);
   mlir::PassManager passes(&context);
+  if (isChecked)
+    passes.addPass(createCheckProgram());
   addProgramPasses(passes);
   if (module && succeeded(passes.run(*module)))
     if (llvm::FailureOr<Image> image = emitImage(*module); succeeded(image))
@@ -129,8 +132,8 @@ std::string roundsOnOneWorker(size_t rounds, int sections, std::string_view body
 }
 
 absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<Tiles> &inputs,
-                                      const std::vector<Tiles> &outputs) {
-  absl::StatusOr<Image> image = compileImage(declareNames(text, inputs.size()));
+                                      const std::vector<Tiles> &outputs, bool isChecked) {
+  absl::StatusOr<Image> image = compileImage(declareNames(text, inputs.size()), isChecked);
   if (!image.ok())
     return image.status();
   Binary binary{.target = "n150", .argumentsAddress = kArgumentsAddress, .faultMessages = {"bad index {}"}};

@@ -34,9 +34,9 @@ testing::AssertionResult sameBits(const Tiles &actual, const Tiles &expected);
 
 /// Compiles a module. Only the formats and counts of the tiles matter here. Each function may use these without
 /// declaring them: the i32 constants `%c0`, `%c1`, ..., the DRAM bases `%in0`, `%in1`, ... and `%out0`, `%out1`, ...,
-/// and `%worker`. A fault with message number 0 reads "bad index {}".
+/// and `%worker`. A fault with message number 0 reads "bad index {}". The static check runs only if `isChecked`.
 absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<Tiles> &inputs,
-                                      const std::vector<Tiles> &outputs);
+                                      const std::vector<Tiles> &outputs, bool isChecked = false);
 
 /// A program in which worker 0 alone works. Each `%round` acquires a section of Dst, runs `body`, and packs slot `j` to
 /// that tile of output `j`. The body may use FIFOs 0 and 1, and L1 from 0x60000 on.

@@ -8,8 +8,6 @@
 namespace tilewright::test {
 namespace {
 
-constexpr uint32_t kWorkers = 72;
-
 using enum TileFormat;
 using testing::HasSubstr;
 
@@ -217,76 +215,6 @@ TEST_P(Movement, AnIndexOutOfRangeFailsOnlyItsOwnCall) {
   Tiles expected = table;
   expected.bits.resize(2 * kTileElements);
   EXPECT_TRUE(sameBits(launch(*binary, {indices, table}).value()[0], expected));
-}
-
-/// Each worker writes the last of the `tiles` tiles that its group's sender has read, in each of three rounds.
-/// `groups` defines `%first`, `%last` and `%sender`.
-std::string sharing(std::string_view groups, int tiles) {
-  return fmt::format(R"(
-    func.func @main() {{
-      {0}
-      %sends = arith.cmpi eq, %worker, %sender : i32
-      tensix.begin dst_sections 1
-      %f = tensix.fifo 1 reader -> unpack at 524288 pages 2 of {2}
-      %out = tensix.fifo 2 pack -> writer at 655360 pages 1 of 4096
-      scf.for %round = %c0 to %c216 step %c72 : i32 {{
-        %page = tensix.reserve %f
-        %source = arith.addi %round, %sender : i32
-        scf.if %sends {{
-          %tail = arith.addi %page, %c{1} : i32
-          tensix.read %tail, dram i32 %in0[%source] offset %c0 bytes %c4096
-          tensix.send %f bytes %c0 to %c2048 channel %c7 group %first to %last
-          tensix.send %f bytes %c2048 to %c{2} channel %c7 group %first to %last
-        }} else {{
-          tensix.receive %f channel %c7 sender %sender
-        }}
-        %full = tensix.front %f
-        %tile = arith.addi %full, %c{1} : i32
-        %t = arith.addi %round, %worker : i32
-        tensix.acquire_dst
-        tensix.load i32 plain %tile into 0
-        tensix.pop %f
-        tensix.commit_dst
-        %room = tensix.reserve %out
-        tensix.pack i32 0 into %room
-        tensix.push %out
-        tensix.release_dst
-        %result = tensix.front %out
-        tensix.write %result, dram i32 %out0[%t] offset %c0 bytes %c4096
-        tensix.pop %out
-      }}
-      tensix.end
-      return
-    }})",
-                     groups, (tiles - 1) * 4096, tiles * 4096);
-}
-
-TEST_P(Movement, MulticastsToRowsColumnsAndTheGrid) {
-  struct Case {
-    std::string_view groups;
-    int tiles;
-    size_t (*senderOf)(size_t worker);
-  };
-  const Case kCases[] = {
-      {"%first = arith.andi %worker, %c120 : i32\n %last = arith.addi %first, %c7 : i32\n"
-       "%sender = arith.addi %first, %c5 : i32",
-       5, [](size_t worker) { return worker / 8 * 8 + 5; }},
-      {"%first = arith.andi %worker, %c7 : i32\n %last = arith.addi %first, %c64 : i32\n"
-       "%sender = arith.muli %first, %c9 : i32",
-       2, [](size_t worker) { return worker % 8 * 9; }},
-      {"%first = arith.constant 0 : i32\n %last = arith.constant 71 : i32\n %sender = arith.constant 71 : i32", 1,
-       [](size_t) { return size_t{71}; }},
-      {"%first = tensix.worker\n %last = tensix.worker\n %sender = tensix.worker", 1,
-       [](size_t worker) { return worker; }},
-  };
-  Tiles input = Tiles::random(Int32, 3 * kWorkers, 11);
-  for (const Case &test : kCases) {
-    Tiles expected = input;
-    for (size_t tile = 0; tile < input.count(); ++tile)
-      std::copy_n(&input.at(tile - tile % kWorkers + test.senderOf(tile % kWorkers), 0, 0), kTileElements,
-                  &expected.at(tile, 0, 0));
-    EXPECT_TRUE(sameBits(run(sharing(test.groups, test.tiles), {input}, {input})[0], expected)) << test.groups;
-  }
 }
 
 TEST(Image, RefusesCodeThatOutgrowsItsPartOfL1) {

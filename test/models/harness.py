@@ -111,6 +111,7 @@ def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows
         assert [y.tobytes() for y in other.outputs] == [y.tobytes() for y in runs[0].outputs], "the devices disagree"
     assert runs[0].report["launches"] == 1
     assert runs[0].report["accumulator_errata"] == 0
+    assert runs[0].report["refused_multicasts"] == 0
     return runs[0]
 
 

@@ -33,7 +33,7 @@ def test_weights_come_back_after_another_entry_point(rng, tmp_path):
     np.save(tmp_path / "x.npy", x)
     binary, calls = tmp_path / "both.ttb", ["first", "first", "second", "first", "second", "second"]
     tool("tt-compile", tmp_path / "first.onnx", tmp_path / "second.onnx", "--precision=bf16", "-o", binary)
-    assert binary.read_bytes()[8] == 4
+    assert "endPreparation" in tool("tt-objdump", binary)
     files = [f"--input=x0={tmp_path / 'x.npy'}", f"--collect=y={tmp_path / 'y.npy'}"]
     for device in devices("n150"):
         tool("tt-exec", binary, f"--device={device}", *files, *(f"--call={name}" for name in calls))

@@ -226,6 +226,7 @@ TEST(Rules, MalformedRequestsAreNamed) {
       {{noc::kRead, in(kThere, wormhole::kL1Bytes - 16), here, 64}, "lie outside"},
       {{noc::kRead, there, in(kBank, 0), 64}, "has no L1"},
       {{noc::kWrite, here, in(kThere, mmio::kSoftReset), 8}, "one aligned word"},
+      {{noc::kRead, in(kHere, kBuffer + 32), in(kHere, kBuffer), 64}, "overlap in one L1"},
       {{noc::kWrite | noc::kBroadcast, here, there, 64}, "channel 1 does not carry multicasts"},
       {{noc::kInlineWrite, in(kBank, 0), here, 15}, "only Tensix and Ethernet"},
       {{noc::kAtomic, in(kBank, 0), here, noc::atomicAdd()}, "aligned words of L1"},

@@ -98,6 +98,7 @@ TEST(Timing, CrossingMulticastsAllArriveUnderJitter) {
   auto tileOf = [](uint32_t index) { return wormhole::worker(index % kSide, index / kSide); };
   for (uint32_t seed = 0; seed < 8; ++seed) {
     Bench bench(createSimulator({.jitter = true, .seed = seed}));
+    bench.backend().tolerateNocRaces();
     Words expected;
     for (uint32_t index = 0; index < kTiles; ++index) {
       expected.insert(expected.end(), kWords, index + 1);

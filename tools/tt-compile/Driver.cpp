@@ -185,6 +185,8 @@ FailureOr<Compilation> startCompilation(const ModelOptions &options, ArrayRef<Mo
     ModuleOp module = *entry.module;
     if (options.watch)
       module->setAttr(kWatchAttribute, UnitAttr::get(module.getContext()));
+    if (options.throttled)
+      module->setAttr(kThrottledAttribute, UnitAttr::get(module.getContext()));
     if (options.unchecked)
       module->setAttr(kUncheckedAttribute, UnitAttr::get(module.getContext()));
   }

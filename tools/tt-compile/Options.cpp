@@ -73,6 +73,8 @@ Options parseOptions(int argc, char **argv) {
   static cl::opt<bool> watch("watch", cl::desc("Adds waypoints and run-time checks of every address"),
                              cl::cat(category));
   static cl::opt<bool> unchecked("no-check", cl::desc("Skips the static check of the program"), cl::cat(category));
+  static cl::opt<bool> throttled(
+      "throttle", cl::desc("Halves the matrix unit's pace, for a card that hangs under load"), cl::cat(category));
   static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
   static cl::opt<bool> verbose("verbose", cl::desc("Prints choices and advice, as it does on a terminal"),
                                cl::cat(category));
@@ -86,6 +88,7 @@ Options parseOptions(int argc, char **argv) {
   options.pins = {pins.begin(), pins.end()};
   options.watch = watch;
   options.unchecked = unchecked;
+  options.throttled = throttled;
   options.timing = timing;
   options.verbose = ifGiven(verbose).value_or(llvm::sys::Process::StandardErrIsDisplayed());
   return options;

@@ -21,7 +21,7 @@ struct ModelOptions {
   std::vector<std::string> feeds;
   /// Each is NAME=SPEC.
   std::vector<std::string> pins;
-  bool watch = false, unchecked = false;
+  bool watch = false, unchecked = false, throttled = false;
 };
 
 /// Declares the options that tt-compile shares with tt-accuracy.

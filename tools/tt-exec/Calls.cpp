@@ -24,6 +24,7 @@ std::string formatReport(std::span<const Binary> entryPoints, const Calls &calls
     report["noc_bytes"] = counters.traffic->nocBytes;
     report["ethernet_bytes"] = counters.traffic->ethernetBytes;
     report["accumulator_errata"] = counters.traffic->accumulatorErrata;
+    report["refused_multicasts"] = counters.traffic->refusedMulticasts;
   }
   auto total = [&](int64_t Limits::*limit) {
     uint64_t sum = 0;

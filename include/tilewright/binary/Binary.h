@@ -164,6 +164,11 @@ struct Binary {
   /// From --watch: a program with the same inputs and weights, whose output has a Finiteness for each lookout.
   std::shared_ptr<const Binary> probe;
   std::vector<Lookout> lookouts;
+  /// Whether it comes from a file of format version 1 to 4, whose compiler did not know the NoC's rules.
+  bool predatesNocRules = false;
+
+  /// Whether it does, and has code that breaks them. That can hang a card.
+  bool hasNocRaces() const;
 
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);

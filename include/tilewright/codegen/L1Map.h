@@ -25,9 +25,11 @@ inline constexpr uint32_t kPlaceAddress = kArgumentsAddress + 0xFE0;
 inline constexpr uint32_t kCountersAddress = kArgumentsAddress + 0x1000;
 inline constexpr uint32_t kCountersBytes = 0x2000;
 /// The last part of them is the Monitor.
-inline constexpr uint32_t kMonitorAddress = kCountersAddress + 0x1800;
+inline constexpr uint32_t kMonitorAddress = kCountersAddress + 0x1B00;
 inline constexpr uint32_t kFifos = 12;
 inline constexpr uint32_t kMulticastChannels = 128;
+/// What follows each page of a shared FIFO, and tells a receiver that the page has landed.
+inline constexpr uint32_t kSealBytes = 32;
 /// A further prefetch waits for the oldest.
 inline constexpr uint32_t kQueuedPrefetches = 16;
 

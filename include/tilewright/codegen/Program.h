@@ -9,6 +9,9 @@
 
 namespace tilewright {
 
+/// On a module: the matrix unit is to rest for half of the time.
+inline constexpr llvm::StringLiteral kThrottledAttribute = "tensix.throttled";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "tilewright/codegen/Program.h.inc"

@@ -30,6 +30,8 @@ struct Traffic {
   uint64_t ethernetBytes = 0;
   /// Results that the matrix unit's accumulator erratum has spoilt.
   uint64_t accumulatorErrata = 0;
+  /// Reservations of a multicast's path that another multicast has refused. Each could hang a card.
+  uint64_t refusedMulticasts = 0;
 };
 
 /// The seam under the runtime: one PCIe device as its BARs and host DMA show it. Calls are serialised by the caller.
@@ -59,6 +61,10 @@ public:
 
   /// Whether the vendor's firmware runs there, and the chip's state outlives the process. Neither holds for ttsim.
   virtual bool hasFirmware() const { return true; }
+
+  /// Asks the device to bear with multicasts that meet or wait, and with flags that are not ordered after their data.
+  /// Only a simulator can.
+  virtual bool tolerateNocRaces() { return false; }
 
   /// Running totals, where the device can count them.
   virtual std::optional<Traffic> traffic() const { return std::nullopt; }

@@ -73,11 +73,20 @@ def Tensix_FifoOp : Tensix_Op<"fifo", [Pure]> {
   let summary = "Declares one of a kernel's twelve FIFOs";
   let description = [{
     The reader feeds the unpack thread or the writer, and the pack thread feeds the writer or the unpack thread.
+
+    A FIFO that is `shared on` NoC 0 or 1 leads from the reader to the unpack thread, and gets its pages by `tensix.send`
+    and `tensix.receive`. Each of them is followed by a seal of 32 bytes, which is the library's.
   }];
   let arguments = (ins I32Attr:$number, Tensix_Thread:$producer, Tensix_Thread:$consumer, I32Attr:$address,
-                       I32Attr:$page_bytes, I32Attr:$pages);
+                       I32Attr:$page_bytes, I32Attr:$pages, OptionalAttr<I32Attr>:$noc);
   let results = (outs Tensix_FifoType:$fifo);
-  let assemblyFormat = "$number $producer `->` $consumer `at` $address `pages` $pages `of` $page_bytes attr-dict";
+  let assemblyFormat = [{
+    $number $producer `->` $consumer `at` $address `pages` $pages `of` $page_bytes (`shared` `on` $noc^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    /// From one page to the next.
+    uint32_t getStride();
+  }];
   let hasVerifier = 1;
 }
 
@@ -201,8 +210,12 @@ def Tensix_CheckIndexOp : Tensix_Op<"check_index"> {
 def Tensix_SendOp : Tensix_Op<"send"> {
   let summary = "The sender passes on the part of its page from byte `from` up to byte `to`";
   let description = [{
-    The reader does not wait. The writer multicasts the part once its reads have landed and the whole group has room.
-    Parts follow one another, and the last pushes the page on every worker of the group.
+    The reader does not wait. The part is multicast once its reads have landed and the whole group has room: on NoC 0 by
+    the reader, and on NoC 1 by the writer. Parts follow one another, and the last pushes the page on every worker of
+    the group.
+
+    In one kernel, a FIFO keeps its sender, group and channel, and a worker sends only one FIFO on NoC 0. The multicasts
+    of two senders need a barrier between them if they pass the same router of the same NoC.
 
     The FIFO takes one channel for each of its pages, from `channel` on. No other FIFO with the same sender may take
     them before the next barrier.

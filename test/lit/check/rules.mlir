@@ -135,7 +135,7 @@ module attributes {tt.grid_rows = 8} {
     %last = arith.constant 71 : i32
     %bytes = arith.constant 2048 : i32
     tensix.begin dst_sections 1
-    %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 1 of 2048
+    %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 1 of 2048 shared on 1
     %page = tensix.reserve %fifo
     // expected-error @+1 {{is aimed at worker 71, but the chip has 64}}
     tensix.send %fifo bytes %zero to %bytes channel %zero group %zero to %last

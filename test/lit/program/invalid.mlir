@@ -204,7 +204,7 @@ func.func @f() {
 
 func.func @main(%n: i32) {
   %fifo = tensix.fifo 0 reader -> writer at 524288 pages 2 of 2048
-  // expected-error @+1 {{needs a FIFO that leads to the unpack thread}}
+  // expected-error @+1 {{needs a FIFO that is `shared on` a NoC}}
   tensix.send %fifo bytes %n to %n channel %n group %n to %n
   return
 }
@@ -256,5 +256,30 @@ func.func @f(%x: i32) {
 func.func @f() {
   // expected-error@+1 {{needs two different slots}}
   tensix.rank 1 into 1
+  return
+}
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{must lead from reader to unpack if it is shared}}
+  %fifo = tensix.fifo 0 reader -> writer at 524288 pages 2 of 2048 shared on 1
+  return
+}
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{multiples of 32 if it is shared}}
+  %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 2 of 2064 shared on 1
+  return
+}
+
+// -----
+
+func.func @main() {
+  %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 2 of 2048 shared on 0
+  // expected-error @+1 {{needs a FIFO that is not shared}}
+  tensix.push %fifo
   return
 }

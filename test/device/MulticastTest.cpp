@@ -1,0 +1,184 @@
+// Shared FIFOs, and the proof that their multicasts cannot meet.
+
+#include "test/device/Harness.h"
+#include "tilewright/codegen/Check.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include <fmt/core.h>
+
+namespace tilewright::test {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr size_t kWorkers = 72, kRounds = 5;
+
+/// `groups` defines `%first`, `%last` and `%sender`.
+struct Sharing {
+  std::string_view groups;
+  size_t (*senderOf)(size_t worker) = nullptr;
+};
+
+constexpr Sharing kRowsFromTheMiddle{R"(
+  %first = arith.andi %worker, %c120 : i32
+  %last = arith.addi %first, %c7 : i32
+  %sender = arith.addi %first, %c5 : i32)",
+                                     [](size_t worker) { return worker / 8 * 8 + 5; }};
+constexpr Sharing kColumnsFromTheDiagonal{R"(
+  %first = arith.andi %worker, %c7 : i32
+  %last = arith.addi %first, %c64 : i32
+  %sender = arith.muli %first, %c9 : i32)",
+                                          [](size_t worker) { return worker % 8 * 9; }};
+constexpr Sharing kHalfRowsFromTheRight{R"(
+  %first = arith.andi %worker, %c124 : i32
+  %last = arith.addi %first, %c3 : i32
+  %sender = arith.addi %first, %c3 : i32)",
+                                        [](size_t worker) { return worker / 4 * 4 + 3; }};
+constexpr Sharing kGrid{R"(
+  %first = arith.constant 0 : i32
+  %last = arith.constant 71 : i32
+  %sender = arith.constant 71 : i32)",
+                        [](size_t) { return size_t{71}; }};
+constexpr Sharing kNobody{R"(
+  %first = tensix.worker
+  %last = tensix.worker
+  %sender = tensix.worker)",
+                          [](size_t worker) { return worker; }};
+
+/// In each round, a sender reads a tile into the start or the end of a page of `tiles`, and sends that in two parts.
+/// Each worker writes it to the output that has the kernel's `number`. A loop of `idleTurns` comes first.
+std::string kernel(int number, const Sharing &sharing, int noc, int tiles, int idleTurns = 0) {
+  return fmt::format(R"(
+    func.func private @kernel{0}() {{
+      {1}
+      %sends = arith.cmpi eq, %worker, %sender : i32
+      tensix.begin dst_sections 1
+      %f = tensix.fifo 1 reader -> unpack at 524288 pages 2 of {4} shared on {2}
+      %out = tensix.fifo 2 pack -> writer at 655360 pages 1 of 4096
+      scf.for %turn = %c0 to %c{6} step %c1 : i32 {{
+        tensix.fill %c720896, %turn times %c1
+      }}
+      scf.for %round = %c0 to %c360 step %c72 : i32 {{
+        %page = tensix.reserve %f
+        %source = arith.addi %round, %sender : i32
+        %turn = arith.divui %round, %c72 : i32
+        %end = arith.andi %turn, %c1 : i32
+        %offset = arith.muli %end, %c{3} : i32
+        scf.if %sends {{
+          %place = arith.addi %page, %offset : i32
+          tensix.read %place, dram i32 %in0[%source] offset %c0 bytes %c4096
+          tensix.send %f bytes %c0 to %c2048 channel %c{5} group %first to %last
+          tensix.send %f bytes %c2048 to %c{4} channel %c{5} group %first to %last
+        }} else {{
+          tensix.receive %f channel %c{5} sender %sender
+        }}
+        %full = tensix.front %f
+        %tile = arith.addi %full, %offset : i32
+        %t = arith.addi %round, %worker : i32
+        tensix.acquire_dst
+        tensix.load i32 plain %tile into 0
+        tensix.pop %f
+        tensix.commit_dst
+        %room = tensix.reserve %out
+        tensix.pack i32 0 into %room
+        tensix.push %out
+        tensix.release_dst
+        %result = tensix.front %out
+        tensix.write %result, dram i32 %out{0}[%t] offset %c0 bytes %c4096
+        tensix.pop %out
+      }}
+      tensix.end
+      return
+    }})",
+                     number, sharing.groups, noc, (tiles - 1) * 4096, tiles * 4096, 7 + 2 * number, idleTurns);
+}
+
+constexpr std::string_view kFirst = "func.call @kernel0() : () -> ()\n", kSecond = "func.call @kernel1() : () -> ()\n",
+                           kBarrier = "tensix.barrier\n";
+
+template <typename... Lines>
+std::string mainOf(Lines... lines) {
+  return (std::string("func.func @main() {\n") + ... + std::string(lines)) + "return\n}";
+}
+
+const Tiles &input() {
+  static const Tiles kInput = Tiles::random(TileFormat::Int32, kRounds * kWorkers, 11);
+  return kInput;
+}
+
+Tiles expectedOf(const Sharing &sharing) {
+  Tiles expected = input();
+  for (size_t tile = 0; tile < expected.count(); ++tile)
+    std::copy_n(&input().bits[(tile - tile % kWorkers + sharing.senderOf(tile % kWorkers)) * kTileElements],
+                kTileElements, &expected.at(tile, 0, 0));
+  return expected;
+}
+
+std::string errorOf(const std::string &text) {
+  return std::string(compileProgram(text, {input()}, {input(), input()}, /*isChecked=*/true).status().message());
+}
+
+class Multicasts : public DeviceTest {};
+RUN_ON_EACH_DEVICE(Multicasts);
+
+TEST_P(Multicasts, ReachRowsColumnsAndTheGridOnEitherNoc) {
+  for (auto [sharing, tiles] :
+       {std::pair(kRowsFromTheMiddle, 5), {kColumnsFromTheDiagonal, 2}, {kGrid, 1}, {kNobody, 3}}) {
+    // The second kernel's FIFO has the number of the first's, and another thread sends it.
+    std::string text = kernel(0, sharing, 0, tiles) + kernel(1, sharing, 1, tiles) + mainOf(kFirst, kSecond);
+    for (const Tiles &output : run(text, {input()}, {input(), input()}))
+      EXPECT_TRUE(sameBits(output, expectedOf(sharing))) << sharing.groups;
+  }
+}
+
+/// Jitter lets a packet land after those that follow it, unless they overlap.
+TEST(Seals, LandAfterTheirPagesUnderJitter) {
+  std::string text = kernel(0, kRowsFromTheMiddle, 0, 4) + kernel(1, kColumnsFromTheDiagonal, 1, 4);
+  absl::StatusOr<Binary> binary = compileProgram(text + mainOf(kFirst, kSecond), {input()}, {input(), input()});
+  ASSERT_TRUE(binary.ok()) << binary.status();
+  for (int seed = 0; seed < 3; ++seed) {
+    auto outputs = launchOn(fmt::format("sim:jitter={}", seed), *binary, {input()});
+    ASSERT_TRUE(outputs.ok()) << outputs.status();
+    EXPECT_TRUE(sameBits((*outputs)[0], expectedOf(kRowsFromTheMiddle)));
+    EXPECT_TRUE(sameBits((*outputs)[1], expectedOf(kColumnsFromTheDiagonal)));
+  }
+}
+
+TEST(MulticastCheck, RefusesAPathRoundTheTorusThroughAnotherGroup) {
+  EXPECT_EQ(errorOf(kernel(0, kHalfRowsFromTheRight, 1, 1) + mainOf(kFirst)), "");
+  EXPECT_THAT(errorOf(kernel(0, kHalfRowsFromTheRight, 0, 1) + mainOf(kFirst)),
+              HasSubstr("could hang NoC 0: its multicast to workers 4 to 7 can meet that of worker 3"));
+}
+
+TEST(MulticastCheck, NeedsABarrierBetweenKernelsWhosePathsCross) {
+  std::string kernels = kernel(0, kRowsFromTheMiddle, 1, 1) + kernel(1, kColumnsFromTheDiagonal, 1, 1);
+  constexpr std::string_view kLoop = "scf.for %i = %c0 to %c2 step %c1 : i32 {\n", kEnd = "}\n";
+  EXPECT_THAT(errorOf(kernels + mainOf(kFirst, kSecond)), HasSubstr("could hang NoC 1"));
+  EXPECT_EQ(errorOf(kernels + mainOf(kFirst, kBarrier, kSecond)), "");
+  EXPECT_THAT(errorOf(kernels + mainOf(kLoop, kFirst, kBarrier, kSecond, kEnd)), HasSubstr("could hang NoC 1"));
+  EXPECT_EQ(errorOf(kernels + mainOf(kLoop, kFirst, kBarrier, kSecond, kBarrier, kEnd)), "");
+}
+
+TEST(MulticastCheck, CoversKernelsThatAreTooLongToFollow) {
+  constexpr int kTurns = 100'000'000;
+  EXPECT_EQ(errorOf(kernel(0, kHalfRowsFromTheRight, 1, 1, kTurns) + mainOf(kFirst)), "");
+  EXPECT_THAT(errorOf(kernel(0, kHalfRowsFromTheRight, 0, 1, kTurns) + mainOf(kFirst)), HasSubstr("could hang NoC 0"));
+}
+
+TEST(MulticastCheck, RefusesMachineCodeThatWaitsWithItsPathOpen) {
+  mlir::MLIRContext context;
+  std::string error;
+  mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &diagnostic) { error = diagnostic.str(); });
+  auto passesPolling = [&](uint32_t offset) {
+    // lw a1, offset(a0); bnez a1, -4; ret
+    const uint32_t code[] = {offset << 20 | 0x00052583, 0xFE059EE3, 0x00008067};
+    const Region symbols[] = {{"multicast", 0, sizeof code}};
+    return succeeded(checkMachineCode(std::as_bytes(std::span(code)), symbols, mlir::UnknownLoc::get(&context)));
+  };
+  EXPECT_TRUE(passesPolling(wormhole::noc::kGo));
+  EXPECT_FALSE(passesPolling(0));
+  EXPECT_THAT(error, HasSubstr("could wait while a linked multicast has its path open"));
+}
+
+} // namespace
+} // namespace tilewright::test
