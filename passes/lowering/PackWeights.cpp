@@ -2,6 +2,7 @@
 
 #include "passes/mapping/Blocking.h"
 #include "passes/mapping/Formats.h"
+#include "passes/precision/OnePhase.h"
 #include "tilewright/tt/Precision.h"
 
 #include <cmath>
@@ -33,15 +34,20 @@ struct Tiles {
   Interleave interleave;
 };
 
-/// Rounding to the bits that one phase takes spares it the bias of cutting the others off.
-std::vector<uint32_t> roundedForOnePhase(std::span<const std::byte> floats) {
-  constexpr uint32_t kDropped = 24 - kRightPhaseBits, kLargest = 0x7F780000, kSize = 0x7FFFFFFF;
-  std::vector<uint32_t> words(floats.size() / sizeof(uint32_t));
-  std::memcpy(words.data(), floats.data(), floats.size());
-  for (uint32_t &word : words)
-    if ((word & kSize) < kLargest)
-      word = (word + (1U << (kDropped - 1)) - 1 + (word >> kDropped & 1)) >> kDropped << kDropped;
-  return words;
+/// Rounding to the bits that one phase takes spares it the bias of cutting the others off. bfp4 keeps fewer anyway.
+std::vector<float> preparedForOnePhase(std::span<const std::byte> floats, TileFormat format) {
+  constexpr uint32_t kDropped = 24 - kRightPhaseBits;
+  constexpr float kLargest = 0x1.Fp127F;
+  std::vector<float> values(floats.size() / sizeof(float));
+  std::memcpy(values.data(), floats.data(), floats.size());
+  for (float &value : values) {
+    if (!(std::abs(value) < kLargest))
+      continue;
+    value *= kOnePhaseGain;
+    if (format != TileFormat::BFloat4)
+      value = llvm::bit_cast<float>((llvm::bit_cast<uint32_t>(value) + (1U << (kDropped - 1))) >> kDropped << kDropped);
+  }
+  return values;
 }
 
 /// The next multiple of the last of `bits` significant bits that `scale` has.
@@ -138,9 +144,9 @@ LogicalResult packInto(WeightsOp weights, ConstantData::Chip chip, std::span<std
     return failure();
   TileLayout layout = tileLayoutOf(typeOf(weights));
   std::span<const std::byte> elements = std::as_bytes(std::span(data->bytes()));
-  std::vector<uint32_t> rounded;
-  if (weights.getOnePhase() && layout.format != TileFormat::BFloat4)
-    elements = std::as_bytes(std::span(rounded = roundedForOnePhase(elements)));
+  std::vector<float> prepared;
+  if (weights.getOnePhase())
+    elements = std::as_bytes(std::span(prepared = preparedForOnePhase(elements, layout.format)));
   tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0, layout, tiles, interleave);
   return weights.getNorms() ? packNorms(weights, chip, {tiles, layout.format, interleave}, layout) : success();
 }

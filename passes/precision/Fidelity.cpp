@@ -1,5 +1,6 @@
 #include "passes/precision/Fidelity.h"
 
+#include "passes/precision/OnePhase.h"
 #include "tilewright/tt/Builders.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Precision.h"
@@ -10,12 +11,22 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// To nearest. Ties are common among values of bf16, so they must go to even.
+/// To nearest. Ties are common among values of bf16, so they must go to even, unless a gain has broken them.
 Value roundedTo(int bits, OpBuilder &builder, Value real) {
-  int dropped = 24 - bits;
-  Scalar word = Scalar(builder, real).bitcast(builder.getI32Type()).asUnsigned();
-  Scalar raised = word + ((word >> dropped) & 1) + ((1 << (dropped - 1)) - 1);
+  int dropped = 24 - bits, half = 1 << (dropped - 1);
+  bool isRight = bits == kRightPhaseBits;
+  Scalar value(builder, real);
+  Scalar word = (isRight ? value * kOnePhaseGain : value).bitcast(builder.getI32Type()).asUnsigned();
+  Scalar raised = isRight ? word + half : word + ((word >> dropped) & 1) + (half - 1);
   return (raised & -(1 << dropped)).bitcast(real.getType()).value();
+}
+
+/// Whether rounding gives all of these weights back, so that they cannot carry a gain.
+bool fitOnePhase(Value weights) {
+  constexpr uint64_t kDroppedBits = (1 << (24 - kRightPhaseBits)) - 1;
+  std::optional<ConstantData> data = ConstantData::of(weights);
+  return data && llvm::none_of(llvm::seq(typeOf(weights).getNumElements()),
+                               [&](int64_t position) { return (data->bitsAt(position) & kDroppedBits) != 0; });
 }
 
 bool isReturned(Value tensor) {
@@ -76,13 +87,15 @@ private:
 void roundForFidelity(func::FuncOp function) {
   FactorRounder rounder;
   for (GenericOp product : llvm::to_vector(function.getOps<GenericOp>())) {
-    if (product.getFidelity() < Fidelity::HiFi3)
+    if (product.getFidelity() >= Fidelity::HiFi3)
+      continue;
+    Access right = Access::of(product.getInputs()[1]);
+    bool isOnePhase = product.getFidelity() == Fidelity::LoFi,
+         isPacked = isConstant(right.source) && right.indices.empty();
+    if (!isOnePhase || (isPacked && fitOnePhase(right.source)))
       rounder.round(product->getOpOperand(0), kLeftPhaseBits);
-    if (product.getFidelity() == Fidelity::LoFi) {
-      Access right = Access::of(product.getInputs()[1]);
-      if (!isConstant(right.source) || !right.indices.empty())
-        rounder.round(product->getOpOperand(1), kRightPhaseBits);
-    }
+    if (isOnePhase && !isPacked)
+      rounder.round(product->getOpOperand(1), kRightPhaseBits);
   }
 }
 

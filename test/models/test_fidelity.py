@@ -28,6 +28,15 @@ def test_a_product_has_its_fidelitys_error_and_no_drift(rng, fidelity, constant)
     assert abs(gain - 1) < 5e-4
 
 
+@pytest.mark.parametrize("precision", ["bf16", "bfp8", "bfp4"])
+def test_one_phase_does_not_drift_with_weights_of_few_bits(rng, precision):
+    inputs, right = {"x": normal(rng, 200, 300)}, rng.integers(-3, 4, (300, 150)).astype(np.float32)
+    [y] = run(build("y = MatMul(x, w)", inputs, {"w": right}), inputs, precision, flags=["--fidelity=lofi"]).outputs
+    error, gain = error_and_gain(y, inputs["x"] @ right)
+    assert error < ERRORS["hifi2"][1]
+    assert abs(gain - 1) < 5e-4
+
+
 @pytest.mark.parametrize(
     ("precision", "fidelity", "most"), [("bf16", "hifi3", 0.015), ("bf16", "hifi2", 0.025), ("bfp8", "lofi", 0.08)]
 )

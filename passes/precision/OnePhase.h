@@ -1,0 +1,11 @@
+#pragma once
+
+// How a right factor is prepared for a product of one fidelity phase, as weights and on the device alike.
+
+namespace tilewright::tt {
+
+/// That phase drops the left factor's last bit, which is 0.28% of it on average. Making up for that in the right
+/// factor, which must be rounded to five bits anyway, costs nothing, and leaves a value that has no more bits as it is.
+inline constexpr float kOnePhaseGain = 1.0028F;
+
+} // namespace tilewright::tt
