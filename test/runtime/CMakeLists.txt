@@ -1,10 +1,12 @@
 include(Firmware)
 tilewright_firmware(exchanger_firmware SOURCE ExchangerFirmware.cpp LINKER_SCRIPT ../../runtime/Worker.ld
                     FUNCTION exchangerImage)
+tilewright_firmware(multicaster_firmware SOURCE MulticasterFirmware.cpp LINKER_SCRIPT ../../runtime/Worker.ld
+                    FUNCTION multicasterImage)
 
 tilewright_test(runtime_test SOURCES BinaryTest.cpp CardTest.cpp DeviceTest.cpp Exchanger.cpp FaultTest.cpp MeshTest.cpp
                 OldBinaryTest.cpp SessionTest.cpp SimulatedDriver.cpp TensorTest.cpp
-                LINKS tilewright_runtime tilewright_adder exchanger_firmware)
+                LINKS tilewright_runtime tilewright_adder exchanger_firmware multicaster_firmware)
 target_compile_definitions(runtime_test PRIVATE VERSION1_BINARY="${PROJECT_SOURCE_DIR}/test/lit/exec/Inputs/version1.ttb")
 target_precompile_headers(runtime_test PRIVATE Support.h)
 
@@ -12,7 +14,7 @@ target_precompile_headers(runtime_test PRIVATE Support.h)
 include(Sanitizers)
 tilewright_sanitized(sanitized_runtime LIBRARIES tilewright_runtime tilewright_binary tilewright_tensor)
 tilewright_test(runtime_sanitized_test SOURCES $<TARGET_OBJECTS:runtime_test>
-                LINKS sanitized_runtime tilewright_adder exchanger_firmware)
+                LINKS sanitized_runtime tilewright_adder exchanger_firmware multicaster_firmware)
 
 add_executable(host_costs HostCosts.cpp)
 target_link_libraries(host_costs PRIVATE tilewright_runtime)

@@ -5,6 +5,10 @@
 
 #include <random>
 
+namespace tilewright {
+std::span<const std::byte> multicasterImage();
+} // namespace tilewright
+
 namespace tilewright::runtime {
 namespace {
 
@@ -81,6 +85,24 @@ TEST(Faults, AnInterruptionLeavesTheCardClean) {
   std::atomic<bool> isInterrupted = false;
   injectAtRandom(driver, Job::adding(), {.interruption = &isInterrupted},
                  {"interrupted", [&] { isInterrupted = true; }, [&] { isInterrupted = false; }});
+}
+
+TEST(Faults, AnInterruptionLetsALinkedMulticastEnd) {
+  Job job = Job::adding();
+  Binary binary = makeBinary(job.input, 1, 1);
+  binary.segments[0].bytes.assign(multicasterImage().begin(), multicasterImage().end());
+  binary.symbols.clear();
+  SimulatedDriver driver;
+  for (int steps : {40, 41, 42}) {
+    std::atomic<bool> isInterrupted = false;
+    Device device = openCard(driver, {.interruption = &isInterrupted});
+    Program program = valueOf(device.load(binary));
+    driver.onStep = [&] { isInterrupted = --steps < 0; };
+    EXPECT_TRUE(failsWith(device.call(program, {&job.input, 1}).status(), "interrupted"));
+    driver.onStep = [] {};
+  }
+  EXPECT_EQ(job.run(openCard(driver)), 0);
+  EXPECT_TRUE(succeeds(driver.brokenRule));
 }
 
 TEST(Faults, TheDriverCleansUpAfterADeadProcess) {
