@@ -7,6 +7,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <bit>
+
 namespace tilewright::runtime {
 namespace {
 
@@ -16,9 +18,18 @@ namespace telemetry = arc::telemetry;
 
 /// The oldest with which the dispatcher and the routers have run.
 constexpr uint32_t kOldestEthernetFirmware = ethernet::versionOf(6, 9);
-/// A heartbeat has stopped once it has stood still for this long, and for this many looks.
-constexpr std::chrono::milliseconds kHeartbeatTime(100);
-constexpr uint32_t kHeartbeatLooks = 64;
+
+/// The time in which a living core shows a heartbeat. It counts looks too, since a simulator moves only between them.
+class HeartbeatWait {
+public:
+  bool isOverAfterThisLook() { return ++looks_ > kLooks && Clock::now() - start_ >= kTime; }
+
+private:
+  static constexpr std::chrono::milliseconds kTime{100};
+  static constexpr uint32_t kLooks = 64;
+  Clock::time_point start_ = Clock::now();
+  uint32_t looks_ = 0;
+};
 
 std::string describeEthernetVersion(uint32_t version) {
   return fmt::format("{}.{}.{}", version >> 16, version >> 12 & 15, version & 0xFFF);
@@ -70,11 +81,10 @@ public:
   }
 
   absl::StatusOr<std::string> checkEthernet() {
-    std::array<uint32_t, ethernet::kTiles> beats{};
+    Heartbeats beats{};
+    TILEWRIGHT_TRY_LET(hung, awaitEthernet(beats));
     uint32_t version = ethernet::kVersionMask;
     for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
-      TILEWRIGHT_TRY(awaitBoot(fmt::format("Ethernet core {} has not finished training its link", tile),
-                               [&] { return hasEthernetStarted(tile, beats[tile]); }));
       health.usableTiles[tile] = beats[tile] >> 16 == ethernet::kHeartbeatSignature;
       if (!health.usableTiles[tile])
         continue;
@@ -85,7 +95,8 @@ public:
       return absl::UnavailableError(fmt::format("the Ethernet firmware is {}, older than {}; update it with tt-flash",
                                                 describeEthernetVersion(version),
                                                 describeEthernetVersion(kOldestEthernetFirmware)));
-    setAside(~health.usableTiles, "has been replaced, as tt-metal does");
+    setAside(~health.usableTiles & ~hung, "has been replaced, as tt-metal does");
+    setAside(hung, "has never started");
     TILEWRIGHT_TRY(checkIdle(beats));
     if (health.usableTiles.none())
       return needsReset(health.trouble);
@@ -96,8 +107,11 @@ public:
   Health health;
 
 private:
+  using Heartbeats = std::array<uint32_t, ethernet::kTiles>;
+
+  /// `holds` may change the text of `problem`.
   template <typename Condition>
-  absl::Status awaitBoot(std::string_view problem, Condition holds) const {
+  absl::Status awaitBoot(const std::string &problem, Condition holds) const {
     for (Clock::time_point start = Clock::now();;) {
       TILEWRIGHT_TRY_LET(isDone, holds());
       if (isDone)
@@ -170,12 +184,35 @@ private:
     return (beat = word) != 0;
   }
 
+  /// Gives the cores that hang in their start-up code, as one whose port is switched off may. All others leave that
+  /// code together, so such a core gets only a little longer than they have taken.
+  absl::StatusOr<EthernetTiles> awaitEthernet(Heartbeats &beats) const {
+    EthernetTiles starting = EthernetTiles().set();
+    std::optional<HeartbeatWait> lastChance;
+    std::string problem;
+    TILEWRIGHT_TRY(awaitBoot(problem, [&]() -> absl::StatusOr<bool> {
+      EthernetTiles needed;
+      for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
+        if (!starting[tile])
+          continue;
+        TILEWRIGHT_TRY_LET(hasStarted, hasEthernetStarted(tile, beats[tile]));
+        TILEWRIGHT_TRY_LET(disabled, port_.read(tile, ethernet::kDisabledPorts));
+        starting[tile] = !hasStarted;
+        needed[tile] = !hasStarted && !(disabled >> tile & 1);
+      }
+      problem = fmt::format("Ethernet core {} has not finished training its link",
+                            std::countr_zero((needed.any() ? needed : starting).to_ulong()));
+      if (!lastChance && needed.none() && beats != Heartbeats{})
+        lastChance.emplace();
+      return starting.none() || (lastChance && lastChance->isOverAfterThisLook());
+    }));
+    return starting;
+  }
+
   /// The firmware of a process that has just died may take a moment to stop.
-  absl::Status checkIdle(const std::array<uint32_t, ethernet::kTiles> &beats) {
+  absl::Status checkIdle(const Heartbeats &beats) {
     EthernetTiles doubtful = health.usableTiles, busy;
-    Clock::time_point start = Clock::now();
-    for (uint32_t looks = 0; doubtful.any() && (looks < kHeartbeatLooks || Clock::now() - start < kHeartbeatTime);
-         ++looks) {
+    for (HeartbeatWait wait; doubtful.any() && !wait.isOverAfterThisLook();) {
       TILEWRIGHT_TRY(port_.card().letRun());
       for (uint32_t tile = 0; tile < ethernet::kTiles; ++tile) {
         if (!doubtful[tile])

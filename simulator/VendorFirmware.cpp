@@ -18,7 +18,7 @@ constexpr uint32_t kRestartNegotiation = 1, kConfigureNegotiation = 2, kCheckTra
 
 /// The words that the ARC processor leaves for the firmware.
 namespace boot {
-constexpr uint32_t kPlace = 0x1000, kDisabledPorts = 0x1008, kTrainingMode = 0x101C, kClockPeriod = 0x1048;
+constexpr uint32_t kPlace = 0x1000, kTrainingMode = 0x101C, kClockPeriod = 0x1048;
 constexpr uint32_t kCheckMilliseconds = 0x1090, kWatchesLink = 0x10B8, kSilentSeconds = 0x10BC;
 constexpr uint32_t kBoardKind = 0x10E0, kBoard = 0x10EC, kChecksNeighbour = 0x10F0;
 constexpr uint32_t kTrainedByFirmware = 2;
@@ -58,7 +58,7 @@ VendorFirmware::VendorFirmware(EthernetTile &tile, std::span<const uint8_t> imag
   std::ranges::copy(image, tile.l1().data());
   bool routes = chip.kind != ChipIdentity::Kind::Galaxy;
   for (auto [address, value] : {std::pair{boot::kPlace, chip.place.x | chip.place.y << 8},
-                                {boot::kDisabledPorts, tile.hasLink() ? 0 : 0xFFFF},
+                                {ethernet::kDisabledPorts, tile.hasLink() ? 0 : 0xFFFF},
                                 {boot::kTrainingMode, boot::kTrainedByFirmware},
                                 {boot::kClockPeriod, boot::kLongestClockPeriod},
                                 {ethernet::kIsRoutingOff, !routes},

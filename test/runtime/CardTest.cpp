@@ -18,9 +18,11 @@ void pretend(SimulatedDriver &driver, std::map<uint64_t, uint32_t> words) {
   driver.onLoad = [words](uint64_t offset, uint32_t word) { return words.contains(offset) ? words.at(offset) : word; };
 }
 
-void settle(SimulatedDriver &driver) {
-  for (int turn = 0; turn < 100; ++turn)
-    driver.pause({});
+void startEndlessLoop(SimulatedDriver &driver, Coordinate tile) {
+  constexpr uint32_t kJumpToItself = 0x6F;
+  driver.poke(tile, ethernet::kEntry, kJumpToItself);
+  ASSERT_EQ(driver.peek(tile, ethernet::kEntry), kJumpToItself);
+  driver.poke(tile, ethernet::kGo, 1);
 }
 
 /// Does to the tiles without a link what tt-metal does.
@@ -116,12 +118,20 @@ TEST(Cards, SayWhenTheirNocHangs) {
   EXPECT_TRUE(failsWith(tryCard(driver).status(), "reads all ones"));
 }
 
+TEST(Cards, DoWithoutACoreThatHangsBehindADisabledPort) {
+  SimulatedDriver driver;
+  Coordinate tile = ethernet::tile(0);
+  startEndlessLoop(driver, tile);
+  settle(driver);
+  driver.poke(tile, ethernet::kHeartbeat, 0);
+  EXPECT_TRUE(failsWith(tryCard(driver, {.timeout = 10ms}).status(), "core 0 has not finished training"));
+  driver.poke(tile, ethernet::kDisabledPorts, 1);
+  EXPECT_EQ(Job::adding().run(openCard(driver, {.timeout = 10s})), 0);
+}
+
 TEST(Cards, DoNotStartBesideAbandonedFirmware) {
   SimulatedDriver driver;
-  constexpr uint32_t kJumpToItself = 0x6F;
-  driver.poke(ethernet::tile(3), ethernet::kEntry, kJumpToItself);
-  ASSERT_EQ(driver.peek(ethernet::tile(3), ethernet::kEntry), kJumpToItself);
-  driver.poke(ethernet::tile(3), ethernet::kGo, 1);
+  startEndlessLoop(driver, ethernet::tile(3));
   EXPECT_TRUE(failsWith(tryCard(driver).status(), "has left a program on Ethernet core 3; try tt-exec --reset"));
   driver.poke(ethernet::tile(3), ethernet::kGo, 0);
   driver.poke(ethernet::tile(0), mmio::kSoftReset, 1U << ethernet::kCore.resetBit);

@@ -21,6 +21,11 @@ inline Device openCard(SimulatedDriver &driver, const DeviceOptions &options = {
   return valueOf(tryCard(driver, options, number));
 }
 
+inline void settle(SimulatedDriver &driver) {
+  for (int turn = 0; turn < 100; ++turn)
+    driver.pause({});
+}
+
 /// A program, and an input with the output that it must give.
 struct Job {
   Binary binary;

@@ -16,6 +16,9 @@ inline constexpr uint32_t kStartUpCodeEnd = 0xB000;
 inline constexpr uint32_t kVersion = 0x210, kVersionMask = 0xFFFFFF;
 constexpr uint32_t versionOf(uint32_t major, uint32_t minor) { return major << 16 | minor << 12; }
 
+/// A bit for each tile whose port the card's configuration has switched off. Such a core may never finish starting.
+inline constexpr uint32_t kDisabledPorts = 0x1008;
+
 /// 1 on a Galaxy, whose chips all have PCIe and pass on no requests.
 inline constexpr uint32_t kIsRoutingOff = 0x104C;
 /// In kLinkStatus, for a link that is not trained. From kNothingPluggedIn on, the reason is no failure.
