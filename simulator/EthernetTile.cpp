@@ -2,6 +2,7 @@
 
 #include "simulator/Fault.h"
 #include "simulator/VendorFirmware.h"
+#include "tilewright/binary/Exchange.h"
 
 #include <utility>
 
@@ -11,8 +12,8 @@ namespace ethernet = wormhole::ethernet;
 
 EthernetTile::EthernetTile(const Surroundings &surroundings, Coordinate onNoc0)
     : Tile(surroundings, onNoc0, ethernet::kL1Bytes, {&ethernet::kCore, 1}) {
-  // A flag that is sure to follow its data repeats 32 bytes of it, and lies in both halves of 32 more.
-  l1().setLargestFlag(3 * wormhole::noc::kFlitBytes);
+  // A router polls words within a job, to see that it has landed. The packet of its partner's seals is shorter.
+  l1().setLargestFlag(sizeof(ExchangeJob));
   Tile::setSoftReset(0);
 }
 

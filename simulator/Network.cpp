@@ -78,6 +78,7 @@ void Network::send(const Request &request) {
   transfer.network = this;
   transfer.request = request;
   transfer.service = {};
+  transfer.landsInOrder = isTolerant_ || Leniency::applies;
   transfer.users = 1;
   transfer.from = request.sender->raw(index_);
   transfer.to = request.destination;
@@ -100,22 +101,41 @@ void Network::send(const Request &request) {
            grid_.at(index_, *other).asTile()->name(), index_);
 }
 
-/// A write to a worker's L1 may land after later ones of its channel, unless they overlap it. A read waits for it
-/// (NoC/Ordering.md).
-Time Network::landingTime(const Request &request, Coordinate at, Time time) {
+uint32_t Network::halvesOf(uint64_t begin, uint64_t end) {
+  if (begin >= end)
+    return 0;
+  return begin / L1::kGranule != (end - 1) / L1::kGranule ? kBothHalves : kLowerHalves << begin / L1::kGranule % 2;
+}
+
+/// Either half of a write to L1 may land after the other, and after later writes of its channel unless they overlap it.
+/// A read waits for it (NoC/Ordering.md).
+Time Network::landingTime(const Transfer &transfer, Coordinate at, uint32_t half, Time time) {
+  const Request &request = transfer.request;
   bool isRead = request.kind == Kind::Read;
   uint64_t begin = request.remoteAddress, end = begin + request.bytes;
   Time earliest = time;
-  if (request.kind == Kind::Write && request.remoteSpace == Space::L1 && grid_.multicastReceiver(index_, at) &&
-      !isTolerant_)
+  if (request.kind == Kind::Write && request.remoteSpace == Space::L1 && !transfer.landsInOrder)
     time += events_.jitter(timing::kInterfaceAccess);
-  std::erase_if(lateWrites_, [this](const LateWrite &write) { return write.time < events_.now(); });
   for (const LateWrite &write : lateWrites_)
-    if (write.at == at && write.channel == request.channel() && (isRead || (write.begin < end && begin < write.end)))
+    if (write.at == at && write.channel == request.channel() &&
+        (isRead || (halvesOf(std::max(begin, write.begin), std::min(end, write.end)) & write.half & half)))
       time = std::max(time, write.time);
   if (time != earliest && !isRead)
-    lateWrites_.push_back({at, request.channel(), begin, end, time});
+    lateWrites_.push_back({at, request.channel(), half, begin, end, time});
   return time;
+}
+
+void Network::planLanding(Transfer &transfer, Coordinate at, Time time) {
+  const Request &request = transfer.request;
+  std::erase_if(lateWrites_, [this](const LateWrite &write) { return write.time < events_.now(); });
+  uint32_t halves = halvesOf(request.remoteAddress, request.remoteAddress + request.bytes);
+  if (request.kind != Kind::Write || request.remoteSpace != Space::L1 || halves != kBothHalves)
+    return plan(transfer, Step::Kind::DeliverRequest, at, landingTime(transfer, at, halves, time), kBothHalves);
+  Time lower = landingTime(transfer, at, kLowerHalves, time), upper = landingTime(transfer, at, kUpperHalves, time);
+  uint32_t early = lower == upper ? 0 : lower < upper ? kLowerHalves : kUpperHalves;
+  if (early != 0)
+    plan(transfer, Step::Kind::DeliverHalf, at, std::min(lower, upper), early);
+  plan(transfer, Step::Kind::DeliverRequest, at, std::max(lower, upper), kBothHalves & ~early);
 }
 
 bool Network::Transfer::reaches(Coordinate at) const {
@@ -148,7 +168,7 @@ void Network::Transfer::arrived(Coordinate at, Time time) {
   // A writer's access to L1 overlaps with its packet before, so it is counted here with the receiver's.
   if (request.kind != Kind::Read)
     time = std::max(time + timing::kInterfaceAccess, service.end + service.latency);
-  network->plan(*this, Step::Kind::DeliverRequest, at, network->landingTime(request, at, time));
+  network->planLanding(*this, at, time);
 }
 
 void Network::Step::fire() {
@@ -168,8 +188,10 @@ void Network::take(const Step &step) {
   switch (step.kind) {
   case Step::Kind::ReadSource:
     return readSource(transfer);
+  case Step::Kind::DeliverHalf:
+    return write(transfer, step.at, step.word);
   case Step::Kind::DeliverRequest:
-    return deliverRequest(transfer, step.at);
+    return deliverRequest(transfer, step.at, step.word);
   case Step::Kind::Acknowledge:
     return plan(transfer, Step::Kind::DeliverAnswer, step.at, fabric_.leaveWithHeader(step.at), step.word);
   case Step::Kind::DeliverAnswer:
@@ -189,14 +211,29 @@ void Network::readSource(Transfer &transfer) const {
   interface.count(noc::kWritesOutgoing + 4 * request.transaction, -1);
 }
 
-void Network::deliverRequest(Transfer &transfer, Coordinate at) {
+void Network::write(const Transfer &transfer, Coordinate at, uint32_t halves) const {
+  const Request &request = transfer.request;
+  Endpoint &remote = request.remote ? *request.remote : grid_.at(index_, at);
+  std::span<const uint8_t> rest = std::span(transfer.payload).first(request.bytes);
+  if (halves == kBothHalves)
+    return remote.write(request.remoteAddress, rest);
+  for (uint64_t address = request.remoteAddress; !rest.empty();) {
+    size_t bytes = std::min<size_t>(rest.size(), L1::kGranule - address % L1::kGranule);
+    if (halvesOf(address, address + bytes) == halves)
+      remote.write(address, rest.first(bytes));
+    address += bytes;
+    rest = rest.subspan(bytes);
+  }
+}
+
+void Network::deliverRequest(Transfer &transfer, Coordinate at, uint32_t halves) {
   const Request &request = transfer.request;
   Endpoint &remote = request.remote ? *request.remote : grid_.at(index_, at);
   uint32_t word = 0;
   if (request.kind == Kind::Write) {
     if (request.remoteSpace == Space::L1)
       remote.asTile()->l1().endTransfer(L1::kIncoming, request.remoteAddress, unreadableBytesOf(request));
-    remote.write(request.remoteAddress, std::span(transfer.payload).first(request.bytes));
+    write(transfer, at, halves);
   } else if (request.kind != Kind::Read) {
     word = request.apply(*remote.asTile());
   } else if (request.remoteSpace == Space::L1) {

@@ -49,27 +49,31 @@ private:
     std::vector<uint8_t> payload;
     /// When the remote memory has done its part.
     Service service;
+    bool landsInOrder = false;
     /// The packet, and the steps to come.
     uint32_t users = 0;
   };
 
   /// What happens at a tile when its time comes.
   struct Step final : Event {
-    enum class Kind : uint8_t { ReadSource, DeliverRequest, Acknowledge, DeliverAnswer };
+    enum class Kind : uint8_t { ReadSource, DeliverHalf, DeliverRequest, Acknowledge, DeliverAnswer };
 
     void fire() override;
 
     Transfer *transfer = nullptr;
     Kind kind = Kind::ReadSource;
     Coordinate at;
-    /// An atomic's answer.
+    /// An atomic's answer, or the halves that a write delivers.
     uint32_t word = 0;
   };
 
-  /// A write that jitter holds up in its receiver's interface.
+  /// An interface writes the lower and the upper halves of L1's 32-byte lines apart. These have a bit for each.
+  static constexpr uint32_t kLowerHalves = 1, kUpperHalves = 2, kBothHalves = 3;
+
+  /// One half of a write, which jitter holds up in its receiver's interface.
   struct LateWrite {
     Coordinate at;
-    uint32_t channel;
+    uint32_t channel, half;
     uint64_t begin, end;
     Time time;
   };
@@ -96,10 +100,13 @@ private:
 
   void account(const Request &request);
   void markL1(const Request &request);
-  Time landingTime(const Request &request, Coordinate at, Time time);
+  static uint32_t halvesOf(uint64_t begin, uint64_t end);
+  Time landingTime(const Transfer &transfer, Coordinate at, uint32_t half, Time time);
+  void planLanding(Transfer &transfer, Coordinate at, Time time);
   void take(const Step &step);
   void readSource(Transfer &transfer) const;
-  void deliverRequest(Transfer &transfer, Coordinate at);
+  void write(const Transfer &transfer, Coordinate at, uint32_t halves) const;
+  void deliverRequest(Transfer &transfer, Coordinate at, uint32_t halves);
   void sendData(Transfer &transfer, Coordinate from);
   void deliverAnswer(const Request &request, uint32_t atomicAnswer) const;
 

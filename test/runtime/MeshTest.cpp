@@ -116,6 +116,16 @@ TEST(Mesh, ExchangesLongBlocksInStripes) {
   }
 }
 
+/// Jitter lets the word that posts a job, and the seals of a packet that passes through, land before what they follow.
+TEST(Mesh, RoutersActOnAFlagOnlyOnceItsDataHasLanded) {
+  Target target{"ring", 8, {{6, 1}, 1, {true, false}}};
+  SimulatorOptions machine = simulatorOptionsFor(target);
+  machine.jitter = true;
+  Device device = valueOf(Device::open(createSimulator(machine), {.target = target}));
+  for (uint32_t seed = 0; seed < 4 && !HasFailure(); ++seed)
+    checkAllPatterns(device, target, 120, seed);
+}
+
 TEST(Mesh, ExchangesOnGalaxy) { checkAllPatterns(openWithDelays(named("galaxy"), 1000), named("galaxy"), 32, 3); }
 
 TEST(Mesh, ExchangesOnTtsim) {

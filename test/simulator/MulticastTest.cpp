@@ -75,7 +75,7 @@ TEST(MulticastRules, NothingComesBetweenLinkedPackets) {
   EXPECT_EQ(outcome(read), "");
 }
 
-TEST(WriteOrder, AFlagCanOvertakeItsDataUnlessItOverlapsItOrWaits) {
+TEST(WriteOrder, AFlagCanOvertakeItsDataUnlessItWaits) {
   constexpr uint32_t kBytes = 256, kLine = 32;
   auto seedsThatFail = [](uint32_t flag, bool waits) {
     int failures = 0;
@@ -96,7 +96,40 @@ TEST(WriteOrder, AFlagCanOvertakeItsDataUnlessItOverlapsItOrWaits) {
   };
   EXPECT_GT(seedsThatFail(kInbox + kBytes, false), 0);
   EXPECT_EQ(seedsThatFail(kInbox + kBytes, true), 0);
-  EXPECT_EQ(seedsThatFail(kInbox + kBytes - kLine / 2, false), 0);
+  EXPECT_GT(seedsThatFail(kInbox + kBytes - kLine / 2, false), 0) << "it overlaps only the other half of the lines";
+}
+
+TEST(WriteOrder, WritesToTheSameBytesLandInOrder) {
+  constexpr size_t kWords = 8;
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    Bench bench(createSimulator({.jitter = true, .seed = seed}));
+    Program program;
+    for (uint32_t value : {1, 2}) {
+      uint32_t source = kOutbox + value * 4 * kWords;
+      bench.write(kHere, source, Words(kWords, value));
+      program.issue({noc::kWrite, in(kHere, source), in(kThere, kInbox), 4 * kWords});
+    }
+    ASSERT_EQ(bench.run(program.waitFor(acknowledgements(), 2).finish()), "");
+    EXPECT_EQ(bench.read(kThere, kInbox, kWords), Words(kWords, 2));
+  }
+}
+
+TEST(WriteOrder, EachHalfOfAWritesLinesLandsByItself) {
+  constexpr uint32_t kHalf = 16, kLine = 32;
+  auto seedsThatMissAHalf = [](uint32_t polled) {
+    int misses = 0;
+    for (uint32_t seed = 0; seed < 60; ++seed) {
+      Bench bench(createSimulator({.jitter = true, .seed = seed}));
+      bench.write(kHere, kInbox, Words(kLine, 1));
+      bench.start(kThere, Program().waitFor(kInbox + polled, 1).copy(kSpare, kInbox).finish());
+      bench.start(kHere, Program().issue({noc::kWrite, in(kHere, kInbox), in(kThere, kInbox), kLine}).finish());
+      EXPECT_EQ(bench.wait(kThere), "");
+      misses += bench.readWord(kThere, kSpare) != 1;
+    }
+    return misses;
+  };
+  EXPECT_GT(seedsThatMissAHalf(kHalf), 0);
+  EXPECT_EQ(seedsThatMissAHalf(kHalf - 4), 0);
 }
 
 } // namespace
