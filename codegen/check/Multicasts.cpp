@@ -1,5 +1,7 @@
-// A sender's kernel ends only once its multicasts are acknowledged, so none outlasts a barrier. Between two barriers,
-// any that may take place are taken to be under way together.
+// A sender's kernel ends only once its multicasts are acknowledged. So if every send stands within a kernel, and every
+// barrier and every end of a launch outside, none outlasts a barrier, and none meets those of the dispatcher, which
+// come between launches (binary/Launch.h). Between two barriers, any that may take place are taken to be under way
+// together.
 
 #include "codegen/check/Multicasts.h"
 
@@ -103,10 +105,11 @@ private:
     for (Operation &op : region.getOps()) {
       if (breach)
         return;
+      checkPlace(&op);
       if (isa<tensix::BarrierOp>(op))
         underWay.clear();
-      else if (isa<tensix::BeginOp>(op))
-        streams_.clear();
+      else if (isa<tensix::BeginOp, tensix::EndOp>(op))
+        passKernelBoundary(&op);
       else if (auto send = dyn_cast<tensix::SendOp>(op))
         add(send, underWay);
       else if (auto call = dyn_cast<func::CallOp>(op))
@@ -116,8 +119,23 @@ private:
     }
   }
 
+  void checkPlace(Operation *op) {
+    if (isInKernel_ && isa<tensix::BarrierOp, tensix::BeginOp>(op))
+      fail(op, kSeveralWorkers, "stands within a kernel");
+    else if (isInKernel_ && isa<tensix::EndPreparationOp>(op))
+      fail(op, kSeveralWorkers, "stands within a kernel, whose multicasts could meet the dispatcher's");
+    else if (!isInKernel_ && isa<tensix::SendOp>(op))
+      fail(op, kSeveralWorkers, "stands outside a kernel, so its multicast could meet the dispatcher's");
+  }
+
+  /// The bytecode has paired them within each block.
+  void passKernelBoundary(Operation *op) {
+    isInKernel_ = isa<tensix::BeginOp>(op);
+    streams_.clear();
+  }
+
   void followCall(func::CallOp call, Multicasts &underWay) {
-    // The bytecode has refused calls from within a kernel's function.
+    // tensix-split-threads refuses calls from within a kernel's function.
     auto kernel = symbols_.lookup<func::FuncOp>(call.getCallee());
     if (!kernel || call_ || !matters(kernel))
       return;
@@ -140,23 +158,22 @@ private:
     underWay = std::move(afterwards);
   }
 
-  static bool hasBarrier(Operation *op) {
-    return op
-        ->walk([](Operation *each) {
-          return isa<tensix::BarrierOp, func::CallOp>(each) ? WalkResult::interrupt() : WalkResult::advance();
-        })
-        .wasInterrupted();
+  template <typename... Ops>
+  static bool holds(Operation *op) {
+    auto find = [](Operation *each) { return isa<Ops...>(each) ? WalkResult::interrupt() : WalkResult::advance(); };
+    return op->walk(find).wasInterrupted();
   }
+
+  static bool hasBarrier(Operation *op) { return holds<tensix::BarrierOp, func::CallOp>(op); }
 
   bool matters(Operation *op) {
     auto [known, isNew] = matters_.try_emplace(op);
     if (isNew)
-      known->second =
-          hasBarrier(op) || op->walk([](tensix::SendOp) { return WalkResult::interrupt(); }).wasInterrupted();
+      known->second = hasBarrier(op) || holds<tensix::SendOp, tensix::EndPreparationOp>(op);
     return known->second;
   }
 
-  void fail(Operation *op, uint32_t worker, std::string text) {
+  void fail(Operation *op, int64_t worker, std::string text) {
     if (!breach)
       breach = {op, static_cast<Actor>(worker), std::move(text)};
   }
@@ -206,6 +223,7 @@ private:
   SymbolTable symbols_;
   uint32_t workers_;
   func::CallOp call_;
+  bool isInKernel_ = false;
   /// In the current kernel: by sender and stream, the FIFO and its group.
   std::map<std::pair<uint32_t, uint32_t>, std::pair<uint32_t, Multicast>> streams_;
   std::map<Operation *, std::vector<Multicast>> ofAnyCall_;

@@ -28,6 +28,15 @@ void takeBack(const volatile Undo &undo) {
   }
 }
 
+void writeSegment(const HeldWorkers &workers, const volatile LaunchSegment &segment) {
+  Stream from = Stream::inDram(0, segment.dramAddress);
+  for (uint32_t done = 0; done < segment.bytes; done += kStagingBytes) {
+    uint32_t bytes = smaller(segment.bytes - done, kStagingBytes);
+    from.read(&wordAt(kStagingAddress), bytes);
+    workers.write(&wordAt(kStagingAddress), segment.l1Address + done, bytes);
+  }
+}
+
 class Queue {
 public:
   explicit Queue(uint32_t index) : index_(index), own_(state().queues[index]), command_(own_.command) {}
@@ -83,10 +92,6 @@ private:
     }
   }
 
-  Stream workers(uint32_t address) const {
-    return Stream::toWorkers(command_.launch.columns, command_.launch.rows, address);
-  }
-
   /// Where in a launch's payload they start.
   uint32_t undosOffset() const {
     uint32_t bytes = command_.launch.segments * sizeof(LaunchSegment) + command_.launch.argumentsBytes;
@@ -101,9 +106,11 @@ private:
   }
 
   bool startLaunch() {
-    if (state().workersBusy)
-      return false;
-    state().workersBusy = 1;
+    return HeldWorkers::tryLaunch(command_.launch.columns, command_.launch.rows,
+                                  [this](const HeldWorkers &workers) { load(workers); });
+  }
+
+  void load(const HeldWorkers &workers) {
     own_.phase = Phase::Launched;
     volatile Launch &launch = command_.launch;
     commands(sizeof(Command)).read(state().payload, undosOffset());
@@ -111,12 +118,8 @@ private:
     auto *segments = reinterpret_cast<volatile LaunchSegment *>(state().payload);
     uint32_t program = launch.program & ~kOnlyPrepares;
     if (state().residentProgram != program) {
-      Copier copier;
-      for (uint32_t i = 0; i < launch.segments; ++i) {
-        Stream from = Stream::inDram(0, segments[i].dramAddress);
-        Stream to = workers(segments[i].l1Address);
-        copier.copy(from, to, segments[i].bytes);
-      }
+      for (uint32_t i = 0; i < launch.segments; ++i)
+        writeSegment(workers, segments[i]);
       state().residentProgram = program;
       if (program & kPrepares)
         own_.phase = Phase::Preparing;
@@ -125,30 +128,16 @@ private:
     auto *arguments = reinterpret_cast<volatile LaunchArguments *>(segments + launch.segments);
     arguments->doneAddress = addressOf(&state().completion);
     arguments->doneTile = state().ownTile;
-    state().completion.workersDone = 0;
-    state().completion.fault.message = 0;
-    workers(launch.argumentsAddress).write(arguments, launch.argumentsBytes);
-
+    workers.write(arguments, launch.argumentsAddress, launch.argumentsBytes);
     if (own_.phase == Phase::Launched)
       Tunnel<ThisChip>::meetPartner();
-    const ResetWriter release(kResetAllButB, launch.columns);
-    state().workersAwaited = launch.columns * launch.rows;
-    uint64_t start = wallClock();
-    state().startLow = start;
-    state().startHigh = start >> 32;
-    release.writeTo(launch.rows);
-    return true;
   }
 
   bool finishLaunch() {
-    stopClockIfDone();
-    if (state().workersAwaited != kNotAwaited)
+    if (!HeldWorkers::tryEndLaunch())
       return false;
-    setResets(kResetAllCores);
-    if (own_.phase == Phase::Preparing && !(command_.launch.program & kOnlyPrepares)) {
-      state().workersBusy = 0;
+    if (own_.phase == Phase::Preparing && !(command_.launch.program & kOnlyPrepares))
       return startLaunch();
-    }
     volatile FaultReport &fault = state().completion.fault;
     state().result.faultMessage = fault.message;
     state().result.faultValue = fault.value;
@@ -158,7 +147,6 @@ private:
       undoLaunch();
     }
     takeResults(sizeof(LaunchResult)).write(&state().result, sizeof(LaunchResult));
-    state().workersBusy = 0;
     retire();
     return true;
   }

@@ -42,6 +42,7 @@ struct State {
   uint32_t writesDue;
   /// The program whose segments are in the workers' L1, or 0.
   uint32_t residentProgram;
+  /// From the start of a launch until its workers are back in reset. Only HeldWorkers changes it.
   uint32_t workersBusy;
   /// The count of finished workers that ends the launch; out of reach when none is being timed.
   uint32_t workersAwaited;
@@ -72,6 +73,9 @@ inline void stopClockIfDone() {
   state().workersAwaited = kNotAwaited;
 }
 
+/// Stores leave in order, so this one's arrival shows that the source of a write is up to date.
+inline void awaitStores() { storeAndWait(state().writesDue, state().writesDue); }
+
 inline void waitForReads() {
   while (Port::readsAnswered() != state().readsDue)
     stopClockIfDone();
@@ -80,9 +84,6 @@ inline void waitForReads() {
 inline void waitForWrites() {
   while (Port::writesAcknowledged() != state().writesDue)
     stopClockIfDone();
-  // A multicast counts as one outstanding request, and each of its acknowledgements takes one off. The vendor's
-  // firmware would wait for ever for that count to be 0.
-  clearOutstandingRequests(0);
 }
 
 /// The vendor's firmware makes NoC requests of its own.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Moving bytes between the rings, DRAM and the workers.
+// Moving bytes between the rings, DRAM and single tiles.
 
 #include "runtime/dispatcher/State.h"
 #include "tilewright/tensor/Channels.h"
@@ -10,10 +10,10 @@ namespace tilewright::dispatch {
 inline bool isTunnelled(NocAddress there) { return there.tile == kHostTile && board().routerTile; }
 inline NocAddress inHost(uint32_t offset) { return {kHostTile, board().hostOffset + offset}; }
 
-/// Bytes that follow each other in a ring, in a DRAM channel, or in the L1 of one tile or many.
+/// Bytes that follow each other in a ring, in a DRAM channel, or in the L1 of a tile.
 class Stream {
 public:
-  Stream(NocAddress start, uint32_t receivers = 0) : start_(start), receivers_(receivers) {}
+  Stream(NocAddress start) : start_(start) {}
 
   static Stream inRing(uint32_t offset, uint32_t position) {
     Stream stream(inHost(offset));
@@ -26,12 +26,8 @@ public:
     return {{noc::highWord(kDramPorts[bankOfChannel(channel)][0]), offsetOfChannel(channel) + address}};
   }
 
-  static Stream toWorkers(uint32_t columns, uint32_t rows, uint32_t address) {
-    return {{Port::rectangle(workerAt(0, 0), workerAt(columns - 1, rows - 1)), address}, columns * rows};
-  }
-
   void startReading(uint32_t to, uint32_t bytes) {
-    forEachPacket(to, bytes, [](NocAddress here, NocAddress there, uint32_t size, bool /*isLast*/) {
+    forEachPacket(to, bytes, [](NocAddress here, NocAddress there, uint32_t size) {
       if (isTunnelled(there))
         return Tunnel<ThisChip>::read(there, here.address, size);
       Port::read(there, here, size);
@@ -39,17 +35,12 @@ public:
     });
   }
 
-  /// A refused path reservation can hang the NoC (NoC/MemoryMap.md). So a multicast needs the workers in reset and all
-  /// earlier writes acknowledged, and its packets are linked, to share one reservation.
   void startWriting(uint32_t from, uint32_t bytes) {
-    forEachPacket(from, bytes, [this](NocAddress here, NocAddress there, uint32_t size, bool isLast) {
+    forEachPacket(from, bytes, [](NocAddress here, NocAddress there, uint32_t size) {
       if (isTunnelled(there))
         return Tunnel<ThisChip>::write(here.address, there, size);
-      if (receivers_)
-        Port::issue(noc::kMulticast | (isLast ? 0 : noc::kLinked), here, there, size);
-      else
-        Port::write(here, there, size);
-      state().writesDue = state().writesDue + (receivers_ ? receivers_ : 1);
+      Port::write(here, there, size);
+      state().writesDue = state().writesDue + 1;
     });
   }
 
@@ -59,8 +50,7 @@ public:
   }
 
   void write(const volatile void *from, uint32_t bytes) {
-    // Stores leave in order, so this one's arrival shows that the source is up to date.
-    storeAndWait(state().writesDue, state().writesDue);
+    awaitStores();
     startWriting(addressOf(from), bytes);
     waitForWrites();
   }
@@ -71,7 +61,7 @@ private:
     while (bytes) {
       uint32_t offset = position_ & mask_;
       uint32_t size = smaller(smaller(bytes, kPacketBytes), mask_ - offset + 1);
-      issue(local(address), {start_.tile, start_.address + offset}, size, size == bytes);
+      issue(local(address), {start_.tile, start_.address + offset}, size);
       position_ += size;
       address += size;
       bytes -= size;
@@ -79,8 +69,6 @@ private:
   }
 
   NocAddress start_;
-  /// 0 unless this is a multicast.
-  uint32_t receivers_;
   uint32_t position_ = 0;
   uint32_t mask_ = ~0U >> 1;
 };

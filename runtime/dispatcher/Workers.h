@@ -64,6 +64,61 @@ inline void holdWorkers() {
   setResets(kResetAllCores);
 }
 
+/// A launch's workers before their release, and the firmware's only means of multicasting. One exists only within
+/// `tryLaunch`, and leaves nothing under way, which is the dispatcher's half of the contract in binary/Launch.h.
+class HeldWorkers {
+public:
+  HeldWorkers(const HeldWorkers &) = delete;
+
+  /// Calls `load` with them and releases them, unless the last launch has yet to end.
+  template <typename Load>
+  static bool tryLaunch(uint32_t columns, uint32_t rows, Load load) {
+    if (state().workersBusy)
+      return false;
+    state().workersBusy = 1;
+    state().completion.workersDone = 0;
+    state().completion.fault.message = 0;
+    load(HeldWorkers(columns, rows));
+
+    const ResetWriter release(kResetAllButB, columns);
+    state().workersAwaited = columns * rows;
+    uint64_t start = wallClock();
+    state().startLow = start;
+    state().startHigh = start >> 32;
+    release.writeTo(rows);
+    return true;
+  }
+
+  /// Puts the workers back into reset, if all have reported.
+  static bool tryEndLaunch() {
+    stopClockIfDone();
+    if (state().workersAwaited != kNotAwaited)
+      return false;
+    setResets(kResetAllCores);
+    state().workersBusy = 0;
+    return true;
+  }
+
+  /// No packet is linked, and each is acknowledged before the next reserves its path.
+  void write(const volatile void *from, uint32_t to, uint32_t bytes) const {
+    awaitStores();
+    for (uint32_t done = 0; done < bytes; done += kPacketBytes) {
+      Port::multicast(local(addressOf(from) + done), {rectangle_, to + done}, smaller(bytes - done, kPacketBytes));
+      state().writesDue = state().writesDue + count_;
+      waitForWrites();
+    }
+    // A multicast counts as one outstanding request, and each of its acknowledgements takes one off. The vendor's
+    // firmware would wait for ever for that count to be 0.
+    clearOutstandingRequests(0);
+  }
+
+private:
+  HeldWorkers(uint32_t columns, uint32_t rows)
+      : rectangle_(Port::rectangle(workerAt(0, 0), workerAt(columns - 1, rows - 1))), count_(columns * rows) {}
+
+  uint32_t rectangle_, count_;
+};
+
 template <typename Action>
 void forEachWorker(Action action) {
   for (uint32_t worker = 0; worker < kWorkerColumns * mailbox().workerRows; ++worker)
@@ -99,7 +154,8 @@ inline void abandonLaunch() {
   setResets(kResetAllCores);
   spin(kTurnsToStart);
 
-  Stream::toWorkers(kWorkerColumns, mailbox().workerRows, 0).write(&wordAt(kDrainAddress), mailbox().drainBytes);
+  // These workers have not reported, so only time says that their multicasts are over. A unicast can meet none.
+  forEachWorker([](uint32_t worker) { Stream({worker, 0}).write(&wordAt(kDrainAddress), mailbox().drainBytes); });
   setResets(kResetAllButB);
   // If a worker never empties, this tile stays in use, and the next process is told to reset the card.
   forEachWorker([](uint32_t worker) {

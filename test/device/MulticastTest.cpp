@@ -165,6 +165,35 @@ TEST(MulticastCheck, CoversKernelsThatAreTooLongToFollow) {
   EXPECT_THAT(errorOf(kernel(0, kHalfRowsFromTheRight, 0, 1, kTurns) + mainOf(kFirst)), HasSubstr("could hang NoC 0"));
 }
 
+/// The dispatcher multicasts as soon as all have reported, and only a kernel's end waits for the worker's own.
+TEST(MulticastCheck, KeepsSendsFromOutlastingALaunchOrABarrier) {
+  constexpr int kTurns = 100'000'000;
+  auto errorWith = [](std::string_view old, std::string_view replacement) {
+    std::string text = kernel(0, kRowsFromTheMiddle, 0, 1, kTurns);
+    return errorOf(text.replace(text.find(old), old.size(), replacement) + mainOf(kFirst));
+  };
+  EXPECT_THAT(errorWith("tensix.end", "tensix.end_preparation\n tensix.end"),
+              HasSubstr("end_preparation stands within a kernel, whose multicasts could meet the dispatcher's"));
+  EXPECT_THAT(errorWith("tensix.end", "tensix.barrier\n tensix.end"), HasSubstr("barrier stands within a kernel"));
+
+  std::string text = kernel(0, kRowsFromTheMiddle, 0, 1, kTurns);
+  for (std::string_view frame : {"tensix.begin dst_sections 1", "tensix.end"})
+    text.erase(text.find(frame), frame.size());
+  // The rest of the check gives up on this loop, before it comes to the call.
+  constexpr std::string_view kLongLoop = R"(
+    %last = scf.for %i = %c0 to %c100000000 step %c1 iter_args(%sum = %c0) -> i32 : i32 {
+      %next = arith.addi %sum, %i : i32
+      scf.yield %next : i32
+    }
+    %isOdd = arith.trunci %last : i32 to i1
+    scf.if %isOdd {
+      tensix.barrier
+    }
+  )";
+  EXPECT_THAT(errorOf(text + mainOf(kLongLoop, kFirst)),
+              HasSubstr("send stands outside a kernel, so its multicast could meet the dispatcher's"));
+}
+
 TEST(MulticastCheck, RefusesMachineCodeThatWaitsWithItsPathOpen) {
   mlir::MLIRContext context;
   std::string error;

@@ -87,11 +87,32 @@ TEST(Faults, AnInterruptionLeavesTheCardClean) {
                  {"interrupted", [&] { isInterrupted = true; }, [&] { isInterrupted = false; }});
 }
 
-TEST(Faults, AnInterruptionLetsALinkedMulticastEnd) {
-  Job job = Job::adding();
+Binary multicasterFor(const Job &job) {
   Binary binary = makeBinary(job.input, 1, 1);
   binary.segments[0].bytes.assign(multicasterImage().begin(), multicasterImage().end());
   binary.symbols.clear();
+  return binary;
+}
+
+TEST(Faults, TheOtherQueuesLaunchDoesNotMulticastIntoAProgramThatNeverEnds) {
+  Job job = Job::adding();
+  SimulatedDriver driver;
+  std::atomic<bool> isInterrupted = false;
+  Device device = openCard(driver, {.interruption = &isInterrupted});
+  Program endless = valueOf(device.load(multicasterFor(job))), next = valueOf(device.load(job.binary));
+  Buffer input = valueOf(device.allocate(next.inputs()[0])), output = valueOf(device.allocate(next.outputs()[0]));
+  ASSERT_TRUE(succeeds(device.queue(0).finish()));
+  static_cast<void>(device.queue(0).launch(endless, {&input, 1}, {&output, 1}));
+  settle(driver);
+  driver.onStep = [&, steps = 40]() mutable { isInterrupted = --steps < 0; };
+  EXPECT_TRUE(failsWith(device.queue(1).launch(next, {&input, 1}, {&output, 1}).get().status(), "interrupted"));
+  driver.onStep = [] {};
+  EXPECT_TRUE(succeeds(driver.brokenRule));
+}
+
+TEST(Faults, AnInterruptionLetsALinkedMulticastEnd) {
+  Job job = Job::adding();
+  Binary binary = multicasterFor(job);
   SimulatedDriver driver;
   for (int steps : {40, 41, 42}) {
     std::atomic<bool> isInterrupted = false;

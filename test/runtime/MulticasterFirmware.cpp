@@ -10,7 +10,8 @@ using namespace firmware;
 using namespace wormhole;
 
 extern "C" void multicastForEver() {
-  using Port = Noc<1>;
+  // The dispatcher's NoC.
+  using Port = Noc<0>;
   constexpr uint32_t kPage = 0x40000, kPackets = 32, kReceivers = kWorkerColumns - 1;
   constexpr uint32_t kJumpToItself = 0x6F, kConsumer = reset::bitOf(Core::T0);
   storeAndWait(wordAt(facts(Core::T0).resetPc), kJumpToItself);

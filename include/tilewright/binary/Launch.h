@@ -8,6 +8,10 @@
 //
 // Each worker finally adds 1 to Completion::workersDone by NoC atomic, and parks in a self-loop. One that saw a fault
 // first writes Completion::fault, and waits for the acknowledgement. When all have reported, they go back into reset.
+//
+// The two sides' multicasts never meet, on either NoC and whatever their paths. The dispatcher has one under way only
+// between the last report and the next release (runtime/dispatcher/Workers.h), and a worker reports only once all of
+// its own are acknowledged (codegen/check/Multicasts.cpp).
 
 #include <stdint.h>
 

@@ -30,9 +30,11 @@ private:
     bool overlaps(Span other) const { return std::max(least, other.least) <= std::min(most, other.most); }
   };
 
-  /// NoC 0 flows from the first worker to the last, and NoC 1 back. What starts further on goes round the torus.
+  /// NoC 0 flows from the first worker to the last, and NoC 1 back. What starts further on goes round the torus, as
+  /// does a group whose corners have changed places.
   Span reach(uint32_t from, Span group) const {
-    return from == (noc == 0 ? group.least : group.most) ? group : Span{0, kMostWorkers};
+    bool staysWithin = group.least <= group.most && from == (noc == 0 ? group.least : group.most);
+    return staysWithin ? group : Span{0, kMostWorkers};
   }
   Span columns() const { return reach(sender % kWidth, {first % kWidth, last % kWidth}); }
   Span rows() const { return reach(sender / kWidth, {first / kWidth, last / kWidth}); }
