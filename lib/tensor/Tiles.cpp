@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <tuple>
 
 namespace tilewright {
 namespace {
@@ -144,6 +145,33 @@ constexpr int datumBitsOf(TileFormat format) {
   return format == TileFormat::BFloat8 ? 8 : format == TileFormat::BFloat4 ? 4 : 0;
 }
 
+using Block = std::array<float, kFaceSide>;
+
+/// Cutting off the sizes that round to more than three bits would make products too small. So others that only just
+/// round down then round up, until the block has its length again.
+void makeUpForCuts(const Block &sizes, Block &rounded) {
+  // Beyond this price, the noise grows by more than the gain is worth.
+  constexpr float kMost = 7, kHighestPrice = 0.25F;
+  float lost = 0;
+  for (float size : sizes)
+    lost += size >= kMost + 0.5F ? size : 0;
+  while (lost > 0) {
+    int best = -1;
+    float lowestPrice = kHighestPrice;
+    for (int i = 0; i < kFaceSide; ++i) {
+      if (sizes[i] <= rounded[i] || rounded[i] == kMost || sizes[i] >= 2 * lost)
+        continue;
+      // The growth of the squared error, for what it gives back.
+      if (float price = (1 - 2 * (sizes[i] - rounded[i])) / sizes[i]; price < lowestPrice)
+        std::tie(best, lowestPrice) = std::pair(i, price);
+    }
+    if (best < 0)
+      return;
+    ++rounded[best];
+    lost -= sizes[best];
+  }
+}
+
 /// A bfp8 magnitude counts 64ths of 2^(exponent - 127), and a bfp4 one quarters (FloatBitPatterns.md).
 void encodeBlock(const uint32_t *words, int bits, std::byte &exponentByte, std::byte *datums) {
   uint32_t sign = 1U << (bits - 1);
@@ -152,17 +180,20 @@ void encodeBlock(const uint32_t *words, int bits, std::byte &exponentByte, std::
   for (int i = 0; i < kFaceSide; ++i)
     shared = std::max(shared, words[i] >> 23 & 0xFF);
   exponentByte = std::byte(shared);
+  Block sizes, rounded;
   for (int i = 0; i < kFaceSide; ++i) {
     uint32_t word = (words[i] & ~kSign) > kInfinity ? 0x7FC00000 : words[i];
     uint32_t exponent = word >> 23 & 0xFF;
     uint32_t significand = exponent ? (word & 0x7FFFFF) | 0x800000 : 0;
-    uint32_t shift = std::min(25 - bits + shared - exponent, 25U);
-    uint32_t half = (1U << (shift - 1)) - 1 + (significand >> shift & 1);
-    uint32_t magnitude = std::min((significand + half) >> shift, sign - 1);
-    // A sign without a magnitude would not mean zero, but minus infinity.
-    if (magnitude)
-      datums[i * bits / 8] |= std::byte((magnitude | (word & kSign ? sign : 0)) << i * bits % 8);
+    sizes[i] = static_cast<float>(significand) / static_cast<float>(1U << std::min(25 - bits + shared - exponent, 31U));
+    rounded[i] = std::min(std::nearbyint(sizes[i]), static_cast<float>(sign - 1));
   }
+  if (bits == datumBitsOf(TileFormat::BFloat4))
+    makeUpForCuts(sizes, rounded);
+  // A sign without a magnitude would not mean zero, but minus infinity.
+  for (int i = 0; i < kFaceSide; ++i)
+    if (auto magnitude = static_cast<uint32_t>(rounded[i]))
+      datums[i * bits / 8] |= std::byte((magnitude | (words[i] & kSign ? sign : 0)) << i * bits % 8);
 }
 
 uint32_t decodeDatum(uint32_t shared, uint32_t datum) {

@@ -158,6 +158,9 @@ std::vector<Geometry> geometriesOf(GenericOp generic) {
     enumerator.addContractions(first, second, /*swapsInputs=*/false);
     if (!hasOrderedFactors(generic))
       enumerator.addContractions(second, first, /*swapsInputs=*/true);
+    // The vector unit would keep bits that the matrix unit drops, but it alone is good at a lone column.
+    else if (llvm::any_of(enumerator.geometries, [](const Geometry &each) { return each.resultShape().back() > 1; }))
+      return std::move(enumerator.geometries);
   }
   enumerator.addFolds();
   if (generic.getRanks())

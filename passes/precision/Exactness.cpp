@@ -23,6 +23,16 @@ bool isShared(Value tensor) {
   });
 }
 
+bool feedsProduct(Operation *op) {
+  SetVector<Operation *> later(op->user_begin(), op->user_end());
+  for (size_t next = 0; next < later.size(); ++next) {
+    if (auto generic = dyn_cast<GenericOp>(later[next]); generic && generic.isSumOfProducts())
+      return true;
+    later.insert_range(later[next]->getUsers());
+  }
+  return false;
+}
+
 /// Whether `generic` adds up the elements of an input, which would be a count if that is a mask held in floats: more of
 /// them than bf16 can count for the caller, or in a step of a cumulative sum.
 bool mayCount(GenericOp generic, const Origins &origins) {
@@ -142,7 +152,12 @@ void Exactness::findDecision(GenericOp generic, Operation *op) {
     if (!joined.getDefiningOp<arith::BitcastOp>() || alternativesOf(joined).empty())
       requireOperands(Nan | Insists);
   } else if (isa<math::FloorOp, math::CeilOp, math::TruncOp, math::RoundEvenOp, arith::RemFOp, arith::FPToSIOp,
-                 arith::FPToUIOp, math::SinOp, math::CosOp>(op)) {
+                 arith::FPToUIOp>(op)) {
+    requireOperands(Bits);
+  } else if (isa<math::SinOp, math::CosOp>(op)) {
+    requireOperands(Angle);
+  } else if (isa<math::PowFOp>(op) && !matchPattern(op->getOperand(1), m_Constant())) {
+    // The exponent may decide the sign, and multiplies the base's error.
     requireOperands(Bits);
   }
 }
@@ -170,6 +185,12 @@ void Exactness::followTensor(Value tensor, unsigned need) {
       require(result.get(), need);
 }
 
+/// A layer that reads the inputs has no noise but its own. That matters to an angle, and if no layer adds more later.
+bool Exactness::meetsNeedExactly(GenericOp layer, unsigned need) const {
+  Origin left = origins_.of(layer.getInputs()[0]).origin, right = origins_.of(layer.getInputs()[1]).origin;
+  return std::max(left, right) == Origin::Data && need != Insists && ((need & Angle) || !feedsProduct(layer));
+}
+
 void Exactness::followScalar(Value scalar, unsigned need) {
   if (Operation *op = scalar.getDefiningOp()) {
     // A coarse function adds less error than an activation has already, but it may lose a NaN.
@@ -190,9 +211,10 @@ void Exactness::followScalar(Value scalar, unsigned need) {
                                          : generic.getEpilogueInputs()[number - accumulators],
                    need);
   if (isFloatProduct(generic)) {
-    if (origins_.kindOf(generic) == ProductKind::Layer)
+    ProductKind kind = origins_.kindOf(generic);
+    if (kind == ProductKind::Layer && !meetsNeedExactly(generic, need))
       return;
-    if (origins_.kindOf(generic) == ProductKind::Coordinates)
+    if (kind == ProductKind::Layer || kind == ProductKind::Coordinates)
       exactProducts_.insert(generic);
   }
   require(generic.getBody().front().back().getOperand(number % accumulators), need);

@@ -40,6 +40,8 @@ private:
     Nan = 1,
     /// Even of an activation that the rest of the network shares. It holds only while values are picked.
     Insists = 2,
+    /// It is an angle, of which only the last bits tell.
+    Angle = 4,
   };
 
   void findDecisions(GenericOp generic);
@@ -48,6 +50,7 @@ private:
   void require(mlir::Value value, unsigned need);
   void followTensor(mlir::Value tensor, unsigned need);
   void followScalar(mlir::Value scalar, unsigned need);
+  bool meetsNeedExactly(GenericOp layer, unsigned need) const;
 
   mlir::func::FuncOp function_;
   Origins origins_;

@@ -43,6 +43,13 @@ void joinProduct(GenericOp sum) {
     sum->replaceAllUsesWith(product);
 }
 
+/// Whether the left factor meets several columns of the right one, which could share exponents.
+bool hasColumns(GenericOp product) {
+  Access left = Access::of(product.getInputs()[0]);
+  return llvm::any_of(llvm::enumerate(product.getParallelShape()),
+                      [&](auto extent) { return extent.value() > 1 && !left.dependsOn(extent.index()); });
+}
+
 bool isHuge(const APFloat &value) {
   return &value.getSemantics() == &APFloat::IEEEsingle() && !withinBFloat16(value).bitwiseIsEqual(value);
 }
@@ -177,7 +184,7 @@ private:
       product.getInputsMutable().assign(llvm::to_vector_of<Value>(llvm::reverse(product.getInputs())));
     // Either would cost a count its exactness.
     bool counts = exactness_.origins().kindOf(product) == ProductKind::Count;
-    product.setFactorFormat(counts || !isWeights(1) ? Format::BF16 : format);
+    product.setFactorFormat(counts || !isWeights(1) || !hasColumns(product) ? Format::BF16 : format);
     if (Fidelity fidelity = chosenFidelityOf(product);
         fidelity > Fidelity::HiFi3 || (fidelity < Fidelity::HiFi3 && !counts))
       product.setPhases(fidelity);

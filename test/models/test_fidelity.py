@@ -64,6 +64,34 @@ def test_no_size_changes_how_weights_are_rounded(rng, fidelity, body):
     np.testing.assert_array_equal(seen, [seen[0]] * len(seen))
 
 
+@pytest.mark.parametrize(
+    ("body", "shapes", "left"),
+    [
+        ("y = MatMul(w, x)", [(128, 64), (128, 1), (128, 300)], (64, 128)),
+        ("y = Conv(x, w)", [(1, 64, 8, 8), (1, 64, 1, 1), (1, 64, 30, 30)], (64, 64, 1, 1)),
+        ("y = Conv<group=64>(x, w)", [(1, 64, 4, 4), (1, 64, 30, 30)], (64, 1, 3, 3)),
+    ],
+)
+def test_no_size_takes_weights_out_of_their_format(rng, body, shapes, left):
+    weights, seen = {"w": normal(rng, *left)}, []
+    for shape in shapes:
+        inputs = {"x": np.ones(shape, np.float32)}
+        [y] = run(build(body, inputs, weights), inputs, "bfp4").outputs
+        seen.append(y.reshape(64, -1)[:, 0])
+    np.testing.assert_allclose(seen, [seen[0]] * len(seen), rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.parametrize(("spread", "most"), [("uniform", 0.087), ("normal", 0.121)])
+def test_weights_in_bfp4_keep_their_size(rng, spread, most):
+    """Uniform ones, as PyTorch starts from, often lie just below a power of two, where the format ends."""
+    weights = (rng.uniform(-1, 1, (256, 256)) if spread == "uniform" else normal(rng, 256, 256)).astype(np.float32)
+    inputs = {"x": np.eye(256, dtype=np.float32)}
+    [y] = run(build("y = MatMul(x, w)", inputs, {"w": weights}), inputs, "bfp4").outputs
+    error, gain = error_and_gain(y, weights)
+    assert error < most
+    assert abs(gain - 1) < 2.5e-3
+
+
 def test_nodes_may_have_a_fidelity_of_their_own(rng):
     inputs, right = {"x": normal(rng, 100, 200)}, normal(rng, 200, 90)
     model = build("y = MatMul(x, w)  z = MatMul(x, v)", inputs, {"w": right, "v": -right}, outputs=("y", "z"))

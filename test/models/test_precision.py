@@ -257,6 +257,30 @@ DECISIONS = {
         {"points": np.concatenate([RNG.integers(0, 999, (500, 2)), np.ones((500, 1))], 1).astype(np.float32)},
         0,
     ),
+    "fourier_features": (
+        "u = MatMul(x, rates) s = Sin(u) y = MatMul(s, w)",
+        {"x": real(40, 16)},
+        {"rates": real(16, 32, scale=60), "w": np.eye(32, dtype=np.float32) / 2},
+        1e-2,
+    ),
+    "integers_from_a_product_of_inputs": (
+        "p = MatMul(a, b) y = Cast<to=7>(p)",
+        {name: RNG.integers(0, 300, (40, 40)).astype(np.float32) for name in "ab"},
+        {},
+        0,
+    ),
+    "nan_through_a_product": (
+        "p = MatMul(x, w) y = IsNaN(p)",
+        {"x": holed(real(40, 12), np.nan)},
+        {"w": real(12, 20)},
+        0,
+    ),
+    "powers_of_positions": (
+        "y = Pow(base, x)",
+        {"base": floats(-1, -0.999, 0.999).reshape(3, 1), "x": np.arange(300, 340, dtype=np.float32)},
+        {},
+        4e-3,
+    ),
     "nearest_neighbours": (
         "d = Sub(x, points) s = ReduceSumSquare<keepdims=0>(d, axis) y = ArgMin<axis=1>(s)",
         {"x": real(40, 1, 3, scale=100)},
@@ -303,6 +327,7 @@ ENDINGS = {
     "b = MatMul(d, w) y = QuantizeLinear(b, scale)",
     "threshold": "s = Sigmoid(a) y = Greater(s, scale)",
     "masked_softmax": "m = Cast<to=1>(ids) b = Mul(m, low) s = Add(a, b) k = Softmax(s) y = MatMul(k, w)",
+    "cube": "s = Pow(a, three) y = MatMul(s, w)",
     "sine": "s = Sin(a) y = MatMul(s, w)",
 }
 
@@ -312,10 +337,17 @@ def test_decisions_on_activations_leave_the_network_narrow(name, tmp_path):
     body = LAYERS + ENDINGS[name]
     weights = {"w": real(64, 64), "one": real(64), "zero": number(0), "scale": number(0.1), "count": ints(4)}
     inputs = {"x": real(96, 64), "ids": np.ones(64, np.int64)}
-    onnx.save(build(body, inputs, weights | {"low": LOWEST}), tmp_path / "model.onnx")
+    onnx.save(build(body, inputs, weights | {"low": LOWEST, "three": number(3)}), tmp_path / "model.onnx")
     plan = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=planned")
     assert plan.count("tt.generic contract") == plan.count("multiplies bf16") == body.count("MatMul")
     assert "96x64xf32, #tt.tiles<f32" not in plan
+
+
+def test_a_first_layer_stays_narrow_if_others_follow_its_decision(tmp_path):
+    body = "p = MatMul(x, w) r = Round(p) s = Mul(r, scale) y = MatMul(s, w)"
+    onnx.save(build(body, {"x": real(96, 64)}, {"w": real(64, 64), "scale": number(0.1)}), tmp_path / "model.onnx")
+    plan = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=primitives")
+    assert plan.count("multiplies bf16") == 2
 
 
 PRODUCERS = {
