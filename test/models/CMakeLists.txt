@@ -1,5 +1,5 @@
-foreach(suite accuracy checks convolutions erratum fidelity
-             exported_forms functions limits mapping meshes mlir_input products programs
-              random_programs reductions report state tensor_files tools vector_paths)
-  tilewright_python_test(${suite} -m pytest -q test_${suite}.py)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(file ${files})
+  string(REGEX REPLACE "^test_|\\.py$" "" suite ${file})
+  tilewright_python_test(${suite} -m pytest -q ${file})
 endforeach()

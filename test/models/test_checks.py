@@ -61,7 +61,8 @@ def test_the_profile_accounts_for_the_launch(layer):
 def test_the_limits_count_each_operand_once(layer):
     compile_in(layer)
     _, report, _ = execute_in(layer)
-    assert report["least_matrix_cycles"] == -(-3 * 2 * 4 * 32 // 72)
+    tile_products, phases, workers = 3 * 2 * 4, 3, 72
+    assert report["least_matrix_cycles"] == tile_products * phases * 16 // workers
     # The weights are in L1 before the call.
     assert 2 * (96 * 64 + 96 * 128) <= report["least_dram_bytes"] <= report["dram_bytes"]
     assert 0 < report["least_vector_cycles"] < report["cycles"]
