@@ -1,4 +1,6 @@
 include(Firmware)
-# Kernels inline the small routines from the bitcode, and are linked with the object for the rest.
-tilewright_firmware(tilewright_device_bitcode SOURCE Library.cpp KIND BITCODE FUNCTION deviceLibraryBitcode)
+# Kernels inline the small routines from the bitcode, and are linked with the object for the rest. Bitcode that is
+# meant for a later optimiser leaves __builtin_constant_p undecided.
+tilewright_firmware(tilewright_device_bitcode SOURCE Library.cpp KIND BITCODE FUNCTION deviceLibraryBitcode
+                    OPTIONS -flto=thin)
 tilewright_firmware(tilewright_device_object SOURCE Library.cpp KIND OBJECT FUNCTION deviceLibraryObject)

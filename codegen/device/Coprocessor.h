@@ -10,6 +10,10 @@ namespace tilewright::device {
 using enum Opcode;
 
 inline constexpr uint32_t kSlotRows = kFaces * kFaceSide;
+/// The MVMULs in one fidelity phase of a tile product.
+inline constexpr uint32_t kPhaseSteps = 16;
+/// The odd phases take bits of the right operand that bfp4 lacks.
+constexpr uint32_t passesOf(uint32_t phases, Format right) { return right == Format::BFP4 ? (phases + 1) / 2 : phases; }
 /// The unpackers and packers count L1 addresses in these units, and skip one for a header.
 inline constexpr uint32_t kAddressUnit = 16;
 constexpr uint32_t headerOf(uint32_t address) { return address / kAddressUnit - 1; }
@@ -34,7 +38,13 @@ template <Opcode Op, auto... Fields>
   issueConstant<encode(Op, Fields...)>();
 }
 
-INLINE_ROUTINE void issueWord(uint32_t word) { wordAt(mmio::kPushInstruction) = word; }
+/// A word that turns out constant once a routine is inlined into a kernel goes into the instruction stream after all.
+INLINE_ROUTINE void issueWord(uint32_t word) {
+  if (__builtin_constant_p(word))
+    asm volatile(".word %0" : : "i"(toRiscvStream(word)) : "memory");
+  else
+    wordAt(mmio::kPushInstruction) = word;
+}
 
 /// Issues an instruction with one field, zero among `Fields`, that is known only at run time.
 template <Opcode Op, FieldName Name, auto... Fields>
@@ -90,6 +100,14 @@ template <Field Word, uint32_t Users>
   writeConfigFromRegister<Word, Users>();
 }
 
+/// Changes a field that lies within one byte. Its users must be idle.
+template <Field Bits>
+[[gnu::always_inline]] inline void changeConfig(uint32_t value) {
+  constexpr uint32_t kByte = Bits.shift / 8;
+  constexpr auto kOp = static_cast<Opcode>(static_cast<uint32_t>(RMWCIB0) + kByte);
+  issueWith<kOp, "data", (Bits.mask() >> 8 * kByte), 0, Bits.word>(value << Bits.shift % 8);
+}
+
 template <Field Word, uint32_t Value>
 [[gnu::always_inline]] inline void setThreadConfig() {
   issue<SETC16, Word.word, Value>();
@@ -98,12 +116,12 @@ template <Field Word, uint32_t Value>
 /// Sets the row of Dst from which this thread's matrix and vector instructions count.
 inline void aimAt(uint32_t row) { issueWith<SETC16, "value", thread_config::kDstOffset.word, 0>(row); }
 
-template <uint32_t Index, uint32_t SrcA = 0, uint32_t SrcB = 0, uint32_t Phases = 0>
+template <uint32_t Index, uint32_t SrcA = 0, uint32_t SrcB = 0, uint32_t Bias = 0>
 [[gnu::always_inline]] inline void setAddressMode() {
   constexpr thread_config::AddressMode kMode{Index};
   setThreadConfig<kMode.srcA().increment, kMode.srcA().increment(SrcA) | kMode.srcB().increment(SrcB)>();
-  setThreadConfig<kMode.fidelityIncrement(), kMode.fidelityIncrement()(Phases)>();
-  setThreadConfig<kMode.biasIncrement(), 0>();
+  setThreadConfig<kMode.fidelityIncrement(), 0>();
+  setThreadConfig<kMode.biasIncrement(), Bias>();
 }
 
 /// SETRWC's masks.

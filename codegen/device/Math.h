@@ -1,18 +1,24 @@
 #pragma once
 
 // The math thread's work on the matrix unit. Between operations its counters are zero and its Dst offset is the start
-// of the section, which the vector unit's code relies on.
+// of the section, which the vector unit's code relies on. Its core caches only 128 instructions but fetches ahead, so
+// straight code in a kernel is faster than a call.
 
 #include "codegen/device/Coprocessor.h"
 
 namespace tilewright::device {
 
 /// The address modes, by how many rows they move SrcA and SrcB, which wrap at 64. None moves Dst.
-enum AddressMode : uint32_t { kA16B8, kA48, kA16B24, kA16B8NextPhase };
+enum AddressMode : uint32_t { kA16B8, kA48, kA16B24, kA16B8ThenUpper };
+/// These count from mode 4, and end a phase of a tile product. Each step of the bias switches between the lower modes
+/// and the upper ones. The vector unit's code sets the steps of mode 6 before it uses it, and leaves mode 7 alone.
+enum UpperMode : uint32_t { kNextPhase = 2, kNextSlot };
+template <UpperMode Mode>
+inline constexpr thread_config::AddressMode kUpper{4 + Mode};
 
 inline constexpr uint32_t kMathIdle = until::kMatrixIdle | until::kVectorIdle;
 inline constexpr uint32_t kEightRows = 2;
-inline constexpr uint32_t kPhaseSteps = 16;
+inline constexpr uint32_t kPhases = 4;
 
 ROUTINE void mathBegin(uint32_t dstSections, uint32_t /*fifos*/, uint32_t window) {
   followerBegin(dstSections, 0, window);
@@ -113,29 +119,34 @@ INLINE_ROUTINE void mathAdd(LoadMode mode, uint32_t slot) {
 }
 
 /// Other slots must stay defined: the vector unit cannot store to a row that is marked as empty.
-ROUTINE void mathClear(uint32_t slot, uint32_t width) {
+INLINE_ROUTINE void mathClear(uint32_t slot, uint32_t width) {
   // A block is 16 rows of 16-bit values, which hold 8 rows of 32-bit ones (Dst.md).
-  constexpr uint32_t kBlockMode = 1, kBlockRows = 8, kHalfMode = 2, kHalfRows = kDstRows32 / 2;
-  uint32_t row = own().section + slot * kSlotRows;
-  uint32_t end = row + width * kSlotRows;
+  constexpr uint32_t kBlockMode = 1, kBlockRows = 8;
+  constexpr uint32_t kHalfMode = 2, kHalfRows = kDstRows32 / 2, kHalfSlots = kHalfRows / kSlotRows;
+  uint32_t row = own().section + slot * kSlotRows, halves = slot % kHalfSlots == 0 ? width / kHalfSlots : 0;
   stall<until::kVectorIdle>();
+#pragma unroll
+  for (uint32_t half = 0; half < 2 && half < halves; ++half)
+    issueWith<ZEROACC, "dst", 0, kHalfMode, 0, 0>(row / kHalfRows + half);
+  // Every four steps of this address mode come full circle.
+  constexpr uint32_t kClearBlock = encode(ZEROACC, 0, kBlockMode, kA48, 0);
+  uint32_t word = kClearBlock + (row + halves * kHalfRows) / kBlockRows;
 #pragma nounroll
-  for (; slot == 0 && end - row >= kHalfRows; row += kHalfRows)
-    issueWith<ZEROACC, "dst", 0, kHalfMode, 0, 0>(row / kHalfRows);
-#pragma nounroll
-  for (; row != end; row += kBlockRows)
-    issueWith<ZEROACC, "dst", 0, kBlockMode, kA48, 0>(row / kBlockRows);
-  releaseAndRewind<kNoBank>();
+  for (uint32_t left = width - halves * kHalfSlots; left != 0; --left)
+#pragma unroll
+    for (uint32_t block = 0; block < kSlotRows / kBlockRows; ++block)
+      issueWord(word++);
 }
 
-template <uint32_t Row, AddressMode Mode>
+template <uint32_t Row, auto Mode, Banks Released = kNoBank>
 [[gnu::always_inline]] inline void multiply() {
-  issue<MVMUL, 0, 0, Mode, Row>();
+  issue<MVMUL, Released, 0, Mode, Row>();
 }
 
-/// One fidelity phase of a tile product. No block of Dst comes up again within five steps, which would stall.
-[[gnu::always_inline]] inline void multiplyAndRecordPhase() {
-  issue<REPLAY, 0, kPhaseSteps, /*execute=*/1, /*record=*/1>();
+/// One fidelity phase of a tile product, but for its last step. No block of Dst comes up again within five steps, which
+/// would stall.
+[[gnu::always_inline]] inline void beginAndRecordPhase() {
+  issue<REPLAY, 0, kPhaseSteps - 1, /*execute=*/1, /*record=*/1>();
   multiply<0, kA16B8>();
   multiply<24, kA48>();
   multiply<8, kA16B24>();
@@ -150,72 +161,65 @@ template <uint32_t Row, AddressMode Mode>
   multiply<16, kA16B24>();
   multiply<8, kA16B24>();
   multiply<48, kA48>();
-  multiply<32, kA16B8>();
-  multiply<56, kA16B8NextPhase>();
+  multiply<32, kA16B8ThenUpper>();
+}
+
+template <UpperMode Mode>
+[[gnu::always_inline]] inline void endPhase() {
+  multiply<56, Mode, Mode == kNextSlot ? kBankA : kNoBank>();
 }
 
 /// Defined by each program: whether the matrix unit rests for half of the time, which halves its surges of current.
 extern "C" const uint32_t kIsThrottled;
 
-template <uint32_t... Quarter>
-[[gnu::always_inline]] inline void replayPhaseWithRests() {
-  constexpr uint32_t kSteps = kPhaseSteps / sizeof...(Quarter);
-  static_assert(kSteps == 4);
-  ((issue<REPLAY, Quarter * kSteps, kSteps, 0, 0>(), issue<NOP>(), issue<NOP>(), issue<NOP>(), issue<NOP>()), ...);
+template <bool Rests, uint32_t First = 0>
+[[gnu::always_inline]] inline void beginPhase() {
+  constexpr uint32_t kBurst = Rests ? 4 : kPhaseSteps;
+  constexpr bool kIsLast = First + kBurst == kPhaseSteps;
+  issue<REPLAY, First, kIsLast ? kBurst - 1 : kBurst, 0, 0>();
+#pragma unroll
+  for (uint32_t rest = 0; Rests && rest < kBurst; ++rest)
+    issue<NOP>();
+  if constexpr (!kIsLast)
+    beginPhase<Rests, First + kBurst>();
 }
 
 /// The first phase is recorded as it runs, since the vector unit's code may have overwritten the last recording.
 template <bool Rests>
-[[gnu::always_inline]] inline void multiplyAll(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
-  uint32_t last = first + (width - 1) * kSlotRows;
-  stall<until::kVectorIdle>();
-  multiplyAndRecordPhase();
-  for (uint32_t row = first, phase = 1; depth != 0; phase = 0) {
-#pragma nounroll
-    for (; phase < phases; ++phase)
-      Rests ? replayPhaseWithRests<0, 1, 2, 3>() : issue<REPLAY, 0, kPhaseSteps, 0, 0>();
-    if (row == last) {
-      releaseAndRewind<kBothBanks>();
-      row = first;
-      --depth;
-    } else {
-      releaseAndRewind<kBankA>();
-      row += kSlotRows;
+[[gnu::always_inline]] inline void multiplyAll(uint32_t depth, uint32_t width, uint32_t phases) {
+  beginAndRecordPhase();
+  for (uint32_t columns = width;; beginPhase<Rests>()) {
+#pragma unroll
+    for (uint32_t phase = 1; phase < kPhases && phase < phases; ++phase) {
+      endPhase<kNextPhase>();
+      beginPhase<Rests>();
     }
-    if (width != 1)
-      aimAt(row);
+    endPhase<kNextSlot>();
+    if (--columns != 0)
+      continue;
+    releaseAndRewind<kBankB>();
+    if (--depth == 0)
+      return;
+    columns = width;
   }
-}
-
-ROUTINE void multiplyTiles(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
-  multiplyAll<false>(depth, first, width, phases);
-}
-
-ROUTINE void multiplyTilesWithRests(uint32_t depth, uint32_t first, uint32_t width, uint32_t phases) {
-  multiplyAll<true>(depth, first, width, phases);
-}
-
-template <uint32_t Step>
-[[gnu::always_inline]] inline void setPhaseStep() {
-  constexpr thread_config::AddressMode kMode{kA16B8NextPhase};
-  setThreadConfig<kMode.fidelityIncrement(), kMode.fidelityIncrement()(Step)>();
 }
 
 INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format rightFormat,
                                LoadMode /*rightMode*/, uint32_t slot, uint32_t width) {
-  uint32_t section = own().section, first = section + slot * kSlotRows;
-  // The odd phases take bits of the right operand that bfp4 lacks.
-  uint32_t passes = rightFormat == Format::BFP4 ? (phases + 1) / 2 : phases;
-  bool skips = passes != phases && passes > 1;
-  if (skips)
-    setPhaseStep<2>();
+  constexpr Field kPhaseStep = kUpper<kNextPhase>.fidelityIncrement(), kBias = kUpper<kNextPhase>.biasIncrement();
+  uint32_t passes = passesOf(phases, rightFormat);
+  stall<until::kVectorIdle>();
+  if (passes != 1) {
+    issueWith<SETC16, "value", kPhaseStep.word, 0>(kPhaseStep(passes == phases ? 1 : 2));
+    setThreadConfig<kBias, 1>();
+  }
   if (slot != 0)
-    aimAt(first);
-  kIsThrottled ? multiplyTilesWithRests(depth, first, width, passes) : multiplyTiles(depth, first, width, passes);
+    aimAt(own().section + slot * kSlotRows);
+  kIsThrottled ? multiplyAll<true>(depth, width, passes) : multiplyAll<false>(depth, width, passes);
   if (slot != 0)
-    aimAt(section);
-  if (skips)
-    setPhaseStep<1>();
+    aimAt(own().section);
+  if (passes != 1)
+    setThreadConfig<kBias, 0>();
 }
 
 /// Dst powers up undefined, and the vector unit cannot define a row, as it stores half of one at a time.
@@ -237,8 +241,12 @@ inline void setUpMath() {
   setAddressMode<kA16B8, 16, 8>();
   setAddressMode<kA48, 48>();
   setAddressMode<kA16B24, 16, 24>();
-  setAddressMode<kA16B8NextPhase, 16, 8, 1>();
+  setAddressMode<kA16B8ThenUpper, 16, 8, /*Bias=*/1>();
   setUpVectorModes();
+  constexpr thread_config::AddressMode kNext = kUpper<kNextPhase>, kLast = kUpper<kNextSlot>;
+  setThreadConfig<kNext.srcA().clear, kNext.srcA().clear(1) | kNext.srcB().clear(1)>();
+  setAddressMode<kLast.index, 16, 8, /*Bias=*/1>();
+  setThreadConfig<kLast.fidelityClear(), kLast.fidelityClear()(1) | kLast.dst().increment(kSlotRows)>();
 
   constexpr uint32_t kLaneConfig = 15, kFromImmediate = 1, kFlagsOnAndSet = 3, kBothFromImmediate = 10;
   issue<SFPENCC, kFlagsOnAndSet, 0, kBothFromImmediate>();

@@ -9,26 +9,24 @@
 namespace tilewright::device {
 
 /// The math thread copies each tile from SrcB to SrcA, which spares a second pass through the unpackers.
-[[gnu::always_inline]] inline void lendSrcA() {
-  keepFromDst();
-  handOverUnused<kToSrcA>();
-}
+[[gnu::always_inline]] inline void lendSrcA() { handOverUnused<kToSrcA>(); }
 
-ROUTINE void unpackEachToSrcB(uint32_t local, uint32_t depth, uint32_t stepBytes) {
-  enum Register : uint32_t { kAt = 1, kStep };
+ROUTINE void unpackEachToSrcB(uint32_t local, uint32_t depth) {
+  setRegister<kAtB>(headerOf(local));
+  unpackFromRegister<kToSrcB, kAtB>();
   lendSrcA();
-  setRegister<kAt>(headerOf(local));
-  setRegister<kStep>(stepBytes / kAddressUnit);
 #pragma nounroll
-  for (uint32_t k = 0; k < depth; ++k) {
-    unpackFromRegister<kToSrcB, kAt>();
-    issue<ADDDMAREG, 0, kAt, kStep, kAt>();
+  while (--depth != 0) {
+    advance<kAtB, kStepB>();
+    unpackFromRegister<kToSrcB, kAtB>();
   }
 }
 
 INLINE_ROUTINE void unpackSquares(uint32_t local, uint32_t depth, uint32_t gap, uint32_t /*lastSlot*/,
                                   uint32_t /*slot*/) {
-  unpackEachToSrcB(local, depth, (1 + gap) * tileBytes(Format::BF16));
+  keepFromDst();
+  setRegister<kStepB>((1 + gap) * tileBytes(Format::BF16) / kAddressUnit);
+  unpackEachToSrcB(local, depth);
 }
 
 /// Puts each eight of SrcB's next 32 rows at the start of a face of SrcA. The address mode goes through those
@@ -65,57 +63,61 @@ INLINE_ROUTINE void mathSquares(uint32_t depth, uint32_t /*gap*/, uint32_t lastS
   addSquares(depth, slot, lastSlot);
 }
 
-ROUTINE void unpackNorms(uint32_t left, uint32_t right, uint32_t width, uint32_t rightBytes) {
-  enum Register : uint32_t { kAt = 1, kStep };
+ROUTINE void unpackNorms(uint32_t left, uint32_t right, uint32_t width) {
   unpackTile<kToSrcB>(left);
-  setRegister<kAt>(headerOf(right));
-  setRegister<kStep>(rightBytes / kAddressUnit);
+  setRegister<kAtA>(headerOf(right));
   issue<SETADCXX, counters::kUnpacker0, kTileElements / 2 - 1, 0>();
-  unpackRowOfFactors<kAt, kStep, kStep>(width);
+  unpackFromRegister<kToSrcA, kAtA>();
+  unpackMoreRightTiles(width - 1);
   issue<SETADCXX, counters::kUnpacker0, kTileElements - 1, 0>();
 }
 
 INLINE_ROUTINE void unpackOffset(uint32_t left, uint32_t right, uint32_t /*additions*/, Format rightFormat,
                                  LoadMode rightMode, uint32_t /*slot*/, uint32_t /*subtractions*/, uint32_t width) {
   prepareUnpacker(rightFormat, rightMode);
-  unpackNorms(left, right, width, tileBytes(rightFormat));
+  setRegister<kStepA>(tileBytes(rightFormat) / kAddressUnit);
+  unpackNorms(left, right, width);
 }
 
 /// Multiplies the left or the right half of SrcB's tile, as its counter says, by the upper half of SrcA's.
+[[gnu::always_inline]] inline void recordProductOfHalves() {
+  issue<REPLAY, 0, kPhaseSteps / 2, /*execute=*/0, /*record=*/1>();
+  multiply<0, kA16B8>();
+  multiply<24, kA48>();
+  multiply<8, kA16B24>();
+  multiply<48, kA48>();
+  multiply<32, kA16B8>();
+  multiply<56, kA48>();
+  multiply<40, kA16B24>();
+  multiply<16, kA48>();
+}
+
 [[gnu::always_inline]] inline void multiplyHalves(uint32_t times) {
 #pragma nounroll
-  for (; times != 0; --times) {
-    multiply<0, kA16B8>();
-    multiply<24, kA48>();
-    multiply<8, kA16B24>();
-    multiply<48, kA48>();
-    multiply<32, kA16B8>();
-    multiply<56, kA48>();
-    multiply<40, kA16B24>();
-    multiply<16, kA48>();
-  }
+  for (; times != 0; --times)
+    issue<REPLAY, 0, kPhaseSteps / 2, 0, 0>();
 }
 
 /// The right half of the left norms is the negative of their left half.
-ROUTINE void addOffsets(uint32_t slot, uint32_t width, uint32_t additions, uint32_t subtractions) {
+INLINE_ROUTINE void mathOffset(uint32_t additions, Format /*rightFormat*/, LoadMode /*rightMode*/, uint32_t slot,
+                               uint32_t subtractions, uint32_t width) {
+  recordProductOfHalves();
   uint32_t section = own().section, row = section + slot * kSlotRows;
   stall<until::kVectorIdle>();
 #pragma nounroll
-  for (; width != 0; --width, row += kSlotRows) {
+  do {
     aimAt(row);
     multiplyHalves(additions);
-    issue<INCRWC, 0, 0, kFaceSide / 2, 0>();
-    issue<INCRWC, 0, 0, kFaceSide / 2, 0>();
-    multiplyHalves(subtractions);
+    if (subtractions != 0) {
+      issue<INCRWC, 0, 0, kFaceSide / 2, 0>();
+      issue<INCRWC, 0, 0, kFaceSide / 2, 0>();
+      multiplyHalves(subtractions);
+    }
     releaseAndRewind<kBankA>();
-  }
+    row += kSlotRows;
+  } while (--width != 0);
   releaseAndRewind<kBankB>();
   aimAt(section);
-}
-
-INLINE_ROUTINE void mathOffset(uint32_t additions, Format /*rightFormat*/, LoadMode /*rightMode*/, uint32_t slot,
-                               uint32_t subtractions, uint32_t width) {
-  addOffsets(slot, width, additions, subtractions);
 }
 
 } // namespace tilewright::device

@@ -12,41 +12,52 @@ inline constexpr uint32_t kOthersFollow = 1U << 31;
 /// The counter W picks the slot. Its stride is in bytes of the packed format, so a wide slot takes two steps.
 inline constexpr uint32_t kSlotStride = tileBytes(Format::BF16);
 
-template <uint32_t Index>
-[[gnu::always_inline]] inline void changePacker(DataFormat data, uint32_t faceBytes) {
-  constexpr config::Packer kPacker{Index};
-  writeConfig<kPacker.uncompressed(), until::kPackersIdle>(kPacker.uncompressed()(1) | kPacker.outputFormat()(data) |
-                                                           kPacker.inputFormat()(data));
-  if constexpr (Index != 0)
-    writeConfig<kPacker.address(), 0>(headerOf(Index * faceBytes));
+constexpr DataFormat packedAs(Format format) { return isWide(format) ? DataFormat::Fp32 : DataFormat::Bf16; }
+
+/// From this scalar register on, the four packers' settings for a format are kept: the formats, which all share, and
+/// then the offset of each further face.
+constexpr uint32_t registersFor(Format format) { return wormhole::kPackers * (isWide(format) ? 2 : 1); }
+
+template <Format Packed, uint32_t... Other>
+[[gnu::always_inline]] inline void keepSettings() {
+  setRegister<registersFor(Packed)>(kFirstPacker.uncompressed()(1) | kFirstPacker.outputFormat()(packedAs(Packed)) |
+                                    kFirstPacker.inputFormat()(packedAs(Packed)));
+  (setRegister<registersFor(Packed) + Other>(headerOf(Other * tileBytes(Packed) / kFaces)), ...);
 }
 
-ROUTINE void changePackers(uint32_t bytesPerTile, uint32_t rectifies) {
-  own().setup = bytesPerTile + rectifies;
-  writeConfig<config::kReluMode, until::kPackersIdle>(config::kReluMode(rectifies));
-  DataFormat data = bytesPerTile == tileBytes(Format::BF16) ? DataFormat::Bf16 : DataFormat::Fp32;
-  changePacker<0>(data, bytesPerTile / kFaces);
-  changePacker<1>(data, bytesPerTile / kFaces);
-  changePacker<2>(data, bytesPerTile / kFaces);
-  changePacker<3>(data, bytesPerTile / kFaces);
-  constexpr uint32_t kTopByte = 24;
-  issueWith<RMWCIB3, "data", (config::kDstFormat.mask() >> kTopByte), 0, config::kDstFormat.word>(
-      config::kDstFormat(data) >> kTopByte);
+template <Format Packed, uint32_t... Other>
+[[gnu::always_inline]] inline void changePackers(uint32_t rectifies) {
+  writeConfigFromRegister<kFirstPacker.uncompressed(), until::kPackersIdle, registersFor(Packed)>();
+  (issue<WRCFG, registersFor(Packed), 0, config::Packer{Other}.uncompressed().word>(), ...);
+  (issue<WRCFG, registersFor(Packed) + Other, 0, config::Packer{Other}.address().word>(), ...);
+  changeConfig<config::kReluMode>(rectifies);
+  changeConfig<config::kDstFormat>(static_cast<uint32_t>(packedAs(Packed)));
 }
 
-/// 32-bit integers pass as floats, which the packers do not touch.
-ROUTINE void packBytes(uint32_t local, uint32_t bytesPerTile, uint32_t rectifies, uint32_t slot) {
+template <Format Packed>
+[[gnu::always_inline]] inline void packAs(uint32_t local, uint32_t rectifies, uint32_t slot) {
   constexpr uint32_t kDimensionW = 3, kAllPackers = 15;
-  if (own().setup != bytesPerTile + rectifies)
-    changePackers(bytesPerTile, rectifies);
+  if (uint32_t setup = tileBytes(Packed) + rectifies; own().setup != setup) [[unlikely]] {
+    own().setup = setup;
+    changePackers<Packed, 1, 2, 3>(rectifies);
+  }
   writeConfig<kFirstPacker.address(), until::kPackersIdle>(kOthersFollow | headerOf(local));
   issueWith<SETADC, "value", counters::kPackers, 0, kDimensionW, 0>((own().section / kSlotRows + slot) *
-                                                                    (bytesPerTile / kSlotStride));
+                                                                    (tileBytes(Packed) / kSlotStride));
   issue<PACR, 0, 0, kAllPackers, 0, 0, 0, /*last=*/1>();
 }
 
+ROUTINE void packNarrow(uint32_t local, uint32_t rectifies, uint32_t slot) {
+  packAs<Format::BF16>(local, rectifies, slot);
+}
+
+/// 32-bit integers pass as floats, which the packers do not touch.
+ROUTINE void packWide(uint32_t local, uint32_t rectifies, uint32_t slot) {
+  packAs<Format::F32>(local, rectifies, slot);
+}
+
 INLINE_ROUTINE void packTile(uint32_t local, Format format, uint32_t rectifies, uint32_t slot) {
-  packBytes(local, tileBytes(format), rectifies, slot);
+  isWide(format) ? packWide(local, rectifies, slot) : packNarrow(local, rectifies, slot);
 }
 
 INLINE_ROUTINE void packAcquire() { stallWhile<kSectionsFull, kWhileZero>(); }
@@ -92,6 +103,8 @@ inline void setUpPack() {
   setThreadConfig<thread_config::kState, 0>();
   setThreadConfig<thread_config::PackAddressMode{0}.zIncrement(0), 0>();
   setUpVectorModes();
+  keepSettings<Format::BF16, 1, 2, 3>();
+  keepSettings<Format::F32, 1, 2, 3>();
   resetAddressCounters<counters::kPackers, kFaceSide * kFaceSide>();
   // By then the math thread has set up the vector unit.
   awaitCount(shared().isDstDefined, 1);

@@ -10,23 +10,45 @@ inline constexpr config::Unpacker kToSrcA{0};
 inline constexpr config::Unpacker kToSrcB{1};
 /// The output position of unpacker 0 that means row 0.
 inline constexpr uint32_t kFirstRowPosition = 4 * kRowWidth;
-inline constexpr uint32_t kFullRate = 2;
+/// The unpackers share 64 bytes a cycle, but at the slow rate of 16 one takes nothing from the other.
+enum Rate : uint32_t { kSlowRate, kFullRate = 2 };
+
+/// The scalar unit's registers: the next tile's address for each unpacker, and what moves it on.
+enum UnpackRegister : uint32_t { kAtA = 1, kStepA, kJumpA, kAtB, kStepB };
+
+enum Dimension : uint32_t { kX, kY, kZ };
+enum Channel : uint32_t { kInput, kOutput };
 
 template <config::Unpacker Unit>
 inline constexpr uint32_t kIdle = until::kUnpacker0Idle << Unit.index;
 
 /// An UNPACR works out its address before the thread goes on (UNPACR_Regular.md), so the unpacker need not be idle.
-template <config::Unpacker Unit, uint32_t Register, bool HandOver = true>
-[[gnu::always_inline]] inline void unpackFromRegister() {
+template <config::Unpacker Unit, uint32_t Register>
+[[gnu::always_inline]] inline void aimUnpacker() {
   writeConfigFromRegister<Unit.address(), 0, Register>();
   issue<NOP>();
-  issue<UNPACR, Unit.index, 0, 0, 0, 0, 0, 0, 0, /*useContext=*/1, HandOver, 0, 0, 0, 0, 0, /*last=*/1>();
 }
 
 template <config::Unpacker Unit, bool HandOver = true>
+[[gnu::always_inline]] inline void unpack() {
+  issue<UNPACR, Unit.index, 0, 0, 0, 0, 0, 0, 0, /*useContext=*/1, HandOver, 0, 0, 0, 0, 0, /*last=*/1>();
+}
+
+template <config::Unpacker Unit, uint32_t Register>
+[[gnu::always_inline]] inline void unpackFromRegister() {
+  aimUnpacker<Unit, Register>();
+  unpack<Unit>();
+}
+
+template <config::Unpacker Unit>
 [[gnu::always_inline]] inline void unpackTile(uint32_t address) {
   setRegister<0>(headerOf(address));
-  unpackFromRegister<Unit, 0, HandOver>();
+  unpackFromRegister<Unit, 0>();
+}
+
+template <UnpackRegister At, UnpackRegister Step>
+[[gnu::always_inline]] inline void advance() {
+  issue<ADDDMAREG, 0, At, Step, At>();
 }
 
 constexpr uint32_t setupFor(Format format, bool transposed) {
@@ -38,7 +60,7 @@ constexpr uint32_t setupFor(Format format, bool transposed) {
 }
 
 /// `xSize` matters only where the counter Y is not 0.
-constexpr uint32_t inputOfSrcB(uint32_t xSize) {
+constexpr uint32_t bf16Input(uint32_t xSize) {
   return kToSrcB.inputFormat()(DataFormat::Bf16) | kToSrcB.uncompressed()(1) | kToSrcB.xSize()(xSize);
 }
 
@@ -46,10 +68,11 @@ ROUTINE void changeUnpacker(uint32_t setup) {
   own().setup = setup;
   uint32_t format = kToSrcA.outputFormat().extract(setup);
   bool toDst = format == static_cast<uint32_t>(DataFormat::Fp32);
-  writeConfig<kToSrcA.inputFormat(), kIdle<kToSrcA>>(kToSrcA.inputFormat()(format) | kToSrcA.uncompressed()(1));
-  writeConfig<kToSrcA.outputFormat(), 0>(setup);
-  writeConfig<kToSrcA.contextToDst(), 0>(kToSrcA.contextUncompressed()(1) | kToSrcA.contextToDst()(toDst));
-  writeConfig<kToSrcA.outputStart(), 0>(kFirstRowPosition);
+  writeConfig<kToSrcA.outputStart(), kIdle<kToSrcA>>(kFirstRowPosition);
+  changeConfig<kToSrcA.inputFormat()>(format);
+  changeConfig<kToSrcA.outputFormat()>(format);
+  changeConfig<kToSrcA.transpose()>(kToSrcA.transpose().extract(setup));
+  changeConfig<kToSrcA.contextToDst()>(toDst);
   issueWith<SETC16, "value", thread_config::kSrcARowFromAddress.word, 0>(thread_config::kSrcARowFromAddress(!toDst));
 }
 
@@ -61,11 +84,12 @@ ROUTINE void changeUnpacker(uint32_t setup) {
 
 /// SrcA is too narrow for 32 bits, so these tiles go straight to Dst while the math thread stands by.
 ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
-  prepareUnpacker(Format::F32, LoadMode::Plain);
+  setRegister<kAtA>(headerOf(local));
   writeConfig<kToSrcA.outputStart(), kIdle<kToSrcA>>(kFirstRowPosition +
                                                      (own().section + slot * kSlotRows) * kRowWidth);
+  aimUnpacker<kToSrcA, kAtA>();
   take<kSlotOffered>();
-  unpackTile<kToSrcA, /*HandOver=*/false>(local);
+  unpack<kToSrcA, /*HandOver=*/false>();
   stall<kIdle<kToSrcA>>();
   issue<SEMPOST, kSlotLoaded>();
 }
@@ -78,25 +102,20 @@ ROUTINE void unpackToDst(uint32_t local, uint32_t slot) {
 
 /// Takes the tile only as far as the first row of its second face.
 ROUTINE void unpackRow(uint32_t address) {
-  keepFromDst();
   issue<SETADCXX, counters::kUnpacker1, kFaceSide * kFaceSide + kFaceSide - 1, 0>();
   unpackTile<kToSrcB>(address);
   issue<SETADCXX, counters::kUnpacker1, kTileElements - 1, 0>();
 }
 
-ROUTINE void unpackToSrcA(uint32_t local, uint32_t setup) {
-  if (own().setup != setup)
-    changeUnpacker(setup);
-  unpackTile<kToSrcA>(local);
-}
+ROUTINE void unpackToSrcA(uint32_t local) { unpackTile<kToSrcA>(local); }
 
 INLINE_ROUTINE void unpackLoad(uint32_t local, Format format, LoadMode mode, uint32_t slot) {
-  if (isWide(format))
-    unpackToDst(local, slot);
-  else if (mode == LoadMode::Row)
-    unpackRow(local);
-  else
-    unpackToSrcA(local, setupFor(format, mode == LoadMode::Transposed));
+  if (mode == LoadMode::Row) {
+    keepFromDst();
+    return unpackRow(local);
+  }
+  prepareUnpacker(format, mode);
+  isWide(format) ? unpackToDst(local, slot) : unpackToSrcA(local);
 }
 
 /// Gives the matrix unit the next bank as it is.
@@ -126,39 +145,106 @@ INLINE_ROUTINE void unpackAddSum(uint32_t local, uint32_t row, uint32_t slot) {
   unpackRow(row);
 }
 
-/// Leaves the address in register `At` on the next row.
-template <uint32_t At, uint32_t Step, uint32_t Jump>
-[[gnu::always_inline]] inline void unpackRowOfFactors(uint32_t width) {
-  unpackFromRegister<kToSrcA, At>();
-#pragma nounroll
-  for (uint32_t j = 1; j < width; ++j) {
-    issue<ADDDMAREG, 0, At, Step, At>();
-    unpackFromRegister<kToSrcA, At>();
-  }
-  issue<ADDDMAREG, 0, At, Jump, At>();
+[[gnu::always_inline]] inline void prepareRightTiles(Format format, LoadMode mode, uint32_t gap) {
+  prepareUnpacker(format, mode);
+  setRegister<kStepA>(tileBytes(format) / kAddressUnit);
+  setRegister<kJumpA>((1 + gap) * tileBytes(format) / kAddressUnit);
 }
 
-/// The scalar unit steps through the addresses, which leaves the core only constant instructions to push.
-ROUTINE void unpackFactors(uint32_t left, uint32_t right, uint32_t depth, uint32_t width, uint32_t rightBytes,
-                           uint32_t gapBytes) {
-  enum Register : uint32_t { kLeft = 1, kRight, kLeftStep, kRightStep, kRightJump };
-  setRegister<kLeft>(headerOf(left));
-  setRegister<kRight>(headerOf(right));
-  setRegister<kLeftStep>(tileBytes(Format::BF16) / kAddressUnit);
-  setRegister<kRightStep>(rightBytes / kAddressUnit);
-  setRegister<kRightJump>((rightBytes + gapBytes) / kAddressUnit);
+[[gnu::always_inline]] inline void unpackMoreRightTiles(uint32_t count) {
 #pragma nounroll
-  for (uint32_t k = 0; k < depth; ++k) {
-    unpackFromRegister<kToSrcB, kLeft>();
-    issue<ADDDMAREG, 0, kLeft, kLeftStep, kLeft>();
-    unpackRowOfFactors<kRight, kRightStep, kRightJump>(width);
+  for (; count != 0; --count) {
+    advance<kAtA, kStepA>();
+    unpackFromRegister<kToSrcA, kAtA>();
   }
 }
 
-INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, uint32_t gap, uint32_t /*phases*/,
+/// Unpacks a row of right tiles, and leaves the address on the next row. The thread waits for each bank in turn, so
+/// `early` runs as soon as the matrix unit has ended the row before and freed a bank of SrcB.
+template <typename Early>
+[[gnu::always_inline]] inline void unpackRightRow(uint32_t width, Early early) {
+  unpackFromRegister<kToSrcA, kAtA>();
+  uint32_t rest = width - 1;
+  if (rest != 0) {
+    unpackMoreRightTiles(1);
+    --rest;
+  }
+  early();
+  unpackMoreRightTiles(rest);
+  advance<kAtA, kJumpA>();
+}
+
+template <Rate Value>
+[[gnu::always_inline]] inline void setRateOfSrcB() {
+  stall<kIdle<kToSrcB>>();
+  changeConfig<kToSrcB.throttle()>(Value);
+}
+
+template <uint32_t Half>
+[[gnu::always_inline]] inline void unpackHalfToSrcB() {
+  constexpr uint32_t kValues = kTileElements / 2;
+  issue<SETADCXX, counters::kUnpacker1, (Half + 1) * kValues - 1, Half * kValues>();
+  issue<SETADC, counters::kUnpacker1, kOutput, kZ, Half * kValues / kRowWidth>();
+  unpack<kToSrcB, /*HandOver=*/Half == 1>();
+}
+
+[[gnu::always_inline]] inline void returnToWholeTiles() {
+  issue<SETADCXX, counters::kUnpacker1, kTileElements - 1, 0>();
+  issue<SETADC, counters::kUnpacker1, kOutput, kZ, 0>();
+}
+
+/// Each left tile after the first comes during the row of products before its own: slowly, or in two halves, so that
+/// no right tile waits long for the shared ports.
+template <Rate RateOfLeft>
+[[gnu::always_inline]] inline void unpackFactors(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+  setRegister<kAtB>(headerOf(left));
+  unpackFromRegister<kToSrcB, kAtB>();
+  setRegister<kAtA>(headerOf(right));
+#pragma nounroll
+  for (uint32_t k = 1;; ++k) {
+    unpackRightRow(width, [&] {
+      if (k == depth)
+        return;
+      advance<kAtB, kStepB>();
+      if (RateOfLeft == kSlowRate && k == 1)
+        setRateOfSrcB<kSlowRate>();
+      aimUnpacker<kToSrcB, kAtB>();
+      RateOfLeft == kSlowRate ? unpack<kToSrcB>() : unpackHalfToSrcB<0>();
+    });
+    if (k == depth)
+      break;
+    if constexpr (RateOfLeft == kFullRate)
+      unpackHalfToSrcB<1>();
+  }
+  RateOfLeft == kSlowRate ? setRateOfSrcB<kFullRate>() : returnToWholeTiles();
+}
+
+ROUTINE void unpackFactorsFast(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+  unpackFactors<kFullRate>(left, right, depth, width);
+}
+
+ROUTINE void unpackFactorsSlowly(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+  unpackFactors<kSlowRate>(left, right, depth, width);
+}
+
+/// Whether a left tile can come at the slow rate within a row of products. Each of the two banks of SrcA is filled,
+/// changes hands and is multiplied, in turn.
+constexpr bool hasTimeForSlowRate(uint32_t width, uint32_t phases, Format right) {
+  constexpr uint32_t kSlowBytes = 16, kFullBytes = 64, kHandOverCycles = 11;
+  uint32_t filling = tileBytes(right) / kFullBytes, multiplying = kPhaseSteps * passesOf(phases, right);
+  uint32_t slowCycles = tileBytes(Format::BF16) / kSlowBytes;
+  return width * filling >= slowCycles || width * multiplying >= slowCycles ||
+         width * (filling + kHandOverCycles + multiplying) >= 2 * slowCycles;
+}
+
+INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, uint32_t gap, uint32_t phases,
                                  Format rightFormat, LoadMode rightMode, uint32_t /*slot*/, uint32_t width) {
-  prepareUnpacker(rightFormat, rightMode);
-  unpackFactors(left, right, depth, width, tileBytes(rightFormat), gap * tileBytes(rightFormat));
+  prepareRightTiles(rightFormat, rightMode, gap);
+  setRegister<kStepB>(tileBytes(Format::BF16) / kAddressUnit);
+  if (depth != 1 && hasTimeForSlowRate(width, phases, rightFormat))
+    unpackFactorsSlowly(left, right, depth, width);
+  else
+    unpackFactorsFast(left, right, depth, width);
 }
 
 INLINE_ROUTINE void unpackPop(FIFO_PARAMETERS) {
@@ -175,11 +261,11 @@ ROUTINE void unpackEnd() {
 inline void setUpUnpack() {
   for (uint32_t index = 0; index < kUnpackers; ++index) {
     config::Unpacker unit{index};
+    storeConfig(unit.inputFormat(), bf16Input(index == 0 ? 0 : kTileElements));
     storeConfig(unit.ySize(), unit.ySize()(1) | unit.zSize()(1));
+    storeConfig(unit.outputFormat(), setupFor(Format::BF16, false));
+    storeConfig(unit.contextUncompressed(), unit.contextUncompressed()(1));
   }
-  storeConfig(kToSrcB.inputFormat(), inputOfSrcB(kTileElements));
-  storeConfig(kToSrcB.outputFormat(), setupFor(Format::BF16, false));
-  storeConfig(kToSrcB.contextUncompressed(), kToSrcB.contextUncompressed()(1));
   storeConfig(kToSrcB.output().z, kToSrcB.output().z(kFaceSide * elementBytes(Format::BF16)));
   storeConfig(kToSrcA.contextXSize(), kTileElements);
   awaitConfigStored();

@@ -16,10 +16,6 @@ namespace tilewright::device {
 #define SWEEP_PARAMETERS(level) int32_t count##level, int32_t bytes##level, int32_t x##level, int32_t y##level
 #define SWEEP(level) (WindowSweep{count##level, bytes##level, x##level, y##level})
 
-enum Dimension : uint32_t { kX, kY, kZ };
-enum Channel : uint32_t { kInput, kOutput };
-enum WindowRegister : uint32_t { kWindowAt = 1, kFactorAt, kFactorStep, kFactorJump, kWindowStep };
-
 template <Channel Side, Dimension Counter>
 constexpr uint32_t settingOf(uint32_t value) {
   constexpr uint32_t kConstantPart = encode(SETADC, counters::kUnpacker1, Side, Counter, 0);
@@ -89,13 +85,13 @@ template <uint32_t Step>
 
 /// Handing a bank over waits for nothing, and there may be no stretch that does.
 [[gnu::always_inline]] inline void openWindow() {
-  writeConfigFromRegister<kToSrcB.address(), kIdle<kToSrcB> | until::kSrcBFree, kWindowAt>();
+  writeConfigFromRegister<kToSrcB.address(), kIdle<kToSrcB> | until::kSrcBFree, kAtB>();
   issue<NOP>();
 }
 
 /// The unpacker's own mode for rows that lie apart is missing from ttsim, so its counter Y steps over them.
 ROUTINE void setWindowStride(uint32_t stride) {
-  writeConfig<kToSrcB.xSize(), kIdle<kToSrcB>>(inputOfSrcB(stride * kFaceSide));
+  writeConfig<kToSrcB.xSize(), kIdle<kToSrcB>>(bf16Input(stride * kFaceSide));
   issue<REPLAY, 0, kFaceSide, /*execute=*/0, /*record=*/1>();
 #pragma unroll
   for (uint32_t row = 0; row < kFaceSide; ++row)
@@ -120,12 +116,12 @@ template <typename After>
     end->target = found.target;
     (end++)->line = found.line;
   });
-  setRegister<kWindowStep>(inner.bytes / kAddressUnit);
+  setRegister<kStepB>(inner.bytes / kAddressUnit);
 #pragma nounroll
   for (int32_t k = 0; k < outer.count; ++k) {
 #pragma nounroll
     for (int32_t j = 0; j < middle.count; ++j) {
-      setRegister<kWindowAt>(headerOf(left + k * outer.bytes + j * middle.bytes));
+      setRegister<kAtB>(headerOf(left + k * outer.bytes + j * middle.bytes));
 #pragma nounroll
       for (int32_t i = 0; i < inner.count; ++i) {
         volatile Stretch *next = stretches + (steps == 1 ? 0 : i);
@@ -136,7 +132,7 @@ template <typename After>
                         k * outer.y + j * middle.y + i * inner.y);
         while ((next += steps) < end);
         handOver<kToSrcB>();
-        issue<ADDDMAREG, 0, kWindowAt, kWindowStep, kWindowAt>();
+        advance<kAtB, kStepB>();
         afterEach();
       }
     }
@@ -148,17 +144,15 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
                                        uint32_t gap, uint32_t /*phases*/, Format rightFormat, LoadMode rightMode,
                                        uint32_t /*slot*/, SWEEP_PARAMETERS(0), SWEEP_PARAMETERS(1), SWEEP_PARAMETERS(2),
                                        uint32_t width, WINDOW_PARAMETERS) {
-  prepareUnpacker(rightFormat, rightMode);
-  setRegister<kFactorAt>(headerOf(right));
-  setRegister<kFactorStep>(tileBytes(rightFormat) / kAddressUnit);
-  setRegister<kFactorJump>((1 + gap) * tileBytes(rightFormat) / kAddressUnit);
-  sweepWindows(WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2),
-               [&] { unpackRowOfFactors<kFactorAt, kFactorStep, kFactorJump>(width); });
+  prepareRightTiles(rightFormat, rightMode, gap);
+  setRegister<kAtA>(headerOf(right));
+  sweepWindows(WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2), [&] { unpackRightRow(width, [] {}); });
 }
 
 INLINE_ROUTINE void unpackWindowSquares(uint32_t left, uint32_t position, int32_t x, int32_t y, uint32_t /*lastSlot*/,
                                         uint32_t /*slot*/, SWEEP_PARAMETERS(0), SWEEP_PARAMETERS(1),
                                         SWEEP_PARAMETERS(2), WINDOW_PARAMETERS) {
+  keepFromDst();
   lendSrcA();
   sweepWindows(WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2), [] {});
 }
@@ -192,7 +186,7 @@ INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t 
     fillBank(fill * 0x10001);
   if (stride != 1)
     setWindowStride(stride);
-  setRegister<kWindowAt>(headerOf(local));
+  setRegister<kAtB>(headerOf(local));
   openWindow();
   forEachStretch(WINDOW, position, x, y, 1, 0, [&](Stretch found) { unpackStretch(WINDOW, found, 0); });
   handOver<kToSrcB>();

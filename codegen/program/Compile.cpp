@@ -29,7 +29,7 @@ constexpr const char *kTriple = "riscv32-unknown-unknown-elf";
 constexpr const char *kOptimizations =
     "ipsccp,deadargelim,always-inline,globaldce,"
     "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(loop-rotate,licm),"
-    "instcombine<no-verify-fixpoint>,simplifycfg)";
+    "instcombine<no-verify-fixpoint>,lower-constant-intrinsics,simplifycfg)";
 
 using Machine = std::unique_ptr<LLVMOpaqueTargetMachine, decltype(&LLVMDisposeTargetMachine)>;
 

@@ -111,9 +111,11 @@ TEST_P(Compute, MultipliesTiles) {
     int limit;
   };
   constexpr size_t kRounds = 3;
-  for (Case test : {Case{1, 1, 1, 2, BFloat16, false, 7}, Case{3, 4, 2, 2, BFloat16, true, 7},
-                    Case{35, 3, 1, 2, BFloat16, false, 3}, Case{2, 8, 3, 1, BFloat8, false, 7},
-                    Case{2, 5, 4, 1, BFloat8, true, 7}}) {
+  for (Case test :
+       {Case{1, 1, 1, 2, BFloat16, false, 7}, Case{3, 4, 2, 2, BFloat16, true, 7},
+        Case{35, 3, 1, 2, BFloat16, false, 3}, Case{2, 8, 3, 1, BFloat8, false, 7}, Case{2, 5, 4, 1, BFloat8, true, 7},
+        Case{4, 2, 3, 2, BFloat16, false, 7}, Case{5, 1, 2, 2, BFloat8, false, 7}, Case{4, 4, 1, 2, BFloat8, false, 7},
+        Case{4, 7, 1, 1, BFloat8, false, 7}}) {
     Tiles left = Tiles::random(BFloat16, kRounds * test.depth, 6, test.limit);
     Tiles right = Tiles::random(test.format, kRounds * test.depth * test.width, 7, test.limit);
     std::vector<Tiles> expected;

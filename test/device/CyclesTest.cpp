@@ -36,16 +36,16 @@ protected:
                      body, "}\ntensix.end");
   }
 
-  uint64_t eachProduct(std::string_view format, int phases) {
-    constexpr int kDepth = 12, kWidth = 4;
-    return eachStep(fmt::format(R"(
-      tensix.acquire_dst
-      tensix.clear width {3}
-      tensix.matmul %c655360, {0} plain %c720896 depth {2} width {3} phases {1}
-      tensix.commit_dst
-      tensix.release_dst)",
-                                format, phases, kDepth, kWidth)) /
-           (kDepth * kWidth);
+  uint64_t eachSection(int width, std::string_view math) {
+    return eachStep(fmt::format("tensix.acquire_dst\ntensix.clear width {}\n{}\ntensix.commit_dst\ntensix.release_dst",
+                                width, math));
+  }
+
+  uint64_t eachProduct(std::string_view format, int phases, int depth = 12) {
+    constexpr int kWidth = 4;
+    return eachSection(kWidth, fmt::format("tensix.matmul %c655360, {} plain %c720896 depth {} width {} phases {}",
+                                           format, depth, kWidth, phases)) /
+           (depth * kWidth);
   }
 
   uint64_t eachTile(std::string_view format, int bytes) {
@@ -74,10 +74,20 @@ TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sect
 TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 860); }
 
 TEST_P(Cycles, OfATileProduct) {
-  EXPECT_LE(eachProduct("bf16", 2), 44);
-  EXPECT_LE(eachProduct("bf16", 4), 68);
-  EXPECT_LE(eachProduct("bfp8", 1), 34);
-  EXPECT_LE(eachProduct("bfp8", 2), 36);
+  EXPECT_LE(eachProduct("bf16", 2), 37);
+  EXPECT_LE(eachProduct("bf16", 3), 49);
+  EXPECT_LE(eachProduct("bfp8", 1), 24);
+  EXPECT_LE(eachProduct("bfp8", 2), 35);
+  EXPECT_LE(eachProduct("bfp8", 1, /*depth=*/1), 28);
+}
+
+TEST_P(Cycles, OfExcludingTheErratum) {
+  EXPECT_LE(eachSection(1, "tensix.squares %c655360 depth 12 gap 0 into 0 last 0") / 12, 36);
+  EXPECT_LE(eachSection(4, R"(
+    tensix.offset %c655360, bfp8 plain %c720896 width 4 plus 1 minus 0 into 0
+    tensix.offset %c655360, bfp8 plain %c720896 width 4 plus 1 minus 2 into 0)") /
+                4,
+            53);
 }
 
 TEST_P(Cycles, OfATileThroughAllFiveThreads) {
