@@ -43,7 +43,7 @@ template <uint32_t... Block>
   (issue<ELWMUL, 0, 0, 0, kA16B8, Block * 8>(), ...);
 }
 
-ROUTINE void addSquares(uint32_t depth, uint32_t slot, uint32_t lastSlot) {
+[[gnu::always_inline]] inline void addSquares(uint32_t depth, uint32_t slot, uint32_t lastSlot) {
   uint32_t section = own().section;
   stall<until::kVectorIdle | until::kSrcAValid>();
   aimAt(section + slot * kSlotRows);

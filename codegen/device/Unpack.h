@@ -14,7 +14,7 @@ inline constexpr uint32_t kFirstRowPosition = 4 * kRowWidth;
 enum Rate : uint32_t { kSlowRate, kFullRate = 2 };
 
 /// The scalar unit's registers: the next tile's address for each unpacker, and what moves it on.
-enum UnpackRegister : uint32_t { kAtA = 1, kStepA, kJumpA, kAtB, kStepB };
+enum UnpackRegister : uint32_t { kAtA = 1, kStepA, kJumpA, kAtB, kStepB, kTapA, kTapB };
 
 enum Dimension : uint32_t { kX, kY, kZ };
 enum Channel : uint32_t { kInput, kOutput };
@@ -159,18 +159,18 @@ INLINE_ROUTINE void unpackAddSum(uint32_t local, uint32_t row, uint32_t slot) {
   }
 }
 
-/// Unpacks a row of right tiles, and leaves the address on the next row. The thread waits for each bank in turn, so
-/// `early` runs as soon as the matrix unit has ended the row before and freed a bank of SrcB.
-template <typename Early>
-[[gnu::always_inline]] inline void unpackRightRow(uint32_t width, Early early) {
+/// The thread waits for each bank in turn. So after a row's first two right tiles, the matrix unit has ended the row
+/// before and freed a bank of SrcB.
+[[gnu::always_inline]] inline void beginRightRow(uint32_t width) {
   unpackFromRegister<kToSrcA, kAtA>();
-  uint32_t rest = width - 1;
-  if (rest != 0) {
+  if (width != 1)
     unpackMoreRightTiles(1);
-    --rest;
-  }
-  early();
-  unpackMoreRightTiles(rest);
+}
+
+/// Leaves the address on the next row.
+[[gnu::always_inline]] inline void endRightRow(uint32_t width) {
+  if (width > 2)
+    unpackMoreRightTiles(width - 2);
   advance<kAtA, kJumpA>();
 }
 
@@ -202,20 +202,19 @@ template <Rate RateOfLeft>
   setRegister<kAtA>(headerOf(right));
 #pragma nounroll
   for (uint32_t k = 1;; ++k) {
-    unpackRightRow(width, [&] {
-      if (k == depth)
-        return;
-      advance<kAtB, kStepB>();
-      if (RateOfLeft == kSlowRate && k == 1)
-        setRateOfSrcB<kSlowRate>();
-      aimUnpacker<kToSrcB, kAtB>();
-      RateOfLeft == kSlowRate ? unpack<kToSrcB>() : unpackHalfToSrcB<0>();
-    });
+    beginRightRow(width);
     if (k == depth)
       break;
+    advance<kAtB, kStepB>();
+    if (RateOfLeft == kSlowRate && k == 1)
+      setRateOfSrcB<kSlowRate>();
+    aimUnpacker<kToSrcB, kAtB>();
+    RateOfLeft == kSlowRate ? unpack<kToSrcB>() : unpackHalfToSrcB<0>();
+    endRightRow(width);
     if constexpr (RateOfLeft == kFullRate)
       unpackHalfToSrcB<1>();
   }
+  endRightRow(width);
   RateOfLeft == kSlowRate ? setRateOfSrcB<kFullRate>() : returnToWholeTiles();
 }
 

@@ -28,6 +28,10 @@ protected:
   /// The same within a kernel on worker 0 alone. `%in` leads to the unpack thread, and `%out` from the pack thread.
   uint64_t eachStep(std::string_view body) {
     return eachRound(R"(
+      func.call @kernel() : () -> ()
+      return
+      }
+      func.func private @kernel() {
       tensix.begin dst_sections 2
       %in = tensix.fifo 0 reader -> unpack at 524288 pages 8 of 4096
       %out = tensix.fifo 1 pack -> writer at 589824 pages 8 of 4096
@@ -88,6 +92,20 @@ TEST_P(Cycles, OfExcludingTheErratum) {
     tensix.offset %c655360, bfp8 plain %c720896 width 4 plus 1 minus 2 into 0)") /
                 4,
             53);
+}
+
+TEST_P(Cycles, OfAWindow) {
+  auto eachWindow = [&](std::string_view operation, std::string_view rest) {
+    return eachSection(4, fmt::format(R"(
+      %edge = arith.constant -1 : i32
+      %position = arith.addi %worker, %c64 : i32
+      tensix.{} %c655360 at %position, %edge, %edge window [1, 14, 0, 196, 0, 1073741824, 0, 3584, 14, 1, 14]
+        sweeps [3, 32, 1, 0, 3, 448, 0, 1, 4, 7168, 0, 0] {})",
+                                      operation, rest)) /
+           36;
+  };
+  EXPECT_LE(eachWindow("window_matmul", ", bfp8 plain %c786432 width 4 phases 1"), 117);
+  EXPECT_LE(eachWindow("window_squares", "into 0 last 0"), 59);
 }
 
 TEST_P(Cycles, OfATileThroughAllFiveThreads) {
