@@ -165,6 +165,11 @@ absl::StatusOr<bool> ChipPort::isStopped(uint32_t tile) const {
   return (bits >> ethernet::kCore.resetBit & 1) != 0;
 }
 
+absl::StatusOr<bool> ChipPort::isDisabled(uint32_t tile) const {
+  TILEWRIGHT_TRY_LET(ports, read(tile, ethernet::kDisabledPorts));
+  return (ports >> tile & 1) != 0;
+}
+
 absl::StatusOr<uint32_t> ChipPort::askArc(uint32_t code) const {
   constexpr std::string_view kWho = "the ARC processor";
   // An interrupt that is still pending would swallow this one.

@@ -45,6 +45,8 @@ public:
   absl::StatusOr<uint32_t> read(uint32_t tile, uint32_t address) const;
   /// Whether an Ethernet tile's core is held in reset.
   absl::StatusOr<bool> isStopped(uint32_t tile) const;
+  /// Whether the card's configuration has switched off that Ethernet tile's port.
+  absl::StatusOr<bool> isDisabled(uint32_t tile) const;
 
   absl::StatusOr<uint32_t> workerRows() const;
   /// Readies the chip for programs, at its fastest clock. The workers must be in soft reset.

@@ -196,9 +196,9 @@ private:
         if (!starting[tile])
           continue;
         TILEWRIGHT_TRY_LET(hasStarted, hasEthernetStarted(tile, beats[tile]));
-        TILEWRIGHT_TRY_LET(disabled, port_.read(tile, ethernet::kDisabledPorts));
+        TILEWRIGHT_TRY_LET(isDisabled, port_.isDisabled(tile));
         starting[tile] = !hasStarted;
-        needed[tile] = !hasStarted && !(disabled >> tile & 1);
+        needed[tile] = !hasStarted && !isDisabled;
       }
       problem = fmt::format("Ethernet core {} has not finished training its link",
                             std::countr_zero((needed.any() ? needed : starting).to_ulong()));

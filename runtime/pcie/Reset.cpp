@@ -32,7 +32,8 @@ absl::StatusOr<bool> isCabled(Driver &driver, unsigned number) {
     TILEWRIGHT_TRY_LET(isStopped, port.isStopped(tile));
     TILEWRIGHT_TRY_LET(status, port.read(tile, ethernet::kLinkStatus));
     TILEWRIGHT_TRY_LET(reason, port.read(tile, ethernet::kReasonUnused));
-    if (!isStopped && status != ethernet::kLinkTrained && reason < ethernet::kNothingPluggedIn)
+    TILEWRIGHT_TRY_LET(isDisabled, port.isDisabled(tile));
+    if (!isStopped && !isDisabled && status != ethernet::kLinkTrained && reason < ethernet::kNothingPluggedIn)
       return absl::UnknownError("a link has failed, or is still training");
   }
   return false;

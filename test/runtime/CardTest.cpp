@@ -226,10 +226,15 @@ TEST(Cards, WithoutCablesAreResetAlone) {
   ASSERT_TRUE(succeeds(resetPcie(driver, 1)));
   EXPECT_THAT(driver.resetSteps, testing::AllOf(testing::SizeIs(3), testing::Each(testing::Key(1))));
   constexpr uint32_t kPeerDidNotAnswer = 5;
-  driver.poke(ethernet::tile(6), ethernet::kReasonUnused, kPeerDidNotAnswer, 1);
-  driver.resetSteps.clear();
-  ASSERT_TRUE(succeeds(resetPcie(driver, 1)));
-  EXPECT_THAT(driver.resetSteps, testing::SizeIs(12)) << "a failed link may be a cable";
+  auto stepsWithAFailedLink = [&](uint32_t disabledPorts) {
+    driver.poke(ethernet::tile(6), ethernet::kReasonUnused, kPeerDidNotAnswer, 1);
+    driver.poke(ethernet::tile(6), ethernet::kDisabledPorts, disabledPorts, 1);
+    driver.resetSteps.clear();
+    EXPECT_TRUE(succeeds(resetPcie(driver, 1)));
+    return driver.resetSteps.size();
+  };
+  EXPECT_EQ(stepsWithAFailedLink(1U << 6), 3U) << "a port that is switched off has no cable";
+  EXPECT_EQ(stepsWithAFailedLink(0), 12U) << "a failed link may be a cable";
 }
 
 TEST(Cards, SayWhatTheirFirmwareRefuses) {
