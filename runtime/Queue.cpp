@@ -285,6 +285,13 @@ absl::Status Queue::wait(const Event &event) const {
   return absl::OkStatus();
 }
 
+absl::Status Queue::reload(const Program &program) const {
+  TILEWRIGHT_TRY(checkOwner("program", program.state_->owner, engine_));
+  if (!program.state_->binary.prepares)
+    return absl::OkStatus();
+  return engine_->wait(index_, engine_->enqueue(index_, preparationOf(program.state_)));
+}
+
 absl::Status Queue::finish() const { return engine_->finish(index_); }
 
 absl::Status Queue::levelChips() const { return engine_->mesh().chips() > 1 ? finish() : absl::OkStatus(); }

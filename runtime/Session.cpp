@@ -193,6 +193,8 @@ std::vector<std::string> Session::findNonFinite(const Program &program) {
     inputs.push_back(std::move(*tensor));
   }
   absl::StatusOr<CallResult> result = device_.call(*program.probe(), inputs);
+  // So that the call itself moves no more than it would unwatched. If this fails, so does the call.
+  queue_.reload(program).IgnoreError();
   if (!result.ok())
     return {"values were not watched: " + messageOf(result.status())};
   return describeSightings(program.lookouts(), result->outputs[0].bytes);

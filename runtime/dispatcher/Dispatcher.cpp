@@ -117,7 +117,8 @@ private:
 
     auto *segments = reinterpret_cast<volatile LaunchSegment *>(state().payload);
     uint32_t program = launch.program & ~kOnlyPrepares;
-    if (state().residentProgram != program) {
+    // Only fresh segments make a launch prepare, and one that is meant to has no buffers for anything else.
+    if (state().residentProgram != program || launch.program & kOnlyPrepares) {
       for (uint32_t i = 0; i < launch.segments; ++i)
         writeSegment(workers, segments[i]);
       state().residentProgram = program;

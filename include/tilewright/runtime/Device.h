@@ -113,6 +113,8 @@ public:
   /// is written in place, what it held before.
   Future<LaunchReport> launch(const Program &program, std::span<const Buffer> inputs, std::span<const Buffer> outputs,
                               std::span<const std::optional<Buffer>> fallbacks = {}) const;
+  /// Brings back a program's resident weights after another has run, as its next launch otherwise would, and waits.
+  absl::Status reload(const Program &program) const;
 
   Event record() const;
   /// Holds later commands until `event` is reached. The device waits, not the host.
