@@ -102,7 +102,8 @@ public:
       return {};
     Operation *returned = model_.front().getTerminator();
     builder_.setInsertionPoint(returned);
-    returned->setOperands(concatenate(Emitter(builder_, model_.getLoc()), pieces_, 0));
+    // The function's own location is a path, which must not reach the binary.
+    returned->setOperands(concatenate(Emitter(builder_, pieces_.back().getLoc()), pieces_, 0));
     model_.removeResAttrsAttr();
     model_.setFunctionType(builder_.getFunctionType(model_.getArgumentTypes(), returned->getOperandTypes()));
     eraseUnused(model_.front());
