@@ -100,6 +100,23 @@ template <Field Word, uint32_t Users>
   writeConfigFromRegister<Word, Users>();
 }
 
+/// Sets a tally once the thread's `Users` are idle.
+template <uint32_t Users>
+[[gnu::always_inline]] inline void tallyAfter(uint32_t tally, uint32_t count) {
+  setRegister<0>(count << kBitsAboveTally >> kBitsAboveTally);
+  stall<Users | until::kScalarIdle>();
+  issueWith<STOREREG, "address", 0, 0>((tally - mmio::kPrivateRam) / 4);
+}
+
+template <Follower Thread, uint32_t Users>
+[[gnu::always_inline]] inline void endAfter() {
+  if (own().isProfiled) [[unlikely]] {
+    awaitThreadIdle();
+    markThreadEnd(1 + Thread);
+  }
+  tallyAfter<Users>(endedTally(Thread), own().kernels);
+}
+
 /// Changes a field that lies within one byte. Its users must be idle.
 template <Field Bits>
 [[gnu::always_inline]] inline void changeConfig(uint32_t value) {

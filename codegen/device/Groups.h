@@ -23,11 +23,6 @@ inline void addOneBetweenKernels(NocAddress counter) {
   IdleSlot::add(1, counter, here(&shared().discarded));
 }
 
-inline void awaitAndClear(volatile Signal &signal, uint32_t value) {
-  readerAwait(signal.value, value);
-  storeAndWait(signal.value, 0);
-}
-
 /// A word in each half of the page's last line. The receivers clear them, and the sender's are 1.
 struct Seal {
   Signal halves[2];
@@ -121,7 +116,7 @@ INLINE_ROUTINE void receive(FIFO_PARAMETERS, uint32_t channel, uint32_t sender) 
 }
 
 /// Sets the flag of `count` workers, `step` apart from `first` on. Its channel is one in which no read can be waiting.
-ROUTINE void release(uint32_t first, uint32_t step, uint32_t count) {
+[[gnu::always_inline]] inline void release(uint32_t first, uint32_t step, uint32_t count) {
   constexpr uint32_t kSlot = noc::base(0, 1), kWholeWord = 0xF;
   constexpr uint32_t kControl = noc::kTypeWrite | noc::kInline | noc::staticChannel(2);
   wordAt(kSlot + noc::kData) = 1;
@@ -142,18 +137,20 @@ template <typename Await>
   constexpr uint32_t kRight = tileAt(1, 0), kDown = tileAt(0, 1);
   uint32_t worker = own().worker, rows = kWorkers / kWorkerColumns;
   if (worker == 0) {
-    awaitAndClear(shared().arrived, kWorkers - 1);
+    prefetchUntil(shared().arrived.value, kWorkers - 1);
+    storeAndWait(shared().arrived.value, 0);
     beforeRelease();
     if (rows > 1)
       release(workerAt(0, 1), kDown, 1);
   } else {
     addOneBetweenKernels({tileOfWorker(0), addressOf(&shared().arrived)});
-    awaitAndClear(shared().released, 1);
+    prefetchUntil(shared().released.value, 1);
     if (worker == kWorkerColumns && rows > 2)
       release(workerAt(0, rows - 1), -kDown, rows - 2);
   }
   if (worker % kWorkerColumns == 0)
     release(own().ownTile + (kWorkerColumns - 1) * kRight, -kRight, kWorkerColumns - 1);
+  storeAndWait(shared().released.value, 0);
 }
 
 ROUTINE void barrier() {

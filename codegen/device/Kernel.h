@@ -2,6 +2,7 @@
 
 // What all five threads share: the frame of a kernel, and waiting for a page.
 
+#include "codegen/device/Tallies.h"
 #include "codegen/device/Zones.h"
 
 namespace tilewright::device {
@@ -12,24 +13,27 @@ INLINE_ROUTINE uint32_t argument(uint32_t number) {
   return wordAt(kArgumentsAddress + __builtin_offsetof(LaunchArguments, weightsBase) + 4 * number);
 }
 
-inline void rewindFifos(uint32_t fifos) {
-#pragma unroll
-  for (uint32_t fifo = 0; fifo < kFifos && fifo < fifos; ++fifo) {
-    own().pages[fifo] = 0;
-    own().pageOffset[fifo] = 0;
-  }
+inline void rewindFifo(uint32_t fifo) {
+  own().pages[fifo] = 0;
+  own().pageOffset[fifo] = 0;
 }
 
-ROUTINE void followerBegin(uint32_t dstSections, uint32_t fifos, uint32_t /*window*/) {
+inline void awaitKernel(uint32_t dstSections) {
   own().section = 0;
   own().sectionFlip = dstSections == 2 ? kDstRows32 / 2 : 0;
-  rewindFifos(fifos);
   awaitCount(shared().kernelsBegun, add(own().kernels, 1));
+}
+
+ROUTINE void followerBegin(uint32_t dstSections, uint32_t /*fifos*/, uint32_t /*window*/) {
+#pragma unroll
+  for (uint32_t fifo = 0; fifo < kFifos; ++fifo)
+    rewindFifo(fifo);
+  awaitKernel(dstSections);
 }
 
 inline void followerEnd(Follower thread) {
   markThreadEnd(1 + thread);
-  shared().kernelsEnded[thread] = own().kernels;
+  wordAt(endedTally(thread)) = own().kernels;
 }
 
 INLINE_ROUTINE uint32_t frontPage(FIFO_PARAMETERS) {
@@ -39,8 +43,17 @@ INLINE_ROUTINE uint32_t frontPage(FIFO_PARAMETERS) {
 
 INLINE_ROUTINE uint32_t pageAhead(FIFO_PARAMETERS, uint32_t ahead) {
   awaitCount(shared().pushed[number], own().pages[number] + ahead + 1);
-  uint32_t page = FIFO.page() + ahead * pageBytes;
-  return page < address + pages * pageBytes ? page : page - pages * pageBytes;
+  return FIFO.page(ahead);
+}
+
+INLINE_ROUTINE uint32_t frontPackedPage(FIFO_PARAMETERS) {
+  awaitTally(packedTally(number), own().pages[number] + 1);
+  return FIFO.page();
+}
+
+INLINE_ROUTINE uint32_t packedPageAhead(FIFO_PARAMETERS, uint32_t ahead) {
+  awaitTally(packedTally(number), own().pages[number] + ahead + 1);
+  return FIFO.page(ahead);
 }
 
 INLINE_ROUTINE void nextSection() { own().section = own().section ^ own().sectionFlip; }

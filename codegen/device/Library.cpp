@@ -48,8 +48,9 @@ void startFollowers() {
   shared().worker = (tile.y - kFirstWorker.y) * kWorkerColumns + tile.x - kFirstWorker.x;
   shared().fault.message = 0;
   shared().isDstDefined = 0;
-  for (volatile uint32_t &ended : shared().kernelsEnded)
-    ended = 0;
+  for (uint32_t follower = 0; follower < kFollowers; ++follower)
+    wordAt(endedTally(follower)) = 0;
+  await(wordAt(endedTally(kFollowers - 1)));
   storeAndWait(shared().kernelsBegun, 0);
 
   setUpFormats();

@@ -20,8 +20,8 @@ inline constexpr uint32_t kMathIdle = until::kMatrixIdle | until::kVectorIdle;
 inline constexpr uint32_t kEightRows = 2;
 inline constexpr uint32_t kPhases = 4;
 
-ROUTINE void mathBegin(uint32_t dstSections, uint32_t /*fifos*/, uint32_t window) {
-  followerBegin(dstSections, 0, window);
+ROUTINE void mathBegin(uint32_t dstSections, uint32_t /*fifos*/, uint32_t /*window*/) {
+  awaitKernel(dstSections);
   issueWith<SEMINIT, "maximum", 0, 0, kSectionsFull>(dstSections);
 }
 

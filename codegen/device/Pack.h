@@ -72,20 +72,18 @@ INLINE_ROUTINE void packRelease() {
 }
 
 INLINE_ROUTINE uint32_t packReserve(FIFO_PARAMETERS) {
-  awaitCount(shared().popped[number], FIFO.poppedForRoom());
+  awaitTally(poppedTally(number), FIFO.poppedForRoom());
   return FIFO.page();
 }
 
 INLINE_ROUTINE void packPush(FIFO_PARAMETERS) {
   uint32_t pushed = FIFO.advance();
-  awaitThreadIdle();
-  shared().pushed[number] = pushed;
+  tallyAfter<until::kPackersIdle>(packedTally(number), pushed);
+  if (kIsWatched)
+    shared().pushed[number] = pushed;
 }
 
-ROUTINE void packEnd() {
-  awaitThreadIdle();
-  followerEnd(kPackThread);
-}
+ROUTINE void packEnd() { endAfter<kPackThread, until::kPackersIdle | until::kVectorIdle>(); }
 
 inline void setUpPack() {
   for (uint32_t index = 0; index < wormhole::kPackers; ++index) {

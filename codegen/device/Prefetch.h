@@ -52,10 +52,11 @@ inline void awaitPrefetchedTiles(uint32_t count) {
     advancePrefetch();
 }
 
-inline void prefetchUntil(volatile uint32_t &counter, uint32_t target) {
-  while (isPrefetching() && !hasReached(counter, target))
+[[gnu::always_inline]] inline void prefetchUntil(volatile uint32_t &counter, uint32_t target,
+                                                 uint32_t missingBits = 0) {
+  while (isPrefetching() && !hasReached(counter, target, missingBits))
     advancePrefetch();
-  awaitCount(counter, target);
+  awaitCount(counter, target, missingBits);
 }
 
 /// Waits for the prefetch whose place in the queue it takes.

@@ -47,8 +47,8 @@ ROUTINE void advanceOwnStream() {
 }
 
 /// Also returns once there is nothing left to send.
-ROUTINE void sendUntil(volatile uint32_t &counter, uint32_t target) {
-  while (ownStream().acknowledged != ownStream().handedOver && !hasReached(counter, target)) {
+ROUTINE void sendUntil(volatile uint32_t &counter, uint32_t target, uint32_t missingBits) {
+  while (ownStream().acknowledged != ownStream().handedOver && !hasReached(counter, target, missingBits)) {
     advanceOwnStream();
     if (isPrefetching())
       advancePrefetch();
@@ -56,16 +56,16 @@ ROUTINE void sendUntil(volatile uint32_t &counter, uint32_t target) {
 }
 
 /// The reader's only way to wait for another thread or worker, which may itself be waiting for a pushed page.
-ROUTINE void readerAwait(volatile uint32_t &counter, uint32_t target) {
+ROUTINE void readerAwait(volatile uint32_t &counter, uint32_t target, uint32_t missingBits = 0) {
   ReadSlot::awaitFree();
   if (own().stream != 0)
-    sendUntil(counter, target);
+    sendUntil(counter, target, missingBits);
   for (uint32_t batch = own().batchesPublished, closed = own().batchesClosed; batch != closed;)
     if (publishIfLanded(batch))
       ++batch;
-    else if (hasReached(counter, target))
+    else if (hasReached(counter, target, missingBits))
       return;
-  prefetchUntil(counter, target);
+  prefetchUntil(counter, target, missingBits);
 }
 
 ROUTINE void awaitReads() {
@@ -89,8 +89,8 @@ ROUTINE void closeBatch(volatile uint32_t &counter, uint32_t count) {
 
 INLINE_ROUTINE uint32_t readerReserve(FIFO_PARAMETERS) {
   uint32_t target = FIFO.poppedForRoom();
-  if (!hasReached(shared().popped[number], target))
-    readerAwait(shared().popped[number], target);
+  if (!hasReached(wordAt(poppedTally(number)), target, kBitsAboveTally))
+    readerAwait(wordAt(poppedTally(number)), target, kBitsAboveTally);
   return FIFO.page();
 }
 
@@ -148,25 +148,35 @@ INLINE_ROUTINE void readEitherWay(uint32_t local, uint32_t base, uint32_t tile, 
   readUpstream(local, from.address, from.tile, bytes, windowFor(bytes, space));
 }
 
-ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t window) {
-#pragma unroll
-  for (uint32_t fifo = 0; fifo < kFifos && fifo < fifos; ++fifo) {
+ROUTINE void beginKernel(uint32_t fifos, uint32_t window) {
+#pragma nounroll
+  for (uint32_t fifo = 0; fifo != fifos; ++fifo) {
     shared().pushed[fifo] = 0;
-    shared().popped[fifo] = 0;
+    wordAt(poppedTally(fifo)) = 0;
+    wordAt(packedTally(fifo)) = 0;
+    rewindFifo(fifo);
   }
+  if (fifos != 0)
+    await(wordAt(packedTally(fifos - 1)));
   shared().kernelsBegun = add(own().kernels, 1);
-  rewindFifos(fifos);
   own().window = window;
   own().firstUpstream = own().worker + 1;
   markBegin();
 }
 
+INLINE_ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t window) {
+  if (kIsWatched)
+    for (volatile uint32_t &popped : shared().popped)
+      popped = 0;
+  beginKernel(fifos, window);
+}
+
 /// The four loads overlap. No follower can be ahead, so their sum tells.
 [[gnu::always_inline]] inline bool haveFollowersEnded(uint32_t kernels) {
   static_assert(kFollowers == 4);
-  volatile uint32_t *ended = shared().kernelsEnded;
-  uint32_t first = ended[0], second = ended[1], third = ended[2], fourth = ended[3];
-  return first + second + third + fourth == 4 * kernels;
+  uint32_t first = wordAt(endedTally(0)), second = wordAt(endedTally(1));
+  uint32_t third = wordAt(endedTally(2)), fourth = wordAt(endedTally(3));
+  return (first + second + third + fourth - 4 * kernels) << kBitsAboveTally == 0;
 }
 
 ROUTINE void readerEnd() {

@@ -21,6 +21,8 @@ using namespace wormhole;
 
 /// Defined by each program, so that its kernels divide by a constant.
 extern "C" const uint32_t kWorkers;
+/// Likewise: whether the host reads the FIFOs' counts, to explain a hang.
+extern "C" const uint32_t kIsWatched;
 
 /// The threads other than the reader, which leads them from kernel to kernel.
 enum Follower : uint32_t { kUnpackThread, kMathThread, kPackThread, kWriterThread, kFollowers };
@@ -66,8 +68,8 @@ struct Shared {
   /// Even a program without kernels waits for this, or it would leave a full bank of SrcA to the next.
   uint32_t isDstDefined;
   uint32_t kernelsBegun;
-  uint32_t kernelsEnded[kFollowers];
-  /// In a shared FIFO, a receiver counts a page when it offers it.
+  /// In a shared FIFO, a receiver counts a page when it offers it. Only the reader's pushes are waited for here: the
+  /// other counts are copies of tallies, made only if `kIsWatched`.
   uint32_t pushed[kFifos];
   uint32_t popped[kFifos];
   Stream streams[kFifos];
@@ -143,12 +145,13 @@ inline uint32_t add(volatile uint32_t &word, uint32_t amount) {
 
 inline uint32_t smaller(uint32_t first, uint32_t second) { return first < second ? first : second; }
 
-inline bool hasReached(volatile uint32_t &counter, uint32_t target) {
-  return static_cast<int32_t>(counter - target) >= 0;
+/// A counter that is narrower than a word lacks its `missingBits`, and wraps sooner.
+inline bool hasReached(volatile uint32_t &counter, uint32_t target, uint32_t missingBits = 0) {
+  return static_cast<int32_t>((counter - target) << missingBits) >= 0;
 }
 
-inline void awaitCount(volatile uint32_t &counter, uint32_t target) {
-  while (!hasReached(counter, target)) {
+inline void awaitCount(volatile uint32_t &counter, uint32_t target, uint32_t missingBits = 0) {
+  while (!hasReached(counter, target, missingBits)) {
   }
 }
 
@@ -157,6 +160,10 @@ struct Fifo {
   uint32_t number, address, pageBytes, pages;
 
   uint32_t page() const { return pages == 1 ? address : address + own().pageOffset[number]; }
+  uint32_t page(uint32_t ahead) const {
+    uint32_t later = page() + ahead * pageBytes;
+    return later < address + pages * pageBytes ? later : later - pages * pageBytes;
+  }
   /// The count of popped pages that leaves one free.
   uint32_t poppedForRoom() const { return own().pages[number] + 1 - pages; }
 

@@ -248,14 +248,12 @@ INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, 
 
 INLINE_ROUTINE void unpackPop(FIFO_PARAMETERS) {
   uint32_t popped = FIFO.advance();
-  awaitThreadIdle();
-  shared().popped[number] = popped;
+  tallyAfter<until::kUnpackersIdle>(poppedTally(number), popped);
+  if (kIsWatched)
+    shared().popped[number] = popped;
 }
 
-ROUTINE void unpackEnd() {
-  awaitThreadIdle();
-  followerEnd(kUnpackThread);
-}
+ROUTINE void unpackEnd() { endAfter<kUnpackThread, until::kUnpackersIdle>(); }
 
 inline void setUpUnpack() {
   for (uint32_t index = 0; index < kUnpackers; ++index) {

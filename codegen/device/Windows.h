@@ -219,13 +219,14 @@ template <typename After, typename Later>
           else
             openWindow();
         }
-        if (!replays || window.stretches() * kSlotsOfStretch > kReplaySlots)
+        bool hasRest = !replays || window.stretches() * kSlotsOfStretch > kReplaySlots;
 #pragma nounroll
-          for (volatile Aim *next = recording.rest; next < end; next += steps)
-            if (!replays)
-              unpackStretch(window, {next->start, next->end, next->target, next->line}, down);
-            else if (isInImage(window, next->line + down))
-              unpackInBothStrips(next->start, next->target);
+        for (volatile Aim *next = recording.rest; hasRest && next < end; next += steps) {
+          if (!replays)
+            unpackStretch(window, {next->start, next->end, next->target, next->line}, down);
+          else if (isInImage(window, next->line + down))
+            unpackInBothStrips(next->start, next->target);
+        }
         handOver<kToSrcB>();
         after();
         advance<kAtB, kStepB>();

@@ -21,7 +21,9 @@ INLINE_ROUTINE uint32_t peek(uint32_t local) { return wordAt(local); }
 INLINE_ROUTINE void writerPop(FIFO_PARAMETERS) {
   uint32_t popped = FIFO.advance();
   WriteSlot::awaitSent();
-  shared().popped[number] = popped;
+  wordAt(poppedTally(number)) = popped;
+  if (kIsWatched)
+    shared().popped[number] = popped;
 }
 
 ROUTINE void writerEnd() {

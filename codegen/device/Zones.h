@@ -28,7 +28,7 @@ inline void markBegin() {
 /// The reader is thread 0, and its followers come next.
 inline void markThreadEnd(uint32_t thread) {
   if (own().isProfiled) [[unlikely]]
-    currentZone().threadEnds[thread] = wallClock();
+    storeAndWait(currentZone().threadEnds[thread], wallClock());
 }
 
 /// Sends the batch that holds the current zone, as far as that zone.

@@ -1,5 +1,6 @@
 #include "codegen/device/PrivateRam.h"
 #include "codegen/program/Emit.h"
+#include "tilewright/codegen/Check.h"
 #include "tilewright/tt/Primitives.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -138,6 +139,7 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module) {
   };
   define("kWorkers", tt::workersOf(module));
   define("kIsThrottled", module->hasAttr(kThrottledAttribute) ? 1 : 0);
+  define("kIsWatched", module->hasAttr(kWatchAttribute) ? 1 : 0);
   define("kStartsWithExchange", startsWithExchange(*program) ? 1 : 0);
   if (llvm::Linker::linkModules(*program, std::move(library), llvm::Linker::LinkOnlyNeeded))
     return mlir::emitError(module.getLoc(), problem);

@@ -76,6 +76,8 @@ const Shares *sharesOf(Operation *op) {
 StringRef routineOf(Operation *op, Thread thread) {
   auto fifo = op->getNumOperands() == 0 ? nullptr : op->getOperand(0).getDefiningOp<FifoOp>();
   bool isShared = fifo && fifo.getNoc();
+  if (auto front = dyn_cast<FrontOp>(op); front && fifo && fifo.getProducer() == Thread::Pack)
+    return front.getAhead() ? "packedPageAhead" : "frontPackedPage";
   if (auto front = dyn_cast<FrontOp>(op); front && front.getAhead())
     return isShared ? "sharedPageAhead" : "pageAhead";
   if (isShared && isa<FrontOp, ReserveOp>(op))

@@ -75,7 +75,7 @@ protected:
 INSTANTIATE_TEST_SUITE_P(, Cycles, testing::Values("sim"), [](const auto &info) { return info.param; });
 
 TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sections 1\ntensix.end", ""), 170); }
-TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 860); }
+TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 700); }
 
 TEST_P(Cycles, OfATileProduct) {
   EXPECT_LE(eachProduct("bf16", 2), 37);
@@ -83,6 +83,17 @@ TEST_P(Cycles, OfATileProduct) {
   EXPECT_LE(eachProduct("bfp8", 1), 24);
   EXPECT_LE(eachProduct("bfp8", 2), 35);
   EXPECT_LE(eachProduct("bfp8", 1, /*depth=*/1), 28);
+}
+
+TEST_P(Cycles, OfProductsBetweenPops) {
+  EXPECT_LE(eachSection(4, R"(
+    %empty = tensix.reserve %in
+    tensix.push %in
+    %full = tensix.front %in
+    tensix.matmul %c655360, bfp8 plain %c720896 depth 4 width 4 phases 1
+    tensix.pop %in)") /
+                16,
+            27);
 }
 
 TEST_P(Cycles, OfExcludingTheErratum) {

@@ -75,6 +75,28 @@ TEST_P(Movement, APageTakesMoreReadsThanACounterHolds) {
   EXPECT_TRUE(sameBits(run(text, {input}, {input})[0], input));
 }
 
+TEST_P(Movement, AFifoPassesMorePagesThanATallyCounts) {
+  if (GetParam() != "sim")
+    GTEST_SKIP() << "too slow";
+  Tiles input = Tiles::random(BFloat16, 1, 2);
+  std::string text = roundsOnOneWorker(1, 1, R"(
+    %in = tensix.fifo 0 reader -> unpack at 0x60000 pages 3 of 2048
+    scf.for %i = %c0 to %c131080 step %c1 : i32 {
+      %unused = tensix.reserve %in
+      tensix.push %in
+      %skipped = tensix.front %in
+      tensix.pop %in
+    }
+    %empty = tensix.reserve %in
+    tensix.read %empty, dram bf16 %in0[%c0] offset %c0 bytes %c2048
+    tensix.push %in
+    %full = tensix.front %in
+    tensix.load bf16 plain %full into 0
+    tensix.pop %in)",
+                                       {input});
+  EXPECT_TRUE(sameBits(run(text, {input}, {input})[0], input));
+}
+
 TEST_P(Movement, KernelsMeetInL1AcrossBarriers) {
   constexpr std::string_view kReverse = R"(
     func.func private @{0}(%from: i32, %to: i32) {{
