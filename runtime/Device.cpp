@@ -39,6 +39,10 @@ absl::StatusOr<Allocation> allocateFor(Engine &engine, std::string_view purpose,
 }
 
 absl::Status checkFits(const Binary &binary, Engine &engine) {
+  if (binary.architecture != Architecture::Wormhole)
+    return absl::FailedPreconditionError(
+        fmt::format("the binary, compiled for {}, is for the architecture {}, but the device is a {}", binary.target,
+                    nameOf(binary.architecture), nameOf(Architecture::Wormhole)));
   if (binary.mesh.extents != engine.mesh().extents)
     return absl::FailedPreconditionError(
         fmt::format("the binary, compiled for {}, needs a {} mesh of chips, but the device was opened as {}",

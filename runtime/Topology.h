@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/Health.h"
-#include "tilewright/binary/Target.h"
+#include "tilewright/target/Target.h"
 
 #include <vector>
 

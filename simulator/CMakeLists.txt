@@ -11,8 +11,8 @@ tilewright_library(tilewright_simulator
 set_target_properties(tilewright_simulator PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 # The same simulator behind ttsim's C interface, for the vendor's software.
-set_target_properties(tilewright_binary tilewright_chip tilewright_coprocessor tilewright_simulator tilewright_tensor
-                      PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(tilewright_binary tilewright_chip tilewright_coprocessor tilewright_simulator tilewright_target
+                      tilewright_tensor PROPERTIES POSITION_INDEPENDENT_CODE ON)
 add_library(tilewright-sim SHARED Library.cpp)
 target_link_libraries(tilewright-sim PRIVATE tilewright_simulator)
 target_link_options(tilewright-sim PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/Library.map

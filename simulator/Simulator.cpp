@@ -113,7 +113,7 @@ SimulatorOptions simulatorOptionsFor(const Target &target) {
   SimulatorOptions options{.mesh = target.mesh};
   if (const char *path = std::getenv("TILEWRIGHT_ETHERNET_FIRMWARE"))
     options.ethernetFirmware = path;
-  if (target.workerRows < wormhole::kWorkerRowsN150)
+  if (target.chip.workerRows < wormhole::kWorkerRowsN150)
     options.harvestingMask |= 1;
   return options;
 }

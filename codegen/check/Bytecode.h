@@ -3,7 +3,7 @@
 // The program as the check runs it: only what steers addresses and waits, in a form that is quick to interpret.
 
 #include "codegen/check/Uses.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/tensix/CheckOps.h"
 
 #include <deque>

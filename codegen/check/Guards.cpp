@@ -1,6 +1,6 @@
 #include "codegen/check/Uses.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Check.h"
-#include "tilewright/codegen/L1Map.h"
 #include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Primitives.h"

@@ -5,7 +5,9 @@
 
 #include "codegen/check/Multicasts.h"
 
-#include "tilewright/codegen/Multicast.h"
+#include "tilewright/chip/L1Map.h"
+#include "tilewright/target/Multicast.h"
+#include "tilewright/tt/Target.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -212,7 +214,7 @@ private:
       if (!underWay.insert(multicast).second)
         continue;
       for (const Multicast &other : underWay)
-        if (multicast.canMeet(other))
+        if (multicast.canMeet(other, tt::chipOf(send)))
           fail(send, multicast.sender,
                formatv("could hang NoC {0}: its multicast to workers {1} to {2} can meet that of worker {3} to workers "
                        "{4} to {5}",

@@ -6,7 +6,7 @@
 #include "codegen/device/PrivateRam.h"
 #include "tilewright/binary/Exchange.h"
 #include "tilewright/binary/Launch.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/firmware/Memory.h"
 
 /// A routine that is compiled into each kernel, where most of its arguments are constants.

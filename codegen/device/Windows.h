@@ -4,7 +4,7 @@
 // window of it may start at any row.
 
 #include "codegen/device/Offsets.h"
-#include "tilewright/codegen/Window.h"
+#include "tilewright/target/Window.h"
 
 namespace tilewright::device {
 

@@ -1,7 +1,7 @@
 #include "codegen/program/Emit.h"
 #include "tilewright/binary/Monitor.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Check.h"
-#include "tilewright/codegen/L1Map.h"
 #include "tilewright/tensor/Status.h"
 #include "tilewright/tt/Primitives.h"
 

@@ -1,5 +1,5 @@
 #include "codegen/program/Threads.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Program.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -1,4 +1,5 @@
 #include "codegen/program/Emit.h"
+#include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tt/Operators.h"
 #include "tilewright/tt/Primitives.h"
 
@@ -37,9 +38,11 @@ std::optional<std::vector<KernelCall>> listStages(ModuleOp module) {
         continue;
       if (block.getNumSuccessors() != 0)
         return std::nullopt;
-      appendNodes(
-          call.getLoc(),
-          stages.emplace_back(KernelCall{.kernel = kernel.str(), .operators = tt::operatorsOf(call.getLoc())}).nodes);
+      KernelCall &stage =
+          stages.emplace_back(KernelCall{.kernel = kernel.str(), .operators = tt::operatorsOf(call.getLoc())});
+      appendNodes(call.getLoc(), stage.nodes);
+      if (auto cycles = call->getAttrOfType<IntegerAttr>(tensix::kPredictedCyclesAttribute))
+        stage.predictedCycles = cycles.getInt();
     }
   }
   return stages;

@@ -2,7 +2,7 @@
 
 #include "tilewright/chip/Disassemble.h"
 #include "tilewright/chip/Instructions.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/tt/Primitives.h"
 
 using namespace mlir;

@@ -1,7 +1,5 @@
-#include "tilewright/codegen/L1Map.h"
 #include "tilewright/tt/Primitives.h"
 
-#include "tilewright/chip/Wormhole.h"
 #include "tilewright/tt/State.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -39,18 +37,12 @@ mlir::Operation *TTDialect::materializeConstant(mlir::OpBuilder &builder, mlir::
   return mlir::arith::ConstantOp::materialize(builder, value, type, location);
 }
 
-int64_t workersOf(mlir::Operation *op) {
-  for (; op; op = op->getParentOp())
-    if (auto rows = op->getDiscardableAttrDictionary().getAs<mlir::IntegerAttr>(kGridRowsAttribute))
-      return std::clamp<int64_t>(rows.getInt(), 1, wormhole::kWorkerRowsUnharvested) * wormhole::kWorkerColumns;
-  return int64_t{wormhole::kWorkerRowsN150} * wormhole::kWorkerColumns;
-}
-
 int64_t dataEndOf(mlir::Operation *op) {
+  const Chip &chip = chipOf(op);
   for (; op; op = op->getParentOp())
     if (auto room = op->getDiscardableAttrDictionary().getAs<mlir::IntegerAttr>(kCodeRoomAttribute))
-      return wormhole::kL1Bytes - llvm::alignDown(std::clamp<int64_t>(room.getInt(), 0, kLargestCodeRoom), 32);
-  return wormhole::kL1Bytes;
+      return chip.l1Bytes - llvm::alignDown(std::clamp<int64_t>(room.getInt(), 0, chip.largestCodeReserve), 32);
+  return chip.l1Bytes;
 }
 
 std::string placeNameOf(mlir::Location location) {

@@ -19,29 +19,6 @@ void TTDialect::registerMeshOps() {
       >();
 }
 
-LogicalResult MeshAttr::verify(function_ref<InFlightDiagnostic()> error, unsigned rows, unsigned columns,
-                               unsigned links, bool firstIsRing, bool secondIsRing) {
-  absl::Status status = tilewright::verify(Mesh{{rows, columns}, links, {firstIsRing, secondIsRing}});
-  return status.ok() ? success() : error() << std::string(status.message());
-}
-
-Mesh meshOf(Operation *op) {
-  Operation *module = isa<ModuleOp>(op) ? op : op->getParentOfType<ModuleOp>();
-  auto mesh = module ? module->getAttrOfType<MeshAttr>(kMeshAttribute) : nullptr;
-  return mesh ? Mesh{{mesh.getRows(), mesh.getColumns()},
-                     mesh.getLinks(),
-                     {mesh.getFirstIsRing(), mesh.getSecondIsRing()}}
-              : Mesh();
-}
-
-void setMesh(Operation *module, const Mesh &mesh) {
-  if (mesh.chips() == 1)
-    module->removeAttr(kMeshAttribute);
-  else
-    module->setAttr(kMeshAttribute, MeshAttr::get(module->getContext(), mesh.extents[0], mesh.extents[1], mesh.links,
-                                                  mesh.rings[0], mesh.rings[1]));
-}
-
 Sharding shardingOf(Attribute splits) {
   Sharding sharding;
   if (auto array = dyn_cast_or_null<ArrayAttr>(splits))

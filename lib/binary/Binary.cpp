@@ -2,7 +2,6 @@
 
 #include "tilewright/binary/Journal.h"
 #include "tilewright/binary/Launch.h"
-#include "tilewright/chip/Wormhole.h"
 #include "tilewright/tensor/Rank.h"
 #include "tilewright/tensor/Status.h"
 
@@ -31,9 +30,9 @@ absl::Status verifyL1(const Binary &binary, size_t planes) {
     if (!segment.bytes.empty())
       ranges.emplace_back(segment.address, segment.bytes.size());
   std::sort(ranges.begin(), ranges.end());
-  uint64_t end = 0;
+  uint64_t end = 0, l1Bytes = binary.machine().chip.l1Bytes;
   for (auto [address, size] : ranges) {
-    if (address % kSegmentAlignment || address + size > wormhole::kL1Bytes)
+    if (address % kSegmentAlignment || address + size > l1Bytes)
       return invalid("{} bytes at {:#x} are misaligned or outside L1", size, address);
     if (address < end)
       return invalid("the segment or launch arguments at {:#x} overlap what comes before", address);
@@ -211,6 +210,8 @@ absl::Status verify(const Binding &binding, const Mesh &mesh) {
 }
 
 absl::Status verify(const Binary &binary) {
+  if (!findArchitecture(nameOf(binary.architecture)))
+    return invalid("the binary is for an unknown architecture; this release knows only {}", listArchitectures());
   TILEWRIGHT_TRY(verify(binary.mesh));
   if (binary.gridColumns == 0 || binary.gridRows == 0)
     return invalid("the worker grid is empty");

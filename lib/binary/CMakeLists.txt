@@ -8,5 +8,5 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/Header.fbs
   DEPENDS Header.fbs)
 
-tilewright_library(tilewright_binary SOURCES Binary.cpp File.cpp Sightings.cpp Target.cpp ${schema}
-                   LINKS tilewright_tensor nlohmann_json::nlohmann_json ZLIB::ZLIB)
+tilewright_library(tilewright_binary SOURCES Binary.cpp File.cpp Sightings.cpp ${schema}
+                   LINKS tilewright_target tilewright_tensor ZLIB::ZLIB)

@@ -172,10 +172,10 @@ auto unpack(const flatbuffers::Vector<flatbuffers::Offset<Item>> *items) {
 
 flatbuffers::Offset<schema::KernelCall> packOne(Builder &builder, const KernelCall &call) {
   return schema::CreateKernelCall(builder, packOne(builder, call.kernel), pack(builder, call.nodes),
-                                  pack(builder, call.operators));
+                                  pack(builder, call.operators), call.predictedCycles);
 }
 KernelCall unpackOne(const schema::KernelCall *call) {
-  return {call->kernel()->str(), unpack(call->nodes()), unpack(call->operators())};
+  return {call->kernel()->str(), unpack(call->nodes()), unpack(call->operators()), call->predicted_cycles()};
 }
 
 flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &binding) {
@@ -207,9 +207,22 @@ flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &bina
       packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
       pack(builder, binary.stages), packOne(builder, binary.limits), packOne(builder, binary.name),
       builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.leases),
-      binary.prepares, binary.probe ? packOne(builder, *binary.probe, {}) : 0, pack(builder, binary.lookouts));
+      binary.prepares, binary.probe ? packOne(builder, *binary.probe, {}) : 0, pack(builder, binary.lookouts),
+      builder.CreateString(std::string(nameOf(binary.architecture))), binary.predictedCycles);
 }
-Binary unpackOne(const schema::Header *header) {
+
+absl::StatusOr<Architecture> architectureOf(const schema::Header *header) {
+  if (!header->architecture())
+    return Architecture::Wormhole;
+  if (std::optional<Architecture> known = findArchitecture(header->architecture()->str()))
+    return *known;
+  return absl::InvalidArgumentError(
+      fmt::format("the binary is for the architecture '{}', but this release knows only {}; compile its model for "
+                  "this machine, or use a newer Tilewright",
+                  header->architecture()->str(), listArchitectures()));
+}
+
+Binary unpackOne(const schema::Header *header, Architecture architecture) {
   return {.target = header->target()->str(),
           .precision = header->precision()->str(),
           .gridColumns = header->grid_columns(),
@@ -234,8 +247,10 @@ Binary unpackOne(const schema::Header *header) {
           .name = header->name() ? header->name()->str() : "main",
           .leases = unpack(header->leases()),
           .prepares = header->prepares(),
-          .probe = header->probe() ? std::make_shared<Binary>(unpackOne(header->probe())) : nullptr,
-          .lookouts = unpack(header->lookouts())};
+          .probe = header->probe() ? std::make_shared<Binary>(unpackOne(header->probe(), architecture)) : nullptr,
+          .lookouts = unpack(header->lookouts()),
+          .architecture = architecture,
+          .predictedCycles = header->predicted_cycles()};
 }
 
 } // namespace
@@ -256,19 +271,25 @@ absl::StatusOr<std::vector<Binary>> parseEntryPoints(const FileBytes &file) {
     return absl::InvalidArgumentError(
         fmt::format("the binary has format version {}, but this release reads only up to {}; use a newer Tilewright",
                     preamble.version, kVersion));
-  if (bytes.size() != preamble.fileBytes())
-    return absl::DataLossError(fmt::format("the file is {}: it has {} bytes, not {}",
-                                           bytes.size() < preamble.fileBytes() ? "truncated" : "too long", bytes.size(),
-                                           preamble.fileBytes()));
   Bytes body = bytes.subspan(sizeof preamble);
+  absl::Status length;
+  if (bytes.size() != preamble.fileBytes())
+    length = absl::DataLossError(fmt::format("the file is {}: it has {} bytes, not {}",
+                                             bytes.size() < preamble.fileBytes() ? "truncated" : "too long",
+                                             bytes.size(), preamble.fileBytes()));
+  auto damaged = [&](const char *problem) { return length.ok() ? absl::DataLossError(problem) : length; };
   if (extendChecksum(0, body) != preamble.checksum)
-    return absl::DataLossError("the file is corrupt: its checksum does not match");
+    return damaged("the file is corrupt: its checksum does not match");
 
   const auto *header = reinterpret_cast<const uint8_t *>(body.data());
-  flatbuffers::Verifier verifier(header, std::min<size_t>(preamble.headerBytes, FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-  if (!schema::VerifyHeaderBuffer(verifier) || isIrregular(header, preamble.headerBytes))
-    return absl::DataLossError("the file is corrupt: its header is malformed");
-  Binary binary = unpackOne(schema::GetHeader(header));
+  size_t headerBytes = std::min<size_t>({preamble.headerBytes, body.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1});
+  flatbuffers::Verifier verifier(header, headerBytes);
+  if (!schema::VerifyHeaderBuffer(verifier) || isIrregular(header, headerBytes))
+    return damaged("the file is corrupt: its header is malformed");
+  // The right length depends on the architecture's DRAM channels.
+  TILEWRIGHT_TRY_LET(architecture, architectureOf(schema::GetHeader(header)));
+  TILEWRIGHT_TRY(length);
+  Binary binary = unpackOne(schema::GetHeader(header), architecture);
   // The chips' own weights come last.
   size_t imageBytes = preamble.weightBytesPerChannel;
   for (size_t piece = binary.chipWeights.size(); piece-- > 0;) {
@@ -288,7 +309,7 @@ absl::StatusOr<std::vector<Binary>> parseEntryPoints(const FileBytes &file) {
     if (further->size() >= kMaxEntryPoints)
       return absl::DataLossError(fmt::format("the file is corrupt: it lists {} entry points", further->size() + 1));
     for (const schema::Header *each : *further)
-      entryPoints.emplace_back(unpackOne(each)).shareWeightsOf(binary);
+      entryPoints.emplace_back(unpackOne(each, architecture)).shareWeightsOf(binary);
   }
   for (Binary &entry : entryPoints)
     entry.predatesNocRules = preamble.version < kFirstVersionWithNocRules;

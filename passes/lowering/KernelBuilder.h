@@ -3,7 +3,7 @@
 // Writes a kernel as if it were C++: integers with operators, loops and branches with lambdas.
 
 #include "passes/mapping/Deal.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/tensix/KernelOps.h"
 #include "tilewright/tt/Index.h"
 

@@ -6,7 +6,7 @@
 #include "passes/mapping/Formats.h"
 #include "passes/mapping/RowChains.h"
 #include "tilewright/binary/Journal.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 

@@ -71,7 +71,7 @@ std::vector<bool> findBarriers(ArrayRef<Links> stages, ArrayRef<int64_t> fifoEnd
     return llvm::any_of(used, [&](const Use &earlier) { return use.races(earlier); });
   };
   auto meets = [&](const Multicast &multicast) {
-    return llvm::any_of(underWay, [&](const Multicast &earlier) { return multicast.canMeet(earlier); });
+    return llvm::any_of(underWay, [&](const Multicast &earlier) { return multicast.canMeet(earlier, defaultChip()); });
   };
   for (auto [number, stage] : llvm::enumerate(stages)) {
     int64_t channels = 0;

@@ -2,7 +2,7 @@
 
 #include "passes/mapping/Geometry.h"
 #include "passes/mapping/TileAccess.h"
-#include "tilewright/codegen/Window.h"
+#include "tilewright/target/Window.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"

@@ -1,7 +1,7 @@
 #include "passes/mapping/CodeRoom.h"
 
 #include "passes/mapping/TileAccess.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 
 #include <set>
 

@@ -3,7 +3,7 @@
 // Who holds and who computes which tiles, and when the two coincide.
 
 #include "passes/mapping/TileAccess.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 
 namespace tilewright::tt {
 

@@ -4,7 +4,7 @@
 // columns. The windows of a convolution overlap, so a patch with a halo around it serves many tiles.
 
 #include "passes/mapping/TileAccess.h"
-#include "tilewright/codegen/Window.h"
+#include "tilewright/target/Window.h"
 
 namespace tilewright::tt {
 

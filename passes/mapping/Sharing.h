@@ -3,7 +3,8 @@
 // Who multicasts a contraction's factors, and on which NoC. The multicasts of one stage never meet (docs/kernels.md).
 
 #include "passes/mapping/Blocking.h"
-#include "tilewright/codegen/Multicast.h"
+#include "tilewright/chip/L1Map.h"
+#include "tilewright/target/Multicast.h"
 
 namespace tilewright::tt {
 

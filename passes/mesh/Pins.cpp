@@ -48,14 +48,6 @@ SmallVector<Type> pin(func::FuncOp function, StringRef name, StringAttr spec, st
 
 } // namespace
 
-void setTarget(ModuleOp module, const Target &target) {
-  setMesh(module, target.mesh);
-  if (target.workerRows == Target().workerRows)
-    module->removeAttr(kGridRowsAttribute);
-  else
-    module->setAttr(kGridRowsAttribute, Builder(module).getI64IntegerAttr(target.workerRows));
-}
-
 LogicalResult addPins(ModuleOp module, ArrayRef<std::string> pins) {
   llvm::StringSet<> names;
   for (StringRef text : pins) {

@@ -1,7 +1,7 @@
 #include "test/device/Harness.h"
 
+#include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Check.h"
-#include "tilewright/codegen/L1Map.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/simulator/Simulator.h"
 #include "tilewright/tensix/Dialect.h"

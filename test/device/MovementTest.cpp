@@ -1,7 +1,7 @@
 // The reader and the writer.
 
 #include "test/device/Harness.h"
-#include "tilewright/codegen/L1Map.h"
+#include "tilewright/chip/L1Map.h"
 
 #include <fmt/core.h>
 

@@ -93,7 +93,7 @@ void listMutationsOf(Operation *op, size_t position, std::vector<Mutation> &all)
     change("harvested row", 2, kAllRows);
   if (isa<ModuleOp>(op))
     add("harvested row", "a row less", [](Operation *copy) {
-      copy->setAttr(tt::kGridRowsAttribute, Builder(copy).getI64IntegerAttr(wormhole::kWorkerRowsN150 - 1));
+      tt::setTarget(copy, {.chip = describeChip(Architecture::Wormhole, wormhole::kWorkerRowsN150 - 1)});
     });
 }
 

@@ -1,6 +1,6 @@
 include(Sanitizers)
 
-tilewright_sanitized(fuzzed_files LIBRARIES tilewright_binary tilewright_tensor OPTIONS -O1 -fsanitize=fuzzer-no-link)
+tilewright_sanitized(fuzzed_files LIBRARIES tilewright_binary tilewright_target tilewright_tensor OPTIONS -O1 -fsanitize=fuzzer-no-link)
 tilewright_sanitized(fuzzed_importer LIBRARIES tilewright_onnx OPTIONS -fsanitize=fuzzer-no-link -fno-sanitize=vptr)
 target_precompile_headers(fuzzed_importer PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
 

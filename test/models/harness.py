@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -90,9 +91,7 @@ def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows
         if worker_rows:
             text = tool("tt-compile", source, "--emit=tt", *options)
             source, options = folder / "narrow.mlir", []
-            source.write_text(
-                text.replace("module attributes {", f"module attributes {{tt.grid_rows = {worker_rows}, ")
-            )
+            source.write_text(re.sub(r"workerRows = \d+", f"workerRows = {worker_rows}", text))
         tool("tt-compile", source, "-o", folder / "model.ttb", *options)
         memory_map = tool("tt-objdump", "--memory-map", folder / "model.ttb") if worker_rows else ""
         arguments = [folder / "model.ttb", f"--report={folder / 'report.json'}"]

@@ -22,6 +22,16 @@ protected:
     return readBinary(path_).status();
   }
 
+  /// Reads a changed file whose checksum has been made to match.
+  absl::Status readSealed(std::vector<std::byte> bytes) {
+    constexpr size_t kChecksumOffset = 12;
+    uint32_t checksum =
+        crc32(0, reinterpret_cast<const Bytef *>(&bytes[kPreambleBytes]), bytes.size() - kPreambleBytes);
+    std::memcpy(&bytes[kChecksumOffset], &checksum, sizeof checksum);
+    return read(bytes);
+  }
+
+  static constexpr size_t kPreambleBytes = 24;
   Folder folder_;
   std::string path_ = folder_ / "a.ttb";
   Binary binary_ = makeBinary(ramp(40, 40, 3));
@@ -29,6 +39,8 @@ protected:
 
 TEST_F(BinaryTest, SurvivesItsFile) {
   binary_.scratchBytesPerChannel = 96;
+  binary_.predictedCycles = 5'000'000'000;
+  binary_.stages.push_back({.kernel = "add", .predictedCycles = 700});
   binary_.inputs.push_back(matrixBinding("wide", ElementType::I64, 1, 7));
   binary_.outputs.push_back(matrixBinding("empty", ElementType::F16, 0, 7));
   ASSERT_TRUE(succeeds(writeBinary(path_, binary_)));
@@ -36,7 +48,8 @@ TEST_F(BinaryTest, SurvivesItsFile) {
 
   auto fields = [](const Binary &b) {
     return std::tie(b.target, b.precision, b.gridColumns, b.gridRows, b.segments, b.argumentsAddress, b.inputs,
-                    b.outputs, b.scratchBytesPerChannel, b.faultMessages, b.symbols, b.l1Map, b.dramMap);
+                    b.outputs, b.scratchBytesPerChannel, b.faultMessages, b.symbols, b.l1Map, b.dramMap, b.architecture,
+                    b.predictedCycles, b.stages);
   };
   EXPECT_TRUE(fields(copy) == fields(binary_));
   for (size_t channel = 0; channel < kDramChannels; ++channel)
@@ -47,6 +60,7 @@ TEST_F(BinaryTest, SurvivesItsFile) {
 TEST_F(BinaryTest, TheFirstVersionStaysReadable) {
   Binary old = valueOf(readBinary(VERSION1_BINARY));
   EXPECT_TRUE(old.inputs == std::vector{matrixBinding("x", ElementType::I32, 2, 3)});
+  EXPECT_EQ(old.architecture, Architecture::Wormhole);
   EXPECT_EQ(old.gridColumns, 2U);
   EXPECT_EQ(old.argumentsAddress, 0x2000U);
   EXPECT_EQ(old.weightBytesPerChannel(), 4096U);
@@ -70,12 +84,20 @@ TEST_F(BinaryTest, DamageIsNamed) {
 }
 
 TEST_F(BinaryTest, AMalformedHeaderIsRefusedDespiteItsChecksum) {
-  constexpr size_t kChecksumOffset = 12, kPreambleBytes = 24;
   std::vector<std::byte> bytes = fileBytes();
   bytes[kPreambleBytes + 2] = std::byte{0x7F};
-  uint32_t checksum = crc32(0, reinterpret_cast<const Bytef *>(&bytes[kPreambleBytes]), bytes.size() - kPreambleBytes);
-  std::memcpy(&bytes[kChecksumOffset], &checksum, sizeof checksum);
-  EXPECT_TRUE(failsWith(read(bytes), "header is malformed"));
+  EXPECT_TRUE(failsWith(readSealed(bytes), "header is malformed"));
+}
+
+TEST_F(BinaryTest, AnUnknownArchitectureIsNamed) {
+  std::vector<std::byte> bytes = fileBytes();
+  auto name = std::ranges::search(bytes, std::as_bytes(std::span(std::string_view("wormhole"))));
+  ASSERT_FALSE(name.empty());
+  std::memcpy(name.data(), "mudpuppy", name.size());
+  EXPECT_TRUE(failsWith(readSealed(bytes), "for the architecture 'mudpuppy', but this release knows only wormhole"));
+  // With fewer DRAM channels its weights are shorter.
+  bytes.resize(bytes.size() - 4096);
+  EXPECT_TRUE(failsWith(readSealed(bytes), "for the architecture 'mudpuppy'"));
 }
 
 TEST_F(BinaryTest, WhatCannotRunIsNotWritten) {

@@ -12,7 +12,7 @@ target_precompile_headers(runtime_test PRIVATE Support.h)
 
 # The same tests on a runtime under sanitizers. The simulator, which takes most of their time, stays as it is.
 include(Sanitizers)
-tilewright_sanitized(sanitized_runtime LIBRARIES tilewright_runtime tilewright_binary tilewright_tensor)
+tilewright_sanitized(sanitized_runtime LIBRARIES tilewright_runtime tilewright_binary tilewright_target tilewright_tensor)
 tilewright_test(runtime_sanitized_test SOURCES $<TARGET_OBJECTS:runtime_test>
                 LINKS sanitized_runtime tilewright_adder exchanger_firmware multicaster_firmware)
 

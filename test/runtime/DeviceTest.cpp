@@ -199,6 +199,12 @@ TEST_P(DeviceTest, RefusesWhatDoesNotFitTheProgram) {
   EXPECT_EQ(device.counters().launches, 0U);
 }
 
+TEST(SimulatedDevice, RefusesAnotherArchitecture) {
+  Binary binary = makeBinary(ramp(1, 1, 0));
+  binary.architecture = static_cast<Architecture>(kArchitectures.size());
+  EXPECT_TRUE(failsWith(valueOf(Device::open(createSimulator({}))).load(binary).status(), "architecture"));
+}
+
 TEST(SimulatedDevice, HarvestingLimitsTheGrid) {
   Device device = valueOf(Device::open(createSimulator({.harvestingMask = 0b1010, .garbage = true})));
   EXPECT_TRUE(

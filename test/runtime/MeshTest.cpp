@@ -94,9 +94,9 @@ void checkAllPatterns(const Device &device, const Target &target, uint32_t mostT
 TEST(Mesh, ExchangesOnLinesAndRings) {
   const Target targets[] = {named("n300"),
                             named("t3000"),
-                            {"odd", 8, {{3, 3}, 1}},
-                            {"rings", 9, {{3, 4}, 3, {true, true}}},
-                            {"ring", 8, {{6, 1}, 1, {true, false}}}};
+                            {"odd", describeChip(Architecture::Wormhole, 8), {{3, 3}, 1}},
+                            {"rings", describeChip(Architecture::Wormhole, 9), {{3, 4}, 3, {true, true}}},
+                            {"ring", describeChip(Architecture::Wormhole, 8), {{6, 1}, 1, {true, false}}}};
   for (const Target &target : targets) {
     SCOPED_TRACE(target.name);
     checkAllPatterns(openWithDelays(target, 0), target, 8, 1);
@@ -105,7 +105,7 @@ TEST(Mesh, ExchangesOnLinesAndRings) {
 }
 
 TEST(Mesh, ExchangesLongBlocksInStripes) {
-  Target target{"ring", 8, {{4, 1}, 1, {true, false}}};
+  Target target{"ring", describeChip(Architecture::Wormhole, 8), {{4, 1}, 1, {true, false}}};
   Device device = openWithDelays(target, 2000);
   constexpr uint32_t kTiles = 103;
   for (TileFormat format : {TileFormat::Float32, TileFormat::BFloat8}) {
@@ -118,7 +118,7 @@ TEST(Mesh, ExchangesLongBlocksInStripes) {
 
 /// Jitter lets the word that posts a job, and the seals of a packet that passes through, land before what they follow.
 TEST(Mesh, RoutersActOnAFlagOnlyOnceItsDataHasLanded) {
-  Target target{"ring", 8, {{6, 1}, 1, {true, false}}};
+  Target target{"ring", describeChip(Architecture::Wormhole, 8), {{6, 1}, 1, {true, false}}};
   SimulatorOptions machine = simulatorOptionsFor(target);
   machine.jitter = true;
   Device device = valueOf(Device::open(createSimulator(machine), {.target = target}));
@@ -258,7 +258,8 @@ TEST(Mesh, RunsABinaryOfTheSecondVersion) {
 }
 
 TEST(Mesh, FitsIntoLargerMachines) {
-  for (const Target &target : {named("n300"), Target{"turned", 8, {{4, 2}}}, Target{"line", 8, {{1, 8}}}})
+  for (const Target &target : {named("n300"), Target{"turned", describeChip(Architecture::Wormhole, 8), {{4, 2}}},
+                               Target{"line", describeChip(Architecture::Wormhole, 8), {{1, 8}}}})
     checkAllPatterns(valueOf(Device::open("sim:t3000", {.target = target})), target, 8, 5);
   checkAllPatterns(valueOf(Device::open("sim:galaxy", {.target = named("t3000")})), named("t3000"), 8, 6);
 }
@@ -269,8 +270,8 @@ TEST(Mesh, RefusesAMisfitNamingBothShapes) {
       failsWith(open("sim:n300", named("t3000")).status(), "needs a 2x4 mesh of chips, but the devices form 1x2"));
   EXPECT_TRUE(
       failsWith(open("sim:n150", named("n300")).status(), "needs a 1x2 mesh of chips, but the devices form 1x1"));
-  EXPECT_TRUE(
-      failsWith(open("sim:galaxy", {"wide", 8, {{5, 6}}}).status(), "5x6 mesh of chips, but the devices form 4x8"));
+  EXPECT_TRUE(failsWith(open("sim:galaxy", {"wide", describeChip(Architecture::Wormhole, 8), {{5, 6}}}).status(),
+                        "5x6 mesh of chips, but the devices form 4x8"));
   EXPECT_TRUE(failsWith(open("sim:n600", {}).status(), "unknown target 'n600'"));
   Binary single = adder::makeBinary(adder::ramp(1, 1, 0, 0), 1, 1);
   EXPECT_TRUE(failsWith(valueOf(open("sim", named("n300"))).load(single).status(),
@@ -284,7 +285,7 @@ TEST(Mesh, ReadsTargetsFromJson) {
     return findTarget(folder / "target.json");
   };
   EXPECT_EQ(valueOf(parse(R"({"mesh": [4, 3], "links": 1, "rings": [true, false], "worker_rows": 9})")),
-            (Target{"mesh 4x3", 9, {{4, 3}, 1, {true, false}}}));
+            (Target{"mesh 4x3", describeChip(Architecture::Wormhole, 9), {{4, 3}, 1, {true, false}}}));
   EXPECT_EQ(valueOf(parse(R"({"mesh": [2, 4]})")).mesh, named("t3000").mesh);
   std::string_view commented = "// Two cards.\n{\"mesh\": [2, 2]}";
   ASSERT_TRUE(succeeds(writeFile(folder / "TARGET.JSON", std::as_bytes(std::span(commented)))));

@@ -90,7 +90,7 @@ LogicalResult annotate(const ModelOptions &options, const Target &target, Compil
   if (options.target || !compilation.isResumed) {
     compilation.state.target = target.name;
     for (const Entry &entry : compilation.entries)
-      setTarget(*entry.module, target);
+      tt::setTarget(*entry.module, target);
   }
   compilation.state.precision = options.precision.value_or(compilation.state.precision);
   return failure(failed(markTensors(options, compilation.entries)) ||
@@ -139,6 +139,7 @@ FailureOr<Binary> emitEntryPoint(const Checkpoint &state, const Entry &entry, So
   Binary binary = readManifest(module);
   binary.name = entry.name;
   binary.target = state.target;
+  binary.architecture = tt::chipOf(module).architecture;
   binary.leases = readLeases(module);
   image->moveInto(binary);
   return binary;

@@ -26,6 +26,10 @@ std::string formatReport(std::span<const Binary> entryPoints, const Calls &calls
     report["accumulator_errata"] = counters.traffic->accumulatorErrata;
     report["refused_multicasts"] = counters.traffic->refusedMulticasts;
   }
+  uint64_t predicted = 0;
+  for (size_t entry : calls.entries)
+    predicted += entryPoints[entry].predictedCycles;
+  report["predicted_cycles"] = predicted;
   auto total = [&](int64_t Limits::*limit) {
     uint64_t sum = 0;
     for (size_t entry : calls.entries)

@@ -206,7 +206,7 @@ std::vector<StageFigures> figuresOf(const Profile &profile) {
 }
 
 std::string formatTable(const Profile &profile) {
-  std::string text = fmt::format("{:>5} {:>9} {:>5} {:>5}", "stage", "cycles", "%", "wait");
+  std::string text = fmt::format("{:>5} {:>9} {:>5} {:>9} {:>5}", "stage", "cycles", "%", "predicted", "wait");
   if (profile.hasActivity) {
     for (const Column &column : kColumns)
       text += fmt::format(" {:>6}", column.name);
@@ -218,7 +218,9 @@ std::string formatTable(const Profile &profile) {
   std::vector<StageFigures> stages = figuresOf(profile);
   for (size_t stage = 0; const StageFigures &figures : stages) {
     int64_t cycles = figures.end - figures.begin;
-    text += fmt::format("{:>5} {:>9} {:>5.1f} {:>5.0f}", stage, cycles, percent(cycles, total), 100 * figures.waiting);
+    int64_t predicted = profile.stages[stage].predictedCycles;
+    text += fmt::format("{:>5} {:>9} {:>5.1f} {:>9} {:>5.0f}", stage, cycles, percent(cycles, total),
+                        predicted != 0 ? fmt::to_string(predicted) : "-", 100 * figures.waiting);
     for (double share : figures.shares)
       text += fmt::format(" {:>6.0f}", 100 * share);
     if (profile.hasActivity)

@@ -41,6 +41,9 @@ void printBindings(std::string_view role, std::span<const Binding> bindings) {
 void printSignature(const Binary &binary) {
   outs() << fmt::format("\nSignature\n  target {}, {} x {} workers, precision {}\n", binary.target, binary.gridColumns,
                         binary.gridRows, binary.precision);
+  outs() << fmt::format("  architecture {}\n", nameOf(binary.architecture));
+  if (binary.predictedCycles != 0)
+    outs() << fmt::format("  predicted to take {} modelled cycles\n", binary.predictedCycles);
   printBindings("input", binary.inputs);
   printBindings("output", binary.outputs);
   for (const std::string &message : binary.faultMessages)

@@ -3,7 +3,7 @@
 // A compiled program, and its .ttb file (docs/binary-format.md).
 
 #include "tilewright/binary/Sightings.h"
-#include "tilewright/binary/Target.h"
+#include "tilewright/target/Target.h"
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Tiles.h"
 
@@ -97,6 +97,8 @@ struct KernelCall {
   std::vector<std::string> nodes;
   /// The kinds of those nodes, each once.
   std::vector<std::string> operators;
+  /// What the compiler expects it to take, or 0.
+  int64_t predictedCycles = 0;
 
   bool operator==(const KernelCall &) const = default;
 };
@@ -146,7 +148,7 @@ struct Binary {
   std::vector<ChipWeights> chipWeights;
 
   /// What to open a device as.
-  Target machine() const { return {target, gridRows, mesh}; }
+  Target machine() const { return {target, describeChip(architecture, gridRows), mesh}; }
 
   /// Where the Monitor lies in L1, or 0 if the stages are not the same in every launch.
   uint32_t monitorAddress = 0;
@@ -164,6 +166,9 @@ struct Binary {
   /// From --watch: a program with the same inputs and weights, whose output has a Finiteness for each lookout.
   std::shared_ptr<const Binary> probe;
   std::vector<Lookout> lookouts;
+  Architecture architecture = Architecture::Wormhole;
+  /// What the compiler expects a launch to take, or 0.
+  int64_t predictedCycles = 0;
   /// Whether it comes from a file of format version 1 to 4, whose compiler did not know the NoC's rules.
   bool predatesNocRules = false;
 

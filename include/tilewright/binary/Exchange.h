@@ -6,7 +6,7 @@
 // group, and then, on the same static channel, a word that is not 0 to kJobPostedAddress; one request each. Each of
 // those routers adds 1 to the job's counter when its part is done. `tensix.exchange` says what moves where.
 
-#include "tilewright/binary/Place.h"
+#include "tilewright/target/Place.h"
 
 namespace tilewright {
 

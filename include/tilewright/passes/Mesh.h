@@ -1,7 +1,5 @@
 #pragma once
 
-#include "tilewright/binary/Target.h"
-
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
@@ -10,8 +8,6 @@ namespace tilewright {
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "tilewright/passes/Mesh.h.inc"
-
-void setTarget(mlir::ModuleOp module, const Target &target);
 
 /// Pins the inputs, outputs or weights that each NAME=SPEC names.
 mlir::LogicalResult addPins(mlir::ModuleOp module, llvm::ArrayRef<std::string> pins);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "tilewright/binary/Target.h"
 #include "tilewright/runtime/Backend.h"
+#include "tilewright/target/Target.h"
 
 #include <cstdint>
 #include <memory>

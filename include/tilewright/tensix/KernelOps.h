@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tilewright/codegen/Window.h"
+#include "tilewright/target/Window.h"
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Enums.h"
 

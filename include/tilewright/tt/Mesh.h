@@ -2,7 +2,7 @@
 
 // The ops and attributes for programs that span several chips (docs/meshes.md).
 
-#include "tilewright/binary/Target.h"
+#include "tilewright/target/Target.h"
 #include "tilewright/tt/Constants.h"
 
 #define GET_OP_CLASSES
@@ -10,18 +10,12 @@
 
 namespace tilewright::tt {
 
-/// On a module: a `#tt.mesh`. Without it there is one chip.
-inline constexpr llvm::StringLiteral kMeshAttribute = "tt.mesh";
 /// On a function: it is written for one chip, with that chip's shapes and with collectives.
 inline constexpr llvm::StringLiteral kPerChipAttribute = "tt.per_chip";
 /// On an argument or result: its pin, as for the op `tt.shard`.
 inline constexpr llvm::StringLiteral kShardAttribute = "tt.shard";
 /// On an argument or result of a partitioned function: its `#tt.split`s. Its `tt.type` is the whole tensor's.
 inline constexpr llvm::StringLiteral kSplitsAttribute = "tt.splits";
-
-/// Of the module that `op` is or is in.
-Mesh meshOf(mlir::Operation *op);
-void setMesh(mlir::Operation *module, const Mesh &mesh);
 
 inline MeshAxes axesOf(Along along) { return static_cast<MeshAxes>(along); }
 inline Along alongOf(MeshAxes axes) { return static_cast<Along>(axes); }

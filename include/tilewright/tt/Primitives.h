@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tilewright/tt/Enums.h"
+#include "tilewright/tt/Target.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -37,11 +38,6 @@ inline TilesAttr tilesOf(mlir::Value tensor) { return mlir::dyn_cast_or_null<Til
 
 /// "node 'name'" or "line 3", for messages that outlive the IR.
 std::string placeNameOf(mlir::Location location);
-
-/// The module attribute that says how many rows of workers each chip has, if not as many as an n150.
-inline constexpr llvm::StringLiteral kGridRowsAttribute = "tt.grid_rows";
-/// How many workers run the module that is, or holds, `op`.
-int64_t workersOf(mlir::Operation *op);
 
 /// The attribute of a function or module that keeps so many bytes at the end of L1 for code.
 inline constexpr llvm::StringLiteral kCodeRoomAttribute = "tt.code_room";

@@ -53,10 +53,17 @@ def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
-def TT_MeshAttr : AttrDef<TT_Dialect, "Mesh"> {
-  let mnemonic = "mesh";
-  let summary = "The chips that a module is compiled for, as its attribute `tt.mesh`";
-  let parameters = (ins "unsigned":$rows, "unsigned":$columns, DefaultValuedParameter<"unsigned", "2">:$links,
+def TT_TargetAttr : AttrDef<TT_Dialect, "Target"> {
+  let mnemonic = "target";
+  let summary = "The machine that a module is compiled for, as its attribute `tt.target`";
+  let description = [{
+    Without it a module is for an n150. The mesh has one chip unless it says otherwise. An n300 is
+    `#tt.target<name = "n300", architecture = "wormhole", workerRows = 8, meshColumns = 2>`.
+  }];
+  let parameters = (ins StringRefParameter<>:$name, StringRefParameter<>:$architecture, "unsigned":$workerRows,
+                        DefaultValuedParameter<"unsigned", "1">:$meshRows,
+                        DefaultValuedParameter<"unsigned", "1">:$meshColumns,
+                        DefaultValuedParameter<"unsigned", "2">:$links,
                         DefaultValuedParameter<"bool", "false">:$firstIsRing,
                         DefaultValuedParameter<"bool", "false">:$secondIsRing);
   let assemblyFormat = "`<` struct(params) `>`";

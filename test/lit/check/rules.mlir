@@ -129,7 +129,7 @@ func.func @main() {
 
 // -----
 
-module attributes {tt.grid_rows = 8} {
+module attributes {tt.target = #tt.target<name = "harvested", architecture = "wormhole", workerRows = 8>} {
   func.func @main() {
     %zero = arith.constant 0 : i32
     %last = arith.constant 71 : i32

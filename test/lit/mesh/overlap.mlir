@@ -5,7 +5,7 @@
 // CHECK: tt.exchange gather
 // CHECK: math.sin
 // CHECK: math.exp
-module attributes {tt.mesh = #tt.mesh<rows = 1, columns = 2>} {
+module attributes {tt.target = #tt.target<name = "mesh", architecture = "wormhole", workerRows = 9, meshRows = 1, meshColumns = 2>} {
   func.func @independent(%x: tensor<32x32xf32>) -> (tensor<64x32xf32>, tensor<32x32xf32>) attributes {tt.per_chip} {
     %all = tt.all_gather %x axis 0 along both : (tensor<32x32xf32>) -> tensor<64x32xf32>
     %y = math.exp %all : tensor<64x32xf32>
@@ -23,7 +23,7 @@ module attributes {tt.mesh = #tt.mesh<rows = 1, columns = 2>} {
 // CHECK: math.sin
 // CHECK: tt.exchange gather
 // CHECK: arith.maximumf
-module attributes {tt.mesh = #tt.mesh<rows = 1, columns = 2>} {
+module attributes {tt.target = #tt.target<name = "mesh", architecture = "wormhole", workerRows = 9, meshRows = 1, meshColumns = 2>} {
   func.func @chunks(%x: tensor<2048x256xf32>) -> tensor<2048xf32> attributes {tt.per_chip} {
     %s = math.sin %x : tensor<2048x256xf32>
     %all = tt.all_gather %s axis 1 along both : (tensor<2048x256xf32>) -> tensor<2048x512xf32>

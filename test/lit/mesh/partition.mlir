@@ -7,7 +7,7 @@
 // CHECK-SAME: tensor<8x128xi32> {{[^#]*}}#tt.split<0 along both by 8>
 // CHECK-SAME: -> (tensor<8x128x256xf32> {{[^#]*}}#tt.split<0 along both by 8>
 // CHECK-NOT: tt.exchange
-module attributes {tt.mesh = #tt.mesh<rows = 2, columns = 4>} {
+module attributes {tt.target = #tt.target<name = "mesh", architecture = "wormhole", workerRows = 9, meshRows = 2, meshColumns = 4>} {
   func.func @data_parallel(%ids: tensor<64x128xi32>, %table: tensor<999x256xf32>, %w: tensor<256x256xf32> {tt.shard = "_,_"})
       -> tensor<64x128x256xf32> {
     %x = tt.gather %table[%ids] axis 0 : (tensor<999x256xf32>, tensor<64x128xi32>) -> tensor<64x128x256xf32>
@@ -27,7 +27,7 @@ module attributes {tt.mesh = #tt.mesh<rows = 2, columns = 4>} {
 // CHECK-SAME: tensor<1024x1024xf32> {{[^#]*}}#tt.split<0 along both by 1024>
 // CHECK: tt.exchange scatter
 // CHECK-NOT: tt.exchange
-module attributes {tt.mesh = #tt.mesh<rows = 2, columns = 4>} {
+module attributes {tt.target = #tt.target<name = "mesh", architecture = "wormhole", workerRows = 9, meshRows = 2, meshColumns = 4>} {
   func.func @tensor_parallel(%x: tensor<32x1024xf32>, %up: tensor<1024x8192xf32>, %down: tensor<8192x1024xf32>)
       -> tensor<32x1024xf32> {
     %h = tt.matmul %x, %up : (tensor<32x1024xf32>, tensor<1024x8192xf32>) -> tensor<32x8192xf32>
@@ -43,7 +43,7 @@ module attributes {tt.mesh = #tt.mesh<rows = 2, columns = 4>} {
 // CHECK-LABEL: @swap
 // CHECK: tt.exchange scatter {{.*}} dimension 1 along second : (tensor<32x128xf32>) -> tensor<2x32x64xf32>
 // CHECK-NOT: tt.exchange
-module attributes {tt.mesh = #tt.mesh<rows = 1, columns = 2>} {
+module attributes {tt.target = #tt.target<name = "mesh", architecture = "wormhole", workerRows = 9, meshRows = 1, meshColumns = 2>} {
   func.func @swap(%x: tensor<64x101xf32> {tt.shard = "01,_"}) -> tensor<64x101xf32> {
     %y = tt.shard %x "_,1" : tensor<64x101xf32>
     return %y : tensor<64x101xf32>
@@ -54,7 +54,7 @@ module attributes {tt.mesh = #tt.mesh<rows = 1, columns = 2>} {
 
 // CHECK-LABEL: @weights
 // CHECK: tt.piece {{.*}} : (tensor<1x2x2xf32>) -> tensor<2xf32>
-module attributes {tt.mesh = #tt.mesh<rows = 1, columns = 2>} {
+module attributes {tt.target = #tt.target<name = "mesh", architecture = "wormhole", workerRows = 9, meshRows = 1, meshColumns = 2>} {
   func.func @weights(%x: tensor<3xf32> {tt.shard = "1"}) -> (tensor<3xf32> {tt.shard = "1"}) {
     %w = arith.constant dense<[1.0, 2.0, 3.0]> : tensor<3xf32>
     %y = arith.addf %x, %w : tensor<3xf32>

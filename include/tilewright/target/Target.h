@@ -2,8 +2,8 @@
 
 // The machines that a program can be compiled for (docs/meshes.md).
 
-#include "tilewright/binary/Place.h"
-#include "tilewright/chip/Wormhole.h"
+#include "tilewright/target/Chip.h"
+#include "tilewright/target/Place.h"
 
 #include "absl/status/statusor.h"
 
@@ -13,8 +13,8 @@
 
 namespace tilewright {
 
-/// A chip has sixteen Ethernet tiles for its four neighbours.
-inline constexpr uint32_t kMaxLinks = wormhole::ethernet::kTiles / 4;
+/// The most Ethernet links between two neighbours.
+inline constexpr uint32_t kMaxLinks = 4;
 
 /// A rectangle of chips, numbered in row-major order.
 struct Mesh {
@@ -49,8 +49,8 @@ struct Split {
 
 struct Target {
   std::string name = "n150";
-  /// Each row has wormhole::kWorkerColumns workers.
-  uint32_t workerRows = wormhole::kWorkerRowsN150;
+  /// All chips of the mesh are alike.
+  Chip chip = defaultChip();
   Mesh mesh;
 
   bool operator==(const Target &) const = default;

@@ -1,5 +1,6 @@
-#include "tilewright/binary/Target.h"
+#include "tilewright/target/Target.h"
 
+#include "lib/target/Architectures.h"
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
 
@@ -7,12 +8,12 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <set>
+
 namespace tilewright {
 namespace {
 
 using nlohmann::json;
-using wormhole::kWorkerRowsN150;
-using wormhole::kWorkerRowsN300;
 
 bool read(const json &value, uint32_t &number) {
   if (!value.is_number_unsigned() || value.get<uint64_t>() > UINT32_MAX)
@@ -31,6 +32,14 @@ bool read(const json &value, std::array<Item, 2> &pair) {
   return value.is_array() && value.size() == 2 && read(value[0], pair[0]) && read(value[1], pair[1]);
 }
 
+/// The rows that products of an architecture have.
+std::set<int64_t> workerRowsOf(Architecture architecture) {
+  std::set<int64_t> rows;
+  for (const Target &product : descriptionOf(architecture).products())
+    rows.insert(product.chip.workerRows);
+  return rows;
+}
+
 absl::Status readField(const std::string &key, const json &value, Target &target) {
   auto expect = [&](bool isRead, std::string_view form) {
     return isRead ? absl::OkStatus() : absl::InvalidArgumentError(fmt::format("\"{}\" must be {}", key, form));
@@ -41,10 +50,14 @@ absl::Status readField(const std::string &key, const json &value, Target &target
     return expect(read(value, target.mesh.links), "a whole number");
   if (key == "rings")
     return expect(read(value, target.mesh.rings), "two booleans, such as [true, false]");
-  if (key == "worker_rows")
-    return expect(read(value, target.workerRows) &&
-                      (target.workerRows == kWorkerRowsN150 || target.workerRows == kWorkerRowsN300),
-                  "8 or 9");
+  if (key == "worker_rows") {
+    std::set<int64_t> possible = workerRowsOf(target.chip.architecture);
+    uint32_t rows = 0;
+    TILEWRIGHT_TRY(
+        expect(read(value, rows) && possible.contains(rows), fmt::format("{}", fmt::join(possible, " or "))));
+    target.chip = describeChip(target.chip.architecture, rows);
+    return absl::OkStatus();
+  }
   return absl::InvalidArgumentError(fmt::format("unknown key \"{}\"; use mesh, links, rings and worker_rows", key));
 }
 
@@ -59,7 +72,8 @@ absl::StatusOr<Target> parse(std::span<const std::byte> bytes) {
   }
   if (!description.contains("mesh"))
     return absl::InvalidArgumentError(R"(a target is an object such as {"mesh": [2, 4]})");
-  Target target{.workerRows = kWorkerRowsN300};
+  Target target;
+  target.chip = describeChip(target.chip.architecture, *workerRowsOf(target.chip.architecture).begin());
   for (const auto &item : description.items())
     TILEWRIGHT_TRY(readField(item.key(), item.value(), target));
   TILEWRIGHT_TRY(verify(target.mesh));
@@ -80,14 +94,17 @@ absl::Status verify(const Mesh &mesh) {
 }
 
 absl::StatusOr<Target> findTarget(std::string_view name) {
-  for (const Target &known :
-       {Target{}, Target{"n300", kWorkerRowsN300, {{1, 2}}}, Target{"t3000", kWorkerRowsN300, {{2, 4}}},
-        Target{"galaxy", kWorkerRowsN300, {{8, 4}, kMaxLinks, {true, true}}}})
-    if (known.name == name)
-      return known;
+  std::vector<std::string> names;
+  for (Architecture architecture : kArchitectures) {
+    for (const Target &product : descriptionOf(architecture).products()) {
+      if (product.name == name)
+        return product;
+      names.push_back(product.name);
+    }
+  }
   if (!absl::EndsWithIgnoreCase({name.data(), name.size()}, ".json"))
     return absl::InvalidArgumentError(
-        fmt::format("unknown target '{}'; use n150, n300, t3000, galaxy or a .json file", name));
+        fmt::format("unknown target '{}'; use {} or a .json file", name, fmt::join(names, ", ")));
   TILEWRIGHT_TRY_LET(file, readFile(std::string(name)));
   absl::StatusOr<Target> target = parse(file.bytes);
   TILEWRIGHT_TRY(at(name, target.status()));
