@@ -108,9 +108,15 @@ template <uint32_t Users>
   issueWith<STOREREG, "address", 0, 0>((tally - mmio::kPrivateRam) / 4);
 }
 
+/// A watched core does not run ahead, so that the host sees where its thread is stuck.
+inline void showWhenIdle(volatile uint32_t &copy, uint32_t count) {
+  awaitThreadIdle();
+  copy = count;
+}
+
 template <Follower Thread, uint32_t Users>
 [[gnu::always_inline]] inline void endAfter() {
-  if (own().isProfiled) [[unlikely]] {
+  if (kIsWatched || own().isProfiled) [[unlikely]] {
     awaitThreadIdle();
     markThreadEnd(1 + Thread);
   }

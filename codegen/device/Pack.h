@@ -80,10 +80,10 @@ INLINE_ROUTINE void packPush(FIFO_PARAMETERS) {
   uint32_t pushed = FIFO.advance();
   tallyAfter<until::kPackersIdle>(packedTally(number), pushed);
   if (kIsWatched)
-    shared().pushed[number] = pushed;
+    showWhenIdle(shared().pushed[number], pushed);
 }
 
-ROUTINE void packEnd() { endAfter<kPackThread, until::kPackersIdle | until::kVectorIdle>(); }
+INLINE_ROUTINE void packEnd() { endAfter<kPackThread, until::kPackersIdle | until::kVectorIdle>(); }
 
 inline void setUpPack() {
   for (uint32_t index = 0; index < wormhole::kPackers; ++index) {

@@ -97,13 +97,9 @@ struct Variables {
   uint32_t worker;
   uint32_t kernels;
   uint32_t isProfiled;
-  /// This thread's end of each FIFO: how many pages it has passed, and where the next one lies.
-  uint32_t pages[kFifos];
-  uint32_t pageOffset[kFifos];
 
   // The reader and the writer.
   uint32_t ownTile;
-  uint32_t bankTiles[kDramBanks];
   uint32_t writesDue;
   uint32_t atomicsDue;
   uint32_t readsStarted;
@@ -129,8 +125,12 @@ struct Variables {
   /// What the unpacker or the packers are set up for; 0 for nothing.
   uint32_t setup;
 
-  /// Last, since they need no clearing.
+  // From here on, nothing needs clearing.
   Batch batches[kBatches];
+  uint32_t bankTiles[kDramBanks];
+  /// This thread's end of each FIFO: how many pages it has passed, and where the next one lies.
+  uint32_t pages[kFifos];
+  uint32_t pageOffset[kFifos];
 };
 static_assert(sizeof(Variables) <= kVariablesBytes);
 

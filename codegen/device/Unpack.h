@@ -250,10 +250,10 @@ INLINE_ROUTINE void unpackPop(FIFO_PARAMETERS) {
   uint32_t popped = FIFO.advance();
   tallyAfter<until::kUnpackersIdle>(poppedTally(number), popped);
   if (kIsWatched)
-    shared().popped[number] = popped;
+    showWhenIdle(shared().popped[number], popped);
 }
 
-ROUTINE void unpackEnd() { endAfter<kUnpackThread, until::kUnpackersIdle>(); }
+INLINE_ROUTINE void unpackEnd() { endAfter<kUnpackThread, until::kUnpackersIdle>(); }
 
 inline void setUpUnpack() {
   for (uint32_t index = 0; index < kUnpackers; ++index) {

@@ -43,8 +43,8 @@ Machine createMachine() {
     LLVMInitializeRISCVAsmParser();
     LLVMInitializeRISCVAsmPrinter();
   });
-  return {LLVMCreateTargetMachine(LLVMGetTargetFromName("riscv32"), kTriple, "generic-rv32", "+m", LLVMCodeGenLevelLess,
-                                  LLVMRelocStatic, LLVMCodeModelSmall),
+  return {LLVMCreateTargetMachine(LLVMGetTargetFromName("riscv32"), kTriple, "generic-rv32", "+m,+relax",
+                                  LLVMCodeGenLevelLess, LLVMRelocStatic, LLVMCodeModelSmall),
           LLVMDisposeTargetMachine};
 }
 

@@ -74,7 +74,7 @@ protected:
 };
 INSTANTIATE_TEST_SUITE_P(, Cycles, testing::Values("sim"), [](const auto &info) { return info.param; });
 
-TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sections 1\ntensix.end", ""), 170); }
+TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sections 1\ntensix.end", ""), 150); }
 TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 700); }
 
 TEST_P(Cycles, OfATileProduct) {
