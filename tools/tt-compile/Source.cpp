@@ -1,6 +1,7 @@
 #include "tools/tt-compile/Source.h"
 
 #include "tilewright/linalg/Nesting.h"
+#include "tilewright/tt/Primitives.h"
 #include "tools/tt-compile/Checkpoint.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -41,6 +42,8 @@ Source::Source(MLIRContext &context, const std::string &tool, bool showsRemarks)
         return printByName(path_, diagnostic);
       }) {
   context.printOpOnDiagnostic(false);
+  // A model need not use this dialect, but its module is given a target.
+  context.loadDialect<tt::TTDialect>();
 }
 
 LogicalResult Source::fail(const Twine &message) {
