@@ -76,8 +76,8 @@ inline void awaitThreadIdle() { storeAndWait(wordAt(mmio::kThreadIdle), 0); }
 /// For set-up, while the thread is idle; awaitConfigStored must follow.
 inline void storeConfig(Field field, uint32_t word) { wordAt(mmio::kConfig + 4 * field.word) = word; }
 
-/// Stores to the configuration take effect in order, so it is enough to store and load back one word that nothing uses.
-inline void awaitConfigStored() { storeAndWait(wordAt(mmio::kConfig + 4 * config::Unpacker{0}.address(1).word), 0); }
+/// Stores to the configuration take effect in order, so it is enough to store and load back one word that is always 0.
+inline void awaitConfigStored() { storeAndWait(wordAt(mmio::kConfig + 4 * config::kSrcAOverride.word), 0); }
 
 /// One of the scalar unit's registers.
 template <uint32_t Register>

@@ -8,6 +8,7 @@
 #include "codegen/device/Pack.h"
 #include "codegen/device/Unpack.h"
 #include "codegen/device/Watch.h"
+#include "codegen/device/WideBanks.h"
 #include "codegen/device/Windows.h"
 #include "codegen/device/Writer.h"
 

@@ -138,9 +138,9 @@ INLINE_ROUTINE void mathClear(uint32_t slot, uint32_t width) {
       issueWord(word++);
 }
 
-template <uint32_t Row, auto Mode, Banks Released = kNoBank>
+template <uint32_t Row, AddressMode Mode>
 [[gnu::always_inline]] inline void multiply() {
-  issue<MVMUL, Released, 0, Mode, Row>();
+  issue<MVMUL, 0, 0, Mode, Row>();
 }
 
 /// One fidelity phase of a tile product, but for its last step. No block of Dst comes up again within five steps, which
@@ -165,47 +165,63 @@ template <uint32_t Row, auto Mode, Banks Released = kNoBank>
 }
 
 template <UpperMode Mode>
-[[gnu::always_inline]] inline void endPhase() {
-  multiply<56, Mode, Mode == kNextSlot ? kBankA : kNoBank>();
+[[gnu::always_inline]] inline void endPhase(uint32_t row) {
+  issueWith<MVMUL, "dst", Mode == kNextSlot ? kBankA : kNoBank, 0, Mode, 0>(row);
+}
+
+template <uint32_t Slots>
+[[gnu::always_inline]] inline void setSlotsOfBank() {
+  constexpr thread_config::AddressMode kMode = kUpper<kNextSlot>;
+  setThreadConfig<kMode.fidelityClear(), kMode.fidelityClear()(1) | kMode.dst().increment(Slots * kSlotRows)>();
 }
 
 /// Defined by each program: whether the matrix unit rests for half of the time, which halves its surges of current.
 extern "C" const uint32_t kIsThrottled;
 
-template <bool Rests, uint32_t First = 0>
-[[gnu::always_inline]] inline void beginPhase() {
-  constexpr uint32_t kBurst = Rests ? 4 : kPhaseSteps;
-  constexpr bool kIsLast = First + kBurst == kPhaseSteps;
+template <uint32_t Steps, uint32_t First = 0>
+[[gnu::always_inline]] inline void beginPhaseWithRests() {
+  constexpr uint32_t kBurst = 4;
+  constexpr bool kIsLast = First + kBurst == Steps;
   issue<REPLAY, First, kIsLast ? kBurst - 1 : kBurst, 0, 0>();
 #pragma unroll
-  for (uint32_t rest = 0; Rests && rest < kBurst; ++rest)
+  for (uint32_t rest = 0; rest < kBurst; ++rest)
     issue<NOP>();
   if constexpr (!kIsLast)
-    beginPhase<Rests, First + kBurst>();
+    beginPhaseWithRests<Steps, First + kBurst>();
 }
 
-/// The first phase is recorded as it runs, since the vector unit's code may have overwritten the last recording.
-template <bool Rests>
-[[gnu::always_inline]] inline void multiplyAll(uint32_t depth, uint32_t width, uint32_t phases) {
-  beginAndRecordPhase();
-  for (uint32_t columns = width;; beginPhase<Rests>()) {
+template <uint32_t Steps>
+[[gnu::always_inline]] inline void beginPhase() {
+  kIsThrottled ? beginPhaseWithRests<Steps>() : issue<REPLAY, 0, Steps - 1, 0, 0>();
+}
+
+/// So many banks of SrcB, each times so many of SrcA. A phase ends at that row of Dst.
+struct Products {
+  uint32_t lefts, rights, lastRow;
+};
+
+template <uint32_t Steps>
+[[gnu::always_inline]] inline void finishProducts(Products products, uint32_t phases) {
+  for (uint32_t rights = products.rights;; beginPhase<Steps>()) {
 #pragma unroll
     for (uint32_t phase = 1; phase < kPhases && phase < phases; ++phase) {
-      endPhase<kNextPhase>();
-      beginPhase<Rests>();
+      endPhase<kNextPhase>(products.lastRow);
+      beginPhase<Steps>();
     }
-    endPhase<kNextSlot>();
-    if (--columns != 0)
+    endPhase<kNextSlot>(products.lastRow);
+    if (--rights != 0)
       continue;
     releaseAndRewind<kBankB>();
-    if (--depth == 0)
+    if (--products.lefts == 0)
       return;
-    columns = width;
+    rights = products.rights;
   }
 }
 
-INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format rightFormat,
-                               LoadMode /*rightMode*/, uint32_t slot, uint32_t width) {
+/// The first phase is recorded as it runs, since the vector unit's code may have overwritten the last recording.
+template <uint32_t Steps, typename Record>
+[[gnu::always_inline]] inline void multiplyInto(uint32_t slot, Products products, uint32_t phases, Format rightFormat,
+                                                Record beginAndRecord) {
   constexpr Field kPhaseStep = kUpper<kNextPhase>.fidelityIncrement(), kBias = kUpper<kNextPhase>.biasIncrement();
   uint32_t passes = passesOf(phases, rightFormat);
   stall<until::kVectorIdle>();
@@ -215,11 +231,17 @@ INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases
   }
   if (slot != 0)
     aimAt(own().section + slot * kSlotRows);
-  kIsThrottled ? multiplyAll<true>(depth, width, passes) : multiplyAll<false>(depth, width, passes);
+  beginAndRecord();
+  finishProducts<Steps>(products, passes);
   if (slot != 0)
     aimAt(own().section);
   if (passes != 1)
     setThreadConfig<kBias, 0>();
+}
+
+INLINE_ROUTINE void mathMatmul(uint32_t depth, uint32_t /*gap*/, uint32_t phases, Format rightFormat,
+                               LoadMode /*rightMode*/, uint32_t slot, uint32_t width) {
+  multiplyInto<kPhaseSteps>(slot, {depth, width, /*lastRow=*/56}, phases, rightFormat, [] { beginAndRecordPhase(); });
 }
 
 /// Dst powers up undefined, and the vector unit cannot define a row, as it stores half of one at a time.
@@ -245,8 +267,9 @@ inline void setUpMath() {
   setUpVectorModes();
   constexpr thread_config::AddressMode kNext = kUpper<kNextPhase>, kLast = kUpper<kNextSlot>;
   setThreadConfig<kNext.srcA().clear, kNext.srcA().clear(1) | kNext.srcB().clear(1)>();
-  setAddressMode<kLast.index, 16, 8, /*Bias=*/1>();
-  setThreadConfig<kLast.fidelityClear(), kLast.fidelityClear()(1) | kLast.dst().increment(kSlotRows)>();
+  setThreadConfig<kLast.srcA().clear, kLast.srcA().clear(1) | kLast.srcB().clear(1)>();
+  setThreadConfig<kLast.biasIncrement(), 1>();
+  setSlotsOfBank<1>();
 
   constexpr uint32_t kLaneConfig = 15, kFromImmediate = 1, kFlagsOnAndSet = 3, kBothFromImmediate = 10;
   issue<SFPENCC, kFlagsOnAndSet, 0, kBothFromImmediate>();

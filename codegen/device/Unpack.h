@@ -14,7 +14,7 @@ inline constexpr uint32_t kFirstRowPosition = 4 * kRowWidth;
 enum Rate : uint32_t { kSlowRate, kFullRate = 2 };
 
 /// The scalar unit's registers: the next tile's address for each unpacker, and what moves it on.
-enum UnpackRegister : uint32_t { kAtA = 1, kStepA, kJumpA, kAtB, kStepB, kTapA, kTapB };
+enum UnpackRegister : uint32_t { kAtA = 1, kStepA, kJumpA, kAtB, kStepB, kTurnA, kTurnB };
 
 enum Dimension : uint32_t { kX, kY, kZ };
 enum Channel : uint32_t { kInput, kOutput };
@@ -68,7 +68,8 @@ ROUTINE void changeUnpacker(uint32_t setup) {
   own().setup = setup;
   uint32_t format = kToSrcA.outputFormat().extract(setup);
   bool toDst = format == static_cast<uint32_t>(DataFormat::Fp32);
-  writeConfig<kToSrcA.outputStart(), kIdle<kToSrcA>>(kFirstRowPosition);
+  writeConfig<kToSrcA.outputStart(), kIdle<kToSrcA>>(kFirstRowPosition |
+                                                     kToSrcA.outputStart(1)(kFirstRowPosition + kTileElements / 2));
   changeConfig<kToSrcA.inputFormat()>(format);
   changeConfig<kToSrcA.outputFormat()>(format);
   changeConfig<kToSrcA.transpose()>(kToSrcA.transpose().extract(setup));
@@ -180,12 +181,18 @@ template <Rate Value>
   changeConfig<kToSrcB.throttle()>(Value);
 }
 
+/// One of a tile's equal `Parts` goes to SrcB, from that row on.
+template <uint32_t Part, uint32_t Parts, uint32_t Row, bool HandOver>
+[[gnu::always_inline]] inline void unpackPartToSrcB() {
+  constexpr uint32_t kValues = kTileElements / Parts;
+  issue<SETADCXX, counters::kUnpacker1, (Part + 1) * kValues - 1, Part * kValues>();
+  issue<SETADC, counters::kUnpacker1, kOutput, kZ, Row>();
+  unpack<kToSrcB, HandOver>();
+}
+
 template <uint32_t Half>
 [[gnu::always_inline]] inline void unpackHalfToSrcB() {
-  constexpr uint32_t kValues = kTileElements / 2;
-  issue<SETADCXX, counters::kUnpacker1, (Half + 1) * kValues - 1, Half * kValues>();
-  issue<SETADC, counters::kUnpacker1, kOutput, kZ, Half * kValues / kRowWidth>();
-  unpack<kToSrcB, /*HandOver=*/Half == 1>();
+  unpackPartToSrcB<Half, 2, Half * kSlotRows / 2, /*HandOver=*/Half == 1>();
 }
 
 [[gnu::always_inline]] inline void returnToWholeTiles() {
@@ -261,10 +268,10 @@ inline void setUpUnpack() {
     storeConfig(unit.inputFormat(), bf16Input(index == 0 ? 0 : kTileElements));
     storeConfig(unit.ySize(), unit.ySize()(1) | unit.zSize()(1));
     storeConfig(unit.outputFormat(), setupFor(Format::BF16, false));
-    storeConfig(unit.contextUncompressed(), unit.contextUncompressed()(1));
+    storeConfig(unit.contextUncompressed(), unit.contextUncompressed()(1) | unit.contextUncompressed(1)(1));
   }
   storeConfig(kToSrcB.output().z, kToSrcB.output().z(kFaceSide * elementBytes(Format::BF16)));
-  storeConfig(kToSrcA.contextXSize(), kTileElements);
+  storeConfig(kToSrcA.contextXSize(), kTileElements | kToSrcA.contextXSize(1)(kTileElements));
   awaitConfigStored();
   setThreadConfig<thread_config::kState, 0>();
   setThreadConfig<thread_config::unpackContextOffset(0), 0>();

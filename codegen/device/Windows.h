@@ -194,7 +194,7 @@ template <typename After, typename Later>
   if (replays)
     writeConfig<kToSrcB.xSize(), kIdle<kToSrcB>>(bf16Input(window.stripBytes / elementBytes(Format::BF16)));
   setRegister<kStepB>(outer.bytes / kAddressUnit);
-  setRegister<kTapB>(inner.bytes / kAddressUnit - outer.count * (outer.bytes / kAddressUnit));
+  setRegister<kTurnB>(inner.bytes / kAddressUnit - outer.count * (outer.bytes / kAddressUnit));
 #pragma nounroll
   for (int32_t j = 0; j < middle.count; ++j) {
     setRegister<kAtB>(headerOf(left + j * middle.bytes));
@@ -231,7 +231,7 @@ template <typename After, typename Later>
         after();
         advance<kAtB, kStepB>();
       }
-      advance<kAtB, kTapB>();
+      advance<kAtB, kTurnB>();
     }
   }
   later(/*endsTap=*/false);
@@ -244,14 +244,14 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
                                        uint32_t width, WINDOW_PARAMETERS) {
   uint32_t pitch = width + gap, taps = count0 * count1;
   prepareRightTiles(rightFormat, rightMode, taps * pitch - width);
-  setRegister<kTapA>((1 - count2 * taps) * pitch * (tileBytes(rightFormat) / kAddressUnit));
+  setRegister<kTurnA>((1 - count2 * taps) * pitch * (tileBytes(rightFormat) / kAddressUnit));
   setRegister<kAtA>(headerOf(right));
   sweepWindows(
       WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2), [&] { beginRightRow(width); },
       [&](bool endsTap) {
         endRightRow(width);
         if (endsTap)
-          advance<kAtA, kTapA>();
+          advance<kAtA, kTurnA>();
       });
 }
 

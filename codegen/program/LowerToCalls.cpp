@@ -1,4 +1,5 @@
 #include "codegen/device/Operands.h"
+#include "codegen/program/Pairs.h"
 #include "codegen/program/Threads.h"
 #include "tilewright/binary/Exchange.h"
 #include "tilewright/codegen/Check.h"
@@ -83,6 +84,25 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
     return func::CallOp::create(builder, location, routine, results, arguments);
   }
 
+  static void lowerPairs(func::FuncOp function, Thread thread, SymbolTable &symbols) {
+    MatmulOp upper;
+    function.walk([&](MatmulOp op) {
+      if (!upper) {
+        upper = op->hasAttr(kPairsAttribute) ? op : nullptr;
+        return;
+      }
+      OpBuilder builder(op);
+      SmallVector<Value> arguments;
+      if (needsOperands(op, thread))
+        arguments.push_back(upper.getLeft());
+      arguments.push_back(arith::ConstantIntOp::create(builder, op.getLoc(), upper.getSlot(), 32));
+      llvm::append_range(arguments, argumentsOf(builder, op, thread));
+      call(builder, op.getLoc(), symbols, (routineOf(op, thread) + "Pair").str(), arguments, {});
+      std::exchange(upper, nullptr).erase();
+      op.erase();
+    });
+  }
+
   static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
     std::optional<Thread> thread = threadOf(function);
     if (!thread)
@@ -112,6 +132,8 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
         barrier.erase();
       }
     }
+
+    lowerPairs(function, *thread, symbols);
 
     bool fetches = function.walk([](FetchOp) { return WalkResult::interrupt(); }).wasInterrupted();
     WalkResult walk = function.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {

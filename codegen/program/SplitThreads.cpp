@@ -1,3 +1,4 @@
+#include "codegen/program/Pairs.h"
 #include "codegen/program/Threads.h"
 #include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Program.h"
@@ -256,6 +257,7 @@ struct SplitThreads : impl::SplitThreadsBase<SplitThreads> {
     if (failed(checkSplittable(function)))
       return failure();
     countFifos(function);
+    markPairs(function);
     OpBuilder builder(function);
     for (Thread thread : kThreads) {
       if (thread != Thread::Reader && alone.contains(function.getName()))

@@ -53,6 +53,11 @@ Tiles tabulate(TileFormat format, size_t count, Element element) {
   return tiles;
 }
 
+float rightFactor(const Tiles &right, size_t tile, size_t row, size_t column, bool transposed) {
+  return transposed ? right.number(tile, row / 16 * 16 + column % 16, column / 16 * 16 + row % 16)
+                    : right.number(tile, row, column);
+}
+
 void expectSame(const std::vector<Tiles> &actual, const std::vector<Tiles> &expected) {
   for (size_t output = 0; output < expected.size(); ++output)
     EXPECT_TRUE(sameBits(actual[output], expected[output])) << "output " << output;
@@ -124,9 +129,7 @@ TEST_P(Compute, MultipliesTiles) {
         float sum = 0;
         for (size_t k = round * test.depth; k < (round + 1) * test.depth; ++k)
           for (size_t i = 0; i < 32; ++i)
-            sum += left.number(k, r, i) *
-                   (test.transposed ? right.number(k * test.width + j, i / 16 * 16 + c % 16, c / 16 * 16 + i % 16)
-                                    : right.number(k * test.width + j, i, c));
+            sum += left.number(k, r, i) * rightFactor(right, k * test.width + j, i, c, test.transposed);
         return 2 * sum;
       }));
     std::string product = fmt::format("tensix.matmul %a, {} {} %b depth {} width {} phases {}\n",
@@ -136,6 +139,45 @@ TEST_P(Compute, MultipliesTiles) {
     SCOPED_TRACE(product);
     std::string text =
         inRounds(kRounds, test.sections, {{left, test.depth}, {right, test.depth * test.width}}, math, expected);
+    expectSame(run(text, {left, right}, expected), expected);
+  }
+}
+
+TEST_P(Compute, PairsProductsThatShareTheirRightTiles) {
+  struct Case {
+    size_t depth, width, gap;
+    int phases;
+    TileFormat format;
+    bool transposed = false;
+  };
+  for (Case test : {Case{1, 2, 0, 1, BFloat16}, Case{3, 4, 1, 1, BFloat8}, Case{3, 2, 3, 3, BFloat16},
+                    Case{2, 4, 0, 2, BFloat8, true}, Case{2, 2, 0, 4, BFloat4}, Case{2, 3, 0, 2, BFloat16}}) {
+    size_t pitch = test.width + test.gap;
+    Tiles left = Tiles::random(BFloat16, 2 * test.depth, 11, test.phases == 3 ? 255 : 7);
+    Tiles right = Tiles::random(test.format, test.depth * pitch, 12, 1);
+    // The upper product takes the later left tiles.
+    std::vector<Tiles> expected;
+    for (size_t slot = 0; slot < 2 * test.width; ++slot)
+      expected.push_back(tabulate(Float32, 1, [&](size_t, size_t r, size_t c) {
+        float sum = 0;
+        for (size_t k = 0; k < test.depth; ++k) {
+          size_t leftTile = (slot < test.width ? test.depth : 0) + k, rightTile = k * pitch + slot % test.width;
+          for (size_t i = 0; i < 32; ++i)
+            sum += left.number(leftTile, r, i) * rightFactor(right, rightTile, i, c, test.transposed);
+        }
+        return sum;
+      }));
+    std::string shape =
+        fmt::format("{} {} %b depth {} width {} gap {} phases {}", nameOf(test.format),
+                    test.transposed ? "transposed" : "plain", test.depth, test.width, test.gap, test.phases);
+    std::string math = fmt::format(R"(
+      tensix.clear width {1}
+      %later = arith.addi %a, %c{2} : i32
+      tensix.matmul %later, {0}
+      tensix.matmul %a, {0} into {3})",
+                                   shape, 2 * test.width, 2048 * test.depth, test.width);
+    SCOPED_TRACE(shape);
+    std::string text = inRounds(1, 1, {{left, left.count()}, {right, right.count()}}, math, expected);
     expectSame(run(text, {left, right}, expected), expected);
   }
 }

@@ -26,17 +26,18 @@ protected:
   }
 
   /// The same within a kernel on worker 0 alone. `%in` leads to the unpack thread, and `%out` from the pack thread.
-  uint64_t eachStep(std::string_view body) {
-    return eachRound(R"(
+  uint64_t eachStep(std::string_view body, int sections = 2) {
+    return eachRound(fmt::format(R"(
       func.call @kernel() : () -> ()
       return
-      }
-      func.func private @kernel() {
-      tensix.begin dst_sections 2
+      }}
+      func.func private @kernel() {{
+      tensix.begin dst_sections {}
       %in = tensix.fifo 0 reader -> unpack at 524288 pages 8 of 4096
       %out = tensix.fifo 1 pack -> writer at 589824 pages 8 of 4096
       %works = arith.cmpi eq, %worker, %c0 : i32
-      scf.if %works {)",
+      scf.if %works {{)",
+                                 sections),
                      body, "}\ntensix.end");
   }
 
@@ -83,6 +84,25 @@ TEST_P(Cycles, OfATileProduct) {
   EXPECT_LE(eachProduct("bfp8", 1), 24);
   EXPECT_LE(eachProduct("bfp8", 2), 35);
   EXPECT_LE(eachProduct("bfp8", 1, /*depth=*/1), 28);
+}
+
+TEST_P(Cycles, OfATileProductInAPair) {
+  auto eachOfPair = [&](std::string_view format, int phases) {
+    std::string shape = fmt::format("{} plain %c786432 depth 12 width 4 phases {}", format, phases);
+    return static_cast<double>(eachStep(fmt::format(R"(
+      tensix.acquire_dst
+      tensix.clear width 8
+      tensix.matmul %c655360, {0}
+      tensix.matmul %c720896, {0} into 4
+      tensix.commit_dst
+      tensix.release_dst)",
+                                                    shape),
+                                        /*sections=*/1)) /
+           96;
+  };
+  EXPECT_LE(eachOfPair("bf16", 2), 33);
+  EXPECT_LE(eachOfPair("bf16", 3), 49);
+  EXPECT_LE(eachOfPair("bfp8", 1), 18.2);
 }
 
 TEST_P(Cycles, OfProductsBetweenPops) {

@@ -1,0 +1,48 @@
+#include "codegen/program/Pairs.h"
+
+#include "tilewright/tensix/CheckOps.h"
+#include "tilewright/tensix/KernelOps.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+using namespace tensix;
+
+/// Guards count too, or a watched program would add in another order and give other bits.
+bool canBePassed(Operation *op) {
+  auto visit = [](Operation *inner) {
+    bool isHarmless =
+        !isa_and_present<TensixDialect>(inner->getDialect()) || isPure(inner) || isa<FaultOp, WaypointOp>(inner);
+    return isHarmless && !isa<func::CallOp>(inner) ? WalkResult::advance() : WalkResult::interrupt();
+  };
+  return !op->walk(visit).wasInterrupted();
+}
+
+bool canPair(MatmulOp upper, MatmulOp lower) {
+  auto shapeOf = [](MatmulOp op) {
+    return std::tuple(Value(op.getRight()), op.getRightFormat(), op.getRightMode(), op.getDepth(), op.getWidth(),
+                      op.getGap(), op.getPhases());
+  };
+  return shapeOf(upper) == shapeOf(lower) && upper.getWidth() % 2 == 0 &&
+         lower.getSlot() >= upper.getSlot() + upper.getWidth();
+}
+
+} // namespace
+
+void markPairs(func::FuncOp function) {
+  MatmulOp taken;
+  function.walk([&](MatmulOp upper) {
+    Operation *next = upper->getNextNode();
+    while (next && canBePassed(next))
+      next = next->getNextNode();
+    upper->removeAttr(kPairsAttribute);
+    if (auto lower = dyn_cast_if_present<MatmulOp>(next); lower && upper != taken && canPair(upper, lower)) {
+      upper->setAttr(kPairsAttribute, UnitAttr::get(upper.getContext()));
+      taken = lower;
+    }
+  });
+}
+
+} // namespace tilewright
