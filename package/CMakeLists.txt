@@ -47,7 +47,8 @@ foreach(root ${public} ${PROJECT_BINARY_DIR}/include/tilewright)
   install(DIRECTORY ${root}/tt ${root}/tensix DESTINATION include/tilewright COMPONENT compiler
           FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE)
 endforeach()
-install(DIRECTORY ${public}/binary ${public}/chip ${public}/tensor DESTINATION include/tilewright COMPONENT compiler)
+install(DIRECTORY ${public}/binary ${public}/chip ${public}/target ${public}/tensor DESTINATION include/tilewright
+        COMPONENT compiler)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/tilewright COMPONENT compiler)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/tilewright COMPONENT compiler
         FILES_MATCHING PATTERN *.md PATTERN *.png PATTERN __pycache__ EXCLUDE)
