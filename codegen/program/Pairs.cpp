@@ -3,6 +3,9 @@
 #include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tensix/KernelOps.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace tilewright {
@@ -20,9 +23,20 @@ bool canBePassed(Operation *op) {
   return !op->walk(visit).wasInterrupted();
 }
 
+/// A guard gives an address back as it is, unless it reports a fault.
+Value beforeGuard(Value address) {
+  auto guard = address.getDefiningOp<scf::IfOp>();
+  if (!guard)
+    return address;
+  bool reports = guard.getElseRegion().walk([](FaultOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  return reports || matchPattern(guard.getCondition(), m_One())
+             ? guard.thenYield().getOperand(cast<OpResult>(address).getResultNumber())
+             : address;
+}
+
 bool canPair(MatmulOp upper, MatmulOp lower) {
   auto shapeOf = [](MatmulOp op) {
-    return std::tuple(Value(op.getRight()), op.getRightFormat(), op.getRightMode(), op.getDepth(), op.getWidth(),
+    return std::tuple(beforeGuard(op.getRight()), op.getRightFormat(), op.getRightMode(), op.getDepth(), op.getWidth(),
                       op.getGap(), op.getPhases());
   };
   return shapeOf(upper) == shapeOf(lower) && upper.getWidth() % 2 == 0 &&
