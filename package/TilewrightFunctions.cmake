@@ -11,16 +11,16 @@ endfunction()
 
 # tilewright_add_model(NAME SOURCES file... [OUTPUT file] [TARGET device] [PRECISION [NODE=]type...]
 #                      [FIDELITY [NODE=]name...] [DIMENSIONS name=n...] [OPTIONS option...] [DEPENDS file...]
-#                      [EXCLUDE_FROM_ALL])
+#                      [TUNE] [EXCLUDE_FROM_ALL])
 #
 # Compiles a model at build time. Whatever links NAME is built after it, and finds its path in the macro NAME_TTB.
 function(tilewright_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "EXCLUDE_FROM_ALL" "OUTPUT;TARGET"
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "EXCLUDE_FROM_ALL;TUNE" "OUTPUT;TARGET"
                         "SOURCES;PRECISION;FIDELITY;DIMENSIONS;OPTIONS;DEPENDS")
   if(ARG_UNPARSED_ARGUMENTS OR NOT ARG_SOURCES)
     message(FATAL_ERROR "tilewright_add_model(${name}): write NAME SOURCES file... [OUTPUT file] [TARGET device] "
                         "[PRECISION type...] [FIDELITY name...] [DIMENSIONS name=n...] [OPTIONS option...] "
-                        "[DEPENDS file...]")
+                        "[DEPENDS file...] [TUNE]")
   endif()
   _tilewright_prefix(prefix tilewright_add_model)
   if(NOT ARG_OUTPUT)
@@ -41,6 +41,9 @@ function(tilewright_add_model name)
   list(TRANSFORM ARG_PRECISION PREPEND --precision=)
   list(TRANSFORM ARG_FIDELITY PREPEND --fidelity=)
   list(TRANSFORM ARG_DIMENSIONS PREPEND --dim=)
+  if(ARG_TUNE)
+    list(APPEND ARG_OPTIONS --tune)
+  endif()
   set(depfile "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.ttb.d")
   add_custom_command(
     OUTPUT "${ARG_OUTPUT}"

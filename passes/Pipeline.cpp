@@ -5,6 +5,7 @@
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/passes/Mesh.h"
+#include "tilewright/passes/Precision.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/State.h"
@@ -76,11 +77,11 @@ LogicalResult agreeOnState(ArrayRef<ModuleOp> entryPoints, StringRef precision) 
   return success();
 }
 
-void addPipeline(OpPassManager &passes, StringRef precision, Stage last, Stage first) {
+void addPipeline(OpPassManager &passes, const PipelineOptions &options, Stage last, Stage first) {
   auto reaches = [&](Stage stage) { return first < stage && stage <= last; };
   if (reaches(Stage::Primitives)) {
     OpPassManager &function = passes.nest<func::FuncOp>();
-    addPassesToSettle(function, precision);
+    addPassesToSettle(function, options.precision);
     function.addPass(createLegalizeTypesPass());
     function.addPass(createCanonicalizerPass());
     function.addPass(createPartition({.explains = true}));
@@ -117,11 +118,13 @@ llvm::cl::ValuesClass stageNames() {
 void registerPipelines() {
   struct Options : PassPipelineOptions<Options> {
     Option<std::string> precision{*this, "precision", llvm::cl::desc("f32, bf16, bfp8 or bfp4"), llvm::cl::init("f32")};
+    Option<unsigned> plan{*this, "plan", llvm::cl::desc("0 for the plan that is predicted best, N for the Nth next")};
     Option<Stage> to{*this, "to", llvm::cl::desc("The last stage"), llvm::cl::init(Stage::Llvm), stageNames()};
   };
-  PassPipelineRegistration<Options>(
-      "tt-pipeline", "All the passes of tt-compile",
-      [](OpPassManager &passes, const Options &options) { addPipeline(passes, options.precision, options.to); });
+  PassPipelineRegistration<Options>("tt-pipeline", "All the passes of tt-compile",
+                                    [](OpPassManager &passes, const Options &options) {
+                                      addPipeline(passes, {options.precision, options.plan}, options.to);
+                                    });
 }
 
 } // namespace tilewright

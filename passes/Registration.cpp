@@ -7,6 +7,7 @@
 #include "tilewright/passes/Mapping.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Pipeline.h"
+#include "tilewright/passes/Precision.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Primitives.h"
@@ -21,6 +22,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registerFrontPasses();
   registerMappingPasses();
   registerMeshPasses();
+  registerPrecisionPasses();
   registerStatePasses();
   registerVectorPasses();
   registerCheckPasses();

@@ -28,7 +28,7 @@ bool Worker::prefetch(const Site &site) {
     return true;
   const Buffer &target = launch_.program.buffers[(*this)[site.firstOrigin]];
   if (!target.declaration || local != target.address || columns > block.getLocalPitch() ||
-      block.getBytes() > target.tileBytes || uint64_t{rows} * site.local->unit > wormhole::kL1Bytes)
+      block.getBytes() > target.tileBytes || std::cmp_greater(uint64_t{rows} * site.local->unit, launch_.chip.l1Bytes))
     return fail(site, "needs the start of a buffer, and a block that fits it");
   RemoteUse use{Space::Dram, block.getFormat()};
   return useLocal(site, local, rows * site.local->unit, actor_) &&
@@ -45,7 +45,7 @@ bool Worker::accessVaguely(const Site &site) {
     const Range &range = ranges_[site.registers[part]];
     std::tie(least[part], greatest[part]) = std::pair(range.lowest, range.highest);
     bool mustAlign = site.local && part != Site::kTile && part != Site::kCount;
-    isProved &= range.lowest >= 0 && (!mustAlign || range.step >= wormhole::noc::kDramAlignment);
+    isProved &= range.lowest >= 0 && (!mustAlign || range.step >= launch_.chip.channelAlignment);
   }
   // A gather's own end of the transfer does not depend on data.
   bool isLocalExact =
@@ -71,7 +71,7 @@ bool Worker::accessAt(const Site &site, const Parts &parts, Actor local) {
   uint32_t bytes = site.local ? parts[Site::kCount] * site.local->unit : site.elementBytes;
   if (site.local && !site.remote && asSigned(parts[Site::kCount]) <= 0)
     return true;
-  if (site.local && parts[Site::kCount] > (site.remote ? wormhole::noc::kMaxBytes : wormhole::kL1Bytes))
+  if (site.local && parts[Site::kCount] > (site.remote ? launch_.chip.packetBytes : launch_.chip.l1Bytes))
     return fail(site, "moves {0} bytes, which is too many at once", uint64_t{parts[Site::kCount]} * site.local->unit);
   if (bytes == 0)
     return true;
@@ -83,9 +83,9 @@ bool Worker::accessAt(const Site &site, const Parts &parts, Actor local) {
   if (offset != 0 && offset + bytes > site.tileBytes)
     return fail(site, "reaches bytes {0} to {1} of a tile of {2}", offset, offset + bytes, site.tileBytes);
   uint32_t address = parts[Site::kBase] + offset;
-  if (site.local && (address - parts[Site::kAddress]) & (site.remote->congruence() - 1))
+  if (site.local && (address - parts[Site::kAddress]) & (site.remote->congruence(launch_.chip) - 1))
     return fail(site, "has addresses {0} and {1}, which do not agree modulo {2}", hex(parts[Site::kAddress]),
-                hex(address), site.remote->congruence());
+                hex(address), site.remote->congruence(launch_.chip));
   return useRemote(site, *site.remote, (*this)[site.secondOrigin], address, parts[Site::kTile], bytes);
 }
 
@@ -94,7 +94,7 @@ bool Worker::useLocal(const Site &site, uint32_t address, uint32_t bytes, Actor 
   if (address & (use.alignment - 1))
     return fail(site, "has the address {0}, which is no multiple of {1}", hex(address), use.alignment);
   Origin origin = (*this)[site.firstOrigin];
-  for (uint32_t fifo = 0; origin == kNoOrigin && fifo < kFifos; ++fifo)
+  for (uint32_t fifo = 0; origin == kNoOrigin && fifo < kMostFifos; ++fifo)
     if (const Site *first = queues_[fifo].first;
         first && address < first->fifo.end() && address + bytes > first->fifo.address)
       origin = kFirstFifoOrigin + fifo;
@@ -164,7 +164,7 @@ bool Worker::useRemote(const Site &site, const RemoteUse &use, Origin origin, ui
                        uint32_t bytes) {
   uint32_t places = launch_.placesOf(use.space);
   uint64_t begin = address + uint64_t{tile / places} * tileBytesOf(use.format);
-  if (begin > wormhole::kDramChannelBytes)
+  if (std::cmp_greater(begin, launch_.chip.channelBytes))
     return fail(site, "reaches tile {0} from {1}, beyond all memory", asSigned(tile), hex(address));
   if (use.space == Space::Dram && origin < kFirstBufferOrigin)
     return fail(site, "reaches DRAM without a launch argument as its base");
@@ -209,7 +209,7 @@ bool Worker::useMemory(Touch touch, Space space, uint32_t bytes) {
       begin -= static_cast<uint32_t>(begin) % buffer.tileBytes;
       end = int64_t{last + 1} * buffer.tileBytes;
     }
-  } else if (space == Space::L1 && (begin < kDataStart || end > launch_.dataEnd)) {
+  } else if (space == Space::L1 && (begin < launch_.chip.dataStart || end > launch_.dataEnd)) {
     return fail(site, "reaches {0} to {1} of L1, outside the room for data", hex(begin), hex(end));
   }
   std::tie(touch.begin, touch.end) = std::pair(begin, end);

@@ -3,7 +3,6 @@
 // The program as the check runs it: only what steers addresses and waits, in a form that is quick to interpret.
 
 #include "codegen/check/Uses.h"
-#include "tilewright/chip/L1Map.h"
 #include "tilewright/tensix/CheckOps.h"
 
 #include <deque>
@@ -15,7 +14,7 @@ using Register = int32_t;
 
 /// Each address has an origin beside it: what it was reached from. It is none, a FIFO, or one of Bytecode::buffers.
 using Origin = uint32_t;
-inline constexpr Origin kNoOrigin = 0, kFirstFifoOrigin = 1, kFirstBufferOrigin = kFirstFifoOrigin + kFifos;
+inline constexpr Origin kNoOrigin = 0, kFirstFifoOrigin = 1, kFirstBufferOrigin = kFirstFifoOrigin + kMostFifos;
 
 /// A `tensix.buffer`, or else the launch argument `argument`.
 struct Buffer {

@@ -34,9 +34,10 @@ int64_t stepsFor(ModuleOp module, const Bytecode &program) {
 class Checker {
 public:
   Checker(ModuleOp module, Bytecode program, bool explains)
-      : module_(module), explains_(explains), launch_{std::move(program), static_cast<uint32_t>(tt::workersOf(module)),
-                                                      static_cast<uint32_t>(tt::dataEndOf(module))},
-        traces_(launch_.workers), memory_(launch_.program.buffers, launch_.workers) {
+      : module_(module), explains_(explains),
+        launch_{std::move(program), tt::chipOf(module), static_cast<uint32_t>(tt::workersOf(module)),
+                static_cast<uint32_t>(tt::dataEndOf(module))},
+        traces_(launch_.workers), memory_(launch_.program.buffers, launch_.chip) {
     launch_.steps = stepsFor(module, launch_.program);
     workers_.reserve(launch_.workers);
     for (uint32_t number = 0; number < launch_.workers; ++number)
@@ -247,7 +248,7 @@ private:
         return std::nullopt;
       }
     }
-    launch_.breach = checkWaits(traces_, launch_.footprint.claims);
+    launch_.breach = checkWaits(traces_, launch_.chip, launch_.footprint.claims);
     if (launch_.breach)
       return std::nullopt;
     mergeTouches(launch_.footprint.touches);
@@ -261,9 +262,9 @@ private:
   }
 
   void leaveUnproved(Operation *op, const std::string &reason) {
-    if (explains_ && !op->hasAttr(kUnprovedAttribute))
+    if (explains_ && !op->hasAttr(tensix::kUnprovedAttribute))
       emitRemark(op->getLoc()) << "left to run-time checks, since " << reason;
-    op->setAttr(kUnprovedAttribute, UnitAttr::get(op->getContext()));
+    op->setAttr(tensix::kUnprovedAttribute, UnitAttr::get(op->getContext()));
   }
 
   /// Calls share their kernel, so only the call knows the model's node.
@@ -271,9 +272,9 @@ private:
     bool isNamed = call_ && call_->getLoc()->findInstanceOf<NameLoc>();
     InFlightDiagnostic error = emitError((isNamed ? call_ : breach.op)->getLoc());
     if (breach.worker >= 0) {
-      wormhole::Coordinate first = wormhole::kFirstWorker;
-      error << "on worker " << breach.worker << " at (" << first.x + breach.worker % wormhole::kWorkerColumns << ","
-            << first.y + breach.worker / wormhole::kWorkerColumns << "), ";
+      const Chip &chip = launch_.chip;
+      error << "on worker " << breach.worker << " at (" << chip.firstWorkerX + breach.worker % chip.workerColumns << ","
+            << chip.firstWorkerY + breach.worker / chip.workerColumns << "), ";
     }
     error << breach.op->getName().getStringRef() << " " << breach.text;
     if (call_)
@@ -298,12 +299,12 @@ struct CheckProgramPass : impl::CheckProgramBase<CheckProgramPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (getOperation()->hasAttr(kUncheckedAttribute))
+    if (getOperation()->hasAttr(tensix::kUncheckedAttribute))
       return;
     FailureOr<Bytecode> program = compileBytecode(getOperation());
     if (failed(program) || failed(Checker(getOperation(), std::move(*program), explain).check()))
       return signalPassFailure();
-    getOperation()->setAttr(kCheckedAttribute, UnitAttr::get(&getContext()));
+    getOperation()->setAttr(tensix::kCheckedAttribute, UnitAttr::get(&getContext()));
     markAllAnalysesPreserved();
   }
 };

@@ -38,7 +38,7 @@ struct Touch {
 enum Strand : uint8_t { kReaderStrand, kComputeStrand, kPackStrand, kWriterStrand, kSendingStrand, kStrands };
 
 /// Dst is one more FIFO, whose pages are its sections.
-inline constexpr uint32_t kDstQueue = kFifos, kQueues = kFifos + 1;
+inline constexpr uint32_t kDstQueue = kMostFifos, kQueues = kMostFifos + 1;
 /// A receiver's count of offered pages is apart from its pushed ones, which the sender counts. A
 /// sender's reader hands parts of pages to the strand that sends them.
 enum Counter : uint8_t { kPushed, kPopped, kOffered, kHandedOver, kCounters };
@@ -62,7 +62,7 @@ struct SharedPage {
 
 struct Trace {
   std::array<std::vector<Event>, kStrands> events;
-  std::array<std::vector<SharedPage>, kFifos> shared;
+  std::array<std::vector<SharedPage>, kMostFifos> shared;
 };
 
 /// The channels that a shared FIFO takes at its sender.
@@ -82,13 +82,13 @@ inline auto hex(uint32_t value) { return "0x" + llvm::utohexstr(value, /*LowerCa
 
 /// Calls `visit` with each worker in the rectangle between two corners.
 template <typename Visit>
-void forEachInGroup(uint32_t first, uint32_t last, Visit visit) {
-  for (uint32_t row = first; row <= last; row += wormhole::kWorkerColumns)
-    for (uint32_t column = 0; column <= (last - first) % wormhole::kWorkerColumns; ++column)
+void forEachInGroup(uint32_t first, uint32_t last, const Chip &chip, Visit visit) {
+  for (uint32_t row = first; row <= last; row += chip.workerColumns)
+    for (uint32_t column = 0; column <= (last - first) % chip.workerColumns; ++column)
       visit(row + column);
 }
 
 /// Matches senders with receivers, and plays all threads of all workers to their ends.
-Verdict checkWaits(llvm::MutableArrayRef<Trace> traces, std::vector<Claim> &claims);
+Verdict checkWaits(llvm::MutableArrayRef<Trace> traces, const Chip &chip, std::vector<Claim> &claims);
 
 } // namespace tilewright::check

@@ -1,5 +1,4 @@
 #include "codegen/check/Uses.h"
-#include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Check.h"
 #include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tensix/MeshOps.h"
@@ -31,8 +30,7 @@ struct Extent {
 
 class Guards {
 public:
-  explicit Guards(ModuleOp module)
-      : builder_(module), workers_(tt::workersOf(module)), dataEnd_(tt::dataEndOf(module)) {
+  explicit Guards(ModuleOp module) : builder_(module), chip_(tt::chipOf(module)), dataEnd_(tt::dataEndOf(module)) {
     SymbolTable symbols(module);
     module.walk([&](func::CallOp call) {
       if (auto callee = symbols.lookup<func::FuncOp>(call.getCallee()); callee && !callee.isExternal())
@@ -104,7 +102,7 @@ private:
     std::string text;
   };
 
-  uint32_t placesOf(Space space) const { return space == Space::L1 ? workers_ : wormhole::kDramChannels; }
+  uint32_t placesOf(Space space) const { return placesIn(space, chip_); }
 
   Value constant(uint32_t value) {
     return arith::ConstantIntOp::create(builder_, op_->getLoc(), static_cast<int32_t>(value), 32);
@@ -169,8 +167,9 @@ private:
     if (std::optional<Extent> extent = findExtent(address))
       return *extent;
     if (space == Space::Dram)
-      return {constant(0), wormhole::kDramChannelBytes, std::nullopt, "a DRAM channel"};
-    return {constant(kDataStart), dataEnd_ - kDataStart, std::nullopt, "the room for data in L1"};
+      return {constant(0), static_cast<uint32_t>(chip_.channelBytes), std::nullopt, "a DRAM channel"};
+    return {constant(chip_.dataStart), static_cast<uint32_t>(dataEnd_ - chip_.dataStart), std::nullopt,
+            "the room for data in L1"};
   }
 
   void require(Value holds, Value shown, const std::string &text) {
@@ -222,9 +221,9 @@ private:
       return;
     std::optional<Extent> own = findExtent(local);
     auto fifo = own && !own->tiles ? own->start.getDefiningOp()->getOperand(0).getDefiningOp<FifoOp>() : nullptr;
-    if (own && (!fifo || (fifo.getAddress() | fifo.getPageBytes()) % use.congruence() == 0))
+    if (own && (!fifo || (fifo.getAddress() | fifo.getPageBytes()) % use.congruence(chip_) == 0))
       local = apply<arith::SubIOp>(local, own->start);
-    requireMultiple(apply<arith::SubIOp>(apply<arith::AddIOp>(shift, offset), local), use.congruence(),
+    requireMultiple(apply<arith::SubIOp>(apply<arith::AddIOp>(shift, offset), local), use.congruence(chip_),
                     "has addresses that differ by");
   }
 
@@ -250,7 +249,8 @@ private:
   }
 
   OpBuilder builder_;
-  uint32_t workers_, dataEnd_;
+  const Chip &chip_;
+  uint32_t dataEnd_;
   /// For each argument of a kernel, what each call passes: a buffer, or null.
   DenseMap<Value, SmallVector<BufferOp>> passed_;
   SmallVector<Attribute> sites_;

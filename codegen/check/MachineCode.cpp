@@ -2,7 +2,6 @@
 
 #include "codegen/device/PrivateRam.h"
 #include "codegen/vector/Instruction.h"
-#include "tilewright/chip/Disassemble.h"
 #include "tilewright/codegen/Check.h"
 
 #include "llvm/Support/Endian.h"
@@ -13,8 +12,7 @@
 namespace tilewright {
 namespace {
 
-using namespace wormhole;
-using enum Opcode;
+using enum Mnemonic;
 
 /// The only routine of the device library that links NoC requests.
 constexpr std::string_view kLinkingRoutine = "multicast";
@@ -53,27 +51,34 @@ struct Word {
   bool isAddition() const { return kind() == Immediate && function() == 0; }
 };
 
-bool isVector(Opcode opcode) { return opcode >= SFPLOAD && opcode <= SFPLUTFP32; }
-bool writesDstFromMatrix(Opcode opcode) {
-  return llvm::is_contained({MOVA2D, MOVB2D, MVMUL, ELWMUL, ELWADD, ELWSUB, GMPOOL, GAPOOL}, opcode);
+bool writesDstFromMatrix(Mnemonic mnemonic) {
+  return llvm::is_contained({MOVA2D, MOVB2D, MVMUL, ELWMUL, ELWADD, ELWSUB, GMPOOL, GAPOOL}, mnemonic);
 }
 
-bool hasLateResult(uint32_t word) {
-  Opcode opcode = opcodeOf(word);
-  return llvm::is_contained({SFPMAD, SFPADD, SFPMUL, SFPADDI, SFPMULI, SFPSHFT2}, opcode);
+bool hasLateResult(Mnemonic mnemonic) {
+  return llvm::is_contained({SFPMAD, SFPADD, SFPMUL, SFPADDI, SFPMULI, SFPSHFT2}, mnemonic);
 }
 
-vector::Effects effectsOf(uint32_t word) {
-  bool isMultiplyAdd = opcodeOf(word) == SFPADD || opcodeOf(word) == SFPMUL;
-  return vector::effectsOf({isMultiplyAdd ? encode(SFPMAD) | (word & 0xFFFFFF) : word});
-}
+/// One Tensix instruction. It has no format if the chip's table lacks it.
+struct TensixWord {
+  uint32_t bits;
+  const InstructionFormat *format;
+
+  Mnemonic mnemonic() const { return format ? format->mnemonic : Other; }
+  bool isVector() const { return format && format->name.starts_with("SFP"); }
+  uint32_t field(std::string_view name) const { return format->read(bits, name); }
+  vector::Effects effects(const InstructionSet &set) const {
+    return vector::effectsOf(vector::Instruction::decode(set.table, bits));
+  }
+};
 
 /// What a thread's earlier instructions mean for its next.
 struct Pipeline {
   static constexpr uint32_t kMatrixLatency = 3;
 
-  /// The instruction just before, if it matters.
-  uint32_t previous = 0;
+  /// The instruction just before, if it matters, and the registers that it has not yet written.
+  Mnemonic previous = NOP;
+  uint32_t lateResults = 0;
   /// How many instructions must pass before the vector unit may load what the matrix unit wrote.
   uint32_t untilLoadable = 0;
   /// The units that may still be at work, as conditions of STALLWAIT.
@@ -81,44 +86,44 @@ struct Pipeline {
 
   auto operator<=>(const Pipeline &) const = default;
 
-  const char *hazardOf(uint32_t word) const {
-    Opcode opcode = opcodeOf(word), before = opcodeOf(previous);
-    if (isVector(opcode) && hasLateResult(previous) &&
-        effectsOf(previous).writes & effectsOf(word).reads & ~vector::kLaneFlags)
+  const char *hazardOf(TensixWord word, const InstructionSet &set) const {
+    Mnemonic mnemonic = word.mnemonic();
+    if (lateResults != 0 && word.isVector() && lateResults & word.effects(set).reads)
       return "reads the result of the instruction just before it, which takes two cycles; an SFPNOP is missing";
-    if (before == SFPSWAP && isVector(opcode) && opcode != SFPNOP)
+    if (previous == SFPSWAP && word.isVector() && mnemonic != SFPNOP)
       return "comes straight after SFPSWAP; an SFPNOP is missing";
-    if (before == WRCFG && (opcode == UNPACR || opcode == PACR))
+    if (previous == WRCFG && (mnemonic == UNPACR || mnemonic == PACR))
       return "comes straight after the WRCFG that configures it; a NOP is missing";
-    if (opcode == SFPLOAD && untilLoadable != 0)
+    if (mnemonic == SFPLOAD && untilLoadable != 0)
       return "may read Dst before the matrix unit has written it; a STALLWAIT is missing";
-    if ((opcode == SEMPOST || opcode == SEMGET) && busy != 0)
+    if ((mnemonic == SEMPOST || mnemonic == SEMGET) && busy != 0)
       return "signals another thread while a unit may still be using Dst; a STALLWAIT is missing";
-    if (opcode == WRCFG && busy & until::kPackersIdle)
+    if (mnemonic == WRCFG && busy & set.untilIdle.packers)
       return "changes the configuration while the packers may still be using it; a STALLWAIT is missing";
-    if ((opcode == STALLWAIT || opcode == SEMWAIT) && !(field<STALLWAIT, "block">(word) & block::kSync))
+    if ((mnemonic == STALLWAIT || mnemonic == SEMWAIT) && !(word.field("block") & set.block.sync))
       return "does not block the next wait, which would replace it";
     return nullptr;
   }
 
-  void take(uint32_t word) {
-    Opcode opcode = opcodeOf(word);
-    previous = hasLateResult(word) || opcode == SFPSWAP || opcode == WRCFG ? word : 0;
-    untilLoadable = writesDstFromMatrix(opcode) ? kMatrixLatency : untilLoadable - (untilLoadable != 0);
-    busy |= writesDstFromMatrix(opcode) ? until::kMatrixIdle
-            : opcode == SFPSTORE        ? until::kVectorIdle
-            : opcode == PACR            ? until::kPackersIdle
-                                        : 0;
-    if (opcode == STALLWAIT)
-      busy &= ~field<STALLWAIT, "condition">(word);
-    if (!(busy & until::kMatrixIdle))
+  void take(TensixWord word, const InstructionSet &set) {
+    Mnemonic mnemonic = word.mnemonic();
+    previous = mnemonic == SFPSWAP || mnemonic == WRCFG ? mnemonic : NOP;
+    lateResults = hasLateResult(mnemonic) ? word.effects(set).writes & ~vector::kLaneFlags : 0;
+    untilLoadable = writesDstFromMatrix(mnemonic) ? kMatrixLatency : untilLoadable - (untilLoadable != 0);
+    busy |= writesDstFromMatrix(mnemonic) ? set.untilIdle.matrix
+            : mnemonic == SFPSTORE        ? set.untilIdle.vector
+            : mnemonic == PACR            ? set.untilIdle.packers
+                                          : 0;
+    if (mnemonic == STALLWAIT)
+      busy &= ~word.field("condition");
+    if (!(busy & set.untilIdle.matrix))
       untilLoadable = 0;
   }
 };
 
 /// What a function has recorded for REPLAY: the address of each instruction, or 0 if it is not known.
 struct Recording {
-  std::array<uint32_t, kReplaySlots> slots{};
+  std::array<uint32_t, kReplayedInstructions> slots{};
   uint32_t next = 0, left = 0;
   bool executes = false;
 
@@ -127,8 +132,9 @@ struct Recording {
 
 class CodeChecker {
 public:
-  CodeChecker(std::span<const std::byte> code, std::span<const Region> symbols, mlir::Location location)
-      : code_(code), symbols_(symbols), location_(location) {}
+  CodeChecker(std::span<const std::byte> code, std::span<const Region> symbols, const InstructionSet &set,
+              mlir::Location location)
+      : code_(code), symbols_(symbols), set_(set), location_(location) {}
 
   llvm::LogicalResult check() {
     for (const Region &function : symbols_)
@@ -189,7 +195,7 @@ private:
     for (uint32_t within = *target; within < pc; within += 4) {
       if (at(within).kind() == Word::Store)
         return false;
-      polls |= at(within).kind() == Word::Load && at(within).immediate() != int32_t{noc::kGo};
+      polls |= at(within).kind() == Word::Load && at(within).immediate() != static_cast<int32_t>(set_.nocGoOffset);
     }
     return polls;
   }
@@ -197,7 +203,7 @@ private:
   void checkWord(const Region &function, uint32_t pc) {
     using enum Word::Kind;
     Word word = at(pc);
-    if (isTensixInRiscvStream(word.bits))
+    if (set_.isTensixInRiscvStream(word.bits))
       return;
     // A load can overtake an overlapping store that starts at another byte (BabyRISCV/MemoryOrdering.md).
     if ((word.kind() == Load || word.kind() == Store) && word.function() != Word::kWordWidth)
@@ -208,7 +214,7 @@ private:
       fail(pc, "jumps out of the code");
     if (function.name == kLinkingRoutine && mayWaitAt(function, pc))
       fail(pc, "could wait while a linked multicast has its path open");
-    if (word.kind() == Lui && word.upper() == mmio::kPushInstruction)
+    if (word.kind() == Lui && word.upper() == set_.pushAddress)
       pushRegisters_[function.address] |= 1U << word.result();
   }
 
@@ -232,32 +238,37 @@ private:
   }
 
   /// An instruction that the core computes and stores counts as a NOP, and has the address 0.
+  TensixWord tensixAt(uint32_t address) const {
+    uint32_t bits = address ? set_.fromRiscvStream(at(address).bits) : set_.table.encode(NOP);
+    return {bits, set_.table.findEncoded(bits)};
+  }
+
   void execute(Path &path, uint32_t address) {
-    uint32_t word = address ? fromRiscvStream(at(address).bits) : encode(NOP);
-    if (const char *hazard = path.pipeline.hazardOf(word))
-      fail(address, disassemble(word) + " " + hazard);
-    path.pipeline.take(word);
+    TensixWord word = tensixAt(address);
+    if (const char *hazard = path.pipeline.hazardOf(word, set_))
+      fail(address, set_.disassemble(word.bits) + " " + hazard);
+    path.pipeline.take(word, set_);
   }
 
   void issue(Path &path, uint32_t address) {
     Recording &recording = path.recording;
-    uint32_t word = address ? fromRiscvStream(at(address).bits) : encode(NOP);
+    TensixWord word = tensixAt(address);
     if (recording.left != 0) {
       --recording.left;
-      recording.slots[recording.next++ % kReplaySlots] = address;
+      recording.slots[recording.next++ % kReplayedInstructions] = address;
       if (recording.executes)
         execute(path, address);
       return;
     }
-    if (opcodeOf(word) != REPLAY)
+    if (word.mnemonic() != REPLAY)
       return execute(path, address);
-    uint32_t start = field<REPLAY, "start">(word), count = field<REPLAY, "count">(word);
-    if (field<REPLAY, "record">(word)) {
-      recording = {recording.slots, start, count, field<REPLAY, "execute">(word) != 0};
+    uint32_t start = word.field("start"), count = word.field("count");
+    if (word.field("record")) {
+      recording = {recording.slots, start, count, word.field("execute") != 0};
       return;
     }
     for (uint32_t slot = start; slot < start + count; ++slot)
-      execute(path, recording.slots[slot % kReplaySlots]);
+      execute(path, recording.slots[slot % kReplayedInstructions]);
   }
 
   bool isPush(uint32_t pc) const {
@@ -270,7 +281,7 @@ private:
   llvm::SmallVector<Path, 2> follow(Path path, std::set<Pipeline> &exits) {
     for (; functionAt(path.pc); path.pc += 4) {
       Word word = at(path.pc);
-      if (isTensixInRiscvStream(word.bits) || isPush(path.pc))
+      if (set_.isTensixInRiscvStream(word.bits) || isPush(path.pc))
         issue(path, isPush(path.pc) ? 0 : path.pc);
       if (word.kind() != Word::Branch && word.kind() != Word::Jal && word.kind() != Word::Jalr)
         continue;
@@ -304,6 +315,7 @@ private:
 
   std::span<const std::byte> code_;
   std::span<const Region> symbols_;
+  const InstructionSet &set_;
   mlir::Location location_;
   /// By function: the registers in which it keeps the address for pushing instructions, and its deepest stack.
   llvm::DenseMap<uint32_t, uint32_t> pushRegisters_, stacks_;
@@ -313,9 +325,9 @@ private:
 
 } // namespace
 
-llvm::LogicalResult checkMachineCode(std::span<const std::byte> code, std::span<const Region> symbols,
+llvm::LogicalResult checkMachineCode(std::span<const std::byte> code, std::span<const Region> symbols, const Chip &chip,
                                      mlir::Location location) {
-  return CodeChecker(code, symbols, location).check();
+  return CodeChecker(code, symbols, *chip.instructionSet, location).check();
 }
 
 } // namespace tilewright

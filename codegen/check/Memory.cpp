@@ -182,13 +182,13 @@ Verdict Memory::countHolder(const Touch &touch) {
   if (holders[touch.place])
     return std::nullopt;
   holders.set(touch.place);
-  auto most = tensix::BufferOp(buffer.declaration)->getAttrOfType<mlir::IntegerAttr>(tensix::kHoldersAttribute);
-  if (!most || holders.count() <= most.getValue().getLimitedValue())
+  std::optional<uint64_t> most = tensix::BufferOp(buffer.declaration).getHolders();
+  if (!most || holders.count() <= *most)
     return std::nullopt;
   return Breach{
       touch.site->op, touch.actor,
       formatv("writes {0} in worker {1}, though only {2} workers have a share of it, and as many others are written",
-              buffer.name(), touch.place, most.getValue().getLimitedValue())};
+              buffer.name(), touch.place, *most)};
 }
 
 Verdict Memory::finish() const {

@@ -15,8 +15,8 @@ void mergeTouches(std::vector<Touch> &touches);
 
 class Memory {
 public:
-  Memory(const std::vector<Buffer> &buffers, uint32_t workers)
-      : buffers_(buffers), workers_(workers), lives_(buffers.size()) {}
+  Memory(const std::vector<Buffer> &buffers, const Chip &chip)
+      : buffers_(buffers), chip_(chip), lives_(buffers.size()) {}
 
   /// Takes the merged footprint of the next stage, which messages call `name`.
   Verdict apply(const Footprint &footprint, std::string name);
@@ -54,9 +54,7 @@ private:
   };
 
   uint32_t stage() const { return static_cast<uint32_t>(names_.size()); }
-  uint32_t placesOf(const Buffer &buffer) const {
-    return buffer.space == tensix::Space::L1 ? workers_ : wormhole::kDramChannels;
-  }
+  uint32_t placesOf(const Buffer &buffer) const { return placesIn(buffer.space, chip_); }
   std::string nameOf(Origin origin) const;
   Verdict applyAnywhere(const Touch &touch);
   Verdict applyAt(const Touch &touch);
@@ -66,7 +64,7 @@ private:
   Verdict claim(const Claim &claim);
 
   const std::vector<Buffer> &buffers_;
-  uint32_t workers_;
+  const Chip &chip_;
   std::vector<Life> lives_;
   /// By launch argument plus one, or 0 for L1; and by channel or worker.
   std::map<std::pair<uint32_t, uint32_t>, Pieces> places_;

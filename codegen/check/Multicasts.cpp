@@ -5,7 +5,6 @@
 
 #include "codegen/check/Multicasts.h"
 
-#include "tilewright/chip/L1Map.h"
 #include "tilewright/target/Multicast.h"
 #include "tilewright/tt/Target.h"
 
@@ -205,7 +204,8 @@ private:
     for (const Multicast &multicast : multicastsOf(send, noc)) {
       // The reader follows one stream, and the writer one for each FIFO.
       std::pair stream(fifo.getNumber(), multicast);
-      auto earlier = streams_.try_emplace({multicast.sender, noc == 0 ? kFifos : stream.first}, stream).first->second;
+      auto earlier =
+          streams_.try_emplace({multicast.sender, noc == 0 ? kMostFifos : stream.first}, stream).first->second;
       if (earlier.first != stream.first)
         fail(send, multicast.sender,
              formatv("sends FIFO {0} on NoC 0, which FIFO {1} has taken in this kernel", stream.first, earlier.first));

@@ -1,7 +1,6 @@
 #include "codegen/check/Uses.h"
 
 #include "codegen/device/Operands.h"
-#include "tilewright/chip/Wormhole.h"
 #include "tilewright/tensix/VectorOps.h"
 
 using namespace mlir;
@@ -36,8 +35,8 @@ Uses usesOfTransfer(Op op, Thread thread) {
 }
 
 LocalUse windowAt(OpOperand &address, ArrayRef<int32_t> window, const WindowSweeps &sweeps = {}) {
-  auto bytes =
-      static_cast<uint32_t>(std::min<int64_t>(bytesUnder(fieldsOf<Window>(window), sweeps), wormhole::kL1Bytes));
+  auto bytes = static_cast<uint32_t>(
+      std::min<int64_t>(bytesUnder(fieldsOf<Window>(window), sweeps), tt::chipOf(address.getOwner()).l1Bytes));
   return {&address, nullptr, bytes, Thread::Unpack, false, kTileAlignment};
 }
 
@@ -62,8 +61,8 @@ Uses usesOfProducts(Op op, const LocalUse &left) {
 uint32_t tileBytesOf(tt::Format format) { return device::tileBytes(static_cast<device::Format>(format)); }
 uint32_t elementBytesOf(tt::Format format) { return device::elementBytes(static_cast<device::Format>(format)); }
 
-uint32_t RemoteUse::congruence() const {
-  return space == Space::Dram && !writes ? wormhole::noc::kDramAlignment : wormhole::noc::kL1Alignment;
+uint32_t RemoteUse::congruence(const Chip &chip) const {
+  return space == Space::Dram && !writes ? chip.channelAlignment : chip.l1Alignment;
 }
 
 Uses usesOf(Operation *op) {
@@ -108,7 +107,7 @@ Uses usesOf(Operation *op) {
       })
       .Case([](PrefetchOp block) {
         return Uses{{{&block.getLocalMutable(), block.getRows(), block.getLocalPitch() * tileBytesOf(block.getFormat()),
-                      Thread::Reader, true, wormhole::noc::kDramAlignment}}};
+                      Thread::Reader, true, static_cast<uint32_t>(tt::chipOf(block).channelAlignment)}}};
       })
       .Case([](PackOp pack) {
         return Uses{.local = {tilesAt(pack.getLocalMutable(), pack.getFormat(), 1, Thread::Pack)},

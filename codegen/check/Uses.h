@@ -3,6 +3,7 @@
 // Which memory and which slots of Dst each operation uses. The proof and the guards both work from this.
 
 #include "tilewright/tensix/KernelOps.h"
+#include "tilewright/tt/Target.h"
 
 namespace tilewright::check {
 
@@ -26,7 +27,7 @@ struct RemoteUse {
   bool writes = false;
 
   /// The two ends of a transfer agree modulo this (NoC/Alignment.md).
-  uint32_t congruence() const;
+  uint32_t congruence(const Chip &chip) const;
 };
 
 /// A bit for each slot.
@@ -44,6 +45,11 @@ struct Uses {
 };
 
 Uses usesOf(mlir::Operation *op);
+
+/// The workers or DRAM channels that a tensor's tiles are interleaved over.
+inline uint32_t placesIn(tensix::Space space, const Chip &chip) {
+  return space == tensix::Space::L1 ? chip.workers() : chip.dramChannels;
+}
 
 uint32_t tileBytesOf(tt::Format format);
 uint32_t elementBytesOf(tt::Format format);

@@ -13,10 +13,10 @@ SharedPage *findPage(Trace &trace, uint32_t fifo, uint32_t page) {
   return found != trace.shared[fifo].end() && found->page == page ? &*found : nullptr;
 }
 
-Verdict matchReceivers(llvm::MutableArrayRef<Trace> traces, SharedPage &sent) {
+Verdict matchReceivers(llvm::MutableArrayRef<Trace> traces, const Chip &chip, SharedPage &sent) {
   const Fifo &fifo = sent.site->fifo;
   Verdict verdict;
-  forEachInGroup(sent.first, sent.last, [&](uint32_t worker) {
+  forEachInGroup(sent.first, sent.last, chip, [&](uint32_t worker) {
     SharedPage *offer = findPage(traces[worker], fifo.number, sent.page);
     if (offer && offer->sender == sent.sender && offer->channel == sent.channel && offer->site->fifo == fifo) {
       offer->isMatched = true;
@@ -35,14 +35,14 @@ Verdict matchReceivers(llvm::MutableArrayRef<Trace> traces, SharedPage &sent) {
   return verdict;
 }
 
-Verdict matchPages(llvm::MutableArrayRef<Trace> traces, std::vector<Claim> &claims) {
+Verdict matchPages(llvm::MutableArrayRef<Trace> traces, const Chip &chip, std::vector<Claim> &claims) {
   for (auto [worker, trace] : llvm::enumerate(traces)) {
     for (std::vector<SharedPage> &pages : trace.shared) {
       const SharedPage *before = nullptr;
       for (SharedPage &page : pages) {
         if (page.sender != worker)
           continue;
-        if (Verdict verdict = matchReceivers(traces, page))
+        if (Verdict verdict = matchReceivers(traces, chip, page))
           return verdict;
         if (!before || before->channel != page.channel)
           claims.push_back({page.site, page.sender, page.channel});
@@ -148,8 +148,8 @@ private:
 
 } // namespace
 
-Verdict checkWaits(llvm::MutableArrayRef<Trace> traces, std::vector<Claim> &claims) {
-  if (Verdict verdict = matchPages(traces, claims))
+Verdict checkWaits(llvm::MutableArrayRef<Trace> traces, const Chip &chip, std::vector<Claim> &claims) {
+  if (Verdict verdict = matchPages(traces, chip, claims))
     return verdict;
   return Schedule(traces).play();
 }

@@ -195,10 +195,11 @@ bool Worker::declare(const Site &site) {
   bool isInDram = within >= kFirstBufferOrigin && buffers[within].space == Space::Dram;
   if (isInDram != (buffer.space == Space::Dram))
     return fail(site, "puts {0} in DRAM without a launch argument as its base, or in L1 with one", buffer.name());
-  if (address % wormhole::noc::kDramAlignment != 0)
-    return fail(site, "puts {0} at {1}, which is no multiple of 32", buffer.name(), hex(address));
-  uint64_t end = address + llvm::divideCeil(buffer.tiles, launch_.placesOf(buffer.space)) * uint64_t{buffer.tileBytes};
-  if (isInDram ? end > wormhole::kDramChannelBytes : address < kDataStart || end > launch_.dataEnd)
+  if (address % launch_.chip.channelAlignment != 0)
+    return fail(site, "puts {0} at {1}, which is no multiple of {2}", buffer.name(), hex(address),
+                launch_.chip.channelAlignment);
+  int64_t end = address + llvm::divideCeil(buffer.tiles, launch_.placesOf(buffer.space)) * int64_t{buffer.tileBytes};
+  if (isInDram ? end > launch_.chip.channelBytes : address < launch_.chip.dataStart || end > launch_.dataEnd)
     return fail(site, "puts {0} from {1} to {2}, outside the room for data", buffer.name(), hex(address), hex(end));
   return true;
 }
@@ -269,18 +270,18 @@ bool Worker::closePage(const Site &site, bool produces, Counter counter, Strand 
 }
 
 bool Worker::send(const Site &site) {
-  using wormhole::kWorkerColumns;
   const Fifo &fifo = site.fifo;
   Queue &queue = queues_[fifo.number];
   auto operand = [&](size_t index) { return (*this)[site.registers[index]]; };
   uint32_t from = operand(0), to = operand(1), channel = operand(2), first = operand(3), last = operand(4);
   if (first >= launch_.workers || last >= launch_.workers)
     return fail(site, "is aimed at worker {0}, but the chip has {1}", asSigned(std::max(first, last)), launch_.workers);
-  if (number_ < first || number_ > last || number_ % kWorkerColumns < first % kWorkerColumns ||
-      number_ % kWorkerColumns > last % kWorkerColumns)
+  if (number_ < first || number_ > last || number_ % launch_.chip.workerColumns < first % launch_.chip.workerColumns ||
+      number_ % launch_.chip.workerColumns > last % launch_.chip.workerColumns)
     return fail(site, "is outside its group, from worker {0} to {1}", first, last);
-  if (channel >= kMulticastChannels || channel + fifo.pages > kMulticastChannels)
-    return fail(site, "takes channels from {0} on, but there are only {1}", asSigned(channel), kMulticastChannels);
+  if (channel >= launch_.chip.multicastChannels || channel + fifo.pages > launch_.chip.multicastChannels)
+    return fail(site, "takes channels from {0} on, but there are only {1}", asSigned(channel),
+                launch_.chip.multicastChannels);
   if (!queue.producer.isOpen)
     return fail(site, "uses FIFO {0} while the reader thread holds no page of it", fifo.number);
   if (from != queue.sent || to <= from || to > fifo.pageBytes)
@@ -298,7 +299,7 @@ bool Worker::send(const Site &site) {
   placed_[fifo.number].use(PlacedTiles::position(page, from), PlacedTiles::position(page, to), launch_.used);
   Strand sending = fifo.noc == 0 ? kSendingStrand : kWriterStrand;
   auto noteForOthers = [&](Counter counter, uint32_t target) {
-    forEachInGroup(first, last, [&](uint32_t worker) {
+    forEachInGroup(first, last, launch_.chip, [&](uint32_t worker) {
       if (worker != number_)
         trace_.events[sending].push_back(
             {&site, target, static_cast<uint16_t>(worker), static_cast<uint8_t>(fifo.number), counter});

@@ -11,6 +11,7 @@ namespace tilewright::check {
 /// What all workers share.
 struct Launch {
   Bytecode program;
+  const Chip &chip;
   uint32_t workers = 0, dataEnd = 0;
   /// How many more instructions may be followed.
   int64_t steps = 0;
@@ -20,9 +21,7 @@ struct Launch {
   llvm::SetVector<mlir::Operation *> unproved;
   Verdict breach;
 
-  uint32_t placesOf(tensix::Space space) const {
-    return space == tensix::Space::L1 ? workers : wormhole::kDramChannels;
-  }
+  uint32_t placesOf(tensix::Space space) const { return placesIn(space, chip); }
 };
 
 class Worker {
@@ -110,7 +109,7 @@ private:
   bool isInKernel_ = false;
 
   std::array<Queue, kQueues> queues_;
-  std::array<PlacedTiles, kFifos> placed_;
+  std::array<PlacedTiles, kMostFifos> placed_;
   /// Where the current access puts its bytes, if that is a page which its consumer has yet to reach.
   struct {
     PlacedTiles *tiles = nullptr;

@@ -138,8 +138,8 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module) {
     constant->setConstant(true);
   };
   define("kWorkers", tt::workersOf(module));
-  define("kIsThrottled", module->hasAttr(kThrottledAttribute) ? 1 : 0);
-  define("kIsWatched", module->hasAttr(kWatchAttribute) ? 1 : 0);
+  define("kIsThrottled", module->hasAttr(tensix::kThrottledAttribute) ? 1 : 0);
+  define("kIsWatched", module->hasAttr(tensix::kWatchAttribute) ? 1 : 0);
   define("kStartsWithExchange", startsWithExchange(*program) ? 1 : 0);
   if (llvm::Linker::linkModules(*program, std::move(library), llvm::Linker::LinkOnlyNeeded))
     return mlir::emitError(module.getLoc(), problem);

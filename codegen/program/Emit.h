@@ -10,11 +10,14 @@ namespace tilewright {
 llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module);
 
 /// Links such an object with the rest of the device library.
-llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location,
+llvm::FailureOr<Image> linkImage(llvm::StringRef object, const Chip &chip, uint32_t dataEnd, mlir::Location location,
                                  std::optional<uint32_t> *outgrown);
 
 /// The calls of @main, unless they depend on control flow.
 std::optional<std::vector<KernelCall>> listStages(mlir::ModuleOp module);
+
+/// What tensix-note-live-ranges has found.
+std::vector<LiveRange> readLiveRanges(mlir::ModuleOp module);
 
 /// The device library, in both forms.
 std::span<const std::byte> deviceLibraryBitcode();

@@ -1,6 +1,5 @@
 #include "codegen/program/Emit.h"
 #include "tilewright/binary/Monitor.h"
-#include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Check.h"
 #include "tilewright/tensor/Status.h"
 #include "tilewright/tt/Primitives.h"
@@ -22,7 +21,7 @@ namespace {
 using Elf = llvm::object::ELF32LEFile;
 
 /// Functions that do not fit at the start of L1 go to `dataEnd`. How far they reach is checked afterwards.
-std::string linkerScript(uint32_t dataEnd) {
+std::string linkerScript(const Chip &chip, uint32_t dataEnd) {
   return llvm::formatv(R"(
 ENTRY(_start)
 MEMORY {{ low : ORIGIN = 0, LENGTH = {0}  high : ORIGIN = {1}, LENGTH = 1024M }
@@ -33,7 +32,7 @@ SECTIONS {{
   .constants : ALIGN(16) {{ *(.rodata .rodata.* .srodata .srodata.*) } > high
   /DISCARD/ : {{ *(.eh_frame .comment) }
 })",
-                       kCodeLimit, dataEnd);
+                       chip.codeLimit, dataEnd);
 }
 
 /// lld reads and writes only files.
@@ -95,49 +94,53 @@ Image readImage(const Elf &elf) {
   return image;
 }
 
-llvm::LogicalResult checkCode(const Image &image, uint32_t dataEnd, mlir::Location location,
+llvm::LogicalResult checkCode(const Image &image, const Chip &chip, uint32_t dataEnd, mlir::Location location,
                               std::optional<uint32_t> *outgrown) {
   std::vector<std::byte> code;
-  size_t bytes = 0;
+  int64_t bytes = 0;
   bool fits = true;
   for (const Segment &segment : image.segments) {
-    size_t end = segment.address + segment.bytes.size();
-    bytes += segment.bytes.size();
-    fits &= end <= (segment.address < dataEnd ? kCodeLimit : wormhole::kL1Bytes);
+    int64_t end = segment.address + std::ssize(segment.bytes);
+    bytes += std::ssize(segment.bytes);
+    fits &= end <= (segment.address < dataEnd ? chip.codeLimit : chip.l1Bytes);
     if (segment.isCode) {
-      code.resize(std::max(code.size(), end));
+      code.resize(std::max<size_t>(code.size(), end));
       llvm::copy(segment.bytes, code.begin() + segment.address);
     }
   }
-  if (uint32_t room = wormhole::kL1Bytes - dataEnd;
-      !fits && outgrown && room < kLargestCodeRoom && bytes <= kCodeLimit + kLargestCodeRoom) {
+  if (int64_t room = chip.l1Bytes - dataEnd;
+      !fits && outgrown && room < chip.largestCodeReserve && bytes <= chip.codeLimit + chip.largestCodeReserve) {
     // Another plan has other code, and no function straddles the two ranges.
     constexpr uint32_t kMargin = 32 << 10;
     *outgrown =
-        std::min<size_t>(std::max<size_t>(bytes * 9 / 8, kCodeLimit + room) + kMargin - kCodeLimit, kLargestCodeRoom);
+        std::min(std::max(bytes * 9 / 8, chip.codeLimit + room) + kMargin - chip.codeLimit, chip.largestCodeReserve);
     return mlir::failure();
   }
   if (!fits)
     return mlir::emitError(location) << "the program's code takes " << bytes << " bytes, but a worker has room for "
-                                     << kCodeLimit + (outgrown ? kLargestCodeRoom : wormhole::kL1Bytes - dataEnd);
-  return checkMachineCode(code, image.symbols, location);
+                                     << chip.codeLimit + (outgrown ? chip.largestCodeReserve : chip.l1Bytes - dataEnd);
+  return checkMachineCode(code, image.symbols, chip, location);
 }
 
 } // namespace
 
-llvm::FailureOr<Image> linkImage(llvm::StringRef object, uint32_t dataEnd, mlir::Location location,
+llvm::FailureOr<Image> linkImage(llvm::StringRef object, const Chip &chip, uint32_t dataEnd, mlir::Location location,
                                  std::optional<uint32_t> *outgrown) {
-  auto file = runLinker(object, linkerScript(dataEnd));
+  auto file = runLinker(object, linkerScript(chip, dataEnd));
   if (!file)
     return mlir::emitError(location) << "cannot link the program: " << llvm::toString(file.takeError());
   Image image = readImage(llvm::cantFail(Elf::create((*file)->getBuffer())));
-  if (failed(checkCode(image, dataEnd, location, outgrown)))
+  if (failed(checkCode(image, chip, dataEnd, location, outgrown)))
     return mlir::failure();
   // Workers signal each other before all have started, so none can clear its own counters.
-  image.segments.push_back({kCountersAddress, std::vector<std::byte>(kCountersBytes), false});
-  image.l1Map.push_back({"arguments", kArgumentsAddress, kCountersAddress - kArgumentsAddress});
-  image.l1Map.push_back({"counters", kCountersAddress, kCountersBytes});
-  image.l1Map.push_back({"fetch cache", kFetchLinesAddress, kFetchLines * kFetchLineBytes});
+  image.segments.push_back(
+      {static_cast<uint32_t>(chip.countersAddress), std::vector<std::byte>(chip.countersBytes), false});
+  auto name = [&](const char *region, uint32_t address, uint32_t size) {
+    image.l1Map.push_back({region, address, size});
+  };
+  name("arguments", chip.argumentsAddress, chip.countersAddress - chip.argumentsAddress);
+  name("counters", chip.countersAddress, chip.countersBytes);
+  name("fetch cache", chip.fetchCacheAddress, chip.fetchCacheBytes);
   return image;
 }
 
@@ -148,6 +151,7 @@ void Image::moveInto(Binary &binary) {
   binary.monitorAddress = monitorAddress;
   binary.stages = std::move(stages);
   binary.watchAddress = watchAddress;
+  binary.liveRanges = std::move(liveRanges);
   binary.sites = std::move(sites);
   binary.prepares = llvm::any_of(binary.symbols, [](const Region &symbol) { return symbol.name == "endPreparation"; });
 }
@@ -156,16 +160,18 @@ llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> 
   llvm::FailureOr<llvm::SmallString<0>> object = compileObject(module);
   if (failed(object))
     return mlir::failure();
-  llvm::FailureOr<Image> image = linkImage(*object, tt::dataEndOf(module), module.getLoc(), outgrown);
+  const Chip &chip = tt::chipOf(module);
+  llvm::FailureOr<Image> image = linkImage(*object, chip, tt::dataEndOf(module), module.getLoc(), outgrown);
   if (failed(image))
     return mlir::failure();
-  if (auto sites = module->getAttrOfType<mlir::ArrayAttr>(kSitesAttribute))
+  image->liveRanges = readLiveRanges(module);
+  if (auto sites = module->getAttrOfType<mlir::ArrayAttr>(tensix::kSitesAttribute))
     for (llvm::StringRef site : sites.getAsValueRange<mlir::StringAttr>())
       image->sites.push_back(site.str());
-  if (module->hasAttr(kWatchAttribute))
-    image->watchAddress = kMonitorAddress + offsetof(Monitor, watch);
+  if (module->hasAttr(tensix::kWatchAttribute))
+    image->watchAddress = chip.monitorAddress + offsetof(Monitor, watch);
   if (std::optional<std::vector<KernelCall>> stages = listStages(module)) {
-    image->monitorAddress = kMonitorAddress;
+    image->monitorAddress = chip.monitorAddress;
     image->stages = std::move(*stages);
   }
   return image;

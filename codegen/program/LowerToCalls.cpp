@@ -1,5 +1,4 @@
 #include "codegen/device/Operands.h"
-#include "codegen/program/Pairs.h"
 #include "codegen/program/Threads.h"
 #include "tilewright/binary/Exchange.h"
 #include "tilewright/codegen/Check.h"
@@ -88,7 +87,7 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
     MatmulOp upper;
     function.walk([&](MatmulOp op) {
       if (!upper) {
-        upper = op->hasAttr(kPairsAttribute) ? op : nullptr;
+        upper = op.getPairs() ? op : nullptr;
         return;
       }
       OpBuilder builder(op);

@@ -1,6 +1,7 @@
-#include "tilewright/chip/Instructions.h"
 #include "tilewright/codegen/Program.h"
+#include "tilewright/target/InstructionSet.h"
 #include "tilewright/tensix/KernelOps.h"
+#include "tilewright/tt/Target.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
@@ -24,12 +25,13 @@ namespace {
 /// Replaces a run of instructions with assembly. In the core's own stream they stand rotated left by two bits, and
 /// one to a line, since LLVM sizes branches by counting lines (BabyRISCV/PushTensixInstruction.md).
 void assembleRun(tensix::IssueOp first) {
+  const InstructionSet &set = *tt::chipOf(first).instructionSet;
   std::string text;
   Operation *next = first;
   OpBuilder builder(first);
   Location location = first.getLoc();
   while (auto issue = dyn_cast<tensix::IssueOp>(next)) {
-    text += (text.empty() ? ".word 0x" : "\n.word 0x") + llvm::utohexstr(wormhole::toRiscvStream(issue.getWord()));
+    text += (text.empty() ? ".word 0x" : "\n.word 0x") + llvm::utohexstr(set.toRiscvStream(issue.getWord()));
     next = issue->getNextNode();
     issue.erase();
   }

@@ -51,9 +51,9 @@ void markPairs(func::FuncOp function) {
     Operation *next = upper->getNextNode();
     while (next && canBePassed(next))
       next = next->getNextNode();
-    upper->removeAttr(kPairsAttribute);
+    upper.setPairs(false);
     if (auto lower = dyn_cast_if_present<MatmulOp>(next); lower && upper != taken && canPair(upper, lower)) {
-      upper->setAttr(kPairsAttribute, UnitAttr::get(upper.getContext()));
+      upper.setPairs(true);
       taken = lower;
     }
   });

@@ -4,9 +4,7 @@
 
 namespace tilewright {
 
-/// Marks a `tensix.matmul` that runs together with the next one (codegen/device/WideBanks.h).
-inline constexpr llvm::StringLiteral kPairsAttribute = "tensix.pairs";
-
+/// Sets `pairs` on each `tensix.matmul` that can run together with the next one (codegen/device/WideBanks.h).
 /// Comes before the threads are split, since the math thread cannot tell which tiles are the same.
 void markPairs(mlir::func::FuncOp function);
 

@@ -3,6 +3,7 @@
 #include "tilewright/codegen/Vector.h"
 
 void tilewright::addProgramPasses(mlir::OpPassManager &passes) {
+  passes.addPass(createNoteLiveRanges());
   passes.addPass(createAddGuards());
   passes.addPass(createSplitThreads());
   addVectorPasses(passes);

@@ -1,7 +1,7 @@
 #include "codegen/program/Pairs.h"
 #include "codegen/program/Threads.h"
-#include "tilewright/chip/L1Map.h"
 #include "tilewright/codegen/Program.h"
+#include "tilewright/tt/Target.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -29,7 +29,7 @@ std::string nameOfCopy(StringRef name, Thread thread) { return (name + "." + str
 void countFifos(func::FuncOp function) {
   uint32_t fifos = 0;
   function.walk([&](tensix::FifoOp fifo) { fifos = std::max(fifos, fifo.getNumber() + 1); });
-  function.walk([&](func::CallOp) { fifos = kFifos; });
+  function.walk([&](func::CallOp) { fifos = tt::chipOf(function).fifos; });
   function.walk([&](tensix::BeginOp begin) { begin.setFifos(fifos); });
 }
 
@@ -64,7 +64,7 @@ public:
     auto copy = func::FuncOp::create(builder, function_.getLoc(), nameOfCopy(function_.getName(), thread_),
                                      function_.getFunctionType());
     copy.setVisibility(function_.getVisibility());
-    copy->setAttr(kThreadAttribute, builder.getStringAttr(stringifyThread(thread_)));
+    copy->setAttr(tensix::kThreadAttribute, builder.getStringAttr(stringifyThread(thread_)));
     Block *entry = copy.addEntryBlock();
     copies_.map(function_.getArguments(), entry->getArguments());
     OpBuilder inside = OpBuilder::atBlockEnd(entry);

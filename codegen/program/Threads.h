@@ -1,14 +1,13 @@
 #pragma once
 
 #include "tilewright/tensix/KernelOps.h"
+#include "tilewright/tensix/Marks.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include <array>
 
 namespace tilewright {
-
-inline constexpr llvm::StringLiteral kThreadAttribute = "tensix.thread";
 
 inline constexpr std::array kThreads = {tensix::Thread::Reader, tensix::Thread::Unpack, tensix::Thread::Math,
                                         tensix::Thread::Pack, tensix::Thread::Writer};

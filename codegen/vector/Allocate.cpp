@@ -9,14 +9,14 @@ namespace tilewright::vector {
 namespace {
 
 using enum LaneOpcode;
-using enum Opcode;
+using enum Mnemonic;
 
 constexpr int kNone = -1;
 
 /// An instruction `vd = f(vc)`, or `vd = f(vd, vc)` if it has two inputs.
 struct Form {
   LaneOpcode lanes;
-  Opcode opcode;
+  Mnemonic mnemonic;
   int mode;
 };
 
@@ -372,14 +372,14 @@ private:
     if (node_->inputs.size() == 1) {
       int vc = inRegister(first);
       return emit(
-          simple(form.opcode, defineResult(), vc, form.mode, node_->immediates.empty() ? 0 : node_->immediates[0]));
+          simple(form.mnemonic, defineResult(), vc, form.mode, node_->immediates.empty() ? 0 : node_->immediates[0]));
     }
     auto needsMove = [&](int value) { return values_[value].reg != kNone && !diesHere(value); };
     if (llvm::is_contained({Add, And, Or, Xor}, form.lanes) && needsMove(first))
       std::swap(first, second);
     int vc = inRegister(second), vd = inOwnRegister(first);
     bind(node_->outputs[0], vd);
-    emit(simple(form.opcode, vd, vc, form.mode));
+    emit(simple(form.mnemonic, vd, vc, form.mode));
   }
 
   void emitMad() {
@@ -387,8 +387,7 @@ private:
     if (immediate != kNone && values_[immediate].reg == kNone && (diesHere(a) || values_[a].reg == kNone)) {
       int vd = inOwnRegister(a);
       bind(node_->outputs[0], vd);
-      return emit(
-          {wormhole::encode(immediate == node_->inputs[1] ? SFPMULI : SFPADDI, *bitsOf(immediate) >> 16, vd, 0)});
+      return emit(withBFloat16(immediate == node_->inputs[1] ? SFPMULI : SFPADDI, vd, *bitsOf(immediate)));
     }
     int va = inRegister(a), vb = inRegister(node_->inputs[1]), vc = inRegister(node_->inputs[2]);
     emit(multiplyAdd(defineResult(), va, vb, vc));
@@ -413,7 +412,7 @@ private:
     std::array<int, 2> regs{};
     for (int side : {0, 1}) {
       int input = node_->inputs[side], output = node_->outputs[side], reg = values_[input].reg;
-      if (values_[output].uses.empty() && reg >= kRegisters && (side == 1 || reg < kFirstTemplateRegister)) {
+      if (values_[output].uses.empty() && reg >= kGeneralRegisters && (side == 1 || reg < kFirstTemplateRegister)) {
         regs[side] = reg;
       } else {
         regs[side] = inOwnRegister(input, side == 0 && input == node_->inputs[1]);
@@ -425,8 +424,8 @@ private:
 
   /// SFPTRANSP works on registers 0 to 3, and scrambles the other four.
   void emitTranspose() {
-    exhausted_ |= available_ < kRegisters;
-    for (int reg = 0; reg < kRegisters; ++reg)
+    exhausted_ |= available_ < kGeneralRegisters;
+    for (int reg = 0; reg < kGeneralRegisters; ++reg)
       if (holders_[reg] != kNone && !diesHere(holders_[reg]))
         evict(reg);
     // Inputs that stand in another's place move aside first.
@@ -464,7 +463,7 @@ private:
         return true;
       }
       if (effects.writes & kLaneFlags)
-        isUnderFlags = earlier->opcode() == SFPENCC;
+        isUnderFlags = earlier->mnemonic == SFPENCC;
       since = {since.reads | effects.reads, since.writes | effects.writes};
     }
     return false;
@@ -511,7 +510,7 @@ private:
     if (update.opcode == Mad)
       return emit(multiplyAdd(vd, vd, others[0], others[1]));
     const Form &form = *formOf(update.opcode);
-    emit(simple(form.opcode, vd, others.empty() ? vd : others[0], form.mode,
+    emit(simple(form.mnemonic, vd, others.empty() ? vd : others[0], form.mode,
                 update.immediates.empty() ? 0 : update.immediates[0]));
   }
 
@@ -521,9 +520,9 @@ private:
   Instructions *code_ = nullptr;
   const Node *node_ = nullptr;
   /// Registers from here on are kept across trips.
-  int available_ = kRegisters;
-  std::array<int, kRegisters> holders_{};
-  std::array<size_t, kRegisters> freedAt_{};
+  int available_ = kGeneralRegisters;
+  std::array<int, kGeneralRegisters> holders_{};
+  std::array<size_t, kGeneralRegisters> freedAt_{};
   /// The registers that the current node needs.
   uint32_t locked_ = 0;
   SmallVector<bool> cellsInUse_;
@@ -532,7 +531,7 @@ private:
 };
 
 /// Longer loops miss in the math core's instruction cache on every trip. REPLAY holds their start.
-constexpr size_t kLongestCachedBody = 112 + wormhole::kReplaySlots;
+constexpr size_t kLongestCachedBody = 112 + kReplayedInstructions;
 /// The cycles that it takes to fetch one word of code from L1, once for each tile, and how many words stay in the
 /// cache beside the rest of a loop over tiles.
 constexpr int kFetchCycles = 2, kWordsThatStay = 64;
@@ -551,7 +550,7 @@ std::optional<Allocation> allocateAndTime(const Sweep &sweep, int keptInGeneral)
   int setup = static_cast<int>(allocation->repeat.setup.size());
   int body = static_cast<int>(schedule(allocation->repeat.body).size());
   // The setup and the recording often leave the loop over tiles, so they count in part.
-  int recorded = sweep.levels.empty() ? 0 : std::min<int>(body, wormhole::kReplaySlots);
+  int recorded = sweep.levels.empty() ? 0 : std::min<int>(body, kReplayedInstructions);
   allocation->cycles = kFixedCycles + (setup + recorded) / 2 + trips * std::max(body, kBranchCycles) +
                        kFetchCycles * std::max(0, setup + body - kWordsThatStay);
   return allocation;

@@ -1,6 +1,5 @@
 #include "codegen/vector/Emit.h"
 
-#include "tilewright/chip/Configuration.h"
 #include "tilewright/tensix/KernelOps.h"
 
 using namespace mlir;
@@ -8,12 +7,7 @@ using namespace mlir;
 namespace tilewright::vector {
 namespace {
 
-using enum Opcode;
-using namespace wormhole;
-
-Instruction configure(Field field, uint32_t value) { return {encode(SETC16, field.word, field(value))}; }
-
-thread_config::AddressMode addressMode(Advance advance) { return {4 + static_cast<uint32_t>(advance)}; }
+using enum Mnemonic;
 
 /// How the registers for the row and column move on.
 Instructions movePosition(const Repeat &repeat, int rows, int columns) {
@@ -21,14 +15,6 @@ Instructions movePosition(const Repeat &repeat, int rows, int columns) {
   for (auto [reg, distance] : {std::pair(repeat.row, rows), std::pair(repeat.column, columns)})
     if (reg && distance != 0)
       moves.push_back(addImmediate(static_cast<int>(*reg), static_cast<int>(*reg), distance));
-  return moves;
-}
-
-Instructions moveCounter(int rows) {
-  constexpr int kLongestMove = kField<INCRWC, "dst">.limit() & ~1;
-  Instructions moves;
-  for (; rows > 0; rows -= kLongestMove)
-    moves.push_back({encode(INCRWC, 0, std::min(rows, kLongestMove), 0, 0)});
   return moves;
 }
 
@@ -47,13 +33,13 @@ Instructions tripOf(const Repeat &repeat) {
 } // namespace
 
 void Emitter::enter() {
-  issue({encode(STALLWAIT, block::kSync | block::kConfig | block::kVector, until::kMatrixIdle)});
-  issue(configure(thread_config::kUpperAddressModes, 1));
+  stall(set_.block.vector, set_.untilIdle.matrix);
+  issueWord(configure(set_.vectorAddressModes, 1));
 }
 
 void Emitter::leave() {
-  issue({encode(STALLWAIT, block::kSync | block::kConfig | block::kMatrix, until::kVectorIdle)});
-  issue(configure(thread_config::kUpperAddressModes, 0));
+  stall(set_.block.matrix, set_.untilIdle.vector);
+  issueWord(configure(set_.vectorAddressModes, 0));
 }
 
 void Emitter::setUp(const Repeat &repeat) {
@@ -64,7 +50,7 @@ void Emitter::setUp(const Repeat &repeat) {
 
 void Emitter::recordStart(const Repeat &repeat) {
   if (!repeat.levels.empty() && !repeat.body.empty())
-    record(ArrayRef<Instruction>(tripOf(repeat)).take_front(kReplaySlots), /*execute=*/false);
+    record(ArrayRef<Instruction>(tripOf(repeat)).take_front(kReplayedInstructions), /*execute=*/false);
 }
 
 void Emitter::repeat(const Repeat &repeat, bool isRecorded) {
@@ -76,7 +62,7 @@ void Emitter::repeat(const Repeat &repeat, bool isRecorded) {
     return;
   // While the start of a trip is replayed, the core has time for the loop's branch.
   Instructions trip = tripOf(repeat);
-  size_t start = std::min<size_t>(trip.size(), kReplaySlots);
+  size_t start = std::min<size_t>(trip.size(), kReplayedInstructions);
   if (!isRecorded && repeat.levels.size() == 1 && start == trip.size()) {
     record(trip, /*execute=*/true);
     loop(repeat.levels[0].trips - 1, [&](Value) { replay(start); });
@@ -97,7 +83,7 @@ void Emitter::nest(const Repeat &repeat, ArrayRef<Level> levels, function_ref<vo
       return trip();
     Level outer = levels[0], inner = levels[1];
     nest(repeat, levels.drop_front(), trip);
-    issue(moveCounter(outer.step - inner.trips * inner.step));
+    moveCounter(outer.step - inner.trips * inner.step);
     issue(movePosition(repeat, outer.rows() - inner.trips * inner.rows(),
                        outer.columns() - inner.trips * inner.columns()));
   });
@@ -105,8 +91,16 @@ void Emitter::nest(const Repeat &repeat, ArrayRef<Level> levels, function_ref<vo
 
 void Emitter::issue(Instruction instruction) {
   if (instruction.scalar)
-    return issuePlus({instruction.word}, sumOf({{instruction.scalar, instruction.loadsUpperHalf() ? 16 : 0, 16, 1}}));
-  tensix::IssueOp::create(builder_, location_, instruction.word);
+    return issuePlus(instruction, sumOf({{instruction.scalar, instruction.loadsUpperHalf() ? 16 : 0, 16, 1}}));
+  issueWord(instruction.encode(set_.table));
+}
+
+void Emitter::issueWord(uint32_t word, Value addend) {
+  if (addend)
+    tensix::IssueWordOp::create(builder_, location_,
+                                arith::AddIOp::create(builder_, location_, addend, constant(word)));
+  else
+    tensix::IssueOp::create(builder_, location_, word);
 }
 
 void Emitter::issue(ArrayRef<Instruction> instructions) {
@@ -114,27 +108,42 @@ void Emitter::issue(ArrayRef<Instruction> instructions) {
     issue(instruction);
 }
 
-void Emitter::issuePlus(Instruction instruction, Value addend) {
-  Value word = arith::AddIOp::create(builder_, location_, addend, constant(instruction.word));
-  tensix::IssueWordOp::create(builder_, location_, word);
-}
+void Emitter::issuePlus(Instruction instruction, Value addend) { issueWord(instruction.encode(set_.table), addend); }
 
 void Emitter::record(ArrayRef<Instruction> instructions, bool execute) {
-  issue({encode(REPLAY, 0, instructions.size(), execute, 1)});
+  issueWord(set_.table.encode(
+      REPLAY, {{"count", static_cast<uint32_t>(instructions.size())}, {"execute", execute}, {"record", 1}}));
   issue(instructions);
 }
 
-void Emitter::replay(size_t count) { issue({encode(REPLAY, 0, count, 0, 0)}); }
+void Emitter::replay(size_t count) { issueWord(set_.table.encode(REPLAY, {{"count", static_cast<uint32_t>(count)}})); }
 
-void Emitter::setAdvance(Advance advance, int rows) { issue(configure(addressMode(advance).dst().increment, rows)); }
+void Emitter::setAdvance(Advance advance, int rows) {
+  issueWord(configure(set_.dstSteps[llvm::to_underlying(advance)], rows));
+}
 
 void Emitter::setAdvance(Advance advance, Value rows) {
-  issuePlus(configure(addressMode(advance).dst().increment, 0), rows);
+  issueWord(configure(set_.dstSteps[llvm::to_underlying(advance)], 0), rows);
 }
 
 void Emitter::resetCounter() {
-  constexpr int kDstCounter = 4;
-  issue({encode(SETRWC, 0, 0, 0, 0, 0, kDstCounter)});
+  constexpr uint32_t kDstCounter = 4;
+  issueWord(set_.table.encode(SETRWC, {{"mask", kDstCounter}}));
+}
+
+void Emitter::moveCounter(int rows) {
+  auto longest = static_cast<int>(set_.table.formatOf(INCRWC).findField("dst")->limit() & ~1U);
+  for (; rows > 0; rows -= longest)
+    issueWord(set_.table.encode(INCRWC, {{"dst", static_cast<uint32_t>(std::min(rows, longest))}}));
+}
+
+void Emitter::stall(uint32_t blocked, uint32_t condition) {
+  issueWord(set_.table.encode(STALLWAIT,
+                              {{"block", set_.block.sync | set_.block.config | blocked}, {"condition", condition}}));
+}
+
+uint32_t Emitter::configure(InstructionSet::Setting setting, uint32_t value) const {
+  return set_.table.encode(SETC16, {{"word", setting.word}, {"value", (value & setting.mask) << setting.shift}});
 }
 
 void Emitter::loop(int trips, function_ref<void(Value)> body) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/vector/Repeat.h"
+#include "tilewright/tt/Target.h"
 
 namespace tilewright::vector {
 
@@ -8,7 +9,7 @@ namespace tilewright::vector {
 class Emitter {
 public:
   /// New ops go before `op`.
-  explicit Emitter(mlir::Operation *op) : builder_(op), location_(op->getLoc()) {}
+  explicit Emitter(mlir::Operation *op) : builder_(op), location_(op->getLoc()), set_(*tt::chipOf(op).instructionSet) {}
 
   /// These stand around each run of vector code.
   void enter();
@@ -38,11 +39,17 @@ public:
   mlir::Value sumOf(llvm::ArrayRef<Digit> digits);
 
 private:
+  void issueWord(uint32_t word, mlir::Value addend = nullptr);
+  void moveCounter(int rows);
+  /// Holds a unit's instructions, and those that could change what it sees, until `condition` is met.
+  void stall(uint32_t blocked, uint32_t condition);
+  uint32_t configure(InstructionSet::Setting setting, uint32_t value) const;
   mlir::Value constant(uint32_t value);
   void nest(const Repeat &repeat, llvm::ArrayRef<Level> levels, llvm::function_ref<void()> trip);
 
   mlir::OpBuilder builder_;
   mlir::Location location_;
+  const InstructionSet &set_;
 };
 
 /// The sweeps of a `tensix.product`, which spread its right operand over its scratch slots.

@@ -5,10 +5,7 @@
 namespace tilewright::vector {
 namespace {
 
-using enum Opcode;
-using wormhole::encode;
-using wormhole::field;
-using wormhole::place;
+using enum Mnemonic;
 
 /// SFPLOADI's modes.
 enum Immediate : uint8_t { Bf16 = 0, Fp16 = 1, Unsigned16 = 2, Signed16 = 4, LowerHalf = 10 };
@@ -16,32 +13,88 @@ enum Immediate : uint8_t { Bf16 = 0, Fp16 = 1, Unsigned16 = 2, Signed16 = 4, Low
 /// The mode of SFPLOAD and SFPSTORE that moves 32 bits unchanged.
 constexpr int kRawWords = 4;
 
-} // namespace
-
-int Instruction::address() const { return static_cast<int>(field<SFPLOAD, "dst">(word)); }
-bool Instruction::loadsUpperHalf() const { return field<SFPLOADI, "mode">(word) == Bf16; }
-
-Instruction simple(Opcode opcode, int vd, int vc, int mode, int immediate) {
-  return {static_cast<uint32_t>(opcode) << 24 | place<SFPIADD, "immediate">(immediate & 0xFFF) |
-          place<SFPIADD, "vc">(vc) | place<SFPIADD, "vd">(vd) | place<SFPIADD, "mode">(mode)};
+Instruction access(Mnemonic mnemonic, int vd, int address) {
+  Instruction instruction = simple(mnemonic, vd, 0, kRawWords);
+  instruction.address = address;
+  return instruction;
 }
 
-Instruction nop() { return {encode(SFPNOP)}; }
+Instruction loadImmediate(int vd, Immediate mode, uint32_t value, mlir::Value scalar = nullptr) {
+  Instruction instruction = simple(SFPLOADI, vd, 0, mode);
+  instruction.immediate = value & 0xFFFF;
+  instruction.scalar = scalar;
+  return instruction;
+}
+
+} // namespace
+
+bool Instruction::loadsUpperHalf() const { return mode == Bf16; }
+
+Instruction Instruction::decode(const InstructionTable &table, uint32_t word) {
+  const InstructionFormat *format = table.findEncoded(word);
+  if (!format || format->mnemonic == Other)
+    return {.mnemonic = Other, .otherBits = word};
+  auto small = [&](std::string_view field) { return static_cast<uint8_t>(format->read(word, field)); };
+  auto large = [&](std::string_view field) { return static_cast<uint16_t>(format->read(word, field)); };
+  Instruction instruction{format->mnemonic, static_cast<Advance>(small("addressMode")),
+                          small("vd"),      small("va"),
+                          small("vb"),      small("vc"),
+                          small("mode"),    large("immediate"),
+                          large("dst")};
+  instruction.otherBits = word ^ instruction.encode(table);
+  return instruction;
+}
+
+uint32_t Instruction::encode(const InstructionTable &table) const {
+  if (mnemonic == Other)
+    return otherBits;
+  return otherBits | table.encode(mnemonic, {{"addressMode", static_cast<uint32_t>(advance)},
+                                             {"vd", vd},
+                                             {"va", va},
+                                             {"vb", vb},
+                                             {"vc", vc},
+                                             {"mode", mode},
+                                             {"immediate", immediate},
+                                             {"dst", address}});
+}
+
+Instruction simple(Mnemonic mnemonic, int vd, int vc, int mode, int immediate) {
+  return {.mnemonic = mnemonic,
+          .vd = static_cast<uint8_t>(vd),
+          .vc = static_cast<uint8_t>(vc),
+          .mode = static_cast<uint8_t>(mode),
+          .immediate = static_cast<uint16_t>(immediate & 0xFFF)};
+}
+
+Instruction nop() { return {SFPNOP}; }
 Instruction move(int vd, int vc) { return simple(SFPMOV, vd, vc, 0); }
 Instruction rotate(int vd, int vc) { return simple(SFPSHFT2, vd, vc, 3); }
 Instruction addImmediate(int vd, int vc, int immediate) { return simple(SFPIADD, vd, vc, 5, immediate); }
 Instruction shiftImmediate(int vd, int places) { return simple(SFPSHFT, vd, 0, 1, places); }
-Instruction multiplyAdd(int vd, int va, int vb, int vc) { return {encode(SFPMAD, va, vb, vc, vd, 0)}; }
-Instruction load(int vd, int address, Advance advance) { return {encode(SFPLOAD, vd, kRawWords, advance, address)}; }
-Instruction store(int vd, int address) { return {encode(SFPSTORE, vd, kRawWords, Advance::Stay, address)}; }
+Instruction load(int vd, int address, Advance advance) { return advancing(access(SFPLOAD, vd, address), advance); }
+Instruction store(int vd, int address) { return access(SFPSTORE, vd, address); }
 Instruction enableAllLanes() { return simple(SFPENCC, 0, 0, 10, 3); }
 
+Instruction multiplyAdd(int vd, int va, int vb, int vc) {
+  Instruction instruction = simple(SFPMAD, vd, vc, 0);
+  instruction.va = va;
+  instruction.vb = vb;
+  return instruction;
+}
+
+Instruction withBFloat16(Mnemonic mnemonic, int vd, uint32_t bits) {
+  Instruction instruction = simple(mnemonic, vd, 0, 0);
+  instruction.immediate = bits >> 16;
+  return instruction;
+}
+
 Instruction advancing(Instruction access, Advance advance) {
-  return {access.word | place<SFPLOAD, "addressMode">(static_cast<uint32_t>(advance))};
+  access.advance = advance;
+  return access;
 }
 
 Instructions loadConstant(int vd, uint32_t bits) {
-  auto half = [&](Immediate mode, uint32_t value) { return Instruction{encode(SFPLOADI, vd, mode, value & 0xFFFF)}; };
+  auto half = [&](Immediate mode, uint32_t value) { return loadImmediate(vd, mode, value); };
   if ((bits & 0xFFFF) == 0)
     return {half(Bf16, bits >> 16)};
   if (llvm::isUInt<16>(bits))
@@ -55,37 +108,39 @@ Instructions loadConstant(int vd, uint32_t bits) {
 }
 
 Instructions loadScalar(int vd, mlir::Value scalar) {
-  return {{encode(SFPLOADI, vd, Bf16, 0), scalar}, {encode(SFPLOADI, vd, LowerHalf, 0), scalar}};
+  return {loadImmediate(vd, Bf16, 0, scalar), loadImmediate(vd, LowerHalf, 0, scalar)};
 }
 
 std::optional<Instruction> withTest(Instruction arithmetic, Instruction test) {
   constexpr uint32_t kIsNegative = 0, kIsNotNegative = 4, kSumKeepsFlags = 4, kExponentSetsFlags = 2, kInvertsFlags = 8;
-  uint32_t mode = field<SFPSETCC, "mode">(test.word), inversion = mode == kIsNegative ? 0 : kInvertsFlags;
+  uint32_t mode = test.mode, inversion = mode == kIsNegative ? 0 : kInvertsFlags;
   if (mode != kIsNegative && mode != kIsNotNegative)
     return std::nullopt;
-  if (arithmetic.opcode() == SFPIADD && arithmetic.word & kSumKeepsFlags)
-    return Instruction{(arithmetic.word & ~kSumKeepsFlags) | inversion};
-  if (arithmetic.opcode() == SFPEXEXP && field<SFPEXEXP, "mode">(arithmetic.word) == 0)
-    return Instruction{arithmetic.word | kExponentSetsFlags | inversion};
-  return std::nullopt;
+  if (arithmetic.mnemonic == SFPIADD && arithmetic.mode & kSumKeepsFlags)
+    arithmetic.mode = (arithmetic.mode & ~kSumKeepsFlags) | inversion;
+  else if (arithmetic.mnemonic == SFPEXEXP && arithmetic.mode == 0)
+    arithmetic.mode = kExponentSetsFlags | inversion;
+  else
+    return std::nullopt;
+  return arithmetic;
 }
 
 Effects effectsOf(Instruction instruction) {
-  uint32_t word = instruction.word, mode = field<SFPMAD, "mode">(word);
-  uint32_t vd = 1U << field<SFPMAD, "vd">(word), vc = 1U << field<SFPMAD, "vc">(word);
-  uint32_t moved = 1U << field<SFPLOAD, "vd">(word);
+  uint32_t mode = instruction.mode, vd = 1U << instruction.vd, vc = 1U << instruction.vc;
   auto masked = [](uint32_t reads, uint32_t writes) { return Effects{reads | kLaneFlags, writes}; };
-  switch (instruction.opcode()) {
+  switch (instruction.mnemonic) {
   case SFPNOP:
     return {};
   case SFPLOAD:
-    return masked(0, moved);
+    return masked(0, vd);
   case SFPLOADI:
-    return masked(field<SFPLOADI, "mode">(word) > Signed16 ? moved : 0, moved);
+    return masked(mode > Signed16 ? vd : 0, vd);
   case SFPSTORE:
-    return masked(moved, 0);
+    return masked(vd, 0);
   case SFPMAD:
-    return masked(1U << field<SFPMAD, "va">(word) | 1U << field<SFPMAD, "vb">(word) | vc, vd);
+  case SFPADD:
+  case SFPMUL:
+    return masked(1U << instruction.va | 1U << instruction.vb | vc, vd);
   case SFPMULI:
   case SFPADDI:
     return masked(vd, vd);
@@ -113,7 +168,7 @@ Effects effectsOf(Instruction instruction) {
   case SFPSHFT2:
     return masked(vc, vd);
   case SFPSWAP:
-    return masked(vd | vc, (vd | vc) & ((1U << kRegisters) - 1));
+    return masked(vd | vc, (vd | vc) & ((1U << kGeneralRegisters) - 1));
   case SFPSETCC:
     return masked(vc, kLaneFlags);
   case SFPENCC:

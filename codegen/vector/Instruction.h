@@ -1,40 +1,44 @@
 // The vector unit's instructions, with registers assigned.
 #pragma once
 
-#include "tilewright/chip/Instructions.h"
-#include "tilewright/chip/Wormhole.h"
+#include "tilewright/target/InstructionSet.h"
 
 #include "mlir/IR/Value.h"
 
 namespace tilewright::vector {
 
-using wormhole::Opcode;
-
-// Registers below kRegisters are general. SFPCONFIG sets the four from kFirstConstantRegister on.
-inline constexpr int kRegisters = wormhole::kWritableVectorRegisters, kLaneRegister = wormhole::kVectorLaneIds;
-inline constexpr int kZeroRegister = wormhole::kVectorZero, kOneRegister = wormhole::kVectorOne;
-inline constexpr int kFirstConstantRegister = wormhole::kFirstProgrammableConstant;
 inline constexpr int kConstantRegisters = kLaneRegister - kFirstConstantRegister;
 /// An instruction whose `vd` is this or more is not executed, but stored as a template for SFPLOADMACRO.
 inline constexpr int kFirstTemplateRegister = 12;
 
-/// What a load or store does to the Dst counter. These are address modes 4 to 6.
+/// What a load or store does to the Dst counter. These number InstructionSet::dstSteps.
 enum class Advance : uint8_t { Stay, Step, Jump };
 
+/// The fields are those of the same names in the chip's table, and zero where the instruction has none.
 struct Instruction {
-  uint32_t word;
+  Mnemonic mnemonic = Mnemonic::SFPNOP;
+  Advance advance = Advance::Stay;
+  uint8_t vd = 0, va = 0, vb = 0, vc = 0, mode = 0;
+  uint16_t immediate = 0;
+  /// The row of Dst that a load or store starts at.
+  uint16_t address = 0;
+  /// The bits of a hand-written instruction that the fields above do not account for.
+  uint32_t otherBits = 0;
   /// If set, this is an SFPLOADI whose immediate is half of this value.
   mlir::Value scalar;
 
-  Opcode opcode() const { return wormhole::opcodeOf(word); }
-  bool accessesDst() const { return opcode() == Opcode::SFPLOAD || opcode() == Opcode::SFPSTORE; }
-  int address() const;
+  bool accessesDst() const { return mnemonic == Mnemonic::SFPLOAD || mnemonic == Mnemonic::SFPSTORE; }
   bool loadsUpperHalf() const;
+
+  static Instruction decode(const InstructionTable &table, uint32_t word);
+  uint32_t encode(const InstructionTable &table) const;
+
+  bool operator==(const Instruction &) const = default;
 };
 using Instructions = std::vector<Instruction>;
 
 /// An instruction with the fields that most share.
-Instruction simple(Opcode opcode, int vd, int vc, int mode, int immediate = 0);
+Instruction simple(Mnemonic mnemonic, int vd, int vc, int mode, int immediate = 0);
 
 Instruction nop();
 Instruction move(int vd, int vc);
@@ -42,6 +46,8 @@ Instruction rotate(int vd, int vc);
 Instruction addImmediate(int vd, int vc, int immediate);
 Instruction shiftImmediate(int vd, int places);
 Instruction multiplyAdd(int vd, int va, int vb, int vc);
+/// SFPMULI or SFPADDI.
+Instruction withBFloat16(Mnemonic mnemonic, int vd, uint32_t bits);
 Instruction load(int vd, int address, Advance advance = Advance::Stay);
 Instruction store(int vd, int address);
 Instruction advancing(Instruction access, Advance advance);

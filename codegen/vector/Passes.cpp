@@ -100,7 +100,7 @@ bool sharesSetup(const Repeat &repeat, Operation *other) {
   if (!op || op.getRow() || op.getColumn() || repeat.row || repeat.column)
     return false;
   Repeat twin = Repeat::read(op);
-  auto isSame = [](Instruction a, Instruction b) { return a.word == b.word && !a.scalar && !b.scalar; };
+  auto isSame = [](Instruction a, Instruction b) { return a == b && !a.scalar; };
   return !repeat.levels.empty() && !twin.levels.empty() && repeat.levels.back().step == twin.levels.back().step &&
          llvm::equal(repeat.setup, twin.setup, isSame);
 }

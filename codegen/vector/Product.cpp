@@ -119,10 +119,10 @@ void emitIntegerProduct(Emitter &emitter, Addresses at, int rows) {
         for (Instruction instruction : schedule(step->repeat.body)) {
           if (!instruction.accessesDst())
             emitter.issue(instruction);
-          else if (instruction.address() == at.diagonals)
+          else if (instruction.address == at.diagonals)
             emitter.issuePlus(instruction, diagonal);
           else
-            emitter.issuePlus(instruction, instruction.address() == at.left ? left : sum);
+            emitter.issuePlus(instruction, instruction.address == at.left ? left : sum);
         }
       });
     });

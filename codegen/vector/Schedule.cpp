@@ -4,7 +4,7 @@
 namespace tilewright::vector {
 namespace {
 
-using enum Opcode;
+using enum Mnemonic;
 
 /// How far ahead to look for an instruction that can fill a stall.
 constexpr size_t kWindow = 16;
@@ -15,25 +15,25 @@ struct Candidate {
 };
 
 bool hasLateResult(Instruction instruction) {
-  return llvm::is_contained({SFPMAD, SFPADD, SFPMUL, SFPADDI, SFPMULI, SFPSHFT2}, instruction.opcode());
+  return llvm::is_contained({SFPMAD, SFPADD, SFPMUL, SFPADDI, SFPMULI, SFPSHFT2}, instruction.mnemonic);
 }
 
 bool canFollow(const Candidate &previous, const Candidate &next) {
-  if (previous.instruction.opcode() == SFPSWAP)
+  if (previous.instruction.mnemonic == SFPSWAP)
     return false;
   if (!hasLateResult(previous.instruction))
     return true;
   if (previous.effects.writes & (next.effects.reads | next.effects.writes))
     return false;
   // A rotation is still using the datapath of most other instructions.
-  return previous.instruction.opcode() != SFPSHFT2 ||
+  return previous.instruction.mnemonic != SFPSHFT2 ||
          llvm::is_contained({SFPLOAD, SFPLOADI, SFPSTORE, SFPMAD, SFPADDI, SFPMULI, SFPSHFT2},
-                            next.instruction.opcode());
+                            next.instruction.mnemonic);
 }
 
 bool overlapInDst(Instruction a, Instruction b) {
-  return a.accessesDst() && b.accessesDst() && a.address() == b.address() &&
-         (a.opcode() == SFPSTORE || b.opcode() == SFPSTORE);
+  return a.accessesDst() && b.accessesDst() && a.address == b.address &&
+         (a.mnemonic == SFPSTORE || b.mnemonic == SFPSTORE);
 }
 
 bool dependsOn(const Candidate &later, const Candidate &earlier) {
@@ -41,7 +41,7 @@ bool dependsOn(const Candidate &later, const Candidate &earlier) {
 }
 
 bool readsRecentStore(llvm::ArrayRef<Instruction> issued, Instruction next) {
-  return next.opcode() == SFPLOAD &&
+  return next.mnemonic == SFPLOAD &&
          llvm::any_of(issued.take_back(kStoreLatency), [&](Instruction recent) { return overlapInDst(recent, next); });
 }
 
@@ -65,7 +65,7 @@ Instructions schedule(const Instructions &instructions) {
       window.erase(ready);
     issued.push_back(previous.instruction);
   }
-  if (hasLateResult(previous.instruction) || previous.instruction.opcode() == SFPSWAP)
+  if (hasLateResult(previous.instruction) || previous.instruction.mnemonic == SFPSWAP)
     issued.push_back(nop());
   return issued;
 }

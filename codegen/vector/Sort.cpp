@@ -3,12 +3,10 @@
 
 #include "codegen/vector/Sort.h"
 
-#include "tilewright/chip/Instructions.h"
-
 namespace tilewright::vector {
 namespace {
 
-using enum Opcode;
+using enum Mnemonic;
 
 constexpr int kRows = 32, kRowsPerRegister = 4;
 
@@ -17,7 +15,7 @@ enum Lesser : uint8_t { kInAll = 1, kInFirstTwo = 2, kInEven = 3 };
 
 class Network {
 public:
-  void load(int first, int registers = kRegisters) {
+  void load(int first, int registers = kGeneralRegisters) {
     for (int reg = 0; reg < registers; ++reg)
       body.push_back(vector::load(reg, first + kDown[reg]));
   }
@@ -30,7 +28,7 @@ public:
       bool turnsWithinRegister = isTransposed_ && (run == kRowsPerRegister || run == 2 * kRowsPerRegister);
       int turn = turnsWithinRegister ? 0 : run < kRowsPerRegister ? run : run / kRowsPerRegister;
       Lesser lesser = !turnsWithinRegister ? kInAll : run == kRowsPerRegister ? kInEven : kInFirstTwo;
-      for (int reg = 0; reg < kRegisters; ++reg)
+      for (int reg = 0; reg < kGeneralRegisters; ++reg)
         if ((reg & apart) == 0)
           ((reg & turn) != 0) != descends ? order(reg + apart, reg, lesser) : order(reg, reg + apart, lesser);
     }
@@ -38,7 +36,7 @@ public:
 
   /// The registers rise, and the slot at `best` falls, so the greater of each pair are the greatest of all.
   void keepGreater(int best, int spare) {
-    constexpr int kLast = kRegisters - 1;
+    constexpr int kLast = kGeneralRegisters - 1;
     transposeIf(false);
     body.push_back(vector::store(kLast, spare));
     for (int reg = 0; reg < kLast; ++reg) {
@@ -52,7 +50,7 @@ public:
 
   void store(int first) {
     transposeIf(false);
-    for (int reg = 0; reg < kRegisters; ++reg)
+    for (int reg = 0; reg < kGeneralRegisters; ++reg)
       body.push_back(vector::store(reg, first + kDown[reg]));
   }
 

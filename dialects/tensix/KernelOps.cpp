@@ -1,8 +1,6 @@
 #include "tilewright/tensix/KernelOps.h"
 
-#include "tilewright/chip/Disassemble.h"
-#include "tilewright/chip/Instructions.h"
-#include "tilewright/chip/L1Map.h"
+#include "tilewright/target/InstructionSet.h"
 #include "tilewright/tt/Primitives.h"
 
 using namespace mlir;
@@ -10,7 +8,7 @@ using namespace mlir;
 namespace tilewright::tensix {
 namespace {
 
-constexpr uint32_t kDstSlots = 8, kTileRows = 32;
+constexpr uint32_t kTileRows = 32;
 
 LogicalResult verifyRange(Operation *op, StringRef name, uint32_t value, uint32_t least, uint32_t most) {
   if (value >= least && value <= most)
@@ -21,10 +19,11 @@ LogicalResult verifyRange(Operation *op, StringRef name, uint32_t value, uint32_
 
 /// The slots in a section of Dst, as set by the kernel around `op`.
 uint32_t slotsAt(Operation *op) {
+  uint32_t slots = tt::chipOf(op).dstSlots;
   for (Block *block = op->getBlock(); block; block = block->getParentOp() ? block->getParentOp()->getBlock() : nullptr)
     if (auto begins = block->getOps<BeginOp>(); !begins.empty())
-      return (*begins.begin()).getDstSections() == 2 ? kDstSlots / 2 : kDstSlots;
-  return kDstSlots;
+      return (*begins.begin()).getDstSections() == 2 ? slots / 2 : slots;
+  return slots;
 }
 
 /// No deeper operand fits in L1.
@@ -102,15 +101,18 @@ LogicalResult verifyWholeElements(Operation *op, tt::Format format) {
   return success();
 }
 
-ParseResult parseField(OpAsmParser &parser, const wormhole::InstructionInfo &instruction, uint32_t &word) {
+/// The parser cannot see an op's module, so only the default chip's instructions are spelled. Others are numbers.
+const InstructionSet &spelledInstructions() { return *defaultChip().instructionSet; }
+
+ParseResult parseField(OpAsmParser &parser, const InstructionFormat &instruction, uint32_t &word) {
   SMLoc place = parser.getCurrentLocation();
   std::string name;
   uint32_t value = 0;
   if (parser.parseKeywordOrString(&name) || parser.parseEqual() || parser.parseInteger(value))
     return failure();
-  const wormhole::InstructionField *field = instruction.findField(name.c_str());
+  const BitField *field = instruction.findField(name);
   if (!field)
-    return parser.emitError(place) << instruction.name << " has no field '" << name << "'";
+    return parser.emitError(place) << StringRef(instruction.name) << " has no field '" << name << "'";
   if (value > field->limit())
     return parser.emitError(place) << "'" << name << "' holds at most " << field->limit() << ", not " << value;
   word = (word & ~(field->limit() << field->shift)) | value << field->shift;
@@ -122,10 +124,10 @@ ParseResult parseInstruction(OpAsmParser &parser, uint32_t &word) {
   std::string mnemonic;
   if (parser.parseKeywordOrString(&mnemonic))
     return failure();
-  const wormhole::InstructionInfo *instruction = wormhole::findInstruction(mnemonic.c_str());
+  const InstructionFormat *instruction = spelledInstructions().table.findNamed(mnemonic);
   if (!instruction)
     return parser.emitError(place) << "'" << mnemonic << "' is not a Tensix instruction";
-  word = static_cast<uint32_t>(instruction->opcode) << 24;
+  word = instruction->base;
   if (parser.parseOptionalLParen())
     return success();
   while (parser.parseOptionalRParen())
@@ -140,14 +142,16 @@ LogicalResult verifySweeps(Operation *op, ArrayRef<int32_t> window, ArrayRef<int
     return op->emitOpError("needs three sweeps of four numbers, of which only the first moves along a line");
   for (const WindowSweep &sweep : sweeps)
     if (failed(verifyRange(op, "a count", sweep.count, 1, kMaxDepth)) ||
-        failed(verifyDistance(op, sweep.bytes, wormhole::kL1Bytes)))
+        failed(verifyDistance(op, sweep.bytes, tt::chipOf(op).l1Bytes)))
       return failure();
   return verifyWindow(op, window, sweeps[0].x == 0 ? 1 : sweeps[0].count);
 }
 
 } // namespace
 
-LogicalResult ArgumentOp::verify() { return verifyRange(*this, "a number", getNumber(), 0, kMaxArguments - 1); }
+LogicalResult ArgumentOp::verify() {
+  return verifyRange(*this, "a number", getNumber(), 0, tt::chipOf(*this).maxArguments - 1);
+}
 LogicalResult BeginOp::verify() {
   constexpr uint32_t kWidestWindow = 64;
   auto isForReader = [](Operation *op) {
@@ -162,28 +166,30 @@ LogicalResult BeginOp::verify() {
                  succeeded(verifyRange(*this, "a window", getWindow(), 1, kWidestWindow)));
 }
 
-uint32_t FifoOp::getStride() { return getPageBytes() + (getNoc() ? kSealBytes : 0); }
+uint32_t FifoOp::getStride() { return getPageBytes() + (getNoc() ? tt::chipOf(*this).sealBytes : 0); }
 
 LogicalResult FifoOp::verify() {
-  if (failed(verifyRange(*this, "a number", getNumber(), 0, kFifos - 1)))
+  const Chip &chip = tt::chipOf(*this);
+  if (failed(verifyRange(*this, "a number", getNumber(), 0, chip.fifos - 1)))
     return failure();
   if (!llvm::is_contained({Thread::Reader, Thread::Pack}, getProducer()) ||
       !llvm::is_contained({Thread::Unpack, Thread::Writer}, getConsumer()))
     return emitOpError("must lead from reader or pack, to unpack or writer");
-  if (getAddress() % 16 != 0 || getPageBytes() % 16 != 0)
-    return emitOpError("needs an address and a page size that are multiples of 16");
+  if ((getAddress() | getPageBytes()) % chip.l1Alignment != 0)
+    return emitOpError("needs an address and a page size that are multiples of ") << chip.l1Alignment;
   if (std::optional<uint32_t> noc = getNoc()) {
-    if (failed(verifyRange(*this, "a NoC", *noc, 0, wormhole::noc::kCount - 1)))
+    if (failed(verifyRange(*this, "a NoC", *noc, 0, chip.nocs - 1)))
       return failure();
     if (getProducer() != Thread::Reader || getConsumer() != Thread::Unpack)
       return emitOpError("must lead from reader to unpack if it is shared");
-    if ((getAddress() | getPageBytes()) % kSealBytes != 0)
-      return emitOpError("needs an address and a page size that are multiples of 32 if it is shared");
+    if ((getAddress() | getPageBytes()) % chip.sealBytes != 0)
+      return emitOpError("needs an address and a page size that are multiples of ")
+             << chip.sealBytes << " if it is shared";
   }
   uint64_t bytes = getPageBytes() == 0 ? 0 : getPages() * uint64_t{std::max(getPageBytes(), getStride())};
   uint64_t end = tt::dataEndOf(*this);
-  if (bytes == 0 || getAddress() < kDataStart || getAddress() + bytes > end)
-    return emitOpError() << "needs at least one page, and all of them between " << kDataStart << " and " << end;
+  if (bytes == 0 || getAddress() < chip.dataStart || getAddress() + bytes > end)
+    return emitOpError() << "needs at least one page, and all of them between " << chip.dataStart << " and " << end;
   return success();
 }
 
@@ -254,7 +260,8 @@ LogicalResult PackOp::verify() {
 }
 
 LogicalResult IssueOp::verify() {
-  if (!wormhole::isTensixInRiscvStream(wormhole::toRiscvStream(getWord())))
+  const InstructionSet &set = *tt::chipOf(*this).instructionSet;
+  if (!set.isTensixInRiscvStream(set.toRiscvStream(getWord())))
     return emitOpError("needs an opcode below 0xC0, or the core would run it as RISC-V code");
   return success();
 }
@@ -269,7 +276,12 @@ ParseResult IssueOp::parse(OpAsmParser &parser, OperationState &state) {
 }
 
 void IssueOp::print(OpAsmPrinter &printer) {
-  std::string text = wormhole::disassemble(getWord());
+  const InstructionSet &set = *tt::chipOf(*this).instructionSet;
+  if (&set != &spelledInstructions()) {
+    printer << ' ' << getWord();
+    return;
+  }
+  std::string text = set.disassemble(getWord());
   auto [mnemonic, fields] = StringRef(text).split(' ');
   if (mnemonic.starts_with("."))
     printer << ' ' << fields;

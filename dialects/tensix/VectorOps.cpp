@@ -1,7 +1,7 @@
 #include "tilewright/tensix/VectorOps.h"
 
-#include "tilewright/chip/Wormhole.h"
 #include "tilewright/tensix/KernelOps.h"
+#include "tilewright/tt/Target.h"
 
 #include "tilewright/tensix/VectorEnums.cpp.inc"
 
@@ -13,8 +13,6 @@ using namespace mlir;
 namespace tilewright::tensix {
 namespace {
 
-constexpr int kSlots = wormhole::kDstRows32 / kSlotRows, kRegisters = wormhole::kWritableVectorRegisters;
-
 /// Slots that an op uses for one purpose.
 struct SlotRun {
   int64_t first;
@@ -22,11 +20,12 @@ struct SlotRun {
 };
 
 LogicalResult verifySlots(Operation *op, ArrayRef<SlotRun> runs) {
+  int64_t slots = tt::chipOf(op).dstSlots;
   unsigned taken = 0;
   for (auto [first, count] : runs) {
     for (int64_t slot = first; slot < first + count; ++slot) {
-      if (slot < 0 || slot >= kSlots)
-        return op->emitOpError() << "uses slot " << slot << ", but Dst has " << kSlots;
+      if (slot < 0 || slot >= slots)
+        return op->emitOpError() << "uses slot " << slot << ", but Dst has " << slots;
       if (taken >> slot & 1)
         return op->emitOpError() << "uses slot " << slot << " for two things";
       taken |= 1U << slot;
@@ -98,14 +97,14 @@ Signature signatureOf(LaneOpcode opcode, Signature found) {
   return signature;
 }
 
-bool canEncode(LaneOpcode opcode, int32_t immediate) {
+bool canEncode(LaneOpcode opcode, int32_t immediate, const Chip &chip) {
   using enum LaneOpcode;
   switch (opcode) {
   case Constant:
     return true;
   case Load:
   case Store:
-    return immediate >= 0 && immediate < kSlots * kSlotRows && immediate % 2 == 0;
+    return immediate >= 0 && immediate < chip.dstSlots * kSlotRows && immediate % 2 == 0;
   case Choose:
     return (immediate & ~6) == 0;
   case SetSign:
@@ -141,7 +140,8 @@ LogicalResult MapOp::verifyRegions() {
 
 SmallVector<int32_t> FoldOp::getSources() {
   SmallVector<int32_t> sources;
-  for (int32_t set = 0; set * kPartsPerTile < static_cast<int32_t>(getParts().value_or(1)) && set <= kSlots; ++set)
+  int64_t slots = tt::chipOf(*this).dstSlots;
+  for (int32_t set = 0; set * kPartsPerTile < static_cast<int32_t>(getParts().value_or(1)) && set <= slots; ++set)
     for (int32_t slot : getSlots())
       sources.push_back(slot + set * static_cast<int32_t>(getSlots().size()));
   return sources;
@@ -201,7 +201,7 @@ LogicalResult LanesOp::verify() {
     return emitOpError() << stringifyEnum(getOpcode()) << " needs " << wanted.immediates << " immediates, "
                          << wanted.inputs << " operands and " << wanted.outputs << " results";
   for (int32_t immediate : getImmediates().value_or(ArrayRef<int32_t>()))
-    if (!canEncode(getOpcode(), immediate))
+    if (!canEncode(getOpcode(), immediate, tt::chipOf(*this)))
       return emitOpError() << "has an immediate that " << stringifyEnum(getOpcode()) << " cannot encode";
   for (Value input : getInputs())
     if ((input.getParentBlock() != (*this)->getBlock()) != (getOpcode() == LaneOpcode::Broadcast))
@@ -213,9 +213,10 @@ LogicalResult RepeatOp::verifyRegions() {
   for (Region *region : getRegions())
     if (!llvm::all_of(region->front(), llvm::IsaPred<IssueOp, IssueHalfOp>))
       return emitOpError("may hold only tensix.issue and tensix.issue_half");
-  if (uint32_t highest = std::max(getRow().value_or(0), getColumn().value_or(0)); highest >= kRegisters)
-    return emitOpError() << "keeps a position in register " << highest << ", but only those below " << kRegisters
-                         << " can be written";
+  if (uint32_t highest = std::max(getRow().value_or(0), getColumn().value_or(0));
+      highest >= tt::chipOf(*this).vectorRegisters)
+    return emitOpError() << "keeps a position in register " << highest << ", but only those below "
+                         << tt::chipOf(*this).vectorRegisters << " can be written";
   return verifyLoops(*this, getTrips(), getSteps(), getRow() || getColumn());
 }
 

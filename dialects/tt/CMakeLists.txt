@@ -1,5 +1,5 @@
 tilewright_compiler_library(
-  tilewright_tt SOURCES Builders.cpp Composites.cpp CompositesInference.cpp Constants.cpp Dialect.cpp Elementwise.cpp
+  tilewright_tt SOURCES AttributeTable.cpp Builders.cpp Composites.cpp CompositesInference.cpp Constants.cpp DeclaredAttributes.cpp Dialect.cpp Elementwise.cpp
                         Generic.cpp Index.cpp Mesh.cpp Operators.cpp Precision.cpp Scalar.cpp Simplify.cpp State.cpp
                         Target.cpp View.cpp
   LINKS tilewright_binary)

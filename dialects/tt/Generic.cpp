@@ -81,7 +81,7 @@ LogicalResult pruneResults(GenericOp generic, PatternRewriter &rewriter) {
       replacement = arith::ConstantOp::create(rewriter, generic.getLoc(),
                                               DenseElementsAttr::get(typeOf(result), constant.getValue()));
     else if (auto argument = dyn_cast<BlockArgument>(value);
-             argument && !generic.isReduction() && !generic->hasAttr(kStaysAttribute) &&
+             argument && !generic.isReduction() && !generic.getStays() &&
              (!isRounded(result) || isRounded(generic.getInputs()[argument.getArgNumber()])))
       replacement = generic.getInputs()[argument.getArgNumber()];
     if (replacement) {

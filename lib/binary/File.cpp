@@ -99,11 +99,11 @@ auto packOne(Builder &builder, const Region &region) {
 }
 Region unpackOne(const schema::Region *region) { return {region->name()->str(), region->address(), region->size()}; }
 
-auto packOne(Builder &builder, const Lease &lease) {
-  return schema::CreateLease(builder, packOne(builder, lease.region), lease.firstStage, lease.lastStage);
+auto packOne(Builder &builder, const LiveRange &range) {
+  return schema::CreateLiveRange(builder, packOne(builder, range.region), range.firstStage, range.lastStage);
 }
-Lease unpackOne(const schema::Lease *lease) {
-  return {unpackOne(lease->region()), lease->first_stage(), lease->last_stage()};
+LiveRange unpackOne(const schema::LiveRange *range) {
+  return {unpackOne(range->region()), range->first_stage(), range->last_stage()};
 }
 
 auto packOne(Builder &builder, const TileLayout &plane) {
@@ -206,7 +206,7 @@ flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &bina
       pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
       packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
       pack(builder, binary.stages), packOne(builder, binary.limits), packOne(builder, binary.name),
-      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.leases),
+      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.liveRanges),
       binary.prepares, binary.probe ? packOne(builder, *binary.probe, {}) : 0, pack(builder, binary.lookouts),
       builder.CreateString(std::string(nameOf(binary.architecture))), binary.predictedCycles);
 }
@@ -245,7 +245,7 @@ Binary unpackOne(const schema::Header *header, Architecture architecture) {
           .watchAddress = header->watch_address(),
           .sites = unpack(header->sites()),
           .name = header->name() ? header->name()->str() : "main",
-          .leases = unpack(header->leases()),
+          .liveRanges = unpack(header->live_ranges()),
           .prepares = header->prepares(),
           .probe = header->probe() ? std::make_shared<Binary>(unpackOne(header->probe(), architecture)) : nullptr,
           .lookouts = unpack(header->lookouts()),

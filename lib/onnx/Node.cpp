@@ -4,6 +4,7 @@
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Marks.h"
 #include "tilewright/tt/Operators.h"
 #include "tilewright/tt/Scalar.h"
 
@@ -18,11 +19,9 @@ namespace {
 /// Results up to this size are computed on import, since they may be shapes. Larger ones wait for tt-fold-constants.
 constexpr int64_t kMostEagerElements = 1024;
 
-constexpr StringLiteral kKeptAttribute = "tt.kept";
-
 bool isFoldable(Value tensor) {
   Value bits = underlyingConstant(tensor);
-  return bits && !bits.getDefiningOp()->hasAttr(kKeptAttribute);
+  return bits && !bits.getDefiningOp()->hasAttr(tt::kKeptAttribute);
 }
 
 Attribute attributeFor(Builder &builder, const Setting &setting) {
@@ -62,7 +61,7 @@ Value keepConstant(OpBuilder &builder, Location location, Value tensor) {
     return tensor;
   Value kept =
       buildConstant(builder, location, {bits.getDefiningOp<arith::ConstantOp>().getValue(), tt::typeOf(tensor)});
-  underlyingConstant(kept).getDefiningOp()->setAttr(kKeptAttribute, builder.getUnitAttr());
+  underlyingConstant(kept).getDefiningOp()->setAttr(tt::kKeptAttribute, builder.getUnitAttr());
   return kept;
 }
 

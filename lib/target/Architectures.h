@@ -16,6 +16,7 @@ struct Description {
 };
 
 extern const Description kWormholeDescription;
+const InstructionSet &wormholeInstructions();
 
 const Description &descriptionOf(Architecture architecture);
 

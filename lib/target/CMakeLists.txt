@@ -1,2 +1,2 @@
-tilewright_library(tilewright_target SOURCES Chip.cpp Target.cpp Wormhole.cpp
-                   LINKS tilewright_tensor nlohmann_json::nlohmann_json)
+tilewright_library(tilewright_target SOURCES Chip.cpp InstructionSet.cpp Target.cpp Wormhole.cpp WormholeInstructions.cpp
+                   LINKS tilewright_chip tilewright_tensor nlohmann_json::nlohmann_json)

@@ -9,7 +9,7 @@ namespace {
 
 using namespace wormhole;
 
-static_assert(4 * kMaxLinks == ethernet::kTiles);
+static_assert(4 * kMaxLinks == ethernet::kTiles && kFifos <= kMostFifos);
 
 Chip chipWith(int64_t workerRows) {
   return {.architecture = Architecture::Wormhole,
@@ -25,6 +25,7 @@ Chip chipWith(int64_t workerRows) {
           .l1Alignment = noc::kL1Alignment,
           .nocs = noc::kCount,
           .packetBytes = noc::kMaxBytes,
+          .instructionSet = &wormholeInstructions(),
           .dstSlots = int64_t{kDstRows32} * kRowWidth / (int64_t{kTileSide} * kTileSide),
           .vectorRegisters = kWritableVectorRegisters,
           .codeLimit = kCodeLimit,

@@ -50,7 +50,7 @@ Value storedIfUneven(const Emitter &emit, Value image, size_t rank) {
   if (isEven)
     return image;
   Value copy = buildCopy(emit.builder(), emit.location(), image);
-  copy.getDefiningOp()->setAttr(kStaysAttribute, emit.builder().getUnitAttr());
+  copy.getDefiningOp<GenericOp>().setStays(true);
   return copy;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tilewright/passes/Front.h"
+#include "tilewright/passes/Folding.h"
 
 #include <vector>
 
@@ -14,9 +14,5 @@ bool isSupportedScalarOp(mlir::Operation *op);
 
 /// What a region of supported ops yields at each of `count` points.
 std::vector<Column> interpret(mlir::Region &region, llvm::ArrayRef<Column> arguments, size_t count);
-
-/// Replaces the uses of what can be computed now; the ops that did so stay behind, unused.
-void foldConstants(mlir::Block &block, const FoldConstantsPassOptions &options);
-void foldConstants(mlir::Operation *op, const FoldConstantsPassOptions &options);
 
 } // namespace tilewright::tt

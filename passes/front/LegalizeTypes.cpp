@@ -214,8 +214,8 @@ private:
     auto part = [&](Formula formula) { return folded(emit.map(shapeOf(tensor), tensor, formula)); };
     Type element = elementTypeOf(tensor), integer = builder_.getI32Type();
     Words words{part([&](Scalars x) { return x[0].to(isHalf(element) ? builder_.getF32Type() : integer); })};
-    if (isRounded(tensor))
-      words.low.getDefiningOp()->setAttr(kRoundedAttribute, builder_.getUnitAttr());
+    if (auto constant = words.low.getDefiningOp<arith::ConstantOp>(); constant && isRounded(tensor))
+      constant->setAttr(kRoundedAttribute, builder_.getUnitAttr());
     if (element.isInteger(64)) {
       words.high = part([&](Scalars x) { return (x[0] >> 32).to(integer); });
       TypedAttr fits = splatOf(part([&](Scalars x) { return x[0].to(integer).to(element) == x[0]; }));

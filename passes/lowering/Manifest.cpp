@@ -19,7 +19,7 @@ namespace {
 
 using namespace tt;
 
-constexpr StringLiteral kManifest = "tt.manifest";
+constexpr StringLiteral kManifest = kManifestAttribute;
 
 int64_t endOf(Value tensor) { return tilesOf(tensor).getAddress() + shareOf(tensor, tilesOf(tensor).getMemory()); }
 

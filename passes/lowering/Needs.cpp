@@ -39,7 +39,7 @@ void declareNeeds(Operation *call, ArrayRef<Operation *> generics, ArrayRef<Para
 
 void declareHolders(Operation *buffer, DealAttr deal) {
   if (deal)
-    buffer->setAttr(tensix::kHoldersAttribute, Builder(buffer).getI64IntegerAttr(llvm::product_of(deal.getParts())));
+    cast<tensix::BufferOp>(buffer).setHolders(llvm::product_of(deal.getParts()));
 }
 
 } // namespace tilewright::tt

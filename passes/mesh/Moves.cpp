@@ -38,7 +38,10 @@ Value padded(const Emitter &emit, Value tensor, ArrayRef<int64_t> shape) {
 
 } // namespace
 
-Machine Machine::of(Operation *function) { return {meshOf(function), workersOf(function)}; }
+Machine Machine::of(Operation *function) {
+  const Chip &chip = chipOf(function);
+  return {meshOf(function), chip.workers(), chip.dramChannels * chip.channelBytes};
+}
 
 std::optional<MeshAxes> Machine::effective(MeshAxes axes) const {
   if (mesh.size(axes) == 1)

@@ -11,7 +11,8 @@ namespace tilewright::tt {
 /// What the costs of a partition depend on. They are rough cycle counts, and nothing but speed depends on them.
 struct Machine {
   Mesh mesh;
-  int64_t workers = 0;
+  /// Of each chip.
+  int64_t workers = 0, dramBytes = 0;
 
   static Machine of(mlir::Operation *function);
 

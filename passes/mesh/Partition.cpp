@@ -40,8 +40,6 @@ LogicalResult visitPorts(func::FuncOp function, function_ref<LogicalResult(Port 
 /// The pin of an argument or result, which has no splits if there is none.
 FailureOr<Sharding> pinOf(func::FuncOp function, const Port &port) {
   Attribute spec = port.attributes.get(kShardAttribute);
-  if (spec && !isa<StringAttr>(spec))
-    return emitError(function.getLoc()) << kShardAttribute << " must be a string such as \"0,_\", not " << spec;
   return spec ? parsePin(cast<StringAttr>(spec), shapeOf(port.tensor).size(),
                          [&] { return emitError(function.getLoc()); })
               : Sharding();

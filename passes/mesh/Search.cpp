@@ -233,12 +233,12 @@ int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan) {
 
 Plan search(ArrayRef<Step> steps, const Machine &machine) {
   // The estimate leaves out the padding of some layouts, and tensors that wait for a later step.
-  constexpr int64_t kUsableBytes = int64_t{kChannelBytes} * kDramChannels / 10 * 9;
+  int64_t usableBytes = machine.dramBytes / 10 * 9;
   BeamSearch beam(steps, machine);
   Plan plan;
   for (double cyclesPerByte : {0.0, 1.0 / 256, 1.0 / 16, 1.0, 256.0}) {
     plan = beam.run(cyclesPerByte);
-    if (dramBytesOf(steps, plan) <= kUsableBytes)
+    if (dramBytesOf(steps, plan) <= usableBytes)
       break;
   }
   return plan;

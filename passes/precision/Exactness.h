@@ -3,17 +3,9 @@
 // Which values must keep all their bits, since they are positions or counts, or decide something.
 
 #include "passes/precision/Origins.h"
+#include "tilewright/tt/Marks.h"
 
 namespace tilewright::tt {
-
-/// How tt-decompose explains a comparison, NaN test or bitcast of its own making. Without it, such an op decides.
-inline constexpr llvm::StringLiteral kRoleAttribute = "tt.role";
-/// It chooses between formulas that agree where they meet, so it decides nothing.
-inline constexpr llvm::StringLiteral kSeamRole = "seam";
-/// It ranks values, as bf16 unless they are positions or have been worked out from the inputs.
-inline constexpr llvm::StringLiteral kSearchRole = "search";
-/// It ranks values that are kept in f32.
-inline constexpr llvm::StringLiteral kExactSearchRole = "exact_search";
 
 class Exactness {
 public:

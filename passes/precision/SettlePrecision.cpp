@@ -1,7 +1,7 @@
 #include "passes/precision/Fidelity.h"
 #include "passes/precision/Readers.h"
 #include "passes/precision/Roundings.h"
-#include "tilewright/passes/Front.h"
+#include "tilewright/passes/Precision.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/Scalar.h"
@@ -14,7 +14,7 @@
 
 namespace tilewright {
 #define GEN_PASS_DEF_SETTLEPRECISIONPASS
-#include "tilewright/passes/Front.h.inc"
+#include "tilewright/passes/Precision.h.inc"
 } // namespace tilewright
 
 using namespace mlir;

@@ -65,12 +65,9 @@ LogicalResult connect(ArrayRef<func::FuncOp> entryPoints, func::FuncOp function)
     if (std::string name = argumentNameOf(function, number); !names.insert(name).second)
       return emitError(function.getLoc()) << "two inputs are named '" << name << "'";
   for (unsigned number = 0; number < function.getNumResults(); ++number) {
-    Attribute feeds = function.getResultAttr(number, kFeedsAttribute);
-    if (!feeds)
-      continue;
-    auto input = dyn_cast<StringAttr>(feeds);
+    auto input = function.getResultAttrOfType<StringAttr>(number, kFeedsAttribute);
     if (!input)
-      return emitError(function.getLoc()) << kFeedsAttribute << " must be the name of an input, not " << feeds;
+      continue;
     if (!fed.insert(input).second)
       return emitError(function.getLoc()) << "two outputs feed input '" << input.strref() << "'";
     if (failed(markArguments(entryPoints, function, number, input)))

@@ -54,6 +54,7 @@ def compile(
     fidelity: str | None = None,
     node_fidelities: Mapping[str, str] | None = None,
     target: AnyPath = "n150",
+    tune: bool = False,
     dims: Mapping[str, int] | None = None,
     output_names: Sequence[str] | None = None,
     options: Sequence[str] = (),
@@ -69,6 +70,7 @@ def compile(
     arguments += [f"--precision={node}={kind}" for node, kind in (node_precisions or {}).items()]
     arguments += [f"--fidelity={fidelity}"] if fidelity else []
     arguments += [f"--fidelity={node}={name}" for node, name in (node_fidelities or {}).items()]
+    arguments += ["--tune"] if tune else []
     arguments += [f"--dim={name}={extent}" for name, extent in (dims or {}).items()]
     with tempfile.TemporaryDirectory(prefix="tilewright-") as folder:
         if isinstance(model, str | os.PathLike):

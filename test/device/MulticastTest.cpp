@@ -202,7 +202,8 @@ TEST(MulticastCheck, RefusesMachineCodeThatWaitsWithItsPathOpen) {
     // lw a1, offset(a0); bnez a1, -4; ret
     const uint32_t code[] = {offset << 20 | 0x00052583, 0xFE059EE3, 0x00008067};
     const Region symbols[] = {{"multicast", 0, sizeof code}};
-    return succeeded(checkMachineCode(std::as_bytes(std::span(code)), symbols, mlir::UnknownLoc::get(&context)));
+    return succeeded(
+        checkMachineCode(std::as_bytes(std::span(code)), symbols, defaultChip(), mlir::UnknownLoc::get(&context)));
   };
   EXPECT_TRUE(passesPolling(wormhole::noc::kGo));
   EXPECT_FALSE(passesPolling(0));

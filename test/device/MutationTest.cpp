@@ -106,7 +106,7 @@ class Subject {
 public:
   Subject(MLIRContext &context, const char *model) : module_(parseSourceString<ModuleOp>(model, &context)) {
     PassManager passes(&context);
-    addPipeline(passes, "bf16", Stage::Tensix);
+    addPipeline(passes, {"bf16"}, Stage::Tensix);
     EXPECT_TRUE(succeeded(passes.run(*module_)));
     EXPECT_TRUE(passesCheck(*module_));
     binary_ = build(OwningOpRef(module_->clone()).get()).value();
@@ -146,7 +146,8 @@ public:
       constexpr uint32_t kRiscvNop = 0x13;
       binary = binary_;
       llvm::support::endian::write32le(&binary->segments.front().bytes[mutation.position], kRiscvNop);
-      isRefused = failed(checkMachineCode(binary->segments.front().bytes, binary->symbols, copy->getLoc()));
+      isRefused =
+          failed(checkMachineCode(binary->segments.front().bytes, binary->symbols, defaultChip(), copy->getLoc()));
     }
     ++tally.planted;
     if (isRefused && (!isThorough || !binary)) {

@@ -3,7 +3,6 @@
 #include "tilewright/runtime/Device.h"
 #include "tools/common/TensorFiles.h"
 #include "tools/tt-accuracy/Reference.h"
-#include "tools/tt-compile/Driver.h"
 
 using namespace mlir;
 
@@ -83,8 +82,7 @@ private:
     const Entry &entry = model_.entries[0];
     std::optional<WeightPool> alone;
     TimingScope untimed;
-    std::optional<Probe> probe =
-        compileProbe({entry.name, entry.path, entry.module.get().clone()}, model_.state, alone, source_, untimed);
+    std::optional<Probe> probe = compileProbe(entry.clone(), model_.state, alone, source_, untimed);
     if (!probe)
       return success();
     position_ = "the probe";

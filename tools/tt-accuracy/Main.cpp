@@ -3,7 +3,7 @@
 #include "tools/common/Dialects.h"
 #include "tools/common/Tool.h"
 #include "tools/tt-accuracy/Comparison.h"
-#include "tools/tt-compile/Driver.h"
+#include "tools/tt-compile/Entries.h"
 
 #include "llvm/Support/InitLLVM.h"
 
@@ -43,7 +43,7 @@ LogicalResult run(const Options &options) {
   if (failed(source.check(models.status())) ||
       (!options.report.empty() && failed(source.check(checkWritable(options.report)))))
     return failure();
-  FailureOr<Compilation> model = startCompilation(options, *models, source);
+  FailureOr<Compilation> model = readModels(options, *models, source);
   if (failed(model))
     return failure();
   if (model->entries.size() > 1 || model->state.stage != Stage::Composites ||

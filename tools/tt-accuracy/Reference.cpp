@@ -1,6 +1,6 @@
 #include "tools/tt-accuracy/Reference.h"
 
-#include "passes/front/Folder.h"
+#include "tilewright/passes/Folding.h"
 #include "tilewright/tt/Constants.h"
 
 #include "llvm/ADT/ScopeExit.h"

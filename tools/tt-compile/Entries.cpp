@@ -82,7 +82,7 @@ LogicalResult addFunctions(ModuleOp module, const Model &model, bool isOneOfSeve
 
 /// Later passes trust what the earlier ones leave.
 LogicalResult checkStage(ModuleOp module, Stage stage, Source &source) {
-  bool hasKernels = module->hasAttr("tt.manifest");
+  bool hasKernels = module->hasAttr(tt::kManifestAttribute);
   bool isLowered = module.lookupSymbol("main.reader");
   if (hasKernels != (stage >= Stage::Tensix) || isLowered != (stage == Stage::Llvm) ||
       (!hasKernels && !llvm::hasSingleElement(module.getOps<func::FuncOp>())))
@@ -95,9 +95,9 @@ FailureOr<Compilation> resume(Modules modules, const Model &model, std::optional
   for (OwningOpRef<ModuleOp> &module : modules) {
     Entry entry{.path = model.path};
     std::optional<Checkpoint> state =
-        module.get()->hasAttr(kCheckpointAttribute) ? takeCheckpoint(*module, entry.name) : std::nullopt;
+        module.get()->hasAttr(tt::kCheckpointAttribute) ? takeCheckpoint(*module, entry.name) : std::nullopt;
     if (!state || (!compilation.entries.empty() && *state != compilation.state))
-      return source.error() << "the attribute " << kCheckpointAttribute << " is not as --emit wrote it";
+      return source.error() << "the attribute " << tt::kCheckpointAttribute << " is not as --emit wrote it";
     if (failed(checkStage(*module, from.value_or(state->stage), source)))
       return failure();
     compilation.state = *state;
@@ -109,6 +109,39 @@ FailureOr<Compilation> resume(Modules modules, const Model &model, std::optional
                           << modules.size();
   compilation.state.stage = from.value_or(compilation.state.stage);
   return compilation;
+}
+
+FailureOr<Compilation> readEntries(ArrayRef<Model> models, std::optional<Stage> from, Source &source) {
+  std::vector<Entry> entries;
+  for (const Model &model : models) {
+    Modules modules = source.read(model.path, model.extents);
+    if (modules.empty())
+      return failure();
+    if (modules[0].get()->hasAttr(tt::kCheckpointAttribute)) {
+      FailureOr<Compilation> resumed = resume(std::move(modules), model, from, source);
+      if (failed(resumed) || (models.size() == 1 && model.name.empty()))
+        return resumed;
+      if (resumed->state.stage != Stage::Composites)
+        return source.error() << "the stage '" << nameOf(resumed->state.stage)
+                              << "' can only be resumed alone, and without --entry";
+      modules.clear();
+      for (Entry &entry : resumed->entries)
+        modules.push_back(std::move(entry.module));
+    } else if (from) {
+      return source.error() << "--from needs a file that --emit wrote";
+    }
+    for (OwningOpRef<ModuleOp> &module : modules)
+      if (failed(addFunctions(*module, model, models.size() > 1, entries, source)))
+        return failure();
+  }
+  llvm::StringSet<> names;
+  for (const Entry &entry : entries)
+    if (!names.insert(entry.name).second)
+      return source.error() << "two entry points are named '" << entry.name << "'; name them with --entry NAME=FILE";
+  if (entries.size() > kMaxEntryPoints)
+    return source.error() << "a binary holds at most " << kMaxEntryPoints << " entry points, not " << entries.size();
+  Checkpoint state{.entries = std::ssize(entries)};
+  return Compilation{std::move(entries), state};
 }
 
 } // namespace
@@ -135,37 +168,9 @@ absl::StatusOr<std::vector<Model>> listModels(const ModelOptions &options) {
   return models;
 }
 
-FailureOr<Compilation> readEntries(ArrayRef<Model> models, std::optional<Stage> from, Source &source) {
-  std::vector<Entry> entries;
-  for (const Model &model : models) {
-    Modules modules = source.read(model.path, model.extents);
-    if (modules.empty())
-      return failure();
-    if (modules[0].get()->hasAttr(kCheckpointAttribute)) {
-      FailureOr<Compilation> resumed = resume(std::move(modules), model, from, source);
-      if (failed(resumed) || (models.size() == 1 && model.name.empty()))
-        return resumed;
-      if (resumed->state.stage != Stage::Composites)
-        return source.error() << "the stage '" << nameOf(resumed->state.stage)
-                              << "' can only be resumed alone, and without --entry";
-      modules.clear();
-      for (Entry &entry : resumed->entries)
-        modules.push_back(std::move(entry.module));
-    } else if (from) {
-      return source.error() << "--from needs a file that --emit wrote";
-    }
-    for (OwningOpRef<ModuleOp> &module : modules)
-      if (failed(addFunctions(*module, model, models.size() > 1, entries, source)))
-        return failure();
-  }
-  llvm::StringSet<> names;
-  for (const Entry &entry : entries)
-    if (!names.insert(entry.name).second)
-      return source.error() << "two entry points are named '" << entry.name << "'; name them with --entry NAME=FILE";
-  if (entries.size() > kMaxEntryPoints)
-    return source.error() << "a binary holds at most " << kMaxEntryPoints << " entry points, not " << entries.size();
-  Checkpoint state{.entries = std::ssize(entries)};
-  return Compilation{std::move(entries), state};
+FailureOr<Compilation> readModels(const ModelOptions &options, ArrayRef<Model> models, Source &source,
+                                  std::optional<Stage> from) {
+  return startCompilation(options, [&] { return readEntries(models, from, source); }, source);
 }
 
 } // namespace tilewright

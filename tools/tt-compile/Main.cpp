@@ -3,7 +3,8 @@
 #include "tools/common/Dialects.h"
 #include "tools/common/Tool.h"
 #include "tools/tt-compile/Depfile.h"
-#include "tools/tt-compile/Driver.h"
+#include "tools/tt-compile/Entries.h"
+#include "tools/tt-compile/Simulate.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "llvm/Support/InitLLVM.h"
@@ -21,6 +22,8 @@ std::string outputPathOf(const Options &options) { return writesFile(options) ? 
 LogicalResult checkOutputs(const Options &options, Source &source) {
   if (options.output.empty() && !options.emit)
     return source.fail("no output file; pass -o OUT.ttb");
+  if (options.tunes && options.emit && *options.emit < Stage::Planned)
+    return source.fail("--tune chooses a plan, but the stage '" + nameOf(*options.emit) + "' has none yet");
   if (!writesFile(options))
     return options.depfile.empty() ? success() : source.fail("--depfile needs an output file; pass -o OUT.ttb");
   if (failed(source.check(checkWritable(options.output))))
@@ -100,7 +103,7 @@ LogicalResult compile(const Options &options) {
     return failure();
   FailureOr<Compilation> compilation = [&] {
     TimingScope reading = timing.nest("Read");
-    return startCompilation(options, *models, source, options.from);
+    return readModels(options, *models, source, options.from);
   }();
   if (failed(compilation))
     return failure();
@@ -111,6 +114,7 @@ LogicalResult compile(const Options &options) {
                                         ? Depfile()
                                         : Depfile::of(options.depfile, options.output, inputs, !options.isDepfilePlain);
   if (failed(source.check(depfile.status())) || failed(protectInputs(options, inputs, source)) ||
+      (options.tunes && failed(tunePlans(*compilation, simulateCall, source, timing))) ||
       (options.emit && failed(lower(*compilation, *options.emit, source, timing))))
     return failure();
 

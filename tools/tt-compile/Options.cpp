@@ -41,10 +41,10 @@ ModelFlags::ModelFlags(cl::OptionCategory &category)
               cl::value_desc("DEVICE"), cl::cat(category)) {}
 
 ModelOptions ModelFlags::read() const {
-  ModelOptions options{.models = {models_.begin(), models_.end()},
-                       .target = ifGiven(target_),
-                       .dimensions = {dimensions_.begin(), dimensions_.end()},
-                       .shapes = {shapes_.begin(), shapes_.end()}};
+  ModelOptions options{{.target = ifGiven(target_)}};
+  options.models = {models_.begin(), models_.end()};
+  options.dimensions = {dimensions_.begin(), dimensions_.end()};
+  options.shapes = {shapes_.begin(), shapes_.end()};
   sortChoices(precisions_, options.precision, options.nodePrecisions);
   sortChoices(fidelities_, options.fidelity, options.nodeFidelities);
   return options;
@@ -75,6 +75,8 @@ Options parseOptions(int argc, char **argv) {
   static cl::opt<bool> unchecked("no-check", cl::desc("Skips the static check of the program"), cl::cat(category));
   static cl::opt<bool> throttled(
       "throttle", cl::desc("Halves the matrix unit's pace, for a card that hangs under load"), cl::cat(category));
+  static cl::opt<bool> tunes("tune", cl::desc("Simulates the best few plans, and keeps the fastest"),
+                             cl::cat(category));
   static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
   static cl::opt<bool> verbose("verbose", cl::desc("Prints choices and advice, as it does on a terminal"),
                                cl::cat(category));
@@ -89,6 +91,7 @@ Options parseOptions(int argc, char **argv) {
   options.watch = watch;
   options.unchecked = unchecked;
   options.throttled = throttled;
+  options.tunes = tunes;
   options.timing = timing;
   options.verbose = ifGiven(verbose).value_or(llvm::sys::Process::StandardErrIsDisplayed());
   return options;

@@ -1,15 +1,12 @@
 #pragma once
 
-#include "tilewright/passes/Pipeline.h"
+#include "tilewright/passes/Driver.h"
 
 namespace tilewright {
 
 /// How a model is read and compiled. These are copies, since lld resets LLVM's own options whenever it links.
-struct ModelOptions {
+struct ModelOptions : CompileOptions {
   std::vector<std::string> models;
-  std::optional<std::string> target, precision, fidelity;
-  /// Each is NODE=NAME.
-  std::vector<std::string> nodePrecisions, nodeFidelities;
   /// Each is NAME=N.
   std::vector<std::string> dimensions;
   /// Each is [NAME=]N,N...
@@ -17,11 +14,6 @@ struct ModelOptions {
 
   /// Each is NAME[=FILE][,DIMENSION=N...].
   std::vector<std::string> entries;
-  /// Each is OUTPUT=INPUT.
-  std::vector<std::string> feeds;
-  /// Each is NAME=SPEC.
-  std::vector<std::string> pins;
-  bool watch = false, unchecked = false, throttled = false;
 };
 
 /// Declares the options that tt-compile shares with tt-accuracy.
@@ -39,7 +31,7 @@ private:
 struct Options : ModelOptions {
   std::string output, depfile;
   std::optional<Stage> emit, from;
-  bool verbose = false, timing = false, isDepfilePlain = false;
+  bool tunes = false, verbose = false, timing = false, isDepfilePlain = false;
 };
 
 /// Exits after help, the version or a usage error.

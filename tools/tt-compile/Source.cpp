@@ -2,7 +2,6 @@
 
 #include "tilewright/linalg/Nesting.h"
 #include "tilewright/tt/Primitives.h"
-#include "tools/tt-compile/Checkpoint.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
@@ -52,10 +51,6 @@ LogicalResult Source::fail(const Twine &message) {
   return failure();
 }
 
-LogicalResult Source::check(const absl::Status &status) {
-  return status.ok() ? success() : fail(std::string(status.message()));
-}
-
 OwningOpRef<ModuleOp> Source::parse(std::unique_ptr<llvm::MemoryBuffer> text) {
   if (failed(checkNesting(*text, context_)))
     return nullptr;
@@ -83,7 +78,7 @@ Modules Source::readMlir() {
   text_.AddNewSourceBuffer(std::move(*file), {});
   StringRef text = whole.getBuffer();
   Modules modules;
-  if (isBytecode(whole) || !text.contains(kModuleSeparator) || !text.contains(kCheckpointAttribute)) {
+  if (isBytecode(whole) || !text.contains(kModuleSeparator) || !text.contains(tt::kCheckpointAttribute)) {
     modules.push_back(parse(llvm::MemoryBuffer::getMemBuffer(whole)));
     return modules;
   }

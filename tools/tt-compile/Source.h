@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tilewright/onnx/Import.h"
+#include "tilewright/passes/Driver.h"
 #include "tools/common/Progress.h"
 
 #include "absl/status/status.h"
@@ -11,7 +12,7 @@ namespace tilewright {
 using Modules = std::vector<mlir::OwningOpRef<mlir::ModuleOp>>;
 
 /// The models' files. While this lives, diagnostics go to the standard error stream with their place in those.
-class Source {
+class Source : public Console {
 public:
   Source(mlir::MLIRContext &context, const std::string &tool, bool showsRemarks);
 
@@ -20,13 +21,11 @@ public:
   /// All that were read, external weights included.
   const std::set<std::string> &files() const { return files_; }
 
-  /// Names the file that diagnostics are about from now on, as `read` does.
-  void turnTo(const std::string &path) { path_ = path; }
+  /// `read` does this too.
+  void turnTo(const std::string &path) override { path_ = path; }
   mlir::InFlightDiagnostic error() const { return mlir::emitError(mlir::UnknownLoc::get(&context_)); }
-  mlir::InFlightDiagnostic warning() const { return mlir::emitWarning(mlir::UnknownLoc::get(&context_)); }
-  /// For errors that are about no model.
-  mlir::LogicalResult fail(const llvm::Twine &message);
-  mlir::LogicalResult check(const absl::Status &status);
+  mlir::LogicalResult fail(const llvm::Twine &message) override;
+  void show(const std::string &activity) override { progress_.show(activity); }
 
   /// It gives way to diagnostics.
   Progress &progress() { return progress_; }

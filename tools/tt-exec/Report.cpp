@@ -46,17 +46,17 @@ Json describeStage(const Profile &profile, size_t number, const StageFigures &fi
 }
 
 Json describeLaunch(const Profile &profile, const Binary &binary, const std::string &title) {
-  Json stages = Json::array(), leases = Json::array();
+  Json stages = Json::array(), liveRanges = Json::array();
   for (const StageFigures &figures : figuresOf(profile))
     stages.push_back(describeStage(profile, stages.size(), figures));
   // The profile's first stage is the start of the launch.
-  for (const auto &[region, first, last] : binary.leases)
+  for (const auto &[region, first, last] : binary.liveRanges)
     if (first <= last && last < binary.stages.size())
-      leases.push_back({{"name", region.name},
-                        {"address", region.address},
-                        {"size", region.size},
-                        {"first", first + 1},
-                        {"last", last + 1}});
+      liveRanges.push_back({{"name", region.name},
+                            {"address", region.address},
+                            {"size", region.size},
+                            {"first", first + 1},
+                            {"last", last + 1}});
   return {{"title", title},
           {"target", binary.target},
           {"precision", binary.precision},
@@ -76,7 +76,7 @@ Json describeLaunch(const Profile &profile, const Binary &binary, const std::str
             {"vector", binary.limits.vectorCycles},
             {"dramBytes", binary.limits.dramBytes}}},
           {"stages", stages},
-          {"leases", leases}};
+          {"liveRanges", liveRanges}};
 }
 
 std::string textOf(std::span<const std::byte> bytes) {

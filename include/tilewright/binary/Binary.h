@@ -37,12 +37,12 @@ struct Region {
 };
 
 /// A range of each worker's L1 that is in use from one stage to another, for tools to show.
-struct Lease {
+struct LiveRange {
   Region region;
   /// Positions in Binary::stages, both included.
   uint32_t firstStage = 0, lastStage = 0;
 
-  bool operator==(const Lease &) const = default;
+  bool operator==(const LiveRange &) const = default;
 };
 
 /// As Journal.h describes it. The address is per channel, from the scratch's base.
@@ -160,7 +160,7 @@ struct Binary {
   std::vector<std::string> sites;
 
   std::string name = "main";
-  std::vector<Lease> leases;
+  std::vector<LiveRange> liveRanges;
   /// Whether the first launch after the segments are written only copies weights to L1, and computes nothing.
   bool prepares = false;
   /// From --watch: a program with the same inputs and weights, whose output has a Finiteness for each lookout.

@@ -3,14 +3,12 @@
 // From the `tensix` dialect to the machine code of the workers (docs/kernels.md).
 
 #include "tilewright/binary/Binary.h"
+#include "tilewright/tensix/Marks.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
 namespace tilewright {
-
-/// On a module: the matrix unit is to rest for half of the time.
-inline constexpr llvm::StringLiteral kThrottledAttribute = "tensix.throttled";
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
@@ -23,12 +21,13 @@ void addProgramPasses(mlir::OpPassManager &passes);
 struct Image {
   std::vector<Segment> segments;
   std::vector<Region> symbols;
-  /// The regions below kDataStart.
+  /// The regions below Chip::dataStart.
   std::vector<Region> l1Map;
   /// As in Binary.
   uint32_t monitorAddress = 0, watchAddress = 0;
   std::vector<KernelCall> stages;
   std::vector<std::string> sites;
+  std::vector<LiveRange> liveRanges;
 
   void moveInto(Binary &binary);
 };

@@ -3,6 +3,14 @@
 
 include "mlir/Pass/PassBase.td"
 
+def NoteLiveRanges : Pass<"tensix-note-live-ranges", "::mlir::ModuleOp"> {
+  let summary = "Notes which ranges of L1 are in use in which stages";
+  let description = [{
+    Reads the buffers and FIFOs that the calls of `@main` use, and lists them in the module's `tensix.live_ranges`, where
+    they outlast those operations. Only the report draws on them.
+  }];
+}
+
 def SplitThreads : Pass<"tensix-split-threads", "::mlir::ModuleOp"> {
   let summary = "Gives each of a worker's five cores its share of the program";
   let description = [{

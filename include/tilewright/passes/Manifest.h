@@ -3,6 +3,7 @@
 // What a binary holds besides code. tt-lower-to-tensix leaves it on the module, in the attribute `tt.manifest`.
 
 #include "tilewright/binary/Binary.h"
+#include "tilewright/tt/Marks.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"

@@ -8,8 +8,14 @@ namespace tilewright {
 /// The forms that a program takes on its way to machine code.
 enum class Stage { Composites, Primitives, Planned, Tensix, Llvm };
 
+struct PipelineOptions {
+  std::string precision = "f32";
+  /// 0 is the plan that is predicted to be the fastest, and N the Nth next. Past the last, it is the last.
+  unsigned plan = 0;
+};
+
 /// Adds the passes that take a module from `first` to `last`.
-void addPipeline(mlir::OpPassManager &passes, llvm::StringRef precision, Stage last = Stage::Llvm,
+void addPipeline(mlir::OpPassManager &passes, const PipelineOptions &options, Stage last = Stage::Llvm,
                  Stage first = Stage::Composites);
 
 /// Entry points are settled one by one, but must hold their state alike. Where one of these, each a module of

@@ -19,6 +19,11 @@ std::optional<Architecture> findArchitecture(std::string_view name);
 /// All their names, for a message.
 std::string listArchitectures();
 
+/// No chip has more, so that tables of FIFOs can have a fixed size.
+inline constexpr uint32_t kMostFifos = 12;
+
+struct InstructionSet;
+
 struct Chip {
   Architecture architecture{};
 
@@ -39,6 +44,7 @@ struct Chip {
   int64_t packetBytes = 0;
 
   // The coprocessor.
+  const InstructionSet *instructionSet = nullptr;
   /// How many tiles of 32-bit elements Dst holds.
   int64_t dstSlots = 0;
   /// The vector unit's general registers.

@@ -9,7 +9,8 @@ def Tensix_BufferOp : Tensix_Op<"buffer", [Pure]> {
   let summary = "Gives back `address`, and tells the checks that a tensor of `tiles` tiles lies there";
   let description = [{
     Whatever is reached by adding to the result must lie within the tensor. Operations with the same attributes mean
-    the same tensor, and `number` tells apart those with one name.
+    the same tensor, and `number` tells apart those with one name. In L1, `holders` says how many workers have a
+    share of it; the room in the others is not written.
 
     | Role | When the launch starts | The program |
     |---|---|---|
@@ -19,9 +20,16 @@ def Tensix_BufferOp : Tensix_Op<"buffer", [Pure]> {
     | `state` | holds data | reads and writes it |
   }];
   let arguments = (ins StrAttr:$label, Tensix_Role:$role, Tensix_Space:$space, TT_Format:$format, I32:$address,
-                       ConfinedAttr<I32Attr, [IntNonNegative]>:$tiles, DefaultValuedAttr<I32Attr, "0">:$number);
+                       ConfinedAttr<I32Attr, [IntNonNegative]>:$tiles, DefaultValuedAttr<I32Attr, "0">:$number,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$holders);
+  let builders = [OpBuilder<(ins "::mlir::Type":$type, "::llvm::StringRef":$label, "Role":$role, "Space":$space,
+                                 "tt::Format":$format, "::mlir::Value":$address, "uint32_t":$tiles, "uint32_t":$number), [{
+    build($_builder, $_state, type, label, role, space, format, address, tiles, number, nullptr);
+  }]>];
   let results = (outs I32:$base);
-  let assemblyFormat = "$role $space $format $address `tiles` $tiles `named` $label (`number` $number^)? attr-dict";
+  let assemblyFormat = [{
+    $role $space $format $address `tiles` $tiles `named` $label (`number` $number^)? (`holders` $holders^)? attr-dict
+  }];
 }
 
 def Tensix_WaypointOp : Tensix_Op<"waypoint"> {

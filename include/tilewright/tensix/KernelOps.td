@@ -314,10 +314,11 @@ def Tensix_MatmulOp : Tensix_Op<"matmul"> {
   let description = [{
     Slot `slot + j` gains the sum over `k < depth` of bf16 tile `left[k]` times tile `right[k * (width + gap) + j]`, in
     the first `phases` fidelity phases. The right tiles are bf16, bfp8 or bfp4, and `right_mode` is as for `tensix.load`.
+    `tensix-split-threads` sets `pairs` on a product that runs together with the next one.
   }];
   let arguments = (ins I32:$left, I32:$right, TT_Format:$right_format, Tensix_LoadMode:$right_mode, I32Attr:$depth,
                        I32Attr:$width, I32Attr:$phases, DefaultValuedAttr<I32Attr, "0">:$gap,
-                       DefaultValuedAttr<I32Attr, "0">:$slot);
+                       DefaultValuedAttr<I32Attr, "0">:$slot, UnitAttr:$pairs);
   let assemblyFormat = [{
     $left `,` $right_format $right_mode $right `depth` $depth `width` $width (`gap` $gap^)? `phases` $phases
     (`into` $slot^)? attr-dict

@@ -20,9 +20,6 @@
 
 namespace tilewright::tt {
 
-/// Marks a copy that is not to be folded into its readers' views.
-inline constexpr llvm::StringLiteral kStaysAttribute = "tt.stays";
-
 /// How many values a reduction that ranks keeps.
 inline constexpr int64_t kRanks = 32;
 

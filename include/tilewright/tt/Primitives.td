@@ -173,6 +173,8 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     A reduction that `ranks` keeps the 32 greatest of its `i32` values, as sign and magnitude, where the combiner would keep
     one. They lie along a further dimension of the result, the greatest first, and once layouts are legal along its rows.
 
+    A copy that `stays` is not folded into its readers' views.
+
     `tt-settle-precision` gives a generic its formats, and later passes only carry them. With `rounds_to bf16`, its float
     results are rounded, whether they are then stored or not; without, they keep all their bits. A sum of products that
     `multiplies` in a format may run on the matrix unit: its factors are bf16, and weights on the right have that
@@ -190,7 +192,7 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
                        OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking,
                        OptionalAttr<TT_DealAttr>:$deal, OptionalAttr<TT_Format>:$factor_format,
                        OptionalAttr<TT_Format>:$result_format,
-                       OptionalAttr<TT_Fidelity>:$phases);
+                       OptionalAttr<TT_Fidelity>:$phases, UnitAttr:$stays);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$combiner, MaxSizedRegion<1>:$epilogue);
   let assemblyFormat = [{

@@ -330,7 +330,7 @@ func.func @main() {
   %zero = arith.constant 0 : i32
   %words = arith.constant 512 : i32
   %address = arith.constant 524288 : i32
-  %a = tensix.buffer temporary l1 bf16 %address tiles 72 named "a" {tensix.holders = 9}
+  %a = tensix.buffer temporary l1 bf16 %address tiles 72 named "a" holders 9
   tensix.begin dst_sections 1
   // expected-error @+1 {{writes a in worker 9, though only 9 workers have a share of it}}
   tensix.fill %a, %zero times %words

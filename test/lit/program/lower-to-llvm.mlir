@@ -1,7 +1,7 @@
 // RUN: tt-opt %s --tensix-lower-to-llvm | FileCheck %s
 
-// CHECK: module attributes {tt.kept = 7 : i32}
-module attributes {tt.kept = 7 : i32} {
+// CHECK: module attributes {other.kept = 7 : i32}
+module attributes {other.kept = 7 : i32} {
   func.func private @issueWord(i32)
 
   // A run of instructions is one piece of assembly, each word rotated left by two bits.

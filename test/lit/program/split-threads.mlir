@@ -2,8 +2,8 @@
 
 // Each thread keeps its own operations, and the arithmetic that they need.
 
-// CHECK: module attributes {tt.kept = 7 : i32}
-module attributes {tt.kept = 7 : i32} {
+// CHECK: module attributes {other.kept = 7 : i32}
+module attributes {other.kept = 7 : i32} {
   // CHECK-LABEL: func.func private @kernel.reader(
   // CHECK-SAME: tensix.thread = "reader"
   // CHECK: tensix.begin

@@ -1,7 +1,6 @@
-#include "tools/tt-compile/Probe.h"
+#include "passes/driver/Probe.h"
 
 #include "passes/front/Decompose.h"
-#include "passes/mapping/StoredViews.h"
 #include "tilewright/passes/Pipeline.h"
 #include "tilewright/tt/State.h"
 

@@ -1,4 +1,4 @@
-#include "tools/tt-compile/Checkpoint.h"
+#include "tilewright/passes/Checkpoint.h"
 
 using namespace mlir;
 
@@ -24,28 +24,26 @@ StringRef nameOf(Stage stage) {
 
 void writeCheckpoint(ModuleOp module, const Checkpoint &checkpoint, StringRef entryName) {
   Builder builder(module);
-  module->setAttr(kCheckpointAttribute, builder.getDictionaryAttr({
-                                            {"stage", builder.getStringAttr(nameOf(checkpoint.stage))},
-                                            {"target", builder.getStringAttr(checkpoint.target)},
-                                            {"precision", builder.getStringAttr(checkpoint.precision)},
-                                            {"entries", builder.getI64IntegerAttr(checkpoint.entries)},
-                                            {"entry", builder.getStringAttr(entryName)},
-                                        }));
+  module->setAttr(tt::kCheckpointAttribute, builder.getDictionaryAttr({
+                                                {"stage", builder.getStringAttr(nameOf(checkpoint.stage))},
+                                                {"precision", builder.getStringAttr(checkpoint.precision)},
+                                                {"entries", builder.getI64IntegerAttr(checkpoint.entries)},
+                                                {"entry", builder.getStringAttr(entryName)},
+                                            }));
 }
 
 std::optional<Checkpoint> takeCheckpoint(ModuleOp module, std::string &entryName) {
-  auto fields = dyn_cast<DictionaryAttr>(module->removeAttr(kCheckpointAttribute));
+  auto fields = dyn_cast<DictionaryAttr>(module->removeAttr(tt::kCheckpointAttribute));
   if (!fields)
     return std::nullopt;
   auto text = [&](StringRef name) { return fields.getAs<StringAttr>(name); };
   auto entries = fields.getAs<IntegerAttr>("entries");
-  if (!text("stage") || !text("target") || !text("precision") || !text("entry") || !entries)
+  if (!text("stage") || !text("precision") || !text("entry") || !entries)
     return std::nullopt;
   entryName = text("entry").str();
   for (auto [stage, name] : StageNames().all)
     if (text("stage") == name)
-      return Checkpoint{stage, text("target").str(), text("precision").str(),
-                        static_cast<int64_t>(entries.getValue().getLimitedValue())};
+      return Checkpoint{stage, text("precision").str(), static_cast<int64_t>(entries.getValue().getLimitedValue())};
   return std::nullopt;
 }
 

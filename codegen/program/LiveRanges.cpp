@@ -1,16 +1,19 @@
-#include "tools/tt-compile/Leases.h"
+// When each range of L1 is in use, which the report draws.
 
-#include "passes/mapping/Formats.h"
+#include "codegen/check/Uses.h"
+#include "codegen/program/Emit.h"
 #include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tensix/KernelOps.h"
+#include "tilewright/tt/Target.h"
 
 using namespace mlir;
 
 namespace tilewright {
-namespace {
 
-/// Each is [name, [address, size, first stage, last stage]].
-constexpr StringLiteral kLeasesAttribute = "tt.leases";
+#define GEN_PASS_DEF_NOTELIVERANGES
+#include "tilewright/codegen/Program.h.inc"
+
+namespace {
 
 /// From the first byte of a kernel's FIFOs to the last.
 tilewright::Region fifosOf(Operation *kernel) {
@@ -26,21 +29,19 @@ std::optional<tilewright::Region> regionOf(tensix::BufferOp buffer) {
   APInt address;
   if (!buffer || buffer.getSpace() != tensix::Space::L1 || !matchPattern(buffer.getAddress(), m_ConstantInt(&address)))
     return std::nullopt;
-  int64_t bytes = llvm::divideCeilSigned(buffer.getTiles(), tt::workersOf(buffer)) *
-                  tileBytes(tt::tileFormatOf(buffer.getFormat()));
+  int64_t bytes =
+      llvm::divideCeilSigned(buffer.getTiles(), tt::workersOf(buffer)) * check::tileBytesOf(buffer.getFormat());
   return tilewright::Region{buffer.getLabel().str(), static_cast<uint32_t>(address.getZExtValue()),
                             static_cast<uint32_t>(bytes)};
 }
 
-} // namespace
-
-void noteLeases(ModuleOp module) {
+void noteLiveRanges(ModuleOp module) {
   SymbolTable symbols(module);
   auto main = symbols.lookup<func::FuncOp>("main");
   if (!main)
     return;
-  std::vector<Lease> leases;
-  DenseMap<std::pair<Attribute, uint32_t>, size_t> leaseOfBuffer;
+  std::vector<LiveRange> liveRanges;
+  DenseMap<std::pair<Attribute, uint32_t>, size_t> rangeOfBuffer;
   uint32_t stages = 0;
   main.walk([&](func::CallOp call) {
     auto kernel = symbols.lookup<func::FuncOp>(call.getCallee());
@@ -48,35 +49,41 @@ void noteLeases(ModuleOp module) {
     bool prepares = call->getParentOp() != main;
     uint32_t first = prepares ? 0 : stages, last = prepares ? UINT32_MAX : stages;
     if (tilewright::Region fifos = fifosOf(kernel); fifos.size > 0)
-      leases.push_back({fifos, first, last});
+      liveRanges.push_back({fifos, first, last});
     for (Value argument : call.getOperands()) {
       auto buffer = argument.getDefiningOp<tensix::BufferOp>();
       if (std::optional<tilewright::Region> region = regionOf(buffer)) {
-        auto [place, isNew] = leaseOfBuffer.try_emplace({buffer.getLabelAttr(), buffer.getNumber()}, leases.size());
-        Lease &lease = isNew ? leases.emplace_back(Lease{*region, first}) : leases[place->second];
-        lease.lastStage = std::max(lease.lastStage, last);
+        auto [place, isNew] = rangeOfBuffer.try_emplace({buffer.getLabelAttr(), buffer.getNumber()}, liveRanges.size());
+        LiveRange &range = isNew ? liveRanges.emplace_back(LiveRange{*region, first}) : liveRanges[place->second];
+        range.lastStage = std::max(range.lastStage, last);
       }
     }
     stages += !prepares && llvm::none_of(kernel.getOps<tensix::BeginOp>(), [](auto begin) { return begin.getAlone(); });
   });
   Builder builder(module);
   SmallVector<Attribute> described;
-  for (const auto &[region, first, last] : leases)
+  for (const auto &[region, first, last] : liveRanges)
     described.push_back(builder.getArrayAttr(
         {builder.getStringAttr(region.name),
          builder.getDenseI64ArrayAttr({region.address, region.size, first, std::min(last, stages - 1)})}));
-  module->setAttr(kLeasesAttribute, builder.getArrayAttr(described));
+  module->setAttr(tensix::kLiveRangesAttribute, builder.getArrayAttr(described));
 }
 
-std::vector<Lease> readLeases(ModuleOp module) {
-  std::vector<Lease> leases;
-  if (auto described = module->getAttrOfType<ArrayAttr>(kLeasesAttribute)) {
+struct NoteLiveRanges : impl::NoteLiveRangesBase<NoteLiveRanges> {
+  void runOnOperation() override { noteLiveRanges(getOperation()); }
+};
+
+} // namespace
+
+std::vector<LiveRange> readLiveRanges(ModuleOp module) {
+  std::vector<LiveRange> liveRanges;
+  if (auto described = module->getAttrOfType<ArrayAttr>(tensix::kLiveRangesAttribute)) {
     for (auto parts : described.getAsRange<ArrayAttr>()) {
       auto numbers = llvm::to_vector_of<uint32_t>(cast<DenseI64ArrayAttr>(parts[1]).asArrayRef());
-      leases.push_back({{cast<StringAttr>(parts[0]).str(), numbers[0], numbers[1]}, numbers[2], numbers[3]});
+      liveRanges.push_back({{cast<StringAttr>(parts[0]).str(), numbers[0], numbers[1]}, numbers[2], numbers[3]});
     }
   }
-  return leases;
+  return liveRanges;
 }
 
 } // namespace tilewright

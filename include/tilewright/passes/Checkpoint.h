@@ -3,19 +3,19 @@
 // What --emit adds to a module, so that tt-compile can resume from it.
 
 #include "tilewright/passes/Pipeline.h"
+#include "tilewright/tt/Marks.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace tilewright {
 
-inline constexpr llvm::StringLiteral kCheckpointAttribute = "tt.checkpoint";
 /// Stands between the modules of several entry points, as tt-opt's --split-input-file wants.
 inline constexpr llvm::StringLiteral kModuleSeparator = "\n// -----\n";
 
-/// How far a program has come, and what it is being compiled for.
+/// How far a program has come, and in which precision.
 struct Checkpoint {
   Stage stage = Stage::Composites;
-  std::string target = "n150", precision = "f32";
+  std::string precision = "f32";
   /// Entry points share weights, so none of them can be left out.
   int64_t entries = 1;
 

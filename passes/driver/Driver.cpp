@@ -1,0 +1,213 @@
+#include "tilewright/passes/Driver.h"
+
+#include "passes/driver/Probe.h"
+#include "passes/driver/Silence.h"
+#include "tilewright/codegen/Program.h"
+#include "tilewright/passes/Manifest.h"
+#include "tilewright/tt/Mesh.h"
+
+#include "mlir/Pass/PassInstrumentation.h"
+
+using namespace mlir;
+
+namespace tilewright {
+namespace {
+
+class ShowPasses : public PassInstrumentation {
+public:
+  ShowPasses(Console &console, StringRef path) : console_(console), path_(path) {}
+
+  void runBeforePass(Pass *pass, Operation *) override {
+    if (!pass->getArgument().empty())
+      console_.show((pass->getArgument() + " on " + path_).str());
+  }
+
+private:
+  Console &console_;
+  StringRef path_;
+};
+
+FailureOr<Binary> emitEntryPoint(const Entry &entry, Console &console, std::optional<uint32_t> *outgrown) {
+  ModuleOp module = *entry.module;
+  console.turnTo(entry.path);
+  console.show("generating the code of " + entry.path);
+  FailureOr<Image> image = emitImage(module, outgrown);
+  if (failed(image))
+    return failure();
+  Binary binary = readManifest(module);
+  binary.name = entry.name;
+  Target target = tt::targetOf(module);
+  binary.target = target.name;
+  binary.architecture = target.chip.architecture;
+  binary.gridColumns = target.chip.workerColumns;
+  image->moveInto(binary);
+  return binary;
+}
+
+/// Each entry point has packed the weights that no earlier one has.
+void poolWeights(MutableArrayRef<Binary> entryPoints) {
+  Binary pooled;
+  for (const Binary &entry : entryPoints) {
+    if (entry.weightBytesPerChannel() > 0)
+      pooled.weights = entry.weights;
+    llvm::append_range(pooled.chipWeights, entry.chipWeights);
+  }
+  for (Binary &entry : entryPoints)
+    entry.shareWeightsOf(pooled);
+}
+
+/// Entry points are partitioned one by one, and may disagree.
+LogicalResult checkSplitsOfState(const Binary &feeder, const Binary &fed, Console &console) {
+  for (const Binding &output : feeder.outputs)
+    for (const Binding &input : fed.inputs)
+      if (!output.feeds.empty() && input.name == output.feeds && input.type == output.type &&
+          input.shape == output.shape && !input.isStoredLike(output))
+        return console.fail("output '" + output.name + "' of '" + feeder.name + "' and input '" + input.name +
+                            "' of '" + fed.name + "' lie differently on the mesh; give both the same --shard");
+  return success();
+}
+
+} // namespace
+
+Compilation Compilation::clone() const {
+  Compilation copy{{}, state, isResumed, pool};
+  for (const Entry &entry : entries)
+    copy.entries.push_back(entry.clone());
+  return copy;
+}
+
+LogicalResult lower(Compilation &compilation, Stage last, Console &console, TimingScope &timing) {
+  Stage first = compilation.state.stage;
+  if (last < first)
+    return emitError(UnknownLoc::get(compilation.context()))
+           << "this is the stage '" << nameOf(first) << "', which comes after '" << nameOf(last) << "'";
+  auto passes = [&](Stage stage) { return first < stage && stage <= last; };
+  auto modules = llvm::map_to_vector(compilation.entries, [](const Entry &entry) { return entry.module.get(); });
+  if (passes(Stage::Primitives) && failed(agreeOnState(modules, compilation.state.precision)))
+    return failure();
+  if (compilation.entries.size() > 1 && !compilation.pool)
+    compilation.pool.emplace();
+  for (const Entry &entry : compilation.entries) {
+    auto run = [&](Stage from, Stage to) {
+      PassManager manager(entry.module.get().getContext());
+      manager.enableTiming(timing);
+      manager.addInstrumentation(std::make_unique<ShowPasses>(console, entry.path));
+      addPipeline(manager, {compilation.state.precision, entry.plan}, std::min(to, last), std::max(from, first));
+      return manager.empty() ? success() : manager.run(*entry.module);
+    };
+    console.turnTo(entry.path);
+    if (failed(run(Stage::Composites, Stage::Planned)))
+      return failure();
+    if (compilation.pool && passes(Stage::Planned))
+      compilation.pool->place(entry.function());
+    if (failed(run(Stage::Planned, Stage::Llvm)))
+      return failure();
+  }
+  compilation.state.stage = last;
+  return success();
+}
+
+namespace {
+
+/// Each has only the weights that it adds to the pool.
+FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Console &console, TimingScope &timing) {
+  std::optional<WeightPool> poolBefore = compilation.pool;
+  bool canPlan = compilation.state.stage <= Stage::Primitives;
+  if (canPlan && failed(lower(compilation, Stage::Primitives, console, timing)))
+    return failure();
+  std::vector<Entry> unplanned;
+  for (const Entry &entry : canPlan ? ArrayRef(compilation.entries) : ArrayRef<Entry>())
+    unplanned.push_back(entry.clone());
+  if (failed(lower(compilation, Stage::Llvm, console, timing)))
+    return failure();
+
+  TimingScope linking = timing.nest("Generate code");
+  std::vector<Binary> entryPoints;
+  for (auto [number, entry] : llvm::enumerate(compilation.entries)) {
+    std::optional<uint32_t> room;
+    FailureOr<Binary> binary = emitEntryPoint(entry, console, canPlan ? &room : nullptr);
+    if (room) {
+      func::FuncOp function = unplanned[number].function();
+      function->setAttr(tt::kCodeRoomAttribute, Builder(function).getI64IntegerAttr(*room));
+      compilation.entries = std::move(unplanned);
+      compilation.state.stage = Stage::Primitives;
+      compilation.pool = poolBefore;
+      linking.stop();
+      return compileEach(compilation, console, timing);
+    }
+    if (failed(binary))
+      return failure();
+    entryPoints.push_back(std::move(*binary));
+  }
+  for (const Binary &feeder : entryPoints)
+    for (const Binary &fed : entryPoints)
+      if (failed(checkSplitsOfState(feeder, fed, console)))
+        return failure();
+  return entryPoints;
+}
+
+} // namespace
+
+std::optional<Probe> compileProbe(Entry model, Checkpoint state, std::optional<WeightPool> &pool, Console &console,
+                                  TimingScope &timing) {
+  Compilation compilation{.state = std::move(state), .pool = pool};
+  const Entry &entry = compilation.entries.emplace_back(std::move(model));
+  // What each chip sees there is its own, and has no place in one output.
+  if (entry.function()->hasAttr(tt::kPerChipAttribute))
+    return std::nullopt;
+  entry.module.get()->removeAttr(tensix::kWatchAttribute);
+  MLIRContext *context = compilation.context();
+  std::string name = entry.name, problem;
+  {
+    Silence silence(context);
+    std::vector<Lookout> lookouts =
+        turnIntoProbe(*entry.module, compilation.state.precision).value_or(std::vector<Lookout>());
+    FailureOr<std::vector<Binary>> binaries = failure();
+    if (!lookouts.empty())
+      binaries = compileEach(compilation, console, timing);
+    if (succeeded(binaries)) {
+      pool = std::move(compilation.pool);
+      return Probe{std::move(binaries->front()), std::move(lookouts)};
+    }
+    problem = silence.firstError();
+  }
+  if (!problem.empty())
+    emitWarning(UnknownLoc::get(context))
+        << "values that are not finite will go unnoticed in '" << name << "', as its probe fails: " << problem;
+  return std::nullopt;
+}
+
+FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Console &console, TimingScope &timing) {
+  FailureOr<std::vector<Binary>> entryPoints = compileEach(compilation, console, timing);
+  if (succeeded(entryPoints))
+    poolWeights(*entryPoints);
+  return entryPoints;
+}
+
+FailureOr<std::vector<Binary>> compileWithProbes(Compilation &compilation, Console &console, TimingScope &timing) {
+  Checkpoint start = compilation.state;
+  if (start.stage != Stage::Composites || !compilation.entries[0].module.get()->hasAttr(tensix::kWatchAttribute))
+    return compileBinaries(compilation, console, timing);
+  std::vector<Entry> models = compilation.clone().entries;
+  compilation.pool.emplace();
+  FailureOr<std::vector<Binary>> binaries = compileEach(compilation, console, timing);
+  if (failed(binaries))
+    return failure();
+
+  std::vector<size_t> owners;
+  for (auto [number, model] : llvm::enumerate(models)) {
+    if (std::optional<Probe> probe = compileProbe(std::move(model), start, compilation.pool, console, timing)) {
+      (*binaries)[number].lookouts = std::move(probe->lookouts);
+      binaries->push_back(std::move(probe->binary));
+      owners.push_back(number);
+    }
+  }
+  poolWeights(*binaries);
+  for (size_t owner : llvm::reverse(owners)) {
+    (*binaries)[owner].probe = std::make_shared<Binary>(std::move(binaries->back()));
+    binaries->pop_back();
+  }
+  return binaries;
+}
+
+} // namespace tilewright

@@ -1,0 +1,1 @@
+tilewright_python_test(folders -m pytest -q test_folders.py)
