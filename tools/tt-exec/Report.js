@@ -42,7 +42,7 @@ for (const [number, stage] of stages.entries()) {
   stage.dramBytes = sum(stage.dram);
   stage.operations = sum(stage.matrix) * peak.matrix + sum(stage.vector) * peak.vector;
   stage.liveRanges = liveRanges.filter(({ first, last }) => first <= number && number <= last);
-  stage.l1Bytes = sum(stage.liveRanges.map((range) => range.size));
+  stage.l1Bytes = sum(stage.liveRanges.map((each) => each.size));
   // Each worker's part, from 0 to 1. A card counts nothing but time.
   stage.load = { "In the kernel": stage.inside.map((cycles) => cycles / stage.longest) };
   if (isModelled) {
@@ -127,11 +127,11 @@ function addL1(svg, x) {
   for (const stage of stages) {
     let height = 0;
     for (const kind of ["fifos", "weights", "results"]) {
-      const held = stage.liveRanges.filter((range) => kindOf(range) === kind).sort((a, b) => b.size - a.size);
+      const held = stage.liveRanges.filter((each) => kindOf(each) === kind).sort((a, b) => b.size - a.size);
       if (!held.length) continue;
       const lines = held.slice(0, 8).map(describe).concat(held.length > 8 ? [`and ${held.length - 8} more`] : []);
       const below = height;
-      height += sum(held.map((range) => range.size));
+      height += sum(held.map((each) => each.size));
       const look = { fill: colourOf(kind), "data-stage": stage.number, tip: lines.join("\n") };
       addBox(group, x(stage.begin), x(stage.end) - 0.5, y(height), y(below), look);
     }
