@@ -69,7 +69,9 @@ def test_the_wheel_is_small(packages):
 def test_a_model_is_rebuilt_when_its_weights_change(packages, tmp_path, generator):
     model = build("y = Add(x, w)", {"x": np.zeros(512, np.float32)}, {"w": np.ones(512, np.float32)})
     onnx.save(model, tmp_path / "my model.onnx", save_as_external_data=True, location="weights")
-    text = 'find_package(Tilewright REQUIRED)\ntilewright_add_model(sum SOURCES "my model.onnx" OUTPUT in/sum.ttb)\n'
+    text = (
+        'find_package(Tilewright REQUIRED)\ntilewright_add_model(sum SOURCES "my model.onnx" OUTPUT in/sum.ttb TUNE)\n'
+    )
     assert configure(tmp_path, packages / "moved here", text, "-G", generator).returncode == 0
     binary = tmp_path / "build/in/sum.ttb"
 

@@ -124,6 +124,12 @@ def test_enqueue_takes_keywords(scaler):
             enqueue(outputs=np.ones(3))
 
 
+def test_a_model_can_be_tuned(scaler, capsys):
+    model = tilewright.compile(scaler, dims={"rows": 1}, tune=True, options=["--verbose"])
+    assert "modelled cycles; kept" in capsys.readouterr().err
+    assert model([[1, 2, 3]], 2).tolist() == [[2, 4, 6]]
+
+
 def test_a_watched_model_warns_of_a_nan(scaler):
     model = tilewright.compile(scaler, dims={"rows": 1}, options=["--watch"])
     with pytest.warns(RuntimeWarning, match="node 'Mul:y' meets a NaN"):
