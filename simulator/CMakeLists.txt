@@ -2,8 +2,8 @@ add_subfolders()
 
 tilewright_library(tilewright_simulator
                    SOURCES AccessLog.cpp Arc.cpp Chip.cpp Core.cpp Dram.cpp EthernetTile.cpp EventQueue.cpp Fabric.cpp Grid.cpp
-                           HostInterface.cpp HostMemory.cpp Memory.cpp Mover.cpp Multicasts.cpp Network.cpp NocInterface.cpp
-                           PlainRegisters.cpp Request.cpp RequestQueue.cpp
+                           HostInterface.cpp HostMemory.cpp L1Arbiter.cpp Memory.cpp Mover.cpp Multicasts.cpp Network.cpp
+                           NocInterface.cpp PlainRegisters.cpp Request.cpp RequestQueue.cpp
                            Simulator.cpp StandInFirmware.cpp System.cpp TensixTile.cpp Tile.cpp Transmitter.cpp
                            VendorFirmware.cpp
                    LINKS tilewright_binary tilewright_coprocessor absl::status absl::statusor absl::strings fmt::fmt)

@@ -16,6 +16,8 @@ constexpr size_t kLargestTree = kLongestRoute + size_t{2} * kGridWidth * kGridHe
 
 uint32_t pooledOf(uint32_t held) { return held - std::min(held, timing::kOwnFlits); }
 
+bool goesAlongX(Coordinate at, Coordinate to, bool xFirst) { return xFirst ? at.x != to.x : at.y == to.y; }
+
 /// When a burst can start if it is to end with flit `end` of `flits`.
 Time paced(Fabric::Pace pace, uint32_t end, uint32_t burst, uint32_t flits) {
   if (pace.last == 0)
@@ -51,22 +53,26 @@ Fabric::Leg &Fabric::addLeg(Packet &packet, Leg *parent, Link &link, bool pastDa
   return leg;
 }
 
-/// Each NoC flows towards its own higher coordinates. The datelines are taken to lie just after coordinate 0.
-[[gnu::always_inline]] inline void Fabric::step(Cursor &cursor, bool alongX) {
-  Router &router = routerAt(cursor.at);
-  uint32_t &position = alongX ? cursor.at.x : cursor.at.y;
-  bool &wrapped = alongX ? cursor.wrappedX : cursor.wrappedY;
-  wrapped ^= position == 0;
+/// Moves `at` to the next router, and returns the link to it. Each NoC flows towards its own higher coordinates.
+[[gnu::always_inline]] inline Fabric::Link &Fabric::hop(Coordinate &at, bool alongX) {
+  Router &router = routerAt(at);
+  uint32_t &position = alongX ? at.x : at.y;
   if (++position == (alongX ? kGridWidth : kGridHeight))
     position = 0;
-  cursor.leg = &addLeg(*cursor.leg->packet, cursor.leg, alongX ? router.alongX : router.alongY, wrapped);
+  return alongX ? router.alongX : router.alongY;
+}
+
+/// The datelines are taken to lie just after coordinate 0.
+[[gnu::always_inline]] inline void Fabric::step(Cursor &cursor, bool alongX) {
+  bool &wrapped = alongX ? cursor.wrappedX : cursor.wrappedY;
+  wrapped ^= (alongX ? cursor.at.x : cursor.at.y) == 0;
+  cursor.leg = &addLeg(*cursor.leg->packet, cursor.leg, hop(cursor.at, alongX), wrapped);
   ++cursor.hops;
 }
 
 void Fabric::walkTo(Cursor &cursor, Coordinate to, bool xFirst) {
-  for (bool alongX : {xFirst, !xFirst})
-    while (alongX ? cursor.at.x != to.x : cursor.at.y != to.y)
-      step(cursor, alongX);
+  while (cursor.at != to)
+    step(cursor, goesAlongX(cursor.at, to, xFirst));
 }
 
 void Fabric::leave(const Cursor &cursor) {
@@ -100,9 +106,13 @@ void Fabric::route(Packet &packet) {
   }
 }
 
-Time Fabric::timeToLastRouter(Coordinate from, Coordinate to) {
-  uint32_t hops = (to.x + kGridWidth - from.x) % kGridWidth + (to.y + kGridHeight - from.y) % kGridHeight;
-  return timing::kEnterOrLeaveNoc + timing::kHop * hops;
+Time Fabric::enterWithHeader(Coordinate from, Coordinate to) {
+  auto cross = [now = events_.now()](Link &link) { link.freeAt += link.freeAt > now; };
+  cross(routerAt(from).fromTile);
+  Time time = events_.now() + timing::kEnterOrLeaveNoc;
+  for (; from != to; time += timing::kHop)
+    cross(hop(from, goesAlongX(from, to, index_ == 0)));
+  return time;
 }
 
 Time Fabric::leaveWithHeader(Coordinate at) {
@@ -205,7 +215,7 @@ void Fabric::advanceQueues(Leg &leg, uint32_t flits, Time end) {
   Router &router = *leg.link->router;
   bool isFirst = leg.sent == flits, isLast = leg.sent == packet.flits();
   if (packet.channel >= kAnswerChannel) {
-    router.owedFlits -= flits;
+    router.owedFlits -= flits - isFirst;
     if (router.toTile.contenders.first)
       wake(router.toTile, events_.now());
     if (isLast) {
@@ -293,7 +303,7 @@ void Fabric::contend(Leg &leg, Time notBefore) {
     return kNever;
   uint32_t burst = std::min(waiting, timing::kChannelFlits);
   Time time =
-      std::max({flits == 1 ? link.freeForShortAt : link.freeAt, leg.notBefore,
+      std::max({packet.isShort() ? link.freeForShortAt : link.freeAt, leg.notBefore,
                 leg.parent ? leg.parent->tailAt - waiting : paced(packet.source, leg.sent + burst, burst, flits)});
   if (link.kind == Link::Kind::ToTile) {
     if (packet.answerFlits && link.router->owedFlits >= packet.answerRoom)
@@ -341,12 +351,12 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
   }
   Channel &channel = link.channels[leg.channel];
   uint32_t flits = std::min((leg.parent ? leg.parent->sent : packet.flits()) - leg.sent, roomIn(link, leg.channel));
-  uint32_t cycles = flits + (isFirst && packet.dataFlits);
-  link.freeAt = std::max(link.freeAt, now) + cycles;
-  if (packet.flits() == 1)
-    link.freeForShortAt = now + cycles;
+  Time wait = link.kind == Link::Kind::Between ? 0 : packet.waitForMemory(link.router->at, leaves, leg.sent, flits);
+  const Time end = now + wait + flits;
+  link.freeAt = std::max(link.freeAt + flits, end);
+  link.freeForShortAt = std::max(link.freeForShortAt, now + (packet.isShort() ? flits : wait));
   leg.sent += flits;
-  leg.tailAt = now + flits + (link.kind == Link::Kind::Between ? timing::kHop : timing::kEnterOrLeaveNoc);
+  leg.tailAt = end + (link.kind == Link::Kind::Between ? timing::kHop : timing::kEnterOrLeaveNoc);
 
   const bool isLast = leg.sent == packet.flits();
   link.contenders.remove(leg, previousContender);
@@ -365,9 +375,9 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
       isFirst ? contend(*child, now) : wake(*child->link, earliest(*child));
   }
   if (leg.parent)
-    drain(*leg.parent, now + cycles);
+    drain(*leg.parent, end);
   else
-    advanceQueues(leg, flits, now + cycles);
+    advanceQueues(leg, flits, end);
   if (!isLast)
     return;
   if (packet.isMulticast)
@@ -392,7 +402,7 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
   Channel &channel = link.channels[leg.channel];
   collectRoom(link);
   if (!channel.returning)
-    channel.returnsAt = events_.now() + timing::kHopRoundTrip - timing::kHop;
+    channel.returnsAt = events_.now() + timing::kRoomReturn[index_];
   channel.returning += forwarded - std::exchange(leg.forwarded, forwarded);
   link.returning |= 1U << leg.channel;
   for (const Leg *contender = link.contenders.first; contender; contender = contender->nextContender)

@@ -53,7 +53,7 @@ public:
     Coordinate from;
     /// Both corners are the same unless it is a multicast.
     Rectangle to;
-    /// A header that has data rides with the first flit, and takes no buffer of its own.
+    /// These follow the header, which is flit 0.
     uint32_t dataFlits = 0;
     uint32_t channel = 0;
     bool isStatic = false, isMulticast = false, alongY = false, reservesPath = false, isLinked = false;
@@ -72,6 +72,9 @@ public:
     virtual void started() = 0;
     /// The last will have at `time`.
     virtual void departed(Time time) = 0;
+    /// A burst of flits, from number `first` on, leaves the memory at `at`, or enters it. Returns the cycles that it
+    /// has to wait there.
+    virtual Time waitForMemory(Coordinate at, bool enters, uint32_t first, uint32_t flits) = 0;
     /// The first flit is about to leave the NoC.
     virtual Pace arriving() = 0;
     /// The last will have left it at `time`.
@@ -79,7 +82,8 @@ public:
     /// The fabric needs the packet no longer.
     virtual void finished() = 0;
 
-    uint32_t flits() const { return std::max(dataFlits, 1U); }
+    uint32_t flits() const { return 1 + dataFlits; }
+    bool isShort() const { return dataFlits <= 1; }
 
     std::vector<Leg> legs_;
     uint32_t openLegs_ = 0, openExits_ = 0, depth_ = 0;
@@ -95,8 +99,9 @@ public:
   /// How often a multicast has found a channel of its path held by another.
   uint64_t refusals() const { return refusals_; }
 
-  // An acknowledgement slips between the flits of others, and competes only for the link into its tile.
-  static Time timeToLastRouter(Coordinate from, Coordinate to);
+  // An acknowledgement slips between the flits of others, and waits only for the link into its tile.
+  /// Takes a cycle from each link of its route that is busy. Returns when it is in the last router.
+  Time enterWithHeader(Coordinate from, Coordinate to);
   /// Returns when it is in the tile.
   Time leaveWithHeader(Coordinate at);
 
@@ -147,7 +152,7 @@ private:
     uint16_t pooled = 0;
     /// Flits that count against each channel's buffer.
     std::array<uint8_t, kChannels> held{};
-    /// Packets of one flit slip into the bursts of others.
+    /// Short packets slip into the bursts of others.
     Time freeAt = 0, freeForShortAt = 0;
     /// Those that are first in their buffers, the longest waiting first.
     Queue<Leg, &Leg::nextContender> contenders;
@@ -181,6 +186,7 @@ private:
 
   void route(Packet &packet);
   static Leg &addLeg(Packet &packet, Leg *parent, Link &link, bool pastDateline);
+  Link &hop(Coordinate &at, bool alongX);
   void step(Cursor &cursor, bool alongX);
   void walkTo(Cursor &cursor, Coordinate to, bool xFirst);
   void leave(const Cursor &cursor);

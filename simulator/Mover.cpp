@@ -112,7 +112,16 @@ void Mover::scheduleBurst() {
   packersBusyUntil_ = std::max(packersBusyUntil_, now + std::min(added, timing::kLongestPack));
   const timing::MoverRate &rate = current_.clears ? timing::kMoverClear : timing::kMoverCopy;
   Time burst = now < packersBusyUntil_ ? rate.contended : rate.alone;
-  Time cycles = (burst * std::min(current_.bytes, timing::kMoverBurstBytes) - 1) / timing::kMoverBurstBytes + 1;
+  uint32_t bytes = std::min(current_.bytes, timing::kMoverBurstBytes);
+  Time cycles = (burst * bytes - 1) / timing::kMoverBurstBytes + 1;
+  // The measured rates leave some room for conflicts.
+  auto access = [&](uint32_t client, uint32_t address) {
+    cycles = std::max(cycles, bytes / mover::kUnitBytes + tile_.waitForL1({client, now, address, bytes}));
+  };
+  if (!current_.clears)
+    access(L1Arbiter::kMoverRead, current_.source);
+  if (!current_.toInstructionRam)
+    access(L1Arbiter::kMoverWrite, current_.destination);
   tile_.events().schedule(*this, now + cycles + tile_.events().jitter(burst));
 }
 

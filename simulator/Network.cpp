@@ -149,6 +149,28 @@ void Network::Transfer::departed(Time time) {
     network->plan(*this, Step::Kind::ReadSource, from, time + timing::kInterfaceAccess);
 }
 
+Time Network::Transfer::waitForMemory(Coordinate at, bool enters, uint32_t first, uint32_t flits) {
+  bool isRemote = enters != (channel == Fabric::kAnswerChannel);
+  // The header of an inline write or an atomic changes a part of a unit where it arrives.
+  bool isOnlyHeader = dataFlits == 0;
+  if ((isOnlyHeader && (!enters || request.kind == Kind::Read)) ||
+      (isRemote ? request.remoteSpace : request.localSpace) != Space::L1)
+    return 0;
+  auto bytesBefore = [this](uint32_t flit) {
+    return std::min(request.bytes, (std::max(flit, 1U) - 1) * noc::kFlitBytes);
+  };
+  bool modifies = enters && (isOnlyHeader || request.bytes < L1Arbiter::kUnitBytes);
+  uint32_t address = isRemote ? request.remoteAddress : request.localAddress;
+  Tile &tile = *network->grid_.at(network->index_, at).asTile();
+  return tile.waitForL1(
+      {.client = (enters ? L1Arbiter::kNoc0Write : L1Arbiter::kNoc0Read) + network->index_,
+       .start = network->events_.now(),
+       .address = address + bytesBefore(first),
+       .bytes = isOnlyHeader ? L1Arbiter::kUnitBytes : bytesBefore(first + flits) - bytesBefore(first),
+       .ports = modifies ? 1 : noc::kFlitBytes / L1Arbiter::kUnitBytes,
+       .cyclesPerUnit = modifies ? timing::kL1Modify : 1});
+}
+
 Fabric::Pace Network::Transfer::arriving() {
   if (channel == Fabric::kAnswerChannel || !isBehindAxi(request.remoteSpace))
     return {};
@@ -245,7 +267,7 @@ void Network::deliverRequest(Transfer &transfer, Coordinate at, uint32_t halves)
     return;
   Coordinate to = request.answered->raw(index_);
   plan(transfer, Step::Kind::Acknowledge, to,
-       events_.now() + Fabric::timeToLastRouter(at, to) + events_.jitter(timing::kInterfaceAccess), word);
+       fabric_.enterWithHeader(at, to) + events_.jitter(timing::kInterfaceAccess), word);
 }
 
 void Network::sendData(Transfer &transfer, Coordinate from) {

@@ -40,6 +40,7 @@ private:
     bool reaches(Coordinate at) const override;
     void started() override;
     void departed(Time time) override;
+    Time waitForMemory(Coordinate at, bool enters, uint32_t first, uint32_t flits) override;
     Fabric::Pace arriving() override;
     void arrived(Coordinate at, Time time) override;
     void finished() override { network->drop(*this); }

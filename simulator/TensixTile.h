@@ -25,6 +25,7 @@ public:
   std::string describeWord(uint32_t address) override;
   std::optional<Loaded> load(Core &core, uint32_t address) override;
   bool store(Core &core, uint32_t address, uint32_t value) override;
+  Time waitForL1(const L1Arbiter::Access &access) override { return arbiter_.admit(access, events().now()); }
 
 private:
   /// All cores but NC.
@@ -57,6 +58,7 @@ private:
   std::unique_ptr<Coprocessor> coprocessor_;
   /// From a reset of only SrcA and SrcB until one of everything, instructions compute garbage, and break no rule.
   bool isBeingDrained_ = false;
+  L1Arbiter arbiter_;
   Mover mover_{*this};
   PlainRegisters registers_;
   std::optional<std::vector<UnitSample>> samples_;

@@ -2,6 +2,7 @@
 
 #include "simulator/Core.h"
 #include "simulator/Endpoint.h"
+#include "simulator/L1Arbiter.h"
 #include "simulator/Memory.h"
 #include "simulator/NocInterface.h"
 
@@ -53,6 +54,9 @@ public:
   /// A core's access to a word that is not RAM. One that fails has made the core wait, and is repeated.
   virtual std::optional<Loaded> load(Core &core, uint32_t address);
   virtual bool store(Core &core, uint32_t address, uint32_t value);
+
+  /// The cycles that an access loses to other users of L1. Only a worker's are modelled.
+  virtual Time waitForL1(const L1Arbiter::Access &access) { return 0; }
 
   /// Wakes the cores that poll these bytes.
   void changed(uint32_t address, uint32_t bytes) {

@@ -3,6 +3,7 @@
 // What things cost, in cycles. Pages named here are those of tt-isa-documentation/WormholeB0; "fitted" marks a figure
 // that the pages lack, taken from the vendor's published measurements.
 
+#include <array>
 #include <cstdint>
 
 namespace tilewright::simulator {
@@ -10,6 +11,12 @@ namespace tilewright::simulator {
 using Time = uint64_t;
 
 namespace timing {
+
+/// TensixTile/L1.md: to read a unit, change it and write it back takes its bank and a port for this long.
+inline constexpr Time kL1Modify = 5;
+/// Fitted: the page also has an accumulation that is not atomic and takes this long, and does not say which one the
+/// packers use. With the atomic one the vendor's tuned matmuls come out 8 to 24% too slow.
+inline constexpr Time kL1Accumulate = 2;
 
 // TensixTile/BabyRISCV/README.md.
 inline constexpr Time kMultiply = 2;
@@ -21,7 +28,7 @@ inline constexpr Time kSynchronisingLoad = 3;
 inline constexpr Time kConfigLoad = 4;
 inline constexpr Time kRegisterLoad = 7;
 inline constexpr Time kL1Load = 8;
-inline constexpr Time kL1StoreInterval = 5;
+inline constexpr Time kL1StoreInterval = kL1Modify;
 inline constexpr uint32_t kStoreQueueEntries = 4;
 
 /// Nothing bounds how long a store takes to have effect. After a full queue's worth of time it is assumed to have.
@@ -39,8 +46,11 @@ inline constexpr Time kLongestPack = 64;
 // NoC/README.md.
 inline constexpr Time kHop = 9;
 inline constexpr Time kEnterOrLeaveNoc = 5;
-/// Fitted: a hop there and back, as a multicast's reservation and the news of free buffer space make it.
+/// Fitted: a hop there and back, as a multicast's reservation makes it.
 inline constexpr Time kHopRoundTrip = 16;
+/// Fitted, by NoC: until a link learns of free buffer space. On NoC 1 that and the hop outlast a channel's buffer, so
+/// one channel cannot fill a link.
+inline constexpr std::array<Time, 2> kRoomReturn{7, 9};
 /// Fitted: the interface's work on a packet, and its access to L1.
 inline constexpr Time kInterfaceAccess = 10;
 /// Fitted: a multicast whose path is taken waits for a random time up to this, doubled at each refusal.

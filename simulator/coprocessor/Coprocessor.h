@@ -1,5 +1,7 @@
 #pragma once
 
+#include "simulator/L1Arbiter.h"
+
 #include <absl/types/span.h>
 
 #include <cstdint>
@@ -27,6 +29,8 @@ public:
     virtual void semaphoreChanged(uint32_t semaphore) = 0;
     /// The instruction pushed at `pc` is starting to read or write these bytes.
     virtual void touchesL1(uint32_t thread, uint32_t pc, uint32_t address, uint32_t bytes, bool writes) {}
+    /// The cycles that an unpacker's or a packer's access loses to other users of L1.
+    virtual Time waitForL1(const L1Arbiter::Access &access) { return 0; }
     /// A packer's data has just landed.
     virtual void wroteL1(uint32_t address, uint32_t bytes) = 0;
     /// One bit for each of B, T0, T1, T2 and NC.

@@ -11,10 +11,12 @@ using enum Opcode;
 using wormhole::kRowWidth;
 
 constexpr uint32_t kChunkBytes = 16;
-constexpr Time kAccumulateCycles = 5;
 /// From the last read of Dst to the last write. The specification gives no figure; this is the latency of a core's
 /// load.
 constexpr Time kDrainCycles = 8;
+/// Fitted: a packer goes on while its writes are no further behind than this, so four that start in one bank stay out
+/// of each other's way from one PACR to the next.
+constexpr Time kQueuedCycles = 4;
 
 bool isNamed(uint32_t word, uint32_t packer) { return std::max(field<PACR, "packers">(word), 1U) >> packer & 1; }
 
@@ -160,9 +162,14 @@ void Packers::emit(config::Packer settings) {
   packer.values.erase(packer.values.begin(), packer.values.begin() + static_cast<ptrdiff_t>(count));
 
   bool accumulates = backend_[settings.accumulate()];
-  Time cycles = std::max<Time>(
-      {packer.data.bytes.size() / kChunkBytes * (accumulates ? kAccumulateCycles : 1), count / kRowWidth, 1});
-  Time landsAt = backend_.time + cycles + kDrainCycles;
+  L1Arbiter::Access access{.client = L1Arbiter::kPacker0 + settings.index,
+                           .start = backend_.time,
+                           .address = packer.data.address.value_or(0),
+                           .bytes = static_cast<uint32_t>(packer.data.bytes.size() / kChunkBytes * kChunkBytes),
+                           .cyclesPerUnit = accumulates ? timing::kL1Accumulate : 1};
+  Time wait = backend_.listener.waitForL1(access);
+  Time cycles = std::max<Time>({access.cyclesAlone() + wait - std::min(wait, kQueuedCycles), count / kRowWidth, 1});
+  Time landsAt = backend_.time + std::max(cycles, access.cyclesAlone() + wait) + kDrainCycles;
   // Fitted to tt-llk's measurements: each PACR takes a cycle to start, and one that ends a tile lets the packer drain.
   if (count)
     cycles += 1 + (flush ? kDrainCycles : 0);

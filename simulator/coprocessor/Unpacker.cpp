@@ -14,8 +14,6 @@ using wormhole::kRowWidth;
 constexpr Time kAddressCycles = 2;
 /// From the last read of L1 to the last write. The specification gives no figure; this is the latency of a core's load.
 constexpr Time kDrainCycles = 8;
-/// Each unpacker has a port of this width to itself. Two that both want more get half of what they want.
-constexpr uint32_t kOwnBytesPerCycle = 16;
 /// Unpacker 0 counts its output from four rows before the first.
 constexpr uint32_t kHiddenRows = 4;
 
@@ -37,17 +35,24 @@ uint32_t fromBlockFloat(uint32_t byte, uint32_t exponent, bool shortExponent) {
   return sign | ((normal + ((exponent - 133) << 23)) & ~kSign);
 }
 
+/// Tilizing asks all four ports for the units of successive rows. Those that lie in the same bank come one by one.
+uint32_t portsForRows(uint32_t rowBytes, uint32_t pitch) {
+  constexpr uint32_t kPorts = 4;
+  std::array<uint32_t, L1Arbiter::kBanks> requests{};
+  for (uint32_t offset = 0; offset < kPorts * L1Arbiter::kUnitBytes; offset += L1Arbiter::kUnitBytes)
+    ++requests[L1Arbiter::bankOf(offset / rowBytes * pitch + offset % rowBytes)];
+  return kPorts / std::ranges::max(requests);
+}
+
 /// One UNPACR at work.
 class Transfer {
 public:
   explicit Transfer(Backend &backend);
 
-  /// Returns the bytes read from L1.
-  uint32_t run();
+  void run();
   void advanceCounters();
-  uint32_t bytesPerCycle() const {
-    return backend_[unpacker_.tilize()] ? 64 : 16 << std::min(backend_[unpacker_.throttle()], 2U);
-  }
+  /// What run() has read from L1, taken as contiguous.
+  const L1Arbiter::Access &access() const { return access_; }
 
 private:
   bool checkModes();
@@ -67,6 +72,7 @@ private:
   /// The thread whose X and Y counters select the input.
   Thread *counting_;
   DataFormat input_, output_;
+  L1Arbiter::Access access_{.client = L1Arbiter::kUnpacker0 + unpacker_.index};
 };
 
 Transfer::Transfer(Backend &backend)
@@ -213,19 +219,17 @@ bool Transfer::store(const uint32_t *values, uint32_t count, uint32_t position) 
   return true;
 }
 
-uint32_t Transfer::run() {
+void Transfer::run() {
   if (!checkModes())
-    return 0;
+    return;
   Channels &plane = counting_->addressCounters[unpacker_.index];
   Channel &volume = thread_.addressCounters[unpacker_.index][0];
   uint32_t xSize =
       backend_[usesContext_ && unpacker_.index == 0 ? unpacker_.contextXSize(context_) : unpacker_.xSize()];
   uint32_t ySize = backend_[unpacker_.ySize()], zSize = std::max(backend_[unpacker_.zSize()], 1U);
   uint32_t x = backend_.valueOf(plane[0].x), end = backend_.valueOf(plane[1].x) + 1, bits = bitsOf(input_);
-  if (end < x) {
-    backend_.undefined("ends before it starts");
-    return 0;
-  }
+  if (end < x)
+    return backend_.undefined("ends before it starts");
   uint32_t first =
       ((backend_.valueOf(volume.w) * zSize + backend_.valueOf(volume.z)) * ySize + backend_.valueOf(plane[0].y)) *
           xSize +
@@ -240,10 +244,11 @@ uint32_t Transfer::run() {
   uint32_t address = wrap(tile + first * bits / 8), firstBit = first * bits % 8;
   bool tilizes = backend_[unpacker_.tilize()], zeros = field<UNPACR, "zeros">(word_);
   uint32_t pitch = tilizes ? 16 * backend_[unpacker_.tilizePitch()] : 2 * bits;
-  if ((tilizes || transposes_) && (address % 16 || firstBit)) {
-    backend_.undefined("transposes or tilizes from an address that is not a multiple of 16");
-    return 0;
-  }
+  if ((tilizes || transposes_) && (address % 16 || firstBit))
+    return backend_.undefined("transposes or tilizes from an address that is not a multiple of 16");
+  access_.address = address;
+  access_.bytes = (end - x) * bits / 8;
+  access_.ports = tilizes ? portsForRows(2 * bits, pitch) : 1U << std::min(backend_[unpacker_.throttle()], 2U);
 
   absl::Span<const uint8_t> l1 = backend_.l1;
   uint32_t position = outputStart(), runStart = address, runEnd = address;
@@ -283,7 +288,6 @@ uint32_t Transfer::run() {
   }
   if (runEnd > runStart)
     backend_.touchL1(runStart, runEnd - runStart, false);
-  return (end - x) * bits / 8;
 }
 
 void Transfer::advanceCounters() {
@@ -316,14 +320,17 @@ const Source::Bank *Unpackers::awaitedBank(uint32_t word) {
   return mode & kWaitForOwnBank ? &source.unpackerBank() : &source.matrixBank();
 }
 
-Time Unpackers::schedule(uint32_t index, uint32_t bytes, uint32_t bytesPerCycle) {
-  Time start = lastStart_[index] = std::max(backend_.time + kAddressCycles, freeAt_[index]);
-  Time cycles = (bytes + bytesPerCycle - 1) / bytesPerCycle;
-  freeAt_[index] = start + cycles;
-  if (bytes && bytesPerCycle > kOwnBytesPerCycle) {
-    portsFreeAt_ = std::max(portsFreeAt_, start) + cycles;
-    freeAt_[index] = std::max(freeAt_[index], portsFreeAt_);
-  }
+Time Unpackers::schedule(L1Arbiter::Access access) {
+  uint32_t index = access.client - L1Arbiter::kUnpacker0;
+  access.start = lastStart_[index] = std::max(backend_.time + kAddressCycles, freeAt_[index]);
+  // All but an unpacker's first port serve both. Two that want those get half of what they want.
+  bool sharesPorts = access.bytes && access.ports > 1;
+  if (sharesPorts)
+    access.start = std::max(access.start, portsFreeAt_);
+  Time cycles = access.cyclesAlone() + backend_.listener.waitForL1(access);
+  freeAt_[index] = access.start + cycles;
+  if (sharesPorts)
+    portsFreeAt_ = freeAt_[index];
   Time done = freeAt_[index] + kDrainCycles;
   backend_.occupy(Unit(index), 1, done - backend_.time);
   backend_.statistics.unpackCycles += cycles;
@@ -332,7 +339,7 @@ Time Unpackers::schedule(uint32_t index, uint32_t bytes, uint32_t bytesPerCycle)
 
 void Unpackers::executeNop(uint32_t index) {
   uint32_t mode = field<UNPACR_NOP, "mode">(backend_.word);
-  Time done = schedule(index, 0, 1);
+  Time done = schedule({.client = L1Arbiter::kUnpacker0 + index});
   backend_.changed = true;
   if (mode == kHandOver)
     backend_.handOver(index, done);
@@ -353,7 +360,8 @@ void Unpackers::execute() {
   if (!movesData(word))
     return;
   Transfer transfer(backend_);
-  Time done = schedule(index, transfer.run(), transfer.bytesPerCycle());
+  transfer.run();
+  Time done = schedule(transfer.access());
   transfer.advanceCounters();
   if (field<UNPACR, "handOver">(word))
     backend_.handOver(index, done);

@@ -19,7 +19,7 @@ public:
 private:
   void executeNop(uint32_t index);
   /// Returns when the work is done.
-  Time schedule(uint32_t index, uint32_t bytes, uint32_t bytesPerCycle);
+  Time schedule(L1Arbiter::Access access);
 
   Backend &backend_;
   std::array<Time, wormhole::kUnpackers> lastStart_{}, freeAt_{};

@@ -1,5 +1,5 @@
 // One tile's own work: the vendor's ways to tilize and untilize, a thread at a time, and the mover. The sources do not
-// state the format or the block; these take bf16, in rows of eight tiles.
+// state the format or the block; these take bf16, in rows of eight tiles, or of seven where banks must not conflict.
 
 #include "test/calibration/Rows.h"
 #include "test/coprocessor/Program.h"
@@ -127,9 +127,10 @@ Program releasingThread(uint32_t banks) {
   return thread.park();
 }
 
-/// A face to a bank: from a tile, four to a context, or gathered from rows, two to a context.
-double unpackFaces(bool tilize) {
-  uint32_t pitch = kBlockTiles * 64 / 16, faces = tilize ? 2 : 4;
+/// A face to a bank: from a tile, four to a context, or gathered from rows that are `rowTiles` wide, two to a context.
+double unpackFaces(uint32_t rowTiles = 0) {
+  bool tilize = rowTiles != 0;
+  uint32_t pitch = rowTiles * 64 / 16, faces = tilize ? 2 : 4;
   Thread thread = unpackingThread(256, tilize ? kUnpacker.tilize()(1) | kUnpacker.tilizePitch()(pitch) : 0);
   thread.configureNestedMop(faces, unpackWord(0, 1, true), clearSrcB(), handOverSrcB(), Tensix::word(NOP));
   thread.time(kBlocks * kBlockTiles * 4 / faces, [&] {
@@ -243,9 +244,11 @@ std::vector<Row> tileRows() {
   auto packWholeTiles = [] { return perTile({Program(), Program(), packTiles(kBlocks * kBlockTiles)}); };
   const char *tilize = "tt-llk #130", *untilize = "tt-llk #131", *moverPage = "ISA TensixTile/Mover.md";
   return {
-      {"C1", "tilize: unpack a tile", tilize, 52, [] { return unpackFaces(true); }},
+      {"C1", "tilize: unpack a tile", tilize, 52, [] { return unpackFaces(kBlockTiles - 1); }},
+      {"C1", "tilize: unpack a tile from rows in the same banks", "tt-metal #21624", 75,
+       [] { return unpackFaces(kBlockTiles); }},
       {"C1", "tilize: pack a tile", tilize, 45, packWholeTiles},
-      {"C2", "untilize by packer: unpack a tile", untilize, 38, [] { return unpackFaces(false); }},
+      {"C2", "untilize by packer: unpack a tile", untilize, 38, [] { return unpackFaces(); }},
       {"C2", "untilize by packer: pack a tile", untilize, 57, packRows},
       {"C2", "untilize by unpacker: unpack a tile", untilize, 393, unpackRows},
       {"C2", "untilize by unpacker: pack a tile", untilize, 47, packWholeTiles},

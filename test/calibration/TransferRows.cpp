@@ -18,8 +18,10 @@ using Experiment = std::function<double(uint32_t count, uint32_t bytes)>;
 
 constexpr Coordinate kFirst = worker(0, 0), kBelow = worker(0, 1), kDiagonal = worker(1, 1);
 
-/// The vendor writes to L1 on NoC 0 and reads from it on NoC 1, and reports the median core.
-Experiment unicasts(Job::Kind kind, const Tiles &senders, const Tiles &targets, bool preset = false) {
+/// The vendor writes to L1 on NoC 0 and reads from it on NoC 1, visits the targets column by column, and reports the
+/// median core.
+Experiment unicasts(Job::Kind kind, const Tiles &senders, Tiles targets, bool preset = false) {
+  std::ranges::sort(targets, {}, [](Coordinate tile) { return std::pair(tile.x, tile.y); });
   return [=](uint32_t count, uint32_t bytes) {
     std::vector<Job> jobs;
     for (Coordinate sender : senders)
@@ -27,6 +29,10 @@ Experiment unicasts(Job::Kind kind, const Tiles &senders, const Tiles &targets, 
                       false, preset});
     return medianOf(jobs);
   };
+}
+
+Experiment oneStream(Job::Kind kind, uint32_t noc) {
+  return [=](uint32_t count, uint32_t bytes) { return medianOf({{kFirst, kind, noc, inL1({kBelow}), count, bytes}}); };
 }
 
 Experiment multicasts(const Tiles &senders, const Tiles &rectangle, bool linked) {
@@ -173,12 +179,16 @@ std::vector<Row> transferRows() {
   add("N11", "multicast to a row", "L1 One to Row", multicasts(first, workers(8, 1), false),
       {{1, 2048, 402}, {64, 2048, 13020}});
   add("N11", "linked multicast to a row", "L1 One to Row", multicasts(first, workers(8, 1), true), {{64, 2048, 5091}});
-  add("N12", "64 write to each other", "L1 All to All", unicasts(Write, all, all), {{64, 2048, 39043}});
-  add("N13", "64 read from each other", "L1 All from All", unicasts(Read, all, all), {{64, 2048, 99489}});
+  add("N12", "64 write to each other", "L1 All to All", unicasts(Write, all, all),
+      {{64, 128, 3931}, {64, 2048, 39043}, {256, 512, 39032}});
+  add("N13", "64 read from each other", "L1 All from All", unicasts(Read, all, all),
+      {{64, 512, 19949}, {64, 2048, 99489}, {256, 128, 35782}});
   add("N14", "atomics along an axis", "Atomic Semaphore Adjacent", unicasts(AwaitedAtomic, first, {kBelow}),
       {{64, 4, 10778}});
   add("N14", "atomics off the axes", "Atomic Semaphore Non Adjacent", unicasts(AwaitedAtomic, first, {kDiagonal}),
       {{64, 4, 16874}});
+  add("N15", "write on NoC 1", "One to One Virtual Channels", oneStream(Write, 1), {{256, 8192, 73931}});
+  add("N15", "read on NoC 0", "One from One Virtual Channels", oneStream(Read, 0), {{256, 8192, 67635}});
 
   const char *allFromAll = "DRAM Interleaved All from All", *allToAll = "DRAM Interleaved All to All";
   add("D1", "read one channel", "DRAM Sharded One from One", dram(1, Read, 0, false),
