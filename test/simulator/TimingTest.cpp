@@ -74,6 +74,35 @@ TEST(Timing, StreamsThatShareALinkShareItsBandwidth) {
   EXPECT_WITHIN_A_TENTH(together(0), 2 * 32 * 257);
 }
 
+TEST(Timing, OneChannelCannotFillALinkOfNoc1) {
+  auto stream = [](uint32_t noc) {
+    Bench bench;
+    NocCommand command{noc::kWrite, in(kHere, kSource), in(wormhole::worker(1, 1), kSink), 8192};
+    command.noc = noc;
+    bench.start(kHere, burst(command, 64));
+    return elapsed(bench, kHere);
+  };
+  // The vendor's "One to One Virtual Channels" has 17,000 cycles and 18,600.
+  EXPECT_NEAR(stream(0), 17000, 400);
+  EXPECT_NEAR(stream(1), 18600, 400);
+}
+
+TEST(Timing, WritesOfPartOfAUnitTakeFiveCyclesOfItsBank) {
+  constexpr uint32_t kSenders = 32, kWrites = 64;
+  auto together = [](uint32_t bytes) {
+    auto sender = [](uint32_t index) { return wormhole::worker(index % 8, 1 + index / 8); };
+    Bench bench;
+    for (uint32_t index = 0; index < kSenders; ++index)
+      bench.start(sender(index), burst({noc::kWrite, in(sender(index), kSource), in(kHere, kSink), bytes}, kWrites));
+    uint32_t slowest = 0;
+    for (uint32_t index = 0; index < kSenders; ++index)
+      slowest = std::max(slowest, elapsed(bench, sender(index)));
+    return slowest;
+  };
+  EXPECT_WITHIN_A_TENTH(together(4), 5 * kSenders * kWrites);
+  EXPECT_WITHIN_A_TENTH(together(16), 2 * kSenders * kWrites);
+}
+
 /// A stream into DRAM is slower than a link, so its packets wait in the routers with their virtual channel.
 TEST(Timing, ABlockedPacketHoldsUpOnlyItsOwnChannel) {
   auto bystander = [](uint32_t channel) {
