@@ -35,6 +35,14 @@ Experiment oneStream(Job::Kind kind, uint32_t noc) {
   return [=](uint32_t count, uint32_t bytes) { return medianOf({{kFirst, kind, noc, inL1({kBelow}), count, bytes}}); };
 }
 
+/// Each of the two L1s is read and written at once.
+double bothWays(uint32_t count, uint32_t bytes) {
+  Job read{kFirst, Read, 0, inL1({kDiagonal}), count, bytes}, write{kFirst, Write, 0, inL1({kDiagonal}), count, bytes};
+  write.keepsApart = true;
+  write.targets[0].low += bytes; // Past what is being read.
+  return slowestOf({read, write});
+}
+
 Experiment multicasts(const Tiles &senders, const Tiles &rectangle, bool linked) {
   return [=](uint32_t count, uint32_t bytes) {
     std::vector<Job> jobs;
@@ -189,6 +197,8 @@ std::vector<Row> transferRows() {
       {{64, 4, 16874}});
   add("N15", "write on NoC 1", "One to One Virtual Channels", oneStream(Write, 1), {{256, 8192, 73931}});
   add("N15", "read on NoC 0", "One from One Virtual Channels", oneStream(Read, 0), {{256, 8192, 67635}});
+  add("N16", "read and write at once", "Core Bidirectional Packet Sizes Different Kernels", bothWays,
+      {{256, 2048, 17817}, {256, 8192, 67993}});
 
   const char *allFromAll = "DRAM Interleaved All from All", *allToAll = "DRAM Interleaved All to All";
   add("D1", "read one channel", "DRAM Sharded One from One", dram(1, Read, 0, false),

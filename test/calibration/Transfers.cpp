@@ -52,8 +52,9 @@ uint32_t controlOf(const Job &job) {
                      : job.kind == Kind::Write         ? noc::kWrite
                      : job.kind == Kind::AwaitedAtomic ? noc::kAtomic
                                                        : noc::kMulticast;
-  return (job.dynamicChannel ? control & ~noc::staticChannel(7) : control) |
-         (job.includesSender ? noc::kIncludeSender : 0);
+  if (job.dynamicChannel || job.keepsApart)
+    control = (control & ~noc::staticChannel(7)) | (job.keepsApart ? noc::staticChannel(0) : 0);
+  return control | (job.includesSender ? noc::kIncludeSender : 0);
 }
 
 /// Writes what the vendor's library makes of a loop of transfers: before each it waits for the slot, and after each it
@@ -84,8 +85,8 @@ private:
   void prepare() {
     NocAddress here = in(job_.tile, kLocal), there = job_.targets[0];
     code_
-        .prepare(
-            {controlOf(job_), remoteIsTarget_ ? there : here, remoteIsTarget_ ? here : there, length(), 1, job_.noc})
+        .prepare({controlOf(job_), remoteIsTarget_ ? there : here, remoteIsTarget_ ? here : there, length(), 1,
+                  job_.noc, job_.keepsApart})
         .set(Slot, noc::base(job_.noc))
         .set(Private, mmio::kPrivateRam)
         .set(One, 1)
@@ -117,14 +118,15 @@ private:
           .add(Program::addi(Second, Second, 1 - job_.window))
           .add(lw(First, Slot, noc::kReadResponses))
           .add(rv32::branch(4, First, Second, -4));
-    code_.add(lw(First, Slot, noc::kGo)).add(bne(First, 0, -4));
+    auto inSlot = [this](uint32_t offset) { return noc::base(0, job_.keepsApart) - noc::base(0) + offset; };
+    code_.add(lw(First, Slot, inSlot(noc::kGo))).add(bne(First, 0, -4));
     if (!job_.preset)
-      code_.add(sw(Control, Slot, noc::kControl))
-          .add(sw(High, Slot, remoteIsTarget_ ? noc::kTargetHigh : noc::kReturnHigh))
-          .add(sw(Length, Slot, noc::kLength));
-    code_.add(sw(Local, Slot, remoteIsTarget_ ? noc::kReturnLow : noc::kTargetLow))
-        .add(sw(Low, Slot, remoteIsTarget_ ? noc::kTargetLow : noc::kReturnLow))
-        .add(sw(One, Slot, noc::kGo))
+      code_.add(sw(Control, Slot, inSlot(noc::kControl)))
+          .add(sw(High, Slot, inSlot(remoteIsTarget_ ? noc::kTargetHigh : noc::kReturnHigh)))
+          .add(sw(Length, Slot, inSlot(noc::kLength)));
+    code_.add(sw(Local, Slot, inSlot(remoteIsTarget_ ? noc::kReturnLow : noc::kTargetLow)))
+        .add(sw(Low, Slot, inSlot(remoteIsTarget_ ? noc::kTargetLow : noc::kReturnLow)))
+        .add(sw(One, Slot, inSlot(noc::kGo)))
         .add(lw(First, Private, kAnswers));
     if (!remoteIsTarget_)
       code_.add(lw(Second, Private, kIssued));

@@ -27,6 +27,8 @@ struct Job {
   uint32_t stride = 0;
   /// The most reads that may be unanswered, or 0 for any number.
   uint32_t window = 0;
+  /// It takes another slot and another virtual channel, so that a second job of its tile can use the same NoC.
+  bool keepsApart = false;
 };
 
 /// The cycles of each job, all started together. Reads run on core NC, and the rest on B.
