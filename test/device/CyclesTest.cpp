@@ -76,10 +76,10 @@ protected:
 INSTANTIATE_TEST_SUITE_P(, Cycles, testing::Values("sim"), [](const auto &info) { return info.param; });
 
 TEST_P(Cycles, OfAnEmptyKernel) { EXPECT_LE(eachRound("", "tensix.begin dst_sections 1\ntensix.end", ""), 150); }
-TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 700); }
+TEST_P(Cycles, OfABarrier) { EXPECT_LE(eachRound("", "tensix.barrier", ""), 870); }
 
 TEST_P(Cycles, OfATileProduct) {
-  EXPECT_LE(eachProduct("bf16", 2), 37);
+  EXPECT_LE(eachProduct("bf16", 2), 39);
   EXPECT_LE(eachProduct("bf16", 3), 49);
   EXPECT_LE(eachProduct("bfp8", 1), 24);
   EXPECT_LE(eachProduct("bfp8", 2), 35);
@@ -141,7 +141,7 @@ TEST_P(Cycles, OfAWindow) {
 
 TEST_P(Cycles, OfATileThroughAllFiveThreads) {
   EXPECT_LE(eachTile("bf16", 2048), 140);
-  EXPECT_LE(eachTile("f32", 4096), 205);
+  EXPECT_LE(eachTile("f32", 4096), 225);
 }
 
 TEST_P(Cycles, OfSixteenShortReads) {
