@@ -4,22 +4,27 @@ import argparse
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+import baseline
+import cliffs
+import drawn
+import predictions
+import prices
 import programs
-from measure import Failure, Measurement, measure
+from measure import Failure, Measurement, measure, save_all
 from programs import Program
 from suites import SUITES
+from tables import Row, markdown
 from ttnn_peer import Peer, PeerMeasurement
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 DOCUMENT = ROOT / "docs/benchmarks.md"
 DEFAULT_SUITES = ["speed", "published", "examples"]
-ALL_SUITES = [*SUITES, "gemm", "calibration"]
+ALL_SUITES = [*SUITES, "predictions", "prices", "cliffs", "gemm", "calibration", "baseline"]
 
 # The vendor's tuned matmuls as size, format and fidelity, and the utilisation of the math thread that it reports.
 GEMM_UTILISATION = {
@@ -30,22 +35,6 @@ GEMM_UTILISATION = {
 }
 GEMM_WORKERS = 64
 TILE_PRODUCT_CYCLES = {"HiFi2": 32, "HiFi4": 64}
-
-Row = dict[str, Any]
-
-
-def markdown(rows: Sequence[Row]) -> str:
-    """Leaves out the columns that no row fills."""
-
-    def cell(value: Any) -> str:
-        return "" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
-
-    columns = list(dict.fromkeys(name for row in rows for name, value in row.items() if value is not None))
-    lines = [columns, ["---", *["--:"] * (len(columns) - 1)]]
-    lines += [[cell(row.get(name)) for name in columns] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    padded = ([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in padded)
 
 
 def our_row(program: Program, result: Measurement) -> Row:
@@ -92,8 +81,28 @@ class Bench:
         print(f"error: {subject}: {failure}", file=sys.stderr)
         self.failed = True
 
-    def run_programs(self, suite: str, chosen: Mapping[str, Program]) -> str:
-        chosen = {name: program for name, program in chosen.items() if self.arguments.only.search(name)}
+    def pairs(self) -> list[cliffs.Pair]:
+        pairs = cliffs.draw(self.arguments.seed, self.arguments.count)
+        return [pair for pair in pairs if self.arguments.only.search(pair.name)]
+
+    def choose(self, suite: str) -> Mapping[str, Program]:
+        if suite == "cliffs":
+            return cliffs.programs_of(self.pairs())
+        if suite in ("predictions", "prices"):
+            every = drawn.draw(self.arguments.seed, self.arguments.count)
+        else:
+            every = SUITES.get(suite) or {Path(suite).stem: programs.from_file(Path(suite))}
+        return {name: program for name, program in every.items() if self.arguments.only.search(name)}
+
+    def save(self, suite: str) -> str:
+        try:
+            saved = save_all(self.choose(suite), self.arguments.save)
+        except OSError as error:
+            raise Failure(error) from error
+        return "".join(f"{each.folder}\n" for each in saved.values())
+
+    def run_programs(self, suite: str) -> str:
+        chosen = self.choose(suite)
         results, rows = {}, []
         for name, program in chosen.items():
             try:
@@ -133,11 +142,28 @@ class Bench:
             )
         return markdown(rows) if rows else ""
 
+    def run_baseline(self) -> str:
+        cycles = baseline.take()
+        changes = baseline.describe_changes(baseline.read(), cycles)
+        if self.arguments.update_baseline:
+            baseline.write(cycles)
+        return changes or "No figure has moved.\n"
+
     def run(self, suite: str) -> str:
         """Empty if there is nothing to show."""
         try:
+            if self.arguments.save:
+                return self.save(suite)
+            if suite == "predictions":
+                return predictions.describe(predictions.take(self.choose(suite)))
+            if suite == "prices":
+                return prices.fit(self.choose(suite))
+            if suite == "cliffs":
+                return cliffs.describe(cliffs.take(self.pairs()))
             if suite == "gemm":
                 return self.run_gemm()
+            if suite == "baseline":
+                return self.run_baseline()
             if suite == "calibration":
                 result = subprocess.run([BUILD / "bin/calibration"], stdout=subprocess.PIPE, text=True)
                 self.failed |= result.returncode != 0
@@ -145,7 +171,7 @@ class Bench:
         except Failure as failure:
             self.note(suite, failure)
             return ""
-        return self.run_programs(suite, SUITES.get(suite) or {Path(suite).stem: programs.from_file(Path(suite))})
+        return self.run_programs(suite)
 
 
 def replace_table(document: str, suite: str, table: str) -> str:
@@ -157,6 +183,11 @@ def parse_arguments() -> argparse.Namespace:
     suites = f"{', '.join(ALL_SUITES)}, or an ONNX file (default: {' '.join(DEFAULT_SUITES)})"
     parser.add_argument("suites", nargs="*", default=DEFAULT_SUITES, metavar="SUITE", help=suites)
     parser.add_argument("--only", default="", metavar="REGEX", help="picks programs by name")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of predictions, prices and cliffs (default: 0)")
+    parser.add_argument("--count", type=int, default=100, metavar="N", help="their programs or pairs (default: 100)")
+    parser.add_argument(
+        "--save", type=Path, metavar="FOLDER", help="writes the models and inputs, and measures nothing"
+    )
     installed = BUILD / "ttnn" if (BUILD / "ttnn").exists() else None
     parser.add_argument(
         "--ttnn", type=Path, default=installed, metavar="PREFIX", help="(default: build/ttnn, if there)"
@@ -164,7 +195,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--no-ttnn", dest="ttnn", action="store_const", const=None, help="leaves TTNN out")
     parser.add_argument("--cold", action="store_true", help="times TTNN's compiler, on an empty cache for each program")
     parser.add_argument("--update-docs", action="store_true", help="puts the tables in docs/benchmarks.md")
+    parser.add_argument("--update-baseline", action="store_true", help="has the suite baseline rewrite its table")
     arguments = parser.parse_args()
+    if arguments.update_baseline and "baseline" not in arguments.suites:
+        parser.error("--update-baseline needs the suite baseline")
+    if arguments.seed < 0 or arguments.count < 1:
+        parser.error("--seed must be at least 0, and --count at least 1")
+    if arguments.save and (arguments.update_docs or {"gemm", "calibration", "baseline"} & {*arguments.suites}):
+        parser.error("--save goes neither with --update-docs nor with the suites gemm, calibration and baseline")
     for suite in arguments.suites:
         if suite not in ALL_SUITES and not Path(suite).is_file():
             parser.error(f"'{suite}' is neither a suite nor a file")

@@ -174,18 +174,18 @@ def tuned_matmul(device: Device, size: int, element: str, fidelity: str) -> Work
 
 
 WORKLOADS: dict[str, Callable[..., Workload]] = {
-    "add": sum_of_two,
-    "gelu_chain": gelu_chain,
-    "matmul_512": partial(matmul, size=512),
-    "matmul_1024": partial(matmul, size=1024),
-    "softmax": softmax,
-    "layer_norm": layer_norm,
-    "argmax": argmax,
-    "masked_fill_19": partial(masked_fill, shape=(1, 1, 19, 19)),
-    "masked_fill_49": partial(masked_fill, shape=(64, 49, 49)),
-    "split_heads": split_heads,
-    "conv": conv,
-    "bert_layer": bert_layer,
+    "add 1024x1024": sum_of_two,
+    "gelu_chain 1024x1024": gelu_chain,
+    "matmul 512x512x512": partial(matmul, size=512),
+    "matmul 1024x1024x1024": partial(matmul, size=1024),
+    "softmax 8x384x384": softmax,
+    "layer_norm 384x1024": layer_norm,
+    "argmax 1x1x32x32000": argmax,
+    "masked_fill 1x1x19x19": partial(masked_fill, shape=(1, 1, 19, 19)),
+    "masked_fill 64x49x49": partial(masked_fill, shape=(64, 49, 49)),
+    "split_heads 384x16": split_heads,
+    "conv 8x28x128": conv,
+    "bert_layer 128x12": bert_layer,
 }
 
 
