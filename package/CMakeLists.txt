@@ -51,7 +51,7 @@ install(DIRECTORY ${public}/binary ${public}/chip ${public}/target ${public}/ten
         COMPONENT compiler)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/tilewright COMPONENT compiler)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/tilewright COMPONENT compiler
-        FILES_MATCHING PATTERN *.md PATTERN *.png PATTERN __pycache__ EXCLUDE)
+        FILES_MATCHING PATTERN *.md PATTERN *.png PATTERN *.svg PATTERN __pycache__ EXCLUDE)
 install_notices(compiler libllvm22 libonnx-dev libprotobuf-dev libzstd-dev)
 
 set(CPACK_GENERATOR TGZ DEB)

@@ -7,6 +7,7 @@ tilewright_compiler_library(
     tilewright_tensix
     tilewright_front
     tilewright_lowering
+    tilewright_schedule
     tilewright_state
     tilewright_mesh
     tilewright_vector

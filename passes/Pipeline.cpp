@@ -3,7 +3,9 @@
 #include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Front.h"
-#include "tilewright/passes/Mapping.h"
+#include "tilewright/passes/Lowering.h"
+#include "tilewright/passes/Rewrite.h"
+#include "tilewright/passes/Schedule.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Precision.h"
 #include "tilewright/passes/State.h"
@@ -89,16 +91,8 @@ void addPipeline(OpPassManager &passes, const PipelineOptions &options, Stage la
     function.addPass(createCutSlabs());
     function.addPass(createOverlapExchanges());
   }
-  if (reaches(Stage::Planned)) {
-    OpPassManager &function = passes.nest<func::FuncOp>();
-    function.addPass(createLegalizeLayout());
-    function.addPass(createJoinUpdates());
-    function.addPass(createAddNorms());
-    function.addPass(createStageOperands());
-    function.addPass(createShard());
-    function.addPass(createStageOperands());
-    function.addPass(createPlanMemory());
-  }
+  if (reaches(Stage::Planned))
+    passes.addPass(createSchedulePass({.plan = options.plan, .explains = options.explains}));
   if (reaches(Stage::Tensix))
     passes.addPass(createLowerToTensix());
   if (reaches(Stage::Llvm)) {

@@ -4,7 +4,10 @@
 #include "tilewright/codegen/Program.h"
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/passes/Front.h"
-#include "tilewright/passes/Mapping.h"
+#include "tilewright/passes/Lowering.h"
+#include "tilewright/passes/Rewrite.h"
+#include "tilewright/passes/Schedule.h"
+#include "tilewright/sched/Ops.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Pipeline.h"
 #include "tilewright/passes/Precision.h"
@@ -16,11 +19,13 @@
 #include "mlir/Transforms/Passes.h"
 
 void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
-  registry.insert<mlir::func::FuncDialect, tt::TTDialect, tensix::TensixDialect>();
+  registry.insert<mlir::func::FuncDialect, tt::TTDialect, sched::SchedDialect, tensix::TensixDialect>();
   registry.insert<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::scf::SCFDialect>();
   mlir::registerTransformsPasses();
   registerFrontPasses();
-  registerMappingPasses();
+  registerRewritePasses();
+  registerSchedulePasses();
+  registerLoweringPasses();
   registerMeshPasses();
   registerPrecisionPasses();
   registerStatePasses();

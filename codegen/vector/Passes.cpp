@@ -27,14 +27,14 @@ SmallVector<Operation *> collect(Operation *root) {
   return found;
 }
 
-std::optional<SmallVector<Sweep, 2>> selectOrReport(Operation *op) {
+std::optional<SmallVector<Sweep, 2>> selectOrReport(Operation *op, bool reportsErrors = true) {
   if (auto product = dyn_cast<tensix::ProductOp>(op))
     return spreadDiagonals(product);
   if (auto norm = dyn_cast<tensix::NormOp>(op))
     return selectNorms(norm);
   Operation *unsupported = nullptr;
   std::optional<SmallVector<Sweep, 2>> sweeps = selectSweeps(op, unsupported);
-  if (!sweeps)
+  if (!sweeps && reportsErrors)
     unsupported->emitError() << "the vector unit cannot compute " << unsupported->getName() << " of ("
                              << unsupported->getOperandTypes() << ")";
   return sweeps;
@@ -180,8 +180,8 @@ void addVectorPasses(OpPassManager &passes) {
   functions.addPass(createScheduleVector());
 }
 
-FailureOr<VectorCost> measureVectorOp(Operation *op) {
-  std::optional<SmallVector<Sweep, 2>> sweeps = selectOrReport(op);
+FailureOr<VectorCost> measureVectorOp(Operation *op, bool reportsErrors) {
+  std::optional<SmallVector<Sweep, 2>> sweeps = selectOrReport(op, reportsErrors);
   if (!sweeps)
     return failure();
   VectorCost cost;

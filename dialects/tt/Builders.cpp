@@ -181,7 +181,7 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
   auto generic =
       GenericOp::create(builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
                         reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.ranks,
-                        nullptr, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr);
+                        nullptr, nullptr, nullptr, nullptr, false, nullptr, nullptr, nullptr);
   generic.getBody().takeBody(bodyRegion);
   generic.getCombiner().takeBody(combiner);
   generic.getEpilogue().takeBody(epilogue);
@@ -211,7 +211,7 @@ Value buildCopy(OpBuilder &builder, Location location, Value tensor) {
 
 Value buildTiledCopy(OpBuilder &builder, Location location, const Access &access) {
   Value copy = buildCopy(builder, location, access.build(builder, location));
-  auto tiles = TilesAttr::get(builder.getContext(), tilesOf(access.source).getFormat(), Memory::Unplaced, 0);
+  auto tiles = TilesAttr::get(builder.getContext(), tilesOf(access.source).getFormat());
   copy.setType(typeOf(copy).cloneWithEncoding(tiles));
   copy.getDefiningOp<GenericOp>().setTiling(Tiling::Lanewise);
   return copy;

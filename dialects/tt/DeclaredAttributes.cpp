@@ -31,7 +31,7 @@ constexpr DeclaredAttribute kTable[] = {
     {kTargetAttribute, kOnModule, {"a #tt.target", isKind<TargetAttr>}},
     {kCheckpointAttribute, kOnModule, {"as --emit wrote it", isKind<DictionaryAttr>}},
     {kManifestAttribute, kOnModule, {"a dictionary", isKind<DictionaryAttr>}},
-    {kCodeRoomAttribute, kOnModule | kOnFunction, kCountType},
+    {kCodeRoomAttribute, kOnModule, kCountType},
 
     {kNameAttribute, kOnPort, kStringType},
     {kTypeAttribute, kOnPort, {"a type", isKind<TypeAttr>}},
@@ -53,13 +53,6 @@ constexpr DeclaredAttribute kTable[] = {
     {kFeedsAttribute, kOnResult, {"the name of an input", isKind<StringAttr>}},
     {kStateAttribute, kOnArgument, kUnitType},
     {kUpdatesAttribute, kOnResult, {"a list", isKind<ArrayAttr>}},
-
-    // These belong to passes/mapping.
-    {"tt.borrowed", kOnOtherOp, kUnitType},
-    {"tt.chained", kOnOtherOp, kUnitType},
-    {"tt.keeps_columns", kOnOtherOp, kUnitType},
-    {"tt.lone_row", kOnOtherOp, kUnitType},
-    {"tt.prefetch_room", kOnFunction, kCountType},
 };
 
 } // namespace

@@ -13,6 +13,8 @@
 #define GET_ATTRDEF_CLASSES
 #include "tilewright/tt/Attributes.cpp.inc"
 
+#include "tilewright/tt/ReadInterface.cpp.inc"
+
 #define GET_OP_CLASSES
 #include "tilewright/tt/Primitives.cpp.inc"
 

@@ -183,22 +183,22 @@ Shape resultShapeOf(GenericOp generic) {
     return shape;
   if (generic.getTiling() == Tiling::Lanewise)
     shape.insert(shape.begin(), *generic.getSplits());
-  else if (generic.getTiling() == Tiling::FoldRows)
+  else if (generic.getTiling() == Tiling::ReduceRows)
     shape[shape.size() - 2] = *generic.getSplits();
   else
     shape.back() = 2 * *generic.getSplits();
   return shape;
 }
 
-LogicalResult verifySchedule(GenericOp generic) {
+LogicalResult verifyTiling(GenericOp generic) {
   std::optional<Tiling> tiling = generic.getTiling();
   ArrayRef<int64_t> shape = generic.getParallelShape();
   if (tiling && shape.size() < 2)
     return generic.emitOpError("needs two result dimensions to be tiled");
   if (tiling && *tiling != Tiling::Lanewise && generic.getReduced() == 0)
     return generic.emitOpError("has no reduced dimension to lay along its tiles");
-  if ((tiling == Tiling::FoldColumns && shape.back() != 1) ||
-      (tiling == Tiling::FoldRows && shape[shape.size() - 2] != 1))
+  if ((tiling == Tiling::ReduceColumns && shape.back() != 1) ||
+      (tiling == Tiling::ReduceRows && shape[shape.size() - 2] != 1))
     return generic.emitOpError("needs extent 1 along the tile axis that it folds");
   if (tiling == Tiling::Contract && (!generic.isSumOfProducts() || generic.getReduced() != 1))
     return generic.emitOpError("can only contract a sum of products over one dimension");
@@ -208,34 +208,16 @@ LogicalResult verifySchedule(GenericOp generic) {
   if (generic.getRanks() &&
       (generic.getReduced() != 1 || generic.getDomain().back() < 2 || !generic.getEpilogue().empty() ||
        generic.getNumResults() != 1 || !elementTypeOf(generic.getResult(0)).isInteger(32) ||
-       tiling.value_or(Tiling::FoldRows) != Tiling::FoldRows))
+       tiling.value_or(Tiling::ReduceRows) != Tiling::ReduceRows))
     return generic.emitOpError("can only rank two or more i32 along one dimension, by rows and without epilogue");
-  if (generic.getBlocking() && tiling != Tiling::Contract)
-    return generic.emitOpError("has a blocking but is no contraction");
+  if (generic.getCombines() && (!tiling || !generic.isReduction() || generic.getCombinesAttr().getInt() < 2))
+    return generic.emitOpError("can only combine two or more parts, in a tiled reduction");
+  if (generic.getPatches() && (!tiling || generic.getInputs().empty() || *generic.getPatches() > generic.getReduced()))
+    return generic.emitOpError("can only read patches once tiled, and share them among reduced dimensions");
   return success();
 }
 
 } // namespace
-
-LogicalResult DealAttr::verify(function_ref<InFlightDiagnostic()> emitError, ArrayRef<int64_t> parts,
-                               ArrayRef<int64_t> each, ArrayRef<int64_t> steps) {
-  constexpr int64_t kMostWorkers = 1 << 10;
-  auto isWithin = [](ArrayRef<int64_t> values, int64_t least, int64_t most) {
-    return values.size() == 3 && *llvm::min_element(values) >= least && *llvm::max_element(values) <= most;
-  };
-  if (!isWithin(parts, 1, kMostWorkers) || !isWithin(each, 0, INT32_MAX) || !isWithin(steps, 0, kMostWorkers))
-    return emitError() << "a deal needs three positive parts, and three sizes and steps that are not negative";
-  SmallVector<std::pair<int64_t, int64_t>> axes;
-  for (auto [step, count] : llvm::zip_equal(steps, parts))
-    if (count > 1)
-      axes.emplace_back(step, count);
-  llvm::sort(axes);
-  int64_t spanned = 1;
-  for (auto [step, count] : axes)
-    if (step < std::exchange(spanned, spanned + step * (count - 1)))
-      return emitError() << "a deal needs each step to pass all the workers that the smaller ones reach";
-  return success();
-}
 
 bool GenericOp::isSumOfProducts() {
   auto isSole = [](Region &region, auto isWanted) {
@@ -281,7 +263,7 @@ LogicalResult GenericOp::verifyRegions() {
       return failure();
     types = yieldedTypes(getEpilogue());
   }
-  if (failed(verifySchedule(*this)) || failed(verifyFormats(*this)))
+  if (failed(verifyTiling(*this)) || failed(verifyFormats(*this)))
     return failure();
   Shape shape = resultShapeOf(*this);
   if (llvm::map_to_vector(getResults(), elementTypeOf) != types ||

@@ -19,26 +19,26 @@ void TTDialect::registerMeshOps() {
       >();
 }
 
-Sharding shardingOf(Attribute splits) {
-  Sharding sharding;
-  if (auto array = dyn_cast_or_null<ArrayAttr>(splits))
+Splits splitsOf(Attribute attribute) {
+  Splits splits;
+  if (auto array = dyn_cast_or_null<ArrayAttr>(attribute))
     for (Attribute each : array)
       if (auto split = dyn_cast<SplitAttr>(each))
-        sharding.push_back({split.getDimension(), axesOf(split.getAlong()), split.getExtent()});
-  return sharding;
+        splits.push_back({split.getDimension(), axesOf(split.getAlong()), split.getExtent()});
+  return splits;
 }
 
-ArrayAttr splitsAttribute(const Sharding &sharding, MLIRContext *context) {
-  return ArrayAttr::get(context, llvm::map_to_vector(sharding, [&](const Split &split) -> Attribute {
+ArrayAttr splitsAttribute(const Splits &splits, MLIRContext *context) {
+  return ArrayAttr::get(context, llvm::map_to_vector(splits, [&](const Split &split) -> Attribute {
                           return SplitAttr::get(context, split.dimension, alongOf(split.axes), split.extent);
                         }));
 }
 
-FailureOr<Sharding> parsePin(StringRef spec, size_t rank, function_ref<InFlightDiagnostic()> error) {
+FailureOr<Splits> parsePin(StringRef spec, size_t rank, function_ref<InFlightDiagnostic()> error) {
   SmallVector<StringRef> entries;
   if (!spec.trim().empty())
     spec.split(entries, ',');
-  Sharding sharding;
+  Splits splits;
   for (auto [dimension, entry] : llvm::enumerate(entries)) {
     constexpr std::array<StringLiteral, 3> kNames{"0", "1", "01"};
     if (entry.trim() == "_")
@@ -47,16 +47,16 @@ FailureOr<Sharding> parsePin(StringRef spec, size_t rank, function_ref<InFlightD
     if (name == kNames.end())
       return error() << "'" << entry << "' in the pin '" << spec << "' is none of _, 0, 1 and 01";
     auto axes = static_cast<MeshAxes>(name - kNames.begin());
-    if (llvm::any_of(sharding, [&](const Split &other) {
+    if (llvm::any_of(splits, [&](const Split &other) {
           return other.axes == axes || other.axes == MeshAxes::Both || axes == MeshAxes::Both;
         }))
       return error() << "the pin '" << spec << "' uses an axis of the mesh twice";
-    sharding.insert(axes == MeshAxes::First ? sharding.begin() : sharding.end(),
+    splits.insert(axes == MeshAxes::First ? splits.begin() : splits.end(),
                     {static_cast<uint32_t>(dimension), axes});
   }
   if (entries.size() != rank)
     return error() << "the pin '" << spec << "' needs one entry for each of the tensor's " << rank << " dimensions";
-  return sharding;
+  return splits;
 }
 
 LogicalResult verifyTargets(ArrayRef<int64_t> targets, int64_t chips, Location location) {

@@ -1,8 +1,8 @@
 #include "tilewright/tt/State.h"
 
 #include "tilewright/binary/Journal.h"
-#include "tilewright/tensor/Tiles.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/TileAccess.h"
 
 #define GET_OP_CLASSES
 #include "tilewright/tt/State.cpp.inc"
@@ -53,11 +53,8 @@ BlockArgument argumentFedBy(FunctionOpInterface function, unsigned result) {
                                                                                                      : nullptr;
 }
 
-RankedTensorType journalTypeFor(Value slice) {
-  ArrayRef<int64_t> shape = shapeOf(slice);
-  int64_t tiles = TileLayout{llvm::product_of(shape.drop_back(2)), shape[shape.size() - 2], shape.back()}.tiles();
-  return RankedTensorType::get({kTilesPerJournalEntry * tiles, kTileSide, kTileSide}, elementTypeOf(slice),
-                               TilesAttr::get(slice.getContext(), tilesOf(slice).getFormat(), Memory::Unplaced, 0));
+RankedTensorType journalTypeFor(RankedTensorType slice) {
+  return slice.clone({kTilesPerJournalEntry * tileCountOf(slice.getShape()), kTileSide, kTileSide});
 }
 
 Value retile(OpBuilder &builder, Value tensor, ArrayRef<int64_t> shape, Format format) {
@@ -68,27 +65,30 @@ Value retile(OpBuilder &builder, Value tensor, ArrayRef<int64_t> shape, Format f
   MLIRContext *context = builder.getContext();
   Value copy =
       buildTiledCopy(builder, tensor.getLoc(), origin.reindexed(reshapeMap(shape, origin.shape, context), shape));
-  copy.setType(typeOf(copy).cloneWithEncoding(TilesAttr::get(context, format, Memory::Unplaced, 0)));
+  copy.setType(typeOf(copy).cloneWithEncoding(TilesAttr::get(context, format)));
   return copy;
 }
 
-LogicalResult UpdateOp::verify() {
-  if (!llvm::all_of(getOperands(), [](Value tensor) { return tilesOf(tensor); }) || !tilesOf(getResult()))
-    return emitOpError("needs tiled tensors");
-  Shape slice(shapeOf(getState()));
-  if (slice.size() < 2 || getAxis() >= slice.size() || !isa<BlockArgument>(getState()))
-    return emitOpError("needs an argument of the function, and one of its dimensions");
-  slice[getAxis()] = 1;
-  Format format = tilesOf(getState()).getFormat();
-  if (shapeOf(getSlice()) != ArrayRef(slice) || shapeOf(getResult()) != shapeOf(getState()) ||
-      tilesOf(getSlice()).getFormat() != format || tilesOf(getResult()).getFormat() != format)
-    return emitOpError("needs a result like the state, and a slice like it but for an extent of 1 along the axis");
-  if (typeOf(getIndex()).getNumElements() != 1 || !elementTypeOf(getIndex()).isInteger(32))
-    return emitOpError("needs one i32 for an index");
-  if (!tilesOf(getJournal()) || tilesOf(getJournal()).getFormat() != format ||
-      shapeOf(getJournal()) != journalTypeFor(getSlice()).getShape())
-    return emitOpError("needs a journal like ") << journalTypeFor(getSlice());
+LogicalResult verifyUpdate(Operation *update, RankedTensorType state, RankedTensorType slice, RankedTensorType index,
+                           RankedTensorType journal, uint64_t axis) {
+  Shape shape(state.getShape());
+  if (shape.size() < 2 || axis >= shape.size())
+    return update->emitOpError("needs one of the state's dimensions");
+  shape[axis] = 1;
+  if (slice.getShape() != ArrayRef(shape) || slice.getEncoding() != state.getEncoding())
+    return update->emitOpError("needs a slice like the state but for an extent of 1 along the axis");
+  if (index.getNumElements() != 1 || !index.getElementType().isInteger(32))
+    return update->emitOpError("needs one i32 for an index");
+  if (journal != journalTypeFor(slice))
+    return update->emitOpError("needs a journal like ") << journalTypeFor(slice);
   return success();
+}
+
+LogicalResult UpdateOp::verify() {
+  if (!llvm::all_of(getOperands(), [](Value tensor) { return tilesOf(tensor); }) || !isa<BlockArgument>(getState()) ||
+      getResult().getType() != getState().getType())
+    return emitOpError("needs tiled tensors, an argument of the function for its state, and a result like that");
+  return verifyUpdate(*this, typeOf(getState()), typeOf(getSlice()), typeOf(getIndex()), typeOf(getJournal()), getAxis());
 }
 
 } // namespace tilewright::tt

@@ -68,14 +68,6 @@ LogicalResult WeightsOp::verify() {
   return success();
 }
 
-LogicalResult PrefetchOp::verify() {
-  TilesAttr from = tilesOf(getWeights()), to = tilesOf(getResult());
-  if (!getWeights().getDefiningOp<WeightsOp>() || !to || !to.getDeal() || to.getFormat() != from.getFormat() ||
-      typeOf(getResult()).dropEncoding() != typeOf(getWeights()).dropEncoding())
-    return emitOpError("needs a tt.weights, and a result of its shape and format that has a deal");
-  return success();
-}
-
 OpFoldResult ViewOp::fold(FoldAdaptor) {
   RankedTensorType type = typeOf(getResult());
   if (type.getNumElements() == 0)

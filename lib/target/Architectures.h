@@ -16,6 +16,7 @@ struct Description {
 };
 
 extern const Description kWormholeDescription;
+extern const Prices kWormholePrices;
 const InstructionSet &wormholeInstructions();
 
 const Description &descriptionOf(Architecture architecture);

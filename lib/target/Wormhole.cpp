@@ -42,7 +42,8 @@ Chip chipWith(int64_t workerRows) {
           .fifos = kFifos,
           .multicastChannels = kMulticastChannels,
           .sealBytes = kSealBytes,
-          .queuedPrefetches = kQueuedPrefetches};
+          .queuedPrefetches = kQueuedPrefetches,
+          .prices = kWormholePrices};
 }
 
 std::vector<Target> products() {

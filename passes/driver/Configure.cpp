@@ -129,6 +129,7 @@ FailureOr<Compilation> startCompilation(const CompileOptions &options, function_
     if (options.unchecked)
       module->setAttr(tensix::kUncheckedAttribute, UnitAttr::get(module.getContext()));
   }
+  compilation->explains = options.explains;
   return compilation;
 }
 

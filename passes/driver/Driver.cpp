@@ -92,7 +92,7 @@ LogicalResult lower(Compilation &compilation, Stage last, Console &console, Timi
       PassManager manager(entry.module.get().getContext());
       manager.enableTiming(timing);
       manager.addInstrumentation(std::make_unique<ShowPasses>(console, entry.path));
-      addPipeline(manager, {compilation.state.precision, entry.plan}, std::min(to, last), std::max(from, first));
+      addPipeline(manager, {compilation.state.precision, entry.plan, compilation.explains}, std::min(to, last), std::max(from, first));
       return manager.empty() ? success() : manager.run(*entry.module);
     };
     console.turnTo(entry.path);
@@ -127,8 +127,8 @@ FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Console &co
     std::optional<uint32_t> room;
     FailureOr<Binary> binary = emitEntryPoint(entry, console, canPlan ? &room : nullptr);
     if (room) {
-      func::FuncOp function = unplanned[number].function();
-      function->setAttr(tt::kCodeRoomAttribute, Builder(function).getI64IntegerAttr(*room));
+      ModuleOp module = *unplanned[number].module;
+      module->setAttr(tt::kCodeRoomAttribute, Builder(module).getI64IntegerAttr(*room));
       compilation.entries = std::move(unplanned);
       compilation.state.stage = Stage::Primitives;
       compilation.pool = poolBefore;

@@ -1,39 +1,10 @@
 #include "passes/lowering/Dst.h"
 
-#include "passes/mapping/LoneRows.h"
-#include "passes/mapping/RowChains.h"
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 namespace {
-
-SmallVector<int32_t> numbersOf(const Slots &slots) {
-  return llvm::map_to_vector(slots, [](const Slot &slot) { return slot.number; });
-}
-
-Value real(OpBuilder &builder, Location location, float value) {
-  return arith::ConstantOp::create(builder, location, builder.getF32FloatAttr(value));
-}
-
-void fillVectorRegion(Region &region, const Slots &arguments, ScalarBuilder body) {
-  OpBuilder builder(region.getContext());
-  Location location = region.getLoc();
-  Block *block = builder.createBlock(&region);
-  auto values = llvm::map_to_vector(arguments, [&](const Slot &slot) -> Value {
-    if (!slot.type.isInteger(1))
-      return block->addArgument(slot.type, location);
-    return arith::CmpFOp::create(builder, location, arith::CmpFPredicate::UNE,
-                                 block->addArgument(builder.getF32Type(), location), real(builder, location, 0));
-  });
-  auto results = llvm::map_to_vector(body(builder, values), [&](Value value) -> Value {
-    if (!value.getType().isInteger(1))
-      return value;
-    Value one = real(builder, location, 1), zero = real(builder, location, 0);
-    return arith::SelectOp::create(builder, location, value, one, zero);
-  });
-  tensix::YieldOp::create(builder, location, results);
-}
 
 /// An iota's value at each position of a tile whose first element is `first`.
 Value buildPosition(OpBuilder &builder, Location location, const TileAccess &iota, Value first) {
@@ -52,59 +23,28 @@ Value buildPosition(OpBuilder &builder, Location location, const TileAccess &iot
   return value;
 }
 
-int64_t bytesOf(Value result) { return tileBytesOf(tilesOf(result).getFormat()); }
+int64_t tileBytesOf(WriteOp result) { return tt::tileBytesOf(formatIn(result.getBuffer())); }
 
 } // namespace
 
-Slots slotsFrom(int64_t first, TypeRange types) {
-  Slots slots;
-  for (Type type : types)
-    slots.push_back({static_cast<int32_t>(first++), type});
-  return slots;
-}
-
 tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32_t> outputs, ScalarBuilder body) {
   kernel.useSlots(*llvm::max_element(outputs) + 1);
-  auto map = kernel.emit<tensix::MapOp>(ArrayRef<int32_t>(numbersOf(inputs)), outputs, /*coarse=*/false, IntegerAttr());
-  map.setRows(rowsOf(kernel.generic()));
-  fillVectorRegion(map.getBody(), inputs, body);
-  // The unpacker and packer alone convert formats, transpose and broadcast.
-  Block &block = map.getBody().front();
-  if (map.getInputs() != outputs || !llvm::equal(block.getTerminator()->getOperands(), block.getArguments()))
-    return map;
-  map.erase();
-  return nullptr;
+  return tensix::buildMap(kernel.builder(), kernel.compute().getLoc(), inputs, outputs, kernel.rows(), body);
 }
 
-tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, Region &combiner) {
-  auto fold = kernel.emit<tensix::FoldOp>(axis, ArrayRef<int32_t>(numbersOf(slots)), IntegerAttr(), kTileSide, false,
-                                          false, IntegerAttr());
-  fold.setRows(rowsOf(kernel.generic()));
-  Slots pairs = slots;
-  pairs.append(slots);
-  fillVectorRegion(fold.getBody(), pairs, copyOf(combiner));
-  return fold;
+tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner) {
+  return tensix::buildReduction(kernel.builder(), kernel.compute().getLoc(), axis, slots, kernel.rows(), copyOf(combiner));
 }
 
 OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> operands, int64_t firstSlot,
-                           int64_t fifoBudget, ArrayRef<unsigned> inner, int64_t results)
+                           Cargo cargo, int64_t results)
     : kernel_(kernel) {
   for (OpOperand &operand : operands) {
     TileReader reader(kernel, operand);
-    bool changes = inner.empty() || static_cast<int64_t>(operands.size()) + results > kValueSlots + 1 ||
-                   llvm::any_of(inner, [&](unsigned dimension) { return reader.access().access.dependsOn(dimension); });
-    operands_.push_back({reader, changes ? Changing : Steady});
+    operands_.push_back({reader, reader.isSteady() ? Steady : Changing});
     if (std::optional<Halo> halo = Halo::of(operand))
       operands_.back().patches.emplace(kernel, operand, *halo, 1, 1);
   }
-  // Results overwrite the changing operands; with none of those, all might not fit.
-  if (llvm::none_of(operands_,
-                    [](const Operand &operand) { return operand.pace == Changing && operand.reader.isStored(); }))
-    for (Operand &operand : operands_)
-      operand.pace = Changing;
-  if (keepsPatch())
-    operands_[0].pace = Steady;
-
   for (Pace pace : {Changing, Steady}) {
     int64_t pageBytes = 0;
     for (Operand &operand : operands_) {
@@ -117,10 +57,9 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
     // A staged tile lands in its tensor, and its page only says so.
     if (pageBytes == 0 && llvm::any_of(operands_, [&](const Operand &operand) { return operand.isStagedAt(pace); }))
       pageBytes = kSignalPageBytes;
-    if (pageBytes > 0) {
-      int64_t budget = inner.empty() ? fifoBudget : fifoBudget / 2;
-      fifos_[pace] = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, pageBytes, budget);
-    }
+    if (pageBytes > 0)
+      fifos_[pace] = kernel.addFifo(pace == Steady ? Cargo::SteadyOperands : cargo, tensix::Thread::Reader,
+                                    tensix::Thread::Unpack, pageBytes);
     firstSlot = std::max(firstSlot, results);
   }
 }
@@ -158,7 +97,7 @@ void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift, Word 
     if (operand.pace != pace || !operand.reader.isStored())
       continue;
     Word address =
-        operand.reader.isLocal() ? operand.reader.addressOf(tile) : std::exchange(local, local + operand.pageBytes());
+        operand.reader.isInPlace() ? operand.reader.addressOf(tile) : std::exchange(local, local + operand.pageBytes());
     if (&operand != &operands_[0] || !keepsPatch())
       load(operand, tile, address, slotShift);
   }
@@ -190,9 +129,9 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
       continue;
     inputs.push_back({slot, reader.elementType()});
     const TileAccess &read = reader.access();
-    if (!read.access.dependsOn(read.halfDimension()) && !read.access.dependsOn(read.laneDimension()))
+    if (read.isAlikeInRows())
       rowValues.push_back(slot);
-    if (!read.access.dependsOn(read.rowDimension()))
+    if (read.isAlikeInColumns())
       columnValues.push_back(slot);
   }
   tensix::MapOp map = emitMap(kernel_, inputs, outputs, [&](OpBuilder &builder, ValueRange values) {
@@ -211,28 +150,30 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
     map.setColumnValues(columnValues);
 }
 
-ResultGroup::ResultGroup(KernelBuilder &kernel, tensix::Thread producer, int64_t fifoBudget)
-    : kernel_(kernel), results_(kernel.generic()->getResults()) {
+ResultGroup::ResultGroup(KernelBuilder &kernel, tensix::Thread producer)
+    : kernel_(kernel), results_(llvm::map_to_vector(kernel.generic()->getResults(), writeOf)) {
   int64_t pageBytes = 0;
-  for (OpResult result : results_)
-    pageBytes += isLocal(result) ? 0 : bytesOf(result);
+  for (WriteOp result : results_)
+    pageBytes += result.getChannel() ? tileBytesOf(result) : 0;
   if (pageBytes > 0)
-    fifo_ = kernel.addFifo(producer, tensix::Thread::Writer, pageBytes, fifoBudget);
+    fifo_ = kernel.addFifo(Cargo::Results, producer, tensix::Thread::Writer, pageBytes);
 }
 
 void ResultGroup::fill(ResultTile tile, function_ref<void(size_t, Word)> produce) {
   Word local = fifo_ ? kernel_.word<tensix::ReserveOp>(fifo_) : 0;
-  Word slot = passesRowByRow(results_[0]) ? tile.slot % tilesIn(shapeOf(results_[0]))[kColumns] : tile.slot;
-  for (OpResult result : results_)
-    produce(result.getResultNumber(), isLocal(result) ? kernel_.parameter(Value(result)) + slot * bytesOf(result)
-                                                      : std::exchange(local, local + bytesOf(result)));
+  for (auto [number, result] : llvm::enumerate(results_)) {
+    layout::Layout target = layoutOf(result.getBuffer());
+    Word slot = target.isOneRow ? tile.slot % target.slots() : tile.slot;
+    produce(number, result.getChannel() ? std::exchange(local, local + tileBytesOf(result))
+                                        : kernel_.parameter(result.getBuffer()) + slot * tileBytesOf(result));
+  }
   if (fifo_)
     kernel_.emit<tensix::PushOp>(fifo_);
 }
 
 void ResultGroup::pack(ResultTile tile, ArrayRef<int32_t> slots, bool rectifies) {
   fill(tile, [&](size_t result, Word address) {
-    kernel_.emit<tensix::PackOp>(tilesOf(results_[result]).getFormat(), slots[result], address, rectifies);
+    kernel_.emit<tensix::PackOp>(formatIn(results_[result].getBuffer()), slots[result], address, rectifies);
   });
 }
 
@@ -241,33 +182,33 @@ void ResultGroup::writePieces(ResultTile tile, const Owners &owners, ArrayRef<Wo
     return;
   Word page = kernel_.front(fifo_);
   kernel_.loop(owners.count, [&](Word owner) {
-    for (Word local = page; OpResult result : results_) {
-      if (isLocal(result))
+    for (Word local = page; WriteOp result : results_) {
+      if (!result.getChannel())
         continue;
-      bool isDealt = static_cast<bool>(tilesOf(result).getDeal());
-      Word base = kernel_.parameter(Value(result)) + (isDealt ? tile.slot * bytesOf(result) : 0);
-      int64_t elementBytes = bytesOf(result) / kTileElements;
-      kernel_.when(isDealt ? 1 : kernel_.isFirstCopy & (owner == 0), [&] {
+      Value buffer = result.getBuffer();
+      Word base = kernel_.parameter(buffer) + (isSharded(buffer) ? tile.slot * tileBytesOf(result) : 0);
+      int64_t elementBytes = tileBytesOf(result) / kTileElements;
+      kernel_.when(isSharded(buffer) ? 1 : kernel_.isFirstCopy & (owner == 0), [&] {
         for (auto [piece, place] : llvm::enumerate(places))
           kernel_.emit<tensix::WriteOp>(local + static_cast<int64_t>(piece) * kFaceSide * kFaceSide * elementBytes,
-                                        spaceOf(result), tilesOf(result).getFormat(), base,
-                                        isDealt ? owners.first + owner * owners.step : tile.number,
+                                        spaceOf(buffer), formatIn(buffer), base,
+                                        isSharded(buffer) ? owners.first + owner * owners.step : tile.number,
                                         place * elementBytes, Word(elements * elementBytes));
       });
-      local = local + bytesOf(result);
+      local = local + tileBytesOf(result);
     }
   });
   kernel_.emit<tensix::PopOp>(fifo_);
 }
 
 void ResultGroup::writeRow(Word first, Word count) {
-  if (!fifo_ || results_.size() > 1 || count.known() == 1 || rowsOf(kernel_.generic()) <= kFaceSide)
+  if (!fifo_ || results_.size() > 1 || count.known() == 1 || kernel_.rows() <= kFaceSide)
     return kernel_.loop(count, [&](Word each) { write(first + each); });
-  Value result = results_[0];
+  Value buffer = results_[0].getBuffer();
   kernel_.loop(count, [&](Word turn) {
     Word each = kernel_.staggered(turn, count);
-    kernel_.emit<tensix::WriteOp>(kernel_.front(fifo_, each), spaceOf(result), tilesOf(result).getFormat(),
-                                  kernel_.parameter(result), first + each, Word(0), Word(bytesOf(result)));
+    kernel_.emit<tensix::WriteOp>(kernel_.front(fifo_, each), spaceOf(buffer), formatIn(buffer), kernel_.parameter(buffer),
+                                  first + each, Word(0), Word(tileBytesOf(results_[0])));
   });
   kernel_.loop(count, [&](Word) {
     kernel_.front(fifo_);
@@ -277,10 +218,9 @@ void ResultGroup::writeRow(Word first, Word count) {
 
 void ResultGroup::write(Word tile) {
   // Rows of padding stay behind, but for the zeros that weights have there.
-  GenericOp generic = kernel_.generic();
-  if (int64_t rows = rowsOf(generic); rows <= kFaceSide && !copiesWeights(generic))
+  if (int64_t rows = kernel_.rows(); rows <= kFaceSide && !copiesWeights(kernel_.generic()))
     return writePieces({tile}, {}, {0, kFaceSide * kFaceSide}, rows * kFaceSide);
   writePieces({tile}, {}, Word(0), kTileElements);
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -4,18 +4,13 @@
 
 #include "passes/lowering/PatchReader.h"
 #include "passes/lowering/TileReader.h"
-#include "tilewright/tensix/VectorOps.h"
+#include "tilewright/tensix/Slots.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
-/// A slot of Dst, and the type of its elements. Booleans are held as 0.0 and 1.0.
-struct Slot {
-  int32_t number;
-  mlir::Type type;
-};
-using Slots = llvm::SmallVector<Slot, kDstSlots>;
-
-Slots slotsFrom(int64_t first, mlir::TypeRange types);
+using tensix::firstSlots;
+using tensix::Slots;
+using tensix::slotsFrom;
 
 /// Runs `body` at each position of a tile. The result is null if that would change nothing.
 tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body);
@@ -24,10 +19,9 @@ tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &s
 /// Operands that are needed together. Those that are not in this worker's L1 already share a page of a FIFO.
 class OperandGroup {
 public:
-  /// An operand that depends on none of the `inner` dimensions is steady: it stays in Dst while they change. It gets a
-  /// slot past the first `results`.
-  OperandGroup(KernelBuilder &kernel, llvm::MutableArrayRef<mlir::OpOperand> operands, int64_t firstSlot,
-               int64_t fifoBudget, llvm::ArrayRef<unsigned> inner = {}, int64_t results = 0);
+  /// Those that change come in a channel of `cargo`. A steady one gets a slot past the first `results`.
+  OperandGroup(KernelBuilder &kernel, llvm::MutableArrayRef<mlir::OpOperand> operands, int64_t firstSlot, Cargo cargo,
+               int64_t results = 0);
 
   enum Pace { Changing, Steady };
   void read(llvm::ArrayRef<Word> tile, Pace pace = Changing);
@@ -47,7 +41,7 @@ private:
     int32_t slot = 0;
 
     int64_t pageBytes() const { return patches ? patches->patch().bytes : reader.bytes(); }
-    bool takesPageAt(Pace now) const { return pace == now && reader.isStored() && !reader.isLocal(); }
+    bool takesPageAt(Pace now) const { return pace == now && reader.isStored() && !reader.isInPlace(); }
     bool isStagedAt(Pace now) const { return pace == now && reader.isStaged(); }
   };
 
@@ -74,7 +68,7 @@ struct Owners {
 class ResultGroup {
 public:
   /// `producer` is the pack thread, or the reader if tiles bypass Dst.
-  ResultGroup(KernelBuilder &kernel, tensix::Thread producer, int64_t fifoBudget);
+  ResultGroup(KernelBuilder &kernel, tensix::Thread producer);
 
   /// Has `produce` put a tile of each result at an address.
   void fill(ResultTile tile, llvm::function_ref<void(size_t result, Word address)> produce);
@@ -84,14 +78,14 @@ public:
   /// The same for `count` tiles from `first` on. Each worker starts with another, or all would wait for one DRAM
   /// channel.
   void writeRow(Word first, Word count);
-  /// The same for the first `elements` of their first faces, which go to `places`. Where a result has a deal,
+  /// The same for the first `elements` of their first faces, which go to `places`. Where a result is sharded,
   /// each of `owners` gets them.
   void writePieces(ResultTile tile, const Owners &owners, llvm::ArrayRef<Word> places, int64_t elements);
 
 private:
   KernelBuilder &kernel_;
-  mlir::ResultRange results_;
+  llvm::SmallVector<WriteOp, 2> results_;
   mlir::Value fifo_;
 };
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

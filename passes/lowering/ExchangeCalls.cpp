@@ -2,10 +2,11 @@
 
 #include "passes/lowering/KernelBuilder.h"
 #include "tilewright/tensix/MeshOps.h"
+#include "tilewright/tt/Mesh.h"
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 void emitExchange(OpBuilder &builder, ExchangeOp exchange, Value from, Value to) {
   Location location = exchange.getLoc();
@@ -14,16 +15,16 @@ void emitExchange(OpBuilder &builder, ExchangeOp exchange, Value from, Value to)
     tensix::RouteOp::create(builder, location, number(static_cast<int64_t>(rank)), number(target));
 
   // A scatter's source is runs of tiles that belong to each rank in turn. Any other source is one block.
-  Value input = exchange.getInput();
-  unsigned rank = shapeOf(input).size();
-  Shape tiles = inTiles(shapeOf(input), {rank - 2, rank - 1});
+  Value input = exchange.getFrom();
+  unsigned rank = shapeIn(input).size();
+  Shape tiles = inTiles(shapeIn(input), {rank - 2, rank - 1});
   int64_t parts = exchange.getRoute() == Route::Scatter ? meshOf(exchange).size(axesOf(exchange.getAlong())) : 1;
   int64_t stride = llvm::product_of(ArrayRef(tiles).drop_front(parts > 1 ? exchange.getDimension() : 0));
   Value block = number(llvm::product_of(tiles) / parts), run = number(stride / parts);
   tensix::ExchangeOp::create(builder, location, static_cast<tensix::Pattern>(exchange.getRoute()),
-                             static_cast<tensix::Group>(exchange.getAlong()), tilesOf(input).getFormat(), block,
-                             spaceOf(input), from, run, number(stride), run, spaceOf(exchange), to, block, block,
+                             static_cast<tensix::Group>(exchange.getAlong()), formatIn(input), block,
+                             spaceOf(input), from, run, number(stride), run, spaceOf(exchange.getTo()), to, block, block,
                              block);
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "tilewright/tt/Mesh.h"
+#include "tilewright/sched/Ops.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
-/// Emits what starts `exchange`, whose tensors lie at the addresses `from` and `to`.
+/// Emits what starts `exchange`, whose buffers lie at the addresses `from` and `to`.
 void emitExchange(mlir::OpBuilder &builder, ExchangeOp exchange, mlir::Value from, mlir::Value to);
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -2,35 +2,35 @@
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 /// The writer sends one piece of a page while the next is read. A shorter one would be gone before its path is reserved
 /// and its receivers have answered.
 constexpr int64_t kTilesPerMulticast = 8;
 
-Feed::Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan)
-    : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(plan.depth),
-      tilesPerLine_(isLeft_ ? 1 : plan.width), rows_(isLeft_ ? plan.height : 1),
+Feed::Feed(KernelBuilder &kernel, unsigned input, const LoopNest &nest)
+    : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(nest.depth),
+      tilesPerLine_(isLeft_ ? 1 : nest.width), rows_(isLeft_ ? nest.height : 1),
       length_(kernel.generic().getDomain().back()) {
-  Paging paging = isLeft_ ? plan.left() : plan.right();
-  sharing_ = Sharing::of(kernel.generic(), input);
-  if (isLeft_ && plan.shape.halo)
-    patches.emplace(kernel, kernel.generic()->getOpOperand(0), *plan.shape.halo, plan.bands * plan.height, plan.depth);
-  if (!reader.isLocal())
-    fifo_ = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Unpack, paging.pageBytes, paging.bytes(),
-                           sharing_ ? std::optional(sharing_->noc) : std::nullopt);
-  // The sender's own multicasts crowd the links of NoC 0.
-  reader.takesEitherWay = sharing_ && sharing_->noc == 0;
+  sharing_ = MulticastGroups::of(findChannel(kernel.compute(), isLeft_ ? Cargo::Left : Cargo::Right));
+  if (isLeft_ && nest.shape.halo)
+    patches.emplace(kernel, kernel.generic()->getOpOperand(0), *nest.shape.halo, nest.bands * nest.height, nest.depth);
+  if (!reader.isInPlace())
+    fifo_ = kernel.addFifo(isLeft_ ? Cargo::Left : Cargo::Right, tensix::Thread::Reader, tensix::Thread::Unpack,
+                           (isLeft_ ? nest.left() : nest.right()).pageBytes);
   clearsPadding_ = clearsPadding(kernel.generic(), input);
 }
 
-void Feed::joinGroup(const std::array<Word, 3> &parts, Word channel) {
+void Feed::joinGroup(const std::array<Word, 3> &parts) {
   if (!sharing_)
     return;
-  first_ = kernel_.worker() - parts[sharing_->axis] * sharing_->step;
+  first_ = kernel_.worker() - parts[sharing_->axis] * sharing_->stride;
   last_ = sharing_->lastOf(first_);
   sender_ = sharing_->senderOf(first_, parts[sharing_->otherAxis]);
-  channel_ = channel;
+  // Counting from the member's first counter lets layers share their kernel.
+  auto channels = llvm::filter_to_vector(kernel_.compute().getOps<ChannelOp>(), [](ChannelOp each) { return each.getMulticastAttr(); });
+  int64_t first = channels.front().getFirstCounter();
+  channel_ = kernel_.parameter(first) + (findChannel(kernel_.compute(), isLeft_ ? Cargo::Left : Cargo::Right).getFirstCounter() - first);
 }
 
 void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
@@ -103,9 +103,8 @@ void Feed::close(Word isDone) {
 }
 
 int64_t Feed::pitch() const {
-  Value source = reader.access().access.source;
-  std::optional<Deal> deal = Deal::of(tilesOf(source).getDeal());
-  return fifo_ || !deal ? tilesPerLine_ : deal->shareOf(tilesIn(shapeOf(source)))[kColumns];
+  layout::Layout source = layoutOf(reader.buffer());
+  return fifo_ ? tilesPerLine_ : source.sharding->shareOf(source.tiles)[kColumns];
 }
 
 void Feed::readStretch(const Stretch &stretch, Word local) {
@@ -125,4 +124,4 @@ void Feed::readStretch(const Stretch &stretch, Word local) {
   });
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -2,19 +2,19 @@
 
 #include "passes/lowering/PatchReader.h"
 #include "passes/lowering/TileReader.h"
-#include "passes/mapping/Blocking.h"
-#include "passes/mapping/Sharing.h"
+#include "tilewright/sched/LoopNest.h"
+#include "tilewright/sched/Multicasts.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 /// One factor's way into the L1 of the workers that need it.
 class Feed {
 public:
-  /// A page has a line of tiles for each step of the plan's depth, once or for each of several rows; or it is a patch.
-  Feed(KernelBuilder &kernel, unsigned input, const BlockPlan &plan);
+  /// A page has a line of tiles for each step of the nest's depth, once or for each of several rows; or it is a patch.
+  Feed(KernelBuilder &kernel, unsigned input, const LoopNest &nest);
 
   /// Joins the workers that need the same pages, if those are multicast.
-  void joinGroup(const std::array<Word, 3> &parts, Word channel);
+  void joinGroup(const std::array<Word, 3> &parts);
   bool isShared() const { return sharing_.has_value(); }
 
   /// Tiles that follow one another along the factor's columns. `count` may be less than 1.
@@ -50,10 +50,10 @@ private:
 
   KernelBuilder &kernel_;
   mlir::Value fifo_;
-  std::optional<Sharing> sharing_;
+  std::optional<MulticastGroups> sharing_;
   bool isLeft_, clearsPadding_;
   int64_t lines_, tilesPerLine_, rows_, length_;
   Word first_, last_, sender_, channel_;
 };
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

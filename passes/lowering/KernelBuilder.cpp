@@ -1,13 +1,11 @@
 #include "passes/lowering/KernelBuilder.h"
 
-#include "passes/lowering/Ranges.h"
-#include "passes/mapping/Blocking.h"
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/tensix/VectorOps.h"
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 template <typename Op, typename... Attributes>
 Word Word::apply(Word left, Word right, Attributes... attributes) {
@@ -73,15 +71,20 @@ Words delinearize(Word position, ArrayRef<int64_t> shape) {
   return index;
 }
 
-Share shareAt(const Deal &deal, Triple tiles, const std::array<Word, 3> &parts) {
+Share shareAt(const Sharding &sharding, Triple tiles, const std::array<Word, 3> &parts) {
   Share share;
   for (unsigned axis : kAxes) {
-    int64_t most = deal.shareOf(tiles)[axis];
-    share.first[axis] = parts[axis] * deal.each[axis];
-    bool isFull = deal.each[axis] == 0 || deal.parts[axis] * most == tiles[axis];
+    int64_t most = sharding.shareOf(tiles)[axis];
+    share.first[axis] = parts[axis] * sharding.block[axis];
+    bool isFull = sharding.block[axis] == 0 || sharding.parts[axis] * most == tiles[axis];
     share.count[axis] = isFull ? most : min(most, tiles[axis] - share.first[axis]);
   }
   return share;
+}
+
+Home homeOf(Value buffer, const std::array<AffineExpr, 3> &tile, Extents extents) {
+  auto home = layoutOf(buffer).homes()({tile[kBatches], tile[kRows], tile[kColumns]});
+  return {simplify(home[0], extents), simplify(home[1], extents)};
 }
 
 std::string indexFault(int64_t bound, Location location) {
@@ -96,16 +99,16 @@ Word filledAlong(int64_t extent, Word tile) {
   return extent < kTileSide ? extent : min(kTileSide, extent - tile * kTileSide);
 }
 
-KernelBuilder::KernelBuilder(Operation *stage) : stage_(stage), builder_(stage->getContext()) {
-  kernel_.function = func::FuncOp::create(stage->getLoc(), "kernel", builder_.getFunctionType({}, {}));
+KernelBuilder::KernelBuilder(Operation *work) : chip(chipOf(work)), current_(work), builder_(work->getContext()) {
+  kernel_.function = func::FuncOp::create(work->getLoc(), "kernel", builder_.getFunctionType({}, {}));
   kernel_.function->setPrivate();
   builder_.setInsertionPointToStart(kernel_.function->addEntryBlock());
   begin_ = emit<tensix::BeginOp>(1);
 }
 
 FailureOr<Kernel> KernelBuilder::finish() {
-  if (overflows_)
-    return stage_->emitError("the model is too large for the device: an index here needs more than 32 bits");
+  if (!problem_.empty())
+    return current_->emitError(problem_);
   emit<tensix::EndOp>();
   emit<func::ReturnOp>();
   func::FuncOp function = *kernel_.function;
@@ -121,14 +124,8 @@ FailureOr<Kernel> KernelBuilder::finish() {
   if (function.walk([&](tensix::MapOp map) { return giveScratch(map); }).wasInterrupted() ||
       function.walk([&](tensix::FoldOp fold) { return giveScratch(fold); }).wasInterrupted())
     return failure();
-  function.walk([&](tensix::ProductOp product) { product.setNarrow(hasNarrowFactors(generic())); });
   begin_.setDstSections(slots_ <= kDstSlots / 2 ? 2 : 1);
   return std::move(kernel_);
-}
-
-void KernelBuilder::setReaders(int64_t readers) {
-  constexpr int64_t kChipReads = 216, kWidestWindow = 12;
-  begin_.setWindow(std::min(llvm::divideCeilSigned(kChipReads, readers), kWidestWindow));
 }
 
 Value KernelBuilder::valueOf(Word word) {
@@ -137,7 +134,7 @@ Value KernelBuilder::valueOf(Word word) {
   Value &constant = constants_[static_cast<int32_t>(word.known_)];
   if (!constant) {
     OpBuilder entry(begin_);
-    constant = arith::ConstantIntOp::create(entry, stage_->getLoc(), static_cast<int32_t>(word.known_), 32);
+    constant = arith::ConstantIntOp::create(entry, current_->getLoc(), static_cast<int32_t>(word.known_), 32);
   }
   return constant;
 }
@@ -147,7 +144,7 @@ Word KernelBuilder::parameter(const Parameter &parameter) {
   size_t number = llvm::find(kernel_.parameters, parameter) - kernel_.parameters.begin();
   if (number == kernel_.parameters.size()) {
     kernel_.parameters.push_back(parameter);
-    entry.addArgument(builder_.getI32Type(), stage_->getLoc());
+    entry.addArgument(builder_.getI32Type(), current_->getLoc());
   }
   return {*this, entry.getArgument(number)};
 }
@@ -161,13 +158,14 @@ Word KernelBuilder::rotated(Word turn, Word start, Word count) {
   return choose(place < count, [&] { return place; }, place - count);
 }
 
-Value KernelBuilder::addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget,
-                             std::optional<uint32_t> sharedOn) {
-  int64_t stride = pageBytes + (sharedOn ? kSealBytes : 0);
-  int64_t pages = std::clamp<int64_t>(budget / stride, 1, kMostPages), address = nextFifoAddress_;
-  nextFifoAddress_ += pages * stride;
-  return emit<tensix::FifoOp>(builder_.getType<tensix::FifoType>(), fifos_++, producer, consumer, address, pageBytes,
-                              pages, sharedOn ? builder_.getI32IntegerAttr(*sharedOn) : nullptr);
+Value KernelBuilder::addFifo(Cargo cargo, tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes) {
+  ChannelOp channel = findChannel(current_, cargo);
+  if (problem_.empty() && (!channel || channel.getPageBytes() != pageBytes))
+    problem_ = ("this needs a channel of " + stringifyCargo(cargo) + " with pages of " + Twine(pageBytes) + " bytes").str();
+  MulticastAttr multicast = channel ? channel.getMulticastAttr() : nullptr;
+  return emit<tensix::FifoOp>(builder_.getType<tensix::FifoType>(), fifos_++, producer, consumer,
+                              channel ? channel.getAt() : 0, pageBytes, channel ? channel.getPages() : 0,
+                              multicast ? builder_.getI32IntegerAttr(static_cast<int32_t>(multicast.getNoc())) : nullptr);
 }
 
 void KernelBuilder::within(mlir::Block *block, Block body) {
@@ -183,9 +181,10 @@ void KernelBuilder::loop(Word from, Word to, int64_t step, function_ref<void(Wor
   within(loop.getBody(), [&] { body({*this, loop.getInductionVar()}); });
 }
 
-void KernelBuilder::enterLink(Operation *link, Word batch, Word row) {
-  stage_ = link;
-  fixed_ = {batch, row};
+void KernelBuilder::enter(ComputeOp member, std::optional<std::array<Word, 2>> batchAndRow) {
+  begin_.setWindow(isa<ComputeOp>(current_) ? std::max(begin_.getWindow(), member.getInFlight()) : member.getInFlight());
+  current_ = member;
+  fixed_ = batchAndRow;
 }
 
 void KernelBuilder::loopAlong(unsigned axis, Word count, function_ref<void(Word)> body) {
@@ -202,7 +201,7 @@ void KernelBuilder::stride(Word to, function_ref<Word(Word)> body) {
   }
   // The body comes first, since `to` is positive.
   scf::WhileOp::create(
-      builder_, stage_->getLoc(), builder_.getI32Type(), valueOf(0),
+      builder_, current_->getLoc(), builder_.getI32Type(), valueOf(0),
       [&](OpBuilder &before, Location, ValueRange carried) {
         within(before.getBlock(), [&] {
           Word position(*this, carried[0]);
@@ -235,21 +234,14 @@ Word KernelBuilder::choose(Word condition, function_ref<Word()> then, Word other
   return {*this, branch.getResult(0)};
 }
 
-void KernelBuilder::withParts(const Deal &deal, function_ref<void(const std::array<Word, 3> &)> body) {
-  std::array order = kAxes;
-  llvm::sort(order, [&](unsigned a, unsigned b) { return deal.steps[a] > deal.steps[b]; });
-  std::array<Word, 3> parts;
-  Word rest = worker(), takesPart = 1;
-  for (unsigned axis : order) {
-    if (deal.parts[axis] == 1)
-      continue;
-    parts[axis] = rest / deal.steps[axis];
-    rest = rest % deal.steps[axis];
-    takesPart = takesPart & (parts[axis] < deal.parts[axis]);
-  }
-  for (unsigned axis : kAxes)
-    if (deal.each[axis] == 0)
+void KernelBuilder::withParts(const Sharding &sharding, function_ref<void(const std::array<Word, 3> &)> body) {
+  Word rest, takesPart = 1;
+  std::array<Word, 3> parts = sharding.partsOf(worker(), rest);
+  for (unsigned axis : kAxes) {
+    takesPart = takesPart & (parts[axis] < sharding.parts[axis]);
+    if (sharding.replicates(axis))
       isFirstCopy = isFirstCopy & (parts[axis] == 0);
+  }
   when(takesPart & (rest == 0), [&] { body(parts); });
 }
 
@@ -273,9 +265,10 @@ Word KernelBuilder::evaluate(AffineExpr expression, Extents extents, ArrayRef<Wo
   assert(expression.getKind() != AffineExprKind::CeilDiv && "simplified expressions round down");
   Range range = rangeOf(binary.getLHS(), extents);
   int64_t divisor = right.known_, raised = llvm::divideCeilSigned(std::max<int64_t>(-range.lowest, 0), divisor);
-  overflows_ |= range.highest + raised * divisor > UINT32_MAX;
+  if (range.highest + raised * divisor > UINT32_MAX)
+    problem_ = "the model is too large for the device: an index here needs more than 32 bits";
   left = left + raised * divisor;
   return expression.getKind() == AffineExprKind::Mod ? left % divisor : left / divisor - raised;
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

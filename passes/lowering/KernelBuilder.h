@@ -2,8 +2,7 @@
 
 // Writes a kernel as if it were C++: integers with operators, loops and branches with lambdas.
 
-#include "passes/mapping/Deal.h"
-#include "tilewright/chip/L1Map.h"
+#include "tilewright/sched/Ops.h"
 #include "tilewright/tensix/KernelOps.h"
 #include "tilewright/tt/Index.h"
 
@@ -11,7 +10,7 @@
 
 #include <variant>
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 class KernelBuilder;
 
@@ -50,7 +49,7 @@ using Words = llvm::SmallVector<Word, 8>;
 /// The coordinates of a row-major position.
 Words delinearize(Word position, llvm::ArrayRef<int64_t> shape);
 
-/// What differs between the calls of one kernel: a tensor's base address, a fault message, or a plain number.
+/// What differs between the calls of one kernel: a buffer's base address, a fault message, or a plain number.
 using Parameter = std::variant<mlir::Value, std::string, int64_t>;
 
 struct Kernel {
@@ -60,16 +59,21 @@ struct Kernel {
 
 class KernelBuilder {
 public:
-  explicit KernelBuilder(mlir::Operation *stage);
-
-  /// Fails, after an error, if an index does not fit a register or the vector unit lacks an op.
+  /// For a region or a copy.
+  explicit KernelBuilder(mlir::Operation *work);
+  /// Fails, after an error, if a channel is missing, an index does not fit a register or the vector unit lacks an op.
   mlir::FailureOr<Kernel> finish();
 
-  GenericOp generic() const { return mlir::cast<GenericOp>(stage_); }
-  /// Turns to a link of a chain, for the worker's own `batch` and `row` alone.
-  void enterLink(mlir::Operation *link, Word batch, Word row);
-  bool isChain() const { return fixed_.has_value(); }
-  /// Loops over the worker's own batches or rows, or takes the one at which a chain stands.
+  /// Turns to a member of the region. If there are several, it takes only one of the worker's own batches and rows.
+  void enter(ComputeOp member, std::optional<std::array<Word, 2>> batchAndRow = {});
+  bool isMember() const { return fixed_.has_value(); }
+  ComputeOp compute() const { return mlir::cast<ComputeOp>(current_); }
+  GenericOp generic() const { return compute().getGeneric(); }
+  std::optional<Sharding> sharding() const { return sched::valueOf(compute().getShardingAttr()); }
+  uint32_t rows() const { return compute().getRows(); }
+  const Chip &chip;
+
+  /// Loops over the worker's own batches or rows, or takes the one at which a region of several members stands.
   void loopAlong(unsigned axis, Word count, llvm::function_ref<void(Word)> body);
   mlir::OpBuilder &builder() { return builder_; }
   mlir::Value valueOf(Word word);
@@ -77,22 +81,21 @@ public:
   Word worker() { return word<tensix::WorkerOp>(); }
 
   /// The place, among `count`, of this worker's `turn`. Neighbours start at different ones.
-  Word staggered(Word turn, Word count) { return rotated(turn, worker() + worker() / kGridWidth, count); }
+  Word staggered(Word turn, Word count) { return rotated(turn, worker() + worker() / chip.workerColumns, count); }
   Word rotated(Word turn, Word start, Word count);
 
   /// Creates an op, taking words for its operands.
   template <typename Op, typename... Arguments>
   Op emit(const Arguments &...arguments) {
-    return Op::create(builder_, stage_->getLoc(), pass(arguments)...);
+    return Op::create(builder_, current_->getLoc(), pass(arguments)...);
   }
   template <typename Op, typename... Arguments>
   Word word(const Arguments &...arguments) {
     return {*this, emit<Op>(builder_.getI32Type(), arguments...)};
   }
 
-  /// The next FIFO, placed after the last. It gets as many pages as fit in `budget` bytes, and at least one.
-  mlir::Value addFifo(tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes, int64_t budget,
-                      std::optional<uint32_t> sharedOn = std::nullopt);
+  /// For the member's or the region's channel of that `cargo`, whose pages must have just so many bytes.
+  mlir::Value addFifo(Cargo cargo, tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes);
   Word front(mlir::Value fifo, Word ahead = 0) {
     return word<tensix::FrontOp>(fifo, ahead.known() == 0 ? nullptr : valueOf(ahead));
   }
@@ -102,8 +105,6 @@ public:
   /// Several workers may compute the same tile. Whether this is the one that writes it to other places.
   Word isFirstCopy = 1;
 
-  /// Shares out the reads that the chip can usefully have in flight among this many workers.
-  void setReaders(int64_t readers);
   void runAlone() { begin_.setAlone(true); }
   int64_t slotsUsed() const { return slots_; }
 
@@ -117,7 +118,7 @@ public:
   Word choose(Word condition, llvm::function_ref<Word()> then, Word otherwise);
 
   /// Runs `body` with this worker's part along each axis, unless it has none.
-  void withParts(const Deal &deal, llvm::function_ref<void(const std::array<Word, 3> &)> body);
+  void withParts(const Sharding &sharding, llvm::function_ref<void(const std::array<Word, 3> &)> body);
 
   Word evaluate(mlir::AffineExpr expression, Extents extents, llvm::ArrayRef<Word> dimensions,
                 llvm::ArrayRef<Word> symbols = {});
@@ -129,25 +130,35 @@ private:
     return other;
   }
 
-  mlir::Operation *stage_;
+  /// The region or copy, or the member that is being written.
+  mlir::Operation *current_;
   mlir::OpBuilder builder_;
   Kernel kernel_;
   std::optional<std::array<Word, 2>> fixed_;
   tensix::BeginOp begin_;
   llvm::DenseMap<int64_t, mlir::Value> constants_;
-  int64_t fifos_ = 0, nextFifoAddress_ = kDataStart, slots_ = 0;
-  bool overflows_ = false;
+  int64_t fifos_ = 0, slots_ = 0;
+  /// The first reason why the kernel cannot be.
+  std::string problem_;
 };
 
 /// A worker's first tile and count of tiles along each axis. The count of an empty part may be negative.
 struct Share {
   std::array<Word, 3> first, count;
 };
-Share shareAt(const Deal &deal, Triple tiles, const std::array<Word, 3> &parts);
+Share shareAt(const Sharding &sharding, Triple tiles, const std::array<Word, 3> &parts);
 
-inline tensix::Space spaceOf(mlir::Value tensor) {
-  return tilesOf(tensor).getMemory() == Memory::L1 ? tensix::Space::L1 : tensix::Space::Dram;
+inline tensix::Space spaceOf(mlir::Value buffer) {
+  return bufferTypeOf(buffer).getSpace() == Space::L1 ? tensix::Space::L1 : tensix::Space::Dram;
 }
+
+inline bool isSharded(mlir::Value buffer) { return bufferTypeOf(buffer).getSharding() != nullptr; }
+
+/// A tile of a buffer in L1: its worker, and its slot among the tiles there.
+struct Home {
+  mlir::AffineExpr worker, slot;
+};
+Home homeOf(mlir::Value buffer, const std::array<mlir::AffineExpr, 3> &tile, Extents extents);
 
 /// The fault message for an index that leaves `[-bound, bound)`.
 std::string indexFault(int64_t bound, mlir::Location location);
@@ -155,11 +166,6 @@ std::string indexFault(int64_t bound, mlir::Location location);
 /// How many of the rows or columns of tile number `tile` matter, along an axis of `extent`.
 Word filledAlong(int64_t extent, Word tile);
 
-/// The place of an element in a tile's storage order.
-template <typename Index>
-Index faceOrderOf(Index row, Index column, Index rowFace, Index columnFace) {
-  return (rowFace * 2 + columnFace) * (kFaceSide * kFaceSide) + row % kFaceSide * kFaceSide + column % kFaceSide;
-}
-inline Word faceOrderOf(Word row, Word column) { return faceOrderOf(row, column, row / kFaceSide, column / kFaceSide); }
+inline Word elementInTile(Word row, Word column) { return layout::elementInTile(row, column); }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

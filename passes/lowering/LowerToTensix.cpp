@@ -1,11 +1,10 @@
 #include "passes/lowering/ExchangeCalls.h"
 #include "passes/lowering/Kernels.h"
 #include "passes/lowering/Needs.h"
-#include "passes/mapping/Blocking.h"
-#include "passes/mapping/LoneRows.h"
 #include "tilewright/passes/Manifest.h"
-#include "tilewright/passes/Mapping.h"
+#include "tilewright/passes/Lowering.h"
 #include "tilewright/tensix/CheckOps.h"
+#include "tilewright/tensix/Marks.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tensix/VectorOps.h"
 
@@ -16,27 +15,13 @@
 
 namespace tilewright {
 #define GEN_PASS_DEF_LOWERTOTENSIX
-#include "tilewright/passes/Mapping.h.inc"
+#include "tilewright/passes/Lowering.h.inc"
 } // namespace tilewright
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 namespace {
-
-LogicalResult checkPlanned(func::FuncOp model) {
-  if (failed(checkSharded(model)))
-    return failure();
-  SmallVector<Value> tensors(model.getArguments());
-  for (Operation &op : model.getOps())
-    llvm::append_range(tensors, op.getResults());
-  for (Value tensor : tensors) {
-    auto type = dyn_cast<RankedTensorType>(tensor.getType());
-    if (!type || (tilesOf(tensor) && tilesOf(tensor).getMemory() == Memory::Unplaced))
-      return emitError(tensor.getLoc(), "this value has no place in memory; run tt-plan-memory first");
-  }
-  return success();
-}
 
 llvm::hash_code hashOf(func::FuncOp kernel) {
   llvm::hash_code hash = 0;
@@ -48,52 +33,38 @@ llvm::hash_code hashOf(func::FuncOp kernel) {
   return hash;
 }
 
-StringRef kindOf(GenericOp generic) {
+StringRef kindOf(RegionOp region) {
+  auto members = region.getOps<ComputeOp>();
+  if (!llvm::hasSingleElement(members))
+    return members.empty() ? "update" : "fused";
+  GenericOp generic = (*members.begin()).getGeneric();
   return generic.getTiling() == Tiling::Contract ? "contract"
          : generic.isReduction()                 ? "reduce"
          : isPlainCopy(generic)                  ? "copy"
                                                  : "map";
 }
 
-bool isStagedByReader(GenericOp copy) {
-  return isPlainCopy(copy) &&
-         llvm::any_of(readersOf(copy.getResult(0)), [&](OpOperand *read) { return stagingCopyOf(*read) == copy; });
-}
-
-/// The first tensor in a chain of which each overwrites the one before, tile for tile.
-Value firstInPlaceOf(Value tensor) {
-  auto generic = tensor.getDefiningOp<GenericOp>();
-  if (generic && tilesOf(tensor).getMemory() == Memory::L1)
-    for (Value operand : overwritableOperandsOf(generic))
-      if (tilesOf(operand) == tilesOf(tensor))
-        return firstInPlaceOf(operand);
-  return tensor;
+std::string labelOf(BufferOp buffer) {
+  auto argument = dyn_cast_if_present<BlockArgument>(buffer.getOf());
+  if (buffer.getRole() != Role::Input)
+    return (buffer.getOf() && !argument ? "the weights of " : "the result of ") + placeNameOf(buffer.getLoc());
+  auto name = buffer->getParentOfType<func::FuncOp>().getArgAttrOfType<StringAttr>(argument.getArgNumber(), kNameAttribute);
+  return name ? "input '" + name.str() + "'" : "input " + std::to_string(argument.getArgNumber());
 }
 
 /// Tells the static check what lies at `address`.
-Value declareBuffer(OpBuilder &builder, Value tensor, Value address, size_t number) {
-  using tensix::Role;
-  TilesAttr tiles = tilesOf(tensor);
-  auto argument = dyn_cast<BlockArgument>(tensor);
-  Role role = argument || tiles.getMemory() == Memory::Weights ? Role::Constant
-              : tensor.getDefiningOp<UpdateOp>()               ? Role::State
-              : tiles.getMemory() == Memory::Binding           ? Role::Result
-                                                               : Role::Temporary;
-  std::string label =
-      (role == Role::Constant || tensor.getDefiningOp<PrefetchOp>() ? "the weights of " : "the result of ") +
-      placeNameOf(tensor.getLoc());
-  if (argument) {
-    auto model = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-    auto name = model.getArgAttrOfType<StringAttr>(argument.getArgNumber(), kNameAttribute);
-    label = name ? "input '" + name.str() + "'" : "input " + std::to_string(argument.getArgNumber());
-  }
-  int64_t count = tiles.getDeal() ? shareOf(tensor, Memory::L1) / tileBytesOf(tiles.getFormat()) *
-                                        workersOf(address.getDefiningOp())
-                                  : storedTilesOf(tensor);
-  auto buffer = tensix::BufferOp::create(builder, address.getLoc(), address.getType(), label, role, spaceOf(tensor),
-                                         tiles.getFormat(), address, count, number);
-  declareHolders(buffer, tiles.getDeal());
-  return buffer;
+Value declareBuffer(OpBuilder &builder, BufferOp buffer, Value address, size_t number) {
+  constexpr std::array kRoles{tensix::Role::Temporary, tensix::Role::Constant, tensix::Role::Constant,
+                              tensix::Role::Result, tensix::Role::State};
+  layout::Layout stored = layoutOf(buffer);
+  stored.tiles[kRows] += bufferTypeOf(buffer).getNorms() ? 1 : 0;
+  int64_t count = stored.sharding ? bytesOf(buffer) / tileBytesOf(formatIn(buffer)) * stored.units : volumeOf(stored.tiles);
+  auto declared = tensix::BufferOp::create(builder, address.getLoc(), address.getType(), labelOf(buffer),
+                                           kRoles[llvm::to_underlying(buffer.getRole())], spaceOf(buffer),
+                                           formatIn(buffer), address, count, number);
+  if (stored.sharding)
+    declared.setHolders(volumeOf(stored.sharding->parts));
+  return declared;
 }
 
 /// Builds `@main` and its kernels beside the model's function.
@@ -105,17 +76,41 @@ public:
     builder_.setInsertionPoint(func::ReturnOp::create(builder_, model.getLoc()));
   }
 
-  void addBarrier(Location location) {
-    awaitExchange(location);
-    tensix::BarrierOp::create(builder_, location);
-    channel_ = 0;
+  LogicalResult add(ProgramOp program) {
+    if (failed(addPreparation(program)))
+      return failure();
+    for (Operation &op : program.getOps()) {
+      if (auto wait = dyn_cast<WaitOp>(op))
+        add(wait);
+      if (auto exchange = dyn_cast<ExchangeOp>(op))
+        add(exchange);
+      if (auto copy = dyn_cast<CopyOp>(op); copy && !copy.getResident() && failed(add(copy)))
+        return failure();
+      if (auto region = dyn_cast<RegionOp>(op); region && failed(add(region)))
+        return failure();
+    }
+    awaitExchange(program.getLoc());
+    return success();
   }
 
-  /// The kernels up to the next barrier run while the exchange does.
-  void addExchange(ExchangeOp exchange) {
+  SmallVector<StringRef> faultMessages() const { return llvm::to_vector_of<StringRef>(faultMessages_); }
+
+private:
+  void add(WaitOp wait) {
+    Location location = wait.getLoc();
+    if (wait.getScope() == Scope::Grid) {
+      awaitExchange(location);
+      tensix::BarrierOp::create(builder_, location);
+      return;
+    }
+    for (Value token : wait.getTokens())
+      tensix::SettleOp::create(builder_, location, argumentFor(token.getDefiningOp<CopyOp>().getTo(), location));
+  }
+
+  void add(ExchangeOp exchange) {
     awaitExchange(exchange.getLoc());
-    Value from = argumentFor(exchange.getInput(), exchange.getLoc());
-    emitExchange(builder_, exchange, from, argumentFor(exchange.getResult(), exchange.getLoc()));
+    Value from = argumentFor(exchange.getFrom(), exchange.getLoc());
+    emitExchange(builder_, exchange, from, argumentFor(exchange.getTo(), exchange.getLoc()));
     isExchanging_ = true;
   }
 
@@ -125,11 +120,11 @@ public:
   }
 
   /// Copies the resident weights, in a launch of its own.
-  LogicalResult addPreparation(func::FuncOp model) {
-    auto residents = llvm::filter_to_vector(model.getOps<PrefetchOp>(), [](PrefetchOp op) { return op.getResident(); });
+  LogicalResult addPreparation(ProgramOp program) {
+    auto residents = llvm::filter_to_vector(program.getOps<CopyOp>(), [](CopyOp copy) { return copy.getResident(); });
     if (residents.empty())
       return success();
-    Location location = model.getLoc();
+    Location location = program.getLoc();
     Value answer = tensix::IsUnpreparedOp::create(builder_, location, builder_.getI32Type());
     Value isUnprepared =
         arith::CmpIOp::create(builder_, location, arith::CmpIPredicate::ne, answer, argumentFor(0, location));
@@ -137,56 +132,37 @@ public:
     OpBuilder::InsertionGuard restore(builder_);
     builder_.setInsertionPointToStart(branch.thenBlock());
     builder_.setInsertionPoint(tensix::EndPreparationOp::create(builder_, location));
-    return success(llvm::all_of(residents, [&](PrefetchOp prefetch) { return succeeded(addCall(prefetch)); }));
+    return success(llvm::all_of(residents, [&](CopyOp copy) { return succeeded(add(copy)); }));
   }
 
-  LogicalResult addCall(PrefetchOp prefetch) {
-    KernelBuilder kernelBuilder(prefetch);
-    emitPrefetchKernel(kernelBuilder, prefetch);
-    return addCall(kernelBuilder, "prefetch", prefetch.getLoc());
+  LogicalResult add(CopyOp copy) {
+    KernelBuilder kernelBuilder(copy);
+    emitCopyKernel(kernelBuilder, copy);
+    return addCall(kernelBuilder, "prefetch", copy);
   }
 
-  /// A chain's call comes with its last link.
-  LogicalResult addCall(GenericOp generic) {
-    if (isStagedByReader(generic))
-      return success();
-    links_.push_back(generic);
-    if (generic->hasAttr(kChainedAttribute))
-      return success();
-    Links stage = std::exchange(links_, {});
-    Location location =
-        builder_.getFusedLoc(llvm::map_to_vector(stage, [](Operation *link) { return link->getLoc(); }));
-    for (OpOperand *operand : operandsOf(stage)) {
-      auto prefetch = Access::of(operand->get()).source.getDefiningOp<PrefetchOp>();
-      if (prefetch && !prefetch.getResident())
-        tensix::SettleOp::create(builder_, location, argumentFor(Value(prefetch), location));
-    }
-    KernelBuilder kernelBuilder(stage.front());
-    emitGenerics(kernelBuilder, stage, channel_);
-    return addCall(kernelBuilder, stage.size() > 1 ? "chain" : kindOf(generic), location, stage);
+  LogicalResult add(RegionOp region) {
+    KernelBuilder kernelBuilder(region);
+    emitRegionKernel(kernelBuilder, region);
+    return addCall(kernelBuilder, kindOf(region), region);
   }
 
-  LogicalResult addCall(UpdateOp update) {
-    KernelBuilder kernelBuilder(update);
-    emitUpdateKernel(kernelBuilder, update);
-    return addCall(kernelBuilder, "update", update.getLoc());
-  }
-
-  LogicalResult addCall(KernelBuilder &kernelBuilder, StringRef kind, Location location, const Links &links = {}) {
+  LogicalResult addCall(KernelBuilder &kernelBuilder, StringRef kind, Operation *work) {
     FailureOr<Kernel> kernel = kernelBuilder.finish();
     if (failed(kernel))
       return failure();
     auto arguments = llvm::map_to_vector(kernel->parameters, [&](const Parameter &parameter) {
-      return std::visit([&](const auto &value) { return argumentFor(value, location); }, parameter);
+      return std::visit([&](const auto &value) { return argumentFor(value, work->getLoc()); }, parameter);
     });
-    auto call = func::CallOp::create(builder_, location, share(std::move(kernel->function), kind), arguments);
-    declareNeeds(call, links, kernel->parameters);
+    auto call = func::CallOp::create(builder_, work->getLoc(), share(std::move(kernel->function), kind), arguments);
+    if (auto region = dyn_cast<RegionOp>(work)) {
+      declareNeeds(call, region, kernel->parameters);
+      if (IntegerAttr cycles = region.getPredictedCyclesAttr())
+        call->setAttr(tensix::kPredictedCyclesAttribute, cycles);
+    }
     return success();
   }
 
-  SmallVector<StringRef> faultMessages() const { return llvm::to_vector_of<StringRef>(faultMessages_); }
-
-private:
   /// An earlier kernel that is the same as `kernel`, or else `kernel` itself, now in the module.
   func::FuncOp share(OwningOpRef<func::FuncOp> kernel, StringRef kind) {
     IRRewriter rewriter(builder_.getContext());
@@ -213,23 +189,21 @@ private:
     return argumentFor(entry->second, location);
   }
 
-  Value argumentFor(Value tensor, Location location) {
-    tensor = firstInPlaceOf(tensor);
-    size_t number = bufferNumbers_.try_emplace(tensor, bufferNumbers_.size()).first->second;
-    return declareBuffer(builder_, tensor, addressOf(tensor, location), number);
+  Value argumentFor(Value buffer, Location location) {
+    size_t number = bufferNumbers_.try_emplace(buffer, bufferNumbers_.size()).first->second;
+    return declareBuffer(builder_, declarationOf(buffer), addressOf(declarationOf(buffer), location), number);
   }
 
-  Value addressOf(Value tensor, Location location) {
+  Value addressOf(BufferOp buffer, Location location) {
     constexpr int64_t kWeightsArgument = 0, kScratchArgument = 1, kFirstBindingArgument = 2;
-    TilesAttr tiles = tilesOf(tensor);
-    if (tiles.getMemory() == Memory::Binding)
-      return tensix::ArgumentOp::create(builder_, location, builder_.getI32Type(),
-                                        kFirstBindingArgument + tiles.getAddress());
-    Value address = argumentFor(tiles.getAddress(), location);
-    if (tiles.getMemory() == Memory::L1)
+    auto at = static_cast<int64_t>(*buffer.getAt());
+    if (buffer.getRole() != Role::Temporary && buffer.getRole() != Role::Weights)
+      return tensix::ArgumentOp::create(builder_, location, builder_.getI32Type(), kFirstBindingArgument + at);
+    Value address = argumentFor(at, location);
+    if (spaceOf(buffer) == tensix::Space::L1)
       return address;
     Value base = tensix::ArgumentOp::create(builder_, location, builder_.getI32Type(),
-                                            tiles.getMemory() == Memory::Weights ? kWeightsArgument : kScratchArgument);
+                                            buffer.getRole() == Role::Weights ? kWeightsArgument : kScratchArgument);
     return arith::AddIOp::create(builder_, location, base, address);
   }
 
@@ -239,8 +213,6 @@ private:
   std::vector<std::string> faultMessages_;
   llvm::StringMap<int64_t> faultNumbers_;
   DenseMap<Value, size_t> bufferNumbers_;
-  Links links_;
-  int64_t channel_ = 0;
   bool isExchanging_ = false;
 };
 
@@ -250,29 +222,11 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
     if (functions.size() != 1 || functions[0].isExternal())
       return module.emitError("needs exactly one function with a body, but has ") << functions.size() << " functions";
     func::FuncOp model = functions[0];
-    if (failed(checkPlanned(model)))
-      return failure();
-    if (Attribute room = model->getAttr(kCodeRoomAttribute))
-      module->setAttr(kCodeRoomAttribute, room);
-    markLoneRows(model);
+    ProgramOp schedule = programOf(model);
+    if (!schedule || !schedule.getAllocated() || !schedule.getSynchronized())
+      return model.emitError("has no program that is allocated and synchronized; run tt-schedule first");
     ProgramBuilder program(model);
-    if (failed(program.addPreparation(model)))
-      return failure();
-    for (Operation &op : model.getOps()) {
-      if (auto prefetch = dyn_cast<PrefetchOp>(op);
-          prefetch && !prefetch.getResident() && failed(program.addCall(prefetch)))
-        return failure();
-      if (isa<BarrierOp>(op))
-        program.addBarrier(op.getLoc());
-      if (auto exchange = dyn_cast<ExchangeOp>(op))
-        program.addExchange(exchange);
-      if (auto update = dyn_cast<UpdateOp>(op); update && failed(program.addCall(update)))
-        return failure();
-      if (auto generic = dyn_cast<GenericOp>(op); generic && failed(program.addCall(generic)))
-        return failure();
-    }
-    program.awaitExchange(model.getLoc());
-    if (failed(writeManifest(module, model, program.faultMessages())))
+    if (failed(program.add(schedule)) || failed(writeManifest(module, model, program.faultMessages())))
       return failure();
     model.erase();
     return success();
@@ -285,4 +239,4 @@ struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
 };
 
 } // namespace
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -2,11 +2,9 @@
 
 #include "passes/lowering/Limits.h"
 #include "passes/lowering/PackWeights.h"
-#include "passes/mapping/Blocking.h"
-#include "passes/mapping/Formats.h"
-#include "passes/mapping/RowChains.h"
+#include "tilewright/tt/Formats.h"
 #include "tilewright/binary/Journal.h"
-#include "tilewright/chip/L1Map.h"
+#include "tilewright/sched/Hazards.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 
@@ -17,32 +15,40 @@ using namespace mlir;
 namespace tilewright {
 namespace {
 
-using namespace tt;
+using namespace sched;
 
 constexpr StringLiteral kManifest = kManifestAttribute;
 
-int64_t endOf(Value tensor) { return tilesOf(tensor).getAddress() + shareOf(tensor, tilesOf(tensor).getMemory()); }
+int64_t startOf(BufferOp buffer) { return static_cast<int64_t>(*buffer.getAt()); }
+int64_t endOf(BufferOp buffer) { return startOf(buffer) + bytesOf(buffer); }
 
-SmallVector<WeightsOp> ownWeights(func::FuncOp model, std::optional<MeshAxes> axes) {
-  return llvm::filter_to_vector(weightsThatVary(model, axes),
-                                [](WeightsOp weights) { return !weights->hasAttr(kBorrowedAttribute); });
+SmallVector<BufferOp> ownWeights(func::FuncOp model, std::optional<MeshAxes> axes) {
+  return llvm::filter_to_vector(programOf(model).getOps<BufferOp>(), [&](BufferOp buffer) {
+    return buffer.getRole() == Role::Weights && !buffer.getBorrowed() &&
+           variationOf(buffer.getOf().getDefiningOp<WeightsOp>().getValues()) == axes;
+  });
 }
 
-/// The channels' images from `start` on, as `chip` holds them.
-FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<WeightsOp> all, int64_t start, ConstantData::Chip chip) {
-  int64_t channelBytes = 0;
-  for (WeightsOp weights : all)
+int64_t startOf(ArrayRef<BufferOp> all) {
+  return all.empty() ? 0 : startOf(*llvm::min_element(all, [](BufferOp a, BufferOp b) { return startOf(a) < startOf(b); }));
+}
+
+/// The channels' images from the first of the weights on, as `chip` holds them.
+FailureOr<Attribute> packWeights(func::FuncOp model, ArrayRef<BufferOp> all, ConstantData::Chip chip) {
+  int64_t start = startOf(all), channelBytes = 0, channels = chipOf(model).dramChannels;
+  for (BufferOp weights : all)
     channelBytes = std::max(channelBytes, endOf(weights) - start);
-  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(channelBytes * kDramChannels, kChannelAlignment);
+  AsmResourceBlob blob = HeapAsmResourceBlob::allocate(channelBytes * channels, chipOf(model).channelAlignment);
   std::span images(reinterpret_cast<std::byte *>(blob.getMutableData().data()), blob.getData().size());
   llvm::fill(images, std::byte{});
-  auto pack = [&](WeightsOp weights) {
-    return packInto(weights, chip, images.subspan(tilesOf(weights).getAddress() - start),
-                    Interleave::channels(channelBytes));
+
+  auto pack = [&](BufferOp weights) {
+    return packInto(weights.getOf().getDefiningOp<WeightsOp>(), chip, images.subspan(startOf(weights) - start),
+                    {channels, channelBytes});
   };
   if (failed(failableParallelForEach(model.getContext(), all, pack)))
     return failure();
-  auto type = RankedTensorType::get({kDramChannels, channelBytes}, IntegerType::get(model.getContext(), 8));
+  auto type = RankedTensorType::get({channels, channelBytes}, IntegerType::get(model.getContext(), 8));
   return Attribute(DenseResourceElementsAttr::get(type, "packed", std::move(blob)));
 }
 
@@ -52,15 +58,15 @@ FailureOr<Attribute> packChipWeights(func::FuncOp model) {
   Mesh mesh = meshOf(model);
   SmallVector<Attribute> entries;
   for (MeshAxes axes : {MeshAxes::First, MeshAxes::Second, MeshAxes::Both}) {
-    SmallVector<WeightsOp> all = ownWeights(model, axes);
+    SmallVector<BufferOp> all = ownWeights(model, axes);
     for (uint32_t rank = 0; !all.empty() && rank < mesh.size(axes); ++rank) {
       uint64_t chips = 0;
       for (uint32_t chip = 0; chip < mesh.chips(); ++chip)
         chips |= static_cast<uint64_t>(mesh.rank(chip, axes) == rank) << chip;
       uint32_t first = llvm::countr_zero(chips);
-      int64_t start = tilesOf(all.front()).getAddress();
+      int64_t start = startOf(all);
       FailureOr<Attribute> images =
-          packWeights(model, all, start, {{mesh.coordinate(first, 0), mesh.coordinate(first, 1)}});
+          packWeights(model, all, {{mesh.coordinate(first, 0), mesh.coordinate(first, 1)}});
       if (failed(images))
         return failure();
       entries.push_back(builder.getArrayAttr(
@@ -84,7 +90,7 @@ FailureOr<Attribute> describeBindings(func::FuncOp model, TypeRange types, Array
       if (!tensor || !tensor.getElementType().isIntOrFloat() || !hostTypeOf(tensor.getElementType()))
         return model.emitError() << role << " " << bindings.size() << " has a type that no caller can pass";
       bindings.push_back({name ? name : builder.getStringAttr(role + Twine(bindings.size())), TypeAttr::get(tensor),
-                          splitsAttribute(shardingOf(own.get(kSplitsAttribute)), model.getContext()),
+                          splitsAttribute(splitsOf(own.get(kSplitsAttribute)), model.getContext()),
                           role == "output" && isa_and_present<StringAttr>(own.get(kFeedsAttribute))
                               ? own.get(kFeedsAttribute)
                               : builder.getStringAttr("")});
@@ -102,7 +108,7 @@ std::vector<Binding> readBindings(ArrayAttr described) {
     auto typeAt = [&](unsigned part) { return cast<RankedTensorType>(cast<TypeAttr>(parts[part]).getValue()); };
     Binding &binding = bindings.emplace_back(
         Binding{cast<StringAttr>(parts[0]).str(), *hostTypeOf(typeAt(1).getElementType()), typeAt(1).getShape().vec()});
-    llvm::append_range(binding.splits, shardingOf(parts[2]));
+    llvm::append_range(binding.splits, splitsOf(parts[2]));
     binding.feeds = cast<StringAttr>(parts[3]).str();
     for (unsigned plane = 4; plane < parts.size(); ++plane)
       binding.planes.push_back(tileLayoutOf(typeAt(plane)));
@@ -114,12 +120,11 @@ std::vector<Binding> readBindings(ArrayAttr described) {
 Attribute describeUpdates(func::FuncOp model) {
   Builder builder(model.getContext());
   NamedAttrList updated;
-  for (UpdateOp update : model.getOps<UpdateOp>()) {
+  model.walk([&](sched::UpdateOp update) {
     Value journal = update.getJournal();
-    updated.set(
-        argumentNameOf(model, cast<BlockArgument>(update.getState()).getArgNumber()),
-        builder.getDenseI64ArrayAttr({tilesOf(journal).getAddress(), shapeOf(journal)[0] / kTilesPerJournalEntry}));
-  }
+    updated.set(argumentNameOf(model, cast<BlockArgument>(declarationOf(update.getState()).getOf()).getArgNumber()),
+                builder.getDenseI64ArrayAttr({startOf(declarationOf(journal)), shapeIn(journal)[0] / kTilesPerJournalEntry}));
+  });
   return updated.getDictionary(model.getContext());
 }
 
@@ -141,9 +146,10 @@ public:
     regions_.push_back(builder_.getArrayAttr({builder_.getStringAttr(name), builder_.getI64IntegerAttr(address),
                                               builder_.getI64IntegerAttr(end - address)}));
   }
-  void add(StringRef kind, Value tensor) {
-    add(kind + (" of " + placeNameOf(tensor.getLoc())), tilesOf(tensor).getAddress(), endOf(tensor));
+  void add(StringRef kind, BufferOp buffer) {
+    add(kind + (" of " + placeNameOf(buffer.getLoc())), startOf(buffer), endOf(buffer));
   }
+
   Attribute attribute() { return builder_.getArrayAttr(regions_); }
 
 private:
@@ -165,51 +171,50 @@ std::vector<tilewright::Region> readRegions(ArrayAttr described) {
 LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<StringRef> faultMessages) {
   FailureOr<Attribute> inputs = describeBindings(model, model.getArgumentTypes(), model.getArgAttrsAttr(), "input");
   FailureOr<Attribute> outputs = describeBindings(model, model.getResultTypes(), model.getResAttrsAttr(), "output");
-  SmallVector<WeightsOp> common = ownWeights(model, std::nullopt);
-  int64_t start = common.empty() ? 0 : tilesOf(common.front()).getAddress();
-  FailureOr<Attribute> weights = packWeights(model, common, start, std::nullopt);
+  SmallVector<BufferOp> common = ownWeights(model, std::nullopt);
+  FailureOr<Attribute> weights = packWeights(model, common, std::nullopt);
   FailureOr<Attribute> chipWeights = packChipWeights(model);
   if (failed(inputs) || failed(outputs) || failed(weights) || failed(chipWeights))
     return failure();
 
   RegionList l1(model.getContext()), dram(model.getContext());
-  int64_t scratchBytes = 0, slowProducts = 0;
-  int64_t fifoBytes = 0;
-  for (const Links &stage : stagesOf(model))
-    fifoBytes = std::max(fifoBytes, fifoBytesOf(stage));
-  l1.add("FIFO pages", kDataStart, kDataStart + fifoBytes);
-  for (PrefetchOp prefetch : model.getOps<PrefetchOp>())
-    l1.add(prefetch.getResident() ? "resident weights" : "prefetched weights", prefetch.getResult());
-  for (WeightsOp packed : model.getOps<WeightsOp>())
-    dram.add("weights", packed);
-  for (Operation &op : model.getOps()) {
-    for (Value result : llvm::make_filter_range(op.getResults(), isComputed)) {
-      if (tilesOf(result).getMemory() == Memory::L1)
-        l1.add("result", result);
-      if (tilesOf(result).getMemory() == Memory::Scratch) {
-        dram.add("scratch result", result);
-        scratchBytes = std::max(scratchBytes, endOf(result));
-      }
-    }
-    if (auto generic = dyn_cast<GenericOp>(op); generic && generic.getTiling() == Tiling::Contract &&
-                                                !usesMatrixUnit(generic) &&
-                                                elementTypeOf(generic.getInputs()[0]).isF32()) {
-      ContractionShape shape(generic);
-      slowProducts += shape.batches * shape.rows * shape.columns * shape.depth;
-    }
+  ProgramOp program = programOf(model);
+  int64_t scratchBytes = 0, slowProducts = 0, dataStart = chipOf(model).dataStart, channelsEnd = dataStart;
+  program.walk([&](ChannelOp channel) {
+    channelsEnd = std::max(channelsEnd, static_cast<int64_t>(channel.getAt()) + channel.getBytes());
+  });
+  l1.add("FIFO pages", dataStart, channelsEnd);
+  DenseSet<Value> copied;
+  for (CopyOp copy : program.getOps<CopyOp>())
+    if (copied.insert(copy.getTo()).second)
+      l1.add(copy.getResident() ? "resident weights" : "prefetched weights", declarationOf(copy.getTo()));
+  for (BufferOp buffer : program.getOps<BufferOp>()) {
+    if (buffer.getRole() == Role::Weights)
+      dram.add("weights", buffer);
+    if (buffer.getRole() != Role::Temporary || buffer->use_empty() || copied.contains(buffer))
+      continue;
+    bool isInL1 = bufferTypeOf(buffer).getSpace() == Space::L1;
+    isInL1 ? l1.add("result", buffer) : dram.add("scratch result", buffer);
+    scratchBytes = std::max(scratchBytes, isInL1 ? 0 : endOf(buffer));
   }
+  program.walk([&](GenericOp generic) {
+    if (generic.getTiling() == Tiling::Contract && !usesMatrixUnit(generic) && elementTypeOf(generic.getInputs()[0]).isF32())
+      slowProducts += volumeOf(workOf(generic)) * tilesAlong(generic.getDomain().back());
+  });
+
   Builder builder(module);
   module->setAttr(kManifest, builder.getDictionaryAttr({
                                  {"inputs", *inputs},
                                  {"outputs", *outputs},
                                  {"updated", describeUpdates(model)},
                                  {"weights", *weights},
-                                 {"weights_address", builder.getI64IntegerAttr(start)},
+                                 {"weights_address", builder.getI64IntegerAttr(startOf(common))},
                                  {"chip_weights", *chipWeights},
                                  {"precision", builder.getStringAttr(stringifyFormat(precisionOfFunction(model)))},
                                  {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
                                  {"slow_products", builder.getI64IntegerAttr(slowProducts)},
-                                 {"limits", describeLimits(model)},
+                                 {"predicted_cycles", builder.getI64IntegerAttr(static_cast<int64_t>(program.getPredictedCycles().value_or(0)))},
+{"limits", describeLimits(program)},
                                  {"faults", builder.getStrArrayAttr(faultMessages)},
                                  {"l1", l1.attribute()},
                                  {"dram", dram.attribute()},
@@ -221,14 +226,15 @@ Binary readManifest(ModuleOp module) {
   auto manifest = module->getAttrOfType<DictionaryAttr>(kManifest);
   Binary binary;
   binary.precision = manifest.getAs<StringAttr>("precision").str();
-  binary.gridRows = workersOf(module) / kGridWidth;
-  binary.argumentsAddress = kArgumentsAddress;
+  binary.gridRows = chipOf(module).workerRows;
+  binary.argumentsAddress = chipOf(module).argumentsAddress;
   binary.inputs = readBindings(manifest.getAs<ArrayAttr>("inputs"));
   binary.outputs = readBindings(manifest.getAs<ArrayAttr>("outputs"));
   readUpdates(manifest.getAs<DictionaryAttr>("updated"), binary.outputs);
   binary.scratchBytesPerChannel = manifest.getAs<IntegerAttr>("scratch_bytes").getInt();
   for (StringRef message : manifest.getAs<ArrayAttr>("faults").getAsValueRange<StringAttr>())
     binary.faultMessages.push_back(message.str());
+  binary.predictedCycles = manifest.getAs<IntegerAttr>("predicted_cycles").getInt();
   binary.limits = readLimits(manifest.get("limits"));
   binary.l1Map = readRegions(manifest.getAs<ArrayAttr>("l1"));
   binary.dramMap = readRegions(manifest.getAs<ArrayAttr>("dram"));
@@ -241,7 +247,7 @@ Binary readManifest(ModuleOp module) {
     binary.weights = common.channels();
   else
     binary.chipWeights.push_back(common);
-  binary.placeAddress = binary.mesh.chips() > 1 ? kPlaceAddress : 0;
+  binary.placeAddress = binary.mesh.chips() > 1 ? chipOf(module).placeAddress : 0;
   for (auto parts : manifest.getAs<ArrayAttr>("chip_weights").getAsRange<ArrayAttr>())
     binary.chipWeights.push_back({static_cast<uint64_t>(cast<IntegerAttr>(parts[0]).getInt()),
                                   static_cast<uint32_t>(cast<IntegerAttr>(parts[1]).getInt()),

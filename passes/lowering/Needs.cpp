@@ -1,11 +1,11 @@
 #include "passes/lowering/Needs.h"
 
-#include "passes/mapping/TileAccess.h"
+#include "tilewright/tt/TileAccess.h"
 #include "tilewright/tensix/CheckOps.h"
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 namespace {
 
 /// Whether it only permutes and repeats its source, so that every element of that shows.
@@ -21,25 +21,20 @@ bool showsAll(const Access &access) {
 
 } // namespace
 
-void declareNeeds(Operation *call, ArrayRef<Operation *> generics, ArrayRef<Parameter> parameters) {
+void declareNeeds(Operation *call, RegionOp region, ArrayRef<Parameter> parameters) {
   SmallVector<int64_t> needs(parameters.size());
-  for (GenericOp generic : llvm::map_range(generics, llvm::CastTo<GenericOp>)) {
+  for (ComputeOp member : region.getOps<ComputeOp>()) {
+    GenericOp generic = member.getGeneric();
     for (auto [input, argument] : llvm::zip_equal(generic.getInputs(), generic.getBody().getArguments())) {
-      Access access = Access::of(input);
-      const Parameter *parameter = llvm::find(parameters, Parameter(access.source));
-      // What passes within the kernel may reuse a few tiles of room.
-      bool isPassedOn = llvm::is_contained(generics, access.source.getDefiningOp());
-      if (parameter != parameters.end() && !isPassedOn && !argument.use_empty() && showsAll(access))
-        needs[parameter - parameters.begin()] = tileCountOf(shapeOf(access.source));
+      Value buffer = readOf(input) ? bufferOf(input) : nullptr;
+      const Parameter *parameter = llvm::find(parameters, Parameter(buffer));
+      if (parameter != parameters.end() && !bufferTypeOf(buffer).getOneRow() && !argument.use_empty() &&
+          showsAll(Access::of(input)))
+        needs[parameter - parameters.begin()] = tileCountOf(shapeIn(buffer));
     }
   }
   if (llvm::any_of(needs, [](int64_t tiles) { return tiles > 0; }))
     call->setAttr(tensix::kNeedsAttribute, Builder(call).getDenseI64ArrayAttr(needs));
 }
 
-void declareHolders(Operation *buffer, DealAttr deal) {
-  if (deal)
-    cast<tensix::BufferOp>(buffer).setHolders(llvm::product_of(deal.getParts()));
-}
-
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -5,9 +5,9 @@
 // unless it was packed with weights, and is kept as long as they are.
 
 #include "passes/lowering/Feed.h"
-#include "passes/lowering/Strips.h"
+#include "passes/lowering/Subblocks.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 /// Hands the section of Dst to the pack thread, with vector work that the pack thread does if it `isBeside` the math.
 void commitAfter(KernelBuilder &kernel, bool isBeside, KernelBuilder::Block vectorWork);
@@ -15,31 +15,31 @@ void commitAfter(KernelBuilder &kernel, bool isBeside, KernelBuilder::Block vect
 class Offsets {
 public:
   /// The vector unit is the pack thread's if it works `isBeside` the matrix unit.
-  Offsets(KernelBuilder &kernel, const BlockPlan &plan, Strips &strips, Feed &left, Feed &right, bool isBeside);
+  Offsets(KernelBuilder &kernel, const LoopNest &nest, Subblocks &subblocks, Feed &left, Feed &right, bool isBeside);
 
   /// The reader's part.
-  void fetch(const Strip &strip);
+  void fetch(const Subblock &subblock);
   /// Comes before a segment's section of Dst is acquired.
-  void measure(const Strip &strip, Word segment);
+  void measure(const Subblock &subblock, Word segment);
   /// Starts the sums of a segment from their offsets.
-  void raise(const Strip &strip);
+  void raise(const Subblock &subblock);
   /// Takes the offsets off again, leaving sums to which the matrix unit can safely add if `takesAddends`.
-  void lower(const Strip &strip, bool takesAddends);
-  void release(const Strip &strip, Word segment);
+  void lower(const Subblock &subblock, bool takesAddends);
+  void release(const Subblock &subblock, Word segment);
 
 private:
-  void measureRows(const Strip &strip, Word segment);
-  void measureBand(const Strip &strip, Word inPage, Word segment, int64_t first, int64_t end, Word norms);
-  void measureColumns(const Strip &strip, Word segment);
+  void measureRows(const Subblock &subblock, Word segment);
+  void measureBand(const Subblock &subblock, Word inPage, Word segment, int64_t first, int64_t end, Word norms);
+  void measureColumns(const Subblock &subblock, Word segment);
   /// Runs `body` with how many rows or columns of a tile of the results are no padding.
   void withLines(unsigned axis, const Words &tile, llvm::function_ref<void(int64_t)> body);
-  void apply(const Strip &strip, int32_t additions, int32_t subtractions);
-  Word startsColumns(const Strip &strip) const { return plan_.keepsRightNorms() ? strips_.startsPanel(strip) : 1; }
-  Word endsColumns(const Strip &strip) const { return plan_.keepsRightNorms() ? strips_.endsPanel(strip) : 1; }
+  void apply(const Subblock &subblock, int32_t additions, int32_t subtractions);
+  Word startsColumns(const Subblock &subblock) const { return nest_.keepsRightNorms() ? subblocks_.startsPanel(subblock) : 1; }
+  Word endsColumns(const Subblock &subblock) const { return nest_.keepsRightNorms() ? subblocks_.endsPanel(subblock) : 1; }
 
   KernelBuilder &kernel_;
-  const BlockPlan &plan_;
-  Strips &strips_;
+  const LoopNest &nest_;
+  Subblocks &subblocks_;
   Feed &left_, &right_;
   bool isBeside_;
   WeightsOp weights_;
@@ -51,4 +51,4 @@ private:
   Word rowNorms_, columnNorms_;
 };
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

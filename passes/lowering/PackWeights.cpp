@@ -1,15 +1,15 @@
 #include "passes/lowering/PackWeights.h"
 
-#include "passes/mapping/Blocking.h"
-#include "passes/mapping/Formats.h"
+#include "tilewright/tt/Formats.h"
 #include "passes/precision/OnePhase.h"
+#include "tilewright/sched/LoopNest.h"
 #include "tilewright/tt/Precision.h"
 
 #include <cmath>
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 namespace {
 
 using Tile = std::array<float, kTileElements>;
@@ -151,4 +151,4 @@ LogicalResult packInto(WeightsOp weights, ConstantData::Chip chip, std::span<std
   return weights.getNorms() ? packNorms(weights, chip, {tiles, layout.format, interleave}, layout) : success();
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

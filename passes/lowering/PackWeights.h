@@ -1,9 +1,10 @@
 #pragma once
 
+#include "tilewright/sched/Ops.h"
 #include "tilewright/tensor/Tiles.h"
 #include "tilewright/tt/Constants.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 std::optional<ElementType> hostTypeOf(mlir::Type type);
 
@@ -11,4 +12,4 @@ std::optional<ElementType> hostTypeOf(mlir::Type type);
 mlir::LogicalResult packInto(WeightsOp weights, ConstantData::Chip chip, std::span<std::byte> tiles,
                              Interleave interleave);
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -2,7 +2,7 @@
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 PatchReader::PatchReader(KernelBuilder &kernel, OpOperand &operand, const Halo &halo, int64_t height, int64_t depth)
     : kernel_(kernel), access_(Access::of(operand.get())), axes_(roleOf(operand).axes), halo_(halo),
@@ -23,30 +23,28 @@ Word PatchReader::evaluate(AffineExpr expression, ArrayRef<Word> tile, Word posi
 
 void PatchReader::read(ArrayRef<Word> tile, Word from, Word to, Word local) {
   constexpr int64_t kFaceBytes = kFaceSide * kStripRowBytes;
-  Value source = access_.source;
+  Value source = bufferOf(access_.source);
   MLIRContext *context = source.getContext();
-  Triple tiles = tilesIn(shapeOf(source));
+  Triple tiles = tilesIn(shapeIn(source));
   // The source's tiles, by their row among those of all batches and by their column.
-  Access grid{source, {tiles[kBatches] * tiles[kRows], tiles[kColumns]}};
+  Shape grid{tiles[kBatches] * tiles[kRows], tiles[kColumns]};
   AffineExpr row = getAffineDimExpr(0, context), column = getAffineDimExpr(1, context);
-  TilePlace place{.tile = row * tiles[kColumns] + column,
-                  .coordinates = {row.floorDiv(tiles[kRows]), row % tiles[kRows], column}};
-  Home home =
-      tilesOf(source).getDeal() ? homeOf(source, place, grid) : Home{place.tile, getAffineConstantExpr(0, context)};
+  Home home = isSharded(source) ? homeOf(source, {row.floorDiv(tiles[kRows]), row % tiles[kRows], column}, {grid})
+                                : Home{row * tiles[kColumns] + column, getAffineConstantExpr(0, context)};
 
   Word position = tile[axes_.row] * kTileSide;
   Word lastPosition = min(position + height_ * kTileSide, access_.shape[axes_.row]) - 1;
   // What lies outside the source is outside the image too, and is never unpacked.
   Word firstFace = evaluate(halo_.row, tile, position) / kFaceSide - margin_ / kFaceSide;
   Word endFace = (evaluate(halo_.row, tile, lastPosition) + patch_.reach) / kFaceSide + (1 - margin_ / kFaceSide);
-  Word fromFace = firstFace - min(firstFace, 0), toFace = min(endFace, 2 * grid.shape[0]);
+  Word fromFace = firstFace - min(firstFace, 0), toFace = min(endFace, 2 * grid[0]);
   Word firstColumn = evaluate(halo_.column, tile, position) / kTileSide;
   kernel_.loop(from, to, 1, [&](Word across) {
     Word strips = local + across * (2 * patch_.stripBytes()) - firstFace * kFaceBytes;
     kernel_.loop(fromFace, toFace, 1, [&](Word face) {
       Words at{face / 2, firstColumn + across};
-      Word base = kernel_.parameter(source) + kernel_.evaluate(home.slot, {grid.shape}, at) * (4 * kFaceBytes);
-      Word holder = kernel_.evaluate(home.worker, {grid.shape}, at);
+      Word base = kernel_.parameter(source) + kernel_.evaluate(home.slot, {grid}, at) * (4 * kFaceBytes);
+      Word holder = kernel_.evaluate(home.worker, {grid}, at);
       for (int64_t half : {0, 1})
         kernel_.emit<tensix::ReadOp>(strips + face * kFaceBytes + half * patch_.stripBytes(), spaceOf(source),
                                      Format::BF16, base, holder, (face % 2 * 2 + half) * kFaceBytes, Word(kFaceBytes));
@@ -79,4 +77,4 @@ SmallVector<int32_t> PatchReader::sweeps() const {
   return tensix::numbersOf(sweeps);
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

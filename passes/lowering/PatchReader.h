@@ -1,9 +1,9 @@
 #pragma once
 
 #include "passes/lowering/KernelBuilder.h"
-#include "passes/mapping/Halo.h"
+#include "tilewright/tt/Halo.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 /// Emits the reader's code that lays a patch in L1, and says where the unpacker finds each window in it.
 class PatchReader {
@@ -40,4 +40,4 @@ private:
   int64_t margin_;
 };
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -1,20 +1,18 @@
 #include "passes/lowering/TileReader.h"
 
-#include "passes/mapping/Formats.h"
-#include "passes/mapping/LoneRows.h"
-#include "passes/mapping/StoredViews.h"
+#include "tilewright/tt/Formats.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Constants.h"
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 namespace {
 
 constexpr int64_t kFaceElements = kFaceSide * kFaceSide;
 
 AffineExpr elementOf(const TilePlace &place, const Access &access) {
-  return simplify(faceOrderOf(place.row, place.column, place.row.floorDiv(kFaceSide), place.column.floorDiv(kFaceSide)),
+  return simplify(layout::elementInTile(place.row, place.column),
                   {access.shape, access.bounds});
 }
 
@@ -57,13 +55,10 @@ struct Slopes {
 
 TileReader::TileReader(KernelBuilder &kernel, OpOperand &operand)
     : kernel_(kernel), read_(tileAccessOf(operand)), axes_(roleOf(operand).axes), shape_(shapeOf(operand.get())),
-      location_(operand.get().getLoc()), isLocal_(tt::isLocal(operand)) {
-  if (GenericOp copy = stagingCopyOf(operand))
-    original_ = copy->getOperand(0);
-}
+      location_(operand.get().getLoc()), op_(readOf(operand.get())), faces_(facesToRead(operand, read_)) {}
 
 void TileReader::stage(ArrayRef<Word> tile) {
-  kernel_.emit<tensix::ReadOp>(addressOf(tile), spaceOf(original_), format(), kernel_.parameter(original_),
+  kernel_.emit<tensix::ReadOp>(addressOf(tile), spaceOf(op_.getFrom()), format(), kernel_.parameter(op_.getFrom()),
                                sourceTileOf(tile), Word(0), Word(bytes()));
 }
 
@@ -105,30 +100,26 @@ Word TileReader::isInside(const Point &point, bool ofTile) {
 }
 
 Word TileReader::addressOf(ArrayRef<Word> tile) {
-  Value source = read_.access.source;
-  return kernel_.parameter(source) + evaluate(homeOf(source, read_.place, read_.access).slot, pointAt(tile)) * bytes();
+  Home home = homeOf(buffer(), read_.place.coordinates, {read_.access.shape, read_.access.bounds});
+  return kernel_.parameter(buffer()) + evaluate(home.slot, pointAt(tile)) * bytes();
 }
 
 TileReader::Source TileReader::locate(Value tensor, const TilePlace &place, const Access &access, const Point &point,
                                       ArrayRef<Word> symbols) {
-  Word base = kernel_.parameter(tensor), element = evaluate(elementOf(place, access), point, symbols);
-  if (!tilesOf(tensor).getDeal())
+  Value stored = bufferOf(tensor);
+  Word base = kernel_.parameter(stored), element = evaluate(elementOf(place, access), point, symbols);
+  if (!isSharded(stored))
     return {base, evaluate(place.tile, point, symbols), element};
-  Home home = homeOf(tensor, place, access);
-  base = base + evaluate(home.slot, point, symbols) * tileBytesOf(tilesOf(tensor).getFormat());
+  Home home = homeOf(stored, place.coordinates, {access.shape, access.bounds});
+  base = base + evaluate(home.slot, point, symbols) * tileBytesOf(formatIn(stored));
   // Of a tile that several workers hold, only this one's copy is complete without a barrier.
-  if (isLocal_)
+  if (isInPlace())
     return {base, kernel_.worker(), element};
-  Word holder = evaluate(home.worker, point, symbols);
-  Deal deal = Deal::of(tilesOf(tensor).getDeal()).value_or(Deal());
-  for (unsigned axis : kAxes)
-    if (deal.each[axis] == 0)
-      holder = holder + kernel_.worker() % deal.parts[axis] * deal.steps[axis];
-  return {base, holder, element};
+  return {base, evaluate(home.worker, point, symbols) + layoutOf(stored).replicaFor(kernel_.worker()), element};
 }
 
 Word TileReader::fetch(Value tensor, const Source &source) {
-  return kernel_.word<tensix::FetchOp>(spaceOf(tensor), tilesOf(tensor).getFormat(), source.base, source.tile,
+  return kernel_.word<tensix::FetchOp>(spaceOf(bufferOf(tensor)), tilesOf(tensor).getFormat(), source.base, source.tile,
                                        source.element);
 }
 
@@ -144,15 +135,14 @@ TileReader::Source TileReader::sourceOf(const Point &point) {
 
 Word TileReader::repeatsFrom(const Point &point) {
   const Access &access = read_.access;
-  bool isDealt = static_cast<bool>(tilesOf(access.source).getDeal());
   auto changes = [&](const Access &index) { return index.dependsOn(axes_.column); };
   if (read_.kind == ReadKind::Elements || llvm::any_of(access.indices, changes) ||
-      (!isDealt && read_.kind != ReadKind::Runs) || shape_[axes_.column] % kTileSide != 0)
+      (!isSharded(buffer()) && read_.kind != ReadKind::Runs) || shape_[axes_.column] % kTileSide != 0)
     return 1;
   Slopes slopes{axes_.column};
-  Home home = homeOf(access.source, read_.place, access);
+  Home home = homeOf(buffer(), read_.place.coordinates, {access.shape, access.bounds});
   auto stays = [&](AffineExpr expression) { return slopes.of(expression) == 0; };
-  if (!(isDealt ? slopes.of(home.slot) == 1 && stays(home.worker) : slopes.of(read_.place.tile) == 1) ||
+  if (!(isSharded(buffer()) ? slopes.of(home.slot) == 1 && stays(home.worker) : slopes.of(read_.place.tile) == 1) ||
       !stays(elementOf(read_.place, access)) || !llvm::all_of(access.guard, stays))
     return 1;
   Word steps = INT16_MAX;
@@ -237,30 +227,16 @@ int64_t TileReader::fillBits() const {
   return static_cast<int64_t>(value.bitcastToAPInt().getZExtValue());
 }
 
-bool TileReader::crowdsLinks(bool areWholeFaces) const {
-  constexpr int64_t kFewestTilesEach = 12;
-  GenericOp generic = kernel_.generic();
-  const Access &access = read_.access;
-  int64_t tiles = llvm::product_of(ArrayRef(withoutRepeats(access).first.shape).drop_back(3));
-  if (spaceOf(access.source) != tensix::Space::L1 || tiles < kFewestTilesEach * workersOf(generic))
-    return false;
-  // Short runs are mostly found at home, unless the rows are dealt otherwise than their source's.
-  std::optional<Deal> source = Deal::of(tilesOf(access.source).getDeal()), work = Deal::of(generic.getDealAttr());
-  return areWholeFaces || (generic.getBlocking() && source && work && source->parts[kBatches] != work->parts[kBatches]);
-}
-
 void TileReader::copy(Word local, const Source &source, Word elements, int64_t faces) {
   Word offset = source.element * elementBytes();
   Word length = elements.known() == kTileElements ? bytes() : elements * elementBytes();
-  bool eitherWay = takesEitherWay || crowdsLinks(elements.known().value_or(0) >= kFaceElements);
-  bool isDealt = static_cast<bool>(tilesOf(read_.access.source).getDeal());
   forEachRepeat([&](Word ahead) {
-    Word base = isDealt ? source.base + ahead : source.base,
-         tile = isDealt ? source.tile : source.tile + ahead / bytes();
+    Word base = isSharded(buffer()) ? source.base + ahead : source.base,
+         tile = isSharded(buffer()) ? source.tile : source.tile + ahead / bytes();
     for (int64_t face = 0; face < faces; ++face) {
       int64_t start = face * kFaceElements * elementBytes();
-      kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(read_.access.source), format(), base, tile,
-                                   offset + start, length, eitherWay);
+      kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(buffer()), format(), base, tile,
+                                   offset + start, length, op_.getBothNocs());
     }
   });
 }
@@ -315,14 +291,8 @@ void TileReader::readInOnePiece(const Point &point, Word local) {
   Source from = sourceOf(point);
   int64_t faceBytes = kFaceElements * elementBytes();
   if (read_.kind == ReadKind::Whole) {
-    // Faces that hold only padding stay behind, except where a factor's padding may be relied on to be zero, and
-    // where partial results fill a tile from its start.
-    auto isHalf = [&](unsigned axis) {
-      return shape_[axis] > 1 && shape_[axis] <= kFaceSide && kernel_.generic().getTiling() != Tiling::Contract &&
-             !isPlainCopy(kernel_.generic()) && partsCombinedBy(kernel_.generic()) == 0;
-    };
-    int64_t faceRows = isHalf(axes_.row) ? 1 : 2;
-    if (!isHalf(axes_.column))
+    auto [faceRows, faceColumns] = faces_;
+    if (faceColumns == 2)
       return copy(local, {from.base, from.tile, 0}, faceRows * 2 * kFaceElements);
     for (int64_t face = 0; face < 2 * faceRows; face += 2)
       copy(local + face * faceBytes, {from.base, from.tile, face * kFaceElements}, kFaceElements);
@@ -361,7 +331,7 @@ void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word loc
     }
     for (int64_t half = 0; half < halves; ++half) {
       Point point = pointAt(tile, row, half);
-      Word to = local + faceOrderOf(row, half * kFaceSide) * elementBytes();
+      Word to = local + elementInTile(row, half * kFaceSide) * elementBytes();
       auto copyRun = [&] {
         Source from = sourceOf(point);
         if (stride == kFaceSide && period == 1)
@@ -385,7 +355,7 @@ void TileReader::readRuns(ArrayRef<Word> tile, Word rows, Word columns, Word loc
 
 void TileReader::readElements(ArrayRef<Word> tile, Word rows, Word columns, Word local) {
   const Access &access = read_.access;
-  auto addressOf = [&](Word row, Word column) { return local + faceOrderOf(row, column) * elementBytes(); };
+  auto addressOf = [&](Word row, Word column) { return local + elementInTile(row, column) * elementBytes(); };
   if (!access.dependsOn(read_.halfDimension()) && !access.dependsOn(read_.laneDimension())) {
     return kernel_.loop(access.dependsOn(read_.rowDimension()) ? rows : 1, [&](Word row) {
       Word word = repeated(fetch(pointAt(tile, row)));
@@ -422,7 +392,7 @@ void TileReader::read(ArrayRef<Word> tile, Word local) {
 void TileReader::readInPieces(ArrayRef<Word> tile, Word local) {
   // Padding has no elements behind it, and an index there could lead anywhere.
   bool isLoneRow = shape_[axes_.row] == 1 && axes_.row + 2 == kernel_.generic().getParallelShape().size();
-  Word rows = isLoneRow ? rowsOf(kernel_.generic()) : filledAlong(shape_[axes_.row], tile[axes_.row]);
+  Word rows = isLoneRow ? kernel_.rows() : filledAlong(shape_[axes_.row], tile[axes_.row]);
   Word columns = filledAlong(shape_[axes_.column], tile[axes_.column]);
   if (read_.kind == ReadKind::Runs)
     readRuns(tile, rows, columns, local);
@@ -434,4 +404,4 @@ void TileReader::readInPieces(ArrayRef<Word> tile, Word local) {
   });
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -2,7 +2,7 @@
 
 #include "passes/lowering/KernelBuilder.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 /// Emits the reader's code that assembles a tile of one operand in L1, by the cheapest means that its view allows.
 class TileReader {
@@ -11,9 +11,11 @@ public:
 
   const TileAccess &access() const { return read_; }
   bool isStored() const { return read_.kind != ReadKind::Position; }
-  bool isLocal() const { return isLocal_; }
-  /// Whether the tiles are local once `stage` has brought them from DRAM.
-  bool isStaged() const { return original_ != nullptr; }
+  bool isInPlace() const { return op_ && op_.getInPlace(); }
+  /// Whether the tiles are in place once `stage` has brought them from DRAM.
+  bool isStaged() const { return op_ && op_.getFrom(); }
+  bool isSteady() const { return op_ && op_.getSteady(); }
+  mlir::Value buffer() const { return op_.getBuffer(); }
   mlir::Type elementType() const { return elementTypeOf(read_.access.source); }
   Format format() const { return tilesOf(read_.access.source).getFormat(); }
   int64_t bytes() const { return isStored() ? tileBytesOf(format()) : 0; }
@@ -25,15 +27,12 @@ public:
   /// Reads up to `most` tiles that follow one another along the columns, end to end, and says how many.
   Word readSome(llvm::ArrayRef<Word> tile, Word most, Word local);
   void stage(llvm::ArrayRef<Word> tile);
-  /// Of a tile that `isLocal`, which needs no reading.
+  /// Of a tile that `isInPlace`, which needs no reading.
   Word addressOf(llvm::ArrayRef<Word> tile);
   /// The number of the tile of the source that a whole tile is.
   Word sourceTileOf(llvm::ArrayRef<Word> tile) { return evaluate(read_.place.tile, pointAt(tile)); }
   /// The first element of a tile of an iota.
   Word firstPosition(llvm::ArrayRef<Word> tile);
-
-  /// Whether the tiles of later workers come over NoC 1, even if they would not crowd the links of NoC 0.
-  bool takesEitherWay = false;
 
 private:
   /// A tile's coordinates, followed by a row, a half and a lane.
@@ -63,8 +62,6 @@ private:
   /// Whether each 16 rows come from one source face, or lie all outside the guard.
   bool keepsFacesWhole() const;
   bool halvesStayTogether() const;
-  /// Whether the links, and not the reader, would set the pace if all reads took one NoC.
-  bool crowdsLinks(bool areWholeFaces) const;
   void forEachRepeat(llvm::function_ref<void(Word bytesAhead)> body);
   /// The same elements of so many faces.
   void copy(Word local, const Source &source, Word elements, int64_t faces = 1);
@@ -83,10 +80,11 @@ private:
   TileAxes axes_;
   llvm::ArrayRef<int64_t> shape_;
   mlir::Location location_;
-  bool isLocal_;
-  mlir::Value original_;
+  /// Null for an iota.
+  mutable ReadOp op_;
+  std::array<int64_t, 2> faces_;
   /// How many tiles each copy and fill is repeated for.
   Word repeats_ = 1;
 };
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

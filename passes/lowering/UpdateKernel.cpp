@@ -3,22 +3,22 @@
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
 // Each page holds a tile of the slice, what that will overwrite, the journal's entry for this, and then the slice's
 // index, which only the reader can fetch.
 void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update) {
-  constexpr int64_t kEntryBytes = sizeof(JournalEntry), kIndexRoom = 32, kNowhere = -1;
+  constexpr int64_t kEntryBytes = sizeof(JournalEntry), kNowhere = -1;
   constexpr int64_t kFaceElements = kFaceSide * kFaceSide;
-  Value state = update.getResult(), slice = update.getSlice(), journal = update.getJournal();
-  Format format = tilesOf(state).getFormat();
+  Value state = update.getState(), slice = update.getSlice(), journal = update.getJournal();
+  Format format = formatIn(state);
   int64_t bytes = tileBytesOf(format), elementBytes = bytes / kTileElements;
-  size_t axis = update.getAxis(), rows = shapeOf(state).size() - 2, columns = rows + 1;
-  int64_t bound = shapeOf(state)[axis];
+  size_t axis = update.getAxis(), rows = shapeIn(state).size() - 2, columns = rows + 1;
+  int64_t bound = shapeIn(state)[axis];
   TileAxes axes{static_cast<unsigned>(rows), static_cast<unsigned>(columns)};
-  Shape sliceTiles = inTiles(shapeOf(slice), axes), stateTiles = inTiles(shapeOf(state), axes);
-  int64_t runsAt = bytes, entryAt = 2 * bytes, indexAt = entryAt + kEntryBytes, pageBytes = indexAt + kIndexRoom;
-  Value fifo = kernel.addFifo(tensix::Thread::Reader, tensix::Thread::Writer, pageBytes, 2 * pageBytes);
+  Shape sliceTiles = inTiles(shapeIn(slice), axes), stateTiles = inTiles(shapeIn(state), axes);
+  int64_t runsAt = bytes, entryAt = 2 * bytes, indexAt = entryAt + kEntryBytes;
+  Value fifo = kernel.addFifo(Cargo::Operands, tensix::Thread::Reader, tensix::Thread::Writer, updatePageBytesOf(format));
 
   auto targetOf = [&](Words tile, Word index) {
     tile[axis] = axis < rows ? index : index / kTileSide;
@@ -33,7 +33,7 @@ void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update) {
   auto startOfRun = [&](int64_t run, Word index) {
     return axis < rows       ? Word(run * runBytes)
            : axis == columns ? (index % kTileSide / kFaceSide + 2 * run) * runBytes
-                             : faceOrderOf(index % kTileSide, run * kFaceSide) * elementBytes;
+                             : elementInTile(index % kTileSide, run * kFaceSide) * elementBytes;
   };
   auto readRuns = [&](Word page, Word target, Word index) {
     auto note = [&](size_t field, Word word) { kernel.emit<tensix::FillOp>(page + entryAt + field, word, Word(1)); };
@@ -80,10 +80,10 @@ void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update) {
     if (axis < rows)
       return piece(0, kTileElements);
     if (axis == columns)
-      return kernel.loop(filledAlong(shapeOf(state)[rows], tile[rows]),
-                         [&](Word row) { piece(faceOrderOf(row, index % kTileSide), 1); });
+      return kernel.loop(filledAlong(shapeIn(state)[rows], tile[rows]),
+                         [&](Word row) { piece(elementInTile(row, index % kTileSide), 1); });
     for (int64_t column : {int64_t{0}, kFaceSide})
-      piece(faceOrderOf(index % kTileSide, column), kFaceSide);
+      piece(elementInTile(index % kTileSide, column), kFaceSide);
   };
 
   kernel.loop(kernel.worker(), llvm::product_of(sliceTiles), workersOf(update), [&](Word number) {
@@ -95,4 +95,4 @@ void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update) {
   });
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -1,14 +1,11 @@
 #include "passes/lowering/Dst.h"
 #include "passes/lowering/Kernels.h"
-#include "passes/mapping/Blocking.h"
 #include "tilewright/tensix/VectorOps.h"
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 namespace {
-
-SmallVector<int32_t> firstSlots(size_t count) { return llvm::to_vector(llvm::seq(static_cast<int32_t>(count))); }
 
 /// A tile of the results that this worker computes.
 struct Item {
@@ -24,37 +21,20 @@ struct Item {
   Word lineLength = 1;
 };
 
-int64_t stepsEachOf(GenericOp generic, int64_t steps) {
-  std::optional<Deal> deal = Deal::of(generic.getDealAttr());
-  std::optional<unsigned> folded = foldedAxisOf(generic);
-  return deal && folded ? deal->shareOf(workOf(generic))[*folded]
+int64_t stepsEachOf(const KernelBuilder &kernel, int64_t steps) {
+  GenericOp generic = kernel.generic();
+  std::optional<Sharding> sharding = kernel.sharding();
+  std::optional<unsigned> reduced = reducedAxisOf(generic);
+  return sharding && reduced ? sharding->shareOf(workOf(generic))[*reduced]
                         : llvm::divideCeilSigned(steps, static_cast<int64_t>(generic.getSplits().value_or(1)));
 }
 
-/// Workers that all went through their rows in the same order could all be at the same DRAM channel.
-bool touchesDram(GenericOp generic) {
-  auto isInDram = [](Value tensor) { return tilesOf(tensor) && spaceOf(tensor) == tensix::Space::Dram; };
-  return llvm::any_of(generic.getResults(), isInDram) ||
-         llvm::any_of(generic->getOpOperands(), [&](OpOperand &operand) {
-           return isInDram(Access::of(operand.get()).source) || stagingCopyOf(operand);
-         });
+/// One of several members gets one row at a time.
+unsigned lineAxisOf(const KernelBuilder &kernel, const Sharding &sharding) {
+  return kernel.isMember() ? kColumns : sharding.fastestAxis();
 }
 
-/// The same goes for the workers that hold a row which all need.
-bool sharesRow(GenericOp generic) {
-  return llvm::any_of(generic->getOpOperands(), [](OpOperand &operand) {
-    TileAccess read = tileAccessOf(operand);
-    Triple tiles = read.kind == ReadKind::Whole ? tilesIn(shapeOf(read.access.source)) : Triple{};
-    return tiles[kBatches] * tiles[kRows] == 1 && tiles[kColumns] > 1 && !isLocal(operand);
-  });
-}
-
-/// A link of a chain gets one row at a time.
-unsigned lineAxisOf(const KernelBuilder &kernel, const Deal &deal) {
-  return kernel.isChain() ? kColumns : fastestAxisOf(deal);
-}
-
-/// If it `takesLines`, a dealt worker gets only the first item of each of its rows.
+/// If it `takesLines`, a sharded worker gets only the first item of each of its rows.
 void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, bool takesLines = false) {
   GenericOp generic = kernel.generic();
   ArrayRef<int64_t> shape = generic.getParallelShape();
@@ -65,16 +45,13 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, b
     return item;
   };
   auto splits = static_cast<int64_t>(generic.getSplits().value_or(1));
-  std::optional<Deal> deal = Deal::of(generic.getDealAttr());
-  int64_t workers = workersOf(generic);
-  kernel.setReaders(deal ? llvm::product_of(deal->parts) : std::min(splits * llvm::product_of(tiles), workers));
-  if (!deal) {
-    bool staysHere = llvm::any_of(generic->getOpOperands(), [](OpOperand &operand) { return isLocal(operand); }) ||
-                     llvm::any_of(generic->getResults(), [](OpResult result) { return isLocal(result); });
-    Word turn = staysHere ? kernel.worker() : kernel.word<tensix::TurnOp>();
-    // A constant result waits for nothing, so it keeps off the first worker, which finishes most small programs.
-    if (!staysHere && copiesWeights(generic) && llvm::product_of(tiles) < kGridWidth)
-      turn = (kernel.worker() + workers - 1) % workers;
+  std::optional<Sharding> sharding = kernel.sharding();
+  int64_t workers = kernel.chip.workers();
+  OrderAttr order = kernel.compute().getOrder();
+  if (!sharding) {
+    Word turn = order.getNumbering() == Numbering::BankAffinity ? kernel.word<tensix::TurnOp>()
+                : order.getNumbering() == Numbering::Shifted    ? (kernel.worker() + workers - 1) % workers
+                                                                : kernel.worker();
     return kernel.loop(turn, splits * llvm::product_of(tiles), workers, [&](Word number) {
       Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
       Item item = itemAt(index[1], index[2], index[3]);
@@ -84,16 +61,16 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, b
     });
   }
 
-  std::optional<unsigned> folded = foldedAxisOf(generic);
-  Triple share = deal->shareOf(tiles);
-  bool isStaggered = (touchesDram(generic) || sharesRow(generic)) && !takesLines;
-  kernel.withParts(*deal, [&](const std::array<Word, 3> &parts) {
-    Share own = shareAt(*deal, tiles, parts);
-    if (folded)
-      std::tie(own.first[*folded], own.count[*folded], share[*folded]) = std::tuple(0, 1, 1);
+  std::optional<unsigned> reduced = reducedAxisOf(generic);
+  Triple share = sharding->shareOf(tiles);
+  bool isStaggered = order.getColumns() && !takesLines;
+  kernel.withParts(*sharding, [&](const std::array<Word, 3> &parts) {
+    Share own = shareAt(*sharding, tiles, parts);
+    if (reduced)
+      std::tie(own.first[*reduced], own.count[*reduced], share[*reduced]) = std::tuple(0, 1, 1);
     const std::array<Word, 3> &first = own.first;
     auto along = [&](unsigned axis, function_ref<void(Word)> inner) { kernel.loopAlong(axis, own.count[axis], inner); };
-    Word part = folded && deal->each[*folded] != 0 ? parts[*folded] : 0;
+    Word part = reduced && sharding->block[*reduced] != 0 ? parts[*reduced] : 0;
     kernel.when(part < splits, [&] {
       along(kBatches, [&](Word batch) {
         along(kRows, [&](Word row) {
@@ -104,8 +81,8 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, b
             item.result = {(at[0] * tiles[kRows] + at[1]) * tiles[kColumns] + at[2],
                            (batch * share[kRows] + row) * share[kColumns] + column};
             item.part = part;
-            item.inLine = std::array{batch, row, turn}[lineAxisOf(kernel, *deal)];
-            item.lineLength = own.count[lineAxisOf(kernel, *deal)];
+            item.inLine = std::array{batch, row, turn}[lineAxisOf(kernel, *sharding)];
+            item.lineLength = own.count[lineAxisOf(kernel, *sharding)];
             item.count = takesLines ? own.count[kColumns] : 1;
             body(item);
           });
@@ -117,7 +94,7 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, b
 
 void emitCopy(KernelBuilder &kernel) {
   TileReader reader(kernel, kernel.generic()->getOpOperand(0));
-  ResultGroup result(kernel, tensix::Thread::Reader, kSmallFifoBytes);
+  ResultGroup result(kernel, tensix::Thread::Reader);
   auto copyLine = [&](const Item &item) {
     result.fill(item.result, [&](size_t, Word address) {
       kernel.stride(item.count, [&](Word done) {
@@ -129,18 +106,19 @@ void emitCopy(KernelBuilder &kernel) {
     result.write(item.result.number);
   };
   // Tiles side by side share the work of finding their runs.
-  forEachItem(kernel, copyLine, reader.access().kind == ReadKind::Runs && isLocal(kernel.generic()->getResult(0)));
+  forEachItem(kernel, copyLine, reader.access().kind == ReadKind::Runs && !writeOf(kernel.generic()->getResult(0)).getChannel());
 }
 
 void emitElementwise(KernelBuilder &kernel) {
   GenericOp generic = kernel.generic();
+  // The dimensions along which a steady operand stays.
   SmallVector<unsigned> inner;
-  if (std::optional<Deal> deal = Deal::of(generic.getDealAttr()); deal && deal->each[lineAxisOf(kernel, *deal)] > 1) {
-    unsigned axis = lineAxisOf(kernel, *deal), end = generic.getDomain().size() - (kColumns - axis);
+  if (std::optional<Sharding> sharding = kernel.sharding()) {
+    unsigned axis = lineAxisOf(kernel, *sharding), end = generic.getDomain().size() - (kColumns - axis);
     inner = llvm::to_vector(llvm::seq(axis == kBatches ? 0 : end - 1, end));
   }
-  OperandGroup inputs(kernel, generic->getOpOperands(), 0, kSmallFifoBytes * 2 / 3, inner, generic.getNumResults());
-  ResultGroup results(kernel, tensix::Thread::Pack, kSmallFifoBytes / 3);
+  OperandGroup inputs(kernel, generic->getOpOperands(), 0, Cargo::Operands, generic.getNumResults());
+  ResultGroup results(kernel, tensix::Thread::Pack);
   SmallVector<int32_t> slots = firstSlots(generic.getNumResults());
   int64_t mostSections = kernel.slotsUsed() <= kDstSlots / 2 ? 2 : 1;
   forEachItem(kernel, [&](const Item &item) {
@@ -169,25 +147,22 @@ public:
   explicit ReductionKernel(KernelBuilder &kernel)
       : kernel_(kernel), generic_(kernel.generic()), tiles_(tilesIn(generic_.getParallelShape())),
         steps_(generic_.getReducedShape()), splits_(static_cast<int64_t>(generic_.getSplits().value_or(1))),
-        parts_(partsCombinedBy(generic_)),
+        parts_(combinesColumns(generic_) ? static_cast<int64_t>(*generic_.getCombines()) : 0),
         accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())),
         inputs_(kernel, generic_->getOpOperands().take_front(generic_.getInputs().size()),
-                parts_ != 0 ? 0 : static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 2,
-                llvm::to_vector(llvm::seq<unsigned>(generic_.getParallelShape().size(), generic_.getDomain().size()))),
+                parts_ != 0 ? 0 : static_cast<int64_t>(accumulators_.size()), Cargo::Operands),
         epilogueInputs_(kernel, generic_->getOpOperands().drop_front(generic_.getInputs().size()),
-                        static_cast<int64_t>(accumulators_.size()), kSmallFifoBytes / 4),
-        results_(kernel, tensix::Thread::Pack, kSmallFifoBytes / 4) {
+                        static_cast<int64_t>(accumulators_.size()), Cargo::EpilogueOperands),
+        results_(kernel, tensix::Thread::Pack) {
     if (generic_.getTiling() != Tiling::Lanewise) {
-      foldedAxis_ = generic_.getTiling() == Tiling::FoldRows ? tensix::Axis::Rows : tensix::Axis::Columns;
+      reducedAxis_ = generic_.getTiling() == Tiling::ReduceRows ? tensix::Axis::Rows : tensix::Axis::Columns;
       steps_.back() = tilesAlong(steps_.back());
     }
   }
 
   void emit() {
-    int64_t stepCount = llvm::product_of(steps_), stepsEach = stepsEachOf(generic_, stepCount);
-    // Equal rows must round alike, whichever worker has them.
-    bool isStaggered = touchesDram(generic_) &&
-                       llvm::none_of(generic_.getCombiner().getOps(), llvm::IsaPred<arith::AddFOp, arith::MulFOp>);
+    int64_t stepCount = llvm::product_of(steps_), stepsEach = stepsEachOf(kernel_, stepCount);
+    bool isStaggered = kernel_.compute().getOrder().getSteps();
     forEachItem(kernel_, [&](const Item &item) {
       auto inputAt = [&](Word step) {
         Words input = item.tile;
@@ -213,7 +188,7 @@ public:
         inputs_.finishSteps();
       }
       finish(item);
-      if (splits_ == 1 || !foldedAxis_)
+      if (splits_ == 1 || !reducedAxis_)
         results_.write(item.result.number);
       else
         writePart(item);
@@ -230,7 +205,7 @@ private:
   /// Replaces what the body made of a tile's padding by the identities.
   void maskPadding(OpBuilder &builder, MutableArrayRef<Value> values, int64_t filled) {
     Location location = generic_.getLoc();
-    Value position = tensix::PositionOp::create(builder, location, builder.getI32Type(), *foldedAxis_);
+    Value position = tensix::PositionOp::create(builder, location, builder.getI32Type(), *reducedAxis_);
     Value end = arith::ConstantIntOp::create(builder, location, filled, 32);
     Value isElement = arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt, position, end);
     for (auto [value, identity] : llvm::zip_equal(values, identities(builder)))
@@ -251,9 +226,9 @@ private:
           maskPadding(builder, MutableArrayRef(pair).drop_front(count), filled);
         return inlineScalars(builder, generic_.getCombiner(), pair);
       };
-      inputs_.map(tile, accumulators_, firstSlots(count), step, foldedAxis_);
+      inputs_.map(tile, accumulators_, firstSlots(count), step, reducedAxis_);
     };
-    int64_t tail = foldedAxis_ ? generic_.getDomain().back() % kTileSide : 0;
+    int64_t tail = reducedAxis_ ? generic_.getDomain().back() % kTileSide : 0;
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
   }
 
@@ -265,14 +240,14 @@ private:
         maskPadding(builder, keys, filled);
       return keys;
     });
-    kernel_.emit<tensix::RankOp>(kBest, kOthers, ranksSortedTiles(generic_));
+    kernel_.emit<tensix::RankOp>(kBest, kOthers, generic_.getCombines().has_value());
   }
 
   void finish(const Item &item) {
     const Words &tile = item.tile;
-    if (foldedAxis_ && !generic_.getRanks()) {
-      tensix::FoldOp fold = emitFold(kernel_, *foldedAxis_, accumulators_, generic_.getCombiner());
-      fold.setCompacts(splits_ > 1 && foldedAxis_ == tensix::Axis::Columns);
+    if (reducedAxis_ && !generic_.getRanks()) {
+      tensix::FoldOp fold = emitFold(kernel_, *reducedAxis_, accumulators_, generic_.getCombiner());
+      fold.setCompacts(splits_ > 1 && reducedAxis_ == tensix::Axis::Columns);
       if (parts_ != 0)
         fold.setParts(parts_);
     }
@@ -287,28 +262,28 @@ private:
     kernel_.emit<tensix::ReleaseDstOp>();
   }
 
-  /// The partial results lie side by side along the axis that was folded.
+  /// The partial results lie side by side along the axis that was reduced.
   void writePart(const Item &item) {
-    Deal deal = Deal::of(generic_.getDealAttr()).value_or(Deal());
-    bool isRow = foldedAxis_ == tensix::Axis::Rows;
+    Sharding sharding = *kernel_.sharding();
+    bool isRow = reducedAxis_ == tensix::Axis::Rows;
     unsigned axis = isRow ? kRows : kColumns;
     bool toAll = llvm::any_of(generic_.getResults(), [&](Value result) {
-      std::optional<Deal> stored = Deal::of(tilesOf(result).getDeal());
+      std::optional<Sharding> stored = layoutOf(bufferOf(result)).sharding;
       return stored && stored->parts[axis] > 1;
     });
-    Owners owners{kernel_.worker() - item.part * deal.steps[axis], toAll ? deal.parts[axis] : 1, deal.steps[axis]};
+    Owners owners{kernel_.worker() - item.part * sharding.strides[axis], toAll ? sharding.parts[axis] : 1, sharding.strides[axis]};
     int64_t perTile = generic_.getRanks() ? 1 : isRow ? kTileSide : tensix::FoldOp::kPartsPerTile;
     auto widened = [&](Word number, int64_t columns) {
       return (number / columns * llvm::divideCeilSigned(splits_, perTile) + item.part / perTile) * columns +
              number % columns;
     };
     ResultTile tile{widened(item.result.number, tiles_[kColumns]),
-                    widened(item.result.slot, isRow ? deal.shareOf(tiles_)[kColumns] : 1)};
+                    widened(item.result.slot, isRow ? sharding.shareOf(tiles_)[kColumns] : 1)};
     Word place = item.part % perTile;
     if (generic_.getRanks())
       results_.write(tile.number);
     else if (isRow)
-      results_.writePieces(tile, owners, {faceOrderOf(place, 0), faceOrderOf(place, kFaceSide)}, kFaceSide);
+      results_.writePieces(tile, owners, {elementInTile(place, 0), elementInTile(place, kFaceSide)}, kFaceSide);
     else
       results_.writePieces(tile, owners, place * (kTileElements / perTile), kTileElements / perTile);
   }
@@ -321,7 +296,7 @@ private:
   Slots accumulators_;
   OperandGroup inputs_, epilogueInputs_;
   ResultGroup results_;
-  std::optional<tensix::Axis> foldedAxis_;
+  std::optional<tensix::Axis> reducedAxis_;
 };
 
 } // namespace
@@ -335,4 +310,4 @@ void emitVectorKernel(KernelBuilder &kernel) {
     emitElementwise(kernel);
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -1,6 +1,5 @@
 #include "passes/mesh/Choices.h"
 
-#include "passes/mapping/Costs.h"
 
 #include <map>
 #include <set>
@@ -16,7 +15,7 @@ namespace {
 using WantedExtents = std::map<std::pair<int64_t, int64_t>, std::set<int64_t>>;
 
 /// False if the dimension is split already.
-bool addSplit(Sharding &sharding, const Split &split) {
+bool addSplit(Splits &sharding, const Split &split) {
   if (llvm::any_of(sharding, [&](const Split &other) { return other.dimension == split.dimension; }))
     return false;
   sharding.insert(split.axes == MeshAxes::First ? sharding.begin() : sharding.end(), split);
@@ -42,7 +41,7 @@ public:
 
   std::vector<Choice> run() {
     add({});
-    std::array<Sharding, kMeshAxesCount> singles;
+    std::array<Splits, kMeshAxesCount> singles;
     for (MeshAxes axes : {MeshAxes::Both, MeshAxes::First, MeshAxes::Second})
       if (machine_.effective(axes) == axes)
         for (unsigned dimension = 0; dimension < domain_.size(); ++dimension)
@@ -70,13 +69,13 @@ public:
   }
 
 private:
-  Sharding splitsOf(unsigned dimension, MeshAxes axes) {
+  Splits splitsOf(unsigned dimension, MeshAxes axes) {
     int64_t extent = domain_[dimension], parts = machine_.mesh.size(axes);
     if (extent < 2)
       return {};
     std::set<int64_t> &pieces = wanted_[{extent, parts}];
     pieces.insert(pieceExtentOf(extent, parts));
-    Sharding splits;
+    Splits splits;
     for (int64_t piece : pieces)
       splits.push_back({dimension, axes, piece});
     return splits;
@@ -105,20 +104,20 @@ private:
   }
 
   /// False if some operand cannot be split like that.
-  bool add(const Sharding &domain) {
-    Sharding parallel, folded;
+  bool add(const Splits &domain) {
+    Splits parallel, folded;
     for (const Split &split : domain)
       (split.dimension < parallelRank_ ? parallel : folded).push_back(split);
     if (!fitsDst(folded) || !add(domain, parallel, folded))
       return false;
     for (unsigned dimension = 0; !folded.empty() && !table_ && dimension < parallelRank_; ++dimension)
       for (const Split &split : splitsOf(dimension, axesOf(folded)))
-        if (Sharding results = parallel; addSplit(results, split))
+        if (Splits results = parallel; addSplit(results, split))
           add(domain, results, folded);
     return true;
   }
 
-  bool add(const Sharding &domain, const Sharding &results, const Sharding &folded) {
+  bool add(const Splits &domain, const Splits &results, const Splits &folded) {
     Choice choice{domain, results};
     for (auto [number, access] : llvm::enumerate(accesses_)) {
       Read &read = choice.reads.emplace_back(Read{access.source});
@@ -138,7 +137,7 @@ private:
   }
 
   /// Combining takes two sets of values, and masking takes the positions unless the generic reads them anyway.
-  bool fitsDst(const Sharding &folded) {
+  bool fitsDst(const Splits &folded) {
     if (folded.empty() || table_)
       return true;
     size_t accumulators = generic_.getIdentities()->size(), inputs = generic_.getInputs().size();
@@ -158,15 +157,15 @@ private:
     bool onMatrixUnit = generic_.getFactorFormat().has_value();
     return divideCeilSigned(batches * tilesAlong(rows) * tilesAlong(columns), machine_.workers) *
            (tilesAlong(llvm::product_of(domain.drop_front(parallelRank_))) *
-                (onMatrixUnit ? 2 * kMatrixProductCycles : kVectorProductCycles) +
-            kLatencyCycles);
+                (onMatrixUnit ? 2 * machine_.estimates->matrixProduct : machine_.estimates->vectorProduct) +
+            machine_.estimates->latency);
   }
 
   int64_t workCycles(const Choice &choice) {
     Shape domain = pieceShapeOf(generic_.getDomain(), choice.domain);
     // Neighbours will be fused, so most of a generic's tiles never move.
     int64_t compute = divideCeilSigned(tilesFor(domain), machine_.workers) *
-                      (cyclesOf(generic_.getBody()) + cyclesOf(generic_.getCombiner()) + kTileMoveCycles);
+                      (machine_.estimates->cyclesOf(generic_.getBody()) + machine_.estimates->cyclesOf(generic_.getCombiner()) + machine_.estimates->tileMove);
     // A sum of one product is a map.
     if (generic_.isSumOfProducts() && llvm::product_of(ArrayRef(domain).drop_front(parallelRank_)) > 1)
       compute = generic_.getFactorFormat() ? productCycles(domain) : std::min(productCycles(domain), 2 * compute);
@@ -180,12 +179,12 @@ private:
       constexpr int64_t kL1Advantage = 4;
       bool rearranges = !isConstant(read.source) && !access.map.isProjectedPermutation(/*allowZeroInResults=*/true);
       bytes += bytesOf(shape, formatOf(read.source)) / (isInDram(read.source) || rearranges ? 1 : kL1Advantage);
-      compute += rearranges ? tilesFor(shape) * cyclesOf(ReadKind::Runs) / machine_.workers : 0;
+      compute += rearranges ? tilesFor(shape) * machine_.estimates->cyclesOf(ReadKind::Runs) / machine_.workers : 0;
     }
     for (Value result : generic_.getResults())
       if (llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp, ShardOp>))
         bytes += bytesOf(pieceShapeOf(shapeOf(result), choice.results), formatOf(result));
-    int64_t traffic = bytes / kChipBytesPerCycle;
+    int64_t traffic = machine_.estimates->crossingCycles(bytes);
     return std::max(compute, traffic) + std::min(compute, traffic) / 4;
   }
 
@@ -194,17 +193,17 @@ private:
     return isGiven(pin ? pin.getInput() : tensor);
   }
 
-  int64_t combineCycles(const Choice &choice, const Sharding &folded) {
+  int64_t combineCycles(const Choice &choice, const Splits &folded) {
     if (folded.empty())
       return 0;
     MeshAxes axes = axesOf(folded);
     bool scatters = choice.results.size() + folded.size() > choice.domain.size();
     Shape block = pieceShapeOf(generic_.getParallelShape(), choice.results);
-    int64_t cycles = kStageCycles;
+    int64_t cycles = machine_.estimates->region;
     for (Type element : generic_.getBody().front().getTerminator()->getOperandTypes())
       cycles += machine_.exchangeCycles(scatters ? Route::Scatter : Route::Gather, axes,
                                         bytesOf(block, exactFormatOf(element))) +
-                divideCeilSigned(tilesFor(block), machine_.workers) * machine_.mesh.size(axes) * 2 * kTileMoveCycles;
+                divideCeilSigned(tilesFor(block), machine_.workers) * machine_.mesh.size(axes) * 2 * machine_.estimates->tileMove;
     return cycles;
   }
 
@@ -255,7 +254,7 @@ std::vector<Step> stepsOf(func::FuncOp function, const Machine &machine) {
     if (auto generic = dyn_cast<GenericOp>(op)) {
       steps.push_back({&op, Enumerator(generic, machine, wanted).run()});
     } else if (auto pin = dyn_cast<ShardOp>(op)) {
-      Sharding sharding =
+      Splits sharding =
           machine.resolve(*parsePin(pin.getSpec(), shapeOf(pin).size(), [&] { return pin.emitError(); }), shapeOf(pin));
       steps.push_back({&op, {Choice{.results = sharding, .reads = {{pin.getInput(), sharding}}}}});
     }

@@ -10,14 +10,14 @@ namespace tilewright::tt {
 
 struct Read {
   mlir::Value source;
-  Sharding wanted;
+  Splits wanted;
 };
 
 struct Choice {
   /// The splits of a generic's domain. One dimension further stands for the rows of the table that a gather reads.
-  Sharding domain;
+  Splits domain;
   /// These differ from the domain's if partial results are scattered, so that each chip finishes only some.
-  Sharding results;
+  Splits results;
   /// For each operand its source, and then the sources of its indices.
   llvm::SmallVector<Read> reads;
   /// Without bringing the operands into the wanted shardings.

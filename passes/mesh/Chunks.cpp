@@ -1,5 +1,4 @@
 #include "passes/front/Decompose.h"
-#include "passes/mapping/Costs.h"
 #include "passes/mesh/Overlap.h"
 
 using namespace mlir;
@@ -60,18 +59,18 @@ public:
       // A product fills and drains its pipeline whatever its size, and a chunk of one uses each tile less often.
       constexpr int64_t kProductStartCycles = 6000;
       int64_t cycles = workCyclesOf(generic, machine, dimension, parts);
-      return cycles + kStageCycles +
+      return cycles + machine.estimates->region +
              (generic.isSumOfProducts() ? kProductStartCycles + cycles * (parts - 1) / (2 * parts) : 0);
     };
     auto passOver = [&](Value tensor, int64_t tileCycles) {
-      return llvm::divideCeilSigned(tilesFor(shapeOf(tensor)), machine.workers) * tileCycles + kStageCycles;
+      return llvm::divideCeilSigned(tilesFor(shapeOf(tensor)), machine.workers) * tileCycles + machine.estimates->region;
     };
     int64_t before =
         workOf(producer_, producerDimension_, 1) + cyclesOf(exchange_, machine) + workOf(reader_, readerDimension_, 1);
     // Without a producer of its own, a chunk is copied out. Joining reads every chunk at every point.
     constexpr int64_t kSelectCycles = 300;
     int64_t make = producer_ ? workOf(producer_, producerDimension_, kChunks)
-                             : passOver(exchange_->getOperand(0), 4 * kTileMoveCycles) / kChunks + kStageCycles;
+                             : passOver(exchange_->getOperand(0), 4 * machine.estimates->tileMove) / kChunks + machine.estimates->region;
     int64_t travel = cyclesOf(exchange_, machine, kChunks), read = workOf(reader_, readerDimension_, kChunks);
     int64_t after = make + std::max(travel, make) + std::max(travel, read) + read +
                     passOver(reader_->getResult(0), kChunks * kSelectCycles);

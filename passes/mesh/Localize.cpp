@@ -45,7 +45,7 @@ public:
 
 private:
   struct Form {
-    Sharding sharding;
+    Splits sharding;
     Value piece;
   };
 
@@ -55,15 +55,15 @@ private:
     auto ownerOf = [&](unsigned number) {
       return number - (number > 0 && function_.getArgAttr(number, kHighWordsAttribute) ? 1 : 0);
     };
-    DenseMap<unsigned, Sharding> agreed;
+    DenseMap<unsigned, Splits> agreed;
     for (const Choice *choice : plan)
       for (const Read &read : choice->reads)
         if (auto argument = dyn_cast<BlockArgument>(read.source))
-          if (Sharding &first = agreed.try_emplace(ownerOf(argument.getArgNumber()), read.wanted).first->second;
+          if (Splits &first = agreed.try_emplace(ownerOf(argument.getArgNumber()), read.wanted).first->second;
               first != read.wanted)
             first.clear();
     for (BlockArgument whole : llvm::to_vector(function_.getArguments())) {
-      Sharding sharding = agreed.lookup(ownerOf(whole.getArgNumber()));
+      Splits sharding = agreed.lookup(ownerOf(whole.getArgNumber()));
       Type type = typeOf(whole).clone(pieceShapeOf(shapeOf(whole), sharding));
       forms_[whole].push_back({sharding, function_.front().addArgument(type, whole.getLoc())});
       function_.setArgAttr(whole.getArgNumber(), kSplitsAttribute, splitsAttribute(sharding, builder_.getContext()));
@@ -74,7 +74,7 @@ private:
     Emitter emit(builder_, read.source.getLoc());
     if (!forms_.contains(read.source))
       return buildConstantPiece(emit, mesh_, read.source, read.wanted);
-    auto find = [&](const Sharding &sharding) -> std::optional<Form> {
+    auto find = [&](const Splits &sharding) -> std::optional<Form> {
       for (const Form &form : forms_[read.source])
         if (form.sharding == sharding)
           return form;
@@ -113,7 +113,7 @@ private:
   }
 
   /// An operand on one chip. It takes its sources from the front of `sources`.
-  Access localAccess(const Emitter &emit, Access access, const Sharding &sharding, ArrayRef<Value> &sources) {
+  Access localAccess(const Emitter &emit, Access access, const Splits &sharding, ArrayRef<Value> &sources) {
     Shape whole = access.shape, piece = pieceShapeOf(whole, sharding);
     access = access.reindexed(builder_.getMultiDimIdentityMap(piece.size()), piece);
     access.source = sources.consume_front();
@@ -151,7 +151,7 @@ private:
 
   /// This chip's part of a reduction that `folded` splits, without the epilogue. It is not rounded.
   ValueRange reducePart(const Emitter &emit, GenericOp generic, ArrayRef<int64_t> domain,
-                        MutableArrayRef<Access> inputs, const Sharding &folded) {
+                        MutableArrayRef<Access> inputs, const Splits &folded) {
     SmallVector<Value> positions;
     Shape ends;
     for (const Split &split : folded) {
@@ -216,7 +216,7 @@ private:
     for (Value input : generic.getEpilogueInputs())
       epilogueInputs.push_back(localAccess(emit, Access::of(input), choice.results, sources));
     Shape domain = pieceShapeOf(generic.getDomain(), choice.domain);
-    Sharding folded = llvm::filter_to_vector<2>(
+    Splits folded = llvm::filter_to_vector<2>(
         choice.domain, [&](const Split &split) { return split.dimension >= generic.getParallelShape().size(); });
 
     if (folded.empty()) {

@@ -1,4 +1,3 @@
-#include "passes/mapping/Costs.h"
 #include "passes/mesh/Moves.h"
 #include "tilewright/passes/Mesh.h"
 

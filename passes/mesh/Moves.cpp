@@ -1,8 +1,5 @@
 #include "passes/mesh/Moves.h"
 
-#include "passes/mapping/Costs.h"
-#include "passes/mapping/Exchanges.h"
-
 using namespace mlir;
 using llvm::divideCeilSigned;
 
@@ -10,19 +7,19 @@ namespace tilewright::tt {
 namespace {
 
 /// A gather goes along the second axis and then the first, and a scatter the other way round.
-int64_t byAxisCycles(const Mesh &mesh, Route route, int64_t bytes) {
-  return transferCycles(mesh, route, MeshAxes::First, bytes * mesh.extents[1]) +
-         transferCycles(mesh, route, MeshAxes::Second, route == Route::Scatter ? bytes * mesh.extents[0] : bytes);
+int64_t byAxisCycles(const Mesh &mesh, Route route, int64_t bytes, const Estimates &estimates) {
+  return estimates.transferCycles(mesh, route, MeshAxes::First, bytes * mesh.extents[1]) +
+         estimates.transferCycles(mesh, route, MeshAxes::Second, route == Route::Scatter ? bytes * mesh.extents[0] : bytes);
 }
 
 /// The ring through a large mesh is longer than its two axes together, and crosses its middle on fewer links.
-bool goesByAxis(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes) {
+bool goesByAxis(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes, const Estimates &estimates) {
   return route != Route::Permute && axes == MeshAxes::Both && llvm::min_element(mesh.extents)[0] > 1 &&
-         byAxisCycles(mesh, route, bytes) < transferCycles(mesh, route, axes, bytes);
+         byAxisCycles(mesh, route, bytes, estimates) < estimates.transferCycles(mesh, route, axes, bytes);
 }
 
 /// A split over both axes is a coarse one over the first, whose pieces the second splits again.
-Sharding byAxis(const Mesh &mesh, const Sharding &sharding) {
+Splits byAxis(const Mesh &mesh, const Splits &sharding) {
   if (sharding.empty() || sharding[0].axes != MeshAxes::Both)
     return sharding;
   auto [dimension, axes, extent] = sharding[0];
@@ -40,7 +37,7 @@ Value padded(const Emitter &emit, Value tensor, ArrayRef<int64_t> shape) {
 
 Machine Machine::of(Operation *function) {
   const Chip &chip = chipOf(function);
-  return {meshOf(function), chip.workers(), chip.dramChannels * chip.channelBytes};
+  return {meshOf(function), chip.workers(), chip.dramChannels * chip.channelBytes, std::make_shared<Estimates>(function)};
 }
 
 std::optional<MeshAxes> Machine::effective(MeshAxes axes) const {
@@ -52,8 +49,8 @@ std::optional<MeshAxes> Machine::effective(MeshAxes axes) const {
                                 : axes;
 }
 
-Sharding Machine::resolve(const Sharding &pin, ArrayRef<int64_t> shape) const {
-  Sharding sharding;
+Splits Machine::resolve(const Splits &pin, ArrayRef<int64_t> shape) const {
+  Splits sharding;
   for (const Split &split : pin)
     if (std::optional<MeshAxes> axes = effective(split.axes); axes && !llvm::is_contained(shape, 0))
       sharding.push_back({split.dimension, *axes, pieceExtentOf(shape[split.dimension], mesh.size(*axes))});
@@ -61,8 +58,8 @@ Sharding Machine::resolve(const Sharding &pin, ArrayRef<int64_t> shape) const {
 }
 
 int64_t Machine::exchangeCycles(Route route, MeshAxes axes, int64_t bytes) const {
-  return goesByAxis(mesh, route, axes, bytes) ? byAxisCycles(mesh, route, bytes)
-                                              : transferCycles(mesh, route, axes, bytes);
+  return goesByAxis(mesh, route, axes, bytes, *estimates) ? byAxisCycles(mesh, route, bytes, *estimates)
+                                              : estimates->transferCycles(mesh, route, axes, bytes);
 }
 
 int64_t tilesFor(ArrayRef<int64_t> shape) {
@@ -78,7 +75,7 @@ int64_t pieceExtentOf(int64_t extent, int64_t parts) {
   return extent % parts != 0 && tiles * (parts - 1) < extent ? tiles : least;
 }
 
-Shape pieceShapeOf(ArrayRef<int64_t> shape, const Sharding &sharding) {
+Shape pieceShapeOf(ArrayRef<int64_t> shape, const Splits &sharding) {
   Shape piece(shape);
   for (const Split &split : sharding)
     if (split.dimension < piece.size())
@@ -86,7 +83,7 @@ Shape pieceShapeOf(ArrayRef<int64_t> shape, const Sharding &sharding) {
   return piece;
 }
 
-MeshAxes axesOf(const Sharding &splits) { return splits.size() == 2 ? MeshAxes::Both : splits.front().axes; }
+MeshAxes axesOf(const Splits &splits) { return splits.size() == 2 ? MeshAxes::Both : splits.front().axes; }
 
 Value buildExchange(const Emitter &emit, const Mesh &mesh, Value input, Route route, MeshAxes axes,
                     unsigned dimension) {
@@ -99,7 +96,8 @@ Value buildExchange(const Emitter &emit, const Mesh &mesh, Value input, Route ro
   if (chips == 1)
     return emit.view(input, shape, ArrayRef(index).drop_front());
 
-  if (goesByAxis(mesh, route, axes, bytesOf(ArrayRef(shape).drop_front(), exactFormatOf(elementTypeOf(input))))) {
+  if (goesByAxis(mesh, route, axes, bytesOf(ArrayRef(shape).drop_front(), exactFormatOf(elementTypeOf(input))),
+ Estimates(input.getParentBlock()->getParentOp()))) {
     AffineExpr row = index[0].floorDiv(mesh.extents[1]), column = index[0] % mesh.extents[1];
     bool gathers = route == Route::Gather;
     Value half = buildExchange(emit, mesh, input, route, gathers ? MeshAxes::Second : MeshAxes::First, dimension);
@@ -128,7 +126,7 @@ Value buildPositions(const Emitter &emit, const Mesh &mesh, const Split &split) 
                         builder.getDenseI64ArrayAttr(steps));
 }
 
-Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, Value whole, const Sharding &sharding) {
+Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, Value whole, const Splits &sharding) {
   if (sharding.empty())
     return whole;
   if (whole.getDefiningOp<IotaOp>())
@@ -146,16 +144,16 @@ Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, Value whole, con
   return PieceOp::create(emit.builder(), whole.getLoc(), typeOf(whole).clone(piece), pieces);
 }
 
-Move::Move(const Machine &machine, Value whole, const Sharding &from, const Sharding &to)
+Move::Move(const Machine &machine, Value whole, const Splits &from, const Splits &to)
     : machine_(machine), whole_(typeOf(whole)), format_(formatOf(whole)), from_(from), to_(to) {
-  Sharding before = byAxis(machine.mesh, from), after = byAxis(machine.mesh, to);
+  Splits before = byAxis(machine.mesh, from), after = byAxis(machine.mesh, to);
   bool nests = before.size() != from.size() || after.size() != to.size();
   for (const Split &split : before) {
     bool stays = llvm::is_contained(after, split) && (split.axes == MeshAxes::First || !nests || !kept_.empty());
     (stays ? kept_ : joined_).push_back(split);
   }
   llvm::copy_if(after, std::back_inserter(cut_), [&](const Split &split) { return !llvm::is_contained(kept_, split); });
-  auto isOneDimension = [](const Sharding &splits) {
+  auto isOneDimension = [](const Splits &splits) {
     return !splits.empty() && splits.front().dimension == splits.back().dimension;
   };
   swaps_ = isOneDimension(joined_) && isOneDimension(cut_) && axesOf(joined_) == axesOf(cut_) &&
@@ -178,7 +176,7 @@ int64_t Move::cycles() const {
     auto inner = llvm::count_if(shape.drop_front(split.dimension + 1), [](int64_t extent) { return extent != 1; });
     if (inner < 2 && split.extent % kTileSide != 0)
       cycles += divideCeilSigned(tilesFor(result), machine_.workers) *
-                cyclesOf(inner == 0 && split.extent % kFaceSide != 0 ? ReadKind::Elements : ReadKind::Runs);
+                machine_.estimates->cyclesOf(inner == 0 && split.extent % kFaceSide != 0 ? ReadKind::Elements : ReadKind::Runs);
   }
   return cycles;
 }

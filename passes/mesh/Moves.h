@@ -2,6 +2,7 @@
 
 // How a tensor gets from one sharding to another, and what that costs.
 
+#include "passes/cost/Estimates.h"
 #include "passes/front/Emitter.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/Precision.h"
@@ -13,13 +14,14 @@ struct Machine {
   Mesh mesh;
   /// Of each chip.
   int64_t workers = 0, dramBytes = 0;
+  std::shared_ptr<const Estimates> estimates;
 
   static Machine of(mlir::Operation *function);
 
   /// `axes` without those of extent 1, if any is left.
   std::optional<MeshAxes> effective(MeshAxes axes) const;
   /// A pin with extents, and without splits that change nothing.
-  Sharding resolve(const Sharding &pin, llvm::ArrayRef<int64_t> shape) const;
+  Splits resolve(const Splits &pin, llvm::ArrayRef<int64_t> shape) const;
 
   /// Each chip sends each other one a block of `bytes`.
   int64_t exchangeCycles(Route route, MeshAxes axes, int64_t bytes) const;
@@ -33,10 +35,10 @@ int64_t bytesOf(llvm::ArrayRef<int64_t> shape, Format format);
 int64_t pieceExtentOf(int64_t extent, int64_t parts);
 
 /// The shape on one chip. Splits of dimensions that `shape` lacks do not count.
-Shape pieceShapeOf(llvm::ArrayRef<int64_t> shape, const Sharding &sharding);
+Shape pieceShapeOf(llvm::ArrayRef<int64_t> shape, const Splits &sharding);
 
 /// The axes that any of `splits` uses, of which there must be some.
-MeshAxes axesOf(const Sharding &splits);
+MeshAxes axesOf(const Splits &splits);
 
 /// An exchange along both axes may go along one after the other. A group of one chip needs no exchange.
 mlir::Value buildExchange(const Emitter &emit, const Mesh &mesh, mlir::Value input, Route route, MeshAxes axes,
@@ -49,13 +51,13 @@ mlir::Value buildScatter(const Emitter &emit, const Mesh &mesh, mlir::Value inpu
 mlir::Value buildPositions(const Emitter &emit, const Mesh &mesh, const Split &split);
 
 /// This chip's piece of a constant or an iota. A `tt.piece` is padded with zeros.
-mlir::Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, mlir::Value whole, const Sharding &sharding);
+mlir::Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, mlir::Value whole, const Splits &sharding);
 
 /// One chip's piece of a tensor changes in two steps. It joins those of other chips, and is then cut along other
 /// dimensions. Where both concern the same chips, one exchange does both.
 class Move {
 public:
-  Move(const Machine &machine, mlir::Value whole, const Sharding &from, const Sharding &to);
+  Move(const Machine &machine, mlir::Value whole, const Splits &from, const Splits &to);
 
   /// Whether every chip has the whole tensor on the way.
   bool passesWhole() const { return kept_.empty() && !swaps_; }
@@ -69,9 +71,9 @@ private:
   const Machine &machine_;
   mlir::RankedTensorType whole_;
   Format format_;
-  Sharding from_, to_;
+  Splits from_, to_;
   /// Each of these is along one axis.
-  Sharding kept_, joined_, cut_;
+  Splits kept_, joined_, cut_;
   bool swaps_ = false;
 };
 

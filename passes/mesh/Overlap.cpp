@@ -25,13 +25,6 @@ bool isReadyAt(Operation *op, Operation *point) {
   });
 }
 
-void hoist(Operation *op, Operation *point) {
-  for (Value operand : op->getOperands())
-    if (Operation *source = operand.getDefiningOp(); source && point->isBeforeInBlock(source))
-      hoist(source, point);
-  op->moveBefore(point);
-}
-
 /// Brings generics that need no barrier after `exchange` before the first stage that does, until they last as long.
 void fillWait(ExchangeOp exchange, const Machine &machine) {
   // Looking further would make the pass quadratic, and keep results for long.

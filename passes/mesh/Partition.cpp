@@ -38,11 +38,11 @@ LogicalResult visitPorts(func::FuncOp function, function_ref<LogicalResult(Port 
 }
 
 /// The pin of an argument or result, which has no splits if there is none.
-FailureOr<Sharding> pinOf(func::FuncOp function, const Port &port) {
+FailureOr<Splits> pinOf(func::FuncOp function, const Port &port) {
   Attribute spec = port.attributes.get(kShardAttribute);
   return spec ? parsePin(cast<StringAttr>(spec), shapeOf(port.tensor).size(),
                          [&] { return emitError(function.getLoc()); })
-              : Sharding();
+              : Splits();
 }
 
 /// The pieces that a per-chip function takes and gives are even parts of what the caller passes.
@@ -50,7 +50,7 @@ LogicalResult describeWholes(func::FuncOp function, const Machine &machine) {
   for (ShardOp pin : function.getOps<ShardOp>())
     return emitError(pin.getLoc(), "a function that is marked tt.per_chip can pin only its arguments and results");
   return visitPorts(function, [&](Port &port) -> LogicalResult {
-    FailureOr<Sharding> pin = pinOf(function, port);
+    FailureOr<Splits> pin = pinOf(function, port);
     if (failed(pin) || port.attributes.get(kSplitsAttribute))
       return pin;
     Shape whole(shapeOf(port.tensor));

@@ -12,7 +12,7 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// How the results of a step lie: twice the number of a Sharding, plus one once all chips have gathered them whole.
+/// How the results of a step lie: twice the number of a Splits, plus one once all chips have gathered them whole.
 using Lie = uint32_t;
 
 struct Partial {
@@ -67,7 +67,7 @@ public:
   }
 
 private:
-  uint32_t numberOf(const Sharding &sharding) {
+  uint32_t numberOf(const Splits &sharding) {
     auto number = static_cast<size_t>(llvm::find(shardings_, sharding) - shardings_.begin());
     if (number == shardings_.size())
       shardings_.push_back(sharding);
@@ -202,7 +202,7 @@ private:
   /// By the step that defines a tensor, and the number of a sharding that it may have.
   DenseMap<Operation *, DenseMap<uint32_t, Regrets>> regrets_;
   SmallVector<Operation *> live_;
-  std::vector<Sharding> shardings_;
+  std::vector<Splits> shardings_;
   /// The cycles of a move, and whether it gathers the tensor whole.
   DenseMap<std::tuple<Type, uint32_t, uint32_t, uint32_t>, std::pair<int64_t, bool>> moves_;
 };
@@ -211,13 +211,13 @@ private:
 
 int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan) {
   // Readers that want a constant in different shardings each get their own.
-  DenseMap<Value, SmallVector<Sharding, 1>> stored;
+  DenseMap<Value, SmallVector<Splits, 1>> stored;
   int64_t resident = 0, largestStep = 0;
   for (auto [step, choice] : llvm::zip_equal(steps, plan)) {
     int64_t passing = 0;
     for (const Read &read : choice->reads) {
       auto pin = read.source.getDefiningOp<ShardOp>();
-      SmallVector<Sharding, 1> &forms = stored[pin ? pin.getInput() : read.source];
+      SmallVector<Splits, 1> &forms = stored[pin ? pin.getInput() : read.source];
       if (llvm::is_contained(forms, read.wanted))
         continue;
       if (isGiven(read.source))

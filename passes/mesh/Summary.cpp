@@ -8,7 +8,7 @@ namespace tilewright::tt {
 namespace {
 
 /// As `--shard` takes it.
-std::string pinOf(StringRef name, size_t rank, const Sharding &sharding) {
+std::string pinOf(StringRef name, size_t rank, const Splits &sharding) {
   SmallVector<StringRef> entries(rank, "_");
   for (const Split &split : sharding)
     entries[split.dimension] = std::array{"0", "1", "01"}[static_cast<unsigned>(split.axes)];
@@ -26,7 +26,7 @@ SmallVector<std::string> pinsOf(ArrayAttr attributes, TypeRange types) {
   for (auto [number, type] : llvm::enumerate(types)) {
     auto own = cast<DictionaryAttr>(attributes[number]);
     if (auto name = own.getAs<StringAttr>(kNameAttribute); name && !own.contains(kHighWordsAttribute))
-      pins.push_back(pinOf(name, cast<ShapedType>(type).getRank(), shardingOf(own.get(kSplitsAttribute))));
+      pins.push_back(pinOf(name, cast<ShapedType>(type).getRank(), splitsOf(own.get(kSplitsAttribute))));
   }
   return pins;
 }

@@ -1,6 +1,6 @@
 // A scatter into state bypasses the passes that fuse and lay out, as two results of the function.
 
-#include "passes/mapping/RowChains.h"
+#include "tilewright/tt/TileAccess.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Mesh.h"
@@ -10,7 +10,6 @@
 
 namespace tilewright {
 #define GEN_PASS_DEF_SPLITUPDATES
-#define GEN_PASS_DEF_JOINUPDATES
 #include "tilewright/passes/State.h.inc"
 } // namespace tilewright
 
@@ -113,7 +112,6 @@ void gatherUpdates(func::FuncOp function) {
   }
 }
 
-struct JoinUpdatesPass : impl::JoinUpdatesBase<JoinUpdatesPass> {
   /// The index is the last result.
   LogicalResult join(func::FuncOp function, unsigned number, Attribute mark) {
     Operation *returned = function.front().getTerminator();
@@ -132,7 +130,7 @@ struct JoinUpdatesPass : impl::JoinUpdatesBase<JoinUpdatesPass> {
     Value index = retile(builder, returned->getOperands().back(), {1, 1}, Format::I32);
     returned->eraseOperand(returned->getNumOperands() - 1);
     (void)function.eraseResult(function.getNumResults() - 1);
-    auto update = UpdateOp::create(builder, cast<LocationAttr>(parts[1]), state.getType(), journalTypeFor(slice), state,
+    auto update = UpdateOp::create(builder, cast<LocationAttr>(parts[1]), state.getType(), journalTypeFor(typeOf(slice)), state,
                                    slice, index, axis);
     state.replaceAllUsesExcept(update.getResult(), update);
     returned->setOperand(number, update.getResult());
@@ -143,23 +141,22 @@ struct JoinUpdatesPass : impl::JoinUpdatesBase<JoinUpdatesPass> {
     return success();
   }
 
-  void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    bool hasJoined = false;
-    for (unsigned number : llvm::reverse(llvm::seq(function.getNumResults()))) {
-      Attribute mark = function.isExternal() ? nullptr : function.removeResultAttr(number, kUpdatesAttribute);
-      if (mark && failed(join(function, number, mark)))
-        return signalPassFailure();
-      hasJoined |= static_cast<bool>(mark);
-    }
-    if (!hasJoined)
-      return;
-    for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
-      if (isOpTriviallyDead(&op))
-        op.erase();
-    gatherUpdates(function);
-  }
-};
-
 } // namespace
 } // namespace tilewright::tt
+
+LogicalResult tilewright::joinUpdates(func::FuncOp function) {
+  bool hasJoined = false;
+  for (unsigned number : llvm::reverse(llvm::seq(function.getNumResults()))) {
+    Attribute mark = function.removeResultAttr(number, tt::kUpdatesAttribute);
+    if (mark && failed(tt::join(function, number, mark)))
+      return failure();
+    hasJoined |= static_cast<bool>(mark);
+  }
+  if (!hasJoined)
+    return success();
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  tt::gatherUpdates(function);
+  return success();
+}

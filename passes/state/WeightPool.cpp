@@ -1,5 +1,5 @@
-#include "passes/mapping/Blocking.h"
-#include "passes/mapping/Formats.h"
+#include "tilewright/sched/Ops.h"
+#include "tilewright/tt/Formats.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -17,7 +17,7 @@ std::vector<uint64_t> describe(WeightsOp weights, bool varies) {
   TileLayout layout = tileLayoutOf(typeOf(weights));
   std::vector<uint64_t> description;
   llvm::append_range(description,
-                     std::array<int64_t, 7>{storedTilesOf(weights), weights.getOnePhase(), layout.batch, layout.rows,
+                     std::array<int64_t, 7>{weights.getNorms(), weights.getOnePhase(), layout.batch, layout.rows,
                                             layout.columns, static_cast<int64_t>(layout.format),
                                             elementTypeOf(weights).getIntOrFloatBitWidth()});
   Mesh mesh = meshOf(weights);
@@ -38,18 +38,15 @@ std::vector<uint64_t> describe(WeightsOp weights, bool varies) {
 } // namespace
 
 void WeightPool::place(func::FuncOp entryPoint) {
-  // Each kind stays in one piece, as in tt-plan-memory.
-  for (std::optional<MeshAxes> axes :
-       {std::optional<MeshAxes>(), {MeshAxes::First}, {MeshAxes::Second}, {MeshAxes::Both}}) {
-    for (WeightsOp weights : weightsThatVary(entryPoint, axes)) {
-      auto [entry, isNew] = addresses_.try_emplace(describe(weights, axes.has_value()), end_);
-      if (isNew)
-        end_ += shareOf(weights, Memory::Weights);
-      else
-        weights->setAttr(kBorrowedAttribute, UnitAttr::get(weights.getContext()));
-      weights.getResult().setType(typeOf(weights).cloneWithEncoding(
-          TilesAttr::get(weights.getContext(), tilesOf(weights).getFormat(), Memory::Weights, entry->second)));
-    }
+  // They are declared in the order of their addresses, so each kind stays in one piece.
+  for (sched::BufferOp buffer : sched::programOf(entryPoint).getOps<sched::BufferOp>()) {
+    if (buffer.getRole() != sched::Role::Weights)
+      continue;
+    auto weights = buffer.getOf().getDefiningOp<WeightsOp>();
+    auto [entry, isNew] = addresses_.try_emplace(describe(weights, variationOf(weights.getValues()).has_value()), end_);
+    end_ += isNew ? sched::bytesOf(buffer) : 0;
+    buffer.setBorrowed(!isNew);
+    buffer.setAt(entry->second);
   }
 }
 

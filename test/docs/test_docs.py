@@ -44,7 +44,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def commands_of(text):
     for line in text.splitlines():
         if SLOW.search(line):
-            line = re.sub(r"-max_total_time=\d+", "-max_total_time=5", line.replace(" --update-docs", ""))
+            line = re.sub(r"-max_total_time=\d+", "-max_total_time=5", re.sub(" --update-(docs|baseline)", "", line))
             line = line.replace("micromamba create", "micromamba create --yes")
             is_possible = "micromamba" not in line or shutil.which("micromamba")
             yield f"(cd {shlex.quote(str(ROOT))}\n{line}\n)" if RUNS_SLOW and is_possible else ":"

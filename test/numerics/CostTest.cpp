@@ -1,4 +1,4 @@
-// The modelled cycles of the sequences that models spend most time in. The test prints them, for docs/numerics.md.
+// The modelled cycles of the sequences that models spend most time in. They are printed for docs/vector-code.md.
 #include "test/device/Harness.h"
 #include "test/numerics/Slots.h"
 

@@ -18,8 +18,6 @@ IMPLEMENTERS = {
 # The runtime's seam is a layer of its own: the simulator implements it, and the rest of the runtime uses both.
 SEAM = ("include/tilewright/runtime/Backend.h", "include/tilewright/runtime/UnitSample.h")
 
-# What is to be replaced by the scheduler.
-EXCEPTED = ("passes/mapping", "passes/lowering") if (ROOT / "passes/mapping/Shard.cpp").exists() else ()
 
 
 def folder_of(path):
@@ -60,7 +58,7 @@ def between(includes, user, used):
 def test_no_folders_include_each_other(includes):
     folders = graphlib.TopologicalSorter()
     for path, included in includes:
-        if folder_of(path) != folder_of(included) and not folder_of(path).startswith(EXCEPTED):
+        if folder_of(path) != folder_of(included):
             folders.add(folder_of(path), folder_of(included))
     folders.prepare()
 
@@ -72,7 +70,7 @@ def test_no_pass_or_dialect_names_a_chip(sources):
     found = [
         f"{path}: {line.strip()}"
         for path, text in sources.items()
-        if folder_of(path).startswith(neutral) and not folder_of(path).startswith(EXCEPTED)
+        if folder_of(path).startswith(neutral)
         for line in text.splitlines()
         if named.search(line)
     ]

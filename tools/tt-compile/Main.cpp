@@ -96,7 +96,7 @@ LogicalResult compile(const Options &options) {
   DefaultTimingManager clock;
   clock.setEnabled(options.timing);
   TimingScope timing = clock.getRootScope();
-  Source source(context, "tt-compile", options.verbose);
+  Source source(context, "tt-compile", options.verbose || options.explains);
 
   absl::StatusOr<std::vector<Model>> models = listModels(options);
   if (failed(source.check(models.status())) || failed(checkOutputs(options, source)))

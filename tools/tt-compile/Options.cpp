@@ -77,6 +77,7 @@ Options parseOptions(int argc, char **argv) {
       "throttle", cl::desc("Halves the matrix unit's pace, for a card that hangs under load"), cl::cat(category));
   static cl::opt<bool> tunes("tune", cl::desc("Simulates the best few plans, and keeps the fastest"),
                              cl::cat(category));
+  static cl::opt<bool> explains("explain", cl::desc("Says what was chosen for each node, and what came second"), cl::cat(category));
   static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
   static cl::opt<bool> verbose("verbose", cl::desc("Prints choices and advice, as it does on a terminal"),
                                cl::cat(category));
@@ -92,6 +93,7 @@ Options parseOptions(int argc, char **argv) {
   options.unchecked = unchecked;
   options.throttled = throttled;
   options.tunes = tunes;
+  options.explains = explains;
   options.timing = timing;
   options.verbose = ifGiven(verbose).value_or(llvm::sys::Process::StandardErrIsDisplayed());
   return options;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Code generation for the vector unit (docs/numerics.md).
+// Code generation for the vector unit (docs/vector-code.md).
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/Pass.h"
@@ -21,7 +21,7 @@ struct VectorCost {
   int cycles = 0;
 };
 
-/// Of a `tensix.map` or `tensix.fold`, with or without scratch slots. Reports an error if it cannot be lowered.
-llvm::FailureOr<VectorCost> measureVectorOp(mlir::Operation *op);
+/// Of a `tensix.map` or `tensix.fold`, with or without scratch slots. Fails if it cannot be lowered.
+llvm::FailureOr<VectorCost> measureVectorOp(mlir::Operation *op, bool reportsErrors = true);
 
 } // namespace tilewright

@@ -20,6 +20,8 @@ struct CompileOptions {
   /// Each is NAME=SPEC.
   std::vector<std::string> pins;
   bool watch = false, unchecked = false, throttled = false;
+  /// Whether remarks say what the scheduler chooses for each node.
+  bool explains = false;
 };
 
 /// An entry point is compiled in a module of its own.
@@ -41,6 +43,8 @@ struct Compilation {
   bool isResumed = false;
   /// The weights that other programs of the binary have placed. Several entry points get a pool of their own otherwise.
   std::optional<WeightPool> pool;
+  /// As in CompileOptions. A clone is a trial, and explains nothing.
+  bool explains = false;
 
   Compilation clone() const;
   mlir::MLIRContext *context() const { return entries[0].module.get().getContext(); }

@@ -27,6 +27,7 @@ def Partition : Pass<"tt-partition", "::mlir::func::FuncOp"> {
     Option<"explains", "explain", "bool", "false", "Emit a remark that says what was chosen">
   ];
   let dependentDialects = ["::tilewright::tt::TTDialect"];
+  let dependentDialects = ["::tilewright::tensix::TensixDialect"];
 }
 
 def OverlapExchanges : Pass<"tt-overlap-exchanges", "::mlir::func::FuncOp"> {
@@ -37,6 +38,7 @@ def OverlapExchanges : Pass<"tt-overlap-exchanges", "::mlir::func::FuncOp"> {
     generics that do not depend on an exchange to just after it.
   }];
   let dependentDialects = ["::tilewright::tt::TTDialect"];
+  let dependentDialects = ["::tilewright::tensix::TensixDialect"];
 }
 
 #endif

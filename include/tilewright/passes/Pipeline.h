@@ -12,6 +12,8 @@ struct PipelineOptions {
   std::string precision = "f32";
   /// 0 is the plan that is predicted to be the fastest, and N the Nth next. Past the last, it is the last.
   unsigned plan = 0;
+  /// Whether remarks say what the scheduler chose for each node.
+  bool explains = false;
 };
 
 /// Adds the passes that take a module from `first` to `last`.

@@ -20,10 +20,13 @@ namespace tilewright {
 /// all results that feed an input, and marks those inputs as state in every entry point.
 mlir::LogicalResult addFeeds(llvm::ArrayRef<mlir::func::FuncOp> entryPoints, llvm::ArrayRef<std::string> feeds);
 
+/// Turns each pair of results that tt-split-updates has made into a `tt.update`, once layouts are legal.
+mlir::LogicalResult joinUpdates(mlir::func::FuncOp function);
+
 /// Gives the weights of several entry points their addresses in one image, where equal ones lie once.
 class WeightPool {
 public:
-  /// Needs planned memory. Marks the weights that an earlier entry point stores.
+  /// Needs a schedule. Marks the weights that an earlier entry point stores.
   void place(mlir::func::FuncOp entryPoint);
 
 private:

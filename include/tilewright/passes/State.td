@@ -14,11 +14,4 @@ def SplitUpdates : Pass<"tt-split-updates", "::mlir::func::FuncOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
-def JoinUpdates : Pass<"tt-join-updates", "::mlir::func::FuncOp"> {
-  let summary = "Puts a `tt.update` where `tt-split-updates` took out a scatter";
-  let description = [{
-    Needs legal layouts. Guarantees the original signature, and that each update comes before all readers of its state.
-  }];
-}
-
 #endif

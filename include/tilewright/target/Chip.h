@@ -2,6 +2,8 @@
 
 // One chip, as the compiler knows it. No pass has a chip's number in it: each asks the module's target.
 
+#include "tilewright/target/Prices.h"
+
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -68,6 +70,8 @@ struct Chip {
   int64_t sealBytes = 0;
   /// A further prefetch waits for the oldest.
   int64_t queuedPrefetches = 0;
+
+  Prices prices;
 
   int64_t workers() const { return workerColumns * workerRows; }
 

@@ -1,6 +1,7 @@
 tilewright_tablegen_pair(Dialect.td Dialect dialect -dialect=tt)
 tilewright_tablegen_pair(Enums.td Enums enum)
 tilewright_tablegen_pair(Primitives.td Attributes attrdef -attrdefs-dialect=tt)
+tilewright_tablegen_pair(ReadInterface.td ReadInterface op-interface)
 tilewright_tablegen_pair(Primitives.td Primitives op)
 tilewright_tablegen_pair(Composites.td CompositeInterface op-interface)
 tilewright_tablegen_pair(Composites.td Composites op)

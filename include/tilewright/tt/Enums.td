@@ -12,14 +12,9 @@ let cppNamespace = "::tilewright::tt" in {
     I32EnumAttrCase<"LoFi", 1, "lofi">, I32EnumAttrCase<"HiFi2", 2, "hifi2">, I32EnumAttrCase<"HiFi3", 3, "hifi3">,
     I32EnumAttrCase<"HiFi4", 4, "hifi4">]>;
 
-  def TT_Memory : I32EnumAttr<"Memory", "where a tensor's tiles live", [
-    I32EnumAttrCase<"Unplaced", 0, "unplaced">, I32EnumAttrCase<"L1", 1, "l1">,
-    I32EnumAttrCase<"Scratch", 2, "scratch">, I32EnumAttrCase<"Weights", 3, "weights">,
-    I32EnumAttrCase<"Binding", 4, "binding">]>;
-
   def TT_Tiling : I32EnumAttr<"Tiling", "which dimensions of a generic's domain span a tile", [
-    I32EnumAttrCase<"Lanewise", 0, "lanewise">, I32EnumAttrCase<"FoldColumns", 1, "fold_columns">,
-    I32EnumAttrCase<"FoldRows", 2, "fold_rows">, I32EnumAttrCase<"Contract", 3, "contract">]>;
+    I32EnumAttrCase<"Lanewise", 0, "lanewise">, I32EnumAttrCase<"ReduceColumns", 1, "reduce_columns">,
+    I32EnumAttrCase<"ReduceRows", 2, "reduce_rows">, I32EnumAttrCase<"Contract", 3, "contract">]>;
 
   def TT_Along : I32EnumAttr<"Along", "the axes of the mesh along which chips form a group", [
     I32EnumAttrCase<"First", 0, "first">, I32EnumAttrCase<"Second", 1, "second">, I32EnumAttrCase<"Both", 2, "both">]>;

@@ -21,14 +21,14 @@ inline MeshAxes axesOf(Along along) { return static_cast<MeshAxes>(along); }
 inline Along alongOf(MeshAxes axes) { return static_cast<Along>(axes); }
 
 /// How a tensor lies on the mesh. It is replicated along the axes that no split names. The first axis comes first.
-using Sharding = llvm::SmallVector<Split, 2>;
+using Splits = llvm::SmallVector<Split, 2>;
 
 /// From an array of `#tt.split`, or null.
-Sharding shardingOf(mlir::Attribute splits);
-mlir::ArrayAttr splitsAttribute(const Sharding &sharding, mlir::MLIRContext *context);
+Splits splitsOf(mlir::Attribute attribute);
+mlir::ArrayAttr splitsAttribute(const Splits &splits, mlir::MLIRContext *context);
 
 /// The splits that a pin names, still without extents. Fails after `error`.
-mlir::FailureOr<Sharding> parsePin(llvm::StringRef spec, size_t rank,
+mlir::FailureOr<Splits> parsePin(llvm::StringRef spec, size_t rank,
                                    llvm::function_ref<mlir::InFlightDiagnostic()> error);
 
 /// Reports what is wrong with the targets of a permutation.
@@ -46,6 +46,9 @@ std::optional<Cut> followCut(const Access &access, unsigned dimension, int64_t p
 
 /// The axes of the mesh along which a constant, an iota or a view of them differs, if any.
 std::optional<MeshAxes> variationOf(mlir::Value constant);
+/// The weights of each kind lie in one piece, in this order.
+inline constexpr std::array<std::optional<MeshAxes>, 4> kWeightKinds{std::nullopt, MeshAxes::First, MeshAxes::Second,
+                                                                     MeshAxes::Both};
 llvm::SmallVector<WeightsOp> weightsThatVary(mlir::Operation *function, std::optional<MeshAxes> axes);
 
 } // namespace tilewright::tt

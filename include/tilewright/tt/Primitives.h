@@ -15,6 +15,8 @@
 #define GET_ATTRDEF_CLASSES
 #include "tilewright/tt/Attributes.h.inc"
 
+#include "tilewright/tt/ReadInterface.h.inc"
+
 #define GET_OP_CLASSES
 #include "tilewright/tt/Primitives.h.inc"
 

@@ -5,52 +5,15 @@ include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "tilewright/tt/Dialect.td"
 include "tilewright/tt/Enums.td"
 
-def TT_DealAttr : AttrDef<TT_Dialect, "Deal"> {
-  let mnemonic = "deal";
-  let summary = "Which worker has which block of tiles";
-  let description = [{
-    Each array has an entry for the batches, the tile rows and the tile columns. An axis is cut into `parts` of `each`
-    tiles, of which the last may be short or empty. A block belongs to the worker whose number is the sum of its parts
-    times their `steps`. If `each` is 0, every part has the whole axis.
-
-    On a tensor it says where the tiles lie; on a generic, who computes what. A folded axis counts the reduction's steps.
-  }];
-  let parameters = (ins ArrayRefParameter<"int64_t">:$parts, ArrayRefParameter<"int64_t">:$each,
-                        ArrayRefParameter<"int64_t">:$steps);
-  let assemblyFormat = "`<` `parts` ` ` `[` $parts `]` `each` ` ` `[` $each `]` `steps` ` ` `[` $steps `]` `>`";
-  let genVerifyDecl = 1;
-}
-
 def TT_TilesAttr : AttrDef<TT_Dialect, "Tiles"> {
   let mnemonic = "tiles";
-  let summary = "The layout of a tensor in device memory";
+  let summary = "How a stored tensor is cut into tiles";
   let description = [{
     A tensor with this encoding is cut into 32x32 tiles over its last two dimensions. Padding holds garbage, except
     that a tiled dimension of extent 1 is repeated across the tile, so that broadcasting it costs nothing.
-
-    Tiles go in turn to the workers' L1 or to the DRAM channels, from `address` on, unless there is a `deal`. For `scratch` and `weights`
-    the address is relative to a base that the runtime chooses; for `binding` it is the number of a launch argument.
   }];
-  let parameters = (ins EnumParameter<TT_Format>:$format, EnumParameter<TT_Memory>:$memory,
-                        DefaultValuedParameter<"int64_t", "0">:$address, OptionalParameter<"DealAttr">:$deal);
-  let builders = [AttrBuilder<(ins "Format":$format, "Memory":$memory, "int64_t":$address),
-                              [{ return $_get($_ctxt, format, memory, address, DealAttr()); }]>];
-  let assemblyFormat = "`<` $format `,` $memory (`,` $address^)? (`deal` `` $deal^)? `>`";
-}
-
-def TT_BlockingAttr : AttrDef<TT_Dialect, "Blocking"> {
-  let mnemonic = "blocking";
-  let summary = "How a worker's share of a contraction is blocked for L1 and Dst";
-  let description = [{
-    A worker fills Dst with `width` tiles of `height` rows at a time, and takes `strips` such strips, a panel, through all
-    its rows. Factors arrive in pages of `depth` tiles along the contracted length. The right factor's panel stays in L1 for
-    all rows, unless it `streams`. Workers that need the same factor and form a rectangle share one multicast.
-    A left factor of windows may come in patches, which each serve `bands` times `height` rows.
-  }];
-  let parameters = (ins "int64_t":$width, "int64_t":$strips, "int64_t":$depth,
-                        DefaultValuedParameter<"bool", "false">:$streams, DefaultValuedParameter<"int64_t", "1">:$height,
-                        DefaultValuedParameter<"int64_t", "1">:$bands);
-  let assemblyFormat = "`<` struct(params) `>`";
+  let parameters = (ins EnumParameter<TT_Format>:$format);
+  let assemblyFormat = "`<` $format `>`";
 }
 
 def TT_TargetAttr : AttrDef<TT_Dialect, "Target"> {
@@ -135,20 +98,6 @@ def TT_WeightsOp : TT_Op<"weights", [Pure]> {
   let hasVerifier = 1;
 }
 
-def TT_PrefetchOp : TT_Op<"prefetch", [Pure]> {
-  let summary = "Weights in the L1 of the workers that use them, as the result's `deal` says";
-  let description = [{
-    The copy starts here, and goes on while later stages run. A `resident` one is made when the program is loaded, and
-    stays from call to call. With `one_row`, only what a read of each tile's first row needs is copied.
-  }];
-  let arguments = (ins AnyStaticShapeTensor:$weights, UnitAttr:$resident, UnitAttr:$one_row);
-  let results = (outs AnyStaticShapeTensor:$result);
-  let assemblyFormat = [{
-    (`resident` $resident^)? (`one_row` $one_row^)? $weights attr-dict `:` type($weights) `->` type($result)
-  }];
-  let hasVerifier = 1;
-}
-
 def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFromAbove]> {
   let summary = "Scalar arithmetic at every point of a domain, with an optional reduction";
   let description = [{
@@ -181,16 +130,18 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     format. Its `phases` are `hifi3` unless given. A scalar op with `fastmath<afn>` need only be as accurate as bf16.
 
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
-    inputs are tiled. With `splits`, the reduction is cut into that many partial ones, which lie along the results'
-    rows or columns if those were folded, and else along a new first dimension. A part of folded columns takes two of
-    them, in the form of a `tensix.fold` that `compacts`, and only the generic that combines the parts reads it. Without a `deal`, workers take the
-    results' tiles in turn.
+    inputs are tiled. The first input may come in `patches`, each of which serves so many of the last dimensions. A copy
+    that `keeps_columns` must be tiled with its last dimension along the columns, and the others in their order.
+
+    With `splits`, the reduction is cut into that many partial ones, which lie along the results' rows or columns if
+    those were reduced, and else along a new first dimension. A part of reduced columns takes two of them, in the form of
+    a `tensix.fold` that `compacts`. Only the generic that `combines` so many parts reads them.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs, Variadic<AnyStaticShapeTensor>:$epilogue_inputs,
                        DenseI64ArrayAttr:$domain, DefaultValuedAttr<I64Attr, "0">:$reduced,
                        OptionalAttr<ArrayAttr>:$identities, UnitAttr:$ranks, OptionalAttr<TT_Tiling>:$tiling,
-                       OptionalAttr<I64Attr>:$splits, OptionalAttr<TT_BlockingAttr>:$blocking,
-                       OptionalAttr<TT_DealAttr>:$deal, OptionalAttr<TT_Format>:$factor_format,
+                       OptionalAttr<I64Attr>:$splits, OptionalAttr<I64Attr>:$combines,
+                       OptionalAttr<I64Attr>:$patches, UnitAttr:$keeps_columns, OptionalAttr<TT_Format>:$factor_format,
                        OptionalAttr<TT_Format>:$result_format,
                        OptionalAttr<TT_Fidelity>:$phases, UnitAttr:$stays);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
@@ -230,11 +181,6 @@ def TT_YieldOp : TT_Op<"yield", [Pure, Terminator, HasParent<"GenericOp">]> {
   let summary = "Ends a region of a generic";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict $values `:` type($values)";
-}
-
-def TT_BarrierOp : TT_Op<"barrier"> {
-  let summary = "No worker starts a later generic until all have finished the earlier ones";
-  let assemblyFormat = "attr-dict";
 }
 
 #endif

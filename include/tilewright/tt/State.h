@@ -18,8 +18,6 @@ inline constexpr llvm::StringLiteral kStateAttribute = "tt.state";
 /// On a result that stands for a `tt.update`: how many of the state's dimensions after the updated one are longer than
 /// 1, and the update's location.
 inline constexpr llvm::StringLiteral kUpdatesAttribute = "tt.updates";
-/// On `tt.weights` that an earlier entry point stores.
-inline constexpr llvm::StringLiteral kBorrowedAttribute = "tt.borrowed";
 
 /// As the caller knows them.
 std::string argumentNameOf(mlir::FunctionOpInterface function, unsigned number);
@@ -29,8 +27,12 @@ mlir::BlockArgument argumentNamed(mlir::FunctionOpInterface function, llvm::Stri
 /// The function's own argument that a result feeds, if it has one.
 mlir::BlockArgument argumentFedBy(mlir::FunctionOpInterface function, unsigned result);
 
-/// The type of the journal of an update with this slice, before it is placed.
-mlir::RankedTensorType journalTypeFor(mlir::Value slice);
+/// The type of the journal of an update with such a slice.
+mlir::RankedTensorType journalTypeFor(mlir::RankedTensorType slice);
+
+/// Reports what is wrong with the tensors of an op that updates state.
+mlir::LogicalResult verifyUpdate(mlir::Operation *update, mlir::RankedTensorType state, mlir::RankedTensorType slice,
+                                 mlir::RankedTensorType index, mlir::RankedTensorType journal, uint64_t axis);
 
 /// The elements of a tiled tensor in the same order, but tiled in another shape or format.
 mlir::Value retile(mlir::OpBuilder &builder, mlir::Value tensor, llvm::ArrayRef<int64_t> shape, Format format);

@@ -20,7 +20,7 @@ func.func @linear(%x: tensor<3x19x64xf32>) -> tensor<3x19x40xf32> {
 }
 
 // CHECK-LABEL: @columns
-// CHECK: tt.generic fold_rows domain [1, 64, 500]
+// CHECK: tt.generic reduce_rows domain [1, 64, 500]
 // CHECK: -> tensor<1x64xi32, #tt.tiles<i32, unplaced>>
 func.func @columns(%x: tensor<500x64xi32>) -> tensor<64xi32> {
   %y = tt.reduce sum %x axes [0] : (tensor<500x64xi32>) -> tensor<64xi32>

@@ -11,7 +11,7 @@ func.func @whole_grid(%a: tensor<1152x512xf32>, %b: tensor<512x1024xf32>) -> ten
 // One tile of results would keep one worker busy.
 // CHECK-LABEL: @wide_row
 // CHECK: splits = {{[3-7][0-9]}} : i64} -> tensor<32x[[PARTS:[0-9]+]]xf32
-// CHECK: tt.generic fold_columns domain [32, 1, [[PARTS]]]
+// CHECK: tt.generic reduce_columns domain [32, 1, [[PARTS]]]
 func.func @wide_row(%x: tensor<32x32000xf32>) -> tensor<32xf32> {
   %y = tt.reduce sum %x axes [1] : (tensor<32x32000xf32>) -> tensor<32xf32>
   return %y : tensor<32xf32>

@@ -216,7 +216,7 @@ func.func @main(%x: tensor<2x3x4xf32>) {
 
 func.func @main(%x: tensor<2x3x4xf32>) {
   // expected-error @+1 {{has no reduced dimension to lay along its tiles}}
-  %0 = tt.generic fold_rows domain [2, 3, 4] ins(%x : tensor<2x3x4xf32>) {
+  %0 = tt.generic reduce_rows domain [2, 3, 4] ins(%x : tensor<2x3x4xf32>) {
   ^bb0(%a: f32):
     tt.yield %a : f32
   } -> tensor<2x3x4xf32>
@@ -227,7 +227,7 @@ func.func @main(%x: tensor<2x3x4xf32>) {
 
 func.func @main(%x: tensor<2x3x4xf32>) {
   // expected-error @+1 {{needs extent 1 along the tile axis that it folds}}
-  %0 = tt.generic fold_columns domain [2, 3, 4] ins(%x : tensor<2x3x4xf32>) {
+  %0 = tt.generic reduce_columns domain [2, 3, 4] ins(%x : tensor<2x3x4xf32>) {
   ^bb0(%a: f32):
     tt.yield %a : f32
   } reduce 1 from [0.0 : f32] {

@@ -1,0 +1,149 @@
+#include "tilewright/sched/Hazards.h"
+
+using namespace mlir;
+
+namespace tilewright::sched {
+namespace {
+
+void appendUses(ComputeOp compute, SmallVectorImpl<Use> &uses) {
+  for (ReadOp read : compute.getOps<ReadOp>()) {
+    if (read.getFrom())
+      uses.append({{read.getFrom(), false, false}, {read.getBuffer(), true, true}});
+    uses.push_back({read.getBuffer(), false, read.getInPlace()});
+  }
+  for (WriteOp write : compute.getOps<WriteOp>())
+    uses.push_back({write.getBuffer(), true, !write.getChannel()});
+}
+
+SmallVector<Multicast, 0> multicastsOf(Operation *op) {
+  SmallVector<Multicast, 0> multicasts;
+  for (ChannelOp channel : channelsOf(op))
+    if (std::optional<MulticastGroups> groups = MulticastGroups::of(channel))
+      multicasts.append(groups->list());
+  return multicasts;
+}
+
+} // namespace
+
+SmallVector<Use> usesOf(Operation *op) {
+  if (auto copy = dyn_cast<CopyOp>(op))
+    return {{copy.getFrom(), false, false}, {copy.getTo(), true, true}};
+  if (auto exchange = dyn_cast<ExchangeOp>(op))
+    return {{exchange.getFrom(), false, false}, {exchange.getTo(), true, false}};
+  SmallVector<Use> uses;
+  if (auto region = dyn_cast<RegionOp>(op)) {
+    for (ComputeOp compute : region.getOps<ComputeOp>())
+      appendUses(compute, uses);
+    for (UpdateOp update : region.getOps<UpdateOp>())
+      uses.append({{update.getSlice(), false, false},
+                   {update.getIndex(), false, false},
+                   {update.getState(), true, false},
+                   {update.getJournal(), true, false}});
+  }
+  return uses;
+}
+
+SmallVector<ChannelOp> channelsOf(Operation *op) {
+  auto region = dyn_cast<RegionOp>(op);
+  if (!region)
+    return {};
+  auto channels = llvm::to_vector(region.getOps<ChannelOp>());
+  for (ComputeOp compute : region.getOps<ComputeOp>())
+    llvm::append_range(channels, compute.getOps<ChannelOp>());
+  return channels;
+}
+
+llvm::MapVector<Value, LiveRange> liveRangesOf(ArrayRef<Operation *> ops) {
+  llvm::MapVector<Value, LiveRange> ranges;
+  for (auto [position, op] : llvm::enumerate(ops))
+    for (const Use &use : usesOf(op))
+      if (declarationOf(use.buffer).getRole() == Role::Temporary)
+        ranges.try_emplace(use.buffer, LiveRange{position}).first->second.last = position;
+  for (Operation *op : ops) {
+    if (auto copy = dyn_cast<CopyOp>(op); copy && copy.getResident())
+      ranges[copy.getTo()] = {0, ops.size() - 1};
+    // The runtime reads a journal after the launch.
+    if (auto region = dyn_cast<RegionOp>(op))
+      for (UpdateOp update : region.getOps<UpdateOp>())
+        ranges[update.getJournal()] = {0, ops.size() - 1};
+  }
+  return ranges;
+}
+
+SmallVector<Hazards::Claim> Hazards::claimsOf(Operation *op) {
+  using enum Claim::Resource;
+  SmallVector<Claim> claims;
+  for (auto [buffer, writes, isOwn] : usesOf(op)) {
+    BufferOp declared = declarationOf(buffer);
+    if (declared.getRole() == Role::Input || declared.getRole() == Role::Weights)
+      continue;
+    auto at = static_cast<int64_t>(declared.getAt().value_or(0));
+    if (!declared.getAt())
+      claims.push_back({op, buffer, Unallocated, 0, 0, writes, isOwn});
+    else if (declared.getRole() != Role::Temporary)
+      claims.push_back({op, buffer, Bindings, at, at + 1, writes, isOwn});
+    else
+      claims.push_back(
+          {op, buffer, bufferTypeOf(buffer).getSpace() == Space::L1 ? L1 : Scratch, at, at + bytesOf(buffer), writes, isOwn});
+  }
+  for (ChannelOp channel : channelsOf(op)) {
+    auto at = static_cast<int64_t>(channel.getAt());
+    int64_t counter = channel.getFirstCounter();
+    claims.push_back({op, nullptr, L1, at, at + channel.getBytes(), true, true});
+    if (channel.getMulticast())
+      claims.push_back({op, nullptr, Counters, counter, counter + static_cast<int64_t>(channel.getPages()), true, false});
+  }
+  return claims;
+}
+
+SmallVector<Hazards::Conflict> Hazards::conflictsOf(Operation *op) const {
+  SmallVector<Conflict> conflicts;
+  for (const Claim &claim : claimsOf(op)) {
+    for (const Claim &earlier : llvm::concat<const Claim>(ArrayRef(shared_), claim.isOwn ? ArrayRef<Claim>() : ArrayRef(own_))) {
+      bool isSame = claim.buffer && claim.buffer == earlier.buffer;
+      bool overlaps = claim.resource == earlier.resource && claim.begin < earlier.end && earlier.begin < claim.end;
+      // Exchanges run one at a time.
+      if ((isSame || overlaps) && (claim.writes || earlier.writes) &&
+          !(isSame && isa<ExchangeOp>(op) && isa<ExchangeOp>(earlier.op)))
+        conflicts.push_back({earlier.op, claim.resource == Claim::Resource::Counters ? Kind::Counters
+                                         : isSame && earlier.writes                  ? Kind::Data
+                                                                                     : Kind::Memory});
+    }
+  }
+  for (const Multicast &multicast : multicastsOf(op))
+    for (const auto &[other, earlier] : multicasts_)
+      if (multicast.canMeet(other, chip_))
+        conflicts.push_back({earlier, Kind::Routers});
+  return conflicts;
+}
+
+void Hazards::start(Operation *op) {
+  for (const Claim &claim : claimsOf(op))
+    (claim.isOwn ? own_ : shared_).push_back(claim);
+  for (const Multicast &multicast : multicastsOf(op))
+    multicasts_[multicast] = op;
+  if (auto exchange = dyn_cast<ExchangeOp>(op))
+    exchange_ = exchange;
+}
+
+void Hazards::pass(WaitOp wait) {
+  if (wait.getScope() != Scope::Grid)
+    return;
+  // The end of an exchange says nothing of the regions before it, nor the other way round.
+  Operation *lastRegion = nullptr, *lastExchange = nullptr;
+  for (Value token : wait.getTokens()) {
+    Operation *op = token.getDefiningOp(), *&last = isa<ExchangeOp>(op) ? lastExchange : lastRegion;
+    last = last && op->isBeforeInBlock(last) ? last : op;
+  }
+  auto hasEnded = [&](Operation *op) {
+    Operation *last = isa<ExchangeOp>(op) ? lastExchange : lastRegion;
+    return last && !last->isBeforeInBlock(op);
+  };
+  for (std::vector<Claim> *claims : {&own_, &shared_})
+    llvm::erase_if(*claims, [&](const Claim &claim) { return hasEnded(claim.op); });
+  std::erase_if(multicasts_, [&](const auto &entry) { return hasEnded(entry.second); });
+  if (exchange_ && hasEnded(exchange_))
+    exchange_ = nullptr;
+}
+
+} // namespace tilewright::sched

@@ -1,0 +1,92 @@
+#include "tilewright/sched/LoopNest.h"
+
+using namespace mlir;
+
+namespace tilewright::sched {
+
+ContractionShape::ContractionShape(GenericOp contraction) : halo(Halo::of(contraction->getOpOperand(0))) {
+  ArrayRef<int64_t> domain = contraction.getDomain(), matrix = domain.take_back(3);
+  batches = llvm::product_of(domain.drop_back(3));
+  rows = tilesAlong(matrix[0]);
+  columns = tilesAlong(matrix[1]);
+  depth = tilesAlong(matrix[2]);
+  Access left = Access::of(contraction.getInputs()[0]), right = Access::of(contraction.getInputs()[1]);
+  leftTileBytes = tileBytesOf(tilesOf(left.source).getFormat());
+  rightTileBytes = tileBytesOf(tilesOf(right.source).getFormat());
+  phases = llvm::to_underlying(contraction.getFidelity());
+  passes = tilesOf(right.source).getFormat() == Format::BFP4 ? (phases + 1) / 2 : phases;
+  isRightCommon = llvm::none_of(llvm::seq(domain.size() - 3), [&](size_t batch) { return right.dependsOn(batch); });
+  measuresLeft = usesMatrixUnit(contraction);
+  measuresRight = measuresLeft && !rightWeightsOf(contraction);
+}
+
+Blocking Blocking::of(BlockingAttr attribute) {
+  return {attribute.getWidth(), attribute.getHeight(), attribute.getSubblocks(),
+          attribute.getBands(), attribute.getDepth(),  attribute.getStreams()};
+}
+
+BlockingAttr Blocking::attribute(MLIRContext *context) const {
+  return BlockingAttr::get(context, width, subblocks, depth, streams, height, bands);
+}
+
+LoopNest::LoopNest(const ContractionShape &shape, const Sharding &sharding, const Blocking &blocking)
+    : Blocking(blocking), shape(shape), sharding(sharding), bandsEach_(divideUp(sharding.block[kRows], height)),
+      panelsEach_(divideUp(sharding.block[kColumns], subblocks * width)), chunks_(divideUp(shape.depth, depth)) {
+  int64_t mostChunks = shape.depth <= kLongestSegment ? chunks_ : std::max<int64_t>(kLongestSegment / depth, 1);
+  segments_ = shape.measuresLeft ? divideUp(chunks_, std::min(mostChunks, kMostPages)) : 1;
+}
+
+LoopNest::LoopNest(const ContractionShape &shape, ComputeOp compute)
+    : LoopNest(shape, *valueOf(compute.getShardingAttr()), Blocking::of(compute.getBlockingAttr())) {
+  ReadOp right = readOf(compute.getGeneric().getInputs()[1]);
+  isLeftInPlace = readOf(compute.getGeneric().getInputs()[0]).getInPlace();
+  isRightInPlace = right.getInPlace();
+  holdsNorms = isRightInPlace && bufferTypeOf(right.getBuffer()).getNorms();
+}
+
+bool LoopNest::isPossible(int64_t largestSubblock) const {
+  if (slots() > largestSubblock || depth > shape.depth ||
+      (shape.halo ? shape.halo->depthUpTo(depth) != depth || patch().stripBytes() > kMostStripRows * kStripRowBytes
+                  : bands != 1))
+    return false;
+  // A segment's sum needs a slot in which to meet the earlier ones'.
+  if (shape.measuresLeft && (depth > kLongestSegment || (segments() > 1 && slots() >= kDstSlots)))
+    return false;
+  return std::max({left().held, right().held, leftNorms().held}) <= kMostPages;
+}
+
+Paging LoopNest::left() const {
+  if (isLeftInPlace)
+    return {};
+  return {shape.halo ? patch().bytes : height * depth * shape.leftTileBytes,
+          batchesEach() * panelsEach() * divideUp(bandsEach(), bands) * chunks(),
+          keepsLeft()          ? chunks()
+          : shape.measuresLeft ? chunksPerSegment()
+                               : 1};
+}
+
+Paging LoopNest::right() const {
+  if (isRightInPlace)
+    return {};
+  int64_t panel = subblocks * chunks();
+  return {depth * width * shape.rightTileBytes, panelsFetched() * panel * (streams ? bandsEach() : 1),
+          keepsRight()          ? panel
+          : shape.measuresRight ? chunksPerSegment()
+                                : 1};
+}
+
+// The unpack thread frees a page of norms before it starts on the next, so one that the worker fills needs no spare.
+Paging LoopNest::leftNorms() const {
+  int64_t pages = !shape.measuresLeft ? 0 : keepsLeft() ? segments() : 1;
+  return {bands * height * shape.leftTileBytes, pages, pages};
+}
+
+Paging LoopNest::rightNorms() const {
+  if (!shape.measuresLeft || holdsNorms)
+    return {};
+  int64_t held = !keepsRightNorms() ? 1 : subblocks * (shape.measuresRight ? segments() : 1);
+  bool isReadAgain = batchesEach() * panelsEach() * subblocks * (keepsRightNorms() ? 1 : bandsEach()) > held;
+  return {width * shape.rightTileBytes, held + (!shape.measuresRight && isReadAgain ? 1 : 0), held};
+}
+
+} // namespace tilewright::sched

@@ -1,0 +1,192 @@
+// What each op must satisfy by itself.
+
+#include "tilewright/sched/Alignment.h"
+#include "tilewright/sched/Hazards.h"
+#include "tilewright/sched/LoopNest.h"
+#include "tilewright/tt/Epilogue.h"
+#include "tilewright/tt/State.h"
+
+using namespace mlir;
+
+namespace tilewright::sched {
+namespace {
+
+Placement placementOf(Value buffer) { return Placement::of(bufferTypeOf(buffer)); }
+
+LogicalResult verifyContents(ComputeOp compute) {
+  if (!llvm::hasSingleElement(compute.getOps<GenericOp>()) || !compute.getGeneric().getTiling() ||
+      !llvm::all_of(*compute.getBody(), llvm::IsaPred<GenericOp, ViewOp, IotaOp, ChannelOp, ReadOp, WriteOp>))
+    return compute.emitOpError("needs one tiled generic, and beside it only views, iotas, channels, reads and writes");
+  GenericOp generic = compute.getGeneric();
+  for (Operation &op : compute.getOps())
+    for (Value operand : op.getOperands())
+      if (!isa<BufferType>(operand.getType()) && operand.getParentBlock() != compute.getBody())
+        return op.emitOpError("can take only buffers from outside its sched.compute");
+  for (Value operand : generic->getOperands())
+    if (!llvm::all_of(sourcesOf(operand), [](Value source) { return isa<ReadOp, IotaOp>(source.getDefiningOp()); }))
+      return generic.emitOpError("needs each operand to be a read or an iota, through at most one view");
+  if (llvm::range_size(compute.getOps<WriteOp>()) != generic.getNumResults() ||
+      !llvm::all_of(generic.getResults(), [](Value result) { return result.hasOneUse(); }))
+    return generic.emitOpError("needs each result to be written once");
+  return success();
+}
+
+LogicalResult verifyRead(OpOperand &operand, const std::optional<Sharding> &work) {
+  ReadOp read = readOf(operand.get());
+  TileAccess access = tileAccessOf(operand);
+  if (!read && access.kind != ReadKind::Position)
+    return operand.getOwner()->emitOpError("reads an iota in a way that the vector unit cannot count");
+  if (!read)
+    return success();
+  if (read.getInPlace() && !Alignment::of(operand, access).isInPlace(work, placementOf(read.getBuffer())))
+    return read.emitOpError("is in place, but not every worker has the tiles that it needs");
+  // A copy reads straight into its result, or into that one's channel.
+  bool needsChannel = (!read.getInPlace() || read.getFrom()) && !isPlainCopy(cast<GenericOp>(operand.getOwner()));
+  if (static_cast<bool>(read.getChannel()) != needsChannel)
+    return read.emitOpError("needs a channel just if its tiles come from elsewhere");
+  if (read.getFrom() && (!read.getInPlace() || bufferTypeOf(read.getFrom()).getTensor() != read.getType() ||
+                         placementOf(read.getFrom()).isInL1()))
+    return read.emitOpError("can fill its buffer only in place, from the same tensor in DRAM");
+  return success();
+}
+
+LogicalResult verifyWrite(WriteOp write, GenericOp generic, const std::optional<Sharding> &work) {
+  Placement result = placementOf(write.getBuffer());
+  if (result.sharding && !(work && staysWithWorkers(*work, reducedAxisOf(generic), *result.sharding)))
+    return write.emitOpError("needs a sharded buffer to lie with the workers that compute it");
+  if (static_cast<bool>(write.getChannel()) ==
+      isWrittenInPlace(work, generic.getSplits() && reducedAxisOf(generic), result))
+    return write.emitOpError("needs a channel just if its tiles go elsewhere");
+  return success();
+}
+
+LogicalResult verifyContraction(ComputeOp compute) {
+  GenericOp generic = compute.getGeneric();
+  if (!compute.getSharding() || !compute.getBlocking() ||
+      llvm::is_contained(compute.getShardingAttr().getBlock(), 0) ||
+      !llvm::all_of(generic.getInputs(), [](Value operand) { return readOf(operand); }))
+    return compute.emitOpError("needs a blocking and a sharding without replicas for a contraction of two reads");
+  if (generic.getDomain().back() % kTileSide != 0 && tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
+    return compute.emitOpError("can only transpose an operand whose contracted length fills its tiles");
+  ContractionShape shape(generic);
+  if (shape.measuresRight && shape.rightTileBytes != shape.leftTileBytes)
+    return compute.emitOpError("needs a right operand of bf16, or whole columns of weights");
+  if (ChannelOp norms = findChannel(compute, Cargo::RightNorms);
+      norms && (norms.getFrom() ? declarationOf(norms.getFrom()).getOf() : Value()) != (shape.measuresRight || !shape.measuresLeft ? Value() : rightWeightsOf(generic)))
+    return norms.emitOpError("must read from the right operand's weights just if those have norms");
+  Blocking blocking = Blocking::of(compute.getBlockingAttr());
+  auto [least, most] = std::minmax({blocking.width, blocking.height, blocking.subblocks, blocking.bands, blocking.depth});
+  if (least < 1 || most > INT32_MAX || !LoopNest(shape, compute).isPossible(Epilogue(generic).largestSubblock()))
+    return compute.emitOpError("has a blocking that does not fit Dst, its channels or the contracted length");
+  return success();
+}
+
+} // namespace
+
+LogicalResult BufferOp::verify() {
+  BufferType type = bufferTypeOf(getBuffer());
+  bool isOfWeights = getOf() && getOf().getDefiningOp<WeightsOp>();
+  bool isOfArgument = isa_and_present<BlockArgument>(getOf());
+  bool suitsRole = getRole() == Role::Temporary ? !getOf() || isOfWeights
+                   : getRole() == Role::Weights ? isOfWeights
+                   : getRole() == Role::Output  ? !getOf()
+                                                : isOfArgument;
+  if (!suitsRole || (getOf() && getOf().getType() != type.getTensor()))
+    return emitOpError("is not of a tensor that suits its role and type");
+  if (getRole() != Role::Temporary && (type.getSpace() != Space::Dram || !getAt()))
+    return emitOpError("must have its place in DRAM, unless it is a temporary");
+  if (std::optional<Sharding> sharding = valueOf(type.getSharding());
+      sharding && !sharding->fits(tilesIn(type.getTensor().getShape()), workersOf(*this)))
+    return emitOpError("has a sharding that does not fit the grid or its tiles");
+  return success();
+}
+
+LogicalResult CopyOp::verify() {
+  BufferOp from = declarationOf(getFrom()), to = declarationOf(getTo());
+  if (!from || !to || from.getRole() != Role::Weights || to.getOf() != from.getOf() || !bufferTypeOf(to).getSharding())
+    return emitOpError("needs weights, and a sharded temporary of the same weights");
+  return success();
+}
+
+LogicalResult RegionOp::verifyRegions() {
+  auto members = llvm::to_vector(getOps<ComputeOp>());
+  size_t updates = llvm::range_size(getOps<UpdateOp>());
+  if (!llvm::all_of(*getBody(), llvm::IsaPred<ComputeOp, UpdateOp, ChannelOp>) || (members.empty() ? 1 : 0) != updates)
+    return emitOpError("needs either members or one update, and beside them only channels");
+  if (std::ssize(channelsOf(*this)) > chipOf(*this).fifos)
+    return emitOpError("has more than ") << chipOf(*this).fifos << " channels";
+  for (ComputeOp member : members.size() > 1 ? ArrayRef(members) : ArrayRef<ComputeOp>()) {
+    std::optional<Sharding> own = valueOf(member.getShardingAttr()), first = valueOf(members[0].getShardingAttr());
+    if (!own || own->parts[kColumns] != 1 || own->uncut(kColumns, 1) != first->uncut(kColumns, 1))
+      return member.emitOpError("needs whole rows, sharded as those of the region's other members are");
+  }
+  for (const Use &use : usesOf(*this))
+    if (bufferTypeOf(use.buffer).getOneRow() &&
+        !(use.isOwn && llvm::all_of(use.buffer.getUsers(), [&](Operation *user) { return (*this)->isAncestor(user); })))
+      return emitOpError("must keep a buffer of one row to itself, and use it in place");
+  return success();
+}
+
+LogicalResult ComputeOp::verifyRegions() {
+  if (failed(verifyContents(*this)))
+    return failure();
+  GenericOp generic = getGeneric();
+  std::optional<Sharding> work = valueOf(getShardingAttr());
+  std::optional<unsigned> reduced = reducedAxisOf(generic);
+  if (work && !work->fits(workOf(generic), workersOf(*this)))
+    return emitOpError("has a sharding that does not fit the grid or its tiles");
+  if ((work || reduced) && static_cast<int64_t>(generic.getSplits().value_or(1)) !=
+                               (work && reduced ? work->partsUsed(*reduced, workOf(generic)) : 1))
+    return emitOpError("must cut the reduced axis into as many parts as its generic has splits");
+  if (generic.getPatches() && !Halo::of(generic->getOpOperand(0)))
+    return emitOpError("cannot read its first input in such patches");
+  for (OpOperand &operand : generic->getOpOperands())
+    if (failed(verifyRead(operand, work)))
+      return failure();
+  for (WriteOp write : getOps<WriteOp>())
+    if (failed(verifyWrite(write, generic, work)))
+      return failure();
+  if (generic.getTiling() == Tiling::Contract)
+    return verifyContraction(*this);
+  return getBlocking() ? emitOpError("has a blocking but is no contraction") : success();
+}
+
+LogicalResult ChannelOp::verify() {
+  if (findChannel((*this)->getParentOp(), getCargo()) != *this)
+    return emitOpError("carries the same as an earlier channel");
+  if (!getMulticast())
+    return success();
+  auto compute = dyn_cast<ComputeOp>((*this)->getParentOp());
+  std::optional<Sharding> work = compute ? valueOf(compute.getShardingAttr()) : std::nullopt;
+  if (!work || !llvm::is_contained({Cargo::Left, Cargo::Right}, getCargo()) || getMulticastAttr().getNoc() > 1 ||
+      !work->formsRectangles(getCargo() == Cargo::Left ? kColumns : kRows, chipOf(*this).workerColumns))
+    return emitOpError("can only multicast a left or right operand, on NoC 0 or 1, to rectangles of workers");
+  if (static_cast<int64_t>(getFirstCounter() + getPages()) > chipOf(*this).multicastChannels)
+    return emitOpError("needs more than the ") << chipOf(*this).multicastChannels << " counters of credits";
+  return success();
+}
+
+LogicalResult UpdateOp::verify() {
+  if (!llvm::all_of(getOperands(), declarationOf) || declarationOf(getState()).getRole() != Role::State ||
+      placementOf(getJournal()).isInL1() || placementOf(getSlice()).sharding || placementOf(getIndex()).sharding)
+    return emitOpError("needs state, a journal in DRAM, and an interleaved slice and index");
+  auto tensorIn = [](Value buffer) { return bufferTypeOf(buffer).getTensor(); };
+  return verifyUpdate(*this, tensorIn(getState()), tensorIn(getSlice()), tensorIn(getIndex()), tensorIn(getJournal()),
+                      getAxis());
+}
+
+LogicalResult ExchangeOp::verify() {
+  if (placementOf(getFrom()).sharding || placementOf(getTo()).sharding || formatIn(getFrom()) != formatIn(getTo()) ||
+      getDimension() >= shapeIn(getFrom()).size())
+    return emitOpError("needs two interleaved buffers of one format, and a dimension of the first");
+  return success();
+}
+
+LogicalResult WaitOp::verify() {
+  for (Value token : getTokens())
+    if (!token.getDefiningOp() || isa<CopyOp>(token.getDefiningOp()) != (getScope() == Scope::Itself))
+      return emitOpError("must wait for itself to end copies, and for the grid to end regions and exchanges");
+  return success();
+}
+
+} // namespace tilewright::sched

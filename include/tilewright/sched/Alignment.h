@@ -1,0 +1,36 @@
+#pragma once
+
+#include "tilewright/sched/Ops.h"
+
+namespace tilewright::sched {
+
+/// How the tiles that an operand reads line up with the tiles of its generic's work.
+struct Alignment {
+  static Alignment of(mlir::OpOperand &operand, const TileAccess &read);
+  /// Of whole tiles at the work's own coordinates.
+  static Alignment alike(Triple tiles) { return {tiles, true, true, {true, true, true}}; }
+
+  /// Whether it reads whole tiles, each at the work's own coordinates or broadcast.
+  bool isParallel() const;
+  /// Whether each worker finds the tiles that it needs in its own L1, ready to unpack.
+  bool isInPlace(const std::optional<Sharding> &work, const Placement &source) const;
+  /// How the source would have to lie for that.
+  std::optional<Sharding> shardingToBeInPlace(const Sharding &work, int64_t workers) const;
+
+  Triple sourceTiles{1, 1, 1};
+  bool needsNoAssembly = false, interleavesAlike = false;
+  std::array<bool, 3> follows{};
+  /// Of a contraction's left or right operand.
+  std::optional<unsigned> contractedAxis;
+};
+
+/// Whether results that lie as `stored` says are with the workers that compute them. Partial ones of a split
+/// `reducedAxis` are with the first of their parts, or with all.
+bool staysWithWorkers(const Sharding &work, std::optional<unsigned> reducedAxis, const Sharding &stored);
+
+/// Whether the packer can put such results straight in their buffer.
+inline bool isWrittenInPlace(const std::optional<Sharding> &work, bool arePartial, const Placement &result) {
+  return result.isInL1() && !arePartial && work.has_value() == result.sharding.has_value();
+}
+
+} // namespace tilewright::sched

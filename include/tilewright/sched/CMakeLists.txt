@@ -1,0 +1,6 @@
+tilewright_tablegen_pair(Attributes.td Dialect dialect -dialect=sched)
+tilewright_tablegen_pair(Attributes.td Enums enum)
+tilewright_tablegen_pair(Attributes.td Attributes attrdef -attrdefs-dialect=sched)
+tilewright_tablegen_pair(Attributes.td Types typedef -typedefs-dialect=sched)
+tilewright_tablegen_pair(Ops.td Ops op)
+add_custom_target(tilewright_sched_generated DEPENDS ${generated})

@@ -1,0 +1,1 @@
+tilewright_library(tilewright_layout SOURCES Layout.cpp Map.cpp LINKS fmt::fmt)

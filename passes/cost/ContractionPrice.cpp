@@ -1,0 +1,247 @@
+// The price of a contraction.
+
+#include "passes/cost/Transfers.h"
+
+namespace tilewright::sched {
+namespace {
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+const Halo *haloOf(const ContractionShape &shape) { return shape.halo ? &*shape.halo : nullptr; }
+
+double productCyclesOf(const Workload::Contraction &contraction, int64_t width, bool isPaired, const Prices &prices) {
+  const ContractionShape &shape = contraction.shape;
+  if (!contraction.onMatrixUnit)
+    return contraction.hasWideIntegers ? prices.integerProduct : prices.floatProduct;
+  return sched::productCyclesOf(shape.passes, shape.rightTileBytes, leftTileCyclesOf(haloOf(shape), prices), width, isPaired, prices);
+}
+
+/// What bringing one page of the left or right operand to all workers takes of each resource.
+struct Feed {
+  double issuing = 0, sending = 0, receiving = 0, links = 0, dram = 0, latency = 0;
+  bool isMulticast = false;
+  Paging paging;
+};
+
+class ContractionPrice {
+public:
+  ContractionPrice(const Step &step, const Routes &routes, const Chip &chip)
+      : step_(step), routes_(routes), chip_(chip), prices_(chip.prices), work_(*step.work),
+        contraction_(*work_.contraction), shape_(contraction_.shape), nest_(step.loopNest()), left_(feedOf(0)),
+        right_(feedOf(1)), packing_(packCyclesOf(work_.resultTileBytes[0], prices_) * real(work_.resultTileBytes.size())) {
+    rest_ = vectorCyclesOf(real(work_.epilogueCycles), prices_);
+    for (const Operand &operand : llvm::drop_begin(work_.operands, 2))
+      (operand.isAddend ? adding_ : rest_) += operand.isAddend     ? prices_.addend
+                                              : operand.isStored() ? loadCyclesOf(operand.tileBytes, prices_)
+                                                                   : 0;
+  }
+
+  Load run() const {
+    const Sharding &sharding = nest_.sharding;
+    int64_t columns = sharding.block[kColumns], tail = columns % nest_.width;
+    double tiles = real(volumeOf(sharding.block)), workers = real(volumeOf(shape_.tiles())) / tiles;
+    double subblock = subblockCycles(nest_.width);
+    double subblocks = real(nest_.batchesEach() * nest_.panelsEach() * nest_.bandsEach() * nest_.subblocks);
+
+    Load load = feeding(left_.paging.turns - 1, right_.paging.turns - 1);
+    load.overlap = prices_.contractOverlap;
+    load.compute = real(nest_.batchesEach() * nest_.bandsEach()) *
+                       (real(columns / nest_.width) * subblock + (tail ? subblockCycles(tail) : 0)) +
+                   measuringCycles() + waitingCycles(subblock);
+    addEpilogueReads(load, tiles, workers);
+    load.start = prices_.contractKernel + std::max(left_.latency, right_.latency) +
+                 prices_.firstPagesWait * slowestOf(feeding(1, 1));
+
+    // The last results are written after all else.
+    Load writing;
+    addWrites(writing, step_, routes_, tiles, workers, chip_);
+    double early = 1 - 1 / subblocks;
+    load.writer += early * writing.writer;
+    load.network += early * writing.network;
+    load.dram += early * writing.dram;
+    load.finish = writing.finish + slowestOf(writing) / subblocks +
+                  (overlapsPacking() ? real(nest_.slots()) * (packing_ + (isBeside() ? rest_ : 0)) : 0);
+    // And the last page is multiplied after it has come.
+    double lastPage = real(nest_.depth * nest_.slots()) * productCycles(nest_.width) +
+                      (overlapsPacking() ? 0 : real(nest_.slots()) * (packing_ + rest_));
+    if (!step_.isMember) {
+      load.finish += std::min(lastPage, load.compute);
+      load.compute -= std::min(lastPage, load.compute);
+    }
+    return load;
+  }
+
+private:
+  static double slowestOf(const Load &load) { return std::max({load.reader, load.writer, load.network, load.dram}); }
+
+  Feed feedOf(unsigned input) const {
+    const Channel *channel = routes_.find(input == 0 ? Cargo::Left : Cargo::Right);
+    if (!channel)
+      return {};
+    const Operand &operand = work_.operands[input];
+    const Supply &supply = step_.operands[input];
+    const Sharding &sharding = nest_.sharding;
+    Feed feed{.isMulticast = channel->multicast.has_value(), .paging = input == 0 ? nest_.left() : nest_.right()};
+    unsigned own = input == 0 ? kRows : kColumns, shared = input == 0 ? kColumns : kRows;
+    // Tiles past the end are not read.
+    int64_t asked = input == 0 ? divideUp(nest_.bandsEach(), nest_.bands) * nest_.bands * nest_.height
+                               : nest_.panelsEach() * nest_.subblocks * nest_.width;
+    double filled = real(sharding.block[own] * shape_.depth) / real(asked * nest_.chunks() * nest_.depth);
+    double batches = input == 1 && nest_.spansBatches() ? real(sharding.partsUsed(kBatches, shape_.tiles()))
+                                                        : real(shape_.batches) / real(nest_.batchesEach());
+    double readers = batches * real(shape_.tiles()[own]) / real(sharding.block[own]) *
+                     real(feed.isMulticast ? 1 : sharding.partsUsed(shared, shape_.tiles()));
+
+    double bytes = real(channel->pageBytes), tiles = filled * bytes / real(operand.tileBytes);
+    Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers, feed.isMulticast};
+    if (input == 0 && shape_.halo) {
+      Halo::Patch patch = nest_.patch();
+      transfer.requests = requestsOf(patch);
+      feed.issuing = readerCyclesOf(patch, prices_);
+    } else {
+      int64_t sideBySide = std::min(input == 0 ? nest_.depth : nest_.width, operand.tiles()[kColumns]);
+      if (supply.placement.sharding)
+        sideBySide = std::min(sideBySide, supply.placement.sharding->shareOf(operand.tiles())[kColumns]);
+      feed.issuing = tiles * readerCyclesOf(operand.assembly, prices_, real(sideBySide), /*isStreamed=*/true);
+    }
+    feed.issuing += prices_.page + (supply.takesBothNocs ? transfer.requests * prices_.readOnBothNocs : 0);
+    TransferCycles cycles = cyclesOf(transfer, supply, chip_);
+    std::tie(feed.receiving, feed.links, feed.dram, feed.latency) =
+        std::tuple(cycles.own, cycles.shared, cycles.dram, cycles.latency);
+    if (const std::optional<MulticastRoute> &route = channel->multicast) {
+      bool isBlock = sharding.parts[shared] > std::max(chip_.workerColumns, chip_.workerRows);
+      feed.sending = prices_.multicast + (isBlock ? prices_.multicastToBlock : 0) +
+                     bytes * (route->senders == Senders::Diagonal ? prices_.diagonalMulticastByte : prices_.multicastByte);
+      // On NoC 0 the reader sends, and reads nothing meanwhile.
+      feed.sending += route->noc == 0 ? bytes * prices_.multicastBesideReadsByte : 0;
+      feed.receiving = bytes * prices_.receivedByte;
+      feed.latency += prices_.multicastLatency;
+    }
+    return feed;
+  }
+
+  /// Of so many pages of each operand.
+  Load feeding(int64_t leftPages, int64_t rightPages) const {
+    double lefts = real(std::max<int64_t>(leftPages, 0)), rights = real(std::max<int64_t>(rightPages, 0));
+    // Two multicasts have different senders, and NoCs.
+    auto both = [&](double Feed::*part, bool areApart) {
+      return areApart ? std::max(lefts * left_.*part, rights * right_.*part) : lefts * left_.*part + rights * right_.*part;
+    };
+    bool areApart = left_.isMulticast && right_.isMulticast;
+    return {.reader = both(&Feed::issuing, areApart),
+            .writer = both(&Feed::sending, true),
+            .network = std::max(both(&Feed::receiving, areApart), both(&Feed::links, false)),
+            .dram = both(&Feed::dram, false)};
+  }
+
+  void addEpilogueReads(Load &load, double tiles, double workers) const {
+    for (size_t number = 2; number < work_.operands.size(); ++number) {
+      const Operand &operand = work_.operands[number];
+      if (!routes_.operands[number].cargo)
+        continue;
+      TransferCycles cycles = cyclesOf({tiles * real(operand.movedBytes), tiles * requestsOf(operand.assembly), workers},
+                                       step_.operands[number], chip_);
+      load.reader += tiles * readerCyclesOf(operand.assembly, prices_);
+      load.network += std::max(cycles.own, cycles.shared);
+      load.dram += cycles.dram;
+    }
+    if (shape_.measuresRight || !routes_.find(Cargo::RightNorms))
+      return;
+    double norms = real(nest_.keepsRightNorms() ? nest_.panelsFetched() * nest_.subblocks * nest_.width : 0);
+    norms = norms != 0 ? norms : tiles / real(nest_.height);
+    load.reader += norms * prices_.readTile;
+    load.dram += cyclesOf({norms * real(shape_.rightTileBytes) / 2, norms, workers}, Supply(), chip_).dram;
+  }
+
+  bool overlapsPacking() const {
+    return contraction_.onMatrixUnit && !work_.spills &&
+           nest_.slots() + std::max<int64_t>(contraction_.epilogueSlots, nest_.segments() > 1 ? 1 : 0) <= kDstSlots / 2;
+  }
+
+  /// Whether the pack thread runs the epilogue, beside the math thread's next subblock.
+  bool isBeside() const { return contraction_.runsBesideMatrix && !step_.isMember && nest_.segments() == 1; }
+
+  /// An odd row, and a subblock of another width, go alone.
+  double productCycles(int64_t width) const {
+    int64_t rows = nest_.sharding.block[kRows], even = rows / nest_.height * (nest_.height / 2) + rows % nest_.height / 2;
+    double paired = nest_.pairsRows() && width % 2 == 0 ? real(2 * even) / real(rows) : 0;
+    return paired * productCyclesOf(contraction_, width, true, prices_) +
+           (1 - paired) * productCyclesOf(contraction_, width, false, prices_);
+  }
+
+  double subblockCycles(int64_t width) const {
+    double rows = real(nest_.sharding.block[kRows]) / real(nest_.bandsEach()), tiles = rows * real(width);
+    double multiplying = prices_.subblock + tiles * real(shape_.depth) * productCycles(width);
+    if (contraction_.onMatrixUnit)
+      multiplying += tiles * adding_ + rows * real(nest_.chunks()) * matmulCallCyclesOf(haloOf(shape_), prices_) +
+                     real(nest_.segments()) * (rows * prices_.offsetCall + tiles * prices_.offset) +
+                     real(nest_.segments() - 1) * tiles * prices_.joinSegment;
+    double rest = tiles * rest_, packing = tiles * packing_ + prices_.dstSection;
+    return !overlapsPacking() ? multiplying + rest + packing
+           : isBeside()       ? std::max(multiplying, rest + packing)
+                              : std::max(multiplying + rest, packing);
+  }
+
+  /// Of a row of left tiles or a column of right ones.
+  double measuringCycles(const Halo *halo) const {
+    return real(shape_.depth) * std::max(prices_.square, halo ? leftTileCyclesOf(halo, prices_) : 0) +
+           real(nest_.chunks()) * matmulCallCyclesOf(halo, prices_) + real(nest_.segments()) * prices_.norm;
+  }
+
+  /// All that a worker spends on norms. While it waits for them, the subblock before is finished with nothing beside it.
+  double measuringCycles() const {
+    if (!contraction_.onMatrixUnit)
+      return 0;
+    double panels = real(nest_.batchesEach() * nest_.panelsEach()), roundTrips = real(nest_.segments()) * prices_.normsRoundTrip;
+    double waiting = roundTrips + (isBeside() && overlapsPacking() ? real(nest_.slots()) * rest_ : 0);
+    double cycles = panels * (real(nest_.sharding.block[kRows]) * measuringCycles(haloOf(shape_)) +
+                              real(divideUp(nest_.bandsEach(), nest_.bands)) * waiting);
+    double turns = nest_.keepsRightNorms() ? real(nest_.panelsFetched()) : panels * real(nest_.bandsEach());
+    if (shape_.measuresRight)
+      cycles += turns * real(nest_.subblocks) * (real(nest_.width) * measuringCycles(nullptr) + roundTrips);
+    return cycles;
+  }
+
+  /// For how long the matrix unit has nothing to do, though it is the busiest unit.
+  double waitingCycles(double subblock) const {
+    // A panel's first band goes no faster than the panel arrives.
+    int64_t chunks = nest_.chunks();
+    double stall = slowestOf(feeding(chunks - 1, nest_.subblocks * chunks - 1)) + subblock / real(chunks) -
+                   real(nest_.subblocks) * subblock;
+    // No product starts before a whole segment has been measured, and the reader asks for weights only after that.
+    int64_t rest = contraction_.onMatrixUnit ? nest_.chunksPerSegment() - 1 : 0;
+    double lead = slowestOf(feeding(rest, shape_.measuresRight ? rest : 0)) -
+                  real(rest * nest_.depth * nest_.height) * prices_.square;
+    int64_t leads = shape_.measuresRight || nest_.isRightInPlace ? 1
+                    : nest_.keepsRight()                         ? nest_.panelsFetched()
+                                                                 : left_.paging.turns / (rest + 1);
+    return prices_.panelWait * std::max({stall * real(nest_.panelsFetched()), lead * real(leads), 0.0});
+  }
+
+  const Step &step_;
+  const Routes &routes_;
+  const Chip &chip_;
+  const Prices &prices_;
+  const Workload &work_;
+  const Workload::Contraction &contraction_;
+  const ContractionShape &shape_;
+  LoopNest nest_;
+  Feed left_, right_;
+  /// For each result: the packer, the matrix unit's additions, and the vector unit with its loads.
+  double packing_, adding_ = 0, rest_ = 0;
+};
+
+} // namespace
+
+Load priceContraction(const Step &step, const Routes &routes, const Chip &chip) {
+  return ContractionPrice(step, routes, chip).run();
+}
+
+double leastCyclesOf(const Workload &work, const Sharding &sharding, const Chip &chip) {
+  const Workload::Contraction &contraction = *work.contraction;
+  int64_t widest = std::min(contraction.largestSubblock, sharding.block[kColumns]);
+  return chip.prices.contractKernel + real(volumeOf(sharding.block)) * real(contraction.shape.depth) *
+                                          productCyclesOf(contraction, widest, /*isPaired=*/true, chip.prices);
+}
+
+} // namespace tilewright::sched

@@ -1,0 +1,78 @@
+#include "passes/cost/Transfers.h"
+
+namespace tilewright::sched {
+
+Load Load::then(const Load &later) const {
+  return {start,
+          later.finish,
+          compute + later.compute,
+          reader + later.reader,
+          writer + later.writer,
+          network + later.network,
+          dram + later.dram,
+          std::max(overlap, later.overlap)};
+}
+
+double Load::cycles() const {
+  double busiest = std::max({compute, reader, writer, network, dram, 1.0});
+  double squares = compute * compute + reader * reader + writer * writer + network * network + dram * dram;
+  return start + finish + busiest + overlap * std::max(squares / busiest - busiest, 0.0);
+}
+
+TransferCycles cyclesOf(const Transfer &transfer, const Supply &supply, const Chip &chip) {
+  const Prices &prices = chip.prices;
+  bool isSampled = supply.holderLoad != 0;
+  if (supply.placement.isInL1() && !supply.isKept) {
+    // Spread evenly, a tile crosses half a row and half a column.
+    double evenLoad = transfer.readers / static_cast<double>(2 * chip.workerColumns) * (supply.takesBothNocs ? 0.5 : 1);
+    return {transfer.bytes * prices.receivedByte,
+            std::max(transfer.bytes * (isSampled ? supply.linkLoad : evenLoad) * prices.sharedLinkByte,
+                     supply.holderLoad * (transfer.bytes * prices.sentByte + transfer.requests * prices.servedRequest)),
+            0, prices.l1Latency};
+  }
+  double crowd = std::max(supply.holderLoad * static_cast<double>(chip.dramChannels), transfer.readers);
+  double readers = transfer.readers + prices.channelImbalance * (crowd - transfer.readers);
+  double bytePrice = transfer.isForGroups ? prices.dramToSendersByte : prices.dramReadByte;
+  return {transfer.bytes * prices.dramToWorkerByte, 0,
+          readers * (transfer.bytes * bytePrice + transfer.requests * prices.dramRequest), prices.dramLatency};
+}
+
+void addWrites(Load &load, const Step &step, const Routes &routes, double tiles, double writers, const Chip &chip) {
+  const Prices &prices = chip.prices;
+  const Workload &work = *step.work;
+  if (!routes.find(Cargo::Results))
+    return;
+  load.finish += prices.writeLatency;
+  for (auto [tileBytes, result, isInPlace] : llvm::zip_equal(work.resultTileBytes, step.results, routes.areResultsInPlace)) {
+    if (isInPlace)
+      continue;
+    auto bytes = static_cast<double>(work.rows <= kFaceSide ? tileBytes * work.rows / kTileSide : tileBytes);
+    if (work.writesParts() && !work.isTopK) {
+      double owners = result.sharding && result.sharding->replicates(*work.reducedAxis)
+                          ? static_cast<double>(result.sharding->parts[*work.reducedAxis])
+                          : 1;
+      load.writer += tiles * owners * prices.writePart;
+      load.finish += owners * prices.writePart;
+      bytes = owners * static_cast<double>(tileBytes) / kFaceSide;
+    }
+    load.writer += tiles * std::max(prices.writeTile, bytes * prices.sentByte);
+    (result.isInL1() ? load.network : load.dram) +=
+        tiles * writers * bytes * (result.isInL1() ? prices.l1WrittenByte : prices.dramWrittenByte);
+  }
+}
+
+Load price(const Step &step, const Routes &routes, const Chip &chip) {
+  Load load = step.work->contraction ? priceContraction(step, routes, chip) : priceVectorWork(step, routes, chip);
+  if (step.isMember)
+    load.compute += static_cast<double>(step.sharding->block[kBatches] * step.sharding->block[kRows]) * chip.prices.handover;
+  return load;
+}
+
+double copyCyclesOf(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip) {
+  const Prices &prices = chip.prices;
+  auto bytes = static_cast<double>(bytesOfEachTile);
+  return std::max(static_cast<double>(target.slotsFor(tiles, chip)) * (prices.copiedTile + bytes * prices.copiedByte),
+                  static_cast<double>(volumeOf(tiles) * target.sharding->copies()) * bytes * prices.dramReadByte);
+}
+
+} // namespace tilewright::sched

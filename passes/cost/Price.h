@@ -1,0 +1,33 @@
+#pragma once
+
+// The cost model: pure functions of a step and a chip (docs/scheduler.md, "The cost model").
+
+#include "passes/cost/Routes.h"
+
+namespace tilewright::sched {
+
+/// The cycles for which a step keeps each unit busy, on the worker or link where that is longest.
+struct Load {
+  /// Of a region whose next member has the load `later`.
+  Load then(const Load &later) const;
+  /// The busiest unit sets the pace. The others never quite hide behind it, and the ends overlap nothing.
+  double cycles() const;
+  /// How much of that the readers and DRAM leave to copies of weights.
+  double idle() const { return std::max(cycles() - std::max(reader, dram), 0.0); }
+
+  double start = 0, finish = 0;
+  double compute = 0, reader = 0, writer = 0, network = 0, dram = 0;
+  /// As the price of the same name.
+  double overlap = 0;
+};
+
+Load price(const Step &step, const Routes &routes, const Chip &chip);
+inline Load price(const Step &step, const Chip &chip) { return price(step, Routes(step, chip), chip); }
+
+/// No blocking brings a contraction under this sharding below so many cycles.
+double leastCyclesOf(const Workload &contraction, const Sharding &sharding, const Chip &chip);
+
+/// How long it takes to bring weights where they lie so, if nothing else runs.
+double copyCyclesOf(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip);
+
+} // namespace tilewright::sched

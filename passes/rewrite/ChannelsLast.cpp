@@ -1,0 +1,417 @@
+#include "passes/rewrite/ChannelsLast.h"
+
+#include "tilewright/tt/TileAccess.h"
+#include "tilewright/target/Window.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
+
+using namespace mlir;
+using llvm::divideCeilSigned;
+
+namespace tilewright::tt {
+namespace {
+
+/// How far each coordinate and each condition of an access moves with a step along one dimension.
+using Direction = SmallVector<int64_t, 8>;
+
+std::optional<Direction> directionOf(const Access &access, unsigned dimension) {
+  Direction direction;
+  for (AffineExpr expression : llvm::concat<const AffineExpr>(access.map.getResults(), access.guard)) {
+    std::optional<int64_t> step = coefficientOf(expression, dimension);
+    if (!step)
+      return std::nullopt;
+    direction.push_back(*step);
+  }
+  return direction;
+}
+
+/// A position and a tap that move the image along one line, by `stride` and by `dilation` steps.
+struct Slide {
+  unsigned position, tap;
+  int64_t stride, dilation;
+  Direction step;
+};
+
+std::optional<Slide> slideOf(const Access &image, unsigned position, unsigned tap) {
+  std::optional<Direction> along = directionOf(image, position), within = directionOf(image, tap);
+  if (!along || !within)
+    return std::nullopt;
+  auto *moving = llvm::find_if(*along, [](int64_t each) { return each != 0; });
+  int64_t other = moving == along->end() ? 0 : (*within)[moving - along->begin()];
+  if (other == 0)
+    return std::nullopt;
+  int64_t unit = std::gcd(*moving, other) * (*moving < 0 ? -1 : 1);
+  Slide slide{position, tap, *moving / unit, other / unit};
+  for (auto [far, near] : llvm::zip_equal(*along, *within)) {
+    slide.step.push_back(far / slide.stride);
+    if (far * slide.dilation != near * slide.stride)
+      return std::nullopt;
+  }
+  return slide;
+}
+
+bool isFilledWithZero(const Access &access) {
+  return access.indices.empty() && (access.guard.empty() || bitsOf(access.fill) == 0);
+}
+
+/// The roles of a product's dimensions. Those of extent 1 have none.
+struct Convolution {
+  static std::optional<Convolution> of(GenericOp product) {
+    Convolution found{Access::of(product.getInputs()[0]), Access::of(product.getInputs()[1])};
+    ArrayRef<int64_t> domain = product.getDomain();
+    unsigned parallel = product.getParallelShape().size();
+    if (!isFilledWithZero(found.image) || !isFilledWithZero(found.weights) || isConstant(found.image.source))
+      return std::nullopt;
+    for (unsigned dimension : llvm::reverse(llvm::seq(parallel))) {
+      if (domain[dimension] > 1 && !found.weights.dependsOn(dimension))
+        found.positions.insert(found.positions.begin(), dimension);
+      else if (domain[dimension] > 1 &&
+               std::exchange(found.image.dependsOn(dimension) ? found.group : found.filter, dimension))
+        return std::nullopt;
+    }
+    for (unsigned tap : llvm::reverse(llvm::seq<unsigned>(parallel, domain.size())))
+      if (domain[tap] > 1 && !found.pair(tap) && std::exchange(found.channel, tap))
+        return std::nullopt;
+    return found.slides.empty() ? std::nullopt : std::optional(found);
+  }
+
+  bool pair(unsigned tap) {
+    for (unsigned position : llvm::reverse(positions)) {
+      std::optional<Slide> slide = slideAt(position) ? std::nullopt : slideOf(image, position, tap);
+      if (slide) {
+        slides.insert(slides.begin(), *slide);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  const Slide *slideAt(unsigned position) const {
+    const Slide *slide = llvm::find_if(slides, [&](const Slide &each) { return each.position == position; });
+    return slide == slides.end() ? nullptr : slide;
+  }
+
+  int64_t extentOf(std::optional<unsigned> dimension) const { return dimension ? image.shape[*dimension] : 1; }
+
+  Access image, weights;
+  SmallVector<unsigned> positions;
+  /// Outermost first.
+  SmallVector<Slide> slides;
+  std::optional<unsigned> group, filter, channel;
+};
+
+void requireBelow(Access &access, AffineExpr index, int64_t end) {
+  Extents extents{access.shape};
+  if (rangeOf(simplify(index, extents), extents).highest < end)
+    return;
+  access.guard.push_back(simplify(end - 1 - index, extents));
+  access.fill = access.fill ? access.fill : Builder(index.getContext()).getZeroAttr(elementTypeOf(access.source));
+}
+
+/// The indices that pass the conditions on `axis` alone, unless there are none.
+Range insideAlong(const Access &access, unsigned axis) {
+  Range all{0, access.shape[axis] - 1}, inside = all;
+  for (AffineExpr condition : access.guard) {
+    int64_t slope = coefficientOf(condition, axis).value_or(0);
+    AffineExpr rest = simplify(condition - getAffineDimExpr(axis, condition.getContext()) * slope, {access.shape});
+    if (auto offset = dyn_cast<AffineConstantExpr>(rest); offset && slope > 0)
+      inside.lowest = std::max(inside.lowest, divideCeilSigned(-offset.getValue(), slope));
+    else if (offset && slope < 0)
+      inside.highest = std::min(inside.highest, llvm::divideFloorSigned(offset.getValue(), -slope));
+  }
+  return inside.lowest <= inside.highest ? inside : all;
+}
+
+/// The new product runs over [groups, positions..., filters, tiles of channels, taps..., 32 channels]. Its channels
+/// are those of some merged groups, each times the taps of the first few slides, and then zeros.
+class Rewrite {
+public:
+  /// The taps of the first `joined` slides join the channels.
+  Rewrite(GenericOp product, Convolution convolution, size_t joined)
+      : product_(product), old_(std::move(convolution)), builder_(product), context_(product.getContext()),
+        channels_(old_.extentOf(old_.channel)), filters_(old_.extentOf(old_.filter)) {
+    if (old_.group)
+      merged_ = std::clamp<int64_t>(kTileSide / std::min(channels_, filters_), 1, old_.extentOf(old_.group));
+    // What the epilogue reads of a last group that is cut short must end with a face.
+    auto isComputedInput = [](Value input) { return !isConstant(Access::of(input).source); };
+    if (old_.extentOf(old_.group) * filters_ % kFaceSide != 0 &&
+        llvm::any_of(product.getEpilogueInputs(), isComputedInput))
+      while (old_.extentOf(old_.group) % merged_ != 0)
+        --merged_;
+    for (depth_ = merged_ * channels_; folded_ < joined; ++folded_)
+      depth_ *= old_.extentOf(old_.slides[folded_].tap);
+    if (folded_ == 1 && merged_ == 1)
+      addPhases(old_.slides[0]);
+    domain_.push_back(divideCeilSigned(old_.extentOf(old_.group), merged_));
+    for (unsigned position : old_.positions)
+      domain_.push_back(old_.extentOf(position) / phasesOf(position));
+    domain_.append({merged_ * phases_ * filters_, tilesAlong(depth_)});
+    for (const Slide &slide : kept())
+      domain_.push_back(old_.extentOf(slide.tap));
+    domain_.push_back(kTileSide);
+  }
+
+  /// Weights that are not constant must keep their tiles whole.
+  bool isPossible() const {
+    return isConstant(old_.weights.source) || (merged_ == 1 && folded_ == 0 && channels_ % kTileSide == 0);
+  }
+
+  /// For each tile of the results.
+  int64_t products() const { return llvm::product_of(ArrayRef(domain_).drop_front(firstTap() - 1).drop_back()); }
+
+  /// Whether patches would serve it, and have anything to spare: elements that several windows share, or padding.
+  bool suitsPatches() const {
+    int64_t windows = 1, image = 1;
+    for (const Slide &slide : kept()) {
+      windows *= old_.extentOf(slide.position) * old_.extentOf(slide.tap);
+      image *= extentOf(slide);
+    }
+    return (windows > image || !old_.image.guard.empty()) &&
+           llvm::product_of(ArrayRef(domain_).slice(1, old_.positions.size())) >= kTileSide;
+  }
+
+  void apply() {
+    Location location = product_.getLoc();
+    size_t parallel = old_.positions.size() + 2;
+    ArrayRef<int64_t> shape = ArrayRef(domain_).take_front(parallel);
+    SmallVector<Value> factors{windows().build(builder_, location), filters().build(builder_, location)};
+    auto extras = llvm::map_to_vector(product_.getEpilogueInputs(), [&](Value input) {
+      SmallVector<AffineExpr> index = oldIndex(parallel);
+      AffineExpr group = groupOf(index);
+      index.truncate(product_.getParallelShape().size());
+      Access access = Access::of(input).reindexed(AffineMap::get(parallel, 0, index, context_), shape);
+      if (old_.group && Access::of(input).dependsOn(*old_.group))
+        requireBelow(access, group, old_.extentOf(old_.group));
+      return access.build(builder_, location);
+    });
+    auto epilogue = copyOf(product_.getEpilogue());
+    GenericOp made = buildGeneric(builder_, location, domain_, factors, copyOf(product_.getBody()),
+                                  {static_cast<int64_t>(domain_.size() - parallel),
+                                   product_.getIdentities()->getValue(), copyOf(product_.getCombiner()), extras,
+                                   product_.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)});
+    multiplyLike(made, product_);
+    roundLike(made, product_);
+    made->setDiscardableAttrs(product_->getDiscardableAttrDictionary());
+
+    AffineExpr group = dimensionOrZero(old_.group);
+    SmallVector<AffineExpr> index{group.floorDiv(merged_)};
+    for (unsigned position : old_.positions)
+      index.push_back(dimension(position).floorDiv(phasesOf(position)));
+    AffineExpr block = group % merged_ + dimension(old_.slides[0].position) % phases_;
+    index.push_back(block * filters_ + dimensionOrZero(old_.filter));
+    AffineMap back = AffineMap::get(product_.getParallelShape().size(), 0, index, context_);
+    for (auto [before, after] : llvm::zip_equal(product_.getResults(), made.getResults()))
+      before.replaceAllUsesWith(buildView(builder_, location, after, back, shapeOf(before)));
+    SetVector<Value> operands(product_->operand_begin(), product_->operand_end());
+    product_.erase();
+    for (Value operand : operands)
+      if (operand.use_empty() && operand.getDefiningOp<ViewOp>())
+        operand.getDefiningOp()->erase();
+  }
+
+private:
+  /// What room is left takes further lines of the image, so that one tile of channels serves several lines of results.
+  void addPhases(const Slide &slide) {
+    constexpr int64_t kMostPhases = 4;
+    int64_t room = tilesAlong(depth_) * kTileSide;
+    for (int64_t phases = 2; phases <= kMostPhases && slide.dilation == 1 && filters_ % kTileSide == 0; ++phases) {
+      int64_t depth = channels_ * (old_.extentOf(slide.tap) + (phases - 1) * slide.stride);
+      if (depth <= room && old_.extentOf(slide.position) % phases == 0)
+        std::tie(phases_, depth_) = std::pair(phases, depth);
+    }
+  }
+
+  int64_t phasesOf(unsigned position) const { return position == old_.slides[0].position ? phases_ : 1; }
+  ArrayRef<Slide> kept() const { return ArrayRef(old_.slides).drop_front(folded_); }
+  AffineExpr dimension(size_t number) const { return getAffineDimExpr(number, context_); }
+  AffineExpr zero() const { return getAffineConstantExpr(0, context_); }
+  AffineExpr dimensionOrZero(std::optional<unsigned> number) const { return number ? dimension(*number) : zero(); }
+  AffineExpr groupOf(ArrayRef<AffineExpr> index) const { return old_.group ? index[*old_.group] : zero(); }
+
+  int64_t extentOf(const Slide &slide) const {
+    return (old_.extentOf(slide.position) - 1) * slide.stride +
+           (old_.extentOf(slide.tap) - 1) * std::abs(slide.dilation) + 1;
+  }
+
+  /// The old dimensions that the new results' coordinates stand for.
+  SmallVector<AffineExpr> oldIndex(size_t parallel) const {
+    SmallVector<AffineExpr> index(old_.image.shape.size(), zero());
+    AffineExpr column = dimension(parallel - 1), block = column.floorDiv(filters_);
+    for (auto [number, position] : llvm::enumerate(old_.positions))
+      index[position] = dimension(1 + number) * phasesOf(position) + block % phasesOf(position);
+    if (old_.group)
+      index[*old_.group] = dimension(0) * merged_ + block.floorDiv(phases_);
+    if (old_.filter)
+      index[*old_.filter] = column % filters_;
+    return index;
+  }
+
+  /// Sets the old dimensions that a new `channel` stands for, and returns its place among the merged groups.
+  AffineExpr splitChannel(AffineExpr channel, MutableArrayRef<AffineExpr> index) const {
+    Shape parts{merged_, channels_};
+    for (const Slide &slide : ArrayRef(old_.slides).take_front(folded_))
+      parts.push_back(old_.extentOf(slide.tap) + (phases_ - 1) * slide.stride);
+    SmallVector<AffineExpr> coordinates = delinearize(channel, parts);
+    if (old_.channel)
+      index[*old_.channel] = coordinates[1];
+    for (auto [slide, tap] : llvm::zip(old_.slides, llvm::drop_begin(coordinates, 2)))
+      index[slide.tap] = tap;
+    return merged_ == 1 ? zero() : coordinates[0];
+  }
+
+  /// It has the shape [positions..., channels of all groups].
+  Access padded() {
+    Access image = old_.image;
+    Shape shape;
+    SmallVector<AffineExpr> index(image.shape.size(), zero());
+    SmallVector<AffineExpr> expressions(image.map.getResults());
+    expressions.append(image.guard);
+    SmallVector<AffineExpr> moves(expressions.size(), zero());
+    for (unsigned position : old_.positions) {
+      const Slide *slide = old_.slideAt(position);
+      AffineExpr along = dimension(shape.size());
+      if (!slide || slide < kept().begin()) {
+        index[position] = along * phasesOf(position);
+        shape.push_back(old_.extentOf(position) / phasesOf(position));
+        continue;
+      }
+      shape.push_back(extentOf(*slide));
+      // The first tap of a window that runs backwards lies at its far end.
+      if (slide->dilation < 0)
+        index[slide->tap] = zero() + (old_.extentOf(slide->tap) - 1);
+      for (auto [move, step] : llvm::zip_equal(moves, slide->step))
+        move = move + along * step;
+    }
+    int64_t pitch = tilesAlong(depth_) * kTileSide;
+    AffineExpr all = dimension(shape.size()), channel = all % pitch;
+    shape.push_back(domain_[0] * pitch);
+    AffineExpr member = splitChannel(channel, index), group = all.floorDiv(pitch) * merged_ + member;
+    if (old_.group)
+      index[*old_.group] = group;
+    for (auto [expression, move] : llvm::zip_equal(expressions, moves))
+      expression = expression.replaceDims(index) + move;
+    size_t coordinates = image.map.getNumResults();
+    image.shape = shape;
+    image.map = AffineMap::get(shape.size(), 0, ArrayRef(expressions).take_front(coordinates), context_);
+    image.guard.assign(expressions.begin() + coordinates, expressions.end());
+    requireBelow(image, channel, depth_);
+    requireBelow(image, all.floorDiv(pitch) * depth_ + channel, old_.extentOf(old_.group) * (depth_ / merged_));
+    image = image.reindexed(builder_.getMultiDimIdentityMap(shape.size()), shape);
+    return image;
+  }
+
+  /// A window has bounds along two axes only, and along the inner one for only so many taps.
+  bool needsStoredPadding(unsigned position) const {
+    const Slide *slide = old_.slideAt(position);
+    Window window{.jumps = {{old_.positions.size() > 1 ? static_cast<int32_t>(old_.extentOf(position)) : kEndless}}};
+    return slide && slide >= kept().begin() &&
+           (slide + 2 < kept().end() ||
+            (slide + 1 == kept().end() && old_.extentOf(slide->tap) * window.stretches() > kMostStretches));
+  }
+
+  /// The same elements from a copy, which mostly leaves out the padding along the positions. Channels that change their
+  /// places do so as rows.
+  Access stored(const Access &image) {
+    size_t rank = image.shape.size();
+    Shape shape = image.shape;
+    SmallVector<AffineExpr> index = dimensionsUpTo(rank, context_), back = index, guard;
+    for (unsigned axis = 0; axis + 1 < rank; ++axis) {
+      auto [first, last] =
+          needsStoredPadding(old_.positions[axis]) ? Range{0, shape[axis] - 1} : insideAlong(image, axis);
+      if (first > 0)
+        guard.push_back(dimension(axis) - first);
+      if (last + 1 < shape[axis])
+        guard.push_back(last - dimension(axis));
+      shape[axis] = last + 1 - first;
+      index[axis] = index[axis] + first;
+      back[axis] = back[axis] - first;
+    }
+    Access inside = image.reindexed(AffineMap::get(rank, 0, index, context_), shape);
+    bool movesColumns = folded_ > 0 || (domain_[0] > 1 && depth_ % kFaceSide != 0);
+    Access copy = store(movesColumns ? swapLastTwo(store(swapLastTwo(inside))) : inside);
+    return {copy.source, image.shape, AffineMap::get(rank, 0, back, context_), guard,
+            guard.empty() ? nullptr : builder_.getF32FloatAttr(0)};
+  }
+
+  Access swapLastTwo(const Access &access) const {
+    Shape shape = access.shape;
+    SmallVector<AffineExpr> index = dimensionsUpTo(shape.size(), context_);
+    std::swap(shape.back(), shape.end()[-2]);
+    std::swap(index.back(), index.end()[-2]);
+    return access.reindexed(AffineMap::get(shape.size(), 0, index, context_), shape);
+  }
+
+  Access store(const Access &access) {
+    Value copy = buildCopy(builder_, product_.getLoc(), access.build(builder_, product_.getLoc()));
+    copy.getDefiningOp<GenericOp>().setKeepsColumns(true);
+    return Access::identity(copy);
+  }
+
+  size_t firstTap() const { return old_.positions.size() + 3; }
+  AffineExpr channel() const { return dimension(firstTap() - 1) * kTileSide + dimension(domain_.size() - 1); }
+
+  Access windows() {
+    SmallVector<AffineExpr> index =
+        llvm::map_to_vector(llvm::seq(old_.positions.size()), [&](size_t number) { return dimension(1 + number); });
+    for (auto [number, slide] : llvm::enumerate(kept())) {
+      AffineExpr &along = index[llvm::find(old_.positions, slide.position) - old_.positions.begin()];
+      along = along * slide.stride + dimension(firstTap() + number) * std::abs(slide.dilation);
+    }
+    index.push_back(dimension(0) * (tilesAlong(depth_) * kTileSide) + channel());
+    return stored(padded()).reindexed(AffineMap::get(domain_.size(), 0, index, context_), domain_);
+  }
+
+  Access filters() const {
+    SmallVector<AffineExpr> index = oldIndex(firstTap() - 1);
+    AffineExpr member = splitChannel(channel(), index);
+    for (auto [number, slide] : llvm::enumerate(kept())) {
+      AffineExpr tap = dimension(firstTap() + number);
+      index[slide.tap] = slide.dilation < 0 ? old_.extentOf(slide.tap) - 1 - tap : tap;
+    }
+    AffineExpr block = dimension(firstTap() - 2).floorDiv(filters_), &tap = index[old_.slides[0].tap];
+    tap = tap - block % phases_ * old_.slides[0].stride;
+    Access weights = old_.weights.reindexed(AffineMap::get(domain_.size(), 0, index, context_), domain_);
+    requireBelow(weights, channel(), depth_);
+    requireBelow(weights, groupOf(index), old_.extentOf(old_.group));
+    requireBelow(weights, tap, old_.extentOf(old_.slides[0].tap));
+    requireBelow(weights, -tap, 1);
+    requireBelow(weights, member - block.floorDiv(phases_), 1);
+    requireBelow(weights, block.floorDiv(phases_) - member, 1);
+    return weights;
+  }
+
+  mutable GenericOp product_;
+  Convolution old_;
+  OpBuilder builder_;
+  MLIRContext *context_;
+  int64_t channels_, filters_, merged_ = 1, phases_ = 1, depth_ = 0;
+  size_t folded_ = 0;
+  Shape domain_;
+};
+
+} // namespace
+
+void layChannelsLast(GenericOp product, Choices &choices) {
+  std::optional<Convolution> convolution = product.getFactorFormat() ? Convolution::of(product) : std::nullopt;
+  if (!convolution)
+    return;
+  // Few channels leave space in their tile for taps, which then need no products of their own, but a copy.
+  std::vector<Rewrite> rewrites;
+  std::vector<std::string> names;
+  for (size_t joined : llvm::seq(convolution->slides.size())) {
+    Rewrite rewrite(product, *convolution, joined);
+    if (!rewrite.isPossible() || (joined > 0 && rewrite.products() >= rewrites.front().products()))
+      break;
+    bool isGuess = joined == 0 || 2 * rewrite.products() <= rewrites.front().products();
+    names.insert(isGuess ? names.begin() : names.end(),
+                 joined == 0 ? "last" : "last, with the taps of " + std::to_string(joined) + " of the axes");
+    rewrites.insert(isGuess ? rewrites.begin() : rewrites.end(), std::move(rewrite));
+  }
+  size_t unchanged = !rewrites.empty() && rewrites.front().suitsPatches() ? 1 : 0;
+  names.insert(names.begin() + static_cast<ptrdiff_t>(unchanged), "as they are");
+  if (size_t chosen = choices.choose("channels", product.getLoc(), names); chosen != unchanged)
+    rewrites[chosen - (chosen > unchanged ? 1 : 0)].apply();
+}
+
+} // namespace tilewright::tt

@@ -1,0 +1,50 @@
+#pragma once
+
+// Where a pass could go several ways, it asks. The scheduler prices the whole program under each answer.
+
+#include "passes/cost/Estimates.h"
+
+#include <map>
+
+namespace tilewright::tt {
+
+class Choices {
+public:
+  /// Tells a question from all others, in each copy of a function.
+  struct Key {
+    llvm::StringRef topic;
+    const void *location;
+    unsigned occurrence;
+
+    bool operator==(const Key &) const = default;
+    bool operator<(const Key &other) const {
+      return std::tie(topic, location, occurrence) < std::tie(other.topic, other.location, other.occurrence);
+    }
+  };
+  using Answers = std::map<Key, std::string>;
+
+  struct Question {
+    Key key;
+    mlir::Location location;
+    std::vector<std::string> options;
+    std::string answer;
+  };
+
+  explicit Choices(const Estimates &estimates, Answers answers = {}) : estimates(estimates), answers_(std::move(answers)) {}
+
+  /// The number of one of the `options`, whose names remarks show. The first is the guess that the search starts from.
+  size_t choose(llvm::StringLiteral topic, mlir::Location location, std::vector<std::string> options);
+  /// The same for yes or no.
+  bool decide(llvm::StringLiteral topic, mlir::Location location, bool guess);
+
+  const std::vector<Question> &questions() const { return questions_; }
+
+  const Estimates &estimates;
+
+private:
+  Answers answers_;
+  std::vector<Question> questions_;
+  std::map<Key, unsigned> occurrences_;
+};
+
+} // namespace tilewright::tt

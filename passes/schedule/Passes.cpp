@@ -1,0 +1,57 @@
+#include "passes/schedule/Allocate.h"
+#include "passes/schedule/MemoryMap.h"
+#include "passes/schedule/Scheduler.h"
+#include "passes/schedule/Synchronize.h"
+#include "tilewright/passes/Schedule.h"
+#include "tilewright/tensix/Dialect.h"
+
+using namespace mlir;
+
+namespace tilewright {
+
+#define GEN_PASS_DEF_SCHEDULEPASS
+#define GEN_PASS_DEF_ALLOCATEPASS
+#define GEN_PASS_DEF_SYNCHRONIZEPASS
+#include "tilewright/passes/Schedule.h.inc"
+
+namespace {
+
+struct SchedulePass : impl::SchedulePassBase<SchedulePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
+      if (!function.isExternal() && sched::programOf(function))
+        continue;
+      FailureOr<sched::Schedule> schedule = sched::Scheduler(function).run(plan);
+      if (failed(schedule))
+        return signalPassFailure();
+      function.getBody().takeBody(schedule->function().getBody());
+      function->copyProperties(schedule->function()->getPropertiesStorage());
+      getOperation()->setAttrs(schedule->module.get()->getAttrDictionary());
+      for (const auto &[location, text] : explains ? schedule->remarks : decltype(schedule->remarks)())
+        emitRemark(location, text);
+    }
+  }
+};
+
+struct AllocatePass : impl::AllocatePassBase<AllocatePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    for (sched::ProgramOp program : getOperation().getOps<sched::ProgramOp>()) {
+      SmallVector<Value> homeless = sched::allocate(program, prefetchBytes);
+      for (Value buffer : homeless)
+        emitError(buffer.getLoc(), "L1 has no space for this buffer");
+      if (!homeless.empty() || failed(sched::checkFitsDevice(program)))
+        return signalPassFailure();
+    }
+  }
+};
+
+struct SynchronizePass : impl::SynchronizePassBase<SynchronizePass> {
+  void runOnOperation() override { llvm::for_each(getOperation().getOps<sched::ProgramOp>(), sched::synchronize); }
+};
+
+} // namespace
+} // namespace tilewright

@@ -1,0 +1,55 @@
+#pragma once
+
+// From a function of primitives to the best few schedules of it (docs/scheduler.md).
+
+#include "passes/rewrite/Choices.h"
+#include "passes/schedule/Beam.h"
+
+namespace tilewright::sched {
+
+/// A scheduled copy of a function, in a module of its own.
+struct Schedule {
+  mlir::func::FuncOp function() const { return *module.get().getOps<mlir::func::FuncOp>().begin(); }
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  double cycles = 0;
+  Budget budget;
+  Choices::Answers answers;
+  std::vector<Choices::Question> questions;
+  /// For each generic: what was chosen, and what came second.
+  std::vector<std::pair<mlir::Location, std::string>> remarks;
+};
+
+class Scheduler {
+public:
+  explicit Scheduler(mlir::func::FuncOp function);
+
+  /// The schedule that is predicted to be the best, or else so many places behind it. Fails after an error.
+  mlir::FailureOr<Schedule> run(unsigned place);
+
+private:
+  struct Options {
+    Choices::Answers answers;
+    /// Without it, the best is searched for.
+    std::optional<Budget> budget;
+    /// Among the paths of the search.
+    size_t place = 0;
+  };
+  mlir::FailureOr<Schedule> schedule(const Options &options);
+  /// Nothing if it fails. Its price is noted for `run`.
+  std::optional<Schedule> attempt(const Options &options);
+  void tryAlternatives(llvm::StringRef topic, size_t alternative, Schedule &best);
+  /// Of each position in the function.
+  std::vector<double> cyclesAlong(const Schedule &schedule) const;
+
+  mlir::func::FuncOp function_;
+  Estimates estimates_;
+  Catalog catalog_;
+  /// Where each location first stands among the function's ops.
+  llvm::DenseMap<mlir::Location, size_t> positions_;
+  std::map<double, Options> tried_;
+  /// What each alternative was found to add to its part of the program, for remarks.
+  std::map<Choices::Key, std::map<std::string, double>> losses_;
+};
+
+} // namespace tilewright::sched

@@ -1,0 +1,412 @@
+#include "passes/tiling/LayoutChooser.h"
+
+#include "passes/cost/Workload.h"
+#include "passes/tiling/Exchanges.h"
+#include "tilewright/tt/Formats.h"
+#include "passes/tiling/Transposes.h"
+#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Index.h"
+#include "tilewright/tt/Precision.h"
+
+#include <queue>
+
+using namespace mlir;
+
+namespace tilewright::tt {
+namespace {
+
+constexpr int64_t kImpossible = int64_t{1} << 58;
+/// These bound the work for one generic, whose geometries grow with the fourth power of its rank.
+constexpr size_t kMostCandidates = 400;
+constexpr int64_t kSuppliesPerChoice = 20000;
+
+int64_t plus(int64_t a, int64_t b) { return std::min(a + b, kImpossible); }
+
+bool isKnownAtCompileTime(const Access &access) {
+  return (isConstant(access.source) || access.source.getDefiningOp<IotaOp>()) && access.indices.empty();
+}
+
+/// Packing repeats a constant along merged dimensions and windows, which is fine until it gets large.
+bool isWorthPacking(const Access &compact) {
+  constexpr int64_t kFreeElements = 1 << 22, kLargestGrowth = 4;
+  return llvm::product_of(compact.shape) <=
+         std::max(kFreeElements, kLargestGrowth * typeOf(compact.source).getNumElements());
+}
+
+} // namespace
+
+Placement Placement::turned() const {
+  auto order = llvm::to_vector(llvm::seq<unsigned>(shape.size()));
+  Shape swapped = shape;
+  std::swap(order.back(), order[order.size() - 2]);
+  std::swap(swapped.back(), swapped[order.size() - 2]);
+  return {swapped, format, toPhysical.getSubMap(order)};
+}
+
+int64_t LayoutChooser::spread(int64_t tiles, int64_t cycles) const {
+  return std::min(llvm::SaturatingMultiply<uint64_t>(std::max(tiles, workers_) * 7 + tiles, cycles),
+                  static_cast<uint64_t>(kImpossible / 64));
+}
+
+int64_t LayoutChooser::crossing(int64_t tiles) const {
+  return tiles * spread(workers_, estimates_.crossingCycles(tileBytesOf(Format::BF16)));
+}
+
+const std::vector<Geometry> &LayoutChooser::layoutsOf(Value tensor) {
+  auto [entry, isNew] = layouts_.try_emplace(Shape(shapeOf(tensor)));
+  if (isNew)
+    entry->second = orderedGeometriesOf(shapeOf(tensor), tensor.getContext());
+  return entry->second;
+}
+
+int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) const {
+  int64_t results = tileCountOf(geometry.resultShape());
+  int64_t perResult =
+      estimates_.cyclesOf(generic.getEpilogue()) +
+      estimates_.tileMove * static_cast<int64_t>(generic.getNumResults() + generic.getEpilogueInputs().size());
+  if (geometry.tiling == Tiling::Contract) {
+    Format precision = generic.getFactorFormat().value_or(Format::F32);
+    Access left = Access::of(generic.getInputs()[geometry.swapsInputs ? 1 : 0]);
+    Access right = Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]);
+    // Only weights on the right can share exponents.
+    bool isOnePhase = sharesExponents(precision) && isKnownAtCompileTime(right);
+    // Batches that share the right factor, or more weights on the left than a worker holds, would each fetch it again.
+    constexpr int64_t kHeldElements = 64 * kTileElements;
+    bool refetchesLeft = isKnownAtCompileTime(left) && typeOf(left.source).getNumElements() > kHeldElements;
+    ArrayRef<int64_t> batches = ArrayRef(geometry.domain).drop_back(3);
+    auto repeatedTiles = [&](const Access &factor, int64_t across) {
+      int64_t tiles = results / tilesAlong(across) * tilesAlong(geometry.domain.back());
+      return std::max<int64_t>(tiles - typeOf(factor.source).getNumElements() / kTileElements, 0);
+    };
+    int64_t again = repeatedTiles(right, geometry.domain[batches.size()]) +
+                    (refetchesLeft ? repeatedTiles(left, geometry.domain[batches.size() + 1]) : 0);
+    return spread(results, perResult) + (llvm::product_of(batches) > 1 ? crossing(again) : 0) +
+           spread(results * tilesAlong(geometry.domain.back()), precision == Format::F32 ? estimates_.vectorProduct
+                                                                : isOnePhase             ? estimates_.narrowMatrixProduct
+                                                                                         : estimates_.matrixProduct);
+  }
+  if (geometry.tiling != Tiling::Lanewise)
+    perResult += estimates_.tileReduction + 2 * estimates_.cyclesOf(generic.getCombiner());
+  int64_t steps = llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
+  int64_t perStep = estimates_.cyclesOf(generic.getBody()) + estimates_.cyclesOf(generic.getCombiner()) +
+                    estimates_.tileMove * static_cast<int64_t>(generic.getInputs().size());
+  return spread(results, perResult) + spread(steps, perStep) + (outputs_.contains(generic) ? fromHost(results) : 0);
+}
+
+/// Tiles that hold a row or two avoid element copies, but at such a size stored views do that for far less.
+void LayoutChooser::dropHollow(std::vector<Candidate> &candidates) const {
+  constexpr int64_t kMostWaste = 8, kFreeTilesEach = 16;
+  auto stepsOf = [](const Candidate &candidate) {
+    const Geometry &geometry = candidate.geometry;
+    return geometry.tiling == Tiling::Contract
+               ? tileCountOf(geometry.resultShape()) * tilesAlong(geometry.domain.back())
+               : llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
+  };
+  int64_t fewest = kImpossible / kMostWaste;
+  for (const Candidate &candidate : candidates)
+    if (!candidate.geometry.isFlat)
+      fewest = std::min(fewest, stepsOf(candidate));
+  llvm::erase_if(candidates, [&](const Candidate &candidate) {
+    return candidate.geometry.tiling != Tiling::Contract &&
+           stepsOf(candidate) > std::max(kMostWaste * fewest, kFreeTilesEach * workers_);
+  });
+}
+
+const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(GenericOp generic) {
+  auto [entry, isNew] = candidates_.try_emplace(generic);
+  if (isNew) {
+    for (Geometry &geometry : geometriesOf(generic))
+      if (geometry.keepsOrder || !outputs_.contains(generic))
+        entry->second.push_back({geometry, floorOf(generic, geometry), entry->second.size()});
+    dropHollow(entry->second);
+    llvm::sort(entry->second, [](const Candidate &a, const Candidate &b) {
+      return std::tie(a.floor, a.rank) < std::tie(b.floor, b.rank);
+    });
+    entry->second.resize(std::min(entry->second.size(), kMostCandidates));
+  }
+  return entry->second;
+}
+
+std::pair<Access, OperandRole> LayoutChooser::inGeometry(OpOperand &operand, const Geometry &geometry) {
+  Access access = Access::of(operand.get());
+  if (operand.getOperandNumber() < cast<GenericOp>(operand.getOwner()).getInputs().size())
+    return {geometry.ofInput(access), geometry.roleOfInput(operand.getOperandNumber())};
+  return {geometry.ofEpilogueInput(access), OperandRole::ofEpilogueInput(geometry.parallelRank())};
+}
+
+const Access &LayoutChooser::accessOf(OpOperand &operand) {
+  auto [entry, isNew] = accesses_.try_emplace(&operand);
+  if (isNew)
+    entry->second = Access::of(operand.get());
+  return entry->second;
+}
+
+void LayoutChooser::ruleOutFlat(GenericOp copy) {
+  candidatesOf(copy);
+  llvm::erase_if(candidates_[copy], [](const Candidate &candidate) { return candidate.geometry.isFlat; });
+}
+
+void LayoutChooser::forget(OpOperand &operand) {
+  accesses_.erase(&operand);
+  for (const Candidate &candidate : candidatesOf(cast<GenericOp>(operand.getOwner())))
+    readsByOperand_.erase({&operand, &candidate.geometry});
+}
+
+LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &geometry) {
+  Read *&read = readsByOperand_[{&operand, &geometry}];
+  if (read)
+    return *read;
+  bool isInput = operand.getOperandNumber() < cast<GenericOp>(operand.getOwner()).getInputs().size();
+  bool isFactor = isInput && geometry.tiling == Tiling::Contract;
+  Value source = accessOf(operand).source;
+  bool isIota = source.getDefiningOp<IotaOp>() != nullptr;
+  Signature signature{isInput,          isFactor && (operand.getOperandNumber() == 0) == geometry.swapsInputs,
+                      isIota,           isConstant(source),
+                      geometry.isFlat,  static_cast<intptr_t>(geometry.tiling),
+                      geometry.reduced, reinterpret_cast<intptr_t>(geometry.toLogical.getAsOpaquePointer())};
+  llvm::append_range(signature, geometry.domain);
+  sched::appendSignature(signature, accessOf(operand));
+  if (auto known = reads_.find(signature); known != reads_.end())
+    return *(read = &known->second);
+
+  auto [access, role] = inGeometry(operand, geometry);
+  Access compact = CompactAccess(access, role.axes).access;
+  std::optional<Supply> fixed;
+  if (isIota && !isFactor && TileAccess::ofIota(access, role.axes).kind == ReadKind::Position)
+    fixed = {Supply::Means::Position};
+  else if (isKnownAtCompileTime(access) && isWorthPacking(compact))
+    fixed = {Supply::Means::Packed, crossing(tileCountOf(compact.shape))};
+  Read made{
+      {access, role, estimates_}, {compact, OperandRole::ofEpilogueInput(compact.shape.size()), estimates_}, isFactor, geometry.isFlat, fixed};
+  return *(read = &reads_.emplace(std::move(signature), std::move(made)).first->second);
+}
+
+Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
+  --budget_;
+  auto [entry, isNew] = read.byPlacement.try_emplace({placement.toPhysical.getAsOpaquePointer(), placement.format});
+  Supply &supply = entry->second;
+  if (!isNew)
+    return supply;
+  auto priceFrom = [&](const Placement &from) {
+    return read.direct.priceFrom(from.toPhysical, from.shape, from.format);
+  };
+  ReadPrice price = priceFrom(placement);
+  supply = supplyUnturned(placement, read, price);
+  auto [tileCycles, stages] = transposeCostOf(placement.format, estimates_);
+  int64_t turning = spread(tileCountOf(placement.shape), tileCycles) + spread(1, stages * estimates_.region);
+  if (price.kind != ReadKind::Elements || read.isFlat || turning >= supply.cost)
+    return supply;
+  Placement turned = placement.turned();
+  Supply option = supplyUnturned(turned, read, priceFrom(turned));
+  if (option.cost + turning < supply.cost)
+    supply = {option.means, option.cost + turning, nullptr, /*turnsSource=*/true, option.isPiecemeal, option.canGoEitherWay};
+  return supply;
+}
+
+Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &read, ReadPrice price) const {
+  ReadKind kind = price.kind;
+  int64_t touched = std::min(tileCountOf(placement.shape), tileCountOf(read.copy.access().shape));
+  if (kind <= ReadKind::Whole) {
+    // Only neighbours that cut their rows alike can keep one deal.
+    int64_t rows = read.direct.access().shape[read.direct.axes().row], stored = placement.shape.end()[-2];
+    return {.cost = stored == 1 || stored == rows ? 0 : crossing(touched) / 4};
+  }
+  // Only whole tiles are safe to read where a flat domain overshoots.
+  if (read.isFlat)
+    return {.cost = kImpossible};
+
+  ArrayRef<int64_t> shape = read.direct.access().shape;
+  Shape tiles = inTiles(shape, read.direct.axes());
+  int64_t reads = llvm::product_of(tiles);
+  if (read.isFactor) {
+    // One worker reads a factor's row or column of tiles for all that need it, while they wait.
+    unsigned rank = tiles.size();
+    int64_t lines = reads / tiles[rank - 1] / tiles[read.direct.axes().row == rank - 3 ? rank - 2 : rank - 3];
+    reads = std::max(lines, workers_) * tiles[rank - 1];
+  }
+  Supply direct{.cost = spread(reads, price.cycles - estimates_.tileMove), .isPiecemeal = kind == ReadKind::Elements};
+  // The few holders of a small source would have to answer every worker's short reads.
+  if (kind == ReadKind::Runs && tileCountOf(placement.shape) <= workers_ / 2 &&
+      reads > 2 * tileCountOf(read.copy.access().shape) && !read.isFactor)
+    direct.cost += spread(1, reads * price.cycles / kFaceSide);
+  if (kind == ReadKind::Transposed && !read.isFactor)
+    direct.cost = std::max(direct.cost, crossing(touched) / 3);
+  // Rows that are cut into batches on one side only cannot be dealt alike.
+  auto isOneBatch = [](ArrayRef<int64_t> batches) { return llvm::product_of(batches) == 1; };
+  if (kind == ReadKind::Runs && !read.isFactor &&
+      isOneBatch(shape.take_front(read.direct.axes().row)) != isOneBatch(ArrayRef(placement.shape).drop_back(2)))
+    direct.cost += crossing(touched) / 8;
+  // The reader cannot clear the padding of a tile whose faces it has swapped.
+  if (read.isFactor && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
+    direct.cost = kImpossible;
+
+  auto [copyKind, copyCycles] = read.copy.priceFrom(placement.toPhysical, placement.shape, placement.format);
+  Supply copied{Supply::Means::Copied, spread(tileCountOf(read.copy.access().shape), copyCycles + estimates_.tileMove) +
+                                           (read.isFactor ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
+                                           spread(1, estimates_.region)};
+  copied.isPiecemeal = copyKind == ReadKind::Elements;
+  // A copy that is no larger than its source is cheap enough to try.
+  copied.canGoEitherWay = direct.canGoEitherWay = direct.cost < kImpossible && !direct.isPiecemeal && !copied.isPiecemeal &&
+                                                  (copied.cost < direct.cost || tileCountOf(read.copy.access().shape) <= 2 * tileCountOf(placement.shape));
+  return copied.cost < direct.cost ? copied : direct;
+}
+
+Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, bool looksAhead) {
+  Read &read = readOf(operand, geometry);
+  if (read.fixed)
+    return *read.fixed;
+  Value source = accessOf(operand).source;
+  if (auto placed = placements.find(source); placed != placements.end())
+    return supplyFrom(placed->second, read);
+  // A generic that is still to come will take this reader into account.
+  return isComputed(source) ? Supply() : supplyFromUnplaced(operand, read, looksAhead);
+}
+
+Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool looksAhead) {
+  Value source = accessOf(operand).source;
+  Supply best{.cost = kImpossible + 1};
+  Format format = formatOf(source);
+  int64_t fewestTiles = kImpossible;
+  for (const Geometry &layout : layoutsOf(source))
+    fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
+  for (const Geometry &layout : layoutsOf(source)) {
+    // A table stays on the device, where a few more tiles cost nothing.
+    int64_t spare = isConstant(source) ? std::max(fewestTiles / 8, workers_) : 0;
+    int64_t padding = fromHost(std::max<int64_t>(tileCountOf(layout.domain) - fewestTiles - spare, 0));
+    if (padding >= best.cost)
+      continue;
+    Placement placement{layout.domain, format, layout.toPhysical};
+    Supply option = supplyFrom(placement, read);
+    option.cost = plus(option.cost, padding);
+    if (looksAhead && option.cost < best.cost && isa<BlockArgument>(source)) {
+      auto [others, isNew] = argumentSurcharges_.try_emplace({source, &layout});
+      if (isNew) {
+        placements[source] = placement;
+        others->second = surchargeOfReaders(source, operand.getOwner());
+        placements.erase(source);
+      }
+      option.cost = plus(option.cost, others->second);
+    }
+    option.sourceLayout = &layout;
+    best = option.cost < best.cost ? option : best;
+  }
+  return best;
+}
+
+int64_t LayoutChooser::surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead, int64_t limit) {
+  int64_t total = 0;
+  for (OpOperand &operand : generic->getOpOperands())
+    if (total < limit)
+      total = plus(total, supply(operand, geometry, looksAhead).cost);
+  return total;
+}
+
+bool LayoutChooser::isNeedlessCopy(GenericOp generic) {
+  if (!outputs_.contains(generic))
+    return false;
+  Access access = Access::of(generic.getInputs()[0]);
+  auto placed = placements.find(access.source);
+  if (!access.isPlain() || !isComputed(access.source) || placed == placements.end() ||
+      llvm::product_of(access.shape) != typeOf(access.source).getNumElements())
+    return false;
+  return keepsOrder(access.rebased(access.source, placed->second.toPhysical).map, access.shape, placed->second.shape);
+}
+
+bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry) {
+  constexpr int64_t kMostRuns = 5;
+  if (!copy.getKeepsColumns() || !accessOf(copy->getOpOperand(0)).isPlain())
+    return false;
+  OpOperand &operand = copy->getOpOperand(0);
+  Value source = accessOf(operand).source;
+  const Geometry *layout = supply(operand, geometry).sourceLayout;
+  if (!layout && !placements.contains(source))
+    return false;
+  Placement from = layout ? Placement{layout->domain, formatOf(source), layout->toPhysical} : placements[source];
+  // A patch has the same columns in all its rows.
+  AffineExpr column = accessOf(operand).rebased(source, from.toPhysical).map.getResults().back();
+  if (llvm::any_of(llvm::seq<unsigned>(copy.getDomain().size() - 1),
+                   [&](unsigned row) { return column.isFunctionOfDim(row); }))
+    return false;
+  ReadPrice price = readOf(operand, geometry).direct.priceFrom(from.toPhysical, from.shape, from.format);
+  return price.kind == ReadKind::Whole || (price.kind == ReadKind::Runs && price.cycles <= estimates_.cyclesOf(sched::Assembly{ReadKind::Runs, kMostRuns}));
+}
+
+int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except) {
+  SetVector<Operation *> readers;
+  for (Value tensor : tensors)
+    for (OpOperand *read : readersOf(tensor))
+      readers.insert(read->getOwner());
+  readers.remove(except);
+
+  // A tensor with very many readers, such as a mask, would make the choice quadratic.
+  constexpr size_t kMostReaders = 8;
+  int64_t total = 0;
+  for (Operation *op : readers.getArrayRef().take_front(kMostReaders)) {
+    auto reader = cast<GenericOp>(op);
+    if (isNeedlessCopy(reader)) {
+      total = plus(total, fromHost(tileCountOf(placements[Access::of(reader.getInputs()[0]).source].shape)));
+      continue;
+    }
+    const std::vector<Candidate> &candidates = candidatesOf(reader);
+    int64_t best = kImpossible;
+    for (const Candidate &candidate : candidates) {
+      if (candidate.floor >= best || (budget_ < 0 && best < kImpossible))
+        break;
+      best = std::min(best, candidate.floor +
+                                surchargeOf(reader, candidate.geometry, /*looksAhead=*/false, best - candidate.floor));
+    }
+    total = plus(total, outputs_.contains(op) ? best + spread(1, estimates_.region) : best - candidates.front().floor);
+  }
+  for (Value tensor : tensors) {
+    for (ExchangeOp exchange : exchangesOf(tensor)) {
+      total = plus(total, spread(1, transferCycles(exchange, placements[tensor], estimates_)));
+      if (std::optional<Placement> after = placementAfter(exchange, placements[tensor])) {
+        placements[exchange] = *after;
+        total = plus(total, surchargeOfReaders(exchange.getResult(), nullptr));
+        placements.erase(exchange);
+      }
+    }
+  }
+  return total;
+}
+
+const Geometry &LayoutChooser::choose(GenericOp generic) {
+  budget_ = kSuppliesPerChoice;
+  argumentSurcharges_.clear();
+  // Candidates wait under the least that they can cost, so the budget goes to the likeliest.
+  struct Step {
+    int64_t cost;
+    size_t candidate;
+    bool hasOperands;
+    auto operator<=>(const Step &) const = default;
+  };
+  const std::vector<Candidate> &candidates = candidatesOf(generic);
+  std::priority_queue<Step, std::vector<Step>, std::greater<>> steps;
+  for (auto [number, candidate] : llvm::enumerate(candidates))
+    steps.push({candidate.floor, number, false});
+
+  const Geometry *chosen = nullptr;
+  int64_t best = kImpossible + 1;
+  while (!steps.empty() && steps.top().cost < best && (budget_ >= 0 || !chosen)) {
+    auto [cost, number, hasOperands] = steps.top();
+    steps.pop();
+    const Geometry &geometry = candidates[number].geometry;
+    if (!hasOperands) {
+      cost += surchargeOf(generic, geometry, /*looksAhead=*/true, best - cost);
+      if (cost < kImpossible)
+        steps.push({cost, number, true});
+      continue;
+    }
+    for (OpResult result : generic->getResults())
+      placements[result] = {Shape(geometry.resultShape()), formatOf(result), geometry.toPhysical};
+    cost = plus(cost, surchargeOfReaders(generic.getResults(), nullptr));
+    for (Value result : generic.getResults())
+      placements.erase(result);
+    if (cost < best)
+      std::tie(best, chosen) = std::pair(cost, &geometry);
+  }
+  assert(chosen && "a lanewise geometry can read anything");
+  return *chosen;
+}
+
+} // namespace tilewright::tt

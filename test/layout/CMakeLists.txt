@@ -1,0 +1,1 @@
+tilewright_test(layout_test SOURCES LayoutTest.cpp LINKS tilewright_layout tilewright_tensor)
