@@ -11,6 +11,7 @@ from typing import Any
 DOCS = Path(__file__).parent
 INCLUDE = DOCS.parent / "include"
 NOTICE = "<!-- Generated from TableGen by docs/generate.py. -->"
+DIALECTS = ["tt", "sched", "tensix"]
 
 Record = dict[str, Any]
 
@@ -66,7 +67,7 @@ def main() -> None:
     parser.add_argument("--llvm", type=Path, default=Path("/usr/lib/llvm-22"), help="LLVM's prefix")
     options = parser.parse_args()
     pages = {
-        "dialects.md": ["# Dialects", NOTICE, *dialect("tt", options.llvm), *dialect("tensix", options.llvm)],
+        "dialects.md": ["# Dialects", NOTICE, *(block for name in DIALECTS for block in dialect(name, options.llvm))],
         "passes.md": [
             "# Passes",
             NOTICE,

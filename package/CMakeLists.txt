@@ -44,11 +44,11 @@ foreach(tool ${tools})
 endforeach()
 # For plugins.
 foreach(root ${public} ${PROJECT_BINARY_DIR}/include/tilewright)
-  install(DIRECTORY ${root}/tt ${root}/tensix DESTINATION include/tilewright COMPONENT compiler
+  install(DIRECTORY ${root}/tt ${root}/sched ${root}/tensix DESTINATION include/tilewright COMPONENT compiler
           FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN CMakeFiles EXCLUDE)
 endforeach()
-install(DIRECTORY ${public}/binary ${public}/chip ${public}/target ${public}/tensor DESTINATION include/tilewright
-        COMPONENT compiler)
+install(DIRECTORY ${public}/binary ${public}/chip ${public}/layout ${public}/target ${public}/tensor
+        DESTINATION include/tilewright COMPONENT compiler)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/tilewright COMPONENT compiler)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/tilewright COMPONENT compiler
         FILES_MATCHING PATTERN *.md PATTERN *.png PATTERN *.svg PATTERN __pycache__ EXCLUDE)

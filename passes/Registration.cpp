@@ -5,13 +5,14 @@
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Lowering.h"
-#include "tilewright/passes/Rewrite.h"
-#include "tilewright/passes/Schedule.h"
-#include "tilewright/sched/Ops.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Pipeline.h"
 #include "tilewright/passes/Precision.h"
+#include "tilewright/passes/Rewrite.h"
+#include "tilewright/passes/Schedule.h"
 #include "tilewright/passes/State.h"
+#include "tilewright/passes/Tiling.h"
+#include "tilewright/sched/Ops.h"
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Primitives.h"
 
@@ -24,6 +25,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   mlir::registerTransformsPasses();
   registerFrontPasses();
   registerRewritePasses();
+  registerTilingPasses();
   registerSchedulePasses();
   registerLoweringPasses();
   registerMeshPasses();

@@ -4,6 +4,7 @@
 #include "tilewright/sched/Hazards.h"
 #include "tilewright/sched/LoopNest.h"
 #include "tilewright/tt/Epilogue.h"
+#include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 
 using namespace mlir;
@@ -12,6 +13,7 @@ namespace tilewright::sched {
 namespace {
 
 Placement placementOf(Value buffer) { return Placement::of(bufferTypeOf(buffer)); }
+RankedTensorType tensorIn(Value buffer) { return bufferTypeOf(buffer).getTensor(); }
 
 LogicalResult verifyContents(ComputeOp compute) {
   if (!llvm::hasSingleElement(compute.getOps<GenericOp>()) || !compute.getGeneric().getTiling() ||
@@ -26,8 +28,12 @@ LogicalResult verifyContents(ComputeOp compute) {
     if (!llvm::all_of(sourcesOf(operand), [](Value source) { return isa<ReadOp, IotaOp>(source.getDefiningOp()); }))
       return generic.emitOpError("needs each operand to be a read or an iota, through at most one view");
   if (llvm::range_size(compute.getOps<WriteOp>()) != generic.getNumResults() ||
-      !llvm::all_of(generic.getResults(), [](Value result) { return result.hasOneUse(); }))
+      !llvm::all_of(generic.getResults(),
+                    [](Value result) { return result.hasOneUse() && isa<WriteOp>(*result.user_begin()); }))
     return generic.emitOpError("needs each result to be written once");
+  for (ReadOp read : compute.getOps<ReadOp>())
+    if (read->use_empty())
+      return read.emitOpError("is for no operand");
   return success();
 }
 
@@ -71,13 +77,32 @@ LogicalResult verifyContraction(ComputeOp compute) {
   ContractionShape shape(generic);
   if (shape.measuresRight && shape.rightTileBytes != shape.leftTileBytes)
     return compute.emitOpError("needs a right operand of bf16, or whole columns of weights");
-  if (ChannelOp norms = findChannel(compute, Cargo::RightNorms);
-      norms && (norms.getFrom() ? declarationOf(norms.getFrom()).getOf() : Value()) != (shape.measuresRight || !shape.measuresLeft ? Value() : rightWeightsOf(generic)))
-    return norms.emitOpError("must read from the right operand's weights just if those have norms");
+  if (ChannelOp norms = findChannel(compute, Cargo::RightNorms)) {
+    BufferOp from = norms.getFrom() ? declarationOf(norms.getFrom()) : nullptr;
+    Value weights = shape.measuresRight || !shape.measuresLeft ? Value() : rightWeightsOf(generic);
+    if ((from && from.getRole() == Role::Weights ? Value(from.getOf()) : Value()) != weights)
+      return norms.emitOpError("must read from the right operand's weights just if those have norms");
+  }
   Blocking blocking = Blocking::of(compute.getBlockingAttr());
   auto [least, most] = std::minmax({blocking.width, blocking.height, blocking.subblocks, blocking.bands, blocking.depth});
   if (least < 1 || most > INT32_MAX || !LoopNest(shape, compute).isPossible(Epilogue(generic).largestSubblock()))
     return compute.emitOpError("has a blocking that does not fit Dst, its channels or the contracted length");
+  return success();
+}
+
+/// Nothing waits within a region, so a worker can count only on the row that it has just written itself.
+LogicalResult verifyHandovers(RegionOp region) {
+  DenseSet<Value> written;
+  for (const Use &use : usesOf(region))
+    if (use.writes)
+      written.insert(use.buffer);
+  for (ComputeOp member : region.getOps<ComputeOp>())
+    for (OpOperand &operand : member.getGeneric()->getOpOperands())
+      for (Value source : sourcesOf(operand.get()))
+        if (auto read = source.getDefiningOp<ReadOp>();
+            read && written.contains(read.getBuffer()) &&
+            !(read.getInPlace() && Alignment::of(operand, tileAccessOf(operand)).takesOwnRow()))
+          return read.emitOpError("can take only its own row, in place, of a buffer that its region writes");
   return success();
 }
 
@@ -124,7 +149,7 @@ LogicalResult RegionOp::verifyRegions() {
     if (bufferTypeOf(use.buffer).getOneRow() &&
         !(use.isOwn && llvm::all_of(use.buffer.getUsers(), [&](Operation *user) { return (*this)->isAncestor(user); })))
       return emitOpError("must keep a buffer of one row to itself, and use it in place");
-  return success();
+  return verifyHandovers(*this);
 }
 
 LogicalResult ComputeOp::verifyRegions() {
@@ -170,19 +195,20 @@ LogicalResult UpdateOp::verify() {
   if (!llvm::all_of(getOperands(), declarationOf) || declarationOf(getState()).getRole() != Role::State ||
       placementOf(getJournal()).isInL1() || placementOf(getSlice()).sharding || placementOf(getIndex()).sharding)
     return emitOpError("needs state, a journal in DRAM, and an interleaved slice and index");
-  auto tensorIn = [](Value buffer) { return bufferTypeOf(buffer).getTensor(); };
   return verifyUpdate(*this, tensorIn(getState()), tensorIn(getSlice()), tensorIn(getIndex()), tensorIn(getJournal()),
                       getAxis());
 }
 
 LogicalResult ExchangeOp::verify() {
-  if (placementOf(getFrom()).sharding || placementOf(getTo()).sharding || formatIn(getFrom()) != formatIn(getTo()) ||
-      getDimension() >= shapeIn(getFrom()).size())
-    return emitOpError("needs two interleaved buffers of one format, and a dimension of the first");
-  return success();
+  if (placementOf(getFrom()).sharding || placementOf(getTo()).sharding || formatIn(getFrom()) != formatIn(getTo()))
+    return emitOpError("needs two interleaved buffers of one format");
+  return verifyExchange(*this, tensorIn(getFrom()), tensorIn(getTo()), getRoute(), getAlong(), getDimension(),
+                        getTargets());
 }
 
 LogicalResult WaitOp::verify() {
+  if (getTokens().empty())
+    return emitOpError("waits for nothing");
   for (Value token : getTokens())
     if (!token.getDefiningOp() || isa<CopyOp>(token.getDefiningOp()) != (getScope() == Scope::Itself))
       return emitOpError("must wait for itself to end copies, and for the grid to end regions and exchanges");

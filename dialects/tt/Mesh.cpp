@@ -117,25 +117,32 @@ LogicalResult ShardOp::verify() {
   return parsePin(getSpec(), shapeOf(getInput()).size(), [&] { return emitError(); });
 }
 
-LogicalResult ExchangeOp::verify() {
-  int64_t chips = meshOf(*this).size(axesOf(getAlong()));
+LogicalResult verifyExchange(Operation *exchange, RankedTensorType from, RankedTensorType to, Route route, Along along,
+                             uint64_t dimension, std::optional<ArrayRef<int64_t>> targets) {
+  int64_t chips = meshOf(exchange).size(axesOf(along));
   if (chips == 1)
-    return emitOpError("needs a group of at least two chips");
-  Shape shape(shapeOf(getInput()));
-  if (getRoute() == Route::Scatter) {
-    if (getDimension() >= shape.size() || shape[getDimension()] % chips != 0)
-      return emitOpError("needs a dimension that ") << chips << " chips divide evenly";
-    shape[getDimension()] /= chips;
-    if (tilesOf(getInput()) && getDimension() + 2 >= shape.size() && shape[getDimension()] % kTileSide != 0)
-      return emitOpError("cannot cut tiles apart");
+    return exchange->emitOpError("needs a group of at least two chips");
+  Shape shape(from.getShape());
+  if (route == Route::Scatter) {
+    if (dimension >= shape.size() || shape[dimension] % chips != 0)
+      return exchange->emitOpError("needs a dimension that ") << chips << " chips divide evenly";
+    shape[dimension] /= chips;
+    if (isa_and_present<TilesAttr>(from.getEncoding()) && dimension + 2 >= shape.size() &&
+        shape[dimension] % kTileSide != 0)
+      return exchange->emitOpError("cannot cut tiles apart");
   }
-  if (getRoute() != Route::Permute)
+  if (route != Route::Permute)
     shape.insert(shape.begin(), chips);
-  if (shapeOf(getResult()) != ArrayRef(shape) || elementTypeOf(getResult()) != elementTypeOf(getInput()))
-    return emitOpError("needs a result of shape [") << shape << "] with the input's elements";
-  if (getTargets().has_value() != (getRoute() == Route::Permute))
-    return emitOpError("needs targets if it permutes, and only then");
-  return getTargets() ? verifyTargets(*getTargets(), chips, getLoc()) : success();
+  if (to.getShape() != ArrayRef(shape) || to.getElementType() != from.getElementType())
+    return exchange->emitOpError("needs a result of shape [") << shape << "] with the input's elements";
+  if (targets.has_value() != (route == Route::Permute))
+    return exchange->emitOpError("needs targets if it permutes, and only then");
+  return targets ? verifyTargets(*targets, chips, exchange->getLoc()) : success();
+}
+
+LogicalResult ExchangeOp::verify() {
+  return verifyExchange(*this, typeOf(getInput()), typeOf(getResult()), getRoute(), getAlong(), getDimension(),
+                        getTargets());
 }
 
 OpFoldResult ExchangeOp::fold(FoldAdaptor) {

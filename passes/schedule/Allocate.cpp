@@ -124,7 +124,8 @@ private:
     for (Value operand : bufferOf(generic.getResult(0)) == buffer ? overwritableOperandsOf(generic) : SmallVector<Value, 2>()) {
       ReadOp read = operand.getDefiningOp<ReadOp>();
       Value before = read ? read.getBuffer() : nullptr;
-      if (read && before.getType() == buffer.getType() && !declarationOf(before).getOf() && ranges_[before].last == position &&
+      if (read && read.getInPlace() && before.getType() == buffer.getType() && !declarationOf(before).getOf() &&
+          ranges_[before].last == position &&
           llvm::count_if(uses, [&](const Use &use) { return use.buffer == before; }) == 1)
         return before;
     }

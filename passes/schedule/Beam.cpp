@@ -17,6 +17,8 @@ struct Live {
   /// Whether DRAM has it too, and else how often it has been written or read.
   bool isCopy = false;
   int64_t crossings = 1;
+  /// The node that has kept it.
+  std::optional<size_t> keeper;
 };
 
 /// A region that has further members to come.
@@ -210,7 +212,7 @@ private:
     bool lacksSpace = false, hasMove = false;
     for (const Offer &offer : offers) {
       Move move{state, from, &offer, offers};
-      if (!payForWeights(move))
+      if (outrunsKeeper(state, offer.candidate) || !payForWeights(move))
         continue;
       if (!fits(state, offer)) {
         lacksSpace |= !hasMove;
@@ -221,6 +223,18 @@ private:
       hasMove = true;
     }
     return lacksSpace;
+  }
+
+  /// Of a tensor that an earlier member of the open region keeps, only the worker's own row has arrived.
+  bool outrunsKeeper(const State &state, const Candidate &candidate) const {
+    for (auto [number, tensor] : llvm::enumerate(llvm::concat<const size_t>(node().operands, node().indices))) {
+      const Live *live = state.open.members == 0 ? nullptr : state.find(tensor);
+      if (live && live->placement->isInL1() && live->keeper >= position_ - state.open.members &&
+          !(number < node().operands.size() && candidate.isInPlace(number) &&
+            candidate.work->operands[number].alignment.takesOwnRow()))
+        return true;
+    }
+    return false;
   }
 
   bool fits(const State &state, const Offer &offer) const {
@@ -326,7 +340,8 @@ private:
     for (auto [number, tensor] : llvm::enumerate(node().operands)) {
       const Placement &placement = candidate.supplyOf(number).placement;
       if (isCopiedFromDram(states_[move.from], candidate, number))
-        put(state, {tensor, &placement, bytesOf(tensor, placement), !move.offer->hasBarrier, false, true});
+        put(state, {tensor, &placement, bytesOf(tensor, placement), !move.offer->hasBarrier, false, true, 1,
+                    candidate.supplyOf(number).isKept ? std::optional(position_) : std::nullopt});
       else if (const Live *live = state.find(tensor))
         ++state.live[live - state.live.begin()].crossings;
     }

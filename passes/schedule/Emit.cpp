@@ -5,6 +5,8 @@
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace tilewright::sched {
@@ -32,7 +34,7 @@ public:
     declareWeights();
     for (Operation &op : function_.getOps()) {
       if (auto generic = dyn_cast<GenericOp>(op); generic && !isLeftToReader(generic.getResult(0)))
-        emit(generic);
+        region_ &&plan_.tasks.at(generic).isLeftToReader ? emitBeforeRegion(generic) : emit(generic);
       if (auto update = dyn_cast<tt::UpdateOp>(op))
         emit(update);
       if (auto exchange = dyn_cast<tt::ExchangeOp>(op))
@@ -170,6 +172,15 @@ private:
       WriteOp::create(inner, location, copied, bufferFor(result), isInPlace ? Value() : channelFor(Cargo::Results));
     if (!step.results[0].isOneRow)
       region_ = nullptr;
+  }
+
+  /// For a copy that a member was to keep, had L1 had the space.
+  void emitBeforeRegion(GenericOp copy) {
+    OpBuilder::InsertionGuard restore(builder_);
+    builder_.setInsertionPoint(region_);
+    llvm::SaveAndRestore region(region_, RegionOp());
+    llvm::SaveAndRestore address(nextAddress_);
+    emit(copy);
   }
 
   /// `tensor` anew, from what `read` gives for its source.

@@ -35,8 +35,7 @@ bool takesOwnRows(const Node &node, const Node &member, ArrayRef<size_t> passed)
       llvm::any_of(node.indices, [&](size_t tensor) { return llvm::is_contained(passed, tensor); }))
     return false;
   return llvm::all_of_zip(node.operands, node.work->operands, [&](size_t tensor, const Operand &operand) {
-    return !llvm::is_contained(passed, tensor) ||
-           (operand.alignment.isParallel() && operand.alignment.contractedAxis != kRows);
+    return !llvm::is_contained(passed, tensor) || operand.alignment.takesOwnRow();
   });
 }
 

@@ -3,4 +3,4 @@ tilewright_compiler_library(
   SOURCES AddNorms.cpp Exchanges.cpp Geometry.cpp LayoutChooser.cpp LegalizeLayout.cpp Patches.cpp ReadProbe.cpp
           Transposes.cpp
   LINKS tilewright_rewrite tilewright_state)
-add_dependencies(tilewright_tiling tilewright_schedule_generated)
+add_dependencies(tilewright_tiling tilewright_tiling_generated)

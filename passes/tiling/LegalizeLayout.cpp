@@ -8,8 +8,8 @@
 #include "passes/tiling/LayoutChooser.h"
 #include "passes/tiling/Patches.h"
 #include "passes/tiling/Transposes.h"
-#include "tilewright/passes/Schedule.h"
 #include "tilewright/passes/State.h"
+#include "tilewright/passes/Tiling.h"
 #include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
@@ -21,7 +21,7 @@
 
 namespace tilewright {
 #define GEN_PASS_DEF_LEGALIZELAYOUT
-#include "tilewright/passes/Schedule.h.inc"
+#include "tilewright/passes/Tiling.h.inc"
 } // namespace tilewright
 
 using namespace mlir;

@@ -295,3 +295,9 @@ def test_a_broadcast_column_is_whole_wherever_a_worker_starts_its_row(rng, preci
 def test_a_gather_from_one_repeated_number(rng):
     body = "m = ReduceMax<keepdims=0>(x)  e = Expand(m, five)  g = Gather(e, at)  y = Add(g, x)"
     check(body, {"x": normal(rng, 64, 64), "at": rng.integers(0, 5, (64, 64))}, {"five": ints(5)}, exact=True)
+
+
+@pytest.mark.parametrize("shape", [(64, 64), (8, 128, 128), (72, 64, 64)])
+def test_a_region_takes_only_its_own_rows_of_what_it_keeps(rng, shape):
+    """The softmax would keep `x` in L1 row by row, but the product needs all its rows at once."""
+    check("p = Softmax(x)  y = MatMul(p, x)", {"x": normal(rng, *shape)}, precision="bf16")

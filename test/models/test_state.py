@@ -108,7 +108,7 @@ def test_updates_that_are_ready_together_share_their_barriers(tmp_path, source, 
     )
     check_calls(tmp_path, model, inputs, 2)
     plan = tool("tt-compile", tmp_path / "model.onnx", "--feed=next_*=*", "--emit=planned")
-    assert ("tt.barrier" not in plan.split(" tt.update ")[1]) == shared
+    assert ("sched.wait for grid" not in plan.split(" sched.update ")[1]) == shared
 
 
 def test_a_cache_that_is_also_read_before_its_update_is_not_written_in_place(tmp_path):

@@ -26,8 +26,7 @@ def Partition : Pass<"tt-partition", "::mlir::func::FuncOp"> {
   let options = [
     Option<"explains", "explain", "bool", "false", "Emit a remark that says what was chosen">
   ];
-  let dependentDialects = ["::tilewright::tt::TTDialect"];
-  let dependentDialects = ["::tilewright::tensix::TensixDialect"];
+  let dependentDialects = ["::tilewright::tt::TTDialect", "::tilewright::tensix::TensixDialect"];
 }
 
 def OverlapExchanges : Pass<"tt-overlap-exchanges", "::mlir::func::FuncOp"> {
@@ -37,8 +36,7 @@ def OverlapExchanges : Pass<"tt-overlap-exchanges", "::mlir::func::FuncOp"> {
     read its tensor, so that one half travels while the other is made or read. Then moves
     generics that do not depend on an exchange to just after it.
   }];
-  let dependentDialects = ["::tilewright::tt::TTDialect"];
-  let dependentDialects = ["::tilewright::tensix::TensixDialect"];
+  let dependentDialects = ["::tilewright::tt::TTDialect", "::tilewright::tensix::TensixDialect"];
 }
 
 #endif

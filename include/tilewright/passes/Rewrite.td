@@ -11,7 +11,7 @@ def Fuse : Pass<"tt-fuse", "::mlir::func::FuncOp"> {
     cheaper than storing it. It never moves work into a matrix product's inner loop, and never gives a generic more
     inputs than Dst can hold. A tensor that is no longer stored keeps its value: a `tt.round` takes its place.
   }];
-  let dependentDialects = ["::tilewright::tensix::TensixDialect"];
+  let dependentDialects = ["::tilewright::tt::TTDialect", "::tilewright::tensix::TensixDialect"];
 }
 
 def CutSlabs : Pass<"tt-cut-slabs", "::mlir::func::FuncOp"> {

@@ -33,6 +33,10 @@ mlir::FailureOr<Splits> parsePin(llvm::StringRef spec, size_t rank,
 
 /// Reports what is wrong with the targets of a permutation.
 mlir::LogicalResult verifyTargets(llvm::ArrayRef<int64_t> targets, int64_t chips, mlir::Location location);
+/// The same for an exchange of tensors, or of buffers that hold such.
+mlir::LogicalResult verifyExchange(mlir::Operation *exchange, mlir::RankedTensorType from, mlir::RankedTensorType to,
+                                   Route route, Along along, uint64_t dimension,
+                                   std::optional<llvm::ArrayRef<int64_t>> targets);
 
 /// Where the `parts` parts of an access that is cut every `extent` indices along `dimension` lie in its source.
 struct Cut {

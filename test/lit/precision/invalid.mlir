@@ -11,12 +11,12 @@ func.func @shared_exponents(%x: tensor<4xf32>) {
 
 // -----
 
-func.func @stored_wider(%x: tensor<4x4xf32, #tt.tiles<f32, unplaced>>) {
+func.func @stored_wider(%x: tensor<4x4xf32, #tt.tiles<f32>>) {
   // expected-error @below {{rounds its results to bf16, but stores one in another format}}
-  %y = tt.generic lanewise domain [4, 4] ins(%x : tensor<4x4xf32, #tt.tiles<f32, unplaced>>) {
+  %y = tt.generic lanewise domain [4, 4] ins(%x : tensor<4x4xf32, #tt.tiles<f32>>) {
   ^bb0(%a: f32):
     tt.yield %a : f32
-  } rounds_to bf16 -> tensor<4x4xf32, #tt.tiles<f32, unplaced>>
+  } rounds_to bf16 -> tensor<4x4xf32, #tt.tiles<f32>>
   return
 }
 

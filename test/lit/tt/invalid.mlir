@@ -266,17 +266,6 @@ func.func @main(%x: tensor<2x3x4xf32>) {
 
 // -----
 
-func.func @main(%x: tensor<2x3x4xf32>) {
-  // expected-error @+1 {{has a blocking but is no contraction}}
-  %0 = tt.generic lanewise domain [2, 3, 4] ins(%x : tensor<2x3x4xf32>) {
-  ^bb0(%a: f32):
-    tt.yield %a : f32
-  } {blocking = #tt.blocking<width = 1, strips = 1, depth = 1>} -> tensor<2x3x4xf32>
-  return
-}
-
-// -----
-
 func.func @main(%x: tensor<4xf32>) {
   %0 = tt.generic domain [4] ins(%x : tensor<4xf32>) {
   ^bb0(%a: f32):
@@ -286,13 +275,3 @@ func.func @main(%x: tensor<4xf32>) {
   } -> tensor<4xf32>
   return
 }
-
-// -----
-
-// expected-error @+1 {{a deal needs three positive parts}}
-#deal = #tt.deal<parts [1, 0, 1] each [1, 1, 1] steps [0, 1, 0]>
-
-// -----
-
-// expected-error @+1 {{a deal needs each step to pass all the workers that the smaller ones reach}}
-#deal = #tt.deal<parts [1, 9, 8] each [1, 1, 1] steps [0, 4, 1]>

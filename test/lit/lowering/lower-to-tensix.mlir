@@ -43,7 +43,7 @@ func.func @masks_padding(%x: tensor<32x19xf32>) -> tensor<32xf32> {
 // CHECK: func.func private @copy0
 // CHECK: tensix.check_index
 // CHECK-NOT: tensix.load
-func.func @gathers(%table: tensor<100x64xf32>, %ids: tensor<5xi32>) -> tensor<5x64xf32> {
-  %y = tt.gather %table[%ids] axis 0 : (tensor<100x64xf32>, tensor<5xi32>) -> tensor<5x64xf32>
-  return %y : tensor<5x64xf32>
+func.func @gathers(%table: tensor<100x64xf32>, %ids: tensor<500xi32>) -> tensor<500x64xf32> {
+  %y = tt.gather %table[%ids] axis 0 : (tensor<100x64xf32>, tensor<500xi32>) -> tensor<500x64xf32>
+  return %y : tensor<500x64xf32>
 }
