@@ -91,6 +91,9 @@ template <unsigned Index>
       return;
     stream.left = sent;
     stream.acknowledged = sent;
+    // The writer may turn to another FIFO now, and must leave nothing of this one under way.
+    if (Index == 1 && static_cast<int32_t>(sent - stream.due) >= 0)
+      return;
   }
   if (landed != sent && (stream.next + stream.pageBytes != stream.pageEnd || wordAt(stream.room) == stream.receivers))
     multicast(stream, kSlot);

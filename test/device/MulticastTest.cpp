@@ -131,6 +131,53 @@ TEST_P(Multicasts, ReachRowsColumnsAndTheGridOnEitherNoc) {
   }
 }
 
+/// The pages take longer to send than to read, so both FIFOs always have more to send.
+TEST_P(Multicasts, TakeTurnsOnOneNoc) {
+  auto turnOf = [](std::string_view fifo, int counter) {
+    return fmt::format(R"(
+        %page{0} = tensix.reserve %{0}
+        scf.if %sends {{
+          tensix.read %page{0}, dram i32 %in0[%source] offset %c0 bytes %c4096
+          tensix.send %{0} bytes %c0 to %c32768 channel %c{1} group %first to %last
+        }} else {{
+          tensix.receive %{0} channel %c{1} sender %sender
+        }}
+        %full{0} = tensix.front %{0}
+        tensix.acquire_dst
+        tensix.load i32 plain %full{0} into 0
+        tensix.pop %{0}
+        tensix.commit_dst
+        %free{0} = tensix.reserve %out
+        tensix.pack i32 0 into %free{0}
+        tensix.push %out
+        tensix.release_dst
+        %result{0} = tensix.front %out
+        tensix.write %result{0}, dram i32 %out{2}[%t] offset %c0 bytes %c4096
+        tensix.pop %out)",
+                       fifo, counter, counter == 0 ? 0 : 1);
+  };
+  std::string text = fmt::format(R"(
+    func.func private @kernel0() {{
+      {0}
+      %sends = arith.cmpi eq, %worker, %sender : i32
+      tensix.begin dst_sections 1
+      %a = tensix.fifo 1 reader -> unpack at 524288 pages 3 of 32768 shared on 1
+      %b = tensix.fifo 2 reader -> unpack at 655360 pages 3 of 32768 shared on 1
+      %out = tensix.fifo 3 pack -> writer at 786432 pages 1 of 4096
+      scf.for %round = %c0 to %c360 step %c72 : i32 {{
+        %source = arith.addi %round, %sender : i32
+        %t = arith.addi %round, %worker : i32
+        {1}
+        {2}
+      }}
+      tensix.end
+      return
+    }})",
+                                 kRowsFromTheMiddle.groups, turnOf("a", 0), turnOf("b", 3));
+  for (const Tiles &output : run(text + mainOf(kFirst), {input()}, {input(), input()}))
+    EXPECT_TRUE(sameBits(output, expectedOf(kRowsFromTheMiddle)));
+}
+
 /// Jitter lets a packet land after those that follow it, unless they overlap.
 TEST(Seals, LandAfterTheirPagesUnderJitter) {
   std::string text = kernel(0, kRowsFromTheMiddle, 0, 4) + kernel(1, kColumnsFromTheDiagonal, 1, 4);
