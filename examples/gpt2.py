@@ -24,20 +24,20 @@ BOUNDS = {"bf16": None, "f32": Accuracy(error=1e-4, gain=1.0001)}
 class Step(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """GPT-2 with caches of a fixed length, two for each layer. Without them it reads a prompt, and makes them."""
 
-    def __init__(self, model: Any, room: int) -> None:
+    def __init__(self, model: Any, capacity: int) -> None:
         super().__init__()
-        self.model, self.room = model, room
+        self.model, self.capacity = model, capacity
 
     def remember(self, new: Tensor, cache: Tensor | None, position: Tensor) -> Tensor:
         if cache is None:
-            return torch.nn.functional.pad(new, (0, 0, 0, self.room - new.shape[2]))
+            return torch.nn.functional.pad(new, (0, 0, 0, self.capacity - new.shape[2]))
         # One row, scattered into an input that is fed back: tt-compile does this in place.
         return cache.scatter(2, position.expand_as(new), new)
 
     def forward(self, tokens: Tensor, position: Tensor | None = None, *caches: Tensor) -> tuple[Tensor, ...]:
         body, length = self.model.transformer, tokens.shape[1]
         positions = torch.arange(length) if position is None else position
-        is_visible = torch.arange(self.room if caches else length) <= positions[:, None]
+        is_visible = torch.arange(self.capacity if caches else length) <= positions[:, None]
         x = body.wte(tokens) + body.wpe(positions)
         kept: list[Tensor] = []
         for block in body.h:
@@ -54,11 +54,11 @@ class Step(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         return logits, logits.argmax(-1, keepdim=True), positions[-1:] + 1, *kept
 
 
-def export(model: Any, prompt: Tensor, room: int, folder: Path) -> list[str]:
+def export(model: Any, prompt: Tensor, capacity: int, folder: Path) -> list[str]:
     """Writes prefill.onnx and decode.onnx, and returns the names of the state."""
     state = ["token", "position"] + [f"{kind}{i}" for i in range(model.config.n_layer) for kind in ("keys", "values")]
     outputs = ["logits"] + [f"next_{name}" for name in state]
-    step = Step(model, room).eval()
+    step = Step(model, capacity).eval()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         for name, inputs, values in (("prefill", ["prompt"], (prompt,)), ("decode", state, step(prompt)[1:])):
             path = folder / f"{name}.onnx"

@@ -4,10 +4,10 @@
 #include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Lowering.h"
-#include "tilewright/passes/Rewrite.h"
-#include "tilewright/passes/Schedule.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/passes/Precision.h"
+#include "tilewright/passes/Rewrite.h"
+#include "tilewright/passes/Schedule.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/State.h"
@@ -33,7 +33,7 @@ LogicalResult findPreciseState(ModuleOp entryPoint, StringRef precision, llvm::S
     return success();
   OwningOpRef<ModuleOp> trial = entryPoint.clone();
   PassManager passes(entryPoint.getContext());
-  addPassesToSettle(passes.nest<func::FuncOp>(), precision);
+  addPassesThroughPrecision(passes.nest<func::FuncOp>(), precision);
   if (failed(passes.run(*trial)))
     return failure();
   for (func::FuncOp function : trial->getOps<func::FuncOp>())
@@ -55,12 +55,12 @@ void markPrecise(func::FuncOp function, const llvm::StringSet<> &names) {
 
 } // namespace
 
-void addPassesToSettle(OpPassManager &function, StringRef precision) {
+void addPassesThroughPrecision(OpPassManager &function, StringRef precision) {
   function.addPass(createSplitUpdates());
   function.addPass(createLowerCollectives());
   function.addPass(createDecomposePass({.coarse = precision != "f32"}));
   function.addPass(createFoldConstantsPass());
-  function.addPass(createSettlePrecisionPass({.precision = precision.str()}));
+  function.addPass(createChoosePrecisionPass({.precision = precision.str()}));
 }
 
 LogicalResult agreeOnState(ArrayRef<ModuleOp> entryPoints, StringRef precision) {
@@ -83,7 +83,7 @@ void addPipeline(OpPassManager &passes, const PipelineOptions &options, Stage la
   auto reaches = [&](Stage stage) { return first < stage && stage <= last; };
   if (reaches(Stage::Primitives)) {
     OpPassManager &function = passes.nest<func::FuncOp>();
-    addPassesToSettle(function, options.precision);
+    addPassesThroughPrecision(function, options.precision);
     function.addPass(createLegalizeTypesPass());
     function.addPass(createCanonicalizerPass());
     function.addPass(createPartition({.explains = true}));

@@ -28,29 +28,28 @@ Coordinate coordinateOf(uint32_t tile) {
              : Coordinate{kFirstWorker.x + worker % kWorkerColumns, kFirstWorker.y + worker / kWorkerColumns};
 }
 
-/// The window after those of all tiles, which is pointed anew for each use.
-constexpr uint32_t kRegisterWindow = ChipPort::kFirstWorker + kWorkerColumns * kWorkerRowsUnharvested;
+/// The TLB after those of all tiles, which is pointed anew for each use.
+constexpr uint32_t kRegisterTlb = ChipPort::kFirstWorker + kWorkerColumns * kWorkerRowsUnharvested;
 
-absl::Status pointWindow(Backend &card, uint32_t window, Coordinate tile, uint32_t address) {
-  uint64_t bits = pcie::encodeWindow(window, {.address = address, .end = tile, .ordering = pcie::Ordering::Strict});
-  return card.write(0, pcie::kWindowConfig + window * sizeof bits,
-                    {reinterpret_cast<const std::byte *>(&bits), sizeof bits});
+absl::Status pointTlb(Backend &card, uint32_t tlb, Coordinate tile, uint32_t address) {
+  uint64_t bits = pcie::encodeTlb(tlb, {.address = address, .end = tile, .ordering = pcie::Ordering::Strict});
+  return card.write(0, pcie::kTlbConfig + tlb * sizeof bits, {reinterpret_cast<const std::byte *>(&bits), sizeof bits});
 }
 
-absl::Status pointWindows(Backend &card, uint32_t first, uint32_t count) {
+absl::Status pointTlbs(Backend &card, uint32_t first, uint32_t count) {
   for (uint32_t tile = first; tile < first + count; ++tile)
-    TILEWRIGHT_TRY(pointWindow(card, tile, coordinateOf(tile), 0));
+    TILEWRIGHT_TRY(pointTlb(card, tile, coordinateOf(tile), 0));
   return absl::OkStatus();
 }
 
 } // namespace
 
 absl::StatusOr<ChipPort> ChipPort::open(Backend &card) {
-  TILEWRIGHT_TRY(pointWindows(card, 0, ethernet::kTiles));
+  TILEWRIGHT_TRY(pointTlbs(card, 0, ethernet::kTiles));
   return ChipPort(card, std::nullopt);
 }
 
-absl::Status ChipPort::openWorkers(uint32_t count) const { return pointWindows(*card_, kFirstWorker, count); }
+absl::Status ChipPort::openWorkers(uint32_t count) const { return pointTlbs(*card_, kFirstWorker, count); }
 
 template <typename Condition>
 absl::StatusOr<uint32_t> ChipPort::await(uint32_t tile, uint32_t address, std::string_view who, Condition holds) const {
@@ -124,7 +123,7 @@ absl::StatusOr<ChipPort> ChipPort::behind(const Gateway &gateway) const {
 
 absl::Status ChipPort::writeBytes(uint32_t tile, uint32_t address, std::span<const std::byte> bytes) const {
   if (!gateway_)
-    return card_->write(0, (tile == kArc ? 0 : pcie::windowOffset(tile)) + address, {bytes.data(), bytes.size()});
+    return card_->write(0, (tile == kArc ? 0 : pcie::tlbOffset(tile)) + address, {bytes.data(), bytes.size()});
   if (uint32_t word = 0; bytes.size() == sizeof word) {
     std::memcpy(&word, bytes.data(), sizeof word);
     return request(tile, address, queue::kWrite, word);
@@ -143,10 +142,10 @@ absl::StatusOr<uint32_t> ChipPort::read(uint32_t tile, uint32_t address) const {
     return takeReply();
   }
   uint32_t word = 0;
-  TILEWRIGHT_TRY(card_->read(0, (tile == kArc ? 0 : pcie::windowOffset(tile)) + address,
+  TILEWRIGHT_TRY(card_->read(0, (tile == kArc ? 0 : pcie::tlbOffset(tile)) + address,
                              {reinterpret_cast<std::byte *>(&word), sizeof word}));
   // PCIe gives all ones for a device that has gone or whose NoC has hung, and no tile's identity is that.
-  if (word == ~0U && tile != kRegisterWindow)
+  if (word == ~0U && tile != kRegisterTlb)
     TILEWRIGHT_TRY(readRegister(0, noc::base(0) + noc::kRawIdentity).status());
   else if (word == ~0U)
     return absl::UnavailableError("the device reads all ones, so it has hung or left the bus; try tt-exec --reset");
@@ -156,8 +155,8 @@ absl::StatusOr<uint32_t> ChipPort::read(uint32_t tile, uint32_t address) const {
 absl::StatusOr<uint32_t> ChipPort::readRegister(uint32_t tile, uint32_t address) const {
   if (gateway_)
     return read(tile, address);
-  TILEWRIGHT_TRY(pointWindow(*card_, kRegisterWindow, coordinateOf(tile), address));
-  return read(kRegisterWindow, address % (1U << pcie::windowShift(kRegisterWindow)));
+  TILEWRIGHT_TRY(pointTlb(*card_, kRegisterTlb, coordinateOf(tile), address));
+  return read(kRegisterTlb, address % (1U << pcie::tlbShift(kRegisterTlb)));
 }
 
 absl::StatusOr<bool> ChipPort::isStopped(uint32_t tile) const {

@@ -9,7 +9,7 @@
 namespace tilewright::runtime {
 
 /// How the host reaches a chip's Ethernet tiles and its ARC processor, to start and stop firmware: through a card's
-/// windows, or, for a chip without PCIe, slowly through the vendor's firmware at the card's end of a link.
+/// TLBs, or, for a chip without PCIe, slowly through the vendor's firmware at the card's end of a link.
 class ChipPort {
 public:
   /// A link from a card's chip to one without PCIe.
@@ -21,7 +21,7 @@ public:
     uint32_t rack;
   };
 
-  /// Points the card's first windows at its Ethernet tiles.
+  /// Points the card's first TLBs at its Ethernet tiles.
   static absl::StatusOr<ChipPort> open(Backend &card);
   /// In place of a tile's number, `kFirstWorker + n` means worker `n`, once openWorkers has covered it.
   static constexpr uint32_t kFirstWorker = wormhole::ethernet::kTiles;

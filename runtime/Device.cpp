@@ -100,7 +100,7 @@ absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryP
     scratchBytes = std::max(scratchBytes, binary.scratchBytesPerChannel);
   }
   const Binary &first = entryPoints[0];
-  TILEWRIGHT_TRY_LET(weights, allocateFor(*engine_, "weights", first.weightRoomPerChannel()));
+  TILEWRIGHT_TRY_LET(weights, allocateFor(*engine_, "weights", first.weightSpacePerChannel()));
   // One launch runs at a time, and leaves nothing there for the next.
   TILEWRIGHT_TRY_LET(scratch, allocateFor(*engine_, "scratch memory", scratchBytes));
 

@@ -29,12 +29,12 @@ uint32_t commandBytes(const Request &request) { return sizeof(Command) + request
 template <typename Byte>
 void exchange(std::span<std::byte> ring, uint32_t &position, std::span<Byte> bytes) {
   while (!bytes.empty()) {
-    std::span<std::byte> room = ring.subspan(position % ring.size());
-    size_t size = std::min(room.size(), bytes.size());
+    std::span<std::byte> rest = ring.subspan(position % ring.size());
+    size_t size = std::min(rest.size(), bytes.size());
     if constexpr (std::is_const_v<Byte>)
-      std::copy_n(bytes.data(), size, room.data());
+      std::copy_n(bytes.data(), size, rest.data());
     else
-      std::copy_n(room.data(), size, bytes.data());
+      std::copy_n(rest.data(), size, bytes.data());
     bytes = bytes.subspan(size);
     position += size;
   }

@@ -1,5 +1,6 @@
 #include "runtime/Machine.h"
 
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>

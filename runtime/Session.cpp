@@ -98,7 +98,7 @@ Session::Origin Session::sharedOriginOf(const Program &program) const {
   return shared && std::ranges::all_of(program.outputs(), fallsWithIt) ? shared : nullptr;
 }
 
-absl::Status Session::settle(const std::string &name) {
+absl::Status Session::awaitInput(const std::string &name) {
   auto held = inputs_.find(name);
   if (held == inputs_.end() || !held->second.origin)
     return absl::OkStatus();
@@ -114,13 +114,13 @@ absl::Status Session::settle(const std::string &name) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Session::Origin> Session::settleFor(const Program &program) {
+absl::StatusOr<Session::Origin> Session::awaitInputsOf(const Program &program) {
   if (Origin shared = sharedOriginOf(program))
     return shared;
   for (const std::string &name : namesRead(program))
-    TILEWRIGHT_TRY(settle(name));
+    TILEWRIGHT_TRY(awaitInput(name));
   for (const std::string &name : namesFed(program))
-    if (!settle(name).ok())
+    if (!awaitInput(name).ok())
       release(inputs_.extract(name).mapped().value);
   return nullptr;
 }
@@ -176,7 +176,7 @@ absl::StatusOr<std::vector<Buffer>> Session::buffersOfInputs(const Program &prog
 }
 
 absl::Status Session::prepare(const Program &program) {
-  TILEWRIGHT_TRY(settleFor(program).status());
+  TILEWRIGHT_TRY(awaitInputsOf(program).status());
   return buffersOfInputs(program).status();
 }
 
@@ -205,7 +205,7 @@ absl::StatusOr<PendingCall> Session::launch(const Program &program, std::span<co
     if (number >= program.outputs().size())
       return absl::InvalidArgumentError(
           fmt::format("there is no output {}; the program has {}", number, program.outputs().size()));
-  TILEWRIGHT_TRY_LET(awaited, settleFor(program));
+  TILEWRIGHT_TRY_LET(awaited, awaitInputsOf(program));
   TILEWRIGHT_TRY_LET(inputs, buffersOfInputs(program));
   std::vector<Buffer> outputs;
   std::vector<std::optional<Buffer>> fallbacks;

@@ -5,6 +5,7 @@
 #include "runtime/Isolated.h"
 #include "runtime/dispatcher/Protocol.h"
 #include "tilewright/chip/Wormhole.h"
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>

@@ -18,11 +18,11 @@ std::string nameOfWorker(uint32_t chip, uint32_t worker) {
                      kFirstWorker.y + worker / kWorkerColumns);
 }
 
-/// Stages count from 1, as in the profile.
-std::string nameOfStage(const Binary &binary, uint32_t stage) {
-  if (stage - 1 >= binary.stages.size() || binary.stages[stage - 1].nodes.empty())
-    return fmt::format("stage {}", stage);
-  return fmt::format("stage {} ({})", stage, fmt::join(binary.stages[stage - 1].nodes, ", "));
+/// Regions count from 1, as in the profile.
+std::string nameOfRegion(const Binary &binary, uint32_t region) {
+  if (region - 1 >= binary.regions.size() || binary.regions[region - 1].nodes.empty())
+    return fmt::format("region {}", region);
+  return fmt::format("region {} ({})", region, fmt::join(binary.regions[region - 1].nodes, ", "));
 }
 
 std::string textOfSite(const Binary &binary, uint32_t site) {
@@ -46,8 +46,8 @@ std::string describeFaultAtSite(const Binary &binary, uint32_t chip, const Fault
   std::string text = textOfSite(binary, fault.message - kFaultAtSite);
   if (size_t place = text.find("{}"); place != std::string::npos)
     text.replace(place, 2, std::to_string(fault.value));
-  return fmt::format("{}, {}, {}", nameOfWorker(chip, fault.worker % (1U << kFaultStageShift)),
-                     nameOfStage(binary, fault.worker >> kFaultStageShift), text);
+  return fmt::format("{}, {}, {}", nameOfWorker(chip, fault.worker % (1U << kFaultRegionShift)),
+                     nameOfRegion(binary, fault.worker >> kFaultRegionShift), text);
 }
 
 bool Watcher::look(Machine &machine, const Binary &running, uint32_t chip) {
@@ -62,12 +62,12 @@ bool Watcher::look(Machine &machine, const Binary &running, uint32_t chip) {
     std::array<uint32_t, sizeof(Watch) / 4> words{};
     TILEWRIGHT_TRY(readWords(port, worker, running.watchAddress, words));
     auto watch = std::bit_cast<Watch>(words);
-    if (watch.stageAddress == 0)
+    if (watch.regionAddress == 0)
       return absl::OkStatus();
     std::ranges::copy(watch.waypoints, sighting.waypoints.begin());
-    std::array<uint32_t, 1> stage{};
-    TILEWRIGHT_TRY(readWords(port, worker, watch.stageAddress, stage));
-    sighting.stage = stage[0];
+    std::array<uint32_t, 1> region{};
+    TILEWRIGHT_TRY(readWords(port, worker, watch.regionAddress, region));
+    sighting.region = region[0];
     TILEWRIGHT_TRY(readWords(port, worker, watch.pushedAddress, sighting.pushed));
     return readWords(port, worker, watch.poppedAddress, sighting.popped);
   };
@@ -98,7 +98,7 @@ std::string Watcher::describe(const Binary &binary, const Sighting &sighting) {
   for (uint32_t fifo = 0; fifo < kWatchedFifos; ++fifo)
     if (sighting.pushed[fifo] != 0 || sighting.popped[fifo] != 0)
       fifos += fmt::format("\n    FIFO {}: {} pushed, {} popped", fifo, sighting.pushed[fifo], sighting.popped[fifo]);
-  return nameOfStage(binary, sighting.stage) + threads + fifos;
+  return nameOfRegion(binary, sighting.region) + threads + fifos;
 }
 
 absl::Status Watcher::explain(const absl::Status &failure, Machine &machine, const Binary &running) {

@@ -22,7 +22,7 @@ public:
 
 private:
   struct Sighting {
-    uint32_t stage = 0;
+    uint32_t region = 0;
     std::array<uint32_t, kWorkerThreads> waypoints{};
     std::array<uint32_t, kWatchedFifos> pushed{}, popped{};
   };

@@ -34,7 +34,7 @@ public:
       const Access &store = before(age);
       if (!store.isStore)
         continue;
-      if (store.address == address || store.time + timing::kStoreSettles <= now || hasLeftQueue(age, 0))
+      if (store.address == address || store.time + timing::kStoreLands <= now || hasLeftQueue(age, 0))
         break;
       if (matches(store))
         return &store;
@@ -44,10 +44,10 @@ public:
 
   /// A matching store that may not have taken effect yet, because nothing has been read back from its region.
   template <typename Predicate>
-  const Access *unsettledStore(Time now, Predicate matches) const {
+  const Access *pendingStore(Time now, Predicate matches) const {
     for (uint32_t age = 1; age <= kEntries; ++age) {
       const Access &store = before(age);
-      if (store.isStore && store.time + timing::kStoreSettles > now && matches(store) && !wasReadBack(age, now))
+      if (store.isStore && store.time + timing::kStoreLands > now && matches(store) && !wasReadBack(age, now))
         return &store;
     }
     return nullptr;

@@ -18,8 +18,8 @@ Chip::Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage
       grid_.place(port, *banks_.back());
   }
   Surroundings surroundings{events, noc0_, noc1_, garbage};
-  for (uint32_t y = 0; y < wormhole::kGridHeight; ++y) {
-    for (uint32_t x = 0; x < wormhole::kGridWidth; ++x) {
+  for (uint32_t y = 0; y < wormhole::kNocHeight; ++y) {
+    for (uint32_t x = 0; x < wormhole::kNocWidth; ++x) {
       Coordinate at{x, y};
       if (wormhole::tileKind(at) == TileKind::Ethernet)
         grid_.place(at, *ethernet_.emplace_back(std::make_unique<EthernetTile>(surroundings, at)));

@@ -202,7 +202,7 @@ void Core::checkWordAccess(uint32_t address, uint32_t bytes) const {
 [[gnu::always_inline]] inline bool Core::load(uint32_t address, uint32_t bytes, uint32_t &value, Time &arrival) {
   if (address & (bytes - 1))
     fail("the {}-byte load from {:#x} is not aligned", bytes, address);
-  if (bytes != 4 || time_ < narrowStoresSettled_)
+  if (bytes != 4 || time_ < narrowStoresLanded_)
     checkOvertaking(address, bytes);
   const L1 &l1 = tile_.l1();
   if (uint32_t offset = address - mmio::kPrivateRam; offset < facts_.privateRamBytes) {
@@ -269,7 +269,7 @@ void Core::checkWordAccess(uint32_t address, uint32_t bytes) const {
     return storeToRegister(address, value);
   }
   if (bytes != 4)
-    narrowStoresSettled_ = time_ + timing::kStoreSettles;
+    narrowStoresLanded_ = time_ + timing::kStoreLands;
   log_.record({time_, address, static_cast<uint8_t>(bytes), true});
   return true;
 }

@@ -98,7 +98,7 @@ private:
   Time time_ = 0;
   Time slept_ = 0;
   Time l1StoresDrained_ = 0;
-  Time narrowStoresSettled_ = 0;
+  Time narrowStoresLanded_ = 0;
   /// Stands for the contents of private RAM, which a polling loop's calls may change and change back.
   uint64_t privateDigest_ = 0;
 

@@ -6,13 +6,13 @@
 namespace tilewright::simulator {
 namespace {
 
-using wormhole::kGridHeight;
-using wormhole::kGridWidth;
+using wormhole::kNocHeight;
+using wormhole::kNocWidth;
 
 constexpr uint32_t kDatelineBit = 8;
 /// Each route goes less than twice round either axis, and a multicast's has a leg into each router and each tile too.
-constexpr size_t kLongestRoute = 2 + kGridWidth + kGridHeight;
-constexpr size_t kLargestTree = kLongestRoute + size_t{2} * kGridWidth * kGridHeight;
+constexpr size_t kLongestRoute = 2 + kNocWidth + kNocHeight;
+constexpr size_t kLargestTree = kLongestRoute + size_t{2} * kNocWidth * kNocHeight;
 
 uint32_t pooledOf(uint32_t held) { return held - std::min(held, timing::kOwnFlits); }
 
@@ -29,8 +29,8 @@ Time paced(Fabric::Pace pace, uint32_t end, uint32_t burst, uint32_t flits) {
 } // namespace
 
 Fabric::Fabric(uint32_t index, EventQueue &events) : index_(index), events_(events) {
-  for (uint32_t y = 0; y < kGridHeight; ++y) {
-    for (uint32_t x = 0; x < kGridWidth; ++x) {
+  for (uint32_t y = 0; y < kNocHeight; ++y) {
+    for (uint32_t x = 0; x < kNocWidth; ++x) {
       Router &router = routers_[y][x];
       router.fabric = this;
       router.at = {x, y};
@@ -57,7 +57,7 @@ Fabric::Leg &Fabric::addLeg(Packet &packet, Leg *parent, Link &link, bool pastDa
 [[gnu::always_inline]] inline Fabric::Link &Fabric::hop(Coordinate &at, bool alongX) {
   Router &router = routerAt(at);
   uint32_t &position = alongX ? at.x : at.y;
-  if (++position == (alongX ? kGridWidth : kGridHeight))
+  if (++position == (alongX ? kNocWidth : kNocHeight))
     position = 0;
   return alongX ? router.alongX : router.alongY;
 }
@@ -252,7 +252,7 @@ void Fabric::contend(Leg &leg, Time notBefore) {
   events_.schedule(link, time);
 }
 
-[[gnu::always_inline]] inline void Fabric::collectRoom(Link &link) const {
+[[gnu::always_inline]] inline void Fabric::collectCredits(Link &link) const {
   for (uint32_t rest = link.returning; rest; rest &= rest - 1) {
     uint32_t index = std::countr_zero(rest);
     Channel &channel = link.channels[index];
@@ -264,13 +264,13 @@ void Fabric::contend(Leg &leg, Time notBefore) {
   }
 }
 
-[[gnu::always_inline]] inline uint32_t Fabric::roomIn(const Link &link, uint32_t channel) {
+[[gnu::always_inline]] inline uint32_t Fabric::creditsIn(const Link &link, uint32_t channel) {
   uint32_t held = link.held[channel];
   return std::min(timing::kChannelFlits - held,
                   timing::kOwnFlits - std::min(held, timing::kOwnFlits) + timing::kPoolFlits - link.pooled);
 }
 
-/// Of the channels that a packet's first flit may take, the one with most room.
+/// Of the channels that a packet's first flit may take, the one with most credits.
 [[gnu::always_inline]] inline std::optional<uint32_t> Fabric::freeChannel(const Leg &leg) {
   const Packet &packet = *leg.packet;
   const Link &link = *leg.link;
@@ -306,20 +306,20 @@ void Fabric::contend(Leg &leg, Time notBefore) {
       std::max({packet.isShort() ? link.freeForShortAt : link.freeAt, leg.notBefore,
                 leg.parent ? leg.parent->tailAt - waiting : paced(packet.source, leg.sent + burst, burst, flits)});
   if (link.kind == Link::Kind::ToTile) {
-    if (packet.answerFlits && link.router->owedFlits >= packet.answerRoom)
+    if (packet.answerFlits && link.router->owedFlits >= packet.answerCapacity)
       return kNever;
     return std::max(time, paced(packet.sink_, leg.sent + burst, burst, flits));
   }
-  if (roomIn(link, *channel))
+  if (creditsIn(link, *channel))
     return time;
-  Time roomAt = kNever;
+  Time creditAt = kNever;
   for (uint32_t rest = link.returning; rest; rest &= rest - 1)
-    roomAt = std::min(roomAt, link.channels[std::countr_zero(rest)].returnsAt);
-  return std::max(time, roomAt);
+    creditAt = std::min(creditAt, link.channels[std::countr_zero(rest)].returnsAt);
+  return std::max(time, creditAt);
 }
 
 void Fabric::arbitrate(Link &link) {
-  collectRoom(link);
+  collectCredits(link);
   Time next = kNever;
   for (Leg *leg = link.contenders.first, *previous = nullptr; leg;) {
     Time time = earliest(*leg);
@@ -350,7 +350,7 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
     }
   }
   Channel &channel = link.channels[leg.channel];
-  uint32_t flits = std::min((leg.parent ? leg.parent->sent : packet.flits()) - leg.sent, roomIn(link, leg.channel));
+  uint32_t flits = std::min((leg.parent ? leg.parent->sent : packet.flits()) - leg.sent, creditsIn(link, leg.channel));
   Time wait = link.kind == Link::Kind::Between ? 0 : packet.waitForMemory(link.router->at, leaves, leg.sent, flits);
   const Time end = now + wait + flits;
   link.freeAt = std::max(link.freeAt + flits, end);
@@ -391,7 +391,7 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
     packet.finished();
 }
 
-/// Gives back the room of the flits that all the leg's children have taken, the last of them by `end`.
+/// Gives back the credits of the flits that all the leg's children have taken, the last of them by `end`.
 [[gnu::always_inline]] inline void Fabric::drain(Leg &leg, Time end) {
   uint16_t forwarded = leg.sent;
   for (const Leg *child = leg.firstChild; child; child = child->sibling)
@@ -400,9 +400,9 @@ void Fabric::transmit(Leg &leg, Leg *previousContender) {
     return;
   Link &link = *leg.link;
   Channel &channel = link.channels[leg.channel];
-  collectRoom(link);
+  collectCredits(link);
   if (!channel.returning)
-    channel.returnsAt = events_.now() + timing::kRoomReturn[index_];
+    channel.returnsAt = events_.now() + timing::kCreditReturn[index_];
   channel.returning += forwarded - std::exchange(leg.forwarded, forwarded);
   link.returning |= 1U << leg.channel;
   for (const Leg *contender = link.contenders.first; contender; contender = contender->nextContender)

@@ -59,8 +59,8 @@ public:
     bool isStatic = false, isMulticast = false, alongY = false, reservesPath = false, isLinked = false;
     /// The receiver takes such packets one at a time, whatever their channels.
     bool entersAlone = false;
-    /// The receiver takes a read only while it owes fewer than `answerRoom` flits, and then owes this many more.
-    uint32_t answerFlits = 0, answerRoom = 0;
+    /// The receiver takes a read only while it owes fewer than `answerCapacity` flits, and then owes this many more.
+    uint32_t answerFlits = 0, answerCapacity = 0;
     Pace source;
 
   private:
@@ -199,8 +199,8 @@ private:
   void contend(Leg &leg, Time notBefore);
   void wake(Link &link, Time time);
   void arbitrate(Link &link);
-  void collectRoom(Link &link) const;
-  static uint32_t roomIn(const Link &link, uint32_t channel);
+  void collectCredits(Link &link) const;
+  static uint32_t creditsIn(const Link &link, uint32_t channel);
   static std::optional<uint32_t> freeChannel(const Leg &leg);
   Time earliest(const Leg &leg) const;
   void transmit(Leg &leg, Leg *previousContender);
@@ -209,7 +209,7 @@ private:
 
   uint32_t index_;
   EventQueue &events_;
-  std::array<std::array<Router, wormhole::kGridWidth>, wormhole::kGridHeight> routers_;
+  std::array<std::array<Router, wormhole::kNocWidth>, wormhole::kNocHeight> routers_;
   /// Those whose multicasts found their paths taken.
   std::vector<Router *> refused_;
   std::minstd_rand backOff_;

@@ -5,24 +5,24 @@
 namespace tilewright::simulator {
 
 using wormhole::kFirstTranslated;
-using wormhole::kGridHeight;
-using wormhole::kGridWidth;
+using wormhole::kNocHeight;
+using wormhole::kNocWidth;
 using wormhole::kTranslatedColumns;
 using wormhole::onNoc;
 using wormhole::TileKind;
 
 Grid::Grid(uint32_t harvestingMask) : harvestingMask_(harvestingMask) {
-  for (uint32_t index = 0; index < kGridHeight; ++index)
+  for (uint32_t index = 0; index < kNocHeight; ++index)
     translatedRows_[index] = wormhole::translatedRow(index, harvestingMask);
 }
 
 Coordinate Grid::resolve(uint32_t noc, Coordinate given) const {
   Coordinate raw = given;
-  if (given.x - kFirstTranslated < kGridWidth)
+  if (given.x - kFirstTranslated < kNocWidth)
     raw.x = onNoc(noc, {kTranslatedColumns[given.x - kFirstTranslated], 0}).x;
-  if (given.y - kFirstTranslated < kGridHeight)
+  if (given.y - kFirstTranslated < kNocHeight)
     raw.y = onNoc(noc, {0, translatedRows_[given.y - kFirstTranslated]}).y;
-  if (raw.x >= kGridWidth || raw.y >= kGridHeight)
+  if (raw.x >= kNocWidth || raw.y >= kNocHeight)
     fail("the NoC has no tile ({},{})", given.x, given.y);
   return raw;
 }
@@ -52,8 +52,8 @@ Tile *Grid::multicastReceiver(uint32_t noc, Coordinate raw) const {
 
 std::vector<Tile *> Grid::multicastReceivers(uint32_t noc, const Rectangle &rectangle) const {
   std::vector<Tile *> receivers;
-  for (uint32_t y = 0; y < kGridHeight; ++y)
-    for (uint32_t x = 0; x < kGridWidth && rectangle.spansRow(y); ++x)
+  for (uint32_t y = 0; y < kNocHeight; ++y)
+    for (uint32_t x = 0; x < kNocWidth && rectangle.spansRow(y); ++x)
       if (Tile *tile = rectangle.spansColumn(x) ? multicastReceiver(noc, {x, y}) : nullptr)
         receivers.push_back(tile);
   return receivers;

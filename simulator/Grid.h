@@ -43,8 +43,8 @@ public:
 
 private:
   uint32_t harvestingMask_;
-  std::array<uint8_t, wormhole::kGridHeight> translatedRows_{};
-  std::array<std::array<Endpoint *, wormhole::kGridWidth>, wormhole::kGridHeight> endpoints_{};
+  std::array<uint8_t, wormhole::kNocHeight> translatedRows_{};
+  std::array<std::array<Endpoint *, wormhole::kNocWidth>, wormhole::kNocHeight> endpoints_{};
 };
 
 } // namespace tilewright::simulator

@@ -10,7 +10,7 @@ namespace {
 namespace arc = wormhole::arc;
 namespace pcie = wormhole::pcie;
 
-bool isWindow(unsigned bar, uint64_t offset) { return bar == 0 && offset < pcie::windowOffset(pcie::kWindows); }
+bool isTlb(unsigned bar, uint64_t offset) { return bar == 0 && offset < pcie::tlbOffset(pcie::kTlbs); }
 
 bool isInArc(unsigned bar, uint64_t offset) {
   return bar == 0 && offset >= arc::kMemory && offset < arc::kPeripheralsEnd;
@@ -24,21 +24,21 @@ void checkWholeWords(uint64_t offset, size_t bytes) {
 } // namespace
 
 HostInterface::Aim HostInterface::aim(uint64_t offset, size_t bytes) const {
-  uint32_t window = 0;
-  while (pcie::windowOffset(window + 1) <= offset)
-    ++window;
-  if (bytes > pcie::windowOffset(window + 1) - offset)
-    fail("{} bytes at {:#x} cross the end of window {}", bytes, offset, window);
-  const uint32_t *words = &windowWords_[size_t{2} * window];
-  pcie::WindowTarget target = pcie::decodeWindow(window, uint64_t{words[1]} << 32 | words[0]);
-  return {window, target, target.address + offset - pcie::windowOffset(window)};
+  uint32_t tlb = 0;
+  while (pcie::tlbOffset(tlb + 1) <= offset)
+    ++tlb;
+  if (bytes > pcie::tlbOffset(tlb + 1) - offset)
+    fail("{} bytes at {:#x} cross the end of TLB {}", bytes, offset, tlb);
+  const uint32_t *words = &tlbWords_[size_t{2} * tlb];
+  pcie::TlbTarget target = pcie::decodeTlb(tlb, uint64_t{words[1]} << 32 | words[0]);
+  return {tlb, target, target.address + offset - pcie::tlbOffset(tlb)};
 }
 
 uint32_t &HostInterface::registerAt(unsigned bar, uint64_t offset) {
   if (bar == 2)
     return chip_.host().regionRegister(offset);
-  if (bar == 0 && offset - pcie::kWindowConfig < sizeof windowWords_)
-    return windowWords_[(offset - pcie::kWindowConfig) / 4];
+  if (bar == 0 && offset - pcie::kTlbConfig < sizeof tlbWords_)
+    return tlbWords_[(offset - pcie::kTlbConfig) / 4];
   fail("nothing is modelled at {:#x} of BAR{}", offset, bar);
 }
 
@@ -47,7 +47,7 @@ void HostInterface::read(unsigned bar, uint64_t offset, std::span<uint8_t> bytes
     chip_.arc().classify(arc::addressInTile(offset), bytes.size());
     return chip_.arc().read(arc::addressInTile(offset), bytes);
   }
-  if (!isWindow(bar, offset)) {
+  if (!isTlb(bar, offset)) {
     checkWholeWords(offset, bytes.size());
     for (size_t done = 0; done < bytes.size(); done += 4)
       storeWord(&bytes[done], registerAt(bar, offset + done));
@@ -55,7 +55,7 @@ void HostInterface::read(unsigned bar, uint64_t offset, std::span<uint8_t> bytes
   }
   Aim at = aim(offset, bytes.size());
   if (at.target.multicast)
-    fail("window {} multicasts, and so cannot be read", at.window);
+    fail("TLB {} multicasts, and so cannot be read", at.tlb);
   Endpoint &endpoint = chip_.grid().at(at.target.noc, chip_.grid().resolve(at.target.noc, at.target.end));
   endpoint.classify(at.address, bytes.size());
   endpoint.read(at.address, bytes);
@@ -67,7 +67,7 @@ void HostInterface::write(unsigned bar, uint64_t offset, std::span<const uint8_t
     chip_.arc().classify(arc::addressInTile(offset), bytes.size());
     return chip_.arc().write(arc::addressInTile(offset), bytes);
   }
-  if (!isWindow(bar, offset)) {
+  if (!isTlb(bar, offset)) {
     checkWholeWords(offset, bytes.size());
     for (size_t done = 0; done < bytes.size(); done += 4)
       registerAt(bar, offset + done) = loadWord(&bytes[done]);
@@ -87,12 +87,12 @@ void HostInterface::writeThrough(const Aim &aim, Endpoint &endpoint, std::span<c
   Space space = endpoint.classify(aim.address, bytes.size());
   if (const Tile *tile = endpoint.asTile()) {
     auto earlier = unconfirmed_.find(tile);
-    bool inOrder = earlier == unconfirmed_.end() || earlier->second == aim.window;
+    bool inOrder = earlier == unconfirmed_.end() || earlier->second == aim.tlb;
     if (!inOrder && tile->startsCode(aim.address, bytes))
       hazard("the write that starts {} can overtake earlier writes to its L1; read something back first", tile->name());
     bool keepsOrder = aim.target.ordering == pcie::Ordering::Strict || aim.target.staticChannel;
     if (space == Space::L1)
-      unconfirmed_[tile] = inOrder && keepsOrder ? aim.window : kUnordered;
+      unconfirmed_[tile] = inOrder && keepsOrder ? aim.tlb : kUnordered;
   }
   endpoint.write(aim.address, bytes);
 }

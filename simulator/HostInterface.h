@@ -8,7 +8,7 @@
 
 namespace tilewright::simulator {
 
-/// A chip's PCIe BARs: windows onto the NoC, their configuration, the ARC processor and the address translation unit.
+/// A chip's PCIe BARs: TLBs onto the NoC, their configuration, the ARC processor and the address translation unit.
 /// Accesses take no simulated time.
 class HostInterface {
 public:
@@ -18,14 +18,14 @@ public:
   void write(unsigned bar, uint64_t offset, std::span<const uint8_t> bytes);
 
 private:
-  /// An access through a window.
+  /// An access through a TLB.
   struct Aim {
-    uint32_t window;
-    wormhole::pcie::WindowTarget target;
+    uint32_t tlb;
+    wormhole::pcie::TlbTarget target;
     uint64_t address;
   };
 
-  /// For a tile that has been written through more than one window, or through one that keeps no order.
+  /// For a tile that has been written through more than one TLB, or through one that keeps no order.
   static constexpr uint32_t kUnordered = ~0U;
 
   Aim aim(uint64_t offset, size_t bytes) const;
@@ -33,8 +33,8 @@ private:
   uint32_t &registerAt(unsigned bar, uint64_t offset);
 
   Chip &chip_;
-  std::array<uint32_t, size_t{2} * wormhole::pcie::kWindows> windowWords_{};
-  /// The tiles whose L1 has been written since the host last read, and through which window.
+  std::array<uint32_t, size_t{2} * wormhole::pcie::kTlbs> tlbWords_{};
+  /// The tiles whose L1 has been written since the host last read, and through which TLB.
   std::map<const Tile *, uint32_t> unconfirmed_;
 };
 

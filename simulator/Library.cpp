@@ -154,8 +154,8 @@ void libttsim_pci_mem_rd_bytes(uint64_t address, void *to, uint32_t bytes) {
 
 void libttsim_pci_mem_wr_bytes(uint64_t address, const void *from, uint32_t bytes) {
   orExit([=] {
-    // Aiming a window changes nothing on the chip.
-    running().hostHasWritten |= address - kBarSpacing < wormhole::pcie::kWindowConfig;
+    // Aiming a TLB changes nothing on the chip.
+    running().hostHasWritten |= address - kBarSpacing < wormhole::pcie::kTlbConfig;
     running().node.bars.write(address / kBarSpacing - 1, address % kBarSpacing,
                               {static_cast<const uint8_t *>(from), bytes});
   });

@@ -30,10 +30,10 @@ uint32_t Mover::load(const Core &core, uint32_t address) const {
     return bases_[baseIndexOf(core)];
   if (address != mover::kStatus)
     return 0;
-  uint32_t room = mover::kQueueEntries - queue_.size(), sets = freeParameterSets();
-  return (current_.bytes ? mover::kBusy : 0) | (room == 0 ? mover::kQueueFull : 0) |
+  uint32_t entries = mover::kQueueEntries - queue_.size(), sets = freeParameterSets();
+  return (current_.bytes ? mover::kBusy : 0) | (entries == 0 ? mover::kQueueFull : 0) |
          (queue_.empty() ? mover::kQueueEmpty : 0) | (sets == 0 ? mover::kParametersFull : 0) |
-         (sets == mover::kParameterSets ? mover::kParametersEmpty : 0) | room << mover::kRoomShift;
+         (sets == mover::kParameterSets ? mover::kParametersEmpty : 0) | entries << mover::kFreeEntriesShift;
 }
 
 Mover::Command Mover::decode(const Core &core, uint32_t word) const {
@@ -59,7 +59,7 @@ Mover::Command Mover::decode(const Core &core, uint32_t word) const {
   command.bytes = (units & 0xFFFF) * mover::kUnitBytes;
   command.toInstructionRam = mode == mover::kCopyOutOfL1;
   if (command.toInstructionRam)
-    command.destination -= mover::kInstructionRamWindow;
+    command.destination -= mover::kInstructionRamBase;
   if (command.toInstructionRam ? uint64_t{command.destination} + command.bytes > wormhole::kInstructionRamBytes
                                : mode != mover::kCopy && mode != mover::kClear)
     fail("outside L1, only the mover's copies to instruction RAM are modelled");
@@ -67,7 +67,7 @@ Mover::Command Mover::decode(const Core &core, uint32_t word) const {
     if (uint64_t{start} + command.bytes > tile_.l1().size())
       fail("the mover's {} bytes at {:#x} lie outside L1", command.bytes, start);
   auto isSource = [&](const Access &store) { return !command.clears && store.overlaps(command.source, command.bytes); };
-  if (const Access *store = core.log().unsettledStore(core.time(), isSource))
+  if (const Access *store = core.log().pendingStore(core.time(), isSource))
     hazard("the mover can read {:#x} before the store to it takes effect; load it back and use the value first",
            store->address);
   return command;

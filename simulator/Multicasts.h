@@ -12,9 +12,9 @@ namespace tilewright::simulator {
 /// the NoC, so one that reserves its path must have its routers to itself (NoC/MemoryMap.md, NOC_CMD_PATH_RESERVE).
 class MulticastsUnderWay {
 public:
-  using Routers = std::bitset<size_t{wormhole::kGridWidth} * wormhole::kGridHeight>;
+  using Routers = std::bitset<size_t{wormhole::kNocWidth} * wormhole::kNocHeight>;
 
-  static size_t indexOf(Coordinate at) { return size_t{at.y} * wormhole::kGridWidth + at.x; }
+  static size_t indexOf(Coordinate at) { return size_t{at.y} * wormhole::kNocWidth + at.x; }
 
   /// Notes a packet from its request on. If it starts a transaction that meets another, gives that one's sender.
   std::optional<Coordinate> add(Coordinate sender, const Routers &routers, bool reservesPath, bool isLinked);

@@ -20,7 +20,7 @@ uint32_t unreadableBytesOf(const Request &write) {
   return write.bytes - (write.isMulticast() ? std::min(write.bytes, noc::kFlitBytes) : 0);
 }
 
-uint32_t answerRoomOf(Space space) {
+uint32_t answerCapacityOf(Space space) {
   return space == Space::Dram   ? timing::kDramAnswerFlits
          : space == Space::Host ? timing::kHostAnswerFlits
                                 : timing::kTileAnswerFlits;
@@ -93,7 +93,7 @@ void Network::send(const Request &request) {
   transfer.reservesPath = request.control & noc::kReservePath;
   transfer.entersAlone = request.kind == Kind::Write && isBehindAxi(request.remoteSpace);
   transfer.answerFlits = request.kind == Kind::Read ? flitsOf(request.bytes) : 0;
-  transfer.answerRoom = answerRoomOf(request.remoteSpace);
+  transfer.answerCapacity = answerCapacityOf(request.remoteSpace);
   transfer.source = {};
   if (std::optional<Coordinate> other = fabric_.send(transfer); other && !isTolerant_)
     hazard("the multicast can meet one of {} in a router of NoC {}, which can then hang; wait for that one to be "

@@ -118,7 +118,7 @@ private:
   NetworkTraffic traffic_;
   bool isTolerant_ = false;
   /// Whose last request was linked to the next.
-  std::array<std::array<bool, wormhole::kGridWidth>, wormhole::kGridHeight> linked_{};
+  std::array<std::array<bool, wormhole::kNocWidth>, wormhole::kNocHeight> linked_{};
   std::vector<LateWrite> lateWrites_;
   Pool<Transfer> transfers_;
   Pool<Step> steps_;

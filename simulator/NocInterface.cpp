@@ -50,7 +50,7 @@ uint32_t NocInterface::read(uint32_t offset) const {
   if (offset == noc::kTranslatedIdentity)
     return noc::packCoordinate(tile_.translated());
   if (offset < kSlotsEnd && offset % noc::kSlotStride == noc::kRawIdentity)
-    return noc::packCoordinate(tile_.raw(network_.index())) | wormhole::kGridWidth << 12 | wormhole::kGridHeight << 19 |
+    return noc::packCoordinate(tile_.raw(network_.index())) | wormhole::kNocWidth << 12 | wormhole::kNocHeight << 19 |
            (network_.index() == 0) << 28;
   fail("the NoC register at {:#x} is not modelled", address(offset));
 }
@@ -118,7 +118,7 @@ void NocInterface::issue(Core &core, Slot &slot) {
   checkLink(request);
   if (request.kind == Kind::Write) {
     auto isSource = [&](const Access &store) { return store.overlaps(request.localAddress, request.bytes); };
-    if (const Access *store = core.log().unsettledStore(core.time(), isSource))
+    if (const Access *store = core.log().pendingStore(core.time(), isSource))
       hazard("the NoC write can read {:#x} before the store to it takes effect; load it back and use the value first",
              store->address);
     count(noc::kWritesOutgoing + 4 * request.transaction);

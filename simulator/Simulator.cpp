@@ -2,6 +2,7 @@
 
 #include "simulator/Fault.h"
 #include "simulator/System.h"
+#include "tilewright/target/Lookup.h"
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"

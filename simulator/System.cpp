@@ -2,6 +2,7 @@
 
 #include "simulator/Fault.h"
 #include "simulator/VendorFirmware.h"
+#include "tilewright/target/Lookup.h"
 
 namespace tilewright::simulator {
 namespace {
@@ -43,11 +44,11 @@ System::System(const SimulatorOptions &options)
 }
 
 void System::after(Time cycles, const std::function<void(Node &)> &action) {
-  BootStage &stage = bootStages_.emplace_back([this, action] {
+  BootStep &step = bootSteps_.emplace_back([this, action] {
     std::ranges::for_each(nodes_, action);
     news_ = true;
   });
-  cycles ? events_.schedule(stage, cycles) : stage.fire();
+  cycles ? events_.schedule(step, cycles) : step.fire();
 }
 
 void System::boot(const SimulatorOptions &options) {

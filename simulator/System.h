@@ -47,9 +47,9 @@ public:
   std::vector<UnitSample> takeSamples();
 
 private:
-  /// A stage of the boot after a reset.
-  struct BootStage final : Event {
-    explicit BootStage(std::function<void()> end) : end(std::move(end)) {}
+  /// A step of the boot after a reset.
+  struct BootStep final : Event {
+    explicit BootStep(std::function<void()> end) : end(std::move(end)) {}
     void fire() override { end(); }
     std::function<void()> end;
   };
@@ -68,7 +68,7 @@ private:
   std::vector<Node *> cards_;
   std::vector<const Transmitter *> transmitters_;
   std::deque<RequestQueue> queues_;
-  std::deque<BootStage> bootStages_;
+  std::deque<BootStep> bootSteps_;
   /// The longest that `run` goes on.
   Time longestRun_ = ~Time{0};
 };

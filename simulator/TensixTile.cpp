@@ -172,14 +172,14 @@ bool TensixTile::store(Core &core, uint32_t address, uint32_t value) {
   if (std::optional<uint32_t> index = scalarRegister(core, address)) {
     coprocessor_->writeRegister(threadOf(core) + *index / wormhole::kScalarRegisters,
                                 *index % wormhole::kScalarRegisters, value);
-    configSettled_[core.index()] = core.time() + timing::kStoreSettles;
+    configLanded_[core.index()] = core.time() + timing::kStoreLands;
     return true;
   }
   return writeMailbox(core, address, value);
 }
 
 bool TensixTile::push(Core &core, uint32_t thread, uint32_t word) {
-  if (core.time() < configSettled_[core.index()])
+  if (core.time() < configLanded_[core.index()])
     checkConfigStores(core, word);
   pushers_[thread] = &core;
   Time taken = coprocessor_->push(thread, word, core.pc(), core.time());
@@ -196,14 +196,14 @@ void TensixTile::checkConfigStores(const Core &core, uint32_t word) {
   switch (wormhole::opcodeOf(word)) {
   case Opcode::STALLWAIT:
     if (hasThread(core) && word & wormhole::until::kConfigStored)
-      configSettled_[core.index()] = 0;
+      configLanded_[core.index()] = 0;
     break;
   case Opcode::UNPACR:
   case Opcode::PACR:
   case Opcode::MVMUL:
   case Opcode::WRCFG:
   case Opcode::MOP:
-    if (const Access *store = core.log().unsettledStore(core.time(), isConfigOrScalar))
+    if (const Access *store = core.log().pendingStore(core.time(), isConfigOrScalar))
       hazard("the Tensix instruction can run before the store to {:#x} takes effect; load that back and use the value, "
              "or STALLWAIT for it",
              store->address);
@@ -230,13 +230,13 @@ std::optional<Tile::Loaded> TensixTile::waitForIdle(Core &core, uint32_t address
 
 bool TensixTile::storeToConfig(Core &core, uint32_t word, uint32_t value) {
   if (word == config::kInvalidateInstructionCaches.word)
-    if (const Access *store = core.log().unsettledStore(
+    if (const Access *store = core.log().pendingStore(
             core.time(), [](const Access &store) { return store.address < wormhole::kL1Bytes; }))
       hazard("the instruction caches can refill before the store to {:#x} takes effect; load it back and use the value "
              "first",
              store->address);
   coprocessor_->writeConfig(threadOf(core), word, value, core.pc(), core.time());
-  configSettled_[core.index()] = core.time() + timing::kStoreSettles;
+  configLanded_[core.index()] = core.time() + timing::kStoreLands;
   reschedule();
   return true;
 }

@@ -65,7 +65,7 @@ private:
   /// The core that last pushed to each thread, which may be B.
   std::array<Core *, wormhole::kTensixThreads> pushers_{};
   /// Until then, each core's last store to the configuration may be on its way.
-  std::array<Time, wormhole::kCoresPerTile> configSettled_{};
+  std::array<Time, wormhole::kCoresPerTile> configLanded_{};
   /// By writer, then reader.
   std::array<std::array<std::vector<uint32_t>, kMailboxUsers>, kMailboxUsers> mailboxes_;
 };

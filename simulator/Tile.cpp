@@ -68,7 +68,7 @@ bool Tile::store(Core &core, uint32_t address, uint32_t value) {
   auto isForOthers = [this](const Access &store) {
     return store.address < l1_.size() || store.address >= mmio::kConfig;
   };
-  if (const Access *store = softReset_ & ~value ? core.log().unsettledStore(core.time(), isForOthers) : nullptr)
+  if (const Access *store = softReset_ & ~value ? core.log().pendingStore(core.time(), isForOthers) : nullptr)
     hazard("the cores can leave reset before the store to {:#x} takes effect; load it back and use the value first",
            store->address);
   setSoftReset(value);

@@ -32,7 +32,7 @@ inline constexpr Time kL1StoreInterval = kL1Modify;
 inline constexpr uint32_t kStoreQueueEntries = 4;
 
 /// Nothing bounds how long a store takes to have effect. After a full queue's worth of time it is assumed to have.
-inline constexpr Time kStoreSettles = kStoreQueueEntries * kL1StoreInterval + kL1Load;
+inline constexpr Time kStoreLands = kStoreQueueEntries * kL1StoreInterval + kL1Load;
 
 // TensixTile/Mover.md: the cycles of a burst, with the mover's ports to itself and not.
 struct MoverRate {
@@ -50,7 +50,7 @@ inline constexpr Time kEnterOrLeaveNoc = 5;
 inline constexpr Time kHopRoundTrip = 16;
 /// Fitted, by NoC: until a link learns of free buffer space. On NoC 1 that and the hop outlast a channel's buffer, so
 /// one channel cannot fill a link.
-inline constexpr std::array<Time, 2> kRoomReturn{7, 9};
+inline constexpr std::array<Time, 2> kCreditReturn{7, 9};
 /// Fitted: the interface's work on a packet, and its access to L1.
 inline constexpr Time kInterfaceAccess = 10;
 /// Fitted: a multicast whose path is taken waits for a random time up to this, doubled at each refusal.

@@ -52,7 +52,7 @@ void Transmitter::send(const Core &core) {
       uint64_t{std::max(from_, to_)} + bytes_ > tile_.l1().size())
     fail("a link moves multiples of 16 bytes within L1, not {} from {:#x} to {:#x}", bytes_, from_, to_);
   auto isSource = [this](const Access &store) { return store.overlaps(from_, bytes_); };
-  if (const Access *store = core.log().unsettledStore(core.time(), isSource))
+  if (const Access *store = core.log().pendingStore(core.time(), isSource))
     hazard("the link can read {:#x} before the store to it takes effect; load it back and use the value first",
            store->address);
   if (worksForProgram() && trouble_.nextDrops())

@@ -168,7 +168,7 @@ bool Worker::useRemote(const Site &site, const RemoteUse &use, Origin origin, ui
     return fail(site, "reaches tile {0} from {1}, beyond all memory", asSigned(tile), hex(address));
   if (use.space == Space::Dram && origin < kFirstBufferOrigin)
     return fail(site, "reaches DRAM without a launch argument as its base");
-  // A reader may gather from tiles that it has staged in a page.
+  // A reader may gather from tiles that it has put in a page.
   if (origin != kNoOrigin && origin < kFirstBufferOrigin)
     placed_[origin - kFirstFifoOrigin].use(0, UINT64_MAX, launch_.used);
   return useMemory({origin < kFirstBufferOrigin ? kNoOrigin : origin, static_cast<uint16_t>(tile % places), actor_,
@@ -210,7 +210,7 @@ bool Worker::useMemory(Touch touch, Space space, uint32_t bytes) {
       end = int64_t{last + 1} * buffer.tileBytes;
     }
   } else if (space == Space::L1 && (begin < launch_.chip.dataStart || end > launch_.dataEnd)) {
-    return fail(site, "reaches {0} to {1} of L1, outside the room for data", hex(begin), hex(end));
+    return fail(site, "reaches {0} to {1} of L1, outside the data area", hex(begin), hex(end));
   }
   std::tie(touch.begin, touch.end) = std::pair(begin, end);
   std::vector<Touch> &touches = launch_.footprint.touches;

@@ -59,7 +59,7 @@ std::optional<Code> synchronisationOf(Operation *op) {
       .Case([](EndOp) { return Code::End; })
       .Case([](BarrierOp) { return Code::Barrier; })
       .Case([](PrefetchOp) { return Code::Prefetch; })
-      .Case([](SettleOp) { return Code::Settle; })
+      .Case([](AwaitPrefetchOp) { return Code::AwaitPrefetch; })
       .Case([](EndPreparationOp) { return Code::EndPreparation; })
       .Case([](ExchangeOp) { return Code::Exchange; })
       .Case([](AwaitExchangeOp) { return Code::AwaitExchange; })
@@ -293,11 +293,11 @@ private:
         .Case<scf::ForOp, scf::WhileOp, scf::IfOp, func::CallOp, BufferOp, arith::SelectOp>(
             [&](auto known) { compile(known); })
         .Case([&](WorkerOp worker) { homes_[worker] = {}; })
-        .Case([&](TurnOp turn) {
+        .Case([&](WorkerByBankOp worker) {
           // A program must hold under any numbering; this one shares no worker's own number.
-          Register next = (homes_[turn] = {fresh()}).value;
+          Register next = (homes_[worker] = {fresh()}).value;
           levels_[0].push_back({Code::Add, next, 0, constant(1)});
-          levels_[0].push_back({Code::Remainder, next, next, constant(tt::workersOf(turn))});
+          levels_[0].push_back({Code::Remainder, next, next, constant(tt::workersOf(worker))});
         })
         .Case([&](ArgumentOp argument) { homes_[argument] = {constant(0), constant(originFor(argument))}; })
         .Case([&](CheckIndexOp check) {
@@ -522,7 +522,7 @@ private:
       site.firstOrigin = originOf(exchange.getFromBase());
       site.secondOrigin = originOf(exchange.getToBase());
     }
-    if (isa<PrefetchOp, SettleOp>(op))
+    if (isa<PrefetchOp, AwaitPrefetchOp>(op))
       site.firstOrigin = originOf(op->getOperand(0));
     if (auto block = dyn_cast<PrefetchOp>(op)) {
       site.secondOrigin = originOf(block.getBase());

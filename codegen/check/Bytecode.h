@@ -90,7 +90,7 @@ enum class Code : uint8_t {
   Begin,
   End,
   Barrier,
-  Settle,
+  AwaitPrefetch,
   EndPreparation,
   Exchange,
   AwaitExchange,

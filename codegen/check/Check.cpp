@@ -105,8 +105,8 @@ private:
     }
     if (first.code() == Code::Barrier)
       memory_.passBarrier();
-    else if (first.code() == Code::Settle)
-      memory_.settle(first[first.site()->firstOrigin]);
+    else if (first.code() == Code::AwaitPrefetch)
+      memory_.land(first[first.site()->firstOrigin]);
     else if (first.code() == Code::EndPreparation)
       memory_.endPreparation();
     else if (exchange_.has_value() != (first.code() == Code::AwaitExchange))

@@ -55,7 +55,7 @@ struct Event {
 /// One worker's part in passing a page of a shared FIFO: it names the sender, or it is the sender.
 struct SharedPage {
   const Site *site;
-  uint32_t page, channel;
+  uint32_t page, counter;
   uint16_t sender, first = 0, last = 0;
   bool isMatched = false;
 };
@@ -65,11 +65,11 @@ struct Trace {
   std::array<std::vector<SharedPage>, kMostFifos> shared;
 };
 
-/// The channels that a shared FIFO takes at its sender.
+/// The counters of credits that a shared FIFO takes at its sender.
 struct Claim {
   const Site *site;
   uint16_t sender;
-  uint32_t channel;
+  uint32_t counter;
 };
 
 /// What a kernel leaves for the check of memory.

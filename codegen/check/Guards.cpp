@@ -87,7 +87,7 @@ public:
       mark(Thread::Pack, "has asked for a committed section of Dst");
     if (isa<BarrierOp, AwaitExchangeOp>(op))
       mark(Thread::Reader, isa<BarrierOp>(op) ? "waits at a barrier" : "waits for an exchange");
-    if (isa<SettleOp>(op))
+    if (isa<AwaitPrefetchOp>(op))
       mark(Thread::Reader, "waits for a prefetch");
     if (isa<EndOp>(op) &&
         llvm::none_of(op->getBlock()->getOps<BeginOp>(), [](BeginOp begin) { return begin.getAlone(); }))
@@ -118,7 +118,7 @@ private:
   /// A text that is empty stays so, and means that the thread has nothing to do.
   uint32_t addSite(Thread thread, const std::string &text) {
     auto function = op_->getParentOfType<func::FuncOp>();
-    // A kernel's lines are those of its first call, so the stage names the place better if there are several.
+    // A kernel's lines are those of its first call, so the region names the place better if there are several.
     auto line = dyn_cast<FileLineColLoc>(op_->getLoc());
     std::string place = line && line != function.getLoc() ? formatv(" at line {0}", line.getLine()).str() : "";
     StringAttr site = builder_.getStringAttr(
@@ -169,7 +169,7 @@ private:
     if (space == Space::Dram)
       return {constant(0), static_cast<uint32_t>(chip_.channelBytes), std::nullopt, "a DRAM channel"};
     return {constant(chip_.dataStart), static_cast<uint32_t>(dataEnd_ - chip_.dataStart), std::nullopt,
-            "the room for data in L1"};
+            "the data area in L1"};
   }
 
   void require(Value holds, Value shown, const std::string &text) {

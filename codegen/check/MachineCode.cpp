@@ -132,23 +132,23 @@ struct Recording {
 
 class CodeChecker {
 public:
-  CodeChecker(std::span<const std::byte> code, std::span<const Region> symbols, const InstructionSet &set,
+  CodeChecker(std::span<const std::byte> code, std::span<const MemoryRange> symbols, const InstructionSet &set,
               mlir::Location location)
       : code_(code), symbols_(symbols), set_(set), location_(location) {}
 
   llvm::LogicalResult check() {
-    for (const Region &function : symbols_)
+    for (const MemoryRange &function : symbols_)
       for (uint32_t pc = function.address; pc < function.address + function.size; pc += 4)
         checkWord(function, pc);
-    for (const Region &function : symbols_) {
+    for (const MemoryRange &function : symbols_) {
       // A core starts by taking its stack.
       Word first = at(function.address), second = at(function.address + 4);
       if (hasFailed_ || first.kind() != Word::Lui || first.result() != Word::kStackPointer)
         continue;
       uint32_t top = first.upper() + (second.isAddition() ? second.immediate() : 0);
-      uint32_t room = top - device::kVariablesAddress - device::kVariablesBytes;
-      if (uint32_t needed = stackOfCallees(function); needed > room)
-        fail(function.address, "needs " + llvm::Twine(needed) + " bytes of stack, but has " + llvm::Twine(room));
+      uint32_t capacity = top - device::kVariablesAddress - device::kVariablesBytes;
+      if (uint32_t needed = stackOfCallees(function); needed > capacity)
+        fail(function.address, "needs " + llvm::Twine(needed) + " bytes of stack, but has " + llvm::Twine(capacity));
       exitsOf(function.address, {});
     }
     return llvm::failure(hasFailed_);
@@ -165,8 +165,8 @@ private:
 
   Word at(uint32_t pc) const { return {pc + 4 <= code_.size() ? llvm::support::endian::read32le(&code_[pc]) : 0}; }
 
-  const Region *functionAt(uint32_t pc) const {
-    auto after = std::ranges::upper_bound(symbols_, pc, {}, &Region::address);
+  const MemoryRange *functionAt(uint32_t pc) const {
+    auto after = std::ranges::upper_bound(symbols_, pc, {}, &MemoryRange::address);
     return after != symbols_.begin() && pc - after[-1].address < after[-1].size ? &after[-1] : nullptr;
   }
 
@@ -187,7 +187,7 @@ private:
   }
 
   /// Whether this is a call, or the end of a loop that stores nothing and polls more than the go word of a NoC slot.
-  bool mayWaitAt(const Region &function, uint32_t pc) const {
+  bool mayWaitAt(const MemoryRange &function, uint32_t pc) const {
     std::optional<uint32_t> target = targetOf(pc);
     if (!target || functionAt(*target) != &function)
       return target.has_value();
@@ -200,7 +200,7 @@ private:
     return polls;
   }
 
-  void checkWord(const Region &function, uint32_t pc) {
+  void checkWord(const MemoryRange &function, uint32_t pc) {
     using enum Word::Kind;
     Word word = at(pc);
     if (set_.isTensixInRiscvStream(word.bits))
@@ -218,7 +218,7 @@ private:
       pushRegisters_[function.address] |= 1U << word.result();
   }
 
-  uint32_t stackOfCallees(const Region &function) {
+  uint32_t stackOfCallees(const MemoryRange &function) {
     uint32_t deepest = 0;
     for (uint32_t pc = function.address; pc < function.address + function.size; pc += 4)
       if (std::optional<uint32_t> target = targetOf(pc); target && functionAt(*target) != &function)
@@ -226,7 +226,7 @@ private:
     return deepest;
   }
 
-  uint32_t stackOf(const Region &function) {
+  uint32_t stackOf(const MemoryRange &function) {
     constexpr uint32_t kEndless = 1 << 20;
     if (auto [known, isNew] = stacks_.try_emplace(function.address, kEndless); !isNew)
       return known->second;
@@ -314,7 +314,7 @@ private:
   }
 
   std::span<const std::byte> code_;
-  std::span<const Region> symbols_;
+  std::span<const MemoryRange> symbols_;
   const InstructionSet &set_;
   mlir::Location location_;
   /// By function: the registers in which it keeps the address for pushing instructions, and its deepest stack.
@@ -325,8 +325,8 @@ private:
 
 } // namespace
 
-llvm::LogicalResult checkMachineCode(std::span<const std::byte> code, std::span<const Region> symbols, const Chip &chip,
-                                     mlir::Location location) {
+llvm::LogicalResult checkMachineCode(std::span<const std::byte> code, std::span<const MemoryRange> symbols,
+                                     const Chip &chip, mlir::Location location) {
   return CodeChecker(code, symbols, *chip.instructionSet, location).check();
 }
 

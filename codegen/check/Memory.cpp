@@ -66,8 +66,8 @@ Verdict Memory::apply(const Footprint &footprint, std::string name) {
 }
 
 void Memory::passBarrier() {
-  settled_ = stage();
-  channels_.clear();
+  lastBeforeBarrier_ = region();
+  counters_.clear();
 }
 
 void Memory::endPreparation() {
@@ -77,10 +77,10 @@ void Memory::endPreparation() {
 }
 
 Verdict Memory::claim(const Claim &claim) {
-  for (uint32_t channel = claim.channel; channel < claim.channel + claim.site->fifo.pages; ++channel)
-    if (auto [entry, isNew] = channels_.try_emplace({claim.sender, channel}, stage()); !isNew)
+  for (uint32_t counter = claim.counter; counter < claim.counter + claim.site->fifo.pages; ++counter)
+    if (auto [entry, isNew] = counters_.try_emplace({claim.sender, counter}, region()); !isNew)
       return Breach{claim.site->op, static_cast<Actor>(claim.sender),
-                    formatv("takes channel {0} for FIFO {1}, but {2} has taken it since the last barrier", channel,
+                    formatv("takes counter {0} for FIFO {1}, but {2} has taken it since the last barrier", counter,
                             claim.site->fifo.number, names_[entry->second - 1])};
   return std::nullopt;
 }
@@ -109,13 +109,14 @@ Verdict Memory::applyAt(const Touch &touch) {
   auto first = splitAt(pieces, buffer.address + touch.begin), end = std::next(first);
   if (first->second.end != buffer.address + touch.end)
     end = splitAt(pieces, buffer.address + touch.end);
-  Visit visit{stage(), touch.actor};
+  Visit visit{region(), touch.actor};
   for (auto &[address, piece] : llvm::make_range(first, end)) {
     if (Verdict verdict = checkPiece(touch, piece))
       return verdict;
-    piece.read = {stage(), piece.read.stage > settled_ && piece.read.actor != touch.actor && touch.actor != kAnybody
-                               ? kSeveralWorkers
-                               : touch.actor};
+    piece.read = {region(),
+                  piece.read.region > lastBeforeBarrier_ && piece.read.actor != touch.actor && touch.actor != kAnybody
+                      ? kSeveralWorkers
+                      : touch.actor};
   }
   if (touch.writes) {
     first->second = {buffer.address + touch.end, touch.origin, visit};
@@ -132,28 +133,30 @@ Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
                           isInL1 ? "worker" : "DRAM channel", touch.place, reason)};
   };
   auto races = [&](Visit visit) {
-    if (visit.stage == stage() && (visit.actor == kAnybody || touch.actor == kAnybody))
+    if (visit.region == region() && (visit.actor == kAnybody || touch.actor == kAnybody))
       return false;
-    return visit.stage > settled_ && (visit.actor != touch.actor || (touch.actor < 0 && touch.actor != kRouters));
+    return visit.region > lastBeforeBarrier_ &&
+           (visit.actor != touch.actor || (touch.actor < 0 && touch.actor != kRouters));
   };
   // What a read runs on into is dropped, whatever it holds.
   if (touch.overshoots && !touch.writes && piece.owner != touch.origin)
     return std::nullopt;
   if (races(piece.write))
     return breach(formatv("where {0} may still be writing {1} for {2}; a barrier is missing",
-                          nameOfActor(piece.write.actor), nameOf(piece.owner), names_[piece.write.stage - 1]));
+                          nameOfActor(piece.write.actor), nameOf(piece.owner), names_[piece.write.region - 1]));
   if (touch.writes && races(piece.read))
     return breach(formatv("where {0} may still be reading {1} for {2}; a barrier is missing",
-                          nameOfActor(piece.read.actor), nameOf(piece.owner), names_[piece.read.stage - 1]));
+                          nameOfActor(piece.read.actor), nameOf(piece.owner), names_[piece.read.region - 1]));
   if (const Life &held = lives_[piece.owner]; held.isResident && touch.writes)
     return breach(formatv("where {0} must stay for later launches", nameOf(piece.owner)));
-  if (lives_[piece.owner].isArriving && piece.write.stage != stage())
-    return breach(
-        formatv("where a prefetch of {0} may not have landed; a tensix.settle is missing", nameOf(piece.owner)));
+  if (lives_[piece.owner].isArriving && piece.write.region != region())
+    return breach(formatv("where a prefetch of {0} may not have landed; a tensix.await_prefetch is missing",
+                          nameOf(piece.owner)));
   const Life &life = lives_[touch.origin];
   if (!touch.writes && buffers_[touch.origin].declaration && piece.owner != touch.origin && !life.isUnknown &&
-      life.firstWrite != 0 && piece.write.stage >= life.firstWrite)
-    return breach(formatv("where {0} has put {1} in the meantime", names_[piece.write.stage - 1], nameOf(piece.owner)));
+      life.firstWrite != 0 && piece.write.region >= life.firstWrite)
+    return breach(
+        formatv("where {0} has put {1} in the meantime", names_[piece.write.region - 1], nameOf(piece.owner)));
   return std::nullopt;
 }
 
@@ -163,7 +166,7 @@ Verdict Memory::followTiles(const Touch &touch) {
   life.written.resize(buffer.tiles);
   life.isArriving |= mlir::isa<tensix::PrefetchOp>(touch.site->op);
   if (touch.writes && life.firstWrite == 0)
-    life.firstWrite = stage();
+    life.firstWrite = region();
   for (uint32_t slot = touch.begin / buffer.tileBytes; slot * buffer.tileBytes < touch.end; ++slot) {
     uint32_t tile = slot * placesOf(buffer) + touch.place;
     if (touch.writes)

@@ -18,10 +18,10 @@ public:
   Memory(const std::vector<Buffer> &buffers, const Chip &chip)
       : buffers_(buffers), chip_(chip), lives_(buffers.size()) {}
 
-  /// Takes the merged footprint of the next stage, which messages call `name`.
+  /// Takes the merged footprint of the next region, which messages call `name`.
   Verdict apply(const Footprint &footprint, std::string name);
   void passBarrier();
-  void settle(Origin origin) { lives_[origin].isArriving = false; }
+  void land(Origin origin) { lives_[origin].isArriving = false; }
   void endPreparation();
   /// A kernel that was not followed may have written anything in this buffer.
   void forget(Origin origin) { lives_[origin].isUnknown = true; }
@@ -29,9 +29,9 @@ public:
   Verdict finish() const;
 
 private:
-  /// Stages count from 1.
+  /// Regions count from 1.
   struct Visit {
-    uint32_t stage = 0;
+    uint32_t region = 0;
     Actor actor = 0;
   };
   struct Piece {
@@ -53,7 +53,7 @@ private:
     llvm::BitVector holders;
   };
 
-  uint32_t stage() const { return static_cast<uint32_t>(names_.size()); }
+  uint32_t region() const { return static_cast<uint32_t>(names_.size()); }
   uint32_t placesOf(const Buffer &buffer) const { return placesIn(buffer.space, chip_); }
   std::string nameOf(Origin origin) const;
   Verdict applyAnywhere(const Touch &touch);
@@ -69,10 +69,10 @@ private:
   /// By launch argument plus one, or 0 for L1; and by channel or worker.
   std::map<std::pair<uint32_t, uint32_t>, Pieces> places_;
   std::vector<std::string> names_;
-  /// The stages up to this one lie before the last barrier.
-  uint32_t settled_ = 0;
-  /// The stage that has taken each channel of each sender since then.
-  llvm::DenseMap<std::pair<uint32_t, uint32_t>, uint32_t> channels_;
+  /// The regions up to this one lie before the last barrier.
+  uint32_t lastBeforeBarrier_ = 0;
+  /// The region that has taken each counter of each sender since then.
+  llvm::DenseMap<std::pair<uint32_t, uint32_t>, uint32_t> counters_;
 };
 
 } // namespace tilewright::check

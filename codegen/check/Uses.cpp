@@ -127,20 +127,21 @@ Uses usesOf(Operation *op) {
       .Case([](MapOp map) {
         return Uses{.slots = SlotUse{maskOf(map.getInputs()), maskOf(map.getOutputs()), scratchOf(map.getScratch())}};
       })
-      .Case([](FoldOp fold) {
-        return Uses{.slots = SlotUse{maskOf(fold.getSources()), maskOf(fold.getSlots()), scratchOf(fold.getScratch())}};
+      .Case([](ReduceOp reduction) {
+        return Uses{.slots = SlotUse{maskOf(reduction.getSources()), maskOf(reduction.getSlots()),
+                                     scratchOf(reduction.getScratch())}};
       })
       .Case([](NormOp norm) {
         return Uses{.slots = SlotUse{maskOf(norm.getSlots()), slotsFrom(norm.getSlots().front())}};
       })
-      .Case([](RankOp rank) {
-        uint32_t best = slotsFrom(rank.getBest()), others = slotsFrom(rank.getOthers());
+      .Case([](TopKOp topK) {
+        uint32_t best = slotsFrom(topK.getBest()), others = slotsFrom(topK.getOthers());
         return Uses{.slots = SlotUse{best | others, best, others}};
       })
       .Case([&](ProductOp product) {
-        uint32_t factors = slotsFrom(product.getLeft()) | slotsFrom(product.getRight());
+        uint32_t operands = slotsFrom(product.getLeft()) | slotsFrom(product.getRight());
         uint32_t sum = slotsFrom(product.getSum());
-        return Uses{.slots = SlotUse{factors | sum, sum, factors | slotsFrom(product.getScratch(), kProductScratch)}};
+        return Uses{.slots = SlotUse{operands | sum, sum, operands | slotsFrom(product.getScratch(), kProductScratch)}};
       })
       .Default(Uses{});
 }

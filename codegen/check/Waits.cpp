@@ -18,14 +18,14 @@ Verdict matchReceivers(llvm::MutableArrayRef<Trace> traces, const Chip &chip, Sh
   Verdict verdict;
   forEachInGroup(sent.first, sent.last, chip, [&](uint32_t worker) {
     SharedPage *offer = findPage(traces[worker], fifo.number, sent.page);
-    if (offer && offer->sender == sent.sender && offer->channel == sent.channel && offer->site->fifo == fifo) {
+    if (offer && offer->sender == sent.sender && offer->counter == sent.counter && offer->site->fifo == fifo) {
       offer->isMatched = true;
       return;
     }
     std::string instead = !offer                         ? "does not receive it"
                           : offer->sender != sent.sender ? formatv("expects it from worker {0}", offer->sender).str()
-                          : offer->channel != sent.channel
-                              ? formatv("offers it on channel {0}, not {1}", offer->channel, sent.channel).str()
+                          : offer->counter != sent.counter
+                              ? formatv("offers it on counter {0}, not {1}", offer->counter, sent.counter).str()
                               : "declares that FIFO differently";
     if (!verdict)
       verdict = {
@@ -44,8 +44,8 @@ Verdict matchPages(llvm::MutableArrayRef<Trace> traces, const Chip &chip, std::v
           continue;
         if (Verdict verdict = matchReceivers(traces, chip, page))
           return verdict;
-        if (!before || before->channel != page.channel)
-          claims.push_back({page.site, page.sender, page.channel});
+        if (!before || before->counter != page.counter)
+          claims.push_back({page.site, page.sender, page.counter});
         before = &page;
       }
     }

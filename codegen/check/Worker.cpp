@@ -116,7 +116,7 @@ Code Worker::run() {
     case Code::Begin:
     case Code::End:
     case Code::Barrier:
-    case Code::Settle:
+    case Code::AwaitPrefetch:
     case Code::EndPreparation:
     case Code::Exchange:
     case Code::AwaitExchange:
@@ -200,7 +200,7 @@ bool Worker::declare(const Site &site) {
                 launch_.chip.channelAlignment);
   int64_t end = address + llvm::divideCeil(buffer.tiles, launch_.placesOf(buffer.space)) * int64_t{buffer.tileBytes};
   if (isInDram ? end > launch_.chip.channelBytes : address < launch_.chip.dataStart || end > launch_.dataEnd)
-    return fail(site, "puts {0} from {1} to {2}, outside the room for data", buffer.name(), hex(address), hex(end));
+    return fail(site, "puts {0} from {1} to {2}, outside the data area", buffer.name(), hex(address), hex(end));
   return true;
 }
 
@@ -273,15 +273,15 @@ bool Worker::send(const Site &site) {
   const Fifo &fifo = site.fifo;
   Queue &queue = queues_[fifo.number];
   auto operand = [&](size_t index) { return (*this)[site.registers[index]]; };
-  uint32_t from = operand(0), to = operand(1), channel = operand(2), first = operand(3), last = operand(4);
+  uint32_t from = operand(0), to = operand(1), counter = operand(2), first = operand(3), last = operand(4);
   if (first >= launch_.workers || last >= launch_.workers)
     return fail(site, "is aimed at worker {0}, but the chip has {1}", asSigned(std::max(first, last)), launch_.workers);
   if (number_ < first || number_ > last || number_ % launch_.chip.workerColumns < first % launch_.chip.workerColumns ||
       number_ % launch_.chip.workerColumns > last % launch_.chip.workerColumns)
     return fail(site, "is outside its group, from worker {0} to {1}", first, last);
-  if (channel >= launch_.chip.multicastChannels || channel + fifo.pages > launch_.chip.multicastChannels)
-    return fail(site, "takes channels from {0} on, but there are only {1}", asSigned(channel),
-                launch_.chip.multicastChannels);
+  if (counter >= launch_.chip.multicastCounters || counter + fifo.pages > launch_.chip.multicastCounters)
+    return fail(site, "takes counters from {0} on, but there are only {1}", asSigned(counter),
+                launch_.chip.multicastCounters);
   if (!queue.producer.isOpen)
     return fail(site, "uses FIFO {0} while the reader thread holds no page of it", fifo.number);
   if (from != queue.sent || to <= from || to > fifo.pageBytes)
@@ -290,10 +290,10 @@ bool Worker::send(const Site &site) {
 
   uint32_t page = queue.producer.passed;
   std::vector<SharedPage> &shared = trace_.shared[fifo.number];
-  if (!shared.empty() && (shared.back().sender != number_ || shared.back().channel != channel))
-    return fail(site, "changes the sender or the channel of FIFO {0}", fifo.number);
+  if (!shared.empty() && (shared.back().sender != number_ || shared.back().counter != counter))
+    return fail(site, "changes the sender or the counter of FIFO {0}", fifo.number);
   if (from == 0)
-    shared.push_back({&site, page, channel, static_cast<uint16_t>(number_), static_cast<uint16_t>(first),
+    shared.push_back({&site, page, counter, static_cast<uint16_t>(number_), static_cast<uint16_t>(first),
                       static_cast<uint16_t>(last)});
   queue.sent = to == fifo.pageBytes ? 0 : to;
   placed_[fifo.number].use(PlacedTiles::position(page, from), PlacedTiles::position(page, to), launch_.used);
@@ -317,13 +317,13 @@ bool Worker::send(const Site &site) {
 }
 
 bool Worker::receive(const Site &site) {
-  uint32_t channel = (*this)[site.registers[0]], sender = (*this)[site.registers[1]];
+  uint32_t counter = (*this)[site.registers[0]], sender = (*this)[site.registers[1]];
   if (sender >= launch_.workers)
     return fail(site, "is aimed at worker {0}, but the chip has {1}", asSigned(sender), launch_.workers);
   if (sender == number_)
     return fail(site, "needs another worker as the sender");
   trace_.shared[site.fifo.number].push_back(
-      {&site, queues_[site.fifo.number].producer.passed, channel, static_cast<uint16_t>(sender)});
+      {&site, queues_[site.fifo.number].producer.passed, counter, static_cast<uint16_t>(sender)});
   return closePage(site, true, kOffered, kReaderStrand);
 }
 

@@ -69,11 +69,11 @@ inline uint32_t bytesOfPart(uint32_t pageBytes, uint32_t from, uint32_t to) {
 }
 
 template <unsigned Index>
-[[gnu::always_inline]] inline void handOver(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel,
+[[gnu::always_inline]] inline void handOver(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t counter,
                                             uint32_t first, uint32_t last) {
   volatile Stream &stream = shared().streams[number];
   if (from == 0 && own().pages[number] == 0)
-    openStream(number, address, pageBytes, pages, Index, channel, first, last);
+    openStream(number, address, pageBytes, pages, Index, counter, first, last);
   if (to + kSealBytes == pageBytes) {
     Seal::of(FIFO.page(), pageBytes).set(1);
     FIFO.advance();
@@ -81,17 +81,17 @@ template <unsigned Index>
   closeBatch(stream.landed, add(stream.handedOver, bytesOfPart(pageBytes, from, to)));
 }
 
-INLINE_ROUTINE void sendOnNoc0(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel, uint32_t first,
+INLINE_ROUTINE void sendOnNoc0(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t counter, uint32_t first,
                                uint32_t last) {
   own().stream = addressOf(&shared().streams[number]);
-  handOver<0>(number, address, pageBytes, pages, from, to, channel, first, last);
+  handOver<0>(number, address, pageBytes, pages, from, to, counter, first, last);
 }
 
-INLINE_ROUTINE void readerSend(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t channel, uint32_t first,
+INLINE_ROUTINE void readerSend(FIFO_PARAMETERS, uint32_t from, uint32_t to, uint32_t counter, uint32_t first,
                                uint32_t last) {
   // Nothing may come between the writer's linked packets.
   own().firstUpstream = ~0U;
-  handOver<1>(number, address, pageBytes, pages, from, to, channel, first, last);
+  handOver<1>(number, address, pageBytes, pages, from, to, counter, first, last);
 }
 
 /// The writer may have sent this part together with an earlier one.
@@ -101,21 +101,22 @@ ROUTINE void sendPart(volatile Stream &stream, uint32_t bytes) {
 }
 
 INLINE_ROUTINE void writerSend(uint32_t number, uint32_t /*address*/, uint32_t pageBytes, uint32_t /*pages*/,
-                               uint32_t from, uint32_t to, uint32_t /*channel*/, uint32_t /*first*/,
+                               uint32_t from, uint32_t to, uint32_t /*counter*/, uint32_t /*first*/,
                                uint32_t /*last*/) {
   sendPart(shared().streams[number], bytesOfPart(pageBytes, from, to));
 }
 
 /// Each page has a counter of its own at the sender, or a receiver that is ahead would be counted for one that is
 /// behind.
-INLINE_ROUTINE void receive(FIFO_PARAMETERS, uint32_t channel, uint32_t sender) {
-  uint32_t room = addressOf(&shared().room[channel + own().pages[number] % pages]);
+INLINE_ROUTINE void receive(FIFO_PARAMETERS, uint32_t counter, uint32_t sender) {
+  uint32_t credit = addressOf(&shared().credits[counter + own().pages[number] % pages]);
   Seal::of(FIFO.page(), pageBytes).set(0);
   storeAndWait(shared().pushed[number], FIFO.advance());
-  addOne({tileOfWorker(sender), room});
+  addOne({tileOfWorker(sender), credit});
 }
 
-/// Sets the flag of `count` workers, `step` apart from `first` on. Its channel is one in which no read can be waiting.
+/// Sets the flag of `count` workers, `step` apart from `first` on. Its virtual channel is one in which no read can be
+/// waiting.
 [[gnu::always_inline]] inline void release(uint32_t first, uint32_t step, uint32_t count) {
   constexpr uint32_t kSlot = noc::base(0, 1), kWholeWord = 0xF;
   constexpr uint32_t kControl = noc::kTypeWrite | noc::kInline | noc::staticChannel(2);

@@ -24,7 +24,7 @@ inline void awaitKernel(uint32_t dstSections) {
   awaitCount(shared().kernelsBegun, add(own().kernels, 1));
 }
 
-ROUTINE void followerBegin(uint32_t dstSections, uint32_t /*fifos*/, uint32_t /*window*/) {
+ROUTINE void followerBegin(uint32_t dstSections, uint32_t /*fifos*/, uint32_t /*inFlight*/) {
 #pragma unroll
   for (uint32_t fifo = 0; fifo < kFifos; ++fifo)
     rewindFifo(fifo);

@@ -72,7 +72,7 @@ INLINE_ROUTINE void packRelease() {
 }
 
 INLINE_ROUTINE uint32_t packReserve(FIFO_PARAMETERS) {
-  awaitTally(poppedTally(number), FIFO.poppedForRoom());
+  awaitTally(poppedTally(number), FIFO.poppedForCredit());
   return FIFO.page();
 }
 

@@ -86,7 +86,7 @@ INLINE_ROUTINE void prefetch(uint32_t local, uint32_t base, uint32_t tile, int32
 }
 
 /// The buffer's prefetch is the latest one to its address, if this worker has a share of it.
-ROUTINE void settle(uint32_t local) {
+ROUTINE void awaitPrefetch(uint32_t local) {
   uint32_t queued = own().prefetchesQueued;
   for (uint32_t age = 1; age <= kQueuedPrefetches && age <= queued; ++age) {
     volatile Prefetch &job = queuedPrefetch(queued - age);

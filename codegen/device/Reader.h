@@ -88,7 +88,7 @@ ROUTINE void closeBatch(volatile uint32_t &counter, uint32_t count) {
 }
 
 INLINE_ROUTINE uint32_t readerReserve(FIFO_PARAMETERS) {
-  uint32_t target = FIFO.poppedForRoom();
+  uint32_t target = FIFO.poppedForCredit();
   if (!hasReached(wordAt(poppedTally(number)), target, kBitsAboveTally))
     readerAwait(wordAt(poppedTally(number)), target, kBitsAboveTally);
   return FIFO.page();
@@ -104,10 +104,10 @@ inline constexpr uint32_t kShortReads = 64;
 /// Requests and answers that wait in the NoC hold up everybody, so the reader asks for no more than covers the latency.
 /// That also keeps a batch's count within its 8 bits.
 [[gnu::always_inline]] inline void startRead(uint32_t local, NocAddress from, uint32_t bytes,
-                                             uint32_t window = kShortReads) {
+                                             uint32_t inFlight = kShortReads) {
   // The two loads overlap each other and the counting, but stay in order.
   uint32_t busy = ReadSlot::at(noc::kGo), answered = ReadSlot::at(noc::kReadResponses);
-  uint32_t needed = add(own().readsStarted, 1) - window;
+  uint32_t needed = add(own().readsStarted, 1) - inFlight;
   if ((busy & 1) != 0) [[unlikely]]
     ReadSlot::awaitFree();
   if (static_cast<int32_t>(answered - needed) < 0) [[unlikely]]
@@ -115,13 +115,13 @@ inline constexpr uint32_t kShortReads = 64;
   ReadSlot::start(from.address, local, noc::kTargetHigh, from.tile, bytes);
 }
 
-ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint32_t bytes, uint32_t window) {
+ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint32_t bytes, uint32_t inFlight) {
   uint32_t answered = UpstreamSlot::readsAnswered(), batch = own().batchesClosed;
   if (own().upstreamBatches == 0) {
     WriteSlot::clearOutstanding();
     own().upstreamReads = answered;
   }
-  if (uint32_t needed = add(own().upstreamReads, 1) - window; static_cast<int32_t>(answered - needed) < 0)
+  if (uint32_t needed = add(own().upstreamReads, 1) - inFlight; static_cast<int32_t>(answered - needed) < 0)
     readerAwait(WriteSlot::at(noc::kReadResponses), needed);
   own().upstreamBatches = batch + 1;
   UpstreamSlot::waitForSlot();
@@ -129,15 +129,17 @@ ROUTINE void readUpstream(uint32_t local, uint32_t address, uint32_t tile, uint3
 }
 
 /// A request that waits for a busy worker holds up all that pass it, so even short reads of L1 must be few.
-[[gnu::always_inline]] inline uint32_t windowFor(uint32_t bytes, Space space) {
+[[gnu::always_inline]] inline uint32_t inFlightFor(uint32_t bytes, Space space) {
   constexpr uint32_t kLongRead = 1024, kTinyRead = 128, kShortReadsOfL1 = 7;
-  return bytes >= kLongRead ? own().window : space == Space::Dram || bytes <= kTinyRead ? kShortReads : kShortReadsOfL1;
+  return bytes >= kLongRead                           ? own().inFlight
+         : space == Space::Dram || bytes <= kTinyRead ? kShortReads
+                                                      : kShortReadsOfL1;
 }
 
 INLINE_ROUTINE void readTile(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
                              Format format, Space space) {
   if (bytes != 0)
-    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes, windowFor(bytes, space));
+    startRead(local, locate(space, tileBytes(format), base + offset, tile), bytes, inFlightFor(bytes, space));
 }
 
 INLINE_ROUTINE void readEitherWay(uint32_t local, uint32_t base, uint32_t tile, uint32_t offset, uint32_t bytes,
@@ -145,10 +147,10 @@ INLINE_ROUTINE void readEitherWay(uint32_t local, uint32_t base, uint32_t tile, 
   if (space != Space::L1 || bytes == 0 || tile % kWorkers < own().firstUpstream)
     return readTile(local, base, tile, offset, bytes, format, space);
   NocAddress from = locate(space, tileBytes(format), base + offset, tile);
-  readUpstream(local, from.address, from.tile, bytes, windowFor(bytes, space));
+  readUpstream(local, from.address, from.tile, bytes, inFlightFor(bytes, space));
 }
 
-ROUTINE void beginKernel(uint32_t fifos, uint32_t window) {
+ROUTINE void beginKernel(uint32_t fifos, uint32_t inFlight) {
 #pragma nounroll
   for (uint32_t fifo = 0; fifo != fifos; ++fifo) {
     shared().pushed[fifo] = 0;
@@ -159,16 +161,16 @@ ROUTINE void beginKernel(uint32_t fifos, uint32_t window) {
   if (fifos != 0)
     await(wordAt(packedTally(fifos - 1)));
   shared().kernelsBegun = add(own().kernels, 1);
-  own().window = window;
+  own().inFlight = inFlight;
   own().firstUpstream = own().worker + 1;
   markBegin();
 }
 
-INLINE_ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t window) {
+INLINE_ROUTINE void readerBegin(uint32_t /*dstSections*/, uint32_t fifos, uint32_t inFlight) {
   if (kIsWatched)
     for (volatile uint32_t &popped : shared().popped)
       popped = 0;
-  beginKernel(fifos, window);
+  beginKernel(fifos, inFlight);
 }
 
 /// The four loads overlap. No follower can be ahead, so their sum tells.
@@ -199,7 +201,7 @@ ROUTINE void readerEnd() {
 inline void setUpReader() {
   ReadSlot::setUp(noc::kRead, noc::kReturnHigh);
   ReadSlot::clearOutstanding();
-  own().window = 1;
+  own().inFlight = 1;
   own().readsStarted = ReadSlot::at(noc::kReadResponses);
   openBatch(0);
 }

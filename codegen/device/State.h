@@ -45,8 +45,8 @@ struct Stream {
   uint32_t pushed, start, end, pageBytes;
   /// The next byte to send, and the end of its page.
   uint32_t next, pageEnd;
-  /// The addresses of the counters of room: for the first page, and for the one at `next`.
-  uint32_t firstRoom, room;
+  /// The addresses of the counters of credits: for the first page, and for the one at `next`.
+  uint32_t firstCredit, credit;
   uint32_t group, receivers;
   /// What the NoC's count of open multicasts will be once all receivers have answered.
   uint32_t countWhenDone;
@@ -55,7 +55,7 @@ struct Stream {
 /// The words in L1. Those that other workers change start at zero, and every launch leaves them so.
 struct Shared {
   /// How many receivers have room for a page.
-  Signal room[kMulticastChannels];
+  Signal credits[kMulticastCounters];
   /// The barrier: how many workers have come, and whether they may go on.
   Signal arrived;
   Signal released;
@@ -104,7 +104,7 @@ struct Variables {
   uint32_t atomicsDue;
   uint32_t readsStarted;
   /// How many long reads may be in flight.
-  uint32_t window;
+  uint32_t inFlight;
   /// The address of the Stream that the reader sends in this kernel, or 0.
   uint32_t stream;
   uint32_t patternWord;
@@ -165,7 +165,7 @@ struct Fifo {
     return later < address + pages * pageBytes ? later : later - pages * pageBytes;
   }
   /// The count of popped pages that leaves one free.
-  uint32_t poppedForRoom() const { return own().pages[number] + 1 - pages; }
+  uint32_t poppedForCredit() const { return own().pages[number] + 1 - pages; }
 
   /// Moves to the next page, and returns how many have been passed.
   uint32_t advance() const {

@@ -27,7 +27,7 @@ constexpr uint32_t firstPacketOf(uint32_t bytes) {
 /// cannot land before the rest of it. The acknowledgements of the last packet stand for all.
 ROUTINE void multicast(volatile Stream &stream, uint32_t slot) {
   constexpr uint32_t kLinkedPacket = (noc::kMulticast & ~noc::kAcknowledge) | noc::kLinked;
-  uint32_t from = stream.next, pageEnd = stream.pageEnd, pageBytes = stream.pageBytes, room = stream.room;
+  uint32_t from = stream.next, pageEnd = stream.pageEnd, pageBytes = stream.pageBytes, credit = stream.credit;
   uint32_t receivers = stream.receivers, group = stream.group, ownTile = own().ownTile, end = stream.end;
   uint32_t origin = from - stream.sent, to = 0;
   uint32_t interface = slot / mmio::kNocStride * mmio::kNocStride, before = from;
@@ -36,7 +36,7 @@ ROUTINE void multicast(volatile Stream &stream, uint32_t slot) {
   wordAt(slot + noc::kTag) = noc::kTransactionId(kMulticastId);
   for (bool isLinked = true; isLinked;) {
     if (from + pageBytes == pageEnd)
-      storeAndWait(wordAt(room), 0);
+      storeAndWait(wordAt(credit), 0);
     uint32_t landed = origin + stream.landed, ready = smaller(landed, pageEnd);
     // More may land while a short first packet reserves the path.
     bool opens = to == 0 && ready != pageEnd && ready - from > 2 * kSealBytes;
@@ -47,8 +47,8 @@ ROUTINE void multicast(volatile Stream &stream, uint32_t slot) {
       add(wordAt(stream.pushed), 1);
       next = to;
       pageEnd += pageBytes;
-      room += sizeof(Signal);
-      isLinked = to != end && to != landed && wordAt(room) == receivers;
+      credit += sizeof(Signal);
+      isLinked = to != end && to != landed && wordAt(credit) == receivers;
     }
     wordAt(slot + noc::kTargetLow) = from;
     wordAt(slot + noc::kTargetHigh) = ownTile;
@@ -72,11 +72,11 @@ ROUTINE void multicast(volatile Stream &stream, uint32_t slot) {
   if (to == end) {
     to = stream.start;
     pageEnd = to + pageBytes;
-    room = stream.firstRoom;
+    credit = stream.firstCredit;
   }
   stream.next = to;
   stream.pageEnd = pageEnd;
-  stream.room = room;
+  stream.credit = credit;
 }
 
 /// Takes the next step, if one can be taken without waiting. A multicast starts only once the last is acknowledged, or
@@ -95,7 +95,7 @@ template <unsigned Index>
     if (Index == 1 && static_cast<int32_t>(sent - stream.due) >= 0)
       return;
   }
-  if (landed != sent && (stream.next + stream.pageBytes != stream.pageEnd || wordAt(stream.room) == stream.receivers))
+  if (landed != sent && (stream.next + stream.pageBytes != stream.pageEnd || wordAt(stream.credit) == stream.receivers))
     multicast(stream, kSlot);
 }
 
@@ -113,7 +113,7 @@ inline uint32_t rectangleOf(uint32_t noc, uint32_t first, uint32_t last) {
   return Noc<1>::rectangle(tileOfWorker(own().worker == first ? first + step : first), tileOfWorker(last));
 }
 
-ROUTINE void openStream(FIFO_PARAMETERS, uint32_t noc, uint32_t channel, uint32_t first, uint32_t last) {
+ROUTINE void openStream(FIFO_PARAMETERS, uint32_t noc, uint32_t counter, uint32_t first, uint32_t last) {
   volatile Stream &stream = shared().streams[number];
   stream.pushed = addressOf(&shared().pushed[number]);
   stream.start = address;
@@ -121,8 +121,8 @@ ROUTINE void openStream(FIFO_PARAMETERS, uint32_t noc, uint32_t channel, uint32_
   stream.pageEnd = address + pageBytes;
   stream.end = address + pages * pageBytes;
   stream.pageBytes = pageBytes;
-  stream.firstRoom = addressOf(&shared().room[channel]);
-  stream.room = addressOf(&shared().room[channel]);
+  stream.firstCredit = addressOf(&shared().credits[counter]);
+  stream.credit = addressOf(&shared().credits[counter]);
   stream.group = rectangleOf(noc, first, last);
   stream.receivers = receiversOf(first, last);
 }

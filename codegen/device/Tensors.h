@@ -20,25 +20,26 @@ inline NocAddress locate(Space space, uint32_t bytesPerTile, uint32_t base, uint
           base + offsetOfChannel(channel) + tile / tilewright::kDramChannels * bytesPerTile};
 }
 
-/// Workers that take a tensor's tiles in turn each stay with one channel, if their number is a multiple of the
+/// Workers that take interleaved tiles each stay with one channel, if their number is a multiple of the
 /// channels'.
 inline bool hasOwnBank() { return kWorkers == kWorkerColumns * kWorkerRowsN150; }
 
-/// For this worker's half of its row, in hexadecimal digits: its rank among those of a bank, that bank, and a port of
+/// For this worker's half of its row, in hexadecimal digits: its number among those of a bank, that bank, and a port of
 /// it which lies in the row or just above. DRAM reaches its full rate only if routes share few links
 /// (DRAMTile/README.md).
-inline uint32_t seat() {
-  static constexpr uint32_t kSeats[2 * kWorkerRowsN150] = {0x001, 0x021, 0x100, 0x120, 0x202, 0x040,
-                                                           0x030, 0x141, 0x010, 0x050, 0x112, 0x152,
-                                                           0x211, 0x242, 0x251, 0x131, 0x232, 0x222};
-  return *static_cast<const volatile uint32_t *>(&kSeats[own().worker / (kWorkerColumns / 2)]);
+inline uint32_t bankAffinity() {
+  static constexpr uint32_t kAffinities[2 * kWorkerRowsN150] = {0x001, 0x021, 0x100, 0x120, 0x202, 0x040,
+                                                                0x030, 0x141, 0x010, 0x050, 0x112, 0x152,
+                                                                0x211, 0x242, 0x251, 0x131, 0x232, 0x222};
+  return *static_cast<const volatile uint32_t *>(&kAffinities[own().worker / (kWorkerColumns / 2)]);
 }
 
-INLINE_ROUTINE uint32_t turnNumber() {
+INLINE_ROUTINE uint32_t workerByBank() {
   uint32_t worker = own().worker;
   if (!hasOwnBank())
     return worker;
-  return (seat() / 256 * 2 + worker / 2 % 2) * tilewright::kDramChannels + seat() / 16 % 8 * 2 + worker % 2;
+  return (bankAffinity() / 256 * 2 + worker / 2 % 2) * tilewright::kDramChannels + bankAffinity() / 16 % 8 * 2 +
+         worker % 2;
 }
 
 /// The first slot of a NoC, given over to one kind of request so that only the fields that differ are written.
@@ -68,7 +69,7 @@ struct TileSlot {
     // Diagonals share out each bank's ports, so that a row or a column of readers uses them all. For its own bank a
     // worker takes the nearest.
     uint32_t worker = own().worker, diagonal = (worker % kWorkerColumns + worker / kWorkerColumns) % kDramPortsPerBank;
-    uint32_t place = hasOwnBank() ? seat() : 0, bank = place / 16 % 8;
+    uint32_t place = hasOwnBank() ? bankAffinity() : 0, bank = place / 16 % 8;
     diagonal == 0 ? takePorts<0>() : diagonal == 1 ? takePorts<1>() : takePorts<2>();
     if (hasOwnBank())
       own().bankTiles[bank] = *static_cast<const volatile uint32_t *>(&kPorts.tiles[bank][place % 4]);

@@ -203,7 +203,7 @@ template <uint32_t Half>
 /// Each left tile after the first comes during the row of products before its own: slowly, or in two halves, so that
 /// no right tile waits long for the shared ports.
 template <Rate RateOfLeft>
-[[gnu::always_inline]] inline void unpackFactors(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+[[gnu::always_inline]] inline void unpackOperands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
   setRegister<kAtB>(headerOf(left));
   unpackFromRegister<kToSrcB, kAtB>();
   setRegister<kAtA>(headerOf(right));
@@ -225,12 +225,12 @@ template <Rate RateOfLeft>
   RateOfLeft == kSlowRate ? setRateOfSrcB<kFullRate>() : returnToWholeTiles();
 }
 
-ROUTINE void unpackFactorsFast(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
-  unpackFactors<kFullRate>(left, right, depth, width);
+ROUTINE void unpackOperandsFast(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+  unpackOperands<kFullRate>(left, right, depth, width);
 }
 
-ROUTINE void unpackFactorsSlowly(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
-  unpackFactors<kSlowRate>(left, right, depth, width);
+ROUTINE void unpackOperandsSlowly(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+  unpackOperands<kSlowRate>(left, right, depth, width);
 }
 
 /// Whether a left tile can come at the slow rate within a row of products. Each of the two banks of SrcA is filled,
@@ -248,9 +248,9 @@ INLINE_ROUTINE void unpackMatmul(uint32_t left, uint32_t right, uint32_t depth, 
   prepareRightTiles(rightFormat, rightMode, gap);
   setRegister<kStepB>(tileBytes(Format::BF16) / kAddressUnit);
   if (depth != 1 && hasTimeForSlowRate(width, phases, rightFormat))
-    unpackFactorsSlowly(left, right, depth, width);
+    unpackOperandsSlowly(left, right, depth, width);
   else
-    unpackFactorsFast(left, right, depth, width);
+    unpackOperandsFast(left, right, depth, width);
 }
 
 INLINE_ROUTINE void unpackPop(FIFO_PARAMETERS) {

@@ -8,7 +8,7 @@ namespace tilewright::device {
 
 ROUTINE void startWatch() {
   volatile Watch &watch = monitor().watch;
-  watch.stageAddress = addressOf(&shared().kernelsBegun);
+  watch.regionAddress = addressOf(&shared().kernelsBegun);
   watch.pushedAddress = addressOf(shared().pushed);
   watch.poppedAddress = addressOf(shared().popped);
 }
@@ -23,7 +23,7 @@ ROUTINE void failAtSite(uint32_t value, uint32_t site, uint32_t /*thread*/) {
     return;
   fault.message = kFaultAtSite + site;
   fault.value = static_cast<int32_t>(value);
-  storeAndWait(fault.worker, own().kernels << kFaultStageShift | own().worker);
+  storeAndWait(fault.worker, own().kernels << kFaultRegionShift | own().worker);
 }
 
 } // namespace tilewright::device

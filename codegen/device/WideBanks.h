@@ -50,7 +50,7 @@ template <uint32_t Half>
   }
 }
 
-ROUTINE void unpackWideFactors(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
+ROUTINE void unpackWideOperands(uint32_t left, uint32_t right, uint32_t depth, uint32_t width) {
   setRegister<kAtB>(headerOf(left));
   setRegister<kAtA>(headerOf(right));
 #pragma nounroll
@@ -75,7 +75,7 @@ INLINE_ROUTINE void unpackMatmulPair(uint32_t upperLeft, uint32_t /*upperSlot*/,
   setRegister<kTurnA>((2 - width) * (tileBytes(rightFormat) / kAddressUnit));
   setRegister<kStepB>(tileBytes(Format::BF16) / kAddressUnit);
   setRegister<kTurnB>(left / kAddressUnit - upperLeft / kAddressUnit);
-  unpackWideFactors(upperLeft, right, depth, width);
+  unpackWideOperands(upperLeft, right, depth, width);
 }
 
 /// Each eight steps go once through SrcB, and start from another face of SrcA.

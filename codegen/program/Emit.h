@@ -14,7 +14,7 @@ llvm::FailureOr<Image> linkImage(llvm::StringRef object, const Chip &chip, uint3
                                  std::optional<uint32_t> *outgrown);
 
 /// The calls of @main, unless they depend on control flow.
-std::optional<std::vector<KernelCall>> listStages(mlir::ModuleOp module);
+std::optional<std::vector<KernelCall>> listRegions(mlir::ModuleOp module);
 
 /// What tensix-note-live-ranges has found.
 std::vector<LiveRange> readLiveRanges(mlir::ModuleOp module);

@@ -51,7 +51,7 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef ob
        llvm::zip_equal(inputs, std::array<llvm::StringRef, 3>{script, asText(deviceLibraryObject()), object}))
     if (absl::Status status = writeFile(path, std::as_bytes(std::span(bytes))); !status.ok())
       return refuse(messageOf(status));
-  // lld ends the process at a failed write, so the room for its output is tried first.
+  // lld ends the process at a failed write, so the space for its output is tried first.
   std::string output = (folder + "/image.elf").str();
   if (absl::Status status = writeFile(output, std::vector<std::byte>(deviceLibraryObject().size() + object.size()));
       !status.ok())
@@ -76,7 +76,7 @@ void addSymbols(const Elf &elf, const Elf::Elf_Shdr &table, Image &image) {
   for (const Elf::Elf_Sym &symbol : llvm::cantFail(elf.symbols(&table)))
     if (symbol.getType() == llvm::ELF::STT_FUNC)
       image.symbols.push_back({llvm::cantFail(symbol.getName(names)).str(), symbol.st_value, symbol.st_size});
-  llvm::sort(image.symbols, [](const Region &a, const Region &b) { return a.address < b.address; });
+  llvm::sort(image.symbols, [](const MemoryRange &a, const MemoryRange &b) { return a.address < b.address; });
 }
 
 Image readImage(const Elf &elf) {
@@ -108,12 +108,12 @@ llvm::LogicalResult checkCode(const Image &image, const Chip &chip, uint32_t dat
       llvm::copy(segment.bytes, code.begin() + segment.address);
     }
   }
-  if (int64_t room = chip.l1Bytes - dataEnd;
-      !fits && outgrown && room < chip.largestCodeReserve && bytes <= chip.codeLimit + chip.largestCodeReserve) {
+  if (int64_t reserve = chip.l1Bytes - dataEnd;
+      !fits && outgrown && reserve < chip.largestCodeReserve && bytes <= chip.codeLimit + chip.largestCodeReserve) {
     // Another plan has other code, and no function straddles the two ranges.
     constexpr uint32_t kMargin = 32 << 10;
     *outgrown =
-        std::min(std::max(bytes * 9 / 8, chip.codeLimit + room) + kMargin - chip.codeLimit, chip.largestCodeReserve);
+        std::min(std::max(bytes * 9 / 8, chip.codeLimit + reserve) + kMargin - chip.codeLimit, chip.largestCodeReserve);
     return mlir::failure();
   }
   if (!fits)
@@ -135,8 +135,8 @@ llvm::FailureOr<Image> linkImage(llvm::StringRef object, const Chip &chip, uint3
   // Workers signal each other before all have started, so none can clear its own counters.
   image.segments.push_back(
       {static_cast<uint32_t>(chip.countersAddress), std::vector<std::byte>(chip.countersBytes), false});
-  auto name = [&](const char *region, uint32_t address, uint32_t size) {
-    image.l1Map.push_back({region, address, size});
+  auto name = [&](const char *label, uint32_t address, uint32_t size) {
+    image.l1Map.push_back({label, address, size});
   };
   name("arguments", chip.argumentsAddress, chip.countersAddress - chip.argumentsAddress);
   name("counters", chip.countersAddress, chip.countersBytes);
@@ -149,11 +149,12 @@ void Image::moveInto(Binary &binary) {
   binary.symbols = std::move(symbols);
   binary.l1Map.insert(binary.l1Map.begin(), l1Map.begin(), l1Map.end());
   binary.monitorAddress = monitorAddress;
-  binary.stages = std::move(stages);
+  binary.regions = std::move(regions);
   binary.watchAddress = watchAddress;
   binary.liveRanges = std::move(liveRanges);
   binary.sites = std::move(sites);
-  binary.prepares = llvm::any_of(binary.symbols, [](const Region &symbol) { return symbol.name == "endPreparation"; });
+  binary.prepares =
+      llvm::any_of(binary.symbols, [](const MemoryRange &symbol) { return symbol.name == "endPreparation"; });
 }
 
 llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> *outgrown) {
@@ -170,9 +171,9 @@ llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> 
       image->sites.push_back(site.str());
   if (module->hasAttr(tensix::kWatchAttribute))
     image->watchAddress = chip.monitorAddress + offsetof(Monitor, watch);
-  if (std::optional<std::vector<KernelCall>> stages = listStages(module)) {
+  if (std::optional<std::vector<KernelCall>> regions = listRegions(module)) {
     image->monitorAddress = chip.monitorAddress;
-    image->stages = std::move(*stages);
+    image->regions = std::move(*regions);
   }
   return image;
 }

@@ -16,7 +16,7 @@ namespace tilewright {
 namespace {
 
 /// From the first byte of a kernel's FIFOs to the last.
-tilewright::Region fifosOf(Operation *kernel) {
+MemoryRange fifosOf(Operation *kernel) {
   uint32_t start = UINT32_MAX, end = 0;
   kernel->walk([&](tensix::FifoOp fifo) {
     start = std::min(start, fifo.getAddress());
@@ -25,14 +25,14 @@ tilewright::Region fifosOf(Operation *kernel) {
   return {"FIFO pages", start, end > start ? end - start : 0};
 }
 
-std::optional<tilewright::Region> regionOf(tensix::BufferOp buffer) {
+std::optional<MemoryRange> memoryOf(tensix::BufferOp buffer) {
   APInt address;
   if (!buffer || buffer.getSpace() != tensix::Space::L1 || !matchPattern(buffer.getAddress(), m_ConstantInt(&address)))
     return std::nullopt;
   int64_t bytes =
       llvm::divideCeilSigned(buffer.getTiles(), tt::workersOf(buffer)) * check::tileBytesOf(buffer.getFormat());
-  return tilewright::Region{buffer.getLabel().str(), static_cast<uint32_t>(address.getZExtValue()),
-                            static_cast<uint32_t>(bytes)};
+  return MemoryRange{buffer.getLabel().str(), static_cast<uint32_t>(address.getZExtValue()),
+                     static_cast<uint32_t>(bytes)};
 }
 
 void noteLiveRanges(ModuleOp module) {
@@ -42,30 +42,31 @@ void noteLiveRanges(ModuleOp module) {
     return;
   std::vector<LiveRange> liveRanges;
   DenseMap<std::pair<Attribute, uint32_t>, size_t> rangeOfBuffer;
-  uint32_t stages = 0;
+  uint32_t regions = 0;
   main.walk([&](func::CallOp call) {
     auto kernel = symbols.lookup<func::FuncOp>(call.getCallee());
-    // What the preparation puts in L1 stays there, and what a prefetch does is there for the next stage.
+    // What the preparation puts in L1 stays there, and what a prefetch does is there for the next region.
     bool prepares = call->getParentOp() != main;
-    uint32_t first = prepares ? 0 : stages, last = prepares ? UINT32_MAX : stages;
-    if (tilewright::Region fifos = fifosOf(kernel); fifos.size > 0)
+    uint32_t first = prepares ? 0 : regions, last = prepares ? UINT32_MAX : regions;
+    if (MemoryRange fifos = fifosOf(kernel); fifos.size > 0)
       liveRanges.push_back({fifos, first, last});
     for (Value argument : call.getOperands()) {
       auto buffer = argument.getDefiningOp<tensix::BufferOp>();
-      if (std::optional<tilewright::Region> region = regionOf(buffer)) {
+      if (std::optional<MemoryRange> memory = memoryOf(buffer)) {
         auto [place, isNew] = rangeOfBuffer.try_emplace({buffer.getLabelAttr(), buffer.getNumber()}, liveRanges.size());
-        LiveRange &range = isNew ? liveRanges.emplace_back(LiveRange{*region, first}) : liveRanges[place->second];
-        range.lastStage = std::max(range.lastStage, last);
+        LiveRange &range = isNew ? liveRanges.emplace_back(LiveRange{*memory, first}) : liveRanges[place->second];
+        range.lastRegion = std::max(range.lastRegion, last);
       }
     }
-    stages += !prepares && llvm::none_of(kernel.getOps<tensix::BeginOp>(), [](auto begin) { return begin.getAlone(); });
+    regions +=
+        !prepares && llvm::none_of(kernel.getOps<tensix::BeginOp>(), [](auto begin) { return begin.getAlone(); });
   });
   Builder builder(module);
   SmallVector<Attribute> described;
-  for (const auto &[region, first, last] : liveRanges)
+  for (const auto &[memory, first, last] : liveRanges)
     described.push_back(builder.getArrayAttr(
-        {builder.getStringAttr(region.name),
-         builder.getDenseI64ArrayAttr({region.address, region.size, first, std::min(last, stages - 1)})}));
+        {builder.getStringAttr(memory.name),
+         builder.getDenseI64ArrayAttr({memory.address, memory.size, first, std::min(last, regions - 1)})}));
   module->setAttr(tensix::kLiveRangesAttribute, builder.getArrayAttr(described));
 }
 

@@ -18,7 +18,8 @@ struct Shares {
 
 constexpr Shares kShares[] = {
     {WorkerOp::getOperationName(), {"workerNumber", "workerNumber", "workerNumber", "workerNumber", "workerNumber"}},
-    {TurnOp::getOperationName(), {"turnNumber", "turnNumber", "turnNumber", "turnNumber", "turnNumber"}},
+    {WorkerByBankOp::getOperationName(),
+     {"workerByBank", "workerByBank", "workerByBank", "workerByBank", "workerByBank"}},
     {ArgumentOp::getOperationName(), {"argument", "argument", "argument", "argument", "argument"}},
     {BeginOp::getOperationName(), {"readerBegin", "followerBegin", "mathBegin", "followerBegin", "followerBegin"}},
     {EndOp::getOperationName(), {"readerEnd", "unpackEnd", "mathEnd", "packEnd", "writerEnd"}},
@@ -30,7 +31,7 @@ constexpr Shares kShares[] = {
     {ReadOp::getOperationName(), {"readTile"}},
     {WriteOp::getOperationName(), {"", "", "", "", "writeTile"}},
     {PrefetchOp::getOperationName(), {"prefetch"}},
-    {SettleOp::getOperationName(), {"settle"}},
+    {AwaitPrefetchOp::getOperationName(), {"awaitPrefetch"}},
     {IsUnpreparedOp::getOperationName(), {"isUnprepared"}},
     {EndPreparationOp::getOperationName(), {"endPreparation"}},
     {AddOp::getOperationName(), {"", "unpackAdd", "mathAdd"}},

@@ -172,9 +172,9 @@ private:
         byBenefit.emplace_back(-benefit, value);
     }
     llvm::sort(byBenefit);
-    for (auto [rank, entry] : llvm::enumerate(ArrayRef(byBenefit).take_front(kConstantRegisters + inGeneral))) {
-      bool isGeneral = rank >= kConstantRegisters;
-      int reg = isGeneral ? --available_ : kFirstConstantRegister + static_cast<int>(rank);
+    for (auto [position, entry] : llvm::enumerate(ArrayRef(byBenefit).take_front(kConstantRegisters + inGeneral))) {
+      bool isGeneral = position >= kConstantRegisters;
+      int reg = isGeneral ? --available_ : kFirstConstantRegister + static_cast<int>(position);
       copyInto(isGeneral ? reg : 0, entry.second);
       if (!isGeneral)
         emit(simple(SFPCONFIG, reg, 0, 0));
@@ -235,7 +235,7 @@ private:
 
   /// Takes the register that has been free longest, which leaves the scheduler most freedom.
   int takeRegister() {
-    auto rank = [&](int reg) {
+    auto preference = [&](int reg) {
       int value = holders_[reg];
       if (value == kNone)
         return std::tuple(2, -static_cast<int>(freedAt_[reg]));
@@ -243,7 +243,7 @@ private:
     };
     int best = kNone;
     for (int reg = 0; reg < available_; ++reg)
-      if (!(locked_ >> reg & 1) && (best == kNone || rank(reg) > rank(best)))
+      if (!(locked_ >> reg & 1) && (best == kNone || preference(reg) > preference(best)))
         best = reg;
     exhausted_ |= best == kNone;
     if (exhausted_)

@@ -36,7 +36,7 @@ std::pair<Lanes, Lanes> wantedAndOther(Lanes a, Lanes b, bool wantsGreater) {
   return {sorted[wantsGreater], sorted[!wantsGreater]};
 }
 
-/// A NaN in the result gets the sign that wins the next sort, so the later steps of a fold need no test.
+/// A NaN in the result gets the sign that wins the next sort, so the later steps of a reduction need no test.
 Lanes extreme(Lanes a, Lanes b, bool wantsGreater, Accuracy accuracy) {
   auto [wanted, other] = wantedAndOther(a, b, wantsGreater);
   if (accuracy == Accuracy::Coarse)

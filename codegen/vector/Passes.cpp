@@ -50,8 +50,8 @@ std::optional<Allocation> allocateOrReport(Sweep sweep, Location location) {
 struct SelectVector : impl::SelectVectorBase<SelectVector> {
   void runOnOperation() override {
     SmallVector<Operation *> ops =
-        collect<tensix::MapOp, tensix::FoldOp, tensix::NormOp, tensix::ProductOp>(getOperation());
-    // Backwards, so that a map can still see the fold before it.
+        collect<tensix::MapOp, tensix::ReduceOp, tensix::NormOp, tensix::ProductOp>(getOperation());
+    // Backwards, so that a map can still see the reduction before it.
     for (Operation *op : llvm::reverse(ops)) {
       std::optional<SmallVector<Sweep, 2>> sweeps = selectOrReport(op);
       if (!sweeps)
@@ -63,9 +63,9 @@ struct SelectVector : impl::SelectVectorBase<SelectVector> {
         finishProduct(builder, product);
       op->erase();
     }
-    for (Operation *op : collect<tensix::RankOp>(getOperation())) {
+    for (Operation *op : collect<tensix::TopKOp>(getOperation())) {
       OpBuilder builder(op);
-      sortingNetworkOf(cast<tensix::RankOp>(op)).write(builder, op->getLoc());
+      sortingNetworkOf(cast<tensix::TopKOp>(op)).write(builder, op->getLoc());
       op->erase();
     }
   }

@@ -7,7 +7,7 @@ namespace {
 using enum Mnemonic;
 
 /// How far ahead to look for an instruction that can fill a stall.
-constexpr size_t kWindow = 16;
+constexpr size_t kLookahead = 16;
 
 struct Candidate {
   Instruction instruction;
@@ -50,19 +50,19 @@ bool readsRecentStore(llvm::ArrayRef<Instruction> issued, Instruction next) {
 Instructions schedule(const Instructions &instructions) {
   const Candidate stall{nop()};
   Instructions issued;
-  llvm::SmallVector<Candidate, kWindow> window;
+  llvm::SmallVector<Candidate, kLookahead> lookahead;
   Candidate previous = stall;
-  for (auto next = instructions.begin(); next != instructions.end() || !window.empty();) {
-    for (; next != instructions.end() && window.size() < kWindow; ++next)
-      window.push_back({*next, effectsOf(*next)});
-    Candidate *ready = llvm::find_if(window, [&](Candidate &candidate) {
+  for (auto next = instructions.begin(); next != instructions.end() || !lookahead.empty();) {
+    for (; next != instructions.end() && lookahead.size() < kLookahead; ++next)
+      lookahead.push_back({*next, effectsOf(*next)});
+    Candidate *ready = llvm::find_if(lookahead, [&](Candidate &candidate) {
       return canFollow(previous, candidate) && !readsRecentStore(issued, candidate.instruction) &&
-             std::none_of(window.begin(), &candidate,
+             std::none_of(lookahead.begin(), &candidate,
                           [&](const Candidate &ahead) { return dependsOn(candidate, ahead); });
     });
-    previous = ready == window.end() ? stall : *ready;
-    if (ready != window.end())
-      window.erase(ready);
+    previous = ready == lookahead.end() ? stall : *ready;
+    if (ready != lookahead.end())
+      lookahead.erase(ready);
     issued.push_back(previous.instruction);
   }
   if (hasLateResult(previous.instruction) || previous.instruction.mnemonic == SFPSWAP)

@@ -1,4 +1,4 @@
-// Instruction selection: from the scalar bodies of maps and folds to sweeps.
+// Instruction selection: from the scalar bodies of maps and reductions to sweeps.
 #include "codegen/vector/Functions.h"
 #include "codegen/vector/Idioms.h"
 #include "codegen/vector/Repeat.h"
@@ -336,12 +336,13 @@ Levels joined(const Levels &levels) {
   return result;
 }
 
-/// The axis along which a fold has just made all the inputs constant.
+/// The axis along which a reduction has just made all the inputs constant.
 std::optional<tensix::Axis> constantAxis(tensix::MapOp op) {
-  auto fold = dyn_cast_or_null<tensix::FoldOp>(previousEffect(op));
-  if (!fold || !llvm::all_of(op.getInputs(), [&](int32_t slot) { return llvm::is_contained(fold.getSlots(), slot); }))
+  auto reduction = dyn_cast_or_null<tensix::ReduceOp>(previousEffect(op));
+  if (!reduction ||
+      !llvm::all_of(op.getInputs(), [&](int32_t slot) { return llvm::is_contained(reduction.getSlots(), slot); }))
     return std::nullopt;
-  return fold.getAxis();
+  return reduction.getAxis();
 }
 
 class MapSelector {
@@ -350,12 +351,12 @@ public:
 
   Sweep fastest() {
     Levels levels = loopsOver(op_.getRows(), /*allColumns=*/true);
-    if (std::optional<tensix::Axis> axis = hasPosition() || op_.getFolds() ? std::nullopt : constantAxis(op_))
+    if (std::optional<tensix::Axis> axis = hasPosition() || op_.getReduces() ? std::nullopt : constantAxis(op_))
       return onceForEachLine(*axis);
     Sweep best = unrolled(levels, {0}, {});
     std::optional<int> bestCycles;
     for (tensix::Axis axis : {tensix::Axis::Columns, tensix::Axis::Rows}) {
-      if (unsupported_ || (op_.getFolds() != axis && slotsAlikeAlong(axis).empty()))
+      if (unsupported_ || (op_.getReduces() != axis && slotsAlikeAlong(axis).empty()))
         continue;
       if (!bestCycles)
         bestCycles = cyclesOf(best);
@@ -404,7 +405,7 @@ private:
   /// Each trip takes several vectors along `axis`. Accumulators, and values that do not change, stay in registers.
   Sweep unrolled(const Levels &levels, ArrayRef<int> offsets, std::optional<tensix::Axis> axis) {
     SweepBuilder builder(hasPosition() ? levels : joined(levels), op_.getScratch());
-    size_t accumulators = axis && op_.getFolds() == axis ? op_.getOutputs().size() : 0;
+    size_t accumulators = axis && op_.getReduces() == axis ? op_.getOutputs().size() : 0;
     Values arguments(op_.getInputs().size()), results;
     for (int offset : offsets) {
       for (auto [index, slot] : llvm::enumerate(op_.getInputs())) {
@@ -426,13 +427,13 @@ private:
   Operation *&unsupported_;
 };
 
-class FoldSelector {
+class ReduceSelector {
 public:
-  FoldSelector(tensix::FoldOp op, Operation *&unsupported)
+  ReduceSelector(tensix::ReduceOp op, Operation *&unsupported)
       : op_(op), slots_(op.getSlots()), unsupported_(unsupported) {}
 
   /// Rotating by 4, then 2, then 1 pairs the lanes alike in every column, so that all round alike.
-  Sweep foldColumns() {
+  Sweep reduceColumns() {
     SweepBuilder builder(loopsOver(op_.getRows(), /*allColumns=*/false), op_.getScratch());
     Values total = combineAt(builder, kAcross);
     for (int distance : {4, 2, 1})
@@ -456,7 +457,7 @@ public:
   }
 
   Sweep combineParts() {
-    constexpr int kPartRows = kSlotRows / tensix::FoldOp::kPartsPerTile;
+    constexpr int kPartRows = kSlotRows / tensix::ReduceOp::kPartsPerTile;
     SweepBuilder builder({}, op_.getScratch());
     SmallVector<int> offsets;
     for (int row = 0; offsets.size() < op_.getParts(); row += kPartRows)
@@ -473,15 +474,15 @@ public:
     return builder.finish();
   }
 
-  /// Folds the 32 rows into the first four.
-  Sweep foldRowGroups() {
+  /// Reduces the 32 rows into the first four.
+  Sweep reduceRowGroups() {
     SweepBuilder builder(loopsOver(1, /*allColumns=*/true), op_.getScratch());
     storeAll(builder, slots_, 0, combineAt(builder, kDown));
     return builder.finish();
   }
 
   /// A transpose gives each of those four rows a vector of its own. Another spreads the rows of their total.
-  Sweep foldLastRows() {
+  Sweep reduceLastRows() {
     SweepBuilder builder({}, op_.getScratch());
     auto transpose = [&](int slot, ArrayRef<int> sources, ArrayRef<int> copies) {
       auto inputs = llvm::map_to_vector(sources, [&](int offset) { return builder.load(slot * kSlotRows + offset); });
@@ -532,7 +533,7 @@ private:
     return total;
   }
 
-  tensix::FoldOp op_;
+  tensix::ReduceOp op_;
   ArrayRef<int32_t> slots_;
   Operation *&unsupported_;
 };
@@ -542,16 +543,16 @@ private:
 std::optional<SmallVector<Sweep, 2>> selectSweeps(Operation *op, Operation *&unsupported) {
   unsupported = nullptr;
   SmallVector<Sweep, 2> sweeps;
-  if (auto fold = dyn_cast<tensix::FoldOp>(op)) {
-    FoldSelector selector(fold, unsupported);
-    if (fold.getParts())
+  if (auto reduction = dyn_cast<tensix::ReduceOp>(op)) {
+    ReduceSelector selector(reduction, unsupported);
+    if (reduction.getParts())
       sweeps = {selector.combineParts(), selector.expand()};
-    else if (fold.getCompacts())
-      sweeps = {selector.foldColumns(), selector.compact()};
-    else if (fold.getAxis() == tensix::Axis::Columns)
-      sweeps = {selector.foldColumns()};
+    else if (reduction.getCompacts())
+      sweeps = {selector.reduceColumns(), selector.compact()};
+    else if (reduction.getAxis() == tensix::Axis::Columns)
+      sweeps = {selector.reduceColumns()};
     else
-      sweeps = {selector.foldRowGroups(), selector.foldLastRows()};
+      sweeps = {selector.reduceRowGroups(), selector.reduceLastRows()};
   } else {
     sweeps = {MapSelector(cast<tensix::MapOp>(op), unsupported).fastest()};
   }

@@ -71,7 +71,7 @@ private:
 
 } // namespace
 
-Repeat sortingNetworkOf(tensix::RankOp op) {
+Repeat sortingNetworkOf(tensix::TopKOp op) {
   auto best = static_cast<int>(op.getBest() * kSlotRows), others = static_cast<int>(op.getOthers() * kSlotRows);
   Network network;
   network.load(others);

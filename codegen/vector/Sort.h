@@ -4,6 +4,6 @@
 
 namespace tilewright::vector {
 
-Repeat sortingNetworkOf(tensix::RankOp op);
+Repeat sortingNetworkOf(tensix::TopKOp op);
 
 } // namespace tilewright::vector

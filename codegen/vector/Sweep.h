@@ -55,7 +55,7 @@ struct Sweep {
 /// The last op before this one in its block that is not scalar arithmetic, or null.
 mlir::Operation *previousEffect(mlir::Operation *op);
 
-/// Instruction selection for a `tensix.map` or `tensix.fold`. On failure, `unsupported` is the scalar op to blame.
+/// Instruction selection for a `tensix.map` or `tensix.reduce`. On failure, `unsupported` is the scalar op to blame.
 std::optional<llvm::SmallVector<Sweep, 2>> selectSweeps(mlir::Operation *op, mlir::Operation *&unsupported);
 
 /// Moves each store up to its value, which frees a register sooner.

@@ -68,11 +68,11 @@ LogicalResult verifyWrite(WriteOp write, GenericOp generic, const std::optional<
 
 LogicalResult verifyContraction(ComputeOp compute) {
   GenericOp generic = compute.getGeneric();
-  if (!compute.getSharding() || !compute.getBlocking() ||
-      llvm::is_contained(compute.getShardingAttr().getBlock(), 0) ||
+  if (!compute.getSharding() || !compute.getBlocking() || llvm::is_contained(compute.getShardingAttr().getBlock(), 0) ||
       !llvm::all_of(generic.getInputs(), [](Value operand) { return readOf(operand); }))
     return compute.emitOpError("needs a blocking and a sharding without replicas for a contraction of two reads");
-  if (generic.getDomain().back() % kTileSide != 0 && tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
+  if (generic.getDomain().back() % kTileSide != 0 &&
+      tileAccessOf(generic->getOpOperand(1)).kind == ReadKind::Transposed)
     return compute.emitOpError("can only transpose an operand whose contracted length fills its tiles");
   ContractionShape shape(generic);
   if (shape.measuresRight && shape.rightTileBytes != shape.leftTileBytes)
@@ -84,7 +84,8 @@ LogicalResult verifyContraction(ComputeOp compute) {
       return norms.emitOpError("must read from the right operand's weights just if those have norms");
   }
   Blocking blocking = Blocking::of(compute.getBlockingAttr());
-  auto [least, most] = std::minmax({blocking.width, blocking.height, blocking.subblocks, blocking.bands, blocking.depth});
+  auto [least, most] =
+      std::minmax({blocking.width, blocking.height, blocking.subblocks, blocking.bands, blocking.depth});
   if (least < 1 || most > INT32_MAX || !LoopNest(shape, compute).isPossible(Epilogue(generic).largestSubblock()))
     return compute.emitOpError("has a blocking that does not fit Dst, its channels or the contracted length");
   return success();
@@ -186,8 +187,8 @@ LogicalResult ChannelOp::verify() {
   if (!work || !llvm::is_contained({Cargo::Left, Cargo::Right}, getCargo()) || getMulticastAttr().getNoc() > 1 ||
       !work->formsRectangles(getCargo() == Cargo::Left ? kColumns : kRows, chipOf(*this).workerColumns))
     return emitOpError("can only multicast a left or right operand, on NoC 0 or 1, to rectangles of workers");
-  if (static_cast<int64_t>(getFirstCounter() + getPages()) > chipOf(*this).multicastChannels)
-    return emitOpError("needs more than the ") << chipOf(*this).multicastChannels << " counters of credits";
+  if (static_cast<int64_t>(getFirstCounter() + getPages()) > chipOf(*this).multicastCounters)
+    return emitOpError("needs more than the ") << chipOf(*this).multicastCounters << " counters of credits";
   return success();
 }
 

@@ -153,7 +153,7 @@ LogicalResult ArgumentOp::verify() {
   return verifyRange(*this, "a number", getNumber(), 0, tt::chipOf(*this).maxArguments - 1);
 }
 LogicalResult BeginOp::verify() {
-  constexpr uint32_t kWidestWindow = 64;
+  constexpr uint32_t kMostInFlight = 64;
   auto isForReader = [](Operation *op) {
     return op->getDialect() != op->getContext()->getLoadedDialect<TensixDialect>() ||
                    isa<BeginOp, EndOp, WorkerOp, PrefetchOp>(op) || op->getName().stripDialect() == "fault"
@@ -163,7 +163,7 @@ LogicalResult BeginOp::verify() {
   if (getAlone() && (*this)->getBlock()->walk(isForReader).wasInterrupted())
     return emitOpError("runs alone, so its function may only prefetch");
   return success(succeeded(verifyRange(*this, "dst_sections", getDstSections(), 1, 2)) &&
-                 succeeded(verifyRange(*this, "a window", getWindow(), 1, kWidestWindow)));
+                 succeeded(verifyRange(*this, "reads in flight", getInFlight(), 1, kMostInFlight)));
 }
 
 uint32_t FifoOp::getStride() { return getPageBytes() + (getNoc() ? tt::chipOf(*this).sealBytes : 0); }

@@ -56,10 +56,10 @@ MapOp buildMap(OpBuilder &builder, Location location, const Slots &inputs, Array
   return nullptr;
 }
 
-FoldOp buildReduction(OpBuilder &builder, Location location, Axis axis, const Slots &slots, uint32_t rows,
-                      ScalarBuilder combiner) {
-  auto reduction = FoldOp::create(builder, location, axis, ArrayRef<int32_t>(slotNumbersOf(slots)), IntegerAttr(), rows,
-                                  false, false, IntegerAttr());
+ReduceOp buildReduction(OpBuilder &builder, Location location, Axis axis, const Slots &slots, uint32_t rows,
+                        ScalarBuilder combiner) {
+  auto reduction = ReduceOp::create(builder, location, axis, ArrayRef<int32_t>(slotNumbersOf(slots)), IntegerAttr(),
+                                    rows, false, false, IntegerAttr());
   Slots pairs = slots;
   pairs.append(slots);
   fillVectorRegion(reduction.getBody(), pairs, combiner);

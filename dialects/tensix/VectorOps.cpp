@@ -133,12 +133,12 @@ LogicalResult MapOp::verifyRegions() {
   for (int32_t input : getInputs())
     if (failed(verifySlots(*this, input, getScratch())))
       return failure();
-  if (getFolds() && getInputs().take_front(getOutputs().size()) != getOutputs())
-    return emitOpError("folds, so its outputs must be its first inputs");
+  if (getReduces() && getInputs().take_front(getOutputs().size()) != getOutputs())
+    return emitOpError("reduces, so its outputs must be its first inputs");
   return verifyScalarBody(*this, getInputs().size(), getOutputs().size());
 }
 
-SmallVector<int32_t> FoldOp::getSources() {
+SmallVector<int32_t> ReduceOp::getSources() {
   SmallVector<int32_t> sources;
   int64_t slots = tt::chipOf(*this).dstSlots;
   for (int32_t set = 0; set * kPartsPerTile < static_cast<int32_t>(getParts().value_or(1)) && set <= slots; ++set)
@@ -147,11 +147,11 @@ SmallVector<int32_t> FoldOp::getSources() {
   return sources;
 }
 
-LogicalResult FoldOp::verifyRegions() {
+LogicalResult ReduceOp::verifyRegions() {
   size_t count = getSlots().size();
   if ((getCompacts() || getParts()) &&
       (getAxis() != Axis::Columns || (getCompacts() && getParts()) || getSources().empty()))
-    return emitOpError("can either compact or have parts, and only if it folds columns");
+    return emitOpError("can either compact or have parts, and only if it reduces columns");
   if (failed(verifySlots(*this, getSources(), getScratch())) || failed(verifyScalarBody(*this, 2 * count, count)))
     return failure();
   Block &body = getBody().front();
@@ -161,7 +161,7 @@ LogicalResult FoldOp::verifyRegions() {
   return success();
 }
 
-LogicalResult RankOp::verify() {
+LogicalResult TopKOp::verify() {
   if (getBest() == getOthers())
     return emitOpError("needs two different slots");
   return verifySlots(*this, {static_cast<int32_t>(getBest()), static_cast<int32_t>(getOthers())}, std::nullopt);

@@ -174,13 +174,13 @@ GenericOp buildGeneric(OpBuilder &builder, Location location, ArrayRef<int64_t> 
     types = fillRegion(detached, location, epilogue, types, reduction.epilogue);
   }
   Shape shape(domain.drop_back(reduction.dimensions));
-  if (reduction.ranks)
-    shape.push_back(kRanks);
+  if (reduction.isTopK)
+    shape.push_back(kTopK);
   for (Type &type : types)
     type = RankedTensorType::get(shape, type);
   auto generic =
       GenericOp::create(builder, location, types, inputs, reduction.epilogueInputs, domain, reduction.dimensions,
-                        reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.ranks,
+                        reduction.combiner ? builder.getArrayAttr(reduction.identities) : nullptr, reduction.isTopK,
                         nullptr, nullptr, nullptr, nullptr, false, nullptr, nullptr, nullptr);
   generic.getBody().takeBody(bodyRegion);
   generic.getCombiner().takeBody(combiner);
@@ -193,7 +193,7 @@ GenericOp rebuildGeneric(OpBuilder &builder, GenericOp model, ValueRange inputs,
   GenericOp made = model.isReduction()
                        ? buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body,
                                       {static_cast<int64_t>(model.getReduced()), model.getIdentities()->getValue(),
-                                       copyOf(model.getCombiner()), epilogueInputs, epilogue, model.getRanks()})
+                                       copyOf(model.getCombiner()), epilogueInputs, epilogue, model.getTopK()})
                        : buildGeneric(builder, model.getLoc(), model.getDomain(), inputs, body);
   multiplyLike(made, model);
   roundLike(made, model);

@@ -118,10 +118,10 @@ RankedTensorType slide(Operation *op, Value input, int64_t channels, const Windo
   Shape shape{shapeOf(input)[0], channels};
   for (auto [i, extent] : llvm::enumerate(spatial)) {
     int64_t stride = window.strides[i];
-    int64_t room = extent + window.before(i) + window.after(i) - window.span(i) + (ceil ? stride - 1 : 0);
-    if (room < 0)
+    int64_t slack = extent + window.before(i) + window.after(i) - window.span(i) + (ceil ? stride - 1 : 0);
+    if (slack < 0)
       return Refusal(op, "window ", describe(window.sizes), " does not fit the padded input ", describe(spatial));
-    int64_t last = room / stride;
+    int64_t last = slack / stride;
     shape.push_back(ceil && last * stride >= extent + window.before(i) ? last : last + 1);
   }
   return resultType(op, shape, elementTypeOf(input));

@@ -31,7 +31,7 @@ constexpr DeclaredAttribute kTable[] = {
     {kTargetAttribute, kOnModule, {"a #tt.target", isKind<TargetAttr>}},
     {kCheckpointAttribute, kOnModule, {"as --emit wrote it", isKind<DictionaryAttr>}},
     {kManifestAttribute, kOnModule, {"a dictionary", isKind<DictionaryAttr>}},
-    {kCodeRoomAttribute, kOnModule, kCountType},
+    {kCodeReserveAttribute, kOnModule, kCountType},
 
     {kNameAttribute, kOnPort, kStringType},
     {kTypeAttribute, kOnPort, {"a type", isKind<TypeAttr>}},

@@ -42,8 +42,8 @@ mlir::Operation *TTDialect::materializeConstant(mlir::OpBuilder &builder, mlir::
 int64_t dataEndOf(mlir::Operation *op) {
   const Chip &chip = chipOf(op);
   for (; op; op = op->getParentOp())
-    if (auto room = op->getDiscardableAttrDictionary().getAs<mlir::IntegerAttr>(kCodeRoomAttribute))
-      return chip.l1Bytes - llvm::alignDown(std::clamp<int64_t>(room.getInt(), 0, chip.largestCodeReserve), 32);
+    if (auto reserve = op->getDiscardableAttrDictionary().getAs<mlir::IntegerAttr>(kCodeReserveAttribute))
+      return chip.l1Bytes - llvm::alignDown(std::clamp<int64_t>(reserve.getInt(), 0, chip.largestCodeReserve), 32);
   return chip.l1Bytes;
 }
 

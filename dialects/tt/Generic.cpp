@@ -57,7 +57,7 @@ LogicalResult pruneAllInputs(GenericOp generic, PatternRewriter &rewriter) {
     changed |= pruneInputs(rewriter, generic.getEpilogueInputsMutable(), generic.getEpilogue(),
                            generic.getIdentities()->size());
   if (changed && !generic.isSumOfProducts())
-    generic.removeFactorFormatAttr();
+    generic.removeOperandFormatAttr();
   changed ? rewriter.finalizeOpModification(generic) : rewriter.cancelOpModification(generic);
   return success(changed);
 }
@@ -94,8 +94,8 @@ LogicalResult pruneResults(GenericOp generic, PatternRewriter &rewriter) {
     return success(changed);
 
   auto keepUsed = [&](OpBuilder &builder, ValueRange arguments) {
-    bool foldsOnly = generic.isReduction() && generic.getEpilogue().empty();
-    SmallVector<Value> all = foldsOnly ? llvm::to_vector(arguments) : inlineScalars(builder, last, arguments);
+    bool reducesOnly = generic.isReduction() && generic.getEpilogue().empty();
+    SmallVector<Value> all = reducesOnly ? llvm::to_vector(arguments) : inlineScalars(builder, last, arguments);
     return llvm::map_to_vector(used, [&](OpResult result) { return all[result.getResultNumber()]; });
   };
   GenericOp pruned = generic.isReduction()
@@ -108,7 +108,7 @@ LogicalResult pruneResults(GenericOp generic, PatternRewriter &rewriter) {
   return success();
 }
 
-/// A reduction over no elements gives its identities, and one over a single element folds nothing.
+/// A reduction over no elements gives its identities, and one over a single element combines nothing.
 LogicalResult removeTrivialReduction(GenericOp generic, PatternRewriter &rewriter) {
   int64_t length = llvm::product_of(generic.getReducedShape());
   if (!generic.isReduction() || generic.getTiling() || length > 1)
@@ -165,9 +165,9 @@ LogicalResult verifyFormats(GenericOp generic) {
   for (Value result : generic.getResults())
     if (generic.getResultFormat() && isa<FloatType>(elementTypeOf(result)) && !isRounded(result))
       return generic.emitOpError("rounds its results to bf16, but stores one in another format");
-  std::optional<Format> factors = generic.getFactorFormat();
-  if (factors && (factors == Format::F32 || factors == Format::I32 || !generic.isSumOfProducts() ||
-                  !elementTypeOf(generic.getInputs()[0]).isF32()))
+  std::optional<Format> format = generic.getOperandFormat();
+  if (format && (format == Format::F32 || format == Format::I32 || !generic.isSumOfProducts() ||
+                 !elementTypeOf(generic.getInputs()[0]).isF32()))
     return generic.emitOpError("can only multiply a sum of products of f32, in bf16, bfp8 or bfp4");
   return success();
 }
@@ -175,11 +175,11 @@ LogicalResult verifyFormats(GenericOp generic) {
 /// The shape of the results: the parallel dimensions, and the partial results of a split reduction.
 Shape resultShapeOf(GenericOp generic) {
   Shape shape(generic.getParallelShape());
-  if (generic.getRanks() && generic.getTiling())
-    shape[shape.size() - 2] = kRanks * static_cast<int64_t>(generic.getSplits().value_or(1));
-  else if (generic.getRanks())
-    shape.push_back(kRanks);
-  if (!generic.getSplits() || generic.getRanks())
+  if (generic.getTopK() && generic.getTiling())
+    shape[shape.size() - 2] = kTopK * static_cast<int64_t>(generic.getSplits().value_or(1));
+  else if (generic.getTopK())
+    shape.push_back(kTopK);
+  if (!generic.getSplits() || generic.getTopK())
     return shape;
   if (generic.getTiling() == Tiling::Lanewise)
     shape.insert(shape.begin(), *generic.getSplits());
@@ -199,17 +199,18 @@ LogicalResult verifyTiling(GenericOp generic) {
     return generic.emitOpError("has no reduced dimension to lay along its tiles");
   if ((tiling == Tiling::ReduceColumns && shape.back() != 1) ||
       (tiling == Tiling::ReduceRows && shape[shape.size() - 2] != 1))
-    return generic.emitOpError("needs extent 1 along the tile axis that it folds");
+    return generic.emitOpError("needs extent 1 along the tile axis that it reduces");
   if (tiling == Tiling::Contract && (!generic.isSumOfProducts() || generic.getReduced() != 1))
     return generic.emitOpError("can only contract a sum of products over one dimension");
   if (generic.getSplits() && (!tiling || tiling == Tiling::Contract || !generic.isReduction() ||
                               !generic.getEpilogue().empty() || generic.getSplitsAttr().getInt() < 2))
     return generic.emitOpError("can only split a tiled reduction without epilogue, into two or more parts");
-  if (generic.getRanks() &&
+  if (generic.getTopK() &&
       (generic.getReduced() != 1 || generic.getDomain().back() < 2 || !generic.getEpilogue().empty() ||
        generic.getNumResults() != 1 || !elementTypeOf(generic.getResult(0)).isInteger(32) ||
        tiling.value_or(Tiling::ReduceRows) != Tiling::ReduceRows))
-    return generic.emitOpError("can only rank two or more i32 along one dimension, by rows and without epilogue");
+    return generic.emitOpError(
+        "can only keep the top k of two or more i32 along one dimension, by rows and without epilogue");
   if (generic.getCombines() && (!tiling || !generic.isReduction() || generic.getCombinesAttr().getInt() < 2))
     return generic.emitOpError("can only combine two or more parts, in a tiled reduction");
   if (generic.getPatches() && (!tiling || generic.getInputs().empty() || *generic.getPatches() > generic.getReduced()))

@@ -238,8 +238,8 @@ std::optional<Halo> Halo::sharedAmongSteps(ArrayRef<int64_t> domain, unsigned co
 int64_t Halo::depthUpTo(int64_t most) const {
   int64_t depth = 1;
   for (const Sweep &sweep : ArrayRef(sweeps).take_front(kMostSweeps)) {
-    int64_t room = sweep.x == 0 ? sweep.count : &sweep == sweeps.begin() ? kMostStretches / window.stretches() : 1;
-    int64_t count = std::clamp<int64_t>(most / depth, 1, std::min(room, sweep.count));
+    int64_t capacity = sweep.x == 0 ? sweep.count : &sweep == sweeps.begin() ? kMostStretches / window.stretches() : 1;
+    int64_t count = std::clamp<int64_t>(most / depth, 1, std::min(capacity, sweep.count));
     while (sweep.count % count != 0)
       --count;
     depth *= count;

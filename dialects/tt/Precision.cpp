@@ -102,13 +102,13 @@ bool isRounded(Value tensor) { return isa<FloatType>(elementTypeOf(tensor)) && f
 void multiplyLike(GenericOp made, GenericOp model) {
   if (!made.isSumOfProducts())
     return;
-  made.setFactorFormatAttr(model.getFactorFormatAttr());
+  made.setOperandFormatAttr(model.getOperandFormatAttr());
   made.setPhasesAttr(model.getPhasesAttr());
 }
 
-bool hasOrderedFactors(GenericOp product) {
-  return product.getFactorFormat() &&
-         (product.getFactorFormat() != Format::BF16 || product.getFidelity() < Fidelity::HiFi3);
+bool hasOrderedOperands(GenericOp product) {
+  return product.getOperandFormat() &&
+         (product.getOperandFormat() != Format::BF16 || product.getFidelity() < Fidelity::HiFi3);
 }
 
 void holdLike(Value tensor, Value source) {

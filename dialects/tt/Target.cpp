@@ -1,3 +1,4 @@
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tt/Primitives.h"
 
 using namespace mlir;

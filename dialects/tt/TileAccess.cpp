@@ -1,7 +1,7 @@
 #include "tilewright/tt/TileAccess.h"
 
-#include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -287,8 +287,7 @@ bool isPlainCopy(GenericOp generic) {
     return false;
   TileAccess read = tileAccessOf(generic->getOpOperand(0));
   return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) &&
-         tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat() &&
-         !generic.getPatches();
+         tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat() && !generic.getPatches();
 }
 
 bool copiesWeights(GenericOp generic) {
@@ -303,15 +302,15 @@ WeightsOp weightsBehind(Value tensor) {
   return tensor ? tensor.getDefiningOp<WeightsOp>() : nullptr;
 }
 
-bool hasZeroPadding(OpOperand &factor) {
-  Access access = Access::of(factor.get());
+bool hasZeroPadding(OpOperand &operand) {
+  Access access = Access::of(operand.get());
   Value source = access.source;
   if (!weightsBehind(source) || !access.isPlain())
     return false;
-  size_t axis = shapeOf(source).size() - (factor.getOperandNumber() == 0 ? 1 : 2);
+  size_t axis = shapeOf(source).size() - (operand.getOperandNumber() == 0 ? 1 : 2);
   return shapeOf(source)[axis] == access.shape.back() &&
          access.map.getResult(axis) == getAffineDimExpr(access.shape.size() - 1, source.getContext()) &&
-         tileAccessOf(factor).kind == ReadKind::Whole;
+         tileAccessOf(operand).kind == ReadKind::Whole;
 }
 
 WeightsOp rightWeightsOf(GenericOp contraction) {
@@ -319,13 +318,13 @@ WeightsOp rightWeightsOf(GenericOp contraction) {
   return weights && weights.getNorms() && hasZeroPadding(contraction->getOpOperand(1)) ? weights : nullptr;
 }
 
-bool clearsPadding(GenericOp contraction, unsigned factor) {
-  if (contraction.getDomain().back() % kTileSide == 0 || hasZeroPadding(contraction->getOpOperand(factor)))
+bool clearsPadding(GenericOp contraction, unsigned operand) {
+  if (contraction.getDomain().back() % kTileSide == 0 || hasZeroPadding(contraction->getOpOperand(operand)))
     return false;
-  // On the matrix unit zero times anything is zero, and the right factor's padding is whole rows.
-  return !usesMatrixUnit(contraction) || factor == 1;
+  // On the matrix unit zero times anything is zero, and the right operand's padding is whole rows.
+  return !usesMatrixUnit(contraction) || operand == 1;
 }
 
-bool usesMatrixUnit(GenericOp generic) { return generic.getTiling() == Tiling::Contract && generic.getFactorFormat(); }
+bool usesMatrixUnit(GenericOp generic) { return generic.getTiling() == Tiling::Contract && generic.getOperandFormat(); }
 
 } // namespace tilewright::tt

@@ -2,6 +2,7 @@
 
 #include "tilewright/binary/Journal.h"
 #include "tilewright/binary/Launch.h"
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tensor/Rank.h"
 #include "tilewright/tensor/Status.h"
 
@@ -151,16 +152,16 @@ std::array<std::span<const std::byte>, kDramChannels> ChipWeights::channels() co
   return channels;
 }
 
-size_t Binary::weightRoomPerChannel() const {
-  size_t room = weightBytesPerChannel();
+size_t Binary::weightSpacePerChannel() const {
+  size_t bytes = weightBytesPerChannel();
   for (const ChipWeights &piece : chipWeights)
-    room = std::max(room, piece.address + piece.bytesPerChannel());
-  return room;
+    bytes = std::max(bytes, piece.address + piece.bytesPerChannel());
+  return bytes;
 }
 
 bool Binary::hasNocRaces() const {
   // The routine that sent shared pages. The multicasts of barriers could meet none but those.
-  return predatesNocRules && std::ranges::find(symbols, "multicast", &Region::name) != symbols.end();
+  return predatesNocRules && std::ranges::find(symbols, "multicast", &MemoryRange::name) != symbols.end();
 }
 
 void Binary::setWeights(std::vector<std::byte> images) {
@@ -231,7 +232,7 @@ absl::Status verify(const Binary &binary) {
   TILEWRIGHT_TRY(verifyInPlace(binary));
   if (binary.probe)
     TILEWRIGHT_TRY(verifyProbe(binary));
-  if (size_t bytes = binary.weightRoomPerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)
+  if (size_t bytes = binary.weightSpacePerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)
     return invalid("too large for the device: weights and scratch take {} bytes of each DRAM channel's {}", bytes,
                    kChannelBytes);
   return verifyL1(binary, planes);

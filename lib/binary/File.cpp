@@ -94,16 +94,18 @@ Segment unpackOne(const schema::Segment *segment) {
   return {segment->address(), {bytes, bytes + segment->bytes()->size()}, segment->is_code()};
 }
 
-auto packOne(Builder &builder, const Region &region) {
-  return schema::CreateRegion(builder, builder.CreateString(region.name), region.address, region.size);
+auto packOne(Builder &builder, const MemoryRange &memory) {
+  return schema::CreateMemoryRange(builder, builder.CreateString(memory.name), memory.address, memory.size);
 }
-Region unpackOne(const schema::Region *region) { return {region->name()->str(), region->address(), region->size()}; }
+MemoryRange unpackOne(const schema::MemoryRange *memory) {
+  return {memory->name()->str(), memory->address(), memory->size()};
+}
 
 auto packOne(Builder &builder, const LiveRange &range) {
-  return schema::CreateLiveRange(builder, packOne(builder, range.region), range.firstStage, range.lastStage);
+  return schema::CreateLiveRange(builder, packOne(builder, range.memory), range.firstRegion, range.lastRegion);
 }
 LiveRange unpackOne(const schema::LiveRange *range) {
-  return {unpackOne(range->region()), range->first_stage(), range->last_stage()};
+  return {unpackOne(range->memory()), range->first_region(), range->last_region()};
 }
 
 auto packOne(Builder &builder, const TileLayout &plane) {
@@ -205,7 +207,7 @@ flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &bina
       pack(builder, binary.outputs), binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
       pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
       packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
-      pack(builder, binary.stages), packOne(builder, binary.limits), packOne(builder, binary.name),
+      pack(builder, binary.regions), packOne(builder, binary.limits), packOne(builder, binary.name),
       builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.liveRanges),
       binary.prepares, binary.probe ? packOne(builder, *binary.probe, {}) : 0, pack(builder, binary.lookouts),
       builder.CreateString(std::string(nameOf(binary.architecture))), binary.predictedCycles);
@@ -240,7 +242,7 @@ Binary unpackOne(const schema::Header *header, Architecture architecture) {
           .placeAddress = header->place_address(),
           .chipWeights = unpack(header->chip_weights()),
           .monitorAddress = header->monitor_address(),
-          .stages = unpack(header->stages()),
+          .regions = unpack(header->regions()),
           .limits = unpackOne(header->limits()),
           .watchAddress = header->watch_address(),
           .sites = unpack(header->sites()),

@@ -72,7 +72,7 @@ public:
 
     SmallVector<Value> results;
     for (auto [number, yielded] : llvm::enumerate(op_.getBody()->getTerminator()->getOperands())) {
-      Value result = reduced_ == 0 ? lifter.lift(yielded) : fold(lifter, number);
+      Value result = reduced_ == 0 ? lifter.lift(yielded) : reduce(lifter, number);
       if (!result)
         return {};
       results.push_back(emit_.reshape(result, shapeOf(op_.getResult(number))));
@@ -86,8 +86,8 @@ private:
     return llvm::is_contained(op_.getRegionOutputArgs(), scalar) || carried_.contains(scalar.getDefiningOp());
   }
 
-  /// The kind of fold that makes result `number`, with its term; or no term.
-  std::pair<StringRef, Value> foldOf(size_t number) {
+  /// The kind of reduction that makes result `number`, with its term; or no term.
+  std::pair<StringRef, Value> reductionOf(size_t number) {
     Operation *step = op_.getBody()->getTerminator()->getOperand(number).getDefiningOp();
     Value accumulator = op_.getRegionOutputArgs()[number];
     if (!step || step->getNumOperands() != 2 || !llvm::is_contained(step->getOperands(), accumulator))
@@ -108,11 +108,11 @@ private:
     return tensor && isHalf(elementTypeOf(tensor)) ? emit_.convert(tensor, emit_.builder().getF32Type()) : tensor;
   }
 
-  /// The tensor that result `number` starts from, in the shape of `folded`.
-  Value startOf(size_t number, Value folded) { return emit_.reshape(op_.getOutputs()[number], shapeOf(folded)); }
+  /// The tensor that result `number` starts from, in the shape of `reduced`.
+  Value startOf(size_t number, Value reduced) { return emit_.reshape(op_.getOutputs()[number], shapeOf(reduced)); }
 
-  Value fold(Lifter &lifter, size_t number) {
-    auto [name, term] = foldOf(number);
+  Value reduce(Lifter &lifter, size_t number) {
+    auto [name, term] = reductionOf(number);
     if (!term)
       return searchFor(lifter, number);
     StringRef kind = name;
@@ -126,12 +126,12 @@ private:
         return nullptr;
     TypedAttr neutral = emit_.identity(kind, elementTypeOf(inputs[0]));
     auto withoutNan = [&](Scalar x) { return skipsNan ? x.isNan().select(x.constant(neutral), x) : x; };
-    Value folded = emit_.reduce(inputs, [&](Scalars x) { return isContraction ? x[0] * x[1] : withoutNan(x[0]); },
-                                {kind, reduced_});
+    Value reduced = emit_.reduce(inputs, [&](Scalars x) { return isContraction ? x[0] * x[1] : withoutNan(x[0]); },
+                                 {kind, reduced_});
     if (splatOf(op_.getOutputs()[number]) != emit_.identity(kind, term.getType()))
-      folded = emit_.map(shapeOf(folded), {folded, widen(startOf(number, folded))},
-                         [&](Scalars x) { return combine(kind, x[0], withoutNan(x[1])); });
-    return emit_.convert(folded, term.getType());
+      reduced = emit_.map(shapeOf(reduced), {reduced, widen(startOf(number, reduced))},
+                          [&](Scalars x) { return combine(kind, x[0], withoutNan(x[1])); });
+    return emit_.convert(reduced, term.getType());
   }
 
   /// A result that takes the loop's position whenever a term beats the largest or smallest so far.
@@ -142,7 +142,7 @@ private:
     bool isSearch = counter && reduced_ == 1 && op_.getNumResults() == 2 &&
                     linalg::isReductionIterator(op_.getIteratorTypesArray()[counter.getDim()]) &&
                     select.getFalseValue() == op_.getRegionOutputArgs()[number];
-    auto [kind, term] = isSearch ? foldOf(1 - number) : std::pair<StringRef, Value>();
+    auto [kind, term] = isSearch ? reductionOf(1 - number) : std::pair<StringRef, Value>();
     bool largest = kind.starts_with("max");
     auto beats = [&](Operation *test) {
       auto floats = dyn_cast_if_present<arith::CmpFOp>(test);

@@ -52,11 +52,11 @@ Tensor attention(Node &node) {
   Tensor keys = keysOrValues(node, 1), values = keysOrValues(node, 2);
   Attention attention(node, queries, keys, node.optionalReal("scale"), node.real("softcap", 0));
   applyMasks(node, attention);
-  constexpr std::array kStages{&Attention::scores, &Attention::cappedScores, &Attention::maskedScores,
-                               &Attention::weights};
+  constexpr std::array kShown{&Attention::scores, &Attention::cappedScores, &Attention::maskedScores,
+                              &Attention::weights};
   uint64_t shown = node.integer("qk_matmul_output_mode", 0);
-  if (node.require(shown < kStages.size(), "qk_matmul_output_mode must lie between 0 and 3") && node.wantsOutput(3))
-    node.setOutput(3, (attention.*kStages[shown])().cast(queries.element()));
+  if (node.require(shown < kShown.size(), "qk_matmul_output_mode must lie between 0 and 3") && node.wantsOutput(3))
+    node.setOutput(3, (attention.*kShown[shown])().cast(queries.element()));
   return likeQueries(node, attention.weigh(values));
 }
 

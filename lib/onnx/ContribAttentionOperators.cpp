@@ -173,7 +173,7 @@ Tensor groupQueryAttention(Node &node) {
              splitHeads(node, node.input(2), shared)};
   else
     parts = splitHeads(node, node.input(0), heads + 2 * shared).split(1, {heads, shared, shared});
-  int64_t batch = parts[0].extent(0), tokens = parts[0].extent(2), room = cacheLength(node, tokens);
+  int64_t batch = parts[0].extent(0), tokens = parts[0].extent(2), capacity = cacheLength(node, tokens);
   node.require(parts[1].extent(2) == tokens, "there must be a new key for each query");
   // A prompt that is padded at its end has fewer valid tokens than queries.
   Tensor counts = node.input(5).reshape(batch) + 1, starts = (counts - tokens).apply("max", {0});
@@ -189,14 +189,14 @@ Tensor groupQueryAttention(Node &node) {
   }
   for (size_t i : {1, 2}) {
     Tensor past = node.hasInput(2 + i) ? node.input(2 + i) : parts[i].slice(2, 0, 0);
-    Tensor cache = writeIntoCache(node, past.padAxis(2, 0, room - past.extent(2)), parts[i], starts, 2);
+    Tensor cache = writeIntoCache(node, past.padAxis(2, 0, capacity - past.extent(2)), parts[i], starts, 2);
     // What lies beyond the new tokens may be anything, and a weight of zero would not hide a NaN.
-    parts[i] = (node.iota(room).unsqueeze(1) < (starts + tokens).along(0, 4)).select(cache, 0);
+    parts[i] = (node.iota(capacity).unsqueeze(1) < (starts + tokens).along(0, 4)).select(cache, 0);
     node.setOutput(i, parts[i]);
   }
   Attention attention(node, parts[0], parts[1], scaleOf(node), node.real("softcap", 0));
   if (node.hasInput(10))
-    attention.addBias(node.input(10).padAxis(-1, 0, room - node.input(10).extent(-1)));
+    attention.addBias(node.input(10).padAxis(-1, 0, capacity - node.input(10).extent(-1)));
   attention.restrictToFirst(counts);
   attention.restrictToWindow(starts, window < 0 ? -1 : window - 1, 0);
   if (node.integer("smooth_softmax", 0) == 1 || node.hasInput(11))

@@ -166,8 +166,8 @@ Tensor checkedUpTo(Node &node, Tensor values, int64_t highest) {
 /// Each place in the cache works out which update, if any, lands on it.
 Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, int64_t axis, bool wraps) {
   axis = cache.checkedAxis(axis);
-  int64_t room = cache.extent(axis), length = update.extent(axis);
-  if (!node.require(axis > 0 && update.shape() == cache.slice(axis, 0, std::min(length, room)).shape(),
+  int64_t capacity = cache.extent(axis), length = update.extent(axis);
+  if (!node.require(axis > 0 && update.shape() == cache.slice(axis, 0, std::min(length, capacity)).shape(),
                     "an update of shape " + tt::describe(update.shape()) +
                         " does not suit the cache along this axis") ||
       length == 0)
@@ -176,13 +176,13 @@ Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, in
   if (length == 1 && !wraps && starts && starts.size() == 1)
     return node.make("scatter", {cache, starts.broadcast(update.shape()), update},
                      {{"kind", StringRef("replace")}, {"axis", axis}});
-  Tensor offsets = node.iota(room).along(axis, cache.rank());
+  Tensor offsets = node.iota(capacity).along(axis, cache.rank());
   if (starts) {
-    starts = wraps ? starts.apply("mod", {room}).asWords() : checkedUpTo(node, starts, room - length);
+    starts = wraps ? starts.apply("mod", {capacity}).asWords() : checkedUpTo(node, starts, capacity - length);
     offsets = offsets - starts.along(0, cache.rank());
   }
   if (wraps)
-    offsets = (offsets < 0).select(offsets + room, offsets);
+    offsets = (offsets < 0).select(offsets + capacity, offsets);
   Tensor inside = offsets.clamp(0, length - 1);
   return (inside == offsets)
       .select(length == 1 ? update : update.gatherElements(inside.broadcast(cache.shape()), axis), cache);

@@ -26,7 +26,7 @@ struct Reducer {
 };
 
 /// Integers in 64 bits, for a sum that may overflow where the result does not.
-Tensor roomy(Node &node, Tensor x) {
+Tensor withHeadroom(Node &node, Tensor x) {
   if (x.isFloat() || x.element().isInteger(1))
     return x;
   return x.cast(x.element().isUnsignedInteger() ? node.builder().getIntegerType(64, false)
@@ -34,7 +34,7 @@ Tensor roomy(Node &node, Tensor x) {
 }
 
 Tensor euclideanNorm(const Reducer &reduce, Tensor x) {
-  x = roomy(reduce.node, x);
+  x = withHeadroom(reduce.node, x);
   Tensor sum = reduce("sum", x * x), root = sum.asReals().apply("sqrt");
   if (x.isFloat())
     return root;
@@ -193,7 +193,7 @@ const Operator kOperators[] = {
     REDUCTION("ReduceLogSum", reduce("sum", x.asReals()).apply("log")),
     REDUCTION("ReduceLogSumExp", logSumExp(reduce, x)),
     REDUCTION("ReduceMax", reduce("max", x)),
-    REDUCTION("ReduceMean", reduce("mean", roomy(reduce.node, x))),
+    REDUCTION("ReduceMean", reduce("mean", withHeadroom(reduce.node, x))),
     REDUCTION("ReduceMin", reduce("min", x)),
     REDUCTION("ReduceProd", reduce("prod", x)),
     REDUCTION("ReduceSum", reduce("sum", x)),

@@ -1,6 +1,7 @@
 #include "tilewright/target/Target.h"
 
 #include "lib/target/Architectures.h"
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
 

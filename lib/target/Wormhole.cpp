@@ -29,7 +29,7 @@ Chip chipWith(int64_t workerRows) {
           .dstSlots = int64_t{kDstRows32} * kRowWidth / (int64_t{kTileSide} * kTileSide),
           .vectorRegisters = kWritableVectorRegisters,
           .codeLimit = kCodeLimit,
-          .largestCodeReserve = kLargestCodeRoom,
+          .largestCodeReserve = kLargestCodeReserve,
           .argumentsAddress = kArgumentsAddress,
           .maxArguments = kMaxArguments,
           .placeAddress = kPlaceAddress,
@@ -40,7 +40,7 @@ Chip chipWith(int64_t workerRows) {
           .fetchCacheBytes = int64_t{kFetchLines} * kFetchLineBytes,
           .dataStart = kDataStart,
           .fifos = kFifos,
-          .multicastChannels = kMulticastChannels,
+          .multicastCounters = kMulticastCounters,
           .sealBytes = kSealBytes,
           .queuedPrefetches = kQueuedPrefetches,
           .prices = kWormholePrices};

@@ -113,13 +113,13 @@ absl::Status checkWritable(const std::string &path) {
 }
 
 absl::Status writeFiles(std::span<const FileToWrite> files) {
-  struct Staged {
+  struct Pending {
     fs::path temporary;
     fs::path target;
   };
-  std::vector<Staged> staged;
+  std::vector<Pending> pending;
   absl::Cleanup remover = [&] {
-    for (const Staged &file : staged)
+    for (const Pending &file : pending)
       unlink(file.temporary.c_str());
   };
 
@@ -137,15 +137,15 @@ absl::Status writeFiles(std::span<const FileToWrite> files) {
     fs::path temporary = target.parent_path() / fmt::format(".tilewright-{}-{}", getpid(), serial++);
     int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? facts.st_mode : 0666);
     if (descriptor >= 0)
-      staged.push_back({temporary, target});
+      pending.push_back({temporary, target});
     TILEWRIGHT_TRY(writeAndClose(descriptor, file));
   }
 
   for (auto [file, stream] : inPlace)
     TILEWRIGHT_TRY(writeAndClose(stream >= 0 ? dup(stream) : open(file->path.c_str(), O_WRONLY | O_CLOEXEC), *file));
-  for (; !staged.empty(); staged.pop_back())
-    if (rename(staged.back().temporary.c_str(), staged.back().target.c_str()) != 0)
-      return systemError("write", staged.back().target);
+  for (; !pending.empty(); pending.pop_back())
+    if (rename(pending.back().temporary.c_str(), pending.back().target.c_str()) != 0)
+      return systemError("write", pending.back().target);
   return absl::OkStatus();
 }
 

@@ -235,9 +235,9 @@ void decodeTile(const std::byte *tile, TileFormat format, Words &words) {
   }
 }
 
-size_t offsetOfTile(int64_t tile, TileFormat format, Interleave interleave, [[maybe_unused]] size_t room) {
+size_t offsetOfTile(int64_t tile, TileFormat format, Interleave interleave, [[maybe_unused]] size_t capacity) {
   size_t offset = tile % interleave.ways * interleave.stride + tile / interleave.ways * tileBytes(format);
-  assert(offset + tileBytes(format) <= room);
+  assert(offset + tileBytes(format) <= capacity);
   return offset;
 }
 

@@ -30,7 +30,7 @@ VectorCost VectorMeter::measureMap(ArrayRef<Input> inputs, size_t outputs, tt::S
   tensix::MapOp map = tensix::buildMap(builder_, scratch_->getLoc(), slots, tensix::firstSlots(outputs), rows, body);
   if (!map)
     return {};
-  map.setFolds(reduces);
+  map.setReduces(reduces);
   map.setRowValues(rowValues);
   map.setColumnValues(columnValues);
   return measure(map);
@@ -38,7 +38,7 @@ VectorCost VectorMeter::measureMap(ArrayRef<Input> inputs, size_t outputs, tt::S
 
 VectorCost VectorMeter::measureReduction(tensix::Axis axis, mlir::Region &combiner, uint32_t rows, int64_t parts) {
   tensix::Slots slots = tensix::slotsFrom(0, combiner.front().getTerminator()->getOperandTypes());
-  tensix::FoldOp reduction = tensix::buildReduction(builder_, scratch_->getLoc(), axis, slots, rows, tt::copyOf(combiner));
+  tensix::ReduceOp reduction = tensix::buildReduction(builder_, scratch_->getLoc(), axis, slots, rows, tt::copyOf(combiner));
   if (parts != 0)
     reduction.setParts(parts);
   return measure(reduction);

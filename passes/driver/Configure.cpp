@@ -3,6 +3,7 @@
 #include "tilewright/passes/Driver.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/support/Suggest.h"
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tensix/Marks.h"
 #include "tilewright/tt/Precision.h"
 

@@ -92,7 +92,8 @@ LogicalResult lower(Compilation &compilation, Stage last, Console &console, Timi
       PassManager manager(entry.module.get().getContext());
       manager.enableTiming(timing);
       manager.addInstrumentation(std::make_unique<ShowPasses>(console, entry.path));
-      addPipeline(manager, {compilation.state.precision, entry.plan, compilation.explains}, std::min(to, last), std::max(from, first));
+      addPipeline(manager, {compilation.state.precision, entry.plan, compilation.explains}, std::min(to, last),
+                  std::max(from, first));
       return manager.empty() ? success() : manager.run(*entry.module);
     };
     console.turnTo(entry.path);
@@ -124,11 +125,11 @@ FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Console &co
   TimingScope linking = timing.nest("Generate code");
   std::vector<Binary> entryPoints;
   for (auto [number, entry] : llvm::enumerate(compilation.entries)) {
-    std::optional<uint32_t> room;
-    FailureOr<Binary> binary = emitEntryPoint(entry, console, canPlan ? &room : nullptr);
-    if (room) {
+    std::optional<uint32_t> reserve;
+    FailureOr<Binary> binary = emitEntryPoint(entry, console, canPlan ? &reserve : nullptr);
+    if (reserve) {
       ModuleOp module = *unplanned[number].module;
-      module->setAttr(tt::kCodeRoomAttribute, Builder(module).getI64IntegerAttr(*room));
+      module->setAttr(tt::kCodeReserveAttribute, Builder(module).getI64IntegerAttr(*reserve));
       compilation.entries = std::move(unplanned);
       compilation.state.stage = Stage::Primitives;
       compilation.pool = poolBefore;

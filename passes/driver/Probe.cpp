@@ -63,7 +63,7 @@ Value inspectable(OpBuilder &builder, Value tensor) {
     return access.build(builder, tensor.getLoc());
   }
   auto generic = tensor.getDefiningOp<GenericOp>();
-  if (!generic || !generic.getResultFormat() || generic.getFactorFormat())
+  if (!generic || !generic.getResultFormat() || generic.getOperandFormat())
     return tensor;
   auto unrounded = cast<GenericOp>(builder.clone(*generic));
   unrounded.removeResultFormatAttr();
@@ -92,10 +92,10 @@ public:
       // At once, so that no tensor lives longer for being watched.
       builder_.setInsertionPointAfter(generic);
       for (OpOperand &operand : generic->getOpOperands())
-        watchOperand(generic, originOf(operand.get()), generic.getFactorFormat() && operand.getOperandNumber() < 2);
+        watchOperand(generic, originOf(operand.get()), generic.getOperandFormat() && operand.getOperandNumber() < 2);
       for (Value result : llvm::make_filter_range(generic.getResults(), holdsFloats))
         if (leavesItsNode(result))
-          add(generic, result, "makes", /*isFactor=*/false);
+          add(generic, result, "makes", /*isProductOperand=*/false);
     }
     if (pieces_.empty())
       return {};
@@ -110,28 +110,28 @@ public:
   }
 
 private:
-  void watchOperand(GenericOp reader, Value tensor, bool isFactor) {
+  void watchOperand(GenericOp reader, Value tensor, bool isProductOperand) {
     if (!holdsFloats(tensor))
       return;
     Value source = Access::of(tensor).source;
     if (!isConstant(source)) {
-      if (isFactor || (isa<BlockArgument>(source) && !found_.contains(tensor)))
-        add(reader, tensor, "meets", isFactor);
+      if (isProductOperand || (isa<BlockArgument>(source) && !found_.contains(tensor)))
+        add(reader, tensor, "meets", isProductOperand);
       return;
     }
     // An infinite constant is often a mere bound or fill, and counts once it shows in a result.
     auto [known, isNew] = constants_.try_emplace(source);
     known->second = isNew ? finitenessOfConstant(source) : known->second;
-    if (known->second == Finiteness::Nan || (known->second == Finiteness::Infinite && isFactor))
-      add(reader, tensor, "meets", isFactor);
+    if (known->second == Finiteness::Nan || (known->second == Finiteness::Infinite && isProductOperand))
+      add(reader, tensor, "meets", isProductOperand);
   }
 
-  void add(GenericOp node, Value tensor, StringRef verb, bool isFactor) {
+  void add(GenericOp node, Value tensor, StringRef verb, bool isProductOperand) {
     Value &finiteness = found_[tensor];
     if (!finiteness)
       finiteness = buildFiniteness(Emitter(builder_, node.getLoc()), inspectable(builder_, tensor));
     pieces_.push_back(finiteness);
-    lookouts_.push_back({(placeNameOf(node.getLoc()) + " " + verb + " {}").str(), isFactor});
+    lookouts_.push_back({(placeNameOf(node.getLoc()) + " " + verb + " {}").str(), isProductOperand});
   }
 
   func::FuncOp model_;
@@ -149,7 +149,7 @@ FailureOr<std::vector<Lookout>> turnIntoProbe(ModuleOp model, StringRef precisio
   for (unsigned number : llvm::seq(function.getNumResults()))
     function.removeResultAttr(number, kFeedsAttribute);
   PassManager passes(model.getContext());
-  addPassesToSettle(passes.nest<func::FuncOp>(), precision);
+  addPassesThroughPrecision(passes.nest<func::FuncOp>(), precision);
   if (failed(passes.run(model)))
     return failure();
   return Prober(function).run();

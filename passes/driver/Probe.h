@@ -9,7 +9,7 @@
 namespace tilewright {
 
 /// Makes a model of composites return one Finiteness for each of its lookouts, and nothing else. Its precision is
-/// settled first, so that being watched changes no rounding.
+/// given its precision first, so that being watched changes no rounding.
 mlir::FailureOr<std::vector<Lookout>> turnIntoProbe(mlir::ModuleOp model, llvm::StringRef precision);
 
 } // namespace tilewright

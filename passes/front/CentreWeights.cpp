@@ -31,15 +31,15 @@ constexpr int64_t kLeastColumns = 32;
 /// A constant matrix, and the transposes and pins through which a product reads it.
 class Weights {
 public:
-  explicit Weights(Value factor) : depth_(shapeOf(factor)[0]), columns_(shapeOf(factor)[1]) {
-    while (isa_and_present<TransposeOp, ShardOp>(factor.getDefiningOp())) {
-      Operation *step = steps_.emplace_back(factor.getDefiningOp());
+  explicit Weights(Value operand) : depth_(shapeOf(operand)[0]), columns_(shapeOf(operand)[1]) {
+    while (isa_and_present<TransposeOp, ShardOp>(operand.getDefiningOp())) {
+      Operation *step = steps_.emplace_back(operand.getDefiningOp());
       isTransposed_ ^= isa<TransposeOp>(step) && cast<TransposeOp>(step).getPermutation()[0] == 1;
-      factor = step->getOperand(0);
+      operand = step->getOperand(0);
     }
-    constant_ = factor;
-    if (factor.getDefiningOp<arith::ConstantOp>() && !splatOf(factor))
-      data_ = ConstantData::of(factor);
+    constant_ = operand;
+    if (operand.getDefiningOp<arith::ConstantOp>() && !splatOf(operand))
+      data_ = ConstantData::of(operand);
   }
 
   /// For each row its mean, as a value of bf16, or 0 if that gains little. Empty if all are 0, and for whole
@@ -68,12 +68,12 @@ public:
     std::vector<float> values;
     values.reserve(depth_ * columns_);
     forEachElement([&](int64_t row, float value) { values.push_back(value - offsets[row]); });
-    Value factor = constantOf(builder, constant_.getLoc(), typeOf(constant_), values);
+    Value operand = constantOf(builder, constant_.getLoc(), typeOf(constant_), values);
     for (Operation *step : llvm::reverse(steps_)) {
       Operation *copy = builder.clone(*step);
-      copy->setOperand(0, std::exchange(factor, copy->getResult(0)));
+      copy->setOperand(0, std::exchange(operand, copy->getResult(0)));
     }
-    return factor;
+    return operand;
   }
 
   static Value constantOf(OpBuilder &builder, Location location, RankedTensorType type, ArrayRef<float> values) {

@@ -87,7 +87,7 @@ StringRef roleIn(Operation *composite, bool coarse) {
   return isContinuous ? kSeamRole : StringLiteral("");
 }
 
-/// Tells tt-settle-precision of the role of the ops between `previous` and `composite`.
+/// Tells tt-choose-precision of the role of the ops between `previous` and `composite`.
 void markRoles(Operation *previous, Operation *composite, bool coarse) {
   StringRef role = roleIn(composite, coarse);
   for (Operation *made = composite->getPrevNode(); !role.empty() && made != previous; made = made->getPrevNode())

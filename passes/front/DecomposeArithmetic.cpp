@@ -174,8 +174,8 @@ Value decompose(const Emitter &emit, SoftmaxOp op, ValueRange operands) {
   // Attention scales its scores, which costs next to nothing inside the exponential.
   auto [input, factor] = emit.isCoarse() && !op.getLog() ? withoutScale(operands[0]) : std::pair(operands[0], 1.0F);
   int64_t axis = fromFront(op.getAxis(), shape.size());
-  auto along = [&](Value tensor, Formula term, const Fold &fold) {
-    return emit.spread(emit.reduce(emit.moveLast(tensor, axis), term, fold), shape, axis);
+  auto along = [&](Value tensor, Formula term, const Reducer &reducer) {
+    return emit.spread(emit.reduce(emit.moveLast(tensor, axis), term, reducer), shape, axis);
   };
   auto subtract = [](Scalars x) { return x[0] - x[1]; };
   Value largest = along(input, nullptr, {"max", 1});

@@ -1,5 +1,5 @@
 // Searches among floats that need only bf16's precision. Such a value leaves room for its index in the same word, so
-// that one comparison of these keys settles both the order and the ties.
+// that one comparison of these keys decides both the order and the ties.
 
 #include "passes/front/Decompose.h"
 
@@ -85,15 +85,15 @@ Value selectBySorting(const Emitter &emit, Value values, int64_t count, Order or
     Scalar key = keys.of(x[0], x[1]);
     return {(x.size() == 2 ? key : (flipSize(key) < flipSize(x[2])).select(key, -1)).value()};
   };
-  for (int64_t done = 0; done < count; done += kRanks) {
+  for (int64_t done = 0; done < count; done += kTopK) {
     Value best = buildGeneric(emit.builder(), emit.location(), shape, inputs, body,
-                              {1, least, greater, {}, nullptr, /*ranks=*/true})
+                              {1, least, greater, {}, nullptr, /*isTopK=*/true})
                      .getResult(0);
     Shape wanted(shape);
-    wanted.back() = std::min(kRanks, count - done);
+    wanted.back() = std::min(kTopK, count - done);
     Index index = emit.dimensions(shape.size());
     pieces.push_back(emit.view(best, wanted, index));
-    index.back() = emit.builder().getAffineConstantExpr(kRanks - 1);
+    index.back() = emit.builder().getAffineConstantExpr(kTopK - 1);
     inputs.resize(2);
     inputs.push_back(emit.view(best, shape, index));
   }
@@ -108,15 +108,15 @@ Value selectByKeys(const Emitter &emit, Value values, int64_t count, Order order
   ArrayRef<int64_t> shape = shapeOf(values);
   int64_t axis = shape.size() - 1;
   Keys keys(shape.back(), order);
-  Value ranked = signedKeysOf(emit, values, order);
+  Value ordered = signedKeysOf(emit, values, order);
 
   // Less the last winner, the keys that are left wrap round to the top of the unsigned words, in the same order.
   Emitter wrapping(emit.builder(), emit.location(), /*isUnsigned=*/true);
   Shape result(shape);
   result.back() = count;
-  Value winner = emit.reduce(ranked, nullptr, {"max", 1}), winners = emit.spread(winner, result, axis);
+  Value winner = emit.reduce(ordered, nullptr, {"max", 1}), winners = emit.spread(winner, result, axis);
   for (int64_t round = 1; round < count; ++round) {
-    winner = wrapping.reduce({ranked, emit.spread(winner, shape, axis)}, [](Scalars x) { return x[0] - x[1]; },
+    winner = wrapping.reduce({ordered, emit.spread(winner, shape, axis)}, [](Scalars x) { return x[0] - x[1]; },
                              {"max", 1, [](Scalars x) { return x[0] + x[1]; }, winner});
     winners = emit.map(result, {emit.coordinates(result, axis), emit.spread(winner, result, axis), winners},
                        [&](Scalars x) { return (x[0] == round).select(x[1], x[2]); });

@@ -88,7 +88,7 @@ Value selectInRounds(const Emitter &emit, Value values, int64_t count, Order ord
 
 /// The same in two reductions: count the rivals that beat each element, then find the element with each such count.
 /// Without an order, the values are distinct keys and the greatest is best.
-Value selectByRank(const Emitter &emit, Value values, int64_t count, std::optional<Order> order) {
+Value selectByCounting(const Emitter &emit, Value values, int64_t count, std::optional<Order> order) {
   ArrayRef<int64_t> shape = shapeOf(values);
   int64_t axis = shape.size() - 1;
   Shape pairs = extendedBy(shape, shape.back());
@@ -96,15 +96,15 @@ Value selectByRank(const Emitter &emit, Value values, int64_t count, std::option
   Value isBeaten =
       order ? compare(emit, {rivals, emit.coordinates(pairs, axis + 1), own, emit.coordinates(pairs, axis)}, *order)
             : emit.map(pairs, {rivals, own}, [](Scalars x) { return x[0] > x[1]; });
-  Value ranks = emit.reduce(emit.convert(isBeaten, emit.builder().getI32Type()), nullptr, {"sum", 1});
+  Value places = emit.reduce(emit.convert(isBeaten, emit.builder().getI32Type()), nullptr, {"sum", 1});
   pairs[axis] = count;
   return emit.reduce(
-      {emit.coordinates(pairs, axis + 1), emit.spread(ranks, pairs, axis), emit.coordinates(pairs, axis)},
+      {emit.coordinates(pairs, axis + 1), emit.spread(places, pairs, axis), emit.coordinates(pairs, axis)},
       [](Scalars x) { return (x[1] == x[2]).select(x[0], 0); }, {"sum", 1});
 }
 
-/// Ranking costs the square of the length. But the best elements all lie in the `count` groups with the best leaders,
-/// so it is enough to rank the leaders, and then the members of those groups.
+/// Counting costs the square of the length. But the best elements all lie in the `count` groups with the best leaders,
+/// so it is enough to sort the leaders, and then the members of those groups.
 Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::optional<Order> order) {
   // The long groups are half a row of a tile. The short ones are gathered element by element.
   constexpr int64_t kLongGroup = 16, kShortGroup = 4, kCheapPairs = 1 << 22;
@@ -112,7 +112,7 @@ Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::opti
   int64_t axis = lines.size(), length = shape.back();
   int64_t size = length < 2 * count * kLongGroup ? kShortGroup : kLongGroup;
   if (length < 2 * count * size || llvm::product_of(shape) * length <= kCheapPairs)
-    return selectByRank(emit, values, count, order);
+    return selectByCounting(emit, values, count, order);
 
   Order direction = order.value_or(Order{.largest = true});
   Shape grouped = extendedBy(extendedBy(lines, llvm::divideCeilSigned(length, size)), size);
@@ -123,7 +123,7 @@ Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::opti
       selectByGroups(emit, emit.reduce(members, nullptr, {direction.largest ? "max" : "min", 1}), count, order);
   // Ties go to the first, so the candidates must keep their order.
   if (order)
-    groups = gatherElements(emit, groups, selectByRank(emit, groups, count, Order{.largest = false}), axis);
+    groups = gatherElements(emit, groups, selectByCounting(emit, groups, count, Order{.largest = false}), axis);
   grouped[axis] = count;
   Value candidates = gatherElements(emit, members, emit.spread(groups, grouped, axis + 1), axis);
   Value places = selectByGroups(emit, emit.reshape(candidates, extendedBy(lines, count * size)), count, order);
@@ -134,7 +134,7 @@ Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::opti
 }
 
 /// Whether comparing all pairs of each line takes less than so many searches.
-bool ranksFaster(Value values, int64_t rounds) {
+bool isCountingFaster(Value values, int64_t rounds) {
   constexpr int64_t kLongest = 256, kPairsPerRound = 1 << 17;
   int64_t length = shapeOf(values).back();
   return length <= kLongest && typeOf(values).getNumElements() * length <= rounds * kPairsPerRound;
@@ -146,14 +146,14 @@ Value selectWithoutSorting(const Emitter &emit, Value values, int64_t count, Ord
   int64_t lines = llvm::product_of(shapeOf(values).drop_back());
   // Over a split axis, only rounds leave the tensor where it is.
   int64_t mostRounds = isOneChip ? std::min(kMostRounds, kRoundsPerLine * lines) : kMostRounds;
-  bool ranks = ranksFaster(values, count) || count > mostRounds;
+  bool counts = isCountingFaster(values, count) || count > mostRounds;
   if (canUseKeys(emit, values))
-    return ranks ? selectByGroups(emit, signedKeysOf(emit, values, order), count, std::nullopt)
-                 : selectByKeys(emit, values, count, order);
+    return counts ? selectByGroups(emit, signedKeysOf(emit, values, order), count, std::nullopt)
+                  : selectByKeys(emit, values, count, order);
   if (isa<FloatType>(elementTypeOf(values)))
     values =
         emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
-  return ranks ? selectByGroups(emit, values, count, order) : selectInRounds(emit, values, count, order);
+  return counts ? selectByGroups(emit, values, count, order) : selectInRounds(emit, values, count, order);
 }
 
 } // namespace
@@ -182,13 +182,13 @@ Value search(const Emitter &emit, Value values, Value indices, int64_t dimension
 }
 
 Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
-  constexpr int64_t kFewestSorted = 3, kMostSorted = 4 * kRanks;
+  constexpr int64_t kFewestSorted = 3, kMostSorted = 4 * kTopK;
   int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank), count = op.getCount();
   Value values = emit.moveLast(operands[0], axis);
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
   bool isOneChip = meshOf(op).chips() == 1;
-  if (canUseKeys(emit, values) && isOneChip && !ranksFaster(values, 1) && count >= kFewestSorted &&
+  if (canUseKeys(emit, values) && isOneChip && !isCountingFaster(values, 1) && count >= kFewestSorted &&
       count <= kMostSorted && !isConstant(Access::of(values).source))
     return emit.transpose(selectBySorting(emit, values, count, order, op.getValues()), back);
   Value indices = emit.transpose(selectWithoutSorting(emit, values, count, order, isOneChip), back);
@@ -221,19 +221,19 @@ Value decompose(const Emitter &emit, ScatterOp op, ValueRange operands) {
   Index index = emit.dimensions(rank);
   index[axis] = emit.builder().getAffineDimExpr(rank);
   TypedAttr nowhere = emit.builder().getI32IntegerAttr(-1);
-  auto foldMatches = [&](Value terms, TypedAttr neutral, const Emitter &folder, const Fold &fold) {
-    return folder.reduce(
+  auto reduceMatches = [&](Value terms, TypedAttr neutral, const Emitter &emitter, const Reducer &reducer) {
+    return emitter.reduce(
         {terms, emit.view(indices, domain, index, nowhere), emit.coordinates(domain, axis)},
-        [&](Scalars x) { return (x[1] == x[2]).select(x[0], x[0].constant(neutral)); }, fold);
+        [&](Scalars x) { return (x[1] == x[2]).select(x[0], x[0].constant(neutral)); }, reducer);
   };
   if (!replaces) {
     TypedAttr neutral = emit.identity(op.getKind(), elementTypeOf(operands[0]));
     auto withInput = [&](Scalars x) { return combine(op.getKind(), x[0], x[1]); };
-    return foldMatches(emit.view(operands[2], domain, index, neutral), neutral, emit,
-                       {op.getKind(), 1, withInput, operands.take_front()});
+    return reduceMatches(emit.view(operands[2], domain, index, neutral), neutral, emit,
+                         {op.getKind(), 1, withInput, operands.take_front()});
   }
   Emitter asSigned(emit.builder(), emit.location());
-  Value last = foldMatches(emit.coordinates(domain, rank), nowhere, asSigned, {"max", 1});
+  Value last = reduceMatches(emit.coordinates(domain, rank), nowhere, asSigned, {"max", 1});
   Shape padded(shapeOf(op));
   padded[axis] = distinct[axis];
   Value updates =

@@ -121,24 +121,24 @@ Scalar combine(StringRef kind, Scalar first, Scalar second) {
   return kind == "prod" ? first * second : first + second;
 }
 
-Value Emitter::reduce(ValueRange inputs, Formula term, const Fold &fold) const {
+Value Emitter::reduce(ValueRange inputs, Formula term, const Reducer &reducer) const {
   ArrayRef<int64_t> domain = shapeOf(inputs.front());
   auto body = [&](OpBuilder &builder, ValueRange values) {
     return SmallVector<Value>{term ? term(scalars(builder, values)).value() : values.front()};
   };
   auto combiner = [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Scalar> x = scalars(builder, values);
-    return SmallVector<Value>{combine(fold.kind, x[0], x[1]).value()};
+    return SmallVector<Value>{combine(reducer.kind, x[0], x[1]).value()};
   };
   auto epilogue = [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Scalar> x = scalars(builder, values);
-    if (fold.kind == "mean")
-      x[0] = x[0] / ShapedType::getNumElements(domain.take_back(fold.dimensions));
-    return SmallVector<Value>{(fold.finish ? fold.finish(x) : x[0]).value()};
+    if (reducer.kind == "mean")
+      x[0] = x[0] / ShapedType::getNumElements(domain.take_back(reducer.dimensions));
+    return SmallVector<Value>{(reducer.finish ? reducer.finish(x) : x[0]).value()};
   };
-  Attribute neutral = identity(fold.kind, elementTypeOf(inputs.front()));
-  Reduction reduction{static_cast<int64_t>(fold.dimensions), neutral, combiner, fold.extras};
-  if (fold.finish || fold.kind == "mean")
+  Attribute neutral = identity(reducer.kind, elementTypeOf(inputs.front()));
+  Reduction reduction{static_cast<int64_t>(reducer.dimensions), neutral, combiner, reducer.extras};
+  if (reducer.finish || reducer.kind == "mean")
     reduction.epilogue = epilogue;
   return buildGeneric(builder_, location_, domain, inputs, body, reduction).getResult(0);
 }

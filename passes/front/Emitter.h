@@ -11,17 +11,17 @@ using Formula = llvm::function_ref<Scalar(Scalars)>;
 using Index = llvm::SmallVector<mlir::AffineExpr>;
 
 /// What happens to the terms of a reduction.
-struct Fold {
+struct Reducer {
   /// One of "sum", "mean", "max", "min" and "prod".
   llvm::StringRef kind;
-  /// How many trailing dimensions are folded away.
+  /// How many trailing dimensions are reduced.
   size_t dimensions;
-  /// Maps the folded value, then one element of each of `extras`, to the result.
+  /// Maps the reduced value, then one element of each of `extras`, to the result.
   Formula finish = nullptr;
   mlir::ValueRange extras = {};
 };
 
-/// One step of a fold of this kind.
+/// One step of a reduction of this kind.
 Scalar combine(llvm::StringRef kind, Scalar first, Scalar second);
 
 /// Builds the primitives that stand for one composite. Its tensors are signless.
@@ -60,10 +60,10 @@ public:
 
   /// A formula at each point of `shape`, to which the inputs broadcast. It sees splat inputs as constants.
   mlir::Value map(llvm::ArrayRef<int64_t> shape, mlir::ValueRange inputs, Formula formula) const;
-  /// Folds `term` of the inputs, or without it the only input.
-  mlir::Value reduce(mlir::ValueRange inputs, Formula term, const Fold &fold) const;
+  /// Reduces `term` of the inputs, or without it the only input.
+  mlir::Value reduce(mlir::ValueRange inputs, Formula term, const Reducer &reducer) const;
   mlir::Value convert(mlir::Value tensor, mlir::Type element) const;
-  /// The value that leaves a fold of this kind unchanged.
+  /// The value that leaves a reduction of this kind unchanged.
   mlir::TypedAttr identity(llvm::StringRef kind, mlir::Type element) const;
 
 private:

@@ -71,7 +71,7 @@ private:
   std::vector<Source> sources_;
 };
 
-/// Folds each of `rows` runs of `length` terms to one value. Halving keeps the rounding error of a long sum small.
+/// Reduces each of `rows` runs of `length` terms to one value. Halving keeps the rounding error of a long sum small.
 std::vector<Column> combine(GenericOp generic, std::vector<Column> terms, int64_t rows, int64_t length) {
   while (length != 1) {
     int64_t half = std::max<int64_t>(1, (length + 1) / 2);
@@ -121,7 +121,7 @@ void replace(Value tensor, ArrayRef<char> bytes) {
 
 bool isInterpretable(GenericOp generic) {
   auto isScalar = [](Type type) { return type.isIntOrFloat() && type.getIntOrFloatBitWidth() <= 64; };
-  return !generic.getRanks() && llvm::all_of(generic->getRegions(), [&](Region &region) {
+  return !generic.getTopK() && llvm::all_of(generic->getRegions(), [&](Region &region) {
     return region.empty() ||
            (llvm::all_of(region.getArgumentTypes(), isScalar) &&
             llvm::all_of(region.front().without_terminator(), [](Operation &op) { return isSupportedScalarOp(&op); }));

@@ -268,7 +268,7 @@ private:
       for (Attribute identity : generic.getIdentitiesAttr())
         llvm::append_range(identities, legalizeConstant(cast<TypedAttr>(identity)));
       reduction = {static_cast<int64_t>(generic.getReduced()), identities, combiner, flatExtras};
-      reduction.ranks = generic.getRanks();
+      reduction.isTopK = generic.getTopK();
     }
     if (!generic.getEpilogue().empty())
       reduction.epilogue = epilogue;

@@ -26,13 +26,15 @@ public:
     if (usesMatrixUnit(generic_))
       offsets_.emplace(kernel, nest, subblocks_, left_, right_, isBeside_);
     if (nest.segments() > 1)
-      partialFifo_ = kernel.addFifo(Cargo::PartialSums, tensix::Thread::Pack, tensix::Thread::Unpack, nest.partialBytes());
+      partialFifo_ =
+          kernel.addFifo(Cargo::PartialSums, tensix::Thread::Pack, tensix::Thread::Unpack, nest.partialBytes());
   }
 
   void emit(const std::array<Word, 3> &parts) {
     left_.joinGroup(parts);
     right_.joinGroup(parts);
-    // A sender's writer both multicasts and writes, so it writes a subblock only once it has sent the next one's factors.
+    // A sender's writer both multicasts and writes, so it writes a subblock only once it has sent the next one's
+    // operands.
     bool writesLate = left_.isShared() || right_.isShared();
     subblocks_.forEach([&](const Subblock &subblock, Word number, Word isLast) {
       fetch(subblock);
@@ -47,7 +49,7 @@ private:
   void fetch(const Subblock &subblock) {
     if (offsets_)
       offsets_->fetch(subblock);
-    // A whole segment of the left factor is measured before any right page is freed.
+    // A whole segment of the left operand is measured before any right page is freed.
     ChannelOp right = findChannel(kernel_.compute(), Cargo::Right);
     bool isLeftFirst = offsets_ && std::cmp_less(right ? right.getPages() : 0, nest_.chunksPerSegment());
     kernel_.loop(nest_.segments(), [&](Word segment) {
@@ -96,7 +98,8 @@ private:
 
   /// A page stays in its FIFO until the last subblock that needs it.
   void compute(const Subblock &subblock, Word segment) {
-    Word exists = subblocks_.exists(subblock), endsRows = subblocks_.endsRows(subblock), endsPanel = subblocks_.endsPanel(subblock);
+    Word exists = subblocks_.exists(subblock), endsRows = subblocks_.endsRows(subblock),
+         endsPanel = subblocks_.endsPanel(subblock);
     if (offsets_)
       offsets_->measure(subblock, segment);
     kernel_.when(exists, [&] { start(subblock); });
@@ -110,7 +113,8 @@ private:
         subblocks_.withDepth(chunk, /*tellsLast=*/false, [&](int64_t depth, bool) {
           subblocks_.withWidth(subblock, [&](int64_t width) {
             for (int32_t row = first; row < end; ++row)
-              multiply(left_.placeIn(lefts, subblock.band % nest_.bands, row, subblocks_.leftTileAt(subblock.rowOf(row), step)),
+              multiply(left_.placeIn(lefts, subblock.band % nest_.bands, row,
+                                     subblocks_.leftTileAt(subblock.rowOf(row), step)),
                        right, depth, width, row * nest_.width);
           });
         });
@@ -119,7 +123,9 @@ private:
       int32_t together = nest_.pairsRows() ? 2 : 1;
       kernel_.when(exists, [&] {
         for (int32_t row = 0; row < nest_.height; row += together) {
-          auto has = [&](int32_t number) { return number == 0 ? Word(1) : subblocks_.rowExists(subblock.row + number); };
+          auto has = [&](int32_t number) {
+            return number == 0 ? Word(1) : subblocks_.rowExists(subblock.row + number);
+          };
           kernel_.when(
               together == 2 && row + 1 < nest_.height ? has(row + 1) : 0, [&] { multiplyRows(row, row + 2); },
               [&] { kernel_.when(has(row), [&] { multiplyRows(row, row + 1); }); });
@@ -170,7 +176,8 @@ private:
            {std::tuple(&left_.reader, left.address + step * left_.reader.bytes(), kLeft),
             std::tuple(&right_.reader, right + step * (right_.pitch() * right_.reader.bytes()), kRight)})
         kernel_.emit<tensix::LoadOp>(reader->format(), reader->loadMode(), tile, slot);
-      kernel_.emit<tensix::ProductOp>(left_.reader.elementType(), kLeft, kRight, kSum, kScratch).setNarrow(kernel_.compute().getNarrow());
+      kernel_.emit<tensix::ProductOp>(left_.reader.elementType(), kLeft, kRight, kSum, kScratch)
+          .setNarrow(kernel_.compute().getNarrow());
     });
   }
 
@@ -182,7 +189,7 @@ private:
       Word local = page + slot * addendBytes_;
       auto addresses = llvm::map_to_vector(addends_, [&](TileReader &addend) {
         return addend.isInPlace() ? addend.addressOf(subblocks_.resultTileAt(row, column))
-                                : std::exchange(local, local + addend.bytes());
+                                  : std::exchange(local, local + addend.bytes());
       });
       if (addends_.size() == 2)
         kernel_.emit<tensix::AddSumOp>(addresses[0], addresses[1], slot);
@@ -264,7 +271,8 @@ private:
 void emitContractionKernel(KernelBuilder &kernel) {
   ContractionShape shape(kernel.generic());
   LoopNest nest(shape, kernel.compute());
-  kernel.withParts(nest.sharding, [&](const std::array<Word, 3> &parts) { ContractionKernel(kernel, nest, parts).emit(parts); });
+  kernel.withParts(nest.sharding,
+                   [&](const std::array<Word, 3> &parts) { ContractionKernel(kernel, nest, parts).emit(parts); });
 }
 
 } // namespace tilewright::sched

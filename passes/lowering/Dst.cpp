@@ -1,6 +1,5 @@
 #include "passes/lowering/Dst.h"
 
-
 using namespace mlir;
 
 namespace tilewright::sched {
@@ -32,12 +31,13 @@ tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, ArrayRef<int32
   return tensix::buildMap(kernel.builder(), kernel.compute().getLoc(), inputs, outputs, kernel.rows(), body);
 }
 
-tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner) {
-  return tensix::buildReduction(kernel.builder(), kernel.compute().getLoc(), axis, slots, kernel.rows(), copyOf(combiner));
+tensix::ReduceOp emitReduce(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner) {
+  return tensix::buildReduction(kernel.builder(), kernel.compute().getLoc(), axis, slots, kernel.rows(),
+                                copyOf(combiner));
 }
 
-OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> operands, int64_t firstSlot,
-                           Cargo cargo, int64_t results)
+OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> operands, int64_t firstSlot, Cargo cargo,
+                           int64_t results)
     : kernel_(kernel) {
   for (OpOperand &operand : operands) {
     TileReader reader(kernel, operand);
@@ -54,8 +54,8 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
       }
       pageBytes += operand.takesPageAt(pace) ? operand.pageBytes() : 0;
     }
-    // A staged tile lands in its tensor, and its page only says so.
-    if (pageBytes == 0 && llvm::any_of(operands_, [&](const Operand &operand) { return operand.isStagedAt(pace); }))
+    // A kept tile lands in its tensor, and its page only says so.
+    if (pageBytes == 0 && llvm::any_of(operands_, [&](const Operand &operand) { return operand.isKeptAt(pace); }))
       pageBytes = kSignalPageBytes;
     if (pageBytes > 0)
       fifos_[pace] = kernel.addFifo(pace == Steady ? Cargo::SteadyOperands : cargo, tensix::Thread::Reader,
@@ -82,8 +82,8 @@ void OperandGroup::read(ArrayRef<Word> tile, Pace pace) {
       operand.patches->read(tile, 0, 1, std::exchange(local, local + operand.pageBytes()));
     } else if (operand.takesPageAt(pace)) {
       operand.reader.read(tile, std::exchange(local, local + operand.reader.bytes()));
-    } else if (operand.isStagedAt(pace)) {
-      operand.reader.stage(tile);
+    } else if (operand.isKeptAt(pace)) {
+      operand.reader.keep(tile);
     }
   }
   kernel_.emit<tensix::PushOp>(fifos_[pace]);
@@ -119,7 +119,7 @@ void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int
 }
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, ScalarBuilder body,
-                       std::optional<tensix::Axis> folds) {
+                       std::optional<tensix::Axis> reduces) {
   Slots inputs = leading;
   SmallVector<int32_t> rowValues, columnValues;
   SmallVector<Value> firstPositions;
@@ -143,7 +143,7 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
     return body(builder, arguments);
   });
   if (map)
-    map.setFolds(folds);
+    map.setReduces(reduces);
   if (map && !rowValues.empty())
     map.setRowValues(rowValues);
   if (map && !columnValues.empty())
@@ -207,8 +207,8 @@ void ResultGroup::writeRow(Word first, Word count) {
   Value buffer = results_[0].getBuffer();
   kernel_.loop(count, [&](Word turn) {
     Word each = kernel_.staggered(turn, count);
-    kernel_.emit<tensix::WriteOp>(kernel_.front(fifo_, each), spaceOf(buffer), formatIn(buffer), kernel_.parameter(buffer),
-                                  first + each, Word(0), Word(tileBytesOf(results_[0])));
+    kernel_.emit<tensix::WriteOp>(kernel_.front(fifo_, each), spaceOf(buffer), formatIn(buffer),
+                                  kernel_.parameter(buffer), first + each, Word(0), Word(tileBytesOf(results_[0])));
   });
   kernel_.loop(count, [&](Word) {
     kernel_.front(fifo_);

@@ -14,7 +14,7 @@ using tensix::slotsFrom;
 
 /// Runs `body` at each position of a tile. The result is null if that would change nothing.
 tensix::MapOp emitMap(KernelBuilder &kernel, const Slots &inputs, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body);
-tensix::FoldOp emitFold(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner);
+tensix::ReduceOp emitReduce(KernelBuilder &kernel, tensix::Axis axis, const Slots &slots, mlir::Region &combiner);
 
 /// Operands that are needed together. Those that are not in this worker's L1 already share a page of a FIFO.
 class OperandGroup {
@@ -28,10 +28,10 @@ public:
   void load(llvm::ArrayRef<Word> tile, Pace pace = Changing, int32_t slotShift = 0, Word isLastUse = 1);
   /// Follows the last step of a reduction.
   void finishSteps();
-  /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `folds` is as for
+  /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `reduces` is as for
   /// `tensix.map`.
   void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body,
-           std::optional<tensix::Axis> folds = {});
+           std::optional<tensix::Axis> reduces = {});
 
 private:
   struct Operand {
@@ -42,7 +42,7 @@ private:
 
     int64_t pageBytes() const { return patches ? patches->patch().bytes : reader.bytes(); }
     bool takesPageAt(Pace now) const { return pace == now && reader.isStored() && !reader.isInPlace(); }
-    bool isStagedAt(Pace now) const { return pace == now && reader.isStaged(); }
+    bool isKeptAt(Pace now) const { return pace == now && reader.isKept(); }
   };
 
   /// Whether the first operand is a patch that is read like a steady one, but loaded from at each step.

@@ -28,9 +28,11 @@ void Feed::joinGroup(const std::array<Word, 3> &parts) {
   last_ = sharing_->lastOf(first_);
   sender_ = sharing_->senderOf(first_, parts[sharing_->otherAxis]);
   // Counting from the member's first counter lets layers share their kernel.
-  auto channels = llvm::filter_to_vector(kernel_.compute().getOps<ChannelOp>(), [](ChannelOp each) { return each.getMulticastAttr(); });
+  auto channels = llvm::filter_to_vector(kernel_.compute().getOps<ChannelOp>(),
+                                         [](ChannelOp each) { return each.getMulticastAttr(); });
   int64_t first = channels.front().getFirstCounter();
-  channel_ = kernel_.parameter(first) + (findChannel(kernel_.compute(), isLeft_ ? Cargo::Left : Cargo::Right).getFirstCounter() - first);
+  counter_ = kernel_.parameter(first) +
+             (findChannel(kernel_.compute(), isLeft_ ? Cargo::Left : Cargo::Right).getFirstCounter() - first);
 }
 
 void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
@@ -59,7 +61,7 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
       kernel_.loop(0, lines_, piece, [&](Word from) {
         Word to = min(from + piece, lines_);
         readLines(row, from, to);
-        kernel_.emit<tensix::SendOp>(fifo_, offsetOf(row, from), offsetOf(row, to), channel_, first_, last_);
+        kernel_.emit<tensix::SendOp>(fifo_, offsetOf(row, from), offsetOf(row, to), counter_, first_, last_);
       });
     });
   });
@@ -83,13 +85,13 @@ void Feed::fetchPatch(const Stretch &stretch, Word page) {
       Word to = min(from + piece, patch.columns);
       readColumns(from, to);
       Word end = kernel_.choose(to < patch.columns, [&] { return to * columnBytes; }, patch.bytes);
-      kernel_.emit<tensix::SendOp>(fifo_, from * columnBytes, end, channel_, first_, last_);
+      kernel_.emit<tensix::SendOp>(fifo_, from * columnBytes, end, counter_, first_, last_);
     });
   });
 }
 
 void Feed::share(KernelBuilder::Block send) {
-  kernel_.when(kernel_.worker() == sender_, send, [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, channel_, sender_); });
+  kernel_.when(kernel_.worker() == sender_, send, [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, counter_, sender_); });
 }
 
 Feed::Place Feed::placeIn(Word page, Word band, Word row, const Words &tile) {

@@ -7,7 +7,7 @@
 
 namespace tilewright::sched {
 
-/// One factor's way into the L1 of the workers that need it.
+/// One operand's way into the L1 of the workers that need it.
 class Feed {
 public:
   /// A page has a line of tiles for each step of the nest's depth, once or for each of several rows; or it is a patch.
@@ -17,7 +17,7 @@ public:
   void joinGroup(const std::array<Word, 3> &parts);
   bool isShared() const { return sharing_.has_value(); }
 
-  /// Tiles that follow one another along the factor's columns. `count` may be less than 1.
+  /// Tiles that follow one another along the operand's columns. `count` may be less than 1.
   struct Stretch {
     Words first;
     Word count;
@@ -33,7 +33,7 @@ public:
   Place placeIn(Word page, Word band, Word row, const Words &tile);
   /// Frees the oldest page if `isDone`.
   void close(Word isDone);
-  /// In tiles, from one line of the right factor to the next.
+  /// In tiles, from one line of the right operand to the next.
   int64_t pitch() const;
 
   TileReader reader;
@@ -53,7 +53,7 @@ private:
   std::optional<MulticastGroups> sharing_;
   bool isLeft_, clearsPadding_;
   int64_t lines_, tilesPerLine_, rows_, length_;
-  Word first_, last_, sender_, channel_;
+  Word first_, last_, sender_, counter_;
 };
 
 } // namespace tilewright::sched

@@ -122,7 +122,7 @@ FailureOr<Kernel> KernelBuilder::finish() {
     return succeeded(cost) ? WalkResult::advance() : WalkResult::interrupt();
   };
   if (function.walk([&](tensix::MapOp map) { return giveScratch(map); }).wasInterrupted() ||
-      function.walk([&](tensix::FoldOp fold) { return giveScratch(fold); }).wasInterrupted())
+      function.walk([&](tensix::ReduceOp reduction) { return giveScratch(reduction); }).wasInterrupted())
     return failure();
   begin_.setDstSections(slots_ <= kDstSlots / 2 ? 2 : 1);
   return std::move(kernel_);
@@ -161,11 +161,13 @@ Word KernelBuilder::rotated(Word turn, Word start, Word count) {
 Value KernelBuilder::addFifo(Cargo cargo, tensix::Thread producer, tensix::Thread consumer, int64_t pageBytes) {
   ChannelOp channel = findChannel(current_, cargo);
   if (problem_.empty() && (!channel || channel.getPageBytes() != pageBytes))
-    problem_ = ("this needs a channel of " + stringifyCargo(cargo) + " with pages of " + Twine(pageBytes) + " bytes").str();
+    problem_ =
+        ("this needs a channel of " + stringifyCargo(cargo) + " with pages of " + Twine(pageBytes) + " bytes").str();
   MulticastAttr multicast = channel ? channel.getMulticastAttr() : nullptr;
   return emit<tensix::FifoOp>(builder_.getType<tensix::FifoType>(), fifos_++, producer, consumer,
                               channel ? channel.getAt() : 0, pageBytes, channel ? channel.getPages() : 0,
-                              multicast ? builder_.getI32IntegerAttr(static_cast<int32_t>(multicast.getNoc())) : nullptr);
+                              multicast ? builder_.getI32IntegerAttr(static_cast<int32_t>(multicast.getNoc()))
+                                        : nullptr);
 }
 
 void KernelBuilder::within(mlir::Block *block, Block body) {
@@ -182,7 +184,8 @@ void KernelBuilder::loop(Word from, Word to, int64_t step, function_ref<void(Wor
 }
 
 void KernelBuilder::enter(ComputeOp member, std::optional<std::array<Word, 2>> batchAndRow) {
-  begin_.setWindow(isa<ComputeOp>(current_) ? std::max(begin_.getWindow(), member.getInFlight()) : member.getInFlight());
+  begin_.setInFlight(isa<ComputeOp>(current_) ? std::max(begin_.getInFlight(), member.getInFlight())
+                                              : member.getInFlight());
   current_ = member;
   fixed_ = batchAndRow;
 }

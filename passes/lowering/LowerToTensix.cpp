@@ -1,8 +1,8 @@
 #include "passes/lowering/ExchangeCalls.h"
 #include "passes/lowering/Kernels.h"
 #include "passes/lowering/Needs.h"
-#include "tilewright/passes/Manifest.h"
 #include "tilewright/passes/Lowering.h"
+#include "tilewright/passes/Manifest.h"
 #include "tilewright/tensix/CheckOps.h"
 #include "tilewright/tensix/Marks.h"
 #include "tilewright/tensix/MeshOps.h"
@@ -48,7 +48,8 @@ std::string labelOf(BufferOp buffer) {
   auto argument = dyn_cast_if_present<BlockArgument>(buffer.getOf());
   if (buffer.getRole() != Role::Input)
     return (buffer.getOf() && !argument ? "the weights of " : "the result of ") + placeNameOf(buffer.getLoc());
-  auto name = buffer->getParentOfType<func::FuncOp>().getArgAttrOfType<StringAttr>(argument.getArgNumber(), kNameAttribute);
+  auto name =
+      buffer->getParentOfType<func::FuncOp>().getArgAttrOfType<StringAttr>(argument.getArgNumber(), kNameAttribute);
   return name ? "input '" + name.str() + "'" : "input " + std::to_string(argument.getArgNumber());
 }
 
@@ -58,7 +59,8 @@ Value declareBuffer(OpBuilder &builder, BufferOp buffer, Value address, size_t n
                               tensix::Role::Result, tensix::Role::State};
   layout::Layout stored = layoutOf(buffer);
   stored.tiles[kRows] += bufferTypeOf(buffer).getNorms() ? 1 : 0;
-  int64_t count = stored.sharding ? bytesOf(buffer) / tileBytesOf(formatIn(buffer)) * stored.units : volumeOf(stored.tiles);
+  int64_t count =
+      stored.sharding ? bytesOf(buffer) / tileBytesOf(formatIn(buffer)) * stored.units : volumeOf(stored.tiles);
   auto declared = tensix::BufferOp::create(builder, address.getLoc(), address.getType(), labelOf(buffer),
                                            kRoles[llvm::to_underlying(buffer.getRole())], spaceOf(buffer),
                                            formatIn(buffer), address, count, number);
@@ -104,7 +106,7 @@ private:
       return;
     }
     for (Value token : wait.getTokens())
-      tensix::SettleOp::create(builder_, location, argumentFor(token.getDefiningOp<CopyOp>().getTo(), location));
+      tensix::AwaitPrefetchOp::create(builder_, location, argumentFor(token.getDefiningOp<CopyOp>().getTo(), location));
   }
 
   void add(ExchangeOp exchange) {

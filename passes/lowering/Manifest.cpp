@@ -2,9 +2,9 @@
 
 #include "passes/lowering/Limits.h"
 #include "passes/lowering/PackWeights.h"
-#include "tilewright/tt/Formats.h"
 #include "tilewright/binary/Journal.h"
 #include "tilewright/sched/Hazards.h"
+#include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 
@@ -30,7 +30,8 @@ SmallVector<BufferOp> ownWeights(func::FuncOp model, std::optional<MeshAxes> axe
 }
 
 int64_t startOf(ArrayRef<BufferOp> all) {
-  return all.empty() ? 0 : startOf(*llvm::min_element(all, [](BufferOp a, BufferOp b) { return startOf(a) < startOf(b); }));
+  return all.empty() ? 0
+                     : startOf(*llvm::min_element(all, [](BufferOp a, BufferOp b) { return startOf(a) < startOf(b); }));
 }
 
 /// The channels' images from the first of the weights on, as `chip` holds them.
@@ -65,8 +66,7 @@ FailureOr<Attribute> packChipWeights(func::FuncOp model) {
         chips |= static_cast<uint64_t>(mesh.rank(chip, axes) == rank) << chip;
       uint32_t first = llvm::countr_zero(chips);
       int64_t start = startOf(all);
-      FailureOr<Attribute> images =
-          packWeights(model, all, {{mesh.coordinate(first, 0), mesh.coordinate(first, 1)}});
+      FailureOr<Attribute> images = packWeights(model, all, {{mesh.coordinate(first, 0), mesh.coordinate(first, 1)}});
       if (failed(images))
         return failure();
       entries.push_back(builder.getArrayAttr(
@@ -122,8 +122,9 @@ Attribute describeUpdates(func::FuncOp model) {
   NamedAttrList updated;
   model.walk([&](sched::UpdateOp update) {
     Value journal = update.getJournal();
-    updated.set(argumentNameOf(model, cast<BlockArgument>(declarationOf(update.getState()).getOf()).getArgNumber()),
-                builder.getDenseI64ArrayAttr({startOf(declarationOf(journal)), shapeIn(journal)[0] / kTilesPerJournalEntry}));
+    updated.set(
+        argumentNameOf(model, cast<BlockArgument>(declarationOf(update.getState()).getOf()).getArgNumber()),
+        builder.getDenseI64ArrayAttr({startOf(declarationOf(journal)), shapeIn(journal)[0] / kTilesPerJournalEntry}));
   });
   return updated.getDictionary(model.getContext());
 }
@@ -137,7 +138,7 @@ void readUpdates(DictionaryAttr updated, MutableArrayRef<Binding> outputs) {
   }
 }
 
-/// Each region is [name, address, size].
+/// Each range is [name, address, size].
 class RegionList {
 public:
   explicit RegionList(MLIRContext *context) : builder_(context) {}
@@ -157,13 +158,13 @@ private:
   SmallVector<Attribute> regions_;
 };
 
-std::vector<tilewright::Region> readRegions(ArrayAttr described) {
-  std::vector<tilewright::Region> regions;
+std::vector<MemoryRange> readRanges(ArrayAttr described) {
+  std::vector<MemoryRange> ranges;
   for (auto parts : described.getAsRange<ArrayAttr>()) {
     auto numberAt = [&](unsigned part) { return static_cast<uint32_t>(cast<IntegerAttr>(parts[part]).getInt()); };
-    regions.push_back({cast<StringAttr>(parts[0]).str(), numberAt(1), numberAt(2)});
+    ranges.push_back({cast<StringAttr>(parts[0]).str(), numberAt(1), numberAt(2)});
   }
-  return regions;
+  return ranges;
 }
 
 } // namespace
@@ -198,27 +199,30 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
     scratchBytes = std::max(scratchBytes, isInL1 ? 0 : endOf(buffer));
   }
   program.walk([&](GenericOp generic) {
-    if (generic.getTiling() == Tiling::Contract && !usesMatrixUnit(generic) && elementTypeOf(generic.getInputs()[0]).isF32())
+    if (generic.getTiling() == Tiling::Contract && !usesMatrixUnit(generic) &&
+        elementTypeOf(generic.getInputs()[0]).isF32())
       slowProducts += volumeOf(workOf(generic)) * tilesAlong(generic.getDomain().back());
   });
 
   Builder builder(module);
-  module->setAttr(kManifest, builder.getDictionaryAttr({
-                                 {"inputs", *inputs},
-                                 {"outputs", *outputs},
-                                 {"updated", describeUpdates(model)},
-                                 {"weights", *weights},
-                                 {"weights_address", builder.getI64IntegerAttr(startOf(common))},
-                                 {"chip_weights", *chipWeights},
-                                 {"precision", builder.getStringAttr(stringifyFormat(precisionOfFunction(model)))},
-                                 {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
-                                 {"slow_products", builder.getI64IntegerAttr(slowProducts)},
-                                 {"predicted_cycles", builder.getI64IntegerAttr(static_cast<int64_t>(program.getPredictedCycles().value_or(0)))},
-{"limits", describeLimits(program)},
-                                 {"faults", builder.getStrArrayAttr(faultMessages)},
-                                 {"l1", l1.attribute()},
-                                 {"dram", dram.attribute()},
-                             }));
+  module->setAttr(kManifest,
+                  builder.getDictionaryAttr({
+                      {"inputs", *inputs},
+                      {"outputs", *outputs},
+                      {"updated", describeUpdates(model)},
+                      {"weights", *weights},
+                      {"weights_address", builder.getI64IntegerAttr(startOf(common))},
+                      {"chip_weights", *chipWeights},
+                      {"precision", builder.getStringAttr(stringifyFormat(precisionOfFunction(model)))},
+                      {"scratch_bytes", builder.getI64IntegerAttr(scratchBytes)},
+                      {"slow_products", builder.getI64IntegerAttr(slowProducts)},
+                      {"predicted_cycles",
+                       builder.getI64IntegerAttr(static_cast<int64_t>(program.getPredictedCycles().value_or(0)))},
+                      {"limits", describeLimits(program)},
+                      {"faults", builder.getStrArrayAttr(faultMessages)},
+                      {"l1", l1.attribute()},
+                      {"dram", dram.attribute()},
+                  }));
   return success();
 }
 
@@ -236,8 +240,8 @@ Binary readManifest(ModuleOp module) {
     binary.faultMessages.push_back(message.str());
   binary.predictedCycles = manifest.getAs<IntegerAttr>("predicted_cycles").getInt();
   binary.limits = readLimits(manifest.get("limits"));
-  binary.l1Map = readRegions(manifest.getAs<ArrayAttr>("l1"));
-  binary.dramMap = readRegions(manifest.getAs<ArrayAttr>("dram"));
+  binary.l1Map = readRanges(manifest.getAs<ArrayAttr>("l1"));
+  binary.dramMap = readRanges(manifest.getAs<ArrayAttr>("dram"));
   auto images = std::as_bytes(std::span(manifest.getAs<DenseResourceElementsAttr>("weights").getData()));
   binary.mesh = meshOf(module);
   ChipWeights common{llvm::maskTrailingOnes<uint64_t>(binary.mesh.chips()),

@@ -1,7 +1,7 @@
 #pragma once
 
 // The offsets that exclude the matrix unit's erratum (docs/numerics.md, "The erratum"). Each result's is the product of
-// bounds on the norms of its left row and its right column. A norm is worked out when its factor's pages first arrive,
+// bounds on the norms of its left row and its right column. A norm is worked out when its operand's pages first arrive,
 // unless it was packed with weights, and is kept as long as they are.
 
 #include "passes/lowering/Feed.h"
@@ -34,8 +34,12 @@ private:
   /// Runs `body` with how many rows or columns of a tile of the results are no padding.
   void withLines(unsigned axis, const Words &tile, llvm::function_ref<void(int64_t)> body);
   void apply(const Subblock &subblock, int32_t additions, int32_t subtractions);
-  Word startsColumns(const Subblock &subblock) const { return nest_.keepsRightNorms() ? subblocks_.startsPanel(subblock) : 1; }
-  Word endsColumns(const Subblock &subblock) const { return nest_.keepsRightNorms() ? subblocks_.endsPanel(subblock) : 1; }
+  Word startsColumns(const Subblock &subblock) const {
+    return nest_.keepsRightNorms() ? subblocks_.startsPanel(subblock) : 1;
+  }
+  Word endsColumns(const Subblock &subblock) const {
+    return nest_.keepsRightNorms() ? subblocks_.endsPanel(subblock) : 1;
+  }
 
   KernelBuilder &kernel_;
   const LoopNest &nest_;
@@ -43,7 +47,7 @@ private:
   Feed &left_, &right_;
   bool isBeside_;
   WeightsOp weights_;
-  /// How many columns of the left factor's last tile are no padding, if it has any. Its squares need a slot of their
+  /// How many columns of the left operand's last tile are no padding, if it has any. Its squares need a slot of their
   /// own.
   int64_t raggedColumns_;
   mlir::Value rowFifo_, columnFifo_;

@@ -28,8 +28,10 @@ public:
   Word columnsOf(const Subblock &subblock) const;
   Word exists(const Subblock &subblock) const { return rowExists(subblock.row) & columnExists(subblock.column); }
 
-  /// Whether this is the first, or the last, subblock that needs its pages of the left factor, or of the right one.
-  Word startsRows(const Subblock &subblock) const { return (subblock.inPanel == 0) & (subblock.band % nest_.bands == 0); }
+  /// Whether this is the first, or the last, subblock that needs its pages of the left operand, or of the right one.
+  Word startsRows(const Subblock &subblock) const {
+    return (subblock.inPanel == 0) & (subblock.band % nest_.bands == 0);
+  }
   Word endsRows(const Subblock &subblock) const;
   Word startsPanel(const Subblock &subblock) const;
   Word endsPanel(const Subblock &subblock) const;
@@ -49,7 +51,8 @@ public:
     unrollRows(subblock, 0, nest_.height, body);
   }
   void unrollColumns(const Subblock &subblock, llvm::function_ref<void(int32_t column)> body);
-  void forEachSlot(const Subblock &subblock, llvm::function_ref<void(const Subblock &row, int32_t column, int32_t slot)> body);
+  void forEachSlot(const Subblock &subblock,
+                   llvm::function_ref<void(const Subblock &row, int32_t column, int32_t slot)> body);
 
   /// Runs `body` with the number of columns of a subblock that exists.
   void withWidth(const Subblock &subblock, llvm::function_ref<void(int64_t)> body);
@@ -63,7 +66,9 @@ private:
   Subblock at(llvm::ArrayRef<Word> place) const;
   bool hasAllColumns() const;
   Word columnOf(Word turn) const;
-  Word batchOf(const Subblock &subblock) const { return kernel_.rotated(subblock.batch, firstBatch_, own_.count[kBatches]); }
+  Word batchOf(const Subblock &subblock) const {
+    return kernel_.rotated(subblock.batch, firstBatch_, own_.count[kBatches]);
+  }
   Words tileAt(const Subblock &subblock, std::initializer_list<Word> matrix) const;
 
   KernelBuilder &kernel_;

@@ -1,8 +1,8 @@
 #include "passes/lowering/TileReader.h"
 
-#include "tilewright/tt/Formats.h"
 #include "tilewright/tensix/MeshOps.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Formats.h"
 
 using namespace mlir;
 
@@ -12,8 +12,7 @@ namespace {
 constexpr int64_t kFaceElements = kFaceSide * kFaceSide;
 
 AffineExpr elementOf(const TilePlace &place, const Access &access) {
-  return simplify(layout::elementInTile(place.row, place.column),
-                  {access.shape, access.bounds});
+  return simplify(layout::elementInTile(place.row, place.column), {access.shape, access.bounds});
 }
 
 bool dependsOnData(AffineExpr expression) {
@@ -57,7 +56,7 @@ TileReader::TileReader(KernelBuilder &kernel, OpOperand &operand)
     : kernel_(kernel), read_(tileAccessOf(operand)), axes_(roleOf(operand).axes), shape_(shapeOf(operand.get())),
       location_(operand.get().getLoc()), op_(readOf(operand.get())), faces_(facesToRead(operand, read_)) {}
 
-void TileReader::stage(ArrayRef<Word> tile) {
+void TileReader::keep(ArrayRef<Word> tile) {
   kernel_.emit<tensix::ReadOp>(addressOf(tile), spaceOf(op_.getFrom()), format(), kernel_.parameter(op_.getFrom()),
                                sourceTileOf(tile), Word(0), Word(bytes()));
 }
@@ -235,8 +234,8 @@ void TileReader::copy(Word local, const Source &source, Word elements, int64_t f
          tile = isSharded(buffer()) ? source.tile : source.tile + ahead / bytes();
     for (int64_t face = 0; face < faces; ++face) {
       int64_t start = face * kFaceElements * elementBytes();
-      kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(buffer()), format(), base, tile,
-                                   offset + start, length, op_.getBothNocs());
+      kernel_.emit<tensix::ReadOp>(local + start + ahead, spaceOf(buffer()), format(), base, tile, offset + start,
+                                   length, op_.getBothNocs());
     }
   });
 }

@@ -12,8 +12,8 @@ public:
   const TileAccess &access() const { return read_; }
   bool isStored() const { return read_.kind != ReadKind::Position; }
   bool isInPlace() const { return op_ && op_.getInPlace(); }
-  /// Whether the tiles are in place once `stage` has brought them from DRAM.
-  bool isStaged() const { return op_ && op_.getFrom(); }
+  /// Whether the tiles are in place once `keep` has brought them from DRAM.
+  bool isKept() const { return op_ && op_.getFrom(); }
   bool isSteady() const { return op_ && op_.getSteady(); }
   mlir::Value buffer() const { return op_.getBuffer(); }
   mlir::Type elementType() const { return elementTypeOf(read_.access.source); }
@@ -26,7 +26,7 @@ public:
   void read(llvm::ArrayRef<Word> tile, Word local);
   /// Reads up to `most` tiles that follow one another along the columns, end to end, and says how many.
   Word readSome(llvm::ArrayRef<Word> tile, Word most, Word local);
-  void stage(llvm::ArrayRef<Word> tile);
+  void keep(llvm::ArrayRef<Word> tile);
   /// Of a tile that `isInPlace`, which needs no reading.
   Word addressOf(llvm::ArrayRef<Word> tile);
   /// The number of the tile of the source that a whole tile is.

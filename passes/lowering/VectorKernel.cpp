@@ -26,7 +26,7 @@ int64_t stepsEachOf(const KernelBuilder &kernel, int64_t steps) {
   std::optional<Sharding> sharding = kernel.sharding();
   std::optional<unsigned> reduced = reducedAxisOf(generic);
   return sharding && reduced ? sharding->shareOf(workOf(generic))[*reduced]
-                        : llvm::divideCeilSigned(steps, static_cast<int64_t>(generic.getSplits().value_or(1)));
+                             : llvm::divideCeilSigned(steps, static_cast<int64_t>(generic.getSplits().value_or(1)));
 }
 
 /// One of several members gets one row at a time.
@@ -49,10 +49,10 @@ void forEachItem(KernelBuilder &kernel, function_ref<void(const Item &)> body, b
   int64_t workers = kernel.chip.workers();
   OrderAttr order = kernel.compute().getOrder();
   if (!sharding) {
-    Word turn = order.getNumbering() == Numbering::BankAffinity ? kernel.word<tensix::TurnOp>()
-                : order.getNumbering() == Numbering::Shifted    ? (kernel.worker() + workers - 1) % workers
-                                                                : kernel.worker();
-    return kernel.loop(turn, splits * llvm::product_of(tiles), workers, [&](Word number) {
+    Word first = order.getNumbering() == Numbering::BankAffinity ? kernel.word<tensix::WorkerByBankOp>()
+                 : order.getNumbering() == Numbering::Shifted    ? (kernel.worker() + workers - 1) % workers
+                                                                 : kernel.worker();
+    return kernel.loop(first, splits * llvm::product_of(tiles), workers, [&](Word number) {
       Words index = delinearize(number, {splits, tiles[kBatches], tiles[kRows], tiles[kColumns]});
       Item item = itemAt(index[1], index[2], index[3]);
       item.result = {number, number / workers};
@@ -106,7 +106,8 @@ void emitCopy(KernelBuilder &kernel) {
     result.write(item.result.number);
   };
   // Tiles side by side share the work of finding their runs.
-  forEachItem(kernel, copyLine, reader.access().kind == ReadKind::Runs && !writeOf(kernel.generic()->getResult(0)).getChannel());
+  forEachItem(kernel, copyLine,
+              reader.access().kind == ReadKind::Runs && !writeOf(kernel.generic()->getResult(0)).getChannel());
 }
 
 void emitElementwise(KernelBuilder &kernel) {
@@ -141,7 +142,7 @@ void emitElementwise(KernelBuilder &kernel) {
   });
 }
 
-/// Accumulates tile upon tile, and folds the rows or columns of the accumulators once at the end.
+/// Accumulates tile upon tile, and reduces the rows or columns of the accumulators once at the end.
 class ReductionKernel {
 public:
   explicit ReductionKernel(KernelBuilder &kernel)
@@ -217,8 +218,8 @@ private:
     inputs_.read(tile);
     inputs_.load(tile);
     auto combine = [&](int64_t filled) {
-      if (generic_.getRanks())
-        return rank(tile, filled);
+      if (generic_.getTopK())
+        return keepTopK(tile, filled);
       auto step = [&](OpBuilder &builder, ValueRange values) {
         SmallVector<Value> pair(values.take_front(count));
         pair.append(inlineScalars(builder, generic_.getBody(), values.drop_front(count)));
@@ -232,7 +233,7 @@ private:
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
   }
 
-  void rank(const Words &tile, int64_t filled) {
+  void keepTopK(const Words &tile, int64_t filled) {
     constexpr int32_t kBest = 0, kOthers = 1;
     inputs_.map(tile, {}, {kOthers}, [&](OpBuilder &builder, ValueRange values) {
       SmallVector<Value> keys = inlineScalars(builder, generic_.getBody(), values);
@@ -240,16 +241,16 @@ private:
         maskPadding(builder, keys, filled);
       return keys;
     });
-    kernel_.emit<tensix::RankOp>(kBest, kOthers, generic_.getCombines().has_value());
+    kernel_.emit<tensix::TopKOp>(kBest, kOthers, generic_.getCombines().has_value());
   }
 
   void finish(const Item &item) {
     const Words &tile = item.tile;
-    if (reducedAxis_ && !generic_.getRanks()) {
-      tensix::FoldOp fold = emitFold(kernel_, *reducedAxis_, accumulators_, generic_.getCombiner());
-      fold.setCompacts(splits_ > 1 && reducedAxis_ == tensix::Axis::Columns);
+    if (reducedAxis_ && !generic_.getTopK()) {
+      tensix::ReduceOp reduction = emitReduce(kernel_, *reducedAxis_, accumulators_, generic_.getCombiner());
+      reduction.setCompacts(splits_ > 1 && reducedAxis_ == tensix::Axis::Columns);
       if (parts_ != 0)
-        fold.setParts(parts_);
+        reduction.setParts(parts_);
     }
     SmallVector<int32_t> slots = firstSlots(generic_.getNumResults());
     if (!generic_.getEpilogue().empty()) {
@@ -271,8 +272,9 @@ private:
       std::optional<Sharding> stored = layoutOf(bufferOf(result)).sharding;
       return stored && stored->parts[axis] > 1;
     });
-    Owners owners{kernel_.worker() - item.part * sharding.strides[axis], toAll ? sharding.parts[axis] : 1, sharding.strides[axis]};
-    int64_t perTile = generic_.getRanks() ? 1 : isRow ? kTileSide : tensix::FoldOp::kPartsPerTile;
+    Owners owners{kernel_.worker() - item.part * sharding.strides[axis], toAll ? sharding.parts[axis] : 1,
+                  sharding.strides[axis]};
+    int64_t perTile = generic_.getTopK() ? 1 : isRow ? kTileSide : tensix::ReduceOp::kPartsPerTile;
     auto widened = [&](Word number, int64_t columns) {
       return (number / columns * llvm::divideCeilSigned(splits_, perTile) + item.part / perTile) * columns +
              number % columns;
@@ -280,7 +282,7 @@ private:
     ResultTile tile{widened(item.result.number, tiles_[kColumns]),
                     widened(item.result.slot, isRow ? sharding.shareOf(tiles_)[kColumns] : 1)};
     Word place = item.part % perTile;
-    if (generic_.getRanks())
+    if (generic_.getTopK())
       results_.write(tile.number);
     else if (isRow)
       results_.writePieces(tile, owners, {elementInTile(place, 0), elementInTile(place, kFaceSide)}, kFaceSide);

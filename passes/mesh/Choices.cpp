@@ -1,6 +1,5 @@
 #include "passes/mesh/Choices.h"
 
-
 #include <map>
 #include <set>
 
@@ -15,10 +14,10 @@ namespace {
 using WantedExtents = std::map<std::pair<int64_t, int64_t>, std::set<int64_t>>;
 
 /// False if the dimension is split already.
-bool addSplit(Splits &sharding, const Split &split) {
-  if (llvm::any_of(sharding, [&](const Split &other) { return other.dimension == split.dimension; }))
+bool addSplit(Splits &partition, const Split &split) {
+  if (llvm::any_of(partition, [&](const Split &other) { return other.dimension == split.dimension; }))
     return false;
-  sharding.insert(split.axes == MeshAxes::First ? sharding.begin() : sharding.end(), split);
+  partition.insert(split.axes == MeshAxes::First ? partition.begin() : partition.end(), split);
   return true;
 }
 
@@ -105,19 +104,19 @@ private:
 
   /// False if some operand cannot be split like that.
   bool add(const Splits &domain) {
-    Splits parallel, folded;
+    Splits parallel, reduced;
     for (const Split &split : domain)
-      (split.dimension < parallelRank_ ? parallel : folded).push_back(split);
-    if (!fitsDst(folded) || !add(domain, parallel, folded))
+      (split.dimension < parallelRank_ ? parallel : reduced).push_back(split);
+    if (!fitsDst(reduced) || !add(domain, parallel, reduced))
       return false;
-    for (unsigned dimension = 0; !folded.empty() && !table_ && dimension < parallelRank_; ++dimension)
-      for (const Split &split : splitsOf(dimension, axesOf(folded)))
+    for (unsigned dimension = 0; !reduced.empty() && !table_ && dimension < parallelRank_; ++dimension)
+      for (const Split &split : splitsOf(dimension, axesOf(reduced)))
         if (Splits results = parallel; addSplit(results, split))
-          add(domain, results, folded);
+          add(domain, results, reduced);
     return true;
   }
 
-  bool add(const Splits &domain, const Splits &results, const Splits &folded) {
+  bool add(const Splits &domain, const Splits &results, const Splits &reduced) {
     Choice choice{domain, results};
     for (auto [number, access] : llvm::enumerate(accesses_)) {
       Read &read = choice.reads.emplace_back(Read{access.source});
@@ -129,7 +128,7 @@ private:
     }
     // A split must gain something, and a ragged one a little more.
     constexpr int64_t kSplitCycles = 4;
-    choice.cycles = workCycles(choice) + combineCycles(choice, folded);
+    choice.cycles = workCycles(choice) + combineCycles(choice, reduced);
     for (const Split &split : domain)
       choice.cycles += kSplitCycles * (overhangs(machine_.mesh, split, domain_) ? 2 : 1);
     choices_.push_back(std::move(choice));
@@ -137,11 +136,11 @@ private:
   }
 
   /// Combining takes two sets of values, and masking takes the positions unless the generic reads them anyway.
-  bool fitsDst(const Splits &folded) {
-    if (folded.empty() || table_)
+  bool fitsDst(const Splits &reduced) {
+    if (reduced.empty() || table_)
       return true;
     size_t accumulators = generic_.getIdentities()->size(), inputs = generic_.getInputs().size();
-    for (const Split &split : folded)
+    for (const Split &split : reduced)
       inputs += overhangs(machine_.mesh, split, domain_) && llvm::none_of(accesses_, [&](const Access &access) {
                   return access.source.getDefiningOp<IotaOp>() && access.isPlain() &&
                          access.map.getResult(0) == getAffineDimExpr(split.dimension, generic_.getContext());
@@ -154,7 +153,7 @@ private:
     int64_t batches = 1, rows = 1, columns = 1;
     for (unsigned dimension = 0; dimension < parallelRank_; ++dimension)
       (!right.dependsOn(dimension) ? rows : !left.dependsOn(dimension) ? columns : batches) *= domain[dimension];
-    bool onMatrixUnit = generic_.getFactorFormat().has_value();
+    bool onMatrixUnit = generic_.getOperandFormat().has_value();
     return divideCeilSigned(batches * tilesAlong(rows) * tilesAlong(columns), machine_.workers) *
            (tilesAlong(llvm::product_of(domain.drop_front(parallelRank_))) *
                 (onMatrixUnit ? 2 * machine_.estimates->matrixProduct : machine_.estimates->vectorProduct) +
@@ -165,10 +164,11 @@ private:
     Shape domain = pieceShapeOf(generic_.getDomain(), choice.domain);
     // Neighbours will be fused, so most of a generic's tiles never move.
     int64_t compute = divideCeilSigned(tilesFor(domain), machine_.workers) *
-                      (machine_.estimates->cyclesOf(generic_.getBody()) + machine_.estimates->cyclesOf(generic_.getCombiner()) + machine_.estimates->tileMove);
+                      (machine_.estimates->cyclesOf(generic_.getBody()) +
+                       machine_.estimates->cyclesOf(generic_.getCombiner()) + machine_.estimates->tileMove);
     // A sum of one product is a map.
     if (generic_.isSumOfProducts() && llvm::product_of(ArrayRef(domain).drop_front(parallelRank_)) > 1)
-      compute = generic_.getFactorFormat() ? productCycles(domain) : std::min(productCycles(domain), 2 * compute);
+      compute = generic_.getOperandFormat() ? productCycles(domain) : std::min(productCycles(domain), 2 * compute);
     int64_t bytes = 0;
     for (auto [read, access] : llvm::zip_equal(choice.reads, accesses_)) {
       if (read.source.getDefiningOp<IotaOp>())
@@ -193,17 +193,18 @@ private:
     return isGiven(pin ? pin.getInput() : tensor);
   }
 
-  int64_t combineCycles(const Choice &choice, const Splits &folded) {
-    if (folded.empty())
+  int64_t combineCycles(const Choice &choice, const Splits &reduced) {
+    if (reduced.empty())
       return 0;
-    MeshAxes axes = axesOf(folded);
-    bool scatters = choice.results.size() + folded.size() > choice.domain.size();
+    MeshAxes axes = axesOf(reduced);
+    bool scatters = choice.results.size() + reduced.size() > choice.domain.size();
     Shape block = pieceShapeOf(generic_.getParallelShape(), choice.results);
     int64_t cycles = machine_.estimates->region;
     for (Type element : generic_.getBody().front().getTerminator()->getOperandTypes())
       cycles += machine_.exchangeCycles(scatters ? Route::Scatter : Route::Gather, axes,
                                         bytesOf(block, exactFormatOf(element))) +
-                divideCeilSigned(tilesFor(block), machine_.workers) * machine_.mesh.size(axes) * 2 * machine_.estimates->tileMove;
+                divideCeilSigned(tilesFor(block), machine_.workers) * machine_.mesh.size(axes) * 2 *
+                    machine_.estimates->tileMove;
     return cycles;
   }
 
@@ -254,9 +255,9 @@ std::vector<Step> stepsOf(func::FuncOp function, const Machine &machine) {
     if (auto generic = dyn_cast<GenericOp>(op)) {
       steps.push_back({&op, Enumerator(generic, machine, wanted).run()});
     } else if (auto pin = dyn_cast<ShardOp>(op)) {
-      Splits sharding =
+      Splits partition =
           machine.resolve(*parsePin(pin.getSpec(), shapeOf(pin).size(), [&] { return pin.emitError(); }), shapeOf(pin));
-      steps.push_back({&op, {Choice{.results = sharding, .reads = {{pin.getInput(), sharding}}}}});
+      steps.push_back({&op, {Choice{.results = partition, .reads = {{pin.getInput(), partition}}}}});
     }
   }
   std::ranges::reverse(steps);

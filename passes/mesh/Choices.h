@@ -1,6 +1,6 @@
 #pragma once
 
-// The ways to deal each op's work to the chips.
+// The ways to split each op's work over the chips.
 
 #include "passes/mesh/Moves.h"
 
@@ -20,7 +20,7 @@ struct Choice {
   Splits results;
   /// For each operand its source, and then the sources of its indices.
   llvm::SmallVector<Read> reads;
-  /// Without bringing the operands into the wanted shardings.
+  /// Without bringing the operands into the wanted partitions.
   int64_t cycles = 0;
 };
 
@@ -30,7 +30,7 @@ struct Step {
   std::vector<Choice> choices;
 };
 
-/// Whether the host or the compiler can hand out `tensor` in any sharding.
+/// Whether the host or the compiler can hand out `tensor` in any partition.
 bool isGiven(mlir::Value tensor);
 
 /// The dimension of the source that a gather's only index picks from, if a generic does nothing but that gather.

@@ -30,11 +30,11 @@ public:
       Form form = forms_.contains(result.get()) ? forms_[result.get()].front() : Form{{}, result.get()};
       if (BlockArgument fed = argumentFedBy(function_, result.getOperandNumber())) {
         builder_.setInsertionPoint(result.getOwner());
-        form.sharding = forms_[fed].front().sharding;
-        form.piece = pieceOf({result.get(), form.sharding});
+        form.partition = forms_[fed].front().partition;
+        form.piece = pieceOf({result.get(), form.partition});
       }
       function_.setResultAttr(result.getOperandNumber(), kSplitsAttribute,
-                              splitsAttribute(form.sharding, builder_.getContext()));
+                              splitsAttribute(form.partition, builder_.getContext()));
       result.set(form.piece);
     }
     eraseUnused(block);
@@ -45,7 +45,7 @@ public:
 
 private:
   struct Form {
-    Splits sharding;
+    Splits partition;
     Value piece;
   };
 
@@ -63,10 +63,10 @@ private:
               first != read.wanted)
             first.clear();
     for (BlockArgument whole : llvm::to_vector(function_.getArguments())) {
-      Splits sharding = agreed.lookup(ownerOf(whole.getArgNumber()));
-      Type type = typeOf(whole).clone(pieceShapeOf(shapeOf(whole), sharding));
-      forms_[whole].push_back({sharding, function_.front().addArgument(type, whole.getLoc())});
-      function_.setArgAttr(whole.getArgNumber(), kSplitsAttribute, splitsAttribute(sharding, builder_.getContext()));
+      Splits partition = agreed.lookup(ownerOf(whole.getArgNumber()));
+      Type type = typeOf(whole).clone(pieceShapeOf(shapeOf(whole), partition));
+      forms_[whole].push_back({partition, function_.front().addArgument(type, whole.getLoc())});
+      function_.setArgAttr(whole.getArgNumber(), kSplitsAttribute, splitsAttribute(partition, builder_.getContext()));
     }
   }
 
@@ -74,24 +74,24 @@ private:
     Emitter emit(builder_, read.source.getLoc());
     if (!forms_.contains(read.source))
       return buildConstantPiece(emit, mesh_, read.source, read.wanted);
-    auto find = [&](const Splits &sharding) -> std::optional<Form> {
+    auto find = [&](const Splits &partition) -> std::optional<Form> {
       for (const Form &form : forms_[read.source])
-        if (form.sharding == sharding)
+        if (form.partition == partition)
           return form;
       return std::nullopt;
     };
     if (std::optional<Form> form = find(read.wanted))
       return form->piece;
     Form from = find({}).value_or(forms_[read.source].front());
-    if (!from.sharding.empty() && !read.wanted.empty() &&
-        Move(machine_, read.source, from.sharding, read.wanted).passesWhole())
+    if (!from.partition.empty() && !read.wanted.empty() &&
+        Move(machine_, read.source, from.partition, read.wanted).passesWhole())
       from = {{}, pieceOf({read.source, {}})};
 
     // An exchange starts as early as it can, so that it overlaps with the kernels that do not need it.
     OpBuilder::InsertionGuard restore(builder_);
     if (from.piece.getDefiningOp<GenericOp>())
       builder_.setInsertionPointAfterValue(from.piece);
-    Value piece = Move(machine_, read.source, from.sharding, read.wanted).build(emit, from.piece);
+    Value piece = Move(machine_, read.source, from.partition, read.wanted).build(emit, from.piece);
     forms_[read.source].push_back({read.wanted, piece});
     return piece;
   }
@@ -113,21 +113,21 @@ private:
   }
 
   /// An operand on one chip. It takes its sources from the front of `sources`.
-  Access localAccess(const Emitter &emit, Access access, const Splits &sharding, ArrayRef<Value> &sources) {
-    Shape whole = access.shape, piece = pieceShapeOf(whole, sharding);
+  Access localAccess(const Emitter &emit, Access access, const Splits &partition, ArrayRef<Value> &sources) {
+    Shape whole = access.shape, piece = pieceShapeOf(whole, partition);
     access = access.reindexed(builder_.getMultiDimIdentityMap(piece.size()), piece);
     access.source = sources.consume_front();
     for (Access &index : access.indices) {
       index.source = sources.consume_front();
       // An index from the padding could fail the call.
-      for (const Split &split : sharding)
+      for (const Split &split : partition)
         if (overhangs(mesh_, split, whole))
           index = masked(emit, index, index.source, split, whole[split.dimension]);
     }
     return access;
   }
 
-  /// Whether a factor reads nothing but the zeros of a `tt.piece` where `split` overhangs.
+  /// Whether an operand reads nothing but the zeros of a `tt.piece` where `split` overhangs.
   bool endsInZeros(const Access &whole, const Access &local, const Split &split) {
     std::optional<Cut> cut = followCut(whole, split.dimension, mesh_.size(split.axes), split.extent);
     return local.source.getDefiningOp<PieceOp>() && local.isPlain() && cut && cut->dimension &&
@@ -149,12 +149,12 @@ private:
     return access.build(builder_, emit.location());
   }
 
-  /// This chip's part of a reduction that `folded` splits, without the epilogue. It is not rounded.
+  /// This chip's part of a reduction that `reduced` splits, without the epilogue. It is not rounded.
   ValueRange reducePart(const Emitter &emit, GenericOp generic, ArrayRef<int64_t> domain,
-                        MutableArrayRef<Access> inputs, const Splits &folded) {
+                        MutableArrayRef<Access> inputs, const Splits &reduced) {
     SmallVector<Value> positions;
     Shape ends;
-    for (const Split &split : folded) {
+    for (const Split &split : reduced) {
       if (!overhangs(mesh_, split, generic.getDomain()))
         continue;
       int64_t end = generic.getDomain()[split.dimension];
@@ -163,10 +163,10 @@ private:
         ends.push_back(end);
         continue;
       }
-      // A matrix product must stay one, so its factors are masked instead; both, since 0 * NaN is not 0.
-      for (auto [factor, whole] : llvm::zip_equal(inputs, generic.getInputs()))
-        if (!endsInZeros(Access::of(whole), factor, split))
-          factor = masked(emit, factor, whole, split, end);
+      // A matrix product must stay one, so its operands are masked instead; both, since 0 * NaN is not 0.
+      for (auto [operand, whole] : llvm::zip_equal(inputs, generic.getInputs()))
+        if (!endsInZeros(Access::of(whole), operand, split))
+          operand = masked(emit, operand, whole, split, end);
     }
     auto body = [&](OpBuilder &builder, ValueRange arguments) {
       SmallVector<Value> terms = inlineScalars(builder, generic.getBody(), arguments.take_front(inputs.size()));
@@ -216,10 +216,10 @@ private:
     for (Value input : generic.getEpilogueInputs())
       epilogueInputs.push_back(localAccess(emit, Access::of(input), choice.results, sources));
     Shape domain = pieceShapeOf(generic.getDomain(), choice.domain);
-    Splits folded = llvm::filter_to_vector<2>(
+    Splits reduced = llvm::filter_to_vector<2>(
         choice.domain, [&](const Split &split) { return split.dimension >= generic.getParallelShape().size(); });
 
-    if (folded.empty()) {
+    if (reduced.empty()) {
       SmallVector<Value> operands = build(emit, inputs);
       operands.append(build(emit, epilogueInputs));
       auto local = cast<GenericOp>(builder_.clone(*generic));
@@ -230,16 +230,16 @@ private:
       return local.getResults();
     }
     if (std::optional<unsigned> table = tableDimensionOf(generic))
-      return {gatherFromSplitTable(emit, inputs[0], *table, folded[0])};
-    ValueRange parts = reducePart(emit, generic, domain, inputs, folded);
-    return combineParts(emit, generic, choice, axesOf(folded), parts, build(emit, epilogueInputs));
+      return {gatherFromSplitTable(emit, inputs[0], *table, reduced[0])};
+    ValueRange parts = reducePart(emit, generic, domain, inputs, reduced);
+    return combineParts(emit, generic, choice, axesOf(reduced), parts, build(emit, epilogueInputs));
   }
 
   func::FuncOp function_;
   const Machine &machine_;
   const Mesh &mesh_;
   OpBuilder builder_;
-  /// The shardings in which each tensor exists, first the one that it was made in.
+  /// The partitions in which each tensor exists, first the one that it was made in.
   DenseMap<Value, SmallVector<Form, 1>> forms_;
 };
 

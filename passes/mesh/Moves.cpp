@@ -9,7 +9,8 @@ namespace {
 /// A gather goes along the second axis and then the first, and a scatter the other way round.
 int64_t byAxisCycles(const Mesh &mesh, Route route, int64_t bytes, const Estimates &estimates) {
   return estimates.transferCycles(mesh, route, MeshAxes::First, bytes * mesh.extents[1]) +
-         estimates.transferCycles(mesh, route, MeshAxes::Second, route == Route::Scatter ? bytes * mesh.extents[0] : bytes);
+         estimates.transferCycles(mesh, route, MeshAxes::Second,
+                                  route == Route::Scatter ? bytes * mesh.extents[0] : bytes);
 }
 
 /// The ring through a large mesh is longer than its two axes together, and crosses its middle on fewer links.
@@ -19,10 +20,10 @@ bool goesByAxis(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes, con
 }
 
 /// A split over both axes is a coarse one over the first, whose pieces the second splits again.
-Splits byAxis(const Mesh &mesh, const Splits &sharding) {
-  if (sharding.empty() || sharding[0].axes != MeshAxes::Both)
-    return sharding;
-  auto [dimension, axes, extent] = sharding[0];
+Splits byAxis(const Mesh &mesh, const Splits &partition) {
+  if (partition.empty() || partition[0].axes != MeshAxes::Both)
+    return partition;
+  auto [dimension, axes, extent] = partition[0];
   return {{dimension, MeshAxes::First, extent * mesh.extents[1]}, {dimension, MeshAxes::Second, extent}};
 }
 
@@ -37,7 +38,8 @@ Value padded(const Emitter &emit, Value tensor, ArrayRef<int64_t> shape) {
 
 Machine Machine::of(Operation *function) {
   const Chip &chip = chipOf(function);
-  return {meshOf(function), chip.workers(), chip.dramChannels * chip.channelBytes, std::make_shared<Estimates>(function)};
+  return {meshOf(function), chip.workers(), chip.dramChannels * chip.channelBytes,
+          std::make_shared<Estimates>(function)};
 }
 
 std::optional<MeshAxes> Machine::effective(MeshAxes axes) const {
@@ -50,16 +52,16 @@ std::optional<MeshAxes> Machine::effective(MeshAxes axes) const {
 }
 
 Splits Machine::resolve(const Splits &pin, ArrayRef<int64_t> shape) const {
-  Splits sharding;
+  Splits partition;
   for (const Split &split : pin)
     if (std::optional<MeshAxes> axes = effective(split.axes); axes && !llvm::is_contained(shape, 0))
-      sharding.push_back({split.dimension, *axes, pieceExtentOf(shape[split.dimension], mesh.size(*axes))});
-  return sharding;
+      partition.push_back({split.dimension, *axes, pieceExtentOf(shape[split.dimension], mesh.size(*axes))});
+  return partition;
 }
 
 int64_t Machine::exchangeCycles(Route route, MeshAxes axes, int64_t bytes) const {
   return goesByAxis(mesh, route, axes, bytes, *estimates) ? byAxisCycles(mesh, route, bytes, *estimates)
-                                              : estimates->transferCycles(mesh, route, axes, bytes);
+                                                          : estimates->transferCycles(mesh, route, axes, bytes);
 }
 
 int64_t tilesFor(ArrayRef<int64_t> shape) {
@@ -75,9 +77,9 @@ int64_t pieceExtentOf(int64_t extent, int64_t parts) {
   return extent % parts != 0 && tiles * (parts - 1) < extent ? tiles : least;
 }
 
-Shape pieceShapeOf(ArrayRef<int64_t> shape, const Splits &sharding) {
+Shape pieceShapeOf(ArrayRef<int64_t> shape, const Splits &partition) {
   Shape piece(shape);
-  for (const Split &split : sharding)
+  for (const Split &split : partition)
     if (split.dimension < piece.size())
       piece[split.dimension] = split.extent;
   return piece;
@@ -97,7 +99,7 @@ Value buildExchange(const Emitter &emit, const Mesh &mesh, Value input, Route ro
     return emit.view(input, shape, ArrayRef(index).drop_front());
 
   if (goesByAxis(mesh, route, axes, bytesOf(ArrayRef(shape).drop_front(), exactFormatOf(elementTypeOf(input))),
- Estimates(input.getParentBlock()->getParentOp()))) {
+                 Estimates(input.getParentBlock()->getParentOp()))) {
     AffineExpr row = index[0].floorDiv(mesh.extents[1]), column = index[0] % mesh.extents[1];
     bool gathers = route == Route::Gather;
     Value half = buildExchange(emit, mesh, input, route, gathers ? MeshAxes::Second : MeshAxes::First, dimension);
@@ -126,17 +128,17 @@ Value buildPositions(const Emitter &emit, const Mesh &mesh, const Split &split) 
                         builder.getDenseI64ArrayAttr(steps));
 }
 
-Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, Value whole, const Splits &sharding) {
-  if (sharding.empty())
+Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, Value whole, const Splits &partition) {
+  if (partition.empty())
     return whole;
   if (whole.getDefiningOp<IotaOp>())
-    return buildPositions(emit, mesh, sharding.front());
-  Shape piece = pieceShapeOf(shapeOf(whole), sharding), shape{1, 1};
+    return buildPositions(emit, mesh, partition.front());
+  Shape piece = pieceShapeOf(shapeOf(whole), partition), shape{1, 1};
   if (TypedAttr splat = splatOf(whole))
     return emit.splat(piece, splat);
   shape.append(piece);
   Index all = emit.dimensions(shape.size()), index(ArrayRef(all).drop_front(2));
-  for (const Split &split : byAxis(mesh, sharding)) {
+  for (const Split &split : byAxis(mesh, partition)) {
     shape[axisOf(split)] = mesh.extents[axisOf(split)];
     index[split.dimension] = index[split.dimension] + all[axisOf(split)] * split.extent;
   }
@@ -176,7 +178,8 @@ int64_t Move::cycles() const {
     auto inner = llvm::count_if(shape.drop_front(split.dimension + 1), [](int64_t extent) { return extent != 1; });
     if (inner < 2 && split.extent % kTileSide != 0)
       cycles += divideCeilSigned(tilesFor(result), machine_.workers) *
-                machine_.estimates->cyclesOf(inner == 0 && split.extent % kFaceSide != 0 ? ReadKind::Elements : ReadKind::Runs);
+                machine_.estimates->cyclesOf(inner == 0 && split.extent % kFaceSide != 0 ? ReadKind::Elements
+                                                                                         : ReadKind::Runs);
   }
   return cycles;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a tensor gets from one sharding to another, and what that costs.
+// How a tensor gets from one partition to another, and what that costs.
 
 #include "passes/cost/Estimates.h"
 #include "passes/front/Emitter.h"
@@ -35,7 +35,7 @@ int64_t bytesOf(llvm::ArrayRef<int64_t> shape, Format format);
 int64_t pieceExtentOf(int64_t extent, int64_t parts);
 
 /// The shape on one chip. Splits of dimensions that `shape` lacks do not count.
-Shape pieceShapeOf(llvm::ArrayRef<int64_t> shape, const Splits &sharding);
+Shape pieceShapeOf(llvm::ArrayRef<int64_t> shape, const Splits &partition);
 
 /// The axes that any of `splits` uses, of which there must be some.
 MeshAxes axesOf(const Splits &splits);
@@ -51,7 +51,7 @@ mlir::Value buildScatter(const Emitter &emit, const Mesh &mesh, mlir::Value inpu
 mlir::Value buildPositions(const Emitter &emit, const Mesh &mesh, const Split &split);
 
 /// This chip's piece of a constant or an iota. A `tt.piece` is padded with zeros.
-mlir::Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, mlir::Value whole, const Splits &sharding);
+mlir::Value buildConstantPiece(const Emitter &emit, const Mesh &mesh, mlir::Value whole, const Splits &partition);
 
 /// One chip's piece of a tensor changes in two steps. It joins those of other chips, and is then cut along other
 /// dimensions. Where both concern the same chips, one exchange does both.

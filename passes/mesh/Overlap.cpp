@@ -15,17 +15,17 @@ namespace tilewright::tt {
 namespace {
 
 /// Whether `op` takes time. All others only describe what such ops read.
-bool isStage(Operation *op) { return isa<GenericOp, ExchangeOp>(op); }
+bool isStep(Operation *op) { return isa<GenericOp, ExchangeOp>(op); }
 
-/// Whether all stages whose results `op` reads come before `point`.
+/// Whether all steps whose results `op` reads come before `point`.
 bool isReadyAt(Operation *op, Operation *point) {
   return llvm::all_of(op->getOperands(), [&](Value operand) {
     Operation *source = operand.getDefiningOp();
-    return !source || source->isBeforeInBlock(point) || (!isStage(source) && isReadyAt(source, point));
+    return !source || source->isBeforeInBlock(point) || (!isStep(source) && isReadyAt(source, point));
   });
 }
 
-/// Brings generics that need no barrier after `exchange` before the first stage that does, until they last as long.
+/// Brings generics that need no barrier after `exchange` before the first step that does, until they last as long.
 void fillWait(ExchangeOp exchange, const Machine &machine) {
   // Looking further would make the pass quadratic, and keep results for long.
   constexpr int kFarthest = 64;
@@ -34,7 +34,7 @@ void fillWait(ExchangeOp exchange, const Machine &machine) {
   int seen = 0;
   for (Operation &op :
        llvm::make_early_inc_range(llvm::make_range(++exchange->getIterator(), exchange->getBlock()->end()))) {
-    if (!isStage(&op))
+    if (!isStep(&op))
       continue;
     if (idle <= 0 || ++seen > kFarthest)
       return;

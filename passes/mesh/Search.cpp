@@ -1,6 +1,6 @@
-// A beam search through the steps in order. Partial plans that leave the live tensors in the same shardings have the
-// same future, so only the fastest of them goes on. The beam is ordered by the cycles so far, plus what those shardings
-// will probably cost later steps.
+// A beam search through the steps in order. Partial plans that leave the live tensors in the same partitions have the
+// same future, so only the fastest of them goes on. The beam is ordered by the cycles so far, plus what those
+// partitions will probably cost later steps.
 
 #include "passes/mesh/Choices.h"
 #include "tilewright/tensor/Channels.h"
@@ -67,21 +67,21 @@ public:
   }
 
 private:
-  uint32_t numberOf(const Splits &sharding) {
-    auto number = static_cast<size_t>(llvm::find(shardings_, sharding) - shardings_.begin());
-    if (number == shardings_.size())
-      shardings_.push_back(sharding);
+  uint32_t numberOf(const Splits &partition) {
+    auto number = static_cast<size_t>(llvm::find(partitions_, partition) - partitions_.begin());
+    if (number == partitions_.size())
+      partitions_.push_back(partition);
     return number;
   }
 
-  /// The cycles that it takes to read a tensor in sharding number `wanted`. It may leave the tensor gathered.
+  /// The cycles that it takes to read a tensor in partition number `wanted`. It may leave the tensor gathered.
   int64_t read(Value tensor, Lie &lie, uint32_t wanted) {
     if (lie / 2 == wanted)
       return 0;
     uint32_t from = lie % 2 != 0 ? 0 : lie / 2;
     auto [entry, isNew] = moves_.try_emplace({tensor.getType(), static_cast<uint32_t>(formatOf(tensor)), from, wanted});
     if (isNew) {
-      Move move(machine_, tensor, shardings_[from], shardings_[wanted]);
+      Move move(machine_, tensor, partitions_[from], partitions_[wanted]);
       entry->second = {move.cycles(), from != 0 && move.passesWhole()};
     }
     lie |= static_cast<Lie>(entry->second.second && tensor.getDefiningOp()->getNumResults() == 1);
@@ -106,8 +106,8 @@ private:
 
   /// Works out the regrets from the last step back, as if each step could have its other operands as it likes.
   void foresee() {
-    for (auto &bySharding : llvm::make_second_range(regrets_))
-      for (Regrets &regrets : llvm::make_second_range(bySharding))
+    for (auto &byPartition : llvm::make_second_range(regrets_))
+      for (Regrets &regrets : llvm::make_second_range(byPartition))
         regrets.clear();
     for (size_t number = steps_.size(); number-- > 0;) {
       const Step &step = steps_[number];
@@ -120,10 +120,10 @@ private:
           continue;
         auto wanted = llvm::map_to_vector(
             step.choices, [&](const Choice &choice) { return numberOf(choice.reads[position].wanted); });
-        for (auto &[sharding, regrets] : regrets_[each.source.getDefiningOp()]) {
+        for (auto &[partition, regrets] : regrets_[each.source.getDefiningOp()]) {
           double least = INFINITY;
           for (auto [total, other] : llvm::zip_equal(totals, wanted)) {
-            Lie lie = 2 * sharding;
+            Lie lie = 2 * partition;
             least = total < least ? std::min(least, total + static_cast<double>(read(each.source, lie, other))) : least;
           }
           regrets.emplace_back(number, least - best);
@@ -150,9 +150,9 @@ private:
       Lie results = 2 * numberOf(choice.results);
       for (auto [parent, before] : llvm::enumerate(beam)) {
         Partial next{before.lies, before.cycles + own, static_cast<uint32_t>(parent), static_cast<uint32_t>(chosen)};
-        for (auto [each, slot, sharding] : llvm::zip_equal(choice.reads, slots, wanted))
+        for (auto [each, slot, partition] : llvm::zip_equal(choice.reads, slots, wanted))
           if (slot < earlier)
-            next.cycles += static_cast<double>(read(each.source, next.lies[slot], sharding));
+            next.cycles += static_cast<double>(read(each.source, next.lies[slot], partition));
         next.lies.push_back(results);
         // A collision would cost some speed at worst. DenseMap keeps the two largest keys for itself.
         uint64_t hash = 0;
@@ -192,17 +192,17 @@ private:
     return beam;
   }
 
-  /// For each step that reads a tensor, its number and what it loses against the tensor's best sharding.
+  /// For each step that reads a tensor, its number and what it loses against the tensor's best partition.
   using Regrets = SmallVector<std::pair<size_t, double>, 2>;
 
   ArrayRef<Step> steps_;
   const Machine &machine_;
   double cyclesPerByte_ = 0;
   DenseMap<Operation *, size_t> lastReader_;
-  /// By the step that defines a tensor, and the number of a sharding that it may have.
+  /// By the step that defines a tensor, and the number of a partition that it may have.
   DenseMap<Operation *, DenseMap<uint32_t, Regrets>> regrets_;
   SmallVector<Operation *> live_;
-  std::vector<Splits> shardings_;
+  std::vector<Splits> partitions_;
   /// The cycles of a move, and whether it gathers the tensor whole.
   DenseMap<std::tuple<Type, uint32_t, uint32_t, uint32_t>, std::pair<int64_t, bool>> moves_;
 };
@@ -210,7 +210,7 @@ private:
 } // namespace
 
 int64_t dramBytesOf(ArrayRef<Step> steps, const Plan &plan) {
-  // Readers that want a constant in different shardings each get their own.
+  // Readers that want a constant in different partitions each get their own.
   DenseMap<Value, SmallVector<Splits, 1>> stored;
   int64_t resident = 0, largestStep = 0;
   for (auto [step, choice] : llvm::zip_equal(steps, plan)) {

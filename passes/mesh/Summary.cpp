@@ -8,9 +8,9 @@ namespace tilewright::tt {
 namespace {
 
 /// As `--shard` takes it.
-std::string pinOf(StringRef name, size_t rank, const Splits &sharding) {
+std::string pinOf(StringRef name, size_t rank, const Splits &partition) {
   SmallVector<StringRef> entries(rank, "_");
-  for (const Split &split : sharding)
+  for (const Split &split : partition)
     entries[split.dimension] = std::array{"0", "1", "01"}[static_cast<unsigned>(split.axes)];
   return (name + "=" + llvm::join(entries, ",")).str();
 }

@@ -19,7 +19,7 @@ namespace {
 bool isShared(Value tensor) {
   SmallVector<OpOperand *> reads = Readers(tensor).operands;
   return llvm::any_of(reads, [&](OpOperand *read) {
-    return isFactor(read) || (reads.size() > 1 && cast<GenericOp>(read->getOwner()).isReduction());
+    return isProductOperand(read) || (reads.size() > 1 && cast<GenericOp>(read->getOwner()).isReduction());
   });
 }
 

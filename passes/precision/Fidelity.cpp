@@ -46,23 +46,23 @@ void roundResults(GenericOp map, int bits) {
   result->set(roundedTo(bits, builder, result->get()));
 }
 
-class FactorRounder {
+class OperandRounder {
 public:
-  void round(OpOperand &factor, int bits) {
-    Access access = Access::of(factor.get());
-    OpBuilder builder(factor.getOwner());
-    Location location = factor.getOwner()->getLoc();
+  void round(OpOperand &operand, int bits) {
+    Access access = Access::of(operand.get());
+    OpBuilder builder(operand.getOwner());
+    Location location = operand.getOwner()->getLoc();
     // A gather takes little of its table.
     if (!access.indices.empty()) {
       auto [gather, expansion] = withoutRepeats(access);
       Value gathered = roundedFrom(gather.build(builder, location), bits);
-      return factor.set(buildView(builder, location, gathered, expansion, access.shape));
+      return operand.set(buildView(builder, location, gathered, expansion, access.shape));
     }
     Value &rounded = rounded_[{access.source, bits}];
     if (!rounded)
       rounded = roundedFrom(access.source, bits);
     access.source = rounded;
-    factor.set(access.build(builder, location));
+    operand.set(access.build(builder, location));
   }
 
 private:
@@ -85,7 +85,7 @@ private:
 } // namespace
 
 void roundForFidelity(func::FuncOp function) {
-  FactorRounder rounder;
+  OperandRounder rounder;
   for (GenericOp product : llvm::to_vector(function.getOps<GenericOp>())) {
     if (product.getFidelity() >= Fidelity::HiFi3)
       continue;

@@ -17,8 +17,8 @@ namespace {
 
 /// Beyond this, f32 cannot count.
 constexpr double kLargestCount = 0x1p24;
-/// One phase of the matrix unit sees all bits of such factors, and its sums keep all of their product.
-constexpr double kLargestExactFactor = 16;
+/// One phase of the matrix unit sees all bits of such operands, and its sums keep all of their product.
+constexpr double kLargestExactOperand = 16;
 /// Points in homogeneous coordinates, boxes and pairs of them have no more components.
 constexpr int64_t kMostCoordinates = 8;
 
@@ -127,17 +127,17 @@ Facts Origins::ofView(ViewOp view) const {
 ProductKind Origins::kindOf(GenericOp product) const {
   Facts left = of(product.getInputs()[0]), right = of(product.getInputs()[1]);
   Origin origin = std::max(left.origin, right.origin);
-  if (left.isWholeWithin(kLargestExactFactor) && right.isWholeWithin(kLargestExactFactor))
+  if (left.isWholeWithin(kLargestExactOperand) && right.isWholeWithin(kLargestExactOperand))
     return ProductKind::Count;
-  // A mask picks or adds up the other factor's numbers. Two factors of 8 bits are a layer that has been quantised.
-  auto isQuantised = [](const Facts &factor) {
-    return factor.isWholeWithin(kLargestCountOfBFloat16) && !factor.isWholeWithin(1);
+  // A mask picks or adds up the other operand's numbers. Two operands of 8 bits are a layer that has been quantised.
+  auto isQuantised = [](const Facts &operand) {
+    return operand.isWholeWithin(kLargestCountOfBFloat16) && !operand.isWholeWithin(1);
   };
   if (left.isWhole && right.isWhole && (origin == Origin::Position || !isQuantised(left) || !isQuantised(right)))
     return ProductKind::Whole;
-  auto isPosition = [](const Facts &factor) {
-    return factor.origin == Origin::Position ||
-           (factor.origin == Origin::Constant && factor.isWhole && !factor.fitsBFloat16());
+  auto isPosition = [](const Facts &operand) {
+    return operand.origin == Origin::Position ||
+           (operand.origin == Origin::Constant && operand.isWhole && !operand.fitsBFloat16());
   };
   bool isShort = llvm::product_of(product.getReducedShape()) <= kMostCoordinates;
   return origin != Origin::Activation &&

@@ -33,10 +33,10 @@ bool isRamp(Value tensor) {
 bool slopesPositions(GenericOp map, const Origins &origins) {
   auto product = scalarOf(map->getResult(0)).getDefiningOp<arith::MulFOp>();
   return product && origins.of(product).origin == Origin::Position &&
-         llvm::any_of(product->getOperands(), [&](Value factor) {
-           Facts facts = origins.of(factor);
+         llvm::any_of(product->getOperands(), [&](Value operand) {
+           Facts facts = origins.of(operand);
            return facts.origin == Origin::Constant && !facts.isWhole &&
-                  (isa<BlockArgument>(factor) || std::abs(facts.lowest) < 1);
+                  (isa<BlockArgument>(operand) || std::abs(facts.lowest) < 1);
          });
 }
 

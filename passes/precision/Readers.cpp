@@ -37,7 +37,7 @@ bool isFloatProduct(GenericOp generic) {
          llvm::product_of(generic.getReducedShape()) > 1;
 }
 
-bool isFactor(OpOperand *operand) {
+bool isProductOperand(OpOperand *operand) {
   return operand->getOperandNumber() < 2 && isFloatProduct(cast<GenericOp>(operand->getOwner()));
 }
 

@@ -21,7 +21,7 @@ struct Readers {
 };
 
 /// Whether this is an input of a float sum of two or more products.
-bool isFactor(mlir::OpOperand *operand);
+bool isProductOperand(mlir::OpOperand *operand);
 bool isFloatProduct(GenericOp generic);
 
 /// The scalar that `result` is: what its generic's last region yields.

@@ -122,7 +122,7 @@ void Roundings::joinReductions(GenericOp last) {
   // A formula that follows no reduction may give the terms of one.
   SmallVector<OpOperand *> reads = soleReadsOf(last);
   auto isTerm = [&](OpOperand *read) {
-    return read->getOwner() == reads.front()->getOwner() && readerOf(read).isReduction() && !isFactor(read);
+    return read->getOwner() == reads.front()->getOwner() && readerOf(read).isReduction() && !isProductOperand(read);
   };
   if (!reads.empty() && llvm::all_of(reads, isTerm) && movesEasily(last, reads))
     steps_.insert(last);
@@ -141,8 +141,8 @@ void Roundings::findStatistics() {
     Readers readers(result);
     return !readers.isReturned && !exactness_.isSearched(result) &&
            llvm::all_of(readers.operands, [&](OpOperand *read) {
-             return !isFactor(read) && (elementsOf(read->get()) > elementsOf(result) || readerOf(read).isReduction() ||
-                                        isStatistic(readerOf(read)));
+             return !isProductOperand(read) && (elementsOf(read->get()) > elementsOf(result) ||
+                                                readerOf(read).isReduction() || isStatistic(readerOf(read)));
            });
   };
   for (GenericOp generic : llvm::reverse(generics_))

@@ -1,10 +1,10 @@
 #include "passes/rewrite/ChannelsLast.h"
 
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/target/Window.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/TileAccess.h"
 
 using namespace mlir;
 using llvm::divideCeilSigned;
@@ -139,9 +139,9 @@ public:
         llvm::any_of(product.getEpilogueInputs(), isComputedInput))
       while (old_.extentOf(old_.group) % merged_ != 0)
         --merged_;
-    for (depth_ = merged_ * channels_; folded_ < joined; ++folded_)
-      depth_ *= old_.extentOf(old_.slides[folded_].tap);
-    if (folded_ == 1 && merged_ == 1)
+    for (depth_ = merged_ * channels_; joinedAxes_ < joined; ++joinedAxes_)
+      depth_ *= old_.extentOf(old_.slides[joinedAxes_].tap);
+    if (joinedAxes_ == 1 && merged_ == 1)
       addPhases(old_.slides[0]);
     domain_.push_back(divideCeilSigned(old_.extentOf(old_.group), merged_));
     for (unsigned position : old_.positions)
@@ -154,7 +154,7 @@ public:
 
   /// Weights that are not constant must keep their tiles whole.
   bool isPossible() const {
-    return isConstant(old_.weights.source) || (merged_ == 1 && folded_ == 0 && channels_ % kTileSide == 0);
+    return isConstant(old_.weights.source) || (merged_ == 1 && joinedAxes_ == 0 && channels_ % kTileSide == 0);
   }
 
   /// For each tile of the results.
@@ -175,7 +175,7 @@ public:
     Location location = product_.getLoc();
     size_t parallel = old_.positions.size() + 2;
     ArrayRef<int64_t> shape = ArrayRef(domain_).take_front(parallel);
-    SmallVector<Value> factors{windows().build(builder_, location), filters().build(builder_, location)};
+    SmallVector<Value> inputs{windows().build(builder_, location), filters().build(builder_, location)};
     auto extras = llvm::map_to_vector(product_.getEpilogueInputs(), [&](Value input) {
       SmallVector<AffineExpr> index = oldIndex(parallel);
       AffineExpr group = groupOf(index);
@@ -186,7 +186,7 @@ public:
       return access.build(builder_, location);
     });
     auto epilogue = copyOf(product_.getEpilogue());
-    GenericOp made = buildGeneric(builder_, location, domain_, factors, copyOf(product_.getBody()),
+    GenericOp made = buildGeneric(builder_, location, domain_, inputs, copyOf(product_.getBody()),
                                   {static_cast<int64_t>(domain_.size() - parallel),
                                    product_.getIdentities()->getValue(), copyOf(product_.getCombiner()), extras,
                                    product_.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue)});
@@ -211,19 +211,20 @@ public:
   }
 
 private:
-  /// What room is left takes further lines of the image, so that one tile of channels serves several lines of results.
+  /// What is left of the tiles takes further lines of the image, so that one tile of channels serves several lines of
+  /// results.
   void addPhases(const Slide &slide) {
     constexpr int64_t kMostPhases = 4;
-    int64_t room = tilesAlong(depth_) * kTileSide;
+    int64_t capacity = tilesAlong(depth_) * kTileSide;
     for (int64_t phases = 2; phases <= kMostPhases && slide.dilation == 1 && filters_ % kTileSide == 0; ++phases) {
       int64_t depth = channels_ * (old_.extentOf(slide.tap) + (phases - 1) * slide.stride);
-      if (depth <= room && old_.extentOf(slide.position) % phases == 0)
+      if (depth <= capacity && old_.extentOf(slide.position) % phases == 0)
         std::tie(phases_, depth_) = std::pair(phases, depth);
     }
   }
 
   int64_t phasesOf(unsigned position) const { return position == old_.slides[0].position ? phases_ : 1; }
-  ArrayRef<Slide> kept() const { return ArrayRef(old_.slides).drop_front(folded_); }
+  ArrayRef<Slide> kept() const { return ArrayRef(old_.slides).drop_front(joinedAxes_); }
   AffineExpr dimension(size_t number) const { return getAffineDimExpr(number, context_); }
   AffineExpr zero() const { return getAffineConstantExpr(0, context_); }
   AffineExpr dimensionOrZero(std::optional<unsigned> number) const { return number ? dimension(*number) : zero(); }
@@ -250,7 +251,7 @@ private:
   /// Sets the old dimensions that a new `channel` stands for, and returns its place among the merged groups.
   AffineExpr splitChannel(AffineExpr channel, MutableArrayRef<AffineExpr> index) const {
     Shape parts{merged_, channels_};
-    for (const Slide &slide : ArrayRef(old_.slides).take_front(folded_))
+    for (const Slide &slide : ArrayRef(old_.slides).take_front(joinedAxes_))
       parts.push_back(old_.extentOf(slide.tap) + (phases_ - 1) * slide.stride);
     SmallVector<AffineExpr> coordinates = delinearize(channel, parts);
     if (old_.channel)
@@ -328,7 +329,7 @@ private:
       back[axis] = back[axis] - first;
     }
     Access inside = image.reindexed(AffineMap::get(rank, 0, index, context_), shape);
-    bool movesColumns = folded_ > 0 || (domain_[0] > 1 && depth_ % kFaceSide != 0);
+    bool movesColumns = joinedAxes_ > 0 || (domain_[0] > 1 && depth_ % kFaceSide != 0);
     Access copy = store(movesColumns ? swapLastTwo(store(swapLastTwo(inside))) : inside);
     return {copy.source, image.shape, AffineMap::get(rank, 0, back, context_), guard,
             guard.empty() ? nullptr : builder_.getF32FloatAttr(0)};
@@ -386,14 +387,14 @@ private:
   OpBuilder builder_;
   MLIRContext *context_;
   int64_t channels_, filters_, merged_ = 1, phases_ = 1, depth_ = 0;
-  size_t folded_ = 0;
+  size_t joinedAxes_ = 0;
   Shape domain_;
 };
 
 } // namespace
 
 void layChannelsLast(GenericOp product, Choices &choices) {
-  std::optional<Convolution> convolution = product.getFactorFormat() ? Convolution::of(product) : std::nullopt;
+  std::optional<Convolution> convolution = product.getOperandFormat() ? Convolution::of(product) : std::nullopt;
   if (!convolution)
     return;
   // Few channels leave space in their tile for taps, which then need no products of their own, but a copy.

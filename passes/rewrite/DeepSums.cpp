@@ -25,11 +25,14 @@ SmallVector<int64_t> partsToTry(GenericOp generic, const Estimates &estimates) {
   int64_t results = resultTilesOf(generic), steps = tilesAlong(llvm::product_of(generic.getReducedShape()));
   bool slides = generic.getReduced() > 1;
   // With few results, each product unpacks both its tiles, and measures the left one.
-  int64_t productCycles = !generic.getFactorFormat() ? estimates.vectorProduct
-                                                     : estimates.matrixProduct + estimates.cyclesOf(slides ? ReadKind::Transposed : ReadKind::Whole);
+  int64_t productCycles =
+      !generic.getOperandFormat()
+          ? estimates.vectorProduct
+          : estimates.matrixProduct + estimates.cyclesOf(slides ? ReadKind::Transposed : ReadKind::Whole);
   SmallVector<std::pair<int64_t, int64_t>> priced;
   for (int64_t parts = 2; results > 0 && parts * results <= estimates.chip.workers() && parts <= steps; ++parts)
-    if (int64_t each = llvm::divideCeilSigned(steps, parts); slides ? generic.getReducedShape().front() % parts == 0 : (parts - 1) * each < steps)
+    if (int64_t each = llvm::divideCeilSigned(steps, parts);
+        slides ? generic.getReducedShape().front() % parts == 0 : (parts - 1) * each < steps)
       priced.emplace_back(each * productCycles + estimates.region + parts * 3 * estimates.tileMove +
                               (steps % parts == 0 || slides ? 0 : estimates.region),
                           parts);
@@ -57,7 +60,8 @@ void lengthen(GenericOp product, int64_t length) {
     if (domain.back() % kTileSide != 0 && !isConstant(access.source)) {
       auto [distinct, expansion] = withoutRepeats(access);
       access.shape.back() = tilesAlong(domain.back()) * kTileSide;
-      Value copy = buildCopy(builder, product.getLoc(), padded(distinct, access.shape.back()).build(builder, product.getLoc()));
+      Value copy =
+          buildCopy(builder, product.getLoc(), padded(distinct, access.shape.back()).build(builder, product.getLoc()));
       access = {copy, access.shape, expansion};
     }
     operand.set(padded(access, length).build(builder, product.getLoc()));
@@ -115,7 +119,7 @@ void split(GenericOp generic, int64_t parts, bool interleaves) {
 void splitNarrowReduction(GenericOp generic, Choices &choices) {
   ArrayRef<int64_t> reduced = generic.getReducedShape();
   int64_t results = llvm::product_of(generic.getParallelShape()), terms = llvm::product_of(reduced);
-  if (generic.getRanks() || 2 * results > kTileSide || terms <= kTileElements)
+  if (generic.getTopK() || 2 * results > kTileSide || terms <= kTileElements)
     return;
   bool hasLines = reduced.front() > 1 && terms / reduced.front() >= kTileSide;
   if (!hasLines && reduced.front() % kTileSide != 0)
@@ -123,7 +127,8 @@ void splitNarrowReduction(GenericOp generic, Choices &choices) {
   const Estimates &estimates = choices.estimates;
   int64_t whole = tilesAlong(terms) / estimates.chip.workers() * 2 * estimates.tileMove;
   // Cutting a line into rows may move its elements.
-  if (choices.decide("reduction in two steps", generic.getLoc(), hasLines ? 2 * whole > estimates.region : results == 1 && whole > 4 * estimates.region))
+  if (choices.decide("reduction in two steps", generic.getLoc(),
+                     hasLines ? 2 * whole > estimates.region : results == 1 && whole > 4 * estimates.region))
     split(generic, hasLines ? reduced.front() : kTileSide, /*interleaves=*/!hasLines);
 }
 
@@ -133,10 +138,13 @@ void splitDeepSum(GenericOp generic, Choices &choices) {
   if (!generic.isSumOfProducts())
     return splitNarrowReduction(generic, choices);
   int64_t length = generic.getDomain().back();
-  if (!canBeLengthened(generic) && (length % kTileSide != 0 || (generic.getReduced() > 1 && !sumsWholeTilesLast(generic))))
+  if (!canBeLengthened(generic) &&
+      (length % kTileSide != 0 || (generic.getReduced() > 1 && !sumsWholeTilesLast(generic))))
     return;
   SmallVector<int64_t> counts = partsToTry(generic, choices.estimates);
-  auto isEven = [&](int64_t parts) { return generic.getReduced() > 1 || parts == 1 || length % (parts * kTileSide) == 0; };
+  auto isEven = [&](int64_t parts) {
+    return generic.getReduced() > 1 || parts == 1 || length % (parts * kTileSide) == 0;
+  };
   llvm::erase_if(counts, [&](int64_t parts) { return !isEven(parts) && !canBeLengthened(generic); });
   std::vector<std::string> names;
   for (int64_t count : counts)

@@ -211,14 +211,15 @@ bool isWorthRecomputing(GenericOp producer, int64_t recomputed, const Estimates 
     tileCycles += estimates.cyclesOf(Access::of(input).isPlain() ? ReadKind::Whole : ReadKind::Runs);
   auto rounds = [&](int64_t count) { return llvm::divideCeilSigned(count, kTileElements * estimates.chip.workers()); };
   // A stored result is mostly read in place, and then needs no barrier.
-  return rounds(recomputed) * tileCycles <= estimates.region / 2 + rounds(elements) * (tileCycles + estimates.tileMove) +
+  return rounds(recomputed) * tileCycles <= estimates.region / 2 +
+                                                rounds(elements) * (tileCycles + estimates.tileMove) +
                                                 rounds(recomputed) * estimates.tileMove;
 }
 
-bool fuseIntoReaders(GenericOp producer, bool onlyChains, const Estimates &estimates) {
+bool fuseIntoReaders(GenericOp producer, bool onlySoleMap, const Estimates &estimates) {
   std::optional<SetVector<GenericOp>> readers = producer.isReduction() ? std::nullopt : plainReadersOf(producer);
   if (!readers || readers->empty() ||
-      (onlyChains && (readers->size() > 1 || GenericOp(readers->front()).isReduction())))
+      (onlySoleMap && (readers->size() > 1 || GenericOp(readers->front()).isReduction())))
     return false;
   int64_t recomputed = 0;
   for (GenericOp reader : *readers) {
@@ -227,7 +228,8 @@ bool fuseIntoReaders(GenericOp producer, bool onlyChains, const Estimates &estim
       return false;
     recomputed += fusion.recomputed();
   }
-  if (recomputed > llvm::product_of(producer.getDomain()) && (onlyChains || !isWorthRecomputing(producer, recomputed, estimates)))
+  if (recomputed > llvm::product_of(producer.getDomain()) &&
+      (onlySoleMap || !isWorthRecomputing(producer, recomputed, estimates)))
     return false;
   for (GenericOp reader : *readers)
     ProducerFusion(producer, reader).apply(/*isShared=*/readers->size() > 1);
@@ -237,7 +239,7 @@ bool fuseIntoReaders(GenericOp producer, bool onlyChains, const Estimates &estim
 /// Moves the one element-wise reader of a reduction into its epilogue.
 bool absorbReader(GenericOp reduction) {
   std::optional<SetVector<GenericOp>> readers =
-      reduction.isReduction() && !reduction.getRanks() ? plainReadersOf(reduction) : std::nullopt;
+      reduction.isReduction() && !reduction.getTopK() ? plainReadersOf(reduction) : std::nullopt;
   if (!readers || readers->size() != 1)
     return false;
   GenericOp reader = readers->front();
@@ -290,7 +292,7 @@ bool absorbReader(GenericOp reduction) {
   return true;
 }
 
-/// A reader can join only one reduction, and storing an unrounded result would take twice the room.
+/// A reader can join only one reduction, and storing an unrounded result would take twice the space.
 bool absorbReaderOfUnrounded(GenericOp reduction) { return !reduction.getResultFormat() && absorbReader(reduction); }
 
 /// A product can start from one bias. Where two products are added, neither must end up with both.
@@ -329,14 +331,14 @@ struct FusePass : impl::FuseBase<FusePass> {
     sweep(absorbBias);
     do
       simplifyPrimitives(getOperation());
-    while (sweep([&](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/true, estimates); }));
+    while (sweep([&](GenericOp generic) { return fuseIntoReaders(generic, /*onlySoleMap=*/true, estimates); }));
     sweep(deferNormalization);
     // Epilogues come before recomputing, so that a bias lands in its matrix product and not in each later reader.
     do
       simplifyPrimitives(getOperation());
-    while (sweep([&](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/true, estimates); }) ||
+    while (sweep([&](GenericOp generic) { return fuseIntoReaders(generic, /*onlySoleMap=*/true, estimates); }) ||
            sweep(absorbReaderOfUnrounded) || sweep(absorbReader) ||
-           sweep([&](GenericOp generic) { return fuseIntoReaders(generic, /*onlyChains=*/false, estimates); }));
+           sweep([&](GenericOp generic) { return fuseIntoReaders(generic, /*onlySoleMap=*/false, estimates); }));
   }
 };
 

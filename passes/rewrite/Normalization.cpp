@@ -46,28 +46,26 @@ bool normalizes(GenericOp scaling, Value product) {
 bool deferNormalization(GenericOp product) {
   if (!product.isSumOfProducts() || !product.getEpilogue().empty() || !product.getInputs()[0].hasOneUse())
     return false;
-  Access factor = Access::of(product.getInputs()[0]);
-  auto scaling = factor.source.getDefiningOp<GenericOp>();
-  if (!scaling || !factor.isPlain() || scaling.isReduction() || !scaling->hasOneUse() || scaling.getNumResults() != 1)
+  Access read = Access::of(product.getInputs()[0]);
+  auto scaling = read.source.getDefiningOp<GenericOp>();
+  if (!scaling || !read.isPlain() || scaling.isReduction() || !scaling->hasOneUse() || scaling.getNumResults() != 1)
     return false;
   Value guarded = behindNanGuard(resultOf(scaling));
   if (!normalizes(scaling, guarded ? guarded : resultOf(scaling)))
     return false;
-  auto behind = [&](unsigned input) {
-    return Access::of(scaling.getInputs()[input]).reindexed(factor.map, factor.shape);
-  };
+  auto behind = [&](unsigned input) { return Access::of(scaling.getInputs()[input]).reindexed(read.map, read.shape); };
   Access scale = behind(1);
   ArrayRef<int64_t> shape = product.getParallelShape();
-  if (!scale.isPlain() || formatOf(behind(0).source) != formatOf(factor.source) ||
+  if (!scale.isPlain() || formatOf(behind(0).source) != formatOf(read.source) ||
       llvm::product_of(shape) >= llvm::product_of(scaling.getDomain()) ||
-      llvm::any_of(llvm::seq<unsigned>(shape.size(), factor.shape.size()),
+      llvm::any_of(llvm::seq<unsigned>(shape.size(), read.shape.size()),
                    [&](unsigned reduced) { return scale.dependsOn(reduced); }))
     return false;
 
   OpBuilder builder(product);
   Location location = product.getLoc();
   SmallVector<AffineExpr> index = dimensionsUpTo(shape.size(), builder.getContext());
-  index.resize(factor.shape.size(), builder.getAffineConstantExpr(0));
+  index.resize(read.shape.size(), builder.getAffineConstantExpr(0));
   Value scales =
       scale.reindexed(AffineMap::get(shape.size(), 0, index, builder.getContext()), shape).build(builder, location);
   auto epilogue = [&](OpBuilder &inner, ValueRange values) {

@@ -1,8 +1,8 @@
 #include "passes/rewrite/Slabs.h"
 
 #include "passes/front/Decompose.h"
-#include "tilewright/tt/Formats.h"
 #include "tilewright/passes/Rewrite.h"
+#include "tilewright/tt/Formats.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -188,11 +188,11 @@ struct CutSlabsPass : impl::CutSlabsBase<CutSlabsPass> {
   /// Each slab has code of its own, so more would not fit a worker.
   static constexpr double kMostSlabs = 256;
 
-  bool cut(const Cluster &cluster, double room) {
+  bool cut(const Cluster &cluster, double capacity) {
     // The rest of DRAM is for weights and smaller tensors.
-    if (cluster.bytes <= room * 3 / 4 && cluster.mostElements <= kMaxStoredElements)
+    if (cluster.bytes <= capacity * 3 / 4 && cluster.mostElements <= kMaxStoredElements)
       return false;
-    double slabs = std::ceil(cluster.bytes / (room / 2));
+    double slabs = std::ceil(cluster.bytes / (capacity / 2));
     auto first = dyn_cast<GenericOp>(cluster.members.front());
     for (unsigned dimension : llvm::seq(first && slabs <= kMostSlabs ? first.getParallelShape().size() : 0)) {
       std::optional<Axis> axis = Axis::through(cluster.members, dimension);
@@ -207,15 +207,15 @@ struct CutSlabsPass : impl::CutSlabsBase<CutSlabsPass> {
 
   void runOnOperation() override {
     const Chip &chip = chipOf(getOperation());
-    auto room = static_cast<double>(dramBytes != 0 ? dramBytes : chip.channelBytes * chip.dramChannels);
+    auto capacity = static_cast<double>(dramBytes != 0 ? dramBytes : chip.channelBytes * chip.dramChannels);
     // Smaller tensors, such as a mask that all layers share, do not tie their readers together.
-    double largeBytes = room / 6;
+    double largeBytes = capacity / 6;
     DenseSet<Operation *> seen;
     auto cutOne = [&](GenericOp generic) {
       if (seen.contains(generic) || bytesOf(generic.getResult(0)) <= largeBytes)
         return false;
       Cluster cluster(generic, largeBytes);
-      if (cut(cluster, room))
+      if (cut(cluster, capacity))
         return true;
       seen.insert_range(cluster.members);
       return false;

@@ -1,9 +1,9 @@
 #include "passes/rewrite/Windows.h"
 
 #include "passes/rewrite/StoredViews.h"
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/TileAccess.h"
 
 using namespace mlir;
 
@@ -20,10 +20,10 @@ void padChannels(GenericOp product, OpOperand &image, unsigned channel, unsigned
     access.guard.push_back(channels - 1 - builder.getAffineDimExpr(dimension));
     access.fill = builder.getF32FloatAttr(0);
   };
-  for (OpOperand &factor : product.getInputsMutable()) {
-    Access access = Access::of(factor.get());
+  for (OpOperand &operand : product.getInputsMutable()) {
+    Access access = Access::of(operand.get());
     access.shape = domain;
-    if (&factor == &image) {
+    if (&operand == &image) {
       Access padded = Access::identity(access.source);
       padded.shape[axis] = domain[channel];
       guard(padded, axis);
@@ -31,7 +31,7 @@ void padChannels(GenericOp product, OpOperand &image, unsigned channel, unsigned
     } else {
       guard(access, channel);
     }
-    factor.set(access.build(builder, location));
+    operand.set(access.build(builder, location));
   }
   product.setDomain(domain);
 }
@@ -83,7 +83,7 @@ bool sumsWholeTilesLast(GenericOp product) {
 
 void storeWindows(GenericOp generic, Choices &choices) {
   if (!generic.isSumOfProducts() || !elementTypeOf(generic.getInputs()[0]).isF32() ||
-      (generic.getFactorFormat() && sumsWholeTilesLast(generic)))
+      (generic.getOperandFormat() && sumsWholeTilesLast(generic)))
     return;
   bool isWide = llvm::any_of(generic.getReducedShape(), [](int64_t extent) { return extent % kFaceSide == 0; }) ||
                 padsChannels(generic, choices);
@@ -91,8 +91,8 @@ void storeWindows(GenericOp generic, Choices &choices) {
   ArrayRef<int64_t> domain = generic.getDomain();
   auto parallel = llvm::seq<unsigned>(generic.getParallelShape().size());
   auto reduced = llvm::seq<unsigned>(parallel.size(), domain.size());
-  for (OpOperand &factor : generic.getInputsMutable()) {
-    Access access = Access::of(factor.get());
+  for (OpOperand &operand : generic.getInputsMutable()) {
+    Access access = Access::of(operand.get());
     bool isReused = llvm::any_of(parallel, [&](unsigned each) { return domain[each] > 1 && !access.dependsOn(each); });
     if (!isReused || !access.indices.empty() || isConstant(access.source))
       continue;
@@ -101,7 +101,7 @@ void storeWindows(GenericOp generic, Choices &choices) {
       auto isLinear = [&](unsigned dimension) {
         return coefficientOf(access.map.getResult(axis), dimension).has_value();
       };
-      // A heads-first reshape also mixes the two, but leaves a factor whose only sum runs along this axis.
+      // A heads-first reshape also mixes the two, but leaves an operand whose only sum runs along this axis.
       bool isOnlySum = llvm::none_of(reduced, [&](unsigned each) { return domain[each] > 1 && !moves(each); });
       if (isOnlySum || llvm::none_of(parallel, moves) || llvm::none_of(reduced, moves) ||
           !llvm::all_of(reduced, isLinear))
@@ -110,8 +110,8 @@ void storeWindows(GenericOp generic, Choices &choices) {
         break;
       OpBuilder builder(generic);
       if (Value stored = throughCopy(builder, generic.getLoc(), access, axis)) {
-        Operation *view = factor.get().getDefiningOp();
-        factor.set(stored);
+        Operation *view = operand.get().getDefiningOp();
+        operand.set(stored);
         if (view->use_empty())
           view->erase();
       }

@@ -15,7 +15,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   Tiling tiling = *reduction.getTiling();
 
   Shape shape(reduction.getParallelShape()), domain = shape;
-  domain.push_back(tiling == Tiling::ReduceColumns ? 2 * splits : reduction.getRanks() ? kRanks * splits : splits);
+  domain.push_back(tiling == Tiling::ReduceColumns ? 2 * splits : reduction.getTopK() ? kTopK * splits : splits);
   SmallVector<AffineExpr> index = dimensionsUpTo(domain.size(), context);
   AffineExpr part = index.pop_back_val();
   if (tiling == Tiling::Lanewise) {
@@ -45,7 +45,7 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   reduction.setReduced(1);
   reduction.setCombines(splits);
   reduction.removePatchesAttr();
-  reduction.removeFactorFormatAttr();
+  reduction.removeOperandFormatAttr();
   mlir::Region &body = reduction.getBody();
   body.dropAllReferences();
   body.getBlocks().clear();

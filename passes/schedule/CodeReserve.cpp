@@ -47,8 +47,8 @@ void reserveCode(func::FuncOp function) {
   // Too little takes a second compilation, and too much costs some speed.
   const Chip &chip = chipOf(function);
   Operation *module = function->getParentOp();
-  if (int64_t excess = bytes * 7 / 4 - chip.codeLimit; excess > 0 && !module->hasAttr(kCodeRoomAttribute))
-    module->setAttr(kCodeRoomAttribute, Builder(module).getI64IntegerAttr(std::min<int64_t>(llvm::alignTo(excess, kPageBytes), chip.largestCodeReserve)));
+  if (int64_t excess = bytes * 7 / 4 - chip.codeLimit; excess > 0 && !module->hasAttr(kCodeReserveAttribute))
+    module->setAttr(kCodeReserveAttribute, Builder(module).getI64IntegerAttr(std::min<int64_t>(llvm::alignTo(excess, kPageBytes), chip.largestCodeReserve)));
 }
 
 } // namespace tilewright::tt

@@ -63,8 +63,8 @@ ConstantIntRanges rangeOfTensor(Value tensor, int depth) {
 } // namespace
 
 bool hasNarrowOperands(GenericOp contraction) {
-  auto sizeOf = [&](unsigned factor) {
-    ConstantIntRanges range = rangeOfTensor(contraction.getInputs()[factor], kFarthestProducer);
+  auto sizeOf = [&](unsigned operand) {
+    ConstantIntRanges range = rangeOfTensor(contraction.getInputs()[operand], kFarthestProducer);
     return std::max<int64_t>({-range.smin().getSExtValue(), range.smax().getSExtValue(), 1});
   };
   return contraction.getTiling() == Tiling::Contract && elementTypeOf(contraction.getInputs()[0]).isInteger(32) && sizeOf(0) * sizeOf(1) < 1 << 17;

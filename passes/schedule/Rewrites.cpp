@@ -2,7 +2,7 @@
 
 #include "passes/rewrite/ChannelsLast.h"
 #include "passes/rewrite/DeepSums.h"
-#include "passes/rewrite/SharedFactors.h"
+#include "passes/rewrite/SharedOperands.h"
 #include "passes/rewrite/StoredViews.h"
 #include "passes/rewrite/Windows.h"
 

@@ -26,7 +26,7 @@ private:
   void numberCounters(Operation *op, bool isFirst) {
     auto multicasts = llvm::filter_to_vector(channelsOf(op), [](ChannelOp channel) { return channel.getMulticastAttr(); });
     int64_t needed = llvm::sum_of(llvm::map_range(multicasts, [](ChannelOp channel) { return channel.getPages(); }));
-    if (isFirst || counters_ + needed > chip_.multicastChannels)
+    if (isFirst || counters_ + needed > chip_.multicastCounters)
       counters_ = 0;
     for (int64_t next = counters_; ChannelOp channel : multicasts)
       channel.setFirstCounter(std::exchange(next, next + channel.getPages()));

@@ -49,11 +49,11 @@ public:
       addFlat();
   }
 
-  void addFolds() {
+  void addReductions() {
     SmallVector<Group> runs = runsOf(reduced_);
-    for (const Group &folded : llvm::drop_end(runs)) {
-      SmallVector<Group> reduced = singly(without(reduced_, folded));
-      reduced.push_back(folded);
+    for (const Group &inTile : llvm::drop_end(runs)) {
+      SmallVector<Group> reduced = singly(without(reduced_, inTile));
+      reduced.push_back(inTile);
       for (const Group &kept : runsOf(parallel_)) {
         add(Tiling::ReduceColumns, kept, {}, reduced);
         add(Tiling::ReduceRows, {}, kept, reduced);
@@ -65,8 +65,8 @@ public:
     auto only = [&](const Access &other) {
       return llvm::filter_to_vector<4>(parallel_, [&](unsigned dimension) { return !other.dependsOn(dimension); });
     };
-    auto isContracted = [&](const Access &factor) {
-      return llvm::any_of(reduced_, [&](unsigned dimension) { return factor.dependsOn(dimension); });
+    auto isContracted = [&](const Access &operand) {
+      return llvm::any_of(reduced_, [&](unsigned dimension) { return operand.dependsOn(dimension); });
     };
     if (!isContracted(left) || !isContracted(right))
       return;
@@ -129,18 +129,18 @@ private:
   Group parallel_, reduced_;
 };
 
-/// Those that fold rows, with a row of the results for each rank.
-std::vector<Geometry> withRanks(std::vector<Geometry> folds) {
-  llvm::erase_if(folds, [](const Geometry &fold) { return fold.tiling != Tiling::ReduceRows; });
-  for (Geometry &fold : folds) {
-    AffineMap map = fold.toPhysical;
+/// Those that reduce rows, with a row of the results for each of the top k.
+std::vector<Geometry> withTopK(std::vector<Geometry> reductions) {
+  llvm::erase_if(reductions, [](const Geometry &reduction) { return reduction.tiling != Tiling::ReduceRows; });
+  for (Geometry &reduction : reductions) {
+    AffineMap map = reduction.toPhysical;
     SmallVector<AffineExpr> index(map.getResults());
     index.end()[-2] = getAffineDimExpr(map.getNumDims(), map.getContext());
-    fold.toPhysical = AffineMap::get(map.getNumDims() + 1, 0, index, map.getContext());
-    fold.rankedShape = Shape(fold.resultShape());
-    fold.rankedShape.end()[-2] = kRanks;
+    reduction.toPhysical = AffineMap::get(map.getNumDims() + 1, 0, index, map.getContext());
+    reduction.topKShape = Shape(reduction.resultShape());
+    reduction.topKShape.end()[-2] = kTopK;
   }
-  return folds;
+  return reductions;
 }
 
 } // namespace
@@ -156,15 +156,15 @@ std::vector<Geometry> geometriesOf(GenericOp generic) {
   if (generic.isSumOfProducts()) {
     Access first = Access::of(generic.getInputs()[0]), second = Access::of(generic.getInputs()[1]);
     enumerator.addContractions(first, second, /*swapsInputs=*/false);
-    if (!hasOrderedFactors(generic))
+    if (!hasOrderedOperands(generic))
       enumerator.addContractions(second, first, /*swapsInputs=*/true);
     // The vector unit would keep bits that the matrix unit drops, but it alone is good at a lone column.
     else if (llvm::any_of(enumerator.geometries, [](const Geometry &each) { return each.resultShape().back() > 1; }))
       return std::move(enumerator.geometries);
   }
-  enumerator.addFolds();
-  if (generic.getRanks())
-    return withRanks(std::move(enumerator.geometries));
+  enumerator.addReductions();
+  if (generic.getTopK())
+    return withTopK(std::move(enumerator.geometries));
   enumerator.addLanewise();
   if (generic.getKeepsColumns())
     llvm::erase_if(enumerator.geometries, [&](const Geometry &geometry) {

@@ -13,18 +13,18 @@ struct Geometry {
   unsigned reduced = 0;
   /// From this domain to the original one, and from the original results' shape to the new.
   mlir::AffineMap toLogical, toPhysical;
-  /// The second factor of a contraction is its left operand.
+  /// The second input of a contraction is its left operand.
   bool swapsInputs = false;
   /// Elements run on in rows of 32, so that only the very end is padded; `toLogical` overshoots there.
   bool isFlat = false;
   /// Elements stay in row-major order, as the host needs of arguments and results.
   bool keepsOrder = false;
-  /// That of the results, if the generic ranks.
-  Shape rankedShape;
+  /// That of the results, if the generic keeps the top k.
+  Shape topKShape;
 
   unsigned parallelRank() const { return domain.size() - reduced; }
   llvm::ArrayRef<int64_t> resultShape() const {
-    return rankedShape.empty() ? llvm::ArrayRef(domain).drop_back(reduced) : rankedShape;
+    return topKShape.empty() ? llvm::ArrayRef(domain).drop_back(reduced) : topKShape;
   }
   OperandRole roleOfInput(unsigned input) const {
     return OperandRole::ofInput(tiling, parallelRank(), domain.size(), input ^ swapsInputs);

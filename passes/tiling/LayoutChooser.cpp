@@ -2,9 +2,9 @@
 
 #include "passes/cost/Workload.h"
 #include "passes/tiling/Exchanges.h"
-#include "tilewright/tt/Formats.h"
 #include "passes/tiling/Transposes.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"
 
@@ -65,25 +65,25 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
       estimates_.cyclesOf(generic.getEpilogue()) +
       estimates_.tileMove * static_cast<int64_t>(generic.getNumResults() + generic.getEpilogueInputs().size());
   if (geometry.tiling == Tiling::Contract) {
-    Format precision = generic.getFactorFormat().value_or(Format::F32);
+    Format precision = generic.getOperandFormat().value_or(Format::F32);
     Access left = Access::of(generic.getInputs()[geometry.swapsInputs ? 1 : 0]);
     Access right = Access::of(generic.getInputs()[geometry.swapsInputs ? 0 : 1]);
     // Only weights on the right can share exponents.
     bool isOnePhase = sharesExponents(precision) && isKnownAtCompileTime(right);
-    // Batches that share the right factor, or more weights on the left than a worker holds, would each fetch it again.
+    // Batches that share the right operand, or more weights on the left than a worker holds, would each fetch it again.
     constexpr int64_t kHeldElements = 64 * kTileElements;
     bool refetchesLeft = isKnownAtCompileTime(left) && typeOf(left.source).getNumElements() > kHeldElements;
     ArrayRef<int64_t> batches = ArrayRef(geometry.domain).drop_back(3);
-    auto repeatedTiles = [&](const Access &factor, int64_t across) {
+    auto repeatedTiles = [&](const Access &operand, int64_t across) {
       int64_t tiles = results / tilesAlong(across) * tilesAlong(geometry.domain.back());
-      return std::max<int64_t>(tiles - typeOf(factor.source).getNumElements() / kTileElements, 0);
+      return std::max<int64_t>(tiles - typeOf(operand.source).getNumElements() / kTileElements, 0);
     };
     int64_t again = repeatedTiles(right, geometry.domain[batches.size()]) +
                     (refetchesLeft ? repeatedTiles(left, geometry.domain[batches.size() + 1]) : 0);
     return spread(results, perResult) + (llvm::product_of(batches) > 1 ? crossing(again) : 0) +
            spread(results * tilesAlong(geometry.domain.back()), precision == Format::F32 ? estimates_.vectorProduct
-                                                                : isOnePhase             ? estimates_.narrowMatrixProduct
-                                                                                         : estimates_.matrixProduct);
+                                                                : isOnePhase ? estimates_.narrowMatrixProduct
+                                                                             : estimates_.matrixProduct);
   }
   if (geometry.tiling != Tiling::Lanewise)
     perResult += estimates_.tileReduction + 2 * estimates_.cyclesOf(generic.getCombiner());
@@ -120,7 +120,7 @@ const std::vector<LayoutChooser::Candidate> &LayoutChooser::candidatesOf(Generic
         entry->second.push_back({geometry, floorOf(generic, geometry), entry->second.size()});
     dropHollow(entry->second);
     llvm::sort(entry->second, [](const Candidate &a, const Candidate &b) {
-      return std::tie(a.floor, a.rank) < std::tie(b.floor, b.rank);
+      return std::tie(a.floor, a.order) < std::tie(b.floor, b.order);
     });
     entry->second.resize(std::min(entry->second.size(), kMostCandidates));
   }
@@ -157,10 +157,10 @@ LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &g
   if (read)
     return *read;
   bool isInput = operand.getOperandNumber() < cast<GenericOp>(operand.getOwner()).getInputs().size();
-  bool isFactor = isInput && geometry.tiling == Tiling::Contract;
+  bool isProductOperand = isInput && geometry.tiling == Tiling::Contract;
   Value source = accessOf(operand).source;
   bool isIota = source.getDefiningOp<IotaOp>() != nullptr;
-  Signature signature{isInput,          isFactor && (operand.getOperandNumber() == 0) == geometry.swapsInputs,
+  Signature signature{isInput,          isProductOperand && (operand.getOperandNumber() == 0) == geometry.swapsInputs,
                       isIota,           isConstant(source),
                       geometry.isFlat,  static_cast<intptr_t>(geometry.tiling),
                       geometry.reduced, reinterpret_cast<intptr_t>(geometry.toLogical.getAsOpaquePointer())};
@@ -172,12 +172,15 @@ LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &g
   auto [access, role] = inGeometry(operand, geometry);
   Access compact = CompactAccess(access, role.axes).access;
   std::optional<Supply> fixed;
-  if (isIota && !isFactor && TileAccess::ofIota(access, role.axes).kind == ReadKind::Position)
+  if (isIota && !isProductOperand && TileAccess::ofIota(access, role.axes).kind == ReadKind::Position)
     fixed = {Supply::Means::Position};
   else if (isKnownAtCompileTime(access) && isWorthPacking(compact))
     fixed = {Supply::Means::Packed, crossing(tileCountOf(compact.shape))};
-  Read made{
-      {access, role, estimates_}, {compact, OperandRole::ofEpilogueInput(compact.shape.size()), estimates_}, isFactor, geometry.isFlat, fixed};
+  Read made{{access, role, estimates_},
+            {compact, OperandRole::ofEpilogueInput(compact.shape.size()), estimates_},
+            isProductOperand,
+            geometry.isFlat,
+            fixed};
   return *(read = &reads_.emplace(std::move(signature), std::move(made)).first->second);
 }
 
@@ -192,14 +195,15 @@ Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
   };
   ReadPrice price = priceFrom(placement);
   supply = supplyUnturned(placement, read, price);
-  auto [tileCycles, stages] = transposeCostOf(placement.format, estimates_);
-  int64_t turning = spread(tileCountOf(placement.shape), tileCycles) + spread(1, stages * estimates_.region);
+  auto [tileCycles, regions] = transposeCostOf(placement.format, estimates_);
+  int64_t turning = spread(tileCountOf(placement.shape), tileCycles) + spread(1, regions * estimates_.region);
   if (price.kind != ReadKind::Elements || read.isFlat || turning >= supply.cost)
     return supply;
   Placement turned = placement.turned();
   Supply option = supplyUnturned(turned, read, priceFrom(turned));
   if (option.cost + turning < supply.cost)
-    supply = {option.means, option.cost + turning, nullptr, /*turnsSource=*/true, option.isPiecemeal, option.canGoEitherWay};
+    supply = {option.means,         option.cost + turning, nullptr,
+              /*turnsSource=*/true, option.isPiecemeal,    option.canGoEitherWay};
   return supply;
 }
 
@@ -207,7 +211,7 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
   ReadKind kind = price.kind;
   int64_t touched = std::min(tileCountOf(placement.shape), tileCountOf(read.copy.access().shape));
   if (kind <= ReadKind::Whole) {
-    // Only neighbours that cut their rows alike can keep one deal.
+    // Only neighbours that cut their rows alike can keep one sharding.
     int64_t rows = read.direct.access().shape[read.direct.axes().row], stored = placement.shape.end()[-2];
     return {.cost = stored == 1 || stored == rows ? 0 : crossing(touched) / 4};
   }
@@ -218,8 +222,8 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
   ArrayRef<int64_t> shape = read.direct.access().shape;
   Shape tiles = inTiles(shape, read.direct.axes());
   int64_t reads = llvm::product_of(tiles);
-  if (read.isFactor) {
-    // One worker reads a factor's row or column of tiles for all that need it, while they wait.
+  if (read.isProductOperand) {
+    // One worker reads an operand's row or column of tiles for all that need it, while they wait.
     unsigned rank = tiles.size();
     int64_t lines = reads / tiles[rank - 1] / tiles[read.direct.axes().row == rank - 3 ? rank - 2 : rank - 3];
     reads = std::max(lines, workers_) * tiles[rank - 1];
@@ -227,27 +231,29 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
   Supply direct{.cost = spread(reads, price.cycles - estimates_.tileMove), .isPiecemeal = kind == ReadKind::Elements};
   // The few holders of a small source would have to answer every worker's short reads.
   if (kind == ReadKind::Runs && tileCountOf(placement.shape) <= workers_ / 2 &&
-      reads > 2 * tileCountOf(read.copy.access().shape) && !read.isFactor)
+      reads > 2 * tileCountOf(read.copy.access().shape) && !read.isProductOperand)
     direct.cost += spread(1, reads * price.cycles / kFaceSide);
-  if (kind == ReadKind::Transposed && !read.isFactor)
+  if (kind == ReadKind::Transposed && !read.isProductOperand)
     direct.cost = std::max(direct.cost, crossing(touched) / 3);
-  // Rows that are cut into batches on one side only cannot be dealt alike.
+  // Rows that are cut into batches on one side only cannot be sharded alike.
   auto isOneBatch = [](ArrayRef<int64_t> batches) { return llvm::product_of(batches) == 1; };
-  if (kind == ReadKind::Runs && !read.isFactor &&
+  if (kind == ReadKind::Runs && !read.isProductOperand &&
       isOneBatch(shape.take_front(read.direct.axes().row)) != isOneBatch(ArrayRef(placement.shape).drop_back(2)))
     direct.cost += crossing(touched) / 8;
   // The reader cannot clear the padding of a tile whose faces it has swapped.
-  if (read.isFactor && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
+  if (read.isProductOperand && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
     direct.cost = kImpossible;
 
   auto [copyKind, copyCycles] = read.copy.priceFrom(placement.toPhysical, placement.shape, placement.format);
-  Supply copied{Supply::Means::Copied, spread(tileCountOf(read.copy.access().shape), copyCycles + estimates_.tileMove) +
-                                           (read.isFactor ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
-                                           spread(1, estimates_.region)};
+  Supply copied{Supply::Means::Copied,
+                spread(tileCountOf(read.copy.access().shape), copyCycles + estimates_.tileMove) +
+                    (read.isProductOperand ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
+                    spread(1, estimates_.region)};
   copied.isPiecemeal = copyKind == ReadKind::Elements;
   // A copy that is no larger than its source is cheap enough to try.
-  copied.canGoEitherWay = direct.canGoEitherWay = direct.cost < kImpossible && !direct.isPiecemeal && !copied.isPiecemeal &&
-                                                  (copied.cost < direct.cost || tileCountOf(read.copy.access().shape) <= 2 * tileCountOf(placement.shape));
+  copied.canGoEitherWay = direct.canGoEitherWay =
+      direct.cost < kImpossible && !direct.isPiecemeal && !copied.isPiecemeal &&
+      (copied.cost < direct.cost || tileCountOf(read.copy.access().shape) <= 2 * tileCountOf(placement.shape));
   return copied.cost < direct.cost ? copied : direct;
 }
 
@@ -328,7 +334,9 @@ bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry
                    [&](unsigned row) { return column.isFunctionOfDim(row); }))
     return false;
   ReadPrice price = readOf(operand, geometry).direct.priceFrom(from.toPhysical, from.shape, from.format);
-  return price.kind == ReadKind::Whole || (price.kind == ReadKind::Runs && price.cycles <= estimates_.cyclesOf(sched::Assembly{ReadKind::Runs, kMostRuns}));
+  return price.kind == ReadKind::Whole ||
+         (price.kind == ReadKind::Runs &&
+          price.cycles <= estimates_.cyclesOf(sched::Assembly{ReadKind::Runs, kMostRuns}));
 }
 
 int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except) {

@@ -77,13 +77,13 @@ private:
     /// The cost if every operand comes in whole tiles.
     int64_t floor;
     /// The plainer geometry wins a tie.
-    size_t rank;
+    size_t order;
   };
 
   /// What is known of an operand in a geometry. Operands that differ only in their sources share it, as layers do.
   struct Read {
     ReadProbe direct, copy;
-    bool isFactor, isFlat;
+    bool isProductOperand, isFlat;
     /// For a source that needs no placement.
     std::optional<Supply> fixed;
     std::map<std::pair<const void *, Format>, Supply> byPlacement;

@@ -201,11 +201,11 @@ private:
                                      access.source.getDefiningOp<IotaOp>().getStepsAttr());
       return access.build(builder_, location);
     }
-    bool isFactor = generic.getFactorFormat() && operand.getOperandNumber() < 2;
+    bool isProductOperand = generic.getOperandFormat() && operand.getOperandNumber() < 2;
     auto supplied = [&](const Access &logical) {
       Access placed = fromSupply(logical, supply, location);
       // A table may be kept in f32 for its other readers.
-      if (isFactor && tilesOf(placed.source).getFormat() == Format::F32) {
+      if (isProductOperand && tilesOf(placed.source).getFormat() == Format::F32) {
         placed.source = buildTiledCopy(builder_, location, Access::identity(placed.source));
         placed.source.setType(tiledType(shapeOf(placed.source), elementTypeOf(placed.source), Format::BF16));
       }
@@ -225,9 +225,11 @@ private:
     Value stored;
     if (isPacked) {
       bool isOnTheRight = geometry.tiling == Tiling::Contract && role.axes.row == geometry.domain.size() - 1;
-      Format format = !isFactor ? formatOf(access.source) : isOnTheRight ? *generic.getFactorFormat() : Format::BF16;
+      Format format = !isProductOperand ? formatOf(access.source)
+                      : isOnTheRight    ? *generic.getOperandFormat()
+                                        : Format::BF16;
       stored = pack(compact.access, format, location);
-      stored.getDefiningOp<WeightsOp>().setOnePhase(isFactor && isOnTheRight &&
+      stored.getDefiningOp<WeightsOp>().setOnePhase(isProductOperand && isOnTheRight &&
                                                     generic.getFidelity() == Fidelity::LoFi);
     } else {
       stored = buildTiledCopy(builder_, location, compact.access);
@@ -338,7 +340,7 @@ LogicalResult checkPrimitives(func::FuncOp function) {
       return op.emitOpError("is not supported here; only tt primitives and constants can be laid out");
     if (auto generic = dyn_cast<GenericOp>(op); generic && !fitsInDst(generic))
       return op.emitOpError("needs more than ")
-             << kValueSlots << " tensors in Dst at once; fold at most three values in one reduction";
+             << kValueSlots << " tensors in Dst at once; reduce at most three values together";
     llvm::append_range(tensors, op.getResults());
   }
   return success(llvm::all_of(tensors, [](Value tensor) { return succeeded(checkStorable(tensor)); }));
@@ -367,7 +369,8 @@ LogicalResult checkLaidOut(func::FuncOp function) {
   auto isStored = [](Value source) { return tilesOf(source) || source.getDefiningOp<IotaOp>(); };
   for (GenericOp generic : function.getOps<GenericOp>())
     if (!generic.getTiling() || !llvm::all_of(generic.getResults(), tilesOf) ||
-        !llvm::all_of(generic->getOperands(), [&](Value operand) { return llvm::all_of(sourcesOf(operand), isStored); }))
+        !llvm::all_of(generic->getOperands(),
+                      [&](Value operand) { return llvm::all_of(sourcesOf(operand), isStored); }))
       return generic.emitOpError("has no legal layout, though others have");
   return success();
 }

@@ -55,12 +55,13 @@ ReadPrice ReadProbe::priceFrom(AffineMap toPhysical, ArrayRef<int64_t> shape, Fo
   }
   Access placed = access_.rebased(access_.source, toPhysical);
   TileAccess read = TileAccess::analyze(placed, shape, format, role_.axes, role_.abilities);
-  bool isFactor = role_.abilities.multipliesWindows;
-  if (read.kind == ReadKind::Runs && (isFactor || role_.abilities.repeatsRows))
-    if (std::optional<Halo> halo = Halo::find(placed, shape, format, role_.axes, isFactor);
-        halo && favoursPatches(*halo, read, isFactor, estimates_))
+  bool isProductOperand = role_.abilities.multipliesWindows;
+  if (read.kind == ReadKind::Runs && (isProductOperand || role_.abilities.repeatsRows))
+    if (std::optional<Halo> halo = Halo::find(placed, shape, format, role_.axes, isProductOperand);
+        halo && favoursPatches(*halo, read, isProductOperand, estimates_))
       // A contraction reads its patches beside its products.
-      return {read.kind, estimates_.tileMove + estimates_.cyclesOf(*halo, isFactor) / (isFactor ? 4 : 1)};
+      return {read.kind,
+              estimates_.tileMove + estimates_.cyclesOf(*halo, isProductOperand) / (isProductOperand ? 4 : 1)};
   return read.kind == ReadKind::Elements ? byElements() : ReadPrice{read.kind, estimates_.cyclesOf(read)};
 }
 

@@ -54,7 +54,7 @@ struct Board {
   alignas(16) uint32_t answered;
   alignas(16) uint32_t launches;
   alignas(16) uint32_t partnerLaunches;
-  /// Room for a router::TunnelRequest.
+  /// Space for a router::TunnelRequest.
   alignas(16) uint32_t request[4];
 };
 

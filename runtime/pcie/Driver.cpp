@@ -65,14 +65,14 @@ public:
   }
 
   std::span<std::byte> allocate(size_t bytes, bool inHugePage) override {
-    size_t room = inHugePage ? ((bytes - 1) | ((size_t{1} << kHugePageShift) - 1)) + 1 : bytes;
+    size_t capacity = inHugePage ? ((bytes - 1) | ((size_t{1} << kHugePageShift) - 1)) + 1 : bytes;
     int kind = inHugePage ? MAP_HUGETLB | kHugePageShift << MAP_HUGE_SHIFT : 0;
-    void *start = mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | kind, -1, 0);
+    void *start = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | kind, -1, 0);
     if (start == MAP_FAILED)
       return {};
     // After a fork, a write would otherwise move this process away from the pages that the device has.
-    madvise(start, room, MADV_DONTFORK);
-    return allocated_.emplace_back(static_cast<std::byte *>(start), room).first(bytes);
+    madvise(start, capacity, MADV_DONTFORK);
+    return allocated_.emplace_back(static_cast<std::byte *>(start), capacity).first(bytes);
   }
 
 private:

@@ -17,7 +17,7 @@ inline constexpr std::array<uint8_t, 3> kOldestRelease{2, 4, 1};
 
 struct GetDeviceInfo {
   static constexpr uint32_t kCode = requestCode(0);
-  uint32_t answerRoom = 20;
+  uint32_t answerCapacity = 20;
   uint32_t answerBytes = 0;
   uint16_t vendor = 0, device = 0, subsystemVendor = 0, subsystem = 0;
   /// bus << 8 | device << 3 | function.
@@ -32,13 +32,13 @@ struct QueryMappings {
     uint32_t id = 0, reserved = 0;
     uint64_t offset = 0, bytes = 0;
   };
-  uint32_t room = 6, reserved = 0;
+  uint32_t capacity = 6, reserved = 0;
   Mapping mappings[6];
 };
 
 struct GetDriverInfo {
   static constexpr uint32_t kCode = requestCode(5);
-  uint32_t answerRoom = 12;
+  uint32_t answerCapacity = 12;
   uint32_t answerBytes = 0, interfaceVersion = 0;
   uint8_t major = 0, minor = 0, patch = 0, reserved = 0;
 };
@@ -46,7 +46,7 @@ struct GetDriverInfo {
 struct ResetDevice {
   static constexpr uint32_t kCode = requestCode(6);
   static constexpr uint32_t kResetLink = 1, kResetChip = 4, kFinish = 6;
-  uint32_t answerRoom = 8, step = 0;
+  uint32_t answerCapacity = 8, step = 0;
   uint32_t answerBytes = 0, hasFailed = 0;
 };
 
@@ -54,7 +54,7 @@ struct PinPages {
   static constexpr uint32_t kCode = requestCode(7);
   /// The driver also shows the pages to the NoC, until the file is closed.
   static constexpr uint32_t kForNoc = 2;
-  uint32_t answerRoom = 16, flags = kForNoc;
+  uint32_t answerCapacity = 16, flags = kForNoc;
   uint64_t address = 0, bytes = 0;
   uint64_t dmaAddress = 0, nocAddress = 0;
 };
@@ -62,19 +62,19 @@ struct PinPages {
 /// Takes a lock without waiting. By convention, the first sixteen are those of the Ethernet tiles.
 struct TakeLock {
   static constexpr uint32_t kCode = requestCode(8);
-  uint32_t answerRoom = 4, action = 0;
+  uint32_t answerCapacity = 4, action = 0;
   uint8_t lock = 0, reserved[3] = {};
   uint8_t isTaken = 0, alsoReserved[3] = {};
 };
 
-struct AllocateWindow {
+struct AllocateTlb {
   static constexpr uint32_t kCode = requestCode(11);
   uint64_t bytes = 0, reserved = 0;
   uint32_t id = 0, alsoReserved = 0;
   uint64_t uncachedOffset = 0, combiningOffset = 0, lastReserved = 0;
 };
 
-struct ConfigureWindow {
+struct ConfigureTlb {
   static constexpr uint32_t kCode = requestCode(13);
   uint32_t id = 0, reserved = 0;
   uint64_t address = 0;
@@ -105,7 +105,7 @@ struct SetPower {
 
 static_assert(sizeof(GetDeviceInfo) == 24 && sizeof(QueryMappings) == 152 && sizeof(GetDriverInfo) == 16 &&
               sizeof(ResetDevice) == 16 && sizeof(PinPages) == 40 && sizeof(TakeLock) == 16 &&
-              sizeof(AllocateWindow) == 48 && sizeof(ConfigureWindow) == 48 && sizeof(SetCleanup) == 32 &&
+              sizeof(AllocateTlb) == 48 && sizeof(ConfigureTlb) == 48 && sizeof(SetCleanup) == 32 &&
               sizeof(SetPower) == 40);
 
 } // namespace tilewright::kmd

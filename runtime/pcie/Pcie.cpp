@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 using namespace wormhole;
 
-/// Shows BAR0 as the runtime knows it. The driver owns the windows, so each that the runtime configures is borrowed.
+/// Shows BAR0 as the runtime knows it. The driver owns the TLBs, so each that the runtime configures is borrowed.
 class Card final : public Backend {
 public:
   Card(Driver &driver, std::unique_ptr<DeviceFile> file) : driver_(driver), file_(std::move(file)) {}
@@ -46,10 +46,10 @@ public:
   }
 
   absl::Status write(unsigned bar, uint64_t offset, absl::Span<const std::byte> bytes) override {
-    if (uint64_t bits = 0, window = (offset - pcie::kWindowConfig) / sizeof bits;
-        bar == 0 && window < pcie::kWindows && offset % sizeof bits == 0 && bytes.size() == sizeof bits) {
+    if (uint64_t bits = 0, tlb = (offset - pcie::kTlbConfig) / sizeof bits;
+        bar == 0 && tlb < pcie::kTlbs && offset % sizeof bits == 0 && bytes.size() == sizeof bits) {
       std::memcpy(&bits, bytes.data(), sizeof bits);
-      return configure(window, pcie::decodeWindow(window, bits));
+      return configure(tlb, pcie::decodeTlb(tlb, bits));
     }
     TILEWRIGHT_TRY_LET(place, locate(bar, offset, bytes.size()));
     for (size_t done = 0; done < bytes.size(); done += 4) {
@@ -103,7 +103,7 @@ public:
 private:
   struct Range {
     size_t bytes = 0;
-    uint32_t window = 0;
+    uint32_t tlb = 0;
     std::unique_ptr<DeviceMemory> memory;
   };
   struct Place {
@@ -132,26 +132,26 @@ private:
     return absl::FailedPreconditionError("the card has no BAR0 of 512 MiB; turn on Above 4G Decoding in the BIOS");
   }
 
-  absl::Status configure(uint32_t window, const pcie::WindowTarget &target) {
-    uint64_t start = pcie::windowOffset(window);
+  absl::Status configure(uint32_t tlb, const pcie::TlbTarget &target) {
+    uint64_t start = pcie::tlbOffset(tlb);
     if (!ranges_.contains(start)) {
-      Range range{size_t{1} << pcie::windowShift(window)};
-      TILEWRIGHT_TRY_LET(lent, ask(*file_, "lend a window", kmd::AllocateWindow{.bytes = range.bytes}));
-      TILEWRIGHT_TRY(failure(file_->map(lent.uncachedOffset, range.bytes, range.memory), "map a window"));
-      range.window = lent.id;
+      Range range{size_t{1} << pcie::tlbShift(tlb)};
+      TILEWRIGHT_TRY_LET(lent, ask(*file_, "lend a TLB", kmd::AllocateTlb{.bytes = range.bytes}));
+      TILEWRIGHT_TRY(failure(file_->map(lent.uncachedOffset, range.bytes, range.memory), "map a TLB"));
+      range.tlb = lent.id;
       ranges_[start] = std::move(range);
     }
-    kmd::ConfigureWindow request{.id = ranges_[start].window,
-                                 .address = target.address,
-                                 .endX = static_cast<uint16_t>(target.end.x),
-                                 .endY = static_cast<uint16_t>(target.end.y),
-                                 .startX = static_cast<uint16_t>(target.start.x),
-                                 .startY = static_cast<uint16_t>(target.start.y),
-                                 .noc = static_cast<uint8_t>(target.noc),
-                                 .multicast = target.multicast,
-                                 .ordering = static_cast<uint8_t>(target.ordering),
-                                 .staticChannel = target.staticChannel};
-    return ask(*file_, "point a window", request).status();
+    kmd::ConfigureTlb request{.id = ranges_[start].tlb,
+                              .address = target.address,
+                              .endX = static_cast<uint16_t>(target.end.x),
+                              .endY = static_cast<uint16_t>(target.end.y),
+                              .startX = static_cast<uint16_t>(target.start.x),
+                              .startY = static_cast<uint16_t>(target.start.y),
+                              .noc = static_cast<uint8_t>(target.noc),
+                              .multicast = target.multicast,
+                              .ordering = static_cast<uint8_t>(target.ordering),
+                              .staticChannel = target.staticChannel};
+    return ask(*file_, "point a TLB", request).status();
   }
 
   absl::StatusOr<Place> locate(unsigned bar, uint64_t offset, size_t bytes) {

@@ -7,7 +7,7 @@
 
 namespace tilewright::router {
 
-/// The places that tiles are dealt to: a tile's NoC address, joined with a DRAM channel's offset in its bank.
+/// The places that tiles are interleaved over: a tile's NoC address, joined with a DRAM channel's offset in its bank.
 struct Homes {
   static constexpr uint32_t kWorkers = kWorkerColumns * kWorkerRowsUnharvested;
 
@@ -31,13 +31,13 @@ template <unsigned Index>
 class Blocks {
 public:
   Blocks() = default;
-  STAGE Blocks(const BlockLayout &layout, bool hasOne, uint32_t tileBytes, uint32_t ownTile, const Homes &homes)
+  INLINED Blocks(const BlockLayout &layout, bool hasOne, uint32_t tileBytes, uint32_t ownTile, const Homes &homes)
       : homes_(layout.workers ? homes.workers : homes.channels[Index]),
         ways_(layout.workers ? layout.workers : tilewright::kDramChannels), base_(layout.base), run_(layout.run),
         stride_(layout.stride), step_(hasOne ? 0 : layout.step), tileBytes_(tileBytes), ownTile_(ownTile) {}
 
   /// Starts to move a packet of a block between the tensor and a range of L1.
-  STAGE void move(uint32_t block, Tiles tiles, uint32_t local, uint32_t localEnd, uint32_t tag) const {
+  INLINED void move(uint32_t block, Tiles tiles, uint32_t local, uint32_t localEnd, uint32_t tag) const {
     uint32_t first = tiles.first;
     const uint32_t tileBytes = tileBytes_, ownTile = ownTile_;
     const uint32_t *homesEnd = homes_ + ways_;

@@ -4,8 +4,8 @@
 // and hands those that go further to its partner.
 //
 // At line rate the core has 680 cycles for a packet in and a packet out, and a jump that misses its cache of 128
-// instructions costs 11. So each turn of the loop loads at once all the words that the stages wait for, and runs
-// straight through when every stage has work.
+// instructions costs 11. So each turn of the loop loads at once all the words that the steps wait for, and runs
+// straight through when every step has work.
 
 #include "runtime/router/Blocks.h"
 #include "runtime/router/Plan.h"
@@ -16,7 +16,7 @@ namespace tilewright::router {
 class Exchange {
 public:
   /// Starts the first read, which is under way while the rest is worked out.
-  STAGE Exchange(Wire &wire, const Homes &homes, uint32_t ownTile)
+  INLINED Exchange(Wire &wire, const Homes &homes, uint32_t ownTile)
       : wire_(wire), ownTile_(ownTile), own_(plan_),
         source_(job().from, plan_.pattern != ExchangePattern::Scatter, plan_.tileBytes, ownTile, homes) {
     if (!own_.isAtEnd()) [[likely]]
@@ -38,14 +38,14 @@ public:
   }
 
   /// Returns early if the host asks for a stop.
-  STAGE void run(Tunnel &tunnel) {
+  INLINED void run(Tunnel &tunnel) {
     if (isSmall_ ? runSmall(tunnel) : runLarge(tunnel))
       finish();
   }
 
 private:
   /// When no slot is used twice, nobody waits for a status, and a far shorter loop answers sooner.
-  STAGE bool runSmall(Tunnel &tunnel) {
+  INLINED bool runSmall(Tunnel &tunnel) {
     while (!own_.isAtEnd()) [[unlikely]]
       readOwn();
     while ((othersLeft_ | ownUnsent_) != 0) {
@@ -56,15 +56,15 @@ private:
       const Patience patience;
       while (true) {
         uint32_t busy = isLinkBusy(), passing = wordAt(words.passing), count = wordAt(words.count);
-        uint32_t partnerRoom = signals().partnerRoom, unread = wordAt(words.unread);
+        uint32_t partnerCredits = signals().partnerCredits, unread = wordAt(words.unread);
         uint32_t calls = Tunnel::errands() + signals().stop;
         if (passing != 0 && !busy) [[unlikely]] {
           sendPassing();
-        } else if (count == awaited || (hasUntaken && partnerRoom != 0)) [[unlikely]] {
+        } else if (count == awaited || (hasUntaken && partnerCredits != 0)) [[unlikely]] {
           // Only a packet that waits for the partner's one grant stays untaken, and those behind it.
           if (count == awaited) [[likely]]
             noteArrival();
-          take(partnerRoom);
+          take(partnerCredits);
         } else if ((unread | busy) < hasOwn) [[unlikely]] {
           sendOwn();
         } else if (calls != errands) [[unlikely]] {
@@ -81,10 +81,10 @@ private:
     return true;
   }
 
-  STAGE bool runLarge(Tunnel &tunnel) {
+  INLINED bool runLarge(Tunnel &tunnel) {
     for (uint32_t lastStatus = wire_.peerStatus; __builtin_expect(!isDone(), 1);) {
       const News news = look();
-      uint32_t room = wire_.limit - wire_.sent;
+      uint32_t credits = wire_.limit - wire_.sent;
       bool moved = false;
       auto happens = [&moved](bool condition) {
         moved |= condition;
@@ -94,9 +94,9 @@ private:
         release();
       if (!news.isLinkBusy) [[likely]] {
         // Passing packets go first. In a ring, a new one never takes the peer's last slot, so the ring cannot fill up.
-        if (happens(news.passing != 0 && room != 0)) [[likely]]
+        if (happens(news.passing != 0 && credits != 0)) [[likely]]
           sendPassing();
-        else if (happens(ownUnsent_ != 0 && news.unread == 0 && room > plan_.isRing * Wire::kPacket))
+        else if (happens(ownUnsent_ != 0 && news.unread == 0 && credits > plan_.isRing * Wire::kPacket))
           sendOwn();
         else if (happens(wire_.status - wire_.announced > kLongestSilence)) [[unlikely]]
           wire_.announce();
@@ -104,7 +104,7 @@ private:
       if (happens(news.count == wire_.arrived + Wire::kPacket && wire_.arrived != lastArrival_)) [[likely]]
         noteArrival();
       if (untaken_ != 0) [[likely]]
-        moved |= take(news.partnerRoom);
+        moved |= take(news.partnerCredits);
       if (happens(news.status != lastStatus)) [[unlikely]]
         wire_.noteStatus(lastStatus = news.status);
       if (happens(passesUnfreed_ != 0 && hasReached(wire_.acknowledged, passSlotToFree_->freeAfter))) [[likely]]
@@ -123,38 +123,38 @@ private:
   /// A busy router that has no packet to send lets its status run this far ahead of what the peer knows.
   static constexpr uint32_t kLongestSilence = Wire::kPacket;
 
-  /// The words that the stages wait for. While the router does nothing, the first three only fall and the others only
+  /// The words that the steps wait for. While the router does nothing, the first three only fall and the others only
   /// rise, so two sums show any change.
   struct News {
     uint32_t isLinkBusy, unread, unsent;
-    uint32_t passing, count, status, partnerRoom;
+    uint32_t passing, count, status, partnerCredits;
 
     uint32_t falling() const { return isLinkBusy + unread + unsent; }
-    uint32_t rising() const { return passing + count + status + partnerRoom; }
+    uint32_t rising() const { return passing + count + status + partnerCredits; }
   };
 
   /// Where those of them lie that move from slot to slot.
   struct Watch {
     uint32_t unread, unsent, passing, count;
 
-    STAGE News look() const {
+    INLINED News look() const {
       uint32_t busy = isLinkBusy(), seal = wordAt(passing), arrival = wordAt(count);
-      uint32_t status = signals().peerStatus, partnerRoom = signals().partnerRoom;
+      uint32_t status = signals().peerStatus, partnerCredits = signals().partnerCredits;
       uint32_t reads = wordAt(unread), writes = wordAt(unsent), passes = wordAt(unsent - mmio::kNocStride);
-      return {busy, reads, writes + passes, seal, arrival, status, partnerRoom};
+      return {busy, reads, writes + passes, seal, arrival, status, partnerCredits};
     }
   };
 
-  STAGE Watch watch() const {
+  INLINED Watch watch() const {
     return {ownSlot_->counter, releaseSlot_->counter, passSlot_->signal,
             addressOf(&wire_.arrivalSlot->trailer().count)};
   }
-  STAGE News look() const { return watch().look(); }
+  INLINED News look() const { return watch().look(); }
 
-  STAGE bool isDone() const { return othersLeft_ == 0 && ownUnsent_ == 0 && own_.isAtEnd(); }
+  INLINED bool isDone() const { return othersLeft_ == 0 && ownUnsent_ == 0 && own_.isAtEnd(); }
 
   /// For a turn in which nothing moved. Returns whether to go on.
-  STAGE bool pause(const News &news, Tunnel &tunnel) {
+  INLINED bool pause(const News &news, Tunnel &tunnel) {
     if (!news.isLinkBusy && wire_.announced != wire_.status) {
       wire_.announce();
       if (isLinkBusy())
@@ -174,11 +174,11 @@ private:
     return !stop;
   }
 
-  STAGE void deliver(uint32_t header, uint32_t end, uint32_t tag) const {
+  INLINED void deliver(uint32_t header, uint32_t end, uint32_t tag) const {
     destination_.move(rankOf(header), plan_.tilesOf(packetOf(header)), end - plan_.bytes[isLastOf(header)], end, tag);
   }
 
-  STAGE void readOwn() {
+  INLINED void readOwn() {
     Slot &slot = *readSlot_;
     uint32_t packet = own_.packet(), isLast = packet == plan_.lastPacket, block = 0;
     if (plan_.pattern == ExchangePattern::Scatter) [[unlikely]]
@@ -193,7 +193,7 @@ private:
     own_.advance();
   }
 
-  STAGE void sendOwn() {
+  INLINED void sendOwn() {
     Slot &slot = *ownSlot_;
     uint32_t header = slot.ownHeader;
     if (hopsOf(header) != 0) [[likely]]
@@ -204,7 +204,7 @@ private:
       deliver(header, slot.end, noc::kTransactionId(kCopyId));
   }
 
-  STAGE void sendPassing() {
+  INLINED void sendPassing() {
     Slot &slot = *passSlot_;
     uint32_t isSealed = slot.seals().first, header = slot.trailer().header - 1;
     while (!isSealed) [[unlikely]]
@@ -216,7 +216,7 @@ private:
     --othersLeft_;
   }
 
-  STAGE void freePassing() {
+  INLINED void freePassing() {
     passSlotToFree_->seals().first = 0;
     passSlotToFree_ = passSlotToFree_->nextPassing;
     --passesUnfreed_;
@@ -224,14 +224,14 @@ private:
       grant(1);
   }
 
-  STAGE void grant(uint32_t packets) {
+  INLINED void grant(uint32_t packets) {
     ungranted_ -= packets;
     granted_ += packets;
-    SignalPort::writeWord(granted_, {partnerTile_, addressOf(&signals().partnerRoom)}, ownTile_, kSignalId);
+    SignalPort::writeWord(granted_, {partnerTile_, addressOf(&signals().partnerCredits)}, ownTile_, kSignalId);
   }
 
   /// A packet that must wait does not hide the statuses in those behind it.
-  STAGE void noteArrival() {
+  INLINED void noteArrival() {
     uint32_t status = wire_.arrivalSlot->trailer().status;
     wire_.arrived += Wire::kPacket;
     ++wire_.status;
@@ -240,11 +240,11 @@ private:
     wire_.noteStatus(status);
   }
 
-  STAGE bool take(uint32_t partnerRoom) {
+  INLINED bool take(uint32_t partnerCredits) {
     const Slot &slot = *takeSlot_;
     uint32_t header = slot.trailer().header;
     if (hopsOf(header) != 1) [[likely]] {
-      if (partnerRoom == handedOver_) [[unlikely]]
+      if (partnerCredits == handedOver_) [[unlikely]]
         return false;
       handOver(header, slot);
     }
@@ -258,27 +258,27 @@ private:
   }
 
   /// The payload is not acknowledged, as that would count among the reads. Its seals follow on the same channel.
-  STAGE void handOver(uint32_t header, const Slot &slot) {
+  INLINED void handOver(uint32_t header, const Slot &slot) {
     uint32_t bytes = plan_.bytes[isLastOf(header)];
     PassPort::prepare(noc::kWrite & ~noc::kAcknowledge, slot.tag, bytes);
     PassPort::start({ownTile_, slot.end - bytes}, {partnerTile_, partnerSlot_->end - bytes});
     constexpr uint32_t kOverlap = noc::kFlitBytes;
     SealPort::prepare(noc::kWrite & ~noc::kAcknowledge, slot.tag, kOverlap + sizeof(Trailer) + sizeof(Seals));
     SealPort::start({ownTile_, slot.end - kOverlap}, {partnerTile_, partnerSlot_->end - kOverlap});
-    SealPort::settle();
+    SealPort::awaitIssue();
     partnerSlot_ = partnerSlot_->nextPassing;
     ++handedOver_;
   }
 
-  STAGE void release() {
+  INLINED void release() {
     wire_.status += Wire::kPacket - 1;
     releaseSlot_ = releaseSlot_->next;
     --unreleased_;
   }
 
-  STAGE void finish() {
+  INLINED void finish() {
     // The partner's last grant has come, or not all could have been handed over.
-    signals().partnerRoom = 0;
+    signals().partnerCredits = 0;
     spoilJob();
     storeAndWait(wordAt(kJobPostedAddress), 0);
     SignalPort::prepare(noc::kAtomic, noc::kTransactionId(kSignalId), noc::atomicAdd());
@@ -297,7 +297,7 @@ private:
         unanswered |= count;
     }
     SignalPort::start(counter, {ownTile_, addressOf(&outbox().discarded)});
-    SignalPort::settle();
+    SignalPort::awaitIssue();
     while (unreleased_ != 0)
       if (look().unsent == 0)
         release();
@@ -321,7 +321,7 @@ private:
   // This chip's packets are read, and sent.
   Slot *readSlot_ = wire_.sendSlots, *ownSlot_ = readSlot_;
   uint32_t ownSlots_, ownUnsent_ = 0;
-  // The partner is granted room for each of its packets, which is sent on, and freed.
+  // The partner is granted a credit for each of its packets, which is sent on, and freed.
   Slot *passSlot_ = &wire_.sendSlots[kFirstPassingSlot], *passSlotToFree_ = passSlot_;
   uint32_t granted_ = 0, ungranted_, passesUnfreed_ = 0;
   // The peer's arrive, are taken, and are released once they have been written out.

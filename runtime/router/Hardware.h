@@ -8,7 +8,7 @@
 #include "tilewright/firmware/Noc.h"
 
 /// For what the loop of an exchange is made of.
-#define STAGE [[gnu::always_inline]]
+#define INLINED [[gnu::always_inline]]
 
 namespace tilewright::router {
 
@@ -76,13 +76,13 @@ struct Port {
   }
 
   /// Keeps a later load of a counter from overtaking the last request.
-  static void settle() { static_cast<void>(uint32_t{at(noc::kGo)}); }
+  static void awaitIssue() { static_cast<void>(uint32_t{at(noc::kGo)}); }
 
   static void writeWord(uint32_t value, NocAddress to, uint32_t ownTile, uint32_t id) {
     prepare(noc::kInlineWrite, noc::kTransactionId(id), 0xF);
     at(noc::kData) = value;
     start(to, {ownTile, 0});
-    settle();
+    awaitIssue();
   }
 
   /// The counters of the whole NoC's requests with this id: those not yet answered, and writes that have not left L1.

@@ -2,8 +2,8 @@
 
 // Which packets of an exchange a router sends and receives. Every router works this out for itself, from the same job.
 //
-// A block is cut into packets of whole tiles, which are dealt to the lanes. A packet goes the shorter way round a ring.
-// Where both ways are as long, every other packet of a lane takes each.
+// A block is cut into packets of whole tiles, which are interleaved over the lanes. A packet goes the shorter way round
+// a ring. Where both ways are as long, every other packet of a lane takes each.
 
 #include "runtime/router/Wire.h"
 
@@ -17,14 +17,14 @@ inline constexpr uint32_t kNotLanded = -2;
 inline constexpr uint32_t kShortJobEnd = kJobAddress + __builtin_offsetof(ExchangeJob, routes);
 inline constexpr uint32_t kLongJobEnd = kJobAddress + sizeof(ExchangeJob);
 
-STAGE inline void spoilJob() {
+INLINED inline void spoilJob() {
   wordAt(kShortJobEnd - 32) = kNotLanded;
   wordAt(kShortJobEnd - 16) = kNotLanded;
   wordAt(kLongJobEnd - 32) = kNotLanded;
   wordAt(kLongJobEnd - 16) = kNotLanded;
 }
 
-STAGE inline bool hasJobLanded() {
+INLINED inline bool hasJobLanded() {
   auto hasLanded = [](uint32_t end) {
     uint32_t first = wordAt(end - 32), second = wordAt(end - 16);
     return first != kNotLanded && second != kNotLanded;
@@ -43,7 +43,7 @@ struct Tiles {
 };
 
 struct Plan {
-  STAGE Plan() {
+  INLINED Plan() {
     uint32_t perPacket = smaller(kPayloadBytes / tileBytes, (tiles + lanes - 1) / lanes + (tiles == 0));
     tilesPerTurn = perPacket * lanes;
     firstTile = perPacket * lane;
@@ -60,7 +60,7 @@ struct Plan {
   uint32_t firstTileOf(uint32_t packet) const { return packet * tilesPerTurn + firstTile; }
 
   /// Between tensors in DRAM, each twelve packets share out their tiles so that a packet's lie in a row in one channel.
-  STAGE Tiles tilesOf(uint32_t packet) const {
+  INLINED Tiles tilesOf(uint32_t packet) const {
     uint32_t first = firstTileOf(packet);
     if (first < stripedTiles) [[likely]]
       return {first - (packet * lanes + lane) % wormhole::kDramChannels * extraTiles, bytes[0]};
@@ -81,7 +81,7 @@ struct Plan {
   }
 
   /// In a permutation, how far ahead the receiver of the chip at `origin` is; beyond reach if there is none.
-  STAGE uint32_t distanceToReceiver(uint32_t origin, bool reversed) const {
+  INLINED uint32_t distanceToReceiver(uint32_t origin, bool reversed) const {
     uint32_t rank = job().routes[route.rankAt[reversed ? size - 1 - origin : origin]];
     if (rank >= size)
       return size;
@@ -90,9 +90,9 @@ struct Plan {
   }
 
   /// How many packets come to this router over its link.
-  STAGE uint32_t countIncoming() const { return countArrivals(true, 0); }
+  INLINED uint32_t countIncoming() const { return countArrivals(true, 0); }
   /// How many its partner receives and hands over to be sent on.
-  STAGE uint32_t countPassing() const { return countArrivals(false, 1); }
+  INLINED uint32_t countPassing() const { return countArrivals(false, 1); }
 
   const Route &route = setup().routes[static_cast<uint32_t>(job().group)];
   const ExchangePattern pattern = job().pattern;
@@ -110,7 +110,7 @@ private:
   static constexpr uint32_t kLeastStriped = 8;
 
   /// Counts the packets that reach this chip in the router's direction or against it, with `further` hops to go.
-  STAGE uint32_t countArrivals(bool reversed, uint32_t further) const {
+  INLINED uint32_t countArrivals(bool reversed, uint32_t further) const {
     uint32_t here = reversed ? size - 1 - position : position;
     // These go one hop beyond the reach of all packets.
     uint32_t favoured = isRing && size % 2 == 0 ? (packets + ((lane ^ isBackward ^ reversed ^ 1) & 1)) / 2 : 0;
@@ -136,7 +136,7 @@ private:
 /// copied into this chip's destination.
 class OwnPackets {
 public:
-  STAGE explicit OwnPackets(const Plan &plan) : plan_(plan), copies_(plan.route.copiesOwnBlock) {
+  INLINED explicit OwnPackets(const Plan &plan) : plan_(plan), copies_(plan.route.copiesOwnBlock) {
     if (plan.pattern == ExchangePattern::Permute)
       distance_ = plan.distanceToReceiver(plan.position, false);
     findFirst();
@@ -152,7 +152,7 @@ public:
     return hopsOf(header) == 0;
   }
 
-  STAGE void advance() {
+  INLINED void advance() {
     if (plan_.pattern == ExchangePattern::Scatter && hops_ > !copies_) [[unlikely]] {
       --hops_;
       return;
@@ -162,7 +162,7 @@ public:
   }
 
 private:
-  STAGE void findFirst() {
+  INLINED void findFirst() {
     hops_ = plan_.reachOf(packet_);
     if (plan_.pattern != ExchangePattern::Permute) [[likely]]
       return;

@@ -15,7 +15,7 @@ namespace tilewright::router {
 struct Route {
   uint32_t size;
   uint32_t isRing;
-  /// Neighbours share this many links, and packets are dealt to them in turn.
+  /// Neighbours share this many links, and packets are interleaved over them.
   uint32_t lanes;
   uint32_t lane;
   uint32_t isBackward;
@@ -48,7 +48,7 @@ struct alignas(16) TunnelRequest {
 };
 inline constexpr uint32_t kTunnelWrite = 1U << 31;
 
-/// A packet's room at the sender's end of a link, and at the receiver's.
+/// A packet's slot at the sender's end of a link, and at the receiver's.
 inline constexpr uint32_t kSendSlots = 12;
 inline constexpr uint32_t kReceiveSlots = 8;
 
@@ -62,7 +62,7 @@ struct Signals {
   /// As Wire::status.
   alignas(16) uint32_t peerStatus;
   /// How many packets the partner has had room for in this exchange.
-  alignas(16) uint32_t partnerRoom;
+  alignas(16) uint32_t partnerCredits;
 };
 
 // A router's L1. Behind the code lie one more slot, and the tunnel buffer.

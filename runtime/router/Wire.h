@@ -42,7 +42,7 @@ constexpr uint32_t isLastOf(uint32_t header) { return header >> 12 & 1; }
 constexpr uint32_t rankOf(uint32_t header) { return header >> 6 & 63; }
 constexpr uint32_t hopsOf(uint32_t header) { return header & 63; }
 
-/// Room for a packet, and all that goes with it worked out beforehand. Every router has the same slots.
+/// Space for a packet, and all that goes with it worked out beforehand. Every router has the same slots.
 struct Slot {
   volatile Trailer &trailer() const { return *reinterpret_cast<volatile Trailer *>(end); }
   volatile Seals &seals() const { return *reinterpret_cast<volatile Seals *>(end + sizeof(Trailer)); }
@@ -100,7 +100,7 @@ struct Wire {
     return (index ? kSlotsAddress + (index - 1) * kSlotBytes : kSpareSlotAddress) + kPayloadBytes;
   }
 
-  STAGE void noteStatus(uint32_t news) {
+  INLINED void noteStatus(uint32_t news) {
     if (!hasReached(news, peerStatus)) [[unlikely]]
       return;
     peerStatus = news;
@@ -109,7 +109,7 @@ struct Wire {
   }
 
   /// The link must be free, and the peer have room.
-  STAGE void sendPacket(Slot &slot, uint32_t header, uint32_t bytes) {
+  INLINED void sendPacket(Slot &slot, uint32_t header, uint32_t bytes) {
     volatile Trailer &trailer = slot.trailer();
     uint32_t count = sent + kPacket, news = status;
     trailer.header = header;
@@ -125,7 +125,7 @@ struct Wire {
   }
 
   /// For when no packet takes the status along.
-  STAGE void announce() {
+  INLINED void announce() {
     storeAndWait(outbox().status, announced = status);
     send(addressOf(&outbox().status), addressOf(&signals().peerStatus), sizeof(uint32_t));
   }

@@ -252,7 +252,7 @@ void Backend::willClearDst(uint32_t firstCellRow, uint32_t count) {
       return requireUnused(dstBlocks_[row / 8], kMatrix);
 }
 
-void Backend::requireDstSettled() {
+void Backend::requireDstIdle() {
   for (const Thread::UnitUse &use : thread->units)
     if (use.lastOnDst > use.awaited)
       return brokenRule(

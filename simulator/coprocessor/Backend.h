@@ -191,7 +191,7 @@ public:
   void willWriteDst(Unit unit, Dst::Address at, Time latency);
   void willClearDst(uint32_t firstCellRow, uint32_t count);
   /// Before a semaphore tells another thread that Dst is ready, or free.
-  void requireDstSettled();
+  void requireDstIdle();
 
 private:
   struct Access {

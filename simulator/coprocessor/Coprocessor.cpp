@@ -109,7 +109,7 @@ public:
 
   void run(uint32_t thread);
   /// Runs the threads that another may have freed, until none can move.
-  void settle();
+  void resumeThreads();
   void notify(uint32_t thread);
   void changeSemaphore(uint32_t index, uint32_t value, Time time);
   void resetUnits();
@@ -272,7 +272,7 @@ void Coprocessor::Implementation::synchronise(Gate &gate) {
     return;
   }
   if (opcode != SEMINIT)
-    backend.requireDstSettled();
+    backend.requireDstIdle();
   for (uint32_t index = 0; index < semaphores.size(); ++index) {
     if (!(field<SEMINIT, "semaphores">(word) >> index & 1))
       continue;
@@ -341,7 +341,7 @@ void Coprocessor::Implementation::run(uint32_t thread) {
     notify(thread);
 }
 
-void Coprocessor::Implementation::settle() {
+void Coprocessor::Implementation::resumeThreads() {
   while (std::exchange(backend.changed, false))
     for (uint32_t thread = 0; thread < gates.size(); ++thread)
       if (gates[thread].obstacle)
@@ -384,7 +384,7 @@ Coprocessor::Time Coprocessor::push(uint32_t thread, uint32_t word, uint32_t pc,
   Time accepted = gate.frontEnd.push(word, pc, time);
   if (!gate.isStopped()) {
     implementation_->run(thread);
-    implementation_->settle();
+    implementation_->resumeThreads();
   }
   return accepted;
 }
@@ -398,7 +398,7 @@ void Coprocessor::advance(Time now) {
     for (uint32_t thread = 0; thread < self.gates.size(); ++thread)
       if (self.gates[thread].dueAt <= self.now)
         self.run(thread);
-    self.settle();
+    self.resumeThreads();
   }
   self.now = std::max(self.now, now);
 }
@@ -425,7 +425,7 @@ void Coprocessor::softReset(uint32_t bits, Time now) {
     }
   }
   self.backend.changed = true;
-  self.settle();
+  self.resumeThreads();
 }
 
 Coprocessor::Time Coprocessor::nextEvent() const {
@@ -491,7 +491,7 @@ uint32_t Coprocessor::readSemaphore(uint32_t index) const { return implementatio
 
 void Coprocessor::writeSemaphore(uint32_t index, uint32_t value) {
   implementation_->changeSemaphore(index, readSemaphore(index) + (value & 1 ? -1 : 1), implementation_->now);
-  implementation_->settle();
+  implementation_->resumeThreads();
 }
 
 std::string Coprocessor::describeWait(uint32_t thread) const {

@@ -81,14 +81,14 @@ def test_a_pair_is_measured():
 
 def test_errors_are_summed_up_for_programs_and_regions():
     profile = """y: f32[2] = [1, 2]
-        stage cycles predicted % kernel nodes
+        region cycles predicted % kernel nodes
         0 800 - 40 start
         1 1000 1100 50 map0 Add:s, Relu:y
         2 0 50 0 map1 Neg:n
         3 200 - 10 map2
         total 2000
 
-        operator stages cycles %
+        operator regions cycles %
         Add 1 1000 50""".replace("        ", "")
     result = predictions.Predictions(predictions.Prediction(1900, 2000), predictions.read_profile(profile))
     rows = [line.replace("|", " ").split() for line in predictions.describe({"sum": result}).splitlines()]

@@ -76,7 +76,7 @@ Job stream(Coordinate tile, Job::Kind kind, uint32_t noc, uint32_t channel) {
           .count = kStreamBytes / kStreamPacket,
           .bytes = kStreamPacket,
           .stride = kStreamPacket,
-          .window = 2};
+          .inFlight = 2};
 }
 
 /// Workers drawn at random share the channels equally. The source does not give its draw, so this is the mean of some.
@@ -102,7 +102,7 @@ double adjacentStreams(Job::Kind kind) {
   std::vector<Job> jobs;
   for (uint32_t channel = 0; channel < wormhole::kDramChannels; ++channel) {
     Coordinate tile = portOf(channel);
-    tile.x = (tile.x + (kind == Read ? 1 : wormhole::kGridWidth - 1)) % wormhole::kGridWidth;
+    tile.x = (tile.x + (kind == Read ? 1 : wormhole::kNocWidth - 1)) % wormhole::kNocWidth;
     jobs.push_back(stream(tile, kind, 0, channel));
   }
   return slowestOf(jobs);

@@ -113,9 +113,9 @@ private:
 
   void transfer() {
     bool isRead = job_.kind == Kind::Read;
-    if (isRead && job_.window)
+    if (isRead && job_.inFlight)
       code_.add(lw(Second, Private, kAnswers))
-          .add(Program::addi(Second, Second, 1 - job_.window))
+          .add(Program::addi(Second, Second, 1 - job_.inFlight))
           .add(lw(First, Slot, noc::kReadResponses))
           .add(rv32::branch(4, First, Second, -4));
     auto inSlot = [this](uint32_t offset) { return noc::base(0, job_.keepsApart) - noc::base(0) + offset; };

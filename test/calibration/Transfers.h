@@ -26,7 +26,7 @@ struct Job {
   /// Each transfer goes this much further into its target than the one before.
   uint32_t stride = 0;
   /// The most reads that may be unanswered, or 0 for any number.
-  uint32_t window = 0;
+  uint32_t inFlight = 0;
   /// It takes another slot and another virtual channel, so that a second job of its tile can use the same NoC.
   bool keepsApart = false;
 };

@@ -64,13 +64,13 @@ bool runInThisProcess(const std::string &library, const Program &program, absl::
   auto read = [&](uint64_t offset, absl::Span<uint32_t> words) {
     ok &= chip.read(0, offset, {reinterpret_cast<std::byte *>(words.data()), 4 * words.size()}).ok();
   };
-  // Window 0 shows L1, and window 1 the reset register.
-  for (uint32_t window : {0, 1}) {
-    uint64_t bits = pcie::encodeWindow(window, {.address = window ? mmio::kSoftReset : 0, .end = {1, 1}});
-    write(pcie::kWindowConfig + 8 * window, {static_cast<uint32_t>(bits)});
-    write(pcie::kWindowConfig + 8 * window + 4, {static_cast<uint32_t>(bits >> 32)});
+  // TLB 0 shows L1, and TLB 1 the reset register.
+  for (uint32_t tlb : {0, 1}) {
+    uint64_t bits = pcie::encodeTlb(tlb, {.address = tlb ? mmio::kSoftReset : 0, .end = {1, 1}});
+    write(pcie::kTlbConfig + 8 * tlb, {static_cast<uint32_t>(bits)});
+    write(pcie::kTlbConfig + 8 * tlb + 4, {static_cast<uint32_t>(bits >> 32)});
   }
-  uint32_t reset = pcie::windowOffset(1) + mmio::kSoftReset % pcie::windowOffset(1), done = 0;
+  uint32_t reset = pcie::tlbOffset(1) + mmio::kSoftReset % pcie::tlbOffset(1), done = 0;
   write(reset, {kResetAllCores});
   write(kDoneFlag, {0});
   write(facts(Core::T0).resetPc, assemble(program));

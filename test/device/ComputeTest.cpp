@@ -53,7 +53,7 @@ Tiles tabulate(TileFormat format, size_t count, Element element) {
   return tiles;
 }
 
-float rightFactor(const Tiles &right, size_t tile, size_t row, size_t column, bool transposed) {
+float rightOperand(const Tiles &right, size_t tile, size_t row, size_t column, bool transposed) {
   return transposed ? right.number(tile, row / 16 * 16 + column % 16, column / 16 * 16 + row % 16)
                     : right.number(tile, row, column);
 }
@@ -129,7 +129,7 @@ TEST_P(Compute, MultipliesTiles) {
         float sum = 0;
         for (size_t k = round * test.depth; k < (round + 1) * test.depth; ++k)
           for (size_t i = 0; i < 32; ++i)
-            sum += left.number(k, r, i) * rightFactor(right, k * test.width + j, i, c, test.transposed);
+            sum += left.number(k, r, i) * rightOperand(right, k * test.width + j, i, c, test.transposed);
         return 2 * sum;
       }));
     std::string product = fmt::format("tensix.matmul %a, {} {} %b depth {} width {} phases {}\n",
@@ -163,7 +163,7 @@ TEST_P(Compute, PairsProductsThatShareTheirRightTiles) {
         for (size_t k = 0; k < test.depth; ++k) {
           size_t leftTile = (slot < test.width ? test.depth : 0) + k, rightTile = k * pitch + slot % test.width;
           for (size_t i = 0; i < 32; ++i)
-            sum += left.number(leftTile, r, i) * rightFactor(right, rightTile, i, c, test.transposed);
+            sum += left.number(leftTile, r, i) * rightOperand(right, rightTile, i, c, test.transposed);
         }
         return sum;
       }));

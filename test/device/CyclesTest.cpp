@@ -63,8 +63,8 @@ protected:
       tensix.load {0} plain %full into 0
       tensix.pop %in
       tensix.commit_dst
-      %room = tensix.reserve %out
-      tensix.pack {0} 0 into %room
+      %free = tensix.reserve %out
+      tensix.pack {0} 0 into %free
       tensix.push %out
       tensix.release_dst
       %result = tensix.front %out

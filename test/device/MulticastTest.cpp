@@ -67,10 +67,10 @@ std::string kernel(int number, const Sharing &sharing, int noc, int tiles, int i
         scf.if %sends {{
           %place = arith.addi %page, %offset : i32
           tensix.read %place, dram i32 %in0[%source] offset %c0 bytes %c4096
-          tensix.send %f bytes %c0 to %c2048 channel %c{5} group %first to %last
-          tensix.send %f bytes %c2048 to %c{4} channel %c{5} group %first to %last
+          tensix.send %f bytes %c0 to %c2048 counter %c{5} group %first to %last
+          tensix.send %f bytes %c2048 to %c{4} counter %c{5} group %first to %last
         }} else {{
-          tensix.receive %f channel %c{5} sender %sender
+          tensix.receive %f counter %c{5} sender %sender
         }}
         %full = tensix.front %f
         %tile = arith.addi %full, %offset : i32
@@ -79,8 +79,8 @@ std::string kernel(int number, const Sharing &sharing, int noc, int tiles, int i
         tensix.load i32 plain %tile into 0
         tensix.pop %f
         tensix.commit_dst
-        %room = tensix.reserve %out
-        tensix.pack i32 0 into %room
+        %free = tensix.reserve %out
+        tensix.pack i32 0 into %free
         tensix.push %out
         tensix.release_dst
         %result = tensix.front %out
@@ -138,9 +138,9 @@ TEST_P(Multicasts, TakeTurnsOnOneNoc) {
         %page{0} = tensix.reserve %{0}
         scf.if %sends {{
           tensix.read %page{0}, dram i32 %in0[%source] offset %c0 bytes %c4096
-          tensix.send %{0} bytes %c0 to %c32768 channel %c{1} group %first to %last
+          tensix.send %{0} bytes %c0 to %c32768 counter %c{1} group %first to %last
         }} else {{
-          tensix.receive %{0} channel %c{1} sender %sender
+          tensix.receive %{0} counter %c{1} sender %sender
         }}
         %full{0} = tensix.front %{0}
         tensix.acquire_dst
@@ -248,7 +248,7 @@ TEST(MulticastCheck, RefusesMachineCodeThatWaitsWithItsPathOpen) {
   auto passesPolling = [&](uint32_t offset) {
     // lw a1, offset(a0); bnez a1, -4; ret
     const uint32_t code[] = {offset << 20 | 0x00052583, 0xFE059EE3, 0x00008067};
-    const Region symbols[] = {{"multicast", 0, sizeof code}};
+    const MemoryRange symbols[] = {{"multicast", 0, sizeof code}};
     return succeeded(
         checkMachineCode(std::as_bytes(std::span(code)), symbols, defaultChip(), mlir::UnknownLoc::get(&context)));
   };

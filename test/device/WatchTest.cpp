@@ -85,7 +85,7 @@ RUN_ON_EACH_DEVICE(Guard);
 
 TEST_P(Guard, NamesThePlaceAndTheValues) {
   EXPECT_EQ(failureOf("tensix.read %page, dram bf16 %x[%worker] offset %c0 bytes %c2048"),
-            "chip 0, worker 9 at (19,19), stage 1, reader thread in @main at line 9: tensix.read reaches tile 9 of x, "
+            "chip 0, worker 9 at (19,19), region 1, reader thread in @main at line 9: tensix.read reaches tile 9 of x, "
             "which has 2");
   EXPECT_EQ(failureOf("tensix.read %page, dram bf16 %x[%c1] offset %c0 bytes %c2048"), "");
 }

@@ -6,7 +6,8 @@
 #include <limits>
 #include <random>
 
-extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room); // NOLINT(readability-identifier-naming)
+extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size,
+                                   size_t capacity); // NOLINT(readability-identifier-naming)
 
 namespace tilewright {
 namespace {
@@ -128,10 +129,10 @@ private:
 } // namespace tilewright
 
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed) {
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
   onnx::ModelProto model;
   if (seed % 16 == 0 || !model.ParseFromArray(data, static_cast<int>(size)))
-    return LLVMFuzzerMutate(data, size, room);
+    return LLVMFuzzerMutate(data, size, capacity);
   tilewright::Mutator(seed).mutate(model);
-  return model.SerializeToArray(data, static_cast<int>(room)) ? model.ByteSizeLong() : size;
+  return model.SerializeToArray(data, static_cast<int>(capacity)) ? model.ByteSizeLong() : size;
 }

@@ -40,20 +40,20 @@ def test_the_profile_accounts_for_the_launch(layer):
     _, plain, bits = execute_in(layer)
     printed, report, same = execute_in(layer, "--profile", f"--trace={layer / 'trace.json'}")
     assert same == bits
-    by_stage, by_operator = printed.split("\n\n")
-    header, *stages, total = (line.split() for line in by_stage.splitlines())
+    by_region, by_operator = printed.split("\n\n")
+    header, *regions, total = (line.split() for line in by_region.splitlines())
     sums = {name: int(cycles) for name, _, cycles, _ in (line.rsplit(None, 3) for line in by_operator.splitlines()[1:])}
     assert sum(sums.values()) == int(total[1])
-    assert sums["Add + MatMul"] == sum(int(stage[1]) for stage in stages if "product," in stage)
-    assert sum(int(stage[1]) for stage in stages) == int(total[1])
+    assert sums["Add + MatMul"] == sum(int(region[1]) for region in regions if "product," in region)
+    assert sum(int(region[1]) for region in regions) == int(total[1])
     assert plain["cycles"] - 1000 < int(total[1]) < report["cycles"]
-    product = max((stage for stage in stages if "product," in stage), key=lambda stage: int(stage[1]))
+    product = max((region for region in regions if "product," in region), key=lambda region: int(region[1]))
     assert "bias" in product
     assert int(product[header.index("matrix")]) > 0
 
     events = json.loads((layer / "trace.json").read_text())["traceEvents"]
     slices = [event for event in events if event["ph"] == "X"]
-    assert len(slices) == 72 * 5 * len(stages)
+    assert len(slices) == 72 * 5 * len(regions)
     assert 0 < max(event["ts"] + event["dur"] for event in slices) <= int(total[1]) / 1000
     assert any(event["args"]["DRAM"] > 0 for event in events if event["ph"] == "C")
 
@@ -69,7 +69,7 @@ def test_the_limits_count_each_operand_once(layer):
     assert report["least_ethernet_bytes"] == 0
 
 
-def test_a_profile_of_a_mesh_and_of_more_stages_than_a_batch(rng, tmp_path):
+def test_a_profile_of_a_mesh_and_of_more_regions_than_a_batch(rng, tmp_path):
     inputs = {"x": normal(rng, 64, 64)}
     names = ["x", *(f"t{number}" for number in range(39)), "y"]
     body = " ".join(f"{after} = MatMul(w, {before})" for before, after in zip(names, names[1:], strict=False))
@@ -77,8 +77,8 @@ def test_a_profile_of_a_mesh_and_of_more_stages_than_a_batch(rng, tmp_path):
     np.save(tmp_path / "x.npy", inputs["x"])
     compile_in(tmp_path, "--target=n300")
     printed, report, _ = execute_in(tmp_path, "--profile")
-    _, *stages, total = (line.split() for line in printed.split("\n\n")[0].splitlines())
-    assert len(stages) > 40
+    _, *regions, total = (line.split() for line in printed.split("\n\n")[0].splitlines())
+    assert len(regions) > 40
     assert 0.9 * report["cycles"] < int(total[1]) < report["cycles"]
 
 

@@ -54,7 +54,7 @@ def test_sums_that_cancel_in_each_fidelity(rng, precision, fidelity):
 
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(("rows", "depth", "columns"), [(70, 64, 200), (33, 83, 45), (40, 4256, 33)])
-def test_sums_that_cancel_in_the_right_factor(rng, transposed, rows, depth, columns):
+def test_sums_that_cancel_in_the_right_operand(rng, transposed, rows, depth, columns):
     right = np.stack([cancelling(rng, columns, depth).T for _ in range(3)])
     inputs = {
         "x": np.repeat(powers(rng, 3, rows, 1), depth, axis=2),

@@ -19,11 +19,11 @@ ERRORS = {"lofi": (1e-2, 1.6e-2), "hifi2": (3e-3, 5e-3), "hifi3": (1e-3, 1.9e-3)
 @pytest.mark.parametrize("fidelity", ERRORS)
 @pytest.mark.parametrize("constant", ["", "a", "b"])
 def test_a_product_has_its_fidelitys_error_and_no_drift(rng, fidelity, constant):
-    factors = {"a": normal(rng, 200, 300), "b": normal(rng, 300, 150)}
-    inputs = {name: value for name, value in factors.items() if name != constant}
-    model = build("y = MatMul(a, b)", inputs, {name: factors[name] for name in constant})
+    operands = {"a": normal(rng, 200, 300), "b": normal(rng, 300, 150)}
+    inputs = {name: value for name, value in operands.items() if name != constant}
+    model = build("y = MatMul(a, b)", inputs, {name: operands[name] for name in constant})
     [y] = run(model, inputs, "bf16", flags=[f"--fidelity={fidelity}"]).outputs
-    error, gain = error_and_gain(y, factors["a"] @ factors["b"])
+    error, gain = error_and_gain(y, operands["a"] @ operands["b"])
     assert ERRORS[fidelity][0] < error < ERRORS[fidelity][1]
     assert abs(gain - 1) < 5e-4
 

@@ -14,9 +14,9 @@ BROWSER = shutil.which("chromium-headless-shell") or shutil.which("chromium")
 ODD_NAME = '</script><!--<b id="markup">a & "b" é</b>'
 pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium, which ./dev test installs")
 
-# What a reader does: clicks stage 1, presses the right arrow and searches.
+# What a reader does: clicks region 1, presses the right arrow and searches.
 VISIT = """<script>
-document.querySelector('#rows [data-stage="1"]').click(); dispatchEvent(new Event("hashchange"));
+document.querySelector('#rows [data-region="1"]').click(); dispatchEvent(new Event("hashchange"));
 document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "ArrowRight", bubbles: true}));
 dispatchEvent(new Event("hashchange"));
 document.getElementById("filter").value = "SOFTMAX";
@@ -51,9 +51,9 @@ def test_the_page_shows_the_profile(tmp_path, target, workers):
     assert [row[1].replace(",", "") for row in rows] == cycles
     assert any(ODD_NAME in html.unescape(row[-1]) for row in rows) and '<b id="markup">' not in shown
     assert part("rows", "</tbody>").count("hidden") == sum("Softmax" not in row[-1] for row in rows) > 0
-    assert part("stages", "</g>").count("<rect") == len(cycles) > 2
+    assert part("regions", "</g>").count("<rect") == len(cycles) > 2
     assert "FIFO pages" in part("l1", "</g>") and "the result of node" in part("l1", "</g>")
     assert part("noc", "</g>").count("<rect") == 2 * len(cycles)
     assert part("roofline", "</svg>").count("<circle") >= 2
     assert part("grid", "</section>").count("<rect") == 3 * workers
-    assert "Stage 2 on the grid" in shown and not re.search("NaN|undefined|Infinity", shown)
+    assert "Region 2 on the grid" in shown and not re.search("NaN|undefined|Infinity", shown)

@@ -88,7 +88,7 @@ def test_a_plain_depfile_has_one_rule(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "room", "message"),
+    ("command", "capacity", "message"),
     [
         (["tt-compile", "m.mlir", "-o", "out"], 100, "cannot write: File too large; set TMPDIR"),
         (["tt-compile", "m.mlir", "--emit=tt", "-o", "out"], 10, "out: cannot write: File too large"),
@@ -97,7 +97,7 @@ def test_a_plain_depfile_has_one_rule(tmp_path):
         (["tt-opt", "m.mlir"], 10, "tt-opt: error: cannot write: No space left"),
     ],
 )
-def test_a_full_disk_is_named_and_loses_nothing(tmp_path, command, room, message):
+def test_a_full_disk_is_named_and_loses_nothing(tmp_path, command, capacity, message):
     (tmp_path / "m.mlir").write_text(
         "func.func @main(%x: tensor<3xf32>) -> tensor<3xf32> { return %x : tensor<3xf32> }"
     )
@@ -110,7 +110,7 @@ def test_a_full_disk_is_named_and_loses_nothing(tmp_path, command, room, message
             stdout=full,
             stderr=subprocess.PIPE,
             text=True,
-            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (capacity, capacity)),
         )
     assert done.returncode == 1 and message in done.stderr and "LLVM" not in done.stderr
     assert sorted(os.listdir(tmp_path)) == ["m.mlir", "out"] and (tmp_path / "out").read_text() == "earlier"

@@ -29,9 +29,9 @@ std::vector<Words> runOnSlots(const std::string &operations, const std::vector<W
   for (const Words &words : inputs)
     operands.push_back({TileFormat::Int32, words});
   size_t tiles = operands[0].count();
-  std::vector<Tiles> room(outputs, Tiles::zeros(TileFormat::Int32, tiles));
-  std::string program = roundsOnOneWorker(tiles, 1, loadsOf(inputs.size()) + operations, room);
-  Binary binary = valueOrThrow(compileProgram(program, operands, room));
+  std::vector<Tiles> blanks(outputs, Tiles::zeros(TileFormat::Int32, tiles));
+  std::string program = roundsOnOneWorker(tiles, 1, loadsOf(inputs.size()) + operations, blanks);
+  Binary binary = valueOrThrow(compileProgram(program, operands, blanks));
   std::vector<Words> slots;
   for (const std::string &device : deviceNames()) {
     std::vector<Tiles> results = valueOrThrow(launchOn(device, binary, operands));
@@ -55,9 +55,9 @@ std::string binaryMap(const std::string &type, const std::string &body, const st
                      output, coarse ? "coarse" : "", type, body, resultType);
 }
 
-std::string floatFold(const std::string &axis, const std::string &op) {
+std::string floatReduce(const std::string &axis, const std::string &op) {
   return fmt::format(R"(
-    tensix.fold {} [0] {{
+    tensix.reduce {} [0] {{
     ^bb0(%a: f32, %b: f32):
       %y = {} %a, %b : f32
       tensix.yield %y : f32
@@ -65,9 +65,9 @@ std::string floatFold(const std::string &axis, const std::string &op) {
                      axis, op);
 }
 
-std::string argmaxFold(const std::string &axis) {
+std::string argmaxReduce(const std::string &axis) {
   return fmt::format(R"(
-    tensix.fold {} [0, 1] scratch 2 {{
+    tensix.reduce {} [0, 1] scratch 2 {{
     ^bb0(%a: f32, %i: i32, %b: f32, %j: i32):
       %better = arith.cmpf ogt, %b, %a fastmath<nnan> : f32
       %equal = arith.cmpf oeq, %b, %a fastmath<nnan> : f32

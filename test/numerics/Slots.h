@@ -29,11 +29,11 @@ std::vector<Words> runOnSlots(const std::string &operations, const std::vector<W
 std::string binaryMap(const std::string &type, const std::string &body, const std::string &resultType, int output,
                       bool coarse = false);
 
-/// A `tensix.fold` of slot 0 by a binary op.
-std::string floatFold(const std::string &axis, const std::string &op);
+/// A `tensix.reduce` of slot 0 by a binary op.
+std::string floatReduce(const std::string &axis, const std::string &op);
 
-/// A `tensix.fold` that keeps the greatest float of slot 0, and the least of its indices in slot 1.
-std::string argmaxFold(const std::string &axis);
+/// A `tensix.reduce` that keeps the greatest float of slot 0, and the least of its indices in slot 1.
+std::string argmaxReduce(const std::string &axis);
 
 /// From `%a` to `%y`.
 inline constexpr char kGelu[] = R"(

@@ -79,7 +79,7 @@ TEST(Map, KeepsTheValueOfALineInARegister) {
         << marks;
 }
 
-TEST(Map, AccumulatesForAFold) {
+TEST(Map, AccumulatesForAReduction) {
   std::vector<Words> inputs = randomSlots(2);
   for (auto [axis, stride] : {std::pair("columns", size_t{1}), std::pair("rows", kSide)}) {
     Words expected(inputs[0].size());
@@ -89,7 +89,7 @@ TEST(Map, AccumulatesForAFold) {
         expected[index] += inputs[0][first + place * stride] + (inputs[1][first + place * stride] ^ (place + 7));
     }
     EXPECT_EQ(runOnSlots(fmt::format(R"(
-      tensix.map [0, 1] -> [0] folds {0} {{
+      tensix.map [0, 1] -> [0] reduces {0} {{
       ^bb0(%sum: i32, %a: i32):
         %seven = arith.constant 7 : i32
         %place = tensix.position {0}
@@ -98,7 +98,7 @@ TEST(Map, AccumulatesForAFold) {
         %y = arith.addi %sum, %term : i32
         tensix.yield %y : i32
       }}
-      tensix.fold {0} [0] {{
+      tensix.reduce {0} [0] {{
       ^bb0(%a: i32, %b: i32):
         %y = arith.addi %a, %b : i32
         tensix.yield %y : i32
@@ -197,7 +197,7 @@ TEST(Map, SurvivesRegisterPressure) {
   EXPECT_EQ(runOnSlots(maps, inputs, 3), expected);
 }
 
-class FoldTest : public testing::TestWithParam<std::string> {
+class ReduceTest : public testing::TestWithParam<std::string> {
 protected:
   /// The places whose values are combined into the one at `index`.
   static std::vector<size_t> lineThrough(size_t index) {
@@ -208,14 +208,14 @@ protected:
     return line;
   }
 
-  static Words foldFloats(const char *op, const Words &input) {
-    return runOnSlots(floatFold(GetParam(), op), {input}, 1)[0];
+  static Words reduceFloats(const char *op, const Words &input) {
+    return runOnSlots(floatReduce(GetParam(), op), {input}, 1)[0];
   }
 };
 
-TEST_P(FoldTest, GivesTheWholeLineOneSum) {
+TEST_P(ReduceTest, GivesTheWholeLineOneSum) {
   Words input = randomSlots(1, [](uint32_t bits) { return bitsOf(std::ldexp(static_cast<float>(bits), -32)); })[0];
-  Words sums = foldFloats("arith.addf", input);
+  Words sums = reduceFloats("arith.addf", input);
   for (size_t index = 0; index < input.size(); ++index) {
     double sum = 0;
     for (size_t place : lineThrough(index)) {
@@ -226,10 +226,10 @@ TEST_P(FoldTest, GivesTheWholeLineOneSum) {
   }
 }
 
-TEST_P(FoldTest, KeepsNanOfEitherSignInExtremes) {
+TEST_P(ReduceTest, KeepsNanOfEitherSignInExtremes) {
   Words input =
       randomSlots(1, [](uint32_t bits) { return bits % 97 == 0 ? bits | 0x7F800001 : bits & ~(1U << 30); })[0];
-  Words maxima = foldFloats("arith.maximumf", input), minima = foldFloats("arith.minimumf", input);
+  Words maxima = reduceFloats("arith.maximumf", input), minima = reduceFloats("arith.minimumf", input);
   for (size_t index = 0; index < input.size(); ++index) {
     float greatest = -INFINITY, least = INFINITY;
     bool hasNan = false;
@@ -243,11 +243,11 @@ TEST_P(FoldTest, KeepsNanOfEitherSignInExtremes) {
   }
 }
 
-TEST_P(FoldTest, FindsTheFirstMaximum) {
+TEST_P(ReduceTest, FindsTheFirstMaximum) {
   std::vector<Words> inputs = randomSlots(2);
   for (uint32_t &word : inputs[0])
     word = word % 40 == 0 ? bitsOf(-0.0F) : bitsOf(0 - static_cast<float>(word % 39));
-  std::vector<Words> slots = runOnSlots(argmaxFold(GetParam()), inputs, 2);
+  std::vector<Words> slots = runOnSlots(argmaxReduce(GetParam()), inputs, 2);
   for (size_t index = 0; index < inputs[0].size(); ++index) {
     size_t best = std::ranges::min(lineThrough(index), {}, [&](size_t place) {
       return std::pair(-asFloat(inputs[0][place]), static_cast<int32_t>(inputs[1][place]));
@@ -257,10 +257,10 @@ TEST_P(FoldTest, FindsTheFirstMaximum) {
   }
 }
 
-TEST_P(FoldTest, FeedsAMapThatSkipsRepeatedValues) {
+TEST_P(ReduceTest, FeedsAMapThatSkipsRepeatedValues) {
   Words input = randomSlots(1)[0];
   std::vector<Words> slots = runOnSlots(fmt::format(R"(
-    tensix.fold {} [0] {{
+    tensix.reduce {} [0] {{
     ^bb0(%a: i32, %b: i32):
       %y = arith.addi %a, %b : i32
       tensix.yield %y : i32
@@ -281,7 +281,7 @@ TEST_P(FoldTest, FeedsAMapThatSkipsRepeatedValues) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Along, FoldTest, testing::Values("rows", "columns"));
+INSTANTIATE_TEST_SUITE_P(Along, ReduceTest, testing::Values("rows", "columns"));
 
 template <typename Number>
 void expectProduct(const char *type, const std::vector<Words> &inputs) {
@@ -327,7 +327,7 @@ TEST(Rows, LeavesTheFirstOnesAsTheyWouldBe) {
         %y = arith.subi %a, %b : i32
         tensix.yield %y : i32
       }}
-      tensix.fold columns [2] rows {0} {{
+      tensix.reduce columns [2] rows {0} {{
       ^bb0(%a: i32, %b: i32):
         %y = arith.addi %a, %b : i32
         tensix.yield %y : i32

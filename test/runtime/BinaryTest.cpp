@@ -40,7 +40,7 @@ protected:
 TEST_F(BinaryTest, SurvivesItsFile) {
   binary_.scratchBytesPerChannel = 96;
   binary_.predictedCycles = 5'000'000'000;
-  binary_.stages.push_back({.kernel = "add", .predictedCycles = 700});
+  binary_.regions.push_back({.kernel = "add", .predictedCycles = 700});
   binary_.inputs.push_back(matrixBinding("wide", ElementType::I64, 1, 7));
   binary_.outputs.push_back(matrixBinding("empty", ElementType::F16, 0, 7));
   ASSERT_TRUE(succeeds(writeBinary(path_, binary_)));
@@ -49,7 +49,7 @@ TEST_F(BinaryTest, SurvivesItsFile) {
   auto fields = [](const Binary &b) {
     return std::tie(b.target, b.precision, b.gridColumns, b.gridRows, b.segments, b.argumentsAddress, b.inputs,
                     b.outputs, b.scratchBytesPerChannel, b.faultMessages, b.symbols, b.l1Map, b.dramMap, b.architecture,
-                    b.predictedCycles, b.stages);
+                    b.predictedCycles, b.regions);
   };
   EXPECT_TRUE(fields(copy) == fields(binary_));
   for (size_t channel = 0; channel < kDramChannels; ++channel)

@@ -4,6 +4,7 @@
 #include "test/runtime/Job.h"
 #include "tilewright/chip/ArcStart.h"
 #include "tilewright/chip/EthernetStart.h"
+#include "tilewright/target/Lookup.h"
 
 namespace tilewright::runtime {
 namespace {
@@ -60,7 +61,7 @@ TEST(Cards, KeepTheVendorsLoopTurning) {
   SimulatedDriver driver(simulatorOptionsFor({}));
   auto beats = [&] {
     uint32_t before = driver.peek(ethernet::tile(0), ethernet::kHeartbeat);
-    settle(driver);
+    letTimePass(driver);
     return driver.peek(ethernet::tile(0), ethernet::kHeartbeat) != before;
   };
   std::optional device = openCard(driver);
@@ -122,7 +123,7 @@ TEST(Cards, DoWithoutACoreThatHangsBehindADisabledPort) {
   SimulatedDriver driver;
   Coordinate tile = ethernet::tile(0);
   startEndlessLoop(driver, tile);
-  settle(driver);
+  letTimePass(driver);
   driver.poke(tile, ethernet::kHeartbeat, 0);
   EXPECT_TRUE(failsWith(tryCard(driver, {.timeout = 10ms}).status(), "core 0 has not finished training"));
   driver.poke(tile, ethernet::kDisabledPorts, 1);
@@ -161,7 +162,7 @@ TEST(Cards, LeaveAHeldCardAlone) {
   Device held = openCard(driver, {.target = kN300});
   EXPECT_EQ(Job::gathering(kN300).run(held), 0);
   auto snapshot = [&] {
-    settle(driver);
+    letTimePass(driver);
     std::vector<uint32_t> words;
     auto add = [&](Coordinate tile, uint32_t start, uint32_t end) {
       for (uint32_t address = start; address < end; address += 4)

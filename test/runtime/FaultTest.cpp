@@ -2,6 +2,7 @@
 
 #include "runtime/Isolated.h"
 #include "test/runtime/Job.h"
+#include "tilewright/target/Lookup.h"
 
 #include <random>
 
@@ -103,7 +104,7 @@ TEST(Faults, TheOtherQueuesLaunchDoesNotMulticastIntoAProgramThatNeverEnds) {
   Buffer input = valueOf(device.allocate(next.inputs()[0])), output = valueOf(device.allocate(next.outputs()[0]));
   ASSERT_TRUE(succeeds(device.queue(0).finish()));
   static_cast<void>(device.queue(0).launch(endless, {&input, 1}, {&output, 1}));
-  settle(driver);
+  letTimePass(driver);
   driver.onStep = [&, steps = 40]() mutable { isInterrupted = --steps < 0; };
   EXPECT_TRUE(failsWith(device.queue(1).launch(next, {&input, 1}, {&output, 1}).get().status(), "interrupted"));
   driver.onStep = [] {};

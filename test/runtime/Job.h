@@ -21,7 +21,7 @@ inline Device openCard(SimulatedDriver &driver, const DeviceOptions &options = {
   return valueOf(tryCard(driver, options, number));
 }
 
-inline void settle(SimulatedDriver &driver) {
+inline void letTimePass(SimulatedDriver &driver) {
   for (int turn = 0; turn < 100; ++turn)
     driver.pause({});
 }

@@ -3,6 +3,7 @@
 #include "test/runtime/Support.h"
 #include "tilewright/runtime/Device.h"
 #include "tilewright/simulator/Simulator.h"
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tensor/Files.h"
 
 #include <numeric>

@@ -11,10 +11,10 @@ namespace {
 using namespace wormhole;
 
 /// The real driver's offsets are as arbitrary.
-constexpr uint64_t kBar0Offset = uint64_t{1} << 36, kWindowsOffset = uint64_t{6} << 36;
-constexpr uint32_t kOwnWindow = pcie::kWindows - 1;
-/// Not 0, so that nothing can rely on getting the windows and addresses that it would choose itself.
-constexpr uint32_t kFirstFreeWindow = 7, kFirstFreeAddress = 0x30000;
+constexpr uint64_t kBar0Offset = uint64_t{1} << 36, kTlbsOffset = uint64_t{6} << 36;
+constexpr uint32_t kOwnTlb = pcie::kTlbs - 1;
+/// Not 0, so that nothing can rely on getting the TLBs and addresses that it would choose itself.
+constexpr uint32_t kFirstFreeTlb = 7, kFirstFreeAddress = 0x30000;
 
 template <typename Value>
 void store(Backend &card, unsigned bar, uint64_t offset, Value value) {
@@ -28,9 +28,9 @@ uint32_t load(Backend &card, uint64_t offset) {
 }
 
 /// Gives the address's offset in BAR0.
-uint64_t point(Backend &card, uint32_t window, const pcie::WindowTarget &target) {
-  store(card, 0, pcie::kWindowConfig + uint64_t{8} * window, pcie::encodeWindow(window, target));
-  return pcie::windowOffset(window) + target.address % (1U << pcie::windowShift(window));
+uint64_t point(Backend &card, uint32_t tlb, const pcie::TlbTarget &target) {
+  store(card, 0, pcie::kTlbConfig + uint64_t{8} * tlb, pcie::encodeTlb(tlb, target));
+  return pcie::tlbOffset(tlb) + target.address % (1U << pcie::tlbShift(tlb));
 }
 
 } // namespace
@@ -86,13 +86,13 @@ public:
       ((code == Requests::kCode ? error = serve(*static_cast<Requests *>(request)) : 0), ...);
     };
     tryAs(kmd::GetDeviceInfo(), kmd::QueryMappings(), kmd::GetDriverInfo(), kmd::ResetDevice(), kmd::PinPages(),
-          kmd::TakeLock(), kmd::AllocateWindow(), kmd::ConfigureWindow(), kmd::SetCleanup(), kmd::SetPower());
+          kmd::TakeLock(), kmd::AllocateTlb(), kmd::ConfigureTlb(), kmd::SetCleanup(), kmd::SetPower());
     return error;
   }
 
   int map(uint64_t offset, size_t bytes, std::unique_ptr<DeviceMemory> &mapped) override {
-    uint64_t start = offset - (offset >= kWindowsOffset ? kWindowsOffset : kBar0Offset);
-    if (offset % 4096 || (offset >= kWindowsOffset && (!owns(start >> 20) || bytes > 1 << 20)))
+    uint64_t start = offset - (offset >= kTlbsOffset ? kTlbsOffset : kBar0Offset);
+    if (offset % 4096 || (offset >= kTlbsOffset && (!owns(start >> 20) || bytes > 1 << 20)))
       return EINVAL;
     mapped = std::make_unique<Memory>(driver_, card(), start, bytes);
     return 0;
@@ -109,7 +109,7 @@ public:
 
 private:
   Backend &card() { return *driver_.chips_->card(number_); }
-  bool owns(uint32_t window) const { return window >= kFirstFreeWindow && window < nextWindow_; }
+  bool owns(uint32_t tlb) const { return tlb >= kFirstFreeTlb && tlb < nextTlb_; }
 
   int serve(kmd::GetDeviceInfo &info) {
     info = {
@@ -157,22 +157,22 @@ private:
     return 0;
   }
 
-  int serve(kmd::AllocateWindow &window) {
-    window.id = nextWindow_++;
-    window.uncachedOffset = kWindowsOffset + pcie::windowOffset(window.id);
-    return window.bytes == 1 << 20 ? 0 : EINVAL;
+  int serve(kmd::AllocateTlb &tlb) {
+    tlb.id = nextTlb_++;
+    tlb.uncachedOffset = kTlbsOffset + pcie::tlbOffset(tlb.id);
+    return tlb.bytes == 1 << 20 ? 0 : EINVAL;
   }
 
-  int serve(kmd::ConfigureWindow &window) {
-    if (!owns(window.id))
+  int serve(kmd::ConfigureTlb &tlb) {
+    if (!owns(tlb.id))
       return EPERM;
-    point(card(), window.id,
-          {window.address,
-           {window.endX, window.endY},
-           {window.startX, window.startY},
-           window.noc,
-           window.multicast != 0,
-           static_cast<pcie::Ordering>(window.ordering)});
+    point(card(), tlb.id,
+          {tlb.address,
+           {tlb.endX, tlb.endY},
+           {tlb.startX, tlb.startY},
+           tlb.noc,
+           tlb.multicast != 0,
+           static_cast<pcie::Ordering>(tlb.ordering)});
     return 0;
   }
 
@@ -189,7 +189,7 @@ private:
   SimulatedDriver &driver_;
   unsigned number_;
   bool isExclusive_;
-  uint32_t nextWindow_ = kFirstFreeWindow, nextAddress_ = kFirstFreeAddress, regions_ = 0;
+  uint32_t nextTlb_ = kFirstFreeTlb, nextAddress_ = kFirstFreeAddress, regions_ = 0;
   std::map<uintptr_t, uint64_t> contiguous_;
   std::optional<kmd::SetCleanup> cleanup_;
 };
@@ -227,11 +227,11 @@ void SimulatedDriver::reboot() {
 }
 
 uint32_t SimulatedDriver::peek(Coordinate tile, uint32_t address, unsigned card) {
-  return load(*chips_->card(card), point(*chips_->card(card), kOwnWindow, {address, tile}));
+  return load(*chips_->card(card), point(*chips_->card(card), kOwnTlb, {address, tile}));
 }
 
 void SimulatedDriver::poke(Coordinate tile, uint32_t address, uint32_t value, unsigned card) {
-  store(*chips_->card(card), 0, point(*chips_->card(card), kOwnWindow, {address, tile}), value);
+  store(*chips_->card(card), 0, point(*chips_->card(card), kOwnTlb, {address, tile}), value);
 }
 
 } // namespace tilewright::runtime

@@ -20,7 +20,7 @@ public:
   void pause(std::chrono::microseconds duration) override;
   bool isOnArmHost() const override { return isArm; }
 
-  /// Goes behind the runtime's back, through the driver's own window.
+  /// Goes behind the runtime's back, through the driver's own TLB.
   uint32_t peek(wormhole::Coordinate tile, uint32_t address, unsigned card = 0);
   void poke(wormhole::Coordinate tile, uint32_t address, uint32_t value, unsigned card = 0);
 

@@ -46,7 +46,7 @@ TEST(Tiles, RepeatALoneRowAndColumn) {
   EXPECT_EQ(std::ranges::count(tiles.elements<int32_t>(), 7), 1024);
 }
 
-TEST(Tiles, AreDealtToTheChannels) {
+TEST(Tiles, AreInterleavedOverTheChannels) {
   TileLayout layout{14, 1, 1, TileFormat::Int32};
   ASSERT_EQ(layout.bytesPerChannel(), 8192);
   Tensor images = Tensor::zeros(ElementType::I32, {kDramChannels, 2048});

@@ -7,7 +7,7 @@ namespace {
 
 namespace pcie = wormhole::pcie;
 
-constexpr uint32_t kWindowBytes = 1 << pcie::windowShift(0);
+constexpr uint32_t kTlbBytes = 1 << pcie::tlbShift(0);
 
 void require(const absl::Status &status) {
   if (!status.ok())
@@ -28,19 +28,19 @@ Words Bench::readBar(unsigned bar, uint64_t offset, size_t count) {
   return words;
 }
 
-void Bench::aim(uint32_t window, const pcie::WindowTarget &target) {
-  uint64_t bits = pcie::encodeWindow(window, target);
-  writeBar(0, pcie::kWindowConfig + 8 * window, {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)});
+void Bench::aim(uint32_t tlb, const pcie::TlbTarget &target) {
+  uint64_t bits = pcie::encodeTlb(tlb, target);
+  writeBar(0, pcie::kTlbConfig + 8 * tlb, {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)});
 }
 
 void Bench::write(Coordinate tile, uint64_t address, const Words &words) {
   aim(0, {.address = address, .end = tile, .ordering = pcie::Ordering::Strict});
-  writeBar(0, address % kWindowBytes, words);
+  writeBar(0, address % kTlbBytes, words);
 }
 
 Words Bench::read(Coordinate tile, uint64_t address, size_t count) {
   aim(0, {.address = address, .end = tile, .ordering = pcie::Ordering::Strict});
-  return readBar(0, address % kWindowBytes, count);
+  return readBar(0, address % kTlbBytes, count);
 }
 
 absl::Span<uint32_t> Bench::mapHost(size_t words) {

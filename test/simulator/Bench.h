@@ -22,7 +22,7 @@ public:
   Backend &backend() { return *backend_; }
   void writeBar(unsigned bar, uint64_t offset, const Words &words);
   Words readBar(unsigned bar, uint64_t offset, size_t count);
-  void aim(uint32_t window, const wormhole::pcie::WindowTarget &target);
+  void aim(uint32_t tlb, const wormhole::pcie::TlbTarget &target);
 
   void write(Coordinate tile, uint64_t address, const Words &words);
   Words read(Coordinate tile, uint64_t address, size_t count);

@@ -28,21 +28,21 @@ TEST(Host, TranslationPutsHarvestedRowsLast) {
               ThrowsMessage<std::runtime_error>("simulator: host: tile (18,26) is in a harvested row"));
 }
 
-TEST(Host, WindowsOfEachSizeReachDramThroughEveryPort) {
+TEST(Host, TlbsOfEachSizeReachDramThroughEveryPort) {
   Bench bench;
   constexpr uint64_t kAddress = 0x7FEFFFFC;
   bench.aim(170, {.address = kAddress, .end = wormhole::kDramPorts[3][0]});
-  bench.writeBar(0, pcie::windowOffset(170) + kAddress % (16 << 20), {1, 2});
+  bench.writeBar(0, pcie::tlbOffset(170) + kAddress % (16 << 20), {1, 2});
   bench.aim(160, {.address = kAddress, .end = onNoc(1, wormhole::kDramPorts[3][1]), .noc = 1});
-  EXPECT_EQ(bench.readBar(0, pcie::windowOffset(160) + kAddress % (2 << 20), 3), (Words{1, 2, 0}));
+  EXPECT_EQ(bench.readBar(0, pcie::tlbOffset(160) + kAddress % (2 << 20), 3), (Words{1, 2, 0}));
   EXPECT_EQ(bench.readWord(wormhole::kDramPorts[3][2], kAddress + 4), 2);
   EXPECT_EQ(bench.readWord(wormhole::kDramPorts[2][0], kAddress), 0);
 }
 
-TEST(Host, AMulticastWindowReachesOnlyWorkers) {
+TEST(Host, AMulticastTlbReachesOnlyWorkers) {
   Bench bench;
   bench.aim(1, {.end = {9, 11}, .start = {0, 0}, .multicast = true});
-  bench.writeBar(0, pcie::windowOffset(1) + 0x20000, {7});
+  bench.writeBar(0, pcie::tlbOffset(1) + 0x20000, {7});
   EXPECT_EQ(bench.readWord(kHere, 0x20000), 7);
   EXPECT_EQ(bench.readWord(wormhole::worker(7, 8), 0x20000), 7);
   EXPECT_EQ(bench.readWord(ethernet::tile(0), 0x20000), 0);
@@ -80,7 +80,7 @@ TEST(Host, BadAccessesAreRefused) {
   auto refuses = [](const char *text) { return ThrowsMessage<std::runtime_error>(HasSubstr(text)); };
   EXPECT_THAT([] { Bench().read(kHere, wormhole::kL1Bytes - 4, 2); }, refuses("lie outside"));
   EXPECT_THAT([] { Bench().read(kBank, wormhole::kDramBankBytes, 1); }, refuses("outside the DRAM bank"));
-  EXPECT_THAT([] { Bench().read(kBank, (1 << 20) - 4, 2); }, refuses("cross the end of window 0"));
+  EXPECT_THAT([] { Bench().read(kBank, (1 << 20) - 4, 2); }, refuses("cross the end of TLB 0"));
   EXPECT_THAT([] { Bench().read(kHere, mmio::kPrivateRam, 1); }, refuses("lie outside"));
   EXPECT_THAT([] { Bench().read({0, 2}, 0, 1); }, refuses("has no memory"));
   EXPECT_THAT([] { Bench().read({40, 2}, 0, 1); }, refuses("no tile (40,2)"));

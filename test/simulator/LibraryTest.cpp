@@ -88,7 +88,7 @@ TEST(InstructionRam, RunsOnNcWhatTheMoverPutThere) {
   Program kernel, firmware, starter;
   jumpTo(kernel.idle(3).add(rv32::jump(2, 4)).save(kResult, 2), kLastPart);
   firmware.store(mover::kSource, kImage / mover::kUnitBytes)
-      .store(mover::kDestination, mover::kInstructionRamWindow / mover::kUnitBytes)
+      .store(mover::kDestination, mover::kInstructionRamBase / mover::kUnitBytes)
       .store(mover::kSize, 4)
       .store(mover::kMode, mover::kCopyOutOfL1)
       .store(mover::kCommand, mover::kMove)

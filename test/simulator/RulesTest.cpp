@@ -204,7 +204,7 @@ TEST(Rules, TheHostReleasesResetBeforeItsCodeArrives) {
   auto start = [](bool readBack) {
     Bench bench;
     bench.aim(1, {.end = kHere, .ordering = wormhole::pcie::Ordering::Strict});
-    bench.writeBar(0, wormhole::pcie::windowOffset(1), Program().finish().words());
+    bench.writeBar(0, wormhole::pcie::tlbOffset(1), Program().finish().words());
     if (readBack)
       bench.readWord(kHere, 0);
     bench.write(kHere, mmio::kSoftReset, {wormhole::kResetAllButB});

@@ -65,11 +65,11 @@ std::string formatText(const Findings &findings, const Presentation &presentatio
     auto first = llvm::find_if(nodes, [&](const NodeErrors &node) { return sizeOf(node) > measure.tolerance; });
     firsts += fmt::format("First node with an own {} error over {}: {}\n", measure.name, measure.tolerance,
                           first == nodes.end() ? "none" : fmt::format("{} ({:.2e})", first->name, sizeOf(*first)));
-    std::multimap<double, const NodeErrors *, std::greater<>> ranked;
+    std::multimap<double, const NodeErrors *, std::greater<>> sorted;
     for (const NodeErrors &node : nodes)
-      ranked.emplace(sizeOf(node), &node);
+      sorted.emplace(sizeOf(node), &node);
     std::vector<NodeErrors> worst;
-    for (auto place = ranked.begin(); place != ranked.end() && worst.size() < presentation.worst; ++place)
+    for (auto place = sorted.begin(); place != sorted.end() && worst.size() < presentation.worst; ++place)
       worst.push_back(*place->second);
     if (!worst.empty())
       tables += formatTable(fmt::format("The worst of {} nodes by {} error", nodes.size(), measure.name), worst);

@@ -43,8 +43,8 @@ double dot(const char *left, const char *right, int64_t length) {
 }
 
 /// An input of a contraction, with each of its rows once.
-struct Factor {
-  Factor(GenericOp generic, Value input) {
+struct Operand {
+  Operand(GenericOp generic, Value input) {
     Access access = Access::of(input);
     Shape shape(generic.getDomain());
     int64_t stride = ShapedType::getNumElements(generic.getReducedShape()) * sizeof(float);
@@ -70,13 +70,13 @@ struct Factor {
   Shape strides;
 };
 
-/// The folder would store each factor at every point of the domain, and take a hundred times as long.
+/// The folder would store each operand at every point of the domain, and take a hundred times as long.
 bool foldContraction(Operation &op) {
   auto generic = dyn_cast<GenericOp>(op);
   if (!generic || !generic.isSumOfProducts() || !generic.getEpilogue().empty() ||
       !elementTypeOf(generic.getResult(0)).isF32() || llvm::is_contained(generic.getDomain(), 0))
     return false;
-  Factor left(generic, generic.getInputs()[0]), right(generic, generic.getInputs()[1]);
+  Operand left(generic, generic.getInputs()[0]), right(generic, generic.getInputs()[1]);
   if (!left.rows || !right.rows)
     return false;
   ArrayRef<int64_t> shape = generic.getParallelShape();

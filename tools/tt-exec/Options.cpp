@@ -28,9 +28,9 @@ usage: tt-exec FILE.ttb [options]
   --zero-state              inputs that are fed back start as zeros, unless they are given
   --device=DEVICE           sim (the default, built in), ttsim:PATH (the vendor's libttsim.so) or pcie:N (a card)
   --report=FILE.json        launches, and the modelled cycles and traffic of the launch
-  --profile                 prints the cycles of each stage, and what bounds it
+  --profile                 prints the cycles of each region, and what bounds it
   --trace=FILE.json         a timeline of the workers and their NoC traffic, for Perfetto
-  --html=FILE.html          a page with the stages, their workers, L1, NoC load and a roofline
+  --html=FILE.html          a page with the regions, their workers, L1, NoC load and a roofline
   --timeout=SECONDS         gives up on a launch that takes longer (default 600)
   --list-devices            lists the cards; this and the next two need no binary
   --reset                   resets the device first, as a card needs after some failures

@@ -15,7 +15,7 @@ namespace {
 uint32_t workersOf(const Binary &binary) { return binary.gridColumns * binary.gridRows; }
 
 TileLayout layoutOfZones(const Binary &binary, int64_t chips) {
-  return {chips * workersOf(binary) * static_cast<int64_t>(binary.stages.size() / kZonesPerTile + 1), kTileSide,
+  return {chips * workersOf(binary) * static_cast<int64_t>(binary.regions.size() / kZonesPerTile + 1), kTileSide,
           kTileSide, TileFormat::Int32};
 }
 
@@ -62,16 +62,16 @@ std::array<uint64_t, kActivities> totalsAt(const Profile &profile, size_t worker
 }
 
 /// The shares of the busiest worker, the share of DRAM, and the name of the greatest.
-void addShares(StageFigures &figures, const Profile &profile, std::span<const Span> spans) {
+void addShares(RegionFigures &figures, const Profile &profile, std::span<const Span> spans) {
   std::pair<double, std::string_view> greatest = {0.5, "latency"};
   auto add = [&](std::string_view name, uint64_t work, size_t eachCycle = 1) {
-    // Work is counted when it is asked for, so a little may belong to the time after the stage.
+    // Work is counted when it is asked for, so a little may belong to the time after the region.
     double share = std::min(static_cast<double>(work) / static_cast<double>(eachCycle * figures.longest), 1.0);
     greatest = std::max(greatest, {figures.shares.emplace_back(share), name});
   };
   for (auto [name, activity] : kColumns)
     add(name, std::ranges::max(spans, {}, [&](const Span &span) { return span[activity]; })[activity]);
-  // Workers that wait at a barrier prefetch for later stages, so bytes go by the clock and not by the worker's stage.
+  // Workers that wait at a barrier prefetch for later regions, so bytes go by the clock and not by the worker's region.
   uint64_t nocBytes = 0, dramBytes = 0;
   for (size_t worker = 0; worker < spans.size(); ++worker) {
     auto &moved = figures.moved.emplace_back(totalsAt(profile, worker, figures.end));
@@ -88,30 +88,30 @@ void addShares(StageFigures &figures, const Profile &profile, std::span<const Sp
 
 double percent(int64_t part, int64_t whole) { return 100 * static_cast<double>(part) / static_cast<double>(whole); }
 
-/// Operators that share their stages share a line, since their cycles cannot be told apart.
-std::string formatOperators(const Profile &profile, std::span<const StageFigures> stages, int64_t total) {
+/// Operators that share their regions share a line, since their cycles cannot be told apart.
+std::string formatOperators(const Profile &profile, std::span<const RegionFigures> regions, int64_t total) {
   struct Sum {
     std::string operators;
-    int64_t cycles = 0, stages = 0;
+    int64_t cycles = 0, regions = 0;
   };
   std::vector<Sum> sums;
-  for (size_t stage = 0; stage < stages.size(); ++stage) {
-    const KernelCall &call = profile.stages[stage];
+  for (size_t region = 0; region < regions.size(); ++region) {
+    const KernelCall &call = profile.regions[region];
     std::set<std::string> operators(call.operators.begin(), call.operators.end());
     std::string name = operators.empty() ? call.kernel.substr(0, call.kernel.find_first_of("0123456789"))
                                          : fmt::format("{}", fmt::join(operators, " + "));
     auto known = std::ranges::find(sums, name, &Sum::operators);
     Sum &sum = known == sums.end() ? sums.emplace_back(Sum{name}) : *known;
-    sum.cycles += stages[stage].end - stages[stage].begin;
-    ++sum.stages;
+    sum.cycles += regions[region].end - regions[region].begin;
+    ++sum.regions;
   }
   std::ranges::sort(sums, {}, [](const Sum &sum) { return std::pair(-sum.cycles, sum.operators); });
   size_t width = std::string_view("operator").size();
   for (const Sum &sum : sums)
     width = std::max(width, sum.operators.size());
-  std::string text = fmt::format("{:<{}} {:>6} {:>9} {:>5}\n", "operator", width, "stages", "cycles", "%");
+  std::string text = fmt::format("{:<{}} {:>7} {:>9} {:>5}\n", "operator", width, "regions", "cycles", "%");
   for (const Sum &sum : sums)
-    text += fmt::format("{:<{}} {:>6} {:>9} {:>5.1f}\n", sum.operators, width, sum.stages, sum.cycles,
+    text += fmt::format("{:<{}} {:>7} {:>9} {:>5.1f}\n", sum.operators, width, sum.regions, sum.cycles,
                         percent(sum.cycles, total));
   return text;
 }
@@ -141,7 +141,7 @@ absl::Status requestZones(Binary &binary) {
 }
 
 Profile::Profile(const Binary &binary, const Tensor &zones, std::span<const UnitSample> samples)
-    : stages(binary.stages), workersPerChip(workersOf(binary)), hasActivity(!samples.empty()) {
+    : regions(binary.regions), workersPerChip(workersOf(binary)), hasActivity(!samples.empty()) {
   uint32_t chips = binary.mesh.chips();
   TileLayout layout = layoutOfZones(binary, chips);
   std::vector<Zone> stored(layout.tiles() * kZonesPerTile);
@@ -150,12 +150,12 @@ Profile::Profile(const Binary &binary, const Tensor &zones, std::span<const Unit
   for (const UnitSample &sample : samples)
     index[{sample.chip, sample.worker, static_cast<uint32_t>(sample.time)}] = &sample;
 
-  stages.insert(stages.begin(), KernelCall{.kernel = "start"});
-  spans.assign(stages.size(), std::vector<Span>(size_t{chips} * workersPerChip));
+  regions.insert(regions.begin(), KernelCall{.kernel = "start"});
+  spans.assign(regions.size(), std::vector<Span>(size_t{chips} * workersPerChip));
   for (uint32_t chip = 0; chip < chips; ++chip) {
-    auto zoneOf = [&](size_t stage, uint32_t worker) -> const Zone & {
-      size_t tile = chip * layout.tiles() / chips + stage / kZonesPerTile * workersPerChip + worker;
-      return stored[tile * kZonesPerTile + stage % kZonesPerTile];
+    auto zoneOf = [&](size_t region, uint32_t worker) -> const Zone & {
+      size_t tile = chip * layout.tiles() / chips + region / kZonesPerTile * workersPerChip + worker;
+      return stored[tile * kZonesPerTile + region % kZonesPerTile];
     };
     uint32_t start = zoneOf(0, 0).begin;
     for (uint32_t worker = 0; worker < workersPerChip; ++worker)
@@ -166,13 +166,13 @@ Profile::Profile(const Binary &binary, const Tensor &zones, std::span<const Unit
       int64_t now = 0;
       auto since = [&](uint32_t clock) { return now + static_cast<uint32_t>(clock - start - now); };
       const UnitSample *before = nullptr;
-      for (size_t stage = 0; stage < stages.size(); ++stage) {
-        const Zone &zone = zoneOf(stage, worker);
-        Span &span = spans[stage][chip * workersPerChip + worker];
+      for (size_t region = 0; region < regions.size(); ++region) {
+        const Zone &zone = zoneOf(region, worker);
+        Span &span = spans[region][chip * workersPerChip + worker];
         span.begin = now = since(zone.begin);
         span.end = since(zone.end);
         for (uint32_t thread = 0; thread < kWorkerThreads; ++thread)
-          span.threadEnds[thread] = stage == 0 ? span.end : since(zone.threadEnds[thread]);
+          span.threadEnds[thread] = region == 0 ? span.end : since(zone.threadEnds[thread]);
         now = span.end;
         const UnitSample *begin = index[{chip, worker, zone.begin}], *end = index[{chip, worker, zone.end}];
         if (begin && end)
@@ -183,14 +183,14 @@ Profile::Profile(const Binary &binary, const Tensor &zones, std::span<const Unit
   }
 }
 
-std::string titleOf(const KernelCall &stage) {
-  return stage.nodes.empty() ? stage.kernel : fmt::format("{}", fmt::join(stage.nodes, ", "));
+std::string titleOf(const KernelCall &region) {
+  return region.nodes.empty() ? region.kernel : fmt::format("{}", fmt::join(region.nodes, ", "));
 }
 
-std::vector<StageFigures> figuresOf(const Profile &profile) {
-  std::vector<StageFigures> all;
+std::vector<RegionFigures> figuresOf(const Profile &profile) {
+  std::vector<RegionFigures> all;
   for (std::span<const Span> spans : profile.spans) {
-    StageFigures figures{.begin = all.empty() ? 0 : all.back().end, .end = latestEnd(spans)};
+    RegionFigures figures{.begin = all.empty() ? 0 : all.back().end, .end = latestEnd(spans)};
     figures.longest = std::max<int64_t>(figures.end - figures.begin, 1);
     int64_t inside = 0;
     for (const Span &span : spans) {
@@ -206,7 +206,7 @@ std::vector<StageFigures> figuresOf(const Profile &profile) {
 }
 
 std::string formatTable(const Profile &profile) {
-  std::string text = fmt::format("{:>5} {:>9} {:>5} {:>9} {:>5}", "stage", "cycles", "%", "predicted", "wait");
+  std::string text = fmt::format("{:>6} {:>9} {:>5} {:>9} {:>5}", "region", "cycles", "%", "predicted", "wait");
   if (profile.hasActivity) {
     for (const Column &column : kColumns)
       text += fmt::format(" {:>6}", column.name);
@@ -215,21 +215,21 @@ std::string formatTable(const Profile &profile) {
   text += fmt::format("  {:<11} nodes\n", "kernel");
 
   int64_t total = std::max<int64_t>(latestEnd(profile.spans.back()), 1);
-  std::vector<StageFigures> stages = figuresOf(profile);
-  for (size_t stage = 0; const StageFigures &figures : stages) {
+  std::vector<RegionFigures> regions = figuresOf(profile);
+  for (size_t region = 0; const RegionFigures &figures : regions) {
     int64_t cycles = figures.end - figures.begin;
-    int64_t predicted = profile.stages[stage].predictedCycles;
-    text += fmt::format("{:>5} {:>9} {:>5.1f} {:>9} {:>5.0f}", stage, cycles, percent(cycles, total),
+    int64_t predicted = profile.regions[region].predictedCycles;
+    text += fmt::format("{:>6} {:>9} {:>5.1f} {:>9} {:>5.0f}", region, cycles, percent(cycles, total),
                         predicted != 0 ? fmt::to_string(predicted) : "-", 100 * figures.waiting);
     for (double share : figures.shares)
       text += fmt::format(" {:>6.0f}", 100 * share);
     if (profile.hasActivity)
       text += fmt::format("  {:<7}", figures.bound);
-    const KernelCall &named = profile.stages[stage++];
+    const KernelCall &named = profile.regions[region++];
     text += named.nodes.empty() ? fmt::format("  {}\n", named.kernel)
                                 : fmt::format("  {:<11} {}\n", named.kernel, titleOf(named));
   }
-  return text + fmt::format("{:>5} {:>9}\n\n", "total", total) + formatOperators(profile, stages, total);
+  return text + fmt::format("{:>6} {:>9}\n\n", "total", total) + formatOperators(profile, regions, total);
 }
 
 } // namespace tilewright::exec

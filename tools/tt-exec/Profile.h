@@ -11,7 +11,7 @@ namespace tilewright::exec {
 /// Makes the program record its zones, in one more output after the others.
 absl::Status requestZones(Binary &binary);
 
-/// One worker's part in one stage, in cycles since its chip's first worker started.
+/// One worker's part in one region, in cycles since its chip's first worker started.
 struct Span {
   int64_t begin = 0, end = 0;
   std::array<int64_t, kWorkerThreads> threadEnds{};
@@ -28,33 +28,33 @@ struct Profile {
   Profile(const Binary &binary, const Tensor &zones, std::span<const UnitSample> samples);
 
   /// The first is the start of the launch.
-  std::vector<KernelCall> stages;
-  /// By stage, then by chip and worker.
+  std::vector<KernelCall> regions;
+  /// By region, then by chip and worker.
   std::vector<std::vector<Span>> spans;
   uint32_t workersPerChip = 0;
   bool hasActivity = false;
 };
 
-/// One stage, over all workers.
-struct StageFigures {
-  /// When the last worker ended the stage before, and this one.
+/// One region, over all workers.
+struct RegionFigures {
+  /// When the last worker ended the region before, and this one.
   int64_t begin = 0, end = 0;
-  /// The time that the shares refer to. It is longer than the above where stages overlap.
+  /// The time that the shares refer to. It is longer than the above where regions overlap.
   int64_t longest = 0;
   double waiting = 0;
   /// One for each unit in the table, and the name of the greatest. A card gives neither.
   std::vector<double> shares;
   std::string_view bound;
-  /// For each worker, the bytes that moved from `begin` to `end`, whichever stage they were for.
+  /// For each worker, the bytes that moved from `begin` to `end`, whichever region they were for.
   std::vector<std::array<uint64_t, kActivities>> moved;
 };
 
-std::vector<StageFigures> figuresOf(const Profile &profile);
+std::vector<RegionFigures> figuresOf(const Profile &profile);
 
-/// A stage's nodes, or its kernel if it has none.
-std::string titleOf(const KernelCall &stage);
+/// A region's nodes, or its kernel if it has none.
+std::string titleOf(const KernelCall &region);
 
-/// A line for each stage, with what bounds it, and then one for each operator.
+/// A line for each region, with what bounds it, and then one for each operator.
 std::string formatTable(const Profile &profile);
 
 /// A timeline in the Trace Event format, which Perfetto opens.

@@ -17,44 +17,44 @@ using Json = nlohmann::json;
 /// What a unit does in a cycle, with a product and its sum as two operations: 8x16 by 16x16, and 32 lanes.
 constexpr int kMatrixOperations = 2 * 8 * 16 * 16, kVectorOperations = 2 * 32;
 
-Json describeStage(const Profile &profile, size_t number, const StageFigures &figures) {
+Json describeRegion(const Profile &profile, size_t number, const RegionFigures &figures) {
   auto byWorker = [&](auto figure) {
     std::vector<uint64_t> values;
     for (const Span &span : profile.spans[number])
       values.push_back(figure(span));
     return values;
   };
-  Json stage = {{"kernel", profile.stages[number].kernel},
-                {"nodes", profile.stages[number].nodes},
-                {"begin", figures.begin},
-                {"end", figures.end},
-                {"longest", figures.longest},
-                {"wait", figures.waiting},
-                {"bound", figures.bound},
-                {"inside", byWorker([](const Span &span) { return span.end - span.begin; })}};
+  Json region = {{"kernel", profile.regions[number].kernel},
+                 {"nodes", profile.regions[number].nodes},
+                 {"begin", figures.begin},
+                 {"end", figures.end},
+                 {"longest", figures.longest},
+                 {"wait", figures.waiting},
+                 {"bound", figures.bound},
+                 {"inside", byWorker([](const Span &span) { return span.end - span.begin; })}};
   constexpr std::pair<const char *, Activity> kShown[] = {{"matrix", Activity::Matrix},
                                                           {"vector", Activity::Vector},
                                                           {"nocIn", Activity::NocIn},
                                                           {"nocOut", Activity::NocOut},
                                                           {"dram", Activity::Dram}};
   for (auto [name, activity] : kShown) {
-    stage[name] = byWorker([&](const Span &span) { return span[activity]; });
+    region[name] = byWorker([&](const Span &span) { return span[activity]; });
     for (size_t worker = 0; activity >= Activity::NocIn && worker < figures.moved.size(); ++worker)
-      stage[name][worker] = figures.moved[worker][static_cast<size_t>(activity)];
+      region[name][worker] = figures.moved[worker][static_cast<size_t>(activity)];
   }
-  return stage;
+  return region;
 }
 
 Json describeLaunch(const Profile &profile, const Binary &binary, const std::string &title) {
-  Json stages = Json::array(), liveRanges = Json::array();
-  for (const StageFigures &figures : figuresOf(profile))
-    stages.push_back(describeStage(profile, stages.size(), figures));
-  // The profile's first stage is the start of the launch.
-  for (const auto &[region, first, last] : binary.liveRanges)
-    if (first <= last && last < binary.stages.size())
-      liveRanges.push_back({{"name", region.name},
-                            {"address", region.address},
-                            {"size", region.size},
+  Json regions = Json::array(), liveRanges = Json::array();
+  for (const RegionFigures &figures : figuresOf(profile))
+    regions.push_back(describeRegion(profile, regions.size(), figures));
+  // The profile's first region is the start of the launch.
+  for (const auto &[memory, first, last] : binary.liveRanges)
+    if (first <= last && last < binary.regions.size())
+      liveRanges.push_back({{"name", memory.name},
+                            {"address", memory.address},
+                            {"size", memory.size},
                             {"first", first + 1},
                             {"last", last + 1}});
   return {{"title", title},
@@ -75,7 +75,7 @@ Json describeLaunch(const Profile &profile, const Binary &binary, const std::str
            {{"matrix", binary.limits.matrixCycles},
             {"vector", binary.limits.vectorCycles},
             {"dramBytes", binary.limits.dramBytes}}},
-          {"stages", stages},
+          {"regions", regions},
           {"liveRanges", liveRanges}};
 }
 

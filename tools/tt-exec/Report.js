@@ -1,9 +1,9 @@
 // Draws `launch`, which Report.cpp puts before this. Names reach the page only as text nodes, never as markup.
 
-const { stages, liveRanges, peak, isModelled } = launch;
+const { regions, liveRanges, peak, isModelled } = launch;
 const workersPerChip = launch.columns * launch.rows;
 const chips = launch.mesh[0] * launch.mesh[1];
-const total = Math.max(stages.at(-1).end, 1);
+const total = Math.max(regions.at(-1).end, 1);
 
 const byId = (id) => document.getElementById(id);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -33,24 +33,24 @@ function replaceDrawing(id, width, height, label) {
   return add(byId(id), "svg", { width, height, role: "group", "aria-label": label });
 }
 
-for (const [number, stage] of stages.entries()) {
-  stage.number = number;
-  stage.cycles = Math.max(stage.end - stage.begin, 0);
-  stage.title = stage.nodes.join(", ") || stage.kernel;
-  stage.tip = `Stage ${number}, ${whole(stage.cycles)} cycles\n${stage.title}`;
-  stage.nocBytes = sum(stage.nocIn);
-  stage.dramBytes = sum(stage.dram);
-  stage.operations = sum(stage.matrix) * peak.matrix + sum(stage.vector) * peak.vector;
-  stage.liveRanges = liveRanges.filter(({ first, last }) => first <= number && number <= last);
-  stage.l1Bytes = sum(stage.liveRanges.map((each) => each.size));
+for (const [number, region] of regions.entries()) {
+  region.number = number;
+  region.cycles = Math.max(region.end - region.begin, 0);
+  region.title = region.nodes.join(", ") || region.kernel;
+  region.tip = `Region ${number}, ${whole(region.cycles)} cycles\n${region.title}`;
+  region.nocBytes = sum(region.nocIn);
+  region.dramBytes = sum(region.dram);
+  region.operations = sum(region.matrix) * peak.matrix + sum(region.vector) * peak.vector;
+  region.liveRanges = liveRanges.filter(({ first, last }) => first <= number && number <= last);
+  region.l1Bytes = sum(region.liveRanges.map((each) => each.size));
   // Each worker's part, from 0 to 1. A card counts nothing but time.
-  stage.load = { "In the kernel": stage.inside.map((cycles) => cycles / stage.longest) };
+  region.load = { "In the kernel": region.inside.map((cycles) => cycles / region.longest) };
   if (isModelled) {
-    stage.load["Computing"] = stage.matrix.map((cycles, i) => (cycles + stage.vector[i]) / stage.longest);
-    stage.load["On the NoC"] = stage.nocIn.map((n, i) => Math.max(n, stage.nocOut[i]) / peak.noc / stage.longest);
+    region.load["Computing"] = region.matrix.map((cycles, i) => (cycles + region.vector[i]) / region.longest);
+    region.load["On the NoC"] = region.nocIn.map((n, i) => Math.max(n, region.nocOut[i]) / peak.noc / region.longest);
   }
 }
-let chosen = stages.reduce((a, b) => (b.cycles > a.cycles ? b : a));
+let chosen = regions.reduce((a, b) => (b.cycles > a.cycles ? b : a));
 
 function drawHeader() {
   document.title = `${launch.title}: Tilewright report`;
@@ -59,17 +59,17 @@ function drawHeader() {
   const source = isModelled ? "Cycles are modelled by the simulator" : "Cycles are the card's own";
   byId("subtitle").textContent = `${launch.target}, ${machine}, ${launch.precision}. ${source}.`;
   const least = Math.max(launch.least.matrix, launch.least.vector, launch.least.dramBytes / peak.dram);
-  const totals = { cycles: whole(total), stages: stages.length - 1, "of the physical limit": percent(least / total) };
+  const totals = { cycles: whole(total), regions: regions.length - 1, "of the physical limit": percent(least / total) };
   if (isModelled) {
-    totals["over the NoC"] = bytes(sum(stages.map((stage) => stage.nocBytes)));
-    totals["to and from DRAM"] = bytes(sum(stages.map((stage) => stage.dramBytes)));
+    totals["over the NoC"] = bytes(sum(regions.map((region) => region.nocBytes)));
+    totals["to and from DRAM"] = bytes(sum(regions.map((region) => region.dramBytes)));
   }
   for (const [label, value] of Object.entries(totals)) {
     const item = add(byId("totals"), "div");
     add(item, "b", {}, value);
     item.append(label);
   }
-  for (const bound of new Set(stages.map((stage) => stage.bound).filter(Boolean))) {
+  for (const bound of new Set(regions.map((region) => region.bound).filter(Boolean))) {
     if (!byId("bounds").childElementCount) add(byId("bounds"), "span", {}, "Bound by:");
     const item = add(byId("bounds"), "span");
     add(item, "i", { style: `background: ${colourOf(bound)}` });
@@ -104,19 +104,19 @@ function addBox(parent, left, right, top, bottom, attributes) {
   return add(parent, "rect", { x: left, y: top, ...size, ...attributes });
 }
 
-function addStages(svg, x) {
-  const group = add(svg, "g", { id: "stages" });
-  for (const { begin, end, bound, number, tip, title } of stages) {
-    addBox(group, x(begin), x(end) - 0.5, 6, 40, { fill: colourOf(bound), "data-stage": number, tip });
+function addRegions(svg, x) {
+  const group = add(svg, "g", { id: "regions" });
+  for (const { begin, end, bound, number, tip, title } of regions) {
+    addBox(group, x(begin), x(end) - 0.5, 6, 40, { fill: colourOf(bound), "data-region": number, tip });
     // Nodes of one layer differ at their ends.
-    const room = Math.floor((x(end) - x(begin) - 6) / 6.8);
-    const label = title.length > room ? `…${title.slice(1 - room)}` : title;
-    if (room >= 5) add(group, "text", { class: "label", x: x(begin) + 3, y: 27 }, label);
+    const capacity = Math.floor((x(end) - x(begin) - 6) / 6.8);
+    const label = title.length > capacity ? `…${title.slice(1 - capacity)}` : title;
+    if (capacity >= 5) add(group, "text", { class: "label", x: x(begin) + 3, y: 27 }, label);
   }
 }
 
 function addL1(svg, x) {
-  const most = largest(stages.map((stage) => stage.l1Bytes));
+  const most = largest(regions.map((region) => region.l1Bytes));
   const note = `FIFOs (grey), weights (purple) and results (blue); at most ${bytes(most)} of ${bytes(launch.l1Bytes)}`;
   const format = (count) => `${count / 1024} KiB`;
   const range = most || launch.l1Bytes;
@@ -124,35 +124,35 @@ function addL1(svg, x) {
   const group = add(svg, "g", { id: "l1" });
   const kindOf = ({ name }) => (/^FIFO/.test(name) ? "fifos" : /^the weights/.test(name) ? "weights" : "results");
   const describe = ({ name, size, address }) => `${bytes(size)} at 0x${address.toString(16)}: ${name}`;
-  for (const stage of stages) {
+  for (const region of regions) {
     let height = 0;
     for (const kind of ["fifos", "weights", "results"]) {
-      const held = stage.liveRanges.filter((each) => kindOf(each) === kind).sort((a, b) => b.size - a.size);
+      const held = region.liveRanges.filter((each) => kindOf(each) === kind).sort((a, b) => b.size - a.size);
       if (!held.length) continue;
       const lines = held.slice(0, 8).map(describe).concat(held.length > 8 ? [`and ${held.length - 8} more`] : []);
       const below = height;
       height += sum(held.map((each) => each.size));
-      const look = { fill: colourOf(kind), "data-stage": stage.number, tip: lines.join("\n") };
-      addBox(group, x(stage.begin), x(stage.end) - 0.5, y(height), y(below), look);
+      const look = { fill: colourOf(kind), "data-region": region.number, tip: lines.join("\n") };
+      addBox(group, x(region.begin), x(region.end) - 0.5, y(height), y(below), look);
     }
   }
 }
 
 function addNoc(svg, x) {
-  const rate = (stage, count) => count / Math.max(stage.cycles, stage.longest);
-  const range = largest(stages.map((stage) => rate(stage, Math.max(stage.nocBytes, stage.dramBytes)))) || 1;
+  const rate = (region, count) => count / Math.max(region.cycles, region.longest);
+  const range = largest(regions.map((region) => rate(region, Math.max(region.nocBytes, region.dramBytes)))) || 1;
   const note = isModelled
     ? `bytes a cycle into all workers (red), and to and from DRAM (blue; at most ${whole(peak.dram * chips)})`
     : "only the simulator counts it";
   const y = addChart(svg, x, { title: "NoC load", note, top: 216, height: 80, range, format: short });
   const group = add(svg, "g", { id: "noc" });
-  for (const stage of stages) {
-    const bars = [[stage.nocBytes, "noc", "into workers"], [stage.dramBytes, "dram", "to and from DRAM"]];
+  for (const region of regions) {
+    const bars = [[region.nocBytes, "noc", "into workers"], [region.dramBytes, "dram", "to and from DRAM"]];
     for (const [count, colour, what] of bars.sort((a, b) => b[0] - a[0])) {
-      addBox(group, x(stage.begin), x(stage.end) - 0.5, y(rate(stage, count)), y(0), {
+      addBox(group, x(region.begin), x(region.end) - 0.5, y(rate(region, count)), y(0), {
         fill: colourOf(colour),
-        "data-stage": stage.number,
-        tip: `${bytes(count)} ${what}\n${stage.tip}`,
+        "data-region": region.number,
+        tip: `${bytes(count)} ${what}\n${region.tip}`,
       });
     }
   }
@@ -162,9 +162,9 @@ let timeAxis;
 
 function drawTimeline() {
   const width = Math.floor(Math.max(byId("timeline").clientWidth, 640) * 2 ** byId("zoom").value);
-  const svg = replaceDrawing("timeline", width, 316, "Stages, L1 and NoC load over time");
+  const svg = replaceDrawing("timeline", width, 316, "Regions, L1 and NoC load over time");
   timeAxis = (cycles) => MARGIN + ((width - MARGIN - 14) * cycles) / total;
-  for (const chart of [addStages, addL1, addNoc]) chart(svg, timeAxis);
+  for (const chart of [addRegions, addL1, addNoc]) chart(svg, timeAxis);
   for (const tick of ticksUpTo(total, width / 110))
     add(svg, "text", { x: timeAxis(tick), y: 311, "text-anchor": "middle" }, tick ? short(tick) : "0 cycles");
   add(svg, "rect", { id: "cursor", class: "cursor", y: 2, height: 296 });
@@ -187,8 +187,8 @@ function drawGrids() {
   byId("grid").replaceChildren();
   const loads = Object.entries(chosen.load);
   const across = launch.mesh[1] > 1 ? 1 : loads.length;
-  const room = Math.floor((byId("grid").clientWidth - 20 * (across - 1)) / across / (lastCell.x + 1));
-  const side = Math.max(Math.min(room, chips > 2 ? 9 : 23), 4);
+  const capacity = Math.floor((byId("grid").clientWidth - 20 * (across - 1)) / across / (lastCell.x + 1));
+  const side = Math.max(Math.min(capacity, chips > 2 ? 9 : 23), 4);
   for (const [number, [label, shares]] of loads.entries()) {
     const figure = add(byId("grid"), "div", { class: "faint" });
     const most = largest(shares);
@@ -209,8 +209,8 @@ function drawRoofline() {
   if (!isModelled) return void add(svg, "text", { y: 20 }, "Only the simulator counts operations and bytes.");
   const workers = chips * workersPerChip, bandwidth = chips * peak.dram;
   const roofs = { "matrix units": workers * peak.matrix, "vector units": workers * peak.vector };
-  const points = stages.filter((stage) => stage.operations > 0).sort((a, b) => b.cycles - a.cycles);
-  const speedOf = (stage) => stage.operations / Math.max(stage.cycles, stage.longest);
+  const points = regions.filter((region) => region.operations > 0).sort((a, b) => b.cycles - a.cycles);
+  const speedOf = (region) => region.operations / Math.max(region.cycles, region.longest);
   const [left, right] = [-1, 5], top = Math.log10(roofs["matrix units"]) + 0.5;
   const bottom = Math.floor(Math.log10(Math.max(Math.min(100, ...points.map(speedOf)), 0.01)));
   const clamp = (value, low, high) => Math.min(Math.max(Math.log10(value), low), high);
@@ -235,23 +235,23 @@ function drawRoofline() {
     add(svg, "text", { x: x(Infinity) - 16, y: y(speed) - 5, "text-anchor": "end" }, name);
   }
   add(svg, "text", { x: x(2) - 8, y: y(2 * bandwidth) - 4, "text-anchor": "end" }, "DRAM");
-  const slowest = largest(points.map((stage) => stage.cycles)) || 1;
-  for (const stage of points) {
+  const slowest = largest(points.map((region) => region.cycles)) || 1;
+  for (const region of points) {
     add(svg, "circle", {
-      cx: x(stage.operations / stage.dramBytes),
-      cy: y(speedOf(stage)),
-      r: 2.5 + 8 * Math.sqrt(stage.cycles / slowest),
-      fill: colourOf(stage.bound),
+      cx: x(region.operations / region.dramBytes),
+      cy: y(speedOf(region)),
+      r: 2.5 + 8 * Math.sqrt(region.cycles / slowest),
+      fill: colourOf(region.bound),
       "fill-opacity": 0.6,
-      "data-stage": stage.number,
-      tip: `${short(speedOf(stage))} operations a cycle\n${stage.tip}`,
+      "data-region": region.number,
+      tip: `${short(speedOf(region))} operations a cycle\n${region.tip}`,
     });
   }
 }
 
-function addThumbnail(parent, stage) {
+function addThumbnail(parent, region) {
   const pen = add(parent, "canvas", { width: lastCell.x + 1, height: lastCell.y + 1 }).getContext("2d");
-  const shares = stage.operations ? stage.load["Computing"] : stage.load["In the kernel"];
+  const shares = region.operations ? region.load["Computing"] : region.load["In the kernel"];
   const most = largest(shares) || 1;
   for (const [index, share] of shares.entries()) {
     const { x, y } = cellOf(index);
@@ -261,35 +261,35 @@ function addThumbnail(parent, stage) {
 }
 
 function drawTable() {
-  for (const stage of stages) {
-    const row = (stage.row = add(byId("rows"), "tr", { "data-stage": stage.number }));
-    const traffic = [stage.nocBytes, stage.dramBytes].map((count) => (isModelled ? bytes(count) : ""));
-    for (const cell of [stage.number, whole(stage.cycles), percent(stage.cycles / total), percent(stage.wait), ...traffic])
+  for (const region of regions) {
+    const row = (region.row = add(byId("rows"), "tr", { "data-region": region.number }));
+    const traffic = [region.nocBytes, region.dramBytes].map((count) => (isModelled ? bytes(count) : ""));
+    for (const cell of [region.number, whole(region.cycles), percent(region.cycles / total), percent(region.wait), ...traffic])
       add(row, "td", {}, cell);
-    addThumbnail(add(row, "td"), stage);
-    for (const cell of [stage.bound, stage.kernel, stage.nodes.join(", ")]) add(row, "td", {}, cell);
+    addThumbnail(add(row, "td"), region);
+    for (const cell of [region.bound, region.kernel, region.nodes.join(", ")]) add(row, "td", {}, cell);
   }
 }
 
 function arrangeTable() {
   const wanted = byId("filter").value.toLowerCase();
-  const order = byId("by-cycles").checked ? [...stages].sort((a, b) => b.cycles - a.cycles) : stages;
-  for (const stage of order) {
-    stage.row.hidden = !`${stage.title} ${stage.kernel}`.toLowerCase().includes(wanted);
-    byId("rows").append(stage.row);
+  const order = byId("by-cycles").checked ? [...regions].sort((a, b) => b.cycles - a.cycles) : regions;
+  for (const region of order) {
+    region.row.hidden = !`${region.title} ${region.kernel}`.toLowerCase().includes(wanted);
+    byId("rows").append(region.row);
   }
 }
 
-function choose(stage = chosen) {
-  chosen = stage;
-  byId("stage-title").textContent = `Stage ${stage.number} on the grid`;
-  const figures = [stage.kernel, `${whole(stage.cycles)} cycles`, `${bytes(stage.l1Bytes)} of each L1`];
-  byId("stage-figures").textContent = [...figures, ...(stage.bound ? [`bound by ${stage.bound}`] : [])].join(" · ");
-  byId("stage-nodes").textContent = stage.title;
-  byId("cursor").setAttribute("x", timeAxis(stage.begin));
-  byId("cursor").setAttribute("width", Math.max(timeAxis(stage.end) - timeAxis(stage.begin), 1));
-  for (const element of document.querySelectorAll("[data-stage]"))
-    element.classList.toggle("chosen", Number(element.dataset.stage) === stage.number);
+function choose(region = chosen) {
+  chosen = region;
+  byId("region-title").textContent = `Region ${region.number} on the grid`;
+  const figures = [region.kernel, `${whole(region.cycles)} cycles`, `${bytes(region.l1Bytes)} of each L1`];
+  byId("region-figures").textContent = [...figures, ...(region.bound ? [`bound by ${region.bound}`] : [])].join(" · ");
+  byId("region-nodes").textContent = region.title;
+  byId("cursor").setAttribute("x", timeAxis(region.begin));
+  byId("cursor").setAttribute("width", Math.max(timeAxis(region.end) - timeAxis(region.begin), 1));
+  for (const element of document.querySelectorAll("[data-region]"))
+    element.classList.toggle("chosen", Number(element.dataset.region) === region.number);
   drawGrids();
 }
 
@@ -299,16 +299,16 @@ function redraw() {
   choose();
 }
 
-const stageInAddress = () => stages[/^#stage-(\d+)$/.exec(location.hash)?.[1]];
-const goTo = (number) => stages[number] && location.replace(`#stage-${number}`);
+const regionInAddress = () => regions[/^#region-(\d+)$/.exec(location.hash)?.[1]];
+const goTo = (number) => regions[number] && location.replace(`#region-${number}`);
 
 drawHeader();
 drawTable();
-chosen = stageInAddress() ?? chosen;
+chosen = regionInAddress() ?? chosen;
 redraw();
 addEventListener("resize", redraw);
-addEventListener("hashchange", () => choose(stageInAddress()));
-addEventListener("click", (event) => goTo(event.target.closest("[data-stage]")?.dataset.stage));
+addEventListener("hashchange", () => choose(regionInAddress()));
+addEventListener("click", (event) => goTo(event.target.closest("[data-region]")?.dataset.region));
 addEventListener("keydown", (event) => {
   if (event.target.tagName !== "INPUT" && !event.altKey) goTo(chosen.number + { ArrowLeft: -1, ArrowRight: 1 }[event.key]);
 });

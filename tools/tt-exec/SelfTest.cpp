@@ -2,6 +2,7 @@
 
 #include "runtime/adder/Adder.h"
 #include "tilewright/runtime/Cards.h"
+#include "tilewright/target/Lookup.h"
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
 #include "tools/common/Tool.h"

@@ -61,12 +61,12 @@ void addWorker(Trace &trace, const Profile &profile, size_t worker) {
   for (size_t thread = 0; thread < kWorkerThreads; ++thread)
     trace.name("thread_name", process, idOf(thread), std::string(kThreadNames[thread]));
   int64_t before = 0;
-  for (size_t stage = 0; stage < profile.stages.size(); ++stage) {
-    const Span &span = profile.spans[stage][worker];
-    std::string title = titleOf(profile.stages[stage]);
+  for (size_t region = 0; region < profile.regions.size(); ++region) {
+    const Span &span = profile.spans[region][worker];
+    std::string title = titleOf(profile.regions[region]);
     for (size_t thread = 0; thread < kWorkerThreads; ++thread) {
       Json details = profile.hasActivity ? busyCyclesOf(span, thread) : Json::object();
-      details["stage"] = stage;
+      details["region"] = region;
       trace.slice(process, idOf(thread), title, span.begin, span.threadEnds[thread], std::move(details));
     }
     auto rate = [&](Activity bytes) {

@@ -72,9 +72,9 @@ private:
 
 } // namespace
 
-void disassemble(const Binary &binary, const Region *only, llvm::raw_ostream &out) {
+void disassemble(const Binary &binary, const MemoryRange *only, llvm::raw_ostream &out) {
   Labels labels;
-  for (const Region &symbol : binary.symbols)
+  for (const MemoryRange &symbol : binary.symbols)
     labels.emplace(symbol.address, llvm::demangle(symbol.name));
 
   Decoder decoder;

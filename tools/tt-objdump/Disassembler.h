@@ -7,6 +7,6 @@
 namespace tilewright::objdump {
 
 /// Lists the RV32IM and Tensix instructions of the code segments: all of them, or those of one symbol.
-void disassemble(const Binary &binary, const Region *only, llvm::raw_ostream &out);
+void disassemble(const Binary &binary, const MemoryRange *only, llvm::raw_ostream &out);
 
 } // namespace tilewright::objdump

@@ -50,32 +50,32 @@ void printSignature(const Binary &binary) {
     outs() << "  may fail with: " << message << '\n';
 }
 
-void printRegions(std::string_view title, std::span<const Region> regions) {
+void printRanges(std::string_view title, std::span<const MemoryRange> ranges) {
   outs() << '\n' << title << '\n';
-  for (const Region &region : regions)
-    outs() << fmt::format("  {:#010x} {:>10}  {}\n", region.address, region.size, llvm::demangle(region.name));
+  for (const MemoryRange &range : ranges)
+    outs() << fmt::format("  {:#010x} {:>10}  {}\n", range.address, range.size, llvm::demangle(range.name));
 }
 
 void printMemoryMap(const Binary &binary) {
-  std::vector<Region> segments;
+  std::vector<MemoryRange> segments;
   for (const Segment &segment : binary.segments)
     segments.push_back(
         {segment.isCode ? "code" : "data", segment.address, static_cast<uint32_t>(segment.bytes.size())});
-  printRegions("Segments (address, bytes)", segments);
-  printRegions("Functions", binary.symbols);
-  printRegions(fmt::format("L1 of each worker, with the launch arguments at {:#x}", binary.argumentsAddress),
-               binary.l1Map);
-  printRegions(fmt::format("Each of {} DRAM channels, with {} bytes of weights and {} of scratch", kDramChannels,
-                           binary.weightRoomPerChannel(), binary.scratchBytesPerChannel),
-               binary.dramMap);
+  printRanges("Segments (address, bytes)", segments);
+  printRanges("Functions", binary.symbols);
+  printRanges(fmt::format("L1 of each worker, with the launch arguments at {:#x}", binary.argumentsAddress),
+              binary.l1Map);
+  printRanges(fmt::format("Each of {} DRAM channels, with {} bytes of weights and {} of scratch", kDramChannels,
+                          binary.weightSpacePerChannel(), binary.scratchBytesPerChannel),
+              binary.dramMap);
 }
 
-absl::StatusOr<const Region *> findSymbol(const Options &options, const Binary &binary) {
+absl::StatusOr<const MemoryRange *> findSymbol(const Options &options, const Binary &binary) {
   if (!options.symbol.getNumOccurrences())
     return nullptr;
-  for (const Region &region : binary.symbols)
-    if (region.name == options.symbol || llvm::demangle(region.name) == options.symbol)
-      return &region;
+  for (const MemoryRange &range : binary.symbols)
+    if (range.name == options.symbol || llvm::demangle(range.name) == options.symbol)
+      return &range;
   return absl::NotFoundError(fmt::format("{}: there is no function '{}'; --memory-map lists them",
                                          options.path.getValue(), options.symbol.getValue()));
 }

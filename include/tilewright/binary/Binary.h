@@ -28,19 +28,19 @@ struct Segment {
 };
 
 /// A named range of addresses, for tools to show.
-struct Region {
+struct MemoryRange {
   std::string name;
   uint32_t address = 0;
   uint32_t size = 0;
 
-  bool operator==(const Region &) const = default;
+  bool operator==(const MemoryRange &) const = default;
 };
 
-/// A range of each worker's L1 that is in use from one stage to another, for tools to show.
+/// A range of each worker's L1 that is in use from one region to another, for tools to show.
 struct LiveRange {
-  Region region;
-  /// Positions in Binary::stages, both included.
-  uint32_t firstStage = 0, lastStage = 0;
+  MemoryRange memory;
+  /// Positions in Binary::regions, both included.
+  uint32_t firstRegion = 0, lastRegion = 0;
 
   bool operator==(const LiveRange &) const = default;
 };
@@ -90,7 +90,7 @@ struct ChipWeights {
   std::array<std::span<const std::byte>, kDramChannels> channels() const;
 };
 
-/// One stage of a launch.
+/// One region of a launch.
 struct KernelCall {
   std::string kernel;
   /// The model's names for what it computes.
@@ -131,10 +131,10 @@ struct Binary {
   uint32_t scratchBytesPerChannel = 0;
   std::vector<std::string> faultMessages;
 
-  std::vector<Region> symbols;
-  std::vector<Region> l1Map;
+  std::vector<MemoryRange> symbols;
+  std::vector<MemoryRange> l1Map;
   /// Addresses are per channel, from the weights' or the scratch's base.
-  std::vector<Region> dramMap;
+  std::vector<MemoryRange> dramMap;
 
   /// One image for each DRAM channel, all equally long, a multiple of kChannelAlignment.
   std::array<std::span<const std::byte>, kDramChannels> weights;
@@ -150,9 +150,9 @@ struct Binary {
   /// What to open a device as.
   Target machine() const { return {target, describeChip(architecture, gridRows), mesh}; }
 
-  /// Where the Monitor lies in L1, or 0 if the stages are not the same in every launch.
+  /// Where the Monitor lies in L1, or 0 if the regions are not the same in every launch.
   uint32_t monitorAddress = 0;
-  std::vector<KernelCall> stages;
+  std::vector<KernelCall> regions;
   Limits limits;
   /// Where the Watch lies in L1, or 0 if the program has no waypoints.
   uint32_t watchAddress = 0;
@@ -179,8 +179,8 @@ struct Binary {
   void setWeights(std::vector<std::byte> images);
   void shareWeightsOf(const Binary &other);
   size_t weightBytesPerChannel() const { return weights[0].size(); }
-  /// The room for shared and unshared weights in each channel of each chip.
-  size_t weightRoomPerChannel() const;
+  /// The space for shared and unshared weights in each channel of each chip.
+  size_t weightSpacePerChannel() const;
 };
 
 /// Checks everything that the runtime relies on. Reading and writing both do.

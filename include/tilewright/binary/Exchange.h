@@ -19,7 +19,7 @@ inline constexpr uint32_t kNoRoute = ~0U;
 
 /// Where the blocks lie in a tensor.
 struct BlockLayout {
-  /// The number of workers over whose L1 the tiles are dealt, or 0 for DRAM.
+  /// The number of workers over whose L1 the tiles are interleaved, or 0 for DRAM.
   uint32_t workers;
   uint32_t base;
   uint32_t run;

@@ -10,7 +10,7 @@ namespace tilewright {
 /// Reader, unpack, math, pack and writer.
 inline constexpr uint32_t kWorkerThreads = 5;
 
-/// One worker's part in one stage, as low words of its wall clock. Zone 0 is the start of the launch.
+/// One worker's part in one region, as low words of its wall clock. Zone 0 is the start of the launch.
 struct alignas(32) Zone {
   uint32_t begin;
   uint32_t end;
@@ -27,13 +27,13 @@ inline constexpr uint32_t kWatchedFifos = 4;
 struct Watch {
   /// For each thread, one more than the number of the last site that it has reached.
   uint32_t waypoints[kWorkerThreads];
-  /// Where the worker counts its stages, and the pages of each FIFO. They are 0 until it has started.
-  uint32_t stageAddress, pushedAddress, poppedAddress;
+  /// Where the worker counts its regions, and the pages of each FIFO. They are 0 until it has started.
+  uint32_t regionAddress, pushedAddress, poppedAddress;
 };
 
-/// A FaultReport's `message` from here on names a site. Its `worker` then holds the stage too.
+/// A FaultReport's `message` from here on names a site. Its `worker` then holds the region too.
 inline constexpr uint32_t kFaultAtSite = 1U << 31;
-inline constexpr uint32_t kFaultStageShift = 8;
+inline constexpr uint32_t kFaultRegionShift = 8;
 
 /// It lies at the binary's `monitorAddress`, in a segment of zeros that a tool may change before it loads the binary.
 struct Monitor {

@@ -12,7 +12,7 @@ inline constexpr uint32_t kMostWorkers = wormhole::kWorkerColumns * wormhole::kW
 /// Code and its constants fill L1 from address 0 up to here.
 inline constexpr uint32_t kCodeLimit = 0x30000;
 /// A large program's code goes on at the end of L1, in this much at most.
-inline constexpr uint32_t kLargestCodeRoom = 0xA0000;
+inline constexpr uint32_t kLargestCodeReserve = 0xA0000;
 
 /// The launch's arguments, one word each.
 inline constexpr uint32_t kArgumentsAddress = kCodeLimit;
@@ -27,7 +27,7 @@ inline constexpr uint32_t kCountersBytes = 0x2000;
 /// The last part of them is the Monitor.
 inline constexpr uint32_t kMonitorAddress = kCountersAddress + 0x1B00;
 inline constexpr uint32_t kFifos = 12;
-inline constexpr uint32_t kMulticastChannels = 128;
+inline constexpr uint32_t kMulticastCounters = 128;
 /// What follows each page of a shared FIFO, and tells a receiver that the page has landed.
 inline constexpr uint32_t kSealBytes = 32;
 /// A further prefetch waits for the oldest.

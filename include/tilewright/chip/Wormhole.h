@@ -21,8 +21,8 @@ struct Coordinate {
 
 enum class TileKind : uint8_t { Empty, Tensix, Ethernet, Dram, Pcie, Arc };
 
-inline constexpr uint32_t kGridWidth = 10;
-inline constexpr uint32_t kGridHeight = 12;
+inline constexpr uint32_t kNocWidth = 10;
+inline constexpr uint32_t kNocHeight = 12;
 inline constexpr Coordinate kPcieTile{0, 3};
 inline constexpr Coordinate kArcTile{0, 10};
 
@@ -44,7 +44,7 @@ constexpr bool isHarvested(uint32_t y, uint32_t harvestingMask) {
 /// Translated coordinates are the same on both NoCs, and put harvested rows last. Those below 16 are raw.
 inline constexpr uint32_t kFirstTranslated = 16;
 inline constexpr Coordinate kFirstWorker{18, 18};
-inline constexpr uint8_t kTranslatedColumns[kGridWidth] = {0, 5, 1, 2, 3, 4, 6, 7, 8, 9};
+inline constexpr uint8_t kTranslatedColumns[kNocWidth] = {0, 5, 1, 2, 3, 4, 6, 7, 8, 9};
 
 /// The translated coordinate of a worker.
 constexpr Coordinate worker(uint32_t column, uint32_t row) { return {kFirstWorker.x + column, kFirstWorker.y + row}; }
@@ -55,7 +55,7 @@ constexpr uint32_t translatedRow(uint32_t index, uint32_t harvestingMask) {
     return index * 6;
   uint32_t next = 2;
   for (uint32_t harvested = 0; harvested < 2; ++harvested)
-    for (uint32_t y = 1; y < kGridHeight; ++y)
+    for (uint32_t y = 1; y < kNocHeight; ++y)
       if (y != 6 && isHarvested(y, harvestingMask) == (harvested != 0) && next++ == index)
         return y;
   return 0;
@@ -63,12 +63,12 @@ constexpr uint32_t translatedRow(uint32_t index, uint32_t harvestingMask) {
 
 /// Converts a raw coordinate between NoC 0's numbering and that of `noc`, either way.
 constexpr Coordinate onNoc(uint32_t noc, Coordinate raw) {
-  return noc == 0 ? raw : Coordinate{kGridWidth - 1 - raw.x, kGridHeight - 1 - raw.y};
+  return noc == 0 ? raw : Coordinate{kNocWidth - 1 - raw.x, kNocHeight - 1 - raw.y};
 }
 
 /// The kind of the tile at a raw NoC 0 coordinate.
 constexpr TileKind tileKind(Coordinate at) {
-  if (at.x >= kGridWidth || at.y >= kGridHeight)
+  if (at.x >= kNocWidth || at.y >= kNocHeight)
     return TileKind::Empty;
   if (at.x != 0 && at.x != 5)
     return at.y % 6 == 0 ? TileKind::Ethernet : TileKind::Tensix;
@@ -161,15 +161,15 @@ inline constexpr uint32_t kQueueEntries = 4, kParameterSets = 2;
 inline constexpr uint32_t kSource = 0xFFB11000, kDestination = 0xFFB11004, kSize = 0xFFB11008, kMode = 0xFFB1100C;
 inline constexpr uint32_t kCommand = 0xFFB11010, kStatus = 0xFFB11014, kBase = 0xFFB1102C;
 /// The byte address at which a copy out of L1 finds NC's instruction RAM.
-inline constexpr uint32_t kInstructionRamWindow = 0x40000;
+inline constexpr uint32_t kInstructionRamBase = 0x40000;
 // Modes.
 inline constexpr uint32_t kClear = 0, kCopyOutOfL1 = 1, kCopy = 3;
 // Commands. A compact one has its operands in its own bits.
 inline constexpr uint32_t kMove = 0x40, kWait = 0x46, kNothing = 0x89, kCompact = 1U << 31;
 // The status.
 inline constexpr uint32_t kBusy = 1, kQueueFull = 4, kQueueEmpty = 8, kParametersFull = 16, kParametersEmpty = 32;
-inline constexpr uint32_t kRoomShift = 8;
-inline constexpr uint32_t kIdle = kQueueEmpty | kParametersEmpty | kQueueEntries << kRoomShift;
+inline constexpr uint32_t kFreeEntriesShift = 8;
+inline constexpr uint32_t kIdle = kQueueEmpty | kParametersEmpty | kQueueEntries << kFreeEntriesShift;
 } // namespace mover
 
 // The coprocessor's storage (TensixTile/TensixCoprocessor/).
@@ -292,32 +292,29 @@ inline constexpr uint16_t kDeviceId = 0x401E;
 inline constexpr uint64_t kHostBase = 0x8'0000'0000;
 inline constexpr uint64_t kHostBytes = 0xFFFE'0000;
 
-/// The driver owns the last window.
-inline constexpr uint32_t kWindows = 186;
-inline constexpr uint32_t kFirst2MiBWindow = 156;
-inline constexpr uint32_t kFirst16MiBWindow = 166;
-/// In BAR0: 64 bits for each window.
-inline constexpr uint32_t kWindowConfig = 0x1FC00000;
+/// The driver owns the last TLB.
+inline constexpr uint32_t kTlbs = 186;
+inline constexpr uint32_t kFirst2MiBTlb = 156;
+inline constexpr uint32_t kFirst16MiBTlb = 166;
+/// In BAR0: 64 bits for each TLB.
+inline constexpr uint32_t kTlbConfig = 0x1FC00000;
 
-/// The base-2 logarithm of a window's size.
-constexpr uint32_t windowShift(uint32_t window) {
-  return window < kFirst2MiBWindow ? 20 : window < kFirst16MiBWindow ? 21 : 24;
-}
+/// The base-2 logarithm of a TLB's size.
+constexpr uint32_t tlbShift(uint32_t tlb) { return tlb < kFirst2MiBTlb ? 20 : tlb < kFirst16MiBTlb ? 21 : 24; }
 
-/// Where a window starts in BAR0.
-constexpr uint32_t windowOffset(uint32_t window) {
-  if (window < kFirst2MiBWindow)
-    return window << 20;
-  if (window < kFirst16MiBWindow)
-    return (kFirst2MiBWindow << 20) + ((window - kFirst2MiBWindow) << 21);
-  return (kFirst2MiBWindow << 20) + ((kFirst16MiBWindow - kFirst2MiBWindow) << 21) +
-         ((window - kFirst16MiBWindow) << 24);
+/// Where a TLB starts in BAR0.
+constexpr uint32_t tlbOffset(uint32_t tlb) {
+  if (tlb < kFirst2MiBTlb)
+    return tlb << 20;
+  if (tlb < kFirst16MiBTlb)
+    return (kFirst2MiBTlb << 20) + ((tlb - kFirst2MiBTlb) << 21);
+  return (kFirst2MiBTlb << 20) + ((kFirst16MiBTlb - kFirst2MiBTlb) << 21) + ((tlb - kFirst16MiBTlb) << 24);
 }
 
 enum class Ordering : uint8_t { Default, Strict, Posted };
 
-/// What a window shows. `address` is rounded down to the window's size.
-struct WindowTarget {
+/// What a TLB shows. `address` is rounded down to the TLB's size.
+struct TlbTarget {
   uint64_t address = 0;
   Coordinate end;
   Coordinate start;
@@ -327,15 +324,15 @@ struct WindowTarget {
   bool staticChannel = false;
 };
 
-constexpr uint64_t encodeWindow(uint32_t window, const WindowTarget &to) {
+constexpr uint64_t encodeTlb(uint32_t tlb, const TlbTarget &to) {
   uint64_t rest = to.end.x | to.end.y << 6 | to.start.x << 12 | to.start.y << 18 | to.noc << 24 | to.multicast << 25 |
                   static_cast<uint32_t>(to.ordering) << 26 | to.staticChannel << 29;
-  return to.address >> windowShift(window) | rest << (36 - windowShift(window));
+  return to.address >> tlbShift(tlb) | rest << (36 - tlbShift(tlb));
 }
 
-constexpr WindowTarget decodeWindow(uint32_t window, uint64_t bits) {
-  auto rest = static_cast<uint32_t>(bits >> (36 - windowShift(window)));
-  return {bits << windowShift(window) & 0xF'FFFF'FFFF,
+constexpr TlbTarget decodeTlb(uint32_t tlb, uint64_t bits) {
+  auto rest = static_cast<uint32_t>(bits >> (36 - tlbShift(tlb)));
+  return {bits << tlbShift(tlb) & 0xF'FFFF'FFFF,
           noc::unpackCoordinate(rest),
           noc::unpackCoordinate(rest >> 12),
           rest >> 24 & 1,

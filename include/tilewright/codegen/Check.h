@@ -15,7 +15,7 @@ namespace tilewright {
 #include "tilewright/codegen/Check.h.inc"
 
 /// Looks through linked code, which starts at address 0, for what silicon would run wrongly.
-llvm::LogicalResult checkMachineCode(std::span<const std::byte> code, std::span<const Region> symbols, const Chip &chip,
-                                     mlir::Location location);
+llvm::LogicalResult checkMachineCode(std::span<const std::byte> code, std::span<const MemoryRange> symbols,
+                                     const Chip &chip, mlir::Location location);
 
 } // namespace tilewright

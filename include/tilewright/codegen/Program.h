@@ -20,12 +20,12 @@ void addProgramPasses(mlir::OpPassManager &passes);
 /// What every worker's L1 holds before a launch.
 struct Image {
   std::vector<Segment> segments;
-  std::vector<Region> symbols;
+  std::vector<MemoryRange> symbols;
   /// The regions below Chip::dataStart.
-  std::vector<Region> l1Map;
+  std::vector<MemoryRange> l1Map;
   /// As in Binary.
   uint32_t monitorAddress = 0, watchAddress = 0;
-  std::vector<KernelCall> stages;
+  std::vector<KernelCall> regions;
   std::vector<std::string> sites;
   std::vector<LiveRange> liveRanges;
 
@@ -33,7 +33,7 @@ struct Image {
 };
 
 /// Compiles and links the functions of a module that has been through addProgramPasses, and leaves it unchanged.
-/// If a larger `tt.code_room` could hold code that does not fit, `outgrown` gets one, in place of an error.
+/// If a larger `tt.code_reserve` could hold code that does not fit, `outgrown` gets one, in place of an error.
 llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> *outgrown = nullptr);
 
 } // namespace tilewright

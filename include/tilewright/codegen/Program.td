@@ -4,7 +4,7 @@
 include "mlir/Pass/PassBase.td"
 
 def NoteLiveRanges : Pass<"tensix-note-live-ranges", "::mlir::ModuleOp"> {
-  let summary = "Notes which ranges of L1 are in use in which stages";
+  let summary = "Notes which ranges of L1 are in use in which regions";
   let description = [{
     Reads the buffers and FIFOs that the calls of `@main` use, and lists them in the module's `tensix.live_ranges`, where
     they outlast those operations. Only the report draws on them.

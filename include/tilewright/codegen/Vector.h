@@ -11,7 +11,7 @@ namespace tilewright {
 #define GEN_PASS_REGISTRATION
 #include "tilewright/codegen/Vector.h.inc"
 
-/// Takes the maps, folds and products in a module's functions to instructions.
+/// Takes the maps, reductions and products in a module's functions to instructions.
 void addVectorPasses(mlir::OpPassManager &passes);
 
 struct VectorCost {
@@ -21,7 +21,7 @@ struct VectorCost {
   int cycles = 0;
 };
 
-/// Of a `tensix.map` or `tensix.fold`, with or without scratch slots. Fails if it cannot be lowered.
+/// Of a `tensix.map` or `tensix.reduce`, with or without scratch slots. Fails if it cannot be lowered.
 llvm::FailureOr<VectorCost> measureVectorOp(mlir::Operation *op, bool reportsErrors = true);
 
 } // namespace tilewright

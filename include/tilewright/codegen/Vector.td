@@ -6,7 +6,7 @@ include "mlir/Pass/PassBase.td"
 def SelectVector : Pass<"tensix-select-vector", "::mlir::func::FuncOp"> {
   let summary = "Selects vector instructions for scalar arithmetic";
   let description = [{
-    Replaces each `tensix.map` and `tensix.fold` with `tensix.sweep`s, expanding the operations that the vector unit
+    Replaces each `tensix.map` and `tensix.reduce` with `tensix.sweep`s, expanding the operations that the vector unit
     lacks. A `tensix.product` becomes two sweeps and a `tensix.diagonal_product`. It is an error for a region to hold
     an operation or a type that cannot be selected.
   }];

@@ -81,7 +81,7 @@ mlir::LogicalResult tunePlans(Compilation &compilation, Measure measure, Console
 /// Runs the passes up to `last`.
 mlir::LogicalResult lower(Compilation &compilation, Stage last, Console &console, mlir::TimingScope &timing);
 
-/// Runs the remaining passes and links. Memory is planned anew if the code outgrows the room that was left for it. The
+/// Runs the remaining passes and links. Memory is planned anew if the code outgrows its reserve. The
 /// weights live as long as the context.
 mlir::FailureOr<std::vector<Binary>> compileBinaries(Compilation &compilation, Console &console,
                                                      mlir::TimingScope &timing);

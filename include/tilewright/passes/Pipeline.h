@@ -20,7 +20,7 @@ struct PipelineOptions {
 void addPipeline(mlir::OpPassManager &passes, const PipelineOptions &options, Stage last = Stage::Llvm,
                  Stage first = Stage::Composites);
 
-/// Entry points are settled one by one, but must hold their state alike. Where one of these, each a module of
+/// Entry points get their precision one by one, but must hold their state alike. Where one of these, each a module of
 /// composites, needs some state in f32, this marks it `tt.precise` in all.
 mlir::LogicalResult agreeOnState(llvm::ArrayRef<mlir::ModuleOp> entryPoints, llvm::StringRef precision);
 
@@ -30,7 +30,7 @@ void registerPipelines();
 /// The stages' names, for an option.
 llvm::cl::ValuesClass stageNames();
 
-/// The first passes on a function, up to the one that settles its precision. Run again, they change nothing.
-void addPassesToSettle(mlir::OpPassManager &function, llvm::StringRef precision);
+/// The first passes on a function, up to the one that chooses its precision. Run again, they change nothing.
+void addPassesThroughPrecision(mlir::OpPassManager &function, llvm::StringRef precision);
 
 } // namespace tilewright

@@ -3,7 +3,7 @@
 
 include "mlir/Pass/PassBase.td"
 
-def SettlePrecisionPass : Pass<"tt-settle-precision", "::mlir::func::FuncOp"> {
+def ChoosePrecisionPass : Pass<"tt-choose-precision", "::mlir::func::FuncOp"> {
   let summary = "Decides what is rounded to bf16, and which products run on the matrix unit";
   let description = [{
     Needs primitives, of any element type, before they are partitioned or fused. It follows the

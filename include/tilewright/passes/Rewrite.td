@@ -21,7 +21,7 @@ def CutSlabs : Pass<"tt-cut-slabs", "::mlir::func::FuncOp"> {
     scores, are cut along a dimension that they share, such as the heads or the queries. Each slab runs to its end
     before the next starts, and the smaller results are joined. Without such a dimension nothing changes.
   }];
-  let options = [Option<"dramBytes", "dram-bytes", "int64_t", "0", "the room to plan for; by default, a chip's">];
+  let options = [Option<"dramBytes", "dram-bytes", "int64_t", "0", "the capacity to plan for; by default, a chip's">];
 }
 
 #endif

@@ -68,9 +68,9 @@ private:
   /// The launch that may be left running, since the call stands or falls with it; or null.
   Origin sharedOriginOf(const Program &program) const;
   /// Waits for the input's origin, and keeps the value that holds. Fails if none does.
-  absl::Status settle(const std::string &name);
-  /// Settles all that the call cannot leave open, and returns the rest's origin.
-  absl::StatusOr<Origin> settleFor(const Program &program);
+  absl::Status awaitInput(const std::string &name);
+  /// Waits for all that the call cannot leave open, and returns the rest's origin.
+  absl::StatusOr<Origin> awaitInputsOf(const Program &program);
   /// The buffer from which the device can restore what `output` feeds.
   std::optional<Buffer> fallbackFor(const Binding &output) const;
   void feed(const std::string &name, const Buffer &buffer, Origin origin);

@@ -3,6 +3,8 @@
 #include "tilewright/runtime/Backend.h"
 #include "tilewright/target/Target.h"
 
+#include "absl/status/statusor.h"
+
 #include <cstdint>
 #include <memory>
 #include <string>

@@ -65,7 +65,7 @@ struct Chip {
   int64_t fetchCacheAddress = 0, fetchCacheBytes = 0;
   /// FIFO pages and tensors take L1 from here on.
   int64_t dataStart = 0;
-  int64_t fifos = 0, multicastChannels = 0;
+  int64_t fifos = 0, multicastCounters = 0;
   /// What follows each page of a shared FIFO, and tells a receiver that the page has landed.
   int64_t sealBytes = 0;
   /// A further prefetch waits for the oldest.

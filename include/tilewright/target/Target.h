@@ -5,11 +5,8 @@
 #include "tilewright/target/Chip.h"
 #include "tilewright/target/Place.h"
 
-#include "absl/status/statusor.h"
-
 #include <array>
 #include <string>
-#include <string_view>
 
 namespace tilewright {
 
@@ -55,10 +52,5 @@ struct Target {
 
   bool operator==(const Target &) const = default;
 };
-
-absl::Status verify(const Mesh &mesh);
-
-/// `name` is n150, n300, t3000, galaxy, or the path of a file that ends in ".json".
-absl::StatusOr<Target> findTarget(std::string_view name);
 
 } // namespace tilewright

@@ -10,7 +10,7 @@ def Tensix_BufferOp : Tensix_Op<"buffer", [Pure]> {
   let description = [{
     Whatever is reached by adding to the result must lie within the tensor. Operations with the same attributes mean
     the same tensor, and `number` tells apart those with one name. In L1, `holders` says how many workers have a
-    share of it; the room in the others is not written.
+    share of it; its space in the others is not written.
 
     | Role | When the launch starts | The program |
     |---|---|---|

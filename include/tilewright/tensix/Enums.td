@@ -8,7 +8,7 @@ let cppNamespace = "::tilewright::tensix" in {
     I32EnumAttrCase<"Reader", 0, "reader">, I32EnumAttrCase<"Unpack", 1, "unpack">, I32EnumAttrCase<"Math", 2, "math">,
     I32EnumAttrCase<"Pack", 3, "pack">, I32EnumAttrCase<"Writer", 4, "writer">]>;
 
-  def Tensix_Space : I32EnumAttr<"Space", "what a tensor's tiles are dealt to", [
+  def Tensix_Space : I32EnumAttr<"Space", "what a tensor's tiles are interleaved over", [
     I32EnumAttrCase<"L1", 0, "l1">, I32EnumAttrCase<"Dram", 1, "dram">]>;
 
   def Tensix_LoadMode : I32EnumAttr<"LoadMode", "how a tile is placed in Dst", [

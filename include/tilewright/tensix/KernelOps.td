@@ -18,8 +18,8 @@ def Tensix_WorkerOp : Tensix_Op<"worker", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Tensix_TurnOp : Tensix_Op<"turn", [Pure]> {
-  let summary = "Another numbering of the workers, under which those that take a tensor's tiles in turn sit near their DRAM";
+def Tensix_WorkerByBankOp : Tensix_Op<"worker_by_bank", [Pure]> {
+  let summary = "Another numbering of the workers, under which those that take interleaved tiles have bank affinity";
   let results = (outs I32:$number);
   let assemblyFormat = "attr-dict";
 }
@@ -36,13 +36,13 @@ def Tensix_BeginOp : Tensix_Op<"begin"> {
   let summary = "Starts a kernel on all five threads";
   let description = [{
     No thread passes before the reader has. Dst is used as `dst_sections` parts in turn: one of eight tile slots, or
-    two of four, so that packing overlaps arithmetic. All FIFOs start empty. The reader keeps at most `window` long reads
+    two of four, so that packing overlaps arithmetic. All FIFOs start empty. The reader keeps at most `in_flight` long reads
     in flight. A kernel that runs `alone` is the reader's only, holds nothing but prefetches, and costs no handshake.
     `tensix-split-threads` sets `fifos` to the number of FIFOs that have to be emptied.
   }];
   let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "12">:$fifos,
-                       DefaultValuedAttr<I32Attr, "16">:$window, UnitAttr:$alone);
-  let assemblyFormat = "(`alone` $alone^)? `dst_sections` $dst_sections (`window` $window^)? attr-dict";
+                       DefaultValuedAttr<I32Attr, "16">:$in_flight, UnitAttr:$alone);
+  let assemblyFormat = "(`alone` $alone^)? `dst_sections` $dst_sections (`in_flight` $in_flight^)? attr-dict";
   let hasVerifier = 1;
 }
 
@@ -153,7 +153,7 @@ def Tensix_PrefetchOp : Tensix_Op<"prefetch"> {
   let hasVerifier = 1;
 }
 
-def Tensix_SettleOp : Tensix_Op<"settle"> {
+def Tensix_AwaitPrefetchOp : Tensix_Op<"await_prefetch"> {
   let summary = "Between kernels, the reader waits until the prefetch into the buffer at `local` has landed";
   let arguments = (ins I32:$local);
   let assemblyFormat = "$local attr-dict";
@@ -214,21 +214,21 @@ def Tensix_SendOp : Tensix_Op<"send"> {
     the reader, and on NoC 1 by the writer. Parts follow one another, and the last pushes the page on every worker of
     the group.
 
-    In one kernel, a FIFO keeps its sender, group and channel, and a worker sends only one FIFO on NoC 0. The multicasts
+    In one kernel, a FIFO keeps its sender, group and counter, and a worker sends only one FIFO on NoC 0. The multicasts
     of two senders need a barrier between them if they pass the same router of the same NoC.
 
-    The FIFO takes one channel for each of its pages, from `channel` on. No other FIFO with the same sender may take
+    The FIFO takes one counter of credits for each of its pages, from `counter` on. No other FIFO with the same sender may take
     them before the next barrier.
   }];
-  let arguments = (ins Tensix_FifoType:$fifo, I32:$from, I32:$to, I32:$channel, I32:$first, I32:$last);
-  let assemblyFormat = "$fifo `bytes` $from `to` $to `channel` $channel `group` $first `to` $last attr-dict";
+  let arguments = (ins Tensix_FifoType:$fifo, I32:$from, I32:$to, I32:$counter, I32:$first, I32:$last);
+  let assemblyFormat = "$fifo `bytes` $from `to` $to `counter` $counter `group` $first `to` $last attr-dict";
   let hasVerifier = 1;
 }
 
 def Tensix_ReceiveOp : Tensix_Op<"receive"> {
   let summary = "In place of a push, another reader of the group offers its reserved page to the sender";
-  let arguments = (ins Tensix_FifoType:$fifo, I32:$channel, I32:$sender);
-  let assemblyFormat = "$fifo `channel` $channel `sender` $sender attr-dict";
+  let arguments = (ins Tensix_FifoType:$fifo, I32:$counter, I32:$sender);
+  let assemblyFormat = "$fifo `counter` $counter `sender` $sender attr-dict";
   let hasVerifier = 1;
 }
 

@@ -15,7 +15,7 @@ inline constexpr llvm::StringLiteral kThrottledAttribute = "tensix.throttled";
 inline constexpr llvm::StringLiteral kCheckedAttribute = "tensix.checked";
 /// On a module: Binary::sites.
 inline constexpr llvm::StringLiteral kSitesAttribute = "tensix.sites";
-/// On a module: Binary::liveRanges, each as [name, array<i64: address, size, first stage, last stage>].
+/// On a module: Binary::liveRanges, each as [name, array<i64: address, size, first region, last region>].
 inline constexpr llvm::StringLiteral kLiveRangesAttribute = "tensix.live_ranges";
 /// On an operation; on a `tensix.begin`, for its whole kernel; or on the module.
 inline constexpr llvm::StringLiteral kUnprovedAttribute = "tensix.unproved";
@@ -25,7 +25,7 @@ inline constexpr llvm::StringLiteral kThreadAttribute = "tensix.thread";
 
 /// On the call of a kernel: for each argument that is a buffer, how many of its tiles the kernel must use at least.
 inline constexpr llvm::StringLiteral kNeedsAttribute = "tensix.needs";
-/// On the call of a kernel: the cycles that the compiler expects the stage to take, as an i64.
+/// On the call of a kernel: the cycles that the compiler expects the region to take, as an i64.
 inline constexpr llvm::StringLiteral kPredictedCyclesAttribute = "tensix.predicted_cycles";
 
 } // namespace tilewright::tensix

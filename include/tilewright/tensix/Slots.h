@@ -21,7 +21,7 @@ using ScalarBuilder = llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::Op
 /// Runs `body` at each position of a tile's first `rows`. Null if that would change nothing.
 MapOp buildMap(mlir::OpBuilder &builder, mlir::Location location, const Slots &inputs, llvm::ArrayRef<int32_t> outputs,
                uint32_t rows, ScalarBuilder body);
-FoldOp buildReduction(mlir::OpBuilder &builder, mlir::Location location, Axis axis, const Slots &slots, uint32_t rows,
-                      ScalarBuilder combiner);
+ReduceOp buildReduction(mlir::OpBuilder &builder, mlir::Location location, Axis axis, const Slots &slots, uint32_t rows,
+                        ScalarBuilder combiner);
 
 } // namespace tilewright::tensix

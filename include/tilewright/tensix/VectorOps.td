@@ -17,11 +17,11 @@ def Tensix_MapOp : Tensix_Op<"map"> {
     spill to the two slots from `scratch` on. Only the first `rows` rows of the results are defined, which saves time.
 
     Three more attributes save loads and stores. `row_values` lists the input slots that hold one value in each row,
-    and `column_values` those with one in each column. `folds` says that the outputs are the first inputs, and are
-    accumulators that only a `tensix.fold` along that axis will read: an element may then join any of them in its line.
+    and `column_values` those with one in each column. `reduces` says that the outputs are the first inputs, and are
+    accumulators that only a `tensix.reduce` along that axis will read: an element may then join any of them in its line.
   }];
   let arguments = (ins DenseI32ArrayAttr:$inputs, DenseI32ArrayAttr:$outputs, UnitAttr:$coarse,
-                       OptionalAttr<I32Attr>:$scratch, Tensix_RowsAttr:$rows, OptionalAttr<Tensix_Axis>:$folds,
+                       OptionalAttr<I32Attr>:$scratch, Tensix_RowsAttr:$rows, OptionalAttr<Tensix_Axis>:$reduces,
                        OptionalAttr<DenseI32ArrayAttr>:$row_values, OptionalAttr<DenseI32ArrayAttr>:$column_values);
   let regions = (region SizedRegion<1>:$body);
   let builders = [OpBuilder<(ins "llvm::ArrayRef<int32_t>":$inputs, "llvm::ArrayRef<int32_t>":$outputs, "bool":$coarse,
@@ -29,7 +29,7 @@ def Tensix_MapOp : Tensix_Op<"map"> {
     build($_builder, $_state, inputs, outputs, coarse, scratch, rows, {}, {}, {});
   }]>];
   let assemblyFormat = [{
-    $inputs `->` $outputs (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? (`folds` $folds^)?
+    $inputs `->` $outputs (`coarse` $coarse^)? (`scratch` $scratch^)? (`rows` $rows^)? (`reduces` $reduces^)?
     (`row_values` $row_values^)? (`column_values` $column_values^)? $body attr-dict
   }];
   let hasRegionVerifier = 1;
@@ -42,13 +42,13 @@ def Tensix_PositionOp : Tensix_Op<"position", [Pure, HasParent<"MapOp">]> {
   let assemblyFormat = "$axis attr-dict";
 }
 
-def Tensix_FoldOp : Tensix_Op<"fold"> {
+def Tensix_ReduceOp : Tensix_Op<"reduce"> {
   let summary = "Combines the 32 rows or columns of some slots, and repeats the result in all of them";
   let description = [{
     The region takes two values for each slot, one set after the other, and yields one. It must be associative and
-    commutative. `coarse`, `scratch` and `rows` are as for `tensix.map`; a fold of rows still reads all 32.
+    commutative. `coarse`, `scratch` and `rows` are as for `tensix.map`; a reduction of rows still reads all 32.
 
-    A fold of columns that `compacts` leaves its 32 results in the first 64 elements of each slot, and nothing else. One
+    A reduction of columns that `compacts` leaves its 32 results in the first 64 elements of each slot, and nothing else. One
     that has `parts` combines so many of those, sixteen to a tile, in place of columns. They lie in its slots, and in
     each further set of as many slots.
   }];
@@ -81,7 +81,7 @@ def Tensix_ProductOp : Tensix_Op<"product"> {
   let hasVerifier = 1;
 }
 
-def Tensix_RankOp : Tensix_Op<"rank"> {
+def Tensix_TopKOp : Tensix_Op<"top_k"> {
   let summary = "Keeps the greatest 32 words of each column of two slots in `best`, the greatest first";
   let description = [{
     Words compare as sign and magnitude. `best` must be in order already, and so must `others` be if `sorted`. `others`
@@ -104,7 +104,7 @@ def Tensix_NormOp : Tensix_Op<"norm"> {
   let hasVerifier = 1;
 }
 
-def Tensix_YieldOp : Tensix_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "FoldOp"]>]> {
+def Tensix_YieldOp : Tensix_Op<"yield", [Pure, Terminator, ParentOneOf<["MapOp", "ReduceOp"]>]> {
   let summary = "Ends a region of the vector unit";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict $values `:` type($values)";

@@ -1,7 +1,7 @@
 #pragma once
 
-// How tiles are dealt to DRAM: tile t of a plane lives in channel t % 12, at base + (t / 12) * tileBytes, and the base
-// is the same in every channel. Freestanding, so that firmware can include it.
+// How tiles are interleaved over DRAM: tile t of a plane lives in channel t % 12, at base + (t / 12) * tileBytes, and
+// the base is the same in every channel. Freestanding, so that firmware can include it.
 
 #include "tilewright/chip/Wormhole.h"
 

@@ -41,7 +41,7 @@ struct TileLayout {
   constexpr int64_t tileRows() const { return (rows + kTileSide - 1) / kTileSide; }
   constexpr int64_t tileColumns() const { return (columns + kTileSide - 1) / kTileSide; }
   constexpr int64_t tiles() const { return batch * tileRows() * tileColumns(); }
-  /// The room that the plane takes in each DRAM channel; a multiple of kChannelAlignment.
+  /// The space that the plane takes in each DRAM channel; a multiple of kChannelAlignment.
   constexpr int64_t bytesPerChannel() const {
     return (tiles() + kDramChannels - 1) / kDramChannels * tileBytes(format);
   }

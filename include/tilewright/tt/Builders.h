@@ -47,13 +47,13 @@ std::pair<Access, mlir::AffineMap> withoutRepeats(const Access &access);
 using ScalarBuilder = llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::OpBuilder &, mlir::ValueRange)>;
 
 struct Reduction {
-  /// How many trailing dimensions are folded away.
+  /// How many trailing dimensions are reduced.
   int64_t dimensions = 0;
   llvm::ArrayRef<mlir::Attribute> identities;
   ScalarBuilder combiner;
   mlir::ValueRange epilogueInputs = {};
   ScalarBuilder epilogue = nullptr;
-  bool ranks = false;
+  bool isTopK = false;
 };
 
 /// Builds a generic whose result types follow from what its regions yield.

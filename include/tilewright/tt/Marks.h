@@ -14,9 +14,9 @@ inline constexpr llvm::StringLiteral kKeptAttribute = "tt.kept";
 inline constexpr llvm::StringLiteral kRoleAttribute = "tt.role";
 /// It chooses between formulas that agree where they meet, so it decides nothing.
 inline constexpr llvm::StringLiteral kSeamRole = "seam";
-/// It ranks values, as bf16 unless they are positions or have been worked out from the inputs.
+/// It orders values, as bf16 unless they are positions or have been worked out from the inputs.
 inline constexpr llvm::StringLiteral kSearchRole = "search";
-/// It ranks values that are kept in f32.
+/// It orders values that are kept in f32.
 inline constexpr llvm::StringLiteral kExactSearchRole = "exact_search";
 
 /// On a module that --emit wrote: how far it has come, so that tt-compile can resume from it.

@@ -1,6 +1,6 @@
 #pragma once
 
-// What tt-settle-precision decides, as later passes read and carry it.
+// What tt-choose-precision decides, as later passes read and carry it.
 
 #include "tilewright/tt/Primitives.h"
 
@@ -11,9 +11,9 @@ inline constexpr llvm::StringLiteral kNodePrecisionsAttribute = "tt.node_precisi
 /// Module attributes: the name of the products' fidelity, and a list like that of precisions for single nodes.
 inline constexpr llvm::StringLiteral kFidelityAttribute = "tt.fidelity",
                                      kNodeFidelitiesAttribute = "tt.node_fidelities";
-/// The significant bits of the left and of the right factor that the matrix unit's first phase sees.
+/// The significant bits of the left and of the right operand that the matrix unit's first phase sees.
 inline constexpr int kLeftPhaseBits = 7, kRightPhaseBits = 5;
-/// The precision that a function was settled for. It is only reported; nothing follows from it any more.
+/// The precision that was asked of a function. It is only reported; nothing follows from it any more.
 inline constexpr llvm::StringLiteral kPrecisionAttribute = "tt.precision";
 /// Marks a float argument, constant or result that feeds state as held in bf16.
 inline constexpr llvm::StringLiteral kRoundedAttribute = "tt.rounded";
@@ -45,8 +45,8 @@ bool isRounded(mlir::Value tensor);
 inline void roundLike(GenericOp made, GenericOp model) { made.setResultFormatAttr(model.getResultFormatAttr()); }
 /// Has `made`, if it takes over some of the products of `model`, multiply alike.
 void multiplyLike(GenericOp made, GenericOp model);
-/// Whether a product would round its factors otherwise if they changed sides.
-bool hasOrderedFactors(GenericOp product);
+/// Whether a product would round its operands otherwise if they changed sides.
+bool hasOrderedOperands(GenericOp product);
 /// Has the generic that defines `tensor`, if it only moves the elements of `source`, keep their format.
 void holdLike(mlir::Value tensor, mlir::Value source);
 

@@ -22,8 +22,8 @@
 
 namespace tilewright::tt {
 
-/// How many values a reduction that ranks keeps.
-inline constexpr int64_t kRanks = 32;
+/// How many values a `top_k` reduction keeps.
+inline constexpr int64_t kTopK = 32;
 
 using Shape = llvm::SmallVector<int64_t, 6>;
 
@@ -39,8 +39,8 @@ inline TilesAttr tilesOf(mlir::Value tensor) { return mlir::dyn_cast_or_null<Til
 std::string placeNameOf(mlir::Location location);
 
 /// The attribute of a function or module that keeps so many bytes at the end of L1 for code.
-inline constexpr llvm::StringLiteral kCodeRoomAttribute = "tt.code_room";
-/// Where the room for data ends in L1.
+inline constexpr llvm::StringLiteral kCodeReserveAttribute = "tt.code_reserve";
+/// Where the data area ends in L1.
 int64_t dataEndOf(mlir::Operation *op);
 
 /// Attributes of an entry function's arguments and results, which describe the tensors that the caller passes.

@@ -104,8 +104,8 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     `body` maps one element of each of `inputs` to some values. Every input has the domain's shape; views broadcast
     and transpose. Without `combiner`, those values are the results.
 
-    With it, the last `reduced` dimensions are folded away. It takes two sets of values and yields one; it must be
-    associative and commutative, with `identities` as its neutral values. `epilogue`, if present, then maps the folded
+    With it, the last `reduced` dimensions are reduced. It takes two sets of values and yields one; it must be
+    associative and commutative, with `identities` as its neutral values. `epilogue`, if present, then maps the reduced
     values and one element of each of `epilogue_inputs`, which have the results' shape, to the results.
 
     ```mlir
@@ -119,14 +119,14 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     } -> tensor<8xf32>
     ```
 
-    A reduction that `ranks` keeps the 32 greatest of its `i32` values, as sign and magnitude, where the combiner would keep
+    A reduction with `top_k` keeps the 32 greatest of its `i32` values, as sign and magnitude, where the combiner would keep
     one. They lie along a further dimension of the result, the greatest first, and once layouts are legal along its rows.
 
     A copy that `stays` is not folded into its readers' views.
 
-    `tt-settle-precision` gives a generic its formats, and later passes only carry them. With `rounds_to bf16`, its float
+    `tt-choose-precision` gives a generic its formats, and later passes only carry them. With `rounds_to bf16`, its float
     results are rounded, whether they are then stored or not; without, they keep all their bits. A sum of products that
-    `multiplies` in a format may run on the matrix unit: its factors are bf16, and weights on the right have that
+    `multiplies` in a format may run on the matrix unit: its operands are bf16, and weights on the right have that
     format. Its `phases` are `hifi3` unless given. A scalar op with `fastmath<afn>` need only be as accurate as bf16.
 
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
@@ -135,13 +135,13 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
 
     With `splits`, the reduction is cut into that many partial ones, which lie along the results' rows or columns if
     those were reduced, and else along a new first dimension. A part of reduced columns takes two of them, in the form of
-    a `tensix.fold` that `compacts`. Only the generic that `combines` so many parts reads them.
+    a `tensix.reduce` that `compacts`. Only the generic that `combines` so many parts reads them.
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inputs, Variadic<AnyStaticShapeTensor>:$epilogue_inputs,
                        DenseI64ArrayAttr:$domain, DefaultValuedAttr<I64Attr, "0">:$reduced,
-                       OptionalAttr<ArrayAttr>:$identities, UnitAttr:$ranks, OptionalAttr<TT_Tiling>:$tiling,
+                       OptionalAttr<ArrayAttr>:$identities, UnitAttr:$top_k, OptionalAttr<TT_Tiling>:$tiling,
                        OptionalAttr<I64Attr>:$splits, OptionalAttr<I64Attr>:$combines,
-                       OptionalAttr<I64Attr>:$patches, UnitAttr:$keeps_columns, OptionalAttr<TT_Format>:$factor_format,
+                       OptionalAttr<I64Attr>:$patches, UnitAttr:$keeps_columns, OptionalAttr<TT_Format>:$operand_format,
                        OptionalAttr<TT_Format>:$result_format,
                        OptionalAttr<TT_Fidelity>:$phases, UnitAttr:$stays);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
@@ -150,7 +150,7 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     ($tiling^)? `domain` $domain (`ins` `(` $inputs^ `:` type($inputs) `)`)? $body
     (`reduce` $reduced `from` $identities $combiner^)?
     (`with` `(` $epilogue_inputs^ `:` type($epilogue_inputs) `)`)? (`then` $epilogue^)?
-    (`multiplies` $factor_format^)? (`in` $phases^)? (`rounds_to` $result_format^)? attr-dict `->` type($results)
+    (`multiplies` $operand_format^)? (`in` $phases^)? (`rounds_to` $result_format^)? attr-dict `->` type($results)
   }];
   let extraClassDeclaration = [{
     bool isReduction() { return !getCombiner().empty(); }

@@ -143,12 +143,12 @@ std::array<int64_t, 2> facesToRead(mlir::OpOperand &operand, const TileAccess &r
 bool isPlainCopy(GenericOp generic);
 bool copiesWeights(GenericOp generic);
 bool usesMatrixUnit(GenericOp generic);
-/// Whether the reader of a `factor` must put zeros past the end of the contracted length.
-bool clearsPadding(GenericOp contraction, unsigned factor);
+/// Whether the reader of an `operand` must put zeros past the end of the contracted length.
+bool clearsPadding(GenericOp contraction, unsigned operand);
 /// The weights that `tensor` is, or is a copy of; or null.
 WeightsOp weightsBehind(mlir::Value tensor);
-/// Whether a factor is whole rows or columns of weights, whose padding is zero.
-bool hasZeroPadding(mlir::OpOperand &factor);
-/// The weights that are the right factor, if their norms are packed with them; or null.
+/// Whether an operand is whole rows or columns of weights, whose padding is zero.
+bool hasZeroPadding(mlir::OpOperand &operand);
+/// The weights that are the right operand, if their norms are packed with them; or null.
 WeightsOp rightWeightsOf(GenericOp contraction);
 } // namespace tilewright::tt

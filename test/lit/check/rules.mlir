@@ -138,7 +138,7 @@ module attributes {tt.target = #tt.target<name = "harvested", architecture = "wo
     %fifo = tensix.fifo 0 reader -> unpack at 524288 pages 1 of 2048 shared on 1
     %page = tensix.reserve %fifo
     // expected-error @+1 {{is aimed at worker 71, but the chip has 64}}
-    tensix.send %fifo bytes %zero to %bytes channel %zero group %zero to %last
+    tensix.send %fifo bytes %zero to %bytes counter %zero group %zero to %last
     tensix.end
     return
   }

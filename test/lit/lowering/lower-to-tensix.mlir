@@ -31,7 +31,7 @@ func.func @twins(%a: tensor<64xf32>, %b: tensor<64xf32>) -> (tensor<64xf32>, ten
 // CHECK: func.func private @reduce0
 // CHECK: tensix.position columns
 // CHECK: arith.constant 19
-// CHECK: tensix.fold columns
+// CHECK: tensix.reduce columns
 func.func @masks_padding(%x: tensor<32x19xf32>) -> tensor<32xf32> {
   %y = tt.reduce sum %x axes [1] : (tensor<32x19xf32>) -> tensor<32xf32>
   return %y : tensor<32xf32>

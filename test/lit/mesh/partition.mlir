@@ -1,4 +1,4 @@
-// RUN: tt-opt %s --split-input-file --tt-decompose --tt-settle-precision=precision=bf16 --tt-legalize-types \
+// RUN: tt-opt %s --split-input-file --tt-decompose --tt-choose-precision=precision=bf16 --tt-legalize-types \
 // RUN:   --canonicalize --tt-partition \
 // RUN:   --mlir-print-local-scope | tt-opt --split-input-file --mlir-print-local-scope | FileCheck %s
 

@@ -1,5 +1,5 @@
-// RUN: tt-opt %s --tt-decompose --tt-settle-precision=precision=bf16 --tt-fuse | FileCheck %s -DFORMAT=bf16
-// RUN: tt-opt %s --tt-decompose --tt-settle-precision --tt-fuse | FileCheck %s -DFORMAT=f32
+// RUN: tt-opt %s --tt-decompose --tt-choose-precision=precision=bf16 --tt-fuse | FileCheck %s -DFORMAT=bf16
+// RUN: tt-opt %s --tt-decompose --tt-choose-precision --tt-fuse | FileCheck %s -DFORMAT=f32
 
 // Each reader computes the product anew, and rounds it as storing it would have.
 // CHECK-LABEL: @recomputed

@@ -205,15 +205,15 @@ func.func @f() {
 func.func @main(%n: i32) {
   %fifo = tensix.fifo 0 reader -> writer at 524288 pages 2 of 2048
   // expected-error @+1 {{needs a FIFO that is `shared on` a NoC}}
-  tensix.send %fifo bytes %n to %n channel %n group %n to %n
+  tensix.send %fifo bytes %n to %n counter %n group %n to %n
   return
 }
 
 // -----
 
 func.func @main() {
-  // expected-error @+1 {{needs a window from 1 to 64, not 0}}
-  tensix.begin dst_sections 1 window 0
+  // expected-error @+1 {{needs reads in flight from 1 to 64, not 0}}
+  tensix.begin dst_sections 1 in_flight 0
   return
 }
 
@@ -255,7 +255,7 @@ func.func @f(%x: i32) {
 
 func.func @f() {
   // expected-error@+1 {{needs two different slots}}
-  tensix.rank 1 into 1
+  tensix.top_k 1 into 1
   return
 }
 

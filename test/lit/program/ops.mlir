@@ -43,7 +43,7 @@ func.func @windows(%x: i32) {
   // CHECK-NEXT: tensix.window_matmul {{.*}} sweeps [3, 32, 1, 0, 3, 448, 0, 1, 1, 0, 0, 0], bfp8 plain %[[X]] width 2 phases 2
   tensix.window_matmul %x at %x, %x, %x window [1, 14, 0, 196, 0, 1073741824, 0, 8192, 14, 1, 14]
       sweeps [3, 32, 1, 0, 3, 448, 0, 1, 1, 0, 0, 0], bfp8 plain %x width 2 phases 2
-  // CHECK-NEXT: tensix.rank sorted 1 into 0
-  tensix.rank sorted 1 into 0
+  // CHECK-NEXT: tensix.top_k sorted 1 into 0
+  tensix.top_k sorted 1 into 0
   return
 }

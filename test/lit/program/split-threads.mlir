@@ -72,8 +72,8 @@ module attributes {other.kept = 7 : i32} {
       tensix.pop %in
       tensix.issue SFPNOP
       tensix.commit_dst
-      %room = tensix.reserve %out
-      tensix.pack bf16 0 into %room
+      %free = tensix.reserve %out
+      tensix.pack bf16 0 into %free
       tensix.push %out
       tensix.release_dst
       %result = tensix.front %out

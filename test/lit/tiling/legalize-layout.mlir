@@ -1,4 +1,4 @@
-// RUN: tt-opt %s --tt-decompose --tt-settle-precision=precision=bfp8 --canonicalize --tt-fuse --tt-legalize-layout \
+// RUN: tt-opt %s --tt-decompose --tt-choose-precision=precision=bfp8 --canonicalize --tt-fuse --tt-legalize-layout \
 // RUN:   | FileCheck %s
 
 // Rows of 49 would be padded to 64, so the elements run on in rows of 32.

@@ -43,8 +43,8 @@ module attributes {tt.node_fidelities = [["head", "hifi9"]]} {}
 
 // -----
 
-// expected-error @+1 {{tt.code_room must be an i64 that is not negative, not -1}}
-module attributes {tt.code_room = -1} {}
+// expected-error @+1 {{tt.code_reserve must be an i64 that is not negative, not -1}}
+module attributes {tt.code_reserve = -1} {}
 
 // -----
 

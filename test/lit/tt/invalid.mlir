@@ -226,7 +226,7 @@ func.func @main(%x: tensor<2x3x4xf32>) {
 // -----
 
 func.func @main(%x: tensor<2x3x4xf32>) {
-  // expected-error @+1 {{needs extent 1 along the tile axis that it folds}}
+  // expected-error @+1 {{needs extent 1 along the tile axis that it reduces}}
   %0 = tt.generic reduce_columns domain [2, 3, 4] ins(%x : tensor<2x3x4xf32>) {
   ^bb0(%a: f32):
     tt.yield %a : f32

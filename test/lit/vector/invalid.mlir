@@ -9,8 +9,8 @@ tensix.map [0] -> [0] scratch 7 {
 // -----
 
 func.func @accumulators_out_of_place() {
-  // expected-error @+1 {{folds, so its outputs must be its first inputs}}
-  tensix.map [1, 0] -> [0] folds columns {
+  // expected-error @+1 {{reduces, so its outputs must be its first inputs}}
+  tensix.map [1, 0] -> [0] reduces columns {
   ^bb0(%x: f32, %sum: f32):
     tensix.yield %x : f32
   }
@@ -52,7 +52,7 @@ tensix.map [0] -> [0, 1] {
 // -----
 
 // expected-error @below {{must yield the types that it combines}}
-tensix.fold rows [0] {
+tensix.reduce rows [0] {
 ^bb0(%x: f32, %y: i32):
   tensix.yield %x : f32
 }

@@ -44,7 +44,7 @@ func.func @mask(%limit: i32) {
 // CHECK-NOT:     tensix.lanes choose
 // CHECK-COUNT-4: tensix.lanes store
 func.func @row_maxima() {
-  tensix.fold columns [0] {
+  tensix.reduce columns [0] {
   ^bb0(%a: f32, %b: f32):
     %y = arith.maximumf %a, %b : f32
     tensix.yield %y : f32
@@ -61,15 +61,15 @@ func.func @product() {
   return
 }
 
-// After a fold, a map computes one vector for each group of rows that matters.
-// CHECK-LABEL: @after_fold
+// After a reduction, a map computes one vector for each group of rows that matters.
+// CHECK-LABEL: @after_reduction
 // CHECK:      tensix.sweep [2] by [4]
 // CHECK:      tensix.sweep [2] by [4] {
 // CHECK-NEXT:   tensix.lanes load() with [0]
 // CHECK-NEXT:   tensix.lanes negate
 // CHECK-COUNT-4: tensix.lanes store
-func.func @after_fold() {
-  tensix.fold columns [0] rows 5 {
+func.func @after_reduction() {
+  tensix.reduce columns [0] rows 5 {
   ^bb0(%a: f32, %b: f32):
     %y = arith.addf %a, %b : f32
     tensix.yield %y : f32

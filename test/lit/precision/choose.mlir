@@ -1,6 +1,6 @@
-// RUN: tt-opt %s --tt-decompose=coarse --tt-settle-precision=precision=bfp8 | FileCheck %s
-// RUN: tt-opt %s --tt-decompose --tt-settle-precision | FileCheck %s --check-prefix=F32
-// RUN: not tt-opt %s --tt-decompose --tt-settle-precision=precision=f16 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// RUN: tt-opt %s --tt-decompose=coarse --tt-choose-precision=precision=bfp8 | FileCheck %s
+// RUN: tt-opt %s --tt-decompose --tt-choose-precision | FileCheck %s --check-prefix=F32
+// RUN: not tt-opt %s --tt-decompose --tt-choose-precision=precision=f16 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 // F32-NOT: {{rounds_to|multiplies|tt.rounded|afn}}
 // UNKNOWN: unknown precision 'f16'; use f32, bf16, bfp8 or bfp4
 
@@ -26,13 +26,13 @@ func.func @floor_of_a_quotient(%a: tensor<8xf32>, %b: tensor<8xf32>) -> tensor<8
 }
 
 // The product rounds its own copy of an input that is kept for a comparison.
-// CHECK-LABEL: @kept_factor
+// CHECK-LABEL: @kept_operand
 // CHECK-SAME: (%[[X:.*]]: tensor<64x64xf32>, %{{.*}}: tensor<64x64xf32>)
 // CHECK: %[[COPY:.*]] = tt.generic domain [64, 64] ins(%[[X]] :
 // CHECK: } rounds_to bf16
 // CHECK: tt.view %[[COPY]]
 // CHECK: multiplies bf16 rounds_to bf16
-func.func @kept_factor(%x: tensor<64x64xf32>, %w: tensor<64x64xf32>) -> (tensor<64x64xf32>, tensor<64x64xi1>) {
+func.func @kept_operand(%x: tensor<64x64xf32>, %w: tensor<64x64xf32>) -> (tensor<64x64xf32>, tensor<64x64xi1>) {
   %p = tt.matmul %x, %w : (tensor<64x64xf32>, tensor<64x64xf32>) -> tensor<64x64xf32>
   %c = arith.cmpf olt, %x, %w : tensor<64x64xf32>
   return %p, %c : tensor<64x64xf32>, tensor<64x64xi1>

@@ -25,10 +25,10 @@ void appendNodes(Location location, std::vector<std::string> &nodes) {
 
 } // namespace
 
-std::optional<std::vector<KernelCall>> listStages(ModuleOp module) {
+std::optional<std::vector<KernelCall>> listRegions(ModuleOp module) {
   SymbolTable symbols(module);
   auto main = symbols.lookup<FunctionOpInterface>("main.reader");
-  std::vector<KernelCall> stages;
+  std::vector<KernelCall> regions;
   for (Block &block : main.getFunctionBody()) {
     for (auto call : block.getOps<CallOpInterface>()) {
       auto callee = dyn_cast<SymbolRefAttr>(call.getCallableForCallee());
@@ -38,14 +38,14 @@ std::optional<std::vector<KernelCall>> listStages(ModuleOp module) {
         continue;
       if (block.getNumSuccessors() != 0)
         return std::nullopt;
-      KernelCall &stage =
-          stages.emplace_back(KernelCall{.kernel = kernel.str(), .operators = tt::operatorsOf(call.getLoc())});
-      appendNodes(call.getLoc(), stage.nodes);
+      KernelCall &region =
+          regions.emplace_back(KernelCall{.kernel = kernel.str(), .operators = tt::operatorsOf(call.getLoc())});
+      appendNodes(call.getLoc(), region.nodes);
       if (auto cycles = call->getAttrOfType<IntegerAttr>(tensix::kPredictedCyclesAttribute))
-        stage.predictedCycles = cycles.getInt();
+        region.predictedCycles = cycles.getInt();
     }
   }
-  return stages;
+  return regions;
 }
 
 } // namespace tilewright

@@ -13,7 +13,7 @@
 #include <bit>
 
 namespace tilewright {
-#define GEN_PASS_DEF_SETTLEPRECISIONPASS
+#define GEN_PASS_DEF_CHOOSEPRECISIONPASS
 #include "tilewright/passes/Precision.h.inc"
 } // namespace tilewright
 
@@ -29,21 +29,22 @@ void joinProduct(GenericOp sum) {
   Access terms = Access::of(sum.getInputs()[0]);
   auto map = terms.source.getDefiningOp<GenericOp>();
   if (!map || map.isReduction() || map.getNumResults() != 1 || !terms.isPlain() || !terms.source.hasOneUse() ||
-      !sum.getInputs()[0].hasOneUse() || llvm::any_of(map.getInputs(), [](Value factor) {
-        return typeOf(Access::of(factor).source).getNumElements() >= typeOf(factor).getNumElements();
+      !sum.getInputs()[0].hasOneUse() || llvm::any_of(map.getInputs(), [](Value operand) {
+        return typeOf(Access::of(operand).source).getNumElements() >= typeOf(operand).getNumElements();
       }))
     return;
   OpBuilder builder(sum);
-  auto factors = llvm::map_to_vector(
-      map.getInputs(), [&](Value factor) { return buildView(builder, map.getLoc(), factor, terms.map, terms.shape); });
+  auto operands = llvm::map_to_vector(map.getInputs(), [&](Value operand) {
+    return buildView(builder, map.getLoc(), operand, terms.map, terms.shape);
+  });
   auto epilogue = copyOf(sum.getEpilogue());
-  GenericOp product = rebuildGeneric(builder, sum, factors, copyOf(map.getBody()), sum.getEpilogueInputs(),
+  GenericOp product = rebuildGeneric(builder, sum, operands, copyOf(map.getBody()), sum.getEpilogueInputs(),
                                      sum.getEpilogue().empty() ? nullptr : ScalarBuilder(epilogue));
   if (isFloatProduct(product))
     sum->replaceAllUsesWith(product);
 }
 
-/// Whether the left factor meets several columns of the right one, which could share exponents.
+/// Whether the left operand meets several columns of the right one, which could share exponents.
 bool hasColumns(GenericOp product) {
   Access left = Access::of(product.getInputs()[0]);
   return llvm::any_of(llvm::enumerate(product.getParallelShape()),
@@ -76,9 +77,9 @@ void saturate(GenericOp map) {
   }
 }
 
-class Settler {
+class Chooser {
 public:
-  Settler(func::FuncOp function, Format general)
+  Chooser(func::FuncOp function, Format general)
       : function_(function), general_(general), exactness_(function, general), roundings_(function, exactness_) {}
 
   void run() {
@@ -86,7 +87,7 @@ public:
     if (general_ != Format::F32) {
       roundGivenTensors();
       for (GenericOp generic : generics)
-        settle(generic);
+        choose(generic);
     }
     for (GenericOp generic : generics)
       if (isFloatProduct(generic))
@@ -119,11 +120,11 @@ private:
     }
   }
 
-  void settle(GenericOp generic) {
+  void choose(GenericOp generic) {
     Region *finish = generic.isReduction() ? &generic.getEpilogue() : &generic.getBody();
     for (Region &region : generic->getRegions())
       for (Operation &op : region.getOps())
-        settle(&op, /*staysPrecise=*/&region == finish && roundings_.isStatistic(generic));
+        choose(&op, /*staysPrecise=*/&region == finish && roundings_.isStatistic(generic));
     bool isMask = givesHugeNumber(generic);
     if (!roundings_.rounds(generic) || (isMask && generic.isReduction())) {
       if (isMask)
@@ -159,7 +160,7 @@ private:
     return llvm::any_of(generic.getBody().front().back().getOperands(), isKnown);
   }
 
-  void settle(Operation *op, bool staysPrecise) {
+  void choose(Operation *op, bool staysPrecise) {
     if (op->getNumResults() != 1 || !isa<FloatType>(op->getResult(0).getType()))
       return;
     Value scalar = op->getResult(0);
@@ -177,25 +178,25 @@ private:
     Format format = chosenPrecisionOf(product, general_);
     if (format == Format::F32 || exactness_.needsVectorUnit(product))
       return;
-    auto isWeights = [&](unsigned factor) { return isConstant(sourceOf(product.getInputs()[factor])); };
-    // Only weights on the right can share exponents, and the first phases see fewer of that factor's bits.
+    auto isWeights = [&](unsigned operand) { return isConstant(sourceOf(product.getInputs()[operand])); };
+    // Only weights on the right can share exponents, and the first phases see fewer of that operand's bits.
     if (isWeights(0) && product.getReduced() == 1 &&
         (format != Format::BF16 || chosenFidelityOf(product) < Fidelity::HiFi3))
       product.getInputsMutable().assign(llvm::to_vector_of<Value>(llvm::reverse(product.getInputs())));
     // Either would cost a count its exactness.
     bool counts = exactness_.origins().kindOf(product) == ProductKind::Count;
-    product.setFactorFormat(counts || !isWeights(1) || !hasColumns(product) ? Format::BF16 : format);
+    product.setOperandFormat(counts || !isWeights(1) || !hasColumns(product) ? Format::BF16 : format);
     if (Fidelity fidelity = chosenFidelityOf(product);
         fidelity > Fidelity::HiFi3 || (fidelity < Fidelity::HiFi3 && !counts))
       product.setPhases(fidelity);
-    for (OpOperand &factor : product.getInputsMutable()) {
-      Access access = Access::of(factor.get());
+    for (OpOperand &operand : product.getInputsMutable()) {
+      Access access = Access::of(operand.get());
       // Weights are packed for each product anew.
       if (isRounded(access.source) || isConstant(sourceOf(access.source)))
         continue;
       OpBuilder builder(product);
       access.source = roundedCopyOf(builder, access.source);
-      factor.set(access.build(builder, product.getLoc()));
+      operand.set(access.build(builder, product.getLoc()));
     }
   }
 
@@ -220,8 +221,8 @@ private:
   DenseMap<Value, Value> copies_;
 };
 
-struct SettlePrecisionPass : impl::SettlePrecisionPassBase<SettlePrecisionPass> {
-  using SettlePrecisionPassBase::SettlePrecisionPassBase;
+struct ChoosePrecisionPass : impl::ChoosePrecisionPassBase<ChoosePrecisionPass> {
+  using ChoosePrecisionPassBase::ChoosePrecisionPassBase;
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
@@ -245,7 +246,7 @@ struct SettlePrecisionPass : impl::SettlePrecisionPassBase<SettlePrecisionPass> 
       for (GenericOp generic : llvm::to_vector(function.getOps<GenericOp>()))
         joinProduct(generic);
       simplifyPrimitives(function);
-      Settler(function, *general).run();
+      Chooser(function, *general).run();
     }
     function.walk([](Operation *op) { op->removeAttr(kRoleAttribute); });
   }

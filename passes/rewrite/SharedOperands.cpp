@@ -1,8 +1,8 @@
-#include "passes/rewrite/SharedFactors.h"
+#include "passes/rewrite/SharedOperands.h"
 
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/TileAccess.h"
 
 using namespace mlir;
 
@@ -22,15 +22,14 @@ Access splitAccess(const Access &access, unsigned dimension, int64_t members) {
 }
 
 /// How many neighbours along `dimension` read the same elements.
-int64_t membersOf(const Access &factor, unsigned dimension) {
-  int64_t members = 1, extent = factor.shape[dimension];
-  for (AffineExpr coordinate : factor.map.getResults())
+int64_t membersOf(const Access &read, unsigned dimension) {
+  int64_t members = 1, extent = read.shape[dimension];
+  for (AffineExpr coordinate : read.map.getResults())
     coordinate.walk([&](AffineExpr part) {
       if (part.getKind() != AffineExprKind::FloorDiv || !part.isFunctionOfDim(dimension))
         return;
       int64_t divisor = cast<AffineConstantExpr>(cast<AffineBinaryOpExpr>(part).getRHS()).getValue();
-      if (divisor > members && extent % divisor == 0 &&
-          !splitAccess(factor, dimension, divisor).dependsOn(dimension + 1))
+      if (divisor > members && extent % divisor == 0 && !splitAccess(read, dimension, divisor).dependsOn(dimension + 1))
         members = divisor;
     });
   return members;
@@ -57,17 +56,18 @@ void split(GenericOp product, unsigned dimension, int64_t members) {
 } // namespace
 
 void splitSharingBatches(GenericOp generic, Choices &choices) {
-  if (!generic.getFactorFormat() || generic.getReduced() != 1)
+  if (!generic.getOperandFormat() || generic.getReduced() != 1)
     return;
   for (Value input : generic.getInputs()) {
-    Access factor = Access::of(input);
+    Access read = Access::of(input);
     int64_t rows = 1;
     for (auto [dimension, extent] : llvm::enumerate(generic.getParallelShape()))
-      rows *= factor.dependsOn(dimension) ? 1 : extent;
-    if (rows % kTileSide == 0 || isConstant(factor.source))
+      rows *= read.dependsOn(dimension) ? 1 : extent;
+    if (rows % kTileSide == 0 || isConstant(read.source))
       continue;
     for (unsigned dimension : llvm::seq(generic.getParallelShape().size()))
-      if (int64_t members = membersOf(factor, dimension); members > 1 &&
+      if (int64_t members = membersOf(read, dimension);
+          members > 1 &&
           choices.decide("batches that share an operand as rows", generic.getLoc(), 2 * rows <= kTileSide))
         return split(generic, dimension, members);
   }
