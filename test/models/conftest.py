@@ -1,7 +1,7 @@
 import numpy as np
 import onnx
 import pytest
-from harness import TOLERANCES, build, compare, reference, run, tool
+from harness import TOLERANCES, build, compare, plans_of, reference, run, tool
 
 
 @pytest.fixture(name="rng")
@@ -22,3 +22,17 @@ def checked_kernels(tmp_path):
         return "".join(tool(*command, f"--emit={stage}") for stage in ("planned", "tensix"))
 
     return kernels
+
+
+@pytest.fixture(name="plans")
+def checked_plans():
+    """Checks a model's result under several of the plans that the scheduler has tried, and gives those as text."""
+
+    def plans(body, inputs, weights=None, precision="bf16", exact=False, places=range(4)):
+        model = build(body, inputs, weights)
+        texts, [expected] = plans_of(model, precision, places), reference(model, inputs)
+        for text in texts:
+            compare(run((text, 1), inputs, precision).outputs[0], expected, 0 if exact else TOLERANCES[precision])
+        return texts
+
+    return plans

@@ -114,6 +114,16 @@ def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows
     return runs[0]
 
 
+def plans_of(model, precision, places):
+    """The plans that are so many `places` behind the one that is predicted best, each once, for `run` to go on from."""
+    with tempfile.TemporaryDirectory() as name:
+        source, ir = Path(name) / "model.onnx", Path(name) / "model.mlir"
+        onnx.save(model, source)
+        text = tool("tt-compile", source, f"--precision={precision}", "--emit=primitives")
+        ir.write_text(text.replace('stage = "primitives"', 'stage = "planned"'))
+        return list(dict.fromkeys(tool("tt-opt", ir, f"--tt-schedule=plan={place}") for place in places))
+
+
 def compare(got, expected, tolerance):
     assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
     if expected.dtype.kind == "f" and tolerance:

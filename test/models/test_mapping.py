@@ -43,7 +43,7 @@ def test_weights_come_back_after_another_entry_point(rng, tmp_path):
 def test_weights_beyond_l1_are_prefetched(rng, kernels, tmp_path):
     body, weights = layers(rng, 16, 1280)
     plan = kernels(body, {"x0": normal(rng, 3, 1280)}, weights)
-    assert any("resident" not in line for line in re.findall(r"tt\.prefetch .*", plan))
+    assert any("resident" not in line for line in re.findall(r"sched\.copy .*", plan))
 
     program = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
     (tmp_path / "wrong.mlir").write_text(re.sub(r"tensix\.settle .*", "", program))
@@ -84,7 +84,7 @@ def test_attention_hands_its_rows_on(rng, kernels, tokens):
     body = "s = MatMul(q, k)  scaled = Mul(s, scale)  p = Softmax(scaled)  y = MatMul(p, v)"
     shapes = {"q": (36, tokens, 40), "k": (36, 40, tokens), "v": (36, tokens, 40)}
     inputs = {name: normal(rng, *shape) for name, shape in shapes.items()}
-    assert "tt.chained" in kernels(body, inputs, {"scale": np.float32(0.16)})
+    assert "one_row" in kernels(body, inputs, {"scale": np.float32(0.16)})
 
 
 def test_a_deep_sum_is_split(rng, kernels):
@@ -209,10 +209,10 @@ def test_gathered_elements_are_spread_over_the_workers(rng):
 
 
 @pytest.mark.parametrize("channels", [20, 45, 91])
-def test_odd_channels_are_padded_with_zeros(rng, kernels, channels):
+def test_odd_channels_are_padded_with_zeros(rng, plans, channels):
     body = "e = Abs(x)  y = Conv<pads=[1,1,1,1], strides=[1,2]>(e, w)"
     weights = {"w": normal(rng, 33, channels, 3, 3, scale=0.05)}
-    text = kernels(body, {"x": normal(rng, 2, channels, 9, 12)}, weights, "f32")
+    text = "".join(plans(body, {"x": normal(rng, 2, channels, 9, 12)}, weights, "f32", places=range(6)))
     assert re.search(rf"contract .*, {9 * -(-channels // 32) * 32}\]", text)
 
 
@@ -232,7 +232,7 @@ def test_code_goes_on_at_the_end_of_l1(rng, tmp_path):
     cramped, planned, x, y = (tmp_path / name for name in ("cramped.mlir", "planned.mlir", "x.npy", "y.npy"))
     tool("tt-compile", tmp_path / "model.onnx", "--emit=primitives", "-o", cramped)
     text = cramped.read_text()
-    cramped.write_text(re.sub(r"(func.func .* attributes \{)", r"\1tt.code_room = 0, ", text))
+    cramped.write_text(re.sub(r"(module .*attributes \{)", r"\1tt.code_room = 0, ", text))
     tool("tt-compile", cramped, "--emit=planned", "-o", planned)
     with pytest.raises(ToolError, match="the program's code takes"):
         tool("tt-compile", planned, "-o", tmp_path / "model.ttb")
@@ -258,7 +258,9 @@ def test_a_large_gather_of_constants_is_folded(rng, kernels):
 def test_attention_stores_no_scores_however_long_or_odd(rng, kernels, heads, tokens, width):
     body = "t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v)"
     inputs = {name: normal(rng, heads, tokens, width, scale=0.5) for name in "qkv"}
-    assert kernels(body, inputs).count("tt.chained") == 4
+    scores = re.findall(rf"= sched\.buffer .*{tokens}x{tokens}xf32.*", kernels(body, inputs))
+    assert scores
+    assert all("one_row" in buffer for buffer in scores)
 
 
 @pytest.mark.parametrize(("precision", "clears"), [("bf16", 1), ("f32", 2)])

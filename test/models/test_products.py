@@ -3,9 +3,8 @@
 import re
 
 import numpy as np
-import onnx
 import pytest
-from harness import build, check, ints, normal, reference, run, tool
+from harness import build, check, ints, normal, plans_of, reference, run, tool
 
 
 def signs(rng, *shape, density=0.1):
@@ -63,28 +62,54 @@ def test_heads_that_share_indices_are_gathered_by_rows(rng, kernels, precision, 
 TAILS = ["y = Add(b, z)", "t = Abs(b)  y = Neg(t)", "y = Mul(p, z)", "y = Relu(b)"]
 
 
+def with_channels(plan, height, width, subblocks, page, steps):
+    """Gives the plan's contraction the channels that such a blocking needs, as `sched/LoopNest.h` has them."""
+    tile, chunks = 2048, -(-steps // page)
+    segments = -(-chunks // 16)
+    pagings = {
+        "left": (min(chunks + 1, 16), height * page * tile),
+        "right": (min(subblocks * chunks + 1, 16), page * width * tile),
+        "left_norms": (segments, height * tile),
+        "right_norms": (subblocks * segments, width * tile),
+        "partial_sums": (1, height * width * 2 * tile),
+    }
+    head, channels, tail = re.fullmatch(r"(?s)(.*blocking<[^\n]*\n)((?:[^\n]*sched\.channel[^\n]*\n)+)(.*)", plan).groups()
+    if "partial_sums" not in channels:
+        channels += "%partial = sched.channel partial_sums at 0 pages 1 of 0\n"
+    slots = np.prod([int(count) for count in re.findall(r"(?:width|height) = (\d+)", head[head.index("blocking<") :])])
+    address = int(re.search(r" at (\d+)", channels)[1])
+
+    def resized(channel):
+        nonlocal address
+        cargo, pages, size = channel[1], int(channel[2]), int(channel[3])
+        pages, size = pagings.get(cargo, (pages, size // slots * height * width if cargo == "addends" else size))
+        at, address = address, address + pages * (size + 32)
+        return f"channel {cargo} at {at} pages {pages} of {size}"
+
+    return head + re.sub(r"channel (\w+) at \d+ pages (\d+) of (\d+)", resized, channels) + tail
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_any_blocking_gives_the_same_result(tmp_path, seed):
-    """Puts a drawn blocking in place of the planner's."""
+    """Puts a drawn blocking in place of the scheduler's."""
     rng = np.random.default_rng(seed)
     rows, depth, columns = rng.integers(200, 700), rng.choice([rng.integers(2, 200), 577, 600]), rng.integers(100, 400)
     inputs = {"x": signs(rng, rows, depth), "z": signs(rng, rows, columns, density=0.9)}
     weights = {"c": signs(rng, columns, density=0.9)}
     (weights if seed % 8 < 4 else inputs)["w"] = signs(rng, depth, columns)
     model = build(f"p = MatMul(x, w)  b = Add(p, c)  {TAILS[seed % 4]}", inputs, weights)
-    onnx.save(model, tmp_path / "model.onnx")
-    ir = tmp_path / "model.mlir"
-    ir.write_text(tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=primitives"))
-    dealt = tool("tt-opt", ir, "--tt-legalize-layout", "--tt-add-norms", "--tt-shard")
+    [plan] = plans_of(model, "bf16", [0])
 
     height, width = [(1, 1), (1, 4), (2, 2), (3, 1), (2, 1), (1, 3), (5, 1)][rng.integers(7)]
     steps = -(-depth // 32)
     page = rng.choice([1, rng.integers(1, min(steps, 5) + 1)])
     keeps = -(-steps // page) <= 8 and rng.random() < 0.6
-    strips, streams = (rng.integers(1, 3), "false") if keeps else (1, "true")
-    blocking = f"blocking<width = {width}, strips = {strips}, depth = {page}, streams = {streams}, height = {height}>"
-    ir.write_text(re.sub(r"blocking<.*?>", blocking, dealt).replace('stage = "primitives"', 'stage = "planned"'))
-    planned = tool("tt-opt", ir, "--tt-plan-memory")
+    subblocks, streams = (rng.integers(1, 3), "false") if keeps else (1, "true")
+    blocking = f"blocking<width = {width}, subblocks = {subblocks}, depth = {page}, streams = {streams}, height = {height}>"
+    ir = tmp_path / "model.mlir"
+    plan = with_channels(plan, height, width, subblocks, page, steps).replace("allocated synchronized", "")
+    ir.write_text(re.sub(r"blocking<.*?>", blocking, plan))
+    planned = tool("tt-opt", ir, "--sched-allocate", "--sched-synchronize")
     assert f"depth = {page}" in planned
     [y] = run((planned, 1), inputs, "bf16").outputs
     np.testing.assert_array_equal(y, reference(model, inputs)[0])

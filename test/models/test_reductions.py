@@ -3,9 +3,8 @@
 import re
 
 import numpy as np
-import onnx
 import pytest
-from harness import build, check, compare, devices, ints, normal, reference, tool
+from harness import build, check, compare, ints, normal, plans_of, reference, run, tool
 
 PRECISIONS = ["f32", "bf16"]
 
@@ -42,11 +41,11 @@ def test_a_layer_norm_over_merged_axes_keeps_its_weights_in_order(rng, precision
 
 @pytest.mark.parametrize("operator", ["ReduceSum", "ReduceMax", "ReduceL1"])
 @pytest.mark.parametrize(("shape", "axes"), [((300, 301), [0, 1]), ((1, 32 * 4100), [1]), ((5, 9, 2000), [1, 2])])
-def test_a_few_results_of_many_terms_fill_their_tiles(rng, kernels, operator, shape, axes):
+def test_a_few_results_of_many_terms_fill_their_tiles(rng, plans, operator, shape, axes):
     x = rng.integers(-9, 10, shape).astype(np.float32)
-    plan = kernels(f"y = {operator}(x, axes)", {"x": x}, {"axes": ints(*axes)}, "f32", exact=True)
+    texts = plans(f"y = {operator}(x, axes)", {"x": x}, {"axes": ints(*axes)}, "f32", exact=True, places=range(2))
     # Two steps, either of which the workers may split once more.
-    assert plan.count("} reduce ") - plan.count("splits = ") == 2
+    assert 2 in [plan.count("} reduce ") - plan.count("splits = ") for plan in texts]
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -70,20 +69,19 @@ def test_a_norm_looks_up_its_embeddings_once(rng, kernels):
 
 @pytest.mark.parametrize("axis", [0, 1])
 @pytest.mark.parametrize(("kept", "summed"), [(300, 4000), (10, 1500), (10, 4096), (200, 1536), (70, 700)])
-def test_partial_results_are_whole_where_they_lose_their_deal(rng, tmp_path, kept, summed, axis):
-    """They do when they outgrow one worker's L1, which takes a far larger model."""
+def test_partial_results_are_whole_where_they_lose_their_sharding(rng, tmp_path, kept, summed, axis):
+    """They do when allocation finds no gap for them, which takes a far larger model."""
     inputs = {"x": np.round(normal(rng, *((kept, summed) if axis else (summed, kept))))}
     model = build("y = ReduceSum(x, axis)", inputs, {"axis": ints(axis)})
-    source, planned, binary, x, y = (tmp_path / name for name in ("m.onnx", "m.mlir", "m.ttb", "x.npy", "y.npy"))
-    onnx.save(model, source)
-    np.save(x, inputs["x"])
-    plan = tool("tt-compile", source, "--emit=planned")
-    undealt, deal = re.search(r"splits = .* -> (tensor<.*?)( deal<.*?>)", plan).groups()
-    planned.write_text(plan.replace(undealt + deal, undealt))
-    tool("tt-compile", planned, "-o", binary)
-    for device in devices("n150"):
-        tool("tt-exec", binary, f"--device={device}", f"--input={x}", f"--output={y}")
-        compare(np.load(y), reference(model, inputs)[0], 0)
+    plan = next(plan for plan in plans_of(model, "f32", range(3)) if re.search(r"splits = .*\n.*sharding", plan))
+    buffer = re.search(r"splits = .*\n.* to (%\d+)", plan)[1]
+    plan = re.sub(rf"({buffer} .* in l1), sharding = <.*?>", r"\1", plan.replace("allocated synchronized", ""))
+    channel = "%far = sched.channel operands at 600000 pages 2 of 4096"
+    plan, moved = re.subn(rf"(%\d+ = sched.read {buffer}) in_place", rf"{channel} \1 through %far", plan)
+    assert moved == 1
+    (tmp_path / "model.mlir").write_text(plan)
+    planned = tool("tt-opt", tmp_path / "model.mlir", "--sched-allocate", "--sched-synchronize")
+    compare(run((planned, 1), inputs).outputs[0], reference(model, inputs)[0], 0)
 
 
 @pytest.mark.parametrize("precision", ["f32", "bf16"])
