@@ -35,7 +35,7 @@ public:
 
   /// A large tensor crosses fewer links if each chip reduces a part, and then hands that round.
   Value lower(AllReduceOp op) {
-    Machine machine{mesh_};
+    Machine machine = Machine::of(op);
     int64_t bytes = bytesOf(shape_, exactFormatOf(elementTypeOf(input_)));
     bool isLarge = machine.exchangeCycles(Route::Scatter, axes_, bytes / chips_) +
                        machine.exchangeCycles(Route::Gather, axes_, bytes / chips_) <

@@ -160,7 +160,8 @@ private:
          llvm::zip_equal(generic->getOperands(), task.operands, step.operands, routes.operands)) {
       const Operand &facts = step.work->operands[operands.size()];
       operands.push_back(cloneViews(inner, operand, [&, &own = own, &supply = supply, &route = route](Value source) {
-        Value buffer = own.held ? hold(source, own, facts.assembly.kind == ReadKind::Row, location) : bufferFor(source);
+        Value buffer = own.held ? hold(weightsBehind(source), own, facts.assembly.kind == ReadKind::Row, location)
+                                : bufferFor(source);
         Value from = supply.isKept ? bufferFor(source.getDefiningOp()->getOperand(0)) : Value();
         return ReadOp::create(inner, location, source.getType(), buffer, channelFor(route.cargo), from, route.isInPlace,
                               route.isSteady, supply.takesBothNocs);
