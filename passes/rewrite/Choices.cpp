@@ -7,6 +7,12 @@ size_t Choices::choose(llvm::StringLiteral topic, mlir::Location location, std::
     return 0;
   Key key{topic, location.getAsOpaquePointer(), 0};
   key.occurrence = occurrences_[key]++;
+  for (auto [number, option] : llvm::enumerate(options)) {
+    if (llvm::is_contained(assumptions_, (topic + ": " + option).str())) {
+      questions_.push_back({key, location, {option}, option});
+      return number;
+    }
+  }
   auto answer = answers_.find(key);
   size_t chosen = answer == answers_.end() ? 0 : (llvm::find(options, answer->second) - options.begin()) % options.size();
   questions_.push_back({key, location, options, options[chosen]});

@@ -30,7 +30,9 @@ public:
     std::string answer;
   };
 
-  explicit Choices(const Estimates &estimates, Answers answers = {}) : estimates(estimates), answers_(std::move(answers)) {}
+  /// Each of the `assumptions`, as "patches: yes", is the only option of all questions that have it.
+  explicit Choices(const Estimates &estimates, Answers answers = {}, llvm::ArrayRef<std::string> assumptions = {})
+      : estimates(estimates), answers_(std::move(answers)), assumptions_(assumptions) {}
 
   /// The number of one of the `options`, whose names remarks show. The first is the guess that the search starts from.
   size_t choose(llvm::StringLiteral topic, mlir::Location location, std::vector<std::string> options);
@@ -43,6 +45,7 @@ public:
 
 private:
   Answers answers_;
+  llvm::ArrayRef<std::string> assumptions_;
   std::vector<Question> questions_;
   std::map<Key, unsigned> occurrences_;
 };

@@ -19,12 +19,20 @@ namespace {
 struct SchedulePass : impl::SchedulePassBase<SchedulePass> {
   using Base::Base;
 
+  LogicalResult checkAssumptions(const sched::Schedule &schedule) {
+    for (const std::string &assumption : assumptions)
+      if (!llvm::is_contained(llvm::make_second_range(schedule.remarks), assumption))
+        return emitError(schedule.function().getLoc(), "no rewrite of this function can assume '")
+               << assumption << "'; the option explain shows the questions";
+    return success();
+  }
+
   void runOnOperation() override {
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
       if (!function.isExternal() && sched::programOf(function))
         continue;
-      FailureOr<sched::Schedule> schedule = sched::Scheduler(function).run(plan);
-      if (failed(schedule))
+      FailureOr<sched::Schedule> schedule = sched::Scheduler(function, assumptions).run(plan);
+      if (failed(schedule) || failed(checkAssumptions(*schedule)))
         return signalPassFailure();
       function.getBody().takeBody(schedule->function().getBody());
       function->copyProperties(schedule->function()->getPropertiesStorage());

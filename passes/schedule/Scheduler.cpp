@@ -67,7 +67,8 @@ FailureOr<ProgramOp> emitAllocated(func::FuncOp function, Plan plan, const Budge
 
 } // namespace
 
-Scheduler::Scheduler(func::FuncOp function) : function_(function), estimates_(function), catalog_(function) {
+Scheduler::Scheduler(func::FuncOp function, ArrayRef<std::string> assumptions)
+    : function_(function), assumptions_(assumptions), estimates_(function), catalog_(function) {
   for (Operation &op : function.getOps())
     if (isa<GenericOp, ViewOp, tt::ExchangeOp>(op))
       positions_.try_emplace(op.getLoc(), positions_.size());
@@ -79,7 +80,7 @@ FailureOr<Schedule> Scheduler::schedule(const Options &options) {
   made.module->push_back(function_.clone());
   func::FuncOp function = made.function();
 
-  Choices choices(estimates_, made.answers = options.answers);
+  Choices choices(estimates_, made.answers = options.answers, assumptions_);
   if (!isTiled(function)) {
     if (failed(checkPrimitives(function)))
       return failure();

@@ -22,7 +22,7 @@ struct Schedule {
 
 class Scheduler {
 public:
-  explicit Scheduler(mlir::func::FuncOp function);
+  Scheduler(mlir::func::FuncOp function, llvm::ArrayRef<std::string> assumptions);
 
   /// The schedule that is predicted to be the best, or else so many places behind it. Fails after an error.
   mlir::FailureOr<Schedule> run(unsigned place);
@@ -43,6 +43,7 @@ private:
   std::vector<double> cyclesAlong(const Schedule &schedule) const;
 
   mlir::func::FuncOp function_;
+  llvm::ArrayRef<std::string> assumptions_;
   Estimates estimates_;
   Catalog catalog_;
   /// Where each location first stands among the function's ops.

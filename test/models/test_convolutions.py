@@ -3,11 +3,11 @@
 import os
 
 import numpy as np
-import onnx
 import pytest
-from harness import build, check, ints, tool
+from harness import check, ints
 
 SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", "0:40").split(":")))
+ON_MATRIX_UNIT = ["channels: last", "patches: yes"]
 
 
 def image(rng, *shape):
@@ -18,12 +18,6 @@ def filters(rng, *shape):
     """About twenty ones and minus ones each."""
     is_kept = rng.random(shape) < 20 / np.prod(shape[1:])
     return (is_kept * rng.choice([-1, 1], shape)).astype(np.float32)
-
-
-def kernels_of(tmp_path, body, inputs, weights):
-    check(body, inputs, weights, precision="bf16", exact=True)
-    onnx.save(build(body, inputs, weights), tmp_path / "model.onnx")
-    return tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
 
 
 @pytest.mark.parametrize(
@@ -43,11 +37,11 @@ def kernels_of(tmp_path, body, inputs, weights):
         ("pads=[1,1,1,1,1,1]", (2, 32, 5, 9, 11), (32, 32, 3, 3, 3)),
     ],
 )
-def test_windows_come_from_patches(tmp_path, attributes, shape, kernel):
+def test_windows_come_from_patches(kernels, attributes, shape, kernel):
     rng = np.random.default_rng(0)
     weights = {"w": filters(rng, *kernel), "b": image(rng, kernel[0])}
-    text = kernels_of(tmp_path, f"y = Conv<{attributes}>(x, w, b)", {"x": image(rng, *shape)}, weights)
-    assert "tensix.window_matmul" in text
+    body, inputs = f"y = Conv<{attributes}>(x, w, b)", {"x": image(rng, *shape)}
+    assert "tensix.window_matmul" in kernels(body, inputs, weights, exact=True, assume=ON_MATRIX_UNIT)
 
 
 @pytest.mark.parametrize(
@@ -63,11 +57,11 @@ def test_windows_come_from_patches(tmp_path, attributes, shape, kernel):
         ("t = Neg(x)  c = Conv<pads=[2,2], group=20>(t, w)  y = Add(c, t)", (2, 40, 300), (40, 2, 5)),
     ],
 )
-def test_views_around_a_convolution_keep_its_patches(tmp_path, body, shape, kernel):
+def test_views_around_a_convolution_keep_its_patches(kernels, body, shape, kernel):
     rng = np.random.default_rng(0)
     numbers = {"twice": np.float32([1, 1, 2, 2]), "one": ints(1), "two": ints(2), "far": ints(99)}
     given = {name: array for name, array in numbers.items() if name in body} | {"w": filters(rng, *kernel)}
-    assert "tensix.window_matmul" in kernels_of(tmp_path, body, {"x": image(rng, *shape)}, given)
+    assert "tensix.window_matmul" in kernels(body, {"x": image(rng, *shape)}, given, exact=True, assume=ON_MATRIX_UNIT)
 
 
 @pytest.mark.parametrize(("before", "after"), [(1, 0), (0, 33), (-1, 0)])
@@ -86,12 +80,12 @@ def test_an_infinity_reaches_only_its_own_taps_of_a_transposed_convolution(kerne
     check(f"y = ConvTranspose<group=2, strides={strides}, pads=[0,1,0,0]>(x, w, b)", {"x": x}, weights, exact=True)
 
 
-def test_a_pool_pads_its_patches_with_minus_infinity(tmp_path):
+def test_a_pool_pads_its_patches_with_minus_infinity(kernels):
     rng = np.random.default_rng(0)
     body = "c = Conv(x, w, b)  p = MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>(c)  y = Conv(p, v)"
     picks = np.eye(64, dtype=np.float32)[:, :, None, None]
     weights = {"w": picks, "b": np.full(64, -9, np.float32), "v": picks[::-1]}
-    text = kernels_of(tmp_path, body, {"x": image(rng, 3, 64, 30, 26)}, weights)
+    text = kernels(body, {"x": image(rng, 3, 64, 30, 26)}, weights, exact=True, assume=["patches: yes"])
     assert "tensix.window_load" in text
     assert f"fill {0xFF80}" in text
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from harness import TOLERANCES, ToolError, build, check, compare, devices, ints, normal, reference, run, tool
+from harness import TOLERANCES, ToolError, build, check, compare, devices, ints, normal, plan_of, reference, run, tool
 
 
 def layers(rng, count, width):
@@ -46,8 +46,8 @@ def test_weights_beyond_l1_are_prefetched(rng, kernels, tmp_path):
     assert any("resident" not in line for line in re.findall(r"sched\.copy .*", plan))
 
     program = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
-    (tmp_path / "wrong.mlir").write_text(re.sub(r"tensix\.settle .*", "", program))
-    with pytest.raises(ToolError, match=r"a tensix\.settle is missing"):
+    (tmp_path / "wrong.mlir").write_text(re.sub(r"tensix\.await_prefetch .*", "", program))
+    with pytest.raises(ToolError, match=r"a tensix\.await_prefetch is missing"):
         tool("tt-opt", tmp_path / "wrong.mlir", "--tensix-check")
 
 
@@ -209,10 +209,11 @@ def test_gathered_elements_are_spread_over_the_workers(rng):
 
 
 @pytest.mark.parametrize("channels", [20, 45, 91])
-def test_odd_channels_are_padded_with_zeros(rng, plans, channels):
+def test_odd_channels_are_padded_with_zeros(rng, kernels, channels):
     body = "e = Abs(x)  y = Conv<pads=[1,1,1,1], strides=[1,2]>(e, w)"
     weights = {"w": normal(rng, 33, channels, 3, 3, scale=0.05)}
-    text = "".join(plans(body, {"x": normal(rng, 2, channels, 9, 12)}, weights, "f32", places=range(6)))
+    inputs = {"x": normal(rng, 2, channels, 9, 12)}
+    text = kernels(body, inputs, weights, "f32", assume=["channels padded to whole tiles: yes"])
     assert re.search(rf"contract .*, {9 * -(-channels // 32) * 32}\]", text)
 
 
@@ -232,7 +233,7 @@ def test_code_goes_on_at_the_end_of_l1(rng, tmp_path):
     cramped, planned, x, y = (tmp_path / name for name in ("cramped.mlir", "planned.mlir", "x.npy", "y.npy"))
     tool("tt-compile", tmp_path / "model.onnx", "--emit=primitives", "-o", cramped)
     text = cramped.read_text()
-    cramped.write_text(re.sub(r"(module .*attributes \{)", r"\1tt.code_room = 0, ", text))
+    cramped.write_text(re.sub(r"(module .*attributes \{)", r"\1tt.code_reserve = 0, ", text))
     tool("tt-compile", cramped, "--emit=planned", "-o", planned)
     with pytest.raises(ToolError, match="the program's code takes"):
         tool("tt-compile", planned, "-o", tmp_path / "model.ttb")
@@ -254,11 +255,15 @@ def test_a_large_gather_of_constants_is_folded(rng, kernels):
     assert "tensix.fetch" not in text
 
 
-@pytest.mark.parametrize(("heads", "tokens", "width"), [(24, 197, 64), (6, 1500, 32), (3, 2900, 40)])
-def test_attention_stores_no_scores_however_long_or_odd(rng, kernels, heads, tokens, width):
+@pytest.mark.parametrize(("heads", "tokens", "width", "rows"), [(24, 197, 64, 9), (4, 1500, 32, 1), (1, 2900, 40, 1)])
+def test_attention_stores_no_scores_however_long_or_odd(rng, heads, tokens, width, rows):
+    """The long ones get so few rows of workers that their scores outgrow L1."""
     body = "t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v)"
     inputs = {name: normal(rng, heads, tokens, width, scale=0.5) for name in "qkv"}
-    scores = re.findall(rf"= sched\.buffer .*{tokens}x{tokens}xf32.*", kernels(body, inputs))
+    model = build(body, inputs)
+    plan = plan_of(model, "bf16", worker_rows=rows)
+    compare(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0], TOLERANCES["bf16"])
+    scores = re.findall(rf"= sched\.buffer .*{tokens}x{tokens}xf32.*", plan)
     assert scores
     assert all("one_row" in buffer for buffer in scores)
 

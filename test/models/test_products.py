@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import build, check, ints, normal, plans_of, reference, run, tool
+from harness import build, check, ints, normal, plan_of, reference, run, tool
 
 
 def signs(rng, *shape, density=0.1):
@@ -73,7 +73,9 @@ def with_channels(plan, height, width, subblocks, page, steps):
         "right_norms": (subblocks * segments, width * tile),
         "partial_sums": (1, height * width * 2 * tile),
     }
-    head, channels, tail = re.fullmatch(r"(?s)(.*blocking<[^\n]*\n)((?:[^\n]*sched\.channel[^\n]*\n)+)(.*)", plan).groups()
+    head, channels, tail = re.fullmatch(
+        r"(?s)(.*blocking<[^\n]*\n)((?:[^\n]*sched\.channel[^\n]*\n)+)(.*)", plan
+    ).groups()
     if "partial_sums" not in channels:
         channels += "%partial = sched.channel partial_sums at 0 pages 1 of 0\n"
     slots = np.prod([int(count) for count in re.findall(r"(?:width|height) = (\d+)", head[head.index("blocking<") :])])
@@ -98,14 +100,16 @@ def test_any_blocking_gives_the_same_result(tmp_path, seed):
     weights = {"c": signs(rng, columns, density=0.9)}
     (weights if seed % 8 < 4 else inputs)["w"] = signs(rng, depth, columns)
     model = build(f"p = MatMul(x, w)  b = Add(p, c)  {TAILS[seed % 4]}", inputs, weights)
-    [plan] = plans_of(model, "bf16", [0])
+    plan = plan_of(model, "bf16")
 
     height, width = [(1, 1), (1, 4), (2, 2), (3, 1), (2, 1), (1, 3), (5, 1)][rng.integers(7)]
     steps = -(-depth // 32)
     page = rng.choice([1, rng.integers(1, min(steps, 5) + 1)])
     keeps = -(-steps // page) <= 8 and rng.random() < 0.6
     subblocks, streams = (rng.integers(1, 3), "false") if keeps else (1, "true")
-    blocking = f"blocking<width = {width}, subblocks = {subblocks}, depth = {page}, streams = {streams}, height = {height}>"
+    blocking = (
+        f"blocking<width = {width}, subblocks = {subblocks}, depth = {page}, streams = {streams}, height = {height}>"
+    )
     ir = tmp_path / "model.mlir"
     plan = with_channels(plan, height, width, subblocks, page, steps).replace("allocated synchronized", "")
     ir.write_text(re.sub(r"blocking<.*?>", blocking, plan))

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import build, check, compare, ints, normal, plans_of, reference, run, tool
+from harness import build, check, compare, ints, normal, plan_of, reference, run, tool
 
 PRECISIONS = ["f32", "bf16"]
 
@@ -41,11 +41,12 @@ def test_a_layer_norm_over_merged_axes_keeps_its_weights_in_order(rng, precision
 
 @pytest.mark.parametrize("operator", ["ReduceSum", "ReduceMax", "ReduceL1"])
 @pytest.mark.parametrize(("shape", "axes"), [((300, 301), [0, 1]), ((1, 32 * 4100), [1]), ((5, 9, 2000), [1, 2])])
-def test_a_few_results_of_many_terms_fill_their_tiles(rng, plans, operator, shape, axes):
+def test_a_few_results_of_many_terms_fill_their_tiles(rng, kernels, operator, shape, axes):
     x = rng.integers(-9, 10, shape).astype(np.float32)
-    texts = plans(f"y = {operator}(x, axes)", {"x": x}, {"axes": ints(*axes)}, "f32", exact=True, places=range(2))
+    body, weights = f"y = {operator}(x, axes)", {"axes": ints(*axes)}
+    plan = kernels(body, {"x": x}, weights, "f32", exact=True, assume=["reduction in two steps: yes"])
     # Two steps, either of which the workers may split once more.
-    assert 2 in [plan.count("} reduce ") - plan.count("splits = ") for plan in texts]
+    assert plan.count("} reduce ") - plan.count("splits = ") == 2
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -58,7 +59,7 @@ def test_a_tie_in_a_split_search_falls_as_in_a_whole_one(rng, last, precision):
 def test_a_statistic_that_all_workers_read_is_relayed(rng, kernels):
     weights = {"scale": normal(rng, 32), "bias": normal(rng, 32)}
     text = kernels("y = InstanceNormalization(x, scale, bias)", {"x": normal(rng, 1, 32, 128, 128)}, weights)
-    assert re.search(r"parts \[8, 1, 1\] each \[0, 1, 1\]", text)
+    assert re.search(r"parts \[8, 1, 1\] block \[0, 1, 1\]", text)
 
 
 def test_a_norm_looks_up_its_embeddings_once(rng, kernels):
@@ -73,7 +74,9 @@ def test_partial_results_are_whole_where_they_lose_their_sharding(rng, tmp_path,
     """They do when allocation finds no gap for them, which takes a far larger model."""
     inputs = {"x": np.round(normal(rng, *((kept, summed) if axis else (summed, kept))))}
     model = build("y = ReduceSum(x, axis)", inputs, {"axis": ints(axis)})
-    plan = next(plan for plan in plans_of(model, "f32", range(3)) if re.search(r"splits = .*\n.*sharding", plan))
+    plan = next(
+        plan for place in range(9) if re.search(r"splits = .*\n.*sharding", plan := plan_of(model, "f32", place))
+    )
     buffer = re.search(r"splits = .*\n.* to (%\d+)", plan)[1]
     plan = re.sub(rf"({buffer} .* in l1), sharding = <.*?>", r"\1", plan.replace("allocated synchronized", ""))
     channel = "%far = sched.channel operands at 600000 pages 2 of 4096"
