@@ -20,8 +20,7 @@ inline NocAddress locate(Space space, uint32_t bytesPerTile, uint32_t base, uint
           base + offsetOfChannel(channel) + tile / tilewright::kDramChannels * bytesPerTile};
 }
 
-/// Workers that take interleaved tiles each stay with one channel, if their number is a multiple of the
-/// channels'.
+/// Workers that take interleaved tiles each keep to one channel, if their number is a multiple of the channels'.
 inline bool hasOwnBank() { return kWorkers == kWorkerColumns * kWorkerRowsN150; }
 
 /// For this worker's half of its row, in hexadecimal digits: its number among those of a bank, that bank, and a port of

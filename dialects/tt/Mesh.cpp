@@ -51,8 +51,7 @@ FailureOr<Splits> parsePin(StringRef spec, size_t rank, function_ref<InFlightDia
           return other.axes == axes || other.axes == MeshAxes::Both || axes == MeshAxes::Both;
         }))
       return error() << "the pin '" << spec << "' uses an axis of the mesh twice";
-    splits.insert(axes == MeshAxes::First ? splits.begin() : splits.end(),
-                    {static_cast<uint32_t>(dimension), axes});
+    splits.insert(axes == MeshAxes::First ? splits.begin() : splits.end(), {static_cast<uint32_t>(dimension), axes});
   }
   if (entries.size() != rank)
     return error() << "the pin '" << spec << "' needs one entry for each of the tensor's " << rank << " dimensions";
@@ -94,6 +93,15 @@ std::optional<Cut> followCut(const Access &access, unsigned dimension, int64_t p
     cut = {number, *step};
   }
   return cut;
+}
+
+std::optional<unsigned> followTileCut(const Access &access, unsigned dimension, int64_t parts) {
+  ArrayRef<int64_t> source = shapeOf(access.source);
+  std::optional<Cut> cut = followCut(access, dimension, parts, access.shape[dimension] / parts);
+  if (!cut || !cut->dimension || cut->extent * parts != source[*cut->dimension] ||
+      (*cut->dimension + 2 >= source.size() && cut->extent % kTileSide != 0))
+    return std::nullopt;
+  return cut->dimension;
 }
 
 std::optional<MeshAxes> variationOf(Value constant) {

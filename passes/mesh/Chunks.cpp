@@ -63,14 +63,16 @@ public:
              (generic.isSumOfProducts() ? kProductStartCycles + cycles * (parts - 1) / (2 * parts) : 0);
     };
     auto passOver = [&](Value tensor, int64_t tileCycles) {
-      return llvm::divideCeilSigned(tilesFor(shapeOf(tensor)), machine.workers) * tileCycles + machine.estimates->region;
+      return llvm::divideCeilSigned(tilesFor(shapeOf(tensor)), machine.workers) * tileCycles +
+             machine.estimates->region;
     };
     int64_t before =
         workOf(producer_, producerDimension_, 1) + cyclesOf(exchange_, machine) + workOf(reader_, readerDimension_, 1);
     // Without a producer of its own, a chunk is copied out. Joining reads every chunk at every point.
     constexpr int64_t kSelectCycles = 300;
     int64_t make = producer_ ? workOf(producer_, producerDimension_, kChunks)
-                             : passOver(exchange_->getOperand(0), 4 * machine.estimates->tileMove) / kChunks + machine.estimates->region;
+                             : passOver(exchange_->getOperand(0), 4 * machine.estimates->tileMove) / kChunks +
+                                   machine.estimates->region;
     int64_t travel = cyclesOf(exchange_, machine, kChunks), read = workOf(reader_, readerDimension_, kChunks);
     int64_t after = make + std::max(travel, make) + std::max(travel, read) + read +
                     passOver(reader_->getResult(0), kChunks * kSelectCycles);
@@ -100,12 +102,7 @@ private:
   std::optional<unsigned> follow(const Access &access, unsigned dimension) const {
     if (!access.isPlain() || access.shape[dimension] % kChunks != 0)
       return std::nullopt;
-    ArrayRef<int64_t> source = shapeOf(access.source);
-    std::optional<Cut> cut = followCut(access, dimension, kChunks, access.shape[dimension] / kChunks);
-    if (!cut || !cut->dimension || cut->extent * kChunks != source[*cut->dimension] ||
-        (*cut->dimension + 2 >= source.size() && cut->extent % kTileSide != 0))
-      return std::nullopt;
-    return cut->dimension;
+    return followTileCut(access, dimension, kChunks);
   }
 
   Access slice(const Access &access, unsigned dimension, int64_t chunk) const {

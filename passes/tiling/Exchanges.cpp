@@ -9,16 +9,6 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// The dimension of the source along which the parts of a scatter lie, if they are whole tiles.
-std::optional<unsigned> scatteredDimensionOf(const Access &access, unsigned dimension, int64_t chips) {
-  ArrayRef<int64_t> source = shapeOf(access.source);
-  std::optional<Cut> cut = followCut(access, dimension, chips, access.shape[dimension] / chips);
-  if (!cut || !cut->dimension || cut->extent * chips != source[*cut->dimension] ||
-      (*cut->dimension + 2 >= source.size() && cut->extent % kTileSide != 0))
-    return std::nullopt;
-  return cut->dimension;
-}
-
 /// The same elements, read from a copy that has the parts along its first dimension.
 Access stackParts(OpBuilder &builder, Location location, const Access &access, unsigned dimension, int64_t chips) {
   MLIRContext *context = builder.getContext();
@@ -120,7 +110,7 @@ Placement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access)
   int64_t chips = chipsOf(exchange);
   unsigned dimension = 0;
   if (exchange.getRoute() == Route::Scatter) {
-    if (std::optional<unsigned> inPlace = scatteredDimensionOf(access, exchange.getDimension(), chips))
+    if (std::optional<unsigned> inPlace = followTileCut(access, exchange.getDimension(), chips))
       dimension = *inPlace;
     else
       access = stackParts(builder, exchange.getLoc(), access, exchange.getDimension(), chips);

@@ -29,7 +29,7 @@ mlir::ArrayAttr splitsAttribute(const Splits &splits, mlir::MLIRContext *context
 
 /// The splits that a pin names, still without extents. Fails after `error`.
 mlir::FailureOr<Splits> parsePin(llvm::StringRef spec, size_t rank,
-                                   llvm::function_ref<mlir::InFlightDiagnostic()> error);
+                                 llvm::function_ref<mlir::InFlightDiagnostic()> error);
 
 /// Reports what is wrong with the targets of a permutation.
 mlir::LogicalResult verifyTargets(llvm::ArrayRef<int64_t> targets, int64_t chips, mlir::Location location);
@@ -47,6 +47,8 @@ struct Cut {
 };
 /// Nothing if the parts overlap or interleave, or if the guard tells them apart. Indices are not looked into.
 std::optional<Cut> followCut(const Access &access, unsigned dimension, int64_t parts, int64_t extent);
+/// The dimension of the source along which equal `parts` of an access lie, if they cover it in whole tiles.
+std::optional<unsigned> followTileCut(const Access &access, unsigned dimension, int64_t parts);
 
 /// The axes of the mesh along which a constant, an iota or a view of them differs, if any.
 std::optional<MeshAxes> variationOf(mlir::Value constant);
