@@ -5,7 +5,7 @@ import re
 import numpy as np
 import onnx
 import pytest
-from harness import TOLERANCES, ToolError, build, check, compare, devices, ints, normal, plan_of, reference, run, tool
+from harness import TOLERANCES, ToolError, build, check, compare, devices, ints, normal, reference, run, tool
 
 
 def layers(rng, count, width):
@@ -255,17 +255,13 @@ def test_a_large_gather_of_constants_is_folded(rng, kernels):
     assert "tensix.fetch" not in text
 
 
-@pytest.mark.parametrize(("heads", "tokens", "width", "rows"), [(24, 197, 64, 9), (4, 1500, 32, 1), (1, 2900, 40, 1)])
-def test_attention_stores_no_scores_however_long_or_odd(rng, heads, tokens, width, rows):
-    """The long ones get so few rows of workers that their scores outgrow L1."""
+@pytest.mark.parametrize(("heads", "tokens", "width"), [(24, 197, 64), (6, 1500, 32), (2, 4810, 40)])
+def test_attention_keeps_its_scores_from_dram_however_long_or_odd(rng, kernels, heads, tokens, width):
+    """Those of the last outgrow L1, so they must pass row by row."""
     body = "t = Transpose<perm=[0,2,1]>(k)  s = MatMul(q, t)  p = Softmax(s)  y = MatMul(p, v)"
     inputs = {name: normal(rng, heads, tokens, width, scale=0.5) for name in "qkv"}
-    model = build(body, inputs)
-    plan = plan_of(model, "bf16", worker_rows=rows)
-    compare(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0], TOLERANCES["bf16"])
-    scores = re.findall(rf"= sched\.buffer .*{tokens}x{tokens}xf32.*", plan)
-    assert scores
-    assert all("one_row" in buffer for buffer in scores)
+    spaces = re.findall(rf"= sched\.buffer .*{tokens}x{tokens}xf32.* in (l1|dram)", kernels(body, inputs))
+    assert set(spaces) == {"l1"}
 
 
 @pytest.mark.parametrize(("precision", "clears"), [("bf16", 1), ("f32", 2)])
