@@ -83,15 +83,16 @@ SmallVector<Hazards::Claim> Hazards::claimsOf(Operation *op) {
     else if (declared.getRole() != Role::Temporary)
       claims.push_back({op, buffer, Bindings, at, at + 1, writes, isOwn});
     else
-      claims.push_back(
-          {op, buffer, bufferTypeOf(buffer).getSpace() == Space::L1 ? L1 : Scratch, at, at + bytesOf(buffer), writes, isOwn});
+      claims.push_back({op, buffer, bufferTypeOf(buffer).getSpace() == Space::L1 ? L1 : Scratch, at,
+                        at + bytesOf(buffer), writes, isOwn});
   }
   for (ChannelOp channel : channelsOf(op)) {
     auto at = static_cast<int64_t>(channel.getAt());
     int64_t counter = channel.getFirstCounter();
     claims.push_back({op, nullptr, L1, at, at + channel.getBytes(), true, true});
     if (channel.getMulticast())
-      claims.push_back({op, nullptr, Counters, counter, counter + static_cast<int64_t>(channel.getPages()), true, false});
+      claims.push_back(
+          {op, nullptr, Counters, counter, counter + static_cast<int64_t>(channel.getPages()), true, false});
   }
   return claims;
 }
@@ -99,7 +100,8 @@ SmallVector<Hazards::Claim> Hazards::claimsOf(Operation *op) {
 SmallVector<Hazards::Conflict> Hazards::conflictsOf(Operation *op) const {
   SmallVector<Conflict> conflicts;
   for (const Claim &claim : claimsOf(op)) {
-    for (const Claim &earlier : llvm::concat<const Claim>(ArrayRef(shared_), claim.isOwn ? ArrayRef<Claim>() : ArrayRef(own_))) {
+    for (const Claim &earlier :
+         llvm::concat<const Claim>(ArrayRef(shared_), claim.isOwn ? ArrayRef<Claim>() : ArrayRef(own_))) {
       bool isSame = claim.buffer && claim.buffer == earlier.buffer;
       bool overlaps = claim.resource == earlier.resource && claim.begin < earlier.end && earlier.begin < claim.end;
       // Exchanges run one at a time.

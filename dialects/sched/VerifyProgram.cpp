@@ -10,7 +10,8 @@ namespace {
 LogicalResult verifyOrder(ProgramOp program) {
   DenseSet<Value> written, arriving;
   auto isFilled = [&](Value buffer) {
-    return written.contains(buffer) || !llvm::is_contained({Role::Temporary, Role::Output}, declarationOf(buffer).getRole());
+    return written.contains(buffer) ||
+           !llvm::is_contained({Role::Temporary, Role::Output}, declarationOf(buffer).getRole());
   };
   for (Operation &op : program.getOps()) {
     if (auto wait = dyn_cast<WaitOp>(op))
@@ -70,7 +71,8 @@ LogicalResult verifyMemory(ProgramOp program) {
   int64_t dataEnd = dataEndOf(program);
   Occupancy l1, scratch;
   auto take = [&](Operation *owner, Space space, uint64_t at, int64_t bytes) -> LogicalResult {
-    auto [first, end] = space == Space::L1 ? std::pair(chip.dataStart, dataEnd) : std::pair(int64_t{0}, chip.channelBytes);
+    auto [first, end] =
+        space == Space::L1 ? std::pair(chip.dataStart, dataEnd) : std::pair(int64_t{0}, chip.channelBytes);
     auto begin = static_cast<int64_t>(at);
     if (begin < first || begin > end - bytes || begin % chip.channelAlignment != 0)
       return owner->emitOpError("must be aligned to ")

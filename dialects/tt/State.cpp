@@ -88,7 +88,8 @@ LogicalResult UpdateOp::verify() {
   if (!llvm::all_of(getOperands(), [](Value tensor) { return tilesOf(tensor); }) || !isa<BlockArgument>(getState()) ||
       getResult().getType() != getState().getType())
     return emitOpError("needs tiled tensors, an argument of the function for its state, and a result like that");
-  return verifyUpdate(*this, typeOf(getState()), typeOf(getSlice()), typeOf(getIndex()), typeOf(getJournal()), getAxis());
+  return verifyUpdate(*this, typeOf(getState()), typeOf(getSlice()), typeOf(getIndex()), typeOf(getJournal()),
+                      getAxis());
 }
 
 } // namespace tilewright::tt

@@ -69,9 +69,9 @@ bool Sharding::isWellFormed() const {
 }
 
 bool Sharding::fits(Triple tiles, int64_t workers) const {
-  return lastWorker() < workers && std::ranges::all_of(kAxes, [&](unsigned axis) {
-           return block[axis] <= tiles[axis] && partsUsed(axis, tiles) <= parts[axis];
-         });
+  return lastWorker() < workers &&
+         std::ranges::all_of(
+             kAxes, [&](unsigned axis) { return block[axis] <= tiles[axis] && partsUsed(axis, tiles) <= parts[axis]; });
 }
 
 bool Sharding::formsRectangles(unsigned axis, int64_t gridWidth) const {

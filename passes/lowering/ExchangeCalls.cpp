@@ -22,9 +22,8 @@ void emitExchange(OpBuilder &builder, ExchangeOp exchange, Value from, Value to)
   int64_t stride = llvm::product_of(ArrayRef(tiles).drop_front(parts > 1 ? exchange.getDimension() : 0));
   Value block = number(llvm::product_of(tiles) / parts), run = number(stride / parts);
   tensix::ExchangeOp::create(builder, location, static_cast<tensix::Pattern>(exchange.getRoute()),
-                             static_cast<tensix::Group>(exchange.getAlong()), formatIn(input), block,
-                             spaceOf(input), from, run, number(stride), run, spaceOf(exchange.getTo()), to, block, block,
-                             block);
+                             static_cast<tensix::Group>(exchange.getAlong()), formatIn(input), block, spaceOf(input),
+                             from, run, number(stride), run, spaceOf(exchange.getTo()), to, block, block, block);
 }
 
 } // namespace tilewright::sched

@@ -21,7 +21,8 @@ double leastInstructionsOf(mlir::Region &scalars) {
 double elementsIn(ArrayRef<int64_t> shape) { return llvm::product_of(shape, 1.0); }
 
 double unpaddedBytesOf(Value buffer, double elements) {
-  return std::min(elements, elementsIn(shapeIn(buffer))) * static_cast<double>(tileBytesOf(formatIn(buffer))) / kTileElements;
+  return std::min(elements, elementsIn(shapeIn(buffer))) * static_cast<double>(tileBytesOf(formatIn(buffer))) /
+         kTileElements;
 }
 
 /// Inputs, weights and outputs pass once, without padding. Of a table, only what is looked up counts.
@@ -74,8 +75,8 @@ Attribute describeLimits(ProgramOp model) {
   });
   auto workers = static_cast<double>(workersOf(model));
   SmallVector<int64_t> limits;
-  for (double limit : {products * kPhaseCycles / workers, instructions / kLanes / workers, dramBytesOf(model),
-                       ethernetBytesOf(model)})
+  for (double limit :
+       {products * kPhaseCycles / workers, instructions / kLanes / workers, dramBytesOf(model), ethernetBytesOf(model)})
     limits.push_back(static_cast<int64_t>(std::min(std::ceil(limit), 0x1p62)));
   return DenseI64ArrayAttr::get(model.getContext(), limits);
 }

@@ -1,7 +1,7 @@
 #include "passes/lowering/Needs.h"
 
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/tensix/CheckOps.h"
+#include "tilewright/tt/TileAccess.h"
 
 using namespace mlir;
 

@@ -16,7 +16,8 @@ void commitAfter(KernelBuilder &kernel, bool isBeside, KernelBuilder::Block vect
     kernel.within(&kernel.emit<tensix::BeforePackOp>().getBody().emplaceBlock(), vectorWork);
 }
 
-Offsets::Offsets(KernelBuilder &kernel, const LoopNest &nest, Subblocks &subblocks, Feed &left, Feed &right, bool isBeside)
+Offsets::Offsets(KernelBuilder &kernel, const LoopNest &nest, Subblocks &subblocks, Feed &left, Feed &right,
+                 bool isBeside)
     : kernel_(kernel), nest_(nest), subblocks_(subblocks), left_(left), right_(right), isBeside_(isBeside),
       weights_(rightWeightsOf(kernel.generic())), raggedColumns_(kernel.generic().getDomain().back() % kTileSide) {
   rowFifo_ = kernel.addFifo(Cargo::LeftNorms, Thread::Pack, Thread::Unpack, nest.leftNorms().pageBytes);
@@ -49,14 +50,16 @@ void Offsets::fetch(const Subblock &subblock) {
 void Offsets::measure(const Subblock &subblock, Word segment) {
   kernel_.when(subblocks_.startsRows(subblock), [&] { measureRows(subblock, segment); });
   kernel_.when(weights_ ? 0 : startsColumns(subblock), [&] { measureColumns(subblock, segment); });
-  rowNorms_ =
-      kernel_.front(rowFifo_, nest_.keepsLeft() ? subblocks_.pagesBefore(segment, subblocks_.endsRows(subblock), segment) : 0);
+  rowNorms_ = kernel_.front(
+      rowFifo_, nest_.keepsLeft() ? subblocks_.pagesBefore(segment, subblocks_.endsRows(subblock), segment) : 0);
   if (!columnFifo_) {
     Word top = right_.placeIn(0, 0, 0, subblocks_.rightTileAt(subblock, 0)).address;
     columnNorms_ = top + nest_.shape.depth * right_.pitch() * right_.reader.bytes();
     return;
   }
-  Word earlier = !nest_.keepsRightNorms() ? 0 : weights_ ? subblock.inPanel : subblock.inPanel * nest_.segments() + segment;
+  Word earlier = !nest_.keepsRightNorms() ? 0
+                 : weights_               ? subblock.inPanel
+                                          : subblock.inPanel * nest_.segments() + segment;
   columnNorms_ = kernel_.front(columnFifo_, subblocks_.pagesBefore(earlier, endsColumns(subblock), earlier));
 }
 
@@ -66,8 +69,9 @@ void Offsets::measureRows(const Subblock &subblock, Word segment) {
   Word page = kernel_.word<tensix::ReserveOp>(rowFifo_);
   kernel_.loop(nest_.bands, [&](Word inPage) {
     for (int64_t first = 0; first < nest_.height; first += together)
-      kernel_.when(subblocks_.rowExists(subblock.row + inPage * nest_.height + first),
-                   [&] { measureBand(subblock, inPage, segment, first, std::min(first + together, nest_.height), page); });
+      kernel_.when(subblocks_.rowExists(subblock.row + inPage * nest_.height + first), [&] {
+        measureBand(subblock, inPage, segment, first, std::min(first + together, nest_.height), page);
+      });
   });
   kernel_.emit<tensix::PushOp>(rowFifo_);
 }
@@ -93,7 +97,8 @@ void Offsets::measureBand(const Subblock &subblock, Word inPage, Word segment, i
               [&](ArrayRef<int32_t> slots, int64_t) { kernel_.emit<tensix::ClearOp>(slots.size(), slots.front()); });
   });
   subblocks_.forEachChunk(segment, [&](Word chunk) {
-    Word page = left_.open(subblocks_.pagesBefore(chunk, subblocks_.endsRows(subblock), segment * nest_.chunksPerSegment()));
+    Word page =
+        left_.open(subblocks_.pagesBefore(chunk, subblocks_.endsRows(subblock), segment * nest_.chunksPerSegment()));
     subblocks_.unrollRows(band, first, end, [&](const Subblock &row, int32_t number) {
       Feed::Place place = left_.placeIn(page, inPage, number, subblocks_.leftTileAt(row, chunk * nest_.depth));
       subblocks_.withDepth(chunk, isApart, [&](int64_t depth, bool isLast) {
@@ -131,8 +136,8 @@ void Offsets::measureColumns(const Subblock &subblock, Word segment) {
     subblocks_.withWidth(subblock, [&](int64_t width) { kernel_.emit<tensix::ClearOp>(width, 0); });
     subblocks_.forEachChunk(segment, [&](Word chunk) {
       Word earlier = subblock.inPanel * nest_.chunks();
-      Word page = right_.open(
-          subblocks_.pagesBefore(earlier + chunk, subblocks_.endsPanel(subblock), earlier + segment * nest_.chunksPerSegment()));
+      Word page = right_.open(subblocks_.pagesBefore(earlier + chunk, subblocks_.endsPanel(subblock),
+                                                     earlier + segment * nest_.chunksPerSegment()));
       Word first = right_.placeIn(page, 0, 0, subblocks_.rightTileAt(subblock, chunk * nest_.depth)).address;
       subblocks_.withDepth(chunk, /*tellsLast=*/false, [&](int64_t depth, bool) {
         subblocks_.unrollColumns(subblock, [&](int32_t column) {
@@ -167,14 +172,16 @@ void Offsets::withLines(unsigned axis, const Words &tile, function_ref<void(int6
 
 void Offsets::raise(const Subblock &subblock) {
   // Slots that stay empty would be of no use to the vector unit, in this kernel or a later one.
-  Word isFull = subblocks_.rowExists(subblock.row + (nest_.height - 1)) & (subblocks_.columnsOf(subblock) == nest_.width);
+  Word isFull =
+      subblocks_.rowExists(subblock.row + (nest_.height - 1)) & (subblocks_.columnsOf(subblock) == nest_.width);
   kernel_.useSlots(nest_.slots());
   kernel_.when(
       isFull, [&] { kernel_.emit<tensix::ClearOp>(nest_.slots(), 0); },
       [&] {
         subblocks_.withWidth(subblock, [&](int64_t width) {
-          subblocks_.unrollRows(
-              subblock, [&](const Subblock &, int32_t row) { kernel_.emit<tensix::ClearOp>(width, row * nest_.width); });
+          subblocks_.unrollRows(subblock, [&](const Subblock &, int32_t row) {
+            kernel_.emit<tensix::ClearOp>(width, row * nest_.width);
+          });
         });
       });
   apply(subblock, 1, 0);

@@ -1,8 +1,8 @@
 #include "passes/lowering/PackWeights.h"
 
-#include "tilewright/tt/Formats.h"
 #include "passes/precision/OnePhase.h"
 #include "tilewright/sched/LoopNest.h"
+#include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Precision.h"
 
 #include <cmath>

@@ -106,7 +106,7 @@ void Subblocks::forEachTile(const Subblock &subblock, function_ref<void(const Wo
 }
 
 void Subblocks::unrollRows(const Subblock &subblock, int64_t first, int64_t end,
-                        function_ref<void(const Subblock &, int32_t)> body) {
+                           function_ref<void(const Subblock &, int32_t)> body) {
   for (auto number = static_cast<int32_t>(first); number < end; ++number) {
     Subblock row = subblock.rowOf(number);
     kernel_.when(number == first ? 1 : rowExists(row.row), [&] { body(row, number); });

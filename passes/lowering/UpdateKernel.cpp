@@ -18,7 +18,8 @@ void emitUpdateKernel(KernelBuilder &kernel, UpdateOp update) {
   TileAxes axes{static_cast<unsigned>(rows), static_cast<unsigned>(columns)};
   Shape sliceTiles = inTiles(shapeIn(slice), axes), stateTiles = inTiles(shapeIn(state), axes);
   int64_t runsAt = bytes, entryAt = 2 * bytes, indexAt = entryAt + kEntryBytes;
-  Value fifo = kernel.addFifo(Cargo::Operands, tensix::Thread::Reader, tensix::Thread::Writer, updatePageBytesOf(format));
+  Value fifo =
+      kernel.addFifo(Cargo::Operands, tensix::Thread::Reader, tensix::Thread::Writer, updatePageBytesOf(format));
 
   auto targetOf = [&](Words tile, Word index) {
     tile[axis] = axis < rows ? index : index / kTileSide;

@@ -14,7 +14,8 @@ size_t Choices::choose(llvm::StringLiteral topic, mlir::Location location, std::
     }
   }
   auto answer = answers_.find(key);
-  size_t chosen = answer == answers_.end() ? 0 : (llvm::find(options, answer->second) - options.begin()) % options.size();
+  size_t chosen =
+      answer == answers_.end() ? 0 : (llvm::find(options, answer->second) - options.begin()) % options.size();
   questions_.push_back({key, location, options, options[chosen]});
   return chosen;
 }

@@ -1,7 +1,7 @@
 #include "passes/rewrite/StoredViews.h"
 
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/tt/Index.h"
+#include "tilewright/tt/TileAccess.h"
 
 #include <numeric>
 
@@ -149,8 +149,7 @@ Value throughCopy(OpBuilder &builder, Location location, const Access &access, u
 
 bool gathersAcrossBatches(const Access &access, Location location, Choices &choices) {
   ArrayRef<AffineExpr> coordinates = access.map.getResults();
-  if (coordinates.size() < 3 ||
-      !isa<AffineSymbolExpr>(coordinates.back()))
+  if (coordinates.size() < 3 || !isa<AffineSymbolExpr>(coordinates.back()))
     return false;
   auto varying = llvm::filter_to_vector(coordinates.drop_back(), std::not_fn(llvm::IsaPred<AffineConstantExpr>));
   int64_t batches = 1;
@@ -165,9 +164,11 @@ bool gathersAcrossBatches(const Access &access, Location location, Choices &choi
   // Turning the source takes time too, and more if few batches leave its tiles hollow.
   const Estimates &estimates = choices.estimates;
   int64_t turning = estimates.region * estimates.chip.workers() + typeOf(access.source).getNumElements() /
-                                                                      (kTileSide * std::min(batches, kTileSide)) * estimates.cyclesOf(ReadKind::Runs);
+                                                                      (kTileSide * std::min(batches, kTileSide)) *
+                                                                      estimates.cyclesOf(ReadKind::Runs);
   return batches > 1 && choices.decide("gather across batches", location,
-                                       turning < llvm::product_of(access.shape) * estimates.cyclesOf(ReadKind::Elements) / kTileElements);
+                                       turning < llvm::product_of(access.shape) *
+                                                     estimates.cyclesOf(ReadKind::Elements) / kTileElements);
 }
 
 Value storeView(Value view, Choices &choices) {

@@ -1,7 +1,7 @@
 #include "passes/rewrite/Unfuse.h"
 
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/TileAccess.h"
 
 #include "mlir/IR/IRMapping.h"
 

@@ -1,10 +1,10 @@
 // A scatter into state bypasses the passes that fuse and lay out, as two results of the function.
 
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
+#include "tilewright/tt/TileAccess.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -112,34 +112,34 @@ void gatherUpdates(func::FuncOp function) {
   }
 }
 
-  /// The index is the last result.
-  LogicalResult join(func::FuncOp function, unsigned number, Attribute mark) {
-    Operation *returned = function.front().getTerminator();
-    BlockArgument state = argumentFedBy(function, number);
-    auto parts = dyn_cast<ArrayAttr>(mark);
-    auto inner = parts && parts.size() == 2 ? dyn_cast<IntegerAttr>(parts[0]) : nullptr;
-    if (!state || !inner || !isa<LocationAttr>(parts[1]) || !tilesOf(state) || inner.getInt() < 0 ||
-        inner.getInt() >= typeOf(state).getRank() || number + 1 == returned->getNumOperands())
-      return function.emitError("needs the results of tt-split-updates, with legal layouts");
-    Shape shape(shapeOf(state));
-    int64_t axis = typeOf(state).getRank() - 1 - inner.getInt();
-    shape[axis] = 1;
+/// The index is the last result.
+LogicalResult join(func::FuncOp function, unsigned number, Attribute mark) {
+  Operation *returned = function.front().getTerminator();
+  BlockArgument state = argumentFedBy(function, number);
+  auto parts = dyn_cast<ArrayAttr>(mark);
+  auto inner = parts && parts.size() == 2 ? dyn_cast<IntegerAttr>(parts[0]) : nullptr;
+  if (!state || !inner || !isa<LocationAttr>(parts[1]) || !tilesOf(state) || inner.getInt() < 0 ||
+      inner.getInt() >= typeOf(state).getRank() || number + 1 == returned->getNumOperands())
+    return function.emitError("needs the results of tt-split-updates, with legal layouts");
+  Shape shape(shapeOf(state));
+  int64_t axis = typeOf(state).getRank() - 1 - inner.getInt();
+  shape[axis] = 1;
 
-    OpBuilder builder(returned);
-    Value slice = retile(builder, returned->getOperand(number), shape, tilesOf(state).getFormat());
-    Value index = retile(builder, returned->getOperands().back(), {1, 1}, Format::I32);
-    returned->eraseOperand(returned->getNumOperands() - 1);
-    (void)function.eraseResult(function.getNumResults() - 1);
-    auto update = UpdateOp::create(builder, cast<LocationAttr>(parts[1]), state.getType(), journalTypeFor(typeOf(slice)), state,
-                                   slice, index, axis);
-    state.replaceAllUsesExcept(update.getResult(), update);
-    returned->setOperand(number, update.getResult());
-    // As late as can be, so that it shares a barrier with its reader's other operands.
-    hoist(update,
-          *llvm::min_element(update->getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); }));
-    matchSignature(function);
-    return success();
-  }
+  OpBuilder builder(returned);
+  Value slice = retile(builder, returned->getOperand(number), shape, tilesOf(state).getFormat());
+  Value index = retile(builder, returned->getOperands().back(), {1, 1}, Format::I32);
+  returned->eraseOperand(returned->getNumOperands() - 1);
+  (void)function.eraseResult(function.getNumResults() - 1);
+  auto update = UpdateOp::create(builder, cast<LocationAttr>(parts[1]), state.getType(), journalTypeFor(typeOf(slice)),
+                                 state, slice, index, axis);
+  state.replaceAllUsesExcept(update.getResult(), update);
+  returned->setOperand(number, update.getResult());
+  // As late as can be, so that it shares a barrier with its reader's other operands.
+  hoist(update,
+        *llvm::min_element(update->getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); }));
+  matchSignature(function);
+  return success();
+}
 
 } // namespace
 } // namespace tilewright::tt

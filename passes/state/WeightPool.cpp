@@ -1,6 +1,6 @@
+#include "tilewright/passes/State.h"
 #include "tilewright/sched/Ops.h"
 #include "tilewright/tt/Formats.h"
-#include "tilewright/passes/State.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 

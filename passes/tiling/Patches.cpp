@@ -30,7 +30,8 @@ void choosePatches(GenericOp generic, Choices &choices) {
   unsigned steps = generic.getTiling() == Tiling::Lanewise ? generic.getReduced() : 0;
   std::optional<Halo> shared = halo->sharedAmongSteps(generic.getDomain(), steps);
   bool readsLess = shared && shared->patchFor(1, 1).bytes <= space &&
-                   shared->patchFor(1, 1).faces < halo->patchFor(1, 1).faces * llvm::product_of(generic.getDomain().take_back(steps));
+                   shared->patchFor(1, 1).faces <
+                       halo->patchFor(1, 1).faces * llvm::product_of(generic.getDomain().take_back(steps));
   generic.setPatches(readsLess ? steps : 0);
 }
 

@@ -105,15 +105,20 @@ TEST_P(LayoutTest, ElementsLieWhereTheHostPutsThem) {
 
   std::vector<std::vector<int32_t>> pieces(chips, std::vector<int32_t>(piece.batch * piece.rows * piece.columns));
   int32_t next = 0;
-  forEach(shape, [&](Triple at) { pieces[at[1] / rowsEach][(at[0] * rowsEach + at[1] % rowsEach) * shape[2] + at[2]] = ++next; });
+  forEach(shape, [&](Triple at) {
+    pieces[at[1] / rowsEach][(at[0] * rowsEach + at[1] % rowsEach) * shape[2] + at[2]] = ++next;
+  });
   std::vector<std::vector<int32_t>> images(chips, std::vector<int32_t>(channels * wordsEach));
   for (int64_t chip = 0; chip < chips; ++chip)
-    tilize(ElementType::I32, std::as_bytes(std::span(pieces[chip])), 0, piece, std::as_writable_bytes(std::span(images[chip])),
-           {channels, 4 * wordsEach});
+    tilize(ElementType::I32, std::as_bytes(std::span(pieces[chip])), 0, piece,
+           std::as_writable_bytes(std::span(images[chip])), {channels, 4 * wordsEach});
 
   Map chipFirst(4, 4, {{1, 0}, {0, 1}, {2, 2}, {3, 3}});
-  Map whole = Map::identity(1).beside(Map::blocks(rowsEach)).beside(Map::identity(1)).then(chipFirst).then(
-      Map::identity(1).beside(layout.elementHomes()));
+  Map whole = Map::identity(1)
+                  .beside(Map::blocks(rowsEach))
+                  .beside(Map::identity(1))
+                  .then(chipFirst)
+                  .then(Map::identity(1).beside(layout.elementHomes()));
   next = 0;
   forEach(shape, [&](Triple at) {
     auto home = whole({at[0], at[1], at[2]});

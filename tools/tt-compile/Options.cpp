@@ -77,7 +77,8 @@ Options parseOptions(int argc, char **argv) {
       "throttle", cl::desc("Halves the matrix unit's pace, for a card that hangs under load"), cl::cat(category));
   static cl::opt<bool> tunes("tune", cl::desc("Simulates the best few plans, and keeps the fastest"),
                              cl::cat(category));
-  static cl::opt<bool> explains("explain", cl::desc("Says what was chosen for each node, and what came second"), cl::cat(category));
+  static cl::opt<bool> explains("explain", cl::desc("Says what was chosen for each node, and what came second"),
+                                cl::cat(category));
   static cl::opt<bool> timing("timing", cl::desc("Prints the time that each pass takes"), cl::cat(category));
   static cl::opt<bool> verbose("verbose", cl::desc("Prints choices and advice, as it does on a terminal"),
                                cl::cat(category));

@@ -24,7 +24,8 @@ struct ContractionShape {
   int64_t leftTileBytes, rightTileBytes;
   /// Of the matrix unit's fidelity, and those of them in which the right operand's format has any bits.
   int64_t phases, passes;
-  /// Whether the kernel must work out the norms of each operand, and so needs a whole segment of it before it can start.
+  /// Whether the kernel must work out the norms of each operand, and so needs a whole segment of it before it can
+  /// start.
   bool measuresLeft, measuresRight;
   /// Whether all batches have the same right operand.
   bool isRightCommon;
@@ -74,7 +75,9 @@ struct LoopNest : Blocking {
   bool spansBatches() const { return shape.isRightCommon && !streams && panelsEach() == 1 && batchesEach() > 1; }
   bool keepsRight() const { return (!streams && bandsEach() > 1) || spansBatches(); }
   /// Whether the norms of a panel stay as long as it does.
-  bool keepsRightNorms() const { return keepsRight() && subblocks * (shape.measuresRight ? segments() : 1) < kMostPages; }
+  bool keepsRightNorms() const {
+    return keepsRight() && subblocks * (shape.measuresRight ? segments() : 1) < kMostPages;
+  }
   int64_t panelsFetched() const { return spansBatches() ? 1 : batchesEach() * panelsEach(); }
 
   Halo::Patch patch() const { return shape.halo->patchFor(bands * height, depth); }

@@ -13,7 +13,9 @@ struct MulticastRoute {
   static MulticastRoute of(MulticastAttr attribute) {
     return {attribute.getNoc(), attribute.getSenders(), attribute.getYields()};
   }
-  MulticastAttr attribute(mlir::MLIRContext *context) const { return MulticastAttr::get(context, noc, senders, yields); }
+  MulticastAttr attribute(mlir::MLIRContext *context) const {
+    return MulticastAttr::get(context, noc, senders, yields);
+  }
 
   unsigned noc = 1;
   Senders senders = Senders::Edge;

@@ -3,13 +3,14 @@
 // Views whose tiles the unpacker can take from a patch: some rows of the source, which lie in L1 in strips of 16
 // columns. The windows of a convolution overlap, so a patch with a halo around it serves many tiles.
 
-#include "tilewright/tt/TileAccess.h"
 #include "tilewright/target/Window.h"
+#include "tilewright/tt/TileAccess.h"
 
 namespace tilewright::tt {
 
 struct Halo {
-  /// `access` reads a tensor of shape `source`, which it would otherwise do by runs. Nothing unless patches are possible.
+  /// `access` reads a tensor of shape `source`, which it would otherwise do by runs. Nothing unless patches are
+  /// possible.
   static std::optional<Halo> find(const Access &access, llvm::ArrayRef<int64_t> source, Format format, TileAxes axes,
                                   bool isMultiplied);
   /// The same for a generic's first input, which alone may be read so.
