@@ -1,0 +1,66 @@
+// RUN: tt-opt %s --split-input-file --tt-pipeline='precision=bf16 to=planned' | FileCheck %s
+
+// Three results stay in L1, where only two fit at once.
+// CHECK-LABEL: @in_l1
+// CHECK-COUNT-3: sched.buffer temporary at {{.*}}4096x4096{{.*}} in l1
+// CHECK-NOT: sched.buffer temporary {{.*}} in dram
+!t = tensor<4096x4096xf32>
+func.func @in_l1(%x: !t) -> !t {
+  %turned0 = tt.transpose %x [1, 0] : (!t) -> !t
+  %sum0 = arith.addf %x, %turned0 : !t
+  %turned1 = tt.transpose %sum0 [1, 0] : (!t) -> !t
+  %sum1 = arith.addf %sum0, %turned1 : !t
+  %turned2 = tt.transpose %sum1 [1, 0] : (!t) -> !t
+  %sum2 = arith.addf %sum1, %turned2 : !t
+  %turned3 = tt.transpose %sum2 [1, 0] : (!t) -> !t
+  %sum3 = arith.addf %sum2, %turned3 : !t
+  return %sum3 : !t
+}
+
+// -----
+
+// CHECK-LABEL: @larger_than_l1
+// CHECK: sched.buffer temporary at 0 !sched.buffer<tensor<8192x8192xf32, #tt.tiles<bf16>> in dram>
+!t = tensor<8192x8192xf32>
+func.func @larger_than_l1(%a: tensor<8192x32xf32>, %b: tensor<32x8192xf32>) -> !t {
+  %product = tt.matmul %a, %b : (tensor<8192x32xf32>, tensor<32x8192xf32>) -> !t
+  %y = tt.matmul %product, %product : (!t, !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+// The weights take 121 MiB. L1's budget has space for some to stay, and the others arrive during earlier regions.
+// CHECK-LABEL: @beyond_the_budget
+// CHECK-DAG: sched.copy resident
+// CHECK-DAG: %[[COPY:.*]] = sched.copy %
+// CHECK-DAG: sched.wait for itself to end %[[COPY]]
+!x = tensor<32x2304xf32>
+!w = tensor<2304x2304xf32>
+func.func @beyond_the_budget(%x0: !x) -> !x {
+  %w0 = arith.constant dense_resource<w0> : !w
+  %x1 = tt.matmul %x0, %w0 : (!x, !w) -> !x
+  %w1 = arith.constant dense_resource<w1> : !w
+  %x2 = tt.matmul %x1, %w1 : (!x, !w) -> !x
+  %w2 = arith.constant dense_resource<w2> : !w
+  %x3 = tt.matmul %x2, %w2 : (!x, !w) -> !x
+  %w3 = arith.constant dense_resource<w3> : !w
+  %x4 = tt.matmul %x3, %w3 : (!x, !w) -> !x
+  %w4 = arith.constant dense_resource<w4> : !w
+  %x5 = tt.matmul %x4, %w4 : (!x, !w) -> !x
+  %w5 = arith.constant dense_resource<w5> : !w
+  %x6 = tt.matmul %x5, %w5 : (!x, !w) -> !x
+  %w6 = arith.constant dense_resource<w6> : !w
+  %x7 = tt.matmul %x6, %w6 : (!x, !w) -> !x
+  %w7 = arith.constant dense_resource<w7> : !w
+  %x8 = tt.matmul %x7, %w7 : (!x, !w) -> !x
+  %w8 = arith.constant dense_resource<w8> : !w
+  %x9 = tt.matmul %x8, %w8 : (!x, !w) -> !x
+  %w9 = arith.constant dense_resource<w9> : !w
+  %x10 = tt.matmul %x9, %w9 : (!x, !w) -> !x
+  %w10 = arith.constant dense_resource<w10> : !w
+  %x11 = tt.matmul %x10, %w10 : (!x, !w) -> !x
+  %w11 = arith.constant dense_resource<w11> : !w
+  %x12 = tt.matmul %x11, %w11 : (!x, !w) -> !x
+  return %x12 : !x
+}
