@@ -65,8 +65,10 @@ void keepBest(const Situation &situation, std::vector<Offer> &offers, size_t few
   std::vector<const Offer *> sorted(llvm::make_pointer_range(offers).begin(), llvm::make_pointer_range(offers).end());
   llvm::stable_sort(sorted, [](const Offer *a, const Offer *b) { return a->cycles() < b->cycles(); });
   auto needsNoMore = [&](const Offer *a, const Offer *b) {
-    return a->heldBytes <= b->heldBytes && a->mostChannelBytes / kChannelBytesStep <= b->mostChannelBytes / kChannelBytesStep &&
+    return a->heldBytes <= b->heldBytes &&
+           a->mostChannelBytes / kChannelBytesStep <= b->mostChannelBytes / kChannelBytesStep &&
            a->temporaryBytes / kChannelBytesStep <= b->temporaryBytes / kChannelBytesStep &&
+           divideUp(a->copiedBytes, kChannelBytesStep) <= divideUp(b->copiedBytes, kChannelBytesStep) &&
            leaveOperandsAlike(situation, a->candidate, b->candidate);
   };
   // One that follows an operand may spare a barrier, and a second that leaves the same behind is needed only for remarks.
@@ -233,8 +235,9 @@ Offer Catalog::offerOf(const Situation &situation, Candidate candidate) {
     } else if (operand.isStored() && (!own.isInPlace(number) || own.supplyOf(number).isKept)) {
       readAfterCopies |= 1U << number;
     }
-    if (own.mix[number] && !own.isCarriedBy(number, Way::Carrier::Copy) && source.placement.isInL1())
-      offer.temporaryBytes += placement.slotsFor(operand.tiles(), chip) * operand.tileBytes;
+    if (own.mix[number] && !own.isCarriedBy(number, Way::Carrier::Copy))
+      (source.placement.isInL1() ? offer.temporaryBytes : offer.copiedBytes) +=
+          placement.slotsFor(operand.tiles(), chip) * operand.tileBytes;
   }
   offer.remoteOperands |= offer.hasBarrier ? 0 : readAfterCopies;
   offer.before += offer.hasBarrier ? chip.prices.barrier : 0;

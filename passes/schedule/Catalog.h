@@ -20,6 +20,8 @@ struct Offer {
   bool hasBarrier = false;
   /// In each worker's L1: the channels as planned, and at most; the weights; and what no later generic reads.
   int64_t channelBytes = 0, mostChannelBytes = 0, heldBytes = 0, temporaryBytes = 0;
+  /// And the copies of tensors in DRAM.
+  int64_t copiedBytes = 0;
   int64_t mostChannels = 0;
   /// Whether it follows an operand's sharding.
   bool isLikeOperand = false;

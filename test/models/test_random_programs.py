@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from harness import TOLERANCES, build, compare, ints, normal, reference, run
+from harness import TOLERANCES, build, compare, ints, normal, plan_of, reference, run
 
 EXTENTS = [1, 1, 2, 3, 5, 15, 16, 17, 19, 31, 32, 32, 33, 49, 64, 65, 96, 100]
 
@@ -282,10 +282,11 @@ def seeds(usual):
     return range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", usual).split(":")))
 
 
-def check_program(program, precision, target="n150", pins=None, worker_rows=None):
+def check_program(program, precision, target="n150", pins=None, worker_rows=None, place=0):
     print("\n".join(program.lines), *(f"{name}: {value.shape}" for name, value in program.inputs.items()), sep="\n")
     model = build("\n".join(program.lines), program.inputs, program.weights, program.outputs)
-    result = run(model, program.inputs, precision, target, pins, worker_rows=worker_rows)
+    source = (plan_of(model, precision, place), len(program.outputs)) if place else model
+    result = run(source, program.inputs, precision, target, pins, worker_rows=worker_rows)
 
     # A sum may cancel, so errors are weighed against the largest value anywhere on the way.
     names = [tensor.name for tensor in program.tensors[1:]]
@@ -311,6 +312,13 @@ def check_program(program, precision, target="n150", pins=None, worker_rows=None
 @pytest.mark.parametrize("seed", seeds("0:80"))
 def test_random_program(seed):
     check_program(Program(seed), ["f32", "bf16", "bf16", "bfp8"][seed % 4])
+
+
+@pytest.mark.parametrize("seed", seeds("0:16"))
+def test_random_program_under_a_plan_that_lost(seed):
+    """Other prices, or --tune, may choose any of them."""
+    program = (WideProgram if seed % 2 else Program)(2000 + seed)
+    check_program(program, ["f32", "bf16", "bf16"][seed % 3], place=int(program.rng.choice([1, 2, 3, 5, 9, 30])))
 
 
 @pytest.mark.parametrize("seed", seeds("0:12"))

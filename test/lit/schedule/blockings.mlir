@@ -11,7 +11,7 @@ func.func @panel_stays(%a: tensor<4608x1024xf32>, %b: tensor<1024x4096xf32>) -> 
 
 // -----
 
-// L1 cannot hold even one column of the right operand.
+// L1 cannot hold even one column of the right operand. Nor can it hold a staged copy, which would otherwise be faster.
 // CHECK-LABEL: @panel_streams
 // CHECK: blocking<{{.*}}streams = true
 func.func @panel_streams(%a: tensor<4608x24576xf32>, %b: tensor<24576x2048xf32>) -> tensor<4608x2048xf32> {

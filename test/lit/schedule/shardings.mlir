@@ -25,18 +25,18 @@ func.func @multicasts(%a: !a, %b: !b) -> tensor<2304x2048xf32> {
 
 // -----
 
-// The sum takes the product's sharding, so that no tile travels twice.
+// A map takes the product's sharding, so that it reads in place.
 // CHECK-LABEL: @like_operand
 // CHECK: sched.compute sharding<[[SHARDING:[^>]*]]> blocking
 // CHECK-NOT: sched.wait
 // CHECK: sched.compute sharding<[[SHARDING]]> order
 // CHECK: sched.read %{{.*}} in_place
-// CHECK: math.sin
+// CHECK: math.exp
 !c = tensor<2304x2048xf32>
 func.func @like_operand(%a: tensor<2304x1024xf32>, %b: tensor<1024x2048xf32>) -> (!c, !c) {
   %p = tt.matmul %a, %b : (tensor<2304x1024xf32>, tensor<1024x2048xf32>) -> !c
-  %y = math.sin %p : !c
-  %z = math.cos %p : !c
+  %y = math.exp %p : !c
+  %z = math.tanh %p : !c
   return %y, %z : !c, !c
 }
 
@@ -47,7 +47,7 @@ func.func @like_operand(%a: tensor<2304x1024xf32>, %b: tensor<1024x2048xf32>) ->
 // CHECK: sched.compute order<numbering = bank_affinity>
 !t = tensor<416x352xf32>
 func.func @interleaved(%x: !t) -> !t {
-  %t = math.tan %x : !t
+  %t = math.sin %x : !t
   %y = math.powf %t, %x : !t
   return %y : !t
 }
