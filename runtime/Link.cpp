@@ -4,6 +4,7 @@
 #include "tilewright/tensor/Status.h"
 
 #include <atomic>
+#include <cassert>
 
 namespace tilewright {
 
@@ -28,6 +29,7 @@ absl::Status Link::start(uint32_t workerRows, std::optional<uint32_t> partnerTil
   TILEWRIGHT_TRY_LET(hostOffset, mapHostMemory(gateway.has_value()));
   Mailbox mailbox{.ringBytes = ringBytes_, .workerRows = workerRows};
   if (port_.card().hasFirmware()) {
+    assert(kDrainAddress + drainImage().size() <= kStagingAddress);
     mailbox.drainBytes = drainImage().size();
     TILEWRIGHT_TRY(port_.writeBytes(tile_, kDrainAddress, drainImage()));
   }

@@ -17,7 +17,11 @@ constexpr uint32_t kUnpackThread = 0, kMathThread = 1, kPackThread = 2;
 constexpr uint32_t kNcHeld = reset::bitOf(Core::NC);
 
 volatile uint32_t &isDrained(uint32_t thread) { return wordAt(kDrainedAddress + noc::kL1Alignment * thread); }
-void push(uint32_t word) { wordAt(mmio::kPushInstruction) = word; }
+/// The word is a constant, which keeps the table of instructions out of the image.
+template <uint32_t Word>
+void push() {
+  wordAt(mmio::kPushInstruction) = Word;
+}
 void awaitThreadIdle() { storeAndWait(wordAt(mmio::kThreadIdle), 0); }
 
 void freeBanks() {
@@ -34,13 +38,25 @@ void sweepSemaphores() {
       storeAndWait(wordAt(mmio::kSemaphores + 4 * index), /*takes=*/step >= kLargestValue);
 }
 
+/// A tile product may have been cut off among the upper address modes. Only an address mode can switch back (RWCs.md).
+void returnToLowerAddressModes() {
+  constexpr uint32_t kBlockMode = 1;
+  constexpr Field kLower = thread_config::AddressMode{0}.biasClear(),
+                  kUpper = thread_config::AddressMode{4}.biasClear();
+  push<encode(wormhole::Opcode::SETC16, kLower.word, kLower(1))>();
+  push<encode(wormhole::Opcode::SETC16, kUpper.word, kUpper(1))>();
+  push<encode(wormhole::Opcode::ZEROACC, 0, kBlockMode, /*addressMode=*/0, 0)>();
+}
+
 void drainOwnThread(uint32_t thread) {
   constexpr uint32_t kLongestRecording = 64;
   awaitThreadIdle();
   // A REPLAY may still be recording, and would swallow the next program's first instructions.
 #pragma nounroll
   for (uint32_t count = 0; count < kLongestRecording; ++count)
-    push(encode(wormhole::Opcode::NOP));
+    push<encode(wormhole::Opcode::NOP)>();
+  if (thread == kMathThread)
+    returnToLowerAddressModes();
   awaitThreadIdle();
   storeAndWait(isDrained(thread), 1);
 }
@@ -63,7 +79,7 @@ extern "C" void drainUnpack() {
   drainOwnThread(kUnpackThread);
   while (!isDrained(kMathThread)) {
     freeBanks();
-    push(encode(wormhole::Opcode::SETDVALID, kBothSources));
+    push<encode(wormhole::Opcode::SETDVALID, kBothSources)>();
     awaitThreadIdle();
     sweepSemaphores();
   }
