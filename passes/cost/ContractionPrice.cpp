@@ -93,7 +93,8 @@ private:
                      real(feed.isMulticast ? 1 : sharding.partsUsed(shared, shape_.tiles()));
 
     double bytes = real(channel->pageBytes), tiles = filled * bytes / real(operand.tileBytes);
-    Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers, feed.isMulticast};
+    Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers,
+ feed.isMulticast ? &Prices::dramToSendersByte : &Prices::dramReadByte};
     if (input == 0 && shape_.halo) {
       Halo::Patch patch = nest_.patch();
       transfer.requests = requestsOf(patch);

@@ -32,9 +32,8 @@ TransferCycles cyclesOf(const Transfer &transfer, const Supply &supply, const Ch
   }
   double crowd = std::max(supply.holderLoad * static_cast<double>(chip.dramChannels), transfer.readers);
   double readers = transfer.readers + prices.channelImbalance * (crowd - transfer.readers);
-  double bytePrice = transfer.isForGroups ? prices.dramToSendersByte : prices.dramReadByte;
   return {transfer.bytes * prices.dramToWorkerByte, 0,
-          readers * (transfer.bytes * bytePrice + transfer.requests * prices.dramRequest), prices.dramLatency};
+          readers * (transfer.bytes * prices.*transfer.dramByte + transfer.requests * prices.dramRequest), prices.dramLatency};
 }
 
 void addWrites(Load &load, const Step &step, const Routes &routes, double tiles, double writers, const Chip &chip) {
@@ -43,6 +42,8 @@ void addWrites(Load &load, const Step &step, const Routes &routes, double tiles,
   if (!routes.find(Cargo::Results))
     return;
   load.finish += prices.writeLatency;
+  bool isAffine = numberingOf(step, routes, chip) == Numbering::BankAffinity;
+  double dramByte = isAffine ? prices.affineWrittenByte : prices.dramWrittenByte;
   for (auto [tileBytes, result, isInPlace] : llvm::zip_equal(work.resultTileBytes, step.results, routes.areResultsInPlace)) {
     if (isInPlace)
       continue;
@@ -57,7 +58,7 @@ void addWrites(Load &load, const Step &step, const Routes &routes, double tiles,
     }
     load.writer += tiles * std::max(prices.writeTile, bytes * prices.sentByte);
     (result.isInL1() ? load.network : load.dram) +=
-        tiles * writers * bytes * (result.isInL1() ? prices.l1WrittenByte : prices.dramWrittenByte);
+        tiles * writers * bytes * (result.isInL1() ? prices.l1WrittenByte : dramByte);
   }
 }
 

@@ -161,17 +161,6 @@ int64_t subblockStaggerOf(const LoopNest &nest, const Chip &chip) {
   return best;
 }
 
-Numbering numberingOf(const Step &step, const Routes &routes, const Chip &chip) {
-  if (step.sharding || llvm::any_of(routes.operands, std::mem_fn(&Routes::Read::isInPlace)) ||
-      llvm::is_contained(routes.areResultsInPlace, true))
-    return Numbering::Workers;
-  // A constant result waits for nothing, so it keeps off the first worker, which finishes most small programs.
-  const Workload &work = *step.work;
-  return work.kind == Workload::Kind::Copy && work.operands[0].isWeights && volumeOf(work.tiles) < chip.workerColumns
-             ? Numbering::Shifted
-             : Numbering::BankAffinity;
-}
-
 } // namespace
 
 LoopNest Step::loopNest() const {
@@ -233,6 +222,17 @@ bool staggersColumns(const Step &step, const Routes &routes) {
 // Equal rows must round alike, whichever worker has them.
 bool staggersSteps(const Step &step) {
   return step.work->kind == Workload::Kind::Reduce && step.work->isOrderFree && touchesDram(step);
+}
+
+Numbering numberingOf(const Step &step, const Routes &routes, const Chip &chip) {
+  if (step.sharding || llvm::any_of(routes.operands, std::mem_fn(&Routes::Read::isInPlace)) ||
+      llvm::is_contained(routes.areResultsInPlace, true))
+    return Numbering::Workers;
+  // A constant result waits for nothing, so it keeps off the first worker, which finishes most small programs.
+  const Workload &work = *step.work;
+  return work.kind == Workload::Kind::Copy && work.operands[0].isWeights && volumeOf(work.tiles) < chip.workerColumns
+             ? Numbering::Shifted
+             : Numbering::BankAffinity;
 }
 
 OrderAttr orderOf(const Step &step, const Routes &routes, const Chip &chip, MLIRContext *context) {

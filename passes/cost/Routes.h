@@ -43,6 +43,7 @@ bool copiesLines(const Step &step, const Routes &routes);
 /// Whether neighbours start at different columns, and at different steps of a reduction.
 bool staggersColumns(const Step &step, const Routes &routes);
 bool staggersSteps(const Step &step);
+Numbering numberingOf(const Step &step, const Routes &routes, const Chip &chip);
 OrderAttr orderOf(const Step &step, const Routes &routes, const Chip &chip, mlir::MLIRContext *context);
 
 /// How many long reads each reader keeps in flight.

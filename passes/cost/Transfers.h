@@ -9,8 +9,8 @@ namespace tilewright::sched {
 /// What each of so many `readers` fetches of one operand.
 struct Transfer {
   double bytes, requests, readers;
-  /// Whether the readers are the senders of multicasts.
-  bool isForGroups = false;
+  /// What a byte from DRAM takes of all channels together, which depends on how the readers spread over them.
+  double Prices::*dramByte = &Prices::dramReadByte;
 };
 
 /// The cycles that a transfer takes of each reader's own link, of the busiest link or holder, and of DRAM.

@@ -49,6 +49,9 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
   using enum Workload::Kind;
   const Prices &prices = chip.prices;
   const Workload &work = *step.work;
+  Numbering numbering = numberingOf(step, routes, chip);
+  if (numbering == Numbering::Shifted)
+    return {};
   Counts counts(step, chip);
   Load load{.overlap = prices.vectorOverlap};
   double loading = 0, latency = 0, ownLink = 0, sharedLinks = 0;
@@ -63,6 +66,8 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
     if (read.isInPlace && !supply.isKept && work.kind != Copy)
       continue;
     Transfer transfer{reads * static_cast<double>(operand.movedBytes), reads * requestsOf(operand.assembly), counts.workers};
+    if (numbering == Numbering::BankAffinity && operand.alignment.interleavesAlike)
+      transfer.dramByte = &Prices::affineReadByte;
     if (halo) {
       Halo::Patch patch = halo->patchFor(1, 1);
       transfer = {reads * static_cast<double>(patch.bytes), reads * requestsOf(patch), counts.workers};

@@ -1,11 +1,12 @@
 // Fits a chip's prices to simulated cycles, and prints them as designated initializers. `./dev bench prices` runs it.
-// Each argument is a folder with `planned.mlirbc`, and with `cycles.txt`: those of the launch, and of each region.
+// Each argument is a folder with `planned.mlirbc`, and with `cycles.txt`: those of the launch, and of each region. It
+// leaves there `predicted.txt`, with the same under the new prices, to show what the model cannot explain.
 
 #include "passes/cost/Timeline.h"
 #include "tools/common/Dialects.h"
 
 #include "mlir/Parser/Parser.h"
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <fstream>
 #include <numeric>
@@ -117,6 +118,12 @@ int run(std::span<char *> folders) {
     });
   }
   Prices fitted = fit(samples, samples.at(0).chip.prices);
+  for (auto [folder, sample] : llvm::zip_equal(folders, samples)) {
+    sample.chip.prices = fitted;
+    Prediction prediction = sample.timeline.price(sample.chip);
+    std::ofstream(std::string(folder) + "/predicted.txt")
+        << fmt::format("{:.0f} {:.0f}", prediction.cycles, fmt::join(prediction.regions, " "));
+  }
   for (auto [name, price] : kPrices)
     fmt::print("    .{} = {:.4g},\n", name, fitted.*price);
   return 0;
