@@ -173,6 +173,23 @@ int64_t TileAccess::runsPerTile() const {
   return llvm::divideCeilSigned(runs, kSamples);
 }
 
+int64_t TileAccess::facesPerTile() const {
+  Shape point(access.shape.size(), 0), symbols(access.indices.size(), 0);
+  for (unsigned dimension = 0; dimension < rowDimension(); ++dimension)
+    point[dimension] = (access.shape[dimension] - 1) / 2;
+  llvm::SmallDenseSet<int64_t, 64> faces;
+  auto extentOf = [&](unsigned dimension) { return access.dependsOn(dimension) ? access.shape[dimension] : 1; };
+  int64_t rows = extentOf(rowDimension()), halves = extentOf(halfDimension()), lanes = extentOf(laneDimension());
+  for (int64_t element : llvm::seq(rows * halves * lanes)) {
+    point[rowDimension()] = element / lanes / halves;
+    point[halfDimension()] = element / lanes % halves;
+    point[laneDimension()] = element % lanes;
+    faces.insert(4 * evaluate(place.tile, point, symbols) + evaluate(place.row, point, symbols) / kFaceSide * 2 +
+                 evaluate(place.column, point, symbols) / kFaceSide);
+  }
+  return faces.size();
+}
+
 TileAccess TileAccess::ofIota(const Access &access, TileAxes axes) {
   TileAccess read{.access = splitIntoTiles(access, axes)};
   AffineExpr value = read.access.map.getResult(0);

@@ -104,6 +104,10 @@ private:
       if (supply.placement.sharding)
         sideBySide = std::min(sideBySide, supply.placement.sharding->shareOf(operand.tiles())[kColumns]);
       feed.issuing = tiles * readerCyclesOf(operand.assembly, prices_, real(sideBySide), /*isStreamed=*/true);
+      // The right operand's padding is whole rows.
+      feed.issuing += tiles / real(shape_.depth) *
+                      (input == 0 || operand.assembly.keptColumns == 0 ? clearingCyclesOf(operand.assembly, operand.tileBytes, prices_)
+                                                                       : prices_.clearPadding);
     }
     feed.issuing += prices_.page + (supply.takesBothNocs ? transfer.requests * prices_.readOnBothNocs : 0);
     TransferCycles cycles = cyclesOf(transfer, supply, chip_);

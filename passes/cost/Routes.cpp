@@ -230,7 +230,8 @@ Numbering numberingOf(const Step &step, const Routes &routes, const Chip &chip) 
     return Numbering::Workers;
   // A constant result waits for nothing, so it keeps off the first worker, which finishes most small programs.
   const Workload &work = *step.work;
-  return work.kind == Workload::Kind::Copy && work.operands[0].isWeights && volumeOf(work.tiles) < chip.workerColumns
+  return work.kind == Workload::Kind::Copy && work.operands[0].isWeights && !work.operands[0].isGathered &&
+                 volumeOf(work.tiles) < chip.workerColumns
              ? Numbering::Shifted
              : Numbering::BankAffinity;
 }

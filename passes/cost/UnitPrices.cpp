@@ -1,6 +1,29 @@
 #include "passes/cost/UnitPrices.h"
 
+using namespace mlir;
+
 namespace tilewright::sched {
+namespace {
+
+/// Equal parts are worked out once. Dividing by other than a power of two takes several instructions.
+int64_t arithmeticOf(const TileAccess &read) {
+  constexpr int64_t kDivision = 4;
+  SmallVector<AffineExpr> roots{read.place.tile, read.place.row, read.place.column};
+  llvm::append_range(roots, read.access.guard);
+  DenseSet<AffineExpr> seen;
+  int64_t operations = 0;
+  for (AffineExpr root : roots)
+    root.walk([&](AffineExpr part) {
+      auto binary = dyn_cast<AffineBinaryOpExpr>(part);
+      if (!binary || !seen.insert(part).second)
+        return;
+      bool divides = part.getKind() != AffineExprKind::Add && part.getKind() != AffineExprKind::Mul;
+      operations += divides && !llvm::isPowerOf2_64(cast<AffineConstantExpr>(binary.getRHS()).getValue()) ? kDivision : 1;
+    });
+  return operations;
+}
+
+} // namespace
 
 Assembly Assembly::of(const TileAccess &read) {
   const Access &access = read.access;
@@ -11,22 +34,28 @@ Assembly Assembly::of(const TileAccess &read) {
     return extentIfUsed(read.rowDimension(), user) * extentIfUsed(read.halfDimension(), user) *
            extentIfUsed(read.laneDimension(), user);
   };
-  Assembly tile{read.kind};
-  if (read.kind == ReadKind::Runs)
+  Assembly tile{.kind = read.kind, .keptColumns = read.keptColumns};
+  if (read.kind == ReadKind::Position)
+    return tile;
+  tile.arithmetic = read.place.tile ? arithmeticOf(read) : 0;
+  if (read.kind == ReadKind::Runs) {
     tile.pieces = read.runsPerTile();
-  if (read.kind == ReadKind::Elements)
+    // The halves of a row are found one by one if they lie apart.
+    tile.arithmetic *= read.place.tile.isFunctionOfDim(read.halfDimension()) ? 2 : 1;
+  }
+  if (read.kind == ReadKind::Elements) {
     tile.pieces = elementsOf(access);
+    tile.faces = read.place.tile && access.indices.empty() ? read.facesPerTile() : 0;
+  }
   // Data leads anywhere, so each element waits for a read of its own. Indices mostly share theirs with the next.
   if (!access.indices.empty())
     tile.lookups = read.kind == ReadKind::Elements ? static_cast<double>(tile.pieces) / 2 : 1;
-  if (read.keptColumns != 0)
-    tile.cleared = 1.0 / static_cast<double>(tilesAlong(shapeOf(access.source).back()));
   return tile;
 }
 
 double readerCyclesOf(const Assembly &tile, const Prices &prices, double sideBySide, bool isStreamed) {
   auto pieces = static_cast<double>(tile.pieces);
-  double cycles = tile.lookups * prices.lookup / sideBySide + tile.cleared * prices.clearPadding;
+  double cycles = tile.lookups * prices.lookup / sideBySide, arithmetic = static_cast<double>(tile.arithmetic);
   switch (tile.kind) {
   case ReadKind::Position:
     return 0;
@@ -37,9 +66,10 @@ double readerCyclesOf(const Assembly &tile, const Prices &prices, double sideByS
   case ReadKind::Transposed:
     return cycles + prices.readTransposed;
   case ReadKind::Runs:
-    return cycles + prices.readTile / sideBySide + pieces * (prices.findRun / sideBySide + prices.readRun);
+    return cycles + prices.readTile / sideBySide + pieces * ((prices.findRun + arithmetic * prices.runOperation) / sideBySide + prices.readRun);
   case ReadKind::Elements:
-    return cycles + prices.l1Latency + pieces * prices.readElement;
+    return cycles + static_cast<double>(tile.faces) * prices.fetchFace +
+ pieces * (prices.readElement + arithmetic * prices.elementOperation);
   }
   llvm_unreachable("every kind is listed");
 }
@@ -48,12 +78,21 @@ double readerCyclesOf(const Halo::Patch &patch, const Prices &prices) {
   return prices.readPatch + requestsOf(patch) / 2 * prices.readFacePair;
 }
 
+double clearingCyclesOf(const Assembly &tile, int64_t tileBytes, const Prices &prices) {
+  if (tile.keptColumns == 0)
+    return 0;
+  // The NoC clears whole faces, and the reader what is left of a face's rows.
+  int64_t bytes = llvm::offsetToAlignment(tile.keptColumns, llvm::Align(kFaceSide)) * tileBytes / kTileSide;
+  return prices.clearPadding + (bytes == 0 ? 0 : prices.clearRows + static_cast<double>(bytes) * prices.clearedByte);
+}
+
 double requestsOf(const Assembly &tile) {
   constexpr double kHalves = 2, kFaces = 4;
   return tile.kind == ReadKind::Whole  ? 1
          : tile.kind == ReadKind::Row  ? kHalves
+         : tile.kind == ReadKind::Transposed ? kFaces
          : tile.kind == ReadKind::Runs ? kHalves * static_cast<double>(tile.pieces)
-                                       : kFaces + tile.lookups;
+                                       : std::max(static_cast<double>(tile.faces), 1.0) + tile.lookups;
 }
 
 double loadCyclesOf(int64_t tileBytes, const Prices &prices) {

@@ -16,13 +16,19 @@ struct Assembly {
   int64_t pieces = 0;
   /// How often the reader waits for an index, or for where one leads.
   double lookups = 0;
-  /// The share of the tiles whose padding must be cleared.
-  double cleared = 0;
+  /// How many faces of the source it waits for, one after the other.
+  int64_t faces = 0;
+  /// The operations that it takes to find a piece, or else the tile.
+  int64_t arithmetic = 0;
+  /// In how many of its columns the last tile of each row is kept, if the rest must be cleared.
+  int64_t keptColumns = 0;
 };
 
 /// So many tiles `sideBySide` share the work of finding their runs. One that is `streamed` is of a stretch of them.
 double readerCyclesOf(const Assembly &tile, const Prices &prices, double sideBySide = 1, bool isStreamed = false);
 double readerCyclesOf(const Halo::Patch &patch, const Prices &prices);
+/// More for the last tile of a row.
+double clearingCyclesOf(const Assembly &tile, int64_t tileBytes, const Prices &prices);
 /// How many reads that is.
 double requestsOf(const Assembly &tile);
 inline double requestsOf(const Halo::Patch &patch) { return static_cast<double>(2 * (patch.faces - 1) * patch.columns); }

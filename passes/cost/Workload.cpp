@@ -57,7 +57,7 @@ Operand describe(OpOperand &use, const TileAccess &read) {
     operand.canHoldNorms = weights.getNorms() && operand.tiles()[kBatches] == 1;
   }
   if (operand.alignment.contractedAxis && clearsPadding(generic, use.getOperandNumber()))
-    operand.assembly.cleared += 1.0 / static_cast<double>(tilesAlong(generic.getDomain().back()));
+    operand.assembly.keptColumns = generic.getDomain().back() % kTileSide;
   if (!operand.isGathered)
     std::tie(operand.coordinates, operand.domain) = std::pair(read.place.coordinates, access.shape);
   return operand;

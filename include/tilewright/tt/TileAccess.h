@@ -88,6 +88,8 @@ struct TileAccess {
 
   /// About how many stretches of rows a tile takes that is read by runs.
   int64_t runsPerTile() const;
+  /// About how many faces of the source the elements of a tile come from, unless data leads to them.
+  int64_t facesPerTile() const;
 
   /// Whether each row of a tile holds one value; and whether each column does.
   bool isAlikeInRows() const { return !access.dependsOn(halfDimension()) && !access.dependsOn(laneDimension()); }
