@@ -30,7 +30,7 @@ struct Offer {
 /// It remembers, so that the layers of a model and the trials of a search share the work.
 class Catalog {
 public:
-  explicit Catalog(mlir::Operation *within) : workloads(within), chip(chipOf(within)), traffic_(chip) {}
+  Catalog(mlir::Operation *within, const Chip &chip) : workloads(within), chip(chip), traffic_(chip) {}
 
   /// The fastest first. They live as long as the catalog.
   llvm::ArrayRef<Offer> offersFor(const Situation &situation);

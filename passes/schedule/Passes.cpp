@@ -4,6 +4,9 @@
 #include "passes/schedule/Synchronize.h"
 #include "tilewright/passes/Schedule.h"
 #include "tilewright/tensix/Dialect.h"
+#include "tilewright/tt/Mesh.h"
+
+#include <random>
 
 using namespace mlir;
 
@@ -15,6 +18,17 @@ namespace tilewright {
 #include "tilewright/passes/Schedule.h.inc"
 
 namespace {
+
+/// With each price from a third to three times what it was, unless the seed is 0.
+Chip mispriced(Chip chip, unsigned seed) {
+  if (seed == 0)
+    return chip;
+  std::mt19937 random(seed);
+#define TILEWRIGHT_PRICE(name) chip.prices.name *= std::pow(3, 2.0 * static_cast<double>(random()) / std::mt19937::max() - 1);
+#include "tilewright/target/Prices.def"
+#undef TILEWRIGHT_PRICE
+  return chip;
+}
 
 struct SchedulePass : impl::SchedulePassBase<SchedulePass> {
   using Base::Base;
@@ -31,7 +45,8 @@ struct SchedulePass : impl::SchedulePassBase<SchedulePass> {
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
       if (!function.isExternal() && sched::programOf(function))
         continue;
-      FailureOr<sched::Schedule> schedule = sched::Scheduler(function, assumptions).run(plan);
+      Chip chip = mispriced(tt::chipOf(function), misprice);
+      FailureOr<sched::Schedule> schedule = sched::Scheduler(function, chip, assumptions).run(plan);
       if (failed(schedule) || failed(checkAssumptions(*schedule)))
         return signalPassFailure();
       function.getBody().takeBody(schedule->function().getBody());

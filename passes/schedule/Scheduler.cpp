@@ -67,8 +67,8 @@ FailureOr<ProgramOp> emitAllocated(func::FuncOp function, Plan plan, const Budge
 
 } // namespace
 
-Scheduler::Scheduler(func::FuncOp function, ArrayRef<std::string> assumptions)
-    : function_(function), assumptions_(assumptions), estimates_(function), catalog_(function) {
+Scheduler::Scheduler(func::FuncOp function, const Chip &chip, ArrayRef<std::string> assumptions)
+    : function_(function), assumptions_(assumptions), estimates_(function), catalog_(function, chip) {
   for (Operation &op : function.getOps())
     if (isa<GenericOp, ViewOp, tt::ExchangeOp>(op))
       positions_.try_emplace(op.getLoc(), positions_.size());

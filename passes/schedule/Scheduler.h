@@ -22,7 +22,8 @@ struct Schedule {
 
 class Scheduler {
 public:
-  Scheduler(mlir::func::FuncOp function, llvm::ArrayRef<std::string> assumptions);
+  /// The search goes by the prices of `chip`, which must outlive it.
+  Scheduler(mlir::func::FuncOp function, const Chip &chip, llvm::ArrayRef<std::string> assumptions);
 
   /// The schedule that is predicted to be the best, or else so many places behind it. Fails after an error.
   mlir::FailureOr<Schedule> run(unsigned place);

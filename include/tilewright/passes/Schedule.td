@@ -11,6 +11,7 @@ def SchedulePass : Pass<"tt-schedule", "::mlir::ModuleOp"> {
     module with much code gets a `tt.code_reserve`. Fails with a map of memory if the model does not fit the device.
   }];
   let options = [Option<"plan", "plan", "unsigned", "0", "how many places behind the best predicted plan to take one">,
+                 Option<"misprice", "misprice", "unsigned", "0", "a seed for wrong prices, under which other plans win">,
                  Option<"explains", "explain", "bool", "false", "remarks on what was chosen for each node, and what came second">,
                  ListOption<"assumptions", "assume", "std::string", "answers that rewrites take untried, as 'patches: yes'">];
   let dependentDialects = ["::tilewright::sched::SchedDialect", "::tilewright::tensix::TensixDialect"];
