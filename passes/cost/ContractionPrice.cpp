@@ -21,6 +21,21 @@ struct Feed {
   double issuing = 0, sending = 0, receiving = 0, links = 0, dram = 0, latency = 0;
   bool isMulticast = false;
   Paging paging;
+  /// Of the channel, beyond those that are held.
+  double sparePages = 0;
+};
+
+/// A part of a worker's job.
+struct Portion {
+  /// Removes as much of `wanted` as there is, and returns that.
+  Portion take(Portion wanted) {
+    for (double Portion::*part : {&Portion::lefts, &Portion::rights, &Portion::compute, &Portion::subblocks})
+      this->*part -= wanted.*part = std::clamp(wanted.*part, 0.0, this->*part);
+    return wanted;
+  }
+
+  /// Pages that arrive, cycles of the coprocessor, and subblocks that are written.
+  double lefts = 0, rights = 0, compute = 0, subblocks = 0;
 };
 
 class ContractionPrice {
@@ -36,43 +51,100 @@ public:
                                                                    : 0;
   }
 
+  /// The job has four phases. The first pages arrive; the first band goes as fast as its panel arrives; all units work
+  /// side by side; and what the last pages bring is multiplied and written.
   Load run() const {
     const Sharding &sharding = nest_.sharding;
     int64_t columns = sharding.block[kColumns], tail = columns % nest_.width;
-    double tiles = real(volumeOf(sharding.block)), workers = real(volumeOf(shape_.tiles())) / tiles;
-    double subblock = subblockCycles(nest_.width);
+    double subblock = subblockCycles(nest_.width), chunks = real(nest_.chunks()), inPanel = real(nest_.subblocks);
     double subblocks = real(nest_.batchesEach() * nest_.panelsEach() * nest_.bandsEach() * nest_.subblocks);
+    double multiplying = real(nest_.batchesEach() * nest_.bandsEach()) *
+                         (real(columns / nest_.width) * subblock + (tail ? subblockCycles(tail) : 0));
+    double band = multiplying / subblocks * inPanel;
+    Load each = resultLoadOf(subblocks);
+    auto loadOf = [&](const Portion &portion) {
+      Load load = feeding(portion.lefts, portion.rights);
+      for (double Load::*unit : {&Load::reader, &Load::writer, &Load::network, &Load::dram})
+        load.*unit += portion.subblocks * each.*unit;
+      load.compute = portion.compute;
+      load.overlap = prices_.contractOverlap;
+      return load;
+    };
+    auto stallIn = [&](const Portion &portion) { return loadOf(portion).cycles() - portion.compute; };
 
-    Load load = feeding(left_.paging.turns - 1, right_.paging.turns - 1);
-    load.overlap = prices_.contractOverlap;
-    load.compute = real(nest_.batchesEach() * nest_.bandsEach()) *
-                       (real(columns / nest_.width) * subblock + (tail ? subblockCycles(tail) : 0)) +
-                   measuringCycles() + waitingCycles(subblock);
-    addEpilogueReads(load, tiles, workers);
-    load.start = prices_.contractKernel + std::max(left_.latency, right_.latency) +
-                 prices_.firstPagesWait * slowestOf(feeding(1, 1));
+    Portion whole{real(left_.paging.turns), real(right_.paging.turns), multiplying + measuringCycles(), subblocks - 1};
+    Portion rest = whole, lead = rest.take(leadOf());
+    Portion last = rest.take(tailOf(band));
+    double squaring = real(nest_.height) * measuringCycles(haloOf(shape_)) +
+                      (shape_.measuresRight ? inPanel * real(nest_.width) * measuringCycles(nullptr) : 0);
+    bool awaitsPanel = nest_.keepsRight() && !nest_.isRightInPlace;
+    double afterPanel = band / inPanel / real(shape_.measuresRight ? nest_.segments() : nest_.chunks());
+    Portion first = rest.take(!awaitsPanel ? Portion()
+                                           : Portion{chunks - lead.lefts, inPanel * chunks - lead.rights,
+                                                     squaring + band - afterPanel - lead.compute, inPanel - 1});
+    // A later panel replaces the one before it while that one's last band and its own first are multiplied.
+    double waiting = real(nest_.panelsFetched() - 1) * prices_.panelWait *
+                         std::max(slowestOf(feeding(chunks, inPanel * chunks - right_.sparePages)) - squaring - 2 * band, 0.0) *
+                         (awaitsPanel ? 1 : 0) +
+                     (real(left_.paging.turns) / chunks - 1) * bandWaitOf(band);
 
-    // The last results are written after all else.
-    Load writing;
-    addWrites(writing, step_, routes_, tiles, workers, chip_);
-    double early = 1 - 1 / subblocks;
-    load.writer += early * writing.writer;
-    load.network += early * writing.network;
-    load.dram += early * writing.dram;
-    load.finish = writing.finish + slowestOf(writing) / subblocks +
+    Load load = loadOf(step_.isMember ? whole : rest);
+    load.compute += waiting;
+    load.start = prices_.contractKernel + std::max(left_.latency, right_.latency);
+    load.finish = each.finish + slowestOf(each) +
                   (overlapsPacking() ? real(nest_.slots()) * (packing_ + (isBeside() ? rest_ : 0)) : 0);
-    // And the last page is multiplied after it has come.
-    double lastPage = real(nest_.depth * nest_.slots()) * productCycles(nest_.width) +
-                      (overlapsPacking() ? 0 : real(nest_.slots()) * (packing_ + rest_));
-    if (!step_.isMember) {
-      load.finish += std::min(lastPage, load.compute);
-      load.compute -= std::min(lastPage, load.compute);
+    if (step_.isMember) {
+      load.start += stallIn(lead);
+      load.compute += stallIn(first);
+      return load;
     }
+    load.start += loadOf(lead).cycles() + loadOf(first).cycles();
+    load.finish += loadOf(last).cycles();
     return load;
   }
 
 private:
   static double slowestOf(const Load &load) { return std::max({load.reader, load.writer, load.network, load.dram}); }
+
+  /// No product starts before a whole segment has been measured.
+  Portion leadOf() const {
+    double segment = real(nest_.chunksPerSegment());
+    double lefts = shape_.measuresLeft ? segment : 1;
+    // The reader asks for both in turn, unless the right channel could not take a whole segment.
+    bool takesTurns = !nest_.isLeftInPlace && real(right_.paging.held) + right_.sparePages >= lefts;
+    double rights = shape_.measuresRight || takesTurns ? lefts : 1;
+    return {lefts, rights, shape_.measuresLeft ? real(nest_.depth * nest_.height) * (segment - 1) * prices_.square : 0};
+  }
+
+  Portion tailOf(double band) const {
+    double subblocks = real(nest_.subblocks), subblock = band / subblocks;
+    auto after = [&](bool isMeasured) { return subblock / real(isMeasured ? nest_.segments() : nest_.chunks()); };
+    if (!nest_.isRightInPlace && !nest_.keepsRight())
+      return {.compute = after(shape_.measuresRight || (shape_.measuresLeft && !nest_.isLeftInPlace && !nest_.keepsLeft()))};
+    double later = subblocks * real(nest_.bands) - 1;
+    return {.compute = later * subblock + after(shape_.measuresLeft), .subblocks = later};
+  }
+
+  /// The next band's left pages take the space that a band's last subblock frees, and must all be there to be measured.
+  double bandWaitOf(double band) const {
+    if (nest_.isLeftInPlace || !nest_.keepsLeft())
+      return 0;
+    double missing = real(nest_.chunks()) - left_.sparePages, subblock = band / real(nest_.subblocks);
+    double meanwhile = subblock * (1 - 1 / real(nest_.chunks())) +
+                       (shape_.measuresLeft ? real(nest_.height * shape_.depth) * prices_.square : subblock);
+    return prices_.bandWait * std::max(slowestOf(feeding(missing, 0)) - meanwhile, 0.0);
+  }
+
+  /// Of the reads for one subblock's epilogue, and of writing it.
+  Load resultLoadOf(double subblocks) const {
+    double tiles = real(volumeOf(nest_.sharding.block)), workers = real(volumeOf(shape_.tiles())) / tiles;
+    Load load;
+    addEpilogueReads(load, tiles, workers);
+    addWrites(load, step_, routes_, tiles, workers, chip_);
+    for (double Load::*unit : {&Load::reader, &Load::writer, &Load::network, &Load::dram})
+      load.*unit /= subblocks;
+    return load;
+  }
 
   Feed feedOf(unsigned input) const {
     const Channel *channel = routes_.find(input == 0 ? Cargo::Left : Cargo::Right);
@@ -82,6 +154,7 @@ private:
     const Supply &supply = step_.operands[input];
     const Sharding &sharding = nest_.sharding;
     Feed feed{.isMulticast = channel->multicast.has_value(), .paging = input == 0 ? nest_.left() : nest_.right()};
+    feed.sparePages = real(channel->pages - feed.paging.held);
     unsigned own = input == 0 ? kRows : kColumns, shared = input == 0 ? kColumns : kRows;
     // Tiles past the end are not read.
     int64_t asked = input == 0 ? divideUp(nest_.bandsEach(), nest_.bands) * nest_.bands * nest_.height
@@ -93,7 +166,7 @@ private:
                      real(feed.isMulticast ? 1 : sharding.partsUsed(shared, shape_.tiles()));
 
     double bytes = real(channel->pageBytes), tiles = filled * bytes / real(operand.tileBytes);
-    Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers,
+    Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers, volumeOf(operand.tiles()),
  feed.isMulticast ? &Prices::dramToSendersByte : &Prices::dramReadByte};
     if (input == 0 && shape_.halo) {
       Halo::Patch patch = nest_.patch();
@@ -126,8 +199,7 @@ private:
   }
 
   /// Of so many pages of each operand.
-  Load feeding(int64_t leftPages, int64_t rightPages) const {
-    double lefts = real(std::max<int64_t>(leftPages, 0)), rights = real(std::max<int64_t>(rightPages, 0));
+  Load feeding(double lefts, double rights) const {
     // Two multicasts have different senders, and NoCs.
     auto both = [&](double Feed::*part, bool areApart) {
       return areApart ? std::max(lefts * left_.*part, rights * right_.*part) : lefts * left_.*part + rights * right_.*part;
@@ -144,7 +216,7 @@ private:
       const Operand &operand = work_.operands[number];
       if (!routes_.operands[number].cargo)
         continue;
-      TransferCycles cycles = cyclesOf({tiles * real(operand.movedBytes), tiles * requestsOf(operand.assembly), workers},
+      TransferCycles cycles = cyclesOf({tiles * real(operand.movedBytes), tiles * requestsOf(operand.assembly), workers, volumeOf(operand.tiles())},
                                        step_.operands[number], chip_);
       load.reader += tiles * readerCyclesOf(operand.assembly, prices_);
       load.network += std::max(cycles.own, cycles.shared);
@@ -155,7 +227,7 @@ private:
     double norms = real(nest_.keepsRightNorms() ? nest_.panelsFetched() * nest_.subblocks * nest_.width : 0);
     norms = norms != 0 ? norms : tiles / real(nest_.height);
     load.reader += norms * prices_.readTile;
-    load.dram += cyclesOf({norms * real(shape_.rightTileBytes) / 2, norms, workers}, Supply(), chip_).dram;
+    load.dram += cyclesOf({norms * real(shape_.rightTileBytes) / 2, norms, workers, shape_.columns}, Supply(), chip_).dram;
   }
 
   bool overlapsPacking() const {
@@ -189,6 +261,8 @@ private:
 
   /// Of a row of left tiles or a column of right ones.
   double measuringCycles(const Halo *halo) const {
+    if (!contraction_.onMatrixUnit)
+      return 0;
     return real(shape_.depth) * std::max(prices_.square, halo ? leftTileCyclesOf(halo, prices_) : 0) +
            real(nest_.chunks()) * matmulCallCyclesOf(halo, prices_) + real(nest_.segments()) * prices_.norm;
   }
@@ -205,22 +279,6 @@ private:
     if (shape_.measuresRight)
       cycles += turns * real(nest_.subblocks) * (real(nest_.width) * measuringCycles(nullptr) + roundTrips);
     return cycles;
-  }
-
-  /// For how long the matrix unit has nothing to do, though it is the busiest unit.
-  double waitingCycles(double subblock) const {
-    // A panel's first band goes no faster than the panel arrives.
-    int64_t chunks = nest_.chunks();
-    double stall = slowestOf(feeding(chunks - 1, nest_.subblocks * chunks - 1)) + subblock / real(chunks) -
-                   real(nest_.subblocks) * subblock;
-    // No product starts before a whole segment has been measured, and the reader asks for weights only after that.
-    int64_t rest = contraction_.onMatrixUnit ? nest_.chunksPerSegment() - 1 : 0;
-    double lead = slowestOf(feeding(rest, shape_.measuresRight ? rest : 0)) -
-                  real(rest * nest_.depth * nest_.height) * prices_.square;
-    int64_t leads = shape_.measuresRight || nest_.isRightInPlace ? 1
-                    : nest_.keepsRight()                         ? nest_.panelsFetched()
-                                                                 : left_.paging.turns / (rest + 1);
-    return prices_.panelWait * std::max({stall * real(nest_.panelsFetched()), lead * real(leads), 0.0});
   }
 
   const Step &step_;

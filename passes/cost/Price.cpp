@@ -30,9 +30,12 @@ TransferCycles cyclesOf(const Transfer &transfer, const Supply &supply, const Ch
                      supply.holderLoad * (transfer.bytes * prices.sentByte + transfer.requests * prices.servedRequest)),
             0, prices.l1Latency};
   }
-  double crowd = std::max(supply.holderLoad * static_cast<double>(chip.dramChannels), transfer.readers);
-  double readers = transfer.readers + prices.channelImbalance * (crowd - transfer.readers);
-  return {transfer.bytes * prices.dramToWorkerByte, 0,
+  auto channels = static_cast<double>(chip.dramChannels);
+  double spread = std::max(transfer.readers * channels / std::min(static_cast<double>(transfer.sourceTiles), channels) * prices.fewChannels,
+                           transfer.readers);
+  double readers = spread + prices.channelImbalance * std::max(supply.holderLoad * channels - spread, 0.0);
+  double inColumn = isSampled ? supply.linkLoad : transfer.readers / static_cast<double>(chip.workerColumns);
+  return {transfer.bytes * prices.dramToWorkerByte, transfer.bytes * inColumn * prices.columnByte,
           readers * (transfer.bytes * prices.*transfer.dramByte + transfer.requests * prices.dramRequest), prices.dramLatency};
 }
 

@@ -13,7 +13,7 @@ struct Load {
   /// The busiest unit sets the pace. The others never quite hide behind it, and the ends overlap nothing.
   double cycles() const;
   /// How much of that the readers and DRAM leave to copies of weights.
-  double idle() const { return std::max(cycles() - std::max(reader, dram), 0.0); }
+  double idle() const { return std::max(cycles() - start - std::max(reader, dram), 0.0); }
 
   double start = 0, finish = 0;
   double compute = 0, reader = 0, writer = 0, network = 0, dram = 0;

@@ -32,6 +32,9 @@ public:
       ++across[row + x];
   }
 
+  /// From DRAM, a tile comes down its reader's column.
+  void bring(int64_t to) { ++loads_[workers_ + to % width_]; }
+
   int64_t busiest() const { return *llvm::max_element(loads_); }
 
 private:
@@ -170,6 +173,8 @@ std::pair<double, double> loadsOf(const Reads &reads, const layout::Layout &sour
         ++leaving[holder];
         if (isInL1)
           links.carry(holder, reader, supply.takesBothNocs && holder > reader);
+        else
+          links.bring(reader);
       }
     }
     linkLoad += links.busiest();

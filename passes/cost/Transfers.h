@@ -9,6 +9,8 @@ namespace tilewright::sched {
 /// What each of so many `readers` fetches of one operand.
 struct Transfer {
   double bytes, requests, readers;
+  /// Of the whole source. Fewer than DRAM has channels leave some idle.
+  int64_t sourceTiles;
   /// What a byte from DRAM takes of all channels together, which depends on how the readers spread over them.
   double Prices::*dramByte = &Prices::dramReadByte;
 };

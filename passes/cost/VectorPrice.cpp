@@ -71,12 +71,12 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
     loading += halo ? uses * prices.loadWindow : reads * loadCyclesOf(operand.tileBytes, prices);
     if (read.isInPlace && !supply.isKept && work.kind != Copy)
       continue;
-    Transfer transfer{reads * static_cast<double>(operand.movedBytes), reads * requestsOf(operand.assembly), counts.workers};
+    Transfer transfer{reads * static_cast<double>(operand.movedBytes), reads * requestsOf(operand.assembly), counts.workers, volumeOf(operand.tiles())};
     if (numbering == Numbering::BankAffinity && operand.alignment.interleavesAlike)
       transfer.dramByte = &Prices::affineReadByte;
     if (halo) {
       Halo::Patch patch = halo->patchFor(1, 1);
-      transfer = {reads * static_cast<double>(patch.bytes), reads * requestsOf(patch), counts.workers};
+      transfer = {reads * static_cast<double>(patch.bytes), reads * requestsOf(patch), counts.workers, transfer.sourceTiles};
       load.reader += reads * readerCyclesOf(patch, prices);
     } else {
       int64_t sideBySide = copiesLines(step, routes) ? step.sharding->shareOf(work.tiles)[kColumns] : 1;
