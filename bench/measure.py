@@ -82,7 +82,7 @@ class Saved:
         for index, (tensor, array) in enumerate(workload.inputs.items()):
             np.save(folder / f"input{index}.npy", array)
             inputs.append(f"--input={tensor}={folder}/input{index}.npy")
-        arguments = {"tt-compile": [str(workload.model.resolve()), *workload.options], "tt-exec": inputs}
+        arguments = {"tt-compile": [str(workload.model.absolute()), *workload.options], "tt-exec": inputs}
         (folder / "arguments.json").write_text(json.dumps(arguments))
         return cls(folder)
 

@@ -45,9 +45,15 @@ def infer_shapes(graph: Graph) -> dict[str, Shape]:
 
 def count(graph: Graph) -> Work:
     shapes, nodes = infer_shapes(graph), graph.parse().graph.node
-    # No node reads a filter in the order in which the model has it: each tap is a matrix of its own.
-    for name in {node.input[1] for node in nodes if node.op_type == "Conv"}:
-        shapes[name] = (*shapes[name][2:], *shapes[name][:2])
+    filters = {node.input[1] for node in nodes if node.op_type == "Conv"}
+    has_images = any(node.op_type in ("Conv", "InstanceNormalization") for node in nodes)
+    for name, shape in shapes.items():
+        if name in filters:
+            # No node reads a filter in the order in which the model has it: each tap is a matrix of its own.
+            shapes[name] = (*shape[2:], *shape[:2])
+        elif has_images and len(shape) == 4:
+            # Nor does a plane of an image fill tiles by itself: it is one row.
+            shapes[name] = (*shape[:2], shape[2] * shape[3])
     weights = [name for name, value in graph.constants.items() if isinstance(value, tuple)]
     moved = [*graph.shapes, *(shapes[name] for name in weights + graph.outputs.split())]
     work = Work(sum(map(tiles, moved)), 0, 0)

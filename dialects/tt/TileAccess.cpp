@@ -146,50 +146,6 @@ TileAccess TileAccess::analyze(const Access &access, ArrayRef<int64_t> source, F
   return read;
 }
 
-int64_t TileAccess::runsPerTile() const {
-  constexpr int64_t kSamples = 3;
-  int64_t rows = access.shape[rowDimension()], runs = 0;
-  SmallVector<AffineExpr> lookups = indexCoordinatesOf(access);
-  Shape symbols(access.indices.size(), 0), lookedUp;
-  for (int64_t sample = 0; sample < kSamples; ++sample) {
-    Shape point(access.shape.size(), 0);
-    for (unsigned dimension = 0; dimension < rowDimension(); ++dimension)
-      point[dimension] = (access.shape[dimension] - 1) * (2 * sample + 1) / (2 * kSamples);
-    bool wasFilled = false;
-    for (int64_t expected = -1; point[rowDimension()] < rows; ++point[rowDimension()]) {
-      int64_t row = evaluate(place.tile, point, symbols) * kTileSide + evaluate(place.row, point, symbols);
-      auto lookup = llvm::map_to_vector(lookups, [&](AffineExpr each) { return evaluate(each, point); });
-      bool looksAgain = !llvm::equal(lookup, std::exchange(lookedUp, Shape(lookup.begin(), lookup.end())));
-      // Rows that are filled in follow one another, wherever they would lie.
-      bool isFilled = llvm::any_of(access.guard, [&](AffineExpr condition) {
-        return condition.isFunctionOfDim(rowDimension()) && evaluate(condition, point) < 0;
-      });
-      bool breaks = isFilled ? !wasFilled : wasFilled || row != expected || looksAgain || row % kFaceSide == 0;
-      runs += breaks || point[rowDimension()] % kFaceSide == 0 ? 1 : 0;
-      wasFilled = isFilled;
-      expected = row + 1;
-    }
-  }
-  return llvm::divideCeilSigned(runs, kSamples);
-}
-
-int64_t TileAccess::facesPerTile() const {
-  Shape point(access.shape.size(), 0), symbols(access.indices.size(), 0);
-  for (unsigned dimension = 0; dimension < rowDimension(); ++dimension)
-    point[dimension] = (access.shape[dimension] - 1) / 2;
-  llvm::SmallDenseSet<int64_t, 64> faces;
-  auto extentOf = [&](unsigned dimension) { return access.dependsOn(dimension) ? access.shape[dimension] : 1; };
-  int64_t rows = extentOf(rowDimension()), halves = extentOf(halfDimension()), lanes = extentOf(laneDimension());
-  for (int64_t element : llvm::seq(rows * halves * lanes)) {
-    point[rowDimension()] = element / lanes / halves;
-    point[halfDimension()] = element / lanes % halves;
-    point[laneDimension()] = element % lanes;
-    faces.insert(4 * evaluate(place.tile, point, symbols) + evaluate(place.row, point, symbols) / kFaceSide * 2 +
-                 evaluate(place.column, point, symbols) / kFaceSide);
-  }
-  return faces.size();
-}
-
 TileAccess TileAccess::ofIota(const Access &access, TileAxes axes) {
   TileAccess read{.access = splitIntoTiles(access, axes)};
   AffineExpr value = read.access.map.getResult(0);
@@ -303,7 +259,8 @@ bool isPlainCopy(GenericOp generic) {
       body.getTerminator()->getOperand(0) != body.getArgument(0))
     return false;
   TileAccess read = tileAccessOf(generic->getOpOperand(0));
-  return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) &&
+  // The vector unit clears part of a row far faster than the reader.
+  return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) && read.keptColumns == 0 &&
          tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat() && !generic.getPatches();
 }
 

@@ -188,7 +188,7 @@ private:
         std::tuple(cycles.own, cycles.shared, cycles.dram, cycles.latency);
     if (const std::optional<MulticastRoute> &route = channel->multicast) {
       bool isBlock = sharding.parts[shared] > std::max(chip_.workerColumns, chip_.workerRows);
-      feed.sending = prices_.multicast + (isBlock ? prices_.multicastToBlock : 0) +
+      feed.sending = prices_.multicast + (isBlock ? prices_.multicastToBlock + bytes * prices_.blockMulticastByte : 0) +
                      bytes * (route->senders == Senders::Diagonal ? prices_.diagonalMulticastByte : prices_.multicastByte);
       // On NoC 0 the reader sends, and reads nothing meanwhile.
       feed.sending += route->noc == 0 ? bytes * prices_.multicastBesideReadsByte : 0;

@@ -28,8 +28,8 @@ int64_t Estimates::cyclesOf(const sched::Assembly &tile) const {
 }
 
 int64_t Estimates::cyclesOf(ReadKind kind) const {
-  constexpr int64_t kTypicalRuns = 5, kTypicalArithmetic = 20;
-  return cyclesOf(sched::Assembly{.kind = kind, .pieces = kind == ReadKind::Elements ? kTileElements : kTypicalRuns, .arithmetic = kTypicalArithmetic});
+  constexpr double kTypicalRuns = 5, kTypicalArithmetic = 20;
+  return cyclesOf(sched::Assembly{kind, kind == ReadKind::Elements ? kTileElements : kTypicalRuns, kTypicalRuns, kTypicalArithmetic});
 }
 
 int64_t Estimates::cyclesOf(const Halo &halo, bool isMultiplied) const {

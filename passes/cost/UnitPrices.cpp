@@ -1,61 +1,10 @@
 #include "passes/cost/UnitPrices.h"
 
-using namespace mlir;
-
 namespace tilewright::sched {
-namespace {
-
-/// Equal parts are worked out once. Dividing by other than a power of two takes several instructions.
-int64_t arithmeticOf(const TileAccess &read) {
-  constexpr int64_t kDivision = 4;
-  SmallVector<AffineExpr> roots{read.place.tile, read.place.row, read.place.column};
-  llvm::append_range(roots, read.access.guard);
-  DenseSet<AffineExpr> seen;
-  int64_t operations = 0;
-  for (AffineExpr root : roots)
-    root.walk([&](AffineExpr part) {
-      auto binary = dyn_cast<AffineBinaryOpExpr>(part);
-      if (!binary || !seen.insert(part).second)
-        return;
-      bool divides = part.getKind() != AffineExprKind::Add && part.getKind() != AffineExprKind::Mul;
-      operations += divides && !llvm::isPowerOf2_64(cast<AffineConstantExpr>(binary.getRHS()).getValue()) ? kDivision : 1;
-    });
-  return operations;
-}
-
-} // namespace
-
-Assembly Assembly::of(const TileAccess &read) {
-  const Access &access = read.access;
-  auto extentIfUsed = [&](unsigned dimension, const Access &user) {
-    return user.dependsOn(dimension) ? access.shape[dimension] : 1;
-  };
-  auto elementsOf = [&](const Access &user) {
-    return extentIfUsed(read.rowDimension(), user) * extentIfUsed(read.halfDimension(), user) *
-           extentIfUsed(read.laneDimension(), user);
-  };
-  Assembly tile{.kind = read.kind, .keptColumns = read.keptColumns};
-  if (read.kind == ReadKind::Position)
-    return tile;
-  tile.arithmetic = read.place.tile ? arithmeticOf(read) : 0;
-  if (read.kind == ReadKind::Runs) {
-    tile.pieces = read.runsPerTile();
-    // The halves of a row are found one by one if they lie apart.
-    tile.arithmetic *= read.place.tile.isFunctionOfDim(read.halfDimension()) ? 2 : 1;
-  }
-  if (read.kind == ReadKind::Elements) {
-    tile.pieces = elementsOf(access);
-    tile.faces = read.place.tile && access.indices.empty() ? read.facesPerTile() : 0;
-  }
-  // Data leads anywhere, so each element waits for a read of its own. Indices mostly share theirs with the next.
-  if (!access.indices.empty())
-    tile.lookups = read.kind == ReadKind::Elements ? static_cast<double>(tile.pieces) / 2 : 1;
-  return tile;
-}
 
 double readerCyclesOf(const Assembly &tile, const Prices &prices, double sideBySide, bool isStreamed) {
-  auto pieces = static_cast<double>(tile.pieces);
-  double cycles = tile.lookups * prices.lookup / sideBySide, arithmetic = static_cast<double>(tile.arithmetic);
+  sideBySide = std::min(sideBySide, tile.alike);
+  double cycles = tile.lookups * prices.lookup / sideBySide;
   switch (tile.kind) {
   case ReadKind::Position:
     return 0;
@@ -66,10 +15,9 @@ double readerCyclesOf(const Assembly &tile, const Prices &prices, double sideByS
   case ReadKind::Transposed:
     return cycles + prices.readTransposed;
   case ReadKind::Runs:
-    return cycles + prices.readTile / sideBySide + pieces * ((prices.findRun + arithmetic * prices.runOperation) / sideBySide + prices.readRun);
+    return cycles + (prices.readTile + tile.finds * (prices.findRun + tile.arithmetic * prices.runOperation)) / sideBySide + tile.pieces * prices.readRun;
   case ReadKind::Elements:
-    return cycles + static_cast<double>(tile.faces) * prices.fetchFace +
- pieces * (prices.readElement + arithmetic * prices.elementOperation);
+    return cycles + tile.faces * prices.fetchFace + tile.repeats * prices.repeatElement + tile.pieces * (prices.readElement + tile.arithmetic * prices.elementOperation);
   }
   llvm_unreachable("every kind is listed");
 }
@@ -91,8 +39,8 @@ double requestsOf(const Assembly &tile) {
   return tile.kind == ReadKind::Whole  ? 1
          : tile.kind == ReadKind::Row  ? kHalves
          : tile.kind == ReadKind::Transposed ? kFaces
-         : tile.kind == ReadKind::Runs ? kHalves * static_cast<double>(tile.pieces)
-                                       : std::max(static_cast<double>(tile.faces), 1.0) + tile.lookups;
+         : tile.kind == ReadKind::Runs ? kHalves * tile.pieces
+                                       : std::max(tile.faces, 1.0) + tile.lookups;
 }
 
 double loadCyclesOf(int64_t tileBytes, const Prices &prices) {

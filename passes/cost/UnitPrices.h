@@ -2,27 +2,10 @@
 
 // What one tile takes of a unit. Both the price of a step and the estimates before there are steps build on these.
 
-#include "tilewright/sched/Ops.h"
+#include "passes/cost/Assembly.h"
 #include "tilewright/tt/Halo.h"
 
 namespace tilewright::sched {
-
-/// What it takes to assemble one tile of a view.
-struct Assembly {
-  static Assembly of(const TileAccess &read);
-
-  ReadKind kind = ReadKind::Whole;
-  /// Of rows, or single elements.
-  int64_t pieces = 0;
-  /// How often the reader waits for an index, or for where one leads.
-  double lookups = 0;
-  /// How many faces of the source it waits for, one after the other.
-  int64_t faces = 0;
-  /// The operations that it takes to find a piece, or else the tile.
-  int64_t arithmetic = 0;
-  /// In how many of its columns the last tile of each row is kept, if the rest must be cleared.
-  int64_t keptColumns = 0;
-};
 
 /// So many tiles `sideBySide` share the work of finding their runs. One that is `streamed` is of a stretch of them.
 double readerCyclesOf(const Assembly &tile, const Prices &prices, double sideBySide = 1, bool isStreamed = false);

@@ -28,12 +28,6 @@ struct Counts {
   double workers;
 };
 
-/// Over how many columns of tiles the work of one worker spreads.
-int64_t columnsEach(const Step &step, const Chip &chip) {
-  const Triple &tiles = step.work->tiles;
-  return step.sharding ? step.sharding->shareOf(tiles)[kColumns] : tiles[kColumns] / std::gcd(tiles[kColumns], chip.workers());
-}
-
 /// Whether Dst is two sections, so that the packer empties one while the other fills.
 bool overlapsPacking(const Step &step, const Routes &routes) {
   const Workload &work = *step.work;
@@ -83,7 +77,7 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
       if (supply.placement.sharding)
         sideBySide = std::min(sideBySide, supply.placement.sharding->shareOf(operand.tiles())[kColumns]);
       load.reader += reads * readerCyclesOf(operand.assembly, prices, static_cast<double>(sideBySide));
-      load.reader += reads / static_cast<double>(columnsEach(step, chip)) * clearingCyclesOf(operand.assembly, operand.tileBytes, prices);
+      loading += operand.assembly.keptColumns != 0 ? uses * prices.maskColumns : 0;
     }
     load.reader += supply.takesBothNocs ? transfer.requests * prices.readOnBothNocs : 0;
     if (read.isInPlace && !supply.isKept)

@@ -51,6 +51,8 @@ Operand describe(OpOperand &use, const TileAccess &read) {
   operand.tileBytes = tileBytesOf(tilesOf(access.source).getFormat());
   operand.movedBytes = read.kind == ReadKind::Row ? operand.tileBytes / kTileSide
                                                   : operand.tileBytes * llvm::product_of(facesToRead(use, read)) / (2 * 2);
+  if (unsigned column = roleOf(use).axes.column; read.kind == ReadKind::Runs && shapeOf(use.get())[column] % kTileSide == 0)
+    operand.assembly.alike = static_cast<double>(tilesAlikeOf(read, column));
   operand.isGathered = !access.indices.empty();
   if (WeightsOp weights = weightsBehind(access.source)) {
     operand.isWeights = true;

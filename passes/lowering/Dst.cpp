@@ -22,6 +22,13 @@ Value buildPosition(OpBuilder &builder, Location location, const TileAccess &iot
   return value;
 }
 
+Value zeroBeyond(OpBuilder &builder, Location location, Value value, Value columns) {
+  Value column = tensix::PositionOp::create(builder, location, builder.getI32Type(), tensix::Axis::Columns);
+  return arith::SelectOp::create(builder, location,
+                                 arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt, column, columns),
+                                 value, arith::ConstantOp::create(builder, location, builder.getZeroAttr(value.getType())));
+}
+
 int64_t tileBytesOf(WriteOp result) { return tt::tileBytesOf(formatIn(result.getBuffer())); }
 
 } // namespace
@@ -41,6 +48,7 @@ OperandGroup::OperandGroup(KernelBuilder &kernel, MutableArrayRef<OpOperand> ope
     : kernel_(kernel) {
   for (OpOperand &operand : operands) {
     TileReader reader(kernel, operand);
+    reader.clearsColumns = false;
     operands_.push_back({reader, reader.isSteady() ? Steady : Changing});
     if (std::optional<Halo> halo = Halo::of(operand))
       operands_.back().patches.emplace(kernel, operand, *halo, 1, 1);
@@ -122,9 +130,10 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
                        std::optional<tensix::Axis> reduces) {
   Slots inputs = leading;
   SmallVector<int32_t> rowValues, columnValues;
-  SmallVector<Value> firstPositions;
+  SmallVector<Value> firstPositions, widths;
   for (auto &[reader, pace, patches, slot] : operands_) {
     firstPositions.push_back(reader.isStored() ? nullptr : kernel_.valueOf(reader.firstPosition(tile)));
+    widths.push_back(reader.access().keptColumns == 0 ? nullptr : kernel_.valueOf(reader.keptColumnsOf(tile)));
     if (!reader.isStored())
       continue;
     inputs.push_back({slot, reader.elementType()});
@@ -137,9 +146,11 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
   tensix::MapOp map = emitMap(kernel_, inputs, outputs, [&](OpBuilder &builder, ValueRange values) {
     SmallVector<Value> arguments(values.take_front(leading.size()));
     size_t next = leading.size();
-    for (auto [operand, first] : llvm::zip_equal(operands_, firstPositions))
-      arguments.push_back(first ? buildPosition(builder, kernel_.generic().getLoc(), operand.reader.access(), first)
-                                : values[next++]);
+    Location location = kernel_.generic().getLoc();
+    for (auto [operand, first, width] : llvm::zip_equal(operands_, firstPositions, widths)) {
+      Value value = first ? buildPosition(builder, location, operand.reader.access(), first) : values[next++];
+      arguments.push_back(width ? zeroBeyond(builder, location, value, width) : value);
+    }
     return body(builder, arguments);
   });
   if (map)

@@ -85,6 +85,10 @@ Word TileReader::firstPosition(ArrayRef<Word> tile) {
   return position;
 }
 
+Word TileReader::keptColumnsOf(ArrayRef<Word> tile) const {
+  return (tilesAlong(shape_[axes_.column]) - 1 - tile[axes_.column]) * kTileSide + read_.keptColumns;
+}
+
 bool TileReader::variesInTile(AffineExpr condition) const {
   return llvm::any_of(std::array{read_.rowDimension(), read_.halfDimension(), read_.laneDimension()},
                       [&](unsigned dimension) { return condition.isFunctionOfDim(dimension); });
@@ -397,7 +401,7 @@ void TileReader::readInPieces(ArrayRef<Word> tile, Word local) {
     readRuns(tile, rows, columns, local);
   else
     readElements(tile, rows, columns, local);
-  kernel_.when(read_.keptColumns == 0 ? 0 : tile[axes_.column] + repeats_ == tilesAlong(shape_[axes_.column]), [&] {
+  kernel_.when(read_.keptColumns == 0 || !clearsColumns ? 0 : tile[axes_.column] + repeats_ == tilesAlong(shape_[axes_.column]), [&] {
     kernel_.emit<tensix::ClearPaddingOp>(format(), local + (repeats_ - 1) * bytes(), Word(kTileSide),
                                          Word(read_.keptColumns));
   });

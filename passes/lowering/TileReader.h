@@ -33,6 +33,11 @@ public:
   Word sourceTileOf(llvm::ArrayRef<Word> tile) { return evaluate(read_.place.tile, pointAt(tile)); }
   /// The first element of a tile of an iota.
   Word firstPosition(llvm::ArrayRef<Word> tile);
+  /// Where the zeros start, counted from that tile's first column, if the access has `keptColumns`.
+  Word keptColumnsOf(llvm::ArrayRef<Word> tile) const;
+
+  /// Else the vector unit is to put those zeros.
+  bool clearsColumns = true;
 
 private:
   /// A tile's coordinates, followed by a row, a half and a lane.

@@ -150,7 +150,9 @@ void splitDeepSum(GenericOp generic, Choices &choices) {
   for (int64_t count : counts)
     names.push_back(std::to_string(count));
   int64_t parts = counts[choices.choose("parts of a sum", generic.getLoc(), names)];
-  if (!isEven(parts))
+  // A product's own reader clears padding slowly, and cannot clear that of a transposed tile.
+  bool isRagged = length % kTileSide != 0 && generic.getOperandFormat();
+  if (!isEven(parts) || (parts == 1 && isRagged && choices.decide("sum padded to whole tiles", generic.getLoc(), false)))
     lengthen(generic, static_cast<int64_t>(llvm::alignTo(length, parts * kTileSide)));
   if (parts > 1)
     split(generic, parts, /*interleaves=*/false);

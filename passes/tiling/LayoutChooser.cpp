@@ -19,6 +19,8 @@ constexpr int64_t kImpossible = int64_t{1} << 58;
 /// These bound the work for one generic, whose geometries grow with the fourth power of its rank.
 constexpr size_t kMostCandidates = 400;
 constexpr int64_t kSuppliesPerChoice = 20000;
+/// The factor by which estimates can be wrong. A geometry that is further behind is not worth a trial.
+constexpr int64_t kLargestError = 2;
 
 int64_t plus(int64_t a, int64_t b) { return std::min(a + b, kImpossible); }
 
@@ -31,6 +33,11 @@ bool isWorthPacking(const Access &compact) {
   constexpr int64_t kFreeElements = 1 << 22, kLargestGrowth = 4;
   return llvm::product_of(compact.shape) <=
          std::max(kFreeElements, kLargestGrowth * typeOf(compact.source).getNumElements());
+}
+
+bool hasSameTiles(const Geometry &a, const Geometry &b) {
+  auto matrixOf = [](const Geometry &geometry) { return ArrayRef(geometry.domain).drop_back(geometry.reduced).take_back(2); };
+  return a.tiling == b.tiling && a.swapsInputs == b.swapsInputs && matrixOf(a) == matrixOf(b);
 }
 
 } // namespace
@@ -319,7 +326,6 @@ bool LayoutChooser::isNeedlessCopy(GenericOp generic) {
 }
 
 bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry) {
-  constexpr int64_t kMostRuns = 5;
   if (!copy.getKeepsColumns() || !accessOf(copy->getOpOperand(0)).isPlain())
     return false;
   OpOperand &operand = copy->getOpOperand(0);
@@ -335,8 +341,7 @@ bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry
     return false;
   ReadPrice price = readOf(operand, geometry).direct.priceFrom(from.toPhysical, from.shape, from.format);
   return price.kind == ReadKind::Whole ||
-         (price.kind == ReadKind::Runs &&
-          price.cycles <= estimates_.cyclesOf(sched::Assembly{ReadKind::Runs, kMostRuns}));
+         (price.kind == ReadKind::Runs && price.cycles <= estimates_.cyclesOf(ReadKind::Runs));
 }
 
 int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except) {
@@ -378,9 +383,10 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
   return total;
 }
 
-const Geometry &LayoutChooser::choose(GenericOp generic) {
+const Geometry *LayoutChooser::search(GenericOp generic, const Geometry *winner) {
   budget_ = kSuppliesPerChoice;
-  argumentSurcharges_.clear();
+  if (!winner)
+    argumentSurcharges_.clear();
   // Candidates wait under the least that they can cost, so the budget goes to the likeliest.
   struct Step {
     int64_t cost;
@@ -391,11 +397,12 @@ const Geometry &LayoutChooser::choose(GenericOp generic) {
   const std::vector<Candidate> &candidates = candidatesOf(generic);
   std::priority_queue<Step, std::vector<Step>, std::greater<>> steps;
   for (auto [number, candidate] : llvm::enumerate(candidates))
-    steps.push({candidate.floor, number, false});
+    if (!winner || !hasSameTiles(candidate.geometry, *winner))
+      steps.push({candidate.floor, number, false});
 
   const Geometry *chosen = nullptr;
-  int64_t best = kImpossible + 1;
-  while (!steps.empty() && steps.top().cost < best && (budget_ >= 0 || !chosen)) {
+  int64_t best = winner ? std::min(kLargestError * winnersCost_, kImpossible) : kImpossible + 1;
+  while (!steps.empty() && steps.top().cost < best && (budget_ >= 0 || !(chosen || winner))) {
     auto [cost, number, hasOperands] = steps.top();
     steps.pop();
     const Geometry &geometry = candidates[number].geometry;
@@ -413,8 +420,9 @@ const Geometry &LayoutChooser::choose(GenericOp generic) {
     if (cost < best)
       std::tie(best, chosen) = std::pair(cost, &geometry);
   }
-  assert(chosen && "a lanewise geometry can read anything");
-  return *chosen;
+  assert((chosen || winner) && "a lanewise geometry can read anything");
+  winnersCost_ = best;
+  return chosen;
 }
 
 } // namespace tilewright::tt

@@ -51,7 +51,9 @@ public:
       : outputs_(std::move(outputs)), estimates_(estimates), workers_(estimates.chip.workers()) {}
 
   /// The geometry that costs least, counting what it does to the generic's readers.
-  const Geometry &choose(GenericOp generic);
+  const Geometry &choose(GenericOp generic) { return *search(generic, nullptr); }
+  /// The best with other tiles than `chosen`, which `choose` has just given. Null if that is far behind.
+  const Geometry *runnerUpTo(GenericOp generic, const Geometry &chosen) { return search(generic, &chosen); }
   /// The layout of an argument or table that no generic has asked anything of.
   const Geometry &plainLayoutOf(mlir::Value tensor) { return layoutsOf(tensor).front(); }
 
@@ -90,6 +92,7 @@ private:
   };
   using Signature = std::vector<intptr_t>;
 
+  const Geometry *search(GenericOp generic, const Geometry *winner);
   Read &readOf(mlir::OpOperand &operand, const Geometry &geometry);
   const Access &accessOf(mlir::OpOperand &operand);
   Supply supplyFrom(const Placement &placement, Read &read);
@@ -124,6 +127,7 @@ private:
   llvm::DenseMap<std::pair<mlir::Value, const Geometry *>, int64_t> argumentSurcharges_;
   /// How many more supplies that choice may weigh.
   int64_t budget_ = 0;
+  int64_t winnersCost_ = 0;
 };
 
 } // namespace tilewright::tt

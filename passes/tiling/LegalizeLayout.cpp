@@ -276,6 +276,9 @@ private:
       return;
     }
     const Geometry &geometry = chooseAvoidingElements(generic);
+    if (const Geometry *other = generic.isReduction() ? chooser_.runnerUpTo(generic, geometry) : nullptr;
+        other && choices_.decide("second geometry", generic.getLoc(), false))
+      return rewrite(generic, *other);
     if (!chooser_.findsColumnsInPlace(generic, geometry))
       return rewrite(generic, geometry);
     OpOperand &operand = generic->getOpOperand(0);

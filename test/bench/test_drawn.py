@@ -49,7 +49,7 @@ def test_a_saved_program_runs_again_without_a_reference(tmp_path, monkeypatch):
     "graph, expected",
     [
         (programs.matmul(33, 64, 96), work.Work(moved=4 + 6 + 6, products=12, others=0)),
-        (programs.convolve_planes(1, 33, 8, 32), work.Work(moved=33 + 9 * 2 + 32, products=2 * 9 * 2, others=0)),
+        (programs.convolve_planes(1, 33, 8, 32), work.Work(moved=2 * 2 + 9 * 2 + 2, products=2 * 9 * 2, others=0)),
         (programs.attention(2, 1, 33, 32), work.Work(moved=2 + 4 + 4 + 2, products=4 + 4, others=4 + 4)),
         (programs.top_k(1, 320, 33), work.Work(moved=10 + 2, products=0, others=20)),
     ],

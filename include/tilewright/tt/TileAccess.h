@@ -86,11 +86,6 @@ struct TileAccess {
   /// If not 0, the last tile of each row is read like the others, and then zeroed beyond so many columns.
   int64_t keptColumns = 0;
 
-  /// About how many stretches of rows a tile takes that is read by runs.
-  int64_t runsPerTile() const;
-  /// About how many faces of the source the elements of a tile come from, unless data leads to them.
-  int64_t facesPerTile() const;
-
   /// Whether each row of a tile holds one value; and whether each column does.
   bool isAlikeInRows() const { return !access.dependsOn(halfDimension()) && !access.dependsOn(laneDimension()); }
   bool isAlikeInColumns() const { return !access.dependsOn(rowDimension()); }
