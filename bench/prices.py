@@ -14,10 +14,11 @@ TABLE = Path(__file__).resolve().parent.parent / "lib/target/WormholePrices.cpp"
 PROFILING_CYCLES = 30
 
 
-def sample(program: Program, folder: Path) -> Path:
+def sample(program: Program, folder: Path, misprice: int) -> Path:
     """Leaves there what `fit-prices` reads."""
-    saved, planned = save(program, folder), folder / "planned.mlirbc"
-    run(*saved.command("tt-compile"), "--emit=planned", "-o", planned)
+    saved, primitives, planned = save(program, folder), folder / "primitives.mlirbc", folder / "planned.mlirbc"
+    run(*saved.command("tt-compile"), "--emit=primitives", "-o", primitives)
+    run("tt-opt", primitives, f"--tt-schedule=misprice={misprice}", "--emit-bytecode", "-o", planned)
     run("tt-compile", planned, "-o", folder / "model.ttb")
     regions = [max(region.simulated - PROFILING_CYCLES, 0) for region in read_regions(saved.simulate("--profile").output)]
     saved.simulate()
@@ -31,6 +32,12 @@ def refit(samples: Iterable[Path]) -> None:
 
 
 def fit(programs: Mapping[str, Program]) -> str:
+    # A price that is too high keeps its plans from winning, so winners alone would never correct it.
+    seeds = {id(program): seed for seed, program in enumerate(programs.values(), 1)}
     with tempfile.TemporaryDirectory() as folder:
-        refit(on_all_cores(lambda program: sample(program, Path(tempfile.mkdtemp(dir=folder))), programs).values())
+
+        def sample_twice(program: Program) -> list[Path]:
+            return [sample(program, Path(tempfile.mkdtemp(dir=folder)), seed) for seed in (0, seeds[id(program)])]
+
+        refit(each for pair in on_all_cores(sample_twice, programs).values() for each in pair)
     return f"Wrote {TABLE.name}. Build again, and update the baseline.\n"

@@ -260,7 +260,8 @@ bool isPlainCopy(GenericOp generic) {
     return false;
   TileAccess read = tileAccessOf(generic->getOpOperand(0));
   // The vector unit clears part of a row far faster than the reader.
-  return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) && read.keptColumns == 0 &&
+  return !llvm::is_contained({ReadKind::Position, ReadKind::Row, ReadKind::Transposed}, read.kind) &&
+         read.keptColumns == 0 &&
          tilesOf(read.access.source).getFormat() == tilesOf(generic.getResult(0)).getFormat() && !generic.getPatches();
 }
 

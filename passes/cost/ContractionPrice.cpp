@@ -13,7 +13,8 @@ double productCyclesOf(const Workload::Contraction &contraction, int64_t width, 
   const ContractionShape &shape = contraction.shape;
   if (!contraction.onMatrixUnit)
     return contraction.hasWideIntegers ? prices.integerProduct : prices.floatProduct;
-  return sched::productCyclesOf(shape.passes, shape.rightTileBytes, leftTileCyclesOf(haloOf(shape), prices), width, isPaired, prices);
+  return sched::productCyclesOf(shape.passes, shape.rightTileBytes, leftTileCyclesOf(haloOf(shape), prices), width,
+                                isPaired, prices);
 }
 
 /// What bringing one page of the left or right operand to all workers takes of each resource.
@@ -43,7 +44,8 @@ public:
   ContractionPrice(const Step &step, const Routes &routes, const Chip &chip)
       : step_(step), routes_(routes), chip_(chip), prices_(chip.prices), work_(*step.work),
         contraction_(*work_.contraction), shape_(contraction_.shape), nest_(step.loopNest()), left_(feedOf(0)),
-        right_(feedOf(1)), packing_(packCyclesOf(work_.resultTileBytes[0], prices_) * real(work_.resultTileBytes.size())) {
+        right_(feedOf(1)),
+        packing_(packCyclesOf(work_.resultTileBytes[0], prices_) * real(work_.resultTileBytes.size())) {
     rest_ = vectorCyclesOf(real(work_.epilogueCycles), prices_);
     for (const Operand &operand : llvm::drop_begin(work_.operands, 2))
       (operand.isAddend ? adding_ : rest_) += operand.isAddend     ? prices_.addend
@@ -83,10 +85,11 @@ public:
                                            : Portion{chunks - lead.lefts, inPanel * chunks - lead.rights,
                                                      squaring + band - afterPanel - lead.compute, inPanel - 1});
     // A later panel replaces the one before it while that one's last band and its own first are multiplied.
-    double waiting = real(nest_.panelsFetched() - 1) * prices_.panelWait *
-                         std::max(slowestOf(feeding(chunks, inPanel * chunks - right_.sparePages)) - squaring - 2 * band, 0.0) *
-                         (awaitsPanel ? 1 : 0) +
-                     (real(left_.paging.turns) / chunks - 1) * bandWaitOf(band);
+    double waiting =
+        real(nest_.panelsFetched() - 1) * prices_.panelWait *
+            std::max(slowestOf(feeding(chunks, inPanel * chunks - right_.sparePages)) - squaring - 2 * band, 0.0) *
+            (awaitsPanel ? 1 : 0) +
+        (real(left_.paging.turns) / chunks - 1) * bandWaitOf(band);
 
     Load load = loadOf(step_.isMember ? whole : rest);
     load.compute += waiting;
@@ -120,7 +123,8 @@ private:
     double subblocks = real(nest_.subblocks), subblock = band / subblocks;
     auto after = [&](bool isMeasured) { return subblock / real(isMeasured ? nest_.segments() : nest_.chunks()); };
     if (!nest_.isRightInPlace && !nest_.keepsRight())
-      return {.compute = after(shape_.measuresRight || (shape_.measuresLeft && !nest_.isLeftInPlace && !nest_.keepsLeft()))};
+      return {.compute =
+                  after(shape_.measuresRight || (shape_.measuresLeft && !nest_.isLeftInPlace && !nest_.keepsLeft()))};
     double later = subblocks * real(nest_.bands) - 1;
     return {.compute = later * subblock + after(shape_.measuresLeft), .subblocks = later};
   }
@@ -167,7 +171,7 @@ private:
 
     double bytes = real(channel->pageBytes), tiles = filled * bytes / real(operand.tileBytes);
     Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers, volumeOf(operand.tiles()),
- feed.isMulticast ? &Prices::dramToSendersByte : &Prices::dramReadByte};
+                      feed.isMulticast ? &Prices::dramToSendersByte : &Prices::dramReadByte};
     if (input == 0 && shape_.halo) {
       Halo::Patch patch = nest_.patch();
       transfer.requests = requestsOf(patch);
@@ -179,8 +183,9 @@ private:
       feed.issuing = tiles * readerCyclesOf(operand.assembly, prices_, real(sideBySide), /*isStreamed=*/true);
       // The right operand's padding is whole rows.
       feed.issuing += tiles / real(shape_.depth) *
-                      (input == 0 || operand.assembly.keptColumns == 0 ? clearingCyclesOf(operand.assembly, operand.tileBytes, prices_)
-                                                                       : prices_.clearPadding);
+                      (input == 0 || operand.assembly.keptColumns == 0
+                           ? clearingCyclesOf(operand.assembly, operand.tileBytes, prices_)
+                           : prices_.clearPadding);
     }
     feed.issuing += prices_.page + (supply.takesBothNocs ? transfer.requests * prices_.readOnBothNocs : 0);
     TransferCycles cycles = cyclesOf(transfer, supply, chip_);
@@ -188,8 +193,9 @@ private:
         std::tuple(cycles.own, cycles.shared, cycles.dram, cycles.latency);
     if (const std::optional<MulticastRoute> &route = channel->multicast) {
       bool isBlock = sharding.parts[shared] > std::max(chip_.workerColumns, chip_.workerRows);
-      feed.sending = prices_.multicast + (isBlock ? prices_.multicastToBlock + bytes * prices_.blockMulticastByte : 0) +
-                     bytes * (route->senders == Senders::Diagonal ? prices_.diagonalMulticastByte : prices_.multicastByte);
+      feed.sending =
+          prices_.multicast + (isBlock ? prices_.multicastToBlock + bytes * prices_.blockMulticastByte : 0) +
+          bytes * (route->senders == Senders::Diagonal ? prices_.diagonalMulticastByte : prices_.multicastByte);
       // On NoC 0 the reader sends, and reads nothing meanwhile.
       feed.sending += route->noc == 0 ? bytes * prices_.multicastBesideReadsByte : 0;
       feed.receiving = bytes * prices_.receivedByte;
@@ -202,7 +208,8 @@ private:
   Load feeding(double lefts, double rights) const {
     // Two multicasts have different senders, and NoCs.
     auto both = [&](double Feed::*part, bool areApart) {
-      return areApart ? std::max(lefts * left_.*part, rights * right_.*part) : lefts * left_.*part + rights * right_.*part;
+      return areApart ? std::max(lefts * left_.*part, rights * right_.*part)
+                      : lefts * left_.*part + rights * right_.*part;
     };
     bool areApart = left_.isMulticast && right_.isMulticast;
     return {.reader = both(&Feed::issuing, areApart),
@@ -216,8 +223,9 @@ private:
       const Operand &operand = work_.operands[number];
       if (!routes_.operands[number].cargo)
         continue;
-      TransferCycles cycles = cyclesOf({tiles * real(operand.movedBytes), tiles * requestsOf(operand.assembly), workers, volumeOf(operand.tiles())},
-                                       step_.operands[number], chip_);
+      TransferCycles cycles = cyclesOf(
+          {tiles * real(operand.movedBytes), tiles * requestsOf(operand.assembly), workers, volumeOf(operand.tiles())},
+          step_.operands[number], chip_);
       load.reader += tiles * readerCyclesOf(operand.assembly, prices_);
       load.network += std::max(cycles.own, cycles.shared);
       load.dram += cycles.dram;
@@ -227,7 +235,8 @@ private:
     double norms = real(nest_.keepsRightNorms() ? nest_.panelsFetched() * nest_.subblocks * nest_.width : 0);
     norms = norms != 0 ? norms : tiles / real(nest_.height);
     load.reader += norms * prices_.readTile;
-    load.dram += cyclesOf({norms * real(shape_.rightTileBytes) / 2, norms, workers, shape_.columns}, Supply(), chip_).dram;
+    load.dram +=
+        cyclesOf({norms * real(shape_.rightTileBytes) / 2, norms, workers, shape_.columns}, Supply(), chip_).dram;
   }
 
   bool overlapsPacking() const {
@@ -240,7 +249,8 @@ private:
 
   /// An odd row, and a subblock of another width, go alone.
   double productCycles(int64_t width) const {
-    int64_t rows = nest_.sharding.block[kRows], even = rows / nest_.height * (nest_.height / 2) + rows % nest_.height / 2;
+    int64_t rows = nest_.sharding.block[kRows],
+            even = rows / nest_.height * (nest_.height / 2) + rows % nest_.height / 2;
     double paired = nest_.pairsRows() && width % 2 == 0 ? real(2 * even) / real(rows) : 0;
     return paired * productCyclesOf(contraction_, width, true, prices_) +
            (1 - paired) * productCyclesOf(contraction_, width, false, prices_);
@@ -267,11 +277,13 @@ private:
            real(nest_.chunks()) * matmulCallCyclesOf(halo, prices_) + real(nest_.segments()) * prices_.norm;
   }
 
-  /// All that a worker spends on norms. While it waits for them, the subblock before is finished with nothing beside it.
+  /// All that a worker spends on norms. While it waits for them, the subblock before is finished with nothing beside
+  /// it.
   double measuringCycles() const {
     if (!contraction_.onMatrixUnit)
       return 0;
-    double panels = real(nest_.batchesEach() * nest_.panelsEach()), roundTrips = real(nest_.segments()) * prices_.normsRoundTrip;
+    double panels = real(nest_.batchesEach() * nest_.panelsEach()),
+           roundTrips = real(nest_.segments()) * prices_.normsRoundTrip;
     double waiting = roundTrips + (isBeside() && overlapsPacking() ? real(nest_.slots()) * rest_ : 0);
     double cycles = panels * (real(nest_.sharding.block[kRows]) * measuringCycles(haloOf(shape_)) +
                               real(divideUp(nest_.bandsEach(), nest_.bands)) * waiting);

@@ -11,7 +11,8 @@ Estimates::Estimates(Operation *within) : chip(chipOf(within)), meter_(within) {
   tileMove = std::llround(prices.loadNarrow + prices.dstSection);
   tileReduction = std::llround(prices.startReduction + prices.packWide + prices.loadWide);
   auto productIn = [&](Format format, int64_t passes) {
-    return std::llround(sched::productCyclesOf(passes, tileBytesOf(format), prices.unpackLeft, kDstSlots / 2, false, prices));
+    return std::llround(
+        sched::productCyclesOf(passes, tileBytesOf(format), prices.unpackLeft, kDstSlots / 2, false, prices));
   };
   matrixProduct = productIn(Format::BF16, 2);
   narrowMatrixProduct = productIn(Format::BFP8, 1);
@@ -23,13 +24,13 @@ int64_t Estimates::cyclesOf(mlir::Region &scalars) const {
 }
 
 int64_t Estimates::cyclesOf(const sched::Assembly &tile) const {
-  return tile.kind <= ReadKind::Whole ? tileMove
-                                      : tileMove + std::llround(sched::readerCyclesOf(tile, chip.prices));
+  return tile.kind <= ReadKind::Whole ? tileMove : tileMove + std::llround(sched::readerCyclesOf(tile, chip.prices));
 }
 
 int64_t Estimates::cyclesOf(ReadKind kind) const {
   constexpr double kTypicalRuns = 5, kTypicalArithmetic = 20;
-  return cyclesOf(sched::Assembly{kind, kind == ReadKind::Elements ? kTileElements : kTypicalRuns, kTypicalRuns, kTypicalArithmetic});
+  return cyclesOf(sched::Assembly{kind, kind == ReadKind::Elements ? kTileElements : kTypicalRuns, kTypicalRuns,
+                                  kTypicalArithmetic});
 }
 
 int64_t Estimates::cyclesOf(const Halo &halo, bool isMultiplied) const {

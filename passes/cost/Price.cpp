@@ -31,12 +31,14 @@ TransferCycles cyclesOf(const Transfer &transfer, const Supply &supply, const Ch
             0, prices.l1Latency};
   }
   auto channels = static_cast<double>(chip.dramChannels);
-  double spread = std::max(transfer.readers * channels / std::min(static_cast<double>(transfer.sourceTiles), channels) * prices.fewChannels,
+  double spread = std::max(transfer.readers * channels / std::min(static_cast<double>(transfer.sourceTiles), channels) *
+                               prices.fewChannels,
                            transfer.readers);
   double readers = spread + prices.channelImbalance * std::max(supply.holderLoad * channels - spread, 0.0);
   double inColumn = isSampled ? supply.linkLoad : transfer.readers / static_cast<double>(chip.workerColumns);
   return {transfer.bytes * prices.dramToWorkerByte, transfer.bytes * inColumn * prices.columnByte,
-          readers * (transfer.bytes * prices.*transfer.dramByte + transfer.requests * prices.dramRequest), prices.dramLatency};
+          readers * (transfer.bytes * prices.*transfer.dramByte + transfer.requests * prices.dramRequest),
+          prices.dramLatency};
 }
 
 void addWrites(Load &load, const Step &step, const Routes &routes, double tiles, double writers, const Chip &chip) {
@@ -47,7 +49,8 @@ void addWrites(Load &load, const Step &step, const Routes &routes, double tiles,
   load.finish += prices.writeLatency;
   bool isAffine = numberingOf(step, routes, chip) == Numbering::BankAffinity;
   double dramByte = isAffine ? prices.affineWrittenByte : prices.dramWrittenByte;
-  for (auto [tileBytes, result, isInPlace] : llvm::zip_equal(work.resultTileBytes, step.results, routes.areResultsInPlace)) {
+  for (auto [tileBytes, result, isInPlace] :
+       llvm::zip_equal(work.resultTileBytes, step.results, routes.areResultsInPlace)) {
     if (isInPlace)
       continue;
     auto bytes = static_cast<double>(work.rows <= kFaceSide ? tileBytes * work.rows / kTileSide : tileBytes);
@@ -68,7 +71,8 @@ void addWrites(Load &load, const Step &step, const Routes &routes, double tiles,
 Load price(const Step &step, const Routes &routes, const Chip &chip) {
   Load load = step.work->contraction ? priceContraction(step, routes, chip) : priceVectorWork(step, routes, chip);
   if (step.isMember)
-    load.compute += static_cast<double>(step.sharding->block[kBatches] * step.sharding->block[kRows]) * chip.prices.handover;
+    load.compute +=
+        static_cast<double>(step.sharding->block[kBatches] * step.sharding->block[kRows]) * chip.prices.handover;
   return load;
 }
 

@@ -69,7 +69,8 @@ private:
     if (paging.turns == 0)
       return false;
     int64_t ahead = std::clamp<int64_t>(kAheadBytes / paging.pageBytes + (route ? 1 : 0), 1, kMostAhead);
-    routes_.channels.push_back({cargo, std::min({paging.turns, paging.held + ahead, kMostPages}), paging.pageBytes, route});
+    routes_.channels.push_back(
+        {cargo, std::min({paging.turns, paging.held + ahead, kMostPages}), paging.pageBytes, route});
     return true;
   }
 
@@ -250,8 +251,8 @@ int64_t readsInFlightOf(const Step &step, const Routes &routes, const Chip &chip
   // More would only queue, and hold up other traffic.
   constexpr int64_t kReadsForEachChannel = 18, kMostForOneReader = 12;
   const Workload &work = *step.work;
-  int64_t readers = step.sharding ? volumeOf(step.sharding->parts)
-                                  : std::min(volumeOf(work.resultTiles), chip.workers());
+  int64_t readers =
+      step.sharding ? volumeOf(step.sharding->parts) : std::min(volumeOf(work.resultTiles), chip.workers());
   // A sender reads for its whole group, and must not be held back.
   int64_t group = 1;
   for (const Channel &channel : routes.channels)

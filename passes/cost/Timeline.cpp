@@ -16,9 +16,9 @@ Step stepOf(ComputeOp compute, bool isMember, Workloads &workloads, Traffic &tra
     step.blocking = Blocking::of(compute.getBlockingAttr());
   for (Value operand : generic->getOperands()) {
     ReadOp read = readOf(operand);
-    step.operands.push_back(read ? Supply{Placement::of(bufferTypeOf(read.getBuffer())), read.getFrom() != nullptr,
-                                          read.getBothNocs()}
-                                 : Supply());
+    step.operands.push_back(
+        read ? Supply{Placement::of(bufferTypeOf(read.getBuffer())), read.getFrom() != nullptr, read.getBothNocs()}
+             : Supply());
   }
   for (Value result : generic.getResults())
     step.results.push_back(Placement::of(bufferTypeOf(bufferOf(result))));
@@ -39,7 +39,8 @@ Timeline::Timeline(ProgramOp program, Workloads &workloads) : mesh_(meshOf(progr
     if (auto region = dyn_cast<RegionOp>(op)) {
       Work work;
       for (ComputeOp compute : region.getOps<ComputeOp>())
-        work.members.push_back(stepOf(compute, !llvm::hasSingleElement(region.getOps<ComputeOp>()), workloads, traffic));
+        work.members.push_back(
+            stepOf(compute, !llvm::hasSingleElement(region.getOps<ComputeOp>()), workloads, traffic));
       for (UpdateOp update : region.getOps<UpdateOp>())
         events_.emplace_back(Update{tileCountOf(shapeIn(update.getSlice()))});
       if (!work.members.empty())
@@ -51,9 +52,9 @@ Timeline::Timeline(ProgramOp program, Workloads &workloads) : mesh_(meshOf(progr
       copies.try_emplace(copy, copies.size() + 1);
     } else if (auto exchange = dyn_cast<ExchangeOp>(op)) {
       MeshAxes axes = axesOf(exchange.getAlong());
-      events_.emplace_back(
-          Exchange{exchange.getRoute(), axes,
-                   blockBytesOf(mesh_, exchange.getRoute(), axes, shapeIn(exchange.getFrom()), formatIn(exchange.getFrom()))});
+      events_.emplace_back(Exchange{
+          exchange.getRoute(), axes,
+          blockBytesOf(mesh_, exchange.getRoute(), axes, shapeIn(exchange.getFrom()), formatIn(exchange.getFrom()))});
     } else if (auto wait = dyn_cast<WaitOp>(op)) {
       size_t last = 0;
       for (Value token : wait.getTokens())

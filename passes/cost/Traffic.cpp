@@ -82,7 +82,8 @@ public:
     std::optional<Turn> found = step_.sharding ? shardedTurn(worker, turn) : interleavedTurn(worker, turn);
     if (!found)
       return std::nullopt;
-    Triple tile = operand_.alignment.isParallel() || !operand_.coordinates[0] ? followed(*found) : evaluated(*found, turn);
+    Triple tile =
+        operand_.alignment.isParallel() || !operand_.coordinates[0] ? followed(*found) : evaluated(*found, turn);
     for (unsigned axis : kAxes)
       tile[axis] = std::clamp<int64_t>(tile[axis], 0, operand_.tiles()[axis] - 1);
     return tile;
@@ -116,8 +117,8 @@ private:
     int64_t number = worker + turn / steps_ * chip_.workers(), part = number / volumeOf(tiles_);
     if (part >= work_.splits)
       return std::nullopt;
-    return Turn{{number / tiles_[kColumns] / tiles_[kRows] % tiles_[kBatches], number / tiles_[kColumns] % tiles_[kRows],
-                 number % tiles_[kColumns]},
+    return Turn{{number / tiles_[kColumns] / tiles_[kRows] % tiles_[kBatches],
+                 number / tiles_[kColumns] % tiles_[kRows], number % tiles_[kColumns]},
                 part * steps_ + turn % steps_};
   }
 
@@ -156,7 +157,8 @@ private:
   bool staggersColumns_, staggersSteps_;
 };
 
-std::pair<double, double> loadsOf(const Reads &reads, const layout::Layout &source, const Supply &supply, const Chip &chip) {
+std::pair<double, double> loadsOf(const Reads &reads, const layout::Layout &source, const Supply &supply,
+                                  const Chip &chip) {
   layout::Map homes = source.homes();
   bool isInL1 = supply.placement.isInL1() && !supply.isKept;
   int64_t linkLoad = 0, holderLoad = 0, sampled = 0;
@@ -199,7 +201,8 @@ void Traffic::sample(Step &step, const Routes &routes) {
     Placement source = supply.isKept ? Placement() : supply.placement;
     auto [entry, isNew] = seen_.try_emplace({&operand, step.sharding, source, bits});
     if (isNew)
-      entry->second = loadsOf(Reads(step, routes, number, chip_), source.layoutOf(operand.tiles(), chip_), supply, chip_);
+      entry->second =
+          loadsOf(Reads(step, routes, number, chip_), source.layoutOf(operand.tiles(), chip_), supply, chip_);
     std::tie(supply.linkLoad, supply.holderLoad) = entry->second;
   }
 }

@@ -15,9 +15,12 @@ double readerCyclesOf(const Assembly &tile, const Prices &prices, double sideByS
   case ReadKind::Transposed:
     return cycles + prices.readTransposed;
   case ReadKind::Runs:
-    return cycles + (prices.readTile + tile.finds * (prices.findRun + tile.arithmetic * prices.runOperation)) / sideBySide + tile.pieces * prices.readRun;
+    return cycles +
+           (prices.readTile + tile.finds * (prices.findRun + tile.arithmetic * prices.runOperation)) / sideBySide +
+           tile.pieces * prices.readRun;
   case ReadKind::Elements:
-    return cycles + tile.faces * prices.fetchFace + tile.repeats * prices.repeatElement + tile.pieces * (prices.readElement + tile.arithmetic * prices.elementOperation);
+    return cycles + tile.faces * prices.fetchFace + tile.repeats * prices.repeatElement +
+           tile.pieces * (prices.readElement + tile.arithmetic * prices.elementOperation);
   }
   llvm_unreachable("every kind is listed");
 }
@@ -36,11 +39,11 @@ double clearingCyclesOf(const Assembly &tile, int64_t tileBytes, const Prices &p
 
 double requestsOf(const Assembly &tile) {
   constexpr double kHalves = 2, kFaces = 4;
-  return tile.kind == ReadKind::Whole  ? 1
-         : tile.kind == ReadKind::Row  ? kHalves
+  return tile.kind == ReadKind::Whole        ? 1
+         : tile.kind == ReadKind::Row        ? kHalves
          : tile.kind == ReadKind::Transposed ? kFaces
-         : tile.kind == ReadKind::Runs ? kHalves * tile.pieces
-                                       : std::max(tile.faces, 1.0) + tile.lookups;
+         : tile.kind == ReadKind::Runs       ? kHalves * tile.pieces
+                                             : std::max(tile.faces, 1.0) + tile.lookups;
 }
 
 double loadCyclesOf(int64_t tileBytes, const Prices &prices) {
@@ -70,7 +73,8 @@ double matmulCallCyclesOf(const Halo *halo, const Prices &prices) {
 double productCyclesOf(int64_t passes, int64_t rightTileBytes, double leftTileCycles, int64_t width, bool isPaired,
                        const Prices &prices) {
   return std::max(static_cast<double>(passes) * prices.phase + prices.productBesidePhases,
-                  (prices.unpackRight + static_cast<double>(rightTileBytes) * prices.unpackRightByte) * (isPaired ? prices.pairedRight : 1) +
+                  (prices.unpackRight + static_cast<double>(rightTileBytes) * prices.unpackRightByte) *
+                          (isPaired ? prices.pairedRight : 1) +
                       leftTileCycles / static_cast<double>(width));
 }
 

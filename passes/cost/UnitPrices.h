@@ -14,7 +14,9 @@ double readerCyclesOf(const Halo::Patch &patch, const Prices &prices);
 double clearingCyclesOf(const Assembly &tile, int64_t tileBytes, const Prices &prices);
 /// How many reads that is.
 double requestsOf(const Assembly &tile);
-inline double requestsOf(const Halo::Patch &patch) { return static_cast<double>(2 * (patch.faces - 1) * patch.columns); }
+inline double requestsOf(const Halo::Patch &patch) {
+  return static_cast<double>(2 * (patch.faces - 1) * patch.columns);
+}
 
 double loadCyclesOf(int64_t tileBytes, const Prices &prices);
 double packCyclesOf(int64_t tileBytes, const Prices &prices);
@@ -27,7 +29,8 @@ inline double vectorCyclesOf(double counted, const Prices &prices) {
 double leftTileCyclesOf(const Halo *halo, const Prices &prices);
 double matmulCallCyclesOf(const Halo *halo, const Prices &prices);
 /// One tile product on the matrix unit, in a subblock of `width` whose rows may go in pairs.
-double productCyclesOf(int64_t passes, int64_t rightTileBytes, double leftTileCycles, int64_t width, bool isPaired, const Prices &prices);
+double productCyclesOf(int64_t passes, int64_t rightTileBytes, double leftTileCycles, int64_t width, bool isPaired,
+                       const Prices &prices);
 
 /// How long it takes each chip to send each other one of its group a block of `bytes`.
 double transferCyclesOf(const Mesh &mesh, Route route, MeshAxes axes, int64_t bytes, const Prices &prices);

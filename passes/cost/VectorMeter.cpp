@@ -19,7 +19,8 @@ VectorCost VectorMeter::measure(Operation *op) {
 
 VectorCost VectorMeter::measureMap(ArrayRef<Input> inputs, size_t outputs, tt::ScalarBuilder body, uint32_t rows,
                                    std::optional<tensix::Axis> reduces) {
-  tensix::Slots slots = tensix::slotsFrom(0, llvm::map_to_vector(inputs, [](const Input &input) { return input.type; }));
+  tensix::Slots slots =
+      tensix::slotsFrom(0, llvm::map_to_vector(inputs, [](const Input &input) { return input.type; }));
   SmallVector<int32_t> rowValues, columnValues;
   for (auto [slot, input] : llvm::zip_equal(slots, inputs)) {
     if (input.isAlikeInRows)
@@ -38,7 +39,8 @@ VectorCost VectorMeter::measureMap(ArrayRef<Input> inputs, size_t outputs, tt::S
 
 VectorCost VectorMeter::measureReduction(tensix::Axis axis, mlir::Region &combiner, uint32_t rows, int64_t parts) {
   tensix::Slots slots = tensix::slotsFrom(0, combiner.front().getTerminator()->getOperandTypes());
-  tensix::ReduceOp reduction = tensix::buildReduction(builder_, scratch_->getLoc(), axis, slots, rows, tt::copyOf(combiner));
+  tensix::ReduceOp reduction =
+      tensix::buildReduction(builder_, scratch_->getLoc(), axis, slots, rows, tt::copyOf(combiner));
   if (parts != 0)
     reduction.setParts(parts);
   return measure(reduction);
@@ -60,7 +62,8 @@ int64_t VectorMeter::cyclesOf(Operation *scalar) {
   };
   // A tile is 32 vectors, and each load or store of one takes a cycle.
   int64_t moving = kTileSide * (scalar->getNumOperands() + scalar->getNumResults());
-  return entry->second = std::max(measureMap(inputs, scalar->getNumResults(), alone, kTileSide).cycles - moving, kTileSide);
+  return entry->second =
+             std::max(measureMap(inputs, scalar->getNumResults(), alone, kTileSide).cycles - moving, kTileSide);
 }
 
 } // namespace tilewright::sched

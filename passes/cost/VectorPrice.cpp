@@ -16,7 +16,8 @@ struct Counts {
     if (step.sharding) {
       tiles = static_cast<double>(results);
       lines = tiles / static_cast<double>(work.kind == Workload::Kind::Reduce ? 1 : share[lineAxisOf(step)]);
-      workers = static_cast<double>(volumeOf(work.tiles) * step.sharding->copies()) / static_cast<double>(volumeOf(share));
+      workers =
+          static_cast<double>(volumeOf(work.tiles) * step.sharding->copies()) / static_cast<double>(volumeOf(share));
     } else {
       lines = tiles = static_cast<double>(divideUp(results * work.splits, chip.workers()));
       workers = static_cast<double>(results * work.splits) / tiles;
@@ -27,6 +28,13 @@ struct Counts {
   /// How many as busy as that would do all the work.
   double workers;
 };
+
+/// Over how many columns of tiles the work of one worker spreads.
+int64_t columnsEach(const Step &step, const Chip &chip) {
+  const Triple &tiles = step.work->tiles;
+  return step.sharding ? step.sharding->shareOf(tiles)[kColumns]
+                       : tiles[kColumns] / std::gcd(tiles[kColumns], chip.workers());
+}
 
 /// Whether Dst is two sections, so that the packer empties one while the other fills.
 bool overlapsPacking(const Step &step, const Routes &routes) {
@@ -65,19 +73,23 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
     loading += halo ? uses * prices.loadWindow : reads * loadCyclesOf(operand.tileBytes, prices);
     if (read.isInPlace && !supply.isKept && work.kind != Copy)
       continue;
-    Transfer transfer{reads * static_cast<double>(operand.movedBytes), reads * requestsOf(operand.assembly), counts.workers, volumeOf(operand.tiles())};
+    Transfer transfer{reads * static_cast<double>(operand.movedBytes), reads * requestsOf(operand.assembly),
+                      counts.workers, volumeOf(operand.tiles())};
     if (numbering == Numbering::BankAffinity && operand.alignment.interleavesAlike)
       transfer.dramByte = &Prices::affineReadByte;
     if (halo) {
       Halo::Patch patch = halo->patchFor(1, 1);
-      transfer = {reads * static_cast<double>(patch.bytes), reads * requestsOf(patch), counts.workers, transfer.sourceTiles};
+      transfer = {reads * static_cast<double>(patch.bytes), reads * requestsOf(patch), counts.workers,
+                  transfer.sourceTiles};
       load.reader += reads * readerCyclesOf(patch, prices);
     } else {
       int64_t sideBySide = copiesLines(step, routes) ? step.sharding->shareOf(work.tiles)[kColumns] : 1;
       if (supply.placement.sharding)
         sideBySide = std::min(sideBySide, supply.placement.sharding->shareOf(operand.tiles())[kColumns]);
       load.reader += reads * readerCyclesOf(operand.assembly, prices, static_cast<double>(sideBySide));
-      loading += operand.assembly.keptColumns != 0 ? uses * prices.maskColumns : 0;
+      loading += operand.assembly.keptColumns != 0
+                     ? uses * prices.maskColumns / static_cast<double>(columnsEach(step, chip))
+                     : 0;
     }
     load.reader += supply.takesBothNocs ? transfer.requests * prices.readOnBothNocs : 0;
     if (read.isInPlace && !supply.isKept)
@@ -110,10 +122,11 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
   for (int64_t tileBytes : work.resultTileBytes)
     packing += packCyclesOf(tileBytes, prices);
   double math = loading + turns * stepping + counts.tiles * finishing;
-  load.compute = overlapsPacking(step, routes) ? std::max(math, counts.tiles * packing) + packing
-                                               : math + counts.tiles * packing;
+  load.compute =
+      overlapsPacking(step, routes) ? std::max(math, counts.tiles * packing) + packing : math + counts.tiles * packing;
   // Whichever of the two is the less busy still has its first or last tile to do alone.
-  load.start = (work.kind == Map ? prices.mapKernel : prices.reduceKernel) + latency + std::min(arriving, load.compute / turns);
+  load.start =
+      (work.kind == Map ? prices.mapKernel : prices.reduceKernel) + latency + std::min(arriving, load.compute / turns);
   return load;
 }
 

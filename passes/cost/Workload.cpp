@@ -17,8 +17,8 @@ std::vector<intptr_t> signatureOf(GenericOp generic) {
     for (Value argument : region.empty() ? ValueRange() : ValueRange(region.getArguments()))
       scalars = llvm::hash_combine(scalars, hashOfValue(argument));
     for (Operation &op : region.getOps())
-      scalars = llvm::hash_combine(
-          scalars, OperationEquivalence::computeHash(&op, hashOfValue, hashOfValue, OperationEquivalence::IgnoreLocations));
+      scalars = llvm::hash_combine(scalars, OperationEquivalence::computeHash(&op, hashOfValue, hashOfValue,
+                                                                              OperationEquivalence::IgnoreLocations));
   }
   std::vector<intptr_t> signature{static_cast<intptr_t>(static_cast<size_t>(scalars))};
   for (Type type : generic.getResultTypes())
@@ -34,7 +34,7 @@ std::vector<intptr_t> signatureOf(GenericOp generic) {
   return signature;
 }
 
-Operand describe(OpOperand &use, const TileAccess &read) {
+Operand describe(OpOperand &use, const TileAccess &read, uint32_t rows) {
   auto generic = cast<GenericOp>(use.getOwner());
   const Access &access = read.access;
   Operand operand{Alignment::of(use, read), Assembly::of(read)};
@@ -49,10 +49,17 @@ Operand describe(OpOperand &use, const TileAccess &read) {
     return operand;
 
   operand.tileBytes = tileBytesOf(tilesOf(access.source).getFormat());
-  operand.movedBytes = read.kind == ReadKind::Row ? operand.tileBytes / kTileSide
-                                                  : operand.tileBytes * llvm::product_of(facesToRead(use, read)) / (2 * 2);
-  if (unsigned column = roleOf(use).axes.column; read.kind == ReadKind::Runs && shapeOf(use.get())[column] % kTileSide == 0)
+  operand.movedBytes = read.kind == ReadKind::Row
+                           ? operand.tileBytes / kTileSide
+                           : operand.tileBytes * llvm::product_of(facesToRead(use, read)) / (2 * 2);
+  if (unsigned column = roleOf(use).axes.column;
+      read.kind == ReadKind::Runs && shapeOf(use.get())[column] % kTileSide == 0)
     operand.assembly.alike = static_cast<double>(tilesAlikeOf(read, column));
+  // A lone row is read once for each row that is computed.
+  if (read.kind == ReadKind::Runs && read.access.shape[read.rowDimension()] == 1 &&
+      roleOf(use).axes.row + 2 == parallelRank)
+    operand.assembly.pieces *= rows;
+  operand.assembly.repeats *= static_cast<double>(rows) / kTileSide;
   operand.isGathered = !access.indices.empty();
   if (WeightsOp weights = weightsBehind(access.source)) {
     operand.isWeights = true;
@@ -140,13 +147,14 @@ Workload describe(GenericOp generic, uint32_t rows, bool isNarrow, VectorMeter &
                 .combinesColumns = combinesColumns(generic),
                 .isTopK = generic.getTopK(),
                 .isSorted = generic.getTopK() && generic.getCombines(),
-                .isOrderFree = llvm::none_of(generic.getCombiner().getOps(), llvm::IsaPred<arith::AddFOp, arith::MulFOp>),
+                .isOrderFree =
+                    llvm::none_of(generic.getCombiner().getOps(), llvm::IsaPred<arith::AddFOp, arith::MulFOp>),
                 .rows = rows,
                 .batchRank = static_cast<uint32_t>(generic.getParallelShape().size() - 2),
                 .inputs = generic.getInputs().size()};
   SmallVector<TileAccess, 4> reads;
   for (OpOperand &operand : generic->getOpOperands())
-    work.operands.push_back(describe(operand, reads.emplace_back(tileAccessOf(operand))));
+    work.operands.push_back(describe(operand, reads.emplace_back(tileAccessOf(operand)), rows));
   for (Value result : generic.getResults())
     work.resultTileBytes.push_back(tileBytesOf(tilesOf(result).getFormat()));
 
@@ -156,8 +164,12 @@ Workload describe(GenericOp generic, uint32_t rows, bool isNarrow, VectorMeter &
     for (OpOperand *addend : epilogue.addends)
       work.operands[addend->getOperandNumber()].isAddend = true;
     measurement.ofEpilogue(epilogue);
-    work.contraction = {ContractionShape(generic), epilogue.largestSubblock(), epilogue.slots, usesMatrixUnit(generic),
-                        epilogue.runsBesideMatrix(), elementTypeOf(generic.getInputs()[0]).isInteger() && !isNarrow};
+    work.contraction = {ContractionShape(generic),
+                        epilogue.largestSubblock(),
+                        epilogue.slots,
+                        usesMatrixUnit(generic),
+                        epilogue.runsBesideMatrix(),
+                        elementTypeOf(generic.getInputs()[0]).isInteger() && !isNarrow};
     return work;
   }
   if (work.inputs > 0)

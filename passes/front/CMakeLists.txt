@@ -2,6 +2,6 @@ tilewright_compiler_library(
   tilewright_front
   SOURCES CentreWeights.cpp Decompose.cpp DecomposeArithmetic.cpp DecomposeByKeys.cpp DecomposeMovement.cpp
           DecomposeNorms.cpp DecomposeSearch.cpp Emitter.cpp FoldConstants.cpp Interpreter.cpp LegalizeScalars.cpp
-          LegalizeTypes.cpp Recognize.cpp Wide.cpp
-  LINKS tilewright_precision)
+          LegalizeTypes.cpp Recognize.cpp Selection.cpp Wide.cpp
+  LINKS tilewright_cost tilewright_precision)
 add_dependencies(tilewright_front tilewright_front_generated)

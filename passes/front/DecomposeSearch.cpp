@@ -2,6 +2,7 @@
 // is known only at run time.
 
 #include "passes/front/Decompose.h"
+#include "passes/front/Selection.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Mesh.h"
 
@@ -105,13 +106,11 @@ Value selectByCounting(const Emitter &emit, Value values, int64_t count, std::op
 
 /// Counting costs the square of the length. But the best elements all lie in the `count` groups with the best leaders,
 /// so it is enough to sort the leaders, and then the members of those groups.
-Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::optional<Order> order) {
-  // The long groups are half a row of a tile. The short ones are gathered element by element.
-  constexpr int64_t kLongGroup = 16, kShortGroup = 4, kCheapPairs = 1 << 22;
+Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::optional<Order> order,
+                     const Selection &prices) {
   ArrayRef<int64_t> shape = shapeOf(values), lines = shape.drop_back();
-  int64_t axis = lines.size(), length = shape.back();
-  int64_t size = length < 2 * count * kLongGroup ? kShortGroup : kLongGroup;
-  if (length < 2 * count * size || llvm::product_of(shape) * length <= kCheapPairs)
+  int64_t axis = lines.size(), length = shape.back(), size = prices.byGroups(length).size;
+  if (size == 1)
     return selectByCounting(emit, values, count, order);
 
   Order direction = order.value_or(Order{.largest = true});
@@ -120,40 +119,48 @@ Value selectByGroups(const Emitter &emit, Value values, int64_t count, std::opti
   index[axis] = index[axis] * size + index.pop_back_val();
   Value members = emit.view(values, grouped, index, worstValue(emit, elementTypeOf(values), direction));
   Value groups =
-      selectByGroups(emit, emit.reduce(members, nullptr, {direction.largest ? "max" : "min", 1}), count, order);
+      selectByGroups(emit, emit.reduce(members, nullptr, {direction.largest ? "max" : "min", 1}), count, order, prices);
   // Ties go to the first, so the candidates must keep their order.
   if (order)
     groups = gatherElements(emit, groups, selectByCounting(emit, groups, count, Order{.largest = false}), axis);
   grouped[axis] = count;
   Value candidates = gatherElements(emit, members, emit.spread(groups, grouped, axis + 1), axis);
-  Value places = selectByGroups(emit, emit.reshape(candidates, extendedBy(lines, count * size)), count, order);
+  Value places = selectByGroups(emit, emit.reshape(candidates, extendedBy(lines, count * size)), count, order, prices);
   Value slots =
       emit.map(shapeOf(places), places, [&](Scalars x) { return x[0].asUnsigned() / static_cast<double>(size); });
   return emit.map(shapeOf(places), {gatherElements(emit, groups, slots, axis), places},
                   [&](Scalars x) { return x[0] * static_cast<double>(size) + (x[1] & static_cast<double>(size - 1)); });
 }
 
-/// Whether comparing all pairs of each line takes less than so many searches.
-bool isCountingFaster(Value values, int64_t rounds) {
-  constexpr int64_t kLongest = 256, kPairsPerRound = 1 << 17;
-  int64_t length = shapeOf(values).back();
-  return length <= kLongest && typeOf(values).getNumElements() * length <= rounds * kPairsPerRound;
+enum class Method { Sorting, Rounds, Groups };
+
+Method fastestMethod(const Selection &prices, TopKOp op, Value values, bool isKeyed) {
+  // Each round and each pass is code of its own.
+  constexpr int64_t kMostRounds = 64, kMostSorted = 8 * kTopK;
+  int64_t length = shapeOf(values).back(), count = op.getCount();
+  bool isOneChip = meshOf(op).chips() == 1;
+  SmallVector<std::pair<int64_t, Method>> priced;
+  if (isKeyed && isOneChip && count <= kMostSorted && !isConstant(Access::of(values).source))
+    priced.emplace_back(prices.bySorting(length), Method::Sorting);
+  if (count <= kMostRounds)
+    priced.emplace_back(prices.inRounds(length), Method::Rounds);
+  // Over a split axis, only rounds leave the tensor where it is.
+  if (auto [cycles, size] = prices.byGroups(length); isOneChip || size == 1 || priced.empty())
+    priced.emplace_back(cycles + prices.ofValues(length), Method::Groups);
+  return llvm::min_element(priced)->second;
 }
 
-Value selectWithoutSorting(const Emitter &emit, Value values, int64_t count, Order order, bool isOneChip) {
-  // A round costs a generic, and the same for one line as for a tile's worth of them.
-  constexpr int64_t kMostRounds = 64, kRoundsPerLine = 12;
-  int64_t lines = llvm::product_of(shapeOf(values).drop_back());
-  // Over a split axis, only rounds leave the tensor where it is.
-  int64_t mostRounds = isOneChip ? std::min(kMostRounds, kRoundsPerLine * lines) : kMostRounds;
-  bool counts = isCountingFaster(values, count) || count > mostRounds;
+Value selectWithoutSorting(const Emitter &emit, Value values, int64_t count, Order order, Method method,
+                           const Selection &prices) {
   if (canUseKeys(emit, values))
-    return counts ? selectByGroups(emit, signedKeysOf(emit, values, order), count, std::nullopt)
-                  : selectByKeys(emit, values, count, order);
+    return method == Method::Groups
+               ? selectByGroups(emit, signedKeysOf(emit, values, order), count, std::nullopt, prices)
+               : selectByKeys(emit, values, count, order);
   if (isa<FloatType>(elementTypeOf(values)))
     values =
         emit.map(shapeOf(values), values, [](Scalars x) { return x[0].isNan().select(x[0].like(INFINITY), x[0]); });
-  return counts ? selectByGroups(emit, values, count, order) : selectInRounds(emit, values, count, order);
+  return method == Method::Groups ? selectByGroups(emit, values, count, order, prices)
+                                  : selectInRounds(emit, values, count, order);
 }
 
 } // namespace
@@ -182,16 +189,16 @@ Value search(const Emitter &emit, Value values, Value indices, int64_t dimension
 }
 
 Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
-  constexpr int64_t kFewestSorted = 3, kMostSorted = 4 * kTopK;
   int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank), count = op.getCount();
   Value values = emit.moveLast(operands[0], axis);
   Order order{!op.getSmallest()};
   SmallVector<int64_t> back = computePermutationVector(rank, rank - 1, axis);
-  bool isOneChip = meshOf(op).chips() == 1;
-  if (canUseKeys(emit, values) && isOneChip && !isCountingFaster(values, 1) && count >= kFewestSorted &&
-      count <= kMostSorted && !isConstant(Access::of(values).source))
+  Estimates estimates(op);
+  Selection prices(estimates, llvm::product_of(shapeOf(values).drop_back()), count, canUseKeys(emit, values));
+  Method method = fastestMethod(prices, op, values, canUseKeys(emit, values));
+  if (method == Method::Sorting)
     return emit.transpose(selectBySorting(emit, values, count, order, op.getValues()), back);
-  Value indices = emit.transpose(selectWithoutSorting(emit, values, count, order, isOneChip), back);
+  Value indices = emit.transpose(selectWithoutSorting(emit, values, count, order, method, prices), back);
   return op.getValues() ? gatherElements(emit, operands[0], indices, axis) : indices;
 }
 

@@ -22,11 +22,13 @@ Value buildPosition(OpBuilder &builder, Location location, const TileAccess &iot
   return value;
 }
 
-Value zeroBeyond(OpBuilder &builder, Location location, Value value, Value columns) {
+Value zeroBeyond(OpBuilder &builder, Location location, Value value, int64_t columns) {
   Value column = tensix::PositionOp::create(builder, location, builder.getI32Type(), tensix::Axis::Columns);
   return arith::SelectOp::create(builder, location,
-                                 arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt, column, columns),
-                                 value, arith::ConstantOp::create(builder, location, builder.getZeroAttr(value.getType())));
+                                 arith::CmpIOp::create(builder, location, arith::CmpIPredicate::slt, column,
+                                                       arith::ConstantIntOp::create(builder, location, columns, 32)),
+                                 value,
+                                 arith::ConstantOp::create(builder, location, builder.getZeroAttr(value.getType())));
 }
 
 int64_t tileBytesOf(WriteOp result) { return tt::tileBytesOf(formatIn(result.getBuffer())); }
@@ -128,12 +130,20 @@ void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, ScalarBuilder body,
                        std::optional<tensix::Axis> reduces) {
+  auto padded = llvm::find_if(operands_, [](const Operand &each) { return each.reader.access().keptColumns != 0; });
+  kernel_.when(
+      padded == operands_.end() ? 0 : padded->reader.endsRow(tile),
+      [&] { map(tile, leading, outputs, body, reduces, /*clearsColumns=*/true); },
+      [&] { map(tile, leading, outputs, body, reduces, /*clearsColumns=*/false); });
+}
+
+void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, ScalarBuilder body,
+                       std::optional<tensix::Axis> reduces, bool clearsColumns) {
   Slots inputs = leading;
   SmallVector<int32_t> rowValues, columnValues;
-  SmallVector<Value> firstPositions, widths;
+  SmallVector<Value> firstPositions;
   for (auto &[reader, pace, patches, slot] : operands_) {
     firstPositions.push_back(reader.isStored() ? nullptr : kernel_.valueOf(reader.firstPosition(tile)));
-    widths.push_back(reader.access().keptColumns == 0 ? nullptr : kernel_.valueOf(reader.keptColumnsOf(tile)));
     if (!reader.isStored())
       continue;
     inputs.push_back({slot, reader.elementType()});
@@ -147,9 +157,10 @@ void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32
     SmallVector<Value> arguments(values.take_front(leading.size()));
     size_t next = leading.size();
     Location location = kernel_.generic().getLoc();
-    for (auto [operand, first, width] : llvm::zip_equal(operands_, firstPositions, widths)) {
+    for (auto [operand, first] : llvm::zip_equal(operands_, firstPositions)) {
       Value value = first ? buildPosition(builder, location, operand.reader.access(), first) : values[next++];
-      arguments.push_back(width ? zeroBeyond(builder, location, value, width) : value);
+      int64_t kept = clearsColumns ? operand.reader.access().keptColumns : 0;
+      arguments.push_back(kept == 0 ? value : zeroBeyond(builder, location, value, kept));
     }
     return body(builder, arguments);
   });

@@ -48,6 +48,8 @@ private:
   /// Whether the first operand is a patch that is read like a steady one, but loaded from at each step.
   bool keepsPatch() const;
   void load(Operand &operand, llvm::ArrayRef<Word> tile, Word address, int32_t slotShift);
+  void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body,
+           std::optional<tensix::Axis> reduces, bool clearsColumns);
 
   KernelBuilder &kernel_;
   std::vector<Operand> operands_;

@@ -85,8 +85,8 @@ Word TileReader::firstPosition(ArrayRef<Word> tile) {
   return position;
 }
 
-Word TileReader::keptColumnsOf(ArrayRef<Word> tile) const {
-  return (tilesAlong(shape_[axes_.column]) - 1 - tile[axes_.column]) * kTileSide + read_.keptColumns;
+Word TileReader::endsRow(ArrayRef<Word> tile) const {
+  return tile[axes_.column] + repeats_ == tilesAlong(shape_[axes_.column]);
 }
 
 bool TileReader::variesInTile(AffineExpr condition) const {
@@ -401,7 +401,7 @@ void TileReader::readInPieces(ArrayRef<Word> tile, Word local) {
     readRuns(tile, rows, columns, local);
   else
     readElements(tile, rows, columns, local);
-  kernel_.when(read_.keptColumns == 0 || !clearsColumns ? 0 : tile[axes_.column] + repeats_ == tilesAlong(shape_[axes_.column]), [&] {
+  kernel_.when(read_.keptColumns == 0 || !clearsColumns ? 0 : endsRow(tile), [&] {
     kernel_.emit<tensix::ClearPaddingOp>(format(), local + (repeats_ - 1) * bytes(), Word(kTileSide),
                                          Word(read_.keptColumns));
   });

@@ -33,10 +33,10 @@ public:
   Word sourceTileOf(llvm::ArrayRef<Word> tile) { return evaluate(read_.place.tile, pointAt(tile)); }
   /// The first element of a tile of an iota.
   Word firstPosition(llvm::ArrayRef<Word> tile);
-  /// Where the zeros start, counted from that tile's first column, if the access has `keptColumns`.
-  Word keptColumnsOf(llvm::ArrayRef<Word> tile) const;
+  /// Whether that tile, or the last of those read with it, is the last of its row.
+  Word endsRow(llvm::ArrayRef<Word> tile) const;
 
-  /// Else the vector unit is to put those zeros.
+  /// Whether it puts the zeros beyond an access's `keptColumns`. The vector unit does that far faster.
   bool clearsColumns = true;
 
 private:

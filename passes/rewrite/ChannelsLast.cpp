@@ -128,7 +128,7 @@ Range insideAlong(const Access &access, unsigned axis) {
 class Rewrite {
 public:
   /// The taps of the first `joined` slides join the channels.
-  Rewrite(GenericOp product, Convolution convolution, size_t joined)
+  Rewrite(GenericOp product, Convolution convolution, size_t joined, bool takesLines)
       : product_(product), old_(std::move(convolution)), builder_(product), context_(product.getContext()),
         channels_(old_.extentOf(old_.channel)), filters_(old_.extentOf(old_.filter)) {
     if (old_.group)
@@ -141,7 +141,7 @@ public:
         --merged_;
     for (depth_ = merged_ * channels_; joinedAxes_ < joined; ++joinedAxes_)
       depth_ *= old_.extentOf(old_.slides[joinedAxes_].tap);
-    if (joinedAxes_ == 1 && merged_ == 1)
+    if (takesLines && joinedAxes_ == 1 && merged_ == 1)
       addPhases(old_.slides[0]);
     domain_.push_back(divideCeilSigned(old_.extentOf(old_.group), merged_));
     for (unsigned position : old_.positions)
@@ -156,6 +156,8 @@ public:
   bool isPossible() const {
     return isConstant(old_.weights.source) || (merged_ == 1 && joinedAxes_ == 0 && channels_ % kTileSide == 0);
   }
+
+  bool hasPhases() const { return phases_ > 1; }
 
   /// For each tile of the results.
   int64_t products() const { return llvm::product_of(ArrayRef(domain_).drop_front(firstTap() - 1).drop_back()); }
@@ -401,12 +403,16 @@ void layChannelsLast(GenericOp product, Choices &choices) {
   std::vector<Rewrite> rewrites;
   std::vector<std::string> names;
   for (size_t joined : llvm::seq(convolution->slides.size())) {
-    Rewrite rewrite(product, *convolution, joined);
+    Rewrite rewrite(product, *convolution, joined, /*takesLines=*/true);
     if (!rewrite.isPossible() || (joined > 0 && rewrite.products() >= rewrites.front().products()))
       break;
     bool isGuess = joined == 0 || 2 * rewrite.products() <= rewrites.front().products();
-    names.insert(isGuess ? names.begin() : names.end(),
-                 joined == 0 ? "last" : "last, with the taps of " + std::to_string(joined) + " of the axes");
+    std::string name = joined == 0 ? "last" : "last with the taps of " + std::to_string(joined) + " of the axes";
+    if (rewrite.hasPhases()) {
+      names.push_back(std::exchange(name, name + " for several lines"));
+      rewrites.emplace_back(product, *convolution, joined, /*takesLines=*/false);
+    }
+    names.insert(isGuess ? names.begin() : names.end(), name);
     rewrites.insert(isGuess ? rewrites.begin() : rewrites.end(), std::move(rewrite));
   }
   size_t unchanged = !rewrites.empty() && rewrites.front().suitsPatches() ? 1 : 0;

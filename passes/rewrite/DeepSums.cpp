@@ -30,15 +30,22 @@ SmallVector<int64_t> partsToTry(GenericOp generic, const Estimates &estimates) {
           ? estimates.vectorProduct
           : estimates.matrixProduct + estimates.cyclesOf(slides ? ReadKind::Transposed : ReadKind::Whole);
   SmallVector<std::pair<int64_t, int64_t>> priced;
-  for (int64_t parts = 2; results > 0 && parts * results <= estimates.chip.workers() && parts <= steps; ++parts)
-    if (int64_t each = llvm::divideCeilSigned(steps, parts);
-        slides ? generic.getReducedShape().front() % parts == 0 : (parts - 1) * each < steps)
-      priced.emplace_back(each * productCycles + estimates.region + parts * 3 * estimates.tileMove +
-                              (steps % parts == 0 || slides ? 0 : estimates.region),
-                          parts);
+  // More parts than fill the workers can still spread the products more evenly.
+  int64_t workers = estimates.chip.workers();
+  auto turnsFor = [&](int64_t parts) { return llvm::divideCeilSigned(parts * results, workers); };
+  int64_t unsplit = turnsFor(1) * steps * productCycles;
+  for (int64_t parts = 2; results > 0 && parts <= std::min(steps, workers); ++parts) {
+    int64_t each = llvm::divideCeilSigned(steps, parts);
+    int64_t cycles = turnsFor(parts) * each * productCycles + estimates.region +
+                     turnsFor(1) * parts * 3 * estimates.tileMove +
+                     (steps % parts == 0 || slides ? 0 : estimates.region);
+    if ((slides ? generic.getReducedShape().front() % parts == 0 : (parts - 1) * each < steps) &&
+        (turnsFor(parts) == 1 || cycles < unsplit))
+      priced.emplace_back(cycles, parts);
+  }
   llvm::sort(priced);
   priced.truncate(std::min(priced.size(), kMostTried - 1));
-  priced.emplace_back(steps * productCycles, 1);
+  priced.emplace_back(unsplit, 1);
   llvm::sort(priced);
   return llvm::to_vector(llvm::make_second_range(priced));
 }
@@ -152,7 +159,8 @@ void splitDeepSum(GenericOp generic, Choices &choices) {
   int64_t parts = counts[choices.choose("parts of a sum", generic.getLoc(), names)];
   // A product's own reader clears padding slowly, and cannot clear that of a transposed tile.
   bool isRagged = length % kTileSide != 0 && generic.getOperandFormat();
-  if (!isEven(parts) || (parts == 1 && isRagged && choices.decide("sum padded to whole tiles", generic.getLoc(), false)))
+  if (!isEven(parts) ||
+      (parts == 1 && isRagged && choices.decide("sum padded to whole tiles", generic.getLoc(), false)))
     lengthen(generic, static_cast<int64_t>(llvm::alignTo(length, parts * kTileSide)));
   if (parts > 1)
     split(generic, parts, /*interleaves=*/false);

@@ -1,4 +1,5 @@
-// Buffers fill L1 downwards, the largest first, and leave its bottom to the channels of the regions that they live through.
+// Buffers fill L1 downwards, the largest first, and leave its bottom to the channels of the regions that they live
+// through.
 
 #include "passes/schedule/Allocate.h"
 
@@ -44,7 +45,8 @@ private:
 
 class Allocator {
 public:
-  Allocator(ProgramOp program, int64_t prefetchBytes) : chip_(chipOf(program)), top_(placeCopies(program, prefetchBytes)) {
+  Allocator(ProgramOp program, int64_t prefetchBytes)
+      : chip_(chipOf(program)), top_(placeCopies(program, prefetchBytes)) {
     bool startsPhase = true;
     for (Operation &op : program.getOps()) {
       if (auto wait = dyn_cast<WaitOp>(op))
@@ -121,7 +123,8 @@ private:
       return nullptr;
     GenericOp generic = (*region.getOps<ComputeOp>().begin()).getGeneric();
     auto uses = usesOf(region);
-    for (Value operand : bufferOf(generic.getResult(0)) == buffer ? overwritableOperandsOf(generic) : SmallVector<Value, 2>()) {
+    for (Value operand :
+         bufferOf(generic.getResult(0)) == buffer ? overwritableOperandsOf(generic) : SmallVector<Value, 2>()) {
       ReadOp read = operand.getDefiningOp<ReadOp>();
       Value before = read ? read.getBuffer() : nullptr;
       if (read && read.getInPlace() && before.getType() == buffer.getType() && !declarationOf(before).getOf() &&
@@ -138,8 +141,9 @@ private:
     // unless the barrier is short beside the work on the buffer, and waits for no exchange.
     LiveRange phases{phases_[life.first].first, phases_[life.last].last};
     double working = static_cast<double>(allocation.bytes) * chip_.prices.receivedByte;
-    bool isExchanging = llvm::any_of(ArrayRef(ops_).slice(phases_[life.last].first, life.last + 1 - phases_[life.last].first),
-                                     llvm::IsaPred<ExchangeOp>);
+    bool isExchanging =
+        llvm::any_of(ArrayRef(ops_).slice(phases_[life.last].first, life.last + 1 - phases_[life.last].first),
+                     llvm::IsaPred<ExchangeOp>);
     for (LiveRange range : {working < 2 * chip_.prices.barrier || isExchanging ? phases : life, life}) {
       int64_t offset = l1.firstFit(range, allocation.bytes), address = top_ - offset - allocation.bytes;
       if (address < *llvm::max_element(ArrayRef(channelEnds_).slice(range.first, range.last + 1 - range.first)))

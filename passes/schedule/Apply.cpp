@@ -27,7 +27,8 @@ GenericOp split(GenericOp reduction, int64_t splits) {
     index[axis] = part;
   }
 
-  GenericOp partial = rebuildGeneric(builder, reduction, reduction.getInputs(), copyOf(reduction.getBody()), {}, nullptr);
+  GenericOp partial =
+      rebuildGeneric(builder, reduction, reduction.getInputs(), copyOf(reduction.getBody()), {}, nullptr);
   partial.removeResultFormatAttr();
   partial.setTiling(tiling);
   partial.setSplits(splits);
@@ -37,7 +38,8 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   for (Value result : partial.getResults()) {
     Type element = elementTypeOf(result);
     result.setType(RankedTensorType::get(shape, element, TilesAttr::get(context, exactFormatOf(element))));
-    parts.push_back(buildView(builder, reduction.getLoc(), result, AffineMap::get(domain.size(), 0, index, context), domain));
+    parts.push_back(
+        buildView(builder, reduction.getLoc(), result, AffineMap::get(domain.size(), 0, index, context), domain));
   }
 
   reduction.getInputsMutable().assign(parts);

@@ -65,9 +65,9 @@ struct Move : Account {
 
 llvm::hash_code hashOf(const Placement &placement) {
   const Sharding &sharding = placement.sharding.value_or(Sharding{{}});
-  return llvm::hash_combine(placement.space, placement.isOneRow, sharding.parts[0], sharding.parts[1], sharding.parts[2],
-                            sharding.block[0], sharding.block[1], sharding.block[2], sharding.strides[0],
-                            sharding.strides[1], sharding.strides[2]);
+  return llvm::hash_combine(placement.space, placement.isOneRow, sharding.parts[0], sharding.parts[1],
+                            sharding.parts[2], sharding.block[0], sharding.block[1], sharding.block[2],
+                            sharding.strides[0], sharding.strides[1], sharding.strides[2]);
 }
 
 class Beam {
@@ -113,8 +113,9 @@ private:
   }
 
   void forgetEnded(State &state) const {
-    llvm::erase_if(state.live,
-                   [&](const Live &live) { return endsHere(live.tensor) || (!live.placement->isInL1() && !live.isFresh); });
+    llvm::erase_if(state.live, [&](const Live &live) {
+      return endsHere(live.tensor) || (!live.placement->isInL1() && !live.isFresh);
+    });
     state.liveBytes = llvm::sum_of(llvm::map_range(state.live, std::mem_fn(&Live::bytes)));
   }
 
@@ -127,7 +128,8 @@ private:
   void planTransfer() {
     llvm::erase_if(states_, [](const State &state) { return state.open.members != 0; });
     for (State &state : states_) {
-      if (llvm::any_of(node().operands, [&](size_t tensor) { return state.find(tensor) && state.find(tensor)->isFresh; })) {
+      if (llvm::any_of(node().operands,
+                       [&](size_t tensor) { return state.find(tensor) && state.find(tensor)->isFresh; })) {
         state.cycles += prices_.barrier;
         passBarrier(state);
       }
@@ -161,7 +163,8 @@ private:
   }
 
   bool canFitResults() const {
-    return llvm::all_of(node().results, [&](size_t result) { return bytesOf(result, kInterleaved) < budget_.tensorBytes; });
+    return llvm::all_of(node().results,
+                        [&](size_t result) { return bytesOf(result, kInterleaved) < budget_.tensorBytes; });
   }
 
   /// Until half of what can go is gone. A tensor in DRAM has been there all along, and pays for that now.
@@ -171,9 +174,10 @@ private:
     for (int64_t freed = 0; freed < wanted;) {
       Live &largest = *llvm::max_element(state.live, [&](const Live &a, const Live &b) { return canGo(a) < canGo(b); });
       const Graph::Tensor &tensor = graph_.tensors[largest.tensor];
-      state.cycles += largest.isCopy ? 0
-                                     : static_cast<double>(largest.crossings * volumeOf(tensor.tiles) * tensor.tileBytes) *
-                                           prices_.dramWrittenByte;
+      state.cycles += largest.isCopy
+                          ? 0
+                          : static_cast<double>(largest.crossings * volumeOf(tensor.tiles) * tensor.tileBytes) *
+                                prices_.dramWrittenByte;
       state.evicted.push_back(largest.tensor);
       state.liveBytes -= largest.bytes;
       freed += std::exchange(largest.bytes, 0);
@@ -190,7 +194,8 @@ private:
       bool isStored = tensor != Graph::kNoTensor;
       const Placement &placement = live ? *live->placement : kInDram;
       situation.operands.push_back(
-          {placement, static_cast<unsigned>(isStored ? llvm::find(node().operands, tensor) - node().operands.begin() : number),
+          {placement,
+           static_cast<unsigned>(isStored ? llvm::find(node().operands, tensor) - node().operands.begin() : number),
            isStored && !placement.isInL1() && !endsHere(tensor)});
     }
     for (size_t result : node().results)
@@ -271,7 +276,8 @@ private:
   /// Each of the weights that the offer holds is resident or prefetched, whichever is cheaper. False if neither can be.
   bool payForWeights(Move &move) const {
     const Candidate &candidate = move.offer->candidate;
-    for (auto [number, operand] : llvm::enumerate(move.offer->heldBytes == 0 ? ArrayRef<Operand>() : candidate.work->operands)) {
+    for (auto [number, operand] :
+         llvm::enumerate(move.offer->heldBytes == 0 ? ArrayRef<Operand>() : candidate.work->operands)) {
       if (!candidate.isCarriedBy(number, Way::Carrier::Copy))
         continue;
       const Placement &placement = candidate.supplyOf(number).placement;
@@ -282,7 +288,8 @@ private:
       // It can start only once earlier weights have left it the space.
       int64_t free = budget_.prefetchBytes - move.open.prefetchedBytes;
       double hidden = std::min(copying, move.idle);
-      double prefetching = bytes > free ? INFINITY : prices_.copyCall + copying - hidden * (1 - prices_.copyInterference);
+      double prefetching =
+          bytes > free ? INFINITY : prices_.copyCall + copying - hidden * (1 - prices_.copyInterference);
       double rent = move.residentBytes + bytes > budget_.weightBytes - budget_.prefetchBytes
                         ? INFINITY
                         : budget_.rent * static_cast<double>(bytes);
@@ -305,7 +312,8 @@ private:
     const Offer &offer = *move.offer;
     for (auto [number, tensor] : llvm::enumerate(llvm::concat<const size_t>(node().operands, node().indices)))
       if (const Live *live = state.find(tensor); live && live->isFresh && !live->placement->isOneRow)
-        move.waits |= live->isScattered || number >= node().operands.size() || (offer.remoteOperands >> number & 1) != 0;
+        move.waits |=
+            live->isScattered || number >= node().operands.size() || (offer.remoteOperands >> number & 1) != 0;
     double waiting = offer.before + (move.waits ? prices_.barrier : 0);
     move.cycles += waiting;
 
@@ -346,14 +354,15 @@ private:
         ++state.live[live - state.live.begin()].crossings;
     }
     for (auto [result, placement] : llvm::zip_equal(node().results, step.results))
-      put(state, {result, &placement, bytesOf(result, placement), true, !isWrittenInPlace(step.sharding, false, placement)});
+      put(state,
+          {result, &placement, bytesOf(result, placement), true, !isWrittenInPlace(step.sharding, false, placement)});
     forgetEnded(state);
     static_cast<Account &>(state) = move;
     return state;
   }
 
-  /// Of states that leave the same to the rest, only the cheapest matters. Of the others, the cheapest of each kind goes
-  /// first, since what a kind is good for shows only later.
+  /// Of states that leave the same to the rest, only the cheapest matters. Of the others, the cheapest of each kind
+  /// goes first, since what a kind is good for shows only later.
   void keepBestMoves() {
     std::vector<std::pair<double, const Move *>> sorted;
     for (const Move &move : moves_)
@@ -370,9 +379,9 @@ private:
         if (!move)
           continue;
         const Placement &result = move->offer->candidate.steps.back().results[0];
-        llvm::hash_code kind = llvm::hash_combine(result.space, move->open.members,
-                                                  result.sharding ? result.sharding->parts[kColumns] : 0,
-                                                  move->offer->candidate.mix.empty() || !move->offer->candidate.mix[0]);
+        llvm::hash_code kind =
+            llvm::hash_combine(result.space, move->open.members, result.sharding ? result.sharding->parts[kColumns] : 0,
+                               move->offer->candidate.mix.empty() || !move->offer->candidate.mix[0]);
         if (wantsNewKinds ? kinds.contains(kind) : !isLast && alike[hashOf(result)] >= std::max<size_t>(width_ / 8, 2))
           continue;
         State state = stateAfter(*move);

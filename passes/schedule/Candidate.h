@@ -66,13 +66,15 @@ std::vector<Mix> mixesFor(const Situation &situation, const Chip &chip);
 
 struct Candidate {
   /// Nothing if one of the ways, or a region, does not allow that sharding.
-  static std::optional<Candidate> of(const Situation &situation, const Mix &mix, const std::optional<Sharding> &sharding,
-                                     const Chip &chip);
+  static std::optional<Candidate> of(const Situation &situation, const Mix &mix,
+                                     const std::optional<Sharding> &sharding, const Chip &chip);
 
   /// Of one of the generic's own operands. A split reduction reads its inputs first, and the epilogue's last.
   const Supply &supplyOf(size_t operand) const;
   bool isInPlace(size_t operand) const;
-  bool isCarriedBy(size_t operand, Way::Carrier carrier) const { return mix[operand] && mix[operand]->carrier == carrier; }
+  bool isCarriedBy(size_t operand, Way::Carrier carrier) const {
+    return mix[operand] && mix[operand]->carrier == carrier;
+  }
   /// What the `sched.copy` of its weights take of each worker.
   int64_t heldBytes(const Chip &chip) const;
   /// What the channels of its last step take if the operands in place have to go to DRAM after all. Nothing if they

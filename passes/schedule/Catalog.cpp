@@ -71,7 +71,8 @@ void keepBest(const Situation &situation, std::vector<Offer> &offers, size_t few
            divideUp(a->copiedBytes, kChannelBytesStep) <= divideUp(b->copiedBytes, kChannelBytesStep) &&
            leaveOperandsAlike(situation, a->candidate, b->candidate);
   };
-  // One that follows an operand may spare a barrier, and a second that leaves the same behind is needed only for remarks.
+  // One that follows an operand may spare a barrier, and a second that leaves the same behind is needed only for
+  // remarks.
   keepFirstFew(
       sorted, 2,
       [&](const Offer *a, const Offer *b) {
@@ -80,7 +81,8 @@ void keepBest(const Situation &situation, std::vector<Offer> &offers, size_t few
       },
       [](const Offer *) { return 0; });
   keepFirstFew(
-      sorted, few, [&](const Offer *a, const Offer *b) { return needsNoMore(a, b) && a->isLikeOperand == b->isLikeOperand; },
+      sorted, few,
+      [&](const Offer *a, const Offer *b) { return needsNoMore(a, b) && a->isLikeOperand == b->isLikeOperand; },
       [](const Offer *offer) { return kindOf(offer->candidate.steps.back().sharding); });
   std::vector<Offer> kept;
   for (const Offer *offer : sorted)
@@ -181,7 +183,8 @@ void Catalog::addOffers(const Situation &situation, const Mix &mix, const std::o
       addSplits(situation, *candidate, splits, offers);
 }
 
-void Catalog::addSplits(const Situation &situation, const Candidate &whole, int64_t splits, std::vector<Offer> &offers) {
+void Catalog::addSplits(const Situation &situation, const Candidate &whole, int64_t splits,
+                        std::vector<Offer> &offers) {
   const Workload &work = *situation.work;
   const auto &[partialWork, totalWork] = workloads.ofSplit(work, splits);
   // All parts of columns must be in Dst at once, and sorted tiles must get fewer.
@@ -197,7 +200,8 @@ void Catalog::addSplits(const Situation &situation, const Candidate &whole, int6
     Situation rest{&totalWork, {}, situation.results};
     for (unsigned number : llvm::seq<unsigned>(totalWork.operands.size()))
       rest.operands.push_back(
-          {number < totalWork.inputs ? parts : whole.supplyOf(number - totalWork.inputs + work.inputs).placement, number});
+          {number < totalWork.inputs ? parts : whole.supplyOf(number - totalWork.inputs + work.inputs).placement,
+           number});
     partial.results.assign(work.accumulators, parts);
     Candidate both{&work, whole.mix, {partial}};
     if (work.isTopK) {
@@ -228,7 +232,11 @@ Offer Catalog::offerOf(const Situation &situation, Candidate candidate) {
   for (auto [number, operand, source] : llvm::enumerate(work.operands, situation.operands)) {
     const Placement &placement = own.supplyOf(number).placement;
     if (own.isCarriedBy(number, Way::Carrier::Region)) {
-      Step copy{&workloads.ofCopy(operand.tiles(), operand.tileBytes), placement.sharding, {}, {{source.placement}}, {placement}};
+      Step copy{&workloads.ofCopy(operand.tiles(), operand.tileBytes),
+                placement.sharding,
+                {},
+                {{source.placement}},
+                {placement}};
       offer.before += price(copy, chip).cycles();
       offer.remoteOperands |= 1U << number;
       offer.hasBarrier |= !own.isInPlace(number);
@@ -244,7 +252,8 @@ Offer Catalog::offerOf(const Situation &situation, Candidate candidate) {
   for (const Step &step : llvm::drop_end(own.steps)) {
     offer.before += price(step, chip).cycles() + chip.prices.barrier;
     offer.hasBarrier = true;
-    offer.temporaryBytes += step.results[0].slotsFor(step.work->resultTiles, chip) * llvm::sum_of(step.work->resultTileBytes);
+    offer.temporaryBytes +=
+        step.results[0].slotsFor(step.work->resultTiles, chip) * llvm::sum_of(step.work->resultTileBytes);
   }
   Routes routes(own.steps.back(), chip);
   offer.load = price(own.steps.back(), routes, chip);

@@ -48,7 +48,8 @@ void reserveCode(func::FuncOp function) {
   const Chip &chip = chipOf(function);
   Operation *module = function->getParentOp();
   if (int64_t excess = bytes * 7 / 4 - chip.codeLimit; excess > 0 && !module->hasAttr(kCodeReserveAttribute))
-    module->setAttr(kCodeReserveAttribute, Builder(module).getI64IntegerAttr(std::min<int64_t>(llvm::alignTo(excess, kPageBytes), chip.largestCodeReserve)));
+    module->setAttr(kCodeReserveAttribute, Builder(module).getI64IntegerAttr(std::min<int64_t>(
+                                               llvm::alignTo(excess, kPageBytes), chip.largestCodeReserve)));
 }
 
 } // namespace tilewright::tt

@@ -13,8 +13,9 @@ namespace tilewright::sched {
 namespace {
 
 SmallVector<OpOperand *> tiledResultsOf(Operation *function) {
-  return llvm::filter_to_vector(llvm::make_pointer_range(function->getRegion(0).front().getTerminator()->getOpOperands()),
-                                [](OpOperand *result) { return tilesOf(result->get()) != nullptr; });
+  return llvm::filter_to_vector(
+      llvm::make_pointer_range(function->getRegion(0).front().getTerminator()->getOpOperands()),
+      [](OpOperand *result) { return tilesOf(result->get()) != nullptr; });
 }
 
 class Emitter {
@@ -71,7 +72,8 @@ private:
         buffers_[argument] = declare(argument, {}, Role::Input, binding++, argument);
     for (Value result : results) {
       auto update = result.getDefiningOp<tt::UpdateOp>();
-      buffers_[result] = declare(result, {}, update ? Role::State : Role::Output, binding++, update ? update.getState() : Value());
+      buffers_[result] =
+          declare(result, {}, update ? Role::State : Role::Output, binding++, update ? update.getState() : Value());
     }
   }
 
@@ -82,7 +84,8 @@ private:
       for (WeightsOp weights : weightsThatVary(function_, axes)) {
         if (weights->use_empty())
           continue;
-        Value buffer = buffers_[weights] = declare(weights, {.hasNorms = weights.getNorms()}, Role::Weights, end, weights);
+        Value buffer = buffers_[weights] =
+            declare(weights, {.hasNorms = weights.getNorms()}, Role::Weights, end, weights);
         end += bytesOf(buffer);
       }
     }
@@ -92,7 +95,8 @@ private:
     if (Value known = buffers_.lookup(tensor))
       return known;
     WeightsOp weights = weightsBehind(tensor);
-    Value buffer = declare(tensor, placementOf(tensor), Role::Temporary, std::nullopt, weights ? Value(weights) : Value());
+    Value buffer =
+        declare(tensor, placementOf(tensor), Role::Temporary, std::nullopt, weights ? Value(weights) : Value());
     emission_.tensors[buffer] = tensor;
     return buffers_[tensor] = buffer;
   }
@@ -105,7 +109,8 @@ private:
 
   Value emit(OpBuilder &builder, Location location, const Channel &channel, Value from = {}) {
     return ChannelOp::create(builder, location, builder.getType<ChannelType>(), channel.cargo,
-                             std::exchange(nextAddress_, nextAddress_ + channel.bytes(chip_)), channel.pages, channel.pageBytes,
+                             std::exchange(nextAddress_, nextAddress_ + channel.bytes(chip_)), channel.pages,
+                             channel.pageBytes,
                              channel.multicast ? channel.multicast->attribute(builder.getContext()) : nullptr, 0, from);
   }
 
@@ -118,13 +123,15 @@ private:
   }
 
   Step stepOf(GenericOp generic, const Task &task) {
-    Step step{&workloads_.of(generic, loneRows_.rowsOf(generic), hasNarrowOperands(generic)), task.sharding, task.blocking};
+    Step step{&workloads_.of(generic, loneRows_.rowsOf(generic), hasNarrowOperands(generic)), task.sharding,
+              task.blocking};
     for (auto [operand, read] : llvm::zip_equal(generic->getOperands(), task.operands)) {
       Value source = Access::of(operand).source;
-      step.operands.push_back(
-          {read.held.value_or(placementOf(source)), isLeftToReader(source) && !buffers_.contains(source), read.takesBothNocs});
+      step.operands.push_back({read.held.value_or(placementOf(source)),
+                               isLeftToReader(source) && !buffers_.contains(source), read.takesBothNocs});
     }
-    llvm::append_range(step.results, llvm::map_range(generic.getResults(), [&](Value result) { return placementOf(result); }));
+    llvm::append_range(step.results,
+                       llvm::map_range(generic.getResults(), [&](Value result) { return placementOf(result); }));
     step.isMember = region_ || step.results[0].isOneRow;
     return step;
   }
@@ -169,7 +176,8 @@ private:
     }
     Operation *copy = inner.clone(*generic);
     copy->setOperands(operands);
-    for (auto [result, copied, isInPlace] : llvm::zip_equal(generic.getResults(), copy->getResults(), routes.areResultsInPlace))
+    for (auto [result, copied, isInPlace] :
+         llvm::zip_equal(generic.getResults(), copy->getResults(), routes.areResultsInPlace))
       WriteOp::create(inner, location, copied, bufferFor(result), isInPlace ? Value() : channelFor(Cargo::Results));
     if (!step.results[0].isOneRow)
       region_ = nullptr;
@@ -190,7 +198,8 @@ private:
     if (!isa_and_present<ViewOp, IotaOp>(op))
       return read(tensor);
     auto readIndices = [&](Value indices) -> Value {
-      return ReadOp::create(builder, op->getLoc(), indices.getType(), bufferFor(indices), Value(), Value(), false, false, false);
+      return ReadOp::create(builder, op->getLoc(), indices.getType(), bufferFor(indices), Value(), Value(), false,
+                            false, false);
     };
     SmallVector<Value> operands;
     for (Value operand : op->getOperands())
@@ -204,7 +213,8 @@ private:
     Value buffer = declare(weights, *read.held, Role::Temporary, std::nullopt, weights);
     buffer.getDefiningOp()->setLoc(location);
     OpBuilder before(region_);
-    CopyOp::create(before, location, before.getType<TokenType>(), bufferFor(weights), buffer, read.isResident, needsFirstRows);
+    CopyOp::create(before, location, before.getType<TokenType>(), bufferFor(weights), buffer, read.isResident,
+                   needsFirstRows);
     return buffer;
   }
 

@@ -45,7 +45,8 @@ void gatherMembers(MutableArrayRef<Node> nodes) {
   for (size_t first = 0, end = 0; first < nodes.size(); first = end) {
     SmallVector<size_t, 4> made(nodes[first].results);
     end = first + 1;
-    for (size_t next = end; next < std::min(nodes.size(), end + kMostPassed + 1) && end - first < kMostMembers; ++next) {
+    for (size_t next = end; next < std::min(nodes.size(), end + kMostPassed + 1) && end - first < kMostMembers;
+         ++next) {
       if (!readsAnyOf(nodes[next], made) && nodes[next].work)
         continue;
       if (!takesOwnRows(nodes[next], nodes[first], made))
@@ -68,7 +69,8 @@ SmallVector<Value, 2> overwritableOperandsOf(GenericOp generic) {
   return llvm::filter_to_vector<2>(
       generic.isReduction() ? generic.getEpilogueInputs() : generic.getInputs(), [&](Value operand) {
         auto reads = [&](Value other) { return llvm::is_contained(sourcesOf(other), operand); };
-        return operand.getType() == generic.getResult(0).getType() && llvm::count_if(generic->getOperands(), reads) == 1;
+        return operand.getType() == generic.getResult(0).getType() &&
+               llvm::count_if(generic->getOperands(), reads) == 1;
       });
 }
 
@@ -112,9 +114,11 @@ Graph::Graph(func::FuncOp function, Workloads &workloads) {
   for (auto [position, node] : llvm::enumerate(nodes)) {
     auto canBePassed = [&, position = position, &node = node](size_t result) {
       size_t last = tensors[result].lastNode;
-      return tensors[result].destination == Destination::WithWorkers && last > position && last < position + kMostMembers &&
-             llvm::all_of(ArrayRef(nodes).slice(position + 1, last - position),
-                          [&](const Node &later) { return takesOwnRows(later, node, result); });
+      return tensors[result].destination == Destination::WithWorkers && last > position &&
+             last < position + kMostMembers &&
+             llvm::all_of(
+                 ArrayRef(nodes).slice(position + 1, last - position),
+                 [&](const Node &later) { return takesOwnRows(later, node, result); });
     };
     node.canPassRows = llvm::all_of(node.results, canBePassed);
   }

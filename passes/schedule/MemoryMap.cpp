@@ -18,14 +18,18 @@ void showLargest(SmallVector<BufferOp> buffers, const Chip &chip, InFlightDiagno
   constexpr size_t kMostShown = 12;
   llvm::stable_sort(buffers, [](BufferOp a, BufferOp b) { return bytesOf(a) > bytesOf(b); });
   MutableArrayRef<BufferOp> shown = MutableArrayRef(buffers).take_front(kMostShown);
-  llvm::stable_sort(shown, [](BufferOp a, BufferOp b) { return std::pair(a.getRole(), a.getAt()) < std::pair(b.getRole(), b.getAt()); });
+  llvm::stable_sort(shown, [](BufferOp a, BufferOp b) {
+    return std::pair(a.getRole(), a.getAt()) < std::pair(b.getRole(), b.getAt());
+  });
   for (BufferOp buffer : shown) {
-    std::string role = isBinding(buffer.getRole())
-                           ? (buffer.getRole() == Role::Input ? "an input" : "an output")
-                           : llvm::formatv("{0} from {1} MiB on", buffer.getRole() == Role::Weights ? "weights" : "intermediates",
-                                           mebibytes(static_cast<int64_t>(*buffer.getAt()), chip))
-                                 .str();
-    error.attachNote(buffer.getLoc()) << llvm::formatv("{0,6} MiB, {1}: {2:$[x]} in {3}, of {4}", mebibytes(bytesOf(buffer), chip), role,
+    std::string role =
+        isBinding(buffer.getRole())
+            ? (buffer.getRole() == Role::Input ? "an input" : "an output")
+            : llvm::formatv("{0} from {1} MiB on", buffer.getRole() == Role::Weights ? "weights" : "intermediates",
+                            mebibytes(static_cast<int64_t>(*buffer.getAt()), chip))
+                  .str();
+    error.attachNote(buffer.getLoc()) << llvm::formatv("{0,6} MiB, {1}: {2:$[x]} in {3}, of {4}",
+                                                       mebibytes(bytesOf(buffer), chip), role,
                                                        llvm::make_range(shapeIn(buffer).begin(), shapeIn(buffer).end()),
                                                        stringifyFormat(formatIn(buffer)), placeNameOf(buffer.getLoc()))
                                              .str();

@@ -24,7 +24,8 @@ Chip mispriced(Chip chip, unsigned seed) {
   if (seed == 0)
     return chip;
   std::mt19937 random(seed);
-#define TILEWRIGHT_PRICE(name) chip.prices.name *= std::pow(3, 2.0 * static_cast<double>(random()) / std::mt19937::max() - 1);
+#define TILEWRIGHT_PRICE(name)                                                                                         \
+  chip.prices.name *= std::pow(3, 2.0 * static_cast<double>(random()) / std::mt19937::max() - 1);
 #include "tilewright/target/Prices.def"
 #undef TILEWRIGHT_PRICE
   return chip;

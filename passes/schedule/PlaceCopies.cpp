@@ -38,7 +38,8 @@ struct Batch {
 } // namespace
 
 int64_t placeCopies(ProgramOp program, int64_t prefetchBytes) {
-  auto regions = llvm::to_vector(llvm::make_pointer_range(llvm::make_filter_range(program.getOps(), llvm::IsaPred<RegionOp>)));
+  auto regions =
+      llvm::to_vector(llvm::make_pointer_range(llvm::make_filter_range(program.getOps(), llvm::IsaPred<RegionOp>)));
   llvm::MapVector<Value, LiveRange> ranges = liveRangesOf(regions);
   std::vector<Batch> batches(regions.size());
   int64_t floor = dataEndOf(program), allBytes = 0;

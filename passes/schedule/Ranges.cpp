@@ -67,7 +67,8 @@ bool hasNarrowOperands(GenericOp contraction) {
     ConstantIntRanges range = rangeOfTensor(contraction.getInputs()[operand], kFarthestProducer);
     return std::max<int64_t>({-range.smin().getSExtValue(), range.smax().getSExtValue(), 1});
   };
-  return contraction.getTiling() == Tiling::Contract && elementTypeOf(contraction.getInputs()[0]).isInteger(32) && sizeOf(0) * sizeOf(1) < 1 << 17;
+  return contraction.getTiling() == Tiling::Contract && elementTypeOf(contraction.getInputs()[0]).isInteger(32) &&
+         sizeOf(0) * sizeOf(1) < 1 << 17;
 }
 
 } // namespace tilewright::tt

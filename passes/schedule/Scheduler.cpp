@@ -32,7 +32,7 @@ std::string remarkOn(const Decision &decision) {
   std::string own = chosen.candidate.describe();
   const Step &step = chosen.candidate.steps.back();
   std::string text = llvm::formatv("{0}{1}{2}: {3:F0} cycles", own, decision.residentOperands ? " for good" : "",
-                                   step.results[0].isOneRow ? ", passing rows on"
+                                   step.results[0].isOneRow   ? ", passing rows on"
                                    : step.results[0].isInL1() ? ""
                                                               : ", to DRAM",
                                    chosen.cycles());
@@ -109,7 +109,8 @@ FailureOr<Schedule> Scheduler::schedule(const Options &options) {
     if (decision.offer)
       made.remarks.emplace_back(node.op->getLoc(), remarkOn(decision));
 
-  FailureOr<ProgramOp> program = emitAllocated(function, applyPath(graph, path), made.budget = path.budget, catalog_.workloads);
+  FailureOr<ProgramOp> program =
+      emitAllocated(function, applyPath(graph, path), made.budget = path.budget, catalog_.workloads);
   if (failed(program))
     return failure();
   made.cycles = predictCycles(*program, catalog_.workloads).cycles;
@@ -166,7 +167,8 @@ void Scheduler::tryAlternatives(StringRef topic, size_t alternative, Schedule &b
     if (losses[position] < 0)
       some.answers[change.first] = change.second;
   }
-  std::optional<Schedule> mixed = some.answers != all.answers && some.answers != best.answers ? attempt(some) : std::nullopt;
+  std::optional<Schedule> mixed =
+      some.answers != all.answers && some.answers != best.answers ? attempt(some) : std::nullopt;
   for (std::optional<Schedule> *other : {&trial, &mixed})
     if (*other && (*other)->cycles < best.cycles)
       best = std::move(**other);
@@ -194,7 +196,8 @@ FailureOr<Schedule> Scheduler::run(unsigned place) {
       attempt({best->answers, best->budget, behind});
     best = schedule(Options(std::next(tried_.begin(), std::min<ptrdiff_t>(place, std::ssize(tried_) - 1))->second));
   }
-  for (const Choices::Question &question : succeeded(best) ? ArrayRef(best->questions) : ArrayRef<Choices::Question>()) {
+  for (const Choices::Question &question :
+       succeeded(best) ? ArrayRef(best->questions) : ArrayRef<Choices::Question>()) {
     std::map<std::string, double> &losses = losses_[question.key];
     losses.try_emplace(question.options.front(), 0);
     std::string text = (question.key.topic + ": " + question.answer).str();

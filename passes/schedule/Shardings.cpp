@@ -13,9 +13,9 @@ void addDense(Triple tiles, const Chip &chip, std::set<Sharding> &shardings) {
   for (int64_t columns = 1; columns <= std::min(tiles[kColumns], chip.workers()); ++columns)
     for (int64_t rows = 1; rows <= std::min(tiles[kRows], chip.workers() / columns); ++rows)
       if (fewestParts(tiles[kColumns], columns) == columns && fewestParts(tiles[kRows], rows) == rows)
-        shardings.insert(Sharding::cutting(
-            tiles, {fewestParts(tiles[kBatches], chip.workers() / (rows * columns)), rows, columns},
-            {rows * columns, columns, 1}));
+        shardings.insert(
+            Sharding::cutting(tiles, {fewestParts(tiles[kBatches], chip.workers() / (rows * columns)), rows, columns},
+                              {rows * columns, columns, 1}));
 }
 
 /// Those that lay the rows or the columns along the grid's rows, with gaps or empty parts where that makes a rectangle

@@ -7,7 +7,8 @@ using namespace mlir;
 namespace tilewright::sched {
 namespace {
 
-/// A wait for the grid is a barrier, so there are as few as can be: each as late as it can, and serving all that it can.
+/// A wait for the grid is a barrier, so there are as few as can be: each as late as it can, and serving all that it
+/// can.
 class Synchronizer {
 public:
   explicit Synchronizer(const Chip &chip) : chip_(chip), hazards_(chip) {}
@@ -24,7 +25,8 @@ public:
 
 private:
   void numberCounters(Operation *op, bool isFirst) {
-    auto multicasts = llvm::filter_to_vector(channelsOf(op), [](ChannelOp channel) { return channel.getMulticastAttr(); });
+    auto multicasts =
+        llvm::filter_to_vector(channelsOf(op), [](ChannelOp channel) { return channel.getMulticastAttr(); });
     int64_t needed = llvm::sum_of(llvm::map_range(multicasts, [](ChannelOp channel) { return channel.getPages(); }));
     if (isFirst || counters_ + needed > chip_.multicastCounters)
       counters_ = 0;
@@ -37,7 +39,9 @@ private:
     SmallVector<Hazards::Conflict> conflicts = hazards_.conflictsOf(op);
     if (conflicts.empty())
       return false;
-    auto isAfterLast = [&](const Hazards::Conflict &conflict) { return !last_ || last_->isBeforeInBlock(conflict.earlier); };
+    auto isAfterLast = [&](const Hazards::Conflict &conflict) {
+      return !last_ || last_->isBeforeInBlock(conflict.earlier);
+    };
     if (llvm::any_of(conflicts, isAfterLast)) {
       OpBuilder builder(op);
       last_ = WaitOp::create(builder, op->getLoc(), ValueRange(), Scope::Grid);

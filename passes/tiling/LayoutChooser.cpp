@@ -36,7 +36,9 @@ bool isWorthPacking(const Access &compact) {
 }
 
 bool hasSameTiles(const Geometry &a, const Geometry &b) {
-  auto matrixOf = [](const Geometry &geometry) { return ArrayRef(geometry.domain).drop_back(geometry.reduced).take_back(2); };
+  auto matrixOf = [](const Geometry &geometry) {
+    return ArrayRef(geometry.domain).drop_back(geometry.reduced).take_back(2);
+  };
   return a.tiling == b.tiling && a.swapsInputs == b.swapsInputs && matrixOf(a) == matrixOf(b);
 }
 

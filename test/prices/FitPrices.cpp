@@ -51,7 +51,8 @@ double lossOf(double error) { return std::hypot(error, 0.05); }
 Vector solve(std::vector<Vector> rows) {
   for (size_t pivot = 0; pivot < rows.size(); ++pivot)
     for (size_t row = 0; row < rows.size(); ++row)
-      for (double ratio = row == pivot ? 0 : rows[row][pivot] / rows[pivot][pivot]; size_t column : llvm::seq(rows.size() + 1))
+      for (double ratio = row == pivot ? 0 : rows[row][pivot] / rows[pivot][pivot];
+           size_t column : llvm::seq(rows.size() + 1))
         rows[row][column] -= ratio * rows[pivot][column];
   Vector solution;
   for (auto [number, row] : llvm::enumerate(rows))
@@ -59,7 +60,8 @@ Vector solve(std::vector<Vector> rows) {
   return solution;
 }
 
-/// Damped Gauss-Newton steps on the logarithms of the prices. A price that the samples say little of stays near its start.
+/// Damped Gauss-Newton steps on the logarithms of the prices. A price that the samples say little of stays near its
+/// start.
 Prices fit(std::span<const Sample> samples, const Prices &start) {
   constexpr double kNudge = 0.02, kPull = 3, kSteps = 30;
   auto drift = [&](const Prices &prices, size_t which) {
