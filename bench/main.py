@@ -183,7 +183,9 @@ def parse_arguments() -> argparse.Namespace:
     suites = f"{', '.join(ALL_SUITES)}, or an ONNX file (default: {' '.join(DEFAULT_SUITES)})"
     parser.add_argument("suites", nargs="*", default=DEFAULT_SUITES, metavar="SUITE", help=suites)
     parser.add_argument("--only", default="", metavar="REGEX", help="picks programs by name")
-    parser.add_argument("--seed", type=int, default=0, metavar="N", help="of predictions, prices and cliffs (default: 0)")
+    parser.add_argument(
+        "--seed", type=int, default=0, metavar="N", help="of predictions, prices and cliffs (default: 0)"
+    )
     parser.add_argument("--count", type=int, default=100, metavar="N", help="their programs or pairs (default: 100)")
     parser.add_argument(
         "--save", type=Path, metavar="FOLDER", help="writes the models and inputs, and measures nothing"

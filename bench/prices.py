@@ -20,7 +20,9 @@ def sample(program: Program, folder: Path, misprice: int) -> Path:
     run(*saved.command("tt-compile"), "--emit=primitives", "-o", primitives)
     run("tt-opt", primitives, f"--tt-schedule=misprice={misprice}", "--emit-bytecode", "-o", planned)
     run("tt-compile", planned, "-o", folder / "model.ttb")
-    regions = [max(region.simulated - PROFILING_CYCLES, 0) for region in read_regions(saved.simulate("--profile").output)]
+    regions = [
+        max(region.simulated - PROFILING_CYCLES, 0) for region in read_regions(saved.simulate("--profile").output)
+    ]
     saved.simulate()
     (folder / "cycles.txt").write_text(" ".join(map(str, [saved.report()["cycles"], *regions])))
     return folder

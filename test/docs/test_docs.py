@@ -114,7 +114,9 @@ def test_examples_run(page, given_files, tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=environment(), stdout=subprocess.PIPE, text=True)
     assert done.returncode == 0, done.stdout[-4000:]
     shown = [line for block in blocks if block.language == "output" for line in block.text.splitlines()]
-    missing = [line for line in shown if line.strip() != "..." and without_numbers(line) not in without_numbers(done.stdout)]
+    missing = [
+        line for line in shown if line.strip() != "..." and without_numbers(line) not in without_numbers(done.stdout)
+    ]
     assert missing == [], done.stdout[-4000:]
 
 

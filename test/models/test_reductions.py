@@ -92,3 +92,12 @@ def test_partial_results_are_whole_where_they_lose_their_sharding(rng, tmp_path,
 def test_a_sum_of_products_over_all_axes(rng, shape, precision):
     inputs = {name: np.abs(normal(rng, *shape)) for name in "ab"}
     check("m = Mul(a, b) y = ReduceSum<keepdims = 0>(m)", inputs, precision=precision)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("width", [1, 31, 33, 257])
+def test_what_lies_beyond_a_row_adds_nothing_to_its_sum(rng, width, precision):
+    # Padding is zero, so its reciprocal is infinite.
+    x = rng.uniform(1, 2, (40, width)).astype(np.float32)
+    body = "r = Reciprocal(x)  s = ReduceSum(r, last)  p = MatMul(r, w)  y = Add(p, s)"
+    check(body, {"x": x}, {"last": ints(1), "w": normal(rng, width, 8)}, precision=precision)

@@ -19,7 +19,6 @@ IMPLEMENTERS = {
 SEAM = ("include/tilewright/runtime/Backend.h", "include/tilewright/runtime/UnitSample.h")
 
 
-
 def folder_of(path):
     """The folder that a file counts to. A public header counts to that of its sources."""
     if path in SEAM:
