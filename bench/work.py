@@ -55,7 +55,7 @@ def count(graph: Graph) -> Work:
             # Nor does a plane of an image fill tiles by itself: it is one row.
             shapes[name] = (*shape[:2], shape[2] * shape[3])
     weights = [name for name, value in graph.constants.items() if isinstance(value, tuple)]
-    moved = [*graph.shapes, *(shapes[name] for name in weights + graph.outputs.split())]
+    moved = [shapes[name] for name in [*graph.inputs, *weights, *graph.outputs.split()]]
     work = Work(sum(map(tiles, moved)), 0, 0)
     for node in nodes:
         operands, result = [shapes[name] for name in node.input], shapes[node.output[0]]

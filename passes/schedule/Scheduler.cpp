@@ -6,6 +6,7 @@
 #include "passes/schedule/CodeReserve.h"
 #include "passes/schedule/Emit.h"
 #include "passes/schedule/MemoryMap.h"
+#include "passes/schedule/Positions.h"
 #include "passes/schedule/Rewrites.h"
 #include "passes/schedule/Synchronize.h"
 #include "passes/tiling/LegalizeLayout.h"
@@ -68,11 +69,10 @@ FailureOr<ProgramOp> emitAllocated(func::FuncOp function, Plan plan, const Budge
 } // namespace
 
 Scheduler::Scheduler(func::FuncOp function, const Chip &chip, ArrayRef<std::string> assumptions)
-    : function_(function), assumptions_(assumptions), estimates_(function), catalog_(function, chip) {
-  for (Operation &op : function.getOps())
-    if (isa<GenericOp, ViewOp, tt::ExchangeOp>(op))
-      positions_.try_emplace(op.getLoc(), positions_.size());
-}
+    : function_(function), assumptions_(assumptions), estimates_(function), catalog_(function, chip),
+      positions_(markPositions(function)) {}
+
+Scheduler::~Scheduler() { unmarkPositions(function_); }
 
 FailureOr<Schedule> Scheduler::schedule(const Options &options) {
   Schedule made{ModuleOp::create(function_.getLoc())};
@@ -125,12 +125,12 @@ std::optional<Schedule> Scheduler::attempt(const Options &options) {
 }
 
 std::vector<double> Scheduler::cyclesAlong(const Schedule &schedule) const {
-  std::vector<double> cycles(positions_.size() + 1);
+  std::vector<double> cycles(positions_ + 1);
   size_t position = 0;
   for (RegionOp region : programOf(schedule.function()).getOps<RegionOp>()) {
     auto members = llvm::to_vector(region.getOps<ComputeOp>());
     for (ComputeOp member : members) {
-      position = positions_.lookup_or(member.getLoc(), position);
+      position = positionIn(member.getLoc()).value_or(position);
       cycles[position] += static_cast<double>(*region.getPredictedCycles()) / static_cast<double>(members.size());
     }
   }
@@ -147,7 +147,7 @@ void Scheduler::tryAlternatives(StringRef topic, size_t alternative, Schedule &b
         question.options[alternative] == question.answer)
       continue;
     all.answers[question.key] = question.options[alternative];
-    changes.emplace(positions_.lookup(question.location), std::pair(question.key, question.options[alternative]));
+    changes.emplace(positionIn(question.location).value_or(0), std::pair(question.key, question.options[alternative]));
   }
   std::optional<Schedule> trial = changes.empty() ? std::nullopt : attempt(all);
   if (!trial)
@@ -196,8 +196,9 @@ FailureOr<Schedule> Scheduler::run(unsigned place) {
       attempt({best->answers, best->budget, behind});
     best = schedule(Options(std::next(tried_.begin(), std::min<ptrdiff_t>(place, std::ssize(tried_) - 1))->second));
   }
-  for (const Choices::Question &question :
-       succeeded(best) ? ArrayRef(best->questions) : ArrayRef<Choices::Question>()) {
+  if (failed(best))
+    return failure();
+  for (const Choices::Question &question : best->questions) {
     std::map<std::string, double> &losses = losses_[question.key];
     losses.try_emplace(question.options.front(), 0);
     std::string text = (question.key.topic + ": " + question.answer).str();
@@ -207,6 +208,9 @@ FailureOr<Schedule> Scheduler::run(unsigned place) {
       text += llvm::formatv("; second: {0}: {1:F0} cycles more", second->first, second->second - own);
     best->remarks.emplace_back(question.location, text);
   }
+  unmarkPositions(best->function());
+  for (Location &location : llvm::make_first_range(best->remarks))
+    location = withoutPosition(location);
   return best;
 }
 

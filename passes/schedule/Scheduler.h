@@ -24,6 +24,9 @@ class Scheduler {
 public:
   /// The search goes by the prices of `chip`, which must outlive it.
   Scheduler(mlir::func::FuncOp function, const Chip &chip, llvm::ArrayRef<std::string> assumptions);
+  Scheduler(const Scheduler &) = delete;
+  Scheduler &operator=(const Scheduler &) = delete;
+  ~Scheduler();
 
   /// The schedule that is predicted to be the best, or else so many places behind it. Fails after an error.
   mlir::FailureOr<Schedule> run(unsigned place);
@@ -47,8 +50,8 @@ private:
   llvm::ArrayRef<std::string> assumptions_;
   Estimates estimates_;
   Catalog catalog_;
-  /// Where each location first stands among the function's ops.
-  llvm::DenseMap<mlir::Location, size_t> positions_;
+  /// How many the function has (Positions.h).
+  size_t positions_;
   std::map<double, Options> tried_;
   /// What each alternative was found to add to its part of the program, for remarks.
   std::map<Choices::Key, std::map<std::string, double>> losses_;

@@ -51,7 +51,7 @@ def test_weights_beyond_l1_are_prefetched(rng, kernels, tmp_path):
         tool("tt-opt", tmp_path / "wrong.mlir", "--tensix-check")
 
 
-@pytest.mark.parametrize("shape", [(333, 1500, 421), (1200, 700, 90), (50, 2100, 1300)])
+@pytest.mark.parametrize("shape", [(333, 1500, 421), (1200, 2100, 390), (50, 2100, 1300)])
 def test_a_product_starts_on_its_first_pages(rng, kernels, shape):
     rows, depth, columns = shape
     text = kernels("y = MatMul(a, b)", {"a": normal(rng, rows, depth), "b": normal(rng, depth, columns)})
@@ -175,7 +175,7 @@ def test_top_k_sorts_within_tiles(rng, tmp_path, shape, axis, count, largest):
     check(body, {"x": x}, weights, precision="bf16", exact=True, outputs=("y", "i"))
     onnx.save(build(body, {"x": x}, weights, ("y", "i")), tmp_path / "model.onnx")
     text = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
-    assert "tensix.rank" in text
+    assert "tensix.top_k" in text
     assert "tensix.check_index" not in text
 
 

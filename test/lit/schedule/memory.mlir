@@ -26,7 +26,7 @@ func.func @larger_than_l1(%a: tensor<8192x32xf32>, %b: tensor<32x8192xf32>) -> !
 
 // -----
 
-// The weights take 121 MiB. L1's budget has space for some to stay, and the others arrive during earlier regions.
+// The weights take 81 MiB. L1's budget has space for some to stay, and the others arrive during the softmaxes.
 // CHECK-LABEL: @beyond_the_budget
 // CHECK-DAG: sched.copy resident
 // CHECK-DAG: %[[COPY:.*]] = sched.copy %
@@ -35,28 +35,28 @@ func.func @larger_than_l1(%a: tensor<8192x32xf32>, %b: tensor<32x8192xf32>) -> !
 !w = tensor<2304x2304xf32>
 func.func @beyond_the_budget(%x0: !x) -> !x {
   %w0 = arith.constant dense_resource<w0> : !w
-  %x1 = tt.matmul %x0, %w0 : (!x, !w) -> !x
+  %p0 = tt.matmul %x0, %w0 : (!x, !w) -> !x
+  %x1 = tt.softmax %p0 axis 1 : !x
   %w1 = arith.constant dense_resource<w1> : !w
-  %x2 = tt.matmul %x1, %w1 : (!x, !w) -> !x
+  %p1 = tt.matmul %x1, %w1 : (!x, !w) -> !x
+  %x2 = tt.softmax %p1 axis 1 : !x
   %w2 = arith.constant dense_resource<w2> : !w
-  %x3 = tt.matmul %x2, %w2 : (!x, !w) -> !x
+  %p2 = tt.matmul %x2, %w2 : (!x, !w) -> !x
+  %x3 = tt.softmax %p2 axis 1 : !x
   %w3 = arith.constant dense_resource<w3> : !w
-  %x4 = tt.matmul %x3, %w3 : (!x, !w) -> !x
+  %p3 = tt.matmul %x3, %w3 : (!x, !w) -> !x
+  %x4 = tt.softmax %p3 axis 1 : !x
   %w4 = arith.constant dense_resource<w4> : !w
-  %x5 = tt.matmul %x4, %w4 : (!x, !w) -> !x
+  %p4 = tt.matmul %x4, %w4 : (!x, !w) -> !x
+  %x5 = tt.softmax %p4 axis 1 : !x
   %w5 = arith.constant dense_resource<w5> : !w
-  %x6 = tt.matmul %x5, %w5 : (!x, !w) -> !x
+  %p5 = tt.matmul %x5, %w5 : (!x, !w) -> !x
+  %x6 = tt.softmax %p5 axis 1 : !x
   %w6 = arith.constant dense_resource<w6> : !w
-  %x7 = tt.matmul %x6, %w6 : (!x, !w) -> !x
+  %p6 = tt.matmul %x6, %w6 : (!x, !w) -> !x
+  %x7 = tt.softmax %p6 axis 1 : !x
   %w7 = arith.constant dense_resource<w7> : !w
-  %x8 = tt.matmul %x7, %w7 : (!x, !w) -> !x
-  %w8 = arith.constant dense_resource<w8> : !w
-  %x9 = tt.matmul %x8, %w8 : (!x, !w) -> !x
-  %w9 = arith.constant dense_resource<w9> : !w
-  %x10 = tt.matmul %x9, %w9 : (!x, !w) -> !x
-  %w10 = arith.constant dense_resource<w10> : !w
-  %x11 = tt.matmul %x10, %w10 : (!x, !w) -> !x
-  %w11 = arith.constant dense_resource<w11> : !w
-  %x12 = tt.matmul %x11, %w11 : (!x, !w) -> !x
-  return %x12 : !x
+  %p7 = tt.matmul %x7, %w7 : (!x, !w) -> !x
+  %x8 = tt.softmax %p7 axis 1 : !x
+  return %x8 : !x
 }

@@ -4,9 +4,10 @@
 // CHECK-LABEL: @dense
 // CHECK: sched.compute sharding<parts [1, 72, 1] block [1, 1, 8]
 // CHECK-NOT: splits
-func.func @dense(%x: tensor<2304x256xf32>) -> tensor<2304xf32> {
-  %y = tt.reduce sum %x axes [1] : (tensor<2304x256xf32>) -> tensor<2304xf32>
-  return %y : tensor<2304xf32>
+!t = tensor<2304x256xf32>
+func.func @dense(%x: !t) -> !t {
+  %y = tt.softmax %x axis 1 : !t
+  return %y : !t
 }
 
 // -----

@@ -61,9 +61,9 @@ func.func @staged_by_rows(%x: !t) -> !t {
 // CHECK: sched.write %{{.*}} to %[[RELAYED:[0-9]+]] {{.*}} sharding = <parts [8, 1, 1] block [0, 1, 1]
 // CHECK: sched.wait for grid
 // CHECK: sched.read %[[RELAYED]]
-func.func @relayed(%x: tensor<1x32x8192xf32>) -> tensor<1x32x8192xf32> {
-  %y = tt.softmax %x axis 2 : tensor<1x32x8192xf32>
-  return %y : tensor<1x32x8192xf32>
+func.func @relayed(%x: tensor<1x32x16384xf32>) -> tensor<1x32x16384xf32> {
+  %y = tt.softmax %x axis 2 : tensor<1x32x16384xf32>
+  return %y : tensor<1x32x16384xf32>
 }
 
 // -----
