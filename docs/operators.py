@@ -33,7 +33,7 @@ KINDS = {
 def table() -> str:
     rows = [NOTICE, "", "| Kind | Operators |", "|---|---|"]
     for stem, kind in KINDS.items():
-        entries = (IMPORTER / f"{stem}Operators.cpp").read_text().split("kOperators[] =")[1].split("\n};")[0]
+        entries = (IMPORTER / f"{stem}Operators.cpp").read_text().split("Operators[] =")[1].split("\n};")[0]
         # An entry is in braces, with its number of inputs next, or it is a macro.
         found = re.findall(r'\{"([\w.]+)", \d|[A-Z]\("([\w.]+)"', entries)
         names = ["".join(either).removeprefix("com.microsoft.") for either in found]

@@ -95,7 +95,7 @@ RankedTensorType gathered(Operation *op, Value input, ArrayRef<int64_t> shape) {
 }
 
 template <typename Op>
-Window windowOf(Op op, ArrayRef<int64_t> sizes) {
+SlidingWindow windowOf(Op op, ArrayRef<int64_t> sizes) {
   auto filled = [](std::optional<ArrayRef<int64_t>> given, size_t count, int64_t usual) {
     return given ? Shape(*given) : Shape(count, usual);
   };
@@ -109,7 +109,7 @@ bool checkSpatial(Operation *op, Value tensor) {
   return true;
 }
 
-RankedTensorType slide(Operation *op, Value input, int64_t channels, const Window &window, bool ceil) {
+RankedTensorType slide(Operation *op, Value input, int64_t channels, const SlidingWindow &window, bool ceil) {
   ArrayRef<int64_t> spatial = shapeOf(input).drop_front(2);
   size_t rank = spatial.size();
   if (!checkList(op, "window", window.sizes, rank, 1) || !checkList(op, "strides", window.strides, rank, 1) ||
@@ -188,8 +188,8 @@ Type signless(Type type) {
   return isa<IntegerType>(type) ? IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth()) : type;
 }
 
-Window Window::of(ConvOp op) { return windowOf(op, shapeOf(op.getWeights()).drop_front(2)); }
-Window Window::of(PoolOp op) { return windowOf(op, op.getWindow()); }
+SlidingWindow SlidingWindow::of(ConvOp op) { return windowOf(op, shapeOf(op.getWeights()).drop_front(2)); }
+SlidingWindow SlidingWindow::of(PoolOp op) { return windowOf(op, op.getWindow()); }
 
 RankedTensorType ElementwiseOp::inferType() {
   const ElementwiseFunction *function = ElementwiseFunction::find(getFunction());
@@ -247,7 +247,7 @@ RankedTensorType ConvOp::inferType() {
     return Refusal(*this, "weights ", describe(weights), " do not suit ", channels, " channels in ", groups, " groups");
   if (getBias() && shapeOf(getBias()) != weights.take_front())
     return Refusal(*this, "the bias must have shape [", weights[0], "], not ", describe(shapeOf(getBias())));
-  return slide(*this, getInput(), weights[0], Window::of(*this), /*ceil=*/false);
+  return slide(*this, getInput(), weights[0], SlidingWindow::of(*this), /*ceil=*/false);
 }
 
 RankedTensorType PoolOp::inferType() {
@@ -256,7 +256,7 @@ RankedTensorType PoolOp::inferType() {
     return {};
   if (searches && typeOf(getInput()).getNumElements() > kLargestExtent)
     return Refusal(*this, "shape ", describe(shapeOf(getInput())), " has too many elements to number them");
-  RankedTensorType type = slide(*this, getInput(), shapeOf(getInput())[1], Window::of(*this), getCeil());
+  RankedTensorType type = slide(*this, getInput(), shapeOf(getInput())[1], SlidingWindow::of(*this), getCeil());
   return type && searches ? type.clone(IntegerType::get(getContext(), 64)) : type;
 }
 

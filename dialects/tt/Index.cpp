@@ -301,7 +301,7 @@ SmallVector<AffineExpr> dimensionsUpTo(unsigned count, MLIRContext *context) {
 
 AffineMap reshapeMap(ArrayRef<int64_t> to, ArrayRef<int64_t> from, MLIRContext *context) {
   AffineExpr position = linearize(dimensionsUpTo(to.size(), context), to, context);
-  return simplify(AffineMap::get(to.size(), 0, delinearize(position, from), context), {to});
+  return simplify(AffineMap::get(to.size(), 0, tt::delinearize(position, from), context), {to});
 }
 
 bool keepsOrder(AffineMap map, ArrayRef<int64_t> to, ArrayRef<int64_t> from) {

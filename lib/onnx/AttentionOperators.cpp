@@ -68,13 +68,13 @@ Tensor rotaryEmbedding(Node &node) {
   return likeQueries(node, rotate(node, x, table(1), table(2), node.flag("interleaved")));
 }
 
-const Operator kOperators[] = {
+const Operator kAttentionOperators[] = {
     {"Attention", 3, 7, attention},
     {"RotaryEmbedding", 3, 4, rotaryEmbedding},
 };
 
 } // namespace
 
-ArrayRef<Operator> attentionOperators() { return kOperators; }
+ArrayRef<Operator> attentionOperators() { return kAttentionOperators; }
 
 } // namespace tilewright::importer

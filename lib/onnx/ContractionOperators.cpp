@@ -15,14 +15,14 @@ namespace {
 StringRef autoPad(Node &node) { return node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}); }
 
 /// Shares `total` between both ends of a dimension.
-void sharePadding(Node &node, tt::Window &window, size_t i, int64_t total) {
+void sharePadding(Node &node, tt::SlidingWindow &window, size_t i, int64_t total) {
   int64_t less = llvm::divideFloorSigned(total, 2);
   window.pads[i] = autoPad(node) == "SAME_UPPER" ? less : total - less;
   window.pads[window.sizes.size() + i] = total - window.pads[i];
 }
 
-std::optional<tt::Window> slidingWindow(Node &node, Tensor x, std::optional<Integers> usualSizes = {}) {
-  std::optional<tt::Window> window = readWindow(node, spatialShape(x), usualSizes);
+std::optional<tt::SlidingWindow> slidingWindow(Node &node, Tensor x, std::optional<Integers> usualSizes = {}) {
+  std::optional<tt::SlidingWindow> window = readWindow(node, spatialShape(x), usualSizes);
   if (window && autoPad(node).starts_with("SAME"))
     for (auto [i, extent] : llvm::enumerate(spatialShape(x))) {
       int64_t lastStart = (extent - 1) / window->strides[i] * window->strides[i];
@@ -102,7 +102,7 @@ Tensor joinPhases(Tensor phased, Integers starts, Integers sizes) {
 /// filters of its own; elsewhere the input gets zeros between its elements.
 Tensor convolveTransposed(Node &node) {
   Tensor x = node.input(0), weights = node.input(1);
-  std::optional<tt::Window> window = readWindow(node, spatialShape(x), spatialShape(weights));
+  std::optional<tt::SlidingWindow> window = readWindow(node, spatialShape(x), spatialShape(weights));
   Shape spatial = spatialShape(x), extra = node.integers("output_padding", Shape(spatial.size(), 0));
   Shape wanted = node.integers("output_shape", Shape());
   // Some exporters list the batch and the channels too.
@@ -326,7 +326,7 @@ Tensor einsum(Node &node) {
   return result.inOrder(output).cast(node.input(0).element());
 }
 
-const Operator kOperators[] = {
+const Operator kContractionOperators[] = {
     {"AveragePool", 1, 1, averagePool},
     {"CausalConvWithState", 2, 4, convolveCausally},
     {"Conv", 2, 3, TRANSLATION(convolve(node, node.inputs()))},
@@ -345,7 +345,7 @@ const Operator kOperators[] = {
 } // namespace
 
 Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
-  std::optional<tt::Window> window = slidingWindow(node, operands[0], spatialShape(operands[1]));
+  std::optional<tt::SlidingWindow> window = slidingWindow(node, operands[0], spatialShape(operands[1]));
   if (!window)
     return node.fail("");
   return node.make("conv", operands,
@@ -357,7 +357,7 @@ Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
 
 Shape spatialShape(Tensor x) { return Shape(Integers(x.shape()).drop_front(std::min<int64_t>(x.rank(), 2))); }
 
-std::optional<tt::Window> readWindow(Node &node, Integers spatial, std::optional<Integers> usualSizes) {
+std::optional<tt::SlidingWindow> readWindow(Node &node, Integers spatial, std::optional<Integers> usualSizes) {
   size_t rank = spatial.size();
   auto read = [&](StringRef name, size_t count, std::optional<Integers> usual, int64_t lowest) {
     Shape values = node.integers(name, usual);
@@ -366,8 +366,8 @@ std::optional<tt::Window> readWindow(Node &node, Integers spatial, std::optional
                  name + " " + tt::describe(values) + " cannot apply to extents " + tt::describe(spatial));
     return values;
   };
-  tt::Window window{read("kernel_shape", rank, usualSizes, 1), read("strides", rank, Shape(rank, 1), 1),
-                    read("dilations", rank, Shape(rank, 1), 1), read("pads", 2 * rank, Shape(2 * rank, 0), 0)};
+  tt::SlidingWindow window{read("kernel_shape", rank, usualSizes, 1), read("strides", rank, Shape(rank, 1), 1),
+                           read("dilations", rank, Shape(rank, 1), 1), read("pads", 2 * rank, Shape(2 * rank, 0), 0)};
   if (autoPad(node) == "VALID")
     window.pads.assign(2 * rank, 0);
   node.require(!usualSizes || *usualSizes == Integers(window.sizes), "kernel_shape is not the shape of the weights");
@@ -393,7 +393,7 @@ Tensor gemm(Node &node) {
 }
 
 Tensor pool(Node &node, StringRef kind, Tensor x) {
-  std::optional<tt::Window> window = slidingWindow(node, x);
+  std::optional<tt::SlidingWindow> window = slidingWindow(node, x);
   if (!window)
     return node.fail("");
   return node.make("pool", x,
@@ -406,6 +406,6 @@ Tensor pool(Node &node, StringRef kind, Tensor x) {
                     {"count_padding", node.flag("count_include_pad")}});
 }
 
-ArrayRef<Operator> contractionOperators() { return kOperators; }
+ArrayRef<Operator> contractionOperators() { return kContractionOperators; }
 
 } // namespace tilewright::importer

@@ -113,7 +113,7 @@ Tensor rotateTo(Node &node, Tensor x, Tensor positions, size_t tables, bool isIn
       .cast(x.element());
 }
 
-Tensor rotaryEmbedding(Node &node) {
+Tensor contribRotaryEmbedding(Node &node) {
   Tensor x = node.input(0), positions = node.input(1);
   node.require(!node.flag("is_packed_batching") && node.real("scale", 1) == 1,
                "is_packed_batching and scale are not supported");
@@ -204,16 +204,16 @@ Tensor groupQueryAttention(Node &node) {
   return mergeHeads(attention.weigh(parts[2])).cast(node.input(0).element());
 }
 
-const Operator kOperators[] = {
+const Operator kContribAttentionOperators[] = {
     {"com.microsoft.Attention", 2, 6, selfAttention},
     {"com.microsoft.GroupQueryAttention", 1, 12, groupQueryAttention},
     {"com.microsoft.MultiHeadAttention", 1, 8, multiHeadAttention},
     {"com.microsoft.QAttention", 5, 9, quantizedAttention},
-    {"com.microsoft.RotaryEmbedding", 4, 4, rotaryEmbedding},
+    {"com.microsoft.RotaryEmbedding", 4, 4, contribRotaryEmbedding},
 };
 
 } // namespace
 
-ArrayRef<Operator> contribAttentionOperators() { return kOperators; }
+ArrayRef<Operator> contribAttentionOperators() { return kContribAttentionOperators; }
 
 } // namespace tilewright::importer

@@ -104,7 +104,7 @@ Tensor quantizedEmbedNorm(Node &node) {
                    {});
 }
 
-const Operator kOperators[] = {
+const Operator kContribFusedOperators[] = {
     {"com.microsoft.BiasAdd", 3, 3, TRANSLATION(narrowed(node, biased(node) + node.input(2).widened()))},
     {"com.microsoft.BiasGelu", 2, 2, TRANSLATION(narrowed(node, biased(node).apply("gelu")))},
     {"com.microsoft.BiasSplitGelu", 2, 2, splitGelu},
@@ -123,6 +123,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> contribFusedOperators() { return kOperators; }
+ArrayRef<Operator> contribFusedOperators() { return kContribFusedOperators; }
 
 } // namespace tilewright::importer

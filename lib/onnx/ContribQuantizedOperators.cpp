@@ -141,7 +141,7 @@ Tensor gatherFromBlocks(Node &node) {
 
 #define UNARY(name, ...) {name, 2, 5, TRANSLATION(unary(node, [](Node &node, Tensor x) { return __VA_ARGS__; }))}
 
-const Operator kOperators[] = {
+const Operator kContribQuantizedOperators[] = {
     UNARY("com.microsoft.QLinearAveragePool", pooled(node, x, false)),
     UNARY("com.microsoft.QLinearGlobalAveragePool", pooled(node, x, true)),
     UNARY("com.microsoft.QLinearLeakyRelu", Activation::named(node, "LeakyRelu").apply(node, x)),
@@ -162,6 +162,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> contribQuantizedOperators() { return kOperators; }
+ArrayRef<Operator> contribQuantizedOperators() { return kContribQuantizedOperators; }
 
 } // namespace tilewright::importer

@@ -153,7 +153,7 @@ Tensor scan(Node &node) {
       node, llvm::map_to_vector(batch.collected, [&](ArrayRef<Tensor> all) { return node.stack(all, 0).value(); }));
 }
 
-const Operator kOperators[] = {
+const Operator kControlOperators[] = {
     {"If", 1, 1, branch},
     {"Loop", 0, Operator::kAny, loop},
     {"Scan", 0, Operator::kAny, scan},
@@ -161,6 +161,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> controlOperators() { return kOperators; }
+ArrayRef<Operator> controlOperators() { return kControlOperators; }
 
 } // namespace tilewright::importer

@@ -147,7 +147,7 @@ Tensor dropout(Node &node) {
 #define BINARY(name, function) {name, 2, 2, TRANSLATION(node.input(0).apply(function, {second(node)}))}
 #define ACTIVATION(name, ...)                                                                                          \
   {name, 1, 1, TRANSLATION(activation(node, [](Node &node, Tensor x) { return __VA_ARGS__; }))}
-const Operator kOperators[] = {
+const Operator kElementwiseOperators[] = {
     UNARY("Abs", "abs"),
     UNARY("Acos", "acos"),
     UNARY("Acosh", "acosh"),
@@ -229,6 +229,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> elementwiseOperators() { return kOperators; }
+ArrayRef<Operator> elementwiseOperators() { return kElementwiseOperators; }
 
 } // namespace tilewright::importer

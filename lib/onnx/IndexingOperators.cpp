@@ -125,7 +125,7 @@ Tensor compress(Node &node) {
 
 Tensor maxUnpool(Node &node) {
   Tensor x = node.input(0), places = node.input(1);
-  std::optional<tt::Window> window = readWindow(node, spatialShape(x), std::nullopt);
+  std::optional<tt::SlidingWindow> window = readWindow(node, spatialShape(x), std::nullopt);
   if (!node.require(places.shape() == x.shape(), "the indices must have the input's shape"))
     return {};
   Shape shape = x.shape();
@@ -140,7 +140,7 @@ Tensor maxUnpool(Node &node) {
       .reshape(shape);
 }
 
-const Operator kOperators[] = {
+const Operator kIndexingOperators[] = {
     {"Compress", 2, 2, compress},
     {"Gather", 2, 2, TRANSLATION(node.input(0).gather(node.input(1), node.integer("axis", 0)))},
     {"GatherElements", 2, 2, TRANSLATION(node.input(0).gatherElements(node.input(1), node.integer("axis", 0)))},
@@ -188,6 +188,6 @@ Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, in
       .select(length == 1 ? update : update.gatherElements(inside.broadcast(cache.shape()), axis), cache);
 }
 
-ArrayRef<Operator> indexingOperators() { return kOperators; }
+ArrayRef<Operator> indexingOperators() { return kIndexingOperators; }
 
 } // namespace tilewright::importer

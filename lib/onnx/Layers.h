@@ -27,7 +27,7 @@ struct Activation {
 /// The extents after the batch and the channels.
 Shape spatialShape(Tensor x);
 /// The window that the node's attributes describe over an input of these extents, with its explicit pads.
-std::optional<tt::Window> readWindow(Node &node, Integers spatial, std::optional<Integers> usualSizes);
+std::optional<tt::SlidingWindow> readWindow(Node &node, Integers spatial, std::optional<Integers> usualSizes);
 /// The convolution that the node's attributes describe, of an input, weights and perhaps a bias.
 Tensor convolve(Node &node, llvm::ArrayRef<Tensor> operands);
 Tensor pool(Node &node, llvm::StringRef kind, Tensor x);

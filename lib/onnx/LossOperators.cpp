@@ -39,13 +39,13 @@ Tensor crossEntropy(Node &node) {
   return negativeLogLikelihood(node, logarithms);
 }
 
-const Operator kOperators[] = {
+const Operator kLossOperators[] = {
     {"NegativeLogLikelihoodLoss", 2, 3, TRANSLATION(negativeLogLikelihood(node, node.input(0).widened()))},
     {"SoftmaxCrossEntropyLoss", 2, 3, crossEntropy},
 };
 
 } // namespace
 
-ArrayRef<Operator> lossOperators() { return kOperators; }
+ArrayRef<Operator> lossOperators() { return kLossOperators; }
 
 } // namespace tilewright::importer

@@ -185,7 +185,7 @@ Tensor dequantizePacked(Node &node) {
   return values.reshape(shape).cast(node.elementType("output_dtype", node.builder().getF32Type()));
 }
 
-const Operator kOperators[] = {
+const Operator kPackedOperators[] = {
     {"DequantizePacked", 1, 1, dequantizePacked},
     {"Pack", 1, 1, pack},
     {"Unpack", 2, 2, unpack},
@@ -207,6 +207,6 @@ Tensor unpackFields(Node &node, Tensor words, int64_t bits, int64_t axis) {
   return node.stack(fields, axis + 1).reshapeAxes(axis, axis + 2, words.extent(axis) * std::ssize(fields));
 }
 
-ArrayRef<Operator> packedOperators() { return kOperators; }
+ArrayRef<Operator> packedOperators() { return kPackedOperators; }
 
 } // namespace tilewright::importer

@@ -41,7 +41,7 @@ Tensor multiplyLinear(Node &node) {
   return requantize(node, sums, -2, -1).reshape(isRow || isColumn ? left.matmul(right).shape() : sums.shape());
 }
 
-const Operator kOperators[] = {
+const Operator kQuantizedOperators[] = {
     {"ConvInteger", 2, 4, TRANSLATION(convolve(node, {centred(node, 0, 2, 1), centred(node, 1, 3, 0)}))},
     {"DequantizeLinear", 2, 3, dequantizeLinear},
     {"DynamicQuantizeLinear", 1, 1, dynamicQuantizeLinear},
@@ -53,6 +53,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> quantizedOperators() { return kOperators; }
+ArrayRef<Operator> quantizedOperators() { return kQuantizedOperators; }
 
 } // namespace tilewright::importer

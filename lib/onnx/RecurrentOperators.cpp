@@ -195,7 +195,7 @@ Tensor linearAttention(Node &node) {
   return result.reshapeAxes(2, 5, result.extent(2) * result.extent(3) * result.extent(4)).cast(node.input(0).element());
 }
 
-const Operator kOperators[] = {
+const Operator kRecurrentOperators[] = {
     {"GRU", 3, 6, TRANSLATION(recur(node, {3, 1, {"Sigmoid", "Tanh"}, &Cell::stepGru}))},
     {"LinearAttention", 3, 6, linearAttention},
     {"LSTM", 3, 8, TRANSLATION(recur(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, &Cell::stepLstm}))},
@@ -204,6 +204,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> recurrentOperators() { return kOperators; }
+ArrayRef<Operator> recurrentOperators() { return kRecurrentOperators; }
 
 } // namespace tilewright::importer

@@ -187,7 +187,7 @@ Tensor localResponseNormalization(Node &node) {
 
 #define REDUCTION(name, ...)                                                                                           \
   {name, 1, 2, TRANSLATION(reduction(node, [](const Reducer &reduce, Tensor x) { return __VA_ARGS__; }))}
-const Operator kOperators[] = {
+const Operator kReductionOperators[] = {
     REDUCTION("ReduceL1", reduce("sum", x.apply("abs"))),
     REDUCTION("ReduceL2", euclideanNorm(reduce, x)),
     REDUCTION("ReduceLogSum", reduce("sum", x.asReals()).apply("log")),
@@ -237,6 +237,6 @@ Tensor rmsNorm(Node &node) {
       .cast(scale.element());
 }
 
-ArrayRef<Operator> reductionOperators() { return kOperators; }
+ArrayRef<Operator> reductionOperators() { return kReductionOperators; }
 
 } // namespace tilewright::importer

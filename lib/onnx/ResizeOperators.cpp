@@ -190,13 +190,13 @@ Tensor resize(Node &node, bool isOld) {
   return resizer.run(axes);
 }
 
-const Operator kOperators[] = {
+const Operator kResizeOperators[] = {
     {"Resize", 1, 4, TRANSLATION(resize(node, node.opset() < 11))},
     {"Upsample", 1, 2, TRANSLATION(resize(node, true))},
 };
 
 } // namespace
 
-ArrayRef<Operator> resizeOperators() { return kOperators; }
+ArrayRef<Operator> resizeOperators() { return kResizeOperators; }
 
 } // namespace tilewright::importer

@@ -155,13 +155,13 @@ Tensor roiAlign(Node &node) {
 }
 
 /// How many places a window takes along an axis of this extent.
-int64_t positionsOf(const tt::Window &window, size_t i, int64_t extent) {
+int64_t positionsOf(const tt::SlidingWindow &window, size_t i, int64_t extent) {
   return llvm::divideFloorSigned(extent + window.before(i) + window.after(i) - window.span(i), window.strides[i]) + 1;
 }
 
 Tensor deformConv(Node &node) {
   Tensor x = node.input(0), weights = node.input(1).widened(), offsets = node.input(2).widened();
-  std::optional<tt::Window> window = readWindow(node, spatialShape(x), spatialShape(weights));
+  std::optional<tt::SlidingWindow> window = readWindow(node, spatialShape(x), spatialShape(weights));
   int64_t groups = node.integer("group", 1), sets = node.integer("offset_group", 1), batch = x.extent(0),
           channels = x.extent(1);
   if (!node.require(groups > 0 && sets > 0 && sets <= channels && channels % sets == 0 && channels % groups == 0 &&
@@ -201,7 +201,7 @@ Tensor deformConv(Node &node) {
 Tensor columnsToImage(Node &node) {
   Tensor x = node.input(0).widened();
   Shape image = node.constantIntegers(1), block = node.constantIntegers(2), positions;
-  std::optional<tt::Window> window = readWindow(node, image, block);
+  std::optional<tt::SlidingWindow> window = readWindow(node, image, block);
   if (!node.checkShape(image) || !node.checkShape(block) ||
       !node.require(x.rank() == 3, "the input must have three dimensions"))
     return {};
@@ -224,13 +224,13 @@ Tensor columnsToImage(Node &node) {
   return x.cast(node.input(0).element());
 }
 
-const Operator kOperators[] = {
+const Operator kSamplingOperators[] = {
     {"AffineGrid", 2, 2, affineGrid}, {"Col2Im", 3, 3, columnsToImage}, {"DeformConv", 3, 5, deformConv},
     {"GridSample", 2, 2, gridSample}, {"RoiAlign", 3, 3, roiAlign},
 };
 
 } // namespace
 
-ArrayRef<Operator> samplingOperators() { return kOperators; }
+ArrayRef<Operator> samplingOperators() { return kSamplingOperators; }
 
 } // namespace tilewright::importer

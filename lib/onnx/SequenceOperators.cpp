@@ -71,7 +71,7 @@ Tensor empty(Node &node) {
   return listed(node, {});
 }
 
-Tensor split(Node &node) {
+Tensor splitToSequence(Node &node) {
   Tensor x = node.input(0);
   int64_t axis = x.checkedAxis(node.integer("axis", 0)), extent = x.extent(axis);
   bool keepsAxis = node.flag("keepdims", true) || node.hasInput(1);
@@ -115,7 +115,7 @@ Tensor map(Node &node) {
   return listed(node, results[0]);
 }
 
-const Operator kOperators[] = {
+const Operator kSequenceOperators[] = {
     {"ConcatFromSequence", 1, 1, join},
     {"SequenceAt", 2, 2, pick},
     {"SequenceConstruct", 1, Operator::kAny, TRANSLATION(listed(node, node.inputs()))},
@@ -124,11 +124,11 @@ const Operator kOperators[] = {
     {"SequenceInsert", 2, 3, insert},
     {"SequenceLength", 1, 1, TRANSLATION(node.vector(std::ssize(sequence(node))).reshape({}))},
     {"SequenceMap", 1, Operator::kAny, map},
-    {"SplitToSequence", 1, 2, split},
+    {"SplitToSequence", 1, 2, splitToSequence},
 };
 
 } // namespace
 
-ArrayRef<Operator> sequenceOperators() { return kOperators; }
+ArrayRef<Operator> sequenceOperators() { return kSequenceOperators; }
 
 } // namespace tilewright::importer

@@ -263,7 +263,7 @@ Tensor spaceToDepth(Node &node) {
       .reshape({x.extent(0), x.extent(1) * block * block, rows, columns});
 }
 
-const Operator kOperators[] = {
+const Operator kShapeOperators[] = {
     {"CenterCropPad", 2, 2, centreCropPad},
     {"Concat", 1, Operator::kAny,
      TRANSLATION(node.concat(node.inputs(), node.integer("axis", node.opset() < 4 ? std::optional(1) : std::nullopt)))},
@@ -290,6 +290,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> shapeOperators() { return kOperators; }
+ArrayRef<Operator> shapeOperators() { return kShapeOperators; }
 
 } // namespace tilewright::importer

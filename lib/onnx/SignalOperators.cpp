@@ -143,7 +143,7 @@ Tensor melWeights(Node &node) {
   return inOutputType(node, {bins, bands}, numbers);
 }
 
-const Operator kOperators[] = {
+const Operator kSignalOperators[] = {
     {"BlackmanWindow", 1, 1, TRANSLATION(cosineWindow(node, {0.42, -0.5, 0.08}))},
     {"DFT", 1, 3, fourierTransform},
     {"HammingWindow", 1, 1, hammingWindow},
@@ -154,6 +154,6 @@ const Operator kOperators[] = {
 
 } // namespace
 
-ArrayRef<Operator> signalOperators() { return kOperators; }
+ArrayRef<Operator> signalOperators() { return kSignalOperators; }
 
 } // namespace tilewright::importer

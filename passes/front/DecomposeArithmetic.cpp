@@ -33,7 +33,8 @@ Value decompose(const Emitter &emit, MatmulOp op, ValueRange operands) {
 }
 
 /// Appends the spatial coordinates of element `taps` of the window at `positions`.
-void appendWindow(Index &index, const Window &window, ArrayRef<AffineExpr> positions, ArrayRef<AffineExpr> taps) {
+void appendWindow(Index &index, const SlidingWindow &window, ArrayRef<AffineExpr> positions,
+                  ArrayRef<AffineExpr> taps) {
   for (auto [i, position, tap] : llvm::enumerate(positions, taps))
     index.push_back(position * window.strides[i] + tap * window.dilations[i] - window.before(i));
 }
@@ -55,7 +56,7 @@ Value storedIfUneven(const Emitter &emit, Value image, size_t rank) {
 }
 
 Value decompose(const Emitter &emit, ConvOp op, ValueRange operands) {
-  Window window = Window::of(op);
+  SlidingWindow window = SlidingWindow::of(op);
   size_t rank = window.sizes.size();
   int64_t groups = op.getGroups().value_or(1);
   ArrayRef<int64_t> weights = shapeOf(operands[1]);
@@ -85,7 +86,7 @@ Value decompose(const Emitter &emit, ConvOp op, ValueRange operands) {
 }
 
 /// How many elements each window of a mean counts.
-Value windowCounts(const Emitter &emit, PoolOp op, const Window &window, Type element) {
+Value windowCounts(const Emitter &emit, PoolOp op, const SlidingWindow &window, Type element) {
   ArrayRef<int64_t> spatial = shapeOf(op).drop_front(2);
   SmallVector<int64_t> counts{1};
   for (auto [i, positions, extent] : llvm::enumerate(spatial, shapeOf(op.getInput()).drop_front(2))) {
@@ -108,7 +109,7 @@ Value windowCounts(const Emitter &emit, PoolOp op, const Window &window, Type el
 }
 
 /// Each element is then read once for each axis, and the innermost, whose strides cost most, finds fewest.
-Value poolAxisByAxis(const Emitter &emit, PoolOp op, const Window &window, Value tensor) {
+Value poolAxisByAxis(const Emitter &emit, PoolOp op, const SlidingWindow &window, Value tensor) {
   for (auto [i, size] : llvm::enumerate(window.sizes)) {
     Shape domain(shapeOf(tensor));
     domain[2 + i] = shapeOf(op)[2 + i];
@@ -123,7 +124,7 @@ Value poolAxisByAxis(const Emitter &emit, PoolOp op, const Window &window, Value
 }
 
 Value decompose(const Emitter &emit, PoolOp op, ValueRange operands) {
-  Window window = Window::of(op);
+  SlidingWindow window = SlidingWindow::of(op);
   size_t rank = window.sizes.size();
   Type element = elementTypeOf(operands[0]);
   if (op.getKind() == "max")

@@ -94,9 +94,9 @@ std::string formatJson(const Findings &findings) {
     outputs.push_back(Object{{"name", text(name)}, {"total", describe(error)}});
   for (const std::string &sighting : findings.sightings)
     sightings.push_back(text(sighting));
-  return llvm::formatv("{0:2}\n", Value(Object{{"nodes", std::move(nodes)},
-                                               {"outputs", std::move(outputs)},
-                                               {"not_finite", std::move(sightings)}}));
+  return llvm::formatv("{0:2}\n", llvm::json::Value(Object{{"nodes", std::move(nodes)},
+                                                           {"outputs", std::move(outputs)},
+                                                           {"not_finite", std::move(sightings)}}));
 }
 
 } // namespace tilewright::accuracy

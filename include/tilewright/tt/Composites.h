@@ -25,11 +25,11 @@ std::optional<Shape> broadcastShapes(llvm::ArrayRef<int64_t> first, llvm::ArrayR
 mlir::Type signless(mlir::Type type);
 
 /// The sliding window of a convolution or a pool, with defaults filled in.
-struct Window {
+struct SlidingWindow {
   Shape sizes, strides, dilations, pads;
 
-  static Window of(ConvOp op);
-  static Window of(PoolOp op);
+  static SlidingWindow of(ConvOp op);
+  static SlidingWindow of(PoolOp op);
 
   /// From the first element of a window to its last, both included.
   int64_t span(size_t dimension) const { return (sizes[dimension] - 1) * dilations[dimension] + 1; }
