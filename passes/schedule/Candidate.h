@@ -36,12 +36,13 @@ struct Situation {
   std::vector<Destination> results;
 };
 
-/// A way to put an operand elsewhere before it is read. Ways.cpp lists them.
+/// A way to put an operand elsewhere before it is read. Ways.cpp lists them. An operand takes one at most, and later
+/// readers find a tensor from DRAM where the reader or the region has put it.
 struct Way {
   enum class Carrier {
-    /// A `sched.copy`, beside earlier regions or once for all calls.
+    /// A `sched.copy` of weights, beside earlier regions or once for all calls.
     Copy,
-    /// The step's own reader, as it goes along.
+    /// The step's own reader, as it goes along. The operand must come from DRAM, and end up in place.
     Reader,
     /// A region of its own, just before the step.
     Region
@@ -61,7 +62,7 @@ llvm::ArrayRef<Way> allWays();
 /// A way for each operand, or null if it is read where it lies.
 using Mix = std::vector<const Way *>;
 
-/// The plainest comes first.
+/// The plainest comes first. Apart from a contraction's left and right, all operands that a way suits take it together.
 std::vector<Mix> mixesFor(const Situation &situation, const Chip &chip);
 
 struct Candidate {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The shardings that the search tries.
+// The shardings that the search tries. Each must be well formed, and fit the work's tiles and the chip.
 
 #include "passes/schedule/Candidate.h"
 
