@@ -78,12 +78,14 @@ std::optional<Placement> byRows(const Operand &operand, const std::optional<Shar
 
 // The few workers that hold a statistic would serve it to all others, so a worker in each row of the grid takes a copy.
 
-bool canBeRelayed(const Situation &situation, unsigned number, const Chip &chip) {
-  const Workload &work = *situation.work;
-  const Operand &operand = work.operands[number];
-  return !isInDram(situation, number) && !operand.isGathered && operand.assembly.kind != ReadKind::Row &&
-         operand.assembly.kind != ReadKind::Elements && llvm::is_contained(operand.tiles(), 1) &&
+bool isSmallAndShared(const Workload &work, const Operand &operand, const Chip &chip) {
+  return !operand.isGathered && operand.assembly.kind != ReadKind::Row && operand.assembly.kind != ReadKind::Elements &&
+         llvm::is_contained(operand.tiles(), 1) &&
          2 * volumeOf(operand.tiles()) <= std::min(chip.workers(), volumeOf(work.tiles));
+}
+
+bool canBeRelayed(const Situation &situation, unsigned number, const Chip &chip) {
+  return !isInDram(situation, number) && isSmallAndShared(*situation.work, situation.work->operands[number], chip);
 }
 
 std::optional<Placement> relayed(const Operand &operand, const std::optional<Sharding> &, const Chip &chip) {
@@ -96,12 +98,21 @@ std::optional<Placement> relayed(const Operand &operand, const std::optional<Sha
   return Placement{Space::L1, sharding};
 }
 
+// One DRAM channel would serve a small input to all workers, so it is staged as a statistic is relayed.
+
+bool canBeStagedInCopies(const Situation &situation, unsigned number, const Chip &chip) {
+  const Workload &work = *situation.work;
+  const Operand &operand = work.operands[number];
+  return isInDram(situation, number) && !operand.isWeights && isSmallAndShared(work, operand, chip);
+}
+
 constexpr Way kWays[] = {
     {"held", Way::Carrier::Copy, canBeHeld, held},
     {"kept", Way::Carrier::Reader, canBeKept, kept},
     {"staged", Way::Carrier::Region, canBeStaged, interleaved},
     {"staged by rows", Way::Carrier::Region, canBeStagedByRows, byRows},
     {"relayed", Way::Carrier::Region, canBeRelayed, relayed},
+    {"staged in copies", Way::Carrier::Region, canBeStagedInCopies, relayed},
 };
 
 } // namespace

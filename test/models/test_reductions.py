@@ -62,6 +62,11 @@ def test_a_statistic_that_all_workers_read_is_relayed(rng, kernels):
     assert re.search(r"parts \[8, 1, 1\] block \[0, 1, 1\]", text)
 
 
+def test_a_mask_that_all_workers_read_is_staged_in_copies(rng, kernels):
+    text = kernels("t = Add(x, mask)  y = Softmax(t)", {"x": normal(rng, 72, 32, 32), "mask": normal(rng, 32, 32)})
+    assert re.search(r"parts \[8, 1, 1\] block \[0, 1, 1\]", text)
+
+
 def test_a_norm_looks_up_its_embeddings_once(rng, kernels):
     weights = {"table": normal(rng, 1000, 256), "scale": normal(rng, 256)}
     body = "e = Gather(table, ids)  y = LayerNormalization(e, scale)"

@@ -80,3 +80,19 @@ func.func @both_nocs(%x: !t) -> tensor<2304xf32> {
   %y = tt.reduce max %both axes [1] : (!t) -> tensor<2304xf32>
   return %y : tensor<2304xf32>
 }
+
+// -----
+
+// One DRAM channel has the mask, and all need it twice.
+// CHECK-LABEL: @staged_in_copies
+// CHECK: %[[MASK:.*]] = sched.buffer input at 1
+// CHECK: sched.read %[[MASK]]{{ }}
+// CHECK: sched.write %{{.*}} to %[[STAGED:[0-9]+]] {{.*}} sharding = <parts [8, 1, 1] block [0, 1, 1]
+// CHECK: sched.wait for grid
+// CHECK-COUNT-2: sched.read %[[STAGED]] through
+!t = tensor<72x32x32xf32>
+func.func @staged_in_copies(%x: !t, %mask: tensor<32x32xf32>) -> !t {
+  %masked = tt.elementwise add %x, %mask : (!t, tensor<32x32xf32>) -> !t
+  %y = tt.softmax %masked axis 2 : !t
+  return %y : !t
+}
