@@ -102,4 +102,8 @@ constinit const tilewright::Prices tilewright::kWormholePrices{
     .joinSegment = 436.8,
     .bandWait = 0.9917,
     .panelWait = 0.7089,
+    .productStart = 6000,
+    .selectChunk = 300,
+    .cutLatency = 600,
+    .l1Advantage = 4,
 };

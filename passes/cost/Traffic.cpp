@@ -9,6 +9,8 @@ namespace {
 
 /// So many tiles of a worker are under way at once, and so often is that looked at.
 constexpr int64_t kTogether = 3, kMoments = 2;
+/// Scatters what is in order.
+constexpr int64_t kOddStride = 11;
 
 /// Counts tiles on the links between workers. NoC 0 runs one way round each row and then one way round each column,
 /// and NoC 1 the other way in the other order.
@@ -53,7 +55,8 @@ class Reads {
 public:
   Reads(const Step &step, const Routes &routes, unsigned number, const Chip &chip)
       : step_(step), work_(*step.work), operand_(work_.operands[number]), chip_(chip), tiles_(work_.tiles),
-        staggersColumns_(staggersColumns(step, routes)), staggersSteps_(staggersSteps(step)) {
+        staggersColumns_(staggersColumns(step, routes)), staggersSteps_(staggersSteps(step)),
+        isByBank_(numberingOf(step, routes, chip) == Numbering::BankAffinity) {
     share_ = step.sharding ? step.sharding->shareOf(tiles_) : Triple{1, 1, 1};
     if (std::optional<unsigned> axis = work_.reducedAxis)
       steps_ = std::exchange(share_[*axis], 1) * (step.sharding ? 1 : tiles_[*axis]);
@@ -114,6 +117,8 @@ private:
   }
 
   std::optional<Turn> interleavedTurn(int64_t worker, int64_t turn) const {
+    // Numbers by bank have nothing to do with where tiles lie in L1.
+    worker = isByBank_ ? worker * kOddStride % chip_.workers() : worker;
     int64_t number = worker + turn / steps_ * chip_.workers(), part = number / volumeOf(tiles_);
     if (part >= work_.splits)
       return std::nullopt;
@@ -142,7 +147,6 @@ private:
     spread(turn.step, rows + 2, inTile);
     std::tie(point[rows], point[rows + 1]) = std::pair(turn.tile[kRows], turn.tile[kColumns]);
     // The rows of a tile may come from several places.
-    constexpr int64_t kOddStride = 11;
     point[inTile] = salt * kOddStride % domain[inTile];
     auto [batch, row, column] = operand_.coordinates;
     return {evaluate(batch, point), evaluate(row, point), evaluate(column, point)};
@@ -154,7 +158,7 @@ private:
   const Chip &chip_;
   Triple tiles_, share_;
   int64_t steps_ = 1;
-  bool staggersColumns_, staggersSteps_;
+  bool staggersColumns_, staggersSteps_, isByBank_;
 };
 
 std::pair<double, double> loadsOf(const Reads &reads, const layout::Layout &source, const Supply &supply,
@@ -195,8 +199,9 @@ void Traffic::sample(Step &step, const Routes &routes) {
     const Channel *channel = read.cargo ? routes.find(*read.cargo) : nullptr;
     MulticastRoute route = channel ? channel->multicast.value_or(MulticastRoute()) : MulticastRoute();
     unsigned bits = 0;
-    for (bool bit : {supply.takesBothNocs, read.isSteady, staggersColumns(step, routes), staggersSteps(step),
-                     route.noc == 0, route.senders == Senders::Edge, route.yields})
+    for (bool bit :
+         {supply.takesBothNocs, read.isSteady, staggersColumns(step, routes), staggersSteps(step), route.noc == 0,
+          route.senders == Senders::Edge, route.yields, numberingOf(step, routes, chip_) == Numbering::BankAffinity})
       bits = 2 * bits + (bit ? 1 : 0);
     Placement source = supply.isKept ? Placement() : supply.placement;
     auto [entry, isNew] = seen_.try_emplace({&operand, step.sharding, source, bits});

@@ -53,14 +53,14 @@ public:
 
   /// Against doing one after the other. The estimates are rough, so a twelfth of that time does not count.
   int64_t savedCycles(const Machine &machine) const {
-    auto workOf = [&](GenericOp generic, unsigned dimension, int64_t parts) {
+    const Prices &prices = machine.estimates->chip.prices;
+    auto workOf = [&](GenericOp generic, unsigned dimension, int64_t parts) -> int64_t {
       if (!generic)
-        return int64_t{0};
+        return 0;
       // A product fills and drains its pipeline whatever its size, and a chunk of one uses each tile less often.
-      constexpr int64_t kProductStartCycles = 6000;
       int64_t cycles = workCyclesOf(generic, machine, dimension, parts);
       return cycles + machine.estimates->region +
-             (generic.isSumOfProducts() ? kProductStartCycles + cycles * (parts - 1) / (2 * parts) : 0);
+             (generic.isSumOfProducts() ? std::llround(prices.productStart) + cycles * (parts - 1) / (2 * parts) : 0);
     };
     auto passOver = [&](Value tensor, int64_t tileCycles) {
       return llvm::divideCeilSigned(tilesFor(shapeOf(tensor)), machine.workers) * tileCycles +
@@ -69,13 +69,12 @@ public:
     int64_t before =
         workOf(producer_, producerDimension_, 1) + cyclesOf(exchange_, machine) + workOf(reader_, readerDimension_, 1);
     // Without a producer of its own, a chunk is copied out. Joining reads every chunk at every point.
-    constexpr int64_t kSelectCycles = 300;
     int64_t make = producer_ ? workOf(producer_, producerDimension_, kChunks)
                              : passOver(exchange_->getOperand(0), 4 * machine.estimates->tileMove) / kChunks +
                                    machine.estimates->region;
     int64_t travel = cyclesOf(exchange_, machine, kChunks), read = workOf(reader_, readerDimension_, kChunks);
     int64_t after = make + std::max(travel, make) + std::max(travel, read) + read +
-                    passOver(reader_->getResult(0), kChunks * kSelectCycles);
+                    passOver(reader_->getResult(0), kChunks * std::llround(prices.selectChunk));
     return before - before / 12 - after;
   }
 

@@ -1,4 +1,4 @@
-#include "passes/mesh/Choices.h"
+#include "passes/mesh/Divisions.h"
 #include "tilewright/tt/State.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"

@@ -172,8 +172,7 @@ int64_t Move::cycles() const {
   else if (!joined_.empty())
     cycles = machine_.exchangeCycles(Route::Gather, axesOf(joined_), bytesOf(pieceShapeOf(shape, from_), format_));
   // Fetching the chip's coordinates delays a reader, and seams inside tiles slow it down.
-  constexpr int64_t kCutCycles = 600;
-  cycles += cut_.empty() ? 0 : kCutCycles;
+  cycles += cut_.empty() ? 0 : std::llround(machine_.estimates->chip.prices.cutLatency);
   for (const Split &split : llvm::concat<const Split>(joined_, cut_)) {
     auto inner = llvm::count_if(shape.drop_front(split.dimension + 1), [](int64_t extent) { return extent != 1; });
     if (inner < 2 && split.extent % kTileSide != 0)

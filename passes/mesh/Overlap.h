@@ -2,7 +2,7 @@
 
 // Keeping the workers busy while the routers exchange.
 
-#include "passes/mesh/Choices.h"
+#include "passes/mesh/Divisions.h"
 
 namespace tilewright::tt {
 

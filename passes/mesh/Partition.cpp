@@ -1,4 +1,4 @@
-#include "passes/mesh/Choices.h"
+#include "passes/mesh/Divisions.h"
 #include "tilewright/passes/Mesh.h"
 #include "tilewright/tt/Simplify.h"
 

@@ -2,7 +2,7 @@
 // same future, so only the fastest of them goes on. The beam is ordered by the cycles so far, plus what those
 // partitions will probably cost later steps.
 
-#include "passes/mesh/Choices.h"
+#include "passes/mesh/Divisions.h"
 #include "tilewright/tensor/Channels.h"
 
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "passes/mesh/Choices.h"
+#include "passes/mesh/Divisions.h"
 
 #include "llvm/ADT/StringExtras.h"
 

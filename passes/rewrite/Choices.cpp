@@ -13,6 +13,8 @@ size_t Choices::choose(llvm::StringLiteral topic, mlir::Location location, std::
       return number;
     }
   }
+  if (topic == leaning.first && leaning.second < options.size())
+    answers_.try_emplace(key, options[leaning.second]);
   auto answer = answers_.find(key);
   size_t chosen =
       answer == answers_.end() ? 0 : (llvm::find(options, answer->second) - options.begin()) % options.size();

@@ -40,8 +40,11 @@ public:
   bool decide(llvm::StringLiteral topic, mlir::Location location, bool guess);
 
   const std::vector<Question> &questions() const { return questions_; }
+  const Answers &answers() const { return answers_; }
 
   const Estimates &estimates;
+  /// A topic, and the number of the option that its questions take in place of their guess.
+  std::pair<llvm::StringRef, size_t> leaning;
 
 private:
   Answers answers_;

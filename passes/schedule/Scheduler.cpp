@@ -80,7 +80,8 @@ FailureOr<Schedule> Scheduler::schedule(const Options &options) {
   made.module->push_back(function_.clone());
   func::FuncOp function = made.function();
 
-  Choices choices(estimates_, made.answers = options.answers, assumptions_);
+  Choices choices(estimates_, options.answers, assumptions_);
+  choices.leaning = options.leaning;
   if (!isTiled(function)) {
     if (failed(checkPrimitives(function)))
       return failure();
@@ -91,6 +92,7 @@ FailureOr<Schedule> Scheduler::schedule(const Options &options) {
   if (failed(checkLaidOut(function)))
     return failure();
   made.questions = choices.questions();
+  made.answers = choices.answers();
   reserveCode(function);
 
   Graph graph(function, catalog_.workloads);
@@ -114,7 +116,7 @@ FailureOr<Schedule> Scheduler::schedule(const Options &options) {
   if (failed(program))
     return failure();
   made.cycles = predictCycles(*program, catalog_.workloads).cycles;
-  tried_.try_emplace(made.cycles, Options{options.answers, made.budget, options.place});
+  tried_.try_emplace(made.cycles, Options{made.answers, made.budget, options.place});
   return made;
 }
 
@@ -137,11 +139,12 @@ std::vector<double> Scheduler::cyclesAlong(const Schedule &schedule) const {
   return cycles;
 }
 
-// All questions on a topic change their answers at once. Each is then credited with what the ops nearest to it have
-// gained, and a second trial changes only those that have.
+// All questions on a topic change their answers at once, even those that come up only then. Each is then credited with
+// what the ops nearest to it have gained, and a second trial changes only those that have.
 void Scheduler::tryAlternatives(StringRef topic, size_t alternative, Schedule &best) {
   std::multimap<size_t, std::pair<Choices::Key, std::string>> changes;
   Options all{best.answers, best.budget}, some = all;
+  all.leaning = {topic, alternative};
   for (const Choices::Question &question : best.questions) {
     if (question.key.topic != topic || alternative >= question.options.size() ||
         question.options[alternative] == question.answer)
@@ -205,7 +208,8 @@ FailureOr<Schedule> Scheduler::run(unsigned place) {
     double own = losses[question.answer];
     losses.erase(question.answer);
     if (auto second = llvm::min_element(losses, llvm::less_second()); second != losses.end())
-      text += llvm::formatv("; second: {0}: {1:F0} cycles more", second->first, second->second - own);
+      text += llvm::formatv("; second: {0}: {1:F0} cycles {2}", second->first, std::abs(second->second - own),
+                            second->second < own ? "fewer nearby" : "more");
     best->remarks.emplace_back(question.location, text);
   }
   unmarkPositions(best->function());

@@ -38,6 +38,8 @@ private:
     std::optional<Budget> budget;
     /// Among the paths of the search.
     size_t place = 0;
+    /// As for Choices.
+    std::pair<llvm::StringRef, size_t> leaning;
   };
   mlir::FailureOr<Schedule> schedule(const Options &options);
   /// Nothing if it fails. Its price is noted for `run`.

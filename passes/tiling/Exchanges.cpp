@@ -57,7 +57,7 @@ bool isWorthCompacting(ExchangeOp exchange, Value source, const Estimates &estim
 }
 
 /// Each chip's block lies as `block` does, behind a new first dimension.
-Placement forEachChip(Placement block, int64_t chips) {
+Arrangement forEachChip(Arrangement block, int64_t chips) {
   block.shape.insert(block.shape.begin(), chips);
   block.toPhysical = block.toPhysical.shiftDims(1).insertResult(getAffineDimExpr(0, block.toPhysical.getContext()), 0);
   return block;
@@ -67,7 +67,7 @@ int64_t chipsOf(ExchangeOp exchange) { return meshOf(exchange).size(axesOf(excha
 
 } // namespace
 
-int64_t transferCycles(ExchangeOp exchange, const Placement &source, const Estimates &estimates) {
+int64_t transferCycles(ExchangeOp exchange, const Arrangement &source, const Estimates &estimates) {
   Mesh mesh = meshOf(exchange);
   MeshAxes axes = axesOf(exchange.getAlong());
   return estimates.transferCycles(mesh, exchange.getRoute(), axes,
@@ -85,11 +85,11 @@ SmallVector<ExchangeOp> exchangesOf(Value tensor) {
   return exchanges;
 }
 
-std::optional<Placement> placementAfter(ExchangeOp exchange, const Placement &source) {
+std::optional<Arrangement> arrangementAfter(ExchangeOp exchange, const Arrangement &source) {
   if (exchange.getRoute() == Route::Scatter)
     return std::nullopt;
   Access access = Access::of(exchange.getInput());
-  Placement block{source.shape, source.format, access.rebased(access.source, source.toPhysical).map};
+  Arrangement block{source.shape, source.format, access.rebased(access.source, source.toPhysical).map};
   return exchange.getRoute() == Route::Gather ? forEachChip(block, chipsOf(exchange)) : block;
 }
 
@@ -106,7 +106,7 @@ void storeExchanged(func::FuncOp function, const Estimates &estimates) {
   }
 }
 
-Placement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access) {
+Arrangement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access) {
   int64_t chips = chipsOf(exchange);
   unsigned dimension = 0;
   if (exchange.getRoute() == Route::Scatter) {
@@ -115,16 +115,16 @@ Placement layOutExchange(OpBuilder &builder, ExchangeOp exchange, Access access)
     else
       access = stackParts(builder, exchange.getLoc(), access, exchange.getDimension(), chips);
   }
-  Placement placement{Shape(shapeOf(access.source)), tilesOf(access.source).getFormat(), access.map};
+  Arrangement arrangement{Shape(shapeOf(access.source)), tilesOf(access.source).getFormat(), access.map};
   if (exchange.getRoute() == Route::Scatter)
-    placement.shape[dimension] /= chips;
+    arrangement.shape[dimension] /= chips;
   if (exchange.getRoute() != Route::Permute)
-    placement = forEachChip(placement, chips);
-  placement.tensor =
+    arrangement = forEachChip(arrangement, chips);
+  arrangement.tensor =
       ExchangeOp::create(builder, exchange.getLoc(),
-                         RankedTensorType::get(placement.shape, elementTypeOf(access.source), tilesOf(access.source)),
+                         RankedTensorType::get(arrangement.shape, elementTypeOf(access.source), tilesOf(access.source)),
                          access.source, exchange.getRoute(), exchange.getAlong(), dimension, exchange.getTargetsAttr());
-  return placement;
+  return arrangement;
 }
 
 } // namespace tilewright::tt

@@ -110,6 +110,8 @@ private:
     geometry.toLogical = AffineMap::get(groups.size(), 0, logical, context_);
     geometry.toPhysical = AffineMap::get(shape_.size(), 0, physical, context_);
     geometry.keepsOrder = llvm::is_sorted(order);
+    for (const Group *group : {&rows, &columns})
+      geometry.joinsBatches |= group->size() > 1 && group->front() == parallel_.front();
     return geometry;
   }
 
@@ -144,6 +146,11 @@ std::vector<Geometry> withTopK(std::vector<Geometry> reductions) {
 }
 
 } // namespace
+
+bool Geometry::hasTilesOf(const Geometry &other) const {
+  auto matrixOf = [](const Geometry &each) { return ArrayRef(each.domain).drop_back(each.reduced).take_back(2); };
+  return tiling == other.tiling && swapsInputs == other.swapsInputs && matrixOf(*this) == matrixOf(other);
+}
 
 Access Geometry::ofEpilogueInput(const Access &access) const {
   AffineMap parallel =

@@ -19,9 +19,12 @@ struct Geometry {
   bool isFlat = false;
   /// Elements stay in row-major order, as the host needs of arguments and results.
   bool keepsOrder = false;
+  /// The outermost dimension shares the tiles' rows or columns with another.
+  bool joinsBatches = false;
   /// That of the results, if the generic keeps the top k.
   Shape topKShape;
 
+  bool hasTilesOf(const Geometry &other) const;
   unsigned parallelRank() const { return domain.size() - reduced; }
   llvm::ArrayRef<int64_t> resultShape() const {
     return topKShape.empty() ? llvm::ArrayRef(domain).drop_back(reduced) : topKShape;

@@ -18,7 +18,7 @@ namespace {
 constexpr int64_t kImpossible = int64_t{1} << 58;
 /// These bound the work for one generic, whose geometries grow with the fourth power of its rank.
 constexpr size_t kMostCandidates = 400;
-constexpr int64_t kSuppliesPerChoice = 20000;
+constexpr int64_t kDeliveriesPerChoice = 20000;
 /// The factor by which estimates can be wrong. A geometry that is further behind is not worth a trial.
 constexpr int64_t kLargestError = 2;
 
@@ -35,16 +35,9 @@ bool isWorthPacking(const Access &compact) {
          std::max(kFreeElements, kLargestGrowth * typeOf(compact.source).getNumElements());
 }
 
-bool hasSameTiles(const Geometry &a, const Geometry &b) {
-  auto matrixOf = [](const Geometry &geometry) {
-    return ArrayRef(geometry.domain).drop_back(geometry.reduced).take_back(2);
-  };
-  return a.tiling == b.tiling && a.swapsInputs == b.swapsInputs && matrixOf(a) == matrixOf(b);
-}
-
 } // namespace
 
-Placement Placement::turned() const {
+Arrangement Arrangement::turned() const {
   auto order = llvm::to_vector(llvm::seq<unsigned>(shape.size()));
   Shape swapped = shape;
   std::swap(order.back(), order[order.size() - 2]);
@@ -180,11 +173,11 @@ LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &g
 
   auto [access, role] = inGeometry(operand, geometry);
   Access compact = CompactAccess(access, role.axes).access;
-  std::optional<Supply> fixed;
+  std::optional<Delivery> fixed;
   if (isIota && !isProductOperand && TileAccess::ofIota(access, role.axes).kind == ReadKind::Position)
-    fixed = {Supply::Means::Position};
+    fixed = {Delivery::Means::Position};
   else if (isKnownAtCompileTime(access) && isWorthPacking(compact))
-    fixed = {Supply::Means::Packed, crossing(tileCountOf(compact.shape))};
+    fixed = {Delivery::Means::Packed, crossing(tileCountOf(compact.shape))};
   Read made{{access, role, estimates_},
             {compact, OperandRole::ofEpilogueInput(compact.shape.size()), estimates_},
             isProductOperand,
@@ -193,35 +186,36 @@ LayoutChooser::Read &LayoutChooser::readOf(OpOperand &operand, const Geometry &g
   return *(read = &reads_.emplace(std::move(signature), std::move(made)).first->second);
 }
 
-Supply LayoutChooser::supplyFrom(const Placement &placement, Read &read) {
+Delivery LayoutChooser::deliveryFrom(const Arrangement &arrangement, Read &read) {
   --budget_;
-  auto [entry, isNew] = read.byPlacement.try_emplace({placement.toPhysical.getAsOpaquePointer(), placement.format});
-  Supply &supply = entry->second;
+  auto [entry, isNew] =
+      read.byArrangement.try_emplace({arrangement.toPhysical.getAsOpaquePointer(), arrangement.format});
+  Delivery &delivery = entry->second;
   if (!isNew)
-    return supply;
-  auto priceFrom = [&](const Placement &from) {
+    return delivery;
+  auto priceFrom = [&](const Arrangement &from) {
     return read.direct.priceFrom(from.toPhysical, from.shape, from.format);
   };
-  ReadPrice price = priceFrom(placement);
-  supply = supplyUnturned(placement, read, price);
-  auto [tileCycles, regions] = transposeCostOf(placement.format, estimates_);
-  int64_t turning = spread(tileCountOf(placement.shape), tileCycles) + spread(1, regions * estimates_.region);
-  if (price.kind != ReadKind::Elements || read.isFlat || turning >= supply.cost)
-    return supply;
-  Placement turned = placement.turned();
-  Supply option = supplyUnturned(turned, read, priceFrom(turned));
-  if (option.cost + turning < supply.cost)
-    supply = {option.means,         option.cost + turning, nullptr,
-              /*turnsSource=*/true, option.isPiecemeal,    option.canGoEitherWay};
-  return supply;
+  ReadPrice price = priceFrom(arrangement);
+  delivery = deliveryUnturned(arrangement, read, price);
+  auto [tileCycles, regions] = transposeCostOf(arrangement.format, estimates_);
+  int64_t turning = spread(tileCountOf(arrangement.shape), tileCycles) + spread(1, regions * estimates_.region);
+  if (price.kind != ReadKind::Elements || read.isFlat || turning >= delivery.cost)
+    return delivery;
+  Arrangement turned = arrangement.turned();
+  Delivery option = deliveryUnturned(turned, read, priceFrom(turned));
+  if (option.cost + turning < delivery.cost)
+    delivery = {option.means,         option.cost + turning, nullptr,
+                /*turnsSource=*/true, option.isPiecemeal,    option.canGoEitherWay};
+  return delivery;
 }
 
-Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &read, ReadPrice price) const {
+Delivery LayoutChooser::deliveryUnturned(const Arrangement &arrangement, const Read &read, ReadPrice price) const {
   ReadKind kind = price.kind;
-  int64_t touched = std::min(tileCountOf(placement.shape), tileCountOf(read.copy.access().shape));
+  int64_t touched = std::min(tileCountOf(arrangement.shape), tileCountOf(read.copy.access().shape));
   if (kind <= ReadKind::Whole) {
     // Only neighbours that cut their rows alike can keep one sharding.
-    int64_t rows = read.direct.access().shape[read.direct.axes().row], stored = placement.shape.end()[-2];
+    int64_t rows = read.direct.access().shape[read.direct.axes().row], stored = arrangement.shape.end()[-2];
     return {.cost = stored == 1 || stored == rows ? 0 : crossing(touched) / 4};
   }
   // Only whole tiles are safe to read where a flat domain overshoots.
@@ -237,9 +231,9 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
     int64_t lines = reads / tiles[rank - 1] / tiles[read.direct.axes().row == rank - 3 ? rank - 2 : rank - 3];
     reads = std::max(lines, workers_) * tiles[rank - 1];
   }
-  Supply direct{.cost = spread(reads, price.cycles - estimates_.tileMove), .isPiecemeal = kind == ReadKind::Elements};
+  Delivery direct{.cost = spread(reads, price.cycles - estimates_.tileMove), .isPiecemeal = kind == ReadKind::Elements};
   // The few holders of a small source would have to answer every worker's short reads.
-  if (kind == ReadKind::Runs && tileCountOf(placement.shape) <= workers_ / 2 &&
+  if (kind == ReadKind::Runs && tileCountOf(arrangement.shape) <= workers_ / 2 &&
       reads > 2 * tileCountOf(read.copy.access().shape) && !read.isProductOperand)
     direct.cost += spread(1, reads * price.cycles / kFaceSide);
   if (kind == ReadKind::Transposed && !read.isProductOperand)
@@ -247,39 +241,39 @@ Supply LayoutChooser::supplyUnturned(const Placement &placement, const Read &rea
   // Rows that are cut into batches on one side only cannot be sharded alike.
   auto isOneBatch = [](ArrayRef<int64_t> batches) { return llvm::product_of(batches) == 1; };
   if (kind == ReadKind::Runs && !read.isProductOperand &&
-      isOneBatch(shape.take_front(read.direct.axes().row)) != isOneBatch(ArrayRef(placement.shape).drop_back(2)))
+      isOneBatch(shape.take_front(read.direct.axes().row)) != isOneBatch(ArrayRef(arrangement.shape).drop_back(2)))
     direct.cost += crossing(touched) / 8;
   // The reader cannot clear the padding of a tile whose faces it has swapped.
   if (read.isProductOperand && kind == ReadKind::Transposed && shape.back() % kTileSide != 0)
     direct.cost = kImpossible;
 
-  auto [copyKind, copyCycles] = read.copy.priceFrom(placement.toPhysical, placement.shape, placement.format);
-  Supply copied{Supply::Means::Copied,
-                spread(tileCountOf(read.copy.access().shape), copyCycles + estimates_.tileMove) +
-                    (read.isProductOperand ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
-                    spread(1, estimates_.region)};
+  auto [copyKind, copyCycles] = read.copy.priceFrom(arrangement.toPhysical, arrangement.shape, arrangement.format);
+  Delivery copied{Delivery::Means::Copied,
+                  spread(tileCountOf(read.copy.access().shape), copyCycles + estimates_.tileMove) +
+                      (read.isProductOperand ? crossing(tileCountOf(read.copy.access().shape)) : 0) +
+                      spread(1, estimates_.region)};
   copied.isPiecemeal = copyKind == ReadKind::Elements;
   // A copy that is no larger than its source is cheap enough to try.
   copied.canGoEitherWay = direct.canGoEitherWay =
       direct.cost < kImpossible && !direct.isPiecemeal && !copied.isPiecemeal &&
-      (copied.cost < direct.cost || tileCountOf(read.copy.access().shape) <= 2 * tileCountOf(placement.shape));
+      (copied.cost < direct.cost || tileCountOf(read.copy.access().shape) <= 2 * tileCountOf(arrangement.shape));
   return copied.cost < direct.cost ? copied : direct;
 }
 
-Supply LayoutChooser::supply(OpOperand &operand, const Geometry &geometry, bool looksAhead) {
+Delivery LayoutChooser::delivery(OpOperand &operand, const Geometry &geometry, bool looksAhead) {
   Read &read = readOf(operand, geometry);
   if (read.fixed)
     return *read.fixed;
   Value source = accessOf(operand).source;
-  if (auto placed = placements.find(source); placed != placements.end())
-    return supplyFrom(placed->second, read);
+  if (auto placed = arrangements.find(source); placed != arrangements.end())
+    return deliveryFrom(placed->second, read);
   // A generic that is still to come will take this reader into account.
-  return isComputed(source) ? Supply() : supplyFromUnplaced(operand, read, looksAhead);
+  return isComputed(source) ? Delivery() : deliveryFromUnplaced(operand, read, looksAhead);
 }
 
-Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool looksAhead) {
+Delivery LayoutChooser::deliveryFromUnplaced(OpOperand &operand, Read &read, bool looksAhead) {
   Value source = accessOf(operand).source;
-  Supply best{.cost = kImpossible + 1};
+  Delivery best{.cost = kImpossible + 1};
   Format format = formatOf(source);
   int64_t fewestTiles = kImpossible;
   for (const Geometry &layout : layoutsOf(source))
@@ -290,15 +284,15 @@ Supply LayoutChooser::supplyFromUnplaced(OpOperand &operand, Read &read, bool lo
     int64_t padding = fromHost(std::max<int64_t>(tileCountOf(layout.domain) - fewestTiles - spare, 0));
     if (padding >= best.cost)
       continue;
-    Placement placement{layout.domain, format, layout.toPhysical};
-    Supply option = supplyFrom(placement, read);
+    Arrangement arrangement{layout.domain, format, layout.toPhysical};
+    Delivery option = deliveryFrom(arrangement, read);
     option.cost = plus(option.cost, padding);
     if (looksAhead && option.cost < best.cost && isa<BlockArgument>(source)) {
       auto [others, isNew] = argumentSurcharges_.try_emplace({source, &layout});
       if (isNew) {
-        placements[source] = placement;
+        arrangements[source] = arrangement;
         others->second = surchargeOfReaders(source, operand.getOwner());
-        placements.erase(source);
+        arrangements.erase(source);
       }
       option.cost = plus(option.cost, others->second);
     }
@@ -312,7 +306,7 @@ int64_t LayoutChooser::surchargeOf(GenericOp generic, const Geometry &geometry, 
   int64_t total = 0;
   for (OpOperand &operand : generic->getOpOperands())
     if (total < limit)
-      total = plus(total, supply(operand, geometry, looksAhead).cost);
+      total = plus(total, delivery(operand, geometry, looksAhead).cost);
   return total;
 }
 
@@ -320,8 +314,8 @@ bool LayoutChooser::isNeedlessCopy(GenericOp generic) {
   if (!outputs_.contains(generic))
     return false;
   Access access = Access::of(generic.getInputs()[0]);
-  auto placed = placements.find(access.source);
-  if (!access.isPlain() || !isComputed(access.source) || placed == placements.end() ||
+  auto placed = arrangements.find(access.source);
+  if (!access.isPlain() || !isComputed(access.source) || placed == arrangements.end() ||
       llvm::product_of(access.shape) != typeOf(access.source).getNumElements())
     return false;
   return keepsOrder(access.rebased(access.source, placed->second.toPhysical).map, access.shape, placed->second.shape);
@@ -332,10 +326,10 @@ bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry
     return false;
   OpOperand &operand = copy->getOpOperand(0);
   Value source = accessOf(operand).source;
-  const Geometry *layout = supply(operand, geometry).sourceLayout;
-  if (!layout && !placements.contains(source))
+  const Geometry *layout = delivery(operand, geometry).sourceLayout;
+  if (!layout && !arrangements.contains(source))
     return false;
-  Placement from = layout ? Placement{layout->domain, formatOf(source), layout->toPhysical} : placements[source];
+  Arrangement from = layout ? Arrangement{layout->domain, formatOf(source), layout->toPhysical} : arrangements[source];
   // A patch has the same columns in all its rows.
   AffineExpr column = accessOf(operand).rebased(source, from.toPhysical).map.getResults().back();
   if (llvm::any_of(llvm::seq<unsigned>(copy.getDomain().size() - 1),
@@ -359,7 +353,7 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
   for (Operation *op : readers.getArrayRef().take_front(kMostReaders)) {
     auto reader = cast<GenericOp>(op);
     if (isNeedlessCopy(reader)) {
-      total = plus(total, fromHost(tileCountOf(placements[Access::of(reader.getInputs()[0]).source].shape)));
+      total = plus(total, fromHost(tileCountOf(arrangements[Access::of(reader.getInputs()[0]).source].shape)));
       continue;
     }
     const std::vector<Candidate> &candidates = candidatesOf(reader);
@@ -374,20 +368,20 @@ int64_t LayoutChooser::surchargeOfReaders(ValueRange tensors, Operation *except)
   }
   for (Value tensor : tensors) {
     for (ExchangeOp exchange : exchangesOf(tensor)) {
-      total = plus(total, spread(1, transferCycles(exchange, placements[tensor], estimates_)));
-      if (std::optional<Placement> after = placementAfter(exchange, placements[tensor])) {
-        placements[exchange] = *after;
+      total = plus(total, spread(1, transferCycles(exchange, arrangements[tensor], estimates_)));
+      if (std::optional<Arrangement> after = arrangementAfter(exchange, arrangements[tensor])) {
+        arrangements[exchange] = *after;
         total = plus(total, surchargeOfReaders(exchange.getResult(), nullptr));
-        placements.erase(exchange);
+        arrangements.erase(exchange);
       }
     }
   }
   return total;
 }
 
-const Geometry *LayoutChooser::search(GenericOp generic, const Geometry *winner) {
-  budget_ = kSuppliesPerChoice;
-  if (!winner)
+const Geometry *LayoutChooser::search(GenericOp generic, Filter passes) {
+  budget_ = kDeliveriesPerChoice;
+  if (!passes)
     argumentSurcharges_.clear();
   // Candidates wait under the least that they can cost, so the budget goes to the likeliest.
   struct Step {
@@ -399,12 +393,12 @@ const Geometry *LayoutChooser::search(GenericOp generic, const Geometry *winner)
   const std::vector<Candidate> &candidates = candidatesOf(generic);
   std::priority_queue<Step, std::vector<Step>, std::greater<>> steps;
   for (auto [number, candidate] : llvm::enumerate(candidates))
-    if (!winner || !hasSameTiles(candidate.geometry, *winner))
+    if (!passes || passes(candidate.geometry))
       steps.push({candidate.floor, number, false});
 
   const Geometry *chosen = nullptr;
-  int64_t best = winner ? std::min(kLargestError * winnersCost_, kImpossible) : kImpossible + 1;
-  while (!steps.empty() && steps.top().cost < best && (budget_ >= 0 || !(chosen || winner))) {
+  int64_t best = passes ? std::min(kLargestError * winnersCost_, kImpossible) : kImpossible + 1;
+  while (!steps.empty() && steps.top().cost < best && (budget_ >= 0 || !(chosen || passes))) {
     auto [cost, number, hasOperands] = steps.top();
     steps.pop();
     const Geometry &geometry = candidates[number].geometry;
@@ -415,15 +409,15 @@ const Geometry *LayoutChooser::search(GenericOp generic, const Geometry *winner)
       continue;
     }
     for (OpResult result : generic->getResults())
-      placements[result] = {Shape(geometry.resultShape()), formatOf(result), geometry.toPhysical};
+      arrangements[result] = {Shape(geometry.resultShape()), formatOf(result), geometry.toPhysical};
     cost = plus(cost, surchargeOfReaders(generic.getResults(), nullptr));
     for (Value result : generic.getResults())
-      placements.erase(result);
+      arrangements.erase(result);
     if (cost < best)
       std::tie(best, chosen) = std::pair(cost, &geometry);
   }
-  assert((chosen || winner) && "a lanewise geometry can read anything");
-  winnersCost_ = best;
+  assert((chosen || passes) && "a lanewise geometry can read anything");
+  winnersCost_ = passes ? winnersCost_ : best;
   return chosen;
 }
 

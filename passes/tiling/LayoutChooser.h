@@ -8,19 +8,19 @@
 namespace tilewright::tt {
 
 /// Where the elements of a tensor of the original program are found.
-struct Placement {
+struct Arrangement {
   Shape shape;
   Format format;
   mlir::AffineMap toPhysical;
-  /// Null while the placement is only being considered.
+  /// Null while the arrangement is only being considered.
   mlir::Value tensor;
 
   /// That of a transposed copy, which is not yet made.
-  Placement turned() const;
+  Arrangement turned() const;
 };
 
 /// How an operand gets to a generic.
-struct Supply {
+struct Delivery {
   enum class Means {
     /// Through a view of its source.
     Direct,
@@ -33,7 +33,7 @@ struct Supply {
   };
   Means means = Means::Direct;
   int64_t cost = 0;
-  /// For a source that has no placement yet.
+  /// For a source that has no arrangement yet.
   const Geometry *sourceLayout = nullptr;
   /// The source is transposed first, since rows can be gathered by runs and columns cannot.
   bool turnsSource = false;
@@ -43,7 +43,7 @@ struct Supply {
   bool canGoEitherWay = false;
 };
 
-/// Weighs geometries against each other, given the placements made so far.
+/// Weighs geometries against each other, given the arrangements made so far.
 class LayoutChooser {
 public:
   /// `outputs` are the copies that define the function's results.
@@ -52,13 +52,14 @@ public:
 
   /// The geometry that costs least, counting what it does to the generic's readers.
   const Geometry &choose(GenericOp generic) { return *search(generic, nullptr); }
-  /// The best with other tiles than `chosen`, which `choose` has just given. Null if that is far behind.
-  const Geometry *runnerUpTo(GenericOp generic, const Geometry &chosen) { return search(generic, &chosen); }
+  using Filter = llvm::function_ref<bool(const Geometry &)>;
+  /// The best that passes, right after `choose` has weighed the generic. Null if that is far behind.
+  const Geometry *runnerUp(GenericOp generic, Filter passes) { return search(generic, passes); }
   /// The layout of an argument or table that no generic has asked anything of.
   const Geometry &plainLayoutOf(mlir::Value tensor) { return layoutsOf(tensor).front(); }
 
   /// `geometry` is one that `choose` has weighed for the operand's generic.
-  Supply supply(mlir::OpOperand &operand, const Geometry &geometry, bool looksAhead = true);
+  Delivery delivery(mlir::OpOperand &operand, const Geometry &geometry, bool looksAhead = true);
   /// For a copy that is there to move columns, which a flat one would leave to its reader.
   void ruleOutFlat(GenericOp copy);
   /// For when `operand` has been given another value.
@@ -71,7 +72,7 @@ public:
   /// Whether a copy that only keeps its columns would read them nearly as they lie already.
   bool findsColumnsInPlace(GenericOp copy, const Geometry &geometry);
 
-  llvm::DenseMap<mlir::Value, Placement> placements;
+  llvm::DenseMap<mlir::Value, Arrangement> arrangements;
 
 private:
   struct Candidate {
@@ -86,18 +87,18 @@ private:
   struct Read {
     ReadProbe direct, copy;
     bool isProductOperand, isFlat;
-    /// For a source that needs no placement.
-    std::optional<Supply> fixed;
-    std::map<std::pair<const void *, Format>, Supply> byPlacement;
+    /// For a source that needs no arrangement.
+    std::optional<Delivery> fixed;
+    std::map<std::pair<const void *, Format>, Delivery> byArrangement;
   };
   using Signature = std::vector<intptr_t>;
 
-  const Geometry *search(GenericOp generic, const Geometry *winner);
+  const Geometry *search(GenericOp generic, Filter passes);
   Read &readOf(mlir::OpOperand &operand, const Geometry &geometry);
   const Access &accessOf(mlir::OpOperand &operand);
-  Supply supplyFrom(const Placement &placement, Read &read);
-  Supply supplyUnturned(const Placement &placement, const Read &read, ReadPrice price) const;
-  Supply supplyFromUnplaced(mlir::OpOperand &operand, Read &read, bool looksAhead);
+  Delivery deliveryFrom(const Arrangement &arrangement, Read &read);
+  Delivery deliveryUnturned(const Arrangement &arrangement, const Read &read, ReadPrice price) const;
+  Delivery deliveryFromUnplaced(mlir::OpOperand &operand, Read &read, bool looksAhead);
   /// The time that all workers take over so many tiles, in units that only compare. Idle workers are nearly free, but
   /// not quite, so that less work wins a tie.
   int64_t spread(int64_t tiles, int64_t cycles) const;
@@ -125,7 +126,7 @@ private:
   llvm::DenseMap<std::pair<mlir::OpOperand *, const Geometry *>, Read *> readsByOperand_;
   /// For the generic being chosen: what each layout of an argument costs its other readers.
   llvm::DenseMap<std::pair<mlir::Value, const Geometry *>, int64_t> argumentSurcharges_;
-  /// How many more supplies that choice may weigh.
+  /// How many more deliveries that choice may weigh.
   int64_t budget_ = 0;
   int64_t winnersCost_ = 0;
 };

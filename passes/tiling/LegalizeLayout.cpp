@@ -84,8 +84,8 @@ public:
       if (auto generic = dyn_cast<GenericOp>(op); generic && !generic->use_empty())
         rewrite(generic);
       if (auto exchange = dyn_cast<ExchangeOp>(op); exchange && !exchange->use_empty())
-        chooser_.placements.try_emplace(
-            exchange, layOutExchange(builder_, exchange, fromPlacement(Access::of(exchange.getInput()), nullptr)));
+        chooser_.arrangements.try_emplace(
+            exchange, layOutExchange(builder_, exchange, fromArrangement(Access::of(exchange.getInput()), nullptr)));
     }
 
     for (BlockArgument argument : function_.front().getArguments().take_front(arguments)) {
@@ -100,7 +100,7 @@ public:
         function_.setResultAttr(result.getOperandNumber(), kTypeAttribute, TypeAttr::get(tensor.getType()));
       result.set(isEmpty(tensor)
                      ? arith::ConstantOp::create(builder_, tensor.getLoc(), ConstantData::attribute(typeOf(tensor), {}))
-                     : chooser_.placements[tensor].tensor);
+                     : chooser_.arrangements[tensor].tensor);
       if (function_.getResultAttr(result.getOperandNumber(), kFeedsAttribute) && !isEmpty(tensor) &&
           !function_.getResultAttr(result.getOperandNumber(), kUpdatesAttribute))
         result.set(retile(builder_, result.get(), chooser_.plainLayoutOf(tensor).domain,
@@ -154,9 +154,9 @@ private:
     return access;
   }
 
-  /// The placement of an argument or a constant is made when it is first needed.
-  const Placement &place(Value tensor, const Geometry *layout) {
-    auto [entry, isNew] = chooser_.placements.try_emplace(tensor);
+  /// The arrangement of an argument or a constant is made when it is first needed.
+  const Arrangement &place(Value tensor, const Geometry *layout) {
+    auto [entry, isNew] = chooser_.arrangements.try_emplace(tensor);
     if (!isNew)
       return entry->second;
     layout = layout ? layout : &chooser_.plainLayoutOf(tensor);
@@ -173,19 +173,19 @@ private:
     return entry->second = {layout->domain, format, layout->toPhysical, tiled};
   }
 
-  Access fromPlacement(Access access, const Geometry *layout) {
+  Access fromArrangement(Access access, const Geometry *layout) {
     for (Access &index : access.indices)
-      index = fromPlacement(index, nullptr);
-    const Placement &placement = place(access.source, layout);
-    return access.rebased(placement.tensor, placement.toPhysical);
+      index = fromArrangement(index, nullptr);
+    const Arrangement &arrangement = place(access.source, layout);
+    return access.rebased(arrangement.tensor, arrangement.toPhysical);
   }
 
-  Access fromSupply(const Access &logical, const Supply &supply, Location location) {
-    Access access = fromPlacement(logical, supply.sourceLayout);
-    if (!supply.turnsSource)
+  Access fromDelivery(const Access &logical, const Delivery &delivery, Location location) {
+    Access access = fromArrangement(logical, delivery.sourceLayout);
+    if (!delivery.turnsSource)
       return access;
     ArrayRef<int64_t> shape = shapeOf(access.source);
-    Placement turned = Placement{Shape(shape), {}, builder_.getMultiDimIdentityMap(shape.size())}.turned();
+    Arrangement turned = Arrangement{Shape(shape), {}, builder_.getMultiDimIdentityMap(shape.size())}.turned();
     return access.rebased(buildTransposed(builder_, location, access.source), turned.toPhysical);
   }
 
@@ -193,8 +193,8 @@ private:
     auto generic = cast<GenericOp>(operand.getOwner());
     Location location = generic.getLoc();
     auto [access, role] = LayoutChooser::inGeometry(operand, geometry);
-    Supply supply = chooser_.supply(operand, geometry);
-    if (supply.means == Supply::Means::Position) {
+    Delivery delivery = chooser_.delivery(operand, geometry);
+    if (delivery.means == Delivery::Means::Position) {
       // A flat geometry may count past the end.
       int64_t count = rangeOf(access.map.getResult(0), {access.shape}).highest + 1;
       access.source = IotaOp::create(builder_, location, RankedTensorType::get({count}, builder_.getI32Type()),
@@ -203,7 +203,7 @@ private:
     }
     bool isProductOperand = generic.getOperandFormat() && operand.getOperandNumber() < 2;
     auto supplied = [&](const Access &logical) {
-      Access placed = fromSupply(logical, supply, location);
+      Access placed = fromDelivery(logical, delivery, location);
       // A table may be kept in f32 for its other readers.
       if (isProductOperand && tilesOf(placed.source).getFormat() == Format::F32) {
         placed.source = buildTiledCopy(builder_, location, Access::identity(placed.source));
@@ -211,14 +211,14 @@ private:
       }
       return placed;
     };
-    if (supply.canGoEitherWay)
-      supply.means = choices_.decide("copied operand", location, supply.means == Supply::Means::Copied)
-                         ? Supply::Means::Copied
-                         : Supply::Means::Direct;
-    if (supply.means == Supply::Means::Direct)
+    if (delivery.canGoEitherWay)
+      delivery.means = choices_.decide("copied operand", location, delivery.means == Delivery::Means::Copied)
+                           ? Delivery::Means::Copied
+                           : Delivery::Means::Direct;
+    if (delivery.means == Delivery::Means::Direct)
       return supplied(access).build(builder_, location);
 
-    bool isPacked = supply.means == Supply::Means::Packed;
+    bool isPacked = delivery.means == Delivery::Means::Packed;
     CompactAccess compact(isPacked ? guardOvershoot(access, geometry, llvm::product_of(generic.getDomain()))
                                    : supplied(access),
                           role.axes);
@@ -244,12 +244,12 @@ private:
     bool hasChanged = false;
     for (OpOperand &operand : generic->getOpOperands()) {
       Value view = operand.get();
-      Value stored = chooser_.supply(operand, geometry).isPiecemeal ? storeView(view, choices_) : nullptr;
+      Value stored = chooser_.delivery(operand, geometry).isPiecemeal ? storeView(view, choices_) : nullptr;
       if (!stored)
         continue;
       for (OpOperand &use : llvm::make_early_inc_range(view.getUses())) {
         auto reader = dyn_cast<GenericOp>(use.getOwner());
-        if (!reader || chooser_.placements.contains(reader.getResult(0)))
+        if (!reader || chooser_.arrangements.contains(reader.getResult(0)))
           continue;
         use.set(stored);
         chooser_.forget(use);
@@ -262,29 +262,41 @@ private:
 
   void rewriteCopiesBehind(Value view) {
     auto copy = Access::of(view).source.getDefiningOp<GenericOp>();
-    if (!copy || chooser_.placements.contains(copy.getResult(0)))
+    if (!copy || chooser_.arrangements.contains(copy.getResult(0)))
       return;
     chooser_.ruleOutFlat(copy);
     rewriteCopiesBehind(copy.getInputs()[0]);
     rewrite(copy, chooser_.choose(copy));
   }
 
+  /// Estimates see only a generic's own readers, so the scheduler may try another geometry.
+  const Geometry *rivalOf(GenericOp generic, const Geometry &geometry) {
+    auto ask = [&](StringLiteral topic, LayoutChooser::Filter passes) {
+      const Geometry *other = chooser_.runnerUp(generic, passes);
+      return other && choices_.decide(topic, generic.getLoc(), false) ? other : nullptr;
+    };
+    const Geometry *apart =
+        geometry.joinsBatches ? ask("batches apart", [](const Geometry &each) { return !each.joinsBatches; }) : nullptr;
+    if (apart || !generic.isReduction())
+      return apart;
+    return ask("second geometry", [&](const Geometry &each) { return !each.hasTilesOf(geometry); });
+  }
+
   void rewrite(GenericOp generic) {
     if (chooser_.isNeedlessCopy(generic)) {
-      Placement placement = chooser_.placements[Access::of(generic.getInputs()[0]).source];
-      chooser_.placements[generic.getResult(0)] = placement;
+      Arrangement arrangement = chooser_.arrangements[Access::of(generic.getInputs()[0]).source];
+      chooser_.arrangements[generic.getResult(0)] = arrangement;
       return;
     }
     const Geometry &geometry = chooseAvoidingElements(generic);
-    if (const Geometry *other = generic.isReduction() ? chooser_.runnerUpTo(generic, geometry) : nullptr;
-        other && choices_.decide("second geometry", generic.getLoc(), false))
+    if (const Geometry *other = rivalOf(generic, geometry))
       return rewrite(generic, *other);
     if (!chooser_.findsColumnsInPlace(generic, geometry))
       return rewrite(generic, geometry);
     OpOperand &operand = generic->getOpOperand(0);
-    Access access = fromPlacement(Access::of(operand.get()), chooser_.supply(operand, geometry).sourceLayout);
-    chooser_.placements[generic.getResult(0)] = {Shape(shapeOf(access.source)), tilesOf(access.source).getFormat(),
-                                                 access.map, access.source};
+    Access access = fromArrangement(Access::of(operand.get()), chooser_.delivery(operand, geometry).sourceLayout);
+    chooser_.arrangements[generic.getResult(0)] = {Shape(shapeOf(access.source)), tilesOf(access.source).getFormat(),
+                                                   access.map, access.source};
   }
 
   void rewrite(GenericOp generic, const Geometry &geometry) {
@@ -303,7 +315,7 @@ private:
     for (auto [before, after] : llvm::zip_equal(generic->getResults(), tiled.getResults())) {
       Format format = formatOf(before);
       after.setType(tiledType(geometry.resultShape(), elementTypeOf(before), format));
-      chooser_.placements[before] = {Shape(geometry.resultShape()), format, geometry.toPhysical, after};
+      chooser_.arrangements[before] = {Shape(geometry.resultShape()), format, geometry.toPhysical, after};
     }
   }
 

@@ -1,4 +1,4 @@
-#include "passes/mesh/Choices.h"
+#include "passes/mesh/Divisions.h"
 
 #include <map>
 #include <set>
@@ -176,9 +176,9 @@ private:
       Shape piece = pieceShapeOf(shapeOf(read.source), read.wanted);
       ArrayRef<int64_t> shape = tilesFor(piece) < tilesFor(domain) ? piece : domain;
       // Tensors in L1 mostly lie with the workers that read them, unless a view rearranges them.
-      constexpr int64_t kL1Advantage = 4;
       bool rearranges = !isConstant(read.source) && !access.map.isProjectedPermutation(/*allowZeroInResults=*/true);
-      bytes += bytesOf(shape, formatOf(read.source)) / (isInDram(read.source) || rearranges ? 1 : kL1Advantage);
+      bytes += bytesOf(shape, formatOf(read.source)) /
+               (isInDram(read.source) || rearranges ? 1 : std::llround(machine_.estimates->chip.prices.l1Advantage));
       compute += rearranges ? tilesFor(shape) * machine_.estimates->cyclesOf(ReadKind::Runs) / machine_.workers : 0;
     }
     for (Value result : generic_.getResults())
