@@ -12,7 +12,11 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -83,6 +87,25 @@ void prepareFunctions(llvm::Module &program) {
   }
 }
 
+/// A thread's main function is one long run of calls. LLVM would keep each address from its first use to its last, on a
+/// stack that grows with the model; so each use makes its own.
+void rematerializeConstants(llvm::Function &main) {
+  llvm::IRBuilder<> builder(main.getContext());
+  llvm::Type *word = builder.getInt32Ty();
+  auto *load = llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false),
+                                    "lui $0, %hi($1)\naddi $0, $0, %lo($1)", "=r,i", /*hasSideEffects=*/true);
+  for (llvm::Instruction &user : llvm::instructions(main)) {
+    auto *call = llvm::dyn_cast<llvm::CallInst>(&user);
+    if (call ? call->isInlineAsm() || llvm::isa<llvm::IntrinsicInst>(call) : user.getOpcode() != llvm::Instruction::Add)
+      continue;
+    builder.SetInsertPoint(&user);
+    for (llvm::Use &operand : user.operands())
+      if (auto *constant = llvm::dyn_cast<llvm::ConstantInt>(operand);
+          constant && !llvm::isInt<12>(constant->getSExtValue()))
+        operand.set(builder.CreateCall(load, {constant}));
+  }
+}
+
 /// The routines must have the types that tensix-lower-to-calls gave their calls.
 bool matches(llvm::Module &program, llvm::Module &library) {
   return llvm::all_of(program, [&](llvm::Function &function) {
@@ -149,6 +172,9 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module) {
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   llvm::cantFail(llvm::unwrap(LLVMRunPasses(llvm::wrap(program.get()), kOptimizations, machine.get(), options)));
   LLVMDisposePassBuilderOptions(options);
+  for (llvm::Function &function : *program)
+    if (function.getName().starts_with("main."))
+      rematerializeConstants(function);
 
   char *message = nullptr;
   LLVMMemoryBufferRef buffer = nullptr;

@@ -45,3 +45,13 @@ def test_attention_whose_scores_outgrow_dram_compiles(tmp_path, heads, tokens, p
     onnx.save(build(ATTENTION, inputs), tmp_path / "model.onnx")
     plan = tool("tt-compile", tmp_path / "model.onnx", f"--precision={precision}", "--emit=tensix")
     assert "@contract" in plan
+
+
+def test_many_tensors_wait_long_for_their_readers(rng):
+    # As a U-Net's skips do. A core's stack could not hold all their addresses.
+    depth = 200
+    down = [f"t{level + 1} = MatMul(t{level}, turn)" for level in range(depth)]
+    up = [f"m{level} = MatMul(u{level + 1}, turn)  u{level} = Add(m{level}, t{level})" for level in range(depth)]
+    body = " ".join(["t0 = Abs(x)", *down, f"u{depth} = Neg(t{depth})", *reversed(up), "y = Neg(u0)"])
+    turn = np.eye(32, dtype=np.float32)[rng.permutation(32)]
+    check(body, {"x": rng.integers(0, 2, (32, 32)).astype(np.float32)}, {"turn": turn}, precision="bf16", exact=True)
