@@ -88,20 +88,20 @@ void prepareFunctions(llvm::Module &program) {
 }
 
 /// A thread's main function is one long run of calls. LLVM would keep each address from its first use to its last, on a
-/// stack that grows with the model; so each use makes its own.
+/// stack that grows with the model; so each use makes its own. It does that itself where one instruction is enough.
 void rematerializeConstants(llvm::Function &main) {
   llvm::IRBuilder<> builder(main.getContext());
   llvm::Type *word = builder.getInt32Ty();
   auto *load = llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false),
                                     "lui $0, %hi($1)\naddi $0, $0, %lo($1)", "=r,i", /*hasSideEffects=*/true);
+  auto takesTwo = [](int64_t value) { return !llvm::isInt<12>(value) && !llvm::isShiftedInt<20, 12>(value); };
   for (llvm::Instruction &user : llvm::instructions(main)) {
     auto *call = llvm::dyn_cast<llvm::CallInst>(&user);
     if (call ? call->isInlineAsm() || llvm::isa<llvm::IntrinsicInst>(call) : user.getOpcode() != llvm::Instruction::Add)
       continue;
     builder.SetInsertPoint(&user);
     for (llvm::Use &operand : user.operands())
-      if (auto *constant = llvm::dyn_cast<llvm::ConstantInt>(operand);
-          constant && !llvm::isInt<12>(constant->getSExtValue()))
+      if (auto *constant = llvm::dyn_cast<llvm::ConstantInt>(operand); constant && takesTwo(constant->getSExtValue()))
         operand.set(builder.CreateCall(load, {constant}));
   }
 }

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 namespace {
 
 int64_t bytesOfScalarOp(Operation *op) {
@@ -16,19 +16,21 @@ int64_t bytesOfScalarOp(Operation *op) {
   return isa<math::MathDialect>(op->getDialect()) && !isa<math::FmaOp, math::AbsFOp>(op) ? 400 : 30;
 }
 
-/// Generics that agree in this mostly share one kernel.
-std::vector<const void *> likenessOf(GenericOp generic) {
-  std::vector<const void *> likeness{generic.getDomainAttr().getAsOpaquePointer()};
-  generic.walk([&](Operation *op) { likeness.push_back(op->getName().getAsOpaquePointer()); });
-  for (Value operand : generic->getOperands()) {
-    Access access = Access::of(operand);
-    likeness.insert(likeness.end(), {access.map.getAsOpaquePointer(), access.source.getType().getAsOpaquePointer()});
-  }
+using Likeness = std::vector<const void *>;
+
+/// Regions that agree in this mostly share one kernel, since the addresses of buffers are its arguments.
+Likeness likenessOf(RegionOp region) {
+  Likeness likeness;
+  region.getBody()->walk([&](Operation *op) {
+    likeness.insert(likeness.end(), {op->getName().getAsOpaquePointer(), op->getAttrDictionary().getAsOpaquePointer()});
+    for (Type type : op->getOperandTypes())
+      likeness.push_back(type.getAsOpaquePointer());
+  });
   return likeness;
 }
 
 int64_t bytesOfKernel(GenericOp generic) {
-  constexpr int64_t kFrameBytes = 600, kOperandBytes = 300, kGatheredBytes = 1200, kContractionBytes = 1800;
+  constexpr int64_t kFrameBytes = 600, kOperandBytes = 300, kGatheredBytes = 1200, kContractionBytes = 4000;
   int64_t bytes = kFrameBytes + (generic.getTiling() == Tiling::Contract ? kContractionBytes : 0);
   generic.walk([&](Operation *op) { bytes += bytesOfScalarOp(op); });
   for (OpOperand &operand : generic->getOpOperands())
@@ -38,18 +40,19 @@ int64_t bytesOfKernel(GenericOp generic) {
 
 } // namespace
 
-void reserveCode(func::FuncOp function) {
-  constexpr int64_t kLibraryBytes = 12 << 10, kCallBytes = 200, kPageBytes = 4 << 10;
+int64_t codeReserveFor(ProgramOp program) {
+  constexpr int64_t kLibraryBytes = 16 << 10, kCallBytes = 80, kPageBytes = 16 << 10;
   int64_t bytes = kLibraryBytes;
-  std::set<std::vector<const void *>> kernels;
-  for (GenericOp generic : function.getOps<GenericOp>())
-    bytes += kCallBytes + (kernels.insert(likenessOf(generic)).second ? bytesOfKernel(generic) : 0);
+  std::set<Likeness> kernels;
+  for (RegionOp region : program.getOps<RegionOp>()) {
+    bool isNew = kernels.insert(likenessOf(region)).second;
+    for (ComputeOp member : region.getOps<ComputeOp>())
+      bytes += kCallBytes + (isNew ? bytesOfKernel(member.getGeneric()) : 0);
+  }
   // Too little takes a second compilation, and too much costs some speed.
-  const Chip &chip = chipOf(function);
-  Operation *module = function->getParentOp();
-  if (int64_t excess = bytes * 7 / 4 - chip.codeLimit; excess > 0 && !module->hasAttr(kCodeReserveAttribute))
-    module->setAttr(kCodeReserveAttribute, Builder(module).getI64IntegerAttr(std::min<int64_t>(
-                                               llvm::alignTo(excess, kPageBytes), chip.largestCodeReserve)));
+  const Chip &chip = chipOf(program);
+  int64_t excess = std::max<int64_t>(bytes * 9 / 8 - chip.codeLimit, 0);
+  return std::min<int64_t>(llvm::alignTo(excess, kPageBytes), chip.largestCodeReserve);
 }
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

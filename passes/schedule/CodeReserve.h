@@ -1,10 +1,10 @@
 #pragma once
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "passes/schedule/Graph.h"
 
-namespace tilewright::tt {
+namespace tilewright::sched {
 
-/// Keeps the end of L1 for code, if the kernels of a function that is laid out may not fit at its start.
-void reserveCode(mlir::func::FuncOp function);
+/// How much of the end of L1 the program's code is likely to need, beyond its own place at the start.
+int64_t codeReserveFor(ProgramOp program);
 
-} // namespace tilewright::tt
+} // namespace tilewright::sched

@@ -77,6 +77,8 @@ Scheduler::~Scheduler() { unmarkPositions(function_); }
 FailureOr<Schedule> Scheduler::schedule(const Options &options) {
   Schedule made{ModuleOp::create(function_.getLoc())};
   made.module.get()->setAttrs(function_->getParentOp()->getAttrDictionary());
+  if (codeReserve_ > 0)
+    made.module.get()->setAttr(tt::kCodeReserveAttribute, Builder(function_).getI64IntegerAttr(codeReserve_));
   made.module->push_back(function_.clone());
   func::FuncOp function = made.function();
 
@@ -93,7 +95,6 @@ FailureOr<Schedule> Scheduler::schedule(const Options &options) {
     return failure();
   made.questions = choices.questions();
   made.answers = choices.answers();
-  reserveCode(function);
 
   Graph graph(function, catalog_.workloads);
   int64_t dataBytes = dataEndOf(function) - catalog_.chip.dataStart;
@@ -177,8 +178,19 @@ void Scheduler::tryAlternatives(StringRef topic, size_t alternative, Schedule &b
       best = std::move(**other);
 }
 
+FailureOr<Schedule> Scheduler::withRoomForCode(FailureOr<Schedule> made) {
+  if (failed(made) || function_->getParentOp()->hasAttr(tt::kCodeReserveAttribute))
+    return made;
+  int64_t needed = codeReserveFor(programOf(made->function()));
+  if (needed <= codeReserve_)
+    return made;
+  codeReserve_ = needed;
+  tried_.clear();
+  return schedule({made->answers, made->budget});
+}
+
 FailureOr<Schedule> Scheduler::run(unsigned place) {
-  FailureOr<Schedule> best = schedule({});
+  FailureOr<Schedule> best = withRoomForCode(schedule({}));
   if (failed(best))
     return failure();
   // An answer may bring up further questions.
@@ -193,8 +205,9 @@ FailureOr<Schedule> Scheduler::run(unsigned place) {
   if (std::optional<Schedule> other = best->answers.empty() ? std::nullopt : attempt({best->answers});
       other && other->cycles < best->cycles)
     best = std::move(*other);
+  best = withRoomForCode(std::move(best));
 
-  if (place > 0) {
+  if (succeeded(best) && place > 0) {
     for (size_t behind = 1; behind <= place; ++behind)
       attempt({best->answers, best->budget, behind});
     best = schedule(Options(std::next(tried_.begin(), std::min<ptrdiff_t>(place, std::ssize(tried_) - 1))->second));

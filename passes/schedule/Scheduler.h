@@ -44,6 +44,8 @@ private:
   mlir::FailureOr<Schedule> schedule(const Options &options);
   /// Nothing if it fails. Its price is noted for `run`.
   std::optional<Schedule> attempt(const Options &options);
+  /// The same, or one with the same answers that leaves its code more of L1. A module's own reserve stands.
+  mlir::FailureOr<Schedule> withRoomForCode(mlir::FailureOr<Schedule> made);
   void tryAlternatives(llvm::StringRef topic, size_t alternative, Schedule &best);
   /// Of each position in the function.
   std::vector<double> cyclesAlong(const Schedule &schedule) const;
@@ -54,6 +56,7 @@ private:
   Catalog catalog_;
   /// How many the function has (Positions.h).
   size_t positions_;
+  int64_t codeReserve_ = 0;
   std::map<double, Options> tried_;
   /// What each alternative was found to add to its part of the program, for remarks.
   std::map<Choices::Key, std::map<std::string, double>> losses_;
