@@ -9,9 +9,11 @@
 #include "llvm-c/Core.h"
 #include "llvm-c/Transforms/PassBuilder.h"
 #include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -88,8 +90,10 @@ void prepareFunctions(llvm::Module &program) {
 }
 
 /// A thread's main function is one long run of calls. LLVM would keep each address from its first use to its last, on a
-/// stack that grows with the model; so each use makes its own. It does that itself where one instruction is enough.
+/// stack that grows with the model; so each use outside a loop makes its own. It does that itself where one instruction
+/// is enough.
 void rematerializeConstants(llvm::Function &main) {
+  llvm::LoopInfo loops{llvm::DominatorTree(main)};
   llvm::IRBuilder<> builder(main.getContext());
   llvm::Type *word = builder.getInt32Ty();
   auto *load = llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false),
@@ -98,6 +102,8 @@ void rematerializeConstants(llvm::Function &main) {
   for (llvm::Instruction &user : llvm::instructions(main)) {
     auto *call = llvm::dyn_cast<llvm::CallInst>(&user);
     if (call ? call->isInlineAsm() || llvm::isa<llvm::IntrinsicInst>(call) : user.getOpcode() != llvm::Instruction::Add)
+      continue;
+    if (loops.getLoopFor(user.getParent()))
       continue;
     builder.SetInsertPoint(&user);
     for (llvm::Use &operand : user.operands())
