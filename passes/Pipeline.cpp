@@ -84,6 +84,7 @@ void addPipeline(OpPassManager &passes, const PipelineOptions &options, Stage la
   if (reaches(Stage::Primitives)) {
     OpPassManager &function = passes.nest<func::FuncOp>();
     addPassesThroughPrecision(function, options.precision);
+    function.addPass(createMultiplyDigitsPass());
     function.addPass(createLegalizeTypesPass());
     function.addPass(createCanonicalizerPass());
     function.addPass(createPartition({.explains = true}));

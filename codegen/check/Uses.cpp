@@ -136,7 +136,8 @@ Uses usesOf(Operation *op) {
       })
       .Case([](TopKOp topK) {
         uint32_t best = slotsFrom(topK.getBest()), others = slotsFrom(topK.getOthers());
-        return Uses{.slots = SlotUse{best | others, best, others}};
+        return Uses{.slots = topK.getKeepsRest() ? SlotUse{best | others, best | others}
+                                                 : SlotUse{best | others, best, others}};
       })
       .Case([&](ProductOp product) {
         uint32_t operands = slotsFrom(product.getLeft()) | slotsFrom(product.getRight());

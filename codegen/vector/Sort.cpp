@@ -35,16 +35,21 @@ public:
   }
 
   /// The registers rise, and the slot at `best` falls, so the greater of each pair are the greatest of all.
-  void keepGreater(int best, int spare) {
+  void keepGreater(int best, int others, bool keepsRest) {
     constexpr int kLast = kGeneralRegisters - 1;
+    int spare = others + kDown[kLast];
     transposeIf(false);
     body.push_back(vector::store(kLast, spare));
     for (int reg = 0; reg < kLast; ++reg) {
       body.push_back(vector::load(kLast, best + kDown[reg]));
       order(kLast, reg);
+      if (keepsRest)
+        body.push_back(vector::store(kLast, others + kDown[reg]));
     }
     body.insert(body.end(), {vector::store(0, best), vector::load(kLast, spare), vector::load(0, best + kDown[kLast])});
     order(0, kLast);
+    if (keepsRest)
+      body.push_back(vector::store(0, spare));
     load(best, 1);
   }
 
@@ -77,7 +82,7 @@ Repeat sortingNetworkOf(tensix::TopKOp op) {
   network.load(others);
   for (int run = op.getSorted() ? kRows : 2; run <= kRows; run *= 2)
     network.merge(run);
-  network.keepGreater(best, others);
+  network.keepGreater(best, others, op.getKeepsRest());
   network.merge(kRows, /*descends=*/true);
   network.store(best);
   return {.levels = {{2, kAcross[2]}, {2, kAcross[1]}}, .body = std::move(network.body)};

@@ -64,7 +64,7 @@ LogicalResult pruneAllInputs(GenericOp generic, PatternRewriter &rewriter) {
 
 /// Replaces the results of an element-wise generic that are just an input or a constant, and drops unused results.
 LogicalResult pruneResults(GenericOp generic, PatternRewriter &rewriter) {
-  if (generic.getTiling())
+  if (generic.getTiling() || generic.getTopK())
     return failure();
   Region &last = generic.getEpilogue().empty() ? generic.getBody() : generic.getEpilogue();
   Operation *yield = last.front().getTerminator();
@@ -207,7 +207,7 @@ LogicalResult verifyTiling(GenericOp generic) {
     return generic.emitOpError("can only split a tiled reduction without epilogue, into two or more parts");
   if (generic.getTopK() &&
       (generic.getReduced() != 1 || generic.getDomain().back() < 2 || !generic.getEpilogue().empty() ||
-       generic.getNumResults() != 1 || !elementTypeOf(generic.getResult(0)).isInteger(32) ||
+       llvm::any_of(generic.getResults(), [](Value keys) { return !elementTypeOf(keys).isInteger(32); }) ||
        tiling.value_or(Tiling::ReduceRows) != Tiling::ReduceRows))
     return generic.emitOpError(
         "can only keep the top k of two or more i32 along one dimension, by rows and without epilogue");

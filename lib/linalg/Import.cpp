@@ -5,6 +5,7 @@
 
 #include "lib/linalg/Lifter.h"
 #include "passes/front/Decompose.h"
+#include "passes/front/Search.h"
 #include "tilewright/tensor/Rank.h"
 
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"

@@ -112,7 +112,7 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
 
   double stepping = vectorCyclesOf(static_cast<double>(work.stepCycles), prices);
   if (work.isTopK)
-    stepping += work.isSorted ? prices.mergeSortedTile : prices.sortTile;
+    stepping += sortCyclesOf(work.accumulators, work.isSorted, prices);
   if (work.combinesColumns)
     stepping += static_cast<double>(work.combinerCycles) / 2;
   double finishing = prices.dstSection + vectorCyclesOf(static_cast<double>(work.reductionCycles), prices) +

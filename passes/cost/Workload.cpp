@@ -93,7 +93,9 @@ public:
     };
     ArrayRef<TileAccess> inputs = reads_.take_front(work_.inputs);
     if (work_.isTopK) {
-      work_.stepCycles = map({}, inputs, 1, copyOf(generic_.getBody()));
+      work_.stepCycles = work_.isSorted ? 0 : map({}, inputs, 1, [&](OpBuilder &builder, ValueRange values) {
+        return SmallVector<Value>{inlineScalars(builder, generic_.getBody(), values).front()};
+      });
       return;
     }
     work_.stepCycles = work_.combinesColumns ? 0 : map(sums, inputs, sums.size(), step, axis);

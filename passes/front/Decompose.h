@@ -30,22 +30,4 @@ mlir::Value gatherElements(const Emitter &emit, mlir::Value source, mlir::Value 
 /// The indices as i32, counted from the front. One outside `[-bound, bound)` fails the compilation or the call.
 mlir::Value checkedIndices(const Emitter &emit, mlir::Value indices, int64_t bound);
 
-/// Which value wins a search, and which index wins a tie.
-struct Order {
-  bool largest;
-  bool last = false;
-};
-
-/// The element of `indices` beside the best of `values` over their trailing `dimensions`, as i64.
-mlir::Value search(const Emitter &emit, mlir::Value values, mlir::Value indices, int64_t dimensions, Order order);
-
-/// Faster searches along the last axis, for the index of the best value and for those of the best `count`.
-bool canUseKeys(const Emitter &emit, mlir::Value values);
-mlir::Value searchByKeys(const Emitter &emit, mlir::Value values, Order order);
-mlir::Value selectByKeys(const Emitter &emit, mlir::Value values, int64_t count, Order order);
-/// The same with a sorting network, 32 at a time, on one chip. It can give the values instead.
-mlir::Value selectBySorting(const Emitter &emit, mlir::Value values, int64_t count, Order order, bool givesValues);
-/// Distinct i32, of which the greater stands for the better value.
-mlir::Value signedKeysOf(const Emitter &emit, mlir::Value values, Order order);
-
 } // namespace tilewright::tt

@@ -1,6 +1,7 @@
 // The composites that compute: contractions, reductions and normalisations.
 
 #include "passes/front/Decompose.h"
+#include "passes/front/Search.h"
 #include "tilewright/tt/Index.h"
 
 #include "mlir/IR/Matchers.h"
@@ -204,7 +205,7 @@ Value decompose(const Emitter &emit, RmsNormOp op, ValueRange operands) {
 
 Value searchAxis(const Emitter &emit, Value input, int64_t axis, Order order) {
   Value values = emit.moveLast(input, fromFront(axis, shapeOf(input).size()));
-  if (canUseKeys(emit, values))
+  if (Keys::canHold(emit, elementTypeOf(values), shapeOf(values).back()))
     return searchByKeys(emit, values, order);
   return search(emit, values, emit.coordinates(shapeOf(values), shapeOf(values).size() - 1), 1, order);
 }

@@ -72,6 +72,12 @@ private:
   bool isUnsigned_, isCoarse_;
 };
 
+inline Shape extendedBy(llvm::ArrayRef<int64_t> shape, int64_t extent) {
+  Shape extended(shape);
+  extended.push_back(extent);
+  return extended;
+}
+
 /// Whether the device holds this float type in an f32.
 inline bool isHalf(mlir::Type type) { return type.isF16() || type.isBF16(); }
 

@@ -23,20 +23,31 @@ Type wordType(Type type) {
   return isLegalType(type) ? type : isHalf(type) ? Type(builder.getF32Type()) : builder.getI32Type();
 }
 
-/// Rounds an f32 to the nearest value of `type`, ties to even.
-Scalar roundTo(Type type, Scalar real) {
+bool hasFlag(Operation *op, arith::FastMathFlags flag) {
+  auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
+  arith::FastMathFlagsAttr flags = flagged ? flagged.getFastMathFlagsAttr() : nullptr;
+  return flags && bitEnumContainsAll(flags.getValue(), flag);
+}
+
+/// Rounds an f32 to the nearest value of `op`'s type, ties to even. That of a coarse op need only overflow.
+Scalar roundAsResultOf(Operation *op, Scalar real) {
+  Type type = op->getResult(0).getType();
   if (!isHalf(type))
     return real;
+  auto overflowing = [&](Scalar rounded) {
+    return !type.isF16() || hasFlag(op, arith::FastMathFlags::ninf)
+               ? rounded
+               : (real.abs() >= 65520).select(real * INFINITY, rounded);
+  };
+  if (hasFlag(op, arith::FastMathFlags::afn))
+    return overflowing(real);
   int dropped = type.isF16() ? 13 : 16;
   Scalar bits = real.bitcast(real.builder().getI32Type()).asUnsigned();
   bits = (bits + ((1 << (dropped - 1)) - 1) + ((bits >> dropped) & 1)) & -(1 << dropped);
   Scalar rounded = bits.bitcast(real.type());
-  if (type.isF16()) {
-    Scalar magnitude = real.abs();
-    rounded = (magnitude < 0x1p-14).select((real * 0x1p24).apply("math.roundeven") * 0x1p-24, rounded);
-    rounded = (magnitude >= 65520).select(real.like(INFINITY).apply("math.copysign", real), rounded);
-  }
-  return real.isNan().select(real, rounded);
+  if (type.isF16())
+    rounded = (real.abs() < 0x1p-14).select((real * 0x1p24).apply("math.roundeven") * 0x1p-24, rounded);
+  return real.isNan().select(real, overflowing(rounded));
 }
 
 /// The f16 exponent's bias falls short of f32's by this much, in the place of an f32's exponent.
@@ -124,7 +135,7 @@ private:
     Scalar result(builder_, copy->getResult(0));
     if (isa<math::CountLeadingZerosOp>(op) && !isLegal)
       result = result - (32 - widthOf(op->getResult(0)));
-    return {(isa<arith::SelectOp>(op) ? result : roundTo(op->getResult(0).getType(), result)).value()};
+    return {(isa<arith::SelectOp>(op) ? result : roundAsResultOf(op, result)).value()};
   }
 
   Words legalizeNumber(arith::ConstantOp op) {
@@ -161,7 +172,7 @@ private:
       value = value.select(value.constant(numberAttribute(integer, isSigned ? -1 : 1)), 0).asUnsigned(!isSigned);
     if (isa<FloatType>(target)) {
       bool needsBothWords = widthOf(source) == 64 && !(isSigned && words_.lookup(source).isExtension);
-      return {roundTo(target, needsBothWords ? wide(source).toFloat(isSigned) : value.to(wordType(target))).value()};
+      return {roundAsResultOf(op, needsBothWords ? wide(source).toFloat(isSigned) : value.to(wordType(target))).value()};
     }
     if (target.isInteger(64))
       return value.isFloat() ? wordsOf(Wide::truncate(value))

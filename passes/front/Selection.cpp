@@ -7,6 +7,10 @@ using llvm::divideCeilSigned;
 
 /// Of the vector unit, for each element: making a key, and comparing two keys or two values with their indices.
 constexpr int64_t kKeyInstructions = 16, kCompareKeys = 12, kComparePairs = 24;
+/// Each round and each pass of a sort is code of its own.
+constexpr int64_t kMostRounds = 64, kMostPasses = 8;
+/// A group of half a tile's row or more is gathered by runs.
+constexpr int64_t kGroupSizes[] = {4, 16, 32, 64, 128};
 
 } // namespace
 
@@ -15,61 +19,104 @@ int64_t Selection::sweep(int64_t tiles, int64_t instructions, int64_t moreEach) 
                                  (instructions * kTileSide + 2 * estimates_.tileMove + moreEach);
 }
 
-int64_t Selection::gather(int64_t length, ReadKind kind) const {
-  int64_t tiles = tilesAlong(lines_) * tilesAlong(length);
-  int64_t pieces = divideCeilSigned(lines_ * length, tiles * (kind == ReadKind::Runs ? kLongGroup : 1));
-  return sweep(tiles, 0, std::min(pieces, 2 * kTileSide) * estimates_.latency + pieces * estimates_.tileMove);
+int64_t Selection::turning(int64_t length) const { return 2 * sweep(tilesOf(length), kComparePairs); }
+
+int64_t Selection::sorting(int64_t length) const {
+  auto stepOf = [&](int64_t kept, bool isSorted) {
+    return std::llround(sched::sortCyclesOf(tilesAlong(kept), isSorted, estimates_.chip.prices));
+  };
+  int64_t cycles = 0;
+  for (int64_t done = 0; done < problem_.count; done += kSortedAtOnce) {
+    int64_t kept = std::min(kSortedAtOnce, problem_.count - done), merging = INT64_MAX;
+    int64_t parts = std::min(tilesAlong(length), estimates_.chip.workers() / tilesAlong(problem_.lines));
+    for (int64_t atOnce : {2, 3, 4}) {
+      int64_t tree = 0;
+      for (int64_t left = parts; left > 1; left = divideCeilSigned(left, atOnce))
+        tree += estimates_.region + std::min(left, atOnce) * stepOf(kept, true);
+      merging = std::min(merging, tree);
+    }
+    cycles += sweep(tilesOf(length), kKeyInstructions, stepOf(kept, false)) + merging;
+  }
+  return cycles;
 }
 
-int64_t Selection::bySorting(int64_t length) const {
-  constexpr int64_t kMergedAtOnce = 4;
-  const Prices &prices = estimates_.chip.prices;
-  int64_t pass = sweep(tilesAlong(lines_) * tilesAlong(length), kKeyInstructions, std::llround(prices.sortTile));
-  for (int64_t parts = std::min(tilesAlong(length), estimates_.chip.workers() / tilesAlong(lines_)); parts > 1;
-       parts = divideCeilSigned(parts, kMergedAtOnce))
-    pass += estimates_.region + std::min(parts, kMergedAtOnce) * std::llround(prices.mergeSortedTile);
-  return divideCeilSigned(count_, kTopK) * pass + 2 * estimates_.region;
-}
-
-int64_t Selection::inRounds(int64_t length) const {
+int64_t Selection::inRounds(int64_t length, bool isKeyed) const {
   // A few lines are cut into rows, which fill their tiles.
-  bool isCut = 2 * lines_ <= kTileSide && length % kTileSide == 0;
-  int64_t tiles = isCut ? lines_ * tilesAlong(length / kTileSide) : tilesAlong(lines_) * tilesAlong(length);
+  bool isCut = 2 * problem_.lines <= kTileSide && length % kTileSide == 0;
+  int64_t tiles = isCut ? problem_.lines * tilesAlong(length / kTileSide) : tilesOf(length);
   // Workers that share a line combine their parts in a further region.
-  bool isShared = length > kTileSide && 2 * tilesAlong(lines_) <= estimates_.chip.workers();
+  bool isShared = length > kTileSide && 2 * tilesAlong(problem_.lines) <= estimates_.chip.workers();
   int64_t round = estimates_.tileReduction + (isShared ? estimates_.region : 0) +
-                  (isKeyed_ ? 1 : 3) * sweep(tiles, isKeyed_ ? kCompareKeys : kComparePairs);
-  return ofValues(length) + count_ * round;
+                  (isKeyed ? 1 : 3) * sweep(tiles, isKeyed ? kCompareKeys : kComparePairs);
+  return sweep(tilesOf(length), kKeyInstructions) + problem_.count * round;
 }
 
-int64_t Selection::ofValues(int64_t length) const {
-  return sweep(tilesAlong(lines_) * tilesAlong(length), kKeyInstructions) + gather(count_, ReadKind::Elements);
-}
-
-int64_t Selection::byCounting(int64_t length) const {
+int64_t Selection::byCounting(int64_t length, bool isKeyed) const {
   // Each pair is a tile's element, for which rows of both sides are repeated.
   auto overPairs = [&](int64_t rows, int64_t instructions) {
-    return estimates_.region +
-           sweep(tilesAlong(lines_ * rows) * tilesAlong(length), instructions, estimates_.cyclesOf(ReadKind::Runs));
+    return estimates_.region + sweep(tilesAlong(problem_.lines * rows) * tilesAlong(length), instructions,
+                                     estimates_.cyclesOf(ReadKind::Runs));
   };
-  return overPairs(length, isKeyed_ ? kCompareKeys : kComparePairs) + overPairs(count_, kCompareKeys) +
-         2 * estimates_.region;
+  return turning(length) + overPairs(length, isKeyed ? kCompareKeys : kComparePairs) +
+         overPairs(problem_.count, kCompareKeys);
 }
 
-Selection::Grouping Selection::byGroups(int64_t length) const {
-  Grouping best{byCounting(length), 1};
-  for (int64_t size : {kShortGroup, kLongGroup}) {
-    if (length < 2 * count_ * size || (size == kShortGroup && length >= 2 * count_ * kLongGroup))
-      continue;
-    int64_t groups = divideCeilSigned(length, size);
-    int64_t cycles = sweep(tilesAlong(lines_ * groups), kCompareKeys,
-                           estimates_.tileReduction + estimates_.cyclesOf(ReadKind::Runs)) +
-                     byGroups(groups).cycles +
-                     (isKeyed_ ? 0 : byCounting(count_) + gather(count_, ReadKind::Elements)) +
-                     gather(count_ * size, size == kLongGroup ? ReadKind::Runs : ReadKind::Elements) +
-                     byGroups(count_ * size).cycles + gather(count_, ReadKind::Elements);
-    if (cycles < best.cycles)
-      best = {cycles, size};
+int64_t Selection::leaders(int64_t length, int64_t size) const {
+  return estimates_.region + sweep(tilesAlong(problem_.lines * (length / size)) * tilesAlong(size), kCompareKeys,
+                                   estimates_.tileReduction / tilesAlong(size) +
+                                       (size < kTileSide ? estimates_.cyclesOf(ReadKind::Runs) : 0));
+}
+
+int64_t Selection::gather(int64_t size) const {
+  int64_t pieces = problem_.lines * problem_.count * (size < kFaceSide ? size : tilesAlong(size));
+  int64_t each = std::max(divideCeilSigned(pieces, estimates_.chip.workers()), std::min(pieces, kTileSide));
+  return estimates_.region + each * (size < kFaceSide ? estimates_.latency : estimates_.tileMove);
+}
+
+Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrder) const {
+  bool isKeyed = bound <= problem_.keyedBound;
+  // Without keys, the winners' values are fetched afterwards.
+  int64_t fetching = isKeyed || !needsOrder ? 0 : gather(1);
+  Direct best{byCounting(length, isKeyed) + fetching, Method::Counting};
+  auto offer = [&](int64_t cycles, Method method) {
+    if (cycles + fetching < best.cycles)
+      best = {cycles + fetching, method};
+  };
+  if (problem_.count <= kMostRounds)
+    offer(inRounds(length, isKeyed), Method::Rounds);
+  if (!problem_.canSort || length < 2)
+    return best;
+  int64_t preparing = problem_.isNarrow && length == bound ? 0 : turning(length);
+  if (isKeyed && problem_.count <= kMostPasses * kSortedAtOnce)
+    offer(preparing + sorting(length) + 2 * estimates_.region, Method::Sorting);
+  if (!isKeyed && problem_.isWord && problem_.count <= kSortedAtOnce && bound <= 1 << 30)
+    offer(preparing + 2 * sorting(length) + 2 * estimates_.region +
+              (needsOrder ? gather(1) + byCounting(problem_.count, false) : 0),
+          Method::Sorting);
+  return best;
+}
+
+Selection::Grouping Selection::ofLines(int64_t length, bool needsOrder) const {
+  int64_t count = problem_.count;
+  Direct direct = among(length, length, needsOrder);
+  Grouping best{direct.cycles, {}};
+  if (!problem_.isOneChip && count <= kMostRounds)
+    return best;
+  for (int64_t size : kGroupSizes) {
+    if (length < 2 * count * size)
+      break;
+    int64_t first = leaders(length, size) + ofLines(length / size, false).cycles + gather(size);
+    auto offer = [&](int64_t cycles, const Shape &sizes) {
+      cycles += among(count * sizes.back() + length % size, length, needsOrder).cycles;
+      if (cycles < best.cycles)
+        best = {cycles, sizes};
+    };
+    offer(first, {size});
+    for (int64_t smaller : kGroupSizes)
+      if (smaller < size)
+        offer(first + leaders(count * size, smaller) + among(count * size / smaller, length / smaller, false).cycles +
+                  gather(smaller),
+              {size, smaller});
   }
   return best;
 }

@@ -9,35 +9,54 @@ namespace tilewright::tt {
 
 class Selection {
 public:
-  /// `isKeyed` if a value shares one word with its index.
-  Selection(const Estimates &estimates, int64_t lines, int64_t count, bool isKeyed)
-      : estimates_(estimates), lines_(lines), count_(count), isKeyed_(isKeyed) {}
+  /// A sort keeps half of Dst's values, since it takes in as many again when it combines parts.
+  static constexpr int64_t kSortedAtOnce = kTopK * (kValueSlots / 2);
 
-  /// Each takes the length of a line, and gives cycles.
-  int64_t bySorting(int64_t length) const;
-  int64_t inRounds(int64_t length) const;
-  /// What groups need besides: keys or clean values before, and the winners' values after.
-  int64_t ofValues(int64_t length) const;
+  struct Problem {
+    int64_t lines, count;
+    /// Indices below this share one word with their values.
+    int64_t keyedBound;
+    /// The values take one word; they are held in bf16.
+    bool isWord, isNarrow;
+    /// A sort can neither be split over chips nor folded.
+    bool canSort;
+    /// On a mesh, groups would move a line that is split.
+    bool isOneChip;
+  };
+
+  Selection(const Estimates &estimates, const Problem &problem) : estimates_(estimates), problem_(problem) {}
+
+  enum class Method : uint8_t { Sorting, Rounds, Counting };
+  struct Direct {
+    int64_t cycles;
+    Method method;
+  };
+  /// For `length` candidates whose indices lie below `bound`. Unless it `needsOrder`, any order of the winners will do.
+  Direct among(int64_t length, int64_t bound, bool needsOrder) const;
 
   struct Grouping {
     int64_t cycles;
-    /// 1 if it is best to count at once.
-    int64_t size;
+    /// Of the groups that narrow the line down, the largest first; or none.
+    Shape sizes;
   };
-  Grouping byGroups(int64_t length) const;
-
-  /// A long group is half a row of a tile. A short one is gathered element by element.
-  static constexpr int64_t kLongGroup = 16, kShortGroup = 4;
+  /// For whole lines.
+  Grouping ofLines(int64_t length, bool needsOrder) const;
 
 private:
   /// A region that takes so many tiles through so many instructions of the vector unit.
   int64_t sweep(int64_t tiles, int64_t instructions, int64_t moreEach = 0) const;
-  int64_t byCounting(int64_t length) const;
-  int64_t gather(int64_t length, ReadKind kind) const;
+  int64_t tilesOf(int64_t length) const { return tilesAlong(problem_.lines) * tilesAlong(length); }
+  /// Of a tensor of words.
+  int64_t turning(int64_t length) const;
+  int64_t sorting(int64_t length) const;
+  int64_t inRounds(int64_t length, bool isKeyed) const;
+  int64_t byCounting(int64_t length, bool isKeyed) const;
+  int64_t leaders(int64_t length, int64_t size) const;
+  /// The members of the winning groups.
+  int64_t gather(int64_t size) const;
 
   const Estimates &estimates_;
-  int64_t lines_, count_;
-  bool isKeyed_;
+  Problem problem_;
 };
 
 } // namespace tilewright::tt

@@ -151,7 +151,8 @@ public:
         parts_(combinesColumns(generic_) ? static_cast<int64_t>(*generic_.getCombines()) : 0),
         accumulators_(slotsFrom(0, generic_.getBody().front().getTerminator()->getOperandTypes())),
         inputs_(kernel, generic_->getOpOperands().take_front(generic_.getInputs().size()),
-                parts_ != 0 ? 0 : static_cast<int64_t>(accumulators_.size()), Cargo::Operands),
+                parts_ != 0 ? 0 : static_cast<int64_t>(accumulators_.size()), Cargo::Operands,
+                generic_.getTopK() ? std::ssize(accumulators_) + 1 : 0),
         epilogueInputs_(kernel, generic_->getOpOperands().drop_front(generic_.getInputs().size()),
                         static_cast<int64_t>(accumulators_.size()), Cargo::EpilogueOperands),
         results_(kernel, tensix::Thread::Pack) {
@@ -233,15 +234,21 @@ private:
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
   }
 
+  /// What one accumulator has no room for falls through to the next. A part's later tiles cannot reach the earlier ones.
   void keepTopK(const Words &tile, int64_t filled) {
-    constexpr int32_t kBest = 0, kOthers = 1;
-    inputs_.map(tile, {}, {kOthers}, [&](OpBuilder &builder, ValueRange values) {
+    auto count = static_cast<int32_t>(accumulators_.size());
+    bool isSorted = generic_.getCombines().has_value();
+    auto incoming = llvm::to_vector(llvm::seq(count, isSorted ? 2 * count : count + 1));
+    inputs_.map(tile, {}, incoming, [&](OpBuilder &builder, ValueRange values) {
       SmallVector<Value> keys = inlineScalars(builder, generic_.getBody(), values);
       if (filled != 0)
         maskPadding(builder, keys, filled);
+      keys.truncate(incoming.size());
       return keys;
     });
-    kernel_.emit<tensix::TopKOp>(kBest, kOthers, generic_.getCombines().has_value());
+    for (int32_t others : incoming)
+      for (int32_t best = others - count; best < count; ++best)
+        kernel_.emit<tensix::TopKOp>(best, others, isSorted || best > 0, best + 1 < count);
   }
 
   void finish(const Item &item) {

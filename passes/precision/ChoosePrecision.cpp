@@ -168,10 +168,15 @@ private:
         constant && isHuge(constant.value()) && !exactness_.decides(scalar))
       constant.setValueAttr(FloatAttr::get(scalar.getType(), withinBFloat16(constant.value())));
     auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
-    if (flagged && !isa<CastOpInterface>(op) && !staysPrecise && exactness_.mayBeCoarse(scalar))
-      op->setAttr(flagged.getFastMathAttrName(),
-                  arith::FastMathFlagsAttr::get(op->getContext(),
-                                                flagged.getFastMathFlagsAttr().getValue() | arith::FastMathFlags::afn));
+    if (!flagged || (isa<CastOpInterface>(op) && !isa<arith::TruncFOp>(op)) || staysPrecise ||
+        !exactness_.mayBeCoarse(scalar))
+      return;
+    // Whether an activation outgrows f16 depends on its noise.
+    bool keepsRange = scalar.getType().isF32() || exactness_.origins().of(scalar).origin != Origin::Activation;
+    arith::FastMathFlagsAttr given = flagged.getFastMathFlagsAttr();
+    arith::FastMathFlags flags = (given ? given.getValue() : arith::FastMathFlags::none) | arith::FastMathFlags::afn |
+                                 (keepsRange ? arith::FastMathFlags::none : arith::FastMathFlags::ninf);
+    op->setAttr(flagged.getFastMathAttrName(), arith::FastMathFlagsAttr::get(op->getContext(), flags));
   }
 
   void chooseUnit(GenericOp product) {

@@ -2,6 +2,7 @@
 
 #include "passes/rewrite/ChannelsLast.h"
 #include "passes/rewrite/DeepSums.h"
+#include "passes/rewrite/SelectedGathers.h"
 #include "passes/rewrite/SharedOperands.h"
 #include "passes/rewrite/StoredViews.h"
 #include "passes/rewrite/Windows.h"
@@ -23,6 +24,7 @@ void offer(void (*rewrite)(Op, Choices &), func::FuncOp function, Choices &choic
 
 void applyRewrites(func::FuncOp function, Choices &choices) {
   offer(splitSharingBatches, function, choices);
+  offer(selectGather, function, choices);
   offer(storeGather, function, choices);
   offer(layChannelsLast, function, choices);
   offer(storeWindows, function, choices);

@@ -61,6 +61,16 @@ const std::vector<Geometry> &LayoutChooser::layoutsOf(Value tensor) {
   return entry->second;
 }
 
+/// Workers that share a result must combine their parts in a further region, where those across tiles take a step each.
+int64_t LayoutChooser::longestPath(const Geometry &geometry, int64_t results, int64_t steps, int64_t perStep) const {
+  int64_t each = steps / results, fewest = llvm::SaturatingMultiply<uint64_t>(each, perStep);
+  for (int64_t parts = 2; parts <= std::min(each, workers_ / results); ++parts) {
+    int64_t turns = llvm::divideCeilSigned(each, parts) + (geometry.tiling == Tiling::Lanewise ? parts : 1);
+    fewest = std::min(fewest, turns * perStep + estimates_.region);
+  }
+  return fewest;
+}
+
 int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) const {
   int64_t results = tileCountOf(geometry.resultShape());
   int64_t perResult =
@@ -92,7 +102,8 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
   int64_t steps = llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
   int64_t perStep = estimates_.cyclesOf(generic.getBody()) + estimates_.cyclesOf(generic.getCombiner()) +
                     estimates_.tileMove * static_cast<int64_t>(generic.getInputs().size());
-  return spread(results, perResult) + spread(steps, perStep) + (outputs_.contains(generic) ? fromHost(results) : 0);
+  int64_t stepping = std::max(spread(steps, perStep), spread(1, longestPath(geometry, results, steps, perStep)));
+  return spread(results, perResult) + stepping + (outputs_.contains(generic) ? fromHost(results) : 0);
 }
 
 /// Tiles that hold a row or two avoid element copies, but at such a size stored views do that for far less.

@@ -109,6 +109,7 @@ private:
   void dropHollow(std::vector<Candidate> &candidates) const;
   const std::vector<Candidate> &candidatesOf(GenericOp generic);
   const std::vector<Geometry> &layoutsOf(mlir::Value tensor);
+  int64_t longestPath(const Geometry &geometry, int64_t results, int64_t steps, int64_t perStep) const;
   int64_t floorOf(GenericOp generic, const Geometry &geometry) const;
   /// What its operands add to the floor. Counting stops at `limit`.
   int64_t surchargeOf(GenericOp generic, const Geometry &geometry, bool looksAhead, int64_t limit);

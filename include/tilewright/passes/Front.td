@@ -36,6 +36,17 @@ def FoldConstantsPass : FrontPass<"tt-fold-constants"> {
   ];
 }
 
+def MultiplyDigitsPass : FrontPass<"tt-multiply-digits"> {
+  let summary = "Moves products of whole numbers to the matrix unit";
+  let description = [{
+    Needs primitives whose precision has been chosen.
+
+    Where that is estimated to be faster, cuts the operands of a sum of products that would run on the vector unit
+    into [digits](numerics.md#products-of-whole-numbers), which the matrix unit multiplies exactly. They must be i32,
+    or floats that are known to be whole and whose sum fits an i32.
+  }];
+}
+
 def LegalizeTypesPass : FrontPass<"tt-legalize-types"> {
   let summary = "Leaves only f32, i32 and i1";
   let description = [{

@@ -84,11 +84,11 @@ def Tensix_ProductOp : Tensix_Op<"product"> {
 def Tensix_TopKOp : Tensix_Op<"top_k"> {
   let summary = "Keeps the greatest 32 words of each column of two slots in `best`, the greatest first";
   let description = [{
-    Words compare as sign and magnitude. `best` must be in order already, and so must `others` be if `sorted`. `others`
-    is overwritten.
+    Words compare as sign and magnitude. `best` must be in order already. If `sorted`, each column of `others` must be in
+    order too, or else be the rest that another `top_k` has left. `others` is overwritten: with that rest if it `keeps_rest`.
   }];
-  let arguments = (ins I32Attr:$best, I32Attr:$others, UnitAttr:$sorted);
-  let assemblyFormat = "(`sorted` $sorted^)? $others `into` $best attr-dict";
+  let arguments = (ins I32Attr:$best, I32Attr:$others, UnitAttr:$sorted, UnitAttr:$keeps_rest);
+  let assemblyFormat = "(`sorted` $sorted^)? $others `into` $best (`keeps_rest` $keeps_rest^)? attr-dict";
   let hasVerifier = 1;
 }
 

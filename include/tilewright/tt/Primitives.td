@@ -120,7 +120,8 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     ```
 
     A reduction with `top_k` keeps the 32 greatest of its `i32` values, as sign and magnitude, where the combiner would keep
-    one. They lie along a further dimension of the result, the greatest first, and once layouts are legal along its rows.
+    one. They lie along a further dimension of the result, the greatest first, and once layouts are legal along its rows. Each
+    further result has the next 32. Of the body's values only the first counts, unless the generic combines parts.
 
     A copy that `stays` is not folded into its readers' views.
 
