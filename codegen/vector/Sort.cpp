@@ -84,8 +84,16 @@ Repeat sortingNetworkOf(tensix::TopKOp op) {
     network.merge(run);
   network.keepGreater(best, others, op.getKeepsRest());
   network.merge(kRows, /*descends=*/true);
+  if (op.getColumns() == 1) {
+    for (int quarter : kAcross)
+      network.store(best + quarter);
+    return {.body = std::move(network.body)};
+  }
   network.store(best);
-  return {.levels = {{2, kAcross[2]}, {2, kAcross[1]}}, .body = std::move(network.body)};
+  Repeat repeat{.levels = {{2, kAcross[1]}}, .body = std::move(network.body)};
+  if (op.getColumns() > kRows / 2)
+    repeat.levels.insert(repeat.levels.begin(), {2, kAcross[2]});
+  return repeat;
 }
 
 } // namespace tilewright::vector

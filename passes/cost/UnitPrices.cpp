@@ -54,6 +54,14 @@ double packCyclesOf(int64_t tileBytes, const Prices &prices) {
   return tileBytes == tileBytesOf(Format::F32) ? prices.packWide : prices.packNarrow;
 }
 
+double sortCyclesOf(int64_t accumulators, bool isSorted, int64_t columns, const Prices &prices) {
+  auto count = static_cast<double>(accumulators);
+  // The network takes a quarter of the columns at a time, and must repeat a lone one.
+  double share = columns == 1 ? 0.3 : columns <= kFaceSide ? 0.5 : 1;
+  return share * (isSorted ? count * (count + 1) / 2 * prices.mergeSortedTile
+                           : prices.sortTile + (count - 1) * prices.mergeSortedTile);
+}
+
 double leftTileCyclesOf(const Halo *halo, const Prices &prices) {
   if (!halo)
     return prices.unpackLeft;

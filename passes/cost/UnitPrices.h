@@ -25,12 +25,8 @@ inline double vectorCyclesOf(double counted, const Prices &prices) {
   return counted == 0 ? 0 : prices.vectorCall + counted * prices.vectorCycle;
 }
 
-/// One step of a top-k with so many accumulators: it takes in one tile, or else as many that are in order.
-inline double sortCyclesOf(int64_t accumulators, bool isSorted, const Prices &prices) {
-  auto count = static_cast<double>(accumulators);
-  return isSorted ? count * (count + 1) / 2 * prices.mergeSortedTile
-                  : prices.sortTile + (count - 1) * prices.mergeSortedTile;
-}
+/// One step of a top-k of so many columns and accumulators: it takes in one tile, or else as many that are in order.
+double sortCyclesOf(int64_t accumulators, bool isSorted, int64_t columns, const Prices &prices);
 
 /// What the unpack thread spends on each left tile, and on each call before the first. `halo` may be null.
 double leftTileCyclesOf(const Halo *halo, const Prices &prices);

@@ -112,7 +112,8 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
 
   double stepping = vectorCyclesOf(static_cast<double>(work.stepCycles), prices);
   if (work.isTopK)
-    stepping += sortCyclesOf(work.accumulators, work.isSorted, prices);
+    stepping += sortCyclesOf(work.accumulators, work.isSorted, work.sortedColumns, prices) *
+                (work.isSorted ? 1 - 1 / counts.steps : 1);
   if (work.combinesColumns)
     stepping += static_cast<double>(work.combinerCycles) / 2;
   double finishing = prices.dstSection + vectorCyclesOf(static_cast<double>(work.reductionCycles), prices) +

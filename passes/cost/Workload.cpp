@@ -93,6 +93,7 @@ public:
     };
     ArrayRef<TileAccess> inputs = reads_.take_front(work_.inputs);
     if (work_.isTopK) {
+      work_.sortedColumns = generic_.getParallelShape().back();
       work_.stepCycles = work_.isSorted ? 0 : map({}, inputs, 1, [&](OpBuilder &builder, ValueRange values) {
         return SmallVector<Value>{inlineScalars(builder, generic_.getBody(), values).front()};
       });

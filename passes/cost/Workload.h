@@ -47,7 +47,7 @@ struct Workload {
   std::optional<unsigned> reducedAxis;
   /// Of a reduction across tiles alone.
   int64_t steps = 1;
-  int64_t splits = 1, accumulators = 0;
+  int64_t splits = 1, accumulators = 0, sortedColumns = 0;
   bool combinesColumns = false, isTopK = false, isSorted = false;
   /// Whether the result is the same for any order of the steps.
   bool isOrderFree = true;

@@ -37,9 +37,8 @@ public:
   Elements select(Value values, bool needsOrder) const {
     int64_t length = shapeOf(values).back();
     Shape sizes = prices_.ofLines(length, needsOrder).sizes;
-    Elements all{values, emit_.coordinates(shapeOf(values), axis_)};
     if (sizes.empty())
-      return among(all, values, needsOrder);
+      return among(numbered(values), values, needsOrder);
 
     // The best elements all lie in the groups with the best leaders, or after the last whole group.
     int64_t size = sizes.front(), grouped = length / size * size;
@@ -49,36 +48,74 @@ public:
       groups = among(leaders, length / smaller).indices;
       size = smaller;
     }
-    Elements members{membersOf(values, groups, size), numbersIn(groups, size)};
-    if (grouped < length) {
-      Index rest = emit_.dimensions(axis_ + 1);
-      rest.back() = rest.back() + grouped;
-      auto withRest = [&](Value some, Value whole) {
-        return concatenate(emit_, {some, emit_.view(whole, extendedBy(lines_, length - grouped), rest)}, axis_);
-      };
-      members = {withRest(members.values, all.values), withRest(members.indices, all.indices)};
-    }
-    return among(members, values, needsOrder);
+    if (!isKeyed(length) && isKeyed(count_ * size + length - grouped))
+      return byPlaces(values, groups, size, grouped);
+    return among({withRest(membersOf(values, groups, size), values, grouped),
+                  withRest(numbersIn(groups, size), numbered(values).indices, grouped)},
+                 values, needsOrder);
   }
 
 private:
   bool isKeyed(int64_t bound) const { return Keys::canHold(emit_, element_, bound); }
 
+  Elements numbered(Value values) const { return {values, emit_.coordinates(shapeOf(values), axis_)}; }
+
+  /// `some`, and then the elements of `all` from `first` on.
+  Value withRest(Value some, Value all, int64_t first) const {
+    if (first == shapeOf(all).back())
+      return some;
+    Index index = emit_.dimensions(axis_ + 1);
+    index.back() = index.back() + first;
+    // Otherwise all of the tensor might be turned, to move these few columns.
+    Value rest = buildCopy(emit_.builder(), emit_.location(),
+                           emit_.view(all, extendedBy(lines_, shapeOf(all).back() - first), index));
+    rest.getDefiningOp<GenericOp>().setStays(true);
+    return concatenate(emit_, {some, rest}, axis_);
+  }
+
+  /// The whole groups of each line.
+  Value inGroups(Value values, int64_t size) const {
+    Index index = emit_.dimensions(axis_ + 2);
+    index[axis_] = index[axis_] * size + index.back();
+    index.pop_back();
+    return emit_.view(values, extendedBy(extendedBy(lines_, shapeOf(values).back() / size), size), index);
+  }
+
+  /// A line is too long for keys, but the members of its winning `groups` are not. Once those are in order, a member's
+  /// place among them settles a tie as its index would.
+  Elements byPlaces(Value values, Value groups, int64_t size, int64_t grouped) const {
+    if (prices_.canSort(count_)) {
+      Value keys = sort({groups}, [](Scalars x) { return x[0] ^ INT32_MAX; });
+      groups = words_.map(winners_, keys, [](Scalars x) { return x[0] ^ INT32_MAX; });
+    } else {
+      groups = ranked(groups, groups, [](Scalars x) { return x[0] < x[1]; });
+    }
+    Value members = withRest(membersOf(values, groups, size), values, grouped);
+    Elements best = among(numbered(members), members, /*needsOrder=*/true);
+    double bits = llvm::Log2_64(size);
+    Shape pairs = extendedBy(winners_, count_);
+    Value slots = words_.map(winners_, best.indices, [&](Scalars x) { return x[0] >> bits; });
+    Value own = matching(groups, emit_.coordinates(pairs, axis_ + 1), emit_.spread(slots, pairs, axis_ + 1));
+    return {best.values, words_.map(winners_, {best.indices, own}, [&](Scalars x) {
+              return (x[0] < count_ * size).select(x[1] << bits | (x[0] & size - 1), x[0] + (grouped - count_ * size));
+            })};
+  }
+
+  /// For each winner, the one of `labels` at which two tensors are equal. They have a row of labels for each winner.
+  Value matching(Value labels, Value first, Value second) const {
+    return words_.reduce({emit_.spread(labels, shapeOf(first), axis_), first, second},
+                         [](Scalars x) { return (x[1] == x[2]).select(x[0], 0); }, {"sum", 1});
+  }
+
   /// Of `values`, which come from lines of `length`.
   Value leadersOf(Value values, int64_t size, int64_t length) const {
-    Index index = emit_.dimensions(axis_ + 2);
-    index[axis_] = index[axis_] * size + index.pop_back_val();
-    Value members = emit_.view(values, extendedBy(extendedBy(lines_, shapeOf(values).back() / size), size), index);
-    return emit_.reduce(members, [&](Scalars x) { return isKeyed(length) ? x[0] : nanAsInfinity(x[0]); },
+    return emit_.reduce(inGroups(values, size), [&](Scalars x) { return isKeyed(length) ? x[0] : nanAsInfinity(x[0]); },
                         {order_.largest ? "max" : "min", 1});
   }
 
   Value membersOf(Value values, Value groups, int64_t size) const {
-    Shape shape = extendedBy(winners_, size);
-    Index index = emit_.dimensions(axis_ + 2);
-    index[axis_] = index[axis_] * size + index.pop_back_val();
-    Value all = emit_.view(values, extendedBy(extendedBy(lines_, shapeOf(values).back() / size), size), index);
-    return emit_.reshape(gatherElements(emit_, all, emit_.spread(groups, shape, axis_ + 1), axis_),
+    Value indices = emit_.spread(groups, extendedBy(winners_, size), axis_ + 1);
+    return emit_.reshape(gatherElements(emit_, inGroups(values, size), indices, axis_),
                          extendedBy(lines_, count_ * size));
   }
 
@@ -212,9 +249,7 @@ private:
     Value places =
         emit_.reduce(emit_.convert(emit_.map(pairs, inputs, isBeaten), emit_.builder().getI32Type()), nullptr, {"sum", 1});
     pairs[axis_] = count_;
-    return emit_.reduce(
-        {emit_.spread(labels, pairs, axis_), emit_.spread(places, pairs, axis_), emit_.coordinates(pairs, axis_)},
-        [](Scalars x) { return (x[1] == x[2]).select(x[0], 0); }, {"sum", 1});
+    return matching(labels, emit_.spread(places, pairs, axis_), emit_.coordinates(pairs, axis_));
   }
 
   /// The winners' indices, by comparisons of values and indices.

@@ -155,6 +155,14 @@ void foldConstants(Operation *op, const FoldConstantsPassOptions &options) {
   }
 }
 
+Value folded(Value tensor, const FoldConstantsPassOptions &options) {
+  // Folding replaces values, so the answer is read from a user.
+  OpBuilder builder(tensor.getContext());
+  OwningOpRef<YieldOp> user = YieldOp::create(builder, tensor.getLoc(), tensor);
+  foldConstants(tensor.getDefiningOp(), options);
+  return user.get()->getOperand(0);
+}
+
 void foldConstants(Block &block, const FoldConstantsPassOptions &options) {
   for (Operation &op : block)
     foldConstants(&op, options);

@@ -15,4 +15,7 @@ bool isSupportedScalarOp(mlir::Operation *op);
 /// What a region of supported ops yields at each of `count` points.
 std::vector<Column> interpret(mlir::Region &region, llvm::ArrayRef<Column> arguments, size_t count);
 
+/// The constant that a new generic without users comes to, or else the generic.
+mlir::Value folded(mlir::Value tensor, const FoldConstantsPassOptions &options = {});
+
 } // namespace tilewright::tt

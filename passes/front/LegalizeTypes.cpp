@@ -164,15 +164,6 @@ private:
     return words;
   }
 
-  /// The constant that a new generic comes to, or else the generic.
-  Value folded(Value tensor) {
-    Operation *user = YieldOp::create(builder_, tensor.getLoc(), tensor);
-    foldConstants(tensor.getDefiningOp(), {});
-    tensor = user->getOperand(0);
-    user->erase();
-    return tensor;
-  }
-
   /// An i32 that is out of range whenever `index` is. It is computed before any broadcast.
   Value narrowIndex(Value index) {
     Words words = extended(index, /*isUnsigned=*/false);

@@ -5,6 +5,8 @@
 #include "passes/precision/Readers.h"
 #include "tilewright/tt/Precision.h"
 
+#include <bit>
+
 using namespace mlir;
 using namespace tilewright::tt;
 
@@ -15,12 +17,12 @@ namespace tilewright {
 
 namespace {
 
-/// A digit lies in [-16, 15], which one phase of the matrix unit sees whole on either side.
-constexpr int kDigitBits = 5, kHalfRadix = 1 << (kDigitBits - 1), kWordDigits = 7;
+/// A digit lies in [-32, 31]. One phase of the matrix unit sees all of it, and keeps all bits of a product of two.
+constexpr int kDigitBits = 6, kHalfRadix = 1 << (kDigitBits - 1), kWordDigits = 6;
 /// An f32 holds a sum of so many products of digits exactly.
 constexpr int64_t kMostTerms = (1 << 24) / (kHalfRadix * kHalfRadix);
 
-/// Adding this to a number makes each of its digits 16 more, and so not negative.
+/// Adding this to a number makes each of its digits 32 more, and so not negative.
 int64_t biasOf(int digits) { return ((int64_t{1} << kDigitBits * digits) - 1) / (2 * kHalfRadix - 1) * kHalfRadix; }
 
 int digitsFor(const Facts &numbers) {
@@ -84,12 +86,12 @@ public:
 
   void build() {
     ArrayRef<int64_t> shape = product_.getParallelShape();
-    std::array<Access, 2> digits{digitsOf(operands_[0], digits_[0]), digitsOf(operands_[1], digits_[1])};
+    std::array<Access, 2> digits{digitsOf(0), digitsOf(1)};
     Value total = emit_.splat(shape, builder_.getI32IntegerAttr(0));
     for (const Term &term : terms_) {
-      Value sums = emit_.reduce({read(digits[0], term.first, 1, term), read(digits[1], term.place - term.first, -1, term)},
-                                [](Scalars x) { return x[0] * x[1]; },
-                                {"sum", static_cast<size_t>(product_.getReduced())});
+      Value sums = emit_.reduce(
+          {read(digits[0], term.first, term), read(digits[1], digits_[1] - 1 - (term.place - term.first), term)},
+          [](Scalars x) { return x[0] * x[1]; }, {"sum", static_cast<size_t>(product_.getReduced())});
       sums.getDefiningOp<GenericOp>().setOperandFormat(Format::BF16);
       sums.getDefiningOp<GenericOp>().setPhases(Fidelity::LoFi);
       total = emit_.map(shape, {sums, total},
@@ -107,49 +109,67 @@ public:
   }
 
 private:
-  /// An access to the digits of `operand`, whose source has their place as a further, first dimension.
-  Access digitsOf(Access operand, int count) {
-    // Stacked digits must each fill whole tiles.
-    Access cut = Access::identity(operand.source);
-    AffineMap toCut = operand.map;
-    if (stacks_) {
-      std::tie(cut, toCut) = withoutRepeats(operand);
-      int64_t depth = operand.shape.back();
-      cut.shape.back() = operand.shape.back() = static_cast<int64_t>(llvm::alignTo(depth, kTileSide));
-      if (depth % kTileSide != 0) {
-        cut.guard.push_back(depth - 1 - builder_.getAffineDimExpr(cut.shape.size() - 1));
-        cut.fill = builder_.getZeroAttr(elementTypeOf(cut.source));
-      }
-    }
-    Shape shape{count};
-    shape.append(cut.shape);
-    Value digits = emit_.map(shape, {cut.build(builder_, product_.getLoc()), emit_.coordinates(shape, 0)}, [&](Scalars x) {
-      Scalar biased = x[0].to(x[1].type()).asUnsigned() + static_cast<double>(static_cast<int32_t>(biasOf(count)));
-      Scalar digit = (biased >> ((x[1] << 2) + x[1])) & (2 * kHalfRadix - 1);
+  /// Constants are cut at once.
+  Value mapped(unsigned operand, ArrayRef<int64_t> shape, ValueRange inputs, Formula formula) {
+    Value result = emit_.map(shape, inputs, formula);
+    return isConstant(operands_[operand].source) ? folded(result, {.freeElements = llvm::product_of(shape)}) : result;
+  }
+
+  Value biased(unsigned operand, Value numbers) {
+    return mapped(operand, shapeOf(numbers), numbers, [&](Scalars x) {
+      return x[0].to(builder_.getI32Type()) + static_cast<int32_t>(biasOf(digits_[operand]));
+    });
+  }
+
+  /// The digits of biased `numbers`, of the `places` beside them.
+  Value cut(unsigned operand, Value numbers, Value places) {
+    Value digits = mapped(operand, shapeOf(places), {numbers, places}, [&](Scalars x) {
+      Scalar place = operand == 0 ? x[1] : x[1].like(digits_[operand] - 1) - x[1];
+      Scalar digit = (x[0].asUnsigned() >> place * kDigitBits) & (2 * kHalfRadix - 1);
       // From 2^23 on, a float's low bits count in ones.
       return (digit | std::bit_cast<int32_t>(0x1p23F)).bitcast(builder_.getF32Type()) - (0x1p23 + kHalfRadix);
     });
-    digits.getDefiningOp<GenericOp>().setResultFormat(Format::BF16);
-    Operation *user = YieldOp::create(builder_, product_.getLoc(), digits);
-    foldConstants(digits.getDefiningOp(), {.freeElements = kWordDigits * typeOf(operand.source).getNumElements() + (1 << 16)});
-    operand.source = user->getOperand(0);
-    user->erase();
-    operand.map = toCut;
-    operand.fill = operand.fill ? builder_.getF32FloatAttr(0) : TypedAttr();
-    return operand;
+    if (auto generic = digits.getDefiningOp<GenericOp>())
+      generic.setResultFormat(Format::BF16);
+    return digits;
   }
 
-  /// The `term`'s digits, from place `first` on in steps of `step`, one after the other along the sum.
-  Value read(Access digits, int first, int step, const Term &term) {
-    size_t rank = digits.shape.size();
-    Index index = emit_.dimensions(rank);
-    AffineExpr place = index.back().floorDiv(digits.shape.back()) * step + first;
-    index.back() = index.back() % digits.shape.back();
-    Shape domain = digits.shape;
-    domain.back() *= term.count;
-    digits = digits.reindexed(emit_.mapOf(rank, index), domain);
-    digits.map = digits.map.insertResult(simplify(place, {domain}), 0);
-    return digits.build(builder_, product_.getLoc());
+  /// An operand's access, moved to its digits. The right operand's highest come first, so that each of its digits lies
+  /// beside the left one that it is to meet. Stacked digits follow each other along the sum, each in whole tiles; others
+  /// lie along a further, first dimension, which the access does not have yet.
+  Access digitsOf(unsigned operand) {
+    Access access = operands_[operand];
+    int count = digits_[operand];
+    if (!stacks_) {
+      Shape shape{count};
+      llvm::append_range(shape, shapeOf(access.source));
+      access.source = cut(operand, biased(operand, access.source), emit_.coordinates(shape, 0));
+      access.fill = access.fill ? builder_.getF32FloatAttr(0) : TypedAttr();
+      return access;
+    }
+    auto [distinct, expansion] = withoutRepeats(access);
+    Shape shape = distinct.shape;
+    auto depth = static_cast<int64_t>(llvm::alignTo(shape.back(), kTileSide));
+    Index index = emit_.dimensions(shape.size());
+    shape.back() = access.shape.back() = depth;
+    Value numbers = biased(operand, emit_.view(distinct.build(builder_, product_.getLoc()), shape, index,
+                                               builder_.getZeroAttr(elementTypeOf(access.source))));
+    shape.back() = count * depth;
+    Value places = emit_.view(emit_.coordinates(count, 0), shape, index.back().floorDiv(depth));
+    index.back() = index.back() % depth;
+    return {cut(operand, emit_.view(numbers, shape, index), places), access.shape, expansion};
+  }
+
+  /// The `term`'s digits, from the `first` that is stored.
+  Value read(Access digits, int first, const Term &term) {
+    if (!stacks_) {
+      digits.map = digits.map.insertResult(builder_.getAffineConstantExpr(first), 0);
+      return digits.build(builder_, product_.getLoc());
+    }
+    Index index(digits.map.getResults());
+    index.back() = index.back() + first * digits.shape.back();
+    digits.shape.back() *= term.count;
+    return emit_.view(digits.source, digits.shape, index);
   }
 
   GenericOp product_;

@@ -23,7 +23,7 @@ int64_t Selection::turning(int64_t length) const { return 2 * sweep(tilesOf(leng
 
 int64_t Selection::sorting(int64_t length) const {
   auto stepOf = [&](int64_t kept, bool isSorted) {
-    return std::llround(sched::sortCyclesOf(tilesAlong(kept), isSorted, estimates_.chip.prices));
+    return std::llround(sched::sortCyclesOf(tilesAlong(kept), isSorted, problem_.lines, estimates_.chip.prices));
   };
   int64_t cycles = 0;
   for (int64_t done = 0; done < problem_.count; done += kSortedAtOnce) {
@@ -32,7 +32,7 @@ int64_t Selection::sorting(int64_t length) const {
     for (int64_t atOnce : {2, 3, 4}) {
       int64_t tree = 0;
       for (int64_t left = parts; left > 1; left = divideCeilSigned(left, atOnce))
-        tree += estimates_.region + std::min(left, atOnce) * stepOf(kept, true);
+        tree += 3 * estimates_.region / 2 + (std::min(left, atOnce) - 1) * stepOf(kept, true);
       merging = std::min(merging, tree);
     }
     cycles += sweep(tilesOf(length), kKeyInstructions, stepOf(kept, false)) + merging;
@@ -51,14 +51,15 @@ int64_t Selection::inRounds(int64_t length, bool isKeyed) const {
   return sweep(tilesOf(length), kKeyInstructions) + problem_.count * round;
 }
 
-int64_t Selection::byCounting(int64_t length, bool isKeyed) const {
+int64_t Selection::overPairs(int64_t rows, int64_t length, int64_t instructions) const {
   // Each pair is a tile's element, for which rows of both sides are repeated.
-  auto overPairs = [&](int64_t rows, int64_t instructions) {
-    return estimates_.region + sweep(tilesAlong(problem_.lines * rows) * tilesAlong(length), instructions,
-                                     estimates_.cyclesOf(ReadKind::Runs));
-  };
-  return turning(length) + overPairs(length, isKeyed ? kCompareKeys : kComparePairs) +
-         overPairs(problem_.count, kCompareKeys);
+  return estimates_.region + sweep(tilesAlong(problem_.lines * rows) * tilesAlong(length), instructions,
+                                   estimates_.cyclesOf(ReadKind::Runs));
+}
+
+int64_t Selection::byCounting(int64_t length, bool isKeyed) const {
+  return turning(length) + overPairs(length, length, isKeyed ? kCompareKeys : kComparePairs) +
+         overPairs(problem_.count, length, kCompareKeys);
 }
 
 int64_t Selection::leaders(int64_t length, int64_t size) const {
@@ -84,16 +85,20 @@ Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrde
   };
   if (problem_.count <= kMostRounds)
     offer(inRounds(length, isKeyed), Method::Rounds);
-  if (!problem_.canSort || length < 2)
+  if (!canSort(length))
     return best;
   int64_t preparing = problem_.isNarrow && length == bound ? 0 : turning(length);
-  if (isKeyed && problem_.count <= kMostPasses * kSortedAtOnce)
+  if (isKeyed)
     offer(preparing + sorting(length) + 2 * estimates_.region, Method::Sorting);
   if (!isKeyed && problem_.isWord && problem_.count <= kSortedAtOnce && bound <= 1 << 30)
     offer(preparing + 2 * sorting(length) + 2 * estimates_.region +
               (needsOrder ? gather(1) + byCounting(problem_.count, false) : 0),
           Method::Sorting);
   return best;
+}
+
+bool Selection::canSort(int64_t length) const {
+  return problem_.canSort && length > 1 && problem_.count <= kMostPasses * kSortedAtOnce;
 }
 
 Selection::Grouping Selection::ofLines(int64_t length, bool needsOrder) const {
@@ -107,7 +112,11 @@ Selection::Grouping Selection::ofLines(int64_t length, bool needsOrder) const {
       break;
     int64_t first = leaders(length, size) + ofLines(length / size, false).cycles + gather(size);
     auto offer = [&](int64_t cycles, const Shape &sizes) {
-      cycles += among(count * sizes.back() + length % size, length, needsOrder).cycles;
+      int64_t members = count * sizes.back() + length % size;
+      cycles += length > problem_.keyedBound && members <= problem_.keyedBound
+                    ? (canSort(count) ? sorting(count) : byCounting(count, true)) +
+                          among(members, members, true).cycles + overPairs(count, count, kCompareKeys)
+                    : among(members, length, needsOrder).cycles;
       if (cycles < best.cycles)
         best = {cycles, sizes};
     };

@@ -42,6 +42,9 @@ public:
   /// For whole lines.
   Grouping ofLines(int64_t length, bool needsOrder) const;
 
+  /// Distinct keys.
+  bool canSort(int64_t length) const;
+
 private:
   /// A region that takes so many tiles through so many instructions of the vector unit.
   int64_t sweep(int64_t tiles, int64_t instructions, int64_t moreEach = 0) const;
@@ -50,6 +53,7 @@ private:
   int64_t turning(int64_t length) const;
   int64_t sorting(int64_t length) const;
   int64_t inRounds(int64_t length, bool isKeyed) const;
+  int64_t overPairs(int64_t rows, int64_t length, int64_t instructions) const;
   int64_t byCounting(int64_t length, bool isKeyed) const;
   int64_t leaders(int64_t length, int64_t size) const;
   /// The members of the winning groups.

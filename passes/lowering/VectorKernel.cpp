@@ -185,7 +185,7 @@ public:
         Word first = item.part * stepsEach;
         Word count = stepCount % stepsEach == 0 ? stepsEach : min(stepsEach, stepCount - first);
         kernel_.loop(count, [&](Word turn) {
-          accumulate(inputAt(first + (isStaggered ? kernel_.staggered(turn, count) : turn)));
+          accumulate(inputAt(first + (isStaggered ? kernel_.staggered(turn, count) : turn)), turn);
         });
         inputs_.finishSteps();
       }
@@ -214,13 +214,17 @@ private:
       value = arith::SelectOp::create(builder, location, isElement, value, identity);
   }
 
-  void accumulate(const Words &tile) {
+  void accumulate(const Words &tile, Word turn) {
     size_t count = accumulators_.size();
     inputs_.read(tile);
     inputs_.load(tile);
     auto combine = [&](int64_t filled) {
+      // The first part is in order already.
       if (generic_.getTopK())
-        return keepTopK(tile, filled);
+        return kernel_.when(
+            generic_.getCombines() ? turn == 0 : 0,
+            [&] { inputs_.map(tile, {}, firstSlots(count), copyOf(generic_.getBody())); },
+            [&] { keepTopK(tile, filled); });
       auto step = [&](OpBuilder &builder, ValueRange values) {
         SmallVector<Value> pair(values.take_front(count));
         pair.append(inlineScalars(builder, generic_.getBody(), values.drop_front(count)));
@@ -248,7 +252,8 @@ private:
     });
     for (int32_t others : incoming)
       for (int32_t best = others - count; best < count; ++best)
-        kernel_.emit<tensix::TopKOp>(best, others, isSorted || best > 0, best + 1 < count);
+        kernel_.emit<tensix::TopKOp>(best, others, isSorted || best > 0, best + 1 < count,
+                                     std::min(generic_.getParallelShape().back(), kTileSide));
   }
 
   void finish(const Item &item) {

@@ -45,8 +45,9 @@ Shape splitAtStrides(const Access &access) {
 }
 
 /// A reshape moves columns, which only a transpose can do in bulk, and that needs some dimension to lie along the rows
-/// before and along the columns after. Splitting both shapes where they agree brings such a dimension out.
-Value throughSplitCopies(OpBuilder &builder, Location location, const Access &access) {
+/// before and along the columns after. Splitting both shapes where they agree brings such a dimension out. Where both
+/// rows and columns interleave, as in a pixel shuffle, a further copy that `rejoins` the shape takes the second.
+Value throughSplitCopies(OpBuilder &builder, Location location, const Access &access, bool rejoins) {
   MLIRContext *context = builder.getContext();
   auto [distinct, expansion] = withoutRepeats(access);
   Shape split;
@@ -65,9 +66,9 @@ Value throughSplitCopies(OpBuilder &builder, Location location, const Access &ac
     Value recut = buildView(builder, location, access.source, reshapeMap(strided, source, context), strided);
     copied = copied.rebased(buildCopy(builder, location, recut), reshapeMap(source, strided, context));
   }
-  AffineMap toSplit = reshapeMap(distinct.shape, split, context).compose(expansion);
-  return buildView(builder, location, buildCopy(builder, location, copied.build(builder, location)), toSplit,
-                   access.shape);
+  Value stored = buildView(builder, location, buildCopy(builder, location, copied.build(builder, location)),
+                           reshapeMap(distinct.shape, split, context), distinct.shape);
+  return buildView(builder, location, rejoins ? buildCopy(builder, location, stored) : stored, expansion, access.shape);
 }
 
 } // namespace
@@ -182,18 +183,24 @@ Value storeView(Value view, Choices &choices) {
   if (access.isIdentity() || source.empty() || distinct > kLargestGrowth * given)
     return nullptr;
   const Estimates &estimates = choices.estimates;
+  auto dimensions = llvm::seq<unsigned>(access.shape.size());
+  auto interleaves = [&](unsigned each) { return periodOf(access, each) > 1; };
   // Each of the few copies that it takes costs a region.
-  if (!choices.decide("stored view", view.getLoc(),
-                      distinct * estimates.cyclesOf(ReadKind::Elements) / kTileElements > 4 * estimates.region))
+  std::vector<std::string> options{"no", "yes"};
+  if (llvm::count_if(dimensions, interleaves) > 1)
+    options.emplace_back("twice");
+  if (distinct * estimates.cyclesOf(ReadKind::Elements) / kTileElements > 4 * estimates.region)
+    std::swap(options[0], options[1]);
+  std::string answer = options[choices.choose("stored view", view.getLoc(), options)];
+  if (answer == "no")
     return nullptr;
   OpBuilder builder(view.getDefiningOp());
   AffineExpr last = access.map.getResults().back();
-  auto dimensions = llvm::seq<unsigned>(access.shape.size());
   bool isReshaped = llvm::count_if(dimensions, [&](unsigned each) { return last.isFunctionOfDim(each); }) > 1 &&
-                    llvm::any_of(dimensions, [&](unsigned each) { return periodOf(access, each) > 1; });
+                    llvm::any_of(dimensions, interleaves);
   bool slides = access.indices.empty() && !isa<AffineDimExpr, AffineConstantExpr>(last) && !isReshaped;
   Value stored = slides ? throughCopy(builder, view.getLoc(), access, source.size() - 1) : nullptr;
-  return stored ? stored : throughSplitCopies(builder, view.getLoc(), access);
+  return stored ? stored : throughSplitCopies(builder, view.getLoc(), access, answer == "twice");
 }
 
 } // namespace tilewright::tt

@@ -106,6 +106,16 @@ bool canBeStagedInCopies(const Situation &situation, unsigned number, const Chip
   return isInDram(situation, number) && !operand.isWeights && isSmallAndShared(work, operand, chip);
 }
 
+// A tensor that is broadcast would travel again for each tile of the work, so each worker first takes what it needs.
+
+bool canBeSpread(const Situation &situation, unsigned number, const Chip &chip) {
+  const Workload &work = *situation.work;
+  const Operand &operand = work.operands[number];
+  return !work.contraction && !operand.isWeights && operand.assembly.kind == ReadKind::Whole && !operand.isGathered &&
+         operand.alignment.isParallel() && !isSmallAndShared(work, operand, chip) &&
+         2 * std::max(volumeOf(operand.tiles()), chip.workers()) <= volumeOf(work.tiles);
+}
+
 constexpr Way kWays[] = {
     {"held", Way::Carrier::Copy, canBeHeld, held},
     {"kept", Way::Carrier::Reader, canBeKept, kept},
@@ -113,6 +123,7 @@ constexpr Way kWays[] = {
     {"staged by rows", Way::Carrier::Region, canBeStagedByRows, byRows},
     {"relayed", Way::Carrier::Region, canBeRelayed, relayed},
     {"staged in copies", Way::Carrier::Region, canBeStagedInCopies, relayed},
+    {"spread", Way::Carrier::Region, canBeSpread, inPlace},
 };
 
 } // namespace

@@ -86,9 +86,12 @@ def Tensix_TopKOp : Tensix_Op<"top_k"> {
   let description = [{
     Words compare as sign and magnitude. `best` must be in order already. If `sorted`, each column of `others` must be in
     order too, or else be the rest that another `top_k` has left. `others` is overwritten: with that rest if it `keeps_rest`.
+
+    Only the first `columns` are needed. If that is 1, `best` repeats its first column as far as the operands did theirs.
   }];
-  let arguments = (ins I32Attr:$best, I32Attr:$others, UnitAttr:$sorted, UnitAttr:$keeps_rest);
-  let assemblyFormat = "(`sorted` $sorted^)? $others `into` $best (`keeps_rest` $keeps_rest^)? attr-dict";
+  let arguments = (ins I32Attr:$best, I32Attr:$others, UnitAttr:$sorted, UnitAttr:$keeps_rest,
+                       Tensix_RowsAttr:$columns);
+  let assemblyFormat = "(`sorted` $sorted^)? $others `into` $best (`keeps_rest` $keeps_rest^)? (`columns` $columns^)? attr-dict";
   let hasVerifier = 1;
 }
 
