@@ -2,6 +2,7 @@
 
 #include "passes/precision/Readers.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -24,6 +25,12 @@ bool movesEasily(GenericOp map, ArrayRef<OpOperand *> reads) {
   return map.getInputs().size() <= 1 || llvm::all_of(reads, [](OpOperand *read) {
            return Access::of(read->get()).map.isProjectedPermutation(/*allowZeroInResults=*/true);
          });
+}
+
+/// Whether the reader could run in the order of the tensor that it reads, as an epilogue does.
+bool isReversible(OpOperand *read) {
+  Access access = Access::of(read->get());
+  return invert(access.map, access.shape, shapeOf(access.source)).has_value();
 }
 
 /// A bias belongs to its product, whatever formula follows.
@@ -109,7 +116,7 @@ void Roundings::joinReductions(GenericOp last) {
   Formula &formula = formulas_[last];
   for (Value input : formula.inputs) {
     auto producer = input.getDefiningOp<GenericOp>();
-    if (!producer || formulaOf(soleReadsOf(producer)) != last)
+    if (!producer || formulaOf(soleReadsOf(producer)) != last || !llvm::all_of(soleReadsOf(producer), isReversible))
       continue;
     std::optional<size_t> earlier =
         producer.isReduction() ? producer.getEpilogueInputs().size() : formulas_.lookup(producer).epilogueInputs;

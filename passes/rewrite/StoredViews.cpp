@@ -172,7 +172,7 @@ bool gathersAcrossBatches(const Access &access, Location location, Choices &choi
                                                      estimates.cyclesOf(ReadKind::Elements) / kTileElements);
 }
 
-Value storeView(Value view, Choices &choices) {
+Value storeView(Value view, GenericOp reader, Choices &choices) {
   constexpr int64_t kLargestGrowth = 16;
   Access access = Access::of(view);
   ArrayRef<int64_t> source = shapeOf(access.source);
@@ -180,7 +180,7 @@ Value storeView(Value view, Choices &choices) {
   int64_t given = typeOf(access.source).getNumElements();
   for (const Access &index : access.indices)
     given = std::max(given, typeOf(index.source).getNumElements() * llvm::product_of(source.take_back()));
-  if (access.isIdentity() || source.empty() || distinct > kLargestGrowth * given)
+  if (access.isIdentity() || source.empty() || (reader.isReduction() && distinct > kLargestGrowth * given))
     return nullptr;
   const Estimates &estimates = choices.estimates;
   auto dimensions = llvm::seq<unsigned>(access.shape.size());

@@ -21,7 +21,8 @@ mlir::Value throughCopy(mlir::OpBuilder &builder, mlir::Location location, const
 bool gathersAcrossBatches(const Access &access, mlir::Location location, Choices &choices);
 
 /// The same elements as `view`, read from copies: of the view along the source's last axis alone if that can be, and
-/// else of all of it. Null if they would be far larger than the source, or are not chosen.
-mlir::Value storeView(mlir::Value view, Choices &choices);
+/// else of all of it. Null if they would be far larger than the source and than what the `reader` makes of them, or are
+/// not chosen.
+mlir::Value storeView(mlir::Value view, GenericOp reader, Choices &choices);
 
 } // namespace tilewright::tt

@@ -244,7 +244,7 @@ private:
     bool hasChanged = false;
     for (OpOperand &operand : generic->getOpOperands()) {
       Value view = operand.get();
-      Value stored = chooser_.delivery(operand, geometry).isPiecemeal ? storeView(view, choices_) : nullptr;
+      Value stored = chooser_.delivery(operand, geometry).isPiecemeal ? storeView(view, generic, choices_) : nullptr;
       if (!stored)
         continue;
       for (OpOperand &use : llvm::make_early_inc_range(view.getUses())) {
