@@ -52,8 +52,9 @@ Value replaceElements(const Emitter &emit, ValueRange operands, int64_t axis) {
   };
   Attribute identities[] = {emit.builder().getI32IntegerAttr(-1), zero};
   Value turns = emit.coordinates(pairs.domain, pairs.domain.size() - 1);
-  return buildGeneric(emit.builder(), emit.location(), pairs.domain, {pairs.indices, pairs.places, turns, pairs.updates},
-                      body, {1, identities, combiner, pairs.input, epilogue})
+  return buildGeneric(emit.builder(), emit.location(), pairs.domain,
+                      {pairs.indices, pairs.places, turns, pairs.updates}, body,
+                      {1, identities, combiner, pairs.input, epilogue})
       .getResult(0);
 }
 
@@ -80,10 +81,9 @@ Value replaceLines(const Emitter &emit, ValueRange operands, int64_t axis, Array
 Value combineElements(const Emitter &emit, ValueRange operands, int64_t axis, StringRef kind) {
   TypedAttr neutral = emit.identity(kind, elementTypeOf(operands[0]));
   Pairs pairs(emit, operands, axis, neutral);
-  return emit.reduce(
-      {pairs.updates, pairs.indices, pairs.places},
-      [&](Scalars x) { return (x[1] == x[2]).select(x[0], x[0].constant(neutral)); },
-      {kind, 1, [&](Scalars x) { return combine(kind, x[0], x[1]); }, pairs.input});
+  return emit.reduce({pairs.updates, pairs.indices, pairs.places},
+                     [&](Scalars x) { return (x[1] == x[2]).select(x[0], x[0].constant(neutral)); },
+                     {kind, 1, [&](Scalars x) { return combine(kind, x[0], x[1]); }, pairs.input});
 }
 
 } // namespace

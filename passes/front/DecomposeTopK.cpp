@@ -19,7 +19,9 @@ using Method = Selection::Method;
 /// Between sign and magnitude and two's complement, keeping the order.
 Scalar flipSize(Scalar key) { return (key < 0).select(key ^ INT32_MAX, key); }
 
-Scalar nanAsInfinity(Scalar value) { return value.isFloat() ? value.isNan().select(value.like(INFINITY), value) : value; }
+Scalar nanAsInfinity(Scalar value) {
+  return value.isFloat() ? value.isNan().select(value.like(INFINITY), value) : value;
+}
 
 /// Some elements of each line, in any order, with their places in it as i32.
 struct Elements {
@@ -139,8 +141,9 @@ private:
     if (method != Method::Sorting)
       return {nullptr, byPairs(candidates, method)};
     Value indices = bySortingTwice(candidates);
-    return {nullptr, wholeLines ? byPairs({gatherElements(emit_, wholeLines, indices, axis_), indices}, Method::Counting)
-                                : indices};
+    return {nullptr, wholeLines
+                         ? byPairs({gatherElements(emit_, wholeLines, indices, axis_), indices}, Method::Counting)
+                         : indices};
   }
 
   Elements byKeys(Elements candidates, const Keys &keys, Method method) const {
@@ -151,11 +154,11 @@ private:
       best = sort(inputs, keyOf);
     } else {
       Value all = words_.map(shapeOf(inputs[0]), inputs, [&](Scalars x) { return flipSize(keyOf(x)); });
-      best = method == Method::Rounds ? greatestInRounds(all)
-                                      : ranked(all, all, [](Scalars x) { return x[0] > x[1]; });
+      best = method == Method::Rounds ? greatestInRounds(all) : ranked(all, all, [](Scalars x) { return x[0] > x[1]; });
     }
     auto decoded = [&](Formula part) {
-      return words_.map(winners_, best, [&](Scalars x) { return part(method == Method::Sorting ? x[0] : flipSize(x[0])); });
+      return words_.map(winners_, best,
+                        [&](Scalars x) { return part(method == Method::Sorting ? x[0] : flipSize(x[0])); });
     };
     return {decoded([&](Scalars x) { return keys.valueOf(x[0], element_); }),
             decoded([&](Scalars x) { return keys.indexOf(x[0]); })};
@@ -230,10 +233,12 @@ private:
     Emitter wrapping(emit_.builder(), emit_.location(), /*isUnsigned=*/true);
     Value winner = words_.reduce(keys, nullptr, {"max", 1}), winners = emit_.spread(winner, winners_, axis_);
     for (int64_t round = 1; round < count_; ++round) {
-      winner = wrapping.reduce({keys, emit_.spread(winner, shapeOf(keys), axis_)}, [](Scalars x) { return x[0] - x[1]; },
-                               {"max", 1, [](Scalars x) { return x[0] + x[1]; }, winner});
-      winners = words_.map(winners_, {emit_.coordinates(winners_, axis_), emit_.spread(winner, winners_, axis_), winners},
-                           [&](Scalars x) { return (x[0] == round).select(x[1], x[2]); });
+      winner =
+          wrapping.reduce({keys, emit_.spread(winner, shapeOf(keys), axis_)}, [](Scalars x) { return x[0] - x[1]; },
+                          {"max", 1, [](Scalars x) { return x[0] + x[1]; }, winner});
+      winners =
+          words_.map(winners_, {emit_.coordinates(winners_, axis_), emit_.spread(winner, winners_, axis_), winners},
+                     [&](Scalars x) { return (x[0] == round).select(x[1], x[2]); });
     }
     return winners;
   }
@@ -246,8 +251,8 @@ private:
     for (int64_t repeated : {axis_, axis_ + 1})
       for (Value part : parts)
         inputs.push_back(emit_.spread(part, pairs, repeated));
-    Value places =
-        emit_.reduce(emit_.convert(emit_.map(pairs, inputs, isBeaten), emit_.builder().getI32Type()), nullptr, {"sum", 1});
+    Value places = emit_.reduce(emit_.convert(emit_.map(pairs, inputs, isBeaten), emit_.builder().getI32Type()),
+                                nullptr, {"sum", 1});
     pairs[axis_] = count_;
     return matching(labels, emit_.spread(places, pairs, axis_), emit_.coordinates(pairs, axis_));
   }
@@ -304,9 +309,11 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
                                .canSort = meshOf(op).chips() == 1 && !isConstant(Access::of(values).source),
                                .isOneChip = meshOf(op).chips() == 1});
   Elements winners = Selector(emit, prices, values, count, {!op.getSmallest()}).select(values, /*needsOrder=*/true);
-  if (op.getValues() && !winners.values)
-    winners.values = gatherElements(emit, values, winners.indices, rank - 1);
-  return emit.transpose(op.getValues() ? winners.values : winners.indices, computePermutationVector(rank, rank - 1, axis));
+  Value result = !op.getValues()  ? Emitter(emit.builder(), emit.location(), /*isUnsigned=*/true)
+                                        .convert(winners.indices, emit.builder().getI64Type())
+                 : winners.values ? winners.values
+                                  : gatherElements(emit, values, winners.indices, rank - 1);
+  return emit.transpose(result, computePermutationVector(rank, rank - 1, axis));
 }
 
 } // namespace tilewright::tt

@@ -172,7 +172,8 @@ private:
       value = value.select(value.constant(numberAttribute(integer, isSigned ? -1 : 1)), 0).asUnsigned(!isSigned);
     if (isa<FloatType>(target)) {
       bool needsBothWords = widthOf(source) == 64 && !(isSigned && words_.lookup(source).isExtension);
-      return {roundAsResultOf(op, needsBothWords ? wide(source).toFloat(isSigned) : value.to(wordType(target))).value()};
+      return {
+          roundAsResultOf(op, needsBothWords ? wide(source).toFloat(isSigned) : value.to(wordType(target))).value()};
     }
     if (target.isInteger(64))
       return value.isFloat() ? wordsOf(Wide::truncate(value))

@@ -49,7 +49,8 @@ public:
     stacks_ = product.getReduced() == 1 && llvm::all_of(operands_, std::mem_fn(&Access::isPlain));
     auto most = static_cast<int>(stacks_ ? std::max<int64_t>(kMostTerms / llvm::alignTo(depth, kTileSide), 1) : 1);
     for (int place = 0; place < std::min(digits[0] + digits[1] - 1, kWordDigits); ++place)
-      for (int first = std::max(place + 1 - digits[1], 0), end = std::min(place + 1, digits[0]); first < end; first += most)
+      for (int first = std::max(place + 1 - digits[1], 0), end = std::min(place + 1, digits[0]); first < end;
+           first += most)
         terms_.push_back({place, first, std::min(most, end - first)});
   }
 
@@ -79,8 +80,9 @@ public:
                           kCutInstructions);
     // With few results, each product unpacks both its tiles, and measures the left one.
     for (const Term &term : terms_)
-      byDigits += static_cast<double>(estimates.region) + sweep(results, kAddInstructions) +
-                  each(products * term.count, estimates.narrowMatrixProduct + 2 * estimates.tileMove / tilesAlong(columns));
+      byDigits +=
+          static_cast<double>(estimates.region) + sweep(results, kAddInstructions) +
+          each(products * term.count, estimates.narrowMatrixProduct + 2 * estimates.tileMove / tilesAlong(columns));
     return byDigits < asItIs;
   }
 
@@ -99,11 +101,12 @@ public:
     }
     SmallVector<Value> inputs{total};
     llvm::append_range(inputs, product_.getEpilogueInputs());
-    GenericOp finish = buildGeneric(builder_, product_.getLoc(), shape, inputs, [&](OpBuilder &inner, ValueRange given) {
-      SmallVector<Value> values(given);
-      values[0] = Scalar(inner, given[0]).to(elementTypeOf(product_.getInputs()[0])).value();
-      return product_.getEpilogue().empty() ? values : inlineScalars(inner, product_.getEpilogue(), values);
-    });
+    GenericOp finish =
+        buildGeneric(builder_, product_.getLoc(), shape, inputs, [&](OpBuilder &inner, ValueRange given) {
+          SmallVector<Value> values(given);
+          values[0] = Scalar(inner, given[0]).to(elementTypeOf(product_.getInputs()[0])).value();
+          return product_.getEpilogue().empty() ? values : inlineScalars(inner, product_.getEpilogue(), values);
+        });
     roundLike(finish, product_);
     product_->replaceAllUsesWith(finish);
   }
@@ -135,8 +138,8 @@ private:
   }
 
   /// An operand's access, moved to its digits. The right operand's highest come first, so that each of its digits lies
-  /// beside the left one that it is to meet. Stacked digits follow each other along the sum, each in whole tiles; others
-  /// lie along a further, first dimension, which the access does not have yet.
+  /// beside the left one that it is to meet. Stacked digits follow each other along the sum, each in whole tiles;
+  /// others lie along a further, first dimension, which the access does not have yet.
   Access digitsOf(unsigned operand) {
     Access access = operands_[operand];
     int count = digits_[operand];
@@ -195,7 +198,8 @@ std::optional<std::array<int, 2>> digitsOfOperands(GenericOp product, const Orig
     Access access = Access::of(operand);
     Facts numbers = origins.of(operand);
     if (!access.indices.empty() || (access.fill && bitsOf(access.fill) != 0) ||
-        !access.dependsOn(access.shape.size() - product.getReduced()) || (isFloat && (!numbers.isDiscrete() || !numbers.isWhole || numbers.canBeNan)))
+        !access.dependsOn(access.shape.size() - product.getReduced()) ||
+        (isFloat && (!numbers.isDiscrete() || !numbers.isWhole || numbers.canBeNan)))
       return std::nullopt;
     // A float may have been rounded beyond its bounds.
     for (double *bound : {&numbers.lowest, &numbers.highest})

@@ -32,7 +32,7 @@ int64_t Selection::sorting(int64_t length) const {
     for (int64_t atOnce : {2, 3, 4}) {
       int64_t tree = 0;
       for (int64_t left = parts; left > 1; left = divideCeilSigned(left, atOnce))
-        tree += 3 * estimates_.region / 2 + (std::min(left, atOnce) - 1) * stepOf(kept, true);
+        tree += estimates_.region + (std::min(left, atOnce) - 1) * stepOf(kept, true);
       merging = std::min(merging, tree);
     }
     cycles += sweep(tilesOf(length), kKeyInstructions, stepOf(kept, false)) + merging;
@@ -89,9 +89,9 @@ Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrde
     return best;
   int64_t preparing = problem_.isNarrow && length == bound ? 0 : turning(length);
   if (isKeyed)
-    offer(preparing + sorting(length) + 2 * estimates_.region, Method::Sorting);
+    offer(preparing + sorting(length), Method::Sorting);
   if (!isKeyed && problem_.isWord && problem_.count <= kSortedAtOnce && bound <= 1 << 30)
-    offer(preparing + 2 * sorting(length) + 2 * estimates_.region +
+    offer(preparing + 2 * sorting(length) + estimates_.region +
               (needsOrder ? gather(1) + byCounting(problem_.count, false) : 0),
           Method::Sorting);
   return best;

@@ -238,7 +238,8 @@ private:
     kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
   }
 
-  /// What one accumulator has no room for falls through to the next. A part's later tiles cannot reach the earlier ones.
+  /// What one accumulator has no room for falls through to the next. A part's later tiles cannot reach the earlier
+  /// ones.
   void keepTopK(const Words &tile, int64_t filled) {
     auto count = static_cast<int32_t>(accumulators_.size());
     bool isSorted = generic_.getCombines().has_value();

@@ -102,7 +102,9 @@ int64_t LayoutChooser::floorOf(GenericOp generic, const Geometry &geometry) cons
   int64_t steps = llvm::product_of(inTiles(geometry.domain, geometry.roleOfInput(0).axes));
   int64_t perStep = estimates_.cyclesOf(generic.getBody()) + estimates_.cyclesOf(generic.getCombiner()) +
                     estimates_.tileMove * static_cast<int64_t>(generic.getInputs().size());
-  int64_t stepping = std::max(spread(steps, perStep), spread(1, longestPath(geometry, results, steps, perStep)));
+  // The floor of a contraction has no such path, so neither may that of its rivals.
+  int64_t path = generic.isSumOfProducts() ? 0 : longestPath(geometry, results, steps, perStep);
+  int64_t stepping = std::max(spread(steps, perStep), spread(1, path));
   return spread(results, perResult) + stepping + (outputs_.contains(generic) ? fromHost(results) : 0);
 }
 

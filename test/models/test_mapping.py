@@ -145,44 +145,22 @@ def test_bfp4_weights_can_be_streamed(rng, shape):
 
 
 @pytest.mark.parametrize("precision", ["f32", "bf16"])
-@pytest.mark.parametrize(("shape", "count", "largest"), [((1, 20001), 40, 1), ((2, 3, 1500), 70, 0)])
-def test_top_k_ranks_only_the_best_groups(rng, shape, count, largest, precision):
-    x = np.round(normal(rng, *shape, scale=3))
-    x[..., -1] = 50 if largest else -50
-    body = f"y, i = TopK<largest={largest}>(x, k)"
-    result = check(body, {"x": x}, {"k": ints(count)}, precision=precision, exact=True, outputs=("y", "i"))
-    # Ranking all 20,001 would take 390,000 steps of a tile.
-    assert result.report["least_vector_cycles"] < 20_000
-
-
-@pytest.mark.parametrize(
-    ("shape", "axis", "count", "largest"),
-    [
-        ((32, 16384), 1, 32, 1),
-        ((1, 5003), 1, 50, 1),
-        ((3, 37, 300), 2, 3, 0),
-        ((2, 1001, 45), 1, 97, 0),
-        ((2500, 257), 1, 8, 1),
-        ((2, 65536), 1, 5, 1),
-        ((1000, 60), 1, 8, 1),
-        ((9000, 5), 1, 5, 0),
-    ],
-)
-def test_top_k_sorts_within_tiles(rng, tmp_path, shape, axis, count, largest):
-    x = np.round(normal(rng, *shape, scale=9))
-    x.flat[[0, 7, -1]] = [np.inf, -np.inf, 200 if largest else -200]
-    body, weights = f"y, i = TopK<axis={axis}, largest={largest}>(x, k)", {"k": ints(count)}
-    check(body, {"x": x}, weights, precision="bf16", exact=True, outputs=("y", "i"))
-    onnx.save(build(body, {"x": x}, weights, ("y", "i")), tmp_path / "model.onnx")
-    text = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=tensix")
-    assert "tensix.top_k" in text
-    assert "tensix.check_index" not in text
-
-
-@pytest.mark.parametrize("precision", ["f32", "bf16"])
 def test_odd_rows_are_repeated_without_element_copies(rng, kernels, precision):
     text = kernels("y = Tile(x, repeats)", {"x": normal(rng, 150, 203)}, {"repeats": ints(2, 3)}, precision, exact=True)
     assert "tensix.fetch" not in text
+
+
+def test_many_repeats_need_no_element_copies(rng, kernels):
+    text = kernels("y = Tile(x, repeats)", {"x": normal(rng, 100, 49)}, {"repeats": ints(5, 7)}, exact=True)
+    assert "tensix.fetch" not in text
+
+
+def test_a_convolution_is_shuffled_in_bf16_without_element_copies(rng, kernels):
+    x, w = (rng.integers(-1, 2, shape).astype(np.float32) for shape in ((1, 32, 64, 64), (64, 32, 3, 3)))
+    body = 't = Conv<pads=[1, 1, 1, 1]>(x, w)  u = DepthToSpace<blocksize=2, mode="CRD">(t)  y = Relu(u)'
+    text = kernels(body, {"x": x}, {"w": w}, exact=True)
+    assert "tensix.fetch" not in text
+    assert "#tt.tiles<f32>" not in text
 
 
 def test_rows_behind_one_index_are_read_together(rng):

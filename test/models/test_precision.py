@@ -391,3 +391,20 @@ def test_partial_sums_cross_chips_unrounded():
     model = build("y = MatMul(x, w)", {"x": x}, {"w": np.ones((1024, 32), np.float32)})
     [got] = run(model, {"x": x}, "bf16", "n300", {"x": "_,1"}).outputs
     np.testing.assert_allclose(got, 1, atol=1e-2)
+
+
+def test_a_model_in_f16_gives_the_program_of_its_original(rng):
+    body = "h = MatMul(x, up)  g = Gelu(h)  y = MatMul(g, down)"
+    x, weights = normal(rng, 70, 96), {"up": normal(rng, 96, 200, scale=0.1), "down": normal(rng, 200, 96, scale=0.1)}
+    runs = []
+    for kind in (np.float32, np.float16):
+        inputs = {"x": x.astype(np.float16).astype(kind)}
+        halves = {name: value.astype(np.float16).astype(kind) for name, value in weights.items()}
+        runs.append(run(build(body, inputs, halves), inputs, "bf16"))
+    np.testing.assert_array_equal(runs[0].outputs[0].astype(np.float16), runs[1].outputs[0])
+    assert runs[0].report["cycles"] == runs[1].report["cycles"]
+
+
+def test_data_still_overflows_f16_in_bf16():
+    inputs = {"x": np.float32([[1e6, -1e6, 3, 65280]])}
+    check("h = Cast<to=10>(x)  y = Cast<to=1>(h)", inputs, precision="bf16", exact=True)

@@ -12,6 +12,16 @@ func.func @sorting(%x: tensor<32x16384xf32>) -> tensor<32x32xi64> {
 
 // -----
 
+// A word has no room for an index, which takes a second sort. Each keeps two tiles.
+// CHECK-LABEL: @sorting_twice
+// CHECK-COUNT-2: {top_k} -> tensor<32x32xi32>, tensor<32x32xi32>
+func.func @sorting_twice(%x: tensor<32x1024xi32>) -> tensor<32x40xi64> {
+  %y = tt.top_k 40 of %x axis 1 : (tensor<32x1024xi32>) -> tensor<32x40xi64>
+  return %y : tensor<32x40xi64>
+}
+
+// -----
+
 // A few results take a search each.
 // CHECK-LABEL: @rounds
 // CHECK-COUNT-2: tt.generic domain [32, 16384]

@@ -45,5 +45,7 @@ func.func @windows(%x: i32) {
       sweeps [3, 32, 1, 0, 3, 448, 0, 1, 1, 0, 0, 0], bfp8 plain %x width 2 phases 2
   // CHECK-NEXT: tensix.top_k sorted 1 into 0
   tensix.top_k sorted 1 into 0
+  // CHECK-NEXT: tensix.top_k 2 into 0 keeps_rest columns 1
+  tensix.top_k 2 into 0 keeps_rest columns 1
   return
 }

@@ -96,3 +96,16 @@ func.func @staged_in_copies(%x: !t, %mask: tensor<32x32xf32>) -> !t {
   %y = tt.softmax %masked axis 2 : !t
   return %y : !t
 }
+
+// -----
+
+// Each tile of the two vectors is needed for 48 of the pairs.
+// CHECK-LABEL: @spread
+// CHECK: sched.write %{{.*}} to %[[SPREAD:[0-9]+]] {{.*}}tensor<1x1536xi32{{.*}} in l1, sharding
+// CHECK: sched.read %[[SPREAD]] in_place
+// CHECK: tt.generic reduce_{{.*}} domain [{{.*}}1536]
+func.func @spread(%column: tensor<1536x1xi32>, %row: tensor<1x1536xi32>) -> tensor<1536xi32> {
+  %pairs = tt.elementwise xor %column, %row : (tensor<1536x1xi32>, tensor<1x1536xi32>) -> tensor<1536x1536xi32>
+  %y = tt.reduce sum %pairs axes [1] : (tensor<1536x1536xi32>) -> tensor<1536xi32>
+  return %y : tensor<1536xi32>
+}
