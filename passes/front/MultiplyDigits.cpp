@@ -3,6 +3,7 @@
 #include "passes/front/Folder.h"
 #include "passes/precision/Origins.h"
 #include "passes/precision/Readers.h"
+#include "tilewright/tensix/Dialect.h"
 #include "tilewright/tt/Precision.h"
 
 #include <bit>

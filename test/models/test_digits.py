@@ -44,7 +44,7 @@ def test_bytes_less_their_zero_points(rng, tail):
 
 
 def test_a_padded_convolution_of_bytes(rng):
-    x, w = rng.integers(0, 256, (1, 40, 19, 23), np.uint8), rng.integers(0, 256, (33, 40, 3, 3), np.uint8)
+    x, w = rng.integers(0, 256, (1, 40, 29, 27), np.uint8), rng.integers(0, 256, (65, 40, 3, 3), np.uint8)
     y = on_matrix_unit("y = ConvInteger<pads=[1, 1, 1, 1]>(x, w, zero)", {"x": x}, {"w": w, "zero": np.uint8(7)})
     padded = np.pad(x[0].astype(np.int32) - 7, [(0, 0), (1, 1), (1, 1)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from harness import build, compare, ints, reference, run, tool
+from harness import build, check, compare, ints, normal, reference, run, tool
 
 RNG = np.random.default_rng(0)
 LOWEST = np.finfo(np.float32).min

@@ -25,7 +25,7 @@ def test_top_k_ranks_only_the_best_groups(rng, shape, count, largest, precision)
         ((3, 37, 300), 2, 3, 0),
         ((2, 1001, 45), 1, 97, 0),
         ((2500, 257), 1, 8, 1),
-        ((2, 65536), 1, 9, 1),
+        ((2, 20000), 1, 9, 1),
         ((17, 700), 1, 200, 1),
         ((1000, 60), 1, 8, 1),
         ((9000, 5), 1, 5, 0),
@@ -51,8 +51,8 @@ def check_by_stable_sort(x, count, largest, precision):
     np.testing.assert_array_equal(values, np.take_along_axis(x, expected, -1))
 
 
-@pytest.mark.parametrize(("shape", "count", "largest"), [((1, 128259), 50, 1), ((3, 65537), 33, 0)])
-def test_a_line_is_too_long_for_keys(rng, shape, count, largest):
+@pytest.mark.parametrize(("shape", "count", "largest"), [((2, 65536), 9, 1), ((1, 128259), 50, 1), ((3, 65537), 33, 0)])
+def test_lines_at_and_beyond_the_length_of_keys(rng, shape, count, largest):
     x = np.round(normal(rng, *shape, scale=2))
     x[..., -1] = 50 if largest else -50
     check_by_stable_sort(x, count, largest, "bf16")

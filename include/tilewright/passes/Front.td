@@ -45,6 +45,7 @@ def MultiplyDigitsPass : FrontPass<"tt-multiply-digits"> {
     into [digits](numerics.md#products-of-whole-numbers), which the matrix unit multiplies exactly. They must be i32,
     or floats that are known to be whole and whose sum fits an i32.
   }];
+  let dependentDialects = ["::tilewright::tt::TTDialect", "::tilewright::tensix::TensixDialect"];
 }
 
 def LegalizeTypesPass : FrontPass<"tt-legalize-types"> {

@@ -24,10 +24,10 @@ func.func @sorting_twice(%x: tensor<32x1024xi32>) -> tensor<32x40xi64> {
 
 // A few results take a search each.
 // CHECK-LABEL: @rounds
-// CHECK-COUNT-2: tt.generic domain [32, 16384]
+// CHECK-COUNT-2: tt.generic domain [32, 1024]
 // CHECK-NOT: {top_k}
-func.func @rounds(%x: tensor<32x16384xi32>) -> tensor<32x2xi64> {
-  %y = tt.top_k 2 of %x axis 1 : (tensor<32x16384xi32>) -> tensor<32x2xi64>
+func.func @rounds(%x: tensor<32x1024xi32>) -> tensor<32x2xi64> {
+  %y = tt.top_k 2 of %x axis 1 : (tensor<32x1024xi32>) -> tensor<32x2xi64>
   return %y : tensor<32x2xi64>
 }
 

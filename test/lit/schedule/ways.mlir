@@ -101,7 +101,7 @@ func.func @staged_in_copies(%x: !t, %mask: tensor<32x32xf32>) -> !t {
 
 // Each tile of the two vectors is needed for 48 of the pairs.
 // CHECK-LABEL: @spread
-// CHECK: sched.write %{{.*}} to %[[SPREAD:[0-9]+]] {{.*}}tensor<1x1536xi32{{.*}} in l1, sharding
+// CHECK: sched.write %{{.*}} to %[[SPREAD:[0-9]+]] {{.*}}tensor<1x1536xi32{{.*}} in l1, sharding = <parts [1, {{[0-9]+}}, {{[0-9]+}}] block [1, 0,
 // CHECK: sched.read %[[SPREAD]] in_place
 // CHECK: tt.generic reduce_{{.*}} domain [{{.*}}1536]
 func.func @spread(%column: tensor<1536x1xi32>, %row: tensor<1x1536xi32>) -> tensor<1536xi32> {
