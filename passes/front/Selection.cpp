@@ -10,7 +10,7 @@ constexpr int64_t kKeyInstructions = 16, kCompareKeys = 12, kComparePairs = 24;
 /// Each round and each pass of a sort is code of its own.
 constexpr int64_t kMostRounds = 64, kMostPasses = 8;
 /// A group of half a tile's row or more is gathered by runs.
-constexpr int64_t kGroupSizes[] = {4, 16, 32, 64, 128};
+constexpr int64_t kGroupSizes[] = {4, 16, 32};
 
 } // namespace
 
@@ -46,8 +46,13 @@ int64_t Selection::inRounds(int64_t length, bool isKeyed) const {
   int64_t tiles = isCut ? problem_.lines * tilesAlong(length / kTileSide) : tilesOf(length);
   // Workers that share a line combine their parts in a further region.
   bool isShared = length > kTileSide && 2 * tilesAlong(problem_.lines) <= estimates_.chip.workers();
+  // The vector unit skips the rows that no line fills.
+  auto ofFilledRows = [&](int64_t instructions) {
+    return 2 * problem_.lines > kTileSide || isCut ? instructions
+                                                   : instructions * divideCeilSigned(problem_.lines, 4) / 8;
+  };
   int64_t round = estimates_.tileReduction + (isShared ? estimates_.region : 0) +
-                  (isKeyed ? 1 : 3) * sweep(tiles, isKeyed ? kCompareKeys : kComparePairs);
+                  (isKeyed ? 1 : 3) * sweep(tiles, ofFilledRows(isKeyed ? kCompareKeys : kComparePairs));
   return sweep(tilesOf(length), kKeyInstructions) + problem_.count * round;
 }
 
@@ -89,7 +94,7 @@ Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrde
     return best;
   int64_t preparing = problem_.isNarrow && length == bound ? 0 : turning(length);
   if (isKeyed)
-    offer(preparing + sorting(length), Method::Sorting);
+    offer(preparing + sorting(length) + estimates_.region, Method::Sorting);
   if (!isKeyed && problem_.isWord && problem_.count <= kSortedAtOnce && bound <= 1 << 30)
     offer(preparing + 2 * sorting(length) + estimates_.region +
               (needsOrder ? gather(1) + byCounting(problem_.count, false) : 0),
@@ -110,7 +115,10 @@ Selection::Grouping Selection::ofLines(int64_t length, bool needsOrder) const {
   for (int64_t size : kGroupSizes) {
     if (length < 2 * count * size)
       break;
-    int64_t first = leaders(length, size) + ofLines(length / size, false).cycles + gather(size);
+    // The other methods take long enough over each tile to hide its arrival.
+    int64_t arriving =
+        estimates_.crossingCycles(tilesOf(length) * tileBytesOf(problem_.isNarrow ? Format::BF16 : Format::F32));
+    int64_t first = arriving + leaders(length, size) + ofLines(length / size, false).cycles + gather(size);
     auto offer = [&](int64_t cycles, const Shape &sizes) {
       int64_t members = count * sizes.back() + length % size;
       cycles += length > problem_.keyedBound && members <= problem_.keyedBound
