@@ -113,7 +113,10 @@ void fromWords(ElementType type, unsigned plane, TileFormat format, Run<std::byt
   case ElementType::U32:
     return narrow<uint32_t>(run, same);
   case ElementType::F16:
-    return narrow<_Float16>(run, asFloat);
+    return narrow<_Float16>(run, [&](uint32_t word) {
+      float real = asFloat(word);
+      return std::abs(real) < kCoarseHalfOverflow ? std::clamp(real, -kLargestHalf, kLargestHalf) : real;
+    });
   case ElementType::BF16:
     return narrow<uint16_t>(run, roundToBFloat16);
   case ElementType::F64:

@@ -23,6 +23,17 @@ Scalar nanAsInfinity(Scalar value) {
   return value.isFloat() ? value.isNan().select(value.like(INFINITY), value) : value;
 }
 
+bool dependsOnArguments(Value tensor) {
+  SetVector<Value> behind(llvm::from_range, ValueRange(tensor));
+  for (size_t next = 0; next < behind.size(); ++next) {
+    Operation *op = behind[next].getDefiningOp();
+    if (!op)
+      return true;
+    behind.insert_range(op->getOperands());
+  }
+  return false;
+}
+
 /// Some elements of each line, in any order, with their places in it as i32.
 struct Elements {
   Value values, indices;
@@ -306,7 +317,7 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
                                .keyedBound = isNarrow ? Keys::kLargestBound : 0,
                                .isWord = element.getIntOrFloatBitWidth() <= 32,
                                .isNarrow = isNarrow,
-                               .canSort = meshOf(op).chips() == 1 && !isConstant(Access::of(values).source),
+                               .isConstant = !dependsOnArguments(values),
                                .isOneChip = meshOf(op).chips() == 1});
   Elements winners = Selector(emit, prices, values, count, {!op.getSmallest()}).select(values, /*needsOrder=*/true);
   Value result = !op.getValues()  ? Emitter(emit.builder(), emit.location(), /*isUnsigned=*/true)

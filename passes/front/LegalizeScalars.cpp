@@ -3,6 +3,7 @@
 #include "passes/front/Emitter.h"
 #include "passes/front/Folder.h"
 #include "passes/front/Wide.h"
+#include "tilewright/tensor/Tiles.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -34,20 +35,20 @@ Scalar roundAsResultOf(Operation *op, Scalar real) {
   Type type = op->getResult(0).getType();
   if (!isHalf(type))
     return real;
-  auto overflowing = [&](Scalar rounded) {
+  auto overflowing = [&](Scalar rounded, double from) {
     return !type.isF16() || hasFlag(op, arith::FastMathFlags::ninf)
                ? rounded
-               : (real.abs() >= 65520).select(real * INFINITY, rounded);
+               : (real.abs() >= from).select(real * INFINITY, rounded);
   };
   if (hasFlag(op, arith::FastMathFlags::afn))
-    return overflowing(real);
+    return overflowing(real, kCoarseHalfOverflow);
   int dropped = type.isF16() ? 13 : 16;
   Scalar bits = real.bitcast(real.builder().getI32Type()).asUnsigned();
   bits = (bits + ((1 << (dropped - 1)) - 1) + ((bits >> dropped) & 1)) & -(1 << dropped);
   Scalar rounded = bits.bitcast(real.type());
   if (type.isF16())
     rounded = (real.abs() < 0x1p-14).select((real * 0x1p24).apply("math.roundeven") * 0x1p-24, rounded);
-  return real.isNan().select(real, overflowing(rounded));
+  return real.isNan().select(real, overflowing(rounded, 65520));
 }
 
 /// The f16 exponent's bias falls short of f32's by this much, in the place of an f32's exponent.

@@ -192,11 +192,15 @@ std::optional<std::array<int, 2>> digitsOfOperands(GenericOp product, const Orig
   if (!product.isSumOfProducts() || product.getOperandFormat() || depth < 2 || depth > kMostTerms ||
       llvm::is_contained(product.getDomain(), 0))
     return std::nullopt;
+  // Results that only repeat others are no matrix.
+  auto accesses = llvm::map_to_vector<2>(product.getInputs(), Access::of);
+  for (auto [dimension, extent] : llvm::enumerate(product.getParallelShape()))
+    if (extent > 1 && !accesses[0].dependsOn(dimension) && !accesses[1].dependsOn(dimension))
+      return std::nullopt;
   bool isFloat = holdsFloats(product.getInputs()[0]);
   auto largest = static_cast<double>(depth);
   std::array<int, 2> digits{};
-  for (auto [operand, count] : llvm::zip_equal(product.getInputs(), digits)) {
-    Access access = Access::of(operand);
+  for (auto [operand, access, count] : llvm::zip_equal(product.getInputs(), accesses, digits)) {
     Facts numbers = origins.of(operand);
     if (!access.indices.empty() || (access.fill && bitsOf(access.fill) != 0) ||
         !access.dependsOn(access.shape.size() - product.getReduced()) ||

@@ -80,6 +80,8 @@ int64_t Selection::gather(int64_t size) const {
 }
 
 Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrder) const {
+  if (problem_.isConstant && problem_.count <= kMostRounds)
+    return {0, Method::Rounds};
   bool isKeyed = bound <= problem_.keyedBound;
   // Without keys, the winners' values are fetched afterwards.
   int64_t fetching = isKeyed || !needsOrder ? 0 : gather(1);
@@ -103,7 +105,7 @@ Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrde
 }
 
 bool Selection::canSort(int64_t length) const {
-  return problem_.canSort && length > 1 && problem_.count <= kMostPasses * kSortedAtOnce;
+  return problem_.isOneChip && !problem_.isConstant && length > 1 && problem_.count <= kMostPasses * kSortedAtOnce;
 }
 
 Selection::Grouping Selection::ofLines(int64_t length, bool needsOrder) const {

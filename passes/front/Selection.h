@@ -18,9 +18,9 @@ public:
     int64_t keyedBound;
     /// The values take one word; they are held in bf16.
     bool isWord, isNarrow;
-    /// A sort can neither be split over chips nor folded.
-    bool canSort;
-    /// On a mesh, groups would move a line that is split.
+    /// A sort cannot be folded, and rounds take the folder the least work.
+    bool isConstant;
+    /// On a mesh there is no sort, and groups would move a line that is split.
     bool isOneChip;
   };
 

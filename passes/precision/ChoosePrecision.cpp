@@ -168,7 +168,8 @@ private:
         constant && isHuge(constant.value()) && !exactness_.decides(scalar))
       constant.setValueAttr(FloatAttr::get(scalar.getType(), withinBFloat16(constant.value())));
     auto flagged = dyn_cast<arith::ArithFastMathInterface>(op);
-    if (!flagged || (isa<CastOpInterface>(op) && !isa<arith::TruncFOp>(op)) || staysPrecise ||
+    // A statistic is only the better for not being rounded to the model's narrow type.
+    if (!flagged || (!isa<arith::TruncFOp>(op) && (isa<CastOpInterface>(op) || staysPrecise)) ||
         !exactness_.mayBeCoarse(scalar))
       return;
     // Whether an activation outgrows f16 depends on its noise.

@@ -406,5 +406,22 @@ def test_a_model_in_f16_gives_the_program_of_its_original(rng):
 
 
 def test_data_still_overflows_f16_in_bf16():
-    inputs = {"x": np.float32([[1e6, -1e6, 3, 65280]])}
+    inputs = {"x": np.float32([[1e6, -66048, 3, 65280]])}
     check("h = Cast<to=10>(x)  y = Cast<to=1>(h)", inputs, precision="bf16", exact=True)
+
+
+def test_the_largest_f16_stays_finite():
+    check("y = Relu(x)", {"x": np.float16([[65504, -65504, np.inf, 3]])}, precision="bf16", exact=True)
+    mask = np.zeros((4, 64), np.float16)
+    mask[1] = mask[2, 9:] = 1
+    inputs = {"scores": np.zeros((4, 64), np.float16), "mask": mask}
+    body = "m = Mul(mask, lowest)  s = Add(scores, m)  y = Softmax(s)"
+    check(body, inputs, {"lowest": np.float16(-65504)}, precision="bf16")
+
+
+def test_the_statistics_of_activations_do_not_overflow_f16(rng):
+    x, w = normal(rng, 8, 64, scale=100).astype(np.float16), normal(rng, 64, 64).astype(np.float16)
+    body = "p = MatMul(x, w)  s = Mul(p, p)  m = ReduceMean(s, axis)  r = Sqrt(m)  y = Div(p, r)"
+    [y] = run(build(body, {"x": x}, {"w": w, "axis": ints(1)}), {"x": x}, "bf16").outputs
+    p = x.astype(np.float32) @ w.astype(np.float32)
+    compare(y.astype(np.float32), p / np.sqrt((p * p).mean(1, keepdims=True)), 2e-2)

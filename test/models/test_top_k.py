@@ -85,3 +85,9 @@ def test_a_line_of_one_repeated_value(rng):
 def test_the_winners_of_a_single_line_can_be_broadcast(rng):
     body = "v, i = TopK(x, k)  c = Transpose(v)  y = Max(m, c)"
     check(body, {"x": normal(rng, 1, 9000), "m": normal(rng, 40, 70)}, {"k": ints(40)}, precision="bf16", exact=True)
+
+
+def test_the_top_k_of_computed_constants_is_folded(rng, kernels):
+    weights = {"w": normal(rng, 3, 2000), "k": ints(40)}
+    body = "n = Neg(w)  v, i = TopK(n, k)  y = Add(x, v)"
+    assert "reduce" not in kernels(body, {"x": normal(rng, 3, 40)}, weights, "f32")

@@ -22,6 +22,9 @@ inline constexpr unsigned kTileFormatCount = 5;
 
 inline constexpr int64_t kTileSide = 32;
 
+/// bf16 rounds the largest f16, with which models mask and clamp, up to 2^16. So only the next bf16 overflows f16.
+inline constexpr float kLargestHalf = 65504, kCoarseHalfOverflow = 0x1.02p16F;
+
 std::string_view nameOf(TileFormat format);
 
 constexpr int64_t tileBytes(TileFormat format) {

@@ -27,6 +27,18 @@ func.func @bytes(%a: tensor<512x512xi8>) -> !t {
 
 // -----
 
+// All columns are alike.
+// CHECK-LABEL: @repeated
+// CHECK-NOT: multiplies
+!t = tensor<256x256xi32>
+func.func @repeated(%a: !t, %column: tensor<256x1xi32>) -> !t {
+  %b = tt.broadcast %column : (tensor<256x1xi32>) -> !t
+  %y = tt.matmul %a, %b : (!t, !t) -> !t
+  return %y : !t
+}
+
+// -----
+
 // Cutting would take longer than multiplying.
 // CHECK-LABEL: @small
 // CHECK-NOT: multiplies
