@@ -1,7 +1,7 @@
 """Runs clang-tidy on C++ files, each with the flags that it is built with, and prints only what fails.
 
-Walking MLIR's headers takes clang-tidy longer than checking a file does. So files of one folder that are built alike are
-checked as one, and two of them cannot give the same name to different things.
+Walking MLIR's headers takes clang-tidy longer than checking a file does. So files of one folder that are built alike
+are checked as one, and two of them cannot give the same name to different things.
 """
 
 import argparse
@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def commands_of(build: Path) -> dict[Path, str]:
     """Without the file. CMake's database lacks the members of unity builds, and firmware."""
-    commands = {}
+    commands: dict[Path, str] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
         members = re.findall(r'#include "(.*)"', source.read_text()) if source.parent.name == "Unity" else [str(source)]
