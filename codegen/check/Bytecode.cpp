@@ -68,6 +68,37 @@ std::optional<Code> synchronisationOf(Operation *op) {
 
 bool isControlFlow(Operation *op) { return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op); }
 
+/// Null unless `condition` only compares the answer of a decision with 0.
+DecideOp decisionBehind(Value condition) {
+  auto comparison = condition.getDefiningOp<arith::CmpIOp>();
+  return comparison && matchPattern(comparison.getRhs(), m_Zero()) ? comparison.getLhs().getDefiningOp<DecideOp>()
+                                                                   : nullptr;
+}
+
+/// Whether a branch holds all that its kernel does, so that leaving it out leaves an empty kernel.
+bool isWholeKernel(scf::IfOp branch) {
+  Operation *before = branch->getPrevNode();
+  while (before && (isa<DecideOp>(before) || isMemoryEffectFree(before)))
+    before = before->getPrevNode();
+  return isa_and_present<BeginOp>(before) && isa<EndOp>(branch->getNextNode()) && !branch.elseBlock();
+}
+
+bool liesInKernel(Operation *op) {
+  for (; !isa<func::FuncOp>(op); op = op->getParentOp())
+    for (Operation *before = op->getPrevNode(); before && !isa<EndOp, func::CallOp>(before);
+         before = before->getPrevNode())
+      if (isa<BeginOp>(before))
+        return true;
+  return false;
+}
+
+/// Whether all rounds of a loop of kernels are alike, and there is at least one.
+bool onlyRepeats(scf::ForOp loop) {
+  std::optional<APInt> rounds = loop.getStaticTripCount();
+  return rounds && rounds->ugt(1) && loop.getInductionVar().use_empty() && loop.getNumResults() == 0 &&
+         loop.walk([](func::CallOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 /// Whether a value is only data to its user.
 bool isPayload(OpOperand &use) {
   Operation *user = use.getOwner();
@@ -212,7 +243,7 @@ private:
             (isa<BufferOp>(op) || op->hasTrait<OpTrait::IsTerminator>() || !isMemoryEffectFree(op)))
           need(use.get());
       }
-      if (isa<FetchOp, PeekOp, CheckIndexOp, ChipOp>(op))
+      if (isa<FetchOp, PeekOp, CheckIndexOp, ChipOp, DecideOp>(op))
         vague_.insert(op->getResult(0));
     });
     while (!pending.empty()) {
@@ -310,6 +341,17 @@ private:
             compileOp(&inner);
         })
         .Case([&](ChipOp chip) { homes_[chip] = {freshRange()}; })
+        .Case([&](DecideOp decision) {
+          Site &site = emitSite(liesInKernel(op) ? Code::Access : Code::Decide, op);
+          site.remote = {decision.getSpace(), tt::Format::BF16};
+          site.tileBytes = tileBytesOf(tt::Format::BF16);
+          site.elementBytes = elementBytesOf(tt::Format::BF16);
+          site.firstOrigin = constant(kNoOrigin);
+          site.secondOrigin = originOf(decision.getBase());
+          site.registers.assign(Site::kParts, constant(0));
+          site.registers[Site::kBase] = registerOf(decision.getBase(), op);
+          homes_[decision] = {freshRange()};
+        })
         .Case<FifoOp, IssueOp, IssueWordOp, RouteOp, WaypointOp, FaultOp>([](Operation *) {})
         .Default([&](Operation *) { compileOther(op); });
   }
@@ -397,7 +439,50 @@ private:
     return true;
   }
 
+  /// All workers take the same side of a branch on a decision, so the check takes one after the other.
+  bool compileDecided(scf::IfOp branch) {
+    if (!decisionBehind(branch.getCondition()) || branch.getNumResults() != 0)
+      return false;
+    if (liesInKernel(branch)) {
+      if (isWholeKernel(branch))
+        compileBlock(*branch.thenBlock());
+      return isWholeKernel(branch);
+    }
+    emitSite(Code::Fork, branch);
+    compileBlock(*branch.thenBlock());
+    if (branch.elseBlock()) {
+      emitSite(Code::Otherwise, branch);
+      compileBlock(*branch.elseBlock());
+    }
+    emitSite(Code::Join, branch);
+    return true;
+  }
+
+  /// Of rounds that are alike, each leaves memory as the first does. So the second shows all that one can do to the
+  /// next, and the loops within it have shown that already.
+  void compileAlikeRounds(function_ref<void()> round) {
+    round();
+    if (llvm::SaveAndRestore again(isRepeating_, true); !again.get())
+      round();
+  }
+
+  bool compileDecided(scf::WhileOp loop) {
+    if (!decisionBehind(loop.getConditionOp().getCondition()) || loop.getNumOperands() + loop.getNumResults() != 0 ||
+        liesInKernel(loop))
+      return false;
+    compileBlock(*loop.getBeforeBody());
+    emitSite(Code::Fork, loop);
+    compileAlikeRounds([&] {
+      compileBlock(*loop.getAfterBody());
+      compileBlock(*loop.getBeforeBody());
+    });
+    emitSite(Code::Join, loop);
+    return true;
+  }
+
   void compile(scf::IfOp branch) {
+    if (compileDecided(branch))
+      return;
     if (isVague(branch.getCondition()) && compileBothSides(branch))
       return;
     for (Value result : branch.getResults())
@@ -436,6 +521,8 @@ private:
   }
 
   void compile(scf::ForOp loop) {
+    if (onlyRepeats(loop))
+      return compileAlikeRounds([&] { compileBlock(*loop.getBody()); });
     Register from = registerOf(loop.getLowerBound(), loop), to = registerOf(loop.getUpperBound(), loop);
     Register step = registerOf(loop.getStep(), loop), counter = fresh(), runs = fresh();
     for (Value bound : loop->getOperands().take_front(loop.getNumControlOperands()))
@@ -457,6 +544,8 @@ private:
   }
 
   void compile(scf::WhileOp loop) {
+    if (compileDecided(loop))
+      return;
     enterLoop(loop.getBeforeArguments(), loop.getInits(), loop);
     compileBlock(*loop.getBeforeBody());
     scf::ConditionOp condition = loop.getConditionOp();
@@ -573,6 +662,8 @@ private:
   Register next_ = 1;
   /// Whether data decides if the current operation runs.
   bool isUncertain_ = false;
+  /// Whether it lies in the second round of a loop.
+  bool isRepeating_ = false;
   bool hasFailed_ = false;
 };
 

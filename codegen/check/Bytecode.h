@@ -94,6 +94,12 @@ enum class Code : uint8_t {
   EndPreparation,
   Exchange,
   AwaitExchange,
+  /// A `tensix.decide` between kernels. The code from a Fork to its Join may be left out; or else it is two sides, of
+  /// which the second starts with Otherwise.
+  Decide,
+  Fork,
+  Otherwise,
+  Join,
   Finish,
 };
 

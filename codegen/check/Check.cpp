@@ -103,6 +103,8 @@ private:
       launch_.breach = memory_.finish();
       return exchange_ ? fail(0, "comes before the last exchange is awaited") : false;
     }
+    if (first.code() >= Code::Decide)
+      return steer(first.code());
     if (first.code() == Code::Barrier)
       memory_.passBarrier();
     else if (first.code() == Code::AwaitPrefetch)
@@ -120,6 +122,25 @@ private:
       launch_.breach = memory_.apply(*exchange_, "the chips");
     for (Worker &worker : workers_)
       worker.pass();
+    return true;
+  }
+
+  /// Takes each way that a decision may go, and goes on with what holds after either.
+  bool steer(Code code) {
+    if (exchange_)
+      return fail(0, "comes before the last exchange is awaited");
+    if (code == Code::Decide) {
+      launch_.footprint = {};
+      if (!llvm::all_of(workers_, std::mem_fn(&Worker::readFlag)))
+        return false;
+      mergeTouches(launch_.footprint.touches);
+      launch_.breach = memory_.apply(launch_.footprint, tt::placeNameOf(workers_[0].site()->op->getLoc()));
+    } else if (code == Code::Fork) {
+      memory_.fork();
+    } else {
+      code == Code::Join ? memory_.join() : memory_.takeOtherSide();
+    }
+    llvm::for_each(workers_, std::mem_fn(&Worker::pass));
     return true;
   }
 

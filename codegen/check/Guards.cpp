@@ -87,6 +87,8 @@ public:
       mark(Thread::Pack, "has asked for a committed section of Dst");
     if (isa<BarrierOp, AwaitExchangeOp>(op))
       mark(Thread::Reader, isa<BarrierOp>(op) ? "waits at a barrier" : "waits for an exchange");
+    if (isa<DecideOp>(op))
+      markAll("waits for a decision", "waits for a decision");
     if (isa<AwaitPrefetchOp>(op))
       mark(Thread::Reader, "waits for a prefetch");
     if (isa<EndOp>(op) &&

@@ -76,6 +76,58 @@ void Memory::endPreparation() {
     life.isResident = std::exchange(life.isArriving, false);
 }
 
+void Memory::fork() { sides_.push_back({lives_, places_, lastBeforeBarrier_, counters_}); }
+
+void Memory::takeOtherSide() {
+  Side &side = sides_.back();
+  std::swap(lives_, side.lives);
+  std::swap(places_, side.places);
+  std::swap(lastBeforeBarrier_, side.lastBeforeBarrier);
+  std::swap(counters_, side.counters);
+}
+
+void Memory::joinPiece(Piece &piece, const Piece &other, uint32_t othersBarrier) {
+  // A piece that one side has never written is caught by its buffer's tiles.
+  if (piece.write.region == 0)
+    piece.owner = other.owner;
+  else if (other.write.region != 0 && other.owner != piece.owner)
+    piece.owner = kNoOrigin;
+  for (auto [own, others] : {std::pair(&piece.write, other.write), std::pair(&piece.read, other.read)}) {
+    bool isPending = own->region > lastBeforeBarrier_;
+    if (others.region > othersBarrier)
+      *own = {region(), isPending && own->actor != others.actor ? kSeveralWorkers : others.actor};
+    else if (!isPending)
+      own->region = std::max(own->region, others.region);
+  }
+}
+
+void Memory::join() {
+  // Regions keep their order on the side with the later barrier. What the other has under way counts as one more.
+  if (sides_.back().lastBeforeBarrier > lastBeforeBarrier_)
+    takeOtherSide();
+  Side &side = sides_.back();
+  names_.emplace_back("a branch or a loop");
+  for (auto &[place, others] : side.places) {
+    Pieces &pieces = places_[place];
+    if (pieces.empty())
+      pieces[0].end = UINT32_MAX;
+    for (uint32_t address : llvm::make_first_range(others))
+      splitAt(pieces, address);
+    for (auto &[address, piece] : pieces)
+      joinPiece(piece, std::prev(others.upper_bound(address))->second, side.lastBeforeBarrier);
+  }
+  for (auto [life, other] : llvm::zip_equal(lives_, side.lives)) {
+    if (life.firstWrite == 0 || (other.firstWrite != 0 && other.firstWrite < life.firstWrite))
+      life.firstWrite = other.firstWrite;
+    life.isUnknown |= other.isUnknown;
+    life.isArriving |= other.isArriving;
+    life.written &= other.written;
+    life.holders |= other.holders;
+  }
+  counters_.insert_range(side.counters);
+  sides_.pop_back();
+}
+
 Verdict Memory::claim(const Claim &claim) {
   for (uint32_t counter = claim.counter; counter < claim.counter + claim.site->fifo.pages; ++counter)
     if (auto [entry, isNew] = counters_.try_emplace({claim.sender, counter}, region()); !isNew)

@@ -25,6 +25,11 @@ public:
   void endPreparation();
   /// A kernel that was not followed may have written anything in this buffer.
   void forget(Origin origin) { lives_[origin].isUnknown = true; }
+  /// What follows a fork may be left out, or may be one of two sides. After the join, only that holds which does either
+  /// way.
+  void fork();
+  void takeOtherSide();
+  void join();
   /// Whether every result has been written.
   Verdict finish() const;
 
@@ -53,6 +58,17 @@ private:
     llvm::BitVector holders;
   };
 
+  using Places = std::map<std::pair<uint32_t, uint32_t>, Pieces>;
+  using Counters = llvm::DenseMap<std::pair<uint32_t, uint32_t>, uint32_t>;
+  /// The state on the way that is not being followed.
+  struct Side {
+    std::vector<Life> lives;
+    Places places;
+    uint32_t lastBeforeBarrier;
+    Counters counters;
+  };
+
+  void joinPiece(Piece &piece, const Piece &other, uint32_t othersBarrier);
   uint32_t region() const { return static_cast<uint32_t>(names_.size()); }
   uint32_t placesOf(const Buffer &buffer) const { return placesIn(buffer.space, chip_); }
   std::string nameOf(Origin origin) const;
@@ -67,12 +83,13 @@ private:
   const Chip &chip_;
   std::vector<Life> lives_;
   /// By launch argument plus one, or 0 for L1; and by channel or worker.
-  std::map<std::pair<uint32_t, uint32_t>, Pieces> places_;
+  Places places_;
   std::vector<std::string> names_;
   /// The regions up to this one lie before the last barrier.
   uint32_t lastBeforeBarrier_ = 0;
   /// The region that has taken each counter of each sender since then.
-  llvm::DenseMap<std::pair<uint32_t, uint32_t>, uint32_t> counters_;
+  Counters counters_;
+  std::vector<Side> sides_;
 };
 
 } // namespace tilewright::check

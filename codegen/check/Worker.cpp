@@ -120,6 +120,10 @@ Code Worker::run() {
     case Code::EndPreparation:
     case Code::Exchange:
     case Code::AwaitExchange:
+    case Code::Decide:
+    case Code::Fork:
+    case Code::Otherwise:
+    case Code::Join:
     case Code::Finish:
       next_ = at;
       if (at->code == Code::End)

@@ -45,6 +45,8 @@ public:
 
   /// Checks and notes the routers' access to one tile for the exchange at which it stands.
   bool exchangeTile(const RemoteUse &use, Origin origin, uint32_t base, uint32_t tile);
+  /// The same for its own read of the flag, at a Decide.
+  bool readFlag() { return access(*site()); }
 
 private:
   /// One end of a FIFO, or of Dst.

@@ -1,5 +1,6 @@
 // The device library: the routines that tensix-lower-to-calls calls, and here the start and end of a launch.
 
+#include "codegen/device/Decisions.h"
 #include "codegen/device/Elements.h"
 #include "codegen/device/Groups.h"
 #include "codegen/device/Math.h"

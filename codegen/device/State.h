@@ -81,6 +81,9 @@ struct Shared {
   alignas(32) uint32_t pattern[kFaceSide * kFaceSide];
   /// A face of bf16, full of the unpack thread's `patternWord` unless that is 0.
   alignas(16) uint32_t padding[kFaceSide * kFaceSide / 2];
+  /// For `tensix.decide`: the start of its tile, and for each follower 1 more than the answer until it has taken that.
+  alignas(32) uint32_t fetchedFlag[8];
+  uint32_t decisions[kFollowers];
 };
 static_assert(sizeof(Shared) <= kCountersBytes);
 

@@ -24,6 +24,7 @@ constexpr Shares kShares[] = {
     {BeginOp::getOperationName(), {"readerBegin", "followerBegin", "mathBegin", "followerBegin", "followerBegin"}},
     {EndOp::getOperationName(), {"readerEnd", "unpackEnd", "mathEnd", "packEnd", "writerEnd"}},
     {BarrierOp::getOperationName(), {"barrier"}},
+    {DecideOp::getOperationName(), {"readerDecide", "unpackDecide", "mathDecide", "packDecide", "writerDecide"}},
     {ReserveOp::getOperationName(), {"readerReserve", "", "", "packReserve"}},
     {PushOp::getOperationName(), {"readerPush", "", "", "packPush"}},
     {FrontOp::getOperationName(), {"", "frontPage", "", "", "frontPage"}},

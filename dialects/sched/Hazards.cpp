@@ -32,6 +32,8 @@ SmallVector<Use> usesOf(Operation *op) {
     return {{exchange.getFrom(), false, false}, {exchange.getTo(), true, false}};
   SmallVector<Use> uses;
   if (auto region = dyn_cast<RegionOp>(op)) {
+    if (region.getFlag())
+      uses.push_back({region.getFlag(), false, false});
     for (ComputeOp compute : region.getOps<ComputeOp>())
       appendUses(compute, uses);
     for (UpdateOp update : region.getOps<UpdateOp>())

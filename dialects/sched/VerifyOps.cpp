@@ -139,6 +139,9 @@ LogicalResult RegionOp::verifyRegions() {
   size_t updates = llvm::range_size(getOps<UpdateOp>());
   if (!llvm::all_of(*getBody(), llvm::IsaPred<ComputeOp, UpdateOp, ChannelOp>) || (members.empty() ? 1 : 0) != updates)
     return emitOpError("needs either members or one update, and beside them only channels");
+  if (RankedTensorType flag = getFlag() ? bufferTypeOf(getFlag()).getTensor() : nullptr;
+      flag ? flag.getNumElements() != 1 || !flag.getElementType().isInteger(1) : getFallback())
+    return emitOpError("needs one boolean for a flag");
   if (std::ssize(channelsOf(*this)) > chipOf(*this).fifos)
     return emitOpError("has more than ") << chipOf(*this).fifos << " channels";
   for (ComputeOp member : members.size() > 1 ? ArrayRef(members) : ArrayRef<ComputeOp>()) {

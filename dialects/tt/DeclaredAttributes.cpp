@@ -1,6 +1,7 @@
 // Every `tt.` attribute that is not part of an op's definition. The header that names each says what it means.
 
 #include "tilewright/tt/AttributeTable.h"
+#include "tilewright/tt/Fallback.h"
 #include "tilewright/tt/Marks.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/Precision.h"
@@ -44,6 +45,7 @@ constexpr DeclaredAttribute kTable[] = {
     {kPreciseAttribute, kOnPort, kUnitType},
     {kRoundedAttribute, kOnPort | kOnConstant, kUnitType},
     {kRoleAttribute, kOnOtherOp, {R"("seam", "search" or "exact_search")", namesRole}},
+    {kFallbackAttribute, kOnOtherOp, kUnitType},
 
     {kPerChipAttribute, kOnFunction, kUnitType},
     {kShardAttribute, kOnPort, {R"(a string such as "0,_")", isKind<StringAttr>}},

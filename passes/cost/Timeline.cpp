@@ -38,6 +38,8 @@ Timeline::Timeline(ProgramOp program, Workloads &workloads) : mesh_(meshOf(progr
   for (Operation &op : program.getOps()) {
     if (auto region = dyn_cast<RegionOp>(op)) {
       Work work;
+      work.hasFlag = region.getFlag() != nullptr;
+      work.isFallback = region.getFallback();
       for (ComputeOp compute : region.getOps<ComputeOp>())
         work.members.push_back(
             stepOf(compute, !llvm::hasSingleElement(region.getOps<ComputeOp>()), workloads, traffic));
@@ -80,6 +82,10 @@ Prediction Timeline::price(const Chip &chip) const {
 
   auto visitor = llvm::makeVisitor(
       [&](const Work &work) {
+        if (work.hasFlag)
+          pass(prices.l1Latency, 0);
+        if (work.isFallback)
+          return endRegion();
         Load load = sched::price(work.members.front(), chip);
         for (const Step &member : llvm::drop_begin(work.members))
           load = load.then(sched::price(member, chip));

@@ -23,6 +23,7 @@ public:
 private:
   struct Work {
     llvm::SmallVector<Step, 1> members;
+    bool hasFlag = false, isFallback = false;
   };
   struct Update {
     int64_t tiles;

@@ -1,5 +1,5 @@
-#include "passes/cost/Estimates.h"
 #include "passes/front/Emitter.h"
+#include "passes/front/FloatDigits.h"
 #include "passes/front/Folder.h"
 #include "passes/precision/Origins.h"
 #include "passes/precision/Readers.h"
@@ -57,34 +57,17 @@ public:
 
   bool isFaster(const Estimates &estimates) {
     constexpr int64_t kCutInstructions = 10, kAddInstructions = 16;
-    int64_t batches = 1, rows = 1, columns = 1, depth = llvm::product_of(product_.getReducedShape());
-    for (auto [dimension, extent] : llvm::enumerate(product_.getParallelShape()))
-      (!operands_[0].dependsOn(dimension) ? columns : operands_[1].dependsOn(dimension) ? batches : rows) *= extent;
-    auto workers = static_cast<double>(estimates.chip.workers());
-    auto each = [&](double tiles, int64_t cycles) { return std::ceil(tiles / workers) * static_cast<double>(cycles); };
-    auto sweep = [&](double tiles, int64_t instructions) {
-      return static_cast<double>(estimates.region) + each(tiles, instructions * kTileSide + 2 * estimates.tileMove);
-    };
-    auto results = static_cast<double>(batches * tilesAlong(rows) * tilesAlong(columns));
-    double products = results * static_cast<double>(tilesAlong(depth));
-
-    // The vector unit multiplies small integers as floats. It can also go element by element.
-    const Prices &prices = estimates.chip.prices;
-    bool isWide = !holdsFloats(product_.getInputs()[0]) && digits_[0] + digits_[1] > 4;
-    double asItIs = std::min(each(products, std::llround(isWide ? prices.integerProduct : prices.floatProduct)),
-                             each(static_cast<double>(llvm::product_of(product_.getDomain())) / kTileElements,
-                                  estimates.cyclesOf(product_.getBody()) + 2 * estimates.tileMove));
+    DigitPrices prices(product_, estimates);
     double byDigits = 0;
     for (auto [operand, digits] : llvm::zip_equal(operands_, digits_))
       if (!isConstant(operand.source))
-        byDigits += sweep(static_cast<double>(digits * typeOf(operand.source).getNumElements()) / kTileElements,
-                          kCutInstructions);
-    // With few results, each product unpacks both its tiles, and measures the left one.
+        byDigits += prices.sweep(digits * tilesOfElements(operand.source), kCutInstructions, 2);
     for (const Term &term : terms_)
-      byDigits +=
-          static_cast<double>(estimates.region) + sweep(results, kAddInstructions) +
-          each(products * term.count, estimates.narrowMatrixProduct + 2 * estimates.tileMove / tilesAlong(columns));
-    return byDigits < asItIs;
+      byDigits += prices.onMatrixUnit(term.count) + prices.sweepOfResults(kAddInstructions, 2);
+    // The vector unit multiplies small integers as floats.
+    bool isWide = !holdsFloats(product_.getInputs()[0]) && digits_[0] + digits_[1] > 4;
+    const Prices &unit = estimates.chip.prices;
+    return byDigits < prices.onVectorUnit(isWide ? unit.integerProduct : unit.floatProduct);
   }
 
   void build() {
@@ -186,25 +169,31 @@ private:
   SmallVector<Term> terms_;
 };
 
-/// How many digits each operand has, if the product can be taken by digits.
-std::optional<std::array<int, 2>> digitsOfOperands(GenericOp product, const Origins &origins) {
-  int64_t depth = llvm::product_of(product.getReducedShape());
-  if (!product.isSumOfProducts() || product.getOperandFormat() || depth < 2 || depth > kMostTerms ||
-      llvm::is_contained(product.getDomain(), 0))
-    return std::nullopt;
-  // Results that only repeat others are no matrix.
+/// Whether each operand is a plain or zero-padded view that moves with the sum. Results that only repeat others are no
+/// matrix.
+bool multipliesMatrices(GenericOp product) {
   auto accesses = llvm::map_to_vector<2>(product.getInputs(), Access::of);
   for (auto [dimension, extent] : llvm::enumerate(product.getParallelShape()))
     if (extent > 1 && !accesses[0].dependsOn(dimension) && !accesses[1].dependsOn(dimension))
-      return std::nullopt;
+      return false;
+  return llvm::product_of(product.getReducedShape()) > 1 && !llvm::is_contained(product.getDomain(), 0) &&
+         llvm::all_of(accesses, [&](const Access &access) {
+           return access.indices.empty() && (!access.fill || bitsOf(access.fill) == 0) &&
+                  access.dependsOn(access.shape.size() - product.getReduced());
+         });
+}
+
+/// How many digits each operand has, if they are whole numbers that can be taken by digits.
+std::optional<std::array<int, 2>> digitsOfOperands(GenericOp product, const Origins &origins) {
+  int64_t depth = llvm::product_of(product.getReducedShape());
+  if (depth > kMostTerms)
+    return std::nullopt;
   bool isFloat = holdsFloats(product.getInputs()[0]);
   auto largest = static_cast<double>(depth);
   std::array<int, 2> digits{};
-  for (auto [operand, access, count] : llvm::zip_equal(product.getInputs(), accesses, digits)) {
+  for (auto [operand, count] : llvm::zip_equal(product.getInputs(), digits)) {
     Facts numbers = origins.of(operand);
-    if (!access.indices.empty() || (access.fill && bitsOf(access.fill) != 0) ||
-        !access.dependsOn(access.shape.size() - product.getReduced()) ||
-        (isFloat && (!numbers.isDiscrete() || !numbers.isWhole || numbers.canBeNan)))
+    if (isFloat && (!numbers.isDiscrete() || !numbers.isWhole || numbers.canBeNan))
       return std::nullopt;
     // A float may have been rounded beyond its bounds.
     for (double *bound : {&numbers.lowest, &numbers.highest})
@@ -219,17 +208,21 @@ struct MultiplyDigitsPass : impl::MultiplyDigitsPassBase<MultiplyDigitsPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     auto products = llvm::filter_to_vector(function.getOps<GenericOp>(), [](GenericOp generic) {
-      return generic.isSumOfProducts() && !generic.getOperandFormat();
+      return generic.isSumOfProducts() && !generic.getOperandFormat() && multipliesMatrices(generic);
     });
     if (products.empty())
       return;
     Origins origins(function);
     Estimates estimates(function);
     // Backwards, so that the operands are still those that the origins know.
-    for (GenericOp product : llvm::reverse(products))
-      if (std::optional<std::array<int, 2>> digits = digitsOfOperands(product, origins))
+    for (GenericOp product : llvm::reverse(products)) {
+      if (std::optional<std::array<int, 2>> digits = digitsOfOperands(product, origins)) {
         if (DigitProduct byDigits(product, *digits); byDigits.isFaster(estimates))
           byDigits.build();
+      } else if (elementTypeOf(product.getInputs()[0]).isF32()) {
+        multiplyFloatsByDigits(product, estimates);
+      }
+    }
     eraseUnused(function.front());
   }
 };

@@ -33,6 +33,8 @@ double dramBytesOf(ProgramOp program) {
       touched[buffer] += elementsIn(shape);
   };
   program.walk([&](Operation *op) {
+    if (auto region = op->getParentOfType<RegionOp>(); region && region.getFallback())
+      return;
     if (auto read = dyn_cast<ReadOp>(op)) {
       auto view = dyn_cast<ViewOp>(*read->user_begin());
       touch(read.getFrom() ? read.getFrom() : read.getBuffer(), view ? shapeOf(view) : shapeOf(read));
@@ -64,6 +66,8 @@ double ethernetBytesOf(ProgramOp program) {
 Attribute describeLimits(ProgramOp model) {
   double products = 0, instructions = 0;
   model.walk([&](GenericOp generic) {
+    if (generic->getParentOfType<RegionOp>().getFallback())
+      return;
     double points = elementsIn(generic.getDomain());
     if (usesMatrixUnit(generic))
       products += points / kTileVolume * llvm::to_underlying(generic.getFidelity());

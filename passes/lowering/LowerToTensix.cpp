@@ -69,6 +69,25 @@ Value declareBuffer(OpBuilder &builder, BufferOp buffer, Value address, size_t n
   return declared;
 }
 
+/// Puts all that the kernel does under its region's flag.
+void skipByFlag(Kernel &kernel, RegionOp region) {
+  Block &body = kernel.function->front();
+  Operation *end = body.getTerminator()->getPrevNode();
+  OpBuilder builder(end);
+  Location location = region.getLoc();
+  kernel.parameters.emplace_back(Value(region.getFlag()));
+  Value flag = body.addArgument(builder.getI32Type(), location);
+  kernel.function->setFunctionType(builder.getFunctionType(body.getArgumentTypes(), {}));
+  Operation *begin = *body.getOps<tensix::BeginOp>().begin();
+  builder.setInsertionPointAfter(begin);
+  Value zero = arith::ConstantIntOp::create(builder, location, 0, 32);
+  Value answer = tensix::DecideOp::create(builder, location, zero.getType(), spaceOf(region.getFlag()), flag);
+  auto runs = region.getFallback() ? arith::CmpIPredicate::ne : arith::CmpIPredicate::eq;
+  auto branch = scf::IfOp::create(builder, location, arith::CmpIOp::create(builder, location, runs, answer, zero));
+  branch.thenBlock()->getOperations().splice(branch.thenBlock()->begin(), body.getOperations(),
+                                             std::next(branch->getIterator()), end->getIterator());
+}
+
 /// Builds `@main` and its kernels beside the model's function.
 class ProgramBuilder {
 public:
@@ -153,6 +172,8 @@ private:
     FailureOr<Kernel> kernel = kernelBuilder.finish();
     if (failed(kernel))
       return failure();
+    if (auto region = dyn_cast<RegionOp>(work); region && region.getFlag())
+      skipByFlag(*kernel, region);
     auto arguments = llvm::map_to_vector(kernel->parameters, [&](const Parameter &parameter) {
       return std::visit([&](const auto &value) { return argumentFor(value, work->getLoc()); }, parameter);
     });

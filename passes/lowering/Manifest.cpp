@@ -200,7 +200,7 @@ LogicalResult writeManifest(ModuleOp module, func::FuncOp model, ArrayRef<String
   }
   program.walk([&](GenericOp generic) {
     if (generic.getTiling() == Tiling::Contract && !usesMatrixUnit(generic) &&
-        elementTypeOf(generic.getInputs()[0]).isF32())
+        !generic->getParentOfType<RegionOp>().getFallback() && elementTypeOf(generic.getInputs()[0]).isF32())
       slowProducts += volumeOf(workOf(generic)) * tilesAlong(generic.getDomain().back());
   });
 

@@ -196,7 +196,7 @@ private:
       situation.operands.push_back(
           {placement,
            static_cast<unsigned>(isStored ? llvm::find(node().operands, tensor) - node().operands.begin() : number),
-           isStored && !placement.isInL1() && !endsHere(tensor)});
+           isStored && !placement.isInL1() && !endsHere(tensor) && !node().condition});
     }
     for (size_t result : node().results)
       situation.results.push_back(wanted == Destination::WithWorkers ? graph_.tensors[result].destination : wanted);

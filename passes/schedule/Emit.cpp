@@ -1,5 +1,6 @@
 #include "passes/schedule/Emit.h"
 
+#include "passes/schedule/Conditions.h"
 #include "passes/schedule/LoneRows.h"
 #include "passes/schedule/Ranges.h"
 #include "tilewright/tt/Mesh.h"
@@ -22,7 +23,7 @@ class Emitter {
 public:
   Emitter(func::FuncOp function, const Plan &plan, Workloads &workloads)
       : function_(function), plan_(plan), workloads_(workloads), chip_(chipOf(function)), loneRows_(function),
-        builder_(function.front().getTerminator()), declarations_(builder_) {}
+        conditions_(findConditions(function)), builder_(function.front().getTerminator()), declarations_(builder_) {}
 
   Emission run() {
     auto results = llvm::map_to_vector(tiledResultsOf(function_), [](OpOperand *result) { return result->get(); });
@@ -146,6 +147,11 @@ private:
       startRegion(location);
     else
       region_->setLoc(builder_.getFusedLoc({region_.getLoc(), location}));
+    // Members share their condition, and none that has one keeps a tensor for others.
+    if (Condition condition = conditions_.lookup(generic); isFirst && buffers_.contains(condition.flag)) {
+      region_.getFlagMutable().assign(bufferFor(condition.flag));
+      region_.setFallback(condition.isFallback);
+    }
     auto inner = OpBuilder::atBlockEnd(region_.getBody());
     if (isFirst && step.isMember)
       emit(inner, location, {Cargo::Handover, 2, kSignalPageBytes});
@@ -223,6 +229,7 @@ private:
   Workloads &workloads_;
   const Chip &chip_;
   LoneRows loneRows_;
+  Conditions conditions_;
   OpBuilder builder_, declarations_;
   BufferOp lastDeclared_;
   Emission emission_;

@@ -30,7 +30,8 @@ bool readsAnyOf(const Node &node, ArrayRef<size_t> tensors) {
 
 /// Whether `node` has the rows of `member`, and takes of the tensors `passed` only its own row.
 bool takesOwnRows(const Node &node, const Node &member, ArrayRef<size_t> passed) {
-  if (!canBeMember(node) || !canBeMember(member) || node.work->tiles[kBatches] != member.work->tiles[kBatches] ||
+  if (!canBeMember(node) || !canBeMember(member) || node.condition != member.condition ||
+      node.work->tiles[kBatches] != member.work->tiles[kBatches] ||
       node.work->tiles[kRows] != member.work->tiles[kRows] ||
       llvm::any_of(node.indices, [&](size_t tensor) { return llvm::is_contained(passed, tensor); }))
     return false;
@@ -47,7 +48,7 @@ void gatherMembers(MutableArrayRef<Node> nodes) {
     end = first + 1;
     for (size_t next = end; next < std::min(nodes.size(), end + kMostPassed + 1) && end - first < kMostMembers;
          ++next) {
-      if (!readsAnyOf(nodes[next], made) && nodes[next].work)
+      if (!readsAnyOf(nodes[next], made) && nodes[next].work && nodes[next].condition == nodes[first].condition)
         continue;
       if (!takesOwnRows(nodes[next], nodes[first], made))
         break;
@@ -85,10 +86,12 @@ Graph::Graph(func::FuncOp function, Workloads &workloads) {
     return entry->second;
   };
   LoneRows loneRows(function);
+  Conditions conditions = findConditions(function);
+  hoistFlags(function, conditions);
   for (Operation &op : function.getOps()) {
     if (!isa<GenericOp, tt::ExchangeOp, tt::UpdateOp>(op))
       continue;
-    Node &node = nodes.emplace_back(Node{&op});
+    Node &node = nodes.emplace_back(Node{.op = &op, .condition = conditions.lookup(&op)});
     for (Value operand : op.getOperands()) {
       SmallVector<Value> sources = sourcesOf(operand);
       node.operands.push_back(numberOf(sources.front()));

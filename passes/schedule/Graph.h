@@ -3,6 +3,7 @@
 // A tiled function as the search sees it: nodes in order, and the tensors between them.
 
 #include "passes/schedule/Candidate.h"
+#include "passes/schedule/Conditions.h"
 
 namespace tilewright::sched {
 
@@ -33,6 +34,7 @@ struct Graph {
     llvm::SmallVector<size_t, 2> overwritable;
     /// Whether the next node could take its results a row at a time, as the next member of a region.
     bool canPassRows = false;
+    Condition condition;
   };
 
   /// It may reorder the function's ops, to bring the likely members of a region together.

@@ -37,13 +37,13 @@ def FoldConstantsPass : FrontPass<"tt-fold-constants"> {
 }
 
 def MultiplyDigitsPass : FrontPass<"tt-multiply-digits"> {
-  let summary = "Moves products of whole numbers to the matrix unit";
+  let summary = "Moves products of f32 and of whole numbers to the matrix unit";
   let description = [{
     Needs primitives whose precision has been chosen.
 
     Where that is estimated to be faster, cuts the operands of a sum of products that would run on the vector unit
-    into [digits](numerics.md#products-of-whole-numbers), which the matrix unit multiplies exactly. They must be i32,
-    or floats that are known to be whole and whose sum fits an i32.
+    into [digits](numerics.md#products-of-whole-numbers), which the matrix unit multiplies exactly. Other floats than
+    those that are known to be whole get [a test, and the sum itself as a fallback](numerics.md#products-of-f32).
   }];
   let dependentDialects = ["::tilewright::tt::TTDialect", "::tilewright::tensix::TensixDialect"];
 }

@@ -70,11 +70,20 @@ def Sched_RegionOp : Sched_Op<"region", [HasParent<"ProgramOp">, SingleBlock, No
   let description = [{
     It holds a `sched.update`, or one or more `sched.compute` under one sharding of the rows: its members. Several members
     take one row of tiles at a time, pass it on in buffers with `one_row`, and share a `handover` channel.
+
+    A region with a `flag`, a buffer of one boolean, is skipped if that is true, and leaves garbage in its results. A
+    `fallback` is skipped if it is false instead, and is priced as if it were.
   }];
-  let arguments = (ins OptionalAttr<I64Attr>:$predicted_cycles);
+  let arguments = (ins OptionalAttr<I64Attr>:$predicted_cycles, Optional<Sched_BufferType>:$flag, UnitAttr:$fallback);
+  let builders = [OpBuilder<(ins "::mlir::Type":$done, "::mlir::IntegerAttr":$cycles), [{
+    build($_builder, $_state, done, cycles, ::mlir::Value(), ::mlir::UnitAttr());
+  }]>];
   let results = (outs Sched_TokenType:$done);
   let regions = (region SizedRegion<1>:$work);
-  let assemblyFormat = "(`predicted_cycles` $predicted_cycles^)? $work attr-dict";
+  let assemblyFormat = [{
+    (`fallback` $fallback^)? (`flag` $flag^ `:` qualified(type($flag)))? (`predicted_cycles` $predicted_cycles^)? $work
+    attr-dict
+  }];
   let hasRegionVerifier = 1;
 }
 

@@ -56,6 +56,18 @@ def Tensix_BarrierOp : Tensix_Op<"barrier"> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tensix_DecideOp : Tensix_Op<"decide"> {
+  let summary = "All five threads learn whether the first element of a bf16 tensor is other than zero; 1 or 0";
+  let description = [{
+    Every worker must decide on the same tensor, after a barrier that follows its write. So all take the same way, and
+    the static check can follow an `scf.if` or `scf.while` whose condition compares the answer with 0. Within a kernel, that
+    must be one `scf.if` around all that the kernel does.
+  }];
+  let arguments = (ins Tensix_Space:$space, I32:$base);
+  let results = (outs I32:$answer);
+  let assemblyFormat = "$space $base attr-dict";
+}
+
 def Tensix_IsUnpreparedOp : Tensix_Op<"is_unprepared"> {
   let summary = "The reader asks whether this is the extra launch that follows the loading of the program; 1 or 0";
   let results = (outs I32:$answer);
