@@ -12,12 +12,11 @@ DigitPrices::DigitPrices(GenericOp product, const Estimates &estimates) : produc
   rows_ = static_cast<double>(tilesAlong(rows));
   columns_ = static_cast<double>(tilesAlong(columns));
   depth_ = static_cast<double>(tilesAlong(llvm::product_of(product.getReducedShape())));
+  workers_ = static_cast<double>(estimates.chip.workers() * meshOf(product).chips());
   results_ = static_cast<double>(batches) * rows_ * columns_;
 }
 
-double DigitPrices::each(double tiles, double cycles) const {
-  return std::ceil(tiles / static_cast<double>(estimates_.chip.workers())) * cycles;
-}
+double DigitPrices::each(double tiles, double cycles) const { return std::ceil(tiles / workers_) * cycles; }
 
 double DigitPrices::onVectorUnit(double tileCycles) const {
   GenericOp product = product_;

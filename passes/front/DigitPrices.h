@@ -23,6 +23,7 @@ private:
 
   GenericOp product_;
   const Estimates &estimates_;
+  double workers_;
   /// In tiles.
   double results_, rows_, columns_, depth_;
 };

@@ -185,6 +185,21 @@ private:
   int firstLeftBits_;
 };
 
+/// Of the elements that are cut.
+double tilesOfOperand(Value operand) {
+  Access access = Access::of(operand);
+  return std::min(tilesOfElements(access.source),
+                  static_cast<double>(llvm::product_of(withoutRepeats(access).first.shape)) / kTileElements);
+}
+
+/// The pieces of both operands, and three sets of sums.
+double bytesOfDigits(GenericOp product) {
+  double pieces = (kDigits + 2) * tilesOfOperand(product.getInputs()[0]) +
+                  (2 * kDigits + 2) * tilesOfOperand(product.getInputs()[1]);
+  return pieces * static_cast<double>(tileBytesOf(Format::BF16)) +
+         3 * tilesOfElements(product.getResult(0)) * static_cast<double>(tileBytesOf(Format::F32));
+}
+
 bool isFasterByDigits(GenericOp product, const Estimates &estimates) {
   constexpr int kProducts = (kDigits + 1) * (kDigits + 2) / 2 + 1;
   constexpr int64_t kScaleInstructions = 8, kCutInstructions = 20, kCutMoves = 7, kAddInstructions = 4;
@@ -194,9 +209,7 @@ bool isFasterByDigits(GenericOp product, const Estimates &estimates) {
                   prices.sweepOfResults(kTestInstructions, 3) +
                   prices.sweepOfResults(kSelectInstructions, kSelectMoves);
   for (auto [cuts, operand] : llvm::enumerate(product.getInputs())) {
-    Access access = Access::of(operand);
-    double tiles = std::min(tilesOfElements(access.source),
-                            static_cast<double>(llvm::product_of(withoutRepeats(access).first.shape)) / kTileElements);
+    double tiles = tilesOfOperand(operand);
     cycles += prices.sweep(tiles, kScaleInstructions, 1) +
               static_cast<double>(cuts + 1) * prices.sweep(tiles, kCutInstructions, kCutMoves);
   }
@@ -205,8 +218,22 @@ bool isFasterByDigits(GenericOp product, const Estimates &estimates) {
 
 } // namespace
 
-void multiplyFloatsByDigits(GenericOp product, const Estimates &estimates) {
-  if (isFasterByDigits(product, estimates))
+double spareBytesOf(func::FuncOp function) {
+  double tiles = 0;
+  for (Value argument : function.getArguments())
+    tiles += tilesOfElements(argument);
+  for (Value result : function.front().getTerminator()->getOperands())
+    tiles += tilesOfElements(result);
+  // The fallback may want weights in another form than the cuts do.
+  for (Value weights : function.getOps<arith::ConstantOp>())
+    tiles += 2 * tilesOfElements(weights);
+  const Chip &chip = chipOf(function);
+  return static_cast<double>(chip.channelBytes * chip.dramChannels) -
+         tiles * static_cast<double>(tileBytesOf(Format::F32)) / meshOf(function).chips();
+}
+
+void multiplyFloatsByDigits(GenericOp product, const Estimates &estimates, double spareBytes) {
+  if (bytesOfDigits(product) < spareBytes && isFasterByDigits(product, estimates))
     FloatProduct(product).build();
 }
 
