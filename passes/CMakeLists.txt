@@ -5,6 +5,7 @@ tilewright_compiler_library(
   SOURCES Pipeline.cpp Registration.cpp
   LINKS
     tilewright_tensix
+    tilewright_control
     tilewright_front
     tilewright_lowering
     tilewright_schedule

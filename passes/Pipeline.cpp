@@ -2,6 +2,7 @@
 
 #include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
+#include "tilewright/passes/Control.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Lowering.h"
 #include "tilewright/passes/Mesh.h"
@@ -9,6 +10,7 @@
 #include "tilewright/passes/Rewrite.h"
 #include "tilewright/passes/Schedule.h"
 #include "tilewright/passes/State.h"
+#include "tilewright/tt/Control.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/State.h"
 
@@ -32,6 +34,13 @@ LogicalResult findPreciseState(ModuleOp entryPoint, StringRef precision, llvm::S
       }))
     return success();
   OwningOpRef<ModuleOp> trial = entryPoint.clone();
+  // Only what needs its bits counts here, and not all that is held in f32.
+  for (func::FuncOp function : trial->getOps<func::FuncOp>()) {
+    for (unsigned number : llvm::seq(function.getNumArguments()))
+      function.removeArgAttr(number, tt::kVariableAttribute);
+    for (unsigned number : llvm::seq(function.getNumResults()))
+      function.removeResultAttr(number, tt::kVariableAttribute);
+  }
   PassManager passes(entryPoint.getContext());
   addPassesThroughPrecision(passes.nest<func::FuncOp>(), precision);
   if (failed(passes.run(*trial)))
@@ -52,6 +61,58 @@ void markPrecise(func::FuncOp function, const llvm::StringSet<> &names) {
     if (auto fed = function.getResultAttrOfType<StringAttr>(number, tt::kFeedsAttribute); fed && names.contains(fed))
       function.setResultAttr(number, tt::kPreciseAttribute, mark);
 }
+
+/// Those that take a module of one flat function to `stage`, from the one before.
+void addFlatPasses(OpPassManager &passes, const PipelineOptions &options, Stage stage) {
+  if (stage == Stage::Planned)
+    return passes.addPass(createSchedulePass({.plan = options.plan, .explains = options.explains}));
+  if (stage == Stage::Tensix)
+    return passes.addPass(createLowerToTensix());
+  OpPassManager &function = passes.nest<func::FuncOp>();
+  addPassesThroughPrecision(function, options.precision);
+  function.addPass(createMultiplyDigitsPass());
+  function.addPass(createLegalizeTypesPass());
+  function.addPass(createCanonicalizerPass());
+  function.addPass(createPartition({.explains = true}));
+  function.addPass(createFuse());
+  function.addPass(createCutSlabs());
+  function.addPass(createOverlapExchanges());
+}
+
+/// Runs those on each segment of a model with control flow.
+class OnSegments : public PassWrapper<OnSegments, OperationPass<ModuleOp>> {
+public:
+  OnSegments(const PipelineOptions &options, Stage stage) : precision_(options.precision), stage_(stage) {
+    addFlatPasses(passes_, options, stage);
+  }
+
+  StringRef getName() const override { return "OnSegments"; }
+  void getDependentDialects(DialectRegistry &registry) const override { passes_.getDependentDialects(registry); }
+
+  void runOnOperation() override {
+    SmallVector<ModuleOp> segments = segmentsIn(getOperation());
+    if (segments.empty())
+      return markAllAnalysesPreserved();
+    // The driver may have set more of them since the last stage.
+    for (ModuleOp segment : segments)
+      for (NamedAttribute attribute : getOperation()->getDiscardableAttrs())
+        segment->setAttr(attribute.getName(), attribute.getValue());
+    if (stage_ == Stage::Primitives && failed(agreeOnState(segments, precision_)))
+      return signalPassFailure();
+    WeightPool pool;
+    for (ModuleOp segment : segments) {
+      if (failed(runPipeline(passes_, segment)))
+        return signalPassFailure();
+      if (stage_ == Stage::Planned)
+        pool.place(*segment.getOps<func::FuncOp>().begin());
+    }
+  }
+
+private:
+  std::string precision_;
+  Stage stage_;
+  OpPassManager passes_{ModuleOp::getOperationName()};
+};
 
 } // namespace
 
@@ -81,21 +142,17 @@ LogicalResult agreeOnState(ArrayRef<ModuleOp> entryPoints, StringRef precision) 
 
 void addPipeline(OpPassManager &passes, const PipelineOptions &options, Stage last, Stage first) {
   auto reaches = [&](Stage stage) { return first < stage && stage <= last; };
-  if (reaches(Stage::Primitives)) {
-    OpPassManager &function = passes.nest<func::FuncOp>();
-    addPassesThroughPrecision(function, options.precision);
-    function.addPass(createMultiplyDigitsPass());
-    function.addPass(createLegalizeTypesPass());
-    function.addPass(createCanonicalizerPass());
-    function.addPass(createPartition({.explains = true}));
-    function.addPass(createFuse());
-    function.addPass(createCutSlabs());
-    function.addPass(createOverlapExchanges());
+  if (reaches(Stage::Primitives))
+    passes.addPass(createOutlineSegments());
+  // A module has either segments or a function, so only one of the two finds anything to do.
+  for (Stage stage : {Stage::Primitives, Stage::Planned, Stage::Tensix}) {
+    if (!reaches(stage))
+      continue;
+    passes.addPass(std::make_unique<OnSegments>(options, stage));
+    addFlatPasses(passes, options, stage);
   }
-  if (reaches(Stage::Planned))
-    passes.addPass(createSchedulePass({.plan = options.plan, .explains = options.explains}));
   if (reaches(Stage::Tensix))
-    passes.addPass(createLowerToTensix());
+    passes.addPass(createJoinSegments());
   if (reaches(Stage::Llvm)) {
     passes.addPass(createCheckProgram());
     addProgramPasses(passes);

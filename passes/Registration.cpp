@@ -3,6 +3,7 @@
 #include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/codegen/Vector.h"
+#include "tilewright/passes/Control.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/passes/Lowering.h"
 #include "tilewright/passes/Mesh.h"
@@ -23,6 +24,7 @@ void tilewright::registerTilewright(mlir::DialectRegistry &registry) {
   registry.insert<mlir::func::FuncDialect, tt::TTDialect, sched::SchedDialect, tensix::TensixDialect>();
   registry.insert<mlir::arith::ArithDialect, mlir::math::MathDialect, mlir::scf::SCFDialect>();
   mlir::registerTransformsPasses();
+  registerControlPasses();
   registerFrontPasses();
   registerRewritePasses();
   registerTilingPasses();

@@ -90,7 +90,8 @@ void prepareFunctions(llvm::Module &program) {
 }
 
 /// A thread's main function is one long run of calls. LLVM would keep each address from its first use to its last, on a
-/// stack that grows with the model; so each use outside a loop makes its own. It does that itself where one instruction
+/// stack that grows with the model; so each use makes its own, unless it is in the loop of a kernel that stands
+/// in main itself. It does that itself where one instruction
 /// is enough.
 void rematerializeConstants(llvm::Function &main) {
   llvm::LoopInfo loops{llvm::DominatorTree(main)};
@@ -99,11 +100,20 @@ void rematerializeConstants(llvm::Function &main) {
   auto *load = llvm::InlineAsm::get(llvm::FunctionType::get(word, {word}, false),
                                     "lui $0, %hi($1)\naddi $0, $0, %lo($1)", "=r,i", /*hasSideEffects=*/true);
   auto takesTwo = [](int64_t value) { return !llvm::isInt<12>(value) && !llvm::isShiftedInt<20, 12>(value); };
+  auto callsKernel = [](const llvm::Instruction &instruction) {
+    const auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+    return call && call->getCalledFunction() && call->getCalledFunction()->hasInternalLinkage();
+  };
+  llvm::SmallPtrSet<const llvm::Loop *, 8> loopsOfKernels;
+  for (llvm::BasicBlock &block : main)
+    for (llvm::Loop *loop = loops.getLoopFor(&block); loop && llvm::any_of(block, callsKernel);
+         loop = loop->getParentLoop())
+      loopsOfKernels.insert(loop);
   for (llvm::Instruction &user : llvm::instructions(main)) {
     auto *call = llvm::dyn_cast<llvm::CallInst>(&user);
     if (call ? call->isInlineAsm() || llvm::isa<llvm::IntrinsicInst>(call) : user.getOpcode() != llvm::Instruction::Add)
       continue;
-    if (loops.getLoopFor(user.getParent()))
+    if (llvm::Loop *loop = loops.getLoopFor(user.getParent()); loop && !loopsOfKernels.contains(loop))
       continue;
     builder.SetInsertPoint(&user);
     for (llvm::Use &operand : user.operands())

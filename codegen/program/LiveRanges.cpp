@@ -46,7 +46,7 @@ void noteLiveRanges(ModuleOp module) {
   main.walk([&](func::CallOp call) {
     auto kernel = symbols.lookup<func::FuncOp>(call.getCallee());
     // What the preparation puts in L1 stays there, and what a prefetch does is there for the next region.
-    bool prepares = call->getParentOp() != main;
+    bool prepares = call->getParentOp() != main && !call->getBlock()->getOps<tensix::EndPreparationOp>().empty();
     uint32_t first = prepares ? 0 : regions, last = prepares ? UINT32_MAX : regions;
     if (MemoryRange fifos = fifosOf(kernel); fifos.size > 0)
       liveRanges.push_back({fifos, first, last});

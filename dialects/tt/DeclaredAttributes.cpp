@@ -1,6 +1,7 @@
 // Every `tt.` attribute that is not part of an op's definition. The header that names each says what it means.
 
 #include "tilewright/tt/AttributeTable.h"
+#include "tilewright/tt/Control.h"
 #include "tilewright/tt/Fallback.h"
 #include "tilewright/tt/Marks.h"
 #include "tilewright/tt/Mesh.h"
@@ -51,6 +52,9 @@ constexpr DeclaredAttribute kTable[] = {
     {kShardAttribute, kOnPort, {R"(a string such as "0,_")", isKind<StringAttr>}},
     {kSplitsAttribute, kOnPort, {"a list of #tt.split", isListOf<isKind<SplitAttr>>}},
     {kKeptAttribute, kOnConstant, kUnitType},
+
+    {kVariableAttribute, kOnPort, kUnitType},
+    {kFlagAttribute, kOnOtherOp, {"the name of a variable", isKind<StringAttr>}},
 
     {kFeedsAttribute, kOnResult, {"the name of an input", isKind<StringAttr>}},
     {kStateAttribute, kOnArgument, kUnitType},

@@ -3,6 +3,7 @@
 
 #include "tilewright/linalg/Import.h"
 
+#include "lib/linalg/Control.h"
 #include "lib/linalg/Lifter.h"
 #include "passes/front/Decompose.h"
 #include "passes/front/Search.h"
@@ -10,10 +11,12 @@
 
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
+#include "mlir/Conversion/TosaToSCF/TosaToSCF.h"
 #include "mlir/Conversion/TosaToTensor/TosaToTensor.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/Transforms/Passes.h"
@@ -29,6 +32,8 @@ using importer::Lifter;
 bool isForeign(Operation *op) {
   return isa_and_present<tosa::TosaDialect, linalg::LinalgDialect, tensor::TensorDialect>(op->getDialect());
 }
+
+bool isControlFlow(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
 
 /// One linalg.generic, over a domain that has the loops of its results first.
 class LoopNest {
@@ -210,11 +215,61 @@ Value insert(const Emitter &emit, Value inner, Value outer, ArrayRef<int64_t> of
 
 /// The slice's own shape, with the dimensions of extent 1 that its type may drop; nothing if it is not static.
 std::optional<Shape> sizesOf(OffsetSizeAndStrideOpInterface slice) {
-  if (slice.getOffsets().empty() && slice.getSizes().empty() && slice.getStrides().empty() &&
+  if (slice.getSizes().empty() && slice.getStrides().empty() &&
       llvm::all_of(slice.getStaticStrides(), [](int64_t stride) { return stride > 0; }))
     return Shape(slice.getStaticSizes());
-  slice->emitOpError("needs constant offsets and sizes, and positive constant strides");
+  slice->emitOpError("needs constant sizes, and positive constant strides");
   return std::nullopt;
+}
+
+/// Where a slice lies along an axis whose offset is computed, as a vector; or a scalar if the slice has extent 1 there.
+/// Null after an error.
+Value positionsAlong(const Emitter &emit, OffsetSizeAndStrideOpInterface slice, unsigned axis) {
+  int64_t size = slice.getStaticSize(axis), stride = slice.getStaticStride(axis);
+  Value offset = Lifter(emit, {}).lift(slice.getDynamicOffset(axis));
+  if (!offset || size == 1)
+    return offset;
+  return emit.map(size, {offset, emit.coordinates(size, 0)},
+                  [&](Scalars x) { return x[0] + x[1].to(x[0].type()) * static_cast<double>(stride); });
+}
+
+Value translateExtraction(const Emitter &emit, tensor::ExtractSliceOp slice, ArrayRef<int64_t> sizes) {
+  Value source = slice.getSource();
+  Index index = emit.dimensions(sizes.size());
+  for (unsigned axis = 0; axis < sizes.size(); ++axis) {
+    if (!slice.isDynamicOffset(axis)) {
+      index[axis] = index[axis] * slice.getStaticStride(axis) + slice.getStaticOffset(axis);
+      continue;
+    }
+    Value positions = positionsAlong(emit, slice, axis);
+    if (!positions)
+      return nullptr;
+    Shape shape(shapeOf(source));
+    shape[axis] = sizes[axis];
+    source = GatherOp::create(emit.builder(), emit.location(), typeOf(source).clone(shape), source,
+                              emit.reshape(positions, sizes[axis]), axis, false);
+  }
+  return emit.view(source, sizes, index);
+}
+
+/// As a scatter, which a loop does in place if the slice has extent 1.
+Value insertAtComputedOffset(const Emitter &emit, tensor::InsertSliceOp slice, ArrayRef<int64_t> sizes) {
+  unsigned axis = llvm::find(slice.getStaticOffsets(), ShapedType::kDynamic) - slice.getStaticOffsets().begin();
+  Shape whole(sizes), line(sizes.size(), 1);
+  whole[axis] = shapeOf(slice)[axis];
+  line[axis] = sizes[axis];
+  if (shapeOf(slice) != ArrayRef(whole)) {
+    slice.emitOpError("at a computed offset must be whole along all other dimensions");
+    return nullptr;
+  }
+  Value positions = positionsAlong(emit, slice, axis);
+  if (!positions)
+    return nullptr;
+  OpBuilder &builder = emit.builder();
+  positions = ReshapeOp::create(builder, emit.location(), typeOf(positions).clone(line), positions);
+  positions = BroadcastOp::create(builder, emit.location(), typeOf(positions).clone(sizes), positions);
+  return ScatterOp::create(builder, emit.location(), slice.getType(), "replace", slice.getDest(), positions,
+                           emit.reshape(slice.getSource(), sizes), axis);
 }
 
 Value translatePad(const Emitter &emit, tensor::PadOp pad) {
@@ -249,18 +304,16 @@ Value translateTensorOp(const Emitter &emit, Operation *op) {
     return translatePad(emit, pad);
   if (auto slice = dyn_cast<tensor::InsertSliceOp>(op)) {
     std::optional<Shape> sizes = sizesOf(slice);
+    if (sizes && !slice.getOffsets().empty())
+      return insertAtComputedOffset(emit, slice, *sizes);
     return sizes ? insert(emit, emit.reshape(slice.getSource(), *sizes), slice.getDest(), slice.getStaticOffsets(),
                           slice.getStaticStrides())
                  : nullptr;
   }
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op)) {
     std::optional<Shape> sizes = sizesOf(slice);
-    if (!sizes)
-      return nullptr;
-    Index index = emit.dimensions(sizes->size());
-    for (auto [coordinate, offset, stride] : llvm::zip_equal(index, slice.getStaticOffsets(), slice.getStaticStrides()))
-      coordinate = coordinate * stride + offset;
-    return emit.reshape(emit.view(slice.getSource(), *sizes, index), shape);
+    Value part = sizes ? translateExtraction(emit, slice, *sizes) : nullptr;
+    return part ? emit.reshape(part, shape) : nullptr;
   }
   if (auto softmax = dyn_cast<linalg::SoftmaxOp>(op))
     return SoftmaxOp::create(builder, op->getLoc(), op->getResultTypes(), softmax.getInput(), softmax.getDimension(),
@@ -295,6 +348,19 @@ LogicalResult translate(Operation *op) {
   op->replaceAllUsesWith(results);
   op->erase();
   return success();
+}
+
+/// With the regions of its branches and loops.
+LogicalResult translateAll(Region &region) {
+  bool hasFailed = false;
+  for (Operation &op : llvm::make_early_inc_range(region.getOps())) {
+    if (isControlFlow(&op))
+      for (Region &inner : op.getRegions())
+        hasFailed |= failed(translateAll(inner));
+    else
+      hasFailed |= isForeign(&op) && !importer::startsLoopsAsGarbage(&op) && failed(translate(&op));
+  }
+  return failure(hasFailed);
 }
 
 /// Upstream's form of this is a search that also looks for NaN.
@@ -342,28 +408,32 @@ void registerLinalgInput(MLIRContext &context) {
 LogicalResult importLinalg(ModuleOp module) {
   if (module.walk(checkRanks).wasInterrupted())
     return failure();
-  if (!module.walk([](Operation *op) { return isForeign(op) ? WalkResult::interrupt() : WalkResult::advance(); })
+  if (!module
+           .walk([](Operation *op) {
+             return isForeign(op) || isControlFlow(op) ? WalkResult::interrupt() : WalkResult::advance();
+           })
            .wasInterrupted())
     return success();
-  module.getContext()->loadDialect<TTDialect>();
+  module.getContext()->loadDialect<TTDialect, tensor::TensorDialect>();
   module.walk([](tosa::ArgMaxOp op) {
     if (succeeded(checkTypes(op)))
       replaceArgmax(op);
   });
   PassManager passes(module.getContext());
+  passes.addNestedPass<func::FuncOp>(createTosaToSCFPass());
   tosa::addTosaToLinalgPasses(passes, {}, {}, /*validationOptions=*/std::nullopt);
   OpPassManager &functions = passes.nest<func::FuncOp>();
   functions.addPass(createTosaToArithPass({.includeApplyRescale = true}));
   functions.addPass(createTosaToTensorPass());
   functions.addPass(createCanonicalizerPass());
+  functions.addPass(createForToWhileLoopPass());
   functions.addPass(createLinalgGeneralizeNamedOpsPass());
   if (failed(passes.run(module)))
     return failure();
 
   bool hasFailed = false;
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
-    for (Operation &op : llvm::make_early_inc_range(function.getOps()))
-      hasFailed |= isForeign(&op) && failed(translate(&op));
+    hasFailed |= failed(importer::liftControlFlow(function)) || failed(translateAll(function.getBody()));
     llvm::for_each(function.getBlocks(), eraseUnused);
   }
   return failure(hasFailed);

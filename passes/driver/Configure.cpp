@@ -49,8 +49,8 @@ LogicalResult addNodeChoices(const NodeOption &option, ArrayRef<std::string> giv
     return success();
   std::vector<std::string> nodes;
   for (const Entry &entry : entries)
-    for (Operation &op : entry.function().getOps())
-      llvm::append_range(nodes, llvm::to_vector_of<std::string>(tt::nodeNamesOf(&op)));
+    entry.function().getBody().walk(
+        [&](Operation *op) { llvm::append_range(nodes, llvm::to_vector_of<std::string>(tt::nodeNamesOf(op))); });
   Builder builder(entries[0].module.get());
   SmallVector<Attribute> choices;
   for (StringRef choice : given) {

@@ -3,6 +3,7 @@
 #include "passes/driver/Probe.h"
 #include "passes/driver/Silence.h"
 #include "tilewright/codegen/Program.h"
+#include "tilewright/passes/Control.h"
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/tt/Mesh.h"
 
@@ -56,6 +57,22 @@ void poolWeights(MutableArrayRef<Binary> entryPoints) {
     entry.shareWeightsOf(pooled);
 }
 
+/// State may be read in one segment of an entry point, and fed by another.
+LogicalResult agreeAmongEntryPoints(const Compilation &compilation, Console &console) {
+  if (compilation.entries.size() == 1)
+    return success();
+  SmallVector<ModuleOp> parts;
+  for (const Entry &entry : compilation.entries) {
+    console.turnTo(entry.path);
+    PassManager manager(compilation.context());
+    manager.addPass(createOutlineSegments());
+    if (failed(manager.run(*entry.module)))
+      return failure();
+    parts.append(flatPartsOf(*entry.module));
+  }
+  return agreeOnState(parts, compilation.state.precision);
+}
+
 /// Entry points are partitioned one by one, and may disagree.
 LogicalResult checkSplitsOfState(const Binary &feeder, const Binary &fed, Console &console) {
   for (const Binding &output : feeder.outputs)
@@ -82,8 +99,7 @@ LogicalResult lower(Compilation &compilation, Stage last, Console &console, Timi
     return emitError(UnknownLoc::get(compilation.context()))
            << "this is the stage '" << nameOf(first) << "', which comes after '" << nameOf(last) << "'";
   auto passes = [&](Stage stage) { return first < stage && stage <= last; };
-  auto modules = llvm::map_to_vector(compilation.entries, [](const Entry &entry) { return entry.module.get(); });
-  if (passes(Stage::Primitives) && failed(agreeOnState(modules, compilation.state.precision)))
+  if (passes(Stage::Primitives) && failed(agreeAmongEntryPoints(compilation, console)))
     return failure();
   if (compilation.entries.size() > 1 && !compilation.pool)
     compilation.pool.emplace();
@@ -100,7 +116,8 @@ LogicalResult lower(Compilation &compilation, Stage last, Console &console, Timi
     if (failed(run(Stage::Composites, Stage::Planned)))
       return failure();
     if (compilation.pool && passes(Stage::Planned))
-      compilation.pool->place(entry.function());
+      for (ModuleOp part : flatPartsOf(*entry.module))
+        compilation.pool->place(*part.getOps<func::FuncOp>().begin());
     if (failed(run(Stage::Planned, Stage::Llvm)))
       return failure();
   }
@@ -156,6 +173,11 @@ std::optional<Probe> compileProbe(Entry model, Checkpoint state, std::optional<W
   // What each chip sees there is its own, and has no place in one output.
   if (entry.function()->hasAttr(tt::kPerChipAttribute))
     return std::nullopt;
+  if (hasControlFlow(*entry.module)) {
+    emitWarning(UnknownLoc::get(compilation.context()))
+        << "values that are not finite will go unnoticed in '" << entry.name << "', as it branches or loops";
+    return std::nullopt;
+  }
   entry.module.get()->removeAttr(tensix::kWatchAttribute);
   MLIRContext *context = compilation.context();
   std::string name = entry.name, problem;

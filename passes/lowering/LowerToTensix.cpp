@@ -242,6 +242,9 @@ private:
 struct LowerToTensixPass : impl::LowerToTensixBase<LowerToTensixPass> {
   LogicalResult lower(ModuleOp module) {
     auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
+    // Segments are lowered one by one.
+    if (functions.empty() && !module.getOps<ModuleOp>().empty())
+      return success();
     if (functions.size() != 1 || functions[0].isExternal())
       return module.emitError("needs exactly one function with a body, but has ") << functions.size() << " functions";
     func::FuncOp model = functions[0];

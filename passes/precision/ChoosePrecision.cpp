@@ -3,6 +3,7 @@
 #include "passes/precision/Roundings.h"
 #include "tilewright/passes/Precision.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Control.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/Scalar.h"
 #include "tilewright/tt/Simplify.h"
@@ -115,6 +116,7 @@ private:
       unsigned number = result.getOperandNumber();
       BlockArgument fed = argumentFedBy(function_, number);
       if (function_.getResultAttr(number, kFeedsAttribute) && holdsFloats(result.get()) &&
+          !function_.getResultAttr(number, kVariableAttribute) &&
           (fed ? isRounded(fed) : !function_.getResultAttr(number, kPreciseAttribute)))
         function_.setResultAttr(number, kRoundedAttribute, mark);
     }

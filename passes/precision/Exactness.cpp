@@ -2,6 +2,7 @@
 
 #include "passes/precision/PositionBiases.h"
 #include "passes/precision/Readers.h"
+#include "tilewright/tt/Control.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/State.h"
 
@@ -70,12 +71,16 @@ Exactness::Exactness(func::FuncOp function, Format general)
     findDecisions(generic);
     keepOperands(generic, general);
   }
-  for (BlockArgument argument : function.getArguments())
+  for (BlockArgument argument : function.getArguments()) {
     if (function.getArgAttr(argument.getArgNumber(), kPreciseAttribute))
       require(argument, Bits);
+    if (function.getArgAttr(argument.getArgNumber(), kVariableAttribute))
+      kept_.insert(argument);
+  }
   for (OpOperand &result : function.front().back().getOpOperands()) {
     bool isPrecise = function.getResultAttr(result.getOperandNumber(), kPreciseAttribute) != nullptr;
-    if (isPrecise || origins_.of(result.get()).isDiscrete())
+    if (isPrecise || origins_.of(result.get()).isDiscrete() ||
+        function.getResultAttr(result.getOperandNumber(), kVariableAttribute))
       kept_.insert(sourceOf(result.get()));
     if (isPrecise && function.getResultAttr(result.getOperandNumber(), kFeedsAttribute))
       require(result.get(), Bits);

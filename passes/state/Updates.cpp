@@ -2,6 +2,7 @@
 
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Composites.h"
+#include "tilewright/tt/Control.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 #include "tilewright/tt/TileAccess.h"
@@ -79,10 +80,12 @@ struct SplitUpdatesPass : impl::SplitUpdatesBase<SplitUpdatesPass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (!function.getBody().hasOneBlock() || meshOf(function).chips() > 1)
+    if (!function.getBody().hasOneBlock())
       return;
+    // Each chip of a mesh holds the whole of a variable.
     for (unsigned number : llvm::seq(function.getNumResults()))
-      split(function, function.front().getTerminator()->getOpOperand(number));
+      if (meshOf(function).chips() == 1 || function.getResultAttr(number, kVariableAttribute))
+        split(function, function.front().getTerminator()->getOpOperand(number));
   }
 };
 

@@ -1,3 +1,4 @@
+#include "tilewright/passes/Control.h"
 #include "tilewright/tt/Mesh.h"
 #include "tools/common/CommandLine.h"
 #include "tools/common/Dialects.h"
@@ -49,6 +50,9 @@ LogicalResult run(const Options &options) {
   if (model->entries.size() > 1 || model->state.stage != Stage::Composites ||
       model->entries[0].function()->hasAttr(tt::kPerChipAttribute))
     return source.error() << "only a model of one function over whole tensors can be compared, before any pass";
+  if (hasControlFlow(*model->entries[0].module))
+    return source.error() << "a model that branches or loops on the device cannot be compared; try a shorter sequence, "
+                             "or its body alone";
 
   FailureOr<Findings> findings = compare(options, *model, source);
   if (failed(findings))

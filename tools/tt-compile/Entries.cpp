@@ -2,6 +2,7 @@
 
 #include "tilewright/binary/Binary.h"
 #include "tilewright/linalg/Import.h"
+#include "tilewright/passes/Control.h"
 #include "tilewright/tensor/Status.h"
 #include "tilewright/tt/Operators.h"
 
@@ -85,7 +86,7 @@ LogicalResult checkStage(ModuleOp module, Stage stage, Source &source) {
   bool hasKernels = module->hasAttr(tt::kManifestAttribute);
   bool isLowered = module.lookupSymbol("main.reader");
   if (hasKernels != (stage >= Stage::Tensix) || isLowered != (stage == Stage::Llvm) ||
-      (!hasKernels && !llvm::hasSingleElement(module.getOps<func::FuncOp>())))
+      (!hasKernels && !llvm::hasSingleElement(flatPartsOf(module)[0].getOps<func::FuncOp>())))
     return source.error() << "this is not the stage '" << nameOf(stage) << "'; name the right one with --from";
   return success();
 }

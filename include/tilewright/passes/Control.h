@@ -1,0 +1,23 @@
+#pragma once
+
+// Models with branches and loops (docs/control-flow.md).
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace tilewright {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "tilewright/passes/Control.h.inc"
+
+/// Whether some function of the module has a branch or a loop of its own.
+bool hasControlFlow(mlir::ModuleOp module);
+
+/// The segments within `op`, in order.
+llvm::SmallVector<mlir::ModuleOp> segmentsIn(mlir::Operation *op);
+
+/// The modules of one flat function each that make up a model: its segments, or else itself.
+llvm::SmallVector<mlir::ModuleOp> flatPartsOf(mlir::ModuleOp model);
+
+} // namespace tilewright

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright::importer {
+
+/// Has every `scf.if` and `scf.while` give and carry tensors of rank 0 in place of scalars, and take its condition from
+/// one.
+mlir::LogicalResult liftControlFlow(mlir::func::FuncOp function);
+
+/// Whether `op` is a `tensor.empty` that only starts loops, which then need not fill it.
+bool startsLoopsAsGarbage(mlir::Operation *op);
+
+} // namespace tilewright::importer
