@@ -29,7 +29,10 @@ struct tw_device {
 struct tw_model {
   api::Model model;
   std::deque<std::vector<tw_tensor>> signatures;
+  std::deque<std::vector<int64_t>> shapes;
   std::vector<tw_entry> entries;
+  /// For each entry point.
+  std::vector<std::vector<tw_dimension>> dimensions;
 };
 
 struct tw_call {
@@ -104,19 +107,34 @@ absl::StatusOr<Device> openFor(tw_device &device, const Binary &binary) {
   return *device.opened;
 }
 
+std::vector<tw_dimension> dimensionsOf(const Binary &entry) {
+  std::vector<tw_dimension> dimensions;
+  for (size_t input = 0; input < entry.inputs.size(); ++input) {
+    for (size_t axis = 0; axis < entry.inputs[input].extents.size(); ++axis) {
+      if (std::optional<size_t> number = entry.inputs[input].extents[axis].asVariable()) {
+        const DimensionRange &range = entry.dimensions[*number];
+        dimensions.push_back({range.name.c_str(), input, axis, range.lowest, range.highest});
+      }
+    }
+  }
+  return dimensions;
+}
+
 absl::Status load(tw_device &handle, std::vector<Binary> entryPoints, tw_model **result) {
   TILEWRIGHT_TRY_LET(device, openFor(handle, entryPoints[0]));
   TILEWRIGHT_TRY_LET(programs, device.load(entryPoints));
   std::unique_ptr<tw_model> model(new tw_model{api::Model(device, std::move(entryPoints), std::move(programs))});
-  auto keep = [&](const std::vector<Binding> &bindings) {
+  auto keep = [&](std::span<const Binding> bindings) {
     std::vector<tw_tensor> &views = model->signatures.emplace_back();
     for (const Binding &binding : bindings)
-      views.push_back(viewOf(binding.name, binding.type, binding.shape, nullptr));
+      views.push_back(viewOf(binding.name, binding.type, model->shapes.emplace_back(binding.declaredShape()), nullptr));
     return views.data();
   };
-  for (const Binary &entry : model->model.entryPoints())
-    model->entries.push_back(
-        {entry.name.c_str(), keep(entry.inputs), entry.inputs.size(), keep(entry.outputs), entry.outputs.size()});
+  for (const Binary &entry : model->model.entryPoints()) {
+    std::span inputs = entry.visibleInputs(), outputs = entry.visibleOutputs();
+    model->entries.push_back({entry.name.c_str(), keep(inputs), inputs.size(), keep(outputs), outputs.size()});
+    model->dimensions.push_back(dimensionsOf(entry));
+  }
   *result = model.release();
   return absl::OkStatus();
 }
@@ -183,6 +201,13 @@ const tw_entry *tw_model_entries(const tw_model *model, size_t *count) {
   if (count)
     *count = model ? model->entries.size() : 0;
   return model ? model->entries.data() : nullptr;
+}
+
+const tw_dimension *tw_model_dimensions(const tw_model *model, size_t entry, size_t *count) {
+  bool exists = model && entry < model->dimensions.size();
+  if (count)
+    *count = exists ? model->dimensions[entry].size() : 0;
+  return exists ? model->dimensions[entry].data() : nullptr;
 }
 
 tw_error *tw_model_set(tw_model *model, const tw_tensor *input) {

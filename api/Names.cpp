@@ -9,7 +9,7 @@ namespace tilewright {
 std::string listBindings(std::span<const Binding> bindings) {
   std::string list;
   for (const Binding &binding : bindings)
-    list += fmt::format("{}'{}' {}", list.empty() ? "" : ", ", binding.name, describe(binding.type, binding.shape));
+    list += fmt::format("{}'{}' {}", list.empty() ? "" : ", ", binding.name, describe(binding));
   return list.empty() ? "none" : list;
 }
 

@@ -12,6 +12,7 @@ KINDS = {
     "Elementwise": "Element-wise",
     "Shape": "Shapes",
     "Indexing": "Indexing",
+    "Selection": "Selection",
     "Reduction": "Reductions, norms",
     "Contraction": "Products, windows",
     "Attention": "Attention",

@@ -11,6 +11,8 @@
 namespace tilewright::runtime {
 namespace {
 
+constexpr std::string_view kSim = "sim:";
+
 std::optional<unsigned> cardNumberOf(std::string_view name) {
   absl::string_view text(name.data(), name.size());
   unsigned number = 0;
@@ -21,7 +23,6 @@ std::optional<unsigned> cardNumberOf(std::string_view name) {
 
 absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, const DeviceOptions &options) {
   constexpr std::string_view kTtsim = "ttsim:";
-  constexpr std::string_view kSim = "sim:";
   if (name == "sim")
     return createSimulator(simulatorOptionsFor(options.target));
   if (name.starts_with(kSim)) {
@@ -34,6 +35,13 @@ absl::StatusOr<std::unique_ptr<Backend>> openBackend(std::string_view name, cons
   if (std::optional<unsigned> number = cardNumberOf(name))
     return openPcie(Driver::ofSystem(), *number, options.target.mesh.chips() > 1);
   return absl::InvalidArgumentError(fmt::format("unknown device '{}'; use sim, ttsim:PATH or pcie:N", name));
+}
+
+bool holdsGarbage(std::string_view name) {
+  if (!name.starts_with(kSim))
+    return false;
+  absl::StatusOr<SimulatorOptions> machine = parseSimulatorOptions(name.substr(kSim.size()), {});
+  return machine.ok() && machine->garbage;
 }
 
 absl::Status resetBackend(std::string_view name, const DeviceOptions &options) {

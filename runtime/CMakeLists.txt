@@ -5,7 +5,7 @@ tilewright_firmware(tilewright_drain SOURCE dispatcher/Drain.cpp LINKER_SCRIPT W
 tilewright_firmware(tilewright_router SOURCE router/Router.cpp LINKER_SCRIPT router/Router.ld FUNCTION routerImage)
 
 tilewright_library(tilewright_runtime
-                   SOURCES Allocator.cpp Backends.cpp ChipPort.cpp Device.cpp Engine.cpp Health.cpp Inspection.cpp
+                   SOURCES Allocator.cpp Backends.cpp ChipPort.cpp Corners.cpp Device.cpp Engine.cpp Health.cpp Inspection.cpp
                            Link.cpp Machine.cpp Queue.cpp
                            Routes.cpp Session.cpp Shards.cpp Topology.cpp Ttsim.cpp Watcher.cpp
                            Isolated.cpp Sighting.cpp pcie/CardFile.cpp pcie/Driver.cpp pcie/Pcie.cpp pcie/Reset.cpp

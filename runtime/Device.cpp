@@ -32,6 +32,15 @@ std::vector<std::byte> packSegments(const Binary &binary, std::vector<dispatch::
   return image;
 }
 
+/// Each comes just after its probe, and that after its schedules.
+void listPrograms(const Binary &binary, std::vector<std::reference_wrapper<const Binary>> &programs) {
+  for (const Binary &schedule : binary.schedules)
+    listPrograms(schedule, programs);
+  if (binary.probe)
+    programs.emplace_back(*binary.probe);
+  programs.emplace_back(binary);
+}
+
 absl::StatusOr<Allocation> allocateFor(Engine &engine, std::string_view purpose, uint64_t bytesPerChannel) {
   absl::StatusOr<Allocation> allocation = engine.allocate(bytesPerChannel);
   TILEWRIGHT_TRY(at(purpose, allocation.status()));
@@ -67,10 +76,19 @@ std::optional<Program> Program::probe() const {
   return state_->probe ? std::optional(Program(state_->probe)) : std::nullopt;
 }
 const std::vector<Lookout> &Program::lookouts() const { return state_->binary.lookouts; }
+std::vector<Program> Program::schedules() const {
+  std::vector<Program> programs;
+  for (const auto &schedule : state_->schedules)
+    programs.push_back(Program(schedule));
+  return programs;
+}
+const Binary &Program::binary() const { return state_->binary; }
 
 absl::StatusOr<Device> Device::open(std::string_view name, const DeviceOptions &options) {
   TILEWRIGHT_TRY_LET(backend, openBackend(name, options));
-  return open(std::move(backend), options);
+  DeviceOptions own = options;
+  own.padsWithGarbage |= holdsGarbage(name);
+  return open(std::move(backend), own);
 }
 
 absl::StatusOr<Device> Device::open(std::unique_ptr<Backend> backend, const DeviceOptions &options) {
@@ -87,13 +105,9 @@ absl::StatusOr<Program> Device::load(const Binary &binary) const {
 
 absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryPoints) const {
   TILEWRIGHT_TRY(verify(entryPoints));
-  // A probe comes just before its entry point.
   std::vector<std::reference_wrapper<const Binary>> binaries;
-  for (const Binary &entry : entryPoints) {
-    if (entry.probe)
-      binaries.emplace_back(*entry.probe);
-    binaries.emplace_back(entry);
-  }
+  for (const Binary &entry : entryPoints)
+    listPrograms(entry, binaries);
   uint32_t scratchBytes = 0;
   for (const Binary &binary : binaries) {
     TILEWRIGHT_TRY(checkFits(binary, *engine_));
@@ -122,6 +136,8 @@ absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryP
       state->probe = programs.back().state_;
       programs.pop_back();
     }
+    for (; !state->binary.schedules.empty(); state->binary.schedules.pop_back(), programs.pop_back())
+      state->schedules.insert(state->schedules.begin(), programs.back().state_);
     std::span<const std::byte> image = images.emplace_back(packSegments(binary, state->segments));
     TILEWRIGHT_TRY_LET(code, allocateFor(*engine_, "code", image.size() + sizeof(ChipPlace)));
     state->code = code;
@@ -195,6 +211,7 @@ absl::StatusOr<CallResult> Device::call(const Program &program, std::span<const 
 
 uint32_t Device::workerRows() const { return engine_->workerRows(); }
 const Mesh &Device::mesh() const { return engine_->mesh(); }
+bool Device::padsWithGarbage() const { return engine_->padsWithGarbage(); }
 DeviceCounters Device::counters() const { return engine_->counters(); }
 std::vector<UnitSample> Device::takeSamples() const { return engine_->takeSamples(); }
 

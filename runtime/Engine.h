@@ -70,6 +70,7 @@ public:
   absl::StatusOr<Allocation> allocate(uint64_t bytesPerChannel);
 
   uint32_t nextProgramNumber() { return ++programs_; }
+  bool padsWithGarbage() const { return options_.padsWithGarbage; }
   uint32_t ringBytes() const { return options_.ringBytes; }
   uint32_t workerRows() const { return machine_->workerRows(); }
   const Mesh &mesh() const { return options_.target.mesh; }

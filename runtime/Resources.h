@@ -30,6 +30,7 @@ struct ProgramState {
   Allocation code;
   std::vector<dispatch::LaunchSegment> segments;
   std::shared_ptr<const ProgramState> probe;
+  std::vector<std::shared_ptr<const ProgramState>> schedules;
 };
 
 /// Brings a program that prepares into the workers' L1 with its resident weights, ahead of its first call.

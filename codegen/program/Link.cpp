@@ -12,11 +12,15 @@
 #include "llvm/Support/MemoryBuffer.h"
 
 #include <mutex>
+#include <shared_mutex>
 
 LLD_HAS_DRIVER(elf)
 
 namespace tilewright {
 namespace {
+
+/// lld is not reentrant, and it resets the options that code generation reads.
+std::shared_mutex llvmOptions;
 
 using Elf = llvm::object::ELF32LEFile;
 
@@ -58,8 +62,7 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef ob
     return refuse(messageOf(status));
   std::ignore = llvm::sys::fs::remove(output);
 
-  static std::mutex lldIsNotReentrant;
-  std::lock_guard lock(lldIsNotReentrant);
+  std::lock_guard lock(llvmOptions);
   std::string log;
   llvm::raw_string_ostream logStream(log);
   lld::Result result =
@@ -158,7 +161,9 @@ void Image::moveInto(Binary &binary) {
 }
 
 llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> *outgrown) {
+  std::shared_lock reading(llvmOptions);
   llvm::FailureOr<llvm::SmallString<0>> object = compileObject(module);
+  reading.unlock();
   if (failed(object))
     return mlir::failure();
   const Chip &chip = tt::chipOf(module);

@@ -33,6 +33,7 @@ constexpr DeclaredAttribute kTable[] = {
     {kTargetAttribute, kOnModule, {"a #tt.target", isKind<TargetAttr>}},
     {kCheckpointAttribute, kOnModule, {"as --emit wrote it", isKind<DictionaryAttr>}},
     {kManifestAttribute, kOnModule, {"a dictionary", isKind<DictionaryAttr>}},
+    {kExtentsAttribute, kOnModule, {"as --emit wrote it", isKind<ArrayAttr>}},
     {kCodeReserveAttribute, kOnModule, kCountType},
 
     {kNameAttribute, kOnPort, kStringType},

@@ -48,7 +48,7 @@ typedef struct tw_tensor {
   const void *data;
 } tw_tensor;
 
-/// The signature of an entry point. Its tensors have no data.
+/// The signature of an entry point. Its tensors have no data, and -1 for each extent that may vary from call to call.
 typedef struct tw_entry {
   const char *name;
   const tw_tensor *inputs;
@@ -56,6 +56,13 @@ typedef struct tw_entry {
   const tw_tensor *outputs;
   size_t output_count;
 } tw_entry;
+
+/// An axis of an input whose extent may vary, from `lowest` to `highest`. Those of one name must agree in each call.
+typedef struct tw_dimension {
+  const char *name;
+  size_t input, axis;
+  int64_t lowest, highest;
+} tw_dimension;
 
 /// Such as "0.1.0".
 const char *tw_version(void);
@@ -81,6 +88,8 @@ void tw_model_free(tw_model *model);
 
 /// Valid as long as the model.
 const tw_entry *tw_model_entries(const tw_model *model, size_t *count);
+/// Those of the entry point with this number. Valid as long as the model.
+const tw_dimension *tw_model_dimensions(const tw_model *model, size_t entry, size_t *count);
 
 /// Gives the input of that name a value for all later calls that do not pass it.
 tw_error *tw_model_set(tw_model *model, const tw_tensor *input);
@@ -94,7 +103,7 @@ tw_error *tw_model_set(tw_model *model, const tw_tensor *input);
 tw_error *tw_model_enqueue(tw_model *model, const char *entry, const tw_tensor *inputs, size_t input_count,
                            const char *const *outputs, size_t output_count, tw_call **call);
 
-/// Waits for the call. The outputs are valid until it is freed.
+/// Waits for the call. The outputs have their true shapes, and are valid until it is freed.
 tw_error *tw_call_wait(tw_call *call, const tw_tensor **outputs, size_t *count);
 /// The cycles of the launch, once it has been waited for. 0 on a device without timing.
 uint64_t tw_call_cycles(const tw_call *call);

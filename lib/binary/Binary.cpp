@@ -2,6 +2,7 @@
 
 #include "tilewright/binary/Journal.h"
 #include "tilewright/binary/Launch.h"
+#include "tilewright/binary/Shapes.h"
 #include "tilewright/target/Lookup.h"
 #include "tilewright/tensor/Rank.h"
 #include "tilewright/tensor/Status.h"
@@ -87,10 +88,34 @@ absl::Status verifyJournal(const Binary &binary, const Binding &output) {
 
 absl::Status verifyProbe(const Binary &binary) {
   const Binary &probe = *binary.probe;
-  if (probe.probe || probe.outputs.size() != 1 || probe.outputs[0].type != ElementType::I32 ||
+  if (probe.probe || !probe.schedules.empty() || probe.outputs.size() != 1 ||
+      probe.outputs[0].type != ElementType::I32 ||
       probe.outputs[0].shape != std::vector<int64_t>{std::ssize(binary.lookouts)})
     return invalid("its probe does not give one i32 for each of {} lookouts", binary.lookouts.size());
   return at("its probe", verify(probe));
+}
+
+absl::Status verifySchedules(const Binary &binary) {
+  if (binary.schedules.size() >= kMaxSchedules)
+    return invalid("an entry point has at most {} schedules, not {}", kMaxSchedules, binary.schedules.size() + 1);
+  auto isAlike = [](const Binding &a, const Binding &b) {
+    return a.name == b.name && a.type == b.type && a.shape.size() == b.shape.size() && a.feeds == b.feeds;
+  };
+  auto takesAlike = [&](const Binding &a, const Binding &b) {
+    return isAlike(a, b) && a.extents == b.extents && a.declaredShape() == b.declaredShape();
+  };
+  for (const Binary &schedule : binary.schedules) {
+    TILEWRIGHT_TRY(at("a schedule", verify(schedule)));
+    if (!schedule.schedules.empty() || schedule.dimensions.size() != binary.dimensions.size() ||
+        !std::ranges::equal(schedule.visibleInputs(), binary.visibleInputs(), takesAlike) ||
+        !std::ranges::equal(schedule.visibleOutputs(), binary.visibleOutputs(), isAlike))
+      return invalid("a schedule has other dimensions, inputs or outputs than its entry point");
+  }
+  return absl::OkStatus();
+}
+
+std::span<const Binding> withoutHidden(std::span<const Binding> bindings) {
+  return {bindings.begin(), std::ranges::find(bindings, true, &Binding::isHidden)};
 }
 
 absl::Status verifyInPlace(const Binary &binary) {
@@ -137,6 +162,28 @@ absl::StatusOr<size_t> findEntryPoint(std::span<const Binary> entryPoints, std::
 bool Binding::isStoredLike(const Binding &other) const {
   return type == other.type && shape == other.shape && planes == other.planes && splits == other.splits;
 }
+
+std::vector<int64_t> Binding::declaredShape() const {
+  std::vector<int64_t> declared = shape;
+  for (size_t axis = 0; axis < extents.size(); ++axis)
+    declared[axis] = extents[axis].isConstant() ? extents[axis].evaluate({}) : -1;
+  return declared;
+}
+
+bool Binding::admits(std::span<const int64_t> given) const {
+  return std::ranges::equal(varies() ? declaredShape() : shape, given,
+                            [](int64_t declared, int64_t extent) { return declared < 0 || declared == extent; });
+}
+
+std::string describe(const Binding &binding) {
+  std::vector<std::string> extents;
+  for (int64_t extent : binding.declaredShape())
+    extents.push_back(extent < 0 ? "?" : std::to_string(extent));
+  return fmt::format("{}[{}]", nameOf(binding.type), fmt::join(extents, ", "));
+}
+
+std::span<const Binding> Binary::visibleInputs() const { return withoutHidden(inputs); }
+std::span<const Binding> Binary::visibleOutputs() const { return withoutHidden(outputs); }
 
 std::vector<int64_t> Binding::shardShape() const {
   std::vector<int64_t> shard = shape;
@@ -230,6 +277,8 @@ absl::Status verify(const Binary &binary) {
       return invalid("the channels' weights are not all the same multiple of {} bytes", kChannelAlignment);
   TILEWRIGHT_TRY(verifyChipWeights(binary));
   TILEWRIGHT_TRY(verifyInPlace(binary));
+  TILEWRIGHT_TRY(verifyExtents(binary));
+  TILEWRIGHT_TRY(verifySchedules(binary));
   if (binary.probe)
     TILEWRIGHT_TRY(verifyProbe(binary));
   if (size_t bytes = binary.weightSpacePerChannel() + binary.scratchBytesPerChannel; bytes > kChannelBytes)

@@ -8,5 +8,5 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/Header.fbs
   DEPENDS Header.fbs)
 
-tilewright_library(tilewright_binary SOURCES Binary.cpp File.cpp Sightings.cpp ${schema}
+tilewright_library(tilewright_binary SOURCES Binary.cpp ExtentFormula.cpp File.cpp Shapes.cpp Sightings.cpp ${schema}
                    LINKS tilewright_target tilewright_tensor ZLIB::ZLIB)

@@ -141,6 +141,31 @@ auto packOne(Builder &builder, const Lookout &lookout) {
 }
 Lookout unpackOne(const schema::Lookout *lookout) { return {lookout->text()->str(), lookout->is_multiplied()}; }
 
+auto packOne(Builder &builder, const ExtentFormula &formula) {
+  return schema::CreateExtentFormula(builder, builder.CreateVector(formula.words));
+}
+ExtentFormula unpackOne(const schema::ExtentFormula *formula) {
+  if (!formula)
+    return {};
+  return {std::vector<int64_t>(formula->words()->begin(), formula->words()->end())};
+}
+
+auto packOne(Builder &builder, const DimensionRange &range) {
+  return schema::CreateDimensionRange(builder, packOne(builder, range.name), range.lowest, range.highest);
+}
+DimensionRange unpackOne(const schema::DimensionRange *range) {
+  return {range->name()->str(), range->lowest(), range->highest()};
+}
+
+auto packOne(Builder &builder, const ShapeCondition &condition) {
+  return schema::CreateShapeCondition(builder, packOne(builder, condition.left), packOne(builder, condition.right),
+                                      condition.isEquality, packOne(builder, condition.text));
+}
+ShapeCondition unpackOne(const schema::ShapeCondition *condition) {
+  return {unpackOne(condition->left()), unpackOne(condition->right()), condition->is_equality(),
+          condition->text()->str()};
+}
+
 auto packOne(Builder &builder, const Limits &limits) {
   return schema::CreateLimits(builder, limits.matrixCycles, limits.vectorCycles, limits.dramBytes,
                               limits.ethernetBytes);
@@ -184,7 +209,8 @@ flatbuffers::Offset<schema::Binding> packOne(Builder &builder, const Binding &bi
   return schema::CreateBinding(builder, builder.CreateString(binding.name), static_cast<uint8_t>(binding.type),
                                builder.CreateVector(binding.shape), pack(builder, binding.planes),
                                pack(builder, binding.splits), packOne(builder, binding.feeds), binding.isInPlace,
-                               binding.journal.address, binding.journal.entries);
+                               binding.journal.address, binding.journal.entries, pack(builder, binding.extents),
+                               binding.isHidden, binding.value.words.empty() ? 0 : packOne(builder, binding.value));
 }
 Binding unpackOne(const schema::Binding *binding) {
   return {binding->name()->str(),
@@ -194,23 +220,30 @@ Binding unpackOne(const schema::Binding *binding) {
           unpack(binding->splits()),
           flatbuffers::GetString(binding->feeds()),
           binding->is_in_place(),
-          {binding->journal_address(), binding->journal_entries()}};
+          {binding->journal_address(), binding->journal_entries()},
+          unpack(binding->extents()),
+          binding->is_hidden(),
+          unpackOne(binding->value())};
 }
 
 flatbuffers::Offset<schema::Header> packOne(Builder &builder, const Binary &binary, std::span<const Binary> further) {
-  std::vector<flatbuffers::Offset<schema::Header>> headers;
-  for (const Binary &entry : further)
-    headers.push_back(packOne(builder, entry, {}));
+  auto packAll = [&](std::span<const Binary> programs) {
+    std::vector<flatbuffers::Offset<schema::Header>> headers;
+    for (const Binary &program : programs)
+      headers.push_back(packOne(builder, program, {}));
+    return builder.CreateVector(headers);
+  };
   return schema::CreateHeader(
       builder, packOne(builder, binary.target), packOne(builder, binary.precision), binary.gridColumns, binary.gridRows,
       pack(builder, binary.segments), binary.argumentsAddress, pack(builder, binary.inputs),
       pack(builder, binary.outputs), binary.scratchBytesPerChannel, pack(builder, binary.faultMessages),
       pack(builder, binary.symbols), pack(builder, binary.l1Map), pack(builder, binary.dramMap),
       packOne(builder, binary.mesh), binary.placeAddress, pack(builder, binary.chipWeights), binary.monitorAddress,
-      pack(builder, binary.regions), packOne(builder, binary.limits), packOne(builder, binary.name),
-      builder.CreateVector(headers), binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.liveRanges),
-      binary.prepares, binary.probe ? packOne(builder, *binary.probe, {}) : 0, pack(builder, binary.lookouts),
-      builder.CreateString(std::string(nameOf(binary.architecture))), binary.predictedCycles);
+      pack(builder, binary.regions), packOne(builder, binary.limits), packOne(builder, binary.name), packAll(further),
+      binary.watchAddress, pack(builder, binary.sites), pack(builder, binary.liveRanges), binary.prepares,
+      binary.probe ? packOne(builder, *binary.probe, {}) : 0, pack(builder, binary.lookouts),
+      builder.CreateString(std::string(nameOf(binary.architecture))), binary.predictedCycles,
+      pack(builder, binary.dimensions), pack(builder, binary.conditions), packAll(binary.schedules));
 }
 
 absl::StatusOr<Architecture> architectureOf(const schema::Header *header) {
@@ -225,6 +258,10 @@ absl::StatusOr<Architecture> architectureOf(const schema::Header *header) {
 }
 
 Binary unpackOne(const schema::Header *header, Architecture architecture) {
+  std::vector<Binary> schedules;
+  // One too many is enough for the refusal.
+  for (uint32_t i = 0; header->schedules() && i < std::min(header->schedules()->size(), kMaxSchedules); ++i)
+    schedules.push_back(unpackOne(header->schedules()->Get(i), architecture));
   return {.target = header->target()->str(),
           .precision = header->precision()->str(),
           .gridColumns = header->grid_columns(),
@@ -252,7 +289,10 @@ Binary unpackOne(const schema::Header *header, Architecture architecture) {
           .probe = header->probe() ? std::make_shared<Binary>(unpackOne(header->probe(), architecture)) : nullptr,
           .lookouts = unpack(header->lookouts()),
           .architecture = architecture,
-          .predictedCycles = header->predicted_cycles()};
+          .predictedCycles = header->predicted_cycles(),
+          .dimensions = unpack(header->dimensions()),
+          .conditions = unpack(header->conditions()),
+          .schedules = std::move(schedules)};
 }
 
 } // namespace

@@ -1,7 +1,5 @@
 #include "lib/onnx/Attention.h"
 
-#include "tilewright/tt/Composites.h"
-
 #include <cmath>
 
 using namespace mlir;
@@ -11,12 +9,14 @@ namespace tilewright::importer {
 Tensor splitHeads(Node &node, Tensor x, int64_t heads) {
   if (x.rank() == 4 ||
       !node.require(x.rank() == 3 && heads > 0 && x.extent(2) % heads == 0,
-                    "shape " + tt::describe(x.shape()) + " cannot be split into " + Twine(heads) + " heads"))
+                    "shape " + x.liveShape().text() + " cannot be split into " + Twine(heads) + " heads"))
     return x;
-  return x.reshape({x.extent(0), x.extent(1), heads, x.extent(2) / heads}).swap(1, 2);
+  return x.reshape({x.liveExtent(0), x.liveExtent(1), heads, x.extent(2) / heads}).swap(1, 2);
 }
 
-Tensor mergeHeads(Tensor x) { return x.swap(1, 2).reshape({x.extent(0), x.extent(2), x.extent(1) * x.extent(3)}); }
+Tensor mergeHeads(Tensor x) {
+  return x.swap(1, 2).reshape({x.liveExtent(0), x.liveExtent(2), x.extent(1) * x.extent(3)});
+}
 
 Tensor shareHeads(Node &node, Tensor x, int64_t heads, int64_t axis) {
   if (!node.require(x.extent(axis) > 0 && heads % x.extent(axis) == 0,
@@ -27,8 +27,8 @@ Tensor shareHeads(Node &node, Tensor x, int64_t heads, int64_t axis) {
 
 Tensor rotate(Node &node, Tensor x, Tensor cos, Tensor sin, bool isInterleaved) {
   int64_t half = cos.extent(-1), step = isInterleaved ? 2 : 1;
-  node.require(cos.rank() == 3 && cos.shape() == sin.shape() && 2 * half <= x.extent(3),
-               "angles of shape " + tt::describe(cos.shape()) + " do not suit heads " + tt::describe(x.shape()));
+  node.require(cos.rank() == 3 && cos.liveShape() == sin.liveShape() && 2 * half <= x.extent(3),
+               "angles of shape " + cos.liveShape().text() + " do not suit heads " + x.liveShape().text());
   x = x.widened();
   cos = cos.widened().unsqueeze(1);
   sin = sin.widened().unsqueeze(1);
@@ -38,7 +38,7 @@ Tensor rotate(Node &node, Tensor x, Tensor cos, Tensor sin, bool isInterleaved) 
   if (!isInterleaved)
     return node.concat({real, imaginary, rest}, 3);
   Tensor pairs = node.concat({real.unsqueeze(4), imaginary.unsqueeze(4)}, 4);
-  return node.concat({pairs.reshape(x.slice(3, 0, 2 * half).shape()), rest}, 3);
+  return node.concat({pairs.reshape(x.slice(3, 0, 2 * half).liveShape()), rest}, 3);
 }
 
 Attention::Attention(Node &node, Tensor queries, Tensor keys, std::optional<double> scale, double cap) : node_(node) {
@@ -60,38 +60,40 @@ void Attention::restrictTo(Tensor isVisible) {
 }
 
 void Attention::restrictToFirst(Tensor counts) {
-  restrictTo(node_.iota(scores_.extent(3)) < counts.asWords().along(0, 4));
+  restrictTo(node_.iota(scores_.liveExtent(3)) < counts.asWords().along(0, 4));
 }
 
 void Attention::restrictToWindow(Tensor::Operand offset, int64_t before, int64_t after) {
   if (before < 0 && after < 0)
     return;
-  int64_t queries = scores_.extent(2), keys = scores_.extent(3);
+  Extent queries = scores_.liveExtent(2), keys = scores_.liveExtent(3);
   bool wasBlind = mayBeBlind_;
-  Tensor own = node_.iota(queries).unsqueeze(1) + (offset.number ? offset : offset.tensor.asWords().along(0, 4));
+  Tensor own = node_.iota(queries).unsqueeze(1) + (offset.tensor ? offset.tensor.asWords().along(0, 4) : offset);
   // No window reaches further than this, and positions stay within a word.
-  auto reach = [&](int64_t size) { return std::min(size, queries + keys); };
+  auto reach = [&](int64_t size) { return std::min(size, (queries + keys).highest()); };
   if (before >= 0)
     restrictTo(node_.iota(keys) >= own - reach(before));
   if (after >= 0)
     restrictTo(node_.iota(keys) <= (after ? own + reach(after) : own));
-  if (offset.number >= 0.0 && (before < 0 || *offset.number + queries <= keys + reach(before)))
+  if (offset.extent && offset.extent->lowest() >= 0 &&
+      (before < 0 || (*offset.extent + queries - keys).highest() <= reach(before)))
     mayBeBlind_ = wasBlind;
 }
 
 Tensor Attention::maskedScores() const {
   Tensor biased = bias_ ? capped_ + bias_ : capped_;
   Tensor masked = isVisible_ ? isVisible_.select(biased, -INFINITY) : biased;
-  node_.require(masked.shape() == scores_.shape(),
-                "the mask does not broadcast to scores of shape " + tt::describe(scores_.shape()));
+  node_.require(masked.rank() == scores_.rank() &&
+                    (masked.varies() || scores_.varies() || masked.shape() == scores_.shape()),
+                "the mask does not broadcast to scores of shape " + scores_.liveShape().text());
   return masked;
 }
 
 Tensor Attention::softmax() const {
   if (!sink_)
     return maskedScores().softmax(-1);
-  Tensor column = sink_.broadcast({scores_.extent(0), scores_.extent(1), scores_.extent(2), 1});
-  return node_.concat({maskedScores(), column}, 3).softmax(-1).slice(3, 0, scores_.extent(3));
+  Tensor column = sink_.broadcast({scores_.liveExtent(0), scores_.extent(1), scores_.liveExtent(2), 1});
+  return node_.concat({maskedScores(), column}, 3).softmax(-1).slice(3, 0, scores_.liveExtent(3));
 }
 
 Tensor Attention::zeroIfBlind(Tensor rows) const {

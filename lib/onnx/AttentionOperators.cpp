@@ -26,7 +26,7 @@ Tensor keysOrValues(Node &node, size_t i) {
 void applyMasks(Node &node, Attention &attention) {
   if (node.hasInput(3)) {
     Tensor mask = node.input(3);
-    int64_t missing = std::max<int64_t>(attention.scores().extent(3) - mask.extent(-1), 0);
+    Extent missing = (attention.scores().liveExtent(3) - mask.liveExtent(-1)).atLeast(0);
     if (mask.element().isInteger(1))
       attention.restrictTo(mask.padAxis(-1, 0, missing));
     else
@@ -37,10 +37,10 @@ void applyMasks(Node &node, Attention &attention) {
   node.require(node.hasInput(4) == node.hasInput(5) && !(node.hasInput(4) && node.hasInput(6)),
                "past_key and past_value go together, and exclude nonpad_kv_seqlen");
   // The queries are the last of the valid keys.
-  Tensor::Operand offset = node.hasInput(4) ? node.input(4).extent(2) : 0;
+  Tensor::Operand offset = node.hasInput(4) ? node.input(4).liveExtent(2) : 0;
   if (node.hasInput(6)) {
     attention.restrictToFirst(node.input(6));
-    offset = node.input(6).asWords() - attention.scores().extent(2);
+    offset = node.input(6).asWords() - attention.scores().liveExtent(2);
   }
   attention.restrictToWindow(offset, before, node.flag("is_causal") ? 0 : after);
 }

@@ -9,5 +9,7 @@ tilewright_compiler_library(
           Node.cpp PackedOperators.cpp Quantization.cpp QuantizedOperators.cpp RecurrentOperators.cpp
           ReductionOperators.cpp ResizeOperators.cpp SamplingOperators.cpp SequenceOperators.cpp ShapeOperators.cpp
           SignalOperators.cpp Tensor.cpp
-  LINKS tilewright_front)
+          Extent.cpp LiveExtents.cpp Padded.cpp PaddedComposites.cpp PaddedMovement.cpp SelectionOperators.cpp
+          ShapeValues.cpp
+  LINKS tilewright_extents tilewright_front)
 target_link_libraries(tilewright_onnx PRIVATE onnx_proto)

@@ -1,6 +1,7 @@
 // Matrix products, convolutions and pools.
 
 #include "lib/onnx/Layers.h"
+#include "lib/onnx/LiveExtents.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -21,13 +22,25 @@ void sharePadding(Node &node, tt::SlidingWindow &window, size_t i, int64_t total
   window.pads[window.sizes.size() + i] = total - window.pads[i];
 }
 
-std::optional<tt::SlidingWindow> slidingWindow(Node &node, Tensor x, std::optional<Integers> usualSizes = {}) {
-  std::optional<tt::SlidingWindow> window = readWindow(node, spatialShape(x), usualSizes);
-  if (window && autoPad(node).starts_with("SAME"))
-    for (auto [i, extent] : llvm::enumerate(spatialShape(x))) {
-      int64_t lastStart = (extent - 1) / window->strides[i] * window->strides[i];
-      sharePadding(node, *window, i, std::max<int64_t>(lastStart + window->span(i) - extent, 0));
+/// The extents after the batch and the channels, or the most that they can be.
+Shape spatialBounds(Tensor x) {
+  return llvm::map_to_vector(axesFrom(2, x.rank()), [&](int64_t axis) { return x.liveExtent(axis).highest(); });
+}
+
+/// Padding that depends on an extent which varies is added to `x` itself, if there is a `fill` for it.
+std::optional<tt::SlidingWindow> slidingWindow(Node &node, Tensor &x, std::optional<double> fill,
+                                               std::optional<Integers> usualSizes = {}) {
+  std::optional<tt::SlidingWindow> window = readWindow(node, spatialBounds(x), usualSizes);
+  for (size_t i = 0; window && autoPad(node).starts_with("SAME") && i < window->sizes.size(); ++i) {
+    int64_t axis = i + 2, stride = window->strides[i];
+    Extent extent = fill || stride == 1 ? x.liveExtent(axis) : x.extent(axis);
+    Extent total = ((extent - 1).floorDiv(stride) * stride + window->span(i) - extent).atLeast(0);
+    sharePadding(node, *window, i, total.known().value_or(0));
+    if (!total.known()) {
+      Extent low = autoPad(node) == "SAME_UPPER" ? total.floorDiv(2) : total.ceilDiv(2);
+      x = x.padAxis(axis, low, total - low, fill.value_or(0));
     }
+  }
   return window;
 }
 
@@ -100,8 +113,8 @@ Tensor joinPhases(Tensor phased, Integers starts, Integers sizes) {
 
 /// A plain convolution by the mirrored weights. Where the kernel spans the stride, each phase of the result has
 /// filters of its own; elsewhere the input gets zeros between its elements.
-Tensor convolveTransposed(Node &node) {
-  Tensor x = node.input(0), weights = node.input(1);
+Tensor convolveFixedTransposed(Node &node, Tensor x) {
+  Tensor weights = node.input(1);
   std::optional<tt::SlidingWindow> window = readWindow(node, spatialShape(x), spatialShape(weights));
   Shape spatial = spatialShape(x), extra = node.integers("output_padding", Shape(spatial.size(), 0));
   Shape wanted = node.integers("output_shape", Shape());
@@ -144,6 +157,21 @@ Tensor convolveTransposed(Node &node) {
     split.append({reach / phases / window->dilations[i] + 1, phases});
   }
   return joinPhases(convolveByUnevenPhases(node, x, weights, split, window->dilations), starts, sizes);
+}
+
+/// Zeros beyond the input add nothing, and each element that it lacks shortens the result by a stride.
+Tensor convolveTransposed(Node &node) {
+  Tensor x = node.input(0), whole = x.filled(0), result = convolveFixedTransposed(node, whole);
+  if (!x.varies() || node.hasFailed())
+    return result;
+  Shape strides = node.integers("strides", Shape(x.rank() - 2, 1)), bounds = result.shape();
+  node.requireEqual(x.liveExtent(1), whole.extent(1));
+  for (int64_t axis : axesFrom(2, x.rank())) {
+    Extent extent = node.has("output_shape") ? x.extent(axis) : x.liveExtent(axis);
+    result = result.limited(
+        axis, node.live().bounded(node, bounds[axis] - (whole.extent(axis) - extent) * strides[axis - 2]));
+  }
+  return result.limited(0, x.liveExtent(0));
 }
 
 /// With `ceil_mode`, a last window may overhang the padding. PyTorch and ONNX Runtime never count the overhang, and
@@ -218,8 +246,8 @@ struct Labelled {
   bool has(int64_t label) const { return llvm::is_contained(labels, label); }
   int64_t axisOf(int64_t label) const { return llvm::find(labels, label) - labels.begin(); }
 
-  Shape extentsOf(Integers some) const {
-    return llvm::map_to_vector(some, [&](int64_t label) { return tensor.extent(axisOf(label)); });
+  LiveShape extentsOf(Integers some) const {
+    return llvm::map_to_vector(some, [&](int64_t label) { return tensor.liveExtent(axisOf(label)); });
   }
 
   Tensor inOrder(Integers order) const {
@@ -249,15 +277,15 @@ Shape parseLabels(Node &node, StringRef term, int64_t rankOfEllipsis) {
 /// Takes the diagonal wherever a label repeats.
 Labelled labelOperand(Node &node, Tensor x, StringRef term) {
   Shape labels = parseLabels(node, term, x.rank() + 3 - term.size()), distinct;
-  if (!node.require(std::ssize(labels) == x.rank(),
-                    "term '" + term + "' does not suit shape " + tt::describe(x.shape())))
+  if (!node.require(std::ssize(labels) == x.rank(), "term '" + term + "' does not suit shape " + x.liveShape().text()))
     return {x};
   for (int64_t label : labels) {
-    int64_t axis = distinct.size(), first = llvm::find(distinct, label) - distinct.begin(), extent = x.extent(axis);
+    int64_t axis = distinct.size(), first = llvm::find(distinct, label) - distinct.begin();
     if (first == axis) {
       distinct.push_back(label);
       continue;
     }
+    int64_t extent = x.extent(axis);
     if (!node.require(x.extent(first) == extent, "term '" + term + "' repeats a label on unequal extents"))
       break;
     Shape order = axesFrom(0, x.rank()), merged = x.shape();
@@ -288,13 +316,18 @@ Labelled contract(Labelled left, Labelled right, function_ref<bool(int64_t)> isN
   auto joined = [](Integers a, Integers b, Integers c) {
     return llvm::to_vector<6>(llvm::concat<const int64_t>(a, b, c));
   };
+  auto shapeOf = [](LiveShape a, const LiveShape &b, const LiveShape &c) {
+    a.append(b);
+    a.append(c);
+    return a;
+  };
   auto matrices = [&](const Labelled &operand, Integers outer, Integers inner) {
     return operand.inOrder(joined(batch, outer, inner))
         .reshape(
-            joined(operand.extentsOf(batch), product(operand.extentsOf(outer)), product(operand.extentsOf(inner))));
+            shapeOf(operand.extentsOf(batch), operand.extentsOf(outer).product(), operand.extentsOf(inner).product()));
   };
   Tensor result = matrices(left, rows, depth).matmul(matrices(right, depth, columns));
-  return {result.reshape(joined(left.extentsOf(batch), left.extentsOf(rows), right.extentsOf(columns))),
+  return {result.reshape(shapeOf(left.extentsOf(batch), left.extentsOf(rows), right.extentsOf(columns))),
           joined(batch, rows, columns)};
 }
 
@@ -345,10 +378,11 @@ const Operator kContractionOperators[] = {
 } // namespace
 
 Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
-  std::optional<tt::SlidingWindow> window = slidingWindow(node, operands[0], spatialShape(operands[1]));
+  SmallVector<Tensor> padded(operands);
+  std::optional<tt::SlidingWindow> window = slidingWindow(node, padded[0], 0, spatialShape(operands[1]));
   if (!window)
     return node.fail("");
-  return node.make("conv", operands,
+  return node.make("conv", padded,
                    {{"groups", node.integer("group", 1)},
                     {"strides", window->strides},
                     {"dilations", window->dilations},
@@ -388,12 +422,13 @@ Tensor gemm(Node &node) {
                "alpha and beta must be whole numbers for a product of integers");
   Tensor result = left.matmul(right).scaled(alpha);
   if (node.hasInput(2) && beta != 0)
-    result = result + node.input(2).widened().scaled(beta).broadcast(result.shape());
+    result = result + node.input(2).widened().scaled(beta).broadcast(result.liveShape());
   return result;
 }
 
 Tensor pool(Node &node, StringRef kind, Tensor x) {
-  std::optional<tt::SlidingWindow> window = slidingWindow(node, x);
+  std::optional<tt::SlidingWindow> window =
+      slidingWindow(node, x, kind == "max" && x.isFloat() ? std::optional<double>(-INFINITY) : std::nullopt);
   if (!window)
     return node.fail("");
   return node.make("pool", x,

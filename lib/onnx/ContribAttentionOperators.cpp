@@ -17,20 +17,21 @@ std::optional<double> scaleOf(Node &node) {
 
 /// A mask holds a flag for each key, or for each pair of a query and a key; or it is a vector of the ends of the valid
 /// keys, and then perhaps their starts.
-Tensor validKeys(Node &node, Tensor mask, int64_t batch, int64_t keys) {
+Tensor validKeys(Node &node, Tensor mask, const Extent &batch, const Extent &keys) {
   if (mask.rank() == 2 || mask.rank() == 3)
     return (mask > 0).reshapeAxes(1, 1, Shape(4 - mask.rank(), 1));
-  node.require(mask.rank() == 1 && (mask.size() == batch || mask.size() == 2 * batch),
-               "a mask of shape " + tt::describe(mask.shape()) + " is not supported");
-  auto bound = [&](int64_t first) { return mask.slice(0, first, batch).asWords().along(0, 4); };
+  Extent count = mask.liveExtent(0);
+  node.require(mask.rank() == 1 && (count == batch || count == batch * 2),
+               "a mask of shape " + mask.liveShape().text() + " is not supported");
+  auto bound = [&](const Extent &first) { return mask.slice(0, first, batch).asWords().along(0, 4); };
   Tensor isValid = node.iota(keys) < bound(0);
-  return mask.size() == batch ? isValid : isValid & (node.iota(keys) >= bound(batch));
+  return count == batch ? isValid : isValid & (node.iota(keys) >= bound(batch));
 }
 
 /// The operands of Attention, QAttention and MultiHeadAttention, split into heads. The last two may be null.
 struct Operands {
   Tensor queries, keys, values;
-  int64_t pastLength;
+  Extent pastLength;
   Tensor mask, bias;
 };
 
@@ -41,11 +42,12 @@ Tensor attend(Node &node, const Operands &operands) {
   // Masked keys are only made unlikely, so a query that has no others still sees them.
   Tensor penalty = attention.scores().like(node.real("mask_filter_value", -10000));
   if (operands.mask)
-    attention.addBias(validKeys(node, operands.mask, operands.queries.extent(0), operands.keys.extent(2))
+    attention.addBias(validKeys(node, operands.mask, operands.queries.liveExtent(0), operands.keys.liveExtent(2))
                           .select(penalty.like(0), penalty));
-  if (int64_t tokens = operands.queries.extent(2); node.flag("unidirectional") && tokens > 1 &&
-                                                   node.require(operands.keys.extent(2) == operands.pastLength + tokens,
-                                                                "unidirectional needs a new key for each query"))
+  if (Extent tokens = operands.queries.liveExtent(2);
+      node.flag("unidirectional") && tokens.highest() > 1 &&
+      node.require(operands.keys.liveExtent(2) == operands.pastLength + tokens,
+                   "unidirectional needs a new key for each query"))
     attention.restrictToWindow(operands.pastLength, -1, 0);
   return mergeHeads(attention.weigh(operands.values));
 }
@@ -66,7 +68,7 @@ Tensor attendToSelf(Node &node, Tensor projected, Tensor mask, Tensor past, Tens
     parts[1 + i] = node.concat({past.widened().at(0, i), parts[1 + i]}, 2);
   if (node.wantsOutput(1))
     node.setOutput(1, node.stack({parts[1], parts[2]}, 0).cast(element));
-  return attend(node, {parts[0], parts[1], parts[2], past ? past.extent(3) : 0, mask, bias}).cast(element);
+  return attend(node, {parts[0], parts[1], parts[2], past ? past.liveExtent(3) : 0, mask, bias}).cast(element);
 }
 
 Tensor selfAttention(Node &node) {
@@ -102,7 +104,7 @@ Tensor multiHeadAttention(Node &node) {
       node.setOutput(i, x.cast(element));
     parts.push_back(x);
   }
-  int64_t pastLength = node.hasInput(6) ? node.input(6).extent(2) : 0;
+  Extent pastLength = node.hasInput(6) ? node.input(6).liveExtent(2) : 0;
   return attend(node, {parts[0], parts[1], parts[2], pastLength, node.optionalInput(4), node.optionalInput(5)})
       .cast(element);
 }
@@ -125,8 +127,8 @@ Tensor contribRotaryEmbedding(Node &node) {
     return {};
   x = splitHeads(node, x, turned ? heads : x.extent(2) / (2 * pairs));
   // A single position is that of the first token.
-  if (positions.size() == 1)
-    positions = positions.reshape({1, 1}) + node.iota(x.extent(2)).cast(positions.element());
+  if (positions.liveShape().product() == 1)
+    positions = positions.reshape({1, 1}) + node.iota(x.liveExtent(2)).cast(positions.element());
   x = rotateTo(node, x, positions, 2, node.flag("interleaved"));
   return node.input(0).rank() == 3 ? mergeHeads(x) : x;
 }
@@ -147,10 +149,10 @@ bool declaresOneCache(Node &node) {
 }
 
 /// The length of the present cache: that of the past, or total_sequence_length if that is more.
-int64_t cacheLength(Node &node, int64_t tokens) {
-  int64_t past = node.hasInput(3) ? node.input(3).extent(2) : 0;
+Extent cacheLength(Node &node, const Extent &tokens) {
+  Extent past = node.hasInput(3) ? node.input(3).liveExtent(2) : 0;
   if (node.isConstantInput(6))
-    return std::max(past, node.constantInteger(6));
+    return past.atLeast(node.constantInteger(6));
   return declaresOneCache(node) ? past : past + tokens;
 }
 
@@ -173,30 +175,30 @@ Tensor groupQueryAttention(Node &node) {
              splitHeads(node, node.input(2), shared)};
   else
     parts = splitHeads(node, node.input(0), heads + 2 * shared).split(1, {heads, shared, shared});
-  int64_t batch = parts[0].extent(0), tokens = parts[0].extent(2), capacity = cacheLength(node, tokens);
-  node.require(parts[1].extent(2) == tokens, "there must be a new key for each query");
+  Extent batch = parts[0].liveExtent(0), tokens = parts[0].liveExtent(2), capacity = cacheLength(node, tokens);
+  node.require(parts[1].liveExtent(2) == tokens, "there must be a new key for each query");
   // A prompt that is padded at its end has fewer valid tokens than queries.
   Tensor counts = node.input(5).reshape(batch) + 1, starts = (counts - tokens).apply("max", {0});
   if (bool isInterleaved = node.flag("rotary_interleaved"); node.flag("do_rotary")) {
     Tensor positions = node.hasInput(9) ? node.input(9) : starts.unsqueeze(1) + node.iota(tokens);
     // Of the first prompt's positions, only the very first is read.
-    if (node.hasInput(9) && tokens > 1)
+    if (node.hasInput(9) && tokens.highest() > 1)
       positions =
-          (node.input(6).reshape({}) == tokens)
+          ((node.input(6).reshape({}) == tokens) & (node.scalar(tokens) > 1))
               .select(positions.slice(0, 0, 1).slice(1, 0, 1) + node.iota(tokens).cast(positions.element()), positions);
     for (size_t i : {0, 1})
       parts[i] = rotateTo(node, parts[i], positions, 7, isInterleaved);
   }
   for (size_t i : {1, 2}) {
     Tensor past = node.hasInput(2 + i) ? node.input(2 + i) : parts[i].slice(2, 0, 0);
-    Tensor cache = writeIntoCache(node, past.padAxis(2, 0, capacity - past.extent(2)), parts[i], starts, 2);
+    Tensor cache = writeIntoCache(node, past.padAxis(2, 0, capacity - past.liveExtent(2)), parts[i], starts, 2);
     // What lies beyond the new tokens may be anything, and a weight of zero would not hide a NaN.
     parts[i] = (node.iota(capacity).unsqueeze(1) < (starts + tokens).along(0, 4)).select(cache, 0);
     node.setOutput(i, parts[i]);
   }
   Attention attention(node, parts[0], parts[1], scaleOf(node), node.real("softcap", 0));
   if (node.hasInput(10))
-    attention.addBias(node.input(10).padAxis(-1, 0, capacity - node.input(10).extent(-1)));
+    attention.addBias(node.input(10).padAxis(-1, 0, capacity - node.input(10).liveExtent(-1)));
   attention.restrictToFirst(counts);
   attention.restrictToWindow(starts, window < 0 ? -1 : window - 1, 0);
   if (node.integer("smooth_softmax", 0) == 1 || node.hasInput(11))

@@ -81,10 +81,10 @@ Tensor embedNorm(Node &node, function_ref<Tensor(size_t)> weights, Tensor positi
   node.require(words.rank() == 2 && node.hasInput(1) == node.hasInput(4),
                "the words must be a matrix, and segments need their table");
   auto lookUp = [&](size_t table, Tensor indices) { return weights(table).gather(indices, 0).widened(); };
-  Tensor sum = lookUp(2, words) + lookUp(3, positions ? positions : node.iota(words.extent(1)));
+  Tensor sum = lookUp(2, words) + lookUp(3, positions ? positions : node.iota(words.liveExtent(1)));
   if (node.hasInput(1))
     sum = sum + lookUp(4, node.input(1));
-  Tensor mask = node.hasInput(7) ? node.input(7) : words.like(0).broadcast(words.shape()), scale = weights(5);
+  Tensor mask = node.hasInput(7) ? node.input(7) : words.like(0).broadcast(words.liveShape()), scale = weights(5);
   node.setOutput(1, (mask == 1).asWords().reduce("sum", 1, false));
   node.setOutput(2, sum.cast(scale.element()));
   return normalise(node, "layer_norm", sum, scale, weights(6)).cast(scale.element());

@@ -62,7 +62,7 @@ Tensor quantizedGemm(Node &node) {
                "the first matrix takes one scale and one zero point");
   Tensor sums = matrix(0, "transA").matmul(matrix(3, "transB"));
   if (node.hasInput(6))
-    sums = sums + node.input(6).broadcast(sums.shape());
+    sums = sums + node.input(6).broadcast(sums.liveShape());
   Tensor scale = parameter(node, 1, sums, 1).scaled(node.real("alpha", 1)) * parameter(node, 4, sums, 1);
   if (!node.hasInput(7))
     return sums.asReals() * scale;

@@ -52,7 +52,7 @@ Tensor selu(Node &node, Tensor x) {
 
 /// The second input times `gate`.
 Tensor gatedUnit(Node &node, Tensor gate) {
-  node.require(node.input(0).shape() == node.input(1).shape(), "both inputs must have one shape");
+  node.require(node.input(0).liveShape() == node.input(1).liveShape(), "both inputs must have one shape");
   return (gate * node.input(1).widened()).cast(node.input(0).element());
 }
 
@@ -109,7 +109,7 @@ Tensor power(Node &node) {
   if (exponent.element() == base.element())
     return base.apply("pow", {exponent});
   Tensor result = base.widened().apply("pow", {exponent.cast(base.widened().element())});
-  bool isSmall = exponent.size() == 1 && node.isConstantInput(1) &&
+  bool isSmall = node.isConstantInput(1) && exponent.size() == 1 &&
                  llvm::all_of(node.constantNumbers(1), [](double number) { return std::abs(number) < 0x1p24; });
   // A large integer loses its parity as a float.
   if (!exponent.isFloat() && !isSmall)
@@ -139,7 +139,7 @@ Tensor dropout(Node &node) {
   node.require(!node.hasInput(2) || node.constantInteger(2) == 0,
                "training is not supported; export the model for inference");
   Type mask = node.opset() < 10 ? node.input(0).element() : node.builder().getI1Type();
-  node.setOutput(1, node.constant(node.input(0).shape(), mask, 1));
+  node.setOutput(1, node.constant({}, mask, 1).broadcast(node.input(0).liveShape()));
   return node.input(0);
 }
 

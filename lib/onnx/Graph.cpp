@@ -21,7 +21,7 @@ const Operator *findOperator(StringRef name) {
        {elementwiseOperators, shapeOperators, indexingOperators, reductionOperators, contractionOperators,
         resizeOperators, attentionOperators, recurrentOperators, quantizedOperators, controlOperators,
         sequenceOperators, samplingOperators, signalOperators, lossOperators, packedOperators, contribFusedOperators,
-        contribAttentionOperators, contribQuantizedOperators})
+        contribAttentionOperators, contribQuantizedOperators, selectionOperators})
     for (const Operator &entry : table())
       if (entry.name == name)
         return &entry;
@@ -38,8 +38,6 @@ StringRef adviceFor(StringRef name) {
     return "only ONNX's default domain is read";
   if (name.contains('.'))
     return "define it as a function in the model";
-  if (name == "NonMaxSuppression" || name == "Unique")
-    return "its result's shape depends on the data, so use Where or TopK instead";
   if (name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial")
     return "pass the random numbers as an input";
   if (name.starts_with("Optional"))
@@ -119,8 +117,8 @@ private:
 
 class Translator {
 public:
-  Translator(OpBuilder &builder, const Model &model)
-      : builder_(builder), model_(model), errors_(*builder.getContext()) {}
+  Translator(OpBuilder &builder, const Model &model, LiveExtents &live)
+      : builder_(builder), model_(model), live_(live), errors_(*builder.getContext()) {}
 
   bool hasFailed() const { return hasFailed_; }
 
@@ -216,7 +214,7 @@ private:
     auto inlineGraph = [&](const Graph &branch, ArrayRef<Value> arguments) {
       return addBranch(branch, arguments, scope);
     };
-    Surroundings surroundings{graph, inlineGraph, branches};
+    Surroundings surroundings{graph, inlineGraph, branches, live_};
     Node node(data, scope.opset, builder_, inputs, surroundings);
     SmallVector<Value> outputs = llvm::to_vector(node.translate(*entry));
     hasFailed_ |= node.hasFailed();
@@ -261,6 +259,7 @@ private:
 
   OpBuilder &builder_;
   const Model &model_;
+  LiveExtents &live_;
   ErrorTally errors_;
   int depth_ = 0;
   int64_t nodes_ = 0;
@@ -269,11 +268,11 @@ private:
 
 } // namespace
 
-LogicalResult translateGraph(OpBuilder &builder, const Model &model, Scope &scope) {
+LogicalResult translateGraph(OpBuilder &builder, const Model &model, Scope &scope, LiveExtents &live) {
   if (NodeCounter(model).count(model.graph) > kMostNodes)
     return emitError(builder.getBlock()->getParentOp()->getLoc())
            << "a model may have at most " << kMostNodes << " nodes, with each call of a function expanded";
-  Translator translator(builder, model);
+  Translator translator(builder, model, live);
   translator.addGraph(model.graph, scope);
   return failure(translator.hasFailed());
 }

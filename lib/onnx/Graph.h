@@ -6,6 +6,8 @@
 
 namespace tilewright::importer {
 
+class LiveExtents;
+
 /// The tensors that the nodes of one graph can name.
 struct Scope {
   int64_t opset;
@@ -22,6 +24,6 @@ struct Scope {
 
 /// Translates the model's graph, whose inputs are in `scope`. It reports every node that it can tell to be wrong, not
 /// just the first. Branches and functions are inlined, and loops unrolled.
-mlir::LogicalResult translateGraph(mlir::OpBuilder &builder, const Model &model, Scope &scope);
+mlir::LogicalResult translateGraph(mlir::OpBuilder &builder, const Model &model, Scope &scope, LiveExtents &live);
 
 } // namespace tilewright::importer

@@ -2,11 +2,13 @@
 
 #include "lib/onnx/CarriedTypes.h"
 #include "lib/onnx/Graph.h"
+#include "lib/onnx/LiveExtents.h"
 #include "tilewright/support/Suggest.h"
 #include "tilewright/tt/Composites.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -23,11 +25,13 @@ class Importer {
 public:
   Importer(StringRef path, const Model &model, MLIRContext &context) : path_(path), model_(model), builder_(&context) {}
 
-  OwningOpRef<ModuleOp> run(const InputExtents &extents) {
+  /// Adds to `extents` the dimensions that follow from its shapes.
+  OwningOpRef<ModuleOp> run(InputExtents &extents) {
     OwningOpRef<ModuleOp> module = ModuleOp::create(locate(path_));
     builder_.setInsertionPointToEnd(module->getBody());
     function_ = func::FuncOp::create(builder_, locate(path_), "main", builder_.getFunctionType({}, {}));
     builder_.setInsertionPointToEnd(function_.addEntryBlock());
+    live_.emplace(function_, extents);
     if (model_.opset < 1 || model_.opset > kNewestOpset) {
       error(path_) << "opset " << model_.opset << " is not supported; export the model for opset 6 to " << kNewestOpset;
       return nullptr;
@@ -35,12 +39,14 @@ public:
     // The nodes are looked at even if an input is wrong, so that one run reports all that it can.
     Scope scope{.opset = model_.opset, .kept = &extents.keptWeights};
     bool hasInputs = succeeded(addInputs(scope, extents));
-    if (failed(translateGraph(builder_, model_, scope)) || !hasInputs || failed(addOutputs(scope)))
+    if (failed(translateGraph(builder_, model_, scope, *live_)) || !hasInputs || failed(addOutputs(scope)))
       return nullptr;
     IRRewriter rewriter(builder_);
     (void)runRegionDCE(rewriter, function_.getBody());
-    return module;
+    return succeeded(live_->finish(std::move(inputExtents_))) ? std::move(module) : nullptr;
   }
+
+  std::vector<Work> takeWork() { return live_->takeWork(); }
 
 private:
   Location locate(StringRef name) { return locationNamed(name, *builder_.getContext()); }
@@ -50,7 +56,7 @@ private:
     return builder_.getDictionaryAttr(builder_.getNamedAttr(tt::kNameAttribute, builder_.getStringAttr(name)));
   }
 
-  LogicalResult addInputs(Scope &scope, InputExtents extents) {
+  LogicalResult addInputs(Scope &scope, InputExtents &extents) {
     // An input with an initializer is a weight, which old models had to list.
     llvm::StringSet<> weights(llvm::from_range, llvm::make_first_range(model_.graph.initializers));
     SmallVector<Declaration, 0> inputs;
@@ -60,7 +66,7 @@ private:
       scope.values[input.name] = nullptr;
     if (failed(readShapes(inputs, extents)))
       return failure();
-    LogicalResult bound = bind(inputs, extents.dimensions);
+    LogicalResult bound = bind(inputs, extents);
     SmallVector<DictionaryAttr> attributes;
     for (const Declaration &input : inputs) {
       if (!input.element || !input.dimensions)
@@ -73,13 +79,30 @@ private:
       if (const char *problem = tt::shapeProblem(shape))
         return error(input.name) << "shape " << tt::describe(shape) << " " << problem;
       Value argument = function_.front().addArgument(RankedTensorType::get(shape, input.element), locate(input.name));
-      if (std::exchange(scope.values[input.name], argument))
+      if (std::exchange(scope.values[input.name], marked(input, argument)))
         return error(input.name) << "the model has two inputs of this name";
       attributes.push_back(nameAttribute(input.name));
     }
     function_.setType(builder_.getFunctionType(function_.front().getArgumentTypes(), {}));
     function_.setAllArgAttrs(attributes);
     return bound;
+  }
+
+  /// Also notes the extents for the signature.
+  Value marked(const Declaration &input, Value argument) {
+    LiveAxes axes;
+    std::vector<ExtentFormula> formulas;
+    bool varies = false;
+    for (const Declaration::Dimension &dimension : *input.dimensions) {
+      const auto *range = varying_.find(dimension.symbol);
+      bool isFixed = range == varying_.end();
+      axes.emplace_back(isFixed ? dimension.extent : range->second, dimension.extent);
+      formulas.push_back(isFixed ? ExtentFormula::constant(dimension.extent)
+                                 : ExtentFormula::variable(range - varying_.begin()));
+      varies |= !isFixed;
+    }
+    inputExtents_.push_back(varies ? formulas : std::vector<ExtentFormula>());
+    return live_->mark(builder_, argument, {axes});
   }
 
   /// A dimension without a name is called after its input and axis, as in `x.0`.
@@ -106,6 +129,13 @@ private:
       if (input.dimensions->size() != shape.size())
         return refuse() << "the input has " << input.dimensions->size() << " dimensions";
       for (auto [axis, dimension] : llvm::enumerate(*input.dimensions)) {
+        if (auto range = extents.ranges.find(symbolOf(input, axis));
+            dimension.extent < 0 && range != extents.ranges.end()) {
+          auto [lowest, highest] = range->second;
+          if (shape[axis] < lowest || shape[axis] > highest)
+            return refuse() << "dimension '" << range->first << "' has the range " << lowest << ".." << highest;
+          continue;
+        }
         int64_t extent = dimension.extent >= 0
                              ? dimension.extent
                              : extents.dimensions.try_emplace(symbolOf(input, axis), shape[axis]).first->second;
@@ -116,23 +146,29 @@ private:
     return success();
   }
 
-  /// Gives each symbolic dimension its extent.
-  LogicalResult bind(MutableArrayRef<Declaration> inputs, const llvm::StringMap<int64_t> &given) {
+  /// Gives each symbolic dimension its extent, or the highest of its range.
+  LogicalResult bind(MutableArrayRef<Declaration> inputs, const InputExtents &extents) {
+    llvm::StringMap<int64_t> given = extents.dimensions;
+    for (const auto &[name, range] : extents.ranges)
+      given[name] = range.second;
     SmallVector<std::string> symbols;
     bool isBound = true;
     for (Declaration &input : inputs) {
       if (!input.dimensions)
         continue;
       for (auto [axis, dimension] : llvm::enumerate(*input.dimensions)) {
+        std::string symbol = dimension.symbol = dimension.extent < 0 ? symbolOf(input, axis) : "";
         if (dimension.extent >= 0)
           continue;
-        std::string symbol = symbolOf(input, axis);
         dimension.extent = given.contains(symbol) ? given.at(symbol) : kUnbound;
         if (llvm::is_contained(symbols, symbol))
           continue;
         symbols.push_back(symbol);
+        if (auto range = extents.ranges.find(symbol); range != extents.ranges.end())
+          varying_[symbol] = live_->addDimension({symbol, range->second.first, range->second.second});
         if (!given.contains(symbol)) {
-          error(input.name) << "dimension '" << symbol << "' is symbolic; bind it with --dim " << symbol << "=N";
+          error(input.name) << "dimension '" << symbol << "' is symbolic; bind it with --dim " << symbol
+                            << "=N, or =LOW..HIGH if it is to vary";
           isBound = false;
         }
       }
@@ -142,6 +178,15 @@ private:
         return error(path_) << "no input has a dimension '" << name << "'" << suggest(name, symbols)
                             << "; the symbolic ones are: " << (symbols.empty() ? "none" : llvm::join(symbols, ", "));
     return success(isBound);
+  }
+
+  /// For ops that belong to no node of the model.
+  LogicalResult asNode(StringRef name, function_ref<void(Node &)> build) {
+    NodeData data{name.str(), "Output"};
+    Surroundings surroundings{.graph = model_.graph, .live = *live_};
+    Node node(data, model_.opset, builder_, {}, surroundings);
+    build(node);
+    return failure(node.hasFailed());
   }
 
   LogicalResult addOutputs(const Scope &scope) {
@@ -159,9 +204,13 @@ private:
       // The declared shape is not compared, since editing a model's inputs leaves it stale.
       if (output.element && output.element != tt::elementTypeOf(value))
         return error(output.name) << "the graph computes " << value.getType() << ", which is not what it declares";
-      results.push_back(value);
+      if (failed(asNode(output.name, [&](Node &node) { results.push_back(live_->addOutput(node, {node, value})); })))
+        return failure();
       attributes.push_back(nameAttribute(output.name));
     }
+    if (failed(asNode("extents", [&](Node &node) { results.append(live_->hiddenOutputs(node)); })))
+      return failure();
+    attributes.resize(results.size(), builder_.getDictionaryAttr({}));
     func::ReturnOp::create(builder_, locate(path_), results);
     function_.setType(builder_.getFunctionType(function_.getArgumentTypes(), ValueRange(results).getTypes()));
     function_.setAllResultAttrs(attributes);
@@ -172,16 +221,53 @@ private:
   const Model &model_;
   OpBuilder builder_;
   func::FuncOp function_;
+  std::optional<LiveExtents> live_;
+  /// In the order of the signature's dimensions.
+  llvm::MapVector<std::string, Extent, llvm::StringMap<unsigned>> varying_;
+  std::vector<std::vector<ExtentFormula>> inputExtents_;
 };
+
+/// Null if the model cannot take such extents, as when a window does not fit them.
+OwningOpRef<ModuleOp> importSchedule(StringRef path, const Model &model, InputExtents extents,
+                                     ArrayRef<DimensionRange> ranges, MLIRContext &context) {
+  ScopedDiagnosticHandler silence(&context, [](Diagnostic &) { return success(); });
+  for (const DimensionRange &range : ranges)
+    extents.ranges[range.name] = {range.lowest, range.highest};
+  extents.shapes.clear();
+  OwningOpRef<ModuleOp> module = Importer(path, model, context).run(extents);
+  if (module) {
+    Signature signature = *Signature::of(*module);
+    signature.isSchedule = true;
+    signature.writeTo(*module);
+  }
+  return module;
+}
 
 } // namespace
 } // namespace tilewright::importer
 
 OwningOpRef<ModuleOp> tilewright::importOnnx(StringRef path, const InputExtents &extents, MLIRContext &context,
                                              std::set<std::string> *files) {
+  InputExtents alone = extents;
+  alone.schedules.most = 1;
+  std::vector<OwningOpRef<ModuleOp>> modules = importOnnxSchedules(path, alone, context, files);
+  return modules.empty() ? nullptr : std::move(modules[0]);
+}
+
+std::vector<OwningOpRef<ModuleOp>> tilewright::importOnnxSchedules(StringRef path, InputExtents extents,
+                                                                   MLIRContext &context, std::set<std::string> *files) {
   context.loadDialect<func::FuncDialect, tt::TTDialect>();
   std::optional<importer::Model> model = importer::Model::read(path, context);
-  if (model && files)
+  if (!model)
+    return {};
+  if (files)
     files->merge(model->externalFiles);
-  return model ? importer::Importer(path, *model, context).run(extents) : nullptr;
+  importer::Importer whole(path, *model, context);
+  std::vector<OwningOpRef<ModuleOp>> modules;
+  if (!modules.emplace_back(whole.run(extents)))
+    return {};
+  for (const std::vector<DimensionRange> &ranges : chooseSchedules(*modules[0], whole.takeWork(), extents.schedules))
+    if (OwningOpRef<ModuleOp> schedule = importer::importSchedule(path, *model, extents, ranges, context))
+      modules.push_back(std::move(schedule));
+  return modules;
 }

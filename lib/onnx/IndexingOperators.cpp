@@ -1,8 +1,7 @@
 // Operators whose inputs say which elements go where.
 
 #include "lib/onnx/Layers.h"
-#include "tilewright/passes/Front.h"
-#include "tilewright/tt/Constants.h"
+#include "lib/onnx/Padded.h"
 
 using namespace mlir;
 
@@ -10,12 +9,13 @@ namespace tilewright::importer {
 namespace {
 
 Tensor oneHot(Node &node) {
-  SmallVector<double> depth = node.constantNumbers(1);
-  if (!node.require(depth.size() == 1 && depth[0] >= 1 && depth[0] <= INT32_MAX && node.input(2).size() == 2,
+  Type index = node.builder().getI64Type();
+  Extent count = node.input(1).size() == 1 ? node.live().elementsOf(node, node.input(1).cast(index)).product() : 0;
+  if (!node.require(count.highest() >= 1 && count.lowest() <= INT32_MAX && node.input(2).size() == 2,
                     "OneHot needs one positive depth and two values"))
     return {};
-  Tensor indices = node.input(0).cast(node.builder().getI64Type()), values = node.input(2).reshape(2);
-  int64_t axis = node.integer("axis", -1), count = static_cast<int64_t>(depth[0]);
+  Tensor indices = node.input(0).cast(index), values = node.input(2).reshape(2);
+  int64_t axis = node.integer("axis", -1);
   if (node.opset() >= 11)
     indices = (indices < 0).select(indices + count, indices);
   indices = indices.unsqueeze(axis);
@@ -27,16 +27,19 @@ Tensor reverseSequence(Node &node) {
   Tensor x = node.input(0);
   int64_t time = node.integer("time_axis", 0);
   Tensor lengths = node.input(1).along(node.integer("batch_axis", 1), x.rank());
-  Tensor steps = node.iota(x.extent(time)).cast(lengths.element()).along(time, x.rank());
-  return x.gatherElements((steps < lengths).select(lengths - 1 - steps, steps).broadcast(x.shape()), time);
+  Tensor steps = node.iota(x.liveExtent(time)).cast(lengths.element()).along(time, x.rank());
+  return x.gatherElements((steps < lengths).select(lengths - 1 - steps, steps).broadcast(x.liveShape()), time);
 }
 
 Tensor topK(Node &node) {
   // The order is free unless it is sorted.
   node.ignore({"sorted"});
-  int64_t count = node.hasInput(1) ? node.constantInteger(1) : node.integer("k"), axis = node.integer("axis", -1);
-  Tensor indices =
-      node.make("top_k", node.input(0), {{"count", count}, {"axis", axis}, {"smallest", !node.flag("largest", true)}});
+  Extent count = node.hasInput(1) ? node.extent(1) : node.integer("k");
+  int64_t axis = node.integer("axis", -1);
+  bool smallest = !node.flag("largest", true);
+  Tensor indices = count.known() ? node.make("top_k", node.input(0),
+                                             {{"count", count.constant()}, {"axis", axis}, {"smallest", smallest}})
+                                 : topKOfPadded(node, node.input(0), node.input(0).checkedAxis(axis), count, smallest);
   node.setOutput(1, indices);
   return node.input(0).gatherElements(indices, axis);
 }
@@ -47,7 +50,7 @@ Tensor scatterMean(Node &node, ArrayRef<Tensor> operands, int64_t axis) {
     return node.make("scatter", {x, operands[1], updates}, {{"kind", StringRef("sum")}, {"axis", axis}});
   };
   Tensor x = operands[0], updates = operands[2], one = node.constant({}, node.builder().getI32Type(), 1);
-  Tensor counts = sum(one.broadcast(x.shape()), one.broadcast(updates.shape()));
+  Tensor counts = sum(one.broadcast(x.liveShape()), one.broadcast(updates.liveShape()));
   // Each term is divided first, so that no sum overflows.
   Tensor divisors = counts.gatherElements(operands[1], axis);
   if (x.isFloat()) {
@@ -75,17 +78,20 @@ Tensor scatter(Node &node, ArrayRef<Tensor> operands, int64_t axis) {
 /// Numbers the slices that the indices address, and scatters along that one axis.
 Tensor scatterSlices(Node &node) {
   Tensor x = node.input(0), indices = node.input(1), updates = node.input(2);
-  Shape shape = x.shape();
-  Integers addressed = Integers(shape).take_front(indices.extent(-1));
-  Tensor slices = node.iota(product(addressed)).reshape(addressed);
-  Tensor numbers = indices.extent(-1) == 0 ? slices.broadcast(Integers(indices.shape()).drop_back())
+  LiveShape shape = x.liveShape(), addressed = ArrayRef<Extent>(shape).take_front(indices.extent(-1));
+  Tensor slices = node.iota(addressed.product()).reshape(addressed);
+  Tensor numbers = indices.extent(-1) == 0 ? slices.broadcast(ArrayRef<Extent>(indices.liveShape()).drop_back())
                                            : node.make("gather_nd", {slices, indices}, {{"batch", int64_t{0}}});
-  Shape wanted = numbers.shape();
+  LiveShape wanted = numbers.liveShape();
   wanted.append(shape.begin() + addressed.size(), shape.end());
-  node.require(updates.shape() == wanted, "the updates must have shape " + tt::describe(wanted));
-  int64_t count = numbers.size(), width = product(Integers(shape).drop_front(addressed.size()));
+  node.require(updates.rank() == std::ssize(wanted) &&
+                   (updates.varies() || !wanted.known() || updates.liveShape() == wanted),
+               "the updates must have shape " + wanted.text());
+  for (auto [axis, extent] : llvm::enumerate(wanted))
+    node.requireEqual(updates.liveExtent(axis), extent);
+  Extent count = numbers.liveShape().product(), width = shape.product(addressed.size());
   return scatter(node,
-                 {x.reshape({product(addressed), width}), numbers.reshape({count, 1}).broadcast({count, width}),
+                 {x.reshape({addressed.product(), width}), numbers.reshape({count, 1}).broadcast({count, width}),
                   updates.reshape({count, width})},
                  0)
       .reshape(shape);
@@ -94,33 +100,6 @@ Tensor scatterSlices(Node &node) {
 Tensor scatterIntoCache(Node &node) {
   return writeIntoCache(node, node.input(0), node.input(1), node.optionalInput(2), node.integer("axis", -2),
                         node.choice("mode", {"linear", "circular"}) == "circular");
-}
-
-/// The row-major positions of the elements of input `i` that are not zero.
-Shape nonZeroPositions(Node &node, size_t i) {
-  Tensor known =
-      node.requireConstant(node.input(i).cast(node.builder().getI1Type()), "input '" + node.data().inputs[i] + "'");
-  Shape positions;
-  if (known)
-    for (auto [position, byte] :
-         llvm::enumerate(llvm::to_vector(tt::ConstantData::of(underlyingConstant(known.value()))->bytes())))
-      if (byte)
-        positions.push_back(position);
-  return positions;
-}
-
-Tensor nonZero(Node &node) {
-  Shape positions = nonZeroPositions(node, 0), shape = node.input(0).shape(), coordinates;
-  for (auto [axis, extent] : llvm::enumerate(shape))
-    for (int64_t stride = product(Integers(shape).drop_front(axis + 1)); int64_t position : positions)
-      coordinates.push_back(position / stride % extent);
-  return node.vector(coordinates).reshape({std::ssize(shape), std::ssize(positions)});
-}
-
-Tensor compress(Node &node) {
-  Tensor x = node.has("axis") ? node.input(0) : node.input(0).reshape(node.input(0).size());
-  node.require(node.input(1).rank() == 1, "the condition must be a vector");
-  return x.gather(node.vector(nonZeroPositions(node, 1)), node.integer("axis", 0));
 }
 
 Tensor maxUnpool(Node &node) {
@@ -141,12 +120,10 @@ Tensor maxUnpool(Node &node) {
 }
 
 const Operator kIndexingOperators[] = {
-    {"Compress", 2, 2, compress},
     {"Gather", 2, 2, TRANSLATION(node.input(0).gather(node.input(1), node.integer("axis", 0)))},
     {"GatherElements", 2, 2, TRANSLATION(node.input(0).gatherElements(node.input(1), node.integer("axis", 0)))},
     {"GatherND", 2, 2, TRANSLATION(node.make("gather_nd", node.inputs(), {{"batch", node.integer("batch_dims", 0)}}))},
     {"MaxUnpool", 2, 3, maxUnpool},
-    {"NonZero", 1, 1, nonZero},
     {"OneHot", 3, 3, oneHot},
     {"ReverseSequence", 2, 2, reverseSequence},
     {"Scatter", 3, 3, TRANSLATION(scatter(node, node.inputs(), node.integer("axis", 0)))},
@@ -158,23 +135,25 @@ const Operator kIndexingOperators[] = {
 
 } // namespace
 
-Tensor checkedUpTo(Node &node, Tensor values, int64_t highest) {
+Tensor checkedUpTo(Node &node, Tensor values, const Extent &highest) {
   // A gather checks its indices, but would count a negative one from the end.
-  return node.iota(highest + 1).gather((values < 0).select(values.like(highest + 1), values), 0);
+  return node.iota(highest + 1).gather((values >= 0).select(values, highest + 1), 0);
 }
 
 /// Each place in the cache works out which update, if any, lands on it.
 Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, int64_t axis, bool wraps) {
   axis = cache.checkedAxis(axis);
-  int64_t capacity = cache.extent(axis), length = update.extent(axis);
-  if (!node.require(axis > 0 && update.shape() == cache.slice(axis, 0, std::min(length, capacity)).shape(),
-                    "an update of shape " + tt::describe(update.shape()) +
-                        " does not suit the cache along this axis") ||
+  Extent capacity = cache.liveExtent(axis), length = update.liveExtent(axis);
+  LiveShape fitting = cache.slice(axis, 0, length.atMost(capacity)).liveShape();
+  if (!node.require(axis > 0 && (cache.varies() || update.varies() ? update.rank() == cache.rank()
+                                                                   : update.liveShape() == fitting),
+                    "an update of shape " + update.liveShape().text() + " does not suit the cache along this axis") ||
       length == 0)
     return cache;
+  node.requireAtMost(length, capacity);
   // In this form it can be done in place.
-  if (length == 1 && !wraps && starts && starts.size() == 1)
-    return node.make("scatter", {cache, starts.broadcast(update.shape()), update},
+  if (length == 1 && !wraps && starts && starts.liveShape().product() == 1)
+    return node.make("scatter", {cache, starts.broadcast(update.liveShape()), update},
                      {{"kind", StringRef("replace")}, {"axis", axis}});
   Tensor offsets = node.iota(capacity).along(axis, cache.rank());
   if (starts) {
@@ -185,7 +164,7 @@ Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, in
     offsets = (offsets < 0).select(offsets + capacity, offsets);
   Tensor inside = offsets.clamp(0, length - 1);
   return (inside == offsets)
-      .select(length == 1 ? update : update.gatherElements(inside.broadcast(cache.shape()), axis), cache);
+      .select(length == 1 ? update : update.gatherElements(inside.broadcast(cache.liveShape()), axis), cache);
 }
 
 ArrayRef<Operator> indexingOperators() { return kIndexingOperators; }

@@ -37,7 +37,7 @@ Tensor gemm(Node &node);
 // IndexingOperators.cpp
 
 /// `values`, which are integers; the call fails unless each lies from 0 to `highest`.
-Tensor checkedUpTo(Node &node, Tensor values, int64_t highest);
+Tensor checkedUpTo(Node &node, Tensor values, const Extent &highest);
 /// `cache` with `update` along `axis`, from `starts` on: one for each of the batch, or null for 0.
 Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, int64_t axis, bool wraps = false);
 

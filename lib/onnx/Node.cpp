@@ -1,6 +1,7 @@
 #include "lib/onnx/Node.h"
 
 #include "lib/onnx/CarriedTypes.h"
+#include "lib/onnx/Padded.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Constants.h"
@@ -83,6 +84,9 @@ bool Node::require(bool condition, const Twine &message) {
   return !hasFailed_;
 }
 
+void Node::requireEqual(const Extent &left, const Extent &right) { live().require(*this, left, right, true); }
+void Node::requireAtMost(const Extent &left, const Extent &right) { live().require(*this, left, right, false); }
+
 int64_t Node::checkedAxis(int64_t axis, int64_t rank) {
   bool isValid = require(axis >= -rank && axis < rank,
                          "axis " + Twine(axis) + " is out of range for " + Twine(rank) + " dimensions");
@@ -134,6 +138,8 @@ Value Node::constantInput(size_t i) {
 Tensor Node::fold(Tensor x) {
   if (hasFailed_ || underlyingConstant(x.value()))
     return x;
+  if (x.varies())
+    return {*this, nullptr};
   auto origins = originsOf(x.value());
   auto *ops = std::get_if<SmallVector<Operation *>>(&origins);
   if (!ops || isLowBit(x.element()))
@@ -161,10 +167,12 @@ Tensor Node::requireConstant(Tensor x, const Twine &what) {
   if (known || hasFailed_)
     return hasFailed_ ? Tensor(*this, nullptr) : known;
   auto origins = originsOf(x.value());
-  std::string need = (what + " of " + data_.operatorName +
-                      " must be a constant, since shapes and steps are fixed at compile time, but ")
-                         .str();
-  if (auto *argument = std::get_if<BlockArgument>(&origins))
+  std::string need =
+      (what + " of " + data_.operatorName + " must be a constant, since it is needed at compile time, but ").str();
+  auto *argument = std::get_if<BlockArgument>(&origins);
+  if (x.varies() || (argument && live().isHiddenInput(*argument)))
+    return fail(need + "it depends on an extent that varies");
+  if (argument)
     return fail(need + "it depends on the values of the model's input '" +
                 cast<NameLoc>(argument->getLoc()).getName().getValue() + "'");
   return fail(need + "it is too large to compute on import; make it an initializer");
@@ -216,6 +224,16 @@ SmallVector<double> Node::constantNumbers(size_t i) {
 
 int64_t Node::constantInteger(size_t i) {
   Shape values = constantIntegers(i);
+  return require(values.size() == 1, "input " + Twine(i) + " must hold one integer") ? values.front() : 0;
+}
+
+LiveShape Node::extents(size_t i) {
+  Tensor x = input(i);
+  return x.isFloat() || fold(x) ? constantIntegers(i) : live().elementsOf(*this, x);
+}
+
+Extent Node::extent(size_t i) {
+  LiveShape values = extents(i);
   return require(values.size() == 1, "input " + Twine(i) + " must hold one integer") ? values.front() : 0;
 }
 
@@ -284,9 +302,15 @@ std::optional<Shape> Node::list(StringRef name, size_t input) {
   return has(name) ? std::optional(integers(name)) : std::nullopt;
 }
 
+std::optional<LiveShape> Node::liveList(StringRef name, size_t input) {
+  return hasInput(input) ? std::optional(extents(input)) : list(name, input);
+}
+
 Tensor Node::make(StringRef name, ArrayRef<Tensor> operands, ArrayRef<Setting> settings, Integers shape, Type element) {
   if (!checkShape(shape))
     return {*this, nullptr};
+  if (llvm::any_of(operands, std::mem_fn(&Tensor::varies)))
+    return makeOnPadded(*this, name, operands, settings, element);
   if (std::optional<Tensor> result = makeOnCarriers(*this, name, operands, settings, shape, element))
     return *result;
   OperationState state(location_, ("tt." + name).str());
@@ -303,7 +327,7 @@ Tensor Node::make(StringRef name, ArrayRef<Tensor> operands, ArrayRef<Setting> s
     return {*this, nullptr};
   op->getResult(0).setType(type);
   if (type.getNumElements() > kMostEagerElements || !llvm::all_of(op->getOperands(), isFoldable))
-    return {*this, op->getResult(0)};
+    return live().followShapes(*this, {*this, op->getResult(0)});
   FailureOr<TypedAttr> elements = evaluateComposite(op);
   hasFailed_ = failed(elements);
   return hasFailed_ || *elements ? constant({elements.value_or(nullptr), type}) : Tensor(*this, op->getResult(0));
@@ -336,7 +360,18 @@ Tensor Node::vector(Integers values) {
   return constant({elements, cast<RankedTensorType>(elements.getType())});
 }
 
-Tensor Node::iota(int64_t count) {
+Tensor Node::vectorOf(const LiveShape &values) {
+  return live().tensorOf(*this, values, std::ssize(values), builder_.getI64Type());
+}
+
+Tensor Node::scalar(const Extent &value) { return live().scalarOf(*this, value, builder_.getI32Type()); }
+
+Tensor Node::iota(const Extent &extent) {
+  if (!extent.known()) {
+    Extent bounded = live().bounded(*this, extent);
+    return iota(bounded.highest()).limited(0, bounded);
+  }
+  int64_t count = extent.constant();
   if (!checkShape(count))
     return {*this, nullptr};
   if (count <= kMostEagerElements)

@@ -8,6 +8,7 @@
 
 namespace tilewright::importer {
 
+class LiveExtents;
 struct Operator;
 
 /// An attribute of a composite. A boolean says whether a unit attribute is present.
@@ -23,6 +24,7 @@ struct Surroundings {
   llvm::function_ref<std::optional<llvm::SmallVector<mlir::Value>>(const Graph &, llvm::ArrayRef<mlir::Value>)>
       inlineGraph;
   llvm::ArrayRef<Graph> branches;
+  LiveExtents &live;
 };
 
 /// One ONNX node while it is translated. The first error is reported and sticks; later requests get harmless answers.
@@ -37,12 +39,16 @@ public:
   const NodeData &data() const { return data_; }
   int64_t opset() const { return opset_; }
   const Graph &graph() const { return surroundings_.graph; }
+  LiveExtents &live() const { return surroundings_.live; }
   mlir::OpBuilder &builder() const { return builder_; }
 
   bool hasFailed() const { return hasFailed_; }
   Tensor fail(const llvm::Twine &message);
   /// Fails unless `condition` holds, and returns whether all is still well.
   bool require(bool condition, const llvm::Twine &message);
+  /// What cannot be told now is checked in each call.
+  void requireEqual(const Extent &left, const Extent &right);
+  void requireAtMost(const Extent &left, const Extent &right);
   bool checkShape(Integers shape);
   /// Fails if a loop or a recurrent layer has too many steps to be unrolled.
   bool checkSteps(int64_t steps);
@@ -60,6 +66,9 @@ public:
   Shape constantIntegers(size_t i);
   llvm::SmallVector<double> constantNumbers(size_t i);
   int64_t constantInteger(size_t i);
+  /// The elements of an input of a few integers, which may be known only at run time.
+  LiveShape extents(size_t i);
+  Extent extent(size_t i);
   /// Whether the input is known to be constant, without further work.
   bool isConstantInput(size_t i) const;
   /// The value of `x` as a constant. Null if it depends on an input of the model, or is far larger than its sources.
@@ -91,6 +100,7 @@ public:
   bool has(llvm::StringRef name) const { return data_.attributes.contains(name); }
   /// A list that older opsets give as an attribute and newer ones as an input.
   std::optional<Shape> list(llvm::StringRef name, size_t input);
+  std::optional<LiveShape> liveList(llvm::StringRef name, size_t input);
   /// Accepts attributes that make no difference here.
   void ignore(llvm::ArrayRef<llvm::StringRef> names) { consulted_.insert_range(names); }
 
@@ -103,8 +113,11 @@ public:
   Tensor constant(Integers shape, mlir::Type element, llvm::ArrayRef<double> numbers);
   /// An i64 vector.
   Tensor vector(Integers values);
+  Tensor vectorOf(const LiveShape &values);
+  /// An i32.
+  Tensor scalar(const Extent &value);
   /// The i32 vector 0, 1, ... count - 1.
-  Tensor iota(int64_t count);
+  Tensor iota(const Extent &count);
   Tensor concat(llvm::ArrayRef<Tensor> pieces, int64_t axis) { return make("concat", pieces, {{"axis", axis}}); }
   /// Joins tensors of one shape along a new axis.
   Tensor stack(llvm::ArrayRef<Tensor> pieces, int64_t axis);
@@ -160,6 +173,6 @@ using OperatorTable = llvm::ArrayRef<Operator>();
 OperatorTable attentionOperators, contractionOperators, contribAttentionOperators, contribFusedOperators,
     contribQuantizedOperators, controlOperators, elementwiseOperators, indexingOperators, lossOperators,
     packedOperators, quantizedOperators, recurrentOperators, reductionOperators, resizeOperators, samplingOperators,
-    sequenceOperators, shapeOperators, signalOperators;
+    selectionOperators, sequenceOperators, shapeOperators, signalOperators;
 
 } // namespace tilewright::importer

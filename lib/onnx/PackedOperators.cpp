@@ -23,7 +23,7 @@ struct Packing {
     type = node.builder().getIntegerType(width < 32 ? 32 : 64);
   }
 
-  int64_t groupsFor(int64_t count) const { return llvm::divideCeilSigned(count, std::ssize(places)); }
+  Extent groupsFor(const Extent &count) const { return count.ceilDiv(std::ssize(places)); }
 
   int64_t radix, width;
   /// The value of each digit's place.
@@ -33,7 +33,7 @@ struct Packing {
 };
 
 /// Splits the last axis, padded with zeros or cut, into `count` runs, and sums each with these weights.
-Tensor sumRuns(Tensor x, int64_t count, Tensor weights) {
+Tensor sumRuns(Tensor x, const Extent &count, Tensor weights) {
   x = x.cast(weights.element()).padAxis(-1, 0, count * weights.size() - x.extent(-1));
   return (x.reshapeAxes(x.rank() - 1, x.rank(), {count, weights.size()}) * weights).reduce("sum", -1, false);
 }
@@ -59,13 +59,16 @@ Tensor pack(Node &node) {
 
 Tensor unpack(Node &node) {
   Packing packing(node);
-  int64_t axis = node.integer("axis", -1), count = node.constantInteger(1);
+  int64_t axis = node.integer("axis", -1);
   Tensor words = node.input(0).moveLast(axis);
-  int64_t size = words.element().getIntOrFloatBitWidth(),
-          groupCount = node.checkShape(count) ? packing.groupsFor(count) : 0;
-  if (!node.require(words.extent(-1) == llvm::divideCeilSigned(groupCount * packing.width, size),
-                    Twine(words.extent(-1)) + " words do not suit a count of " + Twine(count)))
+  int64_t size = words.element().getIntOrFloatBitWidth(), groupCount = words.extent(-1) * size / packing.width;
+  Extent given = node.extent(1), count = given.clamp(0, groupCount * std::ssize(packing.places));
+  Extent needed = (packing.groupsFor(count) * packing.width).ceilDiv(size);
+  if (given.known() && !node.require(count == given && needed == words.extent(-1),
+                                     Twine(words.extent(-1)) + " words do not suit a count of " + given.text()))
     return {};
+  node.requireEqual(given, count);
+  node.requireEqual(needed, words.extent(-1));
   Tensor groups =
       size % packing.width == 0 && packing.width < size
           ? unpackFields(node, words, packing.width).cast(packing.type)

@@ -1,6 +1,7 @@
 #include "lib/onnx/Quantization.h"
 
 #include "lib/onnx/CarriedTypes.h"
+#include "lib/onnx/Padded.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Constants.h"
 
@@ -18,7 +19,7 @@ Tensor blockParameter(Node &node, size_t i) {
   if (block == 0 || !node.hasInput(i) || node.input(i).size() == 1)
     return parameter(node, i, x, axis);
   node.require(node.input(i).rank() == x.rank(), "scales and zero points of blocks need the input's rank");
-  return spreadOverBlocks(node, node.input(i), axis, block, x.extent(axis)).broadcast(x.shape());
+  return spreadOverBlocks(node, node.input(i), axis, block, x.extent(axis)).broadcast(x.liveShape());
 }
 
 /// Whether an i32 tensor holds bytes, or differences of bytes.
@@ -89,6 +90,8 @@ Tensor multiplyCodes(Node &node, const Quantized &left, const Quantized &right) 
 }
 
 Tensor productInFloats(Node &node, Tensor sums) {
+  Padded padded(node, sums);
+  sums = padded.data;
   Operation *op = sums ? sums.value().getDefiningOp() : nullptr;
   if (!isa_and_present<tt::MatmulOp, tt::ConvOp>(op) || !sums.element().isSignlessInteger(32) ||
       !llvm::all_of(op->getOperands(), [](Value factor) { return holdsBytes(factor); }))
@@ -100,7 +103,8 @@ Tensor productInFloats(Node &node, Tensor sums) {
   Operation *product = node.builder().clone(*op);
   product->setOperands(factors);
   product->getResult(0).setType(tt::typeOf(sums.value()).clone(node.builder().getF32Type()));
-  return {node, product->getResult(0)};
+  padded.data = {node, product->getResult(0)};
+  return padded.marked();
 }
 
 Tensor quantizeLinear(Node &node) {

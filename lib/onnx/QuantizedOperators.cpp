@@ -38,7 +38,7 @@ Tensor multiplyLinear(Node &node) {
   bool isRow = node.input(0).rank() == 1, isColumn = node.input(3).rank() == 1;
   Tensor left = centred(node, 0, 2, -2), right = centred(node, 3, 5, -1);
   Tensor sums = (isRow ? left.unsqueeze(0) : left).matmul(isColumn ? right.unsqueeze(1) : right);
-  return requantize(node, sums, -2, -1).reshape(isRow || isColumn ? left.matmul(right).shape() : sums.shape());
+  return requantize(node, sums, -2, -1).reshape(isRow || isColumn ? left.matmul(right).liveShape() : sums.liveShape());
 }
 
 const Operator kQuantizedOperators[] = {

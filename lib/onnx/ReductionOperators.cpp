@@ -53,7 +53,7 @@ Tensor logSumExp(const Reducer &reduce, Tensor x) {
   // An infinite shift would turn an infinite answer into NaN.
   Tensor shift = x.reduce("max", reduce.axes).clamp(-FLT_MAX, FLT_MAX);
   Tensor sum = reduce("sum", (x - shift).apply("exp"));
-  return sum.apply("log") + shift.reshape(sum.shape());
+  return sum.apply("log") + shift.reshape(sum.liveShape());
 }
 
 Tensor search(Node &node, StringRef name) {
@@ -69,7 +69,7 @@ Tensor softmax(Node &node, bool log) {
 Tensor hardmax(Node &node) {
   return alongAxis(node, node.input(0), node.opset(), [&](Tensor x, int64_t axis) {
     Tensor winner = node.make("argmax", x, {{"axis", axis}}).cast(node.builder().getI32Type()).unsqueeze(axis);
-    return (winner == node.iota(x.extent(axis)).along(axis, x.rank())).cast(x.element());
+    return (winner == node.iota(x.liveExtent(axis)).along(axis, x.rank())).cast(x.element());
   });
 }
 
@@ -77,7 +77,7 @@ Tensor hardmax(Node &node) {
 /// partial results reach.
 Tensor prefixes(Tensor x, int64_t axis, int64_t direction, double identity,
                 function_ref<Tensor(Tensor, Tensor)> combine) {
-  for (int64_t distance = 1; distance < x.extent(axis); distance *= 2)
+  for (int64_t distance = 1; distance < x.liveExtent(axis).highest(); distance *= 2)
     x = combine(x, x.padAxis(axis, distance * direction, -distance * direction, identity));
   return x;
 }
@@ -131,14 +131,14 @@ Tensor groupNorm(Node &node, int64_t groups, bool scalesGroups) {
   Tensor x = node.input(0).widened();
   if (!node.require(x.rank() > 1 && groups > 0 && x.extent(1) % groups == 0, "the groups must divide the channels"))
     return {};
-  Shape grouped = x.shape();
-  grouped[1] /= groups;
+  LiveShape grouped = x.liveShape();
+  grouped[1] = x.extent(1) / groups;
   grouped.insert(grouped.begin() + 1, groups);
   SmallVector<Tensor> operands{x.reshape(grouped), x.like(1)};
   if (scalesGroups)
     operands = {operands[0], perChannel(node, 1).unsqueeze(1), perChannel(node, 2).unsqueeze(1)};
   Tensor normal =
-      node.make("layer_norm", operands, {{"axis", int64_t{2}}, {"epsilon", epsilonOf(node)}}).reshape(x.shape());
+      node.make("layer_norm", operands, {{"axis", int64_t{2}}, {"epsilon", epsilonOf(node)}}).reshape(x.liveShape());
   return (scalesGroups ? normal : normal * perChannel(node, 1) + perChannel(node, 2)).cast(node.input(0).element());
 }
 
@@ -177,11 +177,11 @@ Tensor localResponseNormalization(Node &node) {
   int64_t size = node.integer("size"), channels = x.extent(x.checkedAxis(1));
   if (!node.require(size > 0, "size must be positive"))
     return {};
-  Tensor squares = (x * x).reshape({x.extent(0), 1, channels, product(Integers(x.shape()).drop_front(2))});
+  Tensor squares = (x * x).reshape({x.liveExtent(0), 1, channels, x.liveShape().product(2)});
   Tensor sums = node.make(
       "pool", squares,
       {{"kind", StringRef("sum")}, {"window", Shape{size, 1}}, {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}}});
-  Tensor base = sums.reshape(x.shape()) * (node.real("alpha", 1e-4F) / size) + node.real("bias", 1);
+  Tensor base = sums.reshape(x.liveShape()) * (node.real("alpha", 1e-4F) / size) + node.real("bias", 1);
   return (x * base.apply("pow", {-node.real("beta", 0.75F)})).cast(node.input(0).element());
 }
 
@@ -222,8 +222,8 @@ Tensor alongAxis(Node &node, Tensor x, int64_t opset, function_ref<Tensor(Tensor
   int64_t axis = x.checkedAxis(node.integer("axis", opset < 13 ? 1 : -1));
   if (opset >= 13)
     return formula(x, axis);
-  Shape from = x.shape();
-  return formula(x.reshapeAxes(axis, x.rank(), product(Integers(from).drop_front(axis))), axis).reshape(from);
+  LiveShape from = x.liveShape();
+  return formula(x.reshapeAxes(axis, x.rank(), from.product(axis)), axis).reshape(from);
 }
 
 Tensor rmsNorm(Node &node) {

@@ -1,16 +1,53 @@
-#include "lib/onnx/Node.h"
+#include "lib/onnx/Padded.h"
 
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Scalar.h"
 
 #include <cmath>
+#include <numeric>
 
 using namespace mlir;
 
 namespace tilewright::importer {
 
+bool Tensor::varies() const { return value_ && node_->live().markOf(value_); }
+
+Extent Tensor::liveExtent(int64_t axis) const {
+  if (axis < -rank() || axis >= rank())
+    return 1;
+  axis = tt::fromFront(axis, rank());
+  return varies() ? node_->live().markOf(value_)->axes[axis].extent() : tt::shapeOf(value_)[axis];
+}
+
+LiveShape Tensor::liveShape() const {
+  return llvm::map_to_vector(axesFrom(0, rank()), [&](int64_t axis) { return liveExtent(axis); });
+}
+
 int64_t Tensor::extent(int64_t axis) const {
-  return axis < -rank() || axis >= rank() ? 1 : shape()[tt::fromFront(axis, rank())];
+  Extent live = liveExtent(axis);
+  if (!live.known())
+    node_->fail(mustBeFixed(node_->data().operatorName, live));
+  return live.known().value_or(1);
+}
+
+Shape Tensor::shape() const {
+  return llvm::map_to_vector(axesFrom(0, rank()), [&](int64_t axis) { return extent(axis); });
+}
+
+Tensor Tensor::filled(double fill) const {
+  if (!varies())
+    return *this;
+  Padded padded(*node_, *this);
+  for (int64_t axis : padded.varyingAxes())
+    padded.closeGaps(axis);
+  padded.fill(padded.varyingAxes(), like(fill));
+  return padded.data;
+}
+
+Tensor Tensor::limited(int64_t axis, const Extent &extent) const {
+  Padded padded(*node_, *this);
+  padded.closeGaps(axis = checkedAxis(axis));
+  return padded.with(axis, {extent, padded.data.extent(axis)});
 }
 
 Type Tensor::element() const { return value_ ? tt::elementTypeOf(value_) : node_->builder().getF32Type(); }
@@ -20,7 +57,9 @@ Tensor Tensor::like(double number) const { return node_->constant({}, element(),
 Tensor Tensor::apply(StringRef function, ArrayRef<Operand> others) const {
   SmallVector<Tensor> operands{*this};
   for (const Operand &other : others)
-    operands.push_back(other.number ? operands.back().like(*other.number) : other.tensor);
+    operands.push_back(other.number   ? operands.back().like(*other.number)
+                       : other.extent ? node_->live().scalarOf(*node_, *other.extent, operands.back().element())
+                                      : other.tensor);
   return node_->make("elementwise", operands, {{"function", function}});
 }
 
@@ -63,12 +102,17 @@ Tensor Tensor::saturate(Type integer) const {
   return (whole >= end).select(highest, whole.apply("max", {lowest}).cast(integer));
 }
 
-Tensor Tensor::reshape(Integers to) const {
-  return to == Integers(shape()) ? *this : node_->make("reshape", *this, {}, to);
+Tensor Tensor::reshape(const LiveShape &to) const {
+  if (to == liveShape())
+    return *this;
+  return varies() || !to.known() ? reshapePadded(*node_, *this, to) : node_->make("reshape", *this, {}, *to.known());
 }
 
-Tensor Tensor::broadcast(Integers to) const {
-  return to == Integers(shape()) ? *this : node_->make("broadcast", *this, {}, to);
+Tensor Tensor::broadcast(const LiveShape &to) const {
+  if (to == liveShape())
+    return *this;
+  return varies() || !to.known() ? broadcastPadded(*node_, *this, to)
+                                 : node_->make("broadcast", *this, {}, *to.known());
 }
 
 Tensor Tensor::transpose(Integers permutation) const {
@@ -86,19 +130,20 @@ Tensor Tensor::swap(int64_t first, int64_t second) const {
 }
 
 Tensor Tensor::unsqueeze(int64_t axis) const {
-  Shape to = shape();
+  LiveShape to = liveShape();
   to.insert(to.begin() + node_->checkedAxis(axis, rank() + 1), 1);
   return reshape(to);
 }
 
 Tensor Tensor::along(int64_t axis, int64_t rank) const {
-  Shape to(std::max<int64_t>(rank - node_->checkedAxis(axis, rank), 1), 1);
-  to.front() = size();
+  LiveShape to = Shape(std::max<int64_t>(rank - node_->checkedAxis(axis, rank), 1), 1);
+  to.front() = liveShape().product();
   return reshape(to);
 }
 
 /// `values`, with the entry for an axis that has been checked replaced.
-static Shape with(Shape values, size_t axis, int64_t value) {
+template <typename Values>
+static Values with(Values values, size_t axis, typename Values::value_type value) {
   if (axis < values.size())
     values[axis] = value;
   return values;
@@ -107,28 +152,33 @@ static Shape with(Shape values, size_t axis, int64_t value) {
 Tensor Tensor::repeatEach(int64_t axis, int64_t count) const {
   axis = checkedAxis(axis);
   Tensor spaced = unsqueeze(axis + 1);
-  return spaced.broadcast(with(spaced.shape(), axis + 1, count)).reshape(with(shape(), axis, extent(axis) * count));
+  return spaced.broadcast(with(spaced.liveShape(), axis + 1, count))
+      .reshape(with(liveShape(), axis, liveExtent(axis) * count));
 }
 
-Tensor Tensor::slice(int64_t axis, int64_t start, int64_t size, int64_t step) const {
+Tensor Tensor::slice(int64_t axis, const Extent &first, const Extent &count, int64_t step) const {
   axis = checkedAxis(axis);
-  if (start == 0 && step == 1 && size == extent(axis))
+  if (first == 0 && step == 1 && count == liveExtent(axis))
     return *this;
+  if (varies() || !first.known() || !count.known())
+    return slicePadded(*node_, *this, axis, first, count, step);
+  int64_t start = first.constant(), size = count.constant();
   return node_->make("slice", *this,
                      {{"starts", with(Shape(rank(), 0), axis, size ? start : 0)},
                       {"sizes", with(shape(), axis, size)},
                       {"steps", with(Shape(rank(), 1), axis, size > 1 ? step : 1)}});
 }
 
-std::vector<Tensor> Tensor::split(int64_t axis, Integers sizes) const {
-  int64_t whole = extent(checkedAxis(axis)), start = 0;
-  bool suit =
-      llvm::all_of(sizes, [&](int64_t size) { return size >= 0 && size <= whole; }) && llvm::sum_of(sizes) == whole;
-  if (!node_->require(suit, "cannot split extent " + Twine(whole) + " into parts " + tt::describe(sizes)))
+std::vector<Tensor> Tensor::split(int64_t axis, const LiveShape &sizes) const {
+  Extent whole = liveExtent(checkedAxis(axis)), start, sum = std::accumulate(sizes.begin(), sizes.end(), Extent());
+  auto mayFit = [&](const Extent &size) { return size.highest() >= 0 && size.lowest() <= whole.highest(); };
+  if (!node_->require(llvm::all_of(sizes, mayFit) && (sum - whole).known().value_or(0) == 0,
+                      "cannot split extent " + whole.text() + " into parts " + sizes.text()))
     return std::vector<Tensor>(sizes.size(), Tensor(*node_, nullptr));
+  node_->requireEqual(sum, whole);
   std::vector<Tensor> parts;
-  for (int64_t size : sizes)
-    parts.push_back(slice(axis, std::exchange(start, start + size), size));
+  for (const Extent &size : sizes)
+    parts.push_back(slice(axis, std::exchange(start, start + size), size.atMost(whole.highest())));
   return parts;
 }
 
@@ -151,23 +201,35 @@ Tensor Tensor::moveLastTo(int64_t axis) const {
   return transpose(order);
 }
 
-Tensor Tensor::reshapeAxes(int64_t first, int64_t end, Integers extents) const {
-  Shape to = shape();
-  if (!node_->require(0 <= first && first <= end && end <= rank(),
-                      "shape " + tt::describe(to) + " has too few dimensions"))
+Tensor Tensor::reshapeAxes(int64_t first, int64_t end, const LiveShape &extents) const {
+  LiveShape to = liveShape();
+  if (!node_->require(0 <= first && first <= end && end <= rank(), "shape " + to.text() + " has too few dimensions"))
     return {*node_, nullptr};
   to.insert(to.erase(to.begin() + first, to.begin() + end), extents.begin(), extents.end());
   return reshape(to);
 }
 
 Tensor Tensor::pad(Integers low, Integers high, double fill) const {
+  if (varies()) {
+    Tensor x = *this;
+    for (auto [axis, before, after] : llvm::enumerate(low, high))
+      x = x.padAxis(axis, before, after, fill);
+    return x;
+  }
   return node_->make("pad", *this,
                      {{"low", low}, {"high", high}, {"fill", tt::numberAttribute(tt::signless(element()), fill)}});
 }
 
-Tensor Tensor::padAxis(int64_t axis, int64_t low, int64_t high, double fill) const {
+Tensor Tensor::padAxis(int64_t axis, const Extent &low, const Extent &high, double fill) const {
   axis = checkedAxis(axis);
-  return low || high ? pad(with(Shape(rank(), 0), axis, low), with(Shape(rank(), 0), axis, high), fill) : *this;
+  if (low == 0 && high == 0)
+    return *this;
+  if (!low.known() || !high.known() || !liveExtent(axis).known())
+    return padPadded(*node_, *this, axis, low, high, like(fill));
+  Padded padded(*node_, *this);
+  padded.data = padded.data.pad(with(Shape(rank(), 0), axis, low.constant()),
+                                with(Shape(rank(), 0), axis, high.constant()), fill);
+  return padded.with(axis, padded.data.extent(axis));
 }
 
 Tensor Tensor::gather(Tensor indices, int64_t axis) const {

@@ -18,11 +18,11 @@ LogicalResult markTensors(const CompileOptions &options, ArrayRef<Entry> entries
   OwningOpRef<ModuleOp> all = ModuleOp::create(entries[0].module.get().getLoc());
   for (func::FuncOp function : functions)
     function->moveBefore(all->getBody(), all->getBody()->end());
-  if (failed(addPins(*all, options.pins)) || failed(addFeeds(functions, options.feeds)))
+  if (failed(addPins(*all, options.pins)))
     return failure();
   for (auto [entry, function] : llvm::zip_equal(entries, functions))
     function->moveBefore(entry.module.get().getBody(), entry.module.get().getBody()->end());
-  return success();
+  return addFeeds(functions, options.feeds);
 }
 
 LogicalResult checkPrecision(StringRef precision, Console &console) {

@@ -4,9 +4,11 @@
 #include "passes/driver/Silence.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/passes/Control.h"
+#include "tilewright/passes/Extents.h"
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/tt/Mesh.h"
 
+#include "mlir/IR/Threading.h"
 #include "mlir/Pass/PassInstrumentation.h"
 
 using namespace mlir;
@@ -28,9 +30,33 @@ private:
   StringRef path_;
 };
 
+/// Works on each entry point in turn, and then on all further schedules at once. Those would only repeat what has been
+/// said of their entry points, which have also loaded all that the threads need.
+LogicalResult forEachEntry(ArrayRef<Entry> entries, Console &console, function_ref<LogicalResult(size_t)> work) {
+  SmallVector<size_t> schedules;
+  for (auto [number, entry] : llvm::enumerate(entries)) {
+    if (isSchedule(*entry.module)) {
+      schedules.push_back(number);
+      continue;
+    }
+    console.turnTo(entry.path);
+    if (failed(work(number)))
+      return failure();
+  }
+  MLIRContext *context = entries[0].module.get().getContext();
+  std::string problem;
+  {
+    Silence silence(context);
+    if (succeeded(failableParallelForEach(context, schedules, work)))
+      return success();
+    problem = silence.firstError();
+  }
+  return emitError(UnknownLoc::get(context))
+         << "a schedule for a part of the ranges fails, which --schedules=1 avoids: " << problem;
+}
+
 FailureOr<Binary> emitEntryPoint(const Entry &entry, Console &console, std::optional<uint32_t> *outgrown) {
   ModuleOp module = *entry.module;
-  console.turnTo(entry.path);
   console.show("generating the code of " + entry.path);
   FailureOr<Image> image = emitImage(module, outgrown);
   if (failed(image))
@@ -103,24 +129,25 @@ LogicalResult lower(Compilation &compilation, Stage last, Console &console, Timi
     return failure();
   if (compilation.entries.size() > 1 && !compilation.pool)
     compilation.pool.emplace();
-  for (const Entry &entry : compilation.entries) {
-    auto run = [&](Stage from, Stage to) {
-      PassManager manager(entry.module.get().getContext());
+  auto run = [&](Stage from, Stage to) {
+    return forEachEntry(compilation.entries, console, [&](size_t number) {
+      const Entry &entry = compilation.entries[number];
+      PassManager manager(compilation.context());
       manager.enableTiming(timing);
       manager.addInstrumentation(std::make_unique<ShowPasses>(console, entry.path));
       addPipeline(manager, {compilation.state.precision, entry.plan, compilation.explains}, std::min(to, last),
                   std::max(from, first));
       return manager.empty() ? success() : manager.run(*entry.module);
-    };
-    console.turnTo(entry.path);
-    if (failed(run(Stage::Composites, Stage::Planned)))
-      return failure();
+    });
+  };
+  if (failed(run(Stage::Composites, Stage::Planned)))
+    return failure();
+  for (const Entry &entry : compilation.entries)
     if (compilation.pool && passes(Stage::Planned))
       for (ModuleOp part : flatPartsOf(*entry.module))
         compilation.pool->place(*part.getOps<func::FuncOp>().begin());
-    if (failed(run(Stage::Planned, Stage::Llvm)))
-      return failure();
-  }
+  if (failed(run(Stage::Planned, Stage::Llvm)))
+    return failure();
   compilation.state.stage = last;
   return success();
 }
@@ -140,22 +167,28 @@ FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Console &co
     return failure();
 
   TimingScope linking = timing.nest("Generate code");
-  std::vector<Binary> entryPoints;
-  for (auto [number, entry] : llvm::enumerate(compilation.entries)) {
+  std::vector<Binary> entryPoints(compilation.entries.size());
+  std::atomic<bool> isOutgrown = false;
+  auto emit = [&](size_t number) {
     std::optional<uint32_t> reserve;
-    FailureOr<Binary> binary = emitEntryPoint(entry, console, canPlan ? &reserve : nullptr);
+    FailureOr<Binary> binary = emitEntryPoint(compilation.entries[number], console, canPlan ? &reserve : nullptr);
     if (reserve) {
       ModuleOp module = *unplanned[number].module;
       module->setAttr(tt::kCodeReserveAttribute, Builder(module).getI64IntegerAttr(*reserve));
-      compilation.entries = std::move(unplanned);
-      compilation.state.stage = Stage::Primitives;
-      compilation.pool = poolBefore;
-      linking.stop();
-      return compileEach(compilation, console, timing);
+      isOutgrown = true;
+    } else if (succeeded(binary)) {
+      entryPoints[number] = std::move(*binary);
     }
-    if (failed(binary))
-      return failure();
-    entryPoints.push_back(std::move(*binary));
+    return success(reserve || succeeded(binary));
+  };
+  if (failed(forEachEntry(compilation.entries, console, emit)))
+    return failure();
+  if (isOutgrown) {
+    compilation.entries = std::move(unplanned);
+    compilation.state.stage = Stage::Primitives;
+    compilation.pool = poolBefore;
+    linking.stop();
+    return compileEach(compilation, console, timing);
   }
   for (const Binary &feeder : entryPoints)
     for (const Binary &fed : entryPoints)

@@ -2,6 +2,7 @@
 
 #include "tilewright/codegen/Vector.h"
 #include "tilewright/tensix/VectorOps.h"
+#include "tilewright/tt/Operators.h"
 
 using namespace mlir;
 
@@ -88,6 +89,8 @@ Home homeOf(Value buffer, const std::array<AffineExpr, 3> &tile, Extents extents
 }
 
 std::string indexFault(int64_t bound, Location location) {
+  if (std::optional<std::string> own = faultMessageOf(location))
+    return *own;
   return "index {} is out of range for a dimension of extent " + std::to_string(bound) + ", in " +
          placeNameOf(location);
 }

@@ -1,3 +1,4 @@
+#include "tilewright/passes/Extents.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/State.h"
 
@@ -79,9 +80,10 @@ LogicalResult connect(ArrayRef<func::FuncOp> entryPoints, func::FuncOp function)
 } // namespace
 
 LogicalResult addFeeds(ArrayRef<func::FuncOp> entryPoints, ArrayRef<std::string> feeds) {
-  return success(
-      llvm::all_of(feeds, [&](StringRef rule) { return succeeded(markResults(entryPoints, rule)); }) &&
-      llvm::all_of(entryPoints, [&](func::FuncOp function) { return succeeded(connect(entryPoints, function)); }));
+  return success(llvm::all_of(feeds, [&](StringRef rule) { return succeeded(markResults(entryPoints, rule)); }) &&
+                 succeeded(fitGrowingState(entryPoints)) && llvm::all_of(entryPoints, [&](func::FuncOp function) {
+                   return succeeded(connect(entryPoints, function));
+                 }));
 }
 
 } // namespace tilewright

@@ -49,7 +49,7 @@ def test_truncated_files(save):
 def test_every_problem_in_one_run(save):
     path = save(
         parse("""(float[4] x, float[batch] z) => (float[4] y) {
-        [first] a = Unique(x)
+        [first] a = Det(x)
         [unaffected] b = Neg(a)
         [second] c = RandomUniformLike(b)
         [again] e = RandomUniformLike(x)
@@ -57,9 +57,9 @@ def test_every_problem_in_one_run(save):
         [fourth] y = Relu<alpha=1.0>(x) }""")
     )
     assert refusal(path) == [
-        "z: error: dimension 'batch' is symbolic; bind it with --dim batch=N",
-        "first: error: operator Unique is not supported; its result's shape depends on the data, so use Where or "
-        "TopK instead",
+        "z: error: dimension 'batch' is symbolic; bind it with --dim batch=N, or =LOW..HIGH if it is to vary",
+        "first: error: operator Det is not supported; express it in the operators of docs/operators.md, or end the "
+        "model before it",
         "second: error: operator RandomUniformLike is not supported; pass the random numbers as an input "
         "(2 such nodes)",
         "third: error: operator own.Thing is not supported; define it as a function in the model",
@@ -70,7 +70,9 @@ def test_every_problem_in_one_run(save):
 def test_symbolic_dimensions(save):
     path = save(parse("(float[batch, ?] x) => (float[batch, ?] y) { y = Relu(x) }"))
     assert "tensor<2x7xf32>" in imported(path, "--dim=batch=2", "--dim=x.1=7")
-    assert refusal(path, "--dim=batch=2") == ["x: error: dimension 'x.1' is symbolic; bind it with --dim x.1=N"]
+    assert refusal(path, "--dim=batch=2") == [
+        "x: error: dimension 'x.1' is symbolic; bind it with --dim x.1=N, or =LOW..HIGH if it is to vary"
+    ]
     assert refusal(path, "--dim=batch=2", "--dim=x.1=7", "--dim=n=1") == [
         "error: no input has a dimension 'n'; the symbolic ones are: batch, x.1"
     ]
@@ -102,7 +104,7 @@ def test_shape_arithmetic_leaves_no_trace(save):
         ("y = MatMul(x, x)", "MatMul:y: error: cannot multiply matrices of shapes [2, 3] and [2, 3]"),
         ("y = Gather(x, five)", "Gather:y: error: index 5 is out of range for a dimension of extent 2"),
         ("y = Reshape(x, five)", "Reshape:y: error: cannot reshape [2, 3] to [5]"),
-        ("y = Reshape(x, n)", "Reshape:y: error: input 'n' of Reshape must be a constant"),
+        ("y = Unsqueeze(x, n)", "Unsqueeze:y: error: input 'n' of Unsqueeze must be a constant"),
         ("y = Cast<to=8>(x)", "Cast:y: error: ONNX data type 8 is not supported"),
         ("d = Cast<to=11>(x) e = Exp(d) y = Cast<to=1>(e)", "Cast:d: error: the device has no 64-bit floats"),
         ("y = Cast<to=22>(x)", "y: error: an output cannot hold 'i4'"),
@@ -132,9 +134,9 @@ def test_a_stale_shape_is_ignored(save):
 
 def test_one_message_names_the_cause_for_all_its_nodes(save):
     text = """(float[6] x, int64[2] n) => (float[?, ?] y, float[?, ?] z) {
-        a = Abs(n) b = Neg(n) y = Reshape(x, a) z = Reshape(x, b) }"""
+        a = Abs(n) b = Neg(n) y = Unsqueeze(x, a) z = Unsqueeze(x, b) }"""
     assert refusal(save(parse(text))) == [
-        "Reshape:y: error: input 'a' of Reshape must be a constant, since shapes and steps are fixed at compile time, "
+        "Unsqueeze:y: error: input 'a' of Unsqueeze must be a constant, since it is needed at compile time, "
         "but it depends on the values of the model's input 'n' (2 such nodes)"
     ]
 

@@ -64,10 +64,6 @@ def test_positions_in_a_large_constant():
     check(body, {"x": ints(1)}, weights | {"shape": ints(5, 20, 30)}, on_device=False)
 
 
-def test_no_positions_of_an_input():
-    check_refused("depends on the values of the model's input 'x'", "y = NonZero(x)", {"x": normal(3)})
-
-
 def test_sequences():
     body = """parts = SplitToSequence<axis=1>(x, two) rows = SplitToSequence<keepdims=0>(x)
         last = SequenceAt(parts, back) fewer = SequenceErase(parts, two) more = SequenceInsert(fewer, last, back)

@@ -12,6 +12,20 @@ namespace {
 
 constexpr std::string_view kSeparators = "[], \t\n";
 
+/// The count tells the extent of one dimension that varies, and any before it have extent 1.
+absl::StatusOr<std::vector<int64_t>> shapeOfLiteral(const Binding &binding, int64_t count) {
+  std::vector<int64_t> shape = binding.declaredShape();
+  auto last = std::ranges::find(shape.rbegin(), shape.rend(), -1);
+  if (last == shape.rend())
+    return shape;
+  std::ranges::replace(shape, -1, 1);
+  int64_t step = countElements(shape).value_or(0);
+  if (step == 0 || count % step)
+    return absl::InvalidArgumentError(fmt::format("{} numbers cannot fill {}", count, describe(binding)));
+  *last = count / step;
+  return shape;
+}
+
 template <typename Number>
 absl::StatusOr<Tensor> parseAs(ElementType type, std::string_view text, const Binding &binding) {
   std::vector<Number> numbers;
@@ -23,7 +37,8 @@ absl::StatusOr<Tensor> parseAs(ElementType type, std::string_view text, const Bi
     if (error != std::errc() || end != word.end())
       return absl::InvalidArgumentError(fmt::format("'{}' is no value of {}", word, nameOf(binding.type)));
   }
-  Tensor tensor = Tensor::zeros(type, binding.shape);
+  TILEWRIGHT_TRY_LET(shape, shapeOfLiteral(binding, std::ssize(numbers)));
+  Tensor tensor = Tensor::zeros(type, shape);
   std::span<Number> elements = tensor.elements<Number>();
   if (numbers.size() == 1)
     std::ranges::fill(elements, numbers[0]);

@@ -1,7 +1,7 @@
 #include "tools/common/TensorFiles.h"
 
 #include "api/Names.h"
-#include "tilewright/runtime/Device.h"
+#include "tilewright/binary/Shapes.h"
 #include "tilewright/tensor/Convert.h"
 #include "tilewright/tensor/Npy.h"
 #include "tilewright/tensor/Safetensors.h"
@@ -116,17 +116,15 @@ absl::StatusOr<Tensor> readTensor(const std::string &path, const Binding &bindin
 
 absl::Status missingInput(const Binding &input, std::string_view alternative) {
   return absl::InvalidArgumentError(fmt::format("input '{0}', {1}, is missing; pass --input={0}=FILE.npy{2}",
-                                                input.name, describe(input.type, input.shape), alternative));
+                                                input.name, describe(input), alternative));
 }
 
 absl::StatusOr<Tensor> readInput(const std::string &path, const Binding &input) {
   absl::StatusOr<Tensor> tensor = readTensor(path, input);
   TILEWRIGHT_TRY(tensor.status());
-  if (tensor->shape != input.shape)
-    return absl::InvalidArgumentError(fmt::format("{}: input {}", path, messageOf(checkTensor(input, *tensor))));
+  TILEWRIGHT_TRY(at(path, checkShape(input, tensor->type, tensor->shape)));
   tensor = convertExactly(std::move(*tensor), input.type);
-  TILEWRIGHT_TRY(at(fmt::format("{}: input '{}' must be {}", path, input.name, describe(input.type, input.shape)),
-                    tensor.status()));
+  TILEWRIGHT_TRY(at(fmt::format("{}: input '{}' must be {}", path, input.name, describe(input)), tensor.status()));
   return tensor;
 }
 

@@ -47,6 +47,8 @@ LogicalResult run(const Options &options) {
   FailureOr<Compilation> model = readModels(options, *models, source);
   if (failed(model))
     return failure();
+  if (Signature::of(*model->entries[0].module))
+    return source.error() << "only a model of fixed shapes can be compared; bind each dimension with --dim NAME=N";
   if (model->entries.size() > 1 || model->state.stage != Stage::Composites ||
       model->entries[0].function()->hasAttr(tt::kPerChipAttribute))
     return source.error() << "only a model of one function over whole tensors can be compared, before any pass";

@@ -17,13 +17,29 @@ namespace {
 
 absl::Status invalid(const Twine &message) { return absl::InvalidArgumentError(message.str()); }
 
-absl::Status bind(llvm::StringMap<int64_t> &dimensions, StringRef binding, StringRef option) {
-  auto [name, number] = binding.rsplit('=');
-  int64_t extent = 0;
-  if (name.empty() || number.getAsInteger(10, extent) || extent < 0)
-    return invalid(option + " takes NAME=N with a whole number N, not '" + binding + "'");
-  if (dimensions.try_emplace(name, extent).first->second != extent)
+absl::Status bind(InputExtents &extents, StringRef binding, StringRef option) {
+  auto [name, numbers] = binding.rsplit('=');
+  auto [low, high] = numbers.contains("..") ? numbers.split("..") : std::pair(numbers, numbers);
+  std::pair<int64_t, int64_t> range;
+  if (name.empty() || low.getAsInteger(10, range.first) || high.getAsInteger(10, range.second) || range.first < 0)
+    return invalid(option + " takes NAME=N with a whole number N, or NAME=LOW..HIGH, not '" + binding + "'");
+  if (range.first > range.second)
+    return invalid(option + " gives '" + name + "' the range " + numbers + ", which is empty");
+  bool agrees = range.first == range.second
+                    ? extents.dimensions.try_emplace(name, range.first).first->second == range.first
+                    : extents.ranges.try_emplace(name.str(), range).first->second == range;
+  if (!agrees || (extents.dimensions.contains(name) && extents.ranges.contains(name.str())))
     return invalid(option + " gives '" + name + "' two different values");
+  return absl::OkStatus();
+}
+
+/// From [NODE=]N.
+absl::Status addBound(InputExtents &extents, StringRef text) {
+  auto [node, number] = text.contains('=') ? text.rsplit('=') : std::pair(StringRef(), text);
+  int32_t bound = 0;
+  if (number.getAsInteger(10, bound) || bound < 1 || bound == INT32_MAX)
+    return invalid("--bound takes [NODE=]N with a positive whole number N, not '" + text + "'");
+  extents.bounds.emplace_back(node, bound);
   return absl::OkStatus();
 }
 
@@ -48,7 +64,7 @@ absl::StatusOr<Model> parseEntry(StringRef text, const ModelOptions &options, co
                    ": write NAME=FILE[,DIMENSION=N...]; =FILE may be left out beside one model file");
   Model model{path.empty() ? options.models[0] : path.str(), name.str(), common};
   for (StringRef binding : llvm::drop_begin(parts))
-    TILEWRIGHT_TRY(bind(model.extents.dimensions, binding, "a dimension of --entry"));
+    TILEWRIGHT_TRY(bind(model.extents, binding, "a dimension of --entry"));
   return model;
 }
 
@@ -137,10 +153,10 @@ FailureOr<Compilation> readEntries(ArrayRef<Model> models, std::optional<Stage> 
   }
   llvm::StringSet<> names;
   for (const Entry &entry : entries)
-    if (!names.insert(entry.name).second)
+    if (!isSchedule(*entry.module) && !names.insert(entry.name).second)
       return source.error() << "two entry points are named '" << entry.name << "'; name them with --entry NAME=FILE";
-  if (entries.size() > kMaxEntryPoints)
-    return source.error() << "a binary holds at most " << kMaxEntryPoints << " entry points, not " << entries.size();
+  if (names.size() > kMaxEntryPoints)
+    return source.error() << "a binary holds at most " << kMaxEntryPoints << " entry points, not " << names.size();
   Checkpoint state{.entries = std::ssize(entries)};
   return Compilation{std::move(entries), state};
 }
@@ -150,7 +166,12 @@ FailureOr<Compilation> readEntries(ArrayRef<Model> models, std::optional<Stage> 
 absl::StatusOr<std::vector<Model>> listModels(const ModelOptions &options) {
   InputExtents extents;
   for (StringRef binding : options.dimensions)
-    TILEWRIGHT_TRY(bind(extents.dimensions, binding, "--dim"));
+    TILEWRIGHT_TRY(bind(extents, binding, "--dim"));
+  for (StringRef text : options.bounds)
+    TILEWRIGHT_TRY(addBound(extents, text));
+  if (options.schedules && (*options.schedules < 1 || *options.schedules > kMaxSchedules))
+    return invalid("--schedules takes a number from 1 to " + Twine(kMaxSchedules));
+  extents.schedules = {options.schedules, options.precision.value_or("f32") != "f32"};
   for (StringRef text : options.shapes)
     TILEWRIGHT_TRY(addShape(extents, text));
   for (StringRef pin : options.pins)

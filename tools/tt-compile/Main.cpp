@@ -56,9 +56,12 @@ void suggestPrecision(ArrayRef<Entry> entries) {
 
 LogicalResult writeProgram(const Options &options, Compilation &compilation, Source &source, TimingScope &timing) {
   FailureOr<std::vector<Binary>> entryPoints = compileWithProbes(compilation, source, timing);
+  auto modules = llvm::map_to_vector(compilation.entries, [](const Entry &entry) { return entry.module.get(); });
+  if (failed(entryPoints) || failed(addSignatures(modules, *entryPoints)))
+    return failure();
   TimingScope writing = timing.nest("Write");
   source.progress().show("writing " + options.output);
-  if (failed(entryPoints) || failed(source.check(writeBinary(outputPathOf(options), *entryPoints))))
+  if (failed(source.check(writeBinary(outputPathOf(options), *entryPoints))))
     return failure();
   source.progress().erase();
   if (options.verbose && !options.precision && !compilation.isResumed)

@@ -33,8 +33,8 @@ ModelFlags::ModelFlags(cl::OptionCategory &category)
                   cl::value_desc("[NODE=]TYPE"), cl::cat(category)),
       fidelities_("fidelity", cl::desc("lofi, hifi2, hifi3 (default) or hifi4: the matrix unit's phases for a product"),
                   cl::value_desc("[NODE=]NAME"), cl::cat(category)),
-      dimensions_("dim", cl::desc("Binds a symbolic dimension of an ONNX model"), cl::value_desc("NAME=N"),
-                  cl::cat(category)),
+      dimensions_("dim", cl::desc("Binds a symbolic dimension, or lets each call bring any extent of a range"),
+                  cl::value_desc("NAME=N|LOW..HIGH"), cl::cat(category)),
       shapes_("shape", cl::desc("Binds all of an input's; without a name, the next input's"),
               cl::value_desc("[INPUT=]N,N..."), cl::cat(category)),
       target_("target", cl::desc("n150 (default), n300, t3000, galaxy, or a description FILE.json"),
@@ -58,6 +58,11 @@ Options parseOptions(int argc, char **argv) {
   static cl::list<std::string> feeds("feed",
                                      cl::desc("Makes an output an input of the next call; * is the same in both"),
                                      cl::value_desc("OUTPUT=INPUT"), cl::cat(category));
+  static cl::list<std::string> bounds("bound", cl::desc("Bounds the extents that come from data; NODE may be a glob"),
+                                      cl::value_desc("[NODE=]N"), cl::cat(category));
+  static cl::opt<unsigned> schedules("schedules",
+                                     cl::desc("The most programs to compile for the ranges of an entry point"),
+                                     cl::value_desc("N"), cl::cat(category));
   static cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("OUT.ttb"), cl::cat(category));
   static cl::opt<std::string> depfile("depfile", cl::desc("Lists the files that were read, for Make or Ninja"),
                                       cl::value_desc("FILE"), cl::cat(category));
@@ -87,6 +92,8 @@ Options parseOptions(int argc, char **argv) {
   parseCommandLine(argc, argv, "tt-compile", "Compiles models to one binary for Tenstorrent's Wormhole", category);
   Options options{model.read(), output, depfile, ifGiven(emit), ifGiven(from)};
   options.entries = {entries.begin(), entries.end()};
+  options.bounds = {bounds.begin(), bounds.end()};
+  options.schedules = ifGiven(schedules);
   options.isDepfilePlain = plainDepfile;
   options.feeds = {feeds.begin(), feeds.end()};
   options.pins = {pins.begin(), pins.end()};

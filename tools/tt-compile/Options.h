@@ -7,8 +7,11 @@ namespace tilewright {
 /// How a model is read and compiled. These are copies, since lld resets LLVM's own options whenever it links.
 struct ModelOptions : CompileOptions {
   std::vector<std::string> models;
-  /// Each is NAME=N.
+  /// Each is NAME=N or NAME=LOW..HIGH.
   std::vector<std::string> dimensions;
+  /// Each is [NODE=]N.
+  std::vector<std::string> bounds;
+  std::optional<unsigned> schedules;
   /// Each is [NAME=]N,N...
   std::vector<std::string> shapes;
 

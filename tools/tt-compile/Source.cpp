@@ -98,10 +98,10 @@ Modules Source::read(const std::string &path, const InputExtents &extents) {
   std::string extension = llvm::sys::path::extension(path_).lower();
   Modules modules;
   if (extension == ".onnx")
-    modules.push_back(importOnnx(path_, extents, context_, &files_));
+    modules = importOnnxSchedules(path_, extents, context_, &files_);
   else if (extension != ".mlir" && extension != ".mlirbc" && path_ != "-")
     error() << "the name must end in .onnx, .mlir or .mlirbc, or be - for MLIR on the standard input";
-  else if (!extents.dimensions.empty() || !extents.shapes.empty())
+  else if (!extents.dimensions.empty() || !extents.ranges.empty() || !extents.shapes.empty())
     error() << (extents.shapes.empty() ? "--dim" : "--shape")
             << " binds the dimensions of an ONNX model; MLIR input has static shapes";
   else

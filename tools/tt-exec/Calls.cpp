@@ -8,11 +8,12 @@
 
 #include <numeric>
 #include <set>
+#include <utility>
 
 namespace tilewright::exec {
 namespace {
 
-std::string formatReport(std::span<const Binary> entryPoints, const Calls &calls, std::span<const uint64_t> cycles,
+std::string formatReport(std::span<const Program> programs, std::span<const uint64_t> cycles,
                          const DeviceCounters &counters) {
   nlohmann::ordered_json report = {{"launches", counters.launches}};
   if (!cycles.empty())
@@ -27,13 +28,13 @@ std::string formatReport(std::span<const Binary> entryPoints, const Calls &calls
     report["refused_multicasts"] = counters.traffic->refusedMulticasts;
   }
   uint64_t predicted = 0;
-  for (size_t entry : calls.entries)
-    predicted += entryPoints[entry].predictedCycles;
+  for (const Program &program : programs)
+    predicted += program.binary().predictedCycles;
   report["predicted_cycles"] = predicted;
   auto total = [&](int64_t Limits::*limit) {
     uint64_t sum = 0;
-    for (size_t entry : calls.entries)
-      sum += entryPoints[entry].limits.*limit;
+    for (const Program &program : programs)
+      sum += program.binary().limits.*limit;
     return sum;
   };
   report["least_matrix_cycles"] = total(&Limits::matrixCycles);
@@ -77,8 +78,8 @@ struct Reads {
 std::vector<Reads> planReads(const Calls &calls, std::span<const Binary> entryPoints, std::span<const Wish> wishes) {
   std::vector<Reads> reads(calls.entries.size());
   for (size_t wish = 0; wish < wishes.size(); ++wish) {
-    for (size_t call = reads.size(); call-- > 0;) {
-      const std::vector<Binding> &outputs = entryPoints[calls.entries[call]].outputs;
+    for (size_t call = wishes[wish].call.value_or(reads.size() - 1) + 1; call-- > 0;) {
+      std::span<const Binding> outputs = entryPoints[calls.entries[call]].visibleOutputs();
       std::optional<size_t> output = findBinding(outputs, calls.outputs[wishes[wish].output].name);
       if (!output)
         continue;
@@ -92,13 +93,41 @@ std::vector<Reads> planReads(const Calls &calls, std::span<const Binary> entryPo
   return reads;
 }
 
-void stack(Tensor &all, const Tensor &next) {
+absl::Status unstackable(const std::string &name, const std::string &one, const std::string &other) {
+  return absl::InvalidArgumentError(
+      fmt::format("cannot collect '{}': it is {} in one call and {} in another", name, one, other));
+}
+
+absl::Status stack(Tensor &all, const Tensor &next, const std::string &name) {
   if (all.shape.empty()) {
     all = {next.type, next.shape};
     all.shape.insert(all.shape.begin(), 0);
   }
+  if (std::span shape = std::span(all.shape).subspan(1); !std::ranges::equal(shape, next.shape))
+    return unstackable(name, describe(all.type, shape), describe(next.type, next.shape));
   ++all.shape[0];
   all.bytes.insert(all.bytes.end(), next.bytes.begin(), next.bytes.end());
+  return absl::OkStatus();
+}
+
+/// Whether some tensor suits both.
+bool mayAgree(const Binding &first, const Binding &second) {
+  return first.type == second.type &&
+         std::ranges::equal(first.declaredShape(), second.declaredShape(),
+                            [](int64_t a, int64_t b) { return a == b || std::min(a, b) < 0; });
+}
+
+void addFiles(std::vector<CallFile> &files, size_t call, std::span<const Binding> bindings, const Paths &paths) {
+  for (size_t i = 0; i < paths.size(); ++i)
+    if (paths[i])
+      files.push_back({call, bindings[i], *paths[i]});
+}
+
+/// Any of the entry point's schedules may be the one that runs.
+absl::Status requestAllZones(Binary &entry) {
+  for (Binary &schedule : entry.schedules)
+    TILEWRIGHT_TRY(requestZones(schedule));
+  return requestZones(entry);
 }
 
 } // namespace
@@ -108,36 +137,50 @@ absl::StatusOr<Calls> Calls::of(std::span<const CallOption> options, std::span<c
   // What each input holds so far.
   std::map<std::string, const Binding *> held;
   std::vector<const Binary *> order;
-  for (const auto &[name, count] : options) {
+  for (const auto &[name, count, inputs, outputs] : options) {
     if (name.empty() && entryPoints.size() > 1)
       return absl::InvalidArgumentError(
           fmt::format("the binary has {} entry points, such as '{}'; pass --call=ENTRY[:N]", entryPoints.size(),
                       entryPoints[0].name));
     TILEWRIGHT_TRY_LET(number, findEntryPoint(entryPoints, name.empty() ? entryPoints[0].name : name));
-    calls.entries.insert(calls.entries.end(), count, number);
     const Binary &entry = *order.emplace_back(&entryPoints[number]);
+    TILEWRIGHT_TRY_LET(inputPaths, assignInputs(inputs, entry.visibleInputs()));
+    TILEWRIGHT_TRY_LET(outputPaths, assignOutputs(outputs, entry.visibleOutputs()));
+    addFiles(calls.ownInputs, calls.entries.size(), entry.inputs, inputPaths);
+    calls.entries.insert(calls.entries.end(), count, number);
+    addFiles(calls.ownOutputs, calls.entries.size() - 1, entry.outputs, outputPaths);
     // The second call is like all later ones.
     for (size_t call = 0; call < std::min<size_t>(count, 2); ++call) {
-      for (const Binding &input : entry.inputs) {
+      for (size_t i = 0; const Binding &input : entry.visibleInputs()) {
         auto [place, isNew] = held.try_emplace(input.name, &input);
         if (isNew)
           calls.inputs.push_back(input);
-        if (const Binding &value = *place->second; value.type != input.type || value.shape != input.shape)
+        if (inputPaths[i++] && call == 0)
+          place->second = &input;
+        if (const Binding &value = *place->second; !mayAgree(value, input))
           return absl::InvalidArgumentError(
               fmt::format("'{}' takes input '{}' as {}, but an earlier call leaves it as {}", entry.name, input.name,
-                          describe(input.type, input.shape), describe(value.type, value.shape)));
+                          describe(input), describe(value)));
       }
       for (const Binding &output : entry.outputs)
         if (!output.feeds.empty())
           held[output.feeds] = &output;
     }
   }
-  calls.outputs = order.back()->outputs;
+  std::ranges::copy(order.back()->visibleOutputs(), std::back_inserter(calls.outputs));
   for (size_t call = order.size(); call-- > 0;)
-    for (const Binding &output : order[call]->outputs)
+    for (const Binding &output : order[call]->visibleOutputs())
       if (!findBinding(calls.outputs, output.name))
         calls.outputs.push_back(output);
   return calls;
+}
+
+bool Calls::isGivenLater(const Binding &input, std::span<const Binary> entryPoints) const {
+  auto first = std::ranges::find_if(
+      entries, [&](size_t entry) { return findBinding(entryPoints[entry].inputs, input.name).has_value(); });
+  return std::ranges::any_of(ownInputs, [&](const CallFile &file) {
+    return file.binding.name == input.name && std::cmp_equal(file.call, first - entries.begin());
+  });
 }
 
 absl::Status check(const Calls &calls, std::span<const Binary> entryPoints, std::span<const Wish> wishes) {
@@ -145,17 +188,15 @@ absl::Status check(const Calls &calls, std::span<const Binary> entryPoints, std:
     for (const Wish &wish : wishes) {
       const Binding &last = calls.outputs[wish.output];
       for (const Binding &output : entryPoints[entry].outputs)
-        if (wish.stacks && output.name == last.name && (output.type != last.type || output.shape != last.shape))
-          return absl::InvalidArgumentError(fmt::format("cannot collect '{}': it is {} in one call and {} in another",
-                                                        last.name, describe(output.type, output.shape),
-                                                        describe(last.type, last.shape)));
+        if (wish.stacks && output.name == last.name && !mayAgree(output, last))
+          return unstackable(last.name, describe(output), describe(last));
     }
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> entryPoints, const Calls &calls,
-                                    std::vector<Tensor> inputs, std::span<const Wish> wishes) {
+                                    std::vector<Given> inputs, std::span<const Wish> wishes) {
   Progress progress("tt-exec");
   progress.show("loading " + options.binary);
   Binary &last = entryPoints[calls.entries.back()];
@@ -164,24 +205,25 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
   TILEWRIGHT_TRY_LET(device, Device::open(options.device, deviceOptions));
   std::vector<Reads> reads = planReads(calls, entryPoints, wishes);
   bool isProfiled = options.isProfiled();
-  if (isProfiled) {
-    reads.back().outputs.push_back(last.outputs.size());
-    TILEWRIGHT_TRY(at(options.binary, requestZones(last)));
-  }
+  if (isProfiled)
+    TILEWRIGHT_TRY(at(options.binary, requestAllZones(last)));
   absl::StatusOr<std::vector<Program>> programs = device.load(entryPoints);
   Meter meter(device);
   meter.disregardSince({});
   TILEWRIGHT_TRY(at(options.binary, programs.status()));
 
   Session session(device);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    session.set(calls.inputs[i].name, std::move(inputs[i]));
+  auto given = inputs.begin();
+  std::vector<Program> chosen;
   auto placeOf = [&](size_t call) {
     return reads.size() == 1 ? options.binary : fmt::format("{}: call {}", options.binary, call + 1);
   };
   std::set<std::string> warnings;
   auto enqueue = [&](size_t call) -> absl::StatusOr<PendingCall> {
-    const Program &program = (*programs)[calls.entries[call]];
+    for (; given != inputs.end() && given->call == call; ++given)
+      session.set(given->name, std::move(given->tensor));
+    TILEWRIGHT_TRY_LET(program, session.choose((*programs)[calls.entries[call]]));
+    chosen.push_back(program);
     bool startsProfile = isProfiled && call + 1 == reads.size(), startsAlone = startsProfile || program.probe();
     if (startsAlone || call == 0) {
       TILEWRIGHT_TRY(session.prepare(program));
@@ -197,8 +239,10 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
       }
       meter.disregardSince(before);
     }
-    if (startsProfile)
+    if (startsProfile) {
+      reads[call].outputs.push_back(program.outputs().size() - 1);
       device.takeSamples();
+    }
     return session.enqueue(program, reads[call].outputs);
   };
   std::vector<PendingCall> pending;
@@ -222,15 +266,17 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
     for (size_t read = 0; size_t wish : reads[call].wishes) {
       Tensor &tensor = result->outputs[read++];
       if (wishes[wish].stacks)
-        stack(outcome.tensors[wish], tensor);
+        TILEWRIGHT_TRY(stack(outcome.tensors[wish], tensor, calls.outputs[wishes[wish].output].name));
       else
         outcome.tensors[wish] = std::move(tensor);
     }
-    if (isProfiled && call + 1 == reads.size())
-      outcome.profile.emplace(last, result->outputs.back(), device.takeSamples());
+    if (isProfiled && call + 1 == reads.size()) {
+      outcome.last = chosen.back().binary();
+      outcome.profile.emplace(outcome.last, result->outputs.back(), device.takeSamples());
+    }
   }
   TILEWRIGHT_TRY(refusal);
-  outcome.report = formatReport(entryPoints, calls, cycles, meter.read());
+  outcome.report = formatReport(chosen, cycles, meter.read());
   return outcome;
 }
 

@@ -40,14 +40,17 @@ std::vector<int64_t> indexOf(size_t position, std::vector<int64_t> shape) {
 
 absl::StatusOr<Tensor> readExpected(const std::string &path, const Binding &output) {
   absl::StatusOr<Tensor> tensor = readTensor(path, output);
-  if (tensor.ok() && tensor->shape != output.shape)
+  if (tensor.ok() && !output.admits(tensor->shape))
     return absl::InvalidArgumentError(fmt::format("{}: output '{}' is {}, but this is {}", path, output.name,
-                                                  describe(output.type, output.shape),
-                                                  describe(tensor->type, tensor->shape)));
+                                                  describe(output), describe(tensor->type, tensor->shape)));
   return tensor;
 }
 
 absl::Status compare(const std::string &name, const Tensor &actual, const Tensor &expected, Tolerance tolerance) {
+  if (actual.shape != expected.shape)
+    return absl::FailedPreconditionError(fmt::format("output '{}' is {}, and should be {}", name,
+                                                     describe(actual.type, actual.shape),
+                                                     describe(actual.type, expected.shape)));
   size_t count = actual.bytes.size() / bytesOf(actual.type), wrong = 0;
   Difference worst;
   for (size_t position = 0; position < count; ++position) {

@@ -1,3 +1,4 @@
+#include "tilewright/binary/Shapes.h"
 #include "tilewright/tensor/Files.h"
 #include "tilewright/tensor/Status.h"
 #include "tools/common/TensorFiles.h"
@@ -10,6 +11,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <ranges>
 #include <set>
 
 namespace tilewright::exec {
@@ -24,18 +26,49 @@ bool isFed(std::span<const Binary> entryPoints, const Binding &input) {
   });
 }
 
-absl::StatusOr<std::vector<Tensor>> readInputs(const Options &options, std::span<const Binary> entryPoints,
-                                               std::span<const Binding> bindings, const Paths &paths) {
-  std::vector<Tensor> inputs;
-  for (size_t i = 0; i < paths.size(); ++i) {
-    const Binding &binding = bindings[i];
-    bool isState = isFed(entryPoints, binding);
-    if (!paths[i] && !(isState && options.zeroesState))
-      return missingInput(binding, isState ? " or --zero-state" : "");
-    TILEWRIGHT_TRY_LET(tensor, paths[i] ? readInput(*paths[i], binding) : Tensor::zeros(binding.type, binding.shape));
-    inputs.push_back(std::move(tensor));
+/// Each dimension that varies is as in the first call's other inputs, or else as short as it may be.
+Tensor zeroState(const Binding &state, const Calls &calls, std::span<const Binary> entryPoints,
+                 std::span<const Given> others) {
+  const Binary &entry = entryPoints[*std::ranges::find_if(
+      calls.entries, [&](size_t number) { return findBinding(entryPoints[number].inputs, state.name).has_value(); })];
+  std::vector<int64_t> values;
+  for (const DimensionRange &range : entry.dimensions)
+    values.push_back(range.lowest);
+  for (const Given &other : std::views::reverse(others)) {
+    std::optional<size_t> number = findBinding(entry.inputs, other.name);
+    if (!number || !entry.inputs[*number].admits(other.tensor.shape))
+      continue;
+    for (size_t axis = 0; axis < entry.inputs[*number].extents.size(); ++axis)
+      if (std::optional<size_t> dimension = entry.inputs[*number].extents[axis].asVariable())
+        values[*dimension] = other.tensor.shape[axis];
   }
-  return inputs;
+  return Tensor::zeros(state.type, shapeFor(state, values));
+}
+
+absl::StatusOr<std::vector<Given>> readInputs(const Options &options, std::span<const Binary> entryPoints,
+                                              const Calls &calls, const Paths &paths) {
+  std::vector<Given> inputs;
+  std::vector<const Binding *> zeroed;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const Binding &binding = calls.inputs[i];
+    if (paths[i]) {
+      TILEWRIGHT_TRY_LET(tensor, readInput(*paths[i], binding));
+      inputs.push_back({0, binding.name, std::move(tensor)});
+    } else if (!calls.isGivenLater(binding, entryPoints)) {
+      if (bool isState = isFed(entryPoints, binding); !isState || !options.zeroesState)
+        return missingInput(binding, isState ? " or --zero-state" : "");
+      zeroed.push_back(&binding);
+    }
+  }
+  for (const CallFile &file : calls.ownInputs) {
+    TILEWRIGHT_TRY_LET(tensor, readInput(file.path, file.binding));
+    inputs.push_back({file.call, file.binding.name, std::move(tensor)});
+  }
+  std::vector<Given> all;
+  for (const Binding *state : zeroed)
+    all.push_back({0, state->name, zeroState(*state, calls, entryPoints, inputs)});
+  std::ranges::move(inputs, std::back_inserter(all));
+  return all;
 }
 
 /// What is wanted of the calls.
@@ -50,7 +83,8 @@ struct Results {
 
 absl::StatusOr<Results> planResults(const Options &options, const Calls &calls) {
   Results results;
-  bool summarizes = options.outputs.empty() && options.collected.empty() && options.expected.empty();
+  bool summarizes =
+      options.outputs.empty() && options.collected.empty() && options.expected.empty() && calls.ownOutputs.empty();
   for (bool stacks : {false, true}) {
     TILEWRIGHT_TRY_LET(paths, assignOutputs(stacks ? options.collected : options.outputs, calls.outputs));
     for (size_t i = 0; i < paths.size(); ++i) {
@@ -59,6 +93,10 @@ absl::StatusOr<Results> planResults(const Options &options, const Calls &calls) 
       results.wishes.push_back({i, stacks});
       results.paths.push_back(paths[i]);
     }
+  }
+  for (const CallFile &file : calls.ownOutputs) {
+    results.wishes.push_back({.output = *findBinding(calls.outputs, file.binding.name), .call = file.call});
+    results.paths.emplace_back(file.path);
   }
   TILEWRIGHT_TRY_LET(sources, assignExpected(options.expected, calls.outputs));
   for (size_t i = 0; i < sources.size(); ++i) {
@@ -107,8 +145,7 @@ absl::Status checkDestinations(const Options &options, Paths taken, Paths writte
   return absl::OkStatus();
 }
 
-absl::Status writeResults(const Options &options, const Binary &last, const Calls &calls, const Results &results,
-                          const Outcome &outcome) {
+absl::Status writeResults(const Options &options, const Calls &calls, const Results &results, const Outcome &outcome) {
   std::vector<TensorToWrite> tensors;
   for (size_t i = 0; i < results.paths.size(); ++i) {
     const std::string &name = calls.outputs[results.wishes[i].output].name;
@@ -126,7 +163,8 @@ absl::Status writeResults(const Options &options, const Binary &last, const Call
     files.push_back({*options.trace, {keep(formatTrace(*outcome.profile))}});
   if (options.html)
     files.push_back(
-        {*options.html, {keep(formatHtml(*outcome.profile, last, std::filesystem::path(options.binary).filename()))}});
+        {*options.html,
+         {keep(formatHtml(*outcome.profile, outcome.last, std::filesystem::path(options.binary).filename()))}});
   if (std::fflush(stdout) != 0)
     return absl::UnavailableError("cannot write to the standard output");
   if (options.report)
@@ -140,7 +178,9 @@ absl::Status runBinary(const Options &options) {
   TILEWRIGHT_TRY_LET(inputPaths, assignInputs(options.inputs, calls.inputs));
   TILEWRIGHT_TRY_LET(results, planResults(options, calls));
   TILEWRIGHT_TRY(check(calls, entryPoints, results.wishes));
-  TILEWRIGHT_TRY_LET(inputs, readInputs(options, entryPoints, calls.inputs, inputPaths));
+  TILEWRIGHT_TRY_LET(inputs, readInputs(options, entryPoints, calls, inputPaths));
+  for (const CallFile &file : calls.ownInputs)
+    inputPaths.emplace_back(file.path);
   inputPaths.insert(inputPaths.end(), results.sources.begin(), results.sources.end());
   TILEWRIGHT_TRY(checkDestinations(options, inputPaths, results.paths));
 
@@ -149,7 +189,7 @@ absl::Status runBinary(const Options &options) {
 
   TILEWRIGHT_TRY_LET(outcome, runOnDevice(options, entryPoints, calls, std::move(inputs), results.wishes));
   TILEWRIGHT_TRY(checkExpected(options, calls, results, outcome));
-  return writeResults(options, entryPoints[calls.entries.back()], calls, results, outcome);
+  return writeResults(options, calls, results, outcome);
 }
 
 absl::Status run(int count, char **arguments) {

@@ -24,6 +24,8 @@ usage: tt-exec FILE.ttb [options]
   --atol=X, --rtol=X        a float may be off by atol + rtol * |expected| (defaults 1e-5 and 1e-4)
   --calls=N                 calls N times, with outputs fed back on the device; --output is then the last call's
   --call=ENTRY[:N]          calls an entry point N times; repeat it for a sequence
+  --call-input=[NAME=]FILE  after --call or --calls: an input's value from those calls on
+  --call-output=[NAME=]FILE after --call or --calls: an output of the last of those calls
   --collect=NAME=FILE       an output of every call, stacked along a new first dimension
   --zero-state              inputs that are fed back start as zeros, unless they are given
   --device=DEVICE           sim (the default, built in), ttsim:PATH (the vendor's libttsim.so) or pcie:N (a card)
@@ -49,6 +51,8 @@ constexpr option kOptions[] = {{"input", required_argument, nullptr, 'i'},
                                {"trace", required_argument, nullptr, 'T'},
                                {"calls", required_argument, nullptr, 'n'},
                                {"call", required_argument, nullptr, 'c'},
+                               {"call-input", required_argument, nullptr, 'I'},
+                               {"call-output", required_argument, nullptr, 'O'},
                                {"collect", required_argument, nullptr, 'C'},
                                {"zero-state", no_argument, nullptr, 'z'},
                                {"list-devices", no_argument, nullptr, 'L'},
@@ -152,6 +156,12 @@ absl::StatusOr<Options> parseOptions(int count, char **arguments) {
       options.calls.push_back({std::string(text.substr(0, colon)), calls});
       break;
     }
+    case 'I':
+    case 'O':
+      if (options.calls.empty())
+        return usageError(fmt::format("'{}' must follow a --call or --calls", arguments[current]));
+      (code == 'I' ? options.calls.back().inputs : options.calls.back().outputs).emplace_back(optarg);
+      break;
     case 'd':
       options.device = optarg;
       break;

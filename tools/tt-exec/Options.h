@@ -9,6 +9,8 @@ namespace tilewright::exec {
 struct CallOption {
   std::string entry;
   size_t count = 1;
+  /// Inputs that get these values before the first of the calls, and outputs to keep of the last.
+  std::vector<std::string> inputs, outputs;
 };
 
 struct Options {

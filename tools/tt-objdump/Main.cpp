@@ -28,7 +28,9 @@ struct Options {
 
 void printBindings(std::string_view role, std::span<const Binding> bindings) {
   for (const Binding &binding : bindings) {
-    outs() << fmt::format("  {} {}: {}", role, binding.name, describe(binding.type, binding.shape));
+    outs() << fmt::format("  {} {}: {}", role, binding.name, describe(binding));
+    if (binding.varies())
+      outs() << fmt::format(" within [{}]", fmt::join(binding.shape, ", "));
     for (const char *separator = ", held as "; const TileLayout &plane : binding.planes)
       outs() << fmt::format("{}{} x {} x {} {} tiles", std::exchange(separator, " and "), plane.batch, plane.tileRows(),
                             plane.tileColumns(), nameOf(plane.format));
@@ -38,14 +40,28 @@ void printBindings(std::string_view role, std::span<const Binding> bindings) {
   }
 }
 
+std::string describeRanges(const Binary &binary) {
+  std::vector<std::string> ranges;
+  for (const DimensionRange &range : binary.dimensions)
+    ranges.push_back(fmt::format("{}={}..{}", range.name, range.lowest, range.highest));
+  return fmt::to_string(fmt::join(ranges, " "));
+}
+
 void printSignature(const Binary &binary) {
   outs() << fmt::format("\nSignature\n  target {}, {} x {} workers, precision {}\n", binary.target, binary.gridColumns,
                         binary.gridRows, binary.precision);
   outs() << fmt::format("  architecture {}\n", nameOf(binary.architecture));
   if (binary.predictedCycles != 0)
     outs() << fmt::format("  predicted to take {} modelled cycles\n", binary.predictedCycles);
-  printBindings("input", binary.inputs);
-  printBindings("output", binary.outputs);
+  printBindings("input", binary.visibleInputs());
+  printBindings("output", binary.visibleOutputs());
+  if (!binary.dimensions.empty())
+    outs() << "  takes " << describeRanges(binary) << '\n';
+  for (const ShapeCondition &condition : binary.conditions)
+    outs() << "  " << condition.text << '\n';
+  for (const Binary &schedule : binary.schedules)
+    outs() << fmt::format("  schedule for {}, predicted to take {} modelled cycles\n", describeRanges(schedule),
+                          schedule.predictedCycles);
   for (const std::string &message : binary.faultMessages)
     outs() << "  may fail with: " << message << '\n';
 }

@@ -2,6 +2,7 @@
 
 // A compiled program, and its .ttb file (docs/binary-format.md).
 
+#include "tilewright/binary/ExtentFormula.h"
 #include "tilewright/binary/Sightings.h"
 #include "tilewright/target/Target.h"
 #include "tilewright/tensor/Files.h"
@@ -17,6 +18,7 @@ namespace tilewright {
 inline constexpr uint32_t kSegmentAlignment = 16;
 inline constexpr uint32_t kMaxSegments = 256;
 inline constexpr uint32_t kMaxEntryPoints = 256;
+inline constexpr uint32_t kMaxSchedules = 256;
 
 /// Bytes that are written to the L1 of every worker, padded with zeros. Both ends are multiples of kSegmentAlignment.
 struct Segment {
@@ -52,10 +54,28 @@ struct Journal {
   bool operator==(const Journal &) const = default;
 };
 
+/// A dimension of the inputs that may have another extent in each call. Both ends are included.
+struct DimensionRange {
+  std::string name;
+  int64_t lowest = 0, highest = 0;
+
+  bool operator==(const DimensionRange &) const = default;
+};
+
+/// What a node needs of the dimensions: that `left` equals `right`, or else that it is no greater.
+struct ShapeCondition {
+  ExtentFormula left, right;
+  bool isEquality = false;
+  std::string text;
+
+  bool operator==(const ShapeCondition &) const = default;
+};
+
 /// An input or an output.
 struct Binding {
   std::string name;
   ElementType type = ElementType::F32;
+  /// Of the buffer. If the extents vary, these are their bounds.
   std::vector<int64_t> shape;
   /// planesOf(type) layouts, or none if the tensor has no elements.
   std::vector<TileLayout> planes;
@@ -67,7 +87,18 @@ struct Binding {
   bool isInPlace = false;
   /// Of such an output: where the program keeps what it overwrites.
   Journal journal;
+  /// None if the shape is fixed. The variables are the binary's dimensions, and then its hidden outputs.
+  std::vector<ExtentFormula> extents;
+  /// Whether this is an extent, which passes between the runtime and the program. These follow the visible bindings.
+  bool isHidden = false;
+  /// Of a hidden input.
+  ExtentFormula value;
 
+  bool varies() const { return !extents.empty(); }
+  /// With -1 for each extent that varies.
+  std::vector<int64_t> declaredShape() const;
+  /// Whether `given` has the rank and the fixed extents.
+  bool admits(std::span<const int64_t> given) const;
   std::vector<int64_t> shardShape() const;
   /// Whether one buffer suits both.
   bool isStoredLike(const Binding &other) const;
@@ -112,6 +143,9 @@ struct Limits {
 
   bool operator==(const Limits &) const = default;
 };
+
+/// "f32[?, 19]".
+std::string describe(const Binding &binding);
 
 /// The position of the first binding of that name.
 std::optional<size_t> findBinding(std::span<const Binding> bindings, std::string_view name);
@@ -174,6 +208,14 @@ struct Binary {
 
   /// Whether it does, and has code that breaks them. That can hang a card.
   bool hasNocRaces() const;
+
+  std::vector<DimensionRange> dimensions;
+  std::vector<ShapeCondition> conditions;
+  /// Programs for parts of the dimensions' ranges, with the same visible bindings. They use this one's weights.
+  std::vector<Binary> schedules;
+
+  std::span<const Binding> visibleInputs() const;
+  std::span<const Binding> visibleOutputs() const;
 
   /// Takes the channels' images laid end to end.
   void setWeights(std::vector<std::byte> images);

@@ -29,6 +29,8 @@ struct DeviceOptions {
   Target target;
   /// Once a signal handler or another thread has set this, every wait fails. It must outlive the device.
   const std::atomic<bool> *interruption = nullptr;
+  /// Whether NaNs and large integers lie beyond an input's extents, and not zeros. The device "sim:garbage" sets it.
+  bool padsWithGarbage = false;
 };
 
 /// One tensor in the device's DRAM. It holds garbage until written.
@@ -54,6 +56,9 @@ public:
   /// As in its Binary.
   std::optional<Program> probe() const;
   const std::vector<Lookout> &lookouts() const;
+  std::vector<Program> schedules() const;
+  /// Without its code, weights, probe and schedules.
+  const Binary &binary() const;
 
 private:
   friend class Device;
@@ -160,6 +165,7 @@ public:
   /// The rows of workers that harvesting has left on every chip.
   uint32_t workerRows() const;
   const Mesh &mesh() const;
+  bool padsWithGarbage() const;
 
   /// Returns once the weights are in DRAM.
   absl::StatusOr<Program> load(const Binary &binary) const;
@@ -172,7 +178,8 @@ public:
   /// `index` is 0 or 1.
   Queue queue(unsigned index) const;
 
-  /// Writes the inputs, launches once and reads the outputs, on queue 0.
+  /// Writes the inputs, launches once and reads the outputs, on queue 0. Like a queue, it takes and gives whole
+  /// buffers, hidden ones too; a Session knows of extents that vary.
   absl::StatusOr<CallResult> call(const Program &program, std::span<const Tensor> inputs) const;
 
   DeviceCounters counters() const;
@@ -184,7 +191,7 @@ private:
   std::shared_ptr<runtime::Engine> engine_;
 };
 
-/// Whether `tensor` has the binding's type and shape. The error names the binding.
+/// Whether `tensor` has the type and shape of the binding's buffer. The error names the binding.
 absl::Status checkTensor(const Binding &binding, const Tensor &tensor);
 /// The two halves of that.
 absl::Status checkType(const Binding &binding, ElementType type, std::span<const int64_t> shape);

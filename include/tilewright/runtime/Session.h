@@ -13,6 +13,8 @@ struct PendingCall {
   std::vector<Future<Tensor>> outputs;
   /// Fails if an input was to come from an earlier call that has failed.
   std::function<absl::Status()> checkInputs;
+  /// If the extents of some outputs vary: cuts all of them to their true shapes.
+  std::function<absl::Status(std::vector<Tensor> &)> crop;
 
   absl::StatusOr<CallResult> get() const;
 };
@@ -22,17 +24,26 @@ struct PendingCall {
 /// For one thread at a time.
 ///
 /// One chip sees to that itself. Where it cannot, as on a mesh, whose chips do not know of each other's faults,
-/// `enqueue` first waits for the calls that feed the same inputs and can fail.
+/// `enqueue` first waits for the calls that feed the same inputs and can fail. So it does for a call that can fail and
+/// that changes the shape of an input.
 class Session {
 public:
+  using Shapes = std::map<std::string, std::vector<int64_t>>;
+
   explicit Session(Device device, unsigned queue = 0) : device_(std::move(device)), queue_(device_.queue(queue)) {}
 
   /// Gives the input of this name a value for all later calls, until it is set again or an output feeds it.
   void set(const std::string &name, Tensor tensor);
   /// Gives it one for the next call alone, without a copy on the host. A failure drops all that was passed.
   absl::Status pass(const Binding &input, std::span<const std::byte> elements);
+  /// The same for a tensor that need not fill the input's buffer.
+  absl::Status pass(const Binding &input, std::span<const int64_t> shape, std::span<const std::byte> elements);
   /// Whether the input has been set, or an enqueued call feeds it.
   bool holds(const std::string &name) const { return inputs_.contains(name); }
+
+  /// Of an entry point and its schedules, the one that is predicted to be the fastest for the next call. `passed` has
+  /// the inputs that are yet to be passed, to that one.
+  absl::StatusOr<Program> choose(const Program &entry, const Shapes &passed = {});
 
   /// Enqueues the writes that a call of `program` needs, which `enqueue` otherwise does.
   absl::Status prepare(const Program &program);
@@ -43,7 +54,7 @@ public:
   /// Enqueues one call, and reads of the outputs with the numbers in `wanted`.
   absl::StatusOr<PendingCall> enqueue(const Program &program, std::span<const size_t> wanted = {});
 
-  /// Enqueues `count` calls at once, and then waits for them.
+  /// Enqueues `count` calls of an entry point at once, and then waits for them.
   absl::StatusOr<std::vector<CallResult>> run(const Program &program, size_t count,
                                               std::span<const size_t> wanted = {});
 
@@ -52,6 +63,7 @@ private:
     /// What the host has set, since programs may want it in different layouts.
     std::optional<Tensor> tensor;
     std::vector<Buffer> buffers;
+    std::vector<int64_t> shape;
   };
   using Origin = std::shared_ptr<const Future<LaunchReport>>;
 
@@ -61,6 +73,21 @@ private:
     Origin origin;
     std::optional<Value> earlier;
   };
+
+  /// The shapes that some inputs get back if a launch fails.
+  struct Growth {
+    Origin origin;
+    Shapes earlier;
+  };
+
+  /// Waits for the launch that has changed some shapes, if it can fail.
+  void awaitGrowth();
+  /// The values of the program's dimensions in its next call.
+  absl::StatusOr<std::vector<int64_t>> measure(const Program &program, const Shapes &passed);
+  /// Sets the hidden inputs, and returns the values of the dimensions.
+  absl::StatusOr<std::vector<int64_t>> setExtents(const Program &program);
+  absl::StatusOr<Buffer> upload(const Binding &input, std::span<const int64_t> shape,
+                                std::span<const std::byte> elements);
 
   /// The held inputs that a call of `program` reads, and those that it feeds.
   std::vector<std::string> namesRead(const Program &program) const;
@@ -73,7 +100,7 @@ private:
   absl::StatusOr<Origin> awaitInputsOf(const Program &program);
   /// The buffer from which the device can restore what `output` feeds.
   std::optional<Buffer> fallbackFor(const Binding &output) const;
-  void feed(const std::string &name, const Buffer &buffer, Origin origin);
+  void feed(const std::string &name, Value value, Origin origin);
 
   absl::StatusOr<Buffer> bufferOf(const Binding &input);
   absl::StatusOr<std::vector<Buffer>> buffersOfInputs(const Program &program);
@@ -84,7 +111,9 @@ private:
   Device device_;
   Queue queue_;
   std::map<std::string, Input> inputs_;
-  std::map<std::string, Buffer> passed_;
+  /// Each has one buffer.
+  std::map<std::string, Value> passed_;
+  Growth growth_;
   /// The queue keeps its order, so a buffer can be used again as soon as its last reader is enqueued.
   std::vector<Buffer> spares_;
 };

@@ -21,6 +21,8 @@ inline constexpr llvm::StringLiteral kExactSearchRole = "exact_search";
 
 /// On a module that --emit wrote: how far it has come, so that tt-compile can resume from it.
 inline constexpr llvm::StringLiteral kCheckpointAttribute = "tt.checkpoint";
+/// On a module whose extents vary: its Signature.
+inline constexpr llvm::StringLiteral kExtentsAttribute = "tt.extents";
 /// On a module of kernels: what its binary holds besides code.
 inline constexpr llvm::StringLiteral kManifestAttribute = "tt.manifest";
 
