@@ -154,9 +154,33 @@ LogicalResult lower(Compilation &compilation, Stage last, Console &console, Timi
 
 namespace {
 
+FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Console &console, TimingScope &timing);
+
+/// Compiles anew those whose code has outgrown its reserve. `unplanned` has their primitives with a larger one.
+LogicalResult compileOutgrown(Compilation &compilation, ArrayRef<size_t> numbers, MutableArrayRef<Entry> unplanned,
+                              MutableArrayRef<Binary> entryPoints, Console &console, TimingScope &timing) {
+  Compilation again{{}, compilation.state, compilation.isResumed, compilation.pool, compilation.explains};
+  again.state.stage = Stage::Primitives;
+  for (size_t number : numbers)
+    again.entries.push_back(std::move(unplanned[number]));
+  FailureOr<std::vector<Binary>> binaries = compileEach(again, console, timing);
+  if (failed(binaries))
+    return failure();
+  for (auto [number, entry, binary] : llvm::zip_equal(numbers, again.entries, *binaries)) {
+    // The others may count on the weights that the first plan has added to the pool.
+    if (Binary first = readManifest(*compilation.entries[number].module); compilation.pool) {
+      binary.weights = first.weightBytesPerChannel() > 0 ? first.weights : binary.weights;
+      llvm::append_range(binary.chipWeights, first.chipWeights);
+    }
+    entryPoints[number] = std::move(binary);
+    compilation.entries[number] = std::move(entry);
+  }
+  compilation.pool = std::move(again.pool);
+  return success();
+}
+
 /// Each has only the weights that it adds to the pool.
 FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Console &console, TimingScope &timing) {
-  std::optional<WeightPool> poolBefore = compilation.pool;
   bool canPlan = compilation.state.stage <= Stage::Primitives;
   if (canPlan && failed(lower(compilation, Stage::Primitives, console, timing)))
     return failure();
@@ -168,28 +192,27 @@ FailureOr<std::vector<Binary>> compileEach(Compilation &compilation, Console &co
 
   TimingScope linking = timing.nest("Generate code");
   std::vector<Binary> entryPoints(compilation.entries.size());
-  std::atomic<bool> isOutgrown = false;
+  std::vector<std::optional<uint32_t>> reserves(entryPoints.size());
   auto emit = [&](size_t number) {
-    std::optional<uint32_t> reserve;
-    FailureOr<Binary> binary = emitEntryPoint(compilation.entries[number], console, canPlan ? &reserve : nullptr);
-    if (reserve) {
-      ModuleOp module = *unplanned[number].module;
-      module->setAttr(tt::kCodeReserveAttribute, Builder(module).getI64IntegerAttr(*reserve));
-      isOutgrown = true;
-    } else if (succeeded(binary)) {
+    FailureOr<Binary> binary =
+        emitEntryPoint(compilation.entries[number], console, canPlan ? &reserves[number] : nullptr);
+    if (succeeded(binary))
       entryPoints[number] = std::move(*binary);
-    }
-    return success(reserve || succeeded(binary));
+    return success(reserves[number] || succeeded(binary));
   };
   if (failed(forEachEntry(compilation.entries, console, emit)))
     return failure();
-  if (isOutgrown) {
-    compilation.entries = std::move(unplanned);
-    compilation.state.stage = Stage::Primitives;
-    compilation.pool = poolBefore;
-    linking.stop();
-    return compileEach(compilation, console, timing);
+  linking.stop();
+  SmallVector<size_t> outgrown;
+  for (auto [number, reserve] : llvm::enumerate(reserves)) {
+    if (!reserve)
+      continue;
+    ModuleOp module = *unplanned[number].module;
+    module->setAttr(tt::kCodeReserveAttribute, Builder(module).getI64IntegerAttr(*reserve));
+    outgrown.push_back(number);
   }
+  if (!outgrown.empty() && failed(compileOutgrown(compilation, outgrown, unplanned, entryPoints, console, timing)))
+    return failure();
   for (const Binary &feeder : entryPoints)
     for (const Binary &fed : entryPoints)
       if (failed(checkSplitsOfState(feeder, fed, console)))

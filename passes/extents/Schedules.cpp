@@ -19,9 +19,9 @@ using Point = std::vector<int64_t>;
 
 /// The estimates are no better than this, so a smaller waste is not worth a schedule.
 constexpr double kNegligibleWaste = 1.05;
-/// Compiling takes about 5 ms of one processor for each composite, and as much as 100 of them for each schedule. The
-/// default spends about 25 s.
-constexpr size_t kCompositesToCompile = 5000, kCompositesOfAnySchedule = 100;
+/// The time to compile a schedule grows with its composites, from that of 200 for the smallest. The default keeps the
+/// sum to about a minute of one processor.
+constexpr size_t kCompositesToCompile = 3200, kCompositesOfAnySchedule = 200, kFewestSchedules = 4;
 constexpr double kMostPoints = 1024, kFinestStep = 1.09;
 
 class Estimator {
@@ -225,7 +225,9 @@ std::vector<std::vector<DimensionRange>> chooseSchedules(ModuleOp module, ArrayR
   size_t composites = kCompositesOfAnySchedule;
   module.walk([&](tt::Composite) { ++composites; });
   std::vector<std::vector<DimensionRange>> schedules;
-  for (const Point &bounds : Cover(points, estimator).choose(options.most.value_or(kCompositesToCompile / composites)))
+  for (const Point &bounds :
+       Cover(points, estimator)
+           .choose(options.most.value_or(std::max(kCompositesToCompile / composites, kFewestSchedules))))
     for (auto [range, bound] : llvm::zip_equal(schedules.emplace_back(signature.dimensions), bounds))
       range.highest = bound;
   return schedules;
