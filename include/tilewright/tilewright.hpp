@@ -80,7 +80,7 @@ struct Tensor {
   std::vector<int64_t> shape;
 };
 
-/// The signature of an entry point. Its tensors have no data.
+/// The signature of an entry point. Its tensors have no data, and -1 for each extent that may vary.
 struct Entry {
   std::string name;
   std::vector<Tensor> inputs, outputs;

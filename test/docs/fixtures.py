@@ -9,6 +9,7 @@ import onnx
 
 sys.path.append(str(Path(__file__).parents[1] / "models"))
 from harness import build, ints, reference  # noqa: E402
+from ranges import declare  # noqa: E402
 
 
 def save(folder, name, body, inputs, weights, outputs=("y",)):
@@ -27,6 +28,11 @@ def write_all(folder):
     for name in ("model.onnx", "mlp.onnx"):
         np.save(folder / "expected.npy", save(folder, name, body, {"x": x}, weights))
     subprocess.run(["tt-compile", "model.onnx", "-o", "model.ttb"], cwd=folder, check=True)
+
+    np.save(folder / "tall.npy", np.zeros((400, 64), np.float32))
+    onnx.save(declare("float[rows, 64] x", body, weights), folder / "rows.onnx")
+    ends = {"zero": np.int64(0), "one": np.int64(1)}
+    onnx.save(declare("int64 n", "[count] y = Range(zero, n, one)", ends), folder / "count.onnx")
 
     table = {"table": rng.permutation(50)}
     np.save(folder / "prompt.npy", ints(3, 1, 4))

@@ -29,7 +29,7 @@ TEST(Sessions, FeedOutputsBackUntilAnInputIsSetAgain) {
       EXPECT_EQ(result.outputs.at(0), ramp(2, 3, first + (added += 10)));
   }
   Program other = valueOf(device.load(makeBinary(ramp(3, 2, 0), 1, 1)));
-  EXPECT_TRUE(failsWith(session.enqueue(other).status(), "input 'x' needs a buffer of i32[3, 2], not i32[2, 3]"));
+  EXPECT_TRUE(failsWith(session.enqueue(other).status(), "input 'x' must be i32[3, 2], not i32[2, 3]"));
   EXPECT_EQ(valueOf(session.run(program, 1, kSum))[0].outputs.at(0), ramp(2, 3, 550));
   session.set("x", ramp(2, 3, kFaulty - 10));
   EXPECT_TRUE(failsWith(session.run(program, 3).status(), "call 2: tile 0 is faulty"));
