@@ -118,6 +118,11 @@ bool Access::isIdentity() const {
   return isPlain() && ArrayRef(shape) == shapeOf(source) && map == identity(source).map;
 }
 
+bool Access::isReshape() const {
+  return isPlain() && llvm::product_of(shape) == typeOf(source).getNumElements() &&
+         keepsOrder(map, shape, shapeOf(source));
+}
+
 bool isIntricate(const Access &access) {
   constexpr int kMostDivisions = 24;
   int divisions = 0;

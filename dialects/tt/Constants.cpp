@@ -111,8 +111,7 @@ std::optional<ConstantData> ConstantData::of(const Access &access, Chip chip) {
   RankedTensorType sourceType = source->type_;
   ConstantData result;
   result.type_ = RankedTensorType::get(access.shape, sourceType.getElementType());
-  if (access.isPlain() && result.type_.getNumElements() == sourceType.getNumElements() &&
-      keepsOrder(access.map, access.shape, sourceType.getShape())) {
+  if (access.isReshape()) {
     source->type_ = result.type_;
     return source;
   }

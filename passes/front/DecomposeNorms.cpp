@@ -1,7 +1,6 @@
 // Layer, RMS, instance and group norms.
 
 #include "passes/front/Decompose.h"
-#include "tilewright/tt/Index.h"
 
 using namespace mlir;
 
@@ -19,8 +18,7 @@ struct Groups {
     };
     Access access = Access::of(input);
     ArrayRef<int64_t> source = shapeOf(access.source);
-    if (llvm::any_of(weights, variesInGroup) || !access.isPlain() ||
-        llvm::product_of(source) != llvm::product_of(shape) || !keepsOrder(access.map, shape, source))
+    if (llvm::any_of(weights, variesInGroup) || !access.isReshape())
       return;
     constexpr int64_t kFewestTogether = 16;
     size_t whole = 0;

@@ -2,7 +2,6 @@
 // place that is known only at run time.
 
 #include "passes/front/Decompose.h"
-#include "tilewright/tt/Index.h"
 
 using namespace mlir;
 
@@ -15,10 +14,8 @@ struct Pairs {
   /// `operands` are the input, the checked indices and the updates. A line without updates gets `neutral` ones.
   Pairs(const Emitter &emit, ValueRange operands, int64_t axis, TypedAttr neutral) {
     Access access = Access::of(operands[0]);
-    ArrayRef<int64_t> shape = access.shape, source = shapeOf(access.source);
-    bool isReshape = access.isPlain() && llvm::product_of(source) == llvm::product_of(shape) &&
-                     keepsOrder(access.map, shape, source);
-    input = isReshape ? access.source : operands[0];
+    ArrayRef<int64_t> shape = access.shape;
+    input = access.isReshape() ? access.source : operands[0];
     Shape own = extendedBy(shape, shapeOf(operands[1])[axis]);
     domain = extendedBy(shapeOf(input), own.back());
     Index index = emit.dimensions(shape.size());

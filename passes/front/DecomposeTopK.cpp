@@ -225,17 +225,16 @@ private:
   /// Values that fill a word leave no room for an index. So one sort finds the last winner's value, and another the
   /// indices of all better elements and of the first that equal it.
   Value bySortingTwice(Elements candidates) const {
-    constexpr int32_t kLastIndex = (1 << 30) - 1;
     ArrayRef<int64_t> shape = shapeOf(candidates.values);
     Value best = sort({candidates.values}, [&](Scalars x) { return flipSize(wordOf(x[0])); });
     Index index = emit_.dimensions(axis_);
     index.push_back(emit_.builder().getAffineConstantExpr(count_ - 1));
     Value last = words_.map(lines_, emit_.view(best, lines_, index), [](Scalars x) { return flipSize(x[0]); });
     Value keys = sort({candidates.values, candidates.indices, emit_.spread(last, shape, axis_)}, [&](Scalars x) {
-      Scalar word = wordOf(x[0]), key = x[1] ^ kLastIndex;
-      return (word < x[2]).select(key.like(-1), (word == x[2]).select(key, key | (kLastIndex + 1)));
+      Scalar word = wordOf(x[0]), key = x[1] ^ Selection::kLastIndex;
+      return (word < x[2]).select(key.like(-1), (word == x[2]).select(key, key | (Selection::kLastIndex + 1)));
     });
-    return words_.map(winners_, keys, [](Scalars x) { return ~x[0] & kLastIndex; });
+    return words_.map(winners_, keys, [](Scalars x) { return ~x[0] & Selection::kLastIndex; });
   }
 
   /// Of distinct signed keys.
@@ -310,13 +309,11 @@ Value decompose(const Emitter &emit, TopKOp op, ValueRange operands) {
   int64_t rank = shapeOf(op).size(), axis = fromFront(op.getAxis(), rank), count = op.getCount();
   Value values = emit.moveLast(operands[0], axis);
   Type element = elementTypeOf(values);
-  bool isNarrow = emit.isCoarse() && element.isF32();
   Estimates estimates(op);
   Selection prices(estimates, {.lines = llvm::product_of(shapeOf(values).drop_back()),
                                .count = count,
-                               .keyedBound = isNarrow ? Keys::kLargestBound : 0,
                                .isWord = element.getIntOrFloatBitWidth() <= 32,
-                               .isNarrow = isNarrow,
+                               .isNarrow = emit.isCoarse() && element.isF32(),
                                .isConstant = !dependsOnArguments(values),
                                .isOneChip = meshOf(op).chips() == 1});
   Elements winners = Selector(emit, prices, values, count, {!op.getSmallest()}).select(values, /*needsOrder=*/true);

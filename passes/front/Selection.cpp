@@ -1,5 +1,7 @@
 #include "passes/front/Selection.h"
 
+#include "passes/front/Search.h"
+
 namespace tilewright::tt {
 namespace {
 
@@ -13,6 +15,8 @@ constexpr int64_t kMostRounds = 64, kMostPasses = 8;
 constexpr int64_t kGroupSizes[] = {4, 16, 32};
 
 } // namespace
+
+bool Selection::hasKeys(int64_t bound) const { return problem_.isNarrow && bound <= Keys::kLargestBound; }
 
 int64_t Selection::sweep(int64_t tiles, int64_t instructions, int64_t moreEach) const {
   return estimates_.region + divideCeilSigned(tiles, estimates_.chip.workers()) *
@@ -82,7 +86,7 @@ int64_t Selection::gather(int64_t size) const {
 Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrder) const {
   if (problem_.isConstant && problem_.count <= kMostRounds)
     return {0, Method::Rounds};
-  bool isKeyed = bound <= problem_.keyedBound;
+  bool isKeyed = hasKeys(bound);
   // Without keys, the winners' values are fetched afterwards.
   int64_t fetching = isKeyed || !needsOrder ? 0 : gather(1);
   Direct best{byCounting(length, isKeyed) + fetching, Method::Counting};
@@ -97,7 +101,7 @@ Selection::Direct Selection::among(int64_t length, int64_t bound, bool needsOrde
   int64_t preparing = problem_.isNarrow && length == bound ? 0 : turning(length);
   if (isKeyed)
     offer(preparing + sorting(length) + estimates_.region, Method::Sorting);
-  if (!isKeyed && problem_.isWord && problem_.count <= kSortedAtOnce && bound <= 1 << 30)
+  if (!isKeyed && problem_.isWord && problem_.count <= kSortedAtOnce && bound - 1 <= kLastIndex)
     offer(preparing + 2 * sorting(length) + estimates_.region +
               (needsOrder ? gather(1) + byCounting(problem_.count, false) : 0),
           Method::Sorting);
@@ -114,16 +118,16 @@ Selection::Grouping Selection::ofLines(int64_t length, bool needsOrder) const {
   Grouping best{direct.cycles, {}};
   if (!problem_.isOneChip && count <= kMostRounds)
     return best;
+  // The other methods take long enough over each tile to hide its arrival.
+  int64_t arriving =
+      estimates_.crossingCycles(tilesOf(length) * tileBytesOf(problem_.isNarrow ? Format::BF16 : Format::F32));
   for (int64_t size : kGroupSizes) {
     if (length < 2 * count * size)
       break;
-    // The other methods take long enough over each tile to hide its arrival.
-    int64_t arriving =
-        estimates_.crossingCycles(tilesOf(length) * tileBytesOf(problem_.isNarrow ? Format::BF16 : Format::F32));
     int64_t first = arriving + leaders(length, size) + ofLines(length / size, false).cycles + gather(size);
     auto offer = [&](int64_t cycles, const Shape &sizes) {
       int64_t members = count * sizes.back() + length % size;
-      cycles += length > problem_.keyedBound && members <= problem_.keyedBound
+      cycles += !hasKeys(length) && hasKeys(members)
                     ? (canSort(count) ? sorting(count) : byCounting(count, true)) +
                           among(members, members, true).cycles + overPairs(count, count, kCompareKeys)
                     : among(members, length, needsOrder).cycles;

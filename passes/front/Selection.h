@@ -11,11 +11,11 @@ class Selection {
 public:
   /// A sort keeps half of Dst's values, since it takes in as many again when it combines parts.
   static constexpr int64_t kSortedAtOnce = kTopK * (kValueSlots / 2);
+  /// The second of two sorts keeps the bits above this for itself.
+  static constexpr int32_t kLastIndex = (1 << 30) - 1;
 
   struct Problem {
     int64_t lines, count;
-    /// Indices below this share one word with their values.
-    int64_t keyedBound;
     /// The values take one word; they are held in bf16.
     bool isWord, isNarrow;
     /// A sort cannot be folded, and rounds take the folder the least work.
@@ -46,6 +46,8 @@ public:
   bool canSort(int64_t length) const;
 
 private:
+  /// Whether indices below `bound` share one word with their values.
+  bool hasKeys(int64_t bound) const;
   /// A region that takes so many tiles through so many instructions of the vector unit.
   int64_t sweep(int64_t tiles, int64_t instructions, int64_t moreEach = 0) const;
   int64_t tilesOf(int64_t length) const { return tilesAlong(problem_.lines) * tilesAlong(length); }

@@ -30,6 +30,8 @@ struct Access {
   /// Whether it has neither guard nor indices.
   bool isPlain() const { return guard.empty() && indices.empty(); }
   bool isIdentity() const;
+  /// Whether it has all the elements of its source, in their order.
+  bool isReshape() const;
   bool operator==(const Access &) const = default;
 
   /// A view, or the source itself if nothing moves.
