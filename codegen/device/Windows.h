@@ -28,28 +28,46 @@ struct Stretch {
   uint32_t first, rows, target, line;
 };
 
-/// Gives `take` what is left of each stretch of a window, at each of some `steps` along its line.
+/// Where a window's first row lies in its line, and that line in its image.
+struct Origin {
+  uint32_t position, column, line;
+};
+
+[[gnu::always_inline]] inline Origin originOf(const Window &window, uint32_t position) {
+  uint32_t period = window.jumps[0].period;
+  return {position, position % period, position % window.jumps[1].period / period};
+}
+
+/// Gives `take` what lies within the image's width of each stretch of a window.
 template <typename Take>
-[[gnu::always_inline]] inline void forEachStretch(const Window &window, uint32_t position, int32_t x, int32_t y,
-                                                  int32_t steps, int32_t xStep, Take take) {
-  constexpr uint32_t kNoLine = 1U << 31;
+[[gnu::always_inline]] inline void forEachStretch(const Window &window, Origin origin, int32_t x, int32_t y,
+                                                  Take take) {
   auto rowsBefore = [&](int32_t distance) {
-    return distance <= 0 ? 0 : (static_cast<uint32_t>(distance) + window.stride - 1) / window.stride;
+    return (static_cast<uint32_t>(distance) + window.stride - 1) / window.stride;
   };
-  uint32_t first = window.patchRowOf(position), period = window.jumps[0].period, row = 0;
+  const auto &[lines, images, batches] = window.jumps;
+  // In each line, the positions from `from` up to `to` are inside.
+  bool isCut = window.width != kEndless;
+  uint32_t period = lines.period, from = isCut && x < 0 ? rowsBefore(-x) : 0;
+  uint32_t to = !isCut ? period : x < window.width ? rowsBefore(window.width - x) : 0;
+  uint32_t column = origin.column, line = origin.line, row = 0, start = -column * window.stride;
 #pragma nounroll
   do {
-    uint32_t at = position + row, rows = smaller(period - at % period, kFaceSide - row % kFaceSide);
-    uint32_t start = window.patchRowOf(at) - first, line = y + at % window.jumps[1].period / period * window.lineStride;
-    auto left = static_cast<int32_t>(x + at % period * window.stride);
-#pragma nounroll
-    for (int32_t step = 0; step < steps; ++step, left += xStep) {
-      bool isCut = window.width != kEndless;
-      uint32_t from = isCut ? rowsBefore(-left) : 0, to = isCut ? smaller(rowsBefore(window.width - left), rows) : rows;
-      take(Stretch{start + from * window.stride, to - from, row + (row & kFaceSide) + from,
-                   !isCut || from < to ? line : kNoLine});
+    uint32_t end = smaller(period, column + kFaceSide - row % kFaceSide);
+    uint32_t first = column < from ? from : column, last = smaller(end, to);
+    if (!isCut || first < last) [[likely]]
+      take(Stretch{start + first * window.stride, last - first, row + (row & kFaceSide) + first - column,
+                   y + line * window.lineStride});
+    row += end - column;
+    column = end;
+    if (period == kEndless || column != period)
+      continue;
+    column = 0;
+    start += period * window.stride + lines.rows;
+    if (++line == images.period / period && images.period != kEndless) [[unlikely]] {
+      line = 0;
+      start += images.rows + ((origin.position + row) % batches.period == 0 ? batches.rows : 0);
     }
-    row += rows;
   } while (row != 2 * kFaceSide);
 }
 
@@ -81,7 +99,7 @@ struct Aim {
 }
 
 [[gnu::always_inline]] inline bool isInImage(const Window &window, uint32_t line) {
-  return !window.isBounded() || line < static_cast<uint32_t>(window.lines);
+  return window.lines == kEndless || line < static_cast<uint32_t>(window.lines);
 }
 
 template <uint32_t OutputStep, uint32_t InputStep = OutputStep>
@@ -137,22 +155,23 @@ struct Recording {
 };
 
 [[gnu::always_inline]] inline Recording unpackAndRecord(const Window &window, volatile Aim *next,
-                                                        const volatile Aim *end, uint32_t steps, uint32_t down) {
+                                                        const volatile Aim *end, uint32_t down) {
   using wormhole::place;
   constexpr uint32_t kReplay = encode(REPLAY, 0, 0, 0, 0);
   constexpr uint32_t kRecord = encode(REPLAY, 0, kSlotsOfStretch, /*execute=*/1, /*record=*/1);
   constexpr uint32_t kNext = place<REPLAY, "start">(kSlotsOfStretch);
   uint32_t record = kRecord;
+  bool mayOverflow = window.stretches() * kSlotsOfStretch > kReplaySlots;
 #pragma nounroll
-  do {
+  while (next != end && (!mayOverflow || record != kRecord + kReplaySlots / kSlotsOfStretch * kNext)) {
     uint32_t line = next->line, span = next->start, target = next->target;
-    next += steps;
+    ++next;
     if (!isInImage(window, line + down)) [[unlikely]]
       continue;
     issueWord(record);
     unpackInBothStrips(span, target);
     record += kNext;
-  } while (next < end && record != kRecord + kReplaySlots / kSlotsOfStretch * kNext);
+  }
   if (record == kRecord) [[unlikely]] {
     issueConstant<kAwaitSrcB>();
     return {{kAwaitSrcB, kAwaitSrcB}, next};
@@ -172,8 +191,28 @@ ROUTINE void setWindowStride(uint32_t stride) {
 
 [[gnu::always_inline]] inline void leaveWindows() { resetAddressCounters<counters::kUnpacker1, kTileElements>(); }
 
-/// Hands SrcB each window of the sweeps. The outer sweep runs fastest, since it seldom changes the stretches; a *tap*
-/// is a step of the other two. `after` follows each window, and `later` comes within the next one or at the end.
+/// Tells whether all lines of a window are in the image, so many lines further `down`.
+struct Lines {
+  [[gnu::always_inline]] Lines(const Window &window, Origin origin, int32_t y) {
+    uint32_t period = window.jumps[0].period, count = window.jumps[1].period / period;
+    uint32_t first = origin.line, last = first + (origin.column + 2 * kFaceSide - 1) / period;
+    if (window.jumps[1].period != kEndless && last >= count) {
+      first = 0;
+      last = count - 1;
+    }
+    uint32_t spanned = (last - first) * window.lineStride;
+    top = y + first * window.lineStride;
+    places = spanned < static_cast<uint32_t>(window.lines) ? window.lines - spanned : 0;
+  }
+
+  bool areInside(uint32_t down) const { return top + down < places; }
+
+  uint32_t top, places;
+};
+
+/// Hands SrcB each window of the sweeps. The outer sweep runs fastest and the inner one slowest, since windows with the
+/// same stretches can be replayed. `after` follows each window, and `later` comes within the next one or at the end; it
+/// is told the next window's steps along the inner, middle and outer sweeps.
 template <typename After, typename Later>
 [[gnu::always_inline]] inline void sweepWindows(const Window &window, uint32_t left, uint32_t position, int32_t x,
                                                 int32_t y, WindowSweep inner, WindowSweep middle, WindowSweep outer,
@@ -181,47 +220,56 @@ template <typename After, typename Later>
   bool replays = isReplayed(window);
   if (window.stride != 1)
     setWindowStride(window.stride);
-  uint32_t steps = inner.x == 0 ? 1 : inner.count;
-  volatile Aim aims[kMostStretches], *end = aims;
-  forEachStretch(window, position, x, y, steps, inner.x, [&](Stretch found) {
-    Aim aim = replays ? shortAimOf(found) : aimOf(window, found);
-    end->start = aim.start;
-    if (!replays)
-      end->end = aim.end;
-    end->target = aim.target;
-    (end++)->line = aim.line;
-  });
   if (replays)
     writeConfig<kToSrcB.xSize(), kIdle<kToSrcB>>(bf16Input(window.stripBytes / elementBytes(Format::BF16)));
-  setRegister<kStepB>(outer.bytes / kAddressUnit);
-  setRegister<kTurnB>(inner.bytes / kAddressUnit - outer.count * (outer.bytes / kAddressUnit));
+  if (outer.count != 1)
+    setRegister<kStepB>(outer.bytes / kAddressUnit);
+  setRegister<kTurnB>((middle.bytes - (outer.count == 1 ? 0 : outer.count * outer.bytes)) / int32_t{kAddressUnit});
+  Origin origin = originOf(window, position);
+  Lines lines(window, origin, y);
+  volatile Aim aims[kMostStretches], *end = aims;
+  Recording recording{{}, aims};
+  // Whether the recording has all the stretches that it has room for.
+  bool isComplete = false;
 #pragma nounroll
-  for (int32_t j = 0; j < middle.count; ++j) {
-    setRegister<kAtB>(headerOf(left + j * middle.bytes));
+  for (int32_t i = 0; i < inner.count; ++i) {
+    if (i == 0 || inner.x != 0) {
+      end = aims;
+      isComplete = false;
+      forEachStretch(window, origin, x + i * inner.x, y, [&](Stretch found) {
+        Aim aim = replays ? shortAimOf(found) : aimOf(window, found);
+        end->start = aim.start;
+        if (!replays)
+          end->end = aim.end;
+        end->target = aim.target;
+        (end++)->line = aim.line;
+      });
+    }
+    setRegister<kAtB>(headerOf(left + i * inner.bytes));
 #pragma nounroll
-    for (int32_t i = 0; i < inner.count; ++i) {
-      volatile Aim *first = aims + (steps == 1 ? 0 : i);
-      Recording recording{{}, first};
+    for (int32_t j = 0; j < middle.count; ++j) {
 #pragma nounroll
       for (int32_t k = 0; k < outer.count; ++k) {
         uint32_t down = k * outer.y + j * middle.y + i * inner.y;
+        bool keepsLines = (k != 0 && outer.y == 0) || (j != 0 && middle.y == 0 && outer.y == 0);
         if (replays)
           aimUnpacker<kToSrcB, kAtB>();
-        if (replays && k != 0 && outer.y == 0) [[likely]] {
+        if (replays && (keepsLines || (isComplete && lines.areInside(down)))) [[likely]] {
           issueWord(recording.halves[0]);
-          later(/*endsTap=*/false);
+          later(i, j, k);
           issueWord(recording.halves[1]);
         } else {
-          if ((j | i | k) != 0) [[likely]]
-            later(/*endsTap=*/k == 0);
+          if ((i | j | k) != 0) [[likely]]
+            later(i, j, k);
           if (replays)
-            recording = unpackAndRecord(window, first, end, steps, down);
+            recording = unpackAndRecord(window, aims, end, down);
           else
             openWindow();
+          isComplete = lines.areInside(down);
         }
         bool hasRest = !replays || window.stretches() * kSlotsOfStretch > kReplaySlots;
 #pragma nounroll
-        for (volatile Aim *next = recording.rest; hasRest && next < end; next += steps) {
+        for (volatile Aim *next = recording.rest; hasRest && next != end; ++next) {
           if (!replays)
             unpackStretch(window, {next->start, next->end, next->target, next->line}, down);
           else if (isInImage(window, next->line + down))
@@ -229,12 +277,13 @@ template <typename After, typename Later>
         }
         handOver<kToSrcB>();
         after();
-        advance<kAtB, kStepB>();
+        if (outer.count != 1)
+          advance<kAtB, kStepB>();
       }
       advance<kAtB, kTurnB>();
     }
   }
-  later(/*endsTap=*/false);
+  later(0, 0, 1);
   leaveWindows();
 }
 
@@ -242,15 +291,17 @@ INLINE_ROUTINE void unpackWindowMatmul(uint32_t left, uint32_t position, int32_t
                                        uint32_t gap, uint32_t /*phases*/, Format rightFormat, LoadMode rightMode,
                                        uint32_t /*slot*/, SWEEP_PARAMETERS(0), SWEEP_PARAMETERS(1), SWEEP_PARAMETERS(2),
                                        uint32_t width, WINDOW_PARAMETERS) {
-  uint32_t pitch = width + gap, taps = count0 * count1;
+  uint32_t pitch = width + gap, taps = count0 * count1, rowUnits = pitch * (tileBytes(rightFormat) / kAddressUnit);
   prepareRightTiles(rightFormat, rightMode, taps * pitch - width);
-  setRegister<kTurnA>((1 - count2 * taps) * pitch * (tileBytes(rightFormat) / kAddressUnit));
+  setRegister<kTurnA>((count0 - count2 * taps) * rowUnits);
   setRegister<kAtA>(headerOf(right));
   sweepWindows(
       WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2), [&] { beginRightRow(width); },
-      [&](bool endsTap) {
+      [&](int32_t i, int32_t j, int32_t k) {
         endRightRow(width);
-        if (endsTap)
+        if (k == 0 && j == 0)
+          setRegister<kAtA>(headerOf(right) + i * rowUnits);
+        else if (k == 0)
           advance<kAtA, kTurnA>();
       });
 }
@@ -260,7 +311,7 @@ INLINE_ROUTINE void unpackWindowSquares(uint32_t left, uint32_t position, int32_
                                         SWEEP_PARAMETERS(2), WINDOW_PARAMETERS) {
   keepFromDst();
   lendSrcA();
-  sweepWindows(WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2), [] {}, [](bool) {});
+  sweepWindows(WINDOW, left, position, x, y, SWEEP(0), SWEEP(1), SWEEP(2), [] {}, [](int32_t, int32_t, int32_t) {});
 }
 
 INLINE_ROUTINE void mathWindowSquares(uint32_t depth, uint32_t lastSlot, uint32_t slot) {
@@ -294,7 +345,8 @@ INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t 
     setWindowStride(stride);
   setRegister<kAtB>(headerOf(local));
   openWindow();
-  forEachStretch(WINDOW, position, x, y, 1, 0, [&](Stretch found) { unpackStretch(WINDOW, aimOf(WINDOW, found), 0); });
+  forEachStretch(WINDOW, originOf(WINDOW, position), x, y,
+                 [&](Stretch found) { unpackStretch(WINDOW, aimOf(WINDOW, found), 0); });
   handOver<kToSrcB>();
   leaveWindows();
 }

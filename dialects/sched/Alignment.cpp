@@ -52,6 +52,11 @@ bool Alignment::isParallel() const {
   return needsNoAssembly && llvm::all_of(kAxes, [&](unsigned axis) { return follows[axis] || sourceTiles[axis] == 1; });
 }
 
+bool Alignment::takesOwnRow() const {
+  auto stays = [&](unsigned axis) { return follows[axis] || sourceTiles[axis] == 1; };
+  return needsNoAssembly && stays(kBatches) && stays(kRows) && contractedAxis != kRows;
+}
+
 bool Alignment::isInPlace(const std::optional<Sharding> &work, const Placement &source) const {
   if (!needsNoAssembly || !source.isInL1() || work.has_value() != source.sharding.has_value())
     return false;

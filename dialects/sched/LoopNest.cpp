@@ -16,7 +16,7 @@ ContractionShape::ContractionShape(GenericOp contraction) : halo(Halo::of(contra
   phases = llvm::to_underlying(contraction.getFidelity());
   passes = tilesOf(right.source).getFormat() == Format::BFP4 ? (phases + 1) / 2 : phases;
   isRightCommon = llvm::none_of(llvm::seq(domain.size() - 3), [&](size_t batch) { return right.dependsOn(batch); });
-  measuresLeft = usesMatrixUnit(contraction);
+  measuresLeft = usesMatrixUnit(contraction) && !contraction.getSelects();
   measuresRight = measuresLeft && !rightWeightsOf(contraction);
 }
 

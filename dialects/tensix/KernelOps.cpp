@@ -62,8 +62,7 @@ LogicalResult verifyDistance(Operation *op, int32_t bytes, uint32_t most) {
   return verifyRange(op, "a distance", bytes, 0, most);
 }
 
-/// `steps` is how many places along a line it takes.
-LogicalResult verifyWindow(Operation *op, ArrayRef<int32_t> numbers, int32_t steps) {
+LogicalResult verifyWindow(Operation *op, ArrayRef<int32_t> numbers) {
   if (numbers.size() != numbersOf(Window()).size())
     return op->emitOpError() << "needs a window of " << numbersOf(Window()).size() << " numbers";
   auto window = fieldsOf<Window>(numbers);
@@ -71,13 +70,13 @@ LogicalResult verifyWindow(Operation *op, ArrayRef<int32_t> numbers, int32_t ste
   for (auto [period, rows] : window.jumps) {
     if (failed(verifyRange(op, "a period", period, 2, kEndless)))
       return failure();
-    if ((period != kEndless && period % std::exchange(shorter, period) != 0) || (step += rows) < 0)
+    if ((period != kEndless && period % shorter != 0) || (step += rows) < 0)
       return op->emitOpError("needs periods of which each divides the next, and jumps that never lead back");
+    shorter = period;
   }
   auto rows = static_cast<uint32_t>(std::min<int64_t>(window.rowsUnder(kTileRows), kEndless));
   return success(succeeded(verifyRange(op, "a stride", window.stride, 1, kMostStripRows)) &&
                  succeeded(verifyRange(op, "a window's rows", rows, 1, kMostStripRows)) &&
-                 succeeded(verifyRange(op, "a count of stretches", window.stretches() * steps, 1, kMostStretches)) &&
                  succeeded(verifyDistance(op, window.stripBytes, kMostStripRows * kStripRowBytes)));
 }
 
@@ -144,7 +143,7 @@ LogicalResult verifySweeps(Operation *op, ArrayRef<int32_t> window, ArrayRef<int
     if (failed(verifyRange(op, "a count", sweep.count, 1, kMaxDepth)) ||
         failed(verifyDistance(op, sweep.bytes, tt::chipOf(op).l1Bytes)))
       return failure();
-  return verifyWindow(op, window, sweeps[0].x == 0 ? 1 : sweeps[0].count);
+  return verifyWindow(op, window);
 }
 
 } // namespace
@@ -234,7 +233,7 @@ int64_t bytesUnder(const Window &window, const WindowSweeps &sweeps) {
 }
 
 LogicalResult WindowLoadOp::verify() {
-  return success(succeeded(verifyWindow(*this, getWindow(), 1)) &&
+  return success(succeeded(verifyWindow(*this, getWindow())) &&
                  succeeded(verifyRange(*this, "a fill", getFill(), 0, UINT16_MAX)) &&
                  succeeded(verifySlot(*this, getSlot())));
 }

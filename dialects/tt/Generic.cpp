@@ -169,6 +169,10 @@ LogicalResult verifyFormats(GenericOp generic) {
   if (format && (format == Format::F32 || format == Format::I32 || !generic.isSumOfProducts() ||
                  !elementTypeOf(generic.getInputs()[0]).isF32()))
     return generic.emitOpError("can only multiply a sum of products of f32, in bf16, bfp8 or bfp4");
+  if (generic.getSelects() &&
+      (format != Format::BF16 || generic.getFidelity() < Fidelity::HiFi3 || !generic.getEpilogue().empty() ||
+       generic.getTiling().value_or(Tiling::Contract) != Tiling::Contract))
+    return generic.emitOpError("can only select by a contraction that multiplies all bits of bf16, without epilogue");
   return success();
 }
 

@@ -4,6 +4,7 @@
 #include "tilewright/tt/Index.h"
 
 #include <map>
+#include <set>
 
 using namespace mlir;
 using llvm::divideCeilSigned;
@@ -193,6 +194,37 @@ private:
   bool isIrregular_ = false;
 };
 
+/// Columns may be regular only within stretches of some length, as those of one plane are. No patch then crosses one.
+std::optional<Halo> findWithinStretches(const Access &access, ArrayRef<int64_t> source, TileAxes axes) {
+  int64_t columns = access.shape[axes.column];
+  std::set<int64_t, std::greater<>> lengths;
+  for (AffineExpr coordinate : access.map.getResults())
+    coordinate.walk([&](AffineExpr part) {
+      if (part.getKind() == AffineExprKind::FloorDiv && part.isFunctionOfDim(axes.column))
+        lengths.insert(cast<AffineConstantExpr>(cast<AffineBinaryOpExpr>(part).getRHS()).getValue());
+    });
+  for (int64_t length : lengths) {
+    if (length % kTileSide != 0 || columns % length != 0)
+      continue;
+    Shape shape = access.shape;
+    shape[axes.column] = length;
+    shape.push_back(columns / length);
+    SmallVector<AffineExpr> index = dimensionsUpTo(shape.size(), access.map.getContext()), back = index;
+    AffineExpr column = index[axes.column], stretch = index.pop_back_val();
+    index[axes.column] = stretch * length + column;
+    Access split = access.reindexed(AffineMap::get(shape.size(), 0, index, column.getContext()), shape);
+    std::optional<Halo> halo = Analysis(split, axes).run(source);
+    if (!halo)
+      continue;
+    back[axes.column] = column % length;
+    back.back() = column.floorDiv(length);
+    for (AffineExpr *place : {&halo->row, &halo->column, &halo->x, &halo->y})
+      *place = *place ? simplify(place->replaceDims(back), {access.shape}) : *place;
+    return halo;
+  }
+  return std::nullopt;
+}
+
 } // namespace
 
 std::optional<Halo> Halo::find(const Access &access, ArrayRef<int64_t> source, Format format, TileAxes axes,
@@ -202,7 +234,8 @@ std::optional<Halo> Halo::find(const Access &access, ArrayRef<int64_t> source, F
       llvm::is_contained(source.take_back(2), 1) ||
       (isMultiplied && (access.shape[axes.column] % kTileSide != 0 || hasOtherFill)))
     return std::nullopt;
-  return Analysis(access, axes).run(source);
+  std::optional<Halo> halo = Analysis(access, axes).run(source);
+  return halo || !isMultiplied ? halo : findWithinStretches(access, source, axes);
 }
 
 std::optional<Halo> Halo::find(GenericOp generic) {
@@ -238,8 +271,8 @@ std::optional<Halo> Halo::sharedAmongSteps(ArrayRef<int64_t> domain, unsigned co
 int64_t Halo::depthUpTo(int64_t most) const {
   int64_t depth = 1;
   for (const Sweep &sweep : ArrayRef(sweeps).take_front(kMostSweeps)) {
-    int64_t capacity = sweep.x == 0 ? sweep.count : &sweep == sweeps.begin() ? kMostStretches / window.stretches() : 1;
-    int64_t count = std::clamp<int64_t>(most / depth, 1, std::min(capacity, sweep.count));
+    int64_t capacity = sweep.x == 0 || &sweep == sweeps.begin() ? sweep.count : 1;
+    int64_t count = std::clamp<int64_t>(most / depth, 1, capacity);
     while (sweep.count % count != 0)
       --count;
     depth *= count;

@@ -260,8 +260,9 @@ private:
     double rows = real(nest_.sharding.block[kRows]) / real(nest_.bandsEach()), tiles = rows * real(width);
     double multiplying = prices_.subblock + tiles * real(shape_.depth) * productCycles(width);
     if (contraction_.onMatrixUnit)
-      multiplying += tiles * adding_ + rows * real(nest_.chunks()) * matmulCallCyclesOf(haloOf(shape_), prices_) +
-                     real(nest_.segments()) * (rows * prices_.offsetCall + tiles * prices_.offset) +
+      multiplying += tiles * adding_ + rows * real(nest_.chunks()) * matmulCallCyclesOf(haloOf(shape_), prices_);
+    if (shape_.measuresLeft)
+      multiplying += real(nest_.segments()) * (rows * prices_.offsetCall + tiles * prices_.offset) +
                      real(nest_.segments() - 1) * tiles * prices_.joinSegment;
     double rest = tiles * rest_, packing = tiles * packing_ + prices_.dstSection;
     return !overlapsPacking() ? multiplying + rest + packing
@@ -271,7 +272,7 @@ private:
 
   /// Of a row of left tiles or a column of right ones.
   double measuringCycles(const Halo *halo) const {
-    if (!contraction_.onMatrixUnit)
+    if (!shape_.measuresLeft)
       return 0;
     return real(shape_.depth) * std::max(prices_.square, halo ? leftTileCyclesOf(halo, prices_) : 0) +
            real(nest_.chunks()) * matmulCallCyclesOf(halo, prices_) + real(nest_.segments()) * prices_.norm;
@@ -280,7 +281,7 @@ private:
   /// All that a worker spends on norms. While it waits for them, the subblock before is finished with nothing beside
   /// it.
   double measuringCycles() const {
-    if (!contraction_.onMatrixUnit)
+    if (!shape_.measuresLeft)
       return 0;
     double panels = real(nest_.batchesEach() * nest_.panelsEach()),
            roundTrips = real(nest_.segments()) * prices_.normsRoundTrip;

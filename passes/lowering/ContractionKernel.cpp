@@ -23,7 +23,7 @@ public:
     if (addendBytes_ > 0)
       addendFifo_ =
           kernel.addFifo(Cargo::Addends, tensix::Thread::Reader, tensix::Thread::Unpack, nest.slots() * addendBytes_);
-    if (usesMatrixUnit(generic_))
+    if (nest.shape.measuresLeft)
       offsets_.emplace(kernel, nest, subblocks_, left_, right_, isBeside_);
     if (nest.segments() > 1)
       partialFifo_ =
@@ -148,8 +148,10 @@ private:
 
   void start(const Subblock &subblock) {
     kernel_.emit<tensix::AcquireDstOp>();
-    if (offsets_)
-      return offsets_->raise(subblock);
+    if (usesMatrixUnit(generic_)) {
+      subblocks_.clear(subblock);
+      return offsets_ ? offsets_->raise(subblock) : void();
+    }
     emitMap(kernel_, {}, {0}, [&](OpBuilder &builder, ValueRange) {
       return SmallVector<Value>{
           arith::ConstantOp::create(builder, generic_.getLoc(), builder.getZeroAttr(left_.reader.elementType()))};
@@ -258,7 +260,7 @@ private:
   ResultGroup results_;
   /// Whether the pack thread runs the vector unit, beside the math thread's next subblock.
   bool isBeside_;
-  /// On the matrix unit.
+  /// On the matrix unit, unless no sum has two terms.
   std::optional<Offsets> offsets_;
   /// Those that are not local share pages, each for a whole subblock.
   SmallVector<TileReader, 2> addends_;

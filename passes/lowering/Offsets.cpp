@@ -170,22 +170,7 @@ void Offsets::withLines(unsigned axis, const Words &tile, function_ref<void(int6
   kernel_.when(isPadded, [&] { body(rest); }, [&] { body(kTileSide); });
 }
 
-void Offsets::raise(const Subblock &subblock) {
-  // Slots that stay empty would be of no use to the vector unit, in this kernel or a later one.
-  Word isFull =
-      subblocks_.rowExists(subblock.row + (nest_.height - 1)) & (subblocks_.columnsOf(subblock) == nest_.width);
-  kernel_.useSlots(nest_.slots());
-  kernel_.when(
-      isFull, [&] { kernel_.emit<tensix::ClearOp>(nest_.slots(), 0); },
-      [&] {
-        subblocks_.withWidth(subblock, [&](int64_t width) {
-          subblocks_.unrollRows(subblock, [&](const Subblock &, int32_t row) {
-            kernel_.emit<tensix::ClearOp>(width, row * nest_.width);
-          });
-        });
-      });
-  apply(subblock, 1, 0);
-}
+void Offsets::raise(const Subblock &subblock) { apply(subblock, 1, 0); }
 
 void Offsets::lower(const Subblock &subblock, bool takesAddends) {
   // Lifting the sum clears its last bit, so that what is left when the offsets are gone cannot be minus one unit.

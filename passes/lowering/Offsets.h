@@ -21,7 +21,7 @@ public:
   void fetch(const Subblock &subblock);
   /// Comes before a segment's section of Dst is acquired.
   void measure(const Subblock &subblock, Word segment);
-  /// Starts the sums of a segment from their offsets.
+  /// Starts the cleared sums of a segment from their offsets.
   void raise(const Subblock &subblock);
   /// Takes the offsets off again, leaving sums to which the matrix unit can safely add if `takesAddends`.
   void lower(const Subblock &subblock, bool takesAddends);

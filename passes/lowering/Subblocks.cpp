@@ -125,6 +125,20 @@ void Subblocks::forEachSlot(const Subblock &subblock, function_ref<void(const Su
   });
 }
 
+void Subblocks::clear(const Subblock &subblock) {
+  // Slots that stay empty would be of no use to the vector unit, in this kernel or a later one.
+  Word isFull = rowExists(subblock.row + (nest_.height - 1)) & (columnsOf(subblock) == nest_.width);
+  kernel_.useSlots(nest_.slots());
+  kernel_.when(
+      isFull, [&] { kernel_.emit<tensix::ClearOp>(nest_.slots(), 0); },
+      [&] {
+        withWidth(subblock, [&](int64_t width) {
+          unrollRows(subblock,
+                     [&](const Subblock &, int32_t row) { kernel_.emit<tensix::ClearOp>(width, row * nest_.width); });
+        });
+      });
+}
+
 void Subblocks::withWidth(const Subblock &subblock, function_ref<void(int64_t)> body) {
   // A worker has a whole share of the columns, or what is left for the last.
   int64_t each = std::min(nest_.sharding.block[kColumns], nest_.shape.columns);

@@ -54,6 +54,9 @@ public:
   void forEachSlot(const Subblock &subblock,
                    llvm::function_ref<void(const Subblock &row, int32_t column, int32_t slot)> body);
 
+  /// Has the matrix unit zero the slots.
+  void clear(const Subblock &subblock);
+
   /// Runs `body` with the number of columns of a subblock that exists.
   void withWidth(const Subblock &subblock, llvm::function_ref<void(int64_t)> body);
   /// Runs `body` with the depth of `chunk` in tiles, and whether it is the last, if that makes a difference.

@@ -1,6 +1,7 @@
 tilewright_compiler_library(
   tilewright_rewrite
-  SOURCES ChannelsLast.cpp Choices.cpp DeepSums.cpp Fuse.cpp Normalization.cpp SelectedGathers.cpp SharedOperands.cpp
-          Slabs.cpp StoredViews.cpp Unfuse.cpp Windows.cpp
+  SOURCES ChannelsLast.cpp Choices.cpp Concatenations.cpp Convolution.cpp DeepSums.cpp Domains.cpp Fuse.cpp
+          Normalization.cpp Pools.cpp SelectedGathers.cpp SelectingProducts.cpp SharedOperands.cpp Slabs.cpp
+          StoredViews.cpp Unfuse.cpp Windows.cpp
   LINKS tilewright_cost tilewright_front)
 add_dependencies(tilewright_rewrite tilewright_rewrite_generated)

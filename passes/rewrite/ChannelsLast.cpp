@@ -1,8 +1,8 @@
 #include "passes/rewrite/ChannelsLast.h"
 
-#include "tilewright/target/Window.h"
+#include "passes/rewrite/Convolution.h"
+#include "passes/rewrite/Domains.h"
 #include "tilewright/tt/Constants.h"
-#include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/TileAccess.h"
 
@@ -12,119 +12,9 @@ using llvm::divideCeilSigned;
 namespace tilewright::tt {
 namespace {
 
-/// How far each coordinate and each condition of an access moves with a step along one dimension.
-using Direction = SmallVector<int64_t, 8>;
-
-std::optional<Direction> directionOf(const Access &access, unsigned dimension) {
-  Direction direction;
-  for (AffineExpr expression : llvm::concat<const AffineExpr>(access.map.getResults(), access.guard)) {
-    std::optional<int64_t> step = coefficientOf(expression, dimension);
-    if (!step)
-      return std::nullopt;
-    direction.push_back(*step);
-  }
-  return direction;
-}
-
-/// A position and a tap that move the image along one line, by `stride` and by `dilation` steps.
-struct Slide {
-  unsigned position, tap;
-  int64_t stride, dilation;
-  Direction step;
-};
-
-std::optional<Slide> slideOf(const Access &image, unsigned position, unsigned tap) {
-  std::optional<Direction> along = directionOf(image, position), within = directionOf(image, tap);
-  if (!along || !within)
-    return std::nullopt;
-  auto *moving = llvm::find_if(*along, [](int64_t each) { return each != 0; });
-  int64_t other = moving == along->end() ? 0 : (*within)[moving - along->begin()];
-  if (other == 0)
-    return std::nullopt;
-  int64_t unit = std::gcd(*moving, other) * (*moving < 0 ? -1 : 1);
-  Slide slide{position, tap, *moving / unit, other / unit};
-  for (auto [far, near] : llvm::zip_equal(*along, *within)) {
-    slide.step.push_back(far / slide.stride);
-    if (far * slide.dilation != near * slide.stride)
-      return std::nullopt;
-  }
-  return slide;
-}
-
-bool isFilledWithZero(const Access &access) {
-  return access.indices.empty() && (access.guard.empty() || bitsOf(access.fill) == 0);
-}
-
-/// The roles of a product's dimensions. Those of extent 1 have none.
-struct Convolution {
-  static std::optional<Convolution> of(GenericOp product) {
-    Convolution found{Access::of(product.getInputs()[0]), Access::of(product.getInputs()[1])};
-    ArrayRef<int64_t> domain = product.getDomain();
-    unsigned parallel = product.getParallelShape().size();
-    if (!isFilledWithZero(found.image) || !isFilledWithZero(found.weights) || isConstant(found.image.source))
-      return std::nullopt;
-    for (unsigned dimension : llvm::reverse(llvm::seq(parallel))) {
-      if (domain[dimension] > 1 && !found.weights.dependsOn(dimension))
-        found.positions.insert(found.positions.begin(), dimension);
-      else if (domain[dimension] > 1 &&
-               std::exchange(found.image.dependsOn(dimension) ? found.group : found.filter, dimension))
-        return std::nullopt;
-    }
-    for (unsigned tap : llvm::reverse(llvm::seq<unsigned>(parallel, domain.size())))
-      if (domain[tap] > 1 && !found.pair(tap) && std::exchange(found.channel, tap))
-        return std::nullopt;
-    return found.slides.empty() ? std::nullopt : std::optional(found);
-  }
-
-  bool pair(unsigned tap) {
-    for (unsigned position : llvm::reverse(positions)) {
-      std::optional<Slide> slide = slideAt(position) ? std::nullopt : slideOf(image, position, tap);
-      if (slide) {
-        slides.insert(slides.begin(), *slide);
-        return true;
-      }
-    }
-    return false;
-  }
-
-  const Slide *slideAt(unsigned position) const {
-    const Slide *slide = llvm::find_if(slides, [&](const Slide &each) { return each.position == position; });
-    return slide == slides.end() ? nullptr : slide;
-  }
-
-  int64_t extentOf(std::optional<unsigned> dimension) const { return dimension ? image.shape[*dimension] : 1; }
-
-  Access image, weights;
-  SmallVector<unsigned> positions;
-  /// Outermost first.
-  SmallVector<Slide> slides;
-  std::optional<unsigned> group, filter, channel;
-};
-
-void requireBelow(Access &access, AffineExpr index, int64_t end) {
-  Extents extents{access.shape};
-  if (rangeOf(simplify(index, extents), extents).highest < end)
-    return;
-  access.guard.push_back(simplify(end - 1 - index, extents));
-  access.fill = access.fill ? access.fill : Builder(index.getContext()).getZeroAttr(elementTypeOf(access.source));
-}
-
-/// The indices that pass the conditions on `axis` alone, unless there are none.
-Range insideAlong(const Access &access, unsigned axis) {
-  Range all{0, access.shape[axis] - 1}, inside = all;
-  for (AffineExpr condition : access.guard) {
-    int64_t slope = coefficientOf(condition, axis).value_or(0);
-    AffineExpr rest = simplify(condition - getAffineDimExpr(axis, condition.getContext()) * slope, {access.shape});
-    if (auto offset = dyn_cast<AffineConstantExpr>(rest); offset && slope > 0)
-      inside.lowest = std::max(inside.lowest, divideCeilSigned(-offset.getValue(), slope));
-    else if (offset && slope < 0)
-      inside.highest = std::min(inside.highest, llvm::divideFloorSigned(offset.getValue(), -slope));
-  }
-  return inside.lowest <= inside.highest ? inside : all;
-}
-
 /// The new product runs over [groups, positions..., filters, tiles of channels, taps..., 32 channels]. Its channels
-/// are those of some merged groups, each times the taps of the first few slides, and then zeros.
+/// are those of some merged groups, each times the taps of the first few slides, and then zeros. If the image lies in
+/// planes, one more dimension before the tiles of channels takes the innermost taps from plane to plane.
 class Rewrite {
 public:
   /// The taps of the first `joined` slides join the channels.
@@ -173,9 +63,35 @@ public:
            llvm::product_of(ArrayRef(domain_).slice(1, old_.positions.size())) >= kTileSide;
   }
 
+  /// Whether the windows of the innermost axis skip rows of the image.
+  bool skipsRows() const { return innermost().stride > 1 && innermost().position == old_.positions.back(); }
+
+  /// The generic that computes the image, and its dimension that the innermost windows move along; if it could as well
+  /// compute planes.
+  std::optional<std::pair<GenericOp, unsigned>> producerOfPlanes() const {
+    auto producer = old_.image.source.getDefiningOp<GenericOp>();
+    ArrayRef<int64_t> step = ArrayRef(innermost().step).take_front(old_.image.map.getNumResults());
+    unsigned axis = llvm::find(step, 1) - step.begin();
+    bool isPossible = producer && joinedAxes_ == 0 && axis < step.size() &&
+                      llvm::count(step, 0) + 1 == std::ssize(step) &&
+                      shapeOf(old_.image.source)[axis] % innermost().stride == 0;
+    return isPossible ? std::optional(std::pair(producer, axis)) : std::nullopt;
+  }
+
+  /// Has the image stored in a plane for each remainder of the innermost axis by its stride. A patch has one plane, so
+  /// its sweeps take only taps that lie a whole stride apart, and only if all planes have as many.
+  void splitImage() {
+    const Slide &slide = innermost();
+    planes_ = slide.stride;
+    int64_t &taps = domain_.end()[-2];
+    int64_t across = slide.dilation == 1 && taps % planes_ == 0 ? planes_ : taps;
+    taps /= across;
+    domain_.insert(domain_.begin() + static_cast<ptrdiff_t>(parallelRank()), across);
+  }
+
   void apply() {
     Location location = product_.getLoc();
-    size_t parallel = old_.positions.size() + 2;
+    size_t parallel = parallelRank();
     ArrayRef<int64_t> shape = ArrayRef(domain_).take_front(parallel);
     SmallVector<Value> inputs{windows().build(builder_, location), filters().build(builder_, location)};
     auto extras = llvm::map_to_vector(product_.getEpilogueInputs(), [&](Value input) {
@@ -202,14 +118,7 @@ public:
       index.push_back(dimension(position).floorDiv(phasesOf(position)));
     AffineExpr block = group % merged_ + dimension(old_.slides[0].position) % phases_;
     index.push_back(block * filters_ + dimensionOrZero(old_.filter));
-    AffineMap back = AffineMap::get(product_.getParallelShape().size(), 0, index, context_);
-    for (auto [before, after] : llvm::zip_equal(product_.getResults(), made.getResults()))
-      before.replaceAllUsesWith(buildView(builder_, location, after, back, shapeOf(before)));
-    SetVector<Value> operands(product_->operand_begin(), product_->operand_end());
-    product_.erase();
-    for (Value operand : operands)
-      if (operand.use_empty() && operand.getDefiningOp<ViewOp>())
-        operand.getDefiningOp()->erase();
+    replaceByViews(product_, made, index);
   }
 
 private:
@@ -227,6 +136,8 @@ private:
 
   int64_t phasesOf(unsigned position) const { return position == old_.slides[0].position ? phases_ : 1; }
   ArrayRef<Slide> kept() const { return ArrayRef(old_.slides).drop_front(joinedAxes_); }
+  const Slide &innermost() const { return old_.slides.back(); }
+  size_t parallelRank() const { return old_.positions.size() + 2; }
   AffineExpr dimension(size_t number) const { return getAffineDimExpr(number, context_); }
   AffineExpr zero() const { return getAffineConstantExpr(0, context_); }
   AffineExpr dimensionOrZero(std::optional<unsigned> number) const { return number ? dimension(*number) : zero(); }
@@ -304,13 +215,10 @@ private:
     return image;
   }
 
-  /// A window has bounds along two axes only, and along the inner one for only so many taps.
+  /// A window has bounds along two axes only.
   bool needsStoredPadding(unsigned position) const {
     const Slide *slide = old_.slideAt(position);
-    Window window{.jumps = {{old_.positions.size() > 1 ? static_cast<int32_t>(old_.extentOf(position)) : kEndless}}};
-    return slide && slide >= kept().begin() &&
-           (slide + 2 < kept().end() ||
-            (slide + 1 == kept().end() && old_.extentOf(slide->tap) * window.stretches() > kMostStretches));
+    return slide && slide >= kept().begin() && slide + 2 < kept().end();
   }
 
   /// The same elements from a copy, which mostly leaves out the padding along the positions. Channels that change their
@@ -322,19 +230,43 @@ private:
     for (unsigned axis = 0; axis + 1 < rank; ++axis) {
       auto [first, last] =
           needsStoredPadding(old_.positions[axis]) ? Range{0, shape[axis] - 1} : insideAlong(image, axis);
+      // Each plane has bounds of its own.
+      int64_t planes = axis + 2 == rank ? planes_ : 1;
+      AffineExpr place = (dimension(axis) - first).floorDiv(planes);
       if (first > 0)
-        guard.push_back(dimension(axis) - first);
+        guard.push_back(place);
       if (last + 1 < shape[axis])
-        guard.push_back(last - dimension(axis));
+        guard.push_back((last - first) / planes - place);
       shape[axis] = last + 1 - first;
       index[axis] = index[axis] + first;
       back[axis] = back[axis] - first;
     }
     Access inside = image.reindexed(AffineMap::get(rank, 0, index, context_), shape);
     bool movesColumns = joinedAxes_ > 0 || (domain_[0] > 1 && depth_ % kFaceSide != 0);
-    Access copy = store(movesColumns ? swapLastTwo(store(swapLastTwo(inside))) : inside);
-    return {copy.source, image.shape, AffineMap::get(rank, 0, back, context_), guard,
+    if (movesColumns)
+      inside = swapLastTwo(store(swapLastTwo(inside)));
+    Value copy = store(planes_ > 1 ? inPlanes(inside) : inside).source;
+    if (planes_ > 1) {
+      copy.getDefiningOp<GenericOp>().setStays(true);
+      AffineExpr along = back[rank - 2];
+      back[rank - 2] = along.floorDiv(planes_);
+      back.insert(back.begin(), along % planes_);
+    }
+    return {copy, image.shape, AffineMap::get(rank, 0, back, context_), guard,
             guard.empty() ? nullptr : builder_.getF32FloatAttr(0)};
+  }
+
+  /// The planes come first, and zeros fill up those that end sooner.
+  Access inPlanes(const Access &image) const {
+    Shape shape = image.shape;
+    int64_t width = std::exchange(shape.end()[-2], divideCeilSigned(shape.end()[-2], planes_));
+    shape.insert(shape.begin(), planes_);
+    SmallVector<AffineExpr> index = dimensionsUpTo(shape.size(), context_);
+    AffineExpr &along = index.end()[-2];
+    along = along * planes_ + index.front();
+    Access planes = image.reindexed(AffineMap::get(shape.size(), 0, ArrayRef(index).drop_front(), context_), shape);
+    requireBelow(planes, along, width);
+    return planes;
   }
 
   Access swapLastTwo(const Access &access) const {
@@ -351,7 +283,12 @@ private:
     return Access::identity(copy);
   }
 
-  size_t firstTap() const { return old_.positions.size() + 3; }
+  size_t firstTap() const { return parallelRank() + (planes_ > 1 ? 2 : 1); }
+  /// Of the slide that is kept with that number.
+  AffineExpr tapOf(size_t number) const {
+    AffineExpr tap = dimension(firstTap() + number);
+    return planes_ > 1 && number + 1 == kept().size() ? tap * domain_[parallelRank()] + dimension(parallelRank()) : tap;
+  }
   AffineExpr channel() const { return dimension(firstTap() - 1) * kTileSide + dimension(domain_.size() - 1); }
 
   Access windows() {
@@ -359,20 +296,20 @@ private:
         llvm::map_to_vector(llvm::seq(old_.positions.size()), [&](size_t number) { return dimension(1 + number); });
     for (auto [number, slide] : llvm::enumerate(kept())) {
       AffineExpr &along = index[llvm::find(old_.positions, slide.position) - old_.positions.begin()];
-      along = along * slide.stride + dimension(firstTap() + number) * std::abs(slide.dilation);
+      along = along * slide.stride + tapOf(number) * std::abs(slide.dilation);
     }
     index.push_back(dimension(0) * (tilesAlong(depth_) * kTileSide) + channel());
     return stored(padded()).reindexed(AffineMap::get(domain_.size(), 0, index, context_), domain_);
   }
 
   Access filters() const {
-    SmallVector<AffineExpr> index = oldIndex(firstTap() - 1);
+    SmallVector<AffineExpr> index = oldIndex(parallelRank());
     AffineExpr member = splitChannel(channel(), index);
     for (auto [number, slide] : llvm::enumerate(kept())) {
-      AffineExpr tap = dimension(firstTap() + number);
+      AffineExpr tap = tapOf(number);
       index[slide.tap] = slide.dilation < 0 ? old_.extentOf(slide.tap) - 1 - tap : tap;
     }
-    AffineExpr block = dimension(firstTap() - 2).floorDiv(filters_), &tap = index[old_.slides[0].tap];
+    AffineExpr block = dimension(parallelRank() - 1).floorDiv(filters_), &tap = index[old_.slides[0].tap];
     tap = tap - block % phases_ * old_.slides[0].stride;
     Access weights = old_.weights.reindexed(AffineMap::get(domain_.size(), 0, index, context_), domain_);
     requireBelow(weights, channel(), depth_);
@@ -388,7 +325,7 @@ private:
   Convolution old_;
   OpBuilder builder_;
   MLIRContext *context_;
-  int64_t channels_, filters_, merged_ = 1, phases_ = 1, depth_ = 0;
+  int64_t channels_, filters_, merged_ = 1, phases_ = 1, planes_ = 1, depth_ = 0;
   size_t joinedAxes_ = 0;
   Shape domain_;
 };
@@ -396,7 +333,7 @@ private:
 } // namespace
 
 void layChannelsLast(GenericOp product, Choices &choices) {
-  std::optional<Convolution> convolution = product.getOperandFormat() ? Convolution::of(product) : std::nullopt;
+  std::optional<Convolution> convolution = Convolution::of(product);
   if (!convolution)
     return;
   // Few channels leave space in their tile for taps, which then need no products of their own, but a copy.
@@ -417,8 +354,24 @@ void layChannelsLast(GenericOp product, Choices &choices) {
   }
   size_t unchanged = !rewrites.empty() && rewrites.front().suitsPatches() ? 1 : 0;
   names.insert(names.begin() + static_cast<ptrdiff_t>(unchanged), "as they are");
-  if (size_t chosen = choices.choose("channels", product.getLoc(), names); chosen != unchanged)
-    rewrites[chosen - (chosen > unchanged ? 1 : 0)].apply();
+  size_t chosen = choices.choose("channels", product.getLoc(), names);
+  if (chosen == unchanged)
+    return;
+  Rewrite &rewrite = rewrites[chosen - (chosen > unchanged ? 1 : 0)];
+  if (!rewrite.skipsRows())
+    return rewrite.apply();
+
+  enum Stride : uint8_t { RowsApart, Planes, ProducersPlanes };
+  names = {"rows apart", "planes"};
+  std::optional producer = rewrite.producerOfPlanes();
+  if (producer)
+    names.emplace_back("planes from the producer");
+  size_t stride = choices.choose("stride", product.getLoc(), names);
+  if (stride != RowsApart)
+    rewrite.splitImage();
+  rewrite.apply();
+  if (stride == ProducersPlanes)
+    splitIntoPlanes(producer->first, {{producer->second, convolution->slides.back().stride}}, 0);
 }
 
 } // namespace tilewright::tt

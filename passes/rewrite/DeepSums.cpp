@@ -144,6 +144,8 @@ void splitNarrowReduction(GenericOp generic, Choices &choices) {
 void splitDeepSum(GenericOp generic, Choices &choices) {
   if (!generic.isSumOfProducts())
     return splitNarrowReduction(generic, choices);
+  if (generic.getSelects())
+    return;
   int64_t length = generic.getDomain().back();
   if (!canBeLengthened(generic) &&
       (length % kTileSide != 0 || (generic.getReduced() > 1 && !sumsWholeTilesLast(generic))))

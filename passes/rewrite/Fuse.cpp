@@ -1,4 +1,5 @@
 #include "passes/cost/Estimates.h"
+#include "passes/rewrite/Domains.h"
 #include "passes/rewrite/Normalization.h"
 #include "passes/rewrite/Unfuse.h"
 #include "tilewright/passes/Rewrite.h"
@@ -47,17 +48,6 @@ std::optional<SetVector<GenericOp>> plainReadersOf(GenericOp producer) {
     }
   }
   return readers;
-}
-
-/// Erases `op` and the views that only it kept alive.
-void eraseWithViews(Operation *op) {
-  SetVector<Value> operands(op->operand_begin(), op->operand_end());
-  op->erase();
-  SmallVector<Operation *> dead;
-  for (Value operand : operands)
-    if (operand.getDefiningOp<ViewOp>() && operand.use_empty())
-      dead.push_back(operand.getDefiningOp());
-  llvm::for_each(dead, eraseWithViews);
 }
 
 /// Whether `scalar`, of an element-wise generic, is one of the values of bf16 that the generic is given.

@@ -190,7 +190,7 @@ Value storeView(Value view, GenericOp reader, Choices &choices) {
   if (llvm::count_if(dimensions, interleaves) > 1)
     options.emplace_back("twice");
   if (distinct * estimates.cyclesOf(ReadKind::Elements) / kTileElements > 4 * estimates.region)
-    std::swap(options[0], options[1]);
+    std::ranges::reverse(options);
   std::string answer = options[choices.choose("stored view", view.getLoc(), options)];
   if (answer == "no")
     return nullptr;

@@ -7,7 +7,7 @@ using namespace mlir;
 namespace tilewright::tt {
 
 void addNorms(GenericOp generic) {
-  if (!usesMatrixUnit(generic) || !hasZeroPadding(generic->getOpOperand(1)))
+  if (!usesMatrixUnit(generic) || generic.getSelects() || !hasZeroPadding(generic->getOpOperand(1)))
     return;
   WeightsOp weights = weightsBehind(Access::of(generic.getInputs()[1]).source);
   weights.setNorms(true);

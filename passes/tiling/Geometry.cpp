@@ -165,8 +165,10 @@ std::vector<Geometry> geometriesOf(GenericOp generic) {
     enumerator.addContractions(first, second, /*swapsInputs=*/false);
     if (!hasOrderedOperands(generic))
       enumerator.addContractions(second, first, /*swapsInputs=*/true);
-    // The vector unit would keep bits that the matrix unit drops, but it alone is good at a lone column.
-    else if (llvm::any_of(enumerator.geometries, [](const Geometry &each) { return each.resultShape().back() > 1; }))
+    // The vector unit would keep bits that the matrix unit drops, but it alone is good at a lone column. And there zero
+    // times infinity is not zero.
+    auto hasColumns = [](const Geometry &each) { return each.resultShape().back() > 1; };
+    if (generic.getSelects() || (hasOrderedOperands(generic) && llvm::any_of(enumerator.geometries, hasColumns)))
       return std::move(enumerator.geometries);
   }
   enumerator.addReductions();

@@ -344,9 +344,13 @@ bool LayoutChooser::findsColumnsInPlace(GenericOp copy, const Geometry &geometry
     return false;
   Arrangement from = layout ? Arrangement{layout->domain, formatOf(source), layout->toPhysical} : arrangements[source];
   // A patch has the same columns in all its rows.
-  AffineExpr column = accessOf(operand).rebased(source, from.toPhysical).map.getResults().back();
+  ArrayRef<AffineExpr> place = accessOf(operand).rebased(source, from.toPhysical).map.getResults();
+  AffineExpr column = place.back();
   if (llvm::any_of(llvm::seq<unsigned>(copy.getDomain().size() - 1),
                    [&](unsigned row) { return column.isFunctionOfDim(row); }))
+    return false;
+  // Planes are there to close the gaps between rows.
+  if (copy.getStays() && coefficientOf(place.end()[-2], copy.getDomain().size() - 2) != 1)
     return false;
   ReadPrice price = readOf(operand, geometry).direct.priceFrom(from.toPhysical, from.shape, from.format);
   return price.kind == ReadKind::Whole ||

@@ -1,10 +1,11 @@
 """Windows that the unpacker takes from patches. Small integers keep every sum exact, so one wrong row shows."""
 
 import os
+import re
 
 import numpy as np
 import pytest
-from harness import check, ints
+from harness import build, check, ints, plan_of
 
 SEEDS = range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", "0:40").split(":")))
 ON_MATRIX_UNIT = ["channels: last", "patches: yes"]
@@ -88,6 +89,85 @@ def test_a_pool_pads_its_patches_with_minus_infinity(kernels):
     text = kernels(body, {"x": image(rng, 3, 64, 30, 26)}, weights, exact=True, assume=["patches: yes"])
     assert "tensix.window_load" in text
     assert f"fill {0xFF80}" in text
+
+
+def window_strides(text):
+    return {int(stride) for stride in re.findall(r"tensix.window_matmul .* window \[(\d+),", text)}
+
+
+def regions_of(text):
+    """The tilings of each region's generics."""
+    return [re.findall(r"tt.generic (\w+) domain", region) for region in text.split("sched.region")[1:]]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "shape", "kernel"),
+    [
+        ("pads=[1,1,1,1], strides=[2,2]", (2, 64, 13, 29), (64, 64, 3, 3)),
+        ("pads=[1,1,1,1], strides=[2,2]", (2, 32, 12, 20), (33, 32, 4, 4)),
+        ("pads=[0,2,1,4], strides=[1,3], dilations=[1,2]", (1, 40, 9, 41), (32, 40, 2, 5)),
+        ("pads=[2,2], strides=[4]", (2, 96, 399), (64, 96, 7)),
+    ],
+)
+def test_a_stride_becomes_unit_windows_over_planes(rng, kernels, attributes, shape, kernel):
+    body, assume = f"y = Conv<{attributes}>(x, w)", [*ON_MATRIX_UNIT, "stride: planes"]
+    text = kernels(body, {"x": image(rng, *shape)}, {"w": filters(rng, *kernel)}, exact=True, assume=assume)
+    assert window_strides(text) == {1}
+
+
+def test_the_producer_of_a_strided_image_writes_its_planes(rng, kernels):
+    body = """t = Transpose<perm=[0,3,1,2]>(x)  e = Conv(t, v)  r = Relu(e)
+              c = Conv<pads=[1,1,1,1], strides=[2,2]>(r, w)  y = Transpose<perm=[0,2,3,1]>(c)"""
+    weights = {"v": np.eye(32, dtype=np.float32)[np.arange(128) % 32, :, None, None], "w": filters(rng, 32, 128, 3, 3)}
+    assume = [*ON_MATRIX_UNIT, "stride: planes from the producer", "copied operand: no", "parts of a sum: 1"]
+    text = kernels(body, {"x": image(rng, 2, 32, 32, 32)}, weights, exact=True, assume=assume)
+    assert regions_of(text) == [["contract"], ["contract"]]
+    assert window_strides(text) == {2, 1}
+
+
+@pytest.mark.parametrize(
+    ("convolution", "pool", "shape", "kernel", "answer"),
+    [
+        ("<pads=[1,1,1,1]>", "MaxPool<kernel_shape=[2,2]", (2, 32, 15, 21), (32, 32, 3, 3), "over phases"),
+        ("<strides=[2,2]>", "MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]", (2, 3, 43, 50), (64, 3, 7, 7), "over phases"),
+        ("", "MaxPool<kernel_shape=[3,2], ceil_mode=1", (1, 24, 22, 19), (48, 24, 3, 3), "over the phases of lines"),
+        ("", "AveragePool<kernel_shape=[2,2]", (2, 32, 12, 16), (32, 32, 1, 1), "over phases"),
+    ],
+)
+def test_a_pool_combines_the_phases_of_a_convolution(rng, kernels, convolution, pool, shape, kernel, answer):
+    weights = {"w": filters(rng, *kernel), "b": image(rng, kernel[0]) - 9}
+    body = f"c = Conv{convolution}(x, w, b)  y = {pool}, strides=[2,2]>(c)"
+    text = kernels(body, {"x": image(rng, *shape)}, weights, exact=True, assume=[f"pool: {answer}"])
+    maxima_in_steps = text.count("from [0xFF800000")
+    assert maxima_in_steps == (0 if answer == "over phases" else 1)
+
+
+def test_a_pool_runs_in_the_region_of_its_convolution(rng, kernels):
+    body = """t = Transpose<perm=[0,3,1,2]>(x)  c = Conv<pads=[1,1,1,1]>(t, w)  r = Relu(c)
+              p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r)  y = Transpose<perm=[0,2,3,1]>(p)"""
+    weights, assume = {"w": filters(rng, 32, 32, 3, 3)}, [*ON_MATRIX_UNIT, "pool: over phases"]
+    text = kernels(body, {"x": image(rng, 9, 32, 32, 32)}, weights, exact=True, assume=assume)
+    assert regions_of(text)[-1][-2:] == ["lanewise", "lanewise"]
+    # The unpooled image would not fit in L1.
+    large = build(body, {"x": np.zeros((16, 224, 224, 32), np.float32)}, {"w": filters(rng, 64, 32, 3, 3)})
+    assert regions_of(plan_of(large, "bf16", assume=assume))[-1] == ["contract", "lanewise", "lanewise"]
+
+
+@pytest.mark.parametrize(
+    ("pieces", "reader", "precision"),
+    [
+        ("n, z, x", "y = Conv<pads=[1,1,1,1]>(j, w, b)", "f32"),
+        ("n, z, x", "p = MaxPool<kernel_shape=[3,3], strides=[2,2]>(j)  y = Conv(p, w, b)", "bf16"),
+        ("z, n", "r = Relu(j)  y = Conv(r, w, b)", "bf16"),
+        ("z, n", "c = Conv(j, w, b)  v = Neg(w)  d = Conv(j, v)  y = Mul(c, d)", "f32"),
+    ],
+)
+def test_the_readers_of_a_concatenation_take_its_pieces(rng, kernels, pieces, reader, precision):
+    body, channels = f"n = Neg(x)  j = Concat<axis=1>({pieces})  {reader}", 24 + 32 * pieces.count(",")
+    weights = {"w": filters(rng, 20, channels, 3, 3), "b": image(rng, 20)}
+    inputs = {"x": image(rng, 2, 32, 11, 13), "z": image(rng, 2, 24, 11, 13)}
+    text = kernels(body, inputs, weights, precision, exact=True, assume=["pieces read in place: yes"])
+    assert not re.search(rf"tt.generic \w+ domain \[[^]]*\b{channels}\b", text)
 
 
 def draw_windows(rng, shape):

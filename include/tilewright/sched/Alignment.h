@@ -13,7 +13,7 @@ struct Alignment {
   /// Whether it reads whole tiles, each at the work's own coordinates or broadcast.
   bool isParallel() const;
   /// Whether each row of the work needs only that row of the source.
-  bool takesOwnRow() const { return isParallel() && contractedAxis != kRows; }
+  bool takesOwnRow() const;
   /// Whether each worker finds the tiles that it needs in its own L1, ready to unpack.
   bool isInPlace(const std::optional<Sharding> &work, const Placement &source) const;
   /// How the source would have to lie for that.

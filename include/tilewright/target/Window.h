@@ -9,8 +9,6 @@ namespace tilewright {
 inline constexpr int32_t kStripRowBytes = 32;
 /// The unpacker's counters have 16 bits, for a strip and a window in the next.
 inline constexpr int32_t kMostStripRows = 2048;
-/// What the unpack thread has room to remember.
-inline constexpr int32_t kMostStretches = 50;
 /// A period, a width or a number of lines that is never reached.
 inline constexpr int32_t kEndless = 1 << 30;
 
@@ -25,13 +23,6 @@ struct Window {
   int32_t stripBytes = 0;
   int32_t width = kEndless, lineStride = 0, lines = kEndless;
 
-  [[gnu::always_inline]] constexpr bool isBounded() const { return width != kEndless || lines != kEndless; }
-
-  [[gnu::always_inline]] constexpr uint32_t patchRowOf(uint32_t position) const {
-    return position * stride + position / jumps[0].period * jumps[0].rows + position / jumps[1].period * jumps[1].rows +
-           position / jumps[2].period * jumps[2].rows;
-  }
-
   /// The most rows of a patch that so many `positions` span, wherever they start.
   constexpr int64_t rowsUnder(int64_t positions) const {
     int64_t rows = (positions - 1) * stride + 1;
@@ -43,6 +34,9 @@ struct Window {
   /// Lines and faces cut a tile's rows into at most so many pieces.
   constexpr int32_t stretches() const { return 2 + (jumps[0].period == kEndless ? 0 : 30 / jumps[0].period + 1); }
 };
+
+/// No line is shorter than two positions.
+inline constexpr int32_t kMostStretches = Window{.jumps = {{2}}}.stretches();
 
 /// A loop that moves a window: in the patch, along its lines, and across them.
 struct WindowSweep {

@@ -129,6 +129,8 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
     results are rounded, whether they are then stored or not; without, they keep all their bits. A sum of products that
     `multiplies` in a format may run on the matrix unit: its operands are bf16, and weights on the right have that
     format. Its `phases` are `hifi3` unless given. A scalar op with `fastmath<afn>` need only be as accurate as bf16.
+    A product that `selects` has a matrix of zeros and ones, with a single one for each result. It must run on the matrix
+    unit, where it is exact and needs no offsets.
 
     Once layouts are legal, the results' last two dimensions are tile rows and columns, and `tiling` says how the
     inputs are tiled. The first input may come in `patches`, each of which serves so many of the last dimensions. A copy
@@ -144,7 +146,7 @@ def TT_GenericOp : TT_Op<"generic", [Pure, AttrSizedOperandSegments, IsolatedFro
                        OptionalAttr<I64Attr>:$splits, OptionalAttr<I64Attr>:$combines,
                        OptionalAttr<I64Attr>:$patches, UnitAttr:$keeps_columns, OptionalAttr<TT_Format>:$operand_format,
                        OptionalAttr<TT_Format>:$result_format,
-                       OptionalAttr<TT_Fidelity>:$phases, UnitAttr:$stays);
+                       OptionalAttr<TT_Fidelity>:$phases, UnitAttr:$stays, UnitAttr:$selects);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let regions = (region SizedRegion<1>:$body, MaxSizedRegion<1>:$combiner, MaxSizedRegion<1>:$epilogue);
   let assemblyFormat = [{

@@ -245,8 +245,8 @@ func.func @f(%x: i32) {
 // -----
 
 func.func @f(%x: i32) {
-  // expected-error@+1 {{needs a count of stretches from 1 to 50, not 65}}
-  tensix.window_matmul %x at %x, %x, %x window [1, 14, 0, 196, 0, 1073741824, 0, 8192, 14, 1, 14]
+  // expected-error@+1 {{needs periods of which each divides the next}}
+  tensix.window_matmul %x at %x, %x, %x window [1, 14, 0, 1073741824, 0, 196, 0, 8192, 14, 1, 14]
       sweeps [13, 32, 1, 0, 1, 0, 0, 0, 1, 0, 0, 0], bf16 plain %x width 1 phases 2
   return
 }
