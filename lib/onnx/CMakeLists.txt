@@ -5,7 +5,8 @@ tilewright_compiler_library(
   tilewright_onnx
   SOURCES Activations.cpp Attention.cpp AttentionOperators.cpp CarriedTypes.cpp ContractionOperators.cpp
           ContribAttentionOperators.cpp ContribFusedOperators.cpp ContribQuantizedOperators.cpp ControlOperators.cpp
-          ElementwiseOperators.cpp ErrorTally.cpp Graph.cpp Import.cpp IndexingOperators.cpp LossOperators.cpp Model.cpp
+          ElementwiseOperators.cpp ErrorTally.cpp Graph.cpp Import.cpp IndexingOperators.cpp Loops.cpp
+          LossOperators.cpp Model.cpp
           Node.cpp PackedOperators.cpp Quantization.cpp QuantizedOperators.cpp RecurrentOperators.cpp
           ReductionOperators.cpp ResizeOperators.cpp SamplingOperators.cpp SequenceOperators.cpp ShapeOperators.cpp
           SignalOperators.cpp Tensor.cpp

@@ -1,9 +1,6 @@
-// Branches, which are inlined, and loops, which are unrolled.
+// If, Loop and Scan. A branch whose condition is a constant is inlined.
 
-#include "lib/onnx/Node.h"
-#include "tilewright/passes/Front.h"
-#include "tilewright/tt/Composites.h"
-#include "tilewright/tt/Constants.h"
+#include "lib/onnx/Loops.h"
 
 using namespace mlir;
 
@@ -16,29 +13,12 @@ Tensor asCondition(Node &node, Value condition) {
   return x.reshape({});
 }
 
-bool isTrue(Node &node, Value condition) {
-  Tensor known = node.requireConstant(asCondition(node, condition), "the condition");
-  return known && tt::ConstantData::of(underlyingConstant(known.value()))->bitsAt(0);
-}
-
 Tensor setOutputs(Node &node, ArrayRef<Value> values) {
+  if (node.hasFailed())
+    return {};
   for (auto [i, value] : llvm::enumerate(values))
     node.setOutput(i, {node, value});
   return {node, values.front()};
-}
-
-/// Inlines a branch that is computed even when `isTaken` is false. Its indices are then 0, so that they fail no call.
-SmallVector<Value> speculate(Node &node, const Graph &branch, Tensor isTaken) {
-  Operation *before = &node.builder().getBlock()->back();
-  SmallVector<Value> results = node.inlineGraph(branch, {});
-  OpBuilder::InsertionGuard guard(node.builder());
-  for (Operation *op = before->getNextNode(); op && !node.hasFailed(); op = op->getNextNode())
-    if (isa<tt::GatherOp, tt::GatherNdOp, tt::ScatterOp>(op) && !underlyingConstant(op->getOperand(1))) {
-      node.builder().setInsertionPoint(op);
-      if (Tensor indices = isTaken.select({node, op->getOperand(1)}, 0))
-        op->setOperand(1, indices.value());
-    }
-  return results;
 }
 
 Tensor branch(Node &node) {
@@ -47,59 +27,44 @@ Tensor branch(Node &node) {
   const Graph *ifTrue = node.branch("then_branch", 0, outputs), *ifFalse = node.branch("else_branch", 0, outputs);
   if (node.hasFailed())
     return {};
-  if (Tensor known = node.fold(condition))
-    return setOutputs(node, node.inlineGraph(isTrue(node, known.value()) ? *ifTrue : *ifFalse, {}));
-  Tensor opposite = condition.apply("not");
-  SmallVector<Value> results = speculate(node, *ifTrue, condition), others = speculate(node, *ifFalse, opposite);
-  for (auto [result, other] : llvm::zip_equal(results, others))
-    if (!node.hasFailed() &&
-        node.require(result.getType() == other.getType(),
-                     "the condition depends on an input, so both branches must give the same shapes and types"))
-      result = condition.select(node.asTensor(result), node.asTensor(other)).value();
-  return setOutputs(node, results);
+  return setOutputs(node, branchOn(
+                              node, condition, [&] { return node.inlineGraph(*ifTrue, {}); },
+                              [&] { return node.inlineGraph(*ifFalse, {}); }));
 }
 
-/// The values that a loop carries from step to step, and those that it collects.
-struct Iteration {
-  void advance(Node &node, ArrayRef<Value> results) {
-    llvm::copy(results.take_front(carried.size()), carried.begin());
-    collected.resize(results.size() - carried.size());
-    for (auto [steps, result] : llvm::zip_equal(collected, results.drop_front(carried.size())))
-      steps.push_back(node.asTensor(result));
-  }
-
-  SmallVector<Value> carried;
-  SmallVector<SmallVector<Tensor>, 1> collected;
-};
+/// A body gives so many values that are `carried`, and then those that are collected.
+Loop::Outcome outcomeOf(Node &node, ArrayRef<Value> results, size_t carried) {
+  return {Values(results.take_front(carried)),
+          llvm::map_to_vector(results.drop_front(carried), [&](Value result) { return node.asTensor(result); })};
+}
 
 Tensor loop(Node &node) {
-  Iteration state;
+  Loop loop{node.hasInput(0) ? node.extent(0) : INT32_MAX,
+            node.hasInput(1) ? asCondition(node, node.anyInput(1)) : Tensor()};
   size_t outputs = node.data().outputs.size();
   for (size_t i = 2; i < node.data().inputs.size(); ++i)
-    state.carried.push_back(node.anyInput(i));
-  node.require(state.carried.size() <= outputs, "Loop needs an output for each value that it carries");
-  const Graph *body = node.branch("body", 2 + state.carried.size(), 1 + outputs);
-  int64_t count = node.hasInput(0) ? node.constantInteger(0) : INT64_MAX;
-  Value condition = node.hasInput(1) ? node.anyInput(1) : node.constant({}, node.builder().getI1Type(), 1).value();
-  for (int64_t step = 0; step < count && isTrue(node, condition) && node.checkSteps(step + 1); ++step) {
-    SmallVector<Value> arguments{node.vector(step).reshape({}).value(), condition};
-    arguments.append(state.carried);
-    SmallVector<Value> results = node.inlineGraph(*body, arguments);
-    condition = results.front();
-    state.advance(node, ArrayRef(results).drop_front());
-  }
-  if (!node.require(state.carried.size() + state.collected.size() == outputs,
-                    "a loop of no steps cannot collect results"))
+    loop.carried.push_back(node.anyInput(i));
+  node.require(loop.carried.size() <= outputs, "Loop needs an output for each value that it carries");
+  const Graph *body = node.branch("body", 2 + loop.carried.size(), 1 + outputs);
+  if (!body)
     return {};
-  for (ArrayRef<Tensor> steps : state.collected)
-    state.carried.push_back(node.stack(steps, 0).value());
-  return setOutputs(node, state.carried);
+  loop.areReversed.resize(outputs - loop.carried.size());
+  return setOutputs(node, loop.run(node, [&](const Step &step, ArrayRef<Value> carried) {
+    // No step runs unless its condition holds.
+    Values arguments{
+        step.number.cast(node.builder().getI64Type()).value(),
+        node.constant(node.hasInput(1) ? node.input(1).shape() : Shape(), node.builder().getI1Type(), 1).value()};
+    llvm::append_range(arguments, carried);
+    Values results = node.inlineGraph(*body, arguments);
+    Loop::Outcome outcome = outcomeOf(node, ArrayRef(results).drop_front(), carried.size());
+    outcome.goesOn = asCondition(node, results.front());
+    return outcome;
+  }));
 }
 
 /// The last `scanned` of the inputs are read a slice at a time.
-SmallVector<Value> scanOnce(Node &node, const Graph &body, ArrayRef<Tensor> inputs, size_t scanned) {
-  Iteration state{llvm::map_to_vector(inputs.drop_back(scanned), [](Tensor x) { return x.value(); })};
-  size_t collected = body.outputs.size() - state.carried.size();
+Values scanOnce(Node &node, const Graph &body, ArrayRef<Tensor> inputs, size_t scanned) {
+  size_t states = inputs.size() - scanned, collected = body.outputs.size() - states;
   auto setting = [&](StringRef name, size_t count) {
     Shape values = node.integers(name, Shape(count, 0));
     node.require(values.size() == count, name + " must have " + Twine(count) + " entries");
@@ -108,25 +73,27 @@ SmallVector<Value> scanOnce(Node &node, const Graph &body, ArrayRef<Tensor> inpu
   };
   Shape axes = setting("scan_input_axes", scanned), resultAxes = setting("scan_output_axes", collected);
   Shape backward = setting(node.opset() < 9 ? "directions" : "scan_input_directions", scanned);
-  Shape prepends = setting("scan_output_directions", collected);
+  Loop loop{inputs[states].liveExtent(axes[0]),
+            {},
+            llvm::map_to_vector(inputs.take_front(states), std::mem_fn(&Tensor::value)),
+            llvm::to_vector_of<bool>(setting("scan_output_directions", collected))};
   inputs = inputs.take_back(scanned);
-  int64_t count = inputs[0].extent(axes[0]);
-  node.require(count > 0, "Scan needs at least one step");
-  for (int64_t step = 0; step < count && node.checkSteps(count); ++step) {
-    SmallVector<Value> arguments = state.carried;
-    for (auto [x, axis, isBackward] : llvm::zip_equal(inputs, axes, backward)) {
-      node.require(x.extent(axis) == count, "the scanned inputs differ in length");
-      arguments.push_back(x.at(axis, isBackward ? count - 1 - step : step).value());
-    }
-    state.advance(node, node.inlineGraph(body, arguments));
-  }
-  for (auto [steps, axis, isBackward] : llvm::zip(state.collected, resultAxes, prepends)) {
-    if (isBackward)
-      std::ranges::reverse(steps);
-    state.carried.push_back(node.stack(steps, axis).value());
-  }
-  state.carried.resize(body.outputs.size());
-  return state.carried;
+  node.require(loop.count.highest() > 0, "Scan needs at least one step");
+  for (auto [x, axis] : llvm::zip_equal(inputs, axes))
+    if (Extent length = x.liveExtent(axis); node.require(!length.known() || !loop.count.known() || length == loop.count,
+                                                         "the scanned inputs differ in length"))
+      node.requireEqual(length, loop.count);
+  Values results = loop.run(node, [&](const Step &step, ArrayRef<Value> carried) {
+    Values arguments(carried);
+    for (auto [x, axis, isBackward] : llvm::zip_equal(inputs, axes, backward))
+      arguments.push_back(step.pick(x, axis, isBackward != 0).value());
+    return outcomeOf(node, node.inlineGraph(body, arguments), states);
+  });
+  results.resize(body.outputs.size());
+  for (auto [result, axis] : llvm::zip_equal(llvm::drop_begin(results, states), resultAxes))
+    if (!node.hasFailed())
+      result = Tensor(node, result).moveLast(0).moveLastTo(axis).value();
+  return results;
 }
 
 Tensor scan(Node &node) {
@@ -141,16 +108,12 @@ Tensor scan(Node &node) {
     return {};
   if (!hasBatch)
     return setOutputs(node, scanOnce(node, *body, inputs, scanned));
-  Iteration batch;
-  int64_t size = inputs[0].extent(0);
-  node.require(size > 0, "the batch is empty");
-  for (int64_t i = 0; i < size && node.checkSteps(size); ++i)
-    batch.advance(node,
-                  scanOnce(node, *body, llvm::map_to_vector(inputs, [&](Tensor x) { return x.at(0, i); }), scanned));
-  if (node.hasFailed())
-    return {};
-  return setOutputs(
-      node, llvm::map_to_vector(batch.collected, [&](ArrayRef<Tensor> all) { return node.stack(all, 0).value(); }));
+  Loop batch{.count = inputs[0].liveExtent(0), .areReversed = SmallVector<bool>(outputs)};
+  node.require(batch.count.highest() > 0, "the batch is empty");
+  return setOutputs(node, batch.run(node, [&](const Step &step, ArrayRef<Value>) {
+    auto own = llvm::map_to_vector(inputs, [&](Tensor x) { return step.pick(x, 0); });
+    return outcomeOf(node, scanOnce(node, *body, own, scanned), 0);
+  }));
 }
 
 const Operator kControlOperators[] = {

@@ -229,7 +229,8 @@ private:
     bool hadFailed = std::exchange(hasFailed_, false);
     SmallVector<Value> results = addNested(branch, scope);
     bool areKnown = !hasFailed_ && results.size() == branch.outputs.size() && !llvm::is_contained(results, Value());
-    hasFailed_ |= hadFailed;
+    // The branch's node fails in its turn, unless it was only an attempt.
+    hasFailed_ = hadFailed;
     return areKnown ? std::optional(results) : std::nullopt;
   }
 

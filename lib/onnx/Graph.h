@@ -23,7 +23,7 @@ struct Scope {
 };
 
 /// Translates the model's graph, whose inputs are in `scope`. It reports every node that it can tell to be wrong, not
-/// just the first. Branches and functions are inlined, and loops unrolled.
+/// just the first. Functions are inlined.
 mlir::LogicalResult translateGraph(mlir::OpBuilder &builder, const Model &model, Scope &scope, LiveExtents &live);
 
 } // namespace tilewright::importer

@@ -36,13 +36,14 @@ Attribute attributeFor(Builder &builder, const Setting &setting) {
   return std::visit(make, setting.value);
 }
 
-/// The ops that `tensor` comes from, or else one input of the model on which it depends.
-std::variant<SmallVector<Operation *>, BlockArgument> originsOf(Value tensor) {
+/// The ops that `tensor` comes from; or else one input of the model, or one value of a branch or a loop, on which it
+/// depends.
+std::variant<SmallVector<Operation *>, Value> originsOf(Value tensor) {
   llvm::SetVector<Operation *> ops;
   for (SmallVector<Value> open{tensor}; !open.empty();) {
     Value value = open.pop_back_val();
-    if (auto argument = dyn_cast<BlockArgument>(value))
-      return argument;
+    if (isa<BlockArgument>(value) || value.getDefiningOp()->getNumRegions() != 0)
+      return value;
     if (ops.insert(value.getDefiningOp()))
       llvm::append_range(open, ops.back()->getOperands());
   }
@@ -101,8 +102,17 @@ bool Node::checkShape(Integers shape) {
 
 bool Node::checkSteps(int64_t steps) {
   constexpr int64_t kMostSteps = 1024;
-  return require(steps <= kMostSteps, data_.operatorName + " is unrolled, and takes at most " + Twine(kMostSteps) +
-                                          " steps; feed a longer sequence in pieces");
+  return require(steps <= kMostSteps, "this " + data_.operatorName +
+                                          " cannot run as a loop on the device, and unrolled it takes at most " +
+                                          Twine(kMostSteps) + " steps; docs/control-flow.md says what a loop may do");
+}
+
+bool Node::attempt(function_ref<void()> translate) {
+  if (hasFailed_)
+    return false;
+  ScopedDiagnosticHandler silence(builder_.getContext(), [](Diagnostic &) { return success(); });
+  translate();
+  return !std::exchange(hasFailed_, false);
 }
 
 Value Node::anyInput(size_t i) {
@@ -144,7 +154,10 @@ Tensor Node::fold(Tensor x) {
   auto *ops = std::get_if<SmallVector<Operation *>>(&origins);
   if (!ops || isLowBit(x.element()))
     return {*this, nullptr};
-  llvm::sort(*ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  llvm::sort(*ops, [](Operation *a, Operation *b) {
+    return a->getBlock() == b->getBlock() ? a->isBeforeInBlock(b)
+                                          : a->getParentRegion()->isProperAncestor(b->getParentRegion());
+  });
   IRMapping known;
   for (Operation *op : *ops) {
     Value result = op->getResult(0);
@@ -169,8 +182,10 @@ Tensor Node::requireConstant(Tensor x, const Twine &what) {
   auto origins = originsOf(x.value());
   std::string need =
       (what + " of " + data_.operatorName + " must be a constant, since it is needed at compile time, but ").str();
-  auto *argument = std::get_if<BlockArgument>(&origins);
-  if (x.varies() || (argument && live().isHiddenInput(*argument)))
+  auto *argument = std::get_if<Value>(&origins);
+  if (argument && !(isa<BlockArgument>(*argument) && isa<func::FuncOp>(argument->getParentBlock()->getParentOp())))
+    return fail(need + "it comes from a branch or a loop that runs on the device");
+  if (x.varies() || (argument && live().isHiddenInput(cast<BlockArgument>(*argument))))
     return fail(need + "it depends on an extent that varies");
   if (argument)
     return fail(need + "it depends on the values of the model's input '" +

@@ -50,8 +50,10 @@ public:
   void requireEqual(const Extent &left, const Extent &right);
   void requireAtMost(const Extent &left, const Extent &right);
   bool checkShape(Integers shape);
-  /// Fails if a loop or a recurrent layer has too many steps to be unrolled.
+  /// Fails if a loop has too many steps to be unrolled.
   bool checkSteps(int64_t steps);
+  /// Whether `translate` succeeds. If not, its errors are dropped, and the node can go on another way.
+  bool attempt(llvm::function_ref<void()> translate);
   int64_t checkedAxis(int64_t axis, int64_t rank);
 
   bool hasInput(size_t i) const { return i < inputs_.size() && inputs_[i]; }

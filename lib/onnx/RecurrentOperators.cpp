@@ -1,7 +1,8 @@
-// Recurrent layers, which are unrolled.
+// Recurrent layers, as loops over their sequences.
 
 #include "lib/onnx/Attention.h"
 #include "lib/onnx/Layers.h"
+#include "lib/onnx/Loops.h"
 
 #include <cmath>
 
@@ -89,28 +90,33 @@ struct CellKind {
 /// With `layout`, the batch comes first in every input and output but the weights.
 Tensor sequenceFirst(Node &node, Tensor x) { return node.flag("layout") ? x.swap(0, 1) : x; }
 
-/// All hidden states as [sequence, 1, batch, hidden], then each last state as [1, batch, hidden].
-SmallVector<Tensor> unroll(Node &node, const CellKind &kind, const Cell &cell, bool isBackward) {
+/// All hidden states as [sequence, 1, batch, hidden] if they are wanted, then each last state as [1, batch, hidden].
+SmallVector<Tensor> runCell(Node &node, const CellKind &kind, const Cell &cell, bool isBackward) {
   Tensor x = sequenceFirst(node, node.input(0)).widened(), fed = cell.project(x, 1, 0, kind.gates);
-  Shape shape{x.extent(1), node.input(2).extent(-1)};
-  Cell::State state;
+  Loop loop{.count = x.liveExtent(0), .areReversed = SmallVector<bool>(node.wantsOutput(0) ? 1 : 0, isBackward)};
   for (size_t i = 5; i < 5 + kind.states; ++i)
-    state.push_back((node.hasInput(i) ? cell.own(sequenceFirst(node, node.input(i))) : x.like(0)).broadcast(shape));
-  SmallVector<Tensor> history(x.extent(0), x);
-  for (int64_t step = 0; step < x.extent(0) && !node.hasFailed(); ++step) {
-    int64_t time = isBackward ? x.extent(0) - 1 - step : step;
-    Cell::State next = (cell.*kind.step)(fed.slice(0, time, 1).reshape({shape[0], fed.extent(2)}), state);
+    loop.carried.push_back((node.hasInput(i) ? cell.own(sequenceFirst(node, node.input(i))) : x.like(0))
+                               .broadcast({x.liveExtent(1), node.input(2).extent(-1)})
+                               .value());
+  auto tensorsOf = [&](ArrayRef<Value> values) {
+    return llvm::map_to_vector<2>(values, [&](Value value) { return Tensor(node, value); });
+  };
+  Values lasts = loop.run(node, [&](const Step &step, ArrayRef<Value> carried) -> Loop::Outcome {
+    Cell::State state = tensorsOf(carried), next = (cell.*kind.step)(step.pick(fed, 0, isBackward), state);
     Tensor shown = next[0];
     if (node.hasInput(4)) {
-      Tensor isRunning = node.input(4).along(0, 2) > time;
+      Tensor isRunning = node.input(4).asWords().along(0, 2) > step.position(loop.count, isBackward);
       shown = isRunning.select(shown, 0);
       for (auto [now, before] : llvm::zip_equal(next, state))
         now = isRunning.select(now, before);
     }
-    history[time] = shown.reshape({1, 1, shape[0], shape[1]});
-    state = next;
-  }
-  SmallVector<Tensor> results{node.concat(history, 0)};
+    return {llvm::map_to_vector(next, std::mem_fn(&Tensor::value)),
+            SmallVector<Tensor>(loop.areReversed.size(), shown)};
+  });
+  if (node.hasFailed())
+    return {};
+  SmallVector<Tensor> results{node.wantsOutput(0) ? Tensor(node, lasts.back()).unsqueeze(1) : Tensor()};
+  Cell::State state = tensorsOf(ArrayRef(lasts).take_front(kind.states));
   for (Tensor last : state)
     // As in ONNX Runtime, an empty sequence ends in zeros, whatever its initial state.
     results.push_back((node.hasInput(4) ? (node.input(4).along(0, 2) > 0).select(last, 0) : last).unsqueeze(0));
@@ -126,23 +132,28 @@ Tensor recur(Node &node, const CellKind &kind) {
   SmallVector<Activator, 6> activations =
       readActivations(node, node.has("activations") ? node.texts("activations") : usual);
   node.require(activations.size() >= directions * perCell, "each direction needs " + Twine(perCell) + " activations");
-  int64_t size = node.input(2).extent(-1), steps = sequenceFirst(node, node.input(0)).extent(0);
+  int64_t size = node.input(2).extent(-1);
   node.require(node.input(0).rank() == 3 && node.integer("hidden_size", size) == size &&
                    node.input(1).shape() ==
                        Shape{static_cast<int64_t>(directions), kind.gates * size, node.input(0).extent(2)} &&
                    node.input(2).shape() == Shape{static_cast<int64_t>(directions), kind.gates * size, size},
                "the weights do not suit the input, the direction and hidden_size");
-  if (!node.require(steps > 0, "the sequence is empty") || !node.checkSteps(steps))
+  if (!node.require(sequenceFirst(node, node.input(0)).liveExtent(0).highest() > 0, "the sequence is empty"))
     return {};
 
   SmallVector<SmallVector<Tensor, 2>> parts(1 + kind.states);
   for (size_t i = 0; i < directions; ++i) {
     Cell cell(node, i, ArrayRef(activations).slice(i * perCell, perCell));
-    for (auto [part, result] : llvm::zip_equal(parts, unroll(node, kind, cell, i == 1 || direction == "reverse")))
-      part.push_back(result.cast(node.input(0).element()));
+    for (auto [part, result] : llvm::zip(parts, runCell(node, kind, cell, i == 1 || direction == "reverse")))
+      if (result)
+        part.push_back(result.cast(node.input(0).element()));
   }
+  if (node.hasFailed())
+    return {};
   for (size_t i = 1; i < parts.size(); ++i)
     node.setOutput(i, sequenceFirst(node, node.concat(parts[i], 0)));
+  if (!node.wantsOutput(0))
+    return {};
   Tensor history = node.concat(parts[0], 1);
   return node.flag("layout") ? history.transpose({2, 0, 1, 3}) : history;
 }
@@ -166,8 +177,7 @@ Tensor linearAttention(Node &node) {
   Tensor queries = headsOf(node, 0, queryHeads, std::max(queryHeads, heads));
   Tensor keys = headsOf(node, 1, keyHeads, heads), values = headsOf(node, 2, heads, heads);
   int64_t batch = queries.extent(0), steps = queries.extent(1), width = queries.extent(3);
-  if (!node.checkSteps(steps) ||
-      !node.require(queries.extent(2) % heads == 0, "the queries' heads cannot share the states"))
+  if (!node.require(queries.extent(2) % heads == 0, "the queries' heads cannot share the states"))
     return {};
   queries = queries.reshapeAxes(2, 3, {heads, queries.extent(2) / heads});
   Tensor decay = decays ? headsOf(node, 4, heads, heads).apply("exp") : Tensor();
@@ -176,16 +186,23 @@ Tensor linearAttention(Node &node) {
   // Empty pieces give the shapes of the results if there is no step.
   SmallVector<Tensor> states{state.unsqueeze(1).slice(1, 0, 0)};
   SmallVector<Tensor> outputs{queries.slice(1, 0, 0).matmul(states[0])};
-  for (int64_t step = 0; step < steps && !node.hasFailed(); ++step) {
-    Tensor key = keys.at(1, step), update = values.at(1, step).unsqueeze(2);
+  Loop loop{steps, {}, {state.value()}, SmallVector<bool>(node.wantsOutput(2) ? 2 : 1)};
+  auto advance = [&](const Step &step, ArrayRef<Value> carried) -> Loop::Outcome {
+    Tensor now(node, carried[0]), key = step.pick(keys, 1), update = step.pick(values, 1).unsqueeze(2);
     if (decays)
-      state = state * decay.at(1, step).unsqueeze(3);
+      now = now * step.pick(decay, 1).unsqueeze(3);
     if (corrects)
       update =
-          (update - key.unsqueeze(2).matmul(state)) * node.input(5).widened().at(1, step).reshapeAxes(2, 2, {1, 1});
-    state = state + key.unsqueeze(3) * update;
-    states.push_back(state.unsqueeze(1));
-    outputs.push_back(queries.at(1, step).matmul(state).unsqueeze(1));
+          (update - key.unsqueeze(2).matmul(now)) * step.pick(node.input(5).widened(), 1).reshapeAxes(2, 2, {1, 1});
+    now = now + key.unsqueeze(3) * update;
+    SmallVector<Tensor> collected{step.pick(queries, 1).matmul(now), now};
+    collected.truncate(loop.areReversed.size());
+    return {{now.value()}, collected};
+  };
+  if (Values lasts = steps == 0 ? Values() : loop.run(node, advance); !lasts.empty()) {
+    state = {node, lasts[0]};
+    for (auto [pieces, all] : llvm::zip(std::array{&outputs, &states}, llvm::drop_begin(lasts)))
+      pieces->push_back(Tensor(node, all).swap(0, 1));
   }
   Type kept = node.input(node.hasInput(3) ? 3 : 0).element();
   node.setOutput(1, state.cast(kept));

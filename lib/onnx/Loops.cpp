@@ -1,0 +1,287 @@
+#include "lib/onnx/Loops.h"
+
+#include "lib/onnx/CarriedTypes.h"
+#include "lib/onnx/Padded.h"
+#include "tilewright/passes/Front.h"
+#include "tilewright/tt/Constants.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+
+namespace tilewright::importer {
+namespace {
+
+using Body = function_ref<Loop::Outcome(const Step &, ArrayRef<Value>)>;
+
+Location locationOf(Node &node) { return locationNamed(node.data().name, *node.builder().getContext()); }
+
+/// A block in which a node builds until it is finished. No op is erased meanwhile, since the extents remember them; a
+/// draft that nobody takes is left as dead code.
+class Draft {
+public:
+  explicit Draft(Node &node) : builder_(node.builder()), outside_(builder_.saveInsertionPoint()) {
+    builder_.getContext()->loadDialect<scf::SCFDialect, tensor::TensorDialect>();
+    holder_ = scf::ExecuteRegionOp::create(builder_, locationOf(node), TypeRange());
+    builder_.createBlock(&holder_.getRegion());
+  }
+
+  Value addArgument(Type type) { return holder_.getRegion().addArgument(type, holder_.getLoc()); }
+
+  void finish(ValueRange yielded = {}) {
+    scf::YieldOp::create(builder_, holder_.getLoc(), yielded);
+    builder_.restoreInsertionPoint(outside_);
+  }
+
+  void moveTo(Region &region) {
+    region.takeBody(holder_.getRegion());
+    holder_.erase();
+  }
+
+private:
+  OpBuilder &builder_;
+  OpBuilder::InsertPoint outside_;
+  scf::ExecuteRegionOp holder_;
+};
+
+/// Tensors as a region hands them on: padded, with their extents known outside it.
+struct Cargo {
+  Cargo(Node &node, ArrayRef<Value> tensors) {
+    for (Value tensor : tensors) {
+      if (node.hasFailed() ||
+          !node.require(isa<RankedTensorType>(tensor.getType()) && !isLowBit(tt::elementTypeOf(tensor)),
+                        node.data().operatorName + " runs on the device here, and can hand on only plain tensors"))
+        return;
+      Padded padded(node, {node, tensor});
+      data.push_back(padded.data.value());
+      axes.push_back(padded.axes);
+    }
+  }
+
+  bool isLike(const Cargo &other) const {
+    return axes == other.axes && llvm::equal(ValueRange(data).getTypes(), ValueRange(other.data).getTypes());
+  }
+
+  /// Other values with the same extents.
+  Values mark(Node &node, ValueRange padded) const {
+    Values marked;
+    for (auto [value, own] : llvm::zip(padded, axes))
+      marked.push_back(Padded(node, {node, value}, own).marked().value());
+    return marked;
+  }
+
+  Values data;
+  SmallVector<LiveAxes, 1> axes;
+};
+
+/// Nothing if it depends on an input. A null condition holds.
+std::optional<bool> valueOf(Node &node, Tensor condition) {
+  if (!condition)
+    return true;
+  Tensor known = node.fold(condition);
+  return known ? std::optional(tt::ConstantData::of(underlyingConstant(known.value()))->bitsAt(0) != 0) : std::nullopt;
+}
+
+int64_t countWork(Block::iterator first, Block::iterator end) {
+  return std::count_if(first, end, [](Operation &op) { return !isa<arith::ConstantOp>(op); });
+}
+
+/// A loop on the device. It carries its count of steps, the node's values and what it collects, and, if that depends on
+/// data, whether it goes on.
+class RolledLoop {
+public:
+  RolledLoop(Node &node, const Loop &loop)
+      : node_(node), builder_(node.builder()), location_(locationOf(node)), loop_(loop),
+        count_(loop.count.clamp(0, INT32_MAX)), isLimited_(count_.lowest() < INT32_MAX), firsts_(node, loop.carried),
+        zero_(node.scalar(0)), limit_(node.scalar(count_)), starts_(goesOn(loop.starts, zero_)), draft_(node) {}
+
+  Values build(Body body) {
+    Values yielded = node_.hasFailed() ? Values() : translate(body);
+    draft_.finish(node_.hasFailed() ? Values() : yielded);
+    if (node_.hasFailed())
+      return {};
+    for (auto [first, last] : llvm::zip_equal(starting_, yielded))
+      first = first ? first : tensor::EmptyOp::create(builder_, location_, last.getType(), ValueRange());
+    ValueRange lasts = followsCount_ && count_.known() ? repeat() : repeatWhileLastHolds();
+    Values results = firsts_.mark(node_, lasts.drop_front());
+    if (collectedAxes_.empty())
+      return results;
+    Extent steps = followsCount_ ? count_ : node_.live().elementsOf(node_, {node_, lasts.front()}).front();
+    for (auto [all, axes] : llvm::zip(lasts.drop_front(1 + results.size()), collectedAxes_)) {
+      axes.insert(axes.begin(), {steps.clamp(0, capacity_), capacity_});
+      results.push_back(Padded(node_, {node_, all}, axes).marked().value());
+    }
+    return results;
+  }
+
+private:
+  /// What the body yields.
+  Values translate(Body body) {
+    Tensor number = carry(zero_.value(), zero_.value().getType());
+    auto carried =
+        llvm::map_to_vector(firsts_.data, [&](Value first) { return carry(first, first.getType()).value(); });
+    Loop::Outcome outcome = body({number}, firsts_.mark(node_, carried));
+    Cargo nexts(node_, outcome.carried);
+    if (!node_.require(node_.hasFailed() || nexts.isLike(firsts_),
+                       "this loop runs on the device, so what it carries must keep its shape and type"))
+      return {};
+    followsCount_ = isLimited_ && valueOf(node_, loop_.starts) == true && valueOf(node_, outcome.goesOn) == true;
+    Tensor next = number + 1;
+    Values yielded{next.value()};
+    yielded.append(nexts.data);
+    for (auto [slice, isReversed] : llvm::zip(outcome.collected, loop_.areReversed))
+      yielded.push_back(collect(slice, Step{number}.position(count_, isReversed)));
+    if (!(followsCount_ && count_.known()) && !node_.hasFailed()) {
+      yielded.push_back(goesOn(outcome.goesOn, next).value());
+      carry(starts_.value(), RankedTensorType::get({}, builder_.getI1Type()));
+    }
+    return yielded;
+  }
+
+  /// Without a `first` value it starts as garbage.
+  Tensor carry(Value first, Type type) {
+    starting_.push_back(first);
+    return {node_, draft_.addArgument(type)};
+  }
+
+  /// Whether the step of that `number` runs.
+  Tensor goesOn(Tensor condition, Tensor number) const {
+    if (!isLimited_)
+      return condition ? condition : node_.constant({}, builder_.getI1Type(), 1);
+    return condition ? condition & (number < limit_) : number < limit_;
+  }
+
+  /// The compiler updates the tensor in place.
+  Value collect(Tensor slice, Tensor position) {
+    bool needsBound = count_.highest() == INT32_MAX;
+    std::optional<int64_t> bound = node_.live().boundGivenTo(node_, needsBound);
+    node_.require(bound || !needsBound, "this loop collects results, and nothing bounds its steps; pass --bound '" +
+                                            node_.data().name + "=N', with the most that a call may take");
+    capacity_ = std::max<int64_t>(std::min(bound.value_or(INT32_MAX), count_.highest()), 1);
+    Cargo part(node_, slice.value());
+    if (node_.hasFailed() ||
+        !node_.require(llvm::none_of(part.axes[0], [](const LiveAxis &axis) { return axis.extent().comesFromData(); }),
+                       "a loop cannot collect tensors whose shapes come from data"))
+      return nullptr;
+    collectedAxes_.push_back(part.axes[0]);
+    slice = Tensor(node_, part.data[0]).unsqueeze(0);
+    Shape shape = slice.shape();
+    shape.front() = capacity_;
+    if (!node_.checkShape(shape))
+      return nullptr;
+    Tensor all = node_.make(
+        "scatter",
+        {carry(nullptr, RankedTensorType::get(shape, slice.element())), position.broadcast(slice.shape()), slice},
+        {{"kind", StringRef("replace")}, {"axis", int64_t{0}}});
+    return withFault(all, "step {} exceeds the bound " + Twine(capacity_) + " of node '" + node_.data().name +
+                              "'; compile with a larger --bound")
+        .value();
+  }
+
+  ValueRange repeat() {
+    auto word = [&](int64_t value) -> Value { return arith::ConstantIntOp::create(builder_, location_, value, 32); };
+    Value first = word(0), end = word(*count_.known()), step = word(1);
+    auto loop = scf::ForOp::create(builder_, location_, first, end, step, starting_);
+    draft_.moveTo(loop.getRegion());
+    loop.getRegion().insertArgument(0U, first.getType(), location_);
+    return loop.getResults();
+  }
+
+  ValueRange repeatWhileLastHolds() {
+    auto types = llvm::to_vector(ValueRange(starting_).getTypes());
+    auto loop = scf::WhileOp::create(builder_, location_, types, starting_);
+    OpBuilder inner(builder_.getContext());
+    Block *before = inner.createBlock(&loop.getBefore(), {}, types, SmallVector<Location>(types.size(), location_));
+    Value holds = tensor::ExtractOp::create(inner, location_, before->getArguments().back(), ValueRange());
+    scf::ConditionOp::create(inner, location_, holds, before->getArguments());
+    draft_.moveTo(loop.getAfter());
+    return loop.getResults();
+  }
+
+  Node &node_;
+  OpBuilder &builder_;
+  Location location_;
+  const Loop &loop_;
+  /// No deadline lets a loop count further than an i32 does.
+  Extent count_;
+  bool isLimited_;
+  Cargo firsts_;
+  Tensor zero_, limit_, starts_;
+  Draft draft_;
+  Values starting_;
+  SmallVector<LiveAxes, 1> collectedAxes_;
+  /// For how many steps what is collected has room.
+  int64_t capacity_ = 0;
+  /// Whether only its count ends it.
+  bool followsCount_ = false;
+};
+
+} // namespace
+
+Values branchOn(Node &node, Tensor condition, function_ref<Values()> ifTrue, function_ref<Values()> ifFalse) {
+  if (std::optional<bool> known = valueOf(node, condition))
+    return *known ? ifTrue() : ifFalse();
+  SmallVector<Draft, 2> sides;
+  SmallVector<Cargo, 2> results;
+  for (function_ref<Values()> translate : {ifTrue, ifFalse}) {
+    sides.emplace_back(node);
+    results.emplace_back(node, translate());
+    sides.back().finish(results.back().data);
+  }
+  if (!node.require(node.hasFailed() || results[0].isLike(results[1]),
+                    "the condition depends on an input, so both branches must give the same shapes and types"))
+    return {};
+  OpBuilder &builder = node.builder();
+  Location location = locationOf(node);
+  Value holds = tensor::ExtractOp::create(builder, location, condition.value(), ValueRange());
+  auto branch = scf::IfOp::create(builder, location, ValueRange(results[0].data).getTypes(), holds);
+  sides[0].moveTo(branch.getThenRegion());
+  sides[1].moveTo(branch.getElseRegion());
+  return results[0].mark(node, branch.getResults());
+}
+
+Tensor Step::pick(Tensor x, int64_t axis, bool isBackward) const {
+  Extent count = x.liveExtent(axis);
+  return known ? x.at(axis, isBackward ? count.constant() - 1 - *known : *known)
+               : x.gather(position(count, isBackward), axis);
+}
+
+Values Loop::run(Node &node, Body body) const {
+  // Each op of each step is at least the call of a kernel, on five cores.
+  constexpr int64_t kCodeBytesOfOp = 80;
+  Block &block = *node.builder().getBlock();
+  int64_t room = defaultChip().codeLimit / kCodeBytesOfOp - countWork(block.begin(), block.end());
+  Outcome last{carried, {}, starts};
+  SmallVector<SmallVector<Tensor>, 1> collected(areReversed.size());
+  bool canRoll = true;
+  int64_t step = 0;
+  for (int64_t work = 0; !node.hasFailed() && step < count.highest(); ++step) {
+    std::optional<bool> goesOn = valueOf(node, last.goesOn);
+    if (goesOn == false)
+      break;
+    if (!goesOn || !count.known())
+      return RolledLoop(node, *this).build(body);
+    int64_t foreseen = count.constant() < INT32_MAX ? count.constant() : step + 1;
+    if (step > 0 && work / step * foreseen > room && std::exchange(canRoll, false))
+      if (Values results; node.attempt([&] { results = RolledLoop(node, *this).build(body); }))
+        return results;
+    if (!node.checkSteps(step + 1))
+      break;
+    Tensor number = node.constant({}, node.builder().getI32Type(), static_cast<double>(step));
+    auto first = std::prev(block.end());
+    last = body({number, step}, last.carried);
+    work += 1 + countWork(first, block.end());
+    for (auto [steps, slice] : llvm::zip(collected, last.collected))
+      steps.push_back(slice);
+  }
+  if (!node.require(step > 0 || collected.empty(), "a loop of no steps cannot collect results"))
+    return {};
+  for (auto [steps, isReversed] : llvm::zip_equal(collected, areReversed)) {
+    if (isReversed)
+      std::ranges::reverse(steps);
+    last.carried.push_back(node.stack(steps, 0).value());
+  }
+  return last.carried;
+}
+
+} // namespace tilewright::importer

@@ -1,0 +1,118 @@
+"""ONNX's branches and loops, and recurrent layers, where they run on the device."""
+
+import re
+
+import numpy as np
+import onnx
+import pytest
+from harness import TOLERANCES, ToolError, build, check, compare, ints, normal, reference, run, tool
+
+HALVING = """y, all = Loop(most, yes, x) <body = step (int64 i, bool go, float[3, 40] h)
+    => (bool on, float[3, 40] next, float[40] shown) {
+  next = Mul(h, half) top = ReduceMax<keepdims=0>(next) on = Greater(top, half) shown = Gather(next, row) }>"""
+HALVING_WEIGHTS = {"yes": np.bool_(True), "half": np.float32(0.5), "row": np.int64(1)}
+
+
+def text_of(model, folder, *flags):
+    onnx.save(model, folder / "model.onnx")
+    return tool("tt-compile", folder / "model.onnx", *flags)
+
+
+def layer(rng, kind, steps, attributes=""):
+    gates = {"RNN": 1, "GRU": 3, "LSTM": 4}[kind] * 8
+    directions = 2 if "bidirectional" in attributes else 1
+    weights = {name: normal(rng, directions, gates, width, scale=0.3) for name, width in [("w", 5), ("r", 8)]}
+    return f"y, last = {kind}<hidden_size=8{attributes}>", {"x": normal(rng, steps, 2, 5)}, weights
+
+
+@pytest.mark.parametrize(("most", "target"), [(50, "n150"), (2, "n300")])
+def test_a_loop_that_its_data_ends(rng, most, target):
+    weights = {"most": np.int64(most), **HALVING_WEIGHTS}
+    check(HALVING, {"x": normal(rng, 3, 40, scale=4)}, weights, outputs=("y", "all"), exact=True, target=target)
+
+
+def test_a_count_from_an_input_needs_a_bound_to_collect(rng):
+    inputs = {"x": normal(rng, 3, 40, scale=100), "most": np.array(4)}
+    model = build(HALVING, inputs, HALVING_WEIGHTS, ("y", "all"))
+    with pytest.raises(ToolError, match="nothing bounds its steps; pass --bound 'Loop:y=N'"):
+        run(model, inputs)
+    compare(run(model, inputs, flags=["--bound=4"], worker_rows=1).outputs[1], reference(model, inputs)[1], 0)
+    with pytest.raises(ToolError, match="step 3 exceeds the bound 3 of node 'Loop:y'"):
+        run(model, inputs, flags=["--bound=3"], worker_rows=1)
+
+
+def test_an_index_fails_the_call_only_in_the_branch_that_is_taken(rng):
+    body = """first = Gather(x, j) y = If<then_branch = yes () => (float[3] a) { a = Gather(x, i) },
+                                         else_branch = no () => (float[3] b) { b = Neg(first) }>(c)"""
+    inputs = {"x": normal(rng, 4, 3), "i": np.array(9), "j": np.array(1), "c": np.array(False)}
+    check(body, inputs, exact=True)
+    with pytest.raises(ToolError, match=r"index 9 is out of range .* in node '.*Gather:a'"):
+        run(build(body, inputs), {**inputs, "c": np.array(True)})
+
+
+@pytest.mark.parametrize(
+    ("kind", "precision", "attributes"), [("LSTM", "bf16", ""), ("GRU", "f32", ', direction="reverse"')]
+)
+def test_a_recurrent_layer_as_a_loop(rng, tmp_path, kind, precision, attributes):
+    node, inputs, weights = layer(rng, kind, 70, attributes)
+    inputs["lengths"] = np.array([70, 41], np.int32)
+    model = build(f'{node}(x, w, r, "", lengths)', inputs, weights, ("y", "last"))
+    assert "scf.for" in text_of(model, tmp_path, "--emit=tt")
+    for got, expected in zip(
+        run(model, inputs, precision, worker_rows=1).outputs, reference(model, inputs), strict=True
+    ):
+        compare(got, expected, TOLERANCES[precision])
+
+
+def test_a_sequence_whose_length_varies(rng):
+    node, inputs, weights = layer(rng, "RNN", 3, ', direction="bidirectional"')
+    model = build(f"{node}(x, w, r)", inputs, weights, ("y", "last"))
+    for axis, name in enumerate(["steps", "batch"]):
+        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = name
+    result = run(model, inputs, flags=["--dim=steps=1..5000", "--dim=batch=1..3"])
+    for got, expected in zip(result.outputs, reference(model, inputs), strict=True):
+        compare(got, expected, TOLERANCES["f32"])
+
+
+def test_code_does_not_grow_with_the_steps_and_is_all_proved(rng, tmp_path):
+    lengths = []
+    for steps in [1024, 10_240]:
+        node, inputs, weights = layer(rng, "LSTM", steps)
+        kernels = text_of(build(f"{node}(x, w, r)", inputs, weights), tmp_path, "--precision=bf16", "--emit=tensix")
+        lengths.append(kernels.count("\n"))
+    (tmp_path / "kernels.mlir").write_text(kernels)
+    assert lengths[1] < 1.5 * lengths[0]
+    assert not re.search(
+        r"(module|tensix.begin) .*tensix.unproved", tool("tt-opt", tmp_path / "kernels.mlir", "--tensix-check")
+    )
+
+
+@pytest.mark.parametrize("stage", ["tt", "primitives", "planned", "tensix"])
+def test_each_stage_resumes(rng, tmp_path, stage):
+    model = build(HALVING, {"x": normal(rng, 3, 40)}, {"most": np.int64(9), **HALVING_WEIGHTS})
+    text_of(model, tmp_path, "-o", tmp_path / "whole.ttb")
+    text_of(model, tmp_path, f"--emit={stage}", "-o", tmp_path / "stage.mlir")
+    tool("tt-compile", tmp_path / "stage.mlir", "-o", tmp_path / "resumed.ttb")
+    assert (tmp_path / "resumed.ttb").read_bytes() == (tmp_path / "whole.ttb").read_bytes()
+
+
+def test_a_carried_float_counts_beyond_bf16():
+    body = """y = Loop(n, "", x) <body = step (int64 i, bool go, float[1] h) => (bool on, float[1] next) {
+        on = Identity(go) next = Add(h, one) }>"""
+    inputs = {"x": np.array([255], np.float32), "n": np.array(4)}
+    check(body, inputs, {"one": np.float32(1)}, precision="bf16", exact=True)
+
+
+def test_a_body_that_needs_its_step_is_unrolled_however_long(rng):
+    body = """parts = SplitToSequence<keepdims=0>(x)
+        y = Loop(n, "", first) <body = step (int64 i, bool go, float[2] h) => (bool on, float[2] next) {
+          on = Identity(go) part = SequenceAt(parts, i) next = Max(h, part) }>"""
+    check(body, {"x": normal(rng, 700, 2), "first": normal(rng, 2)}, {"n": np.int64(700)}, exact=True)
+
+
+def test_a_shape_cannot_grow_on_the_device(rng):
+    body = """y = Loop(n, "", x) <body = step (int64 i, bool go, float[N] h) => (bool on, float[M] next) {
+        on = Identity(go) next = Concat<axis=0>(h, x) }>"""
+    inputs = {"x": normal(rng, 2), "n": ints(3)}
+    with pytest.raises(ToolError, match="what it carries must keep its shape"):
+        run(build(body, inputs), inputs)
