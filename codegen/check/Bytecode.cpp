@@ -470,10 +470,12 @@ private:
     if (!decisionBehind(loop.getConditionOp().getCondition()) || loop.getNumOperands() + loop.getNumResults() != 0 ||
         liesInKernel(loop))
       return false;
+    emitSite(Code::FirstRound, loop);
     compileBlock(*loop.getBeforeBody());
     emitSite(Code::Fork, loop);
     compileAlikeRounds([&] {
       compileBlock(*loop.getAfterBody());
+      emitSite(Code::NextRound, loop);
       compileBlock(*loop.getBeforeBody());
     });
     emitSite(Code::Join, loop);
@@ -521,8 +523,11 @@ private:
   }
 
   void compile(scf::ForOp loop) {
-    if (onlyRepeats(loop))
-      return compileAlikeRounds([&] { compileBlock(*loop.getBody()); });
+    if (Code start = Code::FirstRound; onlyRepeats(loop))
+      return compileAlikeRounds([&] {
+        emitSite(std::exchange(start, Code::NextRound), loop);
+        compileBlock(*loop.getBody());
+      });
     Register from = registerOf(loop.getLowerBound(), loop), to = registerOf(loop.getUpperBound(), loop);
     Register step = registerOf(loop.getStep(), loop), counter = fresh(), runs = fresh();
     for (Value bound : loop->getOperands().take_front(loop.getNumControlOperands()))

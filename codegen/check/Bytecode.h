@@ -100,6 +100,9 @@ enum class Code : uint8_t {
   Fork,
   Otherwise,
   Join,
+  /// Each starts a round of a loop whose rounds are alike.
+  FirstRound,
+  NextRound,
   Finish,
 };
 

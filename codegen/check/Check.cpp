@@ -135,6 +135,8 @@ private:
         return false;
       mergeTouches(launch_.footprint.touches);
       launch_.breach = memory_.apply(launch_.footprint, tt::placeNameOf(workers_[0].site()->op->getLoc()));
+    } else if (code == Code::FirstRound || code == Code::NextRound) {
+      memory_.startRound(workers_[0].site()->op, code == Code::FirstRound);
     } else if (code == Code::Fork) {
       memory_.fork();
     } else {

@@ -76,6 +76,16 @@ void Memory::endPreparation() {
     life.isResident = std::exchange(life.isArriving, false);
 }
 
+void Memory::startRound(mlir::Operation *loop, bool isFirst) {
+  uint32_t before = isFirst ? beforeLoops_[loop] = region() : beforeLoops_[loop];
+  for (auto [buffer, life] : llvm::zip_equal(buffers_, lives_)) {
+    if (buffer.role == Role::Temporary && life.firstWrite > before) {
+      life.firstWrite = 0;
+      life.written.reset();
+    }
+  }
+}
+
 void Memory::fork() { sides_.push_back({lives_, places_, lastBeforeBarrier_, counters_}); }
 
 void Memory::takeOtherSide() {
@@ -201,7 +211,7 @@ Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
                           nameOfActor(piece.read.actor), nameOf(piece.owner), names_[piece.read.region - 1]));
   if (const Life &held = lives_[piece.owner]; held.isResident && touch.writes)
     return breach(formatv("where {0} must stay for later launches", nameOf(piece.owner)));
-  if (lives_[piece.owner].isArriving && piece.write.region != region())
+  if (lives_[piece.owner].isArriving && lives_[piece.owner].prefetch != region() && piece.write.region != region())
     return breach(formatv("where a prefetch of {0} may not have landed; a tensix.await_prefetch is missing",
                           nameOf(piece.owner)));
   const Life &life = lives_[touch.origin];
@@ -216,7 +226,8 @@ Verdict Memory::followTiles(const Touch &touch) {
   const Buffer &buffer = buffers_[touch.origin];
   Life &life = lives_[touch.origin];
   life.written.resize(buffer.tiles);
-  life.isArriving |= mlir::isa<tensix::PrefetchOp>(touch.site->op);
+  if (mlir::isa<tensix::PrefetchOp>(touch.site->op) && !std::exchange(life.isArriving, true))
+    life.prefetch = region();
   if (touch.writes && life.firstWrite == 0)
     life.firstWrite = region();
   for (uint32_t slot = touch.begin / buffer.tileBytes; slot * buffer.tileBytes < touch.end; ++slot) {

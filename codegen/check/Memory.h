@@ -30,6 +30,8 @@ public:
   void fork();
   void takeOtherSide();
   void join();
+  /// The temporaries that a loop was the first to write start afresh in each round.
+  void startRound(mlir::Operation *loop, bool isFirst);
   /// Whether every result has been written.
   Verdict finish() const;
 
@@ -52,6 +54,8 @@ private:
     bool isUnknown = false;
     /// A prefetch may still be writing it; it must outlast the launch.
     bool isArriving = false, isResident = false;
+    /// The region that has started that prefetch.
+    uint32_t prefetch = 0;
     /// A bit for each tile.
     llvm::BitVector written;
     /// A bit for each worker in whose L1 a known address has been written.
@@ -90,6 +94,8 @@ private:
   /// The region that has taken each counter of each sender since then.
   Counters counters_;
   std::vector<Side> sides_;
+  /// The last region before each loop.
+  llvm::DenseMap<mlir::Operation *, uint32_t> beforeLoops_;
 };
 
 } // namespace tilewright::check

@@ -124,6 +124,8 @@ Code Worker::run() {
     case Code::Fork:
     case Code::Otherwise:
     case Code::Join:
+    case Code::FirstRound:
+    case Code::NextRound:
     case Code::Finish:
       next_ = at;
       if (at->code == Code::End)

@@ -56,8 +56,4 @@ LogicalResult liftControlFlow(func::FuncOp function) {
   return success(llvm::all_of(ops, [](Operation *op) { return succeeded(liftOperands(op)); }));
 }
 
-bool startsLoopsAsGarbage(Operation *op) {
-  return isa<tensor::EmptyOp>(op) && llvm::all_of(op->getUsers(), llvm::IsaPred<scf::WhileOp>);
-}
-
 } // namespace tilewright::importer

@@ -8,7 +8,4 @@ namespace tilewright::importer {
 /// one.
 mlir::LogicalResult liftControlFlow(mlir::func::FuncOp function);
 
-/// Whether `op` is a `tensor.empty` that only starts loops, which then need not fill it.
-bool startsLoopsAsGarbage(mlir::Operation *op);
-
 } // namespace tilewright::importer

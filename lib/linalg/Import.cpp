@@ -7,6 +7,7 @@
 #include "lib/linalg/Lifter.h"
 #include "passes/front/Decompose.h"
 #include "passes/front/Search.h"
+#include "tilewright/passes/Control.h"
 #include "tilewright/tensor/Rank.h"
 
 #include "mlir/Conversion/TosaToArith/TosaToArith.h"
@@ -33,7 +34,14 @@ bool isForeign(Operation *op) {
   return isa_and_present<tosa::TosaDialect, linalg::LinalgDialect, tensor::TensorDialect>(op->getDialect());
 }
 
-bool isControlFlow(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
+bool choosesWholeTensor(Operation *op) {
+  return isa<arith::SelectOp>(op) && isa<TensorType>(op->getResultTypes()[0]) &&
+         op->getOperand(0).getType().isInteger(1);
+}
+
+bool needsTranslation(Operation *op) {
+  return (isForeign(op) || isControlFlow(op) || choosesWholeTensor(op)) && !isCanonicalControl(op);
+}
 
 /// One linalg.generic, over a domain that has the loops of its results first.
 class LoopNest {
@@ -293,6 +301,12 @@ Value translateTensorOp(const Emitter &emit, Operation *op) {
     return emit.reshape(op->getOperand(0), shape);
   if (isa<tensor::SplatOp>(op) || (isa<tensor::FromElementsOp>(op) && op->getNumOperands() == 1))
     return Lifter(emit, shape).lift(op->getOperand(0));
+  if (choosesWholeTensor(op)) {
+    Value holds = Lifter(emit, {}).lift(op->getOperand(0));
+    return holds ? emit.map(shape, {holds, op->getOperand(1), op->getOperand(2)},
+                            [](Scalars x) { return x[0].select(x[1], x[2]); })
+                 : nullptr;
+  }
   if (isa<tensor::GenerateOp>(op))
     return generate(emit, op);
   if (auto concat = dyn_cast<tensor::ConcatOp>(op))
@@ -358,7 +372,7 @@ LogicalResult translateAll(Region &region) {
       for (Region &inner : op.getRegions())
         hasFailed |= failed(translateAll(inner));
     else
-      hasFailed |= isForeign(&op) && !importer::startsLoopsAsGarbage(&op) && failed(translate(&op));
+      hasFailed |= needsTranslation(&op) && failed(translate(&op));
   }
   return failure(hasFailed);
 }
@@ -408,10 +422,7 @@ void registerLinalgInput(MLIRContext &context) {
 LogicalResult importLinalg(ModuleOp module) {
   if (module.walk(checkRanks).wasInterrupted())
     return failure();
-  if (!module
-           .walk([](Operation *op) {
-             return isForeign(op) || isControlFlow(op) ? WalkResult::interrupt() : WalkResult::advance();
-           })
+  if (!module.walk([](Operation *op) { return needsTranslation(op) ? WalkResult::interrupt() : WalkResult::advance(); })
            .wasInterrupted())
     return success();
   module.getContext()->loadDialect<TTDialect, tensor::TensorDialect>();

@@ -76,7 +76,7 @@ Values scanOnce(Node &node, const Graph &body, ArrayRef<Tensor> inputs, size_t s
   Loop loop{inputs[states].liveExtent(axes[0]),
             {},
             llvm::map_to_vector(inputs.take_front(states), std::mem_fn(&Tensor::value)),
-            llvm::to_vector_of<bool>(setting("scan_output_directions", collected))};
+            llvm::map_to_vector(setting("scan_output_directions", collected), [](int64_t way) { return way != 0; })};
   inputs = inputs.take_back(scanned);
   node.require(loop.count.highest() > 0, "Scan needs at least one step");
   for (auto [x, axis] : llvm::zip_equal(inputs, axes))

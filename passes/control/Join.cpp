@@ -35,6 +35,8 @@ using Plane = std::pair<std::string, size_t>;
 struct Port {
   Plane plane;
   bool isOutput = false, isInPlace = false;
+  /// Whether it is what a round of a loop leaves to the next.
+  bool isCarried = false;
   /// Where the segment's `@main` declares it, in order.
   SmallVector<BufferOp> uses;
 };
@@ -44,9 +46,11 @@ std::vector<Port> portsOf(const Binary &launch, func::FuncOp main) {
   for (const Binding &input : launch.inputs)
     for (size_t plane = 0; plane < input.planes.size(); ++plane)
       ports.push_back({{input.name, plane}});
+  Operation *segment = main->getParentOp();
+  bool endsRound = isa<scf::ForOp, scf::WhileOp>(segment->getParentOp()) && isa<scf::YieldOp>(segment->getNextNode());
   for (const Binding &output : launch.outputs)
     for (size_t plane = 0; plane < output.planes.size(); ++plane)
-      ports.push_back({{output.feeds, plane}, true, output.isInPlace});
+      ports.push_back({{output.feeds, plane}, true, output.isInPlace, endsRound});
   for (BufferOp buffer : main.getOps<BufferOp>())
     if (auto argument = buffer.getAddress().getDefiningOp<tensix::ArgumentOp>();
         argument && argument.getNumber() >= kFirstBindingArgument)
@@ -142,12 +146,12 @@ private:
     }
   }
 
-  /// A variable that is read or updated before anything has written it starts as garbage.
+  /// A variable that is read or carried before anything has written it starts as garbage.
   const Place &placeOf(const Port &port) {
     auto known = places_.find(port.plane);
     if (known != places_.end())
       return known->second;
-    auto role = port.isOutput && !port.isInPlace ? tensix::Role::Temporary : tensix::Role::State;
+    auto role = port.isOutput && !port.isInPlace && !port.isCarried ? tensix::Role::Temporary : tensix::Role::State;
     return places_.emplace(port.plane, allocate(port.uses.front(), role)).first->second;
   }
 

@@ -19,24 +19,11 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-bool isControlFlow(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
-
-/// Null unless `condition` is the one element of a tensor.
-Value flagOf(Value condition) {
-  auto extract = condition.getDefiningOp<tensor::ExtractOp>();
-  return extract && typeOf(extract.getTensor()).getNumElements() == 1 ? extract.getTensor() : Value();
-}
+Value flagOf(Value condition) { return condition.getDefiningOp<tensor::ExtractOp>().getTensor(); }
 
 WalkResult check(Operation *op) {
-  auto isTensor = [](Type type) { return isa<RankedTensorType>(type) && cast<ShapedType>(type).hasStaticShape(); };
-  auto loop = dyn_cast<scf::ForOp>(op);
-  if (isa<scf::IfOp, scf::ConditionOp>(op) && !flagOf(op->getOperand(0)))
-    return op->emitOpError("needs a tensor.extract of one boolean for its condition");
-  if (loop && (!loop.getStaticTripCount() || !loop.getInductionVar().use_empty()))
-    return op->emitOpError("needs constant bounds, and cannot use its counter");
-  if (isControlFlow(op) && (!llvm::all_of(op->getResultTypes(), isTensor) ||
-                            (isa<scf::WhileOp>(op) && !llvm::all_of(op->getOperandTypes(), isTensor))))
-    return op->emitOpError("can only give and carry tensors of static shape");
+  if ((isControlFlow(op) || isa<tensor::ExtractOp, tensor::EmptyOp>(op)) && !isCanonicalControl(op))
+    return op->emitOpError("is not in the form that tt-outline-segments takes; tt-compile --emit=tt gives that");
   return WalkResult::advance();
 }
 

@@ -1,12 +1,42 @@
 #include "tilewright/passes/Control.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 using namespace mlir;
 
 namespace tilewright {
 
+bool isControlFlow(Operation *op) { return isa<scf::IfOp, scf::ForOp, scf::WhileOp>(op); }
+
+bool isCanonicalControl(Operation *op) {
+  auto areTensors = [](TypeRange types) {
+    return llvm::all_of(
+        types, [](Type type) { return isa<RankedTensorType>(type) && cast<ShapedType>(type).hasStaticShape(); });
+  };
+  auto isFlag = [](Value condition) {
+    auto extract = condition.getDefiningOp<tensor::ExtractOp>();
+    return extract && extract.getIndices().empty();
+  };
+  auto isCondition = [](OpOperand &use) {
+    return isa<scf::IfOp, scf::ConditionOp>(use.getOwner()) && use.getOperandNumber() == 0;
+  };
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case([&](scf::IfOp branch) { return isFlag(branch.getCondition()) && areTensors(branch.getResultTypes()); })
+      .Case([&](scf::ForOp loop) {
+        return loop.getStaticTripCount() && loop.getInductionVar().use_empty() && areTensors(loop.getResultTypes());
+      })
+      .Case([&](scf::WhileOp loop) {
+        return isFlag(loop.getConditionOp().getCondition()) && areTensors(loop.getOperandTypes()) &&
+               areTensors(loop.getResultTypes());
+      })
+      .Case([&](tensor::ExtractOp extract) { return isFlag(extract) && llvm::all_of(op->getUses(), isCondition); })
+      .Case([&](tensor::EmptyOp) { return llvm::all_of(op->getUsers(), llvm::IsaPred<scf::ForOp, scf::WhileOp>); })
+      .Default(false);
+}
+
 bool hasControlFlow(ModuleOp module) {
   return llvm::any_of(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
-    return llvm::any_of(function.getOps(), llvm::IsaPred<scf::IfOp, scf::ForOp, scf::WhileOp>);
+    return llvm::any_of(function.getOps(), [](Operation &op) { return isControlFlow(&op); });
   });
 }
 

@@ -38,7 +38,7 @@ def test_a_count_from_an_input_needs_a_bound_to_collect(rng):
         run(model, inputs)
     compare(run(model, inputs, flags=["--bound=4"], worker_rows=1).outputs[1], reference(model, inputs)[1], 0)
     with pytest.raises(ToolError, match="step 3 exceeds the bound 3 of node 'Loop:y'"):
-        run(model, inputs, flags=["--bound=3"], worker_rows=1)
+        run(model, inputs, flags=["--bound=3"])
 
 
 def test_an_index_fails_the_call_only_in_the_branch_that_is_taken(rng):
@@ -54,8 +54,8 @@ def test_an_index_fails_the_call_only_in_the_branch_that_is_taken(rng):
     ("kind", "precision", "attributes"), [("LSTM", "bf16", ""), ("GRU", "f32", ', direction="reverse"')]
 )
 def test_a_recurrent_layer_as_a_loop(rng, tmp_path, kind, precision, attributes):
-    node, inputs, weights = layer(rng, kind, 70, attributes)
-    inputs["lengths"] = np.array([70, 41], np.int32)
+    node, inputs, weights = layer(rng, kind, 120, attributes)
+    inputs["lengths"] = np.array([120, 41], np.int32)
     model = build(f'{node}(x, w, r, "", lengths)', inputs, weights, ("y", "last"))
     assert "scf.for" in text_of(model, tmp_path, "--emit=tt")
     for got, expected in zip(

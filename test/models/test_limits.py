@@ -73,10 +73,10 @@ def test_nested_functions():
     assert_refused("at most 64 deep", compile_, nested_functions(65, 1))
 
 
-def test_recurrent_steps():
+def test_recurrent_steps_have_no_limit():
     weights = [onnx.numpy_helper.from_array(np.ones((1, 1, 1), np.float32), "w")]
-    model = save([[1025, 1, 1]], [make_node("RNN", ["x0", "w", "w"], ["y"], hidden_size=1)], weights=weights)
-    assert_refused("at most 1024 steps", compile_, model)
+    model = save([[10**7, 1, 1]], [make_node("RNN", ["x0", "w", "w"], ["y"], hidden_size=1)], weights=weights)
+    compile_(model)
 
 
 def test_resized_extents():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from checking import check, check_refused, floats, normal
+from harness import check as check_on_device
 from harness import ints
 
 
@@ -79,7 +80,7 @@ def test_a_branch_that_guards_an_index(index):
     body = """fits = Less(i, size)
         y = If<then_branch = yes () => (float[3] a) { a = Gather(x, i) },
                else_branch = no () => (float[3] b) { b = ReduceMax<keepdims=0>(x, rows) }>(fits)"""
-    check(body, {"x": normal(4, 3), "i": np.array(index)}, {"size": np.int64(4), "rows": ints(0)}, tolerance=0)
+    check_on_device(body, {"x": normal(4, 3), "i": np.array(index)}, {"size": np.int64(4), "rows": ints(0)}, exact=True)
 
 
 def test_branches_of_different_shapes_need_a_constant_condition():
@@ -99,11 +100,13 @@ def test_a_loop_that_counts():
 
 @pytest.mark.parametrize(
     ("condition", "message"),
-    [("on = Identity(go)", "at most 1024 steps"), ("on = Less(h, x)", "the condition of Loop must be a constant")],
+    [("on = Identity(go)", "at most 1024 steps"), ("on = Less(h, x)", "can hand on only plain tensors")],
 )
-def test_loops_that_cannot_be_unrolled(condition, message):
-    body = f"""y = Loop("", yes, x) <body = step (int64 i, bool go, float h) => (bool on, float next) {{
-        {condition} next = Neg(h) }}>"""
+def test_loops_over_sequences_that_cannot_be_unrolled(condition, message):
+    body = f"""none = SequenceEmpty()
+        y, list = Loop("", yes, x, none) <body = step (int64 i, bool go, float h, seq(float) s)
+            => (bool on, float next, seq(float) longer) {{
+          {condition} next = Neg(h) longer = SequenceInsert(s, h) }}>"""
     check_refused(message, body, {"x": normal()}, {"yes": np.bool_(True)})
 
 

@@ -11,6 +11,11 @@ namespace tilewright {
 #define GEN_PASS_REGISTRATION
 #include "tilewright/passes/Control.h.inc"
 
+bool isControlFlow(mlir::Operation *op);
+
+/// Whether `op` is a branch or a loop, a condition or a start as garbage, in the form that tt-outline-segments takes.
+bool isCanonicalControl(mlir::Operation *op);
+
 /// Whether some function of the module has a branch or a loop of its own.
 bool hasControlFlow(mlir::ModuleOp module);
 

@@ -7,7 +7,7 @@ def OutlineSegments : Pass<"tt-outline-segments", "::mlir::ModuleOp"> {
   let summary = "Cuts a function with control flow into straight segments";
   let description = [{
     Needs composites, and `scf.if`, `scf.while` and `scf.for` that give and carry only tensors. A condition is a
-    `tensor.extract` of one boolean. An `scf.for` has constant bounds and does not use its counter. A carried tensor that
+    `tensor.extract` of a boolean of rank 0. An `scf.for` has constant bounds and does not use its counter. A carried tensor that
     starts as `tensor.empty` starts as garbage. A function without control flow stays as it is.
 
     Guarantees that the module holds the same control flow without any tensors, and in it a nested module for each
