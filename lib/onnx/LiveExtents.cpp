@@ -138,11 +138,23 @@ void LiveExtents::require(Node &node, const Extent &left, const Extent &right, b
 }
 
 void LiveExtents::check(Node &node, Tensor number, int64_t highest, const Twine &message) {
-  if (!node.require(node.builder().getBlock() == &function_.front(),
-                    "an extent that comes from data cannot be checked inside a branch or a loop"))
-    return;
   if (Tensor checked = withFault(node.iota(highest + 1).gather(number, 0), message))
     checks_.push_back(checked.value());
+}
+
+LiveExtents::Checked LiveExtents::enterRegion() { return {std::exchange(checks_, {}), required_, bounded_}; }
+
+void LiveExtents::leaveRegion(Checked outside) {
+  checks_ = std::move(outside.results);
+  required_ = std::move(outside.required);
+  bounded_ = std::move(outside.bounded);
+}
+
+Tensor LiveExtents::takeChecks(Node &node) {
+  Tensor all;
+  for (Value check : std::exchange(checks_, {}))
+    all = all ? all | Tensor(node, check) : Tensor(node, check);
+  return all;
 }
 
 std::optional<int64_t> LiveExtents::boundGivenTo(const Node &node, bool isNeeded) {
@@ -206,11 +218,7 @@ SmallVector<Value> LiveExtents::hiddenOutputs(Node &node) {
   SmallVector<Value> values;
   for (const Extent &extent : hiddenOutputs_)
     values.push_back(scalarOf(node, extent, node.builder().getI32Type()).value());
-  // A check runs only if some output needs its result.
-  Tensor all;
-  for (Value check : checks_)
-    all = all ? all | Tensor(node, check) : Tensor(node, check);
-  if (all)
+  if (Tensor all = takeChecks(node))
     values.push_back(all.value());
   signature_.hiddenOutputs = values.size();
   return values;

@@ -70,6 +70,18 @@ public:
   std::optional<int64_t> boundGivenTo(const Node &node, bool isNeeded);
   /// The call fails unless the i32 `number` lies from 0 to `highest`. In the message, `{}` stands for it.
   void check(Node &node, Tensor number, int64_t highest, const llvm::Twine &message);
+  /// An i32 that needs the results of all checks so far, or null. A check runs only if some output needs its result.
+  Tensor takeChecks(Node &node);
+  void keepCheck(mlir::Value result) { checks_.push_back(result); }
+
+  /// What has been checked outside a branch or a loop. What is checked within does not hold afterwards.
+  struct Checked {
+    llvm::SmallVector<mlir::Value> results;
+    std::set<uint64_t> required;
+    std::map<uint64_t, Extent> bounded;
+  };
+  Checked enterRegion();
+  void leaveRegion(Checked outside);
 
   void addWork(const LiveAxes &domain, bool isProduct);
   std::vector<Work> takeWork() { return std::move(work_); }

@@ -20,7 +20,9 @@ Location locationOf(Node &node) { return locationNamed(node.data().name, *node.b
 /// draft that nobody takes is left as dead code.
 class Draft {
 public:
-  explicit Draft(Node &node) : builder_(node.builder()), outside_(builder_.saveInsertionPoint()) {
+  explicit Draft(Node &node)
+      : builder_(node.builder()), live_(node.live()), outside_(builder_.saveInsertionPoint()),
+        checked_(live_.enterRegion()) {
     builder_.getContext()->loadDialect<scf::SCFDialect, tensor::TensorDialect>();
     holder_ = scf::ExecuteRegionOp::create(builder_, locationOf(node), TypeRange());
     builder_.createBlock(&holder_.getRegion());
@@ -28,9 +30,17 @@ public:
 
   Value addArgument(Type type) { return holder_.getRegion().addArgument(type, holder_.getLoc()); }
 
-  void finish(ValueRange yielded = {}) {
-    scf::YieldOp::create(builder_, holder_.getLoc(), yielded);
+  void pause() {
     builder_.restoreInsertionPoint(outside_);
+    live_.leaveRegion(checked_);
+  }
+  void resume() {
+    builder_.setInsertionPointToEnd(&holder_.getRegion().front());
+    checked_ = live_.enterRegion();
+  }
+  void finish(ValueRange yielded) {
+    scf::YieldOp::create(builder_, holder_.getLoc(), yielded);
+    pause();
   }
 
   void moveTo(Region &region) {
@@ -40,7 +50,9 @@ public:
 
 private:
   OpBuilder &builder_;
+  LiveExtents &live_;
   OpBuilder::InsertPoint outside_;
+  LiveExtents::Checked checked_;
   scf::ExecuteRegionOp holder_;
 };
 
@@ -60,6 +72,17 @@ struct Cargo {
 
   bool isLike(const Cargo &other) const {
     return axes == other.axes && llvm::equal(ValueRange(data).getTypes(), ValueRange(other.data).getTypes());
+  }
+
+  /// Takes an axis that varies to have a fixed `extent`, and fails each call in which it has not.
+  void settle(Node &node, size_t number, int64_t axis, int64_t extent) {
+    Padded padded(node, {node, data[number]}, axes[number]);
+    if (node.hasFailed() || !padded.axes[axis].varies() || padded.axes[axis].extent().highest() < extent)
+      return;
+    node.requireEqual(padded.axes[axis].extent(), extent);
+    padded.closeGaps(axis);
+    if (Tensor settled = padded.data.slice(axis, 0, extent))
+      std::tie(data[number], axes[number][axis]) = std::pair(settled.value(), LiveAxis(extent));
   }
 
   /// Other values with the same extents.
@@ -103,6 +126,8 @@ public:
     for (auto [first, last] : llvm::zip_equal(starting_, yielded))
       first = first ? first : tensor::EmptyOp::create(builder_, location_, last.getType(), ValueRange());
     ValueRange lasts = followsCount_ && count_.known() ? repeat() : repeatWhileLastHolds();
+    if (checksAt_)
+      node_.live().keepCheck(lasts[*checksAt_]);
     Values results = firsts_.mark(node_, lasts.drop_front());
     if (collectedAxes_.empty())
       return results;
@@ -122,6 +147,10 @@ private:
         llvm::map_to_vector(firsts_.data, [&](Value first) { return carry(first, first.getType()).value(); });
     Loop::Outcome outcome = body({number}, firsts_.mark(node_, carried));
     Cargo nexts(node_, outcome.carried);
+    for (auto [place, axes] : llvm::enumerate(ArrayRef(firsts_.axes).take_front(nexts.axes.size())))
+      for (int64_t axis = 0; axis < std::ssize(axes) && axes.size() == nexts.axes[place].size(); ++axis)
+        if (!axes[axis].varies())
+          nexts.settle(node_, place, axis, axes[axis].bound());
     if (!node_.require(node_.hasFailed() || nexts.isLike(firsts_),
                        "this loop runs on the device, so what it carries must keep its shape and type"))
       return {};
@@ -131,6 +160,10 @@ private:
     yielded.append(nexts.data);
     for (auto [slice, isReversed] : llvm::zip(outcome.collected, loop_.areReversed))
       yielded.push_back(collect(slice, Step{number}.position(count_, isReversed)));
+    if (Tensor checks = node_.live().takeChecks(node_)) {
+      checksAt_ = yielded.size();
+      yielded.push_back((carry(zero_.value(), zero_.value().getType()) | checks).value());
+    }
     if (!(followsCount_ && count_.known()) && !node_.hasFailed()) {
       yielded.push_back(goesOn(outcome.goesOn, next).value());
       carry(starts_.value(), RankedTensorType::get({}, builder_.getI1Type()));
@@ -151,17 +184,30 @@ private:
     return condition ? condition & (number < limit_) : number < limit_;
   }
 
+  /// If the graph gives out something that the loop collects, and says how long that is.
+  std::optional<int64_t> declaredSteps() const {
+    for (const Declaration &output : node_.graph().outputs)
+      if (llvm::is_contained(llvm::drop_begin(node_.data().outputs, loop_.carried.size()), output.name) &&
+          output.dimensions && !output.dimensions->empty() && output.dimensions->front().extent > 0)
+        return output.dimensions->front().extent;
+    return std::nullopt;
+  }
+
   /// The compiler updates the tensor in place.
   Value collect(Tensor slice, Tensor position) {
     bool needsBound = count_.highest() == INT32_MAX;
     std::optional<int64_t> bound = node_.live().boundGivenTo(node_, needsBound);
+    if (!bound && needsBound)
+      bound = declaredSteps();
     node_.require(bound || !needsBound, "this loop collects results, and nothing bounds its steps; pass --bound '" +
                                             node_.data().name + "=N', with the most that a call may take");
     capacity_ = std::max<int64_t>(std::min(bound.value_or(INT32_MAX), count_.highest()), 1);
     Cargo part(node_, slice.value());
-    if (node_.hasFailed() ||
-        !node_.require(llvm::none_of(part.axes[0], [](const LiveAxis &axis) { return axis.extent().comesFromData(); }),
-                       "a loop cannot collect tensors whose shapes come from data"))
+    // All steps must give the same shape.
+    for (int64_t axis = 0; axis < slice.rank() && !node_.hasFailed(); ++axis)
+      if (Extent extent = part.axes[0][axis].extent(); extent.comesFromData())
+        part.settle(node_, 0, axis, extent.highest());
+    if (node_.hasFailed())
       return nullptr;
     collectedAxes_.push_back(part.axes[0]);
     slice = Tensor(node_, part.data[0]).unsqueeze(0);
@@ -212,8 +258,46 @@ private:
   SmallVector<LiveAxes, 1> collectedAxes_;
   /// For how many steps what is collected has room.
   int64_t capacity_ = 0;
+  /// Which of the carried values needs the checks of extents, if there are any.
+  std::optional<size_t> checksAt_;
   /// Whether only its count ends it.
   bool followsCount_ = false;
+};
+
+/// One side of a branch on the device.
+struct Side {
+  Side(Node &node, function_ref<Values()> translate)
+      : draft(node), results(node, translate()), checks(node.live().takeChecks(node)) {
+    draft.pause();
+  }
+
+  /// Yields its results in the `shapes` that hold those of both sides, then the extents along `unlike` axes, and then,
+  /// if it `hasChecks`, what needs those.
+  Values finish(Node &node, ArrayRef<Shape> shapes, ArrayRef<std::pair<size_t, int64_t>> unlike, bool hasChecks) {
+    draft.resume();
+    Values yielded, extents;
+    for (auto [number, shape] : llvm::enumerate(shapes)) {
+      Padded padded(node, {node, results.data[number]}, results.axes[number]);
+      for (auto [owner, axis] : unlike) {
+        if (owner != number)
+          continue;
+        padded.closeGaps(axis);
+        extents.push_back(node.scalar(padded.axes[axis].extent()).value());
+        if (int64_t missing = shape[axis] - padded.data.extent(axis))
+          padded.data = padded.data.padAxis(axis, 0, missing);
+      }
+      yielded.push_back(padded.data.value());
+    }
+    yielded.append(extents);
+    if (hasChecks)
+      yielded.push_back((checks ? checks : node.scalar(0)).value());
+    draft.finish(node.hasFailed() ? Values() : yielded);
+    return yielded;
+  }
+
+  Draft draft;
+  Cargo results;
+  Tensor checks;
 };
 
 } // namespace
@@ -221,23 +305,43 @@ private:
 Values branchOn(Node &node, Tensor condition, function_ref<Values()> ifTrue, function_ref<Values()> ifFalse) {
   if (std::optional<bool> known = valueOf(node, condition))
     return *known ? ifTrue() : ifFalse();
-  SmallVector<Draft, 2> sides;
-  SmallVector<Cargo, 2> results;
-  for (function_ref<Values()> translate : {ifTrue, ifFalse}) {
-    sides.emplace_back(node);
-    results.emplace_back(node, translate());
-    sides.back().finish(results.back().data);
+  Side first(node, ifTrue), second(node, ifFalse);
+  SmallVector<Shape> shapes;
+  SmallVector<std::pair<size_t, int64_t>> unlike;
+  for (size_t number = 0; !node.hasFailed() && number < first.results.data.size(); ++number) {
+    Value one = first.results.data[number], other = second.results.data[number];
+    if (!node.require(tt::elementTypeOf(one) == tt::elementTypeOf(other) &&
+                          tt::shapeOf(one).size() == tt::shapeOf(other).size(),
+                      "the condition depends on an input, so both branches must give the same ranks and types"))
+      break;
+    Shape &shape = shapes.emplace_back(tt::shapeOf(one));
+    for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      shape[axis] = std::max(shape[axis], tt::shapeOf(other)[axis]);
+      if (first.results.axes[number][axis] != second.results.axes[number][axis])
+        unlike.emplace_back(number, axis);
+    }
   }
-  if (!node.require(node.hasFailed() || results[0].isLike(results[1]),
-                    "the condition depends on an input, so both branches must give the same shapes and types"))
+  bool hasChecks = first.checks || second.checks;
+  Values yielded = first.finish(node, shapes, unlike, hasChecks);
+  second.finish(node, shapes, unlike, hasChecks);
+  if (node.hasFailed())
     return {};
+
   OpBuilder &builder = node.builder();
   Location location = locationOf(node);
   Value holds = tensor::ExtractOp::create(builder, location, condition.value(), ValueRange());
-  auto branch = scf::IfOp::create(builder, location, ValueRange(results[0].data).getTypes(), holds);
-  sides[0].moveTo(branch.getThenRegion());
-  sides[1].moveTo(branch.getElseRegion());
-  return results[0].mark(node, branch.getResults());
+  auto branch = scf::IfOp::create(builder, location, ValueRange(yielded).getTypes(), holds);
+  first.draft.moveTo(branch.getThenRegion());
+  second.draft.moveTo(branch.getElseRegion());
+  if (hasChecks)
+    node.live().keepCheck(branch.getResults().back());
+  for (auto [place, extent] : llvm::zip(unlike, branch.getResults().drop_front(shapes.size()))) {
+    int64_t bound = shapes[place.first][place.second];
+    LiveAxis &axis = first.results.axes[place.first][place.second];
+    int64_t least = std::min(axis.extent().lowest(), second.results.axes[place.first][place.second].extent().lowest());
+    axis = {node.live().elementsOf(node, {node, extent}).front().clamp(least, bound), bound};
+  }
+  return first.results.mark(node, branch.getResults());
 }
 
 Tensor Step::pick(Tensor x, int64_t axis, bool isBackward) const {

@@ -8,7 +8,8 @@ namespace tilewright::importer {
 
 using Values = llvm::SmallVector<mlir::Value>;
 
-/// `condition` is one boolean. Unless it is a constant, both sides must give tensors of the same types.
+/// `condition` is one boolean. Unless it is a constant, both sides must give tensors of the same ranks
+/// and types. Extents in which they differ then vary.
 Values branchOn(Node &node, Tensor condition, llvm::function_ref<Values()> ifTrue,
                 llvm::function_ref<Values()> ifFalse);
 

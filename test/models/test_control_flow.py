@@ -50,6 +50,22 @@ def test_an_index_fails_the_call_only_in_the_branch_that_is_taken(rng):
         run(build(body, inputs), {**inputs, "c": np.array(True)})
 
 
+@pytest.mark.parametrize("picks", [False, True])
+def test_branches_of_different_shapes(rng, picks):
+    body = """t = If<then_branch = yes () => (float[N, 3] a) { a = Compress<axis=0>(x, keep) },
+                     else_branch = no () => (float[3, 4] b) { b = Transpose(x) }>(c) y = Softmax<axis=0>(t)"""
+    check(body, {"x": normal(rng, 4, 3), "keep": np.array([True, False, False, True]), "c": np.array(picks)})
+
+
+def test_an_extent_from_data_is_checked_in_each_step(rng):
+    body = """y = Loop(n, "", first) <body = step (int64 i, bool go, float[2] h) => (bool on, float[2] next) {
+        on = Identity(go) start = Mul(i, two) end = Add(start, two) next = Slice(x, start, end) }>"""
+    inputs = {"x": normal(rng, 7), "first": normal(rng, 2), "n": np.array(3)}
+    check(body, inputs, {"two": ints(2)}, exact=True)
+    with pytest.raises(ToolError, match=r"node 'Loop:y' needs .* to equal 2"):
+        run(build(body, inputs, {"two": ints(2)}), {**inputs, "n": np.array(4)})
+
+
 @pytest.mark.parametrize(
     ("kind", "precision", "attributes"), [("LSTM", "bf16", ""), ("GRU", "f32", ', direction="reverse"')]
 )

@@ -83,10 +83,10 @@ def test_a_branch_that_guards_an_index(index):
     check_on_device(body, {"x": normal(4, 3), "i": np.array(index)}, {"size": np.int64(4), "rows": ints(0)}, exact=True)
 
 
-def test_branches_of_different_shapes_need_a_constant_condition():
+def test_branches_of_different_ranks_need_a_constant_condition():
     body = """y = If<then_branch = yes () => (float[2, 3] a) { a = Neg(x) },
-        else_branch = no () => (float[3, 2] b) { b = Transpose(x) }>(c)"""
-    check_refused("both branches must give the same shapes", body, {"x": normal(2, 3), "c": np.array(True)})
+        else_branch = no () => (float b) { b = ReduceMax<keepdims=0>(x) }>(c)"""
+    check_refused("both branches must give the same ranks", body, {"x": normal(2, 3), "c": np.array(True)})
 
 
 def test_a_loop_that_counts():
