@@ -22,11 +22,33 @@ constexpr uint32_t settingOf(uint32_t value) {
   return kConstantPart + value;
 }
 
-/// Some rows of a window that lie evenly in a strip, in one line of the image and in one face of SrcB. They start
-/// `first` rows into the window's part of the patch, and go to row `target` of SrcB.
+/// Some rows of a window that lie evenly in a strip, in one line of the image and in one face of SrcB: those at the
+/// positions from `first` up to `end` of their line. Its position 0 would lie `start` rows into the window's part of
+/// the patch, and go to row `target` of SrcB.
 struct Stretch {
-  uint32_t first, rows, target, line;
+  uint32_t first, end, start, target, line;
 };
+
+/// The positions of each line that lie within the image's width.
+struct Inside {
+  uint32_t first, end;
+};
+
+[[gnu::always_inline]] inline Inside insideAt(const Window &window, int32_t x) {
+  auto positionsBefore = [&](int32_t distance) {
+    return distance <= 0 ? 0 : (static_cast<uint32_t>(distance) + window.stride - 1) / window.stride;
+  };
+  return {positionsBefore(-x), positionsBefore(window.width - x)};
+}
+
+/// If nothing is left of the stretch, it lies in no line of the image.
+[[gnu::always_inline]] inline Stretch cutTo(const Window &window, Stretch stretch, Inside inside) {
+  constexpr uint32_t kNoLine = 1U << 31;
+  if (window.width == kEndless)
+    return stretch;
+  uint32_t first = stretch.first < inside.first ? inside.first : stretch.first, end = smaller(stretch.end, inside.end);
+  return {first, end, stretch.start, stretch.target, first < end ? stretch.line : kNoLine};
+}
 
 /// Where a window's first row lies in its line, and that line in its image.
 struct Origin {
@@ -38,26 +60,14 @@ struct Origin {
   return {position, position % period, position % window.jumps[1].period / period};
 }
 
-/// Gives `take` what lies within the image's width of each stretch of a window.
 template <typename Take>
-[[gnu::always_inline]] inline void forEachStretch(const Window &window, Origin origin, int32_t x, int32_t y,
-                                                  Take take) {
-  auto rowsBefore = [&](int32_t distance) {
-    return (static_cast<uint32_t>(distance) + window.stride - 1) / window.stride;
-  };
+[[gnu::always_inline]] inline void forEachStretch(const Window &window, Origin origin, int32_t y, Take take) {
   const auto &[lines, images, batches] = window.jumps;
-  // In each line, the positions from `from` up to `to` are inside.
-  bool isCut = window.width != kEndless;
-  uint32_t period = lines.period, from = isCut && x < 0 ? rowsBefore(-x) : 0;
-  uint32_t to = !isCut ? period : x < window.width ? rowsBefore(window.width - x) : 0;
-  uint32_t column = origin.column, line = origin.line, row = 0, start = -column * window.stride;
+  uint32_t period = lines.period, column = origin.column, line = origin.line, row = 0, start = -column * window.stride;
 #pragma nounroll
   do {
     uint32_t end = smaller(period, column + kFaceSide - row % kFaceSide);
-    uint32_t first = column < from ? from : column, last = smaller(end, to);
-    if (!isCut || first < last) [[likely]]
-      take(Stretch{start + first * window.stride, last - first, row + (row & kFaceSide) + first - column,
-                   y + line * window.lineStride});
+    take(Stretch{column, end, start, row + (row & kFaceSide) - column, y + line * window.lineStride});
     row += end - column;
     column = end;
     if (period == kEndless || column != period)
@@ -79,18 +89,18 @@ struct Aim {
 
 [[gnu::always_inline]] inline Aim aimOf(const Window &window, Stretch stretch) {
   constexpr uint32_t kReplay = encode(REPLAY, 0, 0, 0, 0);
-  return {settingOf<kInput, kX>(stretch.first * kFaceSide),
-          window.stride == 1 ? settingOf<kOutput, kX>((stretch.first + stretch.rows) * kFaceSide - 1)
-                             : kReplay + wormhole::place<REPLAY, "count">(stretch.rows),
-          settingOf<kOutput, kZ>(stretch.target), stretch.line};
+  return {settingOf<kInput, kX>((stretch.start + stretch.first * window.stride) * kFaceSide),
+          window.stride == 1 ? settingOf<kOutput, kX>((stretch.start + stretch.end) * kFaceSide - 1)
+                             : kReplay + wormhole::place<REPLAY, "count">(stretch.end - stretch.first),
+          settingOf<kOutput, kZ>(stretch.target + stretch.first), stretch.line};
 }
 
 /// The same in one instruction fewer, for a window that `isReplayed`.
 [[gnu::always_inline]] inline Aim shortAimOf(Stretch stretch) {
   constexpr uint32_t kSpan = encode(SETADCXX, counters::kUnpacker1, 0, 0);
-  return {kSpan + stretch.first * kFaceSide +
-              wormhole::place<SETADCXX, "end">((stretch.first + stretch.rows) * kFaceSide - 1),
-          0, settingOf<kOutput, kZ>(stretch.target), stretch.line};
+  return {kSpan + (stretch.start + stretch.first) * kFaceSide +
+              wormhole::place<SETADCXX, "end">((stretch.start + stretch.end) * kFaceSide - 1),
+          0, settingOf<kOutput, kZ>(stretch.target + stretch.first), stretch.line};
 }
 
 /// Whether one instruction can aim at any stretch, which leaves room to record several.
@@ -99,7 +109,7 @@ struct Aim {
 }
 
 [[gnu::always_inline]] inline bool isInImage(const Window &window, uint32_t line) {
-  return window.lines == kEndless || line < static_cast<uint32_t>(window.lines);
+  return (window.width == kEndless && window.lines == kEndless) || line < static_cast<uint32_t>(window.lines);
 }
 
 template <uint32_t OutputStep, uint32_t InputStep = OutputStep>
@@ -210,6 +220,21 @@ struct Lines {
   uint32_t top, places;
 };
 
+[[gnu::always_inline]] inline void keepAim(const Window &window, Stretch stretch, volatile Aim &kept) {
+  Aim aim = isReplayed(window) ? shortAimOf(stretch) : aimOf(window, stretch);
+  kept.start = aim.start;
+  if (!isReplayed(window))
+    kept.end = aim.end;
+  kept.target = aim.target;
+  kept.line = aim.line;
+}
+
+/// A stretch that the image's width cuts at some step along the line. Only these need new aims at each.
+struct Edge {
+  uint32_t first, end, start, target, line;
+  volatile Aim *aim;
+};
+
 /// Hands SrcB each window of the sweeps. The outer sweep runs fastest and the inner one slowest, since windows with the
 /// same stretches can be replayed. `after` follows each window, and `later` comes within the next one or at the end; it
 /// is told the next window's steps along the inner, middle and outer sweeps.
@@ -228,22 +253,31 @@ template <typename After, typename Later>
   Origin origin = originOf(window, position);
   Lines lines(window, origin, y);
   volatile Aim aims[kMostStretches], *end = aims;
+  volatile Edge edges[kMostStretches], *endOfEdges = edges;
+  int32_t lastX = x + (inner.count - 1) * inner.x;
+  Inside always{insideAt(window, inner.x < 0 ? lastX : x).first, insideAt(window, inner.x < 0 ? x : lastX).end};
+  forEachStretch(window, origin, y, [&](Stretch found) {
+    if (window.width == kEndless || inner.x == 0 || (found.first >= always.first && found.end <= always.end))
+      return keepAim(window, inner.x == 0 ? cutTo(window, found, always) : found, *end++);
+    endOfEdges->first = found.first;
+    endOfEdges->end = found.end;
+    endOfEdges->start = found.start;
+    endOfEdges->target = found.target;
+    endOfEdges->line = found.line;
+    (endOfEdges++)->aim = end++;
+  });
   Recording recording{{}, aims};
   // Whether the recording has all the stretches that it has room for.
   bool isComplete = false;
 #pragma nounroll
   for (int32_t i = 0; i < inner.count; ++i) {
-    if (i == 0 || inner.x != 0) {
-      end = aims;
+    if (endOfEdges != edges) {
       isComplete = false;
-      forEachStretch(window, origin, x + i * inner.x, y, [&](Stretch found) {
-        Aim aim = replays ? shortAimOf(found) : aimOf(window, found);
-        end->start = aim.start;
-        if (!replays)
-          end->end = aim.end;
-        end->target = aim.target;
-        (end++)->line = aim.line;
-      });
+      Inside inside = insideAt(window, x + i * inner.x);
+#pragma nounroll
+      for (volatile Edge *edge = edges; edge != endOfEdges; ++edge)
+        keepAim(window, cutTo(window, {edge->first, edge->end, edge->start, edge->target, edge->line}, inside),
+                *edge->aim);
     }
     setRegister<kAtB>(headerOf(left + i * inner.bytes));
 #pragma nounroll
@@ -345,8 +379,9 @@ INLINE_ROUTINE void unpackWindowLoad(uint32_t local, uint32_t position, int32_t 
     setWindowStride(stride);
   setRegister<kAtB>(headerOf(local));
   openWindow();
-  forEachStretch(WINDOW, originOf(WINDOW, position), x, y,
-                 [&](Stretch found) { unpackStretch(WINDOW, aimOf(WINDOW, found), 0); });
+  Inside inside = insideAt(WINDOW, x);
+  forEachStretch(WINDOW, originOf(WINDOW, position), y,
+                 [&](Stretch found) { unpackStretch(WINDOW, aimOf(WINDOW, cutTo(WINDOW, found, inside)), 0); });
   handOver<kToSrcB>();
   leaveWindows();
 }

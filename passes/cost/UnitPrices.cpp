@@ -73,9 +73,10 @@ double leftTileCyclesOf(const Halo *halo, const Prices &prices) {
 double matmulCallCyclesOf(const Halo *halo, const Prices &prices) {
   if (!halo)
     return prices.matmulCall;
-  int64_t steps = halo->sweeps[0].x == 0 ? 1 : halo->sweeps[0].count;
-  return prices.matmulCall + prices.aimWindows +
-         static_cast<double>((halo->window.stretches() - 1) * (1 + steps)) / 2 * prices.aimStretch;
+  // Each stretch is aimed at once, and one at the end of a line again at each step along it.
+  int64_t steps = halo->sweeps[0].x == 0 ? 0 : halo->sweeps[0].count;
+  double again = static_cast<double>(steps * kTileSide) / halo->window.jumps[0].period;
+  return prices.matmulCall + prices.aimWindows + (halo->window.stretches() - 1 + again) / 2 * prices.aimStretch;
 }
 
 double productCyclesOf(int64_t passes, int64_t rightTileBytes, double leftTileCycles, int64_t width, bool isPaired,
