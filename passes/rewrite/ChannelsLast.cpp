@@ -2,6 +2,7 @@
 
 #include "passes/rewrite/Convolution.h"
 #include "passes/rewrite/Domains.h"
+#include "passes/rewrite/ZeroColumns.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/TileAccess.h"
@@ -66,16 +67,14 @@ public:
   /// Whether the windows of the innermost axis skip rows of the image.
   bool skipsRows() const { return innermost().stride > 1 && innermost().position == old_.positions.back(); }
 
-  /// The generic that computes the image, and its dimension that the innermost windows move along; if it could as well
-  /// compute planes.
-  std::optional<std::pair<GenericOp, unsigned>> producerOfPlanes() const {
-    auto producer = old_.image.source.getDefiningOp<GenericOp>();
+  /// The dimension of the image's producer that the innermost windows move along, if that could as well compute planes.
+  std::optional<unsigned> axisOfPlanes() const {
     ArrayRef<int64_t> step = ArrayRef(innermost().step).take_front(old_.image.map.getNumResults());
     unsigned axis = llvm::find(step, 1) - step.begin();
-    bool isPossible = producer && joinedAxes_ == 0 && axis < step.size() &&
+    bool isPossible = old_.image.source.getDefiningOp<GenericOp>() && !movesColumns() && axis < step.size() &&
                       llvm::count(step, 0) + 1 == std::ssize(step) &&
                       shapeOf(old_.image.source)[axis] % innermost().stride == 0;
-    return isPossible ? std::optional(std::pair(producer, axis)) : std::nullopt;
+    return isPossible ? std::optional(axis) : std::nullopt;
   }
 
   /// Has the image stored in a plane for each remainder of the innermost axis by its stride. A patch has one plane, so
@@ -89,7 +88,8 @@ public:
     domain_.insert(domain_.begin() + static_cast<ptrdiff_t>(parallelRank()), across);
   }
 
-  void apply() {
+  /// Returns the copy that the windows come from.
+  GenericOp apply() {
     Location location = product_.getLoc();
     size_t parallel = parallelRank();
     ArrayRef<int64_t> shape = ArrayRef(domain_).take_front(parallel);
@@ -119,6 +119,7 @@ public:
     AffineExpr block = group % merged_ + dimension(old_.slides[0].position) % phases_;
     index.push_back(block * filters_ + dimensionOrZero(old_.filter));
     replaceByViews(product_, made, index);
+    return Access::of(inputs[0]).source.getDefiningOp<GenericOp>();
   }
 
 private:
@@ -137,6 +138,7 @@ private:
   int64_t phasesOf(unsigned position) const { return position == old_.slides[0].position ? phases_ : 1; }
   ArrayRef<Slide> kept() const { return ArrayRef(old_.slides).drop_front(joinedAxes_); }
   const Slide &innermost() const { return old_.slides.back(); }
+  bool movesColumns() const { return joinedAxes_ > 0 || (domain_[0] > 1 && depth_ % kFaceSide != 0); }
   size_t parallelRank() const { return old_.positions.size() + 2; }
   AffineExpr dimension(size_t number) const { return getAffineDimExpr(number, context_); }
   AffineExpr zero() const { return getAffineConstantExpr(0, context_); }
@@ -242,8 +244,7 @@ private:
       back[axis] = back[axis] - first;
     }
     Access inside = image.reindexed(AffineMap::get(rank, 0, index, context_), shape);
-    bool movesColumns = joinedAxes_ > 0 || (domain_[0] > 1 && depth_ % kFaceSide != 0);
-    if (movesColumns)
+    if (movesColumns())
       inside = swapLastTwo(store(swapLastTwo(inside)));
     Value copy = store(planes_ > 1 ? inPlanes(inside) : inside).source;
     if (planes_ > 1) {
@@ -358,20 +359,20 @@ void layChannelsLast(GenericOp product, Choices &choices) {
   if (chosen == unchanged)
     return;
   Rewrite &rewrite = rewrites[chosen - (chosen > unchanged ? 1 : 0)];
-  if (!rewrite.skipsRows())
-    return rewrite.apply();
 
   enum Stride : uint8_t { RowsApart, Planes, ProducersPlanes };
   names = {"rows apart", "planes"};
-  std::optional producer = rewrite.producerOfPlanes();
-  if (producer)
+  std::optional<unsigned> axis = rewrite.axisOfPlanes();
+  if (axis)
     names.emplace_back("planes from the producer");
-  size_t stride = choices.choose("stride", product.getLoc(), names);
+  size_t stride = rewrite.skipsRows() ? choices.choose("stride", product.getLoc(), names) : RowsApart;
   if (stride != RowsApart)
     rewrite.splitImage();
-  rewrite.apply();
+  GenericOp copy = rewrite.apply();
+  padInProducer(copy, choices);
   if (stride == ProducersPlanes)
-    splitIntoPlanes(producer->first, {{producer->second, convolution->slides.back().stride}}, 0);
+    splitIntoPlanes(Access::of(copy.getInputs()[0]).source.getDefiningOp<GenericOp>(),
+                    {{*axis, convolution->slides.back().stride}}, 0);
 }
 
 } // namespace tilewright::tt

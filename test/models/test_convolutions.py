@@ -125,6 +125,15 @@ def test_the_producer_of_a_strided_image_writes_its_planes(rng, kernels):
     assert window_strides(text) == {2, 1}
 
 
+@pytest.mark.parametrize(("activation", "copies"), [("Relu", 0), ("Sigmoid", 1)])
+def test_a_producer_that_keeps_zeros_fills_the_last_tile_of_channels(rng, kernels, activation, copies):
+    body = f"""t = Transpose<perm=[0,3,1,2]>(x)  e = Conv(t, v, b)  r = {activation}(e)
+               c = Conv<pads=[1,1,1,1]>(r, w)  y = Transpose<perm=[0,2,3,1]>(c)"""
+    weights = {"v": filters(rng, 72, 32, 1, 1), "b": image(rng, 72), "w": filters(rng, 32, 72, 3, 3)}
+    text = kernels(body, {"x": image(rng, 2, 32, 32, 32)}, weights, assume=ON_MATRIX_UNIT)
+    assert text.count("tt.generic lanewise") == copies
+
+
 @pytest.mark.parametrize(
     ("convolution", "pool", "shape", "kernel", "answer"),
     [
