@@ -1,5 +1,6 @@
 """From a model to a callable, by way of tt-compile."""
 
+import contextlib
 import os
 import sys
 import tempfile
@@ -7,11 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tilewright import _tools
+from tilewright import _cache, _tools
 from tilewright._arrays import as_torch
 from tilewright._model import Device, Model
+from tilewright._native import Error
 
 AnyPath = str | os.PathLike[str]
+Dimensions = Mapping[str, int | tuple[int, int]]
 
 
 def _split(examples: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -28,7 +31,15 @@ def _shape_options(examples: Any) -> list[str]:
     return [f"--shape={prefix}{','.join(map(str, np.shape(value)))}" for prefix, value in prefixed]
 
 
-def _export(module: Any, examples: Any, path: Path, output_names: Sequence[str] | None) -> None:
+def _dimension_options(dims: Dimensions) -> list[str]:
+    return [
+        f"--dim={name}={each[0]}..{each[1]}" if isinstance(each, tuple) else f"--dim={name}={each}"
+        for name, each in dims.items()
+    ]
+
+
+def _export(module: Any, examples: Any, path: Path, output_names: Sequence[str] | None, dims: Dimensions) -> Dimensions:
+    """Returns `dims` under the names that the file has for them."""
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(module, torch.nn.Module):
         raise TypeError(f"a model is the path of an .onnx or .mlir file, or a torch.nn.Module, not {type(module)}")
@@ -39,9 +50,15 @@ def _export(module: Any, examples: Any, path: Path, output_names: Sequence[str] 
     positional, named = _split(examples)
     # Copies, since the same tensor may be given twice, which a call need not do.
     tensors = tuple(as_torch(value).detach().clone() for value in positional)
-    export(
-        module, tensors, {name: as_torch(value).detach().clone() for name, value in named.items()}, path, output_names
-    )
+    keywords = {name: as_torch(value).detach().clone() for name, value in named.items()}
+    ranges: dict[str, tuple[int, int]] = {}
+    for name, symbol in export(module, tensors, keywords, path, output_names, dims).items():
+        given = dims[name]
+        lowest, highest = given if isinstance(given, tuple) else (given, given)
+        # The exporter gives one symbol to dimensions that must be equal.
+        earlier = ranges.get(symbol, (lowest, highest))
+        ranges[symbol] = (max(lowest, earlier[0]), min(highest, earlier[1]))
+    return ranges
 
 
 def compile(
@@ -55,30 +72,43 @@ def compile(
     node_fidelities: Mapping[str, str] | None = None,
     target: AnyPath = "n150",
     tune: bool = False,
-    dims: Mapping[str, int] | None = None,
+    dims: Dimensions | None = None,
     output_names: Sequence[str] | None = None,
     options: Sequence[str] = (),
+    cache: AnyPath | None = None,
     device: Device | str = "sim",
 ) -> Model:
     """Compiles the path of an .onnx or .mlir file, or a PyTorch module, and loads the result.
 
     `example_inputs` is one tensor, a sequence of them, or a mapping by name. A module is traced with them, and in an
-    ONNX file their shapes bind the symbolic dimensions, as `dims` does. `output` keeps the binary in that file.
-    `output_names` names a module's outputs. `options` go to tt-compile as they are.
+    ONNX file their shapes bind the symbolic dimensions, as `dims` does. A pair in `dims` is a range; a module's
+    dimensions are called INPUT.AXIS there. `output` keeps the binary in that file, or else that of a module is kept in
+    the folder `cache`. `output_names` names a module's outputs. `options` go to tt-compile as they are.
     """
     arguments = [f"--precision={precision}", f"--target={os.fspath(target)}", *options]
     arguments += [f"--precision={node}={kind}" for node, kind in (node_precisions or {}).items()]
     arguments += [f"--fidelity={fidelity}"] if fidelity else []
     arguments += [f"--fidelity={node}={name}" for node, name in (node_fidelities or {}).items()]
     arguments += ["--tune"] if tune else []
-    arguments += [f"--dim={name}={extent}" for name, extent in (dims or {}).items()]
     with tempfile.TemporaryDirectory(prefix="tilewright-") as folder:
+        binary, is_cached = Path(output or Path(folder, "model.ttb")), False
         if isinstance(model, str | os.PathLike):
             source = Path(model)
+            arguments += _dimension_options(dims or {})
             arguments += _shape_options(example_inputs) if source.suffix.lower() == ".onnx" else []
         else:
             source = Path(folder, f"{type(model).__name__}.onnx")
-            _export(model, example_inputs, source, output_names)
-        binary = os.fspath(output or Path(folder, "model.ttb"))
-        sys.stderr.write(_tools.run("tt-compile", *arguments, "-o", binary, "--", str(source)))
-        return Model(binary, device)
+            arguments += _dimension_options(_export(model, example_inputs, source, output_names, dims or {}))
+            if cache and not output:
+                files = sorted(Path(folder).iterdir()) + [Path(target)] * os.fspath(target).endswith(".json")
+                binary, is_cached = _cache.path_for(Path(cache), arguments, files), True
+        loaded = None
+        if is_cached and binary.exists():
+            # A damaged file is replaced.
+            with contextlib.suppress(Error):
+                loaded = Model(binary, device)
+        if not loaded:
+            sys.stderr.write(_tools.run("tt-compile", *arguments, "-o", str(binary), "--", str(source)))
+        if is_cached:
+            _cache.keep(binary)
+        return loaded or Model(binary, device)

@@ -1,12 +1,14 @@
 """The back end of `torch.compile(model, backend="tilewright")`, for inference.
 
-Dynamo passes a graph its weights as inputs, and may leave sizes open. A binary has both built in, so each graph is
-compiled when it is first called with other weights, shapes or numbers.
+Dynamo passes a graph its weights as inputs, and may leave sizes open. A binary has its weights built in, and takes a
+range of each open size. So a graph is compiled when it is first called with other weights or numbers, or with a shape
+beyond those ranges.
 """
 
 import atexit
 import functools
 import inspect
+import warnings
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -15,10 +17,12 @@ from typing import Any
 import torch
 import torch._inductor
 
+from tilewright import _cache
 from tilewright._compile import compile
 from tilewright._graphs import Numbers, replace_data
 from tilewright._model import Device
 from tilewright._native import Error
+from tilewright._sizes import Ranges, Sizes
 from tilewright._weights import fingerprint
 
 MOST_BINARIES = 8
@@ -33,11 +37,13 @@ def _is_input(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and not _is_weight(value)
 
 
-def _key(value: Any) -> Any:
+def _key(position: int, value: Any, sizes: Sizes) -> Any:
     if _is_weight(value):
         return fingerprint(value)
+    if isinstance(value, torch.Tensor):
+        return *(None if (position, axis) in sizes.axes else each for axis, each in enumerate(value.shape)), value.dtype
     # 1, 1.0 and True are equal, as are 0.0 and -0.0, and a NaN is not even equal to itself.
-    return (value.shape, value.dtype) if isinstance(value, torch.Tensor) else repr(value)
+    return None if position in sizes.numbers else repr(value)
 
 
 @functools.cache
@@ -52,9 +58,9 @@ atexit.register(_device.cache_clear)
 class _Specialized(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """A graph as a function from tensors to tensors, with all else fixed."""
 
-    def __init__(self, graph: Callable[..., Sequence[Any]], arguments: Sequence[Any]) -> None:
+    def __init__(self, graph: Callable[..., Sequence[Any]], arguments: Sequence[Any], sizes: Sizes) -> None:
         super().__init__()
-        self.graph = graph
+        self.graph, self.extents = graph, dict(sizes.numbers)
         self.weights = {number: f"weight{number}" for number, value in enumerate(arguments) if _is_weight(value)}
         for number, name in self.weights.items():
             # The exporter would lend the weight itself to NumPy.
@@ -68,25 +74,32 @@ class _Specialized(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def forward(self, *inputs: Any) -> tuple[Any, ...]:
         fixed = self.numbers | {number: getattr(self, name) for number, name in self.weights.items()}
         rest = iter(inputs)
-        results = self.graph(*(fixed[number] if number in fixed else next(rest) for number in range(self.count)))
+        arguments = [fixed[number] if number in fixed else next(rest) for number in range(self.count)]
+        for number, (position, axis) in self.extents.items():
+            arguments[number] = arguments[position].shape[axis]
+        results = self.graph(*arguments)
         self.fixed_results().update({n: each for n, each in enumerate(results) if not isinstance(each, torch.Tensor)})
         return tuple(result for result in results if isinstance(result, torch.Tensor))
 
 
-def _specialize(graph: Any, arguments: Sequence[Any], options: dict[str, Any]) -> Callable[..., list[Any]]:
-    module = _Specialized(graph, arguments).eval()
-    with torch.no_grad():
-        model = compile(module, list(filter(_is_input, arguments)), **options)
-    fixed_results = sorted(module.fixed_results().items())
+class _Binary:
+    def __init__(
+        self, graph: Any, arguments: Sequence[Any], sizes: Sizes, ranges: Ranges, options: dict[str, Any]
+    ) -> None:
+        module = _Specialized(graph, arguments, sizes).eval()
+        inputs = [position for position, value in enumerate(arguments) if _is_input(value)]
+        dims = {f"{inputs.index(position)}.{axis}": ranges[symbol] for (position, axis), symbol in sizes.axes.items()}
+        options = {**options, "dims": dims}
+        with torch.no_grad():
+            self._model = compile(module, list(filter(_is_input, arguments)), **options)
+        self._fixed_results, self._sizes, self.ranges = module.fixed_results(), sizes, ranges
 
-    def call(*inputs: Any) -> list[Any]:
-        outputs = model(*inputs)
+    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        outputs = self._model(*filter(_is_input, arguments))
         results = [torch.as_tensor(output) for output in (outputs if isinstance(outputs, tuple) else (outputs,))]
-        for number, value in fixed_results:
+        for number, value in sorted((self._fixed_results | self._sizes.results(arguments)).items()):
             results.insert(number, value)
         return results
-
-    return call
 
 
 def _own_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -101,26 +114,44 @@ def backend(
     graph: Any, example_inputs: Sequence[Any], mode: str | None = None, options: dict[str, Any] | None = None
 ) -> Callable[..., Any]:
     """`options` are keywords of `tilewright.compile`. `mode` and Inductor's options tune only that compiler."""
-    options = _own_options(options or {})
+    options = {"cache": _cache.default_folder()} | _own_options(options or {})
     if isinstance(device := options.get("device", "sim"), str):
         options["device"] = _device(device, str(options.get("target", "n150")))
-    binaries: OrderedDict[Any, Callable[..., list[Any]]] = OrderedDict()
+    binaries: OrderedDict[Any, _Binary] = OrderedDict()
 
     replace_data(graph)
     numbers = Numbers(graph)
     own_weights = [*graph.parameters(), *graph.buffers()]
+
+    sizes = Sizes(graph, [_is_input(value) for value in example_inputs])
+
+    def find(arguments: Sequence[Any]) -> _Binary:
+        key = *(_key(*each, sizes) for each in enumerate(arguments)), *map(fingerprint, own_weights)
+        binary = binaries.pop(key, None)
+        ranges = sizes.ranges(arguments, binary.ranges if binary else {})
+        if not binary or any(highest > binary.ranges[symbol][1] for symbol, (_, highest) in ranges.items()):
+            try:
+                binary = _Binary(graph, arguments, sizes, ranges, options)
+            except (Error, torch.onnx.OnnxExporterError) as error:
+                if not ranges:
+                    raise
+                sizes.fix()
+                binary = find(arguments)
+                warnings.warn(
+                    f"each shape is compiled by itself, as a range fails: {error}", RuntimeWarning, stacklevel=2
+                )
+                return binary
+        binaries[key] = binary
+        if len(binaries) > MOST_BINARIES:
+            binaries.popitem(last=False)
+        return binary
 
     def call(*given: Any) -> list[Any]:
         arguments = numbers.unwrap(given)
         # Python's own arithmetic, as between two breaks of a graph, has nothing for the device.
         if numbers.are_all_results and not any(isinstance(value, torch.Tensor) for value in arguments):
             return numbers.wrap(graph(*arguments))
-        key = *map(_key, arguments), *map(fingerprint, own_weights)
-        binary = binaries.pop(key, None) or _specialize(graph, arguments, options)
-        binaries[key] = binary
-        if len(binaries) > MOST_BINARIES:
-            binaries.popitem(last=False)
-        return numbers.wrap(binary(*filter(_is_input, arguments)))
+        return numbers.wrap(find(arguments)(arguments))
 
     # Dynamo never lets go of this, and a card should be stopped before the process ends.
     weakref.finalize(call, binaries.clear)

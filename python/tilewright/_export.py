@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -97,12 +97,36 @@ def export(
     named: Mapping[str, Any],
     path: Path,
     output_names: Sequence[str] | None = None,
-) -> None:
+    varying: Collection[str] = (),
+) -> dict[str, str]:
+    """Each of `varying` is INPUT.AXIS, with an input's position or keyword. Returns the symbols that they have got."""
+    tensors = {str(number): value for number, value in enumerate(positional)} | dict(named)
+    places = {f"{name}.{axis}": (value, axis) for name, value in tensors.items() for axis in range(value.dim())}
+    for name in varying:
+        if name not in places:
+            raise Error(f"there is no dimension '{name}'; the inputs have: {', '.join(places)}")
+    shapes: Any = torch.export.ShapesCollection()  # type: ignore[no-untyped-call, unused-ignore]
+    for name, value in tensors.items():
+        shapes[value] = {axis: torch.export.Dim.DYNAMIC for axis in range(value.dim()) if f"{name}.{axis}" in varying}
     with _observing(module) as assigned, warnings.catch_warnings():
         # These tell of what is checked below.
         warnings.filterwarnings("ignore", "Exporting a model while it is in training mode|The tensor attribute")
         written = torch.onnx.export(
-            module, positional, path, kwargs=dict(named), output_names=output_names, dynamo=True, verbose=False
+            module,
+            positional,
+            kwargs=dict(named),
+            output_names=output_names,
+            dynamo=True,
+            verbose=False,
+            dynamic_shapes=shapes.dynamic_shapes(module, positional, dict(named)) if varying else None,
         )
     assert written is not None
     _check(written.exported_program, assigned, any(part.training for part in module.modules()))
+    # Stack traces would make the same module give another file each time.
+    for node in written.model.graph.all_nodes():
+        node.metadata_props.clear()
+    written.model.graph.metadata_props.clear()
+    written.save(path, external_data=True)
+    # The graph takes the tensors in the order in which they were given.
+    declared = dict(zip(tensors, written.model.graph.inputs, strict=True)) if varying else {}
+    return {name: str(declared[name.rpartition(".")[0]].shape[places[name][1]]) for name in varying}

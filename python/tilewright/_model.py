@@ -13,6 +13,7 @@ class TensorSpec(NamedTuple):
     name: str
     type: str
     shape: tuple[int, ...]
+    """With -1 for an extent that may vary."""
 
 
 class Device:

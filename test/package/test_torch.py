@@ -13,7 +13,8 @@ def network():
 
 
 @pytest.fixture(autouse=True)
-def afresh():
+def afresh(monkeypatch, tmp_path):
+    monkeypatch.setenv("TILEWRIGHT_CACHE", str(tmp_path / "cache"))
     torch.manual_seed(0)
     torch.compiler.reset()
 
@@ -46,7 +47,7 @@ def test_bf16_and_named_inputs():
 def test_the_back_end_follows_shapes_and_weights(compilations):
     module = network()
     compiled = torch.compile(module, backend="tilewright")
-    for rows, count in [(5, 1), (5, 1), (7, 2), (7, 2)]:
+    for rows, count in [(5, 1), (5, 1), (7, 2), (32, 2), (2, 2), (33, 3), (128, 3)]:
         x = torch.randn(rows, 19)
         torch.testing.assert_close(compiled(x), module(x).detach())
         assert len(compilations) == count
@@ -54,6 +55,48 @@ def test_the_back_end_follows_shapes_and_weights(compilations):
     torch.testing.assert_close(compiled(x), module(x).detach())
     other = network()
     torch.testing.assert_close(torch.compile(other, backend="tilewright")(x), other(x).detach())
+
+
+def test_a_module_takes_ranges():
+    module = network()
+    model = tilewright.compile(module, torch.randn(5, 19), dims={"0.0": (1, 40)}, options=["--schedules=1"])
+    assert model.entries["main"].inputs[0].shape == (-1, 19)
+    for x in (torch.randn(1, 19), torch.randn(40, 19)):
+        torch.testing.assert_close(model(x), module(x).detach())
+
+
+def test_a_marked_range_is_compiled_once_and_kept_on_disk(compilations, tmp_path):
+    def attend(x):
+        batch, length, _ = x.shape
+        heads = x.reshape(batch, length, 2, 4).transpose(1, 2)
+        mixed = torch.nn.functional.scaled_dot_product_attention(heads, heads, heads, is_causal=True)
+        return mixed.transpose(1, 2).reshape(batch * length, 8) / length, length + 1
+
+    def check(*lengths):
+        torch.compiler.reset()
+        compiled = torch.compile(attend, backend="tilewright", options={"options": ["--schedules=1"]})
+        for length in lengths:
+            x = torch.randn(2, length, 8)
+            torch._dynamo.mark_dynamic(x, 1, min=2, max=200)
+            torch.testing.assert_close(compiled(x), attend(x))
+
+    check(5, 200, 77)
+    check(9)
+    assert len(compilations) == 1
+    (binary,) = (tmp_path / "cache").iterdir()
+    binary.write_bytes(binary.read_bytes()[:100])
+    check(9)
+    assert len(compilations) == 2
+
+
+def test_a_graph_that_takes_no_range_is_compiled_for_each_shape():
+    def stretch(x):
+        return torch.nn.functional.interpolate(x, size=7)
+
+    compiled, x = torch.compile(stretch, backend="tilewright"), torch.randn(1, 2, 5)
+    torch._dynamo.mark_dynamic(x, 2)
+    with pytest.warns(RuntimeWarning, match="each shape is compiled by itself"):
+        torch.testing.assert_close(compiled(x), stretch(x))
 
 
 def test_the_back_end_takes_options_and_broken_graphs(compilations):
