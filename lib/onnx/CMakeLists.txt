@@ -11,6 +11,6 @@ tilewright_compiler_library(
           ReductionOperators.cpp ResizeOperators.cpp SamplingOperators.cpp SequenceOperators.cpp ShapeOperators.cpp
           SignalOperators.cpp Tensor.cpp
           Extent.cpp LiveExtents.cpp Padded.cpp PaddedComposites.cpp PaddedMovement.cpp SelectionOperators.cpp
-          ShapeValues.cpp
+          Composites.cpp ShapeValues.cpp
   LINKS tilewright_extents tilewright_front)
 target_link_libraries(tilewright_onnx PRIVATE onnx_proto)

@@ -1,5 +1,6 @@
 #include "lib/onnx/Graph.h"
 
+#include "lib/onnx/Composites.h"
 #include "lib/onnx/ErrorTally.h"
 #include "lib/onnx/Node.h"
 
@@ -167,7 +168,7 @@ private:
 
   /// The node without its branches, as it stands in one call of the function around it.
   NodeData bind(const NodeData &node, const Scope &scope) {
-    NodeData bound{node.name, node.operatorName, node.inputs, node.outputs, node.attributes};
+    NodeData bound{node.name, node.operatorName, node.inputs, node.outputs, node.attributes, {}, node.composite};
     if (!scope.call)
       return bound;
     bound.name = scope.call->name + "/" + node.name;
@@ -204,7 +205,7 @@ private:
     }
     if (auto function = model_.functions.find(data.operatorName); function != model_.functions.end())
       return addCall(data, inputs, function->second);
-    const Operator *entry = findOperator(data.operatorName);
+    const Operator *entry = data.composite ? &kCompositeOperator : findOperator(data.operatorName);
     if (!entry) {
       error(data.name) << "operator " << data.operatorName << " is not supported; " << adviceFor(data.operatorName);
       return {};

@@ -1,12 +1,14 @@
 #include "tilewright/onnx/Import.h"
 
 #include "lib/onnx/CarriedTypes.h"
+#include "lib/onnx/Composites.h"
 #include "lib/onnx/Graph.h"
 #include "lib/onnx/LiveExtents.h"
 #include "tilewright/support/Suggest.h"
 #include "tilewright/tt/Composites.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -243,6 +245,19 @@ OwningOpRef<ModuleOp> importSchedule(StringRef path, const Model &model, InputEx
   return module;
 }
 
+std::vector<OwningOpRef<ModuleOp>> importSchedules(StringRef path, const Model &model, InputExtents extents,
+                                                   MLIRContext &context) {
+  context.loadDialect<func::FuncDialect, tt::TTDialect>();
+  Importer whole(path, model, context);
+  std::vector<OwningOpRef<ModuleOp>> modules;
+  if (!modules.emplace_back(whole.run(extents)))
+    return {};
+  for (const std::vector<DimensionRange> &ranges : chooseSchedules(*modules[0], whole.takeWork(), extents.schedules))
+    if (OwningOpRef<ModuleOp> schedule = importSchedule(path, model, extents, ranges, context))
+      modules.push_back(std::move(schedule));
+  return modules;
+}
+
 } // namespace
 } // namespace tilewright::importer
 
@@ -256,18 +271,39 @@ OwningOpRef<ModuleOp> tilewright::importOnnx(StringRef path, const InputExtents 
 
 std::vector<OwningOpRef<ModuleOp>> tilewright::importOnnxSchedules(StringRef path, InputExtents extents,
                                                                    MLIRContext &context, std::set<std::string> *files) {
-  context.loadDialect<func::FuncDialect, tt::TTDialect>();
   std::optional<importer::Model> model = importer::Model::read(path, context);
   if (!model)
     return {};
   if (files)
     files->merge(model->externalFiles);
-  importer::Importer whole(path, *model, context);
-  std::vector<OwningOpRef<ModuleOp>> modules;
-  if (!modules.emplace_back(whole.run(extents)))
+  return importer::importSchedules(path, *model, std::move(extents), context);
+}
+
+std::vector<OwningOpRef<ModuleOp>> tilewright::importOpenShapes(StringRef path, ModuleOp module, InputExtents extents) {
+  auto function = llvm::hasSingleElement(module.getOps()) ? dyn_cast<func::FuncOp>(module.getBody()->front()) : nullptr;
+  if (!function || !function.getBody().hasOneBlock() || function.front().empty() ||
+      !isa<func::ReturnOp>(function.front().back())) {
+    emitError(module.getLoc(), "a model whose shapes have ? is one func.func of one block");
     return {};
-  for (const std::vector<DimensionRange> &ranges : chooseSchedules(*modules[0], whole.takeWork(), extents.schedules))
-    if (OwningOpRef<ModuleOp> schedule = importer::importSchedule(path, *model, extents, ranges, context))
-      modules.push_back(std::move(schedule));
+  }
+  if (failed(verify(function, /*verifyRecursively=*/false)) || failed(verify(&function.front().back())))
+    return {};
+  std::optional<importer::Model> model = importer::modelOf(function);
+  if (!model)
+    return {};
+  auto modules = importer::importSchedules(path, *model, std::move(extents), *module.getContext());
+  for (OwningOpRef<ModuleOp> &each : modules) {
+    func::FuncOp padded = *each->getOps<func::FuncOp>().begin();
+    padded.setName(function.getName());
+    for (unsigned number = 0; number < function.getNumArguments(); ++number)
+      padded.setArgAttrs(number, function_interface_impl::getArgAttrs(function, number));
+    for (unsigned number = 0; number < function.getNumResults(); ++number)
+      padded.setResultAttrs(number, function_interface_impl::getResultAttrs(function, number));
+    for (NamedAttribute attribute : module->getDiscardableAttrs())
+      if (!each.get()->hasAttr(attribute.getName()))
+        each.get()->setAttr(attribute.getName(), attribute.getValue());
+    if (failed(verify(*each)))
+      return {};
+  }
   return modules;
 }

@@ -58,7 +58,7 @@ public:
   /// The reverse.
   Tensor tensorOf(Node &node, const LiveShape &elements, Integers shape, mlir::Type element);
   Tensor scalarOf(Node &node, const Extent &extent, mlir::Type element);
-  /// `result`, or if it is computed from shapes alone, a constant or a tensor that needs no arithmetic on the device.
+  /// `result`, or a constant or a hidden input that is known to equal it.
   Tensor followShapes(Node &node, Tensor result);
   bool isHiddenInput(mlir::BlockArgument argument) const;
 

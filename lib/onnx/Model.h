@@ -53,6 +53,8 @@ struct NodeData {
   mlir::DictionaryAttr attributes;
   /// The attributes that are graphs.
   std::vector<Graph> branches;
+  /// In place of an operator and its attributes: an op of a function in MLIR.
+  mlir::Operation *composite = nullptr;
 };
 
 struct Graph {

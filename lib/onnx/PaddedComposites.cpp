@@ -3,13 +3,47 @@
 #include "lib/onnx/Padded.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Composites.h"
+#include "tilewright/tt/Constants.h"
 
 #include "llvm/ADT/StringSwitch.h"
+
+#include <cmath>
 
 using namespace mlir;
 
 namespace tilewright::importer {
 namespace {
+
+/// `scores` with zeros where their columns are not live, if they are a scaled product whose right operand is smaller.
+Tensor withClearedColumns(Node &node, Value scores, Tensor isLive) {
+  if (auto product = scores.getDefiningOp<tt::MatmulOp>()) {
+    Tensor left(node, product.getLeft()), right(node, product.getRight());
+    bool pays =
+        right.rank() > 1 && right.extent(-1) == isLive.size() && right.size() < tt::typeOf(scores).getNumElements();
+    return pays ? left.matmul(isLive.select(right, 0)) : Tensor();
+  }
+  auto scaled = scores.getDefiningOp<tt::ElementwiseOp>();
+  if (!scaled || !llvm::is_contained({"mul", "div"}, scaled.getFunction()) || !tt::splatOf(scaled.getInputs()[1]))
+    return {};
+  Tensor inner = withClearedColumns(node, scaled.getInputs()[0], isLive);
+  return inner ? inner.apply(scaled.getFunction(), {Tensor(node, scaled.getInputs()[1])}) : inner;
+}
+
+/// Hides the last columns of attention's scores through the mask that they have anyway, so that they keep their form
+/// and each takes no more steps. Null if they have none.
+Tensor throughOwnMask(Node &node, Tensor scores, Tensor isLive) {
+  auto op = scores ? scores.value().getDefiningOp<tt::ElementwiseOp>() : nullptr;
+  if (!op || !llvm::is_contained({"add", "select"}, op.getFunction()))
+    return {};
+  auto operand = [&](size_t i) { return Tensor(node, op.getInputs()[i]); };
+  if (op.getFunction() == "select") {
+    auto fill = dyn_cast_if_present<FloatAttr>(tt::splatOf(op.getInputs()[2]));
+    return fill && fill.getValue().isNegInfinity() ? (operand(0) & isLive).select(operand(1), operand(2)) : Tensor();
+  }
+  Tensor cleared =
+      operand(1).size() < operand(0).size() ? withClearedColumns(node, op.getInputs()[0], isLive) : Tensor();
+  return cleared ? cleared + isLive.select(operand(1), -INFINITY) : cleared;
+}
 
 class Rules {
 public:
@@ -122,6 +156,9 @@ private:
       axes.push_back(left.axes[across - 1]);
     if (right.rank() > 1)
       axes.push_back(right.axes.back());
+    for (const Padded &operand : x_)
+      if (!operand.varyingAxes().empty())
+        node_.live().addWork(operand.axes, /*isProduct=*/false);
     LiveAxes work = axes;
     work.push_back(depth);
     return result(make(), axes, work);
@@ -213,7 +250,11 @@ private:
   Tensor softmax() {
     Padded &x = x_[0];
     int64_t along = axis();
-    x.fill(along, neutralFor("max", x.data));
+    Tensor isLive = along == x.rank() - 1 && x.data.isFloat() ? x.isLive(along) : Tensor();
+    if (Tensor masked = isLive ? throughOwnMask(node_, x.data, isLive) : isLive)
+      x.data = masked;
+    else
+      x.fill(along, neutralFor("max", x.data));
     x.data = make();
     x.clearedAxis = setting<bool>("log") ? std::nullopt : std::optional(along);
     // It finds the largest, the powers and their sum, and scales.

@@ -1,6 +1,6 @@
 // Resize works on one axis at a time: each output is a weighted sum of a few inputs, at places known beforehand.
 
-#include "lib/onnx/Node.h"
+#include "lib/onnx/Padded.h"
 #include "tilewright/tt/Composites.h"
 
 #include <cmath>
@@ -36,8 +36,19 @@ public:
 
   bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
 
-  Tensor run(ArrayRef<Axis> axes) {
-    Tensor x = node_.input(0);
+  /// Whether an output's place in the input is the same however long that is, at this scale.
+  bool ignoresExtent(double scale) const {
+    return !excludesOutside_ &&
+           (coordinates_ == "pytorch_half_pixel"
+                ? scale >= 1
+                : llvm::is_contained({"asymmetric", "half_pixel", "tf_half_pixel_for_nn"}, coordinates_));
+  }
+  /// Whether no output reads beyond the last element, even before its place is clamped.
+  bool staysInside() const {
+    return mode_ == "nearest" && coordinates_ == "asymmetric" && (rounding_ == "floor" || rounding_.empty());
+  }
+
+  Tensor run(Tensor x, ArrayRef<Axis> axes) {
     Type element = x.element();
     if (mode_ != "nearest")
       x = x.widened().asReals();
@@ -152,22 +163,58 @@ private:
   bool excludesOutside_, antialiases_;
 };
 
+/// The scale from one extent to another, if that is a whole number or one over such; else 0.
+double wholeRatio(const Extent &from, const Extent &to) {
+  if (std::optional<int64_t> up = to.over(from).value_or(from).known(); up && !from.known())
+    return static_cast<double>(*up);
+  std::optional<int64_t> down = from.over(to).value_or(from).known();
+  return down && !from.known() ? 1 / static_cast<double>(*down) : 0;
+}
+
+/// Makes an axis that varies as long as its bound, with its last element repeated. Returns the result's extent.
+Extent extendToBound(Node &node, const Resizer &resizer, Tensor &x, int64_t axis, double scale) {
+  Extent from = x.liveExtent(axis);
+  double factor = std::max(scale, 1 / scale);
+  if (!node.require(scale > 0 && factor == std::trunc(factor) && factor < INT16_MAX && resizer.ignoresExtent(scale),
+                    mustBeFixed("this kind of Resize", from)))
+    return 0;
+  Padded padded(node, x);
+  padded.closeGaps(axis);
+  int64_t bound = padded.data.extent(axis);
+  if (!resizer.staysInside() || scale < 1)
+    padded.data = padded.data.gather(node.iota(bound).apply("min", {(from - 1).atLeast(0)}), axis);
+  x = padded.with(axis, bound);
+  return scale > 1 ? from * static_cast<int64_t>(factor) : from.floorDiv(static_cast<int64_t>(factor));
+}
+
 Tensor resize(Node &node, bool isOld) {
   Resizer resizer(node, isOld);
   Tensor x = node.input(0);
   Shape chosen = node.integers("axes", axesFrom(0, x.rank()));
   StringRef policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   bool givesSizes = node.hasInput(3) && node.input(3).size() > 0;
-  SmallVector<double> given = node.has("scales") ? node.reals("scales")
-                                                 : node.constantNumbers(givesSizes ? 3
-                                                                        : isOld    ? 1
-                                                                                   : 2);
+  LiveShape sizes = givesSizes ? node.extents(3) : LiveShape();
+  SmallVector<double> given = givesSizes
+                                  ? llvm::to_vector_of<double>(llvm::map_range(sizes, std::mem_fn(&Extent::constant)))
+                              : node.has("scales") ? node.reals("scales")
+                                                   : node.constantNumbers(isOld ? 1 : 2);
   SmallVector<double> region = resizer.crops() ? node.constantNumbers(1) : SmallVector<double>();
   if (!node.require(given.size() == chosen.size() && (!resizer.crops() || region.size() == 2 * chosen.size()),
                     "scales or sizes need one entry for each axis, and roi two"))
     return {};
   SmallVector<Axis> axes;
+  SmallVector<std::pair<int64_t, Extent>> limits;
   for (auto [i, axis, number] : llvm::enumerate(chosen, given)) {
+    if (Extent live = x.liveExtent(x.checkedAxis(axis)); !live.known() && !resizer.crops() && policy == "stretch") {
+      double scale = givesSizes ? wholeRatio(live, sizes[i]) : number;
+      if (scale == 1)
+        continue;
+      axis = x.checkedAxis(axis);
+      limits.emplace_back(axis, extendToBound(node, resizer, x, axis, scale));
+      number = givesSizes ? static_cast<double>(x.extent(axis)) * scale : number;
+    } else if (givesSizes && !sizes[i].known()) {
+      return node.fail(mustBeFixed("Resize", sizes[i]));
+    }
     int64_t from = x.extent(x.checkedAxis(axis));
     double exact = givesSizes ? number : from * number;
     Axis &added = axes.emplace_back(Axis{axis, from, exact, givesSizes ? number : std::floor(static_cast<float>(exact)),
@@ -187,7 +234,10 @@ Tensor resize(Node &node, bool isOld) {
       axis.to = std::floor(axis.exact + 0.5);
     }
   }
-  return resizer.run(axes);
+  x = node.hasFailed() ? x : resizer.run(x, axes);
+  for (const auto &[axis, extent] : node.hasFailed() ? decltype(limits)() : limits)
+    x = x.limited(axis, extent);
+  return x;
 }
 
 const Operator kResizeOperators[] = {

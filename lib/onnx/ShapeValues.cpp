@@ -270,7 +270,12 @@ Tensor LiveExtents::followShapes(Node &node, Tensor result) {
   std::optional<LiveShape> elements = workOut(node, op);
   if (!elements)
     return result;
-  return tensorOf(node, *elements, result.shape(), result.element());
+  // The runtime works out single numbers. The device does a vector's arithmetic sooner than it joins its elements.
+  if (elements->known() || (elements->size() == 1 && !elements->front().comesFromData()))
+    return tensorOf(node, *elements, result.shape(), result.element());
+  elements_[result.value()] = *elements;
+  shapes_.insert(result.value());
+  return result;
 }
 
 } // namespace tilewright::importer

@@ -29,13 +29,16 @@ public:
   Estimator(ModuleOp module, ArrayRef<Work> work, bool usesMatrixUnit) {
     tt::Estimates estimates(module);
     double workers = estimates.chip.workerRows * estimates.chip.workerColumns;
+    int64_t elementBytes = usesMatrixUnit ? 2 : 4;
     for (const Work &each : work) {
-      // A product brings two tiles, and any other composite reads one and writes one.
-      int64_t cycles = 2 * estimates.tileMove;
-      if (each.isProduct)
-        cycles += usesMatrixUnit ? estimates.matrixProduct : estimates.vectorProduct;
+      // A product reuses its tiles. Any other composite brings each across the chip, which all workers share.
+      double cycles =
+          each.isProduct
+              ? static_cast<double>(usesMatrixUnit ? estimates.matrixProduct : estimates.vectorProduct) / workers
+              : static_cast<double>(estimates.crossingCycles(elementBytes * kTileSide * kTileSide));
+      cycles += static_cast<double>(2 * estimates.tileMove) / workers;
       auto alike = llvm::find_if(kinds_, [&](const auto &kind) { return kind.first == each; });
-      (alike == kinds_.end() ? kinds_.emplace_back(each, 0) : *alike).second += static_cast<double>(cycles) / workers;
+      (alike == kinds_.end() ? kinds_.emplace_back(each, 0) : *alike).second += cycles;
       fixed_ += each.isProduct ? static_cast<double>(estimates.region) : 0;
     }
     int64_t weights = 0;
@@ -43,8 +46,8 @@ public:
       for (Value operand : isa<tt::MatmulOp, tt::ConvOp>(op) ? op->getOperands() : op->getOperands().take_front(0))
         weights += tt::isConstant(operand) ? tt::typeOf(operand).getNumElements() : 0;
     });
-    fixed_ += static_cast<double>(estimates.region + estimates.latency +
-                                  estimates.crossingCycles(weights * (usesMatrixUnit ? 2 : 4)));
+    fixed_ +=
+        static_cast<double>(estimates.region + estimates.latency + estimates.crossingCycles(weights * elementBytes));
   }
 
   double cyclesAt(const Point &point) const {

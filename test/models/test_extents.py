@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from harness import TOLERANCES, ToolError, compare, ints, normal, reference, tool
+from onnx import numpy_helper
 from ranges import Binary, declare
 
 rng = np.random.default_rng(0)
@@ -18,6 +19,11 @@ WEIGHTS = NUMBERS | {
     "g": normal(rng, 6),
     "table": normal(rng, 40, 6),
     "half": np.float32(0.5),
+    "yes": np.array(True),
+    "hidden": np.float32(-np.inf),
+    "double": np.float32([1, 1, 2, 3]),
+    "halve": np.float32([1, 1, 0.5, 1]),
+    "factors": ints(1, 1, 2, 2),
     "pads": ints(0, 2, 1, 1, 3, 0),
     "filters": normal(rng, 4, 3, 3, 3),
     "spreaders": normal(rng, 3, 2, 4, 3),
@@ -32,6 +38,8 @@ SEQUENCES = {
     "integers": """i = Cast<to=6>(x) y = ReduceMin(i, k1) z = ReduceProd(i, k0)
         p = Greater(x, half) u = ReduceMin(p, k1)""",
     "attention": "t = Transpose<perm=[0,2,1]>(x) q = MatMul(x, t) p = Softmax(q) y = MatMul(p, x) z = MatMul(t, x)",
+    "masked attention": """t = Transpose<perm=[0,2,1]>(x) q = MatMul(x, t) h = Mul(q, half) m = ReduceMax(t, k1)
+        a = Add(h, m) y = Softmax(a) p = Greater(m, half) n = Or(p, yes) e = Where(n, q, hidden) z = Softmax(e)""",
     "norms": "y = LayerNormalization(x, g) z = LayerNormalization<axis=1>(x, g) u = LogSoftmax<axis=1>(x)",
     "merged rows": "f = Flatten<axis=2>(x) m = MatMul(f, w) h = Shape(x) y = Reshape(m, h) z = Softmax<axis=0>(m)",
     "heads": SIZES + "h = Concat<axis=0>(b, km1, k2, k3) r = Reshape(x, h) y = Transpose<perm=[0,2,1,3]>(r)",
@@ -59,6 +67,9 @@ IMAGES = {
     "pools": """y = MaxPool<kernel_shape=[3,2], strides=[2,2], pads=[1,0,1,0], ceil_mode=1>(x)
         z = AveragePool<kernel_shape=[3,3], strides=[2,1], pads=[1,1,1,1]>(x)
         u = AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, count_include_pad=1>(x)""",
+    "resizing": """y = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, "", double)
+        z = Resize<mode="linear">(x, "", halve)
+        s = Shape(x) t = Mul(s, factors) u = Resize<mode="cubic">(x, "", "", t)""",
     "instance norm": "y = InstanceNormalization(x, c, c)",
 }
 
@@ -105,6 +116,13 @@ def test_merging_and_splitting_dimensions_moves_nothing(tmp_path):
     Binary(tmp_path, model_of("float[B, S, 6] x", body), "--dim=B=1..3", "--dim=S=1..37")
     text = tool("tt-compile", tmp_path / "model.onnx", "--dim=B=1..3", "--dim=S=1..37", "--emit=tt")
     assert set(re.findall(r"= tt\.(\w+)", text)) == {"reshape", "matmul"}
+
+
+def test_a_vector_of_positions_takes_one_hidden_input(tmp_path):
+    model = model_of("float[S, 6] x", "s = Shape<end=1>(x) y = Add(positions, s)")
+    model.graph.initializer.append(numpy_helper.from_array(np.arange(64), "positions"))
+    Binary(tmp_path, model, "--dim=S=1..9").check(values(4, 6))
+    assert tool("tt-compile", tmp_path / "model.onnx", "--dim=S=1..9", "--emit=tt").count('"tt.extent.') == 1
 
 
 def test_a_short_call_runs_a_schedule_of_its_own(tmp_path):
@@ -176,6 +194,44 @@ def test_an_index_beyond_the_extent_fails_the_call(tmp_path):
 def test_what_cannot_vary_is_refused(body, flag, message, tmp_path):
     with pytest.raises(ToolError, match=re.escape(message)):
         Binary(tmp_path, model_of("float[n, 6] x", body), flag)
+
+
+OPEN = """func.func @main(%x: tensor<?x?x4xf32> {tt.name = "x"})
+    -> (tensor<?x4xf32> {tt.name = "y"}, tensor<?x?x4xf32>) {
+  %two = arith.constant dense<2.0> : tensor<f32>
+  %rows = tt.reshape %x : (tensor<?x?x4xf32>) -> tensor<?x4xf32>
+  %doubled = tt.elementwise mul %rows, %two : (tensor<?x4xf32>, tensor<f32>) -> tensor<?x4xf32>
+  %y = tt.softmax %doubled axis 0 : tensor<?x4xf32>
+  %rest = tt.slice %x starts [0, 1, 0] sizes [9, 3, 4] : (tensor<?x?x4xf32>) -> tensor<?x?x4xf32>
+  %z = tt.pad %rest low [0, 0, 0] high [1, 0, 0] fill(7.0 : f32) : (tensor<?x?x4xf32>) -> tensor<?x?x4xf32>
+  return %y, %z : tensor<?x4xf32>, tensor<?x?x4xf32>
+}"""
+
+
+def test_open_dimensions_in_mlir(tmp_path):
+    source, binary = tmp_path / "model.mlir", tmp_path / "model.ttb"
+    source.write_text(OPEN)
+    flags = ["--dim=x.0=1..3", "--dim=x.1=1..9", "--schedules=1", "-o", binary]
+    tool("tt-compile", source, *flags)
+    for x in (normal(rng, 2, 3, 4), normal(rng, 1, 9, 4)):
+        np.save(tmp_path / "x.npy", x)
+        files = [f"--output=y={tmp_path / 'y.npy'}", f"--output={tmp_path / 'z.npy'}", f"--input={tmp_path / 'x.npy'}"]
+        tool("tt-exec", binary, "--device=sim:garbage", *files)
+        powers = np.exp(2 * x.reshape(-1, 4))
+        compare(np.load(tmp_path / "y.npy"), powers / powers.sum(0), TOLERANCES["f32"])
+        compare(np.load(tmp_path / "z.npy"), np.pad(x[:, 1:4], [(0, 1), (0, 0), (0, 0)], constant_values=7), 0)
+    with pytest.raises(ToolError, match="dimension 'x.1' is symbolic"):
+        tool("tt-compile", source, flags[0], "-o", binary)
+    softmax = "tt.softmax %doubled axis 0 : tensor<?x4xf32>"
+    for wrong, message in [
+        ("math.exp %doubled : tensor<?x4xf32>", "cannot be in a function whose shapes have ?"),
+        ('"tt.softmax"(%doubled) : (tensor<?x4xf32>) -> tensor<?x4xf32>', "requires attribute 'axis'"),
+        ('"tt.matmul"(%doubled) : (tensor<?x4xf32>) -> tensor<?x4xf32>', "expected 2 operands"),
+        (softmax.replace("axis 0", "axis 2"), "axis 2 is out of range"),
+    ]:
+        source.write_text(OPEN.replace(softmax, wrong))
+        with pytest.raises(ToolError, match=re.escape(message)):
+            tool("tt-compile", source, *flags)
 
 
 DECODER = """

@@ -54,6 +54,10 @@ class Program:
                 self.tensors.append(y)
         self.outputs += {self.tensors[-1].name: None, self.pick(self.tensors[1:]).name: None}
 
+    def declare(self, model):
+        """Gives the model's inputs their shapes, and returns the flags that those need."""
+        return []
+
     def pick(self, choices):
         return choices[self.rng.integers(len(choices))]
 
@@ -278,6 +282,61 @@ class LargeProgram(Program):
         return self.emit(f"Gather<axis=-2>({x.name}, {order})", x.shape, x.exact)
 
 
+class VaryingProgram(Program):
+    """Is compiled for more than its one call needs. The simulator has garbage beyond each extent."""
+
+    most_elements = 12_000
+
+    def declare(self, model):
+        ranges = {}
+        for given in model.graph.input:
+            for axis, dimension in enumerate(given.type.tensor_type.shape.dim):
+                extent = dimension.dim_value
+                if extent > 1 and given.name not in self.settings and self.rng.random() < 0.8:
+                    dimension.dim_param = f"n{extent}" if self.rng.random() < 0.7 else f"{given.name}_{axis}"
+                    lowest, room = self.pick([0, 1, 2]), self.pick([0, 1, 2, extent // 3, extent])
+                    ranges.setdefault(dimension.dim_param, f"{lowest}..{extent + room}")
+        return [f"--dim={name}={ends}" for name, ends in ranges.items()] + [f"--schedules={self.pick([1, 1, 1, 2])}"]
+
+    def grow(self):
+        self.settings = set()
+        super().grow()
+
+    def computed(self, name):
+        """The same integers from an input, with some room around them."""
+        values = self.weights[name]
+        self.settings.add(given := self.add(self.inputs, values))
+        lowest = np.maximum(values - 2, np.minimum(values, 1))
+        highest = values + self.rng.integers(0, 3, values.shape)
+        raised = super().emit(f"Max({given}, {self.numbers(*lowest)})", (), True)
+        return super().emit(f"Min({raised.name}, {self.numbers(*highest)})", (), True).name
+
+    def measured(self, name):
+        """The same integers, as the shape of an input."""
+        return super().emit(f"Shape({self.input(tuple(self.weights[name])).name})", (), True).name
+
+    def emit(self, call, shape, exact):
+        operator, *operands = re.findall(r"\w+", call)
+        ways = {"Reshape": [self.computed, self.measured, self.measured], "Expand": [self.computed, self.measured]}
+        ways |= {"Slice": [self.computed, str], "Pad": [self.computed, str]}
+        if operator in ways and math.prod(shape) <= self.most_elements:
+            for name in operands[1 : 3 if operator == "Slice" else 2]:
+                call = re.sub(rf"\b{name}\b", self.pick(ways[operator])(name), call)
+        return super().emit(call, shape, exact)
+
+    def step_expand(self, x):
+        """An extent that only happens to be 1 does not broadcast."""
+        shape = (self.pick(EXTENTS), *x.shape)
+        return self.emit(f"Expand({x.name}, {self.numbers(*shape)})", shape, x.exact) if len(shape) <= 4 else None
+
+    def step_compress(self, x):
+        axis = self.axis(x)
+        keep = self.rng.random(x.shape[axis]) < 0.6
+        keep[self.rng.integers(len(keep))] = True
+        call = f"Compress<axis={axis}>({x.name}, {self.add(self.inputs, keep)})"
+        return self.emit(call, self.replaced(x, axis, keep.sum()), x.exact)
+
+
 def seeds(usual):
     return range(*map(int, os.environ.get("TILEWRIGHT_SEEDS", usual).split(":")))
 
@@ -285,8 +344,10 @@ def seeds(usual):
 def check_program(program, precision, target="n150", pins=None, worker_rows=None, place=0):
     print("\n".join(program.lines), *(f"{name}: {value.shape}" for name, value in program.inputs.items()), sep="\n")
     model = build("\n".join(program.lines), program.inputs, program.weights, program.outputs)
+    flags = program.declare(model)
+    print(*flags)
     source = (plan_of(model, precision, place), len(program.outputs)) if place else model
-    result = run(source, program.inputs, precision, target, pins, worker_rows=worker_rows)
+    result = run(source, program.inputs, precision, target, pins, worker_rows=worker_rows, flags=flags)
 
     # A sum may cancel, so errors are weighed against the largest value anywhere on the way.
     names = [tensor.name for tensor in program.tensors[1:]]
@@ -312,6 +373,11 @@ def check_program(program, precision, target="n150", pins=None, worker_rows=None
 @pytest.mark.parametrize("seed", seeds("0:80"))
 def test_random_program(seed):
     check_program(Program(seed), ["f32", "bf16", "bf16", "bfp8"][seed % 4])
+
+
+@pytest.mark.parametrize("seed", seeds("0:16"))
+def test_random_program_whose_extents_vary(seed):
+    check_program(VaryingProgram(3000 + seed), ["f32", "bf16"][seed % 2], "n300" if seed % 8 == 7 else "n150")
 
 
 @pytest.mark.parametrize("seed", seeds("0:16"))

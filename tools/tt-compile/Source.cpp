@@ -4,6 +4,7 @@
 #include "tilewright/tt/Primitives.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -28,6 +29,13 @@ LogicalResult printByName(const std::string &path, Diagnostic &diagnostic) {
   for (const Diagnostic &note : diagnostic.getNotes())
     llvm::WithColor::note(llvm::errs(), place) << note << "\n";
   return success();
+}
+
+bool hasOpenShapes(ModuleOp module) {
+  auto isOpen = [](Type type) { return isa<RankedTensorType>(type) && !cast<RankedTensorType>(type).hasStaticShape(); };
+  return !module.getBodyRegion().empty() && llvm::any_of(module.getOps<func::FuncOp>(), [&](func::FuncOp function) {
+    return !function.isExternal() && llvm::any_of(function.front().getArgumentTypes(), isOpen);
+  });
 }
 
 } // namespace
@@ -57,7 +65,7 @@ OwningOpRef<ModuleOp> Source::parse(std::unique_ptr<llvm::MemoryBuffer> text) {
   // The parser takes a manager's first buffer, and the diagnostics need all of them.
   llvm::SourceMgr alone;
   alone.AddNewSourceBuffer(std::move(text), {});
-  return parseSourceFile<ModuleOp>(alone, &context_);
+  return parseSourceFile<ModuleOp>(alone, ParserConfig(&context_, /*verifyAfterParse=*/false));
 }
 
 Modules Source::readMlir() {
@@ -90,6 +98,22 @@ Modules Source::readMlir() {
   return modules;
 }
 
+Modules Source::bindShapes(Modules modules, const InputExtents &extents) {
+  if (modules.empty() || llvm::any_of(modules, [](const OwningOpRef<ModuleOp> &module) { return !module; }))
+    return {};
+  if (modules.size() == 1 && hasOpenShapes(*modules[0]))
+    return importOpenShapes(path_, *modules[0], extents);
+  if (!extents.dimensions.empty() || !extents.ranges.empty() || !extents.shapes.empty()) {
+    error() << (extents.shapes.empty() ? "--dim" : "--shape")
+            << " binds symbolic dimensions, but no input of this model has a ?";
+    return {};
+  }
+  for (OwningOpRef<ModuleOp> &module : modules)
+    if (failed(verify(*module)))
+      return {};
+  return modules;
+}
+
 Modules Source::read(const std::string &path, const InputExtents &extents) {
   turnTo(path);
   progress_.show("reading " + path);
@@ -101,13 +125,8 @@ Modules Source::read(const std::string &path, const InputExtents &extents) {
     modules = importOnnxSchedules(path_, extents, context_, &files_);
   else if (extension != ".mlir" && extension != ".mlirbc" && path_ != "-")
     error() << "the name must end in .onnx, .mlir or .mlirbc, or be - for MLIR on the standard input";
-  else if (!extents.dimensions.empty() || !extents.ranges.empty() || !extents.shapes.empty())
-    error() << (extents.shapes.empty() ? "--dim" : "--shape")
-            << " binds the dimensions of an ONNX model; MLIR input has static shapes";
   else
-    modules = readMlir();
-  if (llvm::any_of(modules, [](const OwningOpRef<ModuleOp> &module) { return !module; }))
-    modules.clear();
+    modules = bindShapes(readMlir(), extents);
   return modules;
 }
 

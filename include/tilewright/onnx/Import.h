@@ -36,4 +36,9 @@ std::vector<mlir::OwningOpRef<mlir::ModuleOp>> importOnnxSchedules(llvm::StringR
                                                                    mlir::MLIRContext &context,
                                                                    std::set<std::string> *files = nullptr);
 
+/// The same for a function of composites whose arguments have `?` dimensions, each called after its argument and axis.
+/// The module has not been verified, since composites want static shapes.
+std::vector<mlir::OwningOpRef<mlir::ModuleOp>> importOpenShapes(llvm::StringRef path, mlir::ModuleOp module,
+                                                                InputExtents extents);
+
 } // namespace tilewright
