@@ -34,6 +34,11 @@ def write_all(folder):
     ends = {"zero": np.int64(0), "one": np.int64(1)}
     onnx.save(declare("int64 n", "[count] y = Range(zero, n, one)", ends), folder / "count.onnx")
 
+    decoder = declare("float[1, 2] key, float[past, 2] past", "present = Concat<axis=0>(past, key)", {}, ["present"])
+    decoder.graph.input[1].name = decoder.graph.node[0].input[0] = "past_key_values.0.key"
+    decoder.graph.output[0].name = decoder.graph.node[0].output[0] = "present.0.key"
+    onnx.save(decoder, folder / "decoder.onnx")
+
     table = {"table": rng.permutation(50)}
     np.save(folder / "prompt.npy", ints(3, 1, 4))
     body = "followers = Gather(table, prompt) next_token = ReduceMax(followers)"

@@ -34,6 +34,33 @@ TEST(Api, DescribesItsEntryPoints) {
   EXPECT_STREQ(tw_type_name(tw::typeOf<long long>()), "i64");
 }
 
+TEST(Api, DescribesExtentsThatVary) {
+  tw::Model model(GROWING_TTB);
+  tw::Entry entry = model.entries().at(0);
+  ASSERT_EQ(entry.inputs.size(), 2U);
+  EXPECT_THAT(entry.outputs.at(0).shape, ElementsAre(-1));
+  size_t count = 0;
+  const tw_dimension *dimensions = tw_model_dimensions(model.handle(), 0, &count);
+  ASSERT_EQ(count, 2U);
+  EXPECT_STREQ(dimensions[1].name, "list.0");
+  EXPECT_THAT((std::array{dimensions[1].input, dimensions[1].axis}), ElementsAre(1, 0));
+  EXPECT_THAT((std::array{dimensions[1].lowest, dimensions[1].highest}), ElementsAre(0, 5));
+  EXPECT_EQ(tw_model_dimensions(model.handle(), 1, &count), nullptr);
+}
+
+TEST(Api, StateGrowsOnlyInCallsThatSucceed) {
+  tw::Model model(GROWING_TTB);
+  auto append = [&](const Integers &picks) { return model.enqueue("", {{"picks", picks, {std::ssize(picks)}}}); };
+  model.set({"list", Integers{7}, {1}});
+  tw::Call first = append({2, 0}), wrong = append({1, 3}), second = append({1});
+  EXPECT_THAT(first.output().copy<int32_t>(), ElementsAre(7, 30, 10));
+  EXPECT_THAT(errorOf([&] { wrong.output(); }), HasSubstr("index 3 is out of range"));
+  EXPECT_THAT(second.output().copy<int32_t>(), ElementsAre(7, 30, 10, 20));
+  EXPECT_EQ(errorOf([&] { append({0, 0, 0, 0}); }), "dimension 'picks.0' is 4, outside its range 1..3");
+  EXPECT_THAT(append({0, 1, 2}).output().shape, ElementsAre(7));
+  EXPECT_EQ(errorOf([&] { append({0}); }), "dimension 'list.0' is 7, outside its range 0..5");
+}
+
 TEST(Api, KeepsStateAndWhatWasSet) {
   tw::Model model(COUNTER_TTB);
   model.enqueue("start", {{"", kRising, {3}}}, std::vector<std::string>());

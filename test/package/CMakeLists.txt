@@ -21,5 +21,10 @@ add_custom_command(
   OUTPUT counter.ttb
   COMMAND tt-compile ${CMAKE_CURRENT_SOURCE_DIR}/counter.mlir -o counter.ttb
   DEPENDS tt-compile counter.mlir)
-target_sources(api_test PRIVATE counter.ttb)
-target_compile_definitions(api_test PRIVATE COUNTER_TTB="${CMAKE_CURRENT_BINARY_DIR}/counter.ttb")
+add_custom_command(
+  OUTPUT growing.ttb
+  COMMAND tt-compile ${CMAKE_CURRENT_SOURCE_DIR}/growing.mlir --dim picks.0=1..3 --dim list.0=0..5 -o growing.ttb
+  DEPENDS tt-compile growing.mlir)
+target_sources(api_test PRIVATE counter.ttb growing.ttb)
+target_compile_definitions(api_test PRIVATE COUNTER_TTB="${CMAKE_CURRENT_BINARY_DIR}/counter.ttb"
+                                            GROWING_TTB="${CMAKE_CURRENT_BINARY_DIR}/growing.ttb")

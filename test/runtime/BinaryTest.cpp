@@ -57,6 +57,27 @@ TEST_F(BinaryTest, SurvivesItsFile) {
   EXPECT_EQ(reinterpret_cast<uintptr_t>(copy.weights[0].data()) % 4096, 0U);
 }
 
+TEST_F(BinaryTest, MalformedExtentsAreRefused) {
+  binary_.dimensions = {{"rows", 1, 40}};
+  binary_.inputs[0].extents = {ExtentFormula::variable(0), ExtentFormula::constant(40)};
+  binary_.conditions = {{ExtentFormula::variable(0), ExtentFormula::constant(39), false, "at most 39"}};
+  binary_.schedules = {binary_};
+  ASSERT_TRUE(succeeds(writeBinary(path_, binary_)));
+  Binary copy = valueOf(readBinary(path_));
+  EXPECT_TRUE(copy.schedules.at(0).inputs == binary_.inputs && copy.conditions == binary_.conditions);
+
+  auto changed = [&](auto change) {
+    Binary other = binary_;
+    change(other);
+    return verify(other);
+  };
+  EXPECT_TRUE(failsWith(changed([](Binary &b) { b.dimensions[0].highest = 41; }), "does not suit the dimensions"));
+  EXPECT_TRUE(failsWith(changed([](Binary &b) { b.inputs[0].extents[0] = ExtentFormula::variable(1); }), "malformed"));
+  EXPECT_TRUE(
+      failsWith(changed([](Binary &b) { b.conditions[0].left.append(ExtentFormula::Add, 0, 1); }), "malformed"));
+  EXPECT_TRUE(failsWith(changed([](Binary &b) { b.schedules[0].outputs[0].name = "other"; }), "a schedule has other"));
+}
+
 TEST_F(BinaryTest, TheFirstVersionStaysReadable) {
   Binary old = valueOf(readBinary(VERSION1_BINARY));
   EXPECT_TRUE(old.inputs == std::vector{matrixBinding("x", ElementType::I32, 2, 3)});
