@@ -37,7 +37,9 @@ GenericOp split(GenericOp reduction, int64_t splits) {
   SmallVector<Value> parts;
   for (Value result : partial.getResults()) {
     Type element = elementTypeOf(result);
-    result.setType(RankedTensorType::get(shape, element, TilesAttr::get(context, exactFormatOf(element))));
+    // Parts are laid side by side as words, booleans too.
+    Format format = element.isInteger(1) ? Format::F32 : exactFormatOf(element);
+    result.setType(RankedTensorType::get(shape, element, TilesAttr::get(context, format)));
     parts.push_back(
         buildView(builder, reduction.getLoc(), result, AffineMap::get(domain.size(), 0, index, context), domain));
   }

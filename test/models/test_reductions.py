@@ -106,3 +106,13 @@ def test_what_lies_beyond_a_row_adds_nothing_to_its_sum(rng, width, precision):
     x = rng.uniform(1, 2, (40, width)).astype(np.float32)
     body = "r = Reciprocal(x)  s = ReduceSum(r, last)  p = MatMul(r, w)  y = Add(p, s)"
     check(body, {"x": x}, {"last": ints(1), "w": normal(rng, width, 8)}, precision=precision)
+
+
+def test_every_part_of_a_long_line_of_booleans_counts():
+    """State lies in one row of tiles, so the parts of its reduction lie along the columns."""
+    source = """func.func @main(%x: tensor<1x600xi1> {tt.state}) -> tensor<1xi1> {
+      %y = tt.reduce max %x axes [1] : (tensor<1x600xi1>) -> tensor<1xi1>
+      return %y : tensor<1xi1>
+    }"""
+    for place in (521, 599, 600):
+        assert run((source, 1), {"x": np.arange(600)[None] == place}).outputs[0].tolist() == [place < 600]
