@@ -256,7 +256,9 @@ private:
     else
       x.fill(along, neutralFor("max", x.data));
     x.data = make();
-    x.clearedAxis = setting<bool>("log") ? std::nullopt : std::optional(along);
+    // A line without any live element has only NaNs.
+    bool clears = !setting<bool>("log") && given_[0].liveExtent(along).lowest() > 0;
+    x.clearedAxis = clears ? std::optional(along) : std::nullopt;
     // It finds the largest, the powers and their sum, and scales.
     for (int pass = 0; pass < 4; ++pass)
       node_.live().addWork(x.axes, /*isProduct=*/false);

@@ -1,5 +1,6 @@
 // Operators that select some elements, so that their results' extents come from data.
 
+#include "lib/onnx/Loops.h"
 #include "lib/onnx/Padded.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Constants.h"
@@ -157,7 +158,7 @@ struct Boxes {
   std::array<Tensor, 2> low, high;
 };
 
-/// Each round takes the best box that is left of each class, and drops those that it overlaps.
+/// Each step of a loop takes the best box that is left of each class, and drops those that it overlaps.
 Tensor suppressBoxes(Node &node) {
   Tensor corners = node.input(0).widened(), scores = node.input(1).widened();
   bool areCentred = node.flag("center_point_box");
@@ -178,29 +179,20 @@ Tensor suppressBoxes(Node &node) {
   LiveShape most = node.hasInput(2) ? node.extents(2) : LiveShape(0);
   if (!node.require(most.size() == 1, "max_output_boxes_per_class must be one integer"))
     return {};
-  constexpr int64_t kMostRounds = 256;
-  Extent limit = most[0].clamp(0, isLeft.extent(2));
-  std::optional<int64_t> bound = node.live().boundGivenTo(node, limit.highest() > kMostRounds);
-  int64_t rounds = std::min(limit.highest(), bound.value_or(INT64_MAX));
-  if (!node.require(rounds <= kMostRounds, "at most " + Twine(kMostRounds) +
-                                               " boxes of a class can be kept; pass --bound '" + node.data().name +
-                                               "=N', with the most that a call may need"))
-    return {};
-  if (rounds == 0 || isLeft.size() == 0)
+  Loop loop{.count = most[0].clamp(0, isLeft.extent(2)), .carried = {isLeft.value()}, .areReversed = {false}};
+  if (loop.count == 0 || isLeft.size() == 0 || node.hasFailed())
     return node.vector({}).reshape({0, 3});
-  SmallVector<Tensor> winners, areValid;
-  for (int64_t round = 0; round < rounds; ++round) {
-    Tensor best = node.make("argmax", isLeft.select(scores, -INFINITY), {{"axis", int64_t{2}}}).asWords().unsqueeze(2);
-    winners.push_back(best);
-    areValid.push_back(isLeft.reduce("max", 2));
-    Tensor isBest = node.iota(isLeft.extent(2)) == best;
-    isLeft = isLeft & (isBest | boxes.overlaps(boxes.pick(isBest), threshold)).apply("not");
-  }
-  if (rounds < limit.highest())
-    node.live().check(node, (isLeft.reduce("max", {0, 1, 2}, false) & (node.scalar(limit) > rounds)).asWords() * 2, 1,
-                      "node '" + node.data().name + "' keeps more than its bound of " + Twine(rounds) +
-                          " boxes of a class; compile with a larger --bound");
-  Tensor isKept = node.concat(areValid, 2) & (node.iota(rounds) < limit), all = node.concat(winners, 2);
+  Values lasts = loop.run(node, [&](const Step &, ArrayRef<Value> carried) -> Loop::Outcome {
+    Tensor before(node, carried[0]);
+    Tensor best = node.make("argmax", before.select(scores, -INFINITY), {{"axis", int64_t{2}}}).asWords();
+    Tensor isBest = node.iota(before.extent(2)) == best.unsqueeze(2);
+    Tensor after = before & (isBest | boxes.overlaps(boxes.pick(isBest), threshold)).apply("not");
+    return {{after.value()}, {before.reduce("max", 2, false).select(best, -1)}, after.reduce("max", {0, 1, 2}, false)};
+  });
+  if (node.hasFailed())
+    return {};
+  Tensor all = Tensor(node, lasts.back()).filled(-1).moveLast(0), isKept = all >= 0;
+  int64_t rounds = all.extent(2);
   Tensor positions = positionsOf(node, isKept, /*isBoundable=*/false);
   Tensor chosen = all.reshape(all.size()).gather(positions, 0).cast(node.builder().getI64Type());
   Shape lines{isKept.extent(0), isKept.extent(1)};

@@ -111,6 +111,19 @@ def test_an_extent_may_be_zero(tmp_path):
     Binary(tmp_path, model, "--dim=S=0..4").check(values(0, 6), values(4, 6))
 
 
+def test_attention_to_nothing_gives_zeros(tmp_path):
+    model = model_of("float[S, 6] x", "t = Transpose(x) q = MatMul(w, t) p = Softmax(q) y = MatMul(p, x)")
+    [[y]] = Binary(tmp_path, model, "--dim=S=0..4").call(values(0, 6))
+    compare(y, np.zeros((6, 6), np.float32), 0)
+
+
+def test_schedules_can_be_watched_tuned_and_profiled(tmp_path):
+    model = declare("float[S, 64] x", "y = ReduceSum(x)")
+    binary = Binary(tmp_path, model, "--dim=S=1..3000", "--schedules=2", "--watch", "--tune")
+    printed = tool("tt-exec", binary.path, "--input=[" + "1," * 127 + "1]", "--profile")
+    assert "schedule for" in binary.signature() and printed.startswith("y: f32[1, 1] = [128]\nregion")
+
+
 def test_merging_and_splitting_dimensions_moves_nothing(tmp_path):
     body = "f = Flatten<axis=2>(x) m = MatMul(f, w) h = Shape(x) y = Reshape(m, h)"
     Binary(tmp_path, model_of("float[B, S, 6] x", body), "--dim=B=1..3", "--dim=S=1..37")

@@ -81,6 +81,13 @@ def test_unique(attributes, tmp_path):
     binary.check({"x": rng.integers(-1, 1, (17, 3))}, {"x": rng.integers(0, 99, (2, 3))})
 
 
+def test_non_max_suppression_without_a_limit(tmp_path):
+    corners = rng.uniform(0, 9, (1, 600, 4)).astype(np.float32)
+    inputs = {"b": corners, "s": rng.random((1, 1, 600), np.float32) * 0.51, "most": ints(2**63 - 1)}
+    signature = "float[1, 600, 4] b, float[1, 1, 600] s, int64[1] most"
+    compiled(tmp_path, signature, "y = NonMaxSuppression(b, s, most, half, half)").check(inputs)
+
+
 def test_non_max_suppression(tmp_path):
     def boxes(count, most):
         corners = rng.uniform(0, 4, (2, count, 4)).astype(np.float32)
@@ -90,5 +97,5 @@ def test_non_max_suppression(tmp_path):
     signature = "float[2, n, 4] b, float[2, 3, n] s, int64[1] most"
     binary = compiled(tmp_path, signature, body, "--dim=n=1..40", "--bound=NonMax*=5", "--schedules=1")
     binary.check(boxes(40, 5), boxes(6, 99), boxes(33, 2), boxes(1, 0))
-    with pytest.raises(ToolError, match="keeps more than its bound of 5 boxes of a class"):
+    with pytest.raises(ToolError, match="step 5 exceeds the bound 5 of node"):
         binary.call(boxes(40, 99))
