@@ -15,6 +15,16 @@ Value rectified(Value value) {
   return maximum && value.hasOneUse() && matchPattern(maximum.getRhs(), m_PosZeroFloat()) ? maximum.getLhs() : nullptr;
 }
 
+/// `x`, if `value` is the lesser of `x` and a positive constant, and else `value`. Such a ceiling and a floor of zero
+/// may come in either order.
+Value belowCeiling(Value value) {
+  auto minimum = value.getDefiningOp<arith::MinimumFOp>();
+  APFloat ceiling(0.0F);
+  bool isCeiling = minimum && value.hasOneUse() && matchPattern(minimum.getRhs(), m_ConstantFloat(&ceiling)) &&
+                   ceiling > APFloat(0.0F);
+  return isCeiling ? minimum.getLhs() : value;
+}
+
 } // namespace
 
 Epilogue::Epilogue(GenericOp contraction)
@@ -25,8 +35,9 @@ Epilogue::Epilogue(GenericOp contraction)
   Value result = block.getTerminator()->getOperand(0);
   if (onMatrixUnit_) {
     findAddends();
-    if (Value plain = rectified(result); plain && tilesOf(contraction.getResult(0)).getFormat() == Format::BF16)
-      rectifies = skipped_.try_emplace(result, plain).second;
+    Value floored = belowCeiling(result);
+    if (Value plain = rectified(floored); plain && tilesOf(contraction.getResult(0)).getFormat() == Format::BF16)
+      rectifies = skipped_.try_emplace(floored, plain).second;
   }
   while (skipped_.contains(result))
     result = skipped_.at(result);

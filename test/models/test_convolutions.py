@@ -91,6 +91,13 @@ def test_a_pool_pads_its_patches_with_minus_infinity(kernels):
     assert f"fill {0xFF80}" in text
 
 
+@pytest.mark.parametrize(("ceiling", "is_packers"), [(6, True), (-2, False)])
+def test_the_packer_takes_the_floor_of_a_clip_at_zero(rng, kernels, ceiling, is_packers):
+    weights = {"w": filters(rng, 64, 32, 1, 1), "top": np.float32(ceiling)}
+    text = kernels("c = Conv(x, w)  r = Relu(c)  y = Min(r, top)", {"x": image(rng, 1, 32, 8, 8)}, weights, exact=True)
+    assert ("rectifies" in text) == is_packers
+
+
 def window_strides(text):
     return {int(stride) for stride in re.findall(r"tensix.window_matmul .* window \[(\d+),", text)}
 
