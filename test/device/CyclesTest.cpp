@@ -135,8 +135,8 @@ TEST_P(Cycles, OfAWindow) {
                                       operation, rest)) /
            36;
   };
-  EXPECT_LE(eachWindow("window_matmul", ", bfp8 plain %c786432 width 4 phases 1"), 117);
-  EXPECT_LE(eachWindow("window_squares", "into 0 last 0"), 59);
+  EXPECT_LE(eachWindow("window_matmul", ", bfp8 plain %c786432 width 4 phases 1"), 108);
+  EXPECT_LE(eachWindow("window_squares", "into 0 last 0"), 49);
 }
 
 TEST_P(Cycles, OfATileThroughAllFiveThreads) {
