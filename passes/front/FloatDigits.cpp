@@ -16,6 +16,8 @@ namespace tilewright::tt {
 namespace {
 
 constexpr int kDigits = 3, kDigitBits = 6;
+/// With the one of the sizes.
+constexpr int kProducts = (kDigits + 1) * (kDigits + 2) / 2 + 1;
 /// With its sign, a right digit has as many bits as any later one. The first phase sees all of them.
 constexpr int kFirstRightBits = kDigitBits - 1;
 /// The first left digit can have one more while sums of so many products, with their offsets, stay below 2^24 units.
@@ -200,8 +202,7 @@ double bytesOfDigits(GenericOp product) {
          3 * tilesOfElements(product.getResult(0)) * static_cast<double>(tileBytesOf(Format::F32));
 }
 
-bool isFasterByDigits(GenericOp product, const Estimates &estimates) {
-  constexpr int kProducts = (kDigits + 1) * (kDigits + 2) / 2 + 1;
+double cyclesSaved(GenericOp product, const Estimates &estimates) {
   constexpr int64_t kScaleInstructions = 8, kCutInstructions = 20, kCutMoves = 7, kAddInstructions = 4;
   constexpr int64_t kTestInstructions = 24, kSelectInstructions = 12, kSelectMoves = 6;
   DigitPrices prices(product, estimates);
@@ -212,12 +213,29 @@ bool isFasterByDigits(GenericOp product, const Estimates &estimates) {
     double tiles = tilesOfOperand(operand);
     cycles += prices.sweep(tiles, kScaleInstructions, 1) +
               static_cast<double>(cuts + 1) * prices.sweep(tiles, kCutInstructions, kCutMoves);
+    // Each product of windows has both its operands laid out anew.
+    if (product.getReduced() > 1)
+      cycles += kProducts * prices.sweep(tiles, 0, 1 + estimates.cyclesOf(ReadKind::Runs) / estimates.tileMove);
   }
-  return cycles < prices.onVectorUnit(estimates.chip.prices.floatProduct);
+  return prices.onVectorUnit(estimates.chip.prices.floatProduct) - cycles;
 }
 
-} // namespace
+/// Products that are alike, and so share their kernels.
+struct Family {
+  int64_t codeBytes() const {
+    constexpr int64_t kKernelBytes = 72 << 10, kCallBytes = 2 << 10;
+    // Windows take about four times as much.
+    return (kKernelBytes + kCallBytes * std::ssize(products)) * (GenericOp(products[0]).getReduced() > 1 ? 4 : 1);
+  }
+  double worth() const { return cyclesSaved / static_cast<double>(codeBytes()); }
 
+  SmallVector<GenericOp> products;
+  double cyclesSaved = 0;
+  /// Among the families, which settles ties.
+  size_t place = 0;
+};
+
+/// What the inputs, outputs and weights of `function` leave of each chip's DRAM.
 double spareBytesOf(func::FuncOp function) {
   double tiles = 0;
   for (Value argument : function.getArguments())
@@ -232,9 +250,40 @@ double spareBytesOf(func::FuncOp function) {
          tiles * static_cast<double>(tileBytesOf(Format::F32)) / meshOf(function).chips();
 }
 
-void multiplyFloatsByDigits(GenericOp product, const Estimates &estimates, double spareBytes) {
-  if (bytesOfDigits(product) < spareBytes && isFasterByDigits(product, estimates))
-    FloatProduct(product).build();
+/// Code that does not fit is an error, so this counts on only half of the room for it.
+int64_t spareCodeBytesOf(func::FuncOp function) {
+  constexpr int64_t kKernelBytes = 4 << 10;
+  DenseSet<Attribute> domains;
+  for (GenericOp generic : function.getOps<GenericOp>())
+    domains.insert(generic.getDomainAttr());
+  const Chip &chip = chipOf(function);
+  return (chip.codeLimit + chip.largestCodeReserve) / 2 - kKernelBytes * domains.size();
+}
+
+} // namespace
+
+void multiplyFloatsByDigits(func::FuncOp function, ArrayRef<GenericOp> products, const Estimates &estimates) {
+  double spareBytes = spareBytesOf(function);
+  llvm::MapVector<Attribute, Family> families;
+  for (GenericOp product : products) {
+    if (double saved = cyclesSaved(product, estimates); saved > 0 && bytesOfDigits(product) < spareBytes) {
+      Family &family = families.try_emplace(product.getDomainAttr(), Family{.place = families.size()}).first->second;
+      family.products.push_back(product);
+      family.cyclesSaved += saved;
+    }
+  }
+  auto ranked = llvm::to_vector<0>(llvm::make_second_range(families));
+  llvm::sort(ranked, [](const Family &a, const Family &b) {
+    return std::pair(a.worth(), b.place) > std::pair(b.worth(), a.place);
+  });
+  int64_t room = spareCodeBytesOf(function);
+  for (const Family &family : ranked) {
+    if (family.codeBytes() > room)
+      continue;
+    room -= family.codeBytes();
+    for (GenericOp product : family.products)
+      FloatProduct(product).build();
+  }
 }
 
 } // namespace tilewright::tt

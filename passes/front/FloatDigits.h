@@ -8,11 +8,9 @@
 
 namespace tilewright::tt {
 
-/// What the inputs, outputs and weights of `function` leave of each chip's DRAM.
-double spareBytesOf(mlir::func::FuncOp function);
-
-/// Replaces a sum of products of f32 by products of digits, if that is estimated to be faster and they fit
-/// `spareBytes`. The sum itself remains as the fallback.
-void multiplyFloatsByDigits(GenericOp product, const Estimates &estimates, double spareBytes);
+/// Replaces those of these sums of products of f32 by products of digits that are estimated to gain the most by it, as
+/// far as DRAM and the room for code allow. Each sum itself remains as a fallback.
+void multiplyFloatsByDigits(mlir::func::FuncOp function, llvm::ArrayRef<GenericOp> products,
+                            const Estimates &estimates);
 
 } // namespace tilewright::tt

@@ -214,16 +214,17 @@ struct MultiplyDigitsPass : impl::MultiplyDigitsPassBase<MultiplyDigitsPass> {
       return;
     Origins origins(function);
     Estimates estimates(function);
-    double spareBytes = spareBytesOf(function);
+    SmallVector<GenericOp> ofFloats;
     // Backwards, so that the operands are still those that the origins know.
     for (GenericOp product : llvm::reverse(products)) {
       if (std::optional<std::array<int, 2>> digits = digitsOfOperands(product, origins)) {
         if (DigitProduct byDigits(product, *digits); byDigits.isFaster(estimates))
           byDigits.build();
       } else if (elementTypeOf(product.getInputs()[0]).isF32()) {
-        multiplyFloatsByDigits(product, estimates, spareBytes);
+        ofFloats.push_back(product);
       }
     }
+    multiplyFloatsByDigits(function, ofFloats, estimates);
     eraseUnused(function.front());
   }
 };

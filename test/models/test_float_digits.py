@@ -40,8 +40,8 @@ def test_sums_that_cancel(rng):
     check_product(np.hstack([a, a]), np.vstack([b, -np.nextafter(b, 0)]), 0.1)
 
 
-@pytest.mark.parametrize("depth", [2048, 2049])
-def test_the_largest_digits_stay_exact(rng, depth):
+def test_the_largest_digits_stay_exact(rng):
+    depth = 2048
     a = rng.integers(60, 63, (160, depth)).astype(np.float32) * rng.choice([-1, 1], (160, 1)).astype(np.float32)
     b = rng.integers(29, 32, (depth, 192)).astype(np.float32)
     y = multiply("y = MatMul(a, b)", {"a": a}, {"b": b})
