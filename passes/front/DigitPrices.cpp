@@ -25,10 +25,10 @@ double DigitPrices::onVectorUnit(double tileCycles) const {
                        static_cast<double>(estimates_.cyclesOf(product.getBody()) + 2 * estimates_.tileMove)));
 }
 
-double DigitPrices::onMatrixUnit(int stacked) const {
-  // A worker's block of results is about square. It receives and measures a tile for each of its rows and columns.
+double DigitPrices::onMatrixUnit(int stacked, int64_t moves) const {
+  // A worker's block of results is about square, and takes a tile for each of its rows and columns at each step.
   double share = each(results_, 1), height = std::clamp(std::sqrt(share), std::min(share / columns_, rows_), rows_);
-  double moving = (1 / std::max(height, 1.0) + height / share) * 2 * static_cast<double>(estimates_.tileMove);
+  double moving = (1 / std::max(height, 1.0) + height / share) * static_cast<double>(moves * estimates_.tileMove);
   return static_cast<double>(estimates_.region) +
          each(results_ * depth_ * stacked, static_cast<double>(estimates_.narrowMatrixProduct) + moving);
 }

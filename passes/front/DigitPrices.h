@@ -12,8 +12,9 @@ public:
 
   /// As it is, where a product of two tiles takes `tileCycles`. The vector unit can also go element by element.
   double onVectorUnit(double tileCycles) const;
-  /// One region on the matrix unit, whose sum is `stacked` times as long as the product's.
-  double onMatrixUnit(int stacked) const;
+  /// One region on the matrix unit, whose sum is `stacked` times as long as the product's. Reading, sending,
+  /// measuring and unpacking an operand's tile costs as much as so many `moves`.
+  double onMatrixUnit(int stacked, int64_t moves) const;
   /// One region of so many vector instructions, and so many moves of a tile, for each tile of the results or of others.
   double sweepOfResults(int64_t instructions, int64_t moves) const { return sweep(results_, instructions, moves); }
   double sweep(double tiles, int64_t instructions, int64_t moves) const;

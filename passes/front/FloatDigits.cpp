@@ -205,8 +205,10 @@ double bytesOfDigits(GenericOp product) {
 double cyclesSaved(GenericOp product, const Estimates &estimates) {
   constexpr int64_t kScaleInstructions = 8, kCutInstructions = 20, kCutMoves = 7, kAddInstructions = 4;
   constexpr int64_t kTestInstructions = 24, kSelectInstructions = 12, kSelectMoves = 6;
+  // From the modelled cycles of 256x768x768 and 128x768x3072, whose short sums hide little of it.
+  constexpr int64_t kFeedMoves = 6;
   DigitPrices prices(product, estimates);
-  double cycles = kProducts * (prices.onMatrixUnit(1) + prices.sweepOfResults(kAddInstructions, 2)) +
+  double cycles = kProducts * (prices.onMatrixUnit(1, kFeedMoves) + prices.sweepOfResults(kAddInstructions, 2)) +
                   prices.sweepOfResults(kTestInstructions, 3) +
                   prices.sweepOfResults(kSelectInstructions, kSelectMoves);
   for (auto [cuts, operand] : llvm::enumerate(product.getInputs())) {
@@ -262,11 +264,13 @@ int64_t spareCodeBytesOf(func::FuncOp function) {
 
 } // namespace
 
-void multiplyFloatsByDigits(func::FuncOp function, ArrayRef<GenericOp> products, const Estimates &estimates) {
+void multiplyFloatsByDigits(func::FuncOp function, ArrayRef<GenericOp> products, const Estimates &estimates,
+                            bool evenIfSlower) {
   double spareBytes = spareBytesOf(function);
   llvm::MapVector<Attribute, Family> families;
   for (GenericOp product : products) {
-    if (double saved = cyclesSaved(product, estimates); saved > 0 && bytesOfDigits(product) < spareBytes) {
+    if (double saved = cyclesSaved(product, estimates);
+        (saved > 0 || evenIfSlower) && bytesOfDigits(product) < spareBytes) {
       Family &family = families.try_emplace(product.getDomainAttr(), Family{.place = families.size()}).first->second;
       family.products.push_back(product);
       family.cyclesSaved += saved;

@@ -56,14 +56,14 @@ public:
   }
 
   bool isFaster(const Estimates &estimates) {
-    constexpr int64_t kCutInstructions = 10, kAddInstructions = 16;
+    constexpr int64_t kCutInstructions = 10, kAddInstructions = 16, kFeedMoves = 3;
     DigitPrices prices(product_, estimates);
     double byDigits = 0;
     for (auto [operand, digits] : llvm::zip_equal(operands_, digits_))
       if (!isConstant(operand.source))
         byDigits += prices.sweep(digits * tilesOfElements(operand.source), kCutInstructions, 2);
     for (const Term &term : terms_)
-      byDigits += prices.onMatrixUnit(term.count) + prices.sweepOfResults(kAddInstructions, 2);
+      byDigits += prices.onMatrixUnit(term.count, kFeedMoves) + prices.sweepOfResults(kAddInstructions, 2);
     // The vector unit multiplies small integers as floats.
     bool isWide = !holdsFloats(product_.getInputs()[0]) && digits_[0] + digits_[1] > 4;
     const Prices &unit = estimates.chip.prices;
@@ -205,6 +205,8 @@ std::optional<std::array<int, 2>> digitsOfOperands(GenericOp product, const Orig
 }
 
 struct MultiplyDigitsPass : impl::MultiplyDigitsPassBase<MultiplyDigitsPass> {
+  using Base::Base;
+
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     auto products = llvm::filter_to_vector(function.getOps<GenericOp>(), [](GenericOp generic) {
@@ -218,13 +220,13 @@ struct MultiplyDigitsPass : impl::MultiplyDigitsPassBase<MultiplyDigitsPass> {
     // Backwards, so that the operands are still those that the origins know.
     for (GenericOp product : llvm::reverse(products)) {
       if (std::optional<std::array<int, 2>> digits = digitsOfOperands(product, origins)) {
-        if (DigitProduct byDigits(product, *digits); byDigits.isFaster(estimates))
+        if (DigitProduct byDigits(product, *digits); always || byDigits.isFaster(estimates))
           byDigits.build();
       } else if (elementTypeOf(product.getInputs()[0]).isF32()) {
         ofFloats.push_back(product);
       }
     }
-    multiplyFloatsByDigits(function, ofFloats, estimates);
+    multiplyFloatsByDigits(function, ofFloats, estimates, always);
     eraseUnused(function.front());
   }
 };

@@ -1,10 +1,14 @@
 """Products of f32, which the matrix unit takes digit by digit unless the device finds that too coarse."""
 
-import numpy as np
-import pytest
-from harness import build, run
+import tempfile
+from pathlib import Path
 
-ROWS, DEPTH, COLUMNS = 150, 500, 170
+import numpy as np
+import onnx
+import pytest
+from harness import build, run, tool
+
+ROWS, DEPTH, COLUMNS = 80, 500, 45
 UNIT = 2.0**-24
 
 
@@ -12,11 +16,15 @@ def floats(rng, *shape):
     return rng.standard_normal(shape).astype(np.float32)
 
 
-def multiply(body, inputs, weights=None, **options):
-    """One row of workers gains by digits at small sizes."""
-    result = run(build(body, inputs, weights), inputs, worker_rows=1, **options)
-    assert result.report["least_matrix_cycles"] > 0
-    return result.outputs[0]
+def multiply(body, inputs, target="n150"):
+    """By digits, though the product is too small to gain by them."""
+    with tempfile.TemporaryDirectory() as name:
+        source, ir = Path(name) / "model.onnx", Path(name) / "model.mlir"
+        onnx.save(build(body, inputs), source)
+        tool("tt-compile", source, "--emit=tt", f"--target={target}", "-o", ir)
+        text = tool("tt-opt", ir, "--tt-decompose", "--tt-multiply-digits=always")
+    assert "tt.fallback" in text
+    return run((text, 1), inputs, target=target, worker_rows=1).outputs[0]
 
 
 def check_product(a, b, units, **options):
@@ -35,16 +43,24 @@ def test_lines_of_any_scale_are_better_than_the_vector_unit_makes_them(rng, targ
     check_product(a, b, 0.75, target=target)
 
 
+def test_a_large_layer_takes_digits_by_itself(rng):
+    a, b = floats(rng, 384, 400), floats(rng, 400, 384)
+    result = run(build("y = MatMul(a, b)", {"a": a}, {"b": b}), {"a": a}, worker_rows=1)
+    assert result.report["least_matrix_cycles"] > 0
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    assert (np.abs(result.outputs[0] - a @ b) <= UNIT * (np.abs(a) @ np.abs(b))).all()
+
+
 def test_sums_that_cancel(rng):
     a, b = floats(rng, ROWS, DEPTH // 2), floats(rng, DEPTH // 2, COLUMNS)
     check_product(np.hstack([a, a]), np.vstack([b, -np.nextafter(b, 0)]), 0.1)
 
 
-def test_the_largest_digits_stay_exact(rng):
-    depth = 2048
-    a = rng.integers(60, 63, (160, depth)).astype(np.float32) * rng.choice([-1, 1], (160, 1)).astype(np.float32)
-    b = rng.integers(29, 32, (depth, 192)).astype(np.float32)
-    y = multiply("y = MatMul(a, b)", {"a": a}, {"b": b})
+@pytest.mark.parametrize("depth", [2048, 2049])
+def test_the_largest_digits_stay_exact(rng, depth):
+    a = rng.integers(60, 63, (32, depth)).astype(np.float32) * rng.choice([-1, 1], (32, 1)).astype(np.float32)
+    b = rng.integers(29, 32, (depth, 32)).astype(np.float32)
+    y = multiply("y = MatMul(a, b)", {"a": a, "b": b})
     np.testing.assert_array_equal(y, a.astype(np.int64) @ b.astype(np.int64))
 
 
@@ -82,9 +98,9 @@ def test_values_that_are_not_finite(rng, value):
 
 
 def test_a_padded_convolution_with_a_bias(rng):
-    x, w, bias = floats(rng, 2, 64, 11, 12), floats(rng, 128, 64, 3, 3), floats(rng, 128)
+    x, w, bias = floats(rng, 2, 64, 5, 6), floats(rng, 40, 64, 3, 3), floats(rng, 40)
     x[1] *= 1000
-    y = multiply("t = Conv<pads=[1, 1, 1, 1]>(x, w, b) y = Relu(t)", {"x": x}, {"w": w, "b": bias})
+    y = multiply("t = Conv<pads=[1, 1, 1, 1]>(x, w, b) y = Relu(t)", {"x": x, "w": w, "b": bias})
     padded = np.pad(x.astype(np.float64), [(0, 0), (0, 0), (1, 1), (1, 1)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
     sums, sizes = (np.einsum("nchwij,fcij->nfhw", f(windows), f(w), optimize=True) for f in (np.positive, np.abs))

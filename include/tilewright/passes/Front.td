@@ -46,6 +46,7 @@ def MultiplyDigitsPass : FrontPass<"tt-multiply-digits"> {
     those that are known to be whole get [a test, and the sum itself as a fallback](numerics.md#products-of-f32).
   }];
   let dependentDialects = ["::tilewright::tt::TTDialect", "::tilewright::tensix::TensixDialect"];
+  let options = [Option<"always", "always", "bool", "false", "Take digits even where they are estimated to be slower">];
 }
 
 def LegalizeTypesPass : FrontPass<"tt-legalize-types"> {
