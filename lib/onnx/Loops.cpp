@@ -264,6 +264,64 @@ private:
   bool followsCount_ = false;
 };
 
+Tensor stackSteps(Node &node, SmallVector<Tensor> steps, bool isReversed) {
+  if (isReversed)
+    std::ranges::reverse(steps);
+  return node.stack(steps, 0);
+}
+
+/// A loop that only its constant count ends, in rounds of several steps, which share the cost of a round's edges. The
+/// steps that are left over follow it.
+Values rollInRounds(Node &node, const Loop &loop, Body body, int64_t stepsOfRound) {
+  auto takeSteps = [&](Tensor first, int64_t count, ArrayRef<Value> carried) {
+    Loop::Outcome last{Values(carried)};
+    SmallVector<SmallVector<Tensor>, 1> collected(loop.areReversed.size());
+    for (int64_t step = 0; step < count && !node.hasFailed(); ++step) {
+      last = body({first + static_cast<double>(step)}, last.carried);
+      node.require(node.hasFailed() || valueOf(node, last.goesOn) == true, "its condition may end the loop");
+      for (auto [steps, slice] : llvm::zip(collected, last.collected))
+        steps.push_back(slice);
+    }
+    Loop::Outcome all{last.carried};
+    for (auto [steps, isReversed] : llvm::zip_equal(collected, loop.areReversed))
+      all.collected.push_back(stackSteps(node, steps, isReversed));
+    return all;
+  };
+  int64_t count = loop.count.constant(), inRounds = count - count % stepsOfRound;
+  Loop rounds{count / stepsOfRound, {}, loop.carried, loop.areReversed};
+  Values results = RolledLoop(node, rounds).build([&](const Step &round, ArrayRef<Value> carried) {
+    return takeSteps(round.number * static_cast<double>(stepsOfRound), stepsOfRound, carried);
+  });
+  if (node.hasFailed())
+    return {};
+  MutableArrayRef<Value> collected = MutableArrayRef(results).drop_front(loop.carried.size());
+  for (Value &all : collected)
+    all = Tensor(node, all).reshapeAxes(0, 2, inRounds).value();
+  if (inRounds == count)
+    return results;
+  Loop::Outcome rest =
+      takeSteps(node.scalar(inRounds), count - inRounds, ArrayRef(results).drop_back(collected.size()));
+  if (node.hasFailed())
+    return {};
+  llvm::copy(rest.carried, results.begin());
+  for (auto [all, last, isReversed] : llvm::zip_equal(collected, rest.collected, loop.areReversed))
+    all = node.concat({isReversed ? last : Tensor(node, all), isReversed ? Tensor(node, all) : last}, 0).value();
+  return results;
+}
+
+/// Nothing if the body cannot run on the device. So many of its steps have room in the code.
+std::optional<Values> tryToRoll(Node &node, const Loop &loop, Body body, int64_t stepsWithRoom) {
+  // More would gain little, and take longer to compile.
+  constexpr int64_t kMostStepsOfRound = 8;
+  int64_t count = loop.count.constant(), most = std::min({kMostStepsOfRound, stepsWithRoom / 2, count / 2});
+  int64_t steps = count < INT32_MAX ? most : 1;
+  Values results;
+  if ((steps > 1 && node.attempt([&] { results = rollInRounds(node, loop, body, steps); })) ||
+      node.attempt([&] { results = RolledLoop(node, loop).build(body); }))
+    return results;
+  return std::nullopt;
+}
+
 /// One side of a branch on the device.
 struct Side {
   Side(Node &node, function_ref<Values()> translate)
@@ -367,8 +425,8 @@ Values Loop::run(Node &node, Body body) const {
       return RolledLoop(node, *this).build(body);
     int64_t foreseen = count.constant() < INT32_MAX ? count.constant() : step + 1;
     if (step > 0 && work / step * foreseen > room && std::exchange(canRoll, false))
-      if (Values results; node.attempt([&] { results = RolledLoop(node, *this).build(body); }))
-        return results;
+      if (std::optional<Values> results = tryToRoll(node, *this, body, room / (work / step)))
+        return *results;
     if (!node.checkSteps(step + 1))
       break;
     Tensor number = node.constant({}, node.builder().getI32Type(), static_cast<double>(step));
@@ -380,11 +438,8 @@ Values Loop::run(Node &node, Body body) const {
   }
   if (!node.require(step > 0 || collected.empty(), "a loop of no steps cannot collect results"))
     return {};
-  for (auto [steps, isReversed] : llvm::zip_equal(collected, areReversed)) {
-    if (isReversed)
-      std::ranges::reverse(steps);
-    last.carried.push_back(node.stack(steps, 0).value());
-  }
+  for (auto [steps, isReversed] : llvm::zip_equal(collected, areReversed))
+    last.carried.push_back(stackSteps(node, steps, isReversed).value());
   return last.carried;
 }
 

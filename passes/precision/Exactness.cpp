@@ -79,8 +79,11 @@ Exactness::Exactness(func::FuncOp function, Format general)
   }
   for (OpOperand &result : function.front().back().getOpOperands()) {
     bool isPrecise = function.getResultAttr(result.getOperandNumber(), kPreciseAttribute) != nullptr;
-    if (isPrecise || origins_.of(result.get()).isDiscrete() ||
-        function.getResultAttr(result.getOperandNumber(), kVariableAttribute))
+    // State lies as all that take or feed it have agreed.
+    auto given = dyn_cast<BlockArgument>(sourceOf(result.get()));
+    bool fillsVariable = function.getResultAttr(result.getOperandNumber(), kVariableAttribute) &&
+                         !(given && function.getArgAttr(given.getArgNumber(), kStateAttribute));
+    if (isPrecise || fillsVariable || origins_.of(result.get()).isDiscrete())
       kept_.insert(sourceOf(result.get()));
     if (isPrecise && function.getResultAttr(result.getOperandNumber(), kFeedsAttribute))
       require(result.get(), Bits);

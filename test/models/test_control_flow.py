@@ -25,7 +25,7 @@ def layer(rng, kind, steps, attributes=""):
     return f"y, last = {kind}<hidden_size=8{attributes}>", {"x": normal(rng, steps, 2, 5)}, weights
 
 
-@pytest.mark.parametrize(("most", "target"), [(50, "n150"), (2, "n300")])
+@pytest.mark.parametrize(("most", "target"), [(50, "n150"), (2, "t3000")])
 def test_a_loop_that_its_data_ends(rng, most, target):
     weights = {"most": np.int64(most), **HALVING_WEIGHTS}
     check(HALVING, {"x": normal(rng, 3, 40, scale=4)}, weights, outputs=("y", "all"), exact=True, target=target)
@@ -70,8 +70,8 @@ def test_an_extent_from_data_is_checked_in_each_step(rng):
     ("kind", "precision", "attributes"), [("LSTM", "bf16", ""), ("GRU", "f32", ', direction="reverse"')]
 )
 def test_a_recurrent_layer_as_a_loop(rng, tmp_path, kind, precision, attributes):
-    node, inputs, weights = layer(rng, kind, 120, attributes)
-    inputs["lengths"] = np.array([120, 41], np.int32)
+    node, inputs, weights = layer(rng, kind, 123, attributes)
+    inputs["lengths"] = np.array([123, 41], np.int32)
     model = build(f'{node}(x, w, r, "", lengths)', inputs, weights, ("y", "last"))
     assert "scf.for" in text_of(model, tmp_path, "--emit=tt")
     for got, expected in zip(
@@ -123,7 +123,7 @@ def test_a_body_that_needs_its_step_is_unrolled_however_long(rng):
     body = """parts = SplitToSequence<keepdims=0>(x)
         y = Loop(n, "", first) <body = step (int64 i, bool go, float[2] h) => (bool on, float[2] next) {
           on = Identity(go) part = SequenceAt(parts, i) next = Max(h, part) }>"""
-    check(body, {"x": normal(rng, 700, 2), "first": normal(rng, 2)}, {"n": np.int64(700)}, exact=True)
+    check(body, {"x": normal(rng, 500, 2), "first": normal(rng, 2)}, {"n": np.int64(500)}, exact=True)
 
 
 def test_a_shape_cannot_grow_on_the_device(rng):
@@ -132,3 +132,18 @@ def test_a_shape_cannot_grow_on_the_device(rng):
     inputs = {"x": normal(rng, 2), "n": ints(3)}
     with pytest.raises(ToolError, match="what it carries must keep its shape"):
         run(build(body, inputs), inputs)
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16"])
+def test_state_and_shared_weights_pass_through_loops(rng, tmp_path, precision):
+    body = """next = Loop(n, "", state) <body = step (int64 i, bool go, float[2, 40] h) => (bool on, float[2, 40] g) {
+        on = Identity(go) g = MatMul(h, w) }> y = MatMul(next, w)"""
+    state, w = normal(rng, 2, 40), np.eye(40, dtype=np.float32)[rng.permutation(40)]
+    onnx.save(build(body, {"state": state, "n": np.array(2)}, {"w": w}, ("y", "next")), tmp_path / "turn.onnx")
+    onnx.save(build("next = MatMul(x, w)", {"x": state}, {"w": w}, ("next",)), tmp_path / "start.onnx")
+    np.save(tmp_path / "x.npy", state)
+    entries = [f"--entry={name}={tmp_path / name}.onnx" for name in ["start", "turn"]]
+    tool("tt-compile", *entries, "--feed=next=state", f"--precision={precision}", "-o", tmp_path / "model.ttb")
+    files = [f"--input=x={tmp_path / 'x.npy'}", "--input=n=[2]", f"--output=y={tmp_path / 'y.npy'}"]
+    tool("tt-exec", tmp_path / "model.ttb", *files, "--call=start", "--call=turn:2")
+    compare(np.load(tmp_path / "y.npy"), state @ np.linalg.matrix_power(w, 6), 0)

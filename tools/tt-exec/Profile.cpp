@@ -124,7 +124,8 @@ absl::Status requestZones(Binary &binary) {
            binary.monitorAddress - each.address + sizeof(Monitor) <= each.bytes.size();
   });
   if (binary.monitorAddress == 0 || segment == binary.segments.end())
-    return absl::FailedPreconditionError("the binary cannot record a profile; compile it again");
+    return absl::FailedPreconditionError(
+        "the binary cannot record a profile: it branches or loops, or is from an old compiler");
   uint32_t argument = binary.argumentsAddress + sizeof(LaunchArguments);
   for (const std::vector<Binding> *bindings : {&binary.inputs, &binary.outputs})
     for (const Binding &binding : *bindings)
