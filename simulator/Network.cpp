@@ -15,9 +15,10 @@ uint32_t flitsOf(uint32_t bytes) { return (bytes + noc::kFlitBytes - 1) / noc::k
 
 bool isBehindAxi(Space space) { return space == Space::Dram || space == Space::Host; }
 
-/// The last line of a multicast may be a seal, which is meant to be polled while it travels.
+/// The last line of a multicast, or of a write that nothing acknowledges, may be a seal, which is meant to be polled
+/// while it travels.
 uint32_t unreadableBytesOf(const Request &write) {
-  return write.bytes - (write.isMulticast() ? std::min(write.bytes, noc::kFlitBytes) : 0);
+  return write.bytes - (write.isMulticast() || !write.isAnswered() ? std::min(write.bytes, noc::kFlitBytes) : 0);
 }
 
 uint32_t answerCapacityOf(Space space) {
@@ -65,7 +66,8 @@ void Network::markL1(const Request &request) {
   if (request.remoteSpace != Space::L1)
     return;
   if (!request.isMulticast())
-    return request.remote->asTile()->l1().beginTransfer(L1::kIncoming, request.remoteAddress, request.bytes);
+    return request.remote->asTile()->l1().beginTransfer(L1::kIncoming, request.remoteAddress,
+                                                        unreadableBytesOf(request));
   for (Tile *tile : grid_.multicastReceivers(index_, request.destination))
     if (request.reaches(tile))
       tile->l1().beginTransfer(L1::kIncoming, request.remoteAddress, unreadableBytesOf(request));

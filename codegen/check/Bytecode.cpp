@@ -52,12 +52,14 @@ std::optional<Code> synchronisationOf(Operation *op) {
       .Case([](PopOp) { return Code::Pop; })
       .Case([](SendOp) { return Code::Send; })
       .Case([](ReceiveOp) { return Code::Receive; })
+      .Case([](ForwardOp) { return Code::Forward; })
       .Case([](AcquireDstOp) { return Code::Acquire; })
       .Case([](CommitDstOp) { return Code::Commit; })
       .Case([](ReleaseDstOp) { return Code::Release; })
       .Case([](BeginOp) { return Code::Begin; })
       .Case([](EndOp) { return Code::End; })
       .Case([](BarrierOp) { return Code::Barrier; })
+      .Case([](MeetOp) { return Code::Meet; })
       .Case([](PrefetchOp) { return Code::Prefetch; })
       .Case([](AwaitPrefetchOp) { return Code::AwaitPrefetch; })
       .Case([](EndPreparationOp) { return Code::EndPreparation; })
@@ -607,8 +609,8 @@ private:
     Site site{op};
     for (Value operand : op->getOperands()) {
       if (auto fifo = operand.getDefiningOp<FifoOp>())
-        site.fifo = {fifo.getNumber(),   fifo.getAddress(),  fifo.getPageBytes(), fifo.getPages(),
-                     fifo.getProducer(), fifo.getConsumer(), fifo.getStride(),    fifo.getNoc()};
+        site.fifo = {fifo.getNumber(),   fifo.getAddress(), fifo.getPageBytes(), fifo.getPages(),    fifo.getProducer(),
+                     fifo.getConsumer(), fifo.getStride(),  fifo.getNoc(),       fifo.getForwarded()};
       else
         site.registers.push_back(registerOf(operand, op));
     }

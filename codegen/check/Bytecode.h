@@ -83,6 +83,7 @@ enum class Code : uint8_t {
   Pop,
   Send,
   Receive,
+  Forward,
   Acquire,
   Commit,
   Release,
@@ -90,6 +91,7 @@ enum class Code : uint8_t {
   Begin,
   End,
   Barrier,
+  Meet,
   AwaitPrefetch,
   EndPreparation,
   Exchange,
@@ -117,6 +119,7 @@ struct Fifo {
   tensix::Thread producer = tensix::Thread::Reader, consumer = tensix::Thread::Unpack;
   uint32_t stride = 0;
   std::optional<uint32_t> noc;
+  bool isForwarded = false;
 
   uint32_t end() const { return address + pages * stride; }
   bool operator==(const Fifo &) const = default;

@@ -94,7 +94,7 @@ private:
   bool meet() {
     Worker &first = workers_.front();
     for (auto [number, worker] : llvm::enumerate(workers_))
-      if (worker.code() != first.code()) {
+      if (worker.code() != first.code() || (first.code() == Code::Meet && worker.site() != first.site())) {
         bool isDone = worker.code() == Code::Finish;
         return fail(isDone ? 0 : number,
                     llvm::formatv("would hang: worker {0} does not come here", isDone ? number : 0));
@@ -107,6 +107,8 @@ private:
       return steer(first.code());
     if (first.code() == Code::Barrier)
       memory_.passBarrier();
+    else if (first.code() == Code::Meet)
+      launch_.breach = memory_.passMeeting(*first.site());
     else if (first.code() == Code::AwaitPrefetch)
       memory_.land(first[first.site()->firstOrigin]);
     else if (first.code() == Code::EndPreparation)
@@ -118,7 +120,7 @@ private:
     if (first.code() == Code::Exchange && !startExchange(first))
       return false;
     // It runs on, whatever barriers the workers pass.
-    if (exchange_)
+    if (exchange_ && !launch_.breach)
       launch_.breach = memory_.apply(*exchange_, "the chips");
     for (Worker &worker : workers_)
       worker.pass();
@@ -253,7 +255,8 @@ private:
     launch_.footprint = {};
     for (Trace &trace : traces_) {
       llvm::for_each(trace.events, [](auto &events) { events.clear(); });
-      llvm::for_each(trace.shared, [](auto &pages) { pages.clear(); });
+      for (std::vector<SharedPage> &pages : llvm::concat<std::vector<SharedPage>>(trace.shared, trace.forwarded))
+        pages.clear();
     }
     auto begins = llvm::map_to_vector(starting, [](Worker *worker) { return worker->site()->op; });
     int64_t available = launch_.steps, spent = 0;

@@ -3,6 +3,7 @@
 // What following the workers through one kernel brings to light.
 
 #include "codegen/check/Bytecode.h"
+#include "tilewright/target/Peers.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -31,6 +32,8 @@ struct Touch {
   const Site *site = nullptr;
   bool writes = false;
   bool overshoots = false;
+  /// Who they are, if several workers.
+  WorkerSet several;
 };
 
 /// The unpack and math threads count as one, which only ever waits longer than they do. The reader sends
@@ -40,8 +43,9 @@ enum Strand : uint8_t { kReaderStrand, kComputeStrand, kPackStrand, kWriterStran
 /// Dst is one more FIFO, whose pages are its sections.
 inline constexpr uint32_t kDstQueue = kMostFifos, kQueues = kMostFifos + 1;
 /// A receiver's count of offered pages is apart from its pushed ones, which the sender counts. A
-/// sender's reader hands parts of pages to the strand that sends them.
-enum Counter : uint8_t { kPushed, kPopped, kOffered, kHandedOver, kCounters };
+/// sender's reader hands parts of pages to the strand that sends them, and a writer counts the pages that it has
+/// forwarded.
+enum Counter : uint8_t { kPushed, kPopped, kOffered, kHandedOver, kForwarded, kCounters };
 
 /// A thread waits until a counter of some worker reaches `target`; or, if that is 0, adds one to it.
 struct Event {
@@ -52,7 +56,8 @@ struct Event {
   Counter counter;
 };
 
-/// One worker's part in passing a page of a shared FIFO: it names the sender, or it is the sender.
+/// One worker's part in passing a page of a shared FIFO: it names the sender, or it is the sender. The group of one
+/// that forwards is the next worker alone.
 struct SharedPage {
   const Site *site;
   uint32_t page, counter;
@@ -62,7 +67,7 @@ struct SharedPage {
 
 struct Trace {
   std::array<std::vector<Event>, kStrands> events;
-  std::array<std::vector<SharedPage>, kMostFifos> shared;
+  std::array<std::vector<SharedPage>, kMostFifos> shared, forwarded;
 };
 
 /// The counters of credits that a shared FIFO takes at its sender.

@@ -81,6 +81,11 @@ public:
       mark(fifo.getConsumer(), formatv("has asked for a full page of FIFO {0}", fifo.getNumber()));
     if (isa<SendOp>(op) && fifo.getNoc() == 1)
       mark(Thread::Writer, formatv("is sending a page of FIFO {0}, once its group has room", fifo.getNumber()));
+    if (isa<ForwardOp>(op))
+      mark(Thread::Writer,
+           formatv("is forwarding a page of FIFO {0}, once it has come and there is room", fifo.getNumber()));
+    if (isa<MeetOp>(op))
+      mark(Thread::Reader, "waits for its peers");
     if (isa<AcquireDstOp>(op))
       mark(Thread::Math, "has asked for a free section of Dst");
     if (isa<CommitDstOp>(op))

@@ -12,6 +12,12 @@ std::string nameOfActor(Actor actor) {
 
 bool isFifo(Origin origin) { return origin != kNoOrigin && origin < kFirstBufferOrigin; }
 
+/// Of a touch or a visit.
+template <typename Act>
+WorkerSet workersIn(const Act &act) {
+  return act.actor >= 0 ? WorkerSet().set(act.actor) : act.actor == kSeveralWorkers ? act.several : WorkerSet().set();
+}
+
 template <typename Pieces>
 auto splitAt(Pieces &pieces, uint32_t address) {
   auto piece = std::prev(pieces.upper_bound(address));
@@ -43,7 +49,10 @@ void mergeTouches(std::vector<Touch> &touches) {
       continue;
     }
     last->end = std::max(last->end, touch.end);
-    last->actor = last->actor == touch.actor ? touch.actor : kSeveralWorkers;
+    if (last->actor != touch.actor || touch.actor == kSeveralWorkers) {
+      last->several = workersIn(*last) | workersIn(touch);
+      last->actor = kSeveralWorkers;
+    }
   }
   touches = std::move(merged);
 }
@@ -70,6 +79,26 @@ void Memory::passBarrier() {
   counters_.clear();
 }
 
+Verdict Memory::passMeeting(const Site &site) {
+  auto meeting = mlir::cast<tensix::MeetOp>(site.op);
+  names_.emplace_back("a meeting");
+  std::vector<std::vector<uint32_t>> before = ended_;
+  for (Peers all = *peersIn(meeting.getPeers(), ended_.size()); auto [worker, peers] : llvm::enumerate(all)) {
+    if (std::optional<uint32_t> taker = takeCounter(worker, meeting.getCounter()))
+      return Breach{site.op, static_cast<Actor>(worker),
+                    formatv("takes counter {0}, but {1} has taken it since the last barrier", meeting.getCounter(),
+                            names_[*taker - 1])};
+    for (size_t peer = 0; peer < ended_.size(); ++peer) {
+      if (!peers[peer])
+        continue;
+      for (auto [known, told] : llvm::zip_equal(ended_[worker], before[peer]))
+        known = std::max(known, told);
+      ended_[worker][peer] = region();
+    }
+  }
+  return std::nullopt;
+}
+
 void Memory::endPreparation() {
   passBarrier();
   for (Life &life : lives_)
@@ -86,7 +115,7 @@ void Memory::startRound(mlir::Operation *loop, bool isFirst) {
   }
 }
 
-void Memory::fork() { sides_.push_back({lives_, places_, lastBeforeBarrier_, counters_}); }
+void Memory::fork() { sides_.push_back({lives_, places_, lastBeforeBarrier_, counters_, ended_}); }
 
 void Memory::takeOtherSide() {
   Side &side = sides_.back();
@@ -94,6 +123,7 @@ void Memory::takeOtherSide() {
   std::swap(places_, side.places);
   std::swap(lastBeforeBarrier_, side.lastBeforeBarrier);
   std::swap(counters_, side.counters);
+  std::swap(ended_, side.ended);
 }
 
 void Memory::joinPiece(Piece &piece, const Piece &other, uint32_t othersBarrier) {
@@ -102,13 +132,20 @@ void Memory::joinPiece(Piece &piece, const Piece &other, uint32_t othersBarrier)
     piece.owner = other.owner;
   else if (other.write.region != 0 && other.owner != piece.owner)
     piece.owner = kNoOrigin;
-  for (auto [own, others] : {std::pair(&piece.write, other.write), std::pair(&piece.read, other.read)}) {
-    bool isPending = own->region > lastBeforeBarrier_;
-    if (others.region > othersBarrier)
-      *own = {region(), isPending && own->actor != others.actor ? kSeveralWorkers : others.actor};
-    else if (!isPending)
-      own->region = std::max(own->region, others.region);
-  }
+  auto keep = [&](Visit visit, uint32_t barrier) {
+    if (visit.region <= barrier)
+      return;
+    visit.region = visit.region <= lastBeforeBarrier_ ? region() : visit.region;
+    if (visit != piece.write && !llvm::is_contained(piece.others, visit))
+      piece.others.push_back(visit);
+  };
+  Visit own = piece.write;
+  if (other.write.region > own.region)
+    piece.write = other.write;
+  keep(own, lastBeforeBarrier_);
+  keep(other.write, othersBarrier);
+  for (const Visit &visit : other.others)
+    keep(visit, othersBarrier);
 }
 
 void Memory::join() {
@@ -135,15 +172,23 @@ void Memory::join() {
     life.holders |= other.holders;
   }
   counters_.insert_range(side.counters);
+  for (auto [own, others] : llvm::zip_equal(ended_, side.ended))
+    for (auto [known, told] : llvm::zip_equal(own, others))
+      known = std::min(known, told);
   sides_.pop_back();
+}
+
+std::optional<uint32_t> Memory::takeCounter(uint32_t worker, uint32_t counter) {
+  auto [entry, isNew] = counters_.try_emplace({worker, counter}, region());
+  return isNew ? std::nullopt : std::optional(entry->second);
 }
 
 Verdict Memory::claim(const Claim &claim) {
   for (uint32_t counter = claim.counter; counter < claim.counter + claim.site->fifo.pages; ++counter)
-    if (auto [entry, isNew] = counters_.try_emplace({claim.sender, counter}, region()); !isNew)
+    if (std::optional<uint32_t> taker = takeCounter(claim.sender, counter))
       return Breach{claim.site->op, static_cast<Actor>(claim.sender),
                     formatv("takes counter {0} for FIFO {1}, but {2} has taken it since the last barrier", counter,
-                            claim.site->fifo.number, names_[entry->second - 1])};
+                            claim.site->fifo.number, names_[*taker - 1])};
   return std::nullopt;
 }
 
@@ -171,20 +216,38 @@ Verdict Memory::applyAt(const Touch &touch) {
   auto first = splitAt(pieces, buffer.address + touch.begin), end = std::next(first);
   if (first->second.end != buffer.address + touch.end)
     end = splitAt(pieces, buffer.address + touch.end);
-  Visit visit{region(), touch.actor};
+  Visit visit{region(), touch.actor, touch.writes, touch.several};
   for (auto &[address, piece] : llvm::make_range(first, end)) {
     if (Verdict verdict = checkPiece(touch, piece))
       return verdict;
-    piece.read = {region(),
-                  piece.read.region > lastBeforeBarrier_ && piece.read.actor != touch.actor && touch.actor != kAnybody
-                      ? kSeveralWorkers
-                      : touch.actor};
+    // A worker's later read stands for its earlier one.
+    llvm::erase_if(piece.others, [&](const Visit &read) {
+      return read.region <= lastBeforeBarrier_ ||
+             (!read.writes && read.actor == touch.actor && read.several == touch.several);
+    });
+    piece.others.push_back(visit);
   }
   if (touch.writes) {
     first->second = {buffer.address + touch.end, touch.origin, visit};
     pieces.erase(std::next(first), end);
   }
   return buffer.declaration ? followTiles(touch) : std::nullopt;
+}
+
+bool Memory::races(const Visit &earlier, const Touch &touch) const {
+  if (earlier.region <= lastBeforeBarrier_ ||
+      (earlier.actor == touch.actor && (touch.actor >= 0 || touch.actor == kRouters)) ||
+      (earlier.region == region() && (earlier.actor == kAnybody || touch.actor == kAnybody)))
+    return false;
+  // Only a barrier orders the routers.
+  if (earlier.actor == kRouters || touch.actor == kRouters)
+    return true;
+  WorkerSet later = workersIn(touch), before = workersIn(earlier);
+  for (size_t worker = 0; worker < ended_.size(); ++worker)
+    for (size_t peer = 0; later[worker] && peer < ended_.size(); ++peer)
+      if (before[peer] && peer != worker && ended_[worker][peer] < earlier.region)
+        return true;
+  return false;
 }
 
 Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
@@ -194,21 +257,13 @@ Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
                   formatv("{0} {1} in {2} {3}, {4}", touch.writes ? "writes" : "reads", nameOf(touch.origin),
                           isInL1 ? "worker" : "DRAM channel", touch.place, reason)};
   };
-  auto races = [&](Visit visit) {
-    if (visit.region == region() && (visit.actor == kAnybody || touch.actor == kAnybody))
-      return false;
-    return visit.region > lastBeforeBarrier_ &&
-           (visit.actor != touch.actor || (touch.actor < 0 && touch.actor != kRouters));
-  };
   // What a read runs on into is dropped, whatever it holds.
   if (touch.overshoots && !touch.writes && piece.owner != touch.origin)
     return std::nullopt;
-  if (races(piece.write))
-    return breach(formatv("where {0} may still be writing {1} for {2}; a barrier is missing",
-                          nameOfActor(piece.write.actor), nameOf(piece.owner), names_[piece.write.region - 1]));
-  if (touch.writes && races(piece.read))
-    return breach(formatv("where {0} may still be reading {1} for {2}; a barrier is missing",
-                          nameOfActor(piece.read.actor), nameOf(piece.owner), names_[piece.read.region - 1]));
+  for (const Visit &visit : llvm::concat<const Visit>(llvm::ArrayRef(piece.write), piece.others))
+    if ((touch.writes || visit.writes) && races(visit, touch))
+      return breach(formatv("where {0} may still be {1} {2} for {3}; a barrier is missing", nameOfActor(visit.actor),
+                            visit.writes ? "writing" : "reading", nameOf(piece.owner), names_[visit.region - 1]));
   if (const Life &held = lives_[piece.owner]; held.isResident && touch.writes)
     return breach(formatv("where {0} must stay for later launches", nameOf(piece.owner)));
   if (lives_[piece.owner].isArriving && lives_[piece.owner].prefetch != region() && piece.write.region != region())

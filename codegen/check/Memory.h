@@ -16,11 +16,13 @@ void mergeTouches(std::vector<Touch> &touches);
 class Memory {
 public:
   Memory(const std::vector<Buffer> &buffers, const Chip &chip)
-      : buffers_(buffers), chip_(chip), lives_(buffers.size()) {}
+      : buffers_(buffers), chip_(chip), lives_(buffers.size()),
+        ended_(chip.workers(), std::vector<uint32_t>(chip.workers())) {}
 
   /// Takes the merged footprint of the next region, which messages call `name`.
   Verdict apply(const Footprint &footprint, std::string name);
   void passBarrier();
+  Verdict passMeeting(const Site &site);
   void land(Origin origin) { lives_[origin].isArriving = false; }
   void endPreparation();
   /// A kernel that was not followed may have written anything in this buffer.
@@ -40,11 +42,17 @@ private:
   struct Visit {
     uint32_t region = 0;
     Actor actor = 0;
+    bool writes = false;
+    WorkerSet several;
+
+    bool operator==(const Visit &) const = default;
   };
   struct Piece {
     uint32_t end = 0;
     Origin owner = kNoOrigin;
-    Visit write, read;
+    Visit write;
+    /// The reads since then, and the write of a branch's other side, as far as no barrier has followed them.
+    llvm::SmallVector<Visit, 1> others;
   };
   /// By their first address; without gaps.
   using Pieces = std::map<uint32_t, Piece>;
@@ -70,6 +78,7 @@ private:
     Places places;
     uint32_t lastBeforeBarrier;
     Counters counters;
+    std::vector<std::vector<uint32_t>> ended;
   };
 
   void joinPiece(Piece &piece, const Piece &other, uint32_t othersBarrier);
@@ -81,6 +90,9 @@ private:
   Verdict checkPiece(const Touch &touch, const Piece &piece) const;
   Verdict followTiles(const Touch &touch);
   Verdict countHolder(const Touch &touch);
+  bool races(const Visit &earlier, const Touch &touch) const;
+  /// Gives the region that has taken it already, if any has.
+  std::optional<uint32_t> takeCounter(uint32_t worker, uint32_t counter);
   Verdict claim(const Claim &claim);
 
   const std::vector<Buffer> &buffers_;
@@ -91,6 +103,8 @@ private:
   std::vector<std::string> names_;
   /// The regions up to this one lie before the last barrier.
   uint32_t lastBeforeBarrier_ = 0;
+  /// By worker and peer: the last region that meetings have told the one that the other has ended.
+  std::vector<std::vector<uint32_t>> ended_;
   /// The region that has taken each counter of each sender since then.
   Counters counters_;
   std::vector<Side> sides_;

@@ -113,6 +113,8 @@ private:
         passKernelBoundary(&op);
       else if (auto send = dyn_cast<tensix::SendOp>(op))
         add(send, underWay);
+      else if (auto forward = dyn_cast<tensix::ForwardOp>(op))
+        useNoc0(forward, forward.getFifo());
       else if (auto call = dyn_cast<func::CallOp>(op))
         followCall(call, underWay);
       else if (op.getNumRegions() != 0 && matters(&op))
@@ -133,6 +135,15 @@ private:
   void passKernelBoundary(Operation *op) {
     isInKernel_ = isa<tensix::BeginOp>(op);
     streams_.clear();
+    onNoc0_ = nullptr;
+  }
+
+  /// The writer forwards on NoC 0 through the slot of the reader's multicasts, and could come between their packets.
+  void useNoc0(Operation *op, Value fifo) {
+    if (fifo.getDefiningOp<tensix::FifoOp>().getNoc() != 0)
+      return;
+    if (Operation *earlier = std::exchange(onNoc0_, op); earlier && earlier->getName() != op->getName())
+      fail(op, kSeveralWorkers, "could hang NoC 0, on which this kernel both forwards and multicasts");
   }
 
   void followCall(func::CallOp call, Multicasts &underWay) {
@@ -170,7 +181,7 @@ private:
   bool matters(Operation *op) {
     auto [known, isNew] = matters_.try_emplace(op);
     if (isNew)
-      known->second = hasBarrier(op) || holds<tensix::SendOp, tensix::EndPreparationOp>(op);
+      known->second = hasBarrier(op) || holds<tensix::SendOp, tensix::ForwardOp, tensix::EndPreparationOp>(op);
     return known->second;
   }
 
@@ -201,6 +212,7 @@ private:
   void add(tensix::SendOp send, Multicasts &underWay) {
     auto fifo = send.getFifo().getDefiningOp<tensix::FifoOp>();
     uint32_t noc = fifo.getNoc().value_or(0);
+    useNoc0(send, fifo);
     for (const Multicast &multicast : multicastsOf(send, noc)) {
       // The reader follows one stream, and the writer one for each FIFO.
       std::pair stream(fifo.getNumber(), multicast);
@@ -226,6 +238,8 @@ private:
   uint32_t workers_;
   func::CallOp call_;
   bool isInKernel_ = false;
+  /// The current kernel's last send or forward on NoC 0.
+  Operation *onNoc0_ = nullptr;
   /// In the current kernel: by sender and stream, the FIFO and its group.
   std::map<std::pair<uint32_t, uint32_t>, std::pair<uint32_t, Multicast>> streams_;
   std::map<Operation *, std::vector<Multicast>> ofAnyCall_;

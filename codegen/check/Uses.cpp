@@ -91,6 +91,8 @@ Uses usesOf(Operation *op) {
       .Case([](AddSumOp add) {
         return addingTo(slotsFrom(add.getSlot()), {unpacked(add.getLocalMutable()), unpacked(add.getRowMutable())});
       })
+      .Case([](MaximaOp op) { return addingTo(slotsFrom(op.getSlot()), {unpacked(op.getLocalMutable())}); })
+      .Case([](SpreadOp op) { return addingTo(slotsFrom(op.getSlot()), {}); })
       .Case([](SquaresOp op) {
         LocalUse tiles = unpacked(op.getLocalMutable(), op.getDepth() * (1 + op.getGap()) - op.getGap());
         tiles.overshoots = op.getGap() != 0;

@@ -37,7 +37,7 @@ Verdict matchReceivers(llvm::MutableArrayRef<Trace> traces, const Chip &chip, Sh
 
 Verdict matchPages(llvm::MutableArrayRef<Trace> traces, const Chip &chip, std::vector<Claim> &claims) {
   for (auto [worker, trace] : llvm::enumerate(traces)) {
-    for (std::vector<SharedPage> &pages : trace.shared) {
+    for (std::vector<SharedPage> &pages : llvm::concat<std::vector<SharedPage>>(trace.shared, trace.forwarded)) {
       const SharedPage *before = nullptr;
       for (SharedPage &page : pages) {
         if (page.sender != worker)
@@ -119,7 +119,7 @@ private:
 
   std::string describe(Who who) const {
     constexpr const char *kNames[kStrands] = {"reader", "unpack or math", "pack", "writer", "sending reader"};
-    constexpr const char *kWanted[kCounters] = {"filled", "freed", "offered", "read"};
+    constexpr const char *kWanted[kCounters] = {"filled", "freed", "offered", "read", "forwarded"};
     const Event &wait = *pending(who);
     std::string what = wait.queue == kDstQueue
                            ? formatv("section {0} of Dst", wait.target - 1).str()

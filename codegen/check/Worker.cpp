@@ -116,6 +116,7 @@ Code Worker::run() {
     case Code::Begin:
     case Code::End:
     case Code::Barrier:
+    case Code::Meet:
     case Code::AwaitPrefetch:
     case Code::EndPreparation:
     case Code::Exchange:
@@ -175,15 +176,17 @@ bool Worker::perform(const Instruction &instruction) {
     return prefetch(site);
   case Code::Reserve:
   case Code::Front:
-    return meet(site) && openPage(site, instruction.code == Code::Reserve, instruction.result);
+    return compare(site) && openPage(site, instruction.code == Code::Reserve, instruction.result);
   case Code::Push:
-    return meet(site) && closePage(site, true, kPushed, strandOf(site.fifo.producer));
+    return compare(site) && closePage(site, true, kPushed, strandOf(site.fifo.producer));
   case Code::Pop:
-    return meet(site) && closePage(site, false, kPopped, strandOf(site.fifo.consumer));
+    return compare(site) && closePage(site, false, kPopped, strandOf(site.fifo.consumer));
   case Code::Send:
-    return meet(site) && send(site);
+    return compare(site) && send(site);
   case Code::Receive:
-    return meet(site) && receive(site);
+    return compare(site) && receive(site);
+  case Code::Forward:
+    return compare(site) && forward(site);
   default:
     return passSection(site, instruction.code);
   }
@@ -220,6 +223,9 @@ bool Worker::endKernel(const Site &site) {
     if (queue.producer.passed != queue.consumer.passed)
       return fail(site, "finds {0} pages of FIFO {1} pushed, and {2} popped", queue.producer.passed, number,
                   queue.consumer.passed);
+    if (queue.forwarded != 0 && queue.forwarded != queue.producer.passed)
+      return fail(site, "finds only {0} of {1} pages of FIFO {2} forwarded", queue.forwarded, queue.producer.passed,
+                  number);
     if (const Site *first = queue.first)
       launch_.footprint.touches.push_back({static_cast<Origin>(kFirstFifoOrigin + number),
                                            static_cast<uint16_t>(number_), actor_, first->fifo.address,
@@ -234,7 +240,7 @@ void Worker::note(Strand strand, const Site &site, uint32_t queue, Counter count
 }
 
 /// Compares a FIFO with those that the kernel has used so far.
-bool Worker::meet(const Site &site) {
+bool Worker::compare(const Site &site) {
   const Fifo &fifo = site.fifo;
   if (const Site *first = queues_[fifo.number].first)
     return first->fifo == fifo || fail(site, "uses a second FIFO with the number {0}", fifo.number);
@@ -257,6 +263,8 @@ bool Worker::openPage(const Site &site, bool produces, Register result) {
     note(strandOf(fifo.consumer), site, fifo.number, kPushed, end.passed + end.ahead + 1);
   else if (end.passed >= fifo.pages)
     note(strandOf(fifo.producer), site, fifo.number, kPopped, end.passed + 1 - fifo.pages);
+  if (uint32_t forwarded = queues_[fifo.number].forwarded; produces && forwarded >= fifo.pages)
+    note(kReaderStrand, site, fifo.number, kForwarded, forwarded + 1 - fifo.pages);
   return true;
 }
 
@@ -275,6 +283,19 @@ bool Worker::closePage(const Site &site, bool produces, Counter counter, Strand 
   return true;
 }
 
+bool Worker::checkCounters(const Site &site, uint32_t first) {
+  int64_t counters = launch_.chip.multicastCounters;
+  return int64_t{first} + site.fifo.pages <= counters ||
+         fail(site, "takes counters from {0} on, but there are only {1}", asSigned(first), counters);
+}
+
+bool Worker::checkPartner(const Site &site, uint32_t partner) {
+  if (partner >= launch_.workers)
+    return fail(site, "is aimed at worker {0}, but the chip has {1}", asSigned(partner), launch_.workers);
+  return partner != number_ ||
+         fail(site, "needs another worker as the {0}", mlir::isa<tensix::ForwardOp>(site.op) ? "next" : "sender");
+}
+
 bool Worker::send(const Site &site) {
   const Fifo &fifo = site.fifo;
   Queue &queue = queues_[fifo.number];
@@ -285,9 +306,8 @@ bool Worker::send(const Site &site) {
   if (number_ < first || number_ > last || number_ % launch_.chip.workerColumns < first % launch_.chip.workerColumns ||
       number_ % launch_.chip.workerColumns > last % launch_.chip.workerColumns)
     return fail(site, "is outside its group, from worker {0} to {1}", first, last);
-  if (counter >= launch_.chip.multicastCounters || counter + fifo.pages > launch_.chip.multicastCounters)
-    return fail(site, "takes counters from {0} on, but there are only {1}", asSigned(counter),
-                launch_.chip.multicastCounters);
+  if (!checkCounters(site, counter))
+    return false;
   if (!queue.producer.isOpen)
     return fail(site, "uses FIFO {0} while the reader thread holds no page of it", fifo.number);
   if (from != queue.sent || to <= from || to > fifo.pageBytes)
@@ -324,13 +344,32 @@ bool Worker::send(const Site &site) {
 
 bool Worker::receive(const Site &site) {
   uint32_t counter = (*this)[site.registers[0]], sender = (*this)[site.registers[1]];
-  if (sender >= launch_.workers)
-    return fail(site, "is aimed at worker {0}, but the chip has {1}", asSigned(sender), launch_.workers);
-  if (sender == number_)
-    return fail(site, "needs another worker as the sender");
+  if (!checkPartner(site, sender))
+    return false;
   trace_.shared[site.fifo.number].push_back(
       {&site, queues_[site.fifo.number].producer.passed, counter, static_cast<uint16_t>(sender)});
   return closePage(site, true, kOffered, kReaderStrand);
+}
+
+bool Worker::forward(const Site &site) {
+  const Fifo &fifo = site.fifo;
+  Queue &queue = queues_[fifo.number];
+  uint32_t counter = (*this)[site.registers[0]], next = (*this)[site.registers[1]], page = queue.forwarded++;
+  if (!checkPartner(site, next) || !checkCounters(site, counter))
+    return false;
+  if (queue.producer.isOpen || queue.forwarded != queue.producer.passed)
+    return fail(site, "must follow each push or receive of FIFO {0}", fifo.number);
+  auto group = static_cast<uint16_t>(next);
+  std::vector<SharedPage> &forwarded = trace_.forwarded[fifo.number];
+  if (page != 0 && (forwarded.back().first != group || forwarded.back().counter != counter))
+    return fail(site, "changes the next worker or the counter of FIFO {0}", fifo.number);
+  forwarded.push_back({&site, page, counter, static_cast<uint16_t>(number_), group, group});
+  placed_[fifo.number].use(PlacedTiles::position(page, 0), PlacedTiles::position(page, fifo.pageBytes), launch_.used);
+  note(kWriterStrand, site, fifo.number, kPushed, page + 1);
+  for (auto [which, target] : {std::pair(kOffered, page + 1), std::pair(kPushed, 0U)})
+    trace_.events[kWriterStrand].push_back({&site, target, group, static_cast<uint8_t>(fifo.number), which});
+  note(kWriterStrand, site, fifo.number, kForwarded);
+  return true;
 }
 
 bool Worker::passSection(const Site &site, Code code) {

@@ -65,7 +65,7 @@ private:
     End producer, consumer;
     /// How much of the open page has been sent.
     uint32_t sent = 0;
-    uint32_t partsSent = 0;
+    uint32_t partsSent = 0, forwarded = 0;
   };
   /// A bit for each slot.
   struct Section {
@@ -95,9 +95,12 @@ private:
 
   bool openPage(const Site &site, bool produces, Register result);
   bool closePage(const Site &site, bool produces, Counter counter, Strand strand);
-  bool meet(const Site &site);
+  bool compare(const Site &site);
   bool send(const Site &site);
   bool receive(const Site &site);
+  bool forward(const Site &site);
+  bool checkPartner(const Site &site, uint32_t partner);
+  bool checkCounters(const Site &site, uint32_t first);
   bool passSection(const Site &site, Code code);
   void note(Strand strand, const Site &site, uint32_t queue, Counter counter, uint32_t target = 0);
 

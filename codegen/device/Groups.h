@@ -1,7 +1,7 @@
 #pragma once
 
-// Shared FIFOs, and the barrier. Whoever waits for a word that others change puts it back to zero, before the step that
-// lets anyone change it again.
+// Shared FIFOs, the barrier and meetings. Whoever waits for a word that others change puts it back to zero, before the
+// step that lets anyone change it again.
 
 #include "codegen/device/Reader.h"
 
@@ -156,6 +156,30 @@ template <typename Await>
 
 ROUTINE void barrier() {
   meet([] {});
+}
+
+/// The `table` has so many `words` for each worker: how many peers it waits for, and then a byte for each that waits
+/// for it, which is one more than that worker's number.
+ROUTINE void meetPeers(uint32_t counter, uint32_t table, uint32_t words) {
+  constexpr uint32_t kSlot = noc::base(0, 1);
+  volatile uint32_t *entry = &wordAt(table) + own().worker * words, &arrived = shared().credits[counter].value;
+  uint32_t told = 0;
+  for (uint32_t word = 1; word != words; ++word) {
+#pragma nounroll
+    for (uint32_t peers = entry[word]; peers != 0; peers >>= 8) {
+      uint32_t tile = tileOfWorker((peers & 0xFF) - 1);
+      if (told++ == 0) {
+        SignalSlot::add(1, {tile, addressOf(&arrived)}, here(&shared().discarded));
+      } else {
+        wordAt(kSlot + noc::kTargetHigh) = tile;
+        wordAt(kSlot + noc::kGo) = 1;
+        SignalSlot::waitForSlot();
+      }
+    }
+  }
+  add(own().atomicsDue, told);
+  prefetchUntil(arrived, entry[0]);
+  storeAndWait(arrived, 0);
 }
 
 inline void setUpGroups() {

@@ -2,8 +2,10 @@
 
 #include "codegen/device/Decisions.h"
 #include "codegen/device/Elements.h"
+#include "codegen/device/Forwarding.h"
 #include "codegen/device/Groups.h"
 #include "codegen/device/Math.h"
+#include "codegen/device/Maxima.h"
 #include "codegen/device/Mesh.h"
 #include "codegen/device/Offsets.h"
 #include "codegen/device/Pack.h"

@@ -9,6 +9,7 @@ namespace tilewright::device {
 enum class Format : uint32_t { F32, BF16, BFP8, I32, BFP4 };
 enum class Space : uint32_t { L1, Dram };
 enum class LoadMode : uint32_t { Plain, Transposed, Row };
+enum class Axis : uint32_t { Rows, Columns };
 
 inline constexpr uint32_t kFaceSide = 16;
 inline constexpr uint32_t kFaces = 4;

@@ -34,7 +34,7 @@ struct alignas(16) Signal {
 
 /// A `tensix.prefetch` in the queue. It has landed when `end` tiles have, counted since the launch began.
 struct Prefetch {
-  uint32_t local, base, tile, columns, pitch, localGap, tileBytes, bytes, end;
+  uint32_t local, base, tile, columns, pitch, localGap, tileBytes, bytes, bundle, end;
 };
 
 /// What a worker sends of a shared FIFO.
@@ -52,9 +52,15 @@ struct Stream {
   uint32_t countWhenDone;
 };
 
+/// What a worker passes on of a forwarded FIFO.
+struct Relay {
+  /// Pages since the program was loaded: those that the reader has left to the writer, and those that are on their way.
+  uint32_t due, sent;
+};
+
 /// The words in L1. Those that other workers change start at zero, and every launch leaves them so.
 struct Shared {
-  /// How many receivers have room for a page.
+  /// How many receivers have room for a page, or how many peers have come to a meeting.
   Signal credits[kMulticastCounters];
   /// The barrier: how many workers have come, and whether they may go on.
   Signal arrived;
@@ -73,6 +79,7 @@ struct Shared {
   uint32_t pushed[kFifos];
   uint32_t popped[kFifos];
   Stream streams[kFifos];
+  Relay relays[kFifos];
   /// Zero only in the launch that follows the writing of the segments.
   uint32_t isPrepared;
   Prefetch prefetches[kQueuedPrefetches];
@@ -89,6 +96,9 @@ static_assert(sizeof(Shared) <= kCountersBytes);
 
 /// How many pushed pages may wait for their reads.
 inline constexpr uint32_t kBatches = 8;
+
+/// A *bundle* is some tiles of a prefetch that are awaited together. One lands while the next is asked for.
+inline constexpr uint32_t kBundlesAtOnce = 2;
 
 /// When some reads have landed, the reader stores `count` at the address `counter`.
 struct Batch {
@@ -118,6 +128,8 @@ struct Variables {
   /// Counts of prefetches, and of their tiles.
   uint32_t prefetchesQueued, prefetchesStarted;
   uint32_t tilesQueued, tilesStarted, tilesLanded;
+  /// Counts of the bundles of those tiles, and the count of tiles at which each of the last ones ends.
+  uint32_t bundlesClosed, bundlesLanded, bundleEnds[kBundlesAtOnce];
   /// Where the next tile lies in the prefetch that is being started, in the source and here.
   uint32_t nextRow, nextColumn, nextSlot;
 

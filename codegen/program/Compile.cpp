@@ -3,6 +3,7 @@
 #include "tilewright/codegen/Check.h"
 #include "tilewright/tt/Primitives.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -58,8 +59,9 @@ std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext
   mlir::registerBuiltinDialectTranslation(*module.getContext());
   mlir::registerLLVMDialectTranslation(*module.getContext());
   mlir::OwningOpRef<mlir::ModuleOp> functions = mlir::ModuleOp::create(module.getLoc());
-  for (auto function : module.getOps<mlir::FunctionOpInterface>())
-    functions->push_back(function->clone());
+  for (mlir::Operation &op : module.getOps())
+    if (mlir::isa<mlir::FunctionOpInterface, mlir::LLVM::GlobalOp>(op))
+      functions->push_back(op.clone());
   return mlir::translateModuleToLLVMIR(*functions, context, "program");
 }
 

@@ -1,4 +1,5 @@
 #include "codegen/device/Operands.h"
+#include "codegen/program/Meetings.h"
 #include "codegen/program/Threads.h"
 #include "tilewright/binary/Exchange.h"
 #include "tilewright/codegen/Check.h"
@@ -23,6 +24,7 @@ static_assert(same(tt::Format::F32, device::Format::F32) && same(tt::Format::BF1
               same(tt::Format::BFP8, device::Format::BFP8) && same(tt::Format::I32, device::Format::I32) &&
               same(tt::Format::BFP4, device::Format::BFP4));
 static_assert(same(Space::L1, device::Space::L1) && same(Space::Dram, device::Space::Dram));
+static_assert(same(Axis::Columns, device::Axis::Columns));
 static_assert(same(Group::Second, MeshAxes::Second) && same(Group::Both, MeshAxes::Both));
 static_assert(same(Pattern::Scatter, ExchangePattern::Scatter) && same(Pattern::Permute, ExchangePattern::Permute));
 static_assert(same(LoadMode::Transposed, device::LoadMode::Transposed) && same(LoadMode::Row, device::LoadMode::Row));
@@ -66,10 +68,15 @@ void reloadAtEachUse(ArgumentOp argument) {
 }
 
 struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect>();
+  }
+
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
+    MeetingTables tables(symbols);
     for (func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>()))
-      if (failed(lower(function, symbols)))
+      if (failed(lower(function, symbols, tables)))
         return signalPassFailure();
   }
 
@@ -102,7 +109,7 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
     });
   }
 
-  static LogicalResult lower(func::FuncOp function, SymbolTable &symbols) {
+  static LogicalResult lower(func::FuncOp function, SymbolTable &symbols, MeetingTables &tables) {
     std::optional<Thread> thread = threadOf(function);
     if (!thread)
       return function.emitOpError("belongs to no thread; run tensix-split-threads first");
@@ -135,6 +142,8 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
     lowerPairs(function, *thread, symbols);
 
     bool fetches = function.walk([](FetchOp) { return WalkResult::interrupt(); }).wasInterrupted();
+    bool forwards =
+        *thread == Thread::Writer && function.walk([](ForwardOp) { return WalkResult::interrupt(); }).wasInterrupted();
     WalkResult walk = function.walk<WalkOrder::PreOrder>([&](Operation *op) -> WalkResult {
       if (!isa_and_present<TensixDialect>(op->getDialect()) || isa<FifoOp, IssueOp>(op))
         return WalkResult::advance();
@@ -142,8 +151,11 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
       if (routine.empty())
         return op->emitOpError() << "has no routine on the " << stringifyThread(*thread) << " thread";
       OpBuilder builder(op);
-      op->replaceAllUsesWith(
-          call(builder, op->getLoc(), symbols, routine, argumentsOf(builder, op, *thread), op->getResultTypes()));
+      if (forwards && isa<EndOp>(op))
+        call(builder, op->getLoc(), symbols, "endForwarding", {}, {});
+      auto meeting = dyn_cast<MeetOp>(op);
+      SmallVector<Value> given = meeting ? tables.argumentsOf(builder, meeting) : argumentsOf(builder, op, *thread);
+      op->replaceAllUsesWith(call(builder, op->getLoc(), symbols, routine, given, op->getResultTypes()));
       if (fetches && isa<BeginOp>(op))
         call(builder, op->getLoc(), symbols, "emptyFetchCache", {}, {});
       op->erase();

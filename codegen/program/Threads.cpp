@@ -25,6 +25,7 @@ constexpr Shares kShares[] = {
     {EndOp::getOperationName(), {"readerEnd", "unpackEnd", "mathEnd", "packEnd", "writerEnd"}},
     {BarrierOp::getOperationName(), {"barrier"}},
     {DecideOp::getOperationName(), {"readerDecide", "unpackDecide", "mathDecide", "packDecide", "writerDecide"}},
+    {MeetOp::getOperationName(), {"meetPeers"}},
     {ReserveOp::getOperationName(), {"readerReserve", "", "", "packReserve"}},
     {PushOp::getOperationName(), {"readerPush", "", "", "packPush"}},
     {FrontOp::getOperationName(), {"", "frontPage", "", "", "frontPage"}},
@@ -37,6 +38,8 @@ constexpr Shares kShares[] = {
     {EndPreparationOp::getOperationName(), {"endPreparation"}},
     {AddOp::getOperationName(), {"", "unpackAdd", "mathAdd"}},
     {AddSumOp::getOperationName(), {"", "unpackAddSum", "mathAddSum"}},
+    {MaximaOp::getOperationName(), {"", "unpackMaxima", "mathMaxima"}},
+    {SpreadOp::getOperationName(), {"", "unpackSpread", "mathSpread"}},
     {SquaresOp::getOperationName(), {"", "unpackSquares", "mathSquares"}},
     {WindowSquaresOp::getOperationName(), {"", "unpackWindowSquares", "mathWindowSquares"}},
     {OffsetOp::getOperationName(), {"", "unpackOffset", "mathOffset"}},
@@ -48,6 +51,7 @@ constexpr Shares kShares[] = {
     {CheckIndexOp::getOperationName(), {"checkIndex"}},
     {SendOp::getOperationName(), {"readerSend", "", "", "", "writerSend"}},
     {ReceiveOp::getOperationName(), {"receive"}},
+    {ForwardOp::getOperationName(), {"readerForward", "", "", "", "forwardOnNoc1"}},
     {AcquireDstOp::getOperationName(), {"", "", "mathAcquire"}},
     {CommitDstOp::getOperationName(), {"", "nextSection", "mathCommit", "packAcquire"}},
     {ReleaseDstOp::getOperationName(), {"", "", "", "packRelease"}},
@@ -82,6 +86,10 @@ StringRef routineOf(Operation *op, Thread thread) {
     return front.getAhead() ? "packedPageAhead" : "frontPackedPage";
   if (auto front = dyn_cast<FrontOp>(op); front && front.getAhead())
     return isShared ? "sharedPageAhead" : "pageAhead";
+  if (fifo && fifo.getForwarded() && isa<ReserveOp, PushOp>(op))
+    return isa<PushOp>(op) ? "pushSealed" : fifo.getNoc() == 0 ? "reserveForwardedOnNoc0" : "reserveForwardedOnNoc1";
+  if (isa<ForwardOp>(op) && thread == Thread::Writer && fifo.getNoc() == 0)
+    return "forwardOnNoc0";
   if (isShared && isa<FrontOp, ReserveOp>(op))
     return isa<FrontOp>(op) ? "frontSharedPage" : "reserveShared";
   if (isa<SendOp>(op) && fifo.getNoc() == 0)
@@ -116,9 +124,8 @@ bool takesPart(Operation *op, Thread thread) {
 }
 
 bool needsOperands(Operation *op, Thread thread) {
-  return thread != Thread::Math ||
-         !isa<LoadOp, AddOp, AddSumOp, SquaresOp, OffsetOp, MatmulOp, WindowLoadOp, WindowSquaresOp, WindowMatmulOp>(
-             op);
+  return thread != Thread::Math || !isa<LoadOp, AddOp, AddSumOp, MaximaOp, SquaresOp, OffsetOp, MatmulOp, WindowLoadOp,
+                                        WindowSquaresOp, WindowMatmulOp>(op);
 }
 
 std::optional<Thread> threadOf(func::FuncOp function) {

@@ -87,7 +87,8 @@ bool staysWithWorkers(const Sharding &work, std::optional<unsigned> reducedAxis,
   return llvm::all_of(kAxes, [&](unsigned axis) {
     if (axis == reducedAxis && !work.replicates(axis))
       return stored.parts[axis] == 1 || (stored.replicates(axis) && agreeAlong(axis, stored, work, false));
-    return work.block[axis] == stored.block[axis] && agreeAlong(axis, stored, work, true);
+    bool canBePushed = axis == kColumns && !reducedAxis && stored.replicates(axis);
+    return (canBePushed || work.block[axis] == stored.block[axis]) && agreeAlong(axis, stored, work, true);
   });
 }
 

@@ -125,7 +125,7 @@ ProgramOp programOf(Operation *function) {
 GenericOp ComputeOp::getGeneric() { return *getOps<GenericOp>().begin(); }
 
 int64_t ChannelOp::getBytes() {
-  return static_cast<int64_t>(getPages()) * (getPageBytes() + (getMulticast() ? chipOf(*this).sealBytes : 0));
+  return static_cast<int64_t>(getPages()) * (getPageBytes() + (isShared() ? chipOf(*this).sealBytes : 0));
 }
 
 Value ReadOp::getWeights() {

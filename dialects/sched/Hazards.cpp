@@ -1,5 +1,7 @@
 #include "tilewright/sched/Hazards.h"
 
+#include "tilewright/sched/Reach.h"
+
 using namespace mlir;
 
 namespace tilewright::sched {
@@ -9,10 +11,10 @@ void appendUses(ComputeOp compute, SmallVectorImpl<Use> &uses) {
   for (ReadOp read : compute.getOps<ReadOp>()) {
     if (read.getFrom())
       uses.append({{read.getFrom(), false, false}, {read.getBuffer(), true, true}});
-    uses.push_back({read.getBuffer(), false, read.getInPlace()});
+    uses.push_back({read.getBuffer(), false, read.getInPlace(), read});
   }
   for (WriteOp write : compute.getOps<WriteOp>())
-    uses.push_back({write.getBuffer(), true, !write.getChannel()});
+    uses.push_back({write.getBuffer(), true, !write.getChannel(), write});
 }
 
 SmallVector<Multicast, 0> multicastsOf(Operation *op) {
@@ -75,7 +77,9 @@ llvm::MapVector<Value, LiveRange> liveRangesOf(ArrayRef<Operation *> ops) {
 SmallVector<Hazards::Claim> Hazards::claimsOf(Operation *op) {
   using enum Claim::Resource;
   SmallVector<Claim> claims;
-  for (auto [buffer, writes, isOwn] : usesOf(op)) {
+  if (auto wait = dyn_cast<WaitOp>(op); wait && wait.getCounter())
+    return {{op, nullptr, Counters, *wait.getCounter(), *wait.getCounter() + 1, true, false}};
+  for (auto [buffer, writes, isOwn, access] : usesOf(op)) {
     BufferOp declared = declarationOf(buffer);
     if (declared.getRole() == Role::Input || declared.getRole() == Role::Weights)
       continue;
@@ -86,21 +90,20 @@ SmallVector<Hazards::Claim> Hazards::claimsOf(Operation *op) {
       claims.push_back({op, buffer, Bindings, at, at + 1, writes, isOwn});
     else
       claims.push_back({op, buffer, bufferTypeOf(buffer).getSpace() == Space::L1 ? L1 : Scratch, at,
-                        at + bytesOf(buffer), writes, isOwn});
+                        at + bytesOf(buffer), writes, isOwn, access});
   }
   for (ChannelOp channel : channelsOf(op)) {
     auto at = static_cast<int64_t>(channel.getAt());
     int64_t counter = channel.getFirstCounter();
     claims.push_back({op, nullptr, L1, at, at + channel.getBytes(), true, true});
-    if (channel.getMulticast())
+    if (channel.isShared())
       claims.push_back(
           {op, nullptr, Counters, counter, counter + static_cast<int64_t>(channel.getPages()), true, false});
   }
   return claims;
 }
 
-SmallVector<Hazards::Conflict> Hazards::conflictsOf(Operation *op) const {
-  SmallVector<Conflict> conflicts;
+void Hazards::forEachCollision(Operation *op, function_ref<void(const Claim &, const Claim &)> visit) const {
   for (const Claim &claim : claimsOf(op)) {
     for (const Claim &earlier :
          llvm::concat<const Claim>(ArrayRef(shared_), claim.isOwn ? ArrayRef<Claim>() : ArrayRef(own_))) {
@@ -109,11 +112,13 @@ SmallVector<Hazards::Conflict> Hazards::conflictsOf(Operation *op) const {
       // Exchanges run one at a time.
       if ((isSame || overlaps) && (claim.writes || earlier.writes) &&
           !(isSame && isa<ExchangeOp>(op) && isa<ExchangeOp>(earlier.op)))
-        conflicts.push_back({earlier.op, claim.resource == Claim::Resource::Counters ? Kind::Counters
-                                         : isSame && earlier.writes                  ? Kind::Data
-                                                                                     : Kind::Memory});
+        visit(claim, earlier);
     }
   }
+}
+
+SmallVector<Hazards::Conflict> Hazards::meetingMulticastsOf(Operation *op) const {
+  SmallVector<Conflict> conflicts;
   for (const Multicast &multicast : multicastsOf(op))
     for (const auto &[other, earlier] : multicasts_)
       if (multicast.canMeet(other, chip_))
@@ -121,9 +126,80 @@ SmallVector<Hazards::Conflict> Hazards::conflictsOf(Operation *op) const {
   return conflicts;
 }
 
+std::optional<Peers> Hazards::reachOf(const Claim &claim) const {
+  if (claim.resource != Claim::Resource::L1 || !(claim.isOwn || claim.access))
+    return std::nullopt;
+  if (claim.isOwn) {
+    Peers own(chip_.workers());
+    for (auto [worker, holders] : llvm::enumerate(own))
+      holders.set(worker);
+    return own;
+  }
+  auto [entry, isNew] = reaches_.try_emplace(claim.access);
+  if (isNew)
+    entry->second = sched::reachOf(claim.access);
+  return entry->second;
+}
+
+std::optional<Peers> Hazards::peersBetween(const Claim &later, const Claim &earlier) const {
+  std::optional<Peers> now = reachOf(later), before = now ? reachOf(earlier) : std::nullopt;
+  if (!before)
+    return std::nullopt;
+  Peers peers(chip_.workers());
+  for (size_t worker = 0; worker < peers.size(); ++worker)
+    for (size_t peer = 0; peer < peers.size(); ++peer)
+      peers[worker][peer] = peer != worker && ((*now)[worker] & (*before)[peer]).any() &&
+                            (ended_.empty() || ended_[worker][peer] <= earlier.position);
+  return peers;
+}
+
+SmallVector<Hazards::Conflict> Hazards::conflictsOf(Operation *op) const {
+  SmallVector<Conflict> conflicts;
+  forEachCollision(op, [&](const Claim &claim, const Claim &earlier) {
+    if (std::optional<Peers> peers = ended_.empty() ? std::nullopt : peersBetween(claim, earlier);
+        peers && llvm::all_of(*peers, std::mem_fn(&WorkerSet::none)))
+      return;
+    conflicts.push_back({earlier.op, claim.resource == Claim::Resource::Counters ? Kind::Counters
+                                     : claim.buffer && claim.buffer == earlier.buffer && earlier.writes
+                                         ? Kind::Data
+                                         : Kind::Memory});
+  });
+  conflicts.append(meetingMulticastsOf(op));
+  return conflicts;
+}
+
+bool Hazards::addPeersFor(Operation *op, Peers &peers) const {
+  bool willDo = meetingMulticastsOf(op).empty();
+  forEachCollision(op, [&](const Claim &claim, const Claim &earlier) {
+    std::optional<Peers> more = willDo ? peersBetween(claim, earlier) : std::nullopt;
+    willDo = more.has_value();
+    for (size_t worker = 0; willDo && worker < peers.size(); ++worker)
+      peers[worker] |= (*more)[worker];
+  });
+  return willDo;
+}
+
+/// What a peer has heard of others holds too.
+void Hazards::meet(const Peers &peers) {
+  ended_.resize(peers.size(), std::vector<size_t>(peers.size()));
+  std::vector<std::vector<size_t>> before = ended_;
+  for (size_t worker = 0; worker < peers.size(); ++worker) {
+    for (size_t peer = 0; peer < peers.size(); ++peer) {
+      if (!peers[worker][peer])
+        continue;
+      for (auto [known, told] : llvm::zip_equal(ended_[worker], before[peer]))
+        known = std::max(known, told);
+      ended_[worker][peer] = started_;
+    }
+  }
+}
+
 void Hazards::start(Operation *op) {
-  for (const Claim &claim : claimsOf(op))
+  for (Claim &claim : claimsOf(op)) {
+    claim.position = started_;
     (claim.isOwn ? own_ : shared_).push_back(claim);
+  }
+  ++started_;
   for (const Multicast &multicast : multicastsOf(op))
     multicasts_[multicast] = op;
   if (auto exchange = dyn_cast<ExchangeOp>(op))
@@ -131,6 +207,8 @@ void Hazards::start(Operation *op) {
 }
 
 void Hazards::pass(WaitOp wait) {
+  if (wait.getScope() == Scope::Peers)
+    meet(*peersIn(*wait.getPeers(), chip_.workers()));
   if (wait.getScope() != Scope::Grid)
     return;
   // The end of an exchange says nothing of the regions before it, nor the other way round.
@@ -141,7 +219,8 @@ void Hazards::pass(WaitOp wait) {
   }
   auto hasEnded = [&](Operation *op) {
     Operation *last = isa<ExchangeOp>(op) ? lastExchange : lastRegion;
-    return last && !last->isBeforeInBlock(op);
+    // All have left a meeting once they are at a barrier.
+    return isa<WaitOp>(op) || (last && !last->isBeforeInBlock(op));
   };
   for (std::vector<Claim> *claims : {&own_, &shared_})
     llvm::erase_if(*claims, [&](const Claim &claim) { return hasEnded(claim.op); });

@@ -20,13 +20,20 @@ ContractionShape::ContractionShape(GenericOp contraction) : halo(Halo::of(contra
   measuresRight = measuresLeft && !rightWeightsOf(contraction);
 }
 
-Blocking Blocking::of(BlockingAttr attribute) {
-  return {attribute.getWidth(), attribute.getHeight(), attribute.getSubblocks(),
-          attribute.getBands(), attribute.getDepth(),  attribute.getStreams()};
+Blocking Blocking::of(ComputeOp contraction) {
+  BlockingAttr attribute = contraction.getBlockingAttr();
+  auto isForwarded = [&](Cargo cargo) {
+    ChannelOp channel = findChannel(contraction, cargo);
+    return channel && channel.getForwarding();
+  };
+  return {attribute.getWidth(),     attribute.getHeight(),
+          attribute.getSubblocks(), attribute.getBands(),
+          attribute.getDepth(),     attribute.getStreams(),
+          attribute.getStays(),     {isForwarded(Cargo::Left), isForwarded(Cargo::Right)}};
 }
 
 BlockingAttr Blocking::attribute(MLIRContext *context) const {
-  return BlockingAttr::get(context, width, subblocks, depth, streams, height, bands);
+  return BlockingAttr::get(context, width, subblocks, depth, streams, height, bands, stays);
 }
 
 LoopNest::LoopNest(const ContractionShape &shape, const Sharding &sharding, const Blocking &blocking)
@@ -37,7 +44,7 @@ LoopNest::LoopNest(const ContractionShape &shape, const Sharding &sharding, cons
 }
 
 LoopNest::LoopNest(const ContractionShape &shape, ComputeOp compute)
-    : LoopNest(shape, *valueOf(compute.getShardingAttr()), Blocking::of(compute.getBlockingAttr())) {
+    : LoopNest(shape, *valueOf(compute.getShardingAttr()), Blocking::of(compute)) {
   ReadOp right = readOf(compute.getGeneric().getInputs()[1]);
   isLeftInPlace = readOf(compute.getGeneric().getInputs()[0]).getInPlace();
   isRightInPlace = right.getInPlace();
@@ -49,6 +56,8 @@ bool LoopNest::isPossible(int64_t largestSubblock) const {
       (shape.halo ? shape.halo->depthUpTo(depth) != depth || patch().stripBytes() > kMostStripRows * kStripRowBytes
                   : bands != 1))
     return false;
+  if (stays && (subblocks != 1 || !keepsRight() || panelsEach() == 1))
+    return false;
   // A segment's sum needs a slot in which to meet the earlier ones'.
   if (shape.measuresLeft && (depth > kLongestSegment || (segments() > 1 && slots() >= kDstSlots)))
     return false;
@@ -58,9 +67,8 @@ bool LoopNest::isPossible(int64_t largestSubblock) const {
 Paging LoopNest::left() const {
   if (isLeftInPlace)
     return {};
-  return {shape.halo ? patch().bytes : height * depth * shape.leftTileBytes,
-          batchesEach() * panelsEach() * divideUp(bandsEach(), bands) * chunks(),
-          keepsLeft()          ? chunks()
+  return {shape.halo ? patch().bytes : height * depth * shape.leftTileBytes, leftPasses() * pagedBandsEach() * chunks(),
+          keepsLeft()          ? chunks() * (stays ? pagedBandsEach() : 1)
           : shape.measuresLeft ? chunksPerSegment()
                                : 1};
 }
@@ -70,14 +78,14 @@ Paging LoopNest::right() const {
     return {};
   int64_t panel = subblocks * chunks();
   return {depth * width * shape.rightTileBytes, panelsFetched() * panel * (streams ? bandsEach() : 1),
-          keepsRight()          ? panel
+          keepsRight()          ? panel * (stays ? 2 : 1)
           : shape.measuresRight ? chunksPerSegment()
                                 : 1};
 }
 
 // The unpack thread frees a page of norms before it starts on the next, so one that the worker fills needs no spare.
 Paging LoopNest::leftNorms() const {
-  int64_t pages = !shape.measuresLeft ? 0 : keepsLeft() ? segments() : 1;
+  int64_t pages = !shape.measuresLeft ? 0 : keepsLeft() ? segments() * (stays ? pagedBandsEach() : 1) : 1;
   return {bands * height * shape.leftTileBytes, pages, pages};
 }
 

@@ -4,18 +4,9 @@ using namespace mlir;
 
 namespace tilewright::sched {
 
-// The workers that differ only in their columns need the same left tiles.
-MulticastGroups::MulticastGroups(const MulticastRoute &route, const Sharding &sharding, bool isLeft, int64_t gridWidth)
-    : MulticastRoute(route), sharding(sharding), axis(isLeft ? kColumns : kRows), otherAxis(isLeft ? kRows : kColumns),
-      members(sharding.parts[axis]), stride(sharding.strides[axis]), groups(sharding.parts[otherAxis]),
-      gridWidth(gridWidth) {}
-
 std::optional<MulticastGroups> MulticastGroups::of(ChannelOp channel) {
-  if (!channel || !channel.getMulticast())
-    return std::nullopt;
-  return MulticastGroups(MulticastRoute::of(channel.getMulticastAttr()),
-                         *valueOf(cast<ComputeOp>(channel->getParentOp()).getShardingAttr()),
-                         channel.getCargo() == Cargo::Left, chipOf(channel).workerColumns);
+  std::optional<Sharers> sharers = Sharers::of(channel);
+  return sharers && !sharers->forwards ? std::optional(MulticastGroups(*sharers)) : std::nullopt;
 }
 
 SmallVector<Multicast, 0> MulticastGroups::list() const {

@@ -3,6 +3,7 @@
 #include "tilewright/sched/Alignment.h"
 #include "tilewright/sched/Hazards.h"
 #include "tilewright/sched/LoopNest.h"
+#include "tilewright/target/Peers.h"
 #include "tilewright/tt/Epilogue.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -83,7 +84,7 @@ LogicalResult verifyContraction(ComputeOp compute) {
     if ((from && from.getRole() == Role::Weights ? Value(from.getOf()) : Value()) != weights)
       return norms.emitOpError("must read from the right operand's weights just if those have norms");
   }
-  Blocking blocking = Blocking::of(compute.getBlockingAttr());
+  Blocking blocking = Blocking::of(compute);
   auto [least, most] =
       std::minmax({blocking.width, blocking.height, blocking.subblocks, blocking.bands, blocking.depth});
   if (least < 1 || most > INT32_MAX || !LoopNest(shape, compute).isPossible(Epilogue(generic).largestSubblock()))
@@ -183,13 +184,18 @@ LogicalResult ComputeOp::verifyRegions() {
 LogicalResult ChannelOp::verify() {
   if (findChannel((*this)->getParentOp(), getCargo()) != *this)
     return emitOpError("carries the same as an earlier channel");
-  if (!getMulticast())
+  std::optional<SharedRoute> route = SharedRoute::of(*this);
+  if (!route)
     return success();
   auto compute = dyn_cast<ComputeOp>((*this)->getParentOp());
   std::optional<Sharding> work = compute ? valueOf(compute.getShardingAttr()) : std::nullopt;
-  if (!work || !llvm::is_contained({Cargo::Left, Cargo::Right}, getCargo()) || getMulticastAttr().getNoc() > 1 ||
-      !work->formsRectangles(getCargo() == Cargo::Left ? kColumns : kRows, chipOf(*this).workerColumns))
+  bool canBeShared = work && llvm::is_contained({Cargo::Left, Cargo::Right}, getCargo()) && route->noc <= 1;
+  unsigned axis = getCargo() == Cargo::Left ? kColumns : kRows;
+  if (getMulticast() && !(canBeShared && work->formsRectangles(axis, chipOf(*this).workerColumns)))
     return emitOpError("can only multicast a left or right operand, on NoC 0 or 1, to rectangles of workers");
+  if (getForwarding() && !(canBeShared && work->parts[axis] > 1 && !getMulticast()))
+    return emitOpError(
+        "can only forward a left or right operand that several workers need, on NoC 0 or 1, in place of a multicast");
   if (static_cast<int64_t>(getFirstCounter() + getPages()) > chipOf(*this).multicastCounters)
     return emitOpError("needs more than the ") << chipOf(*this).multicastCounters << " counters of credits";
   return success();
@@ -216,6 +222,10 @@ LogicalResult WaitOp::verify() {
   for (Value token : getTokens())
     if (!token.getDefiningOp() || isa<CopyOp>(token.getDefiningOp()) != (getScope() == Scope::Itself))
       return emitOpError("must wait for itself to end copies, and for the grid to end regions and exchanges");
+  if (getScope() == Scope::Peers ? !getPeers() || !peersIn(*getPeers(), workersOf(*this)) || !getCounter() ||
+                                       *getCounter() >= chipOf(*this).multicastCounters
+                                 : getPeers() || getCounter())
+    return emitOpError("needs a counter, and the peers of each worker, just if it waits for peers");
   return success();
 }
 

@@ -18,7 +18,7 @@ LogicalResult verifyOrder(ProgramOp program) {
       for (Value token : wait.getTokens())
         if (auto copy = token.getDefiningOp<CopyOp>())
           arriving.erase(copy.getTo());
-    for (auto [buffer, writes, isOwn] : usesOf(&op)) {
+    for (auto [buffer, writes, isOwn, access] : usesOf(&op)) {
       if (!declarationOf(buffer))
         return op.emitOpError("uses a buffer that the program does not declare");
       if (writes && llvm::is_contained({Role::Input, Role::Weights}, declarationOf(buffer).getRole()))

@@ -1,6 +1,7 @@
 #include "tilewright/tensix/KernelOps.h"
 
 #include "tilewright/target/InstructionSet.h"
+#include "tilewright/target/Peers.h"
 #include "tilewright/tt/Primitives.h"
 
 using namespace mlir;
@@ -86,13 +87,15 @@ LogicalResult verifyFifoAccess(Operation *op) {
   return success();
 }
 
-LogicalResult verifyHandOver(Operation *op, bool isShared) {
+/// The FIFO must be one that `suits`, as its `kind` says.
+LogicalResult verifyHandOver(Operation *op, bool (*suits)(FifoOp), StringRef kind) {
   if (failed(verifyFifoAccess(op)))
     return failure();
-  if (op->getOperand(0).getDefiningOp<FifoOp>().getNoc().has_value() != isShared)
-    return op->emitOpError(isShared ? "needs a FIFO that is `shared on` a NoC" : "needs a FIFO that is not shared");
-  return success();
+  return suits(op->getOperand(0).getDefiningOp<FifoOp>()) ? success()
+                                                          : op->emitOpError("needs a FIFO that is ") << kind;
 }
+
+bool isMulticast(FifoOp fifo) { return fifo.getNoc() && !fifo.getForwarded(); }
 
 LogicalResult verifyWholeElements(Operation *op, tt::Format format) {
   if (format == tt::Format::BFP8 || format == tt::Format::BFP4)
@@ -165,6 +168,13 @@ LogicalResult BeginOp::verify() {
                  succeeded(verifyRange(*this, "reads in flight", getInFlight(), 1, kMostInFlight)));
 }
 
+LogicalResult MeetOp::verify() {
+  const Chip &chip = tt::chipOf(*this);
+  if (!peersIn(getPeers(), chip.workers()))
+    return emitOpError("needs the peers of ") << chip.workers() << " workers, none of which is its own";
+  return verifyRange(*this, "a counter", getCounter(), 0, chip.multicastCounters - 1);
+}
+
 uint32_t FifoOp::getStride() { return getPageBytes() + (getNoc() ? tt::chipOf(*this).sealBytes : 0); }
 
 LogicalResult FifoOp::verify() {
@@ -185,6 +195,8 @@ LogicalResult FifoOp::verify() {
       return emitOpError("needs an address and a page size that are multiples of ")
              << chip.sealBytes << " if it is shared";
   }
+  if (getForwarded() && !getNoc())
+    return emitOpError("must be `shared on` a NoC if it is forwarded");
   uint64_t bytes = getPageBytes() == 0 ? 0 : getPages() * uint64_t{std::max(getPageBytes(), getStride())};
   uint64_t end = tt::dataEndOf(*this);
   if (bytes == 0 || getAddress() < chip.dataStart || getAddress() + bytes > end)
@@ -193,10 +205,17 @@ LogicalResult FifoOp::verify() {
 }
 
 LogicalResult ReserveOp::verify() { return verifyFifoAccess(*this); }
-LogicalResult PushOp::verify() { return verifyHandOver(*this, /*isShared=*/false); }
+LogicalResult PushOp::verify() {
+  return verifyHandOver(*this, [](FifoOp fifo) { return !isMulticast(fifo); }, "not shared, or else forwarded");
+}
 LogicalResult FrontOp::verify() { return verifyFifoAccess(*this); }
-LogicalResult SendOp::verify() { return verifyHandOver(*this, /*isShared=*/true); }
-LogicalResult ReceiveOp::verify() { return verifyHandOver(*this, /*isShared=*/true); }
+LogicalResult SendOp::verify() { return verifyHandOver(*this, isMulticast, "`shared on` a NoC, and not forwarded"); }
+LogicalResult ReceiveOp::verify() {
+  return verifyHandOver(*this, [](FifoOp fifo) { return fifo.getNoc().has_value(); }, "`shared on` a NoC");
+}
+LogicalResult ForwardOp::verify() {
+  return verifyHandOver(*this, [](FifoOp fifo) { return fifo.getForwarded(); }, "`forwarded`");
+}
 LogicalResult PopOp::verify() { return verifyFifoAccess(*this); }
 LogicalResult FetchOp::verify() { return verifyWholeElements(*this, getFormat()); }
 LogicalResult ClearPaddingOp::verify() { return verifyWholeElements(*this, getFormat()); }
@@ -210,9 +229,13 @@ LogicalResult LoadOp::verify() {
 LogicalResult AddOp::verify() { return verifySlot(*this, getSlot()); }
 LogicalResult AddSumOp::verify() { return verifySlot(*this, getSlot()); }
 
+LogicalResult MaximaOp::verify() { return verifySlot(*this, getSlot()); }
+LogicalResult SpreadOp::verify() { return verifySlot(*this, getSlot()); }
+
 LogicalResult PrefetchOp::verify() {
-  constexpr uint32_t kLargestTile = 4096, kWidestPitch = 0xFFFF;
+  constexpr uint32_t kLargestTile = 4096, kWidestPitch = 0xFFFF, kLargestBundle = 32;
   return success(succeeded(verifyRange(*this, "bytes", getBytes(), 1, kLargestTile)) &&
+                 succeeded(verifyRange(*this, "a bundle", getBundle(), 1, kLargestBundle)) &&
                  succeeded(verifyRange(*this, "a local pitch", getLocalPitch(), 1, kWidestPitch)));
 }
 

@@ -20,6 +20,8 @@ double productCyclesOf(const Workload::Contraction &contraction, int64_t width, 
 /// What bringing one page of the left or right operand to all workers takes of each resource.
 struct Feed {
   double issuing = 0, sending = 0, receiving = 0, links = 0, dram = 0, latency = 0;
+  /// From the head of a chain to its end.
+  double travelling = 0;
   bool isMulticast = false;
   Paging paging;
   /// Of the channel, beyond those that are held.
@@ -84,16 +86,25 @@ public:
     Portion first = rest.take(!awaitsPanel ? Portion()
                                            : Portion{chunks - lead.lefts, inPanel * chunks - lead.rights,
                                                      squaring + band - afterPanel - lead.compute, inPanel - 1});
+    // If the left operand stays, all of it arrives and is measured beside the first panel.
+    double panels = real(nest_.panelsEach()), lefts = real(nest_.pagedBandsEach()) * chunks;
+    Portion firstPanel =
+        rest.take(!nest_.stays ? Portion()
+                               : Portion{lefts - lead.lefts - first.lefts, chunks,
+                                         (multiplying / panels + measuringCycles()) / real(nest_.batchesEach()) -
+                                             lead.compute - first.compute,
+                                         real(nest_.bandsEach())});
     // A later panel replaces the one before it while that one's last band and its own first are multiplied.
     double waiting =
         real(nest_.panelsFetched() - 1) * prices_.panelWait *
             std::max(slowestOf(feeding(chunks, inPanel * chunks - right_.sparePages)) - squaring - 2 * band, 0.0) *
-            (awaitsPanel ? 1 : 0) +
+            (awaitsPanel && !nest_.stays ? 1 : 0) +
         (real(left_.paging.turns) / chunks - 1) * bandWaitOf(band);
 
     Load load = loadOf(step_.isMember ? whole : rest);
     load.compute += waiting;
-    load.start = prices_.contractKernel + std::max(left_.latency, right_.latency);
+    load.start =
+        prices_.contractKernel + std::max(left_.latency, right_.latency) + left_.travelling + right_.travelling;
     load.finish = each.finish + slowestOf(each) +
                   (overlapsPacking() ? real(nest_.slots()) * (packing_ + (isBeside() ? rest_ : 0)) : 0);
     if (step_.isMember) {
@@ -101,7 +112,7 @@ public:
       load.compute += stallIn(first);
       return load;
     }
-    load.start += loadOf(lead).cycles() + loadOf(first).cycles();
+    load.start += loadOf(lead).cycles() + loadOf(first).cycles() + loadOf(firstPanel).cycles();
     load.finish += loadOf(last).cycles();
     return load;
   }
@@ -131,7 +142,7 @@ private:
 
   /// The next band's left pages take the space that a band's last subblock frees, and must all be there to be measured.
   double bandWaitOf(double band) const {
-    if (nest_.isLeftInPlace || !nest_.keepsLeft())
+    if (nest_.isLeftInPlace || !nest_.keepsLeft() || nest_.stays)
       return 0;
     double missing = real(nest_.chunks()) - left_.sparePages, subblock = band / real(nest_.subblocks);
     double meanwhile = subblock * (1 - 1 / real(nest_.chunks())) +
@@ -157,21 +168,23 @@ private:
     const Operand &operand = work_.operands[input];
     const Supply &supply = step_.operands[input];
     const Sharding &sharding = nest_.sharding;
-    Feed feed{.isMulticast = channel->multicast.has_value(), .paging = input == 0 ? nest_.left() : nest_.right()};
+    const std::optional<SharedRoute> &route = channel->sharing;
+    Feed feed{.isMulticast = route && !route->forwards, .paging = input == 0 ? nest_.left() : nest_.right()};
     feed.sparePages = real(channel->pages - feed.paging.held);
     unsigned own = input == 0 ? kRows : kColumns, shared = input == 0 ? kColumns : kRows;
     // Tiles past the end are not read.
-    int64_t asked = input == 0 ? divideUp(nest_.bandsEach(), nest_.bands) * nest_.bands * nest_.height
+    int64_t asked = input == 0 ? nest_.pagedBandsEach() * nest_.bands * nest_.height
                                : nest_.panelsEach() * nest_.subblocks * nest_.width;
     double filled = real(sharding.block[own] * shape_.depth) / real(asked * nest_.chunks() * nest_.depth);
     double batches = input == 1 && nest_.spansBatches() ? real(sharding.partsUsed(kBatches, shape_.tiles()))
                                                         : real(shape_.batches) / real(nest_.batchesEach());
     double readers = batches * real(shape_.tiles()[own]) / real(sharding.block[own]) *
-                     real(feed.isMulticast ? 1 : sharding.partsUsed(shared, shape_.tiles()));
+                     real(route ? divideUp(sharding.parts[shared], groupSizeOf(*channel, sharding, chip_))
+                                : sharding.partsUsed(shared, shape_.tiles()));
 
     double bytes = real(channel->pageBytes), tiles = filled * bytes / real(operand.tileBytes);
     Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers, volumeOf(operand.tiles()),
-                      feed.isMulticast ? &Prices::dramToSendersByte : &Prices::dramReadByte};
+                      route ? &Prices::dramToSendersByte : &Prices::dramReadByte};
     if (input == 0 && shape_.halo) {
       Halo::Patch patch = nest_.patch();
       transfer.requests = requestsOf(patch);
@@ -191,7 +204,13 @@ private:
     TransferCycles cycles = cyclesOf(transfer, supply, chip_);
     std::tie(feed.receiving, feed.links, feed.dram, feed.latency) =
         std::tuple(cycles.own, cycles.shared, cycles.dram, cycles.latency);
-    if (const std::optional<MulticastRoute> &route = channel->multicast) {
+    if (route && route->forwards) {
+      Chains chains(Sharers(*route, sharding, input == 0, chip_.workerColumns));
+      double crossing = bytes * prices_.forwardedByte * real(chains.onOneLink());
+      feed.sending = prices_.forwardedPage + crossing;
+      feed.receiving = std::max(feed.receiving, bytes * prices_.receivedByte);
+      feed.travelling = prices_.chainStart * real(chains.longest - 1) * (prices_.forwardingHop + crossing);
+    } else if (route) {
       bool isBlock = sharding.parts[shared] > std::max(chip_.workerColumns, chip_.workerRows);
       feed.sending =
           prices_.multicast + (isBlock ? prices_.multicastToBlock + bytes * prices_.blockMulticastByte : 0) +
@@ -286,8 +305,8 @@ private:
     double panels = real(nest_.batchesEach() * nest_.panelsEach()),
            roundTrips = real(nest_.segments()) * prices_.normsRoundTrip;
     double waiting = roundTrips + (isBeside() && overlapsPacking() ? real(nest_.slots()) * rest_ : 0);
-    double cycles = panels * (real(nest_.sharding.block[kRows]) * measuringCycles(haloOf(shape_)) +
-                              real(divideUp(nest_.bandsEach(), nest_.bands)) * waiting);
+    double cycles = real(nest_.leftPasses()) * (real(nest_.sharding.block[kRows]) * measuringCycles(haloOf(shape_)) +
+                                                real(nest_.pagedBandsEach()) * waiting);
     double turns = nest_.keepsRightNorms() ? real(nest_.panelsFetched()) : panels * real(nest_.bandsEach());
     if (shape_.measuresRight)
       cycles += turns * real(nest_.subblocks) * (real(nest_.width) * measuringCycles(nullptr) + roundTrips);

@@ -62,6 +62,15 @@ void addWrites(Load &load, const Step &step, const Routes &routes, double tiles,
       load.finish += owners * prices.writePart;
       bytes = owners * static_cast<double>(tileBytes) / kFaceSide;
     }
+    if (!work.writesParts() && isPushed(step.sharding, result)) {
+      auto owners = static_cast<double>(result.sharding->parts[kColumns]);
+      load.writer += tiles * owners * std::max(prices.pushTile, bytes * prices.sentByte);
+      // The writer's NoC runs one way, so the two pushes between any two owners go once round the torus.
+      int64_t around =
+          result.sharding->strides[kColumns] % chip.workerColumns == 0 ? chip.workerRows : chip.workerColumns;
+      load.network += tiles * bytes * (owners - 1) * static_cast<double>(around) / 2 * prices.pushedByte;
+      continue;
+    }
     load.writer += tiles * std::max(prices.writeTile, bytes * prices.sentByte);
     (result.isInL1() ? load.network : load.dram) +=
         tiles * writers * bytes * (result.isInL1() ? prices.l1WrittenByte : dramByte);
@@ -76,11 +85,30 @@ Load price(const Step &step, const Routes &routes, const Chip &chip) {
   return load;
 }
 
+int64_t bundleOf(const Placement &target, int64_t bytesOfEachTile, const Chip &chip) {
+  // Two bundles of each worker are in flight, and together they keep DRAM busy while the first are answered.
+  constexpr int64_t kLargestBundle = 8;
+  const Prices &prices = chip.prices;
+  double alone = copiedTileCyclesOf(bytesOfEachTile, 1, prices);
+  double all = static_cast<double>(volumeOf(target.sharding->parts) * bytesOfEachTile) * prices.dramReadByte;
+  return std::min(static_cast<int64_t>(std::ceil(alone / all)), kLargestBundle);
+}
+
+double copiedTileCyclesOf(int64_t bytes, int64_t bundle, const Prices &prices) {
+  return std::max({(prices.copiedTile + static_cast<double>(bytes) * prices.copiedByte) / static_cast<double>(bundle),
+                   prices.copiedRequest, static_cast<double>(bytes) * prices.dramToWorkerByte});
+}
+
 double copyCyclesOf(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip) {
   const Prices &prices = chip.prices;
-  auto bytes = static_cast<double>(bytesOfEachTile);
-  return std::max(static_cast<double>(target.slotsFor(tiles, chip)) * (prices.copiedTile + bytes * prices.copiedByte),
-                  static_cast<double>(volumeOf(tiles) * target.sharding->copies()) * bytes * prices.dramReadByte);
+  return std::max(static_cast<double>(target.slotsFor(tiles, chip)) *
+                      copiedTileCyclesOf(bytesOfEachTile, bundleOf(target, bytesOfEachTile, chip), prices),
+                  static_cast<double>(volumeOf(tiles) * target.sharding->copies() * bytesOfEachTile) *
+                      prices.dramReadByte);
+}
+
+double meetingCyclesOf(const Peers &peers, const Prices &prices) {
+  return prices.meeting + static_cast<double>(mostPeersOf(peers)) * prices.meetingPeer;
 }
 
 } // namespace tilewright::sched

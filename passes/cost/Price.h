@@ -3,6 +3,7 @@
 // The cost model: pure functions of a step and a chip (docs/scheduler.md, "The cost model").
 
 #include "passes/cost/Routes.h"
+#include "tilewright/target/Peers.h"
 
 namespace tilewright::sched {
 
@@ -27,7 +28,13 @@ inline Load price(const Step &step, const Chip &chip) { return price(step, Route
 /// No blocking brings a contraction under this sharding below so many cycles.
 double leastCyclesOf(const Workload &contraction, const Sharding &sharding, const Chip &chip);
 
+/// For a `sched.copy`.
+int64_t bundleOf(const Placement &target, int64_t bytesOfEachTile, const Chip &chip);
+/// Of one worker, if DRAM keeps up.
+double copiedTileCyclesOf(int64_t bytes, int64_t bundle, const Prices &prices);
 /// How long it takes to bring weights where they lie so, if nothing else runs.
 double copyCyclesOf(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip);
+
+double meetingCyclesOf(const Peers &peers, const Prices &prices);
 
 } // namespace tilewright::sched

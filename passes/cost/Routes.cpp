@@ -27,14 +27,19 @@ public:
   void addContraction() {
     LoopNest nest = step_.loopNest();
     auto isShared = [&](unsigned input) {
+      unsigned axis = input == 0 ? kColumns : kRows;
       return !routes_.operands[input].isInPlace &&
-             nest.sharding.formsRectangles(input == 0 ? kColumns : kRows, chip_.workerColumns);
+             (nest.forwards[input] ? nest.sharding.parts[axis] > 1
+                                   : nest.sharding.formsRectangles(axis, chip_.workerColumns));
     };
     std::array pagings{nest.left(), nest.right()};
     for (unsigned input : {0, 1}) {
-      std::optional<MulticastRoute> route;
+      std::optional<SharedRoute> route;
       if (isShared(input))
         route = routeOf(input, pagings, isShared(1 - input));
+      // The next panel is all that has to be ahead.
+      if (nest.stays && input == 1)
+        pagings[input].turns = std::min(pagings[input].turns, pagings[input].held);
       if (addPaged(input == 0 ? Cargo::Left : Cargo::Right, pagings[input], route))
         routes_.operands[input].cargo = routes_.channels.back().cargo;
     }
@@ -64,7 +69,7 @@ private:
 
   /// One more page overlaps transfers with arithmetic, and further ones hide the latency of short ones, and of a
   /// multicast.
-  bool addPaged(Cargo cargo, const Paging &paging, std::optional<MulticastRoute> route = {}) {
+  bool addPaged(Cargo cargo, const Paging &paging, std::optional<SharedRoute> route = {}) {
     constexpr int64_t kAheadBytes = 64 << 10, kMostAhead = 6;
     if (paging.turns == 0)
       return false;
@@ -104,7 +109,7 @@ private:
                [&](size_t number) { return number < inputs.size() && routes_.operands[number].isSteady == isSteady; });
   }
 
-  MulticastRoute routeOf(unsigned input, const std::array<Paging, 2> &pagings, bool isOtherShared) const {
+  SharedRoute routeOf(unsigned input, const std::array<Paging, 2> &pagings, bool isOtherShared) const {
     const Sharding &work = *step_.sharding;
     unsigned axis = input == 0 ? kColumns : kRows, otherAxis = input == 0 ? kRows : kColumns;
     int64_t width = chip_.workerColumns;
@@ -113,7 +118,10 @@ private:
     // reads comes down the same links.
     unsigned inRows = work.strides[kColumns] == 1 ? 0 : 1;
     auto bytesOf = [&](unsigned which) { return pagings[which].turns * pagings[which].pageBytes; };
-    bool takesNoc0 = isOtherShared && (input == inRows) == (bytesOf(inRows) <= 2 * bytesOf(1 - inRows));
+    // A multicast there holds up its sender's reads, which forwarding does not.
+    bool forwards = step_.blocking.forwards[input], isAlike = forwards == step_.blocking.forwards[1 - input];
+    bool takesNoc0 =
+        isOtherShared && (isAlike ? (input == inRows) == (bytesOf(inRows) <= 2 * bytesOf(1 - inRows)) : forwards);
 
     bool hasLineToItself = llvm::all_of(kAxes, [&](unsigned each) {
       return each == axis || work.parts[each] == 1 ||
@@ -125,8 +133,9 @@ private:
     const std::optional<Sharding> &source = step_.operands[input].placement.sharding;
     bool holdsTiles = !step_.isMember && source && source->strides[otherAxis] == work.strides[otherAxis] &&
                       source->block[otherAxis] == work.block[otherAxis];
-    bool isDiagonal = work.strides[axis] == 1 && work.parts[axis] <= width && hasLineToItself && !holdsTiles;
-    return {takesNoc0 ? 0U : 1U, isDiagonal ? Senders::Diagonal : Senders::Edge, isOtherShared && hasLineToItself};
+    bool isInRows = work.strides[axis] == 1 && (work.parts[axis] <= width ? hasLineToItself : forwards);
+    return {takesNoc0 ? 0U : 1U, isInRows && !holdsTiles ? Senders::Diagonal : Senders::Edge,
+            !forwards && isAlike && isOtherShared && hasLineToItself, forwards};
   }
 
   const Step &step_;
@@ -203,6 +212,11 @@ int64_t Routes::bytes(const Chip &chip) const {
   return llvm::sum_of(llvm::map_range(channels, [&](const Channel &channel) { return channel.bytes(chip); }));
 }
 
+int64_t groupSizeOf(const Channel &channel, const Sharding &work, const Chip &chip) {
+  Sharers sharers(*channel.sharing, work, channel.cargo == Cargo::Left, chip.workerColumns);
+  return sharers.forwards ? Chains(sharers).longest : sharers.members;
+}
+
 unsigned lineAxisOf(const Step &step) { return step.isMember ? kColumns : step.sharding->fastestAxis(); }
 
 bool copiesLines(const Step &step, const Routes &routes) {
@@ -256,8 +270,8 @@ int64_t readsInFlightOf(const Step &step, const Routes &routes, const Chip &chip
   // A sender reads for its whole group, and must not be held back.
   int64_t group = 1;
   for (const Channel &channel : routes.channels)
-    if (channel.multicast)
-      group = std::max(group, step.sharding->parts[channel.cargo == Cargo::Left ? kColumns : kRows]);
+    if (channel.sharing)
+      group = std::max(group, groupSizeOf(channel, *step.sharding, chip));
   return std::min(divideUp(kReadsForEachChannel * chip.dramChannels, readers / group), kMostForOneReader);
 }
 

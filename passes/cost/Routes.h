@@ -3,7 +3,7 @@
 // The channels that a step needs, and the order in which its workers go through their tiles.
 
 #include "passes/cost/Step.h"
-#include "tilewright/sched/Multicasts.h"
+#include "tilewright/sched/Sharing.h"
 
 namespace tilewright::sched {
 
@@ -11,11 +11,11 @@ namespace tilewright::sched {
 inline constexpr int64_t kSmallChannelBytes = 96 << 10;
 
 struct Channel {
-  int64_t bytes(const Chip &chip) const { return pages * (pageBytes + (multicast ? chip.sealBytes : 0)); }
+  int64_t bytes(const Chip &chip) const { return pages * (pageBytes + (sharing ? chip.sealBytes : 0)); }
 
   Cargo cargo;
   int64_t pages, pageBytes;
-  std::optional<MulticastRoute> multicast;
+  std::optional<SharedRoute> sharing;
 };
 
 struct Routes {
@@ -33,6 +33,9 @@ struct Routes {
   llvm::SmallVector<bool, 2> areResultsInPlace;
   llvm::SmallVector<Channel, 6> channels;
 };
+
+/// The most workers for which one reads the pages of a shared channel.
+int64_t groupSizeOf(const Channel &channel, const Sharding &work, const Chip &chip);
 
 /// The axis along which a worker of element-wise work finds its next tile.
 unsigned lineAxisOf(const Step &step);

@@ -10,10 +10,11 @@ namespace {
 
 Step stepOf(ComputeOp compute, bool isMember, Workloads &workloads, Traffic &traffic) {
   GenericOp generic = compute.getGeneric();
-  Step step{&workloads.of(generic, compute.getRows(), compute.getNarrow()), valueOf(compute.getShardingAttr())};
+  Step step{&workloads.of(generic, {compute.getRows(), compute.getNarrow(), compute.getNonnegative()}),
+            valueOf(compute.getShardingAttr())};
   step.isMember = isMember;
   if (compute.getBlocking())
-    step.blocking = Blocking::of(compute.getBlockingAttr());
+    step.blocking = Blocking::of(compute);
   for (Value operand : generic->getOperands()) {
     ReadOp read = readOf(operand);
     step.operands.push_back(
@@ -61,7 +62,8 @@ Timeline::Timeline(ProgramOp program, Workloads &workloads) : mesh_(meshOf(progr
       size_t last = 0;
       for (Value token : wait.getTokens())
         last = std::max(last, copies.lookup(token));
-      events_.emplace_back(Wait{wait.getScope(), last});
+      events_.emplace_back(
+          Wait{wait.getScope(), last, wait.getPeers() ? *peersIn(*wait.getPeers(), workersOf(wait)) : Peers()});
     }
   }
 }
@@ -105,8 +107,9 @@ Prediction Timeline::price(const Chip &chip) const {
         exchangeEnd = now + transferCyclesOf(mesh_, exchange.route, exchange.axes, exchange.bytes, prices);
       },
       [&](const Wait &wait) {
-        double waiting = wait.scope == Scope::Grid ? prices.barrier + std::max(exchangeEnd - now, 0.0)
-                                                   : std::max(copyEnds[wait.copies] - copied, 0.0);
+        double waiting = wait.scope == Scope::Grid    ? prices.barrier + std::max(exchangeEnd - now, 0.0)
+                         : wait.scope == Scope::Peers ? meetingCyclesOf(wait.peers, prices)
+                                                      : std::max(copyEnds[wait.copies] - copied, 0.0);
         now += waiting;
         copied = std::min(copied + waiting, copyEnds.back());
       });

@@ -42,6 +42,7 @@ private:
     Scope scope;
     /// How many of the program's copies must have ended.
     size_t copies;
+    Peers peers;
   };
 
   Mesh mesh_;

@@ -69,10 +69,9 @@ public:
       steps_ = work_.contraction->shape.depth;
     }
     const Channel *channel = routes.operands[number].cargo ? routes.find(*routes.operands[number].cargo) : nullptr;
-    if (channel && channel->multicast)
-      for (const Multicast &multicast :
-           MulticastGroups(*channel->multicast, *step.sharding, number == 0, chip.workerColumns).list())
-        readers.push_back(multicast.sender);
+    if (channel && channel->sharing)
+      llvm::append_range(readers,
+                         Sharers(*channel->sharing, *step.sharding, number == 0, chip.workerColumns).readers());
     else
       llvm::append_range(readers, llvm::seq(step.sharding ? step.sharding->lastWorker() + 1 : chip.workers()));
     if (work_.reducedAxis && !step.sharding)
@@ -197,11 +196,11 @@ void Traffic::sample(Step &step, const Routes &routes) {
     if (!operand.isStored() || operand.isGathered || (read.isInPlace && !supply.isKept))
       continue;
     const Channel *channel = read.cargo ? routes.find(*read.cargo) : nullptr;
-    MulticastRoute route = channel ? channel->multicast.value_or(MulticastRoute()) : MulticastRoute();
+    SharedRoute route = channel ? channel->sharing.value_or(SharedRoute()) : SharedRoute();
     unsigned bits = 0;
-    for (bool bit :
-         {supply.takesBothNocs, read.isSteady, staggersColumns(step, routes), staggersSteps(step), route.noc == 0,
-          route.senders == Senders::Edge, route.yields, numberingOf(step, routes, chip_) == Numbering::BankAffinity})
+    for (bool bit : {supply.takesBothNocs, read.isSteady, staggersColumns(step, routes), staggersSteps(step),
+                     route.noc == 0, route.senders == Senders::Edge, route.yields, route.forwards,
+                     numberingOf(step, routes, chip_) == Numbering::BankAffinity})
       bits = 2 * bits + (bit ? 1 : 0);
     Placement source = supply.isKept ? Placement() : supply.placement;
     auto [entry, isNew] = seen_.try_emplace({&operand, step.sharding, source, bits});

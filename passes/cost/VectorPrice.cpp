@@ -116,8 +116,14 @@ Load priceVectorWork(const Step &step, const Routes &routes, const Chip &chip) {
                 (work.isSorted ? 1 - 1 / counts.steps : 1);
   if (work.combinesColumns)
     stepping += static_cast<double>(work.combinerCycles) / 2;
-  double finishing = prices.dstSection + vectorCyclesOf(static_cast<double>(work.reductionCycles), prices) +
-                     vectorCyclesOf(static_cast<double>(work.epilogueCycles), prices) +
+  double reducing = vectorCyclesOf(static_cast<double>(work.reductionCycles), prices);
+  if (work.matrixSteps != MatrixSteps::None) {
+    double onMatrix = work.matrixSteps == MatrixSteps::Sums ? prices.addend : prices.maxima;
+    stepping += (1 - work.paddedSteps) * (onMatrix - prices.loadNarrow - stepping);
+  }
+  if (work.matrixSteps == MatrixSteps::Maxima)
+    reducing = prices.spreadMaxima + (work.paddedSteps == 0 && work.splits == 1 ? 0 : reducing);
+  double finishing = prices.dstSection + reducing + vectorCyclesOf(static_cast<double>(work.epilogueCycles), prices) +
                      static_cast<double>(work.accumulators) * prices.startReduction;
   double packing = 0;
   for (int64_t tileBytes : work.resultTileBytes)

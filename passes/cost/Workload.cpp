@@ -135,7 +135,8 @@ private:
   Workload &work_;
 };
 
-Workload describe(GenericOp generic, uint32_t rows, bool isNarrow, VectorMeter &meter) {
+Workload describe(GenericOp generic, Circumstances circumstances, VectorMeter &meter) {
+  auto [rows, isNarrow, isNonnegative] = circumstances;
   using enum Workload::Kind;
   Workload work{.kind = generic.getTiling() == Tiling::Contract ? Contract
                         : generic.isReduction()                 ? Reduce
@@ -177,6 +178,9 @@ Workload describe(GenericOp generic, uint32_t rows, bool isNarrow, VectorMeter &
   }
   if (work.inputs > 0)
     work.halo = Halo::of(generic->getOpOperand(0));
+  work.matrixSteps = matrixStepsOf(generic, isNonnegative);
+  if (int64_t length = generic.getDomain().back(); work.reducedAxis && length % kTileSide != 0)
+    work.paddedSteps = 1 / static_cast<double>(tilesAlong(length));
   if (work.kind != Copy)
     work.kind == Map ? measurement.ofMap() : measurement.ofReduction();
   return work;
@@ -197,13 +201,13 @@ void appendSignature(std::vector<intptr_t> &signature, const Access &access) {
     appendSignature(signature, index);
 }
 
-const Workload &Workloads::of(GenericOp generic, uint32_t rows, bool isNarrow) {
+const Workload &Workloads::of(GenericOp generic, Circumstances circumstances) {
   std::vector<intptr_t> signature = signatureOf(generic);
-  signature.insert(signature.end(), {rows, isNarrow});
+  signature.insert(signature.end(), {circumstances.rows, circumstances.isNarrow, circumstances.isNonnegative});
   auto known = generics_.find(signature);
   return known != generics_.end()
              ? known->second
-             : generics_.emplace(std::move(signature), describe(generic, rows, isNarrow, meter_)).first->second;
+             : generics_.emplace(std::move(signature), describe(generic, circumstances, meter_)).first->second;
 }
 
 const Workload &Workloads::ofCopy(Triple tiles, int64_t tileBytes) {
@@ -239,6 +243,7 @@ const std::array<Workload, 2> &Workloads::ofSplit(const Workload &reduction, int
   total.operands.erase(total.operands.begin(), total.operands.begin() + reduction.inputs);
   total.operands.insert(total.operands.begin(), total.inputs = reduction.accumulators, part);
   total.halo.reset();
+  total.matrixSteps = MatrixSteps::None;
   total.isSorted = reduction.isTopK;
   total.combinesColumns = reduction.reducedAxis == kColumns;
   total.stepCycles = total.combinesColumns ? 0 : reduction.combinerCycles;

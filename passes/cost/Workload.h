@@ -6,6 +6,7 @@
 #include "passes/cost/VectorMeter.h"
 #include "tilewright/sched/Alignment.h"
 #include "tilewright/sched/LoopNest.h"
+#include "tilewright/sched/Reductions.h"
 
 #include <map>
 
@@ -64,6 +65,10 @@ struct Workload {
   /// As the vector unit's code generator counts them: for each step; to reduce a tile's rows or columns; to combine
   /// two sets of accumulators; and for each result.
   int64_t stepCycles = 0, reductionCycles = 0, combinerCycles = 0, epilogueCycles = 0;
+  /// What the matrix unit does in place of the vector unit's steps, but for those on a padded tile.
+  MatrixSteps matrixSteps = MatrixSteps::None;
+  /// The share of the steps that are on such a tile.
+  double paddedSteps = 0;
   /// Whether the vector unit needs Dst's last slots for itself.
   bool spills = false;
 
@@ -75,13 +80,18 @@ struct Workload {
   std::optional<Contraction> contraction;
 };
 
+/// What the ops around a generic say of it. These are as for a `sched.compute`.
+struct Circumstances {
+  uint32_t rows;
+  bool isNarrow, isNonnegative;
+};
+
 /// Makes workloads, and keeps one for all generics that are alike, as those of a model's layers are.
 class Workloads {
 public:
   explicit Workloads(mlir::Operation *within) : meter_(within) {}
 
-  /// `rows` and `isNarrow` are as for a `sched.compute`.
-  const Workload &of(GenericOp generic, uint32_t rows, bool isNarrow);
+  const Workload &of(GenericOp generic, Circumstances circumstances);
   const Workload &ofCopy(Triple tiles, int64_t tileBytes);
   /// The two that take the place of a reduction that is cut into `splits` parts.
   const std::array<Workload, 2> &ofSplit(const Workload &reduction, int64_t splits);

@@ -33,7 +33,7 @@ public:
   void emit(const std::array<Word, 3> &parts) {
     left_.joinGroup(parts);
     right_.joinGroup(parts);
-    // A sender's writer both multicasts and writes, so it writes a subblock only once it has sent the next one's
+    // A sender's writer both sends and writes, so it writes a subblock only once it has sent the next one's
     // operands.
     bool writesLate = left_.isShared() || right_.isShared();
     subblocks_.forEach([&](const Subblock &subblock, Word number, Word isLast) {
@@ -58,7 +58,8 @@ private:
       subblocks_.forEachChunk(segment, [&](Word chunk) {
         if (!isLeftFirst)
           fetchLeft(subblock, chunk * nest_.depth);
-        fetchRight(subblock, chunk * nest_.depth);
+        kernel_.when(subblocks_.startsPanel(subblock) & (nest_.stays ? subblock.panel == 0 : 1),
+                     [&] { fetchRight(subblock, chunk * nest_.depth); });
       });
     });
     kernel_.when(addendFifo_ ? subblocks_.exists(subblock) : 0, [&] {
@@ -71,6 +72,14 @@ private:
       kernel_.emit<tensix::PushOp>(addendFifo_);
     });
     subblocks_.forEachTile(subblock, [&](const Words &tile, Word) { inputs_.read(tile); });
+    // Each band brings its part of the next panel.
+    kernel_.when(nest_.stays ? subblock.panel < nest_.panelsEach() - 1 : 0, [&] {
+      auto chunksBefore = [&](Word band) {
+        return (band * nest_.chunks() + (nest_.bandsEach() - 1)) / nest_.bandsEach();
+      };
+      kernel_.loop(chunksBefore(subblock.band), chunksBefore(subblock.band + 1), 1,
+                   [&](Word chunk) { fetchRight(subblocks_.nextPanel(subblock), chunk * nest_.depth); });
+    });
   }
 
   bool hasEvenChunks() const { return nest_.shape.depth % nest_.depth == 0; }
@@ -87,12 +96,10 @@ private:
   }
 
   void fetchRight(const Subblock &subblock, Word first) {
-    kernel_.when(subblocks_.startsPanel(subblock), [&] {
-      right_.fetch([&](Word, Word line) {
-        auto columns = [&] { return subblocks_.columnsOf(subblock); };
-        return Feed::Stretch{subblocks_.rightTileAt(subblock, first + line),
-                             kernel_.choose(hasEvenChunks() ? 1 : first + line < nest_.shape.depth, columns, 0)};
-      });
+    right_.fetch([&](Word, Word line) {
+      auto columns = [&] { return subblocks_.columnsOf(subblock); };
+      return Feed::Stretch{subblocks_.rightTileAt(subblock, first + line),
+                           kernel_.choose(hasEvenChunks() ? 1 : first + line < nest_.shape.depth, columns, 0)};
     });
   }
 
@@ -105,7 +112,8 @@ private:
     kernel_.when(exists, [&] { start(subblock); });
     subblocks_.forEachChunk(segment, [&](Word chunk) {
       Word earlier = subblock.inPanel * nest_.chunks() + chunk;
-      Word lefts = left_.open(subblocks_.pagesBefore(chunk, endsRows, chunk));
+      Word lefts =
+          left_.open(subblocks_.bandsKept(subblock) * nest_.chunks() + subblocks_.pagesBefore(chunk, endsRows, chunk));
       Word rights = right_.open(subblocks_.pagesBefore(earlier, endsPanel, earlier));
       auto multiplyRows = [&](int32_t first, int32_t end) {
         Word step = chunk * nest_.depth;

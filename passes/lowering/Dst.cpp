@@ -1,5 +1,7 @@
 #include "passes/lowering/Dst.h"
 
+#include "tilewright/sched/Alignment.h"
+
 using namespace mlir;
 
 namespace tilewright::sched {
@@ -115,6 +117,14 @@ void OperandGroup::load(ArrayRef<Word> tile, Pace pace, int32_t slotShift, Word 
     kernel_.when(isLastUse, [&] { kernel_.emit<tensix::PopOp>(fifos_[pace]); });
 }
 
+void OperandGroup::take(ArrayRef<Word> tile, function_ref<void(Word)> use) {
+  TileReader &reader = operands_.front().reader;
+  Word page = fifos_[Changing] ? kernel_.front(fifos_[Changing]) : 0;
+  use(reader.isInPlace() ? reader.addressOf(tile) : page);
+  if (fifos_[Changing])
+    kernel_.emit<tensix::PopOp>(fifos_[Changing]);
+}
+
 void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int32_t slotShift) {
   const TileReader &reader = operand.reader;
   int32_t slot = operand.slot + slotShift;
@@ -224,7 +234,7 @@ void ResultGroup::writePieces(ResultTile tile, const Owners &owners, ArrayRef<Wo
 }
 
 void ResultGroup::writeRow(Word first, Word count) {
-  if (!fifo_ || results_.size() > 1 || count.known() == 1 || kernel_.rows() <= kFaceSide)
+  if (!fifo_ || results_.size() > 1 || count.known() == 1 || kernel_.rows() <= kFaceSide || pushedBuffer())
     return kernel_.loop(count, [&](Word each) { write(first + each); });
   Value buffer = results_[0].getBuffer();
   kernel_.loop(count, [&](Word turn) {
@@ -238,11 +248,28 @@ void ResultGroup::writeRow(Word first, Word count) {
   });
 }
 
-void ResultGroup::write(Word tile) {
+Value ResultGroup::pushedBuffer() {
+  for (WriteOp result : results_)
+    if (isPushed(kernel_.sharding(), Placement::of(bufferTypeOf(result.getBuffer()))))
+      return result.getBuffer();
+  return nullptr;
+}
+
+void ResultGroup::write(Word number) {
+  ResultTile tile{number};
+  Owners owners;
+  if (Value pushed = pushedBuffer()) {
+    layout::Layout target = layoutOf(pushed);
+    Words index = delinearize(number, target.tiles);
+    tile.slot = target.homes()({index[kBatches], index[kRows], index[kColumns]})[1];
+    Word rest, part = target.sharding->partsOf(kernel_.worker(), rest)[kColumns];
+    int64_t step = target.sharding->strides[kColumns];
+    owners = {kernel_.worker() - part * step, target.sharding->parts[kColumns], step};
+  }
   // Rows of padding stay behind, but for the zeros that weights have there.
   if (int64_t rows = kernel_.rows(); rows <= kFaceSide && !copiesWeights(kernel_.generic()))
-    return writePieces({tile}, {}, {0, kFaceSide * kFaceSide}, rows * kFaceSide);
-  writePieces({tile}, {}, Word(0), kTileElements);
+    return writePieces(tile, owners, {0, kFaceSide * kFaceSide}, rows * kFaceSide);
+  writePieces(tile, owners, Word(0), kTileElements);
 }
 
 } // namespace tilewright::sched

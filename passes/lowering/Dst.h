@@ -26,6 +26,8 @@ public:
   enum Pace { Changing, Steady };
   void read(llvm::ArrayRef<Word> tile, Pace pace = Changing);
   void load(llvm::ArrayRef<Word> tile, Pace pace = Changing, int32_t slotShift = 0, Word isLastUse = 1);
+  /// Has `use` take the only operand's tile where it lies in L1, in place of loading it.
+  void take(llvm::ArrayRef<Word> tile, llvm::function_ref<void(Word address)> use);
   /// Follows the last step of a reduction.
   void finishSteps();
   /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `reduces` is as for
@@ -85,6 +87,9 @@ public:
   void writePieces(ResultTile tile, const Owners &owners, llvm::ArrayRef<Word> places, int64_t elements);
 
 private:
+  /// Null unless some result is pushed.
+  mlir::Value pushedBuffer();
+
   KernelBuilder &kernel_;
   llvm::SmallVector<WriteOp, 2> results_;
   mlir::Value fifo_;

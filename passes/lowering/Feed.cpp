@@ -12,7 +12,7 @@ Feed::Feed(KernelBuilder &kernel, unsigned input, const LoopNest &nest)
     : reader(kernel, kernel.generic()->getOpOperand(input)), kernel_(kernel), isLeft_(input == 0), lines_(nest.depth),
       tilesPerLine_(isLeft_ ? 1 : nest.width), rows_(isLeft_ ? nest.height : 1),
       length_(kernel.generic().getDomain().back()) {
-  sharing_ = MulticastGroups::of(findChannel(kernel.compute(), isLeft_ ? Cargo::Left : Cargo::Right));
+  sharing_ = Sharers::of(findChannel(kernel.compute(), isLeft_ ? Cargo::Left : Cargo::Right));
   if (isLeft_ && nest.shape.halo)
     patches.emplace(kernel, kernel.generic()->getOpOperand(0), *nest.shape.halo, nest.bands * nest.height, nest.depth);
   if (!reader.isInPlace())
@@ -24,15 +24,31 @@ Feed::Feed(KernelBuilder &kernel, unsigned input, const LoopNest &nest)
 void Feed::joinGroup(const std::array<Word, 3> &parts) {
   if (!sharing_)
     return;
-  first_ = kernel_.worker() - parts[sharing_->axis] * sharing_->stride;
-  last_ = sharing_->lastOf(first_);
-  sender_ = sharing_->senderOf(first_, parts[sharing_->otherAxis]);
+  if (sharing_->forwards) {
+    joinChain(Chains(*sharing_), parts[sharing_->axis]);
+  } else {
+    MulticastGroups groups(*sharing_);
+    first_ = kernel_.worker() - parts[groups.axis] * groups.stride;
+    last_ = groups.lastOf(first_);
+    sender_ = groups.senderOf(first_, parts[groups.otherAxis]);
+  }
   // Counting from the member's first counter lets layers share their kernel.
-  auto channels = llvm::filter_to_vector(kernel_.compute().getOps<ChannelOp>(),
-                                         [](ChannelOp each) { return each.getMulticastAttr(); });
+  auto channels =
+      llvm::filter_to_vector(kernel_.compute().getOps<ChannelOp>(), [](ChannelOp each) { return each.isShared(); });
   int64_t first = channels.front().getFirstCounter();
   counter_ = kernel_.parameter(first) +
              (findChannel(kernel_.compute(), isLeft_ ? Cargo::Left : Cargo::Right).getFirstCounter() - first);
+}
+
+void Feed::joinChain(const Chains &chains, Word part) {
+  Word worker = kernel_.worker();
+  Chains::Chain<Word> chain = chains.around(worker, part);
+  Word later = kernel_.rotated(chain.place, 1, chain.members),
+       earlier = kernel_.rotated(chain.place, chain.members - 1, chain.members);
+  auto [before, after] = chains.noc == 0 ? std::pair(earlier, later) : std::pair(later, earlier);
+  auto workerAt = [&](Word place) { return worker + (place - chain.place) * chains.step; };
+  sender_ = kernel_.choose(chain.place == chain.head, [&] { return worker; }, workerAt(before));
+  next_ = kernel_.choose(after == chain.head, [&] { return worker; }, workerAt(after));
 }
 
 void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
@@ -48,20 +64,15 @@ void Feed::fetch(function_ref<Stretch(Word row, Word line)> stretchAt) {
     }
     kernel_.loop(from, to, 1, [&](Word line) { readStretch(stretchAt(row, line), page + offsetOf(row, line)); });
   };
-  if (!sharing_) {
-    kernel_.loop(rows_, [&](Word row) { readLines(row, 0, lines_); });
-    kernel_.emit<tensix::PushOp>(fifo_);
-    return;
-  }
   int64_t piece =
       sendsPieces() ? llvm::divideCeilSigned(lines_, llvm::divideCeilSigned(lines_ * tilesPerLine_, kTilesPerMulticast))
                     : lines_;
-  share([&] {
+  pass([&] {
     kernel_.loop(rows_, [&](Word row) {
       kernel_.loop(0, lines_, piece, [&](Word from) {
         Word to = min(from + piece, lines_);
         readLines(row, from, to);
-        kernel_.emit<tensix::SendOp>(fifo_, offsetOf(row, from), offsetOf(row, to), counter_, first_, last_);
+        send(offsetOf(row, from), offsetOf(row, to));
       });
     });
   });
@@ -72,26 +83,34 @@ void Feed::fetchPatch(const Stretch &stretch, Word page) {
   auto readColumns = [&](Word from, Word to) {
     kernel_.when(0 < stretch.count, [&] { patches->read(stretch.first, from, to, page); });
   };
-  if (!sharing_) {
-    readColumns(0, patch.columns);
-    kernel_.emit<tensix::PushOp>(fifo_);
-    return;
-  }
   int64_t columnBytes = 2 * patch.stripBytes(),
           piece =
               sendsPieces() ? llvm::divideCeilSigned(kTilesPerMulticast * reader.bytes(), columnBytes) : patch.columns;
-  share([&] {
+  pass([&] {
     kernel_.loop(0, patch.columns, piece, [&](Word from) {
       Word to = min(from + piece, patch.columns);
       readColumns(from, to);
       Word end = kernel_.choose(to < patch.columns, [&] { return to * columnBytes; }, patch.bytes);
-      kernel_.emit<tensix::SendOp>(fifo_, from * columnBytes, end, counter_, first_, last_);
+      send(from * columnBytes, end);
     });
   });
 }
 
-void Feed::share(KernelBuilder::Block send) {
-  kernel_.when(kernel_.worker() == sender_, send, [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, counter_, sender_); });
+void Feed::send(Word from, Word to) {
+  if (sharing_ && !sharing_->forwards)
+    kernel_.emit<tensix::SendOp>(fifo_, from, to, counter_, first_, last_);
+}
+
+void Feed::pass(KernelBuilder::Block fill) {
+  auto read = [&] {
+    fill();
+    if (!sharing_ || sharing_->forwards)
+      kernel_.emit<tensix::PushOp>(fifo_);
+  };
+  kernel_.when(sharing_ ? kernel_.worker() == sender_ : 1, read,
+               [&] { kernel_.emit<tensix::ReceiveOp>(fifo_, counter_, sender_); });
+  if (sharing_ && sharing_->forwards)
+    kernel_.when(kernel_.worker() == next_, [] {}, [&] { kernel_.emit<tensix::ForwardOp>(fifo_, counter_, next_); });
 }
 
 Feed::Place Feed::placeIn(Word page, Word band, Word row, const Words &tile) {

@@ -13,7 +13,7 @@ public:
   /// A page has a line of tiles for each step of the nest's depth, once or for each of several rows; or it is a patch.
   Feed(KernelBuilder &kernel, unsigned input, const LoopNest &nest);
 
-  /// Joins the workers that need the same pages, if those are multicast.
+  /// Joins the workers that need the same pages, if those are shared.
   void joinGroup(const std::array<Word, 3> &parts);
   bool isShared() const { return sharing_.has_value(); }
 
@@ -44,16 +44,20 @@ private:
   void readStretch(const Stretch &stretch, Word local);
   void fetchPatch(const Stretch &stretch, Word page);
   /// On NoC 0 the reader sends, and could not read the next piece meanwhile.
-  bool sendsPieces() const { return sharing_ && sharing_->noc != 0; }
-  /// Has the group's sender run `send`, while the others receive.
-  void share(KernelBuilder::Block send);
+  bool sendsPieces() const { return sharing_ && !sharing_->forwards && sharing_->noc != 0; }
+  void joinChain(const Chains &chains, Word part);
+  /// Has `fill` read the page, unless another worker does so for this one.
+  void pass(KernelBuilder::Block fill);
+  /// Of the page that is being filled, if it is multicast.
+  void send(Word from, Word to);
 
   KernelBuilder &kernel_;
   mlir::Value fifo_;
-  std::optional<MulticastGroups> sharing_;
+  std::optional<Sharers> sharing_;
   bool isLeft_, clearsPadding_;
   int64_t lines_, tilesPerLine_, rows_, length_;
-  Word first_, last_, sender_, counter_;
+  /// The `sender_` is this worker if it reads the pages, and the `next_` in a chain if it forwards none.
+  Word first_, last_, sender_, next_, counter_;
 };
 
 } // namespace tilewright::sched

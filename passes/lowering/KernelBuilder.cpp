@@ -1,6 +1,7 @@
 #include "passes/lowering/KernelBuilder.h"
 
 #include "tilewright/codegen/Vector.h"
+#include "tilewright/sched/Sharing.h"
 #include "tilewright/tensix/VectorOps.h"
 #include "tilewright/tt/Operators.h"
 
@@ -166,11 +167,11 @@ Value KernelBuilder::addFifo(Cargo cargo, tensix::Thread producer, tensix::Threa
   if (problem_.empty() && (!channel || channel.getPageBytes() != pageBytes))
     problem_ =
         ("this needs a channel of " + stringifyCargo(cargo) + " with pages of " + Twine(pageBytes) + " bytes").str();
-  MulticastAttr multicast = channel ? channel.getMulticastAttr() : nullptr;
+  std::optional<SharedRoute> route = SharedRoute::of(channel);
   return emit<tensix::FifoOp>(builder_.getType<tensix::FifoType>(), fifos_++, producer, consumer,
                               channel ? channel.getAt() : 0, pageBytes, channel ? channel.getPages() : 0,
-                              multicast ? builder_.getI32IntegerAttr(static_cast<int32_t>(multicast.getNoc()))
-                                        : nullptr);
+                              route ? builder_.getI32IntegerAttr(static_cast<int32_t>(route->noc)) : nullptr,
+                              route && route->forwards);
 }
 
 void KernelBuilder::within(mlir::Block *block, Block body) {

@@ -124,6 +124,10 @@ private:
       tensix::BarrierOp::create(builder_, location);
       return;
     }
+    if (wait.getScope() == Scope::Peers) {
+      tensix::MeetOp::create(builder_, location, wait.getCounterAttr(), wait.getPeersAttr());
+      return;
+    }
     for (Value token : wait.getTokens())
       tensix::AwaitPrefetchOp::create(builder_, location, argumentFor(token.getDefiningOp<CopyOp>().getTo(), location));
   }

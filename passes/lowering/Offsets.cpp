@@ -50,8 +50,10 @@ void Offsets::fetch(const Subblock &subblock) {
 void Offsets::measure(const Subblock &subblock, Word segment) {
   kernel_.when(subblocks_.startsRows(subblock), [&] { measureRows(subblock, segment); });
   kernel_.when(weights_ ? 0 : startsColumns(subblock), [&] { measureColumns(subblock, segment); });
-  rowNorms_ = kernel_.front(
-      rowFifo_, nest_.keepsLeft() ? subblocks_.pagesBefore(segment, subblocks_.endsRows(subblock), segment) : 0);
+  rowNorms_ = kernel_.front(rowFifo_, nest_.keepsLeft()
+                                          ? subblocks_.bandsKept(subblock) * nest_.segments() +
+                                                subblocks_.pagesBefore(segment, subblocks_.endsRows(subblock), segment)
+                                          : 0);
   if (!columnFifo_) {
     Word top = right_.placeIn(0, 0, 0, subblocks_.rightTileAt(subblock, 0)).address;
     columnNorms_ = top + nest_.shape.depth * right_.pitch() * right_.reader.bytes();
@@ -98,7 +100,8 @@ void Offsets::measureBand(const Subblock &subblock, Word inPage, Word segment, i
   });
   subblocks_.forEachChunk(segment, [&](Word chunk) {
     Word page =
-        left_.open(subblocks_.pagesBefore(chunk, subblocks_.endsRows(subblock), segment * nest_.chunksPerSegment()));
+        left_.open(subblocks_.bandsKept(subblock) * nest_.chunks() +
+                   subblocks_.pagesBefore(chunk, subblocks_.endsRows(subblock), segment * nest_.chunksPerSegment()));
     subblocks_.unrollRows(band, first, end, [&](const Subblock &row, int32_t number) {
       Feed::Place place = left_.placeIn(page, inPage, number, subblocks_.leftTileAt(row, chunk * nest_.depth));
       subblocks_.withDepth(chunk, isApart, [&](int64_t depth, bool isLast) {

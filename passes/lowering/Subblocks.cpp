@@ -14,7 +14,8 @@ Subblocks::Subblocks(KernelBuilder &kernel, const LoopNest &nest, const std::arr
 }
 
 Subblock Subblocks::at(ArrayRef<Word> place) const {
-  return {place[0], place[2], place[2] * nest_.height, place[3], columnOf(place[1] * nest_.subblocks + place[3])};
+  return {
+      place[0], place[1], place[2], place[2] * nest_.height, place[3], columnOf(place[1] * nest_.subblocks + place[3])};
 }
 
 void Subblocks::forEach(function_ref<void(const Subblock &, Word, Word)> body) {
@@ -46,8 +47,13 @@ Word Subblocks::columnsOf(const Subblock &subblock) const {
 
 Word Subblocks::endsRows(const Subblock &subblock) const {
   auto bandsLeft = [&] { return nest_.bandsEach() - 1 - subblock.band; };
-  return (subblock.inPanel == nest_.subblocks - 1) &
+  return (subblock.inPanel == nest_.subblocks - 1) & (nest_.stays ? subblock.panel == nest_.panelsEach() - 1 : 1) &
          (kernel_.choose(subblock.band % nest_.bands < nest_.bands - 1, bandsLeft, 0) == 0);
+}
+
+Word Subblocks::bandsKept(const Subblock &subblock) const {
+  return kernel_.choose(
+      nest_.stays ? subblock.panel < nest_.panelsEach() - 1 : 0, [&] { return subblock.band / nest_.bands; }, 0);
 }
 
 Word Subblocks::startsPanel(const Subblock &subblock) const {

@@ -9,9 +9,9 @@ namespace tilewright::sched {
 
 /// The tiles that are in Dst together, or one row of them. Rows and columns count from the worker's first.
 struct Subblock {
-  Word batch, band, row, inPanel, column;
+  Word batch, panel, band, row, inPanel, column;
 
-  Subblock rowOf(Word number) const { return {batch, band, row + number, inPanel, column}; }
+  Subblock rowOf(Word number) const { return {batch, panel, band, row + number, inPanel, column}; }
 };
 
 /// All workers make the same trips, which keeps multicast groups in step, and skip the work on tiles past the end.
@@ -30,9 +30,13 @@ public:
 
   /// Whether this is the first, or the last, subblock that needs its pages of the left operand, or of the right one.
   Word startsRows(const Subblock &subblock) const {
-    return (subblock.inPanel == 0) & (subblock.band % nest_.bands == 0);
+    return (subblock.inPanel == 0) & (subblock.band % nest_.bands == 0) & (nest_.stays ? subblock.panel == 0 : 1);
   }
   Word endsRows(const Subblock &subblock) const;
+  /// How many earlier bands still have their pages of the left operand.
+  Word bandsKept(const Subblock &subblock) const;
+  /// The first subblock of the next panel.
+  Subblock nextPanel(const Subblock &subblock) const { return at({subblock.batch, subblock.panel + 1, 0, 0}); }
   Word startsPanel(const Subblock &subblock) const;
   Word endsPanel(const Subblock &subblock) const;
 

@@ -1,6 +1,8 @@
 #include "passes/lowering/Dst.h"
 #include "passes/lowering/Kernels.h"
+#include "tilewright/sched/Reductions.h"
 #include "tilewright/tensix/VectorOps.h"
+#include "tilewright/tt/Scalar.h"
 
 using namespace mlir;
 
@@ -155,9 +157,10 @@ public:
                 generic_.getTopK() ? std::ssize(accumulators_) + 1 : 0),
         epilogueInputs_(kernel, generic_->getOpOperands().drop_front(generic_.getInputs().size()),
                         static_cast<int64_t>(accumulators_.size()), Cargo::EpilogueOperands),
-        results_(kernel, tensix::Thread::Pack) {
+        results_(kernel, tensix::Thread::Pack), onMatrix_(matrixStepsOf(generic_, kernel.compute().getNonnegative())) {
     if (generic_.getTiling() != Tiling::Lanewise) {
       reducedAxis_ = generic_.getTiling() == Tiling::ReduceRows ? tensix::Axis::Rows : tensix::Axis::Columns;
+      tail_ = steps_.back() % kTileSide;
       steps_.back() = tilesAlong(steps_.back());
     }
   }
@@ -178,15 +181,25 @@ public:
           inputs_.load(inputAt(step), OperandGroup::Changing, step * static_cast<int32_t>(accumulators_.size()));
         }
       } else {
-        emitMap(kernel_, {}, firstSlots(accumulators_.size()),
-                [&](OpBuilder &builder, ValueRange) { return identities(builder); });
+        start();
         inputs_.read(inputAt(0), OperandGroup::Steady);
         inputs_.load(inputAt(0), OperandGroup::Steady);
         Word first = item.part * stepsEach;
         Word count = stepCount % stepsEach == 0 ? stepsEach : min(stepsEach, stepCount - first);
-        kernel_.loop(count, [&](Word turn) {
-          accumulate(inputAt(first + (isStaggered ? kernel_.staggered(turn, count) : turn)), turn);
-        });
+        auto forEachStep = [&](function_ref<void(const Words &, Word)> body) {
+          kernel_.loop(count, [&](Word turn) {
+            body(inputAt(first + (isStaggered ? kernel_.staggered(turn, count) : turn)), turn);
+          });
+        };
+        if (onMatrix_ != MatrixSteps::None)
+          forEachStep(
+              [&](const Words &tile, Word) { kernel_.when(isPadded(tile), [] {}, [&] { accumulateOnMatrix(tile); }); });
+        if (onMatrix_ == MatrixSteps::Maxima)
+          kernel_.emit<tensix::SpreadOp>(*reducedAxis_, 0);
+        if (onMatrix_ == MatrixSteps::None || tail_ != 0)
+          forEachStep([&](const Words &tile, Word turn) {
+            kernel_.when(onMatrix_ == MatrixSteps::None ? 1 : isPadded(tile), [&] { accumulate(tile, turn); });
+          });
         inputs_.finishSteps();
       }
       finish(item);
@@ -201,6 +214,35 @@ private:
   SmallVector<Value> identities(OpBuilder &builder) {
     return llvm::map_to_vector(generic_.getIdentities()->getAsRange<TypedAttr>(), [&](TypedAttr identity) -> Value {
       return arith::ConstantOp::create(builder, generic_.getLoc(), identity);
+    });
+  }
+
+  void start() {
+    if (onMatrix_ != MatrixSteps::Maxima) {
+      emitMap(kernel_, {}, firstSlots(accumulators_.size()),
+              [&](OpBuilder &builder, ValueRange) { return identities(builder); });
+      return;
+    }
+    Location location = generic_.getLoc();
+    tensix::buildMap(kernel_.builder(), location, {}, {0}, kTileSide, [&](OpBuilder &builder, ValueRange) {
+      auto positionAlong = [&](tensix::Axis axis) {
+        return Scalar(builder, tensix::PositionOp::create(builder, location, builder.getI32Type(), axis));
+      };
+      Scalar lowest(builder, identities(builder)[0]),
+          half = positionAlong(tensix::Axis::Rows) & positionAlong(tensix::Axis::Columns);
+      return SmallVector<Value>{(half < kFaceSide).select(lowest, 1).value()};
+    });
+  }
+
+  Word isPadded(const Words &tile) const { return tail_ == 0 ? 0 : tile.back() == steps_.back() - 1; }
+
+  void accumulateOnMatrix(const Words &tile) {
+    inputs_.read(tile);
+    inputs_.take(tile, [&](Word address) {
+      if (onMatrix_ == MatrixSteps::Sums)
+        kernel_.emit<tensix::AddOp>(tensix::LoadMode::Plain, address, 0);
+      else
+        kernel_.emit<tensix::MaximaOp>(*reducedAxis_, address, 0);
     });
   }
 
@@ -234,8 +276,9 @@ private:
       };
       inputs_.map(tile, accumulators_, firstSlots(count), step, reducedAxis_);
     };
-    int64_t tail = reducedAxis_ ? generic_.getDomain().back() % kTileSide : 0;
-    kernel_.when(tail == 0 ? 0 : tile.back() == steps_.back() - 1, [&] { combine(tail); }, [&] { combine(0); });
+    if (onMatrix_ != MatrixSteps::None)
+      return combine(tail_);
+    kernel_.when(isPadded(tile), [&] { combine(tail_); }, [&] { combine(0); });
   }
 
   /// What one accumulator has no room for falls through to the next. A part's later tiles cannot reach the earlier
@@ -259,7 +302,8 @@ private:
 
   void finish(const Item &item) {
     const Words &tile = item.tile;
-    if (reducedAxis_ && !generic_.getTopK()) {
+    bool isSpread = onMatrix_ == MatrixSteps::Maxima && tail_ == 0 && splits_ == 1;
+    if (reducedAxis_ && !generic_.getTopK() && !isSpread) {
       tensix::ReduceOp reduction = emitReduce(kernel_, *reducedAxis_, accumulators_, generic_.getCombiner());
       reduction.setCompacts(splits_ > 1 && reducedAxis_ == tensix::Axis::Columns);
       if (parts_ != 0)
@@ -311,7 +355,10 @@ private:
   Slots accumulators_;
   OperandGroup inputs_, epilogueInputs_;
   ResultGroup results_;
+  MatrixSteps onMatrix_;
   std::optional<tensix::Axis> reducedAxis_;
+  /// How much of the last tile along that axis is no padding, if it has any.
+  int64_t tail_ = 0;
 };
 
 } // namespace

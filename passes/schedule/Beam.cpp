@@ -152,6 +152,8 @@ private:
       bool lacksSpace = addMoves(number, Destination::WithWorkers);
       if (node().canPassRows && states_[number].open.members + 1 < kMostMembers)
         addMoves(number, Destination::OneRow);
+      if (canPush() && states_[number].open.members == 0)
+        addMoves(number, Destination::Pushed);
       if (!lacksSpace)
         continue;
       // Its results can go to DRAM; or other tensors can, in a further state.
@@ -159,7 +161,20 @@ private:
       if (State emptier = states_[number]; (stillLacksSpace || canFitResults()) && evictLargest(emptier))
         states_.push_back(std::move(emptier));
     }
-    keepBestMoves();
+    // A push pays only later, so it would lose to all others now.
+    auto pushes = std::ranges::stable_partition(moves_, [](const Move &move) {
+      const Step &step = move.offer->candidate.steps.back();
+      return !isPushed(step.sharding, step.results[0]);
+    });
+    std::vector<State> kept = bestStatesAfter(ArrayRef(moves_).drop_back(pushes.size()), width_);
+    llvm::append_range(kept, bestStatesAfter(ArrayRef(moves_).take_back(pushes.size()), width_ / 4));
+    states_ = std::move(kept);
+  }
+
+  bool canPush() const {
+    const Graph::Tensor &result = graph_.tensors[node().results[0]];
+    return node().results.size() == 1 && result.isLeftOperand && result.destination == Destination::WithWorkers &&
+           (node().work->kind == Workload::Kind::Map || node().work->contraction);
   }
 
   bool canFitResults() const {
@@ -363,9 +378,9 @@ private:
 
   /// Of states that leave the same to the rest, only the cheapest matters. Of the others, the cheapest of each kind
   /// goes first, since what a kind is good for shows only later.
-  void keepBestMoves() {
+  std::vector<State> bestStatesAfter(ArrayRef<Move> moves, size_t width) {
     std::vector<std::pair<double, const Move *>> sorted;
-    for (const Move &move : moves_)
+    for (const Move &move : moves)
       sorted.emplace_back(move.score(), &move);
     llvm::sort(sorted);
     bool isLast = position_ + 1 == graph_.nodes.size();
@@ -374,7 +389,7 @@ private:
     DenseMap<llvm::hash_code, size_t> alike;
     for (bool wantsNewKinds : {true, false}) {
       for (auto &[score, move] : sorted) {
-        if (kept.size() >= (wantsNewKinds ? width_ / 2 : width_) && (!wantsNewKinds || hasClosed(kept)))
+        if (kept.size() >= (wantsNewKinds ? width / 2 : width) && (!wantsNewKinds || hasClosed(kept)))
           break;
         if (!move)
           continue;
@@ -382,7 +397,7 @@ private:
         llvm::hash_code kind =
             llvm::hash_combine(result.space, move->open.members, result.sharding ? result.sharding->parts[kColumns] : 0,
                                move->offer->candidate.mix.empty() || !move->offer->candidate.mix[0]);
-        if (wantsNewKinds ? kinds.contains(kind) : !isLast && alike[hashOf(result)] >= std::max<size_t>(width_ / 8, 2))
+        if (wantsNewKinds ? kinds.contains(kind) : !isLast && alike[hashOf(result)] >= std::max<size_t>(width / 8, 2))
           continue;
         State state = stateAfter(*move);
         if (futures.insert(isLast ? llvm::hash_value(move->offer) : futureOf(state)).second) {
@@ -394,7 +409,7 @@ private:
         move = nullptr;
       }
     }
-    states_ = std::move(kept);
+    return kept;
   }
 
   static bool hasClosed(ArrayRef<State> states) {

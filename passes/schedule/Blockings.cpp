@@ -1,5 +1,7 @@
 #include "passes/schedule/Blockings.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace tilewright::sched {
 namespace {
 
@@ -22,6 +24,10 @@ public:
                                                           : std::gcd(left.tiles()[kColumns], kLargestUnit);
     for (unsigned input : {0, 1})
       mayGrow_ |= candidate_.isInPlace(input) && !candidate_.isCarriedBy(input, Way::Carrier::Copy);
+    auto canForward = [&](unsigned input) {
+      return !candidate_.isInPlace(input) && step_.sharding->parts[input == 0 ? kColumns : kRows] > 1;
+    };
+    canForward_ = {canForward(0), canForward(1)};
   }
 
   std::vector<PricedBlocking> run() {
@@ -35,6 +41,14 @@ public:
       for (int64_t patches = bands; patches >= 1; patches = shape_.halo && !step_.isMember ? patches / 2 : 0) {
         blocking_.bands = divideUp(bands, patches);
         tryWidths();
+      }
+    }
+    // Only the best forward one operand and not the other.
+    if (canForward_[0] && canForward_[1]) {
+      for (const PricedBlocking &best : llvm::to_vector(llvm::make_second_range(bySize_))) {
+        blocking_ = best.blocking;
+        considerRoutes({true, false});
+        considerRoutes({false, true});
       }
     }
     std::vector<PricedBlocking> front;
@@ -58,6 +72,11 @@ private:
     for (blocking_.subblocks = total; blocking_.subblocks >= 1 && small < (isThorough_ ? 3 : 1);
          blocking_.subblocks = step_.isMember ? 0 : smallerPanel(total, blocking_.subblocks))
       small += tryDepths() <= 2 * kChannelBytesStep ? 1 : 0;
+    if (step_.isMember || total == 1 || block_[kRows] <= blocking_.height)
+      return;
+    blocking_.subblocks = 1;
+    llvm::SaveAndRestore stays(blocking_.stays, true);
+    tryDepths();
   }
 
   /// Returns the least that the channels take of any panel that stays.
@@ -76,7 +95,7 @@ private:
         continue;
       least = std::min(least, consider());
       blocking_.streams = true;
-      if (nest.keepsRight() && !nest.isRightInPlace)
+      if (nest.keepsRight() && !nest.isRightInPlace && !nest.stays)
         consider();
       if ((pageBytes <= kShortestPage && least != INT64_MAX) || blocking_.depth <= depthUnit_)
         break;
@@ -88,6 +107,12 @@ private:
   int64_t consider() {
     if (!step_.loopNest().isPossible(contraction_.largestSubblock))
       return INT64_MAX;
+    int64_t least = considerRoutes({false, false});
+    return llvm::is_contained(canForward_, true) ? std::min(least, considerRoutes(canForward_)) : least;
+  }
+
+  int64_t considerRoutes(std::array<bool, 2> forwards) {
+    blocking_.forwards = forwards;
     Routes routes(step_, chip_);
     int64_t bytes = mayGrow_ ? candidate_.mostChannelBytes(chip_).value_or(INT64_MAX) : routes.bytes(chip_);
     if (bytes > chip_.l1Bytes - chip_.dataStart)
@@ -107,6 +132,7 @@ private:
   const Chip &chip_;
   bool isThorough_, mayGrow_ = false;
   int64_t depthUnit_ = 1;
+  std::array<bool, 2> canForward_{};
   std::map<int64_t, PricedBlocking> bySize_;
 };
 

@@ -1,8 +1,8 @@
 tilewright_compiler_library(
   tilewright_schedule
   SOURCES Allocate.cpp Apply.cpp Beam.cpp Blockings.cpp Budget.cpp Candidate.cpp Catalog.cpp CodeReserve.cpp
-          Conditions.cpp Emit.cpp
-          Graph.cpp LoneRows.cpp MemoryMap.cpp Passes.cpp PlaceCopies.cpp Positions.cpp Ranges.cpp Rewrites.cpp
+          Conditions.cpp Emit.cpp Graph.cpp LoneRows.cpp Meetings.cpp MemoryMap.cpp Passes.cpp PlaceCopies.cpp
+          Positions.cpp Ranges.cpp Rewrites.cpp
           Scheduler.cpp Shardings.cpp Synchronize.cpp Ways.cpp
   LINKS tilewright_tiling)
 add_dependencies(tilewright_schedule tilewright_schedule_generated)

@@ -19,7 +19,11 @@ std::string describeStep(const Step &step) {
     text += llvm::formatv(" in {0} parts", step.work->splits);
   if (const Blocking &blocking = step.blocking; step.work->contraction)
     text += llvm::formatv(", subblocks of {0}x{1}, {2} to a panel{3}, pages {4} deep", blocking.height, blocking.width,
-                          blocking.subblocks, blocking.streams ? " that streams" : "", blocking.depth);
+                          blocking.subblocks,
+                          blocking.streams ? " that streams"
+                          : blocking.stays ? " past rows that stay"
+                                           : "",
+                          blocking.depth);
   return text;
 }
 
@@ -120,6 +124,8 @@ std::string Candidate::describe() const {
   for (auto [number, way] : llvm::enumerate(mix)) {
     if (way)
       text += llvm::formatv(", operand {0} {1}", number, way->name);
+    if (number < 2 && steps.back().blocking.forwards[number] && !isInPlace(number))
+      text += llvm::formatv(", operand {0} forwarded", number);
     if (supplyOf(number).takesBothNocs)
       text += llvm::formatv(", operand {0} over both NoCs", number);
   }

@@ -10,6 +10,8 @@ enum class Destination {
   /// In the L1 of the workers that compute it; and the same for only the row that the region's next member takes.
   WithWorkers,
   OneRow,
+  /// With every worker that computes some of the same rows.
+  Pushed,
   Interleaved,
   Dram
 };

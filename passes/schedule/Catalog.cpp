@@ -273,8 +273,8 @@ void Catalog::followTraffic(const Situation &situation, Offer &offer) {
     Routes routes(step, chip);
     // The sender's own multicasts crowd the links of NoC 0.
     for (auto [supply, read] : llvm::zip_equal(step.operands, routes.operands))
-      if (const Channel *channel = read.cargo ? routes.find(*read.cargo) : nullptr; channel && channel->multicast)
-        supply.takesBothNocs = channel->multicast->noc == 0;
+      if (const Channel *channel = read.cargo ? routes.find(*read.cargo) : nullptr; channel && channel->sharing)
+        supply.takesBothNocs = channel->sharing->noc == 0;
     traffic_.sample(step, routes);
     for (auto [number, supply, read] : llvm::enumerate(step.operands, routes.operands)) {
       if (read.isInPlace || supply.takesBothNocs || supply.linkLoad <= 1 ||
@@ -292,9 +292,26 @@ void Catalog::followTraffic(const Situation &situation, Offer &offer) {
   offer.isLikeOperand = isLikeOperand;
 }
 
+std::vector<Offer> Catalog::pushingOffersFor(Situation situation) {
+  situation.results = {Destination::WithWorkers};
+  std::vector<Offer> offers;
+  for (const Offer &plain : offersFor(situation)) {
+    Candidate candidate = plain.candidate;
+    Step &step = candidate.steps.back();
+    if (!step.sharding || step.sharding->parts[kColumns] == 1 || step.sharding->copies() != 1)
+      continue;
+    step.results[0].sharding->block[kColumns] = 0;
+    offers.push_back(offerOf(situation, std::move(candidate)));
+  }
+  llvm::stable_sort(offers, [](const Offer &a, const Offer &b) { return a.cycles() < b.cycles(); });
+  return offers;
+}
+
 ArrayRef<Offer> Catalog::offersFor(const Situation &situation) {
   if (auto known = offers_.find(situation); known != offers_.end())
     return known->second;
+  if (situation.results[0] == Destination::Pushed)
+    return offers_.emplace(situation, pushingOffersFor(situation)).first->second;
   const Workload &work = *situation.work;
   std::vector<Sharding> alike = shardingsLikeOperands(situation, chip);
   std::vector<Offer> offers;

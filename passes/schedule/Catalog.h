@@ -45,6 +45,8 @@ private:
   void addOffers(const Situation &situation, const Mix &mix, const std::optional<Sharding> &sharding,
                  std::vector<Offer> &offers);
   void addSplits(const Situation &situation, const Candidate &whole, int64_t splits, std::vector<Offer> &offers);
+  /// The offers that leave the only result with its workers, but pushing it.
+  std::vector<Offer> pushingOffersFor(Situation situation);
   Offer offerOf(const Situation &situation, Candidate candidate);
   void followTraffic(const Situation &situation, Offer &offer);
 

@@ -109,10 +109,11 @@ private:
   }
 
   Value emit(OpBuilder &builder, Location location, const Channel &channel, Value from = {}) {
+    SharingAttr sharing = channel.sharing ? channel.sharing->attribute(builder.getContext()) : nullptr;
+    bool forwards = sharing && channel.sharing->forwards;
     return ChannelOp::create(builder, location, builder.getType<ChannelType>(), channel.cargo,
                              std::exchange(nextAddress_, nextAddress_ + channel.bytes(chip_)), channel.pages,
-                             channel.pageBytes,
-                             channel.multicast ? channel.multicast->attribute(builder.getContext()) : nullptr, 0, from);
+                             channel.pageBytes, forwards ? nullptr : sharing, forwards ? sharing : nullptr, 0, from);
   }
 
   void emit(tt::UpdateOp update) {
@@ -124,8 +125,9 @@ private:
   }
 
   Step stepOf(GenericOp generic, const Task &task) {
-    Step step{&workloads_.of(generic, loneRows_.rowsOf(generic), hasNarrowOperands(generic)), task.sharding,
-              task.blocking};
+    Step step{
+        &workloads_.of(generic, {loneRows_.rowsOf(generic), hasNarrowOperands(generic), hasNonnegativeTerms(generic)}),
+        task.sharding, task.blocking};
     for (auto [operand, read] : llvm::zip_equal(generic->getOperands(), task.operands)) {
       Value source = Access::of(operand).source;
       step.operands.push_back({read.held.value_or(placementOf(source)),
@@ -160,7 +162,8 @@ private:
     auto compute = ComputeOp::create(inner, location, attributeOf(step.sharding, context),
                                      step.work->contraction ? step.blocking.attribute(context) : nullptr,
                                      orderOf(step, routes, chip_, context), loneRows_.rowsOf(generic),
-                                     readsInFlightOf(step, routes, chip_), hasNarrowOperands(generic));
+                                     readsInFlightOf(step, routes, chip_), hasNarrowOperands(generic),
+                                     step.work->matrixSteps == MatrixSteps::Sums);
     inner.createBlock(&compute.getWork());
     for (const Channel &channel : routes.channels) {
       WeightsOp normed = channel.cargo == Cargo::RightNorms ? rightWeightsOf(generic) : nullptr;
@@ -219,8 +222,9 @@ private:
     Value buffer = declare(weights, *read.held, Role::Temporary, std::nullopt, weights);
     buffer.getDefiningOp()->setLoc(location);
     OpBuilder before(region_);
+    int64_t bytes = tileBytesOf(formatIn(buffer));
     CopyOp::create(before, location, before.getType<TokenType>(), bufferFor(weights), buffer, read.isResident,
-                   needsFirstRows);
+                   needsFirstRows, bundleOf(*read.held, needsFirstRows ? firstRowBytesOf(bytes) : bytes, chip_));
     return buffer;
   }
 

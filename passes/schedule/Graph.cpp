@@ -104,7 +104,8 @@ Graph::Graph(func::FuncOp function, Workloads &workloads) {
             isa<GenericOp>(op) && isOnlyReadByGenerics(result) ? Destination::WithWorkers : Destination::Interleaved;
     }
     if (auto generic = dyn_cast<GenericOp>(op)) {
-      node.work = &workloads.of(generic, loneRows.rowsOf(generic), hasNarrowOperands(generic));
+      node.work =
+          &workloads.of(generic, {loneRows.rowsOf(generic), hasNarrowOperands(generic), hasNonnegativeTerms(generic)});
       llvm::append_range(node.overwritable, llvm::map_range(overwritableOperandsOf(generic), numberOf));
     }
   }
@@ -123,6 +124,8 @@ Graph::Graph(func::FuncOp function, Workloads &workloads) {
                  ArrayRef(nodes).slice(position + 1, last - position),
                  [&](const Node &later) { return takesOwnRows(later, node, result); });
     };
+    if (node.work && node.work->contraction && node.work->operands[0].alignment.isParallel())
+      tensors[node.operands[0]].isLeftOperand = true;
     node.canPassRows = llvm::all_of(node.results, canBePassed);
   }
 }

@@ -21,6 +21,8 @@ struct Graph {
     size_t lastNode = 0;
     /// Where it goes if there is space.
     Destination destination = Destination::Dram;
+    /// Whether a contraction takes its rows whole.
+    bool isLeftOperand = false;
   };
 
   /// A generic, an exchange or an update.

@@ -1,7 +1,8 @@
-// Bounds on the elements of i32 tensors, from the arithmetic and the constants that make them.
+// Bounds on the elements of tensors, from the arithmetic and the constants that make them.
 #include "passes/schedule/Ranges.h"
 
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/TileAccess.h"
 
 #include "mlir/Interfaces/InferIntRangeInterface.h"
 
@@ -60,7 +61,38 @@ ConstantIntRanges rangeOfTensor(Value tensor, int depth) {
   return ConstantIntRanges::maxRange(32);
 }
 
+bool isNonnegative(Value scalar, int depth) {
+  if (APFloat constant(0.0F); matchPattern(scalar, m_ConstantFloat(&constant)))
+    return !constant.isNegative();
+  Operation *op = scalar.getDefiningOp();
+  if (!op || depth == 0)
+    return false;
+  auto holds = [&](Value operand) { return !isa<FloatType>(operand.getType()) || isNonnegative(operand, depth - 1); };
+  if (isa<arith::MaximumFOp>(op))
+    return llvm::any_of(op->getOperands(), holds);
+  if (isa<arith::MinimumFOp, arith::AddFOp, arith::MulFOp, arith::SelectOp, RoundOp>(op))
+    return llvm::all_of(op->getOperands(), holds);
+  return isa<math::ExpOp, math::AbsFOp, arith::UIToFPOp>(op);
+}
+
+bool holdsNonnegatives(Value tensor) {
+  auto result = dyn_cast<OpResult>(Access::of(tensor).source);
+  auto producer = result ? dyn_cast<GenericOp>(result.getOwner()) : nullptr;
+  if (!producer || Access::of(tensor).fill)
+    return false;
+  if (isPlainCopy(producer))
+    return holdsNonnegatives(producer.getInputs()[0]);
+  mlir::Region &last = producer.isReduction() ? producer.getEpilogue() : producer.getBody();
+  return !last.empty() &&
+         isNonnegative(last.front().getTerminator()->getOperand(result.getResultNumber()), kFarthestProducer);
+}
+
 } // namespace
+
+bool hasNonnegativeTerms(GenericOp reduction) {
+  return reduction.isReduction() && reduction.getInputs().size() == 1 && !reduction.getCombines() &&
+         isa<arith::AddFOp>(reduction.getCombiner().front().front()) && holdsNonnegatives(reduction.getInputs()[0]);
+}
 
 bool hasNarrowOperands(GenericOp contraction) {
   auto sizeOf = [&](unsigned operand) {

@@ -5,6 +5,7 @@
 #include "passes/schedule/Budget.h"
 #include "passes/schedule/CodeReserve.h"
 #include "passes/schedule/Emit.h"
+#include "passes/schedule/Meetings.h"
 #include "passes/schedule/MemoryMap.h"
 #include "passes/schedule/Positions.h"
 #include "passes/schedule/Rewrites.h"
@@ -33,9 +34,10 @@ std::string remarkOn(const Decision &decision) {
   std::string own = chosen.candidate.describe();
   const Step &step = chosen.candidate.steps.back();
   std::string text = llvm::formatv("{0}{1}{2}: {3:F0} cycles", own, decision.residentOperands ? " for good" : "",
-                                   step.results[0].isOneRow   ? ", passing rows on"
-                                   : step.results[0].isInL1() ? ""
-                                                              : ", to DRAM",
+                                   step.results[0].isOneRow                   ? ", passing rows on"
+                                   : isPushed(step.sharding, step.results[0]) ? ", pushed"
+                                   : step.results[0].isInL1()                 ? ""
+                                                                              : ", to DRAM",
                                    chosen.cycles());
   const Offer *second =
       llvm::find_if(decision.alternatives, [&](const Offer &offer) { return offer.candidate.describe() != own; });
@@ -214,6 +216,8 @@ FailureOr<Schedule> Scheduler::run(unsigned place) {
   }
   if (failed(best))
     return failure();
+  narrowWaits(programOf(best->function()), catalog_.chip);
+  best->cycles = predictCycles(programOf(best->function()), catalog_.workloads).cycles;
   for (const Choices::Question &question : best->questions) {
     std::map<std::string, double> &losses = losses_[question.key];
     losses.try_emplace(question.options.front(), 0);

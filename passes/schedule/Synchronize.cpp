@@ -14,24 +14,19 @@ public:
   explicit Synchronizer(const Chip &chip) : chip_(chip), hazards_(chip) {}
 
   void add(Operation *op) {
-    numberCounters(op, /*isFirst=*/false);
+    int64_t end = numberCounters(op, /*isFirst=*/false);
     while (addWaitFor(op))
-      numberCounters(op, /*isFirst=*/last_->getNextNode() == op);
-    for (ChannelOp channel : channelsOf(op))
-      counters_ = channel.getMulticast() ? channel.getFirstCounter() + channel.getPages() : counters_;
+      end = numberCounters(op, /*isFirst=*/last_->getNextNode() == op);
+    counters_ = end;
     awaitCopies(op);
     hazards_.start(op);
   }
 
 private:
-  void numberCounters(Operation *op, bool isFirst) {
-    auto multicasts =
-        llvm::filter_to_vector(channelsOf(op), [](ChannelOp channel) { return channel.getMulticastAttr(); });
-    int64_t needed = llvm::sum_of(llvm::map_range(multicasts, [](ChannelOp channel) { return channel.getPages(); }));
-    if (isFirst || counters_ + needed > chip_.multicastCounters)
+  int64_t numberCounters(Operation *op, bool isFirst) {
+    if (isFirst || giveCounters(op, counters_) > chip_.multicastCounters)
       counters_ = 0;
-    for (int64_t next = counters_; ChannelOp channel : multicasts)
-      channel.setFirstCounter(std::exchange(next, next + channel.getPages()));
+    return giveCounters(op, counters_);
   }
 
   /// Returns whether it had to wait for something.
@@ -76,6 +71,13 @@ private:
 };
 
 } // namespace
+
+int64_t giveCounters(Operation *op, int64_t first) {
+  for (ChannelOp channel : channelsOf(op))
+    if (channel.isShared())
+      channel.setFirstCounter(std::exchange(first, first + channel.getPages()));
+  return first;
+}
 
 void synchronize(ProgramOp program) {
   for (WaitOp wait : llvm::make_early_inc_range(program.getOps<WaitOp>()))

@@ -27,12 +27,17 @@ struct Alignment {
 };
 
 /// Whether results that lie as `stored` says are with the workers that compute them. Partial ones of a split
-/// `reducedAxis` are with the first of their parts, or with all.
+/// `reducedAxis` are with the first of their parts, or with all. So are those that are pushed.
 bool staysWithWorkers(const Sharding &work, std::optional<unsigned> reducedAxis, const Sharding &stored);
+
+/// Whether each worker's results go to all workers that have the same rows.
+inline bool isPushed(const std::optional<Sharding> &work, const Placement &result) {
+  return work && result.sharding && result.sharding->replicates(kColumns) && !work->replicates(kColumns);
+}
 
 /// Whether the packer can put such results straight in their buffer.
 inline bool isWrittenInPlace(const std::optional<Sharding> &work, bool arePartial, const Placement &result) {
-  return result.isInL1() && !arePartial && work.has_value() == result.sharding.has_value();
+  return result.isInL1() && !arePartial && work.has_value() == result.sharding.has_value() && !isPushed(work, result);
 }
 
 } // namespace tilewright::sched

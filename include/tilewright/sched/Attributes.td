@@ -31,13 +31,13 @@ let cppNamespace = "::tilewright::sched" in {
     I32EnumAttrCase<"LeftNorms", 6, "left_norms">, I32EnumAttrCase<"RightNorms", 7, "right_norms">,
     I32EnumAttrCase<"PartialSums", 8, "partial_sums">, I32EnumAttrCase<"Results", 9, "results">,
     I32EnumAttrCase<"Handover", 10, "handover">]>;
-  def Sched_Senders : I32EnumAttr<"Senders", "which worker of each group sends its multicasts", [
+  def Sched_Senders : I32EnumAttr<"Senders", "which worker of each group reads its pages", [
     I32EnumAttrCase<"Edge", 0, "edge">, I32EnumAttrCase<"Diagonal", 1, "diagonal">]>;
   def Sched_Numbering : I32EnumAttr<"Numbering", "which worker takes the first tile of interleaved work", [
     I32EnumAttrCase<"Workers", 0, "workers">, I32EnumAttrCase<"BankAffinity", 1, "bank_affinity">,
     I32EnumAttrCase<"Shifted", 2, "shifted">]>;
   def Sched_Scope : I32EnumAttr<"Scope", "whom a worker waits for", [
-    I32EnumAttrCase<"Itself", 0, "itself">, I32EnumAttrCase<"Grid", 1, "grid">]>;
+    I32EnumAttrCase<"Itself", 0, "itself">, I32EnumAttrCase<"Grid", 1, "grid">, I32EnumAttrCase<"Peers", 2, "peers">]>;
 }
 
 def Sched_ShardingAttr : AttrDef<Sched_Dialect, "Sharding"> {
@@ -64,11 +64,11 @@ def Sched_BlockingAttr : AttrDef<Sched_Dialect, "Blocking"> {
     A worker fills Dst with a subblock of `height` rows of `width` tiles, and takes a panel of so many `subblocks` through
     all its rows. Operands arrive in pages of `depth` tiles along the contracted length. The right operand's panel stays
     in L1 for all rows, unless it `streams`. A left operand of windows may come in patches, which each serve `bands` times
-    `height` rows.
+    `height` rows. If the left operand `stays`, all its rows are kept for all panels, which each come during the one before.
   }];
   let parameters = (ins "int64_t":$width, "int64_t":$subblocks, "int64_t":$depth,
                         DefaultValuedParameter<"bool", "false">:$streams, DefaultValuedParameter<"int64_t", "1">:$height,
-                        DefaultValuedParameter<"int64_t", "1">:$bands);
+                        DefaultValuedParameter<"int64_t", "1">:$bands, DefaultValuedParameter<"bool", "false">:$stays);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
@@ -86,9 +86,9 @@ def Sched_OrderAttr : AttrDef<Sched_Dialect, "Order"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
-def Sched_MulticastAttr : AttrDef<Sched_Dialect, "Multicast"> {
-  let mnemonic = "multicast";
-  let summary = "One worker reads for all that need the same pages, and sends them on";
+def Sched_SharingAttr : AttrDef<Sched_Dialect, "Sharing"> {
+  let mnemonic = "sharing";
+  let summary = "One worker reads for a group that needs the same pages, and sends them on";
   let description = [{
     The `senders` lie on a `diagonal` of the grid, or at the `edge` where the `noc` enters their group. One that `yields`
     leaves the corner to the sender of the other operand.

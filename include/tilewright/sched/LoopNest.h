@@ -35,13 +35,15 @@ struct ContractionShape {
 
 /// A `#sched.blocking` as a value. A band is `height` rows, and a page of the left operand serves so many `bands`.
 struct Blocking {
-  static Blocking of(BlockingAttr attribute);
+  static Blocking of(ComputeOp contraction);
   BlockingAttr attribute(mlir::MLIRContext *context) const;
   int64_t slots() const { return width * height; }
   auto operator<=>(const Blocking &) const = default;
 
   int64_t width = 1, height = 1, subblocks = 1, bands = 1, depth = 1;
-  bool streams = false;
+  bool streams = false, stays = false;
+  /// Whether the left and the right operand are forwarded. In IR, their channels say so.
+  std::array<bool, 2> forwards{};
 };
 
 /// How pages pass through a channel.
@@ -59,6 +61,8 @@ struct LoopNest : Blocking {
   /// Every worker runs the same counts, so that multicast groups stay in step; tiles past the end are skipped.
   int64_t batchesEach() const { return sharding.block[kBatches]; }
   int64_t bandsEach() const { return bandsEach_; }
+  /// How many times a panel takes further pages of the left operand.
+  int64_t pagedBandsEach() const { return divideUp(bandsEach_, bands); }
   int64_t panelsEach() const { return panelsEach_; }
   int64_t wholeSubblocks() const { return sharding.block[kColumns] / width; }
   int64_t chunks() const { return chunks_; }
@@ -70,7 +74,9 @@ struct LoopNest : Blocking {
   bool pairsRows() const { return shape.measuresLeft && !shape.halo && height > 1 && (width == 2 || width == 4); }
 
   /// Whether a page of the left operand serves several subblocks.
-  bool keepsLeft() const { return subblocks * bands > 1; }
+  bool keepsLeft() const { return subblocks * bands > 1 || stays; }
+  /// How many times a worker takes its rows of the left operand.
+  int64_t leftPasses() const { return batchesEach() * (stays ? 1 : panelsEach()); }
   /// Whether one panel of the right operand serves all of a worker's batches.
   bool spansBatches() const { return shape.isRightCommon && !streams && panelsEach() == 1 && batchesEach() > 1; }
   bool keepsRight() const { return (!streams && bandsEach() > 1) || spansBatches(); }

@@ -2,29 +2,15 @@
 
 // Who multicasts a contraction's operands to whom (docs/kernels.md, "Multicasts").
 
-#include "tilewright/sched/Ops.h"
+#include "tilewright/sched/Sharing.h"
 #include "tilewright/target/Multicast.h"
 
 namespace tilewright::sched {
 
-/// A `#sched.multicast` as a value. From where its NoC enters a group, a multicast keeps to the group's routers. From
-/// elsewhere it goes round the torus, so the group needs its row or column to itself.
-struct MulticastRoute {
-  static MulticastRoute of(MulticastAttr attribute) {
-    return {attribute.getNoc(), attribute.getSenders(), attribute.getYields()};
-  }
-  MulticastAttr attribute(mlir::MLIRContext *context) const {
-    return MulticastAttr::get(context, noc, senders, yields);
-  }
-
-  unsigned noc = 1;
-  Senders senders = Senders::Edge;
-  bool yields = false;
-};
-
-/// The workers that differ only along `axis` of the sharding are a group, and one of them sends to the others.
-struct MulticastGroups : MulticastRoute {
-  MulticastGroups(const MulticastRoute &route, const Sharding &sharding, bool isLeft, int64_t gridWidth);
+/// From where its NoC enters a group, a multicast keeps to the group's routers. From elsewhere it goes round the torus,
+/// so the group needs its row or column to itself.
+struct MulticastGroups : Sharers {
+  explicit MulticastGroups(const Sharers &sharers) : Sharers(sharers), groups(sharding.parts[otherAxis]) {}
   /// Nothing unless the channel is multicast.
   static std::optional<MulticastGroups> of(ChannelOp channel);
 
@@ -46,9 +32,7 @@ struct MulticastGroups : MulticastRoute {
 
   llvm::SmallVector<Multicast, 0> list() const;
 
-  Sharding sharding;
-  unsigned axis, otherAxis;
-  int64_t members, stride, groups, gridWidth;
+  int64_t groups;
 };
 
 } // namespace tilewright::sched

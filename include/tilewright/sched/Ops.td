@@ -54,12 +54,13 @@ def Sched_CopyOp : Sched_Op<"copy", [HasParent<"ProgramOp">]> {
   let summary = "Each worker starts to copy its share of some weights into L1, and goes on whenever its reader is idle";
   let description = [{
     A `resident` copy is made when the program is loaded, and stays from call to call. With `first_rows`, only what a
-    read of each tile's first row needs is copied.
+    read of each tile's first row needs is copied. The reader waits for a `bundle` of so many tiles at a time.
   }];
-  let arguments = (ins Sched_BufferType:$from, Sched_BufferType:$to, UnitAttr:$resident, UnitAttr:$first_rows);
+  let arguments = (ins Sched_BufferType:$from, Sched_BufferType:$to, UnitAttr:$resident, UnitAttr:$first_rows,
+                       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntMinValue<1>]>, "1">:$bundle);
   let results = (outs Sched_TokenType:$done);
   let assemblyFormat = [{
-    (`resident` $resident^)? (`first_rows` $first_rows^)? $from `to` $to attr-dict
+    (`resident` $resident^)? (`first_rows` $first_rows^)? $from `to` $to (`bundle` $bundle^)? attr-dict
     `:` qualified(type($from)) `to` qualified(type($to))
   }];
   let hasVerifier = 1;
@@ -92,15 +93,16 @@ def Sched_ComputeOp : Sched_Op<"compute", [HasParent<"RegionOp">, SingleBlock, N
   let description = [{
     Without a `sharding`, the results' tiles are interleaved over the workers. Only the first `rows` rows of each tile are
     computed. Each reader keeps so many long reads `in_flight`. In a contraction that is `narrow`, no product of two
-    integers reaches 2^17.
+    integers reaches 2^17. A sum that is `nonnegative` has no negative term.
   }];
   let arguments = (ins OptionalAttr<Sched_ShardingAttr>:$sharding, OptionalAttr<Sched_BlockingAttr>:$blocking,
                        Sched_OrderAttr:$order, ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<32>]>:$rows,
-                       ConfinedAttr<I32Attr, [IntMinValue<1>]>:$in_flight, UnitAttr:$narrow);
+                       ConfinedAttr<I32Attr, [IntMinValue<1>]>:$in_flight, UnitAttr:$narrow,
+                       UnitAttr:$nonnegative);
   let regions = (region SizedRegion<1>:$work);
   let assemblyFormat = [{
     (`sharding` `` $sharding^)? (`blocking` `` $blocking^)? `order` `` $order `rows` $rows `in_flight` $in_flight
-    (`narrow` $narrow^)? $work attr-dict
+    (`narrow` $narrow^)? (`nonnegative` $nonnegative^)? $work attr-dict
   }];
   let extraClassDeclaration = [{ ::tilewright::tt::GenericOp getGeneric(); }];
   let hasRegionVerifier = 1;
@@ -109,20 +111,24 @@ def Sched_ComputeOp : Sched_Op<"compute", [HasParent<"RegionOp">, SingleBlock, N
 def Sched_ChannelOp : Sched_Op<"channel", [ParentOneOf<["RegionOp", "ComputeOp"]>]> {
   let summary = "A FIFO in each worker's L1, with the route by which its pages come";
   let description = [{
-    Without a `multicast`, each worker fills its own pages. With one, each page takes a counter of credits, from
-    `first_counter` on. A channel of `right_norms` reads them `from` packed weights, or else gets what the worker measures.
+    Each worker fills its own pages, unless they are shared: by `multicast`, or by `forwarding` from worker to worker. Each
+    page then takes a counter of credits, from `first_counter` on. A channel of `right_norms` reads them `from` packed weights, or else gets what the worker measures.
   }];
   let arguments = (ins Sched_Cargo:$cargo, ConfinedAttr<I64Attr, [IntNonNegative]>:$at,
                        ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<1024>]>:$pages,
-                       ConfinedAttr<I32Attr, [IntMinValue<1>]>:$page_bytes, OptionalAttr<Sched_MulticastAttr>:$multicast,
+                       ConfinedAttr<I32Attr, [IntMinValue<1>]>:$page_bytes, OptionalAttr<Sched_SharingAttr>:$multicast,
+                       OptionalAttr<Sched_SharingAttr>:$forwarding,
                        DefaultValuedAttr<ConfinedAttr<I32Attr, [IntNonNegative]>, "0">:$first_counter,
                        Optional<Sched_BufferType>:$from);
   let results = (outs Sched_ChannelType:$channel);
   let assemblyFormat = [{
-    $cargo `at` $at `pages` $pages `of` $page_bytes (`multicast` `` $multicast^)? (`first_counter` $first_counter^)?
-    (`from` $from^ `:` qualified(type($from)))? attr-dict
+    $cargo `at` $at `pages` $pages `of` $page_bytes (`multicast` `` $multicast^)? (`forwarding` `` $forwarding^)?
+    (`first_counter` $first_counter^)? (`from` $from^ `:` qualified(type($from)))? attr-dict
   }];
-  let extraClassDeclaration = [{ int64_t getBytes(); }];
+  let extraClassDeclaration = [{
+    int64_t getBytes();
+    bool isShared() { return getMulticast() || getForwarding(); }
+  }];
   let hasVerifier = 1;
 }
 
@@ -147,6 +153,9 @@ def Sched_ReadOp : Sched_Op<"read", [HasParent<"ComputeOp">, AttrSizedOperandSeg
 def Sched_WriteOp : Sched_Op<"write", [HasParent<"ComputeOp">,
     TypesMatchWith<"takes the buffer's tensor", "buffer", "tensor", "::mlir::cast<BufferType>($_self).getTensor()">]> {
   let summary = "Puts a result in a buffer: `through` a channel, or else straight into the worker's own share";
+  let description = [{
+    If the buffer replicates columns that the work cuts, each tile is *pushed* to every worker that has its row.
+  }];
   let arguments = (ins AnyStaticShapeTensor:$tensor, Sched_BufferType:$buffer, Optional<Sched_ChannelType>:$channel);
   let assemblyFormat = "$tensor `to` $buffer (`through` $channel^)? attr-dict `:` qualified(type($buffer))";
 }
@@ -174,13 +183,17 @@ def Sched_ExchangeOp : Sched_Op<"exchange", [HasParent<"ProgramOp">]> {
 }
 
 def Sched_WaitOp : Sched_Op<"wait", [HasParent<"ProgramOp">]> {
-  let summary = "A dependence: each worker waits until `itself`, or the whole `grid`, has ended some work";
+  let summary = "A dependence: each worker waits until `itself`, its `peers` or the whole `grid` has ended some work";
   let description = [{
     Whoever has ended a region has ended all before it. A worker waits for itself to end a copy. A wait for the grid must
-    name the exchange that is under way.
+    name the exchange that is under way. `peers` and `counter` are as for a `tensix.meet`.
   }];
-  let arguments = (ins Variadic<Sched_TokenType>:$tokens, Sched_Scope:$scope);
-  let assemblyFormat = "`for` $scope `to` `end` $tokens attr-dict";
+  let arguments = (ins Variadic<Sched_TokenType>:$tokens, Sched_Scope:$scope, OptionalAttr<I32Attr>:$counter,
+                       OptionalAttr<DenseI32ArrayAttr>:$peers);
+  let builders = [OpBuilder<(ins "::mlir::ValueRange":$tokens, "Scope":$scope), [{
+    build($_builder, $_state, tokens, scope, nullptr, nullptr);
+  }]>];
+  let assemblyFormat = "`for` $scope `to` `end` $tokens (`counter` $counter^ `peers` $peers)? attr-dict";
   let hasVerifier = 1;
 }
 

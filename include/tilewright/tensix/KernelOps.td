@@ -68,6 +68,17 @@ def Tensix_DecideOp : Tensix_Op<"decide"> {
   let assemblyFormat = "$space $base attr-dict";
 }
 
+def Tensix_MeetOp : Tensix_Op<"meet"> {
+  let summary = "Between kernels, each worker waits until its peers have got here";
+  let description = [{
+    `peers` has the same number of words for each worker, with a bit for each worker that it waits for. A meeting takes one
+    counter of credits on every worker, which nothing else may take before the next barrier.
+  }];
+  let arguments = (ins I32Attr:$counter, DenseI32ArrayAttr:$peers);
+  let assemblyFormat = "`counter` $counter `peers` $peers attr-dict";
+  let hasVerifier = 1;
+}
+
 def Tensix_IsUnpreparedOp : Tensix_Op<"is_unprepared"> {
   let summary = "The reader asks whether this is the extra launch that follows the loading of the program; 1 or 0";
   let results = (outs I32:$answer);
@@ -87,13 +98,15 @@ def Tensix_FifoOp : Tensix_Op<"fifo", [Pure]> {
     The reader feeds the unpack thread or the writer, and the pack thread feeds the writer or the unpack thread.
 
     A FIFO that is `shared on` NoC 0 or 1 leads from the reader to the unpack thread, and gets its pages by `tensix.send`
-    and `tensix.receive`. Each of them is followed by a seal of 32 bytes, which is the library's.
+    and `tensix.receive`. Each of them is followed by a seal of 32 bytes, which is the library's. If it is `forwarded`, its
+    pages go from worker to worker instead: by `tensix.push` or `tensix.receive`, and then `tensix.forward`.
   }];
   let arguments = (ins I32Attr:$number, Tensix_Thread:$producer, Tensix_Thread:$consumer, I32Attr:$address,
-                       I32Attr:$page_bytes, I32Attr:$pages, OptionalAttr<I32Attr>:$noc);
+                       I32Attr:$page_bytes, I32Attr:$pages, OptionalAttr<I32Attr>:$noc, UnitAttr:$forwarded);
   let results = (outs Tensix_FifoType:$fifo);
   let assemblyFormat = [{
-    $number $producer `->` $consumer `at` $address `pages` $pages `of` $page_bytes (`shared` `on` $noc^)? attr-dict
+    $number $producer `->` $consumer `at` $address `pages` $pages `of` $page_bytes (`shared` `on` $noc^)?
+    (`forwarded` $forwarded^)? attr-dict
   }];
   let extraClassDeclaration = [{
     /// From one page to the next.
@@ -154,13 +167,13 @@ def Tensix_PrefetchOp : Tensix_Op<"prefetch"> {
   let summary = "The reader queues a copy of a block of a DRAM tensor's tiles, and works on it whenever it waits";
   let description = [{
     The first `bytes` of tile `tile + i * pitch + j` go to tile `i * local_pitch + j` of the buffer at `local`, for
-    `i < rows` and `j < columns`. The queue outlasts the kernel.
+    `i < rows` and `j < columns`. The queue outlasts the kernel. Up to two bundles of so many tiles are in flight.
   }];
   let arguments = (ins I32:$local, TT_Format:$format, I32:$base, I32:$tile, I32:$rows, I32:$columns, I32Attr:$pitch,
-                       I32Attr:$local_pitch, I32Attr:$bytes);
+                       I32Attr:$local_pitch, I32Attr:$bytes, DefaultValuedAttr<I32Attr, "1">:$bundle);
   let assemblyFormat = [{
     $local `pitch` $local_pitch `,` $format $base `[` $tile `]` `pitch` $pitch `rows` $rows `columns` $columns
-    `bytes` $bytes attr-dict
+    `bytes` $bytes (`bundle` $bundle^)? attr-dict
   }];
   let hasVerifier = 1;
 }
@@ -244,6 +257,17 @@ def Tensix_ReceiveOp : Tensix_Op<"receive"> {
   let hasVerifier = 1;
 }
 
+def Tensix_ForwardOp : Tensix_Op<"forward"> {
+  let summary = "The writer passes the page that was last pushed or received on to the worker that is `next`";
+  let description = [{
+    It waits until the page is full and that worker has offered one, on a counter as for `tensix.send`. A worker forwards
+    every page of a FIFO or none. It cannot both forward and send on NoC 0 in one kernel.
+  }];
+  let arguments = (ins Tensix_FifoType:$fifo, I32:$counter, I32:$next);
+  let assemblyFormat = "$fifo `counter` $counter `to` $next attr-dict";
+  let hasVerifier = 1;
+}
+
 // Dst and the matrix unit. A slot is one tile of 32-bit values in the current section of Dst.
 
 def Tensix_AcquireDstOp : Tensix_Op<"acquire_dst"> {
@@ -283,6 +307,23 @@ def Tensix_AddSumOp : Tensix_Op<"add_sum"> {
   let summary = "Adds to a slot the sum of a bf16 tile and a bf16 `row`, which keeps ten bits of fraction";
   let arguments = (ins I32:$local, I32:$row, I32Attr:$slot);
   let assemblyFormat = "$local `,` $row `into` $slot attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_MaximaOp : Tensix_Op<"maxima"> {
+  let summary = "Keeps the greatest of a bf16 tile's 32 rows or columns in a slot, on the matrix unit";
+  let description = [{
+    The slot must start with 1 in its last face, and minus infinity in the others. Only a `tensix.spread` can read it.
+  }];
+  let arguments = (ins Tensix_Axis:$axis, I32:$local, I32Attr:$slot);
+  let assemblyFormat = "$axis $local `into` $slot attr-dict";
+  let hasVerifier = 1;
+}
+
+def Tensix_SpreadOp : Tensix_Op<"spread"> {
+  let summary = "Repeats what `tensix.maxima` has kept in all rows or columns of its slot";
+  let arguments = (ins Tensix_Axis:$axis, I32Attr:$slot);
+  let assemblyFormat = "$axis $slot attr-dict";
   let hasVerifier = 1;
 }
 
