@@ -7,7 +7,7 @@ from harness import build, ints, normal, plan_of, reference, run
 
 @pytest.mark.parametrize(
     ("shape", "axis"),
-    [((70, 256), 1), ((3, 45, 333), 2), ((1, 9000), 1), ((320, 100), 0), ((2, 4100, 40), 1), ((2400, 64), 1)],
+    [((70, 256), 1), ((3, 45, 333), 2), ((40, 9000), 1), ((320, 100), 0), ((2, 4100, 40), 1), ((2400, 64), 1)],
 )
 def test_maxima_are_exact(rng, kernels, shape, axis):
     x = normal(rng, *shape) * np.exp2(rng.integers(-40, 40, shape)).astype(np.float32)
