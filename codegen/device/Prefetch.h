@@ -8,27 +8,24 @@ namespace tilewright::device {
 
 using PrefetchSlot = Noc<0, 3>;
 
-/// Each has a transaction id of its own, past the batches'.
-constexpr uint32_t idOfBundle(uint32_t bundle) { return 1 + kBatches + bundle % kBundlesAtOnce; }
+/// Few enough that other requests do not queue behind them. Each has a transaction id of its own, past the batches'.
+inline constexpr uint32_t kPrefetchedAtOnce = 2;
+constexpr uint32_t idOfPrefetchedTile(uint32_t count) { return 1 + kBatches + count % kPrefetchedAtOnce; }
 
 inline volatile Prefetch &queuedPrefetch(uint32_t number) { return shared().prefetches[number % kQueuedPrefetches]; }
 inline bool isPrefetching() { return own().tilesLanded != own().tilesQueued; }
 
-inline void startNextTile(uint32_t count, uint32_t bundle) {
+inline void startNextTile(uint32_t count) {
   volatile Prefetch &job = queuedPrefetch(own().prefetchesStarted);
   uint32_t local = job.local, base = job.base, tile = job.tile, bytesPerTile = job.tileBytes, bytes = job.bytes;
   uint32_t row = own().nextRow, column = own().nextColumn, slot = own().nextSlot;
   PrefetchSlot::fill(noc::kRead, locate(Space::Dram, bytesPerTile, base, tile + row + column),
-                     {own().ownTile, local + slot * bytesPerTile}, bytes, noc::kTransactionId(idOfBundle(bundle)));
+                     {own().ownTile, local + slot * bytesPerTile}, bytes,
+                     noc::kTransactionId(idOfPrefetchedTile(count)));
   add(own().readsStarted, 1);
   own().tilesStarted = ++count;
   ++slot;
-  uint32_t end = job.end;
-  if (count == end || count - own().bundleEnds[(bundle - 1) % kBundlesAtOnce] == job.bundle) {
-    own().bundleEnds[bundle % kBundlesAtOnce] = count;
-    own().bundlesClosed = bundle + 1;
-  }
-  if (count == end) {
+  if (count == job.end) {
     add(own().prefetchesStarted, 1);
     row = column = slot = 0;
   } else if (++column == job.columns) {
@@ -43,13 +40,11 @@ inline void startNextTile(uint32_t count, uint32_t bundle) {
 }
 
 ROUTINE void advancePrefetch() {
-  uint32_t landed = own().bundlesLanded, closed = own().bundlesClosed, started = own().tilesStarted;
-  if (landed != closed && ReadSlot::at(noc::kOutstanding + 4 * idOfBundle(landed)) == 0) {
-    own().tilesLanded = own().bundleEnds[landed % kBundlesAtOnce];
-    own().bundlesLanded = ++landed;
-  }
-  if (closed - landed < kBundlesAtOnce && started != own().tilesQueued)
-    startNextTile(started, closed);
+  uint32_t landed = own().tilesLanded, started = own().tilesStarted;
+  if (landed != started && ReadSlot::at(noc::kOutstanding + 4 * idOfPrefetchedTile(landed)) == 0)
+    own().tilesLanded = ++landed;
+  if (started - landed < kPrefetchedAtOnce && started != own().tilesQueued)
+    startNextTile(started);
 }
 
 inline void awaitPrefetchedTiles(uint32_t count) {
@@ -76,7 +71,7 @@ ROUTINE volatile Prefetch *queuePrefetch(uint32_t tiles) {
 }
 
 INLINE_ROUTINE void prefetch(uint32_t local, uint32_t base, uint32_t tile, int32_t rows, int32_t columns,
-                             uint32_t bundle, uint32_t bytes, Format format, uint32_t localPitch, uint32_t pitch) {
+                             uint32_t bytes, Format format, uint32_t localPitch, uint32_t pitch) {
   if (rows <= 0 || columns <= 0)
     return;
   volatile Prefetch &job = *queuePrefetch(rows * columns);
@@ -88,7 +83,6 @@ INLINE_ROUTINE void prefetch(uint32_t local, uint32_t base, uint32_t tile, int32
   job.localGap = localPitch - columns;
   job.tileBytes = tileBytes(format);
   job.bytes = bytes;
-  job.bundle = bundle;
 }
 
 /// The buffer's prefetch is the latest one to its address, if this worker has a share of it.

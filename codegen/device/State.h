@@ -34,7 +34,7 @@ struct alignas(16) Signal {
 
 /// A `tensix.prefetch` in the queue. It has landed when `end` tiles have, counted since the launch began.
 struct Prefetch {
-  uint32_t local, base, tile, columns, pitch, localGap, tileBytes, bytes, bundle, end;
+  uint32_t local, base, tile, columns, pitch, localGap, tileBytes, bytes, end;
 };
 
 /// What a worker sends of a shared FIFO.
@@ -97,9 +97,6 @@ static_assert(sizeof(Shared) <= kCountersBytes);
 /// How many pushed pages may wait for their reads.
 inline constexpr uint32_t kBatches = 8;
 
-/// A *bundle* is some tiles of a prefetch that are awaited together. One lands while the next is asked for.
-inline constexpr uint32_t kBundlesAtOnce = 2;
-
 /// When some reads have landed, the reader stores `count` at the address `counter`.
 struct Batch {
   uint32_t counter, count;
@@ -128,8 +125,6 @@ struct Variables {
   /// Counts of prefetches, and of their tiles.
   uint32_t prefetchesQueued, prefetchesStarted;
   uint32_t tilesQueued, tilesStarted, tilesLanded;
-  /// Counts of the bundles of those tiles, and the count of tiles at which each of the last ones ends.
-  uint32_t bundlesClosed, bundlesLanded, bundleEnds[kBundlesAtOnce];
   /// Where the next tile lies in the prefetch that is being started, in the source and here.
   uint32_t nextRow, nextColumn, nextSlot;
 

@@ -8,7 +8,7 @@
 namespace tilewright::device {
 
 /// Past those of the batches and the prefetched tiles.
-inline constexpr uint32_t kMulticastId = 1 + kBatches + kBundlesAtOnce;
+inline constexpr uint32_t kMulticastId = 1 + kBatches + kPrefetchedAtOnce;
 /// The counts of open requests have 8 bits.
 inline constexpr uint32_t kCountMask = 0xFF;
 

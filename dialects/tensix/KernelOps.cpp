@@ -233,9 +233,8 @@ LogicalResult MaximaOp::verify() { return verifySlot(*this, getSlot()); }
 LogicalResult SpreadOp::verify() { return verifySlot(*this, getSlot()); }
 
 LogicalResult PrefetchOp::verify() {
-  constexpr uint32_t kLargestTile = 4096, kWidestPitch = 0xFFFF, kLargestBundle = 32;
+  constexpr uint32_t kLargestTile = 4096, kWidestPitch = 0xFFFF;
   return success(succeeded(verifyRange(*this, "bytes", getBytes(), 1, kLargestTile)) &&
-                 succeeded(verifyRange(*this, "a bundle", getBundle(), 1, kLargestBundle)) &&
                  succeeded(verifyRange(*this, "a local pitch", getLocalPitch(), 1, kWidestPitch)));
 }
 

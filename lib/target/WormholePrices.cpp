@@ -49,7 +49,6 @@ constinit const tilewright::Prices tilewright::kWormholePrices{
     .copyCall = 100,
     .copiedTile = 100,
     .copiedByte = 0.08,
-    .copiedRequest = 70,
     .copyInterference = 0.2,
     .exchange = 2000,
     .ethernetHop = 900,

@@ -85,26 +85,11 @@ Load price(const Step &step, const Routes &routes, const Chip &chip) {
   return load;
 }
 
-int64_t bundleOf(const Placement &target, int64_t bytesOfEachTile, const Chip &chip) {
-  // Two bundles of each worker are in flight, and together they keep DRAM busy while the first are answered.
-  constexpr int64_t kLargestBundle = 8;
-  const Prices &prices = chip.prices;
-  double alone = copiedTileCyclesOf(bytesOfEachTile, 1, prices);
-  double all = static_cast<double>(volumeOf(target.sharding->parts) * bytesOfEachTile) * prices.dramReadByte;
-  return std::min(static_cast<int64_t>(std::ceil(alone / all)), kLargestBundle);
-}
-
-double copiedTileCyclesOf(int64_t bytes, int64_t bundle, const Prices &prices) {
-  return std::max({(prices.copiedTile + static_cast<double>(bytes) * prices.copiedByte) / static_cast<double>(bundle),
-                   prices.copiedRequest, static_cast<double>(bytes) * prices.dramToWorkerByte});
-}
-
 double copyCyclesOf(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip) {
   const Prices &prices = chip.prices;
-  return std::max(static_cast<double>(target.slotsFor(tiles, chip)) *
-                      copiedTileCyclesOf(bytesOfEachTile, bundleOf(target, bytesOfEachTile, chip), prices),
-                  static_cast<double>(volumeOf(tiles) * target.sharding->copies() * bytesOfEachTile) *
-                      prices.dramReadByte);
+  auto bytes = static_cast<double>(bytesOfEachTile);
+  return std::max(static_cast<double>(target.slotsFor(tiles, chip)) * (prices.copiedTile + bytes * prices.copiedByte),
+                  static_cast<double>(volumeOf(tiles) * target.sharding->copies()) * bytes * prices.dramReadByte);
 }
 
 double meetingCyclesOf(const Peers &peers, const Prices &prices) {

@@ -28,10 +28,6 @@ inline Load price(const Step &step, const Chip &chip) { return price(step, Route
 /// No blocking brings a contraction under this sharding below so many cycles.
 double leastCyclesOf(const Workload &contraction, const Sharding &sharding, const Chip &chip);
 
-/// For a `sched.copy`.
-int64_t bundleOf(const Placement &target, int64_t bytesOfEachTile, const Chip &chip);
-/// Of one worker, if DRAM keeps up.
-double copiedTileCyclesOf(int64_t bytes, int64_t bundle, const Prices &prices);
 /// How long it takes to bring weights where they lie so, if nothing else runs.
 double copyCyclesOf(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip);
 

@@ -17,7 +17,7 @@ void emitCopyKernel(KernelBuilder &kernel, CopyOp copy) {
           kernel.parameter(copy.getTo()), format, kernel.parameter(copy.getFrom()),
           layout::Map::rowMajor(tiles)({own.first[kBatches], own.first[kRows], own.first[kColumns]})[0],
           own.count[kBatches] * own.count[kRows] + (bufferTypeOf(copy.getTo()).getNorms() ? 1 : 0), own.count[kColumns],
-          tiles[kColumns], target.sharding->shareOf(tiles)[kColumns], bytes, copy.getBundle());
+          tiles[kColumns], target.sharding->shareOf(tiles)[kColumns], bytes);
     });
   });
 }

@@ -222,9 +222,8 @@ private:
     Value buffer = declare(weights, *read.held, Role::Temporary, std::nullopt, weights);
     buffer.getDefiningOp()->setLoc(location);
     OpBuilder before(region_);
-    int64_t bytes = tileBytesOf(formatIn(buffer));
     CopyOp::create(before, location, before.getType<TokenType>(), bufferFor(weights), buffer, read.isResident,
-                   needsFirstRows, bundleOf(*read.held, needsFirstRows ? firstRowBytesOf(bytes) : bytes, chip_));
+                   needsFirstRows);
     return buffer;
   }
 

@@ -54,13 +54,12 @@ def Sched_CopyOp : Sched_Op<"copy", [HasParent<"ProgramOp">]> {
   let summary = "Each worker starts to copy its share of some weights into L1, and goes on whenever its reader is idle";
   let description = [{
     A `resident` copy is made when the program is loaded, and stays from call to call. With `first_rows`, only what a
-    read of each tile's first row needs is copied. The reader waits for a `bundle` of so many tiles at a time.
+    read of each tile's first row needs is copied.
   }];
-  let arguments = (ins Sched_BufferType:$from, Sched_BufferType:$to, UnitAttr:$resident, UnitAttr:$first_rows,
-                       DefaultValuedAttr<ConfinedAttr<I32Attr, [IntMinValue<1>]>, "1">:$bundle);
+  let arguments = (ins Sched_BufferType:$from, Sched_BufferType:$to, UnitAttr:$resident, UnitAttr:$first_rows);
   let results = (outs Sched_TokenType:$done);
   let assemblyFormat = [{
-    (`resident` $resident^)? (`first_rows` $first_rows^)? $from `to` $to (`bundle` $bundle^)? attr-dict
+    (`resident` $resident^)? (`first_rows` $first_rows^)? $from `to` $to attr-dict
     `:` qualified(type($from)) `to` qualified(type($to))
   }];
   let hasVerifier = 1;

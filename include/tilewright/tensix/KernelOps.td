@@ -167,13 +167,13 @@ def Tensix_PrefetchOp : Tensix_Op<"prefetch"> {
   let summary = "The reader queues a copy of a block of a DRAM tensor's tiles, and works on it whenever it waits";
   let description = [{
     The first `bytes` of tile `tile + i * pitch + j` go to tile `i * local_pitch + j` of the buffer at `local`, for
-    `i < rows` and `j < columns`. The queue outlasts the kernel. Up to two bundles of so many tiles are in flight.
+    `i < rows` and `j < columns`. The queue outlasts the kernel.
   }];
   let arguments = (ins I32:$local, TT_Format:$format, I32:$base, I32:$tile, I32:$rows, I32:$columns, I32Attr:$pitch,
-                       I32Attr:$local_pitch, I32Attr:$bytes, DefaultValuedAttr<I32Attr, "1">:$bundle);
+                       I32Attr:$local_pitch, I32Attr:$bytes);
   let assemblyFormat = [{
     $local `pitch` $local_pitch `,` $format $base `[` $tile `]` `pitch` $pitch `rows` $rows `columns` $columns
-    `bytes` $bytes (`bundle` $bundle^)? attr-dict
+    `bytes` $bytes attr-dict
   }];
   let hasVerifier = 1;
 }

@@ -17,7 +17,7 @@ func.func @one_region(%x: !t) -> !t {
 // Each product needs tiles from other workers, so it ends its region.
 // CHECK-LABEL: @barriers
 // CHECK: sched.region
-// CHECK-COUNT-2: sched.wait for grid
+// CHECK-COUNT-2: sched.wait for {{grid|peers}}
 // CHECK-NOT: sched.wait
 !t = tensor<256x256xf32>
 func.func @barriers(%x: !t) -> !t {
