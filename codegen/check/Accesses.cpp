@@ -62,7 +62,8 @@ bool Worker::accessVaguely(const Site &site) {
   // Its guard keeps it within its buffer.
   if (Origin origin = (*this)[site.secondOrigin]; !isProved && site.remote && site.remote->writes)
     if (const Buffer &buffer = launch_.program.buffers[origin]; buffer.declaration)
-      launch_.footprint.touches.push_back({origin, 0, kAnybody, 0, buffer.tileBytes, &site, true});
+      launch_.footprint.touches.push_back(
+          {origin, 0, kAnybody, 0, buffer.tileBytes, &site, true, false, WorkerSet().set(number_)});
   return true;
 }
 
@@ -213,6 +214,7 @@ bool Worker::useMemory(Touch touch, Space space, uint32_t bytes) {
     return fail(site, "reaches {0} to {1} of L1, outside the data area", hex(begin), hex(end));
   }
   std::tie(touch.begin, touch.end) = std::pair(begin, end);
+  touch.several[number_] = touch.actor == kAnybody;
   std::vector<Touch> &touches = launch_.footprint.touches;
   constexpr size_t kRecent = 6;
   for (Touch &recent : llvm::reverse(llvm::MutableArrayRef(touches).take_back(kRecent))) {
@@ -222,6 +224,7 @@ bool Worker::useMemory(Touch touch, Space space, uint32_t bytes) {
       continue;
     recent.begin = std::min(recent.begin, touch.begin);
     recent.end = std::max(recent.end, touch.end);
+    recent.several |= touch.several;
     return true;
   }
   launch_.steps -= 2 * kStepsOfSite;

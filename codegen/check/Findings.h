@@ -12,7 +12,7 @@ namespace tilewright::check {
 /// Who touches memory: a worker's number, or one of these.
 using Actor = int16_t;
 inline constexpr Actor kSeveralWorkers = -1, kRouters = -2;
-/// The address depends on data, so it may be anybody, anywhere in the buffer.
+/// The address depends on data, so any worker that gets there may touch any part of the buffer.
 inline constexpr Actor kAnybody = -3;
 
 /// The first breach of a rule. The text continues a sentence that starts with the operation's name.
@@ -32,7 +32,7 @@ struct Touch {
   const Site *site = nullptr;
   bool writes = false;
   bool overshoots = false;
-  /// Who they are, if several workers.
+  /// Who they are, if the actor is several workers or anybody.
   WorkerSet several;
 };
 

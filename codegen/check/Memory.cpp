@@ -15,7 +15,7 @@ bool isFifo(Origin origin) { return origin != kNoOrigin && origin < kFirstBuffer
 /// Of a touch or a visit.
 template <typename Act>
 WorkerSet workersIn(const Act &act) {
-  return act.actor >= 0 ? WorkerSet().set(act.actor) : act.actor == kSeveralWorkers ? act.several : WorkerSet().set();
+  return act.actor >= 0 ? WorkerSet().set(act.actor) : act.actor == kRouters ? WorkerSet().set() : act.several;
 }
 
 template <typename Pieces>
@@ -49,10 +49,10 @@ void mergeTouches(std::vector<Touch> &touches) {
       continue;
     }
     last->end = std::max(last->end, touch.end);
-    if (last->actor != touch.actor || touch.actor == kSeveralWorkers) {
+    if (last->actor != touch.actor || touch.actor < 0)
       last->several = workersIn(*last) | workersIn(touch);
+    if (last->actor != touch.actor)
       last->actor = kSeveralWorkers;
-    }
   }
   touches = std::move(merged);
 }

@@ -17,7 +17,7 @@ func.func @to_one(%x: tensor<32x32000xf32>) -> tensor<32xf32> {
 // CHECK-LABEL: @to_all
 // CHECK: {splits = 8 : i64}
 // CHECK-NEXT: sched.write {{.*}} sharding = <parts [1, 9, 8] block [1, 1, 0]
-// CHECK: sched.wait for grid
+// CHECK: sched.wait for peers
 // CHECK-NOT: sched.wait
 !t = tensor<288x4096xf32>
 func.func @to_all(%x: !t) -> !t {
