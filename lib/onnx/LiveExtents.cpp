@@ -128,7 +128,8 @@ void LiveExtents::require(Node &node, const Extent &left, const Extent &right, b
   if (!required_.insert(isEquality ? ~std::min(excess.hash(), (right - left).hash()) : excess.hash()).second)
     return;
   need = "node '" + node.data().name + "' needs " + need;
-  if (!left.comesFromData() && !right.comesFromData()) {
+  // Only the device knows whether a branch or a loop's body runs.
+  if (!isInRegion_ && !left.comesFromData() && !right.comesFromData()) {
     signature_.conditions.push_back({left.formula(), right.formula(), isEquality, need});
     return;
   }
@@ -142,12 +143,15 @@ void LiveExtents::check(Node &node, Tensor number, int64_t highest, const Twine 
     checks_.push_back(checked.value());
 }
 
-LiveExtents::Checked LiveExtents::enterRegion() { return {std::exchange(checks_, {}), required_, bounded_}; }
+LiveExtents::Checked LiveExtents::enterRegion() {
+  return {std::exchange(checks_, {}), required_, bounded_, std::exchange(isInRegion_, true)};
+}
 
 void LiveExtents::leaveRegion(Checked outside) {
   checks_ = std::move(outside.results);
   required_ = std::move(outside.required);
   bounded_ = std::move(outside.bounded);
+  isInRegion_ = outside.isInRegion;
 }
 
 Tensor LiveExtents::takeChecks(Node &node) {

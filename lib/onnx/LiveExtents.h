@@ -79,6 +79,7 @@ public:
     llvm::SmallVector<mlir::Value> results;
     std::set<uint64_t> required;
     std::map<uint64_t, Extent> bounded;
+    bool isInRegion = false;
   };
   Checked enterRegion();
   void leaveRegion(Checked outside);
@@ -109,6 +110,7 @@ private:
   int64_t serial_ = 0;
   int depth_ = 0;
   bool isFollowing_ = false;
+  bool isInRegion_ = false;
   /// All by the hashes of extents.
   std::map<std::pair<uint64_t, mlir::Block *>, mlir::Value> scalars_;
   std::map<uint64_t, Extent> bounded_;

@@ -74,15 +74,16 @@ struct Cargo {
     return axes == other.axes && llvm::equal(ValueRange(data).getTypes(), ValueRange(other.data).getTypes());
   }
 
-  /// Takes an axis that varies to have a fixed `extent`, and fails each call in which it has not.
-  void settle(Node &node, size_t number, int64_t axis, int64_t extent) {
+  /// Takes an axis to be like `to` if their extents can be equal, and fails each call in which they are not.
+  void settle(Node &node, size_t number, int64_t axis, const LiveAxis &to) {
     Padded padded(node, {node, data[number]}, axes[number]);
-    if (node.hasFailed() || !padded.axes[axis].varies() || padded.axes[axis].extent().highest() < extent)
+    Extent excess = padded.axes[axis].extent() - to.extent();
+    if (node.hasFailed() || excess.lowest() > 0 || excess.highest() < 0)
       return;
-    node.requireEqual(padded.axes[axis].extent(), extent);
-    padded.closeGaps(axis);
-    if (Tensor settled = padded.data.slice(axis, 0, extent))
-      std::tie(data[number], axes[number][axis]) = std::pair(settled.value(), LiveAxis(extent));
+    node.requireEqual(padded.axes[axis].extent(), to.extent());
+    padded.align(axis, to);
+    if (!node.hasFailed())
+      std::tie(data[number], axes[number]) = std::pair(padded.data.value(), padded.axes);
   }
 
   /// Other values with the same extents.
@@ -131,6 +132,10 @@ public:
     Values results = firsts_.mark(node_, lasts.drop_front());
     if (collectedAxes_.empty())
       return results;
+    for (auto [slice, axis, place] : commonExtents_) {
+      LiveAxis &live = collectedAxes_[slice][axis];
+      live = {node_.live().elementsOf(node_, {node_, lasts[place]}).front().clamp(0, live.bound()), live.bound()};
+    }
     Extent steps = followsCount_ ? count_ : node_.live().elementsOf(node_, {node_, lasts.front()}).front();
     for (auto [all, axes] : llvm::zip(lasts.drop_front(1 + results.size()), collectedAxes_)) {
       axes.insert(axes.begin(), {steps.clamp(0, capacity_), capacity_});
@@ -149,8 +154,7 @@ private:
     Cargo nexts(node_, outcome.carried);
     for (auto [place, axes] : llvm::enumerate(ArrayRef(firsts_.axes).take_front(nexts.axes.size())))
       for (int64_t axis = 0; axis < std::ssize(axes) && axes.size() == nexts.axes[place].size(); ++axis)
-        if (!axes[axis].varies())
-          nexts.settle(node_, place, axis, axes[axis].bound());
+        nexts.settle(node_, place, axis, axes[axis]);
     if (!node_.require(node_.hasFailed() || nexts.isLike(firsts_),
                        "this loop runs on the device, so what it carries must keep its shape and type"))
       return {};
@@ -160,12 +164,24 @@ private:
     yielded.append(nexts.data);
     for (auto [slice, isReversed] : llvm::zip(outcome.collected, loop_.areReversed))
       yielded.push_back(collect(slice, Step{number}.position(count_, isReversed)));
+    for (auto [slice, axes] : llvm::enumerate(collectedAxes_)) {
+      for (auto [axis, live] : llvm::enumerate(axes)) {
+        if (!live.extent().comesFromData())
+          continue;
+        commonExtents_.push_back({slice, axis, yielded.size()});
+        yielded.push_back(carryCommon(live.extent(), number));
+      }
+    }
     if (Tensor checks = node_.live().takeChecks(node_)) {
       checksAt_ = yielded.size();
       yielded.push_back((carry(zero_.value(), zero_.value().getType()) | checks).value());
     }
     if (!(followsCount_ && count_.known()) && !node_.hasFailed()) {
-      yielded.push_back(goesOn(outcome.goesOn, next).value());
+      Tensor holds = goesOn(outcome.goesOn, next);
+      // The step that exceeds the bound fails the call, which it can do only if the loop ends.
+      if (!collectedAxes_.empty() && capacity_ < count_.highest())
+        holds = holds & (number < Extent(capacity_));
+      yielded.push_back(holds.value());
       carry(starts_.value(), RankedTensorType::get({}, builder_.getI1Type()));
     }
     return yielded;
@@ -175,6 +191,15 @@ private:
   Tensor carry(Value first, Type type) {
     starting_.push_back(first);
     return {node_, draft_.addArgument(type)};
+  }
+
+  /// Hands on an extent of a collected slice, which all steps must share.
+  Value carryCommon(const Extent &extent, Tensor number) {
+    Tensor now = node_.scalar(extent), before = carry(zero_.value(), zero_.value().getType());
+    node_.live().check(node_, (now.apply("ne", {before}) & (zero_ < number)).asWords() * 2, 1,
+                       "node '" + node_.data().name +
+                           "' needs all its steps to collect the same shape, but they do not");
+    return now.value();
   }
 
   /// Whether the step of that `number` runs.
@@ -203,10 +228,9 @@ private:
                                             node_.data().name + "=N', with the most that a call may take");
     capacity_ = std::max<int64_t>(std::min(bound.value_or(INT32_MAX), count_.highest()), 1);
     Cargo part(node_, slice.value());
-    // All steps must give the same shape.
     for (int64_t axis = 0; axis < slice.rank() && !node_.hasFailed(); ++axis)
-      if (Extent extent = part.axes[0][axis].extent(); extent.comesFromData())
-        part.settle(node_, 0, axis, extent.highest());
+      if (LiveAxis live = part.axes[0][axis]; live.extent().comesFromData())
+        part.settle(node_, 0, axis, {live.extent(), live.bound()});
     if (node_.hasFailed())
       return nullptr;
     collectedAxes_.push_back(part.axes[0]);
@@ -256,6 +280,11 @@ private:
   Draft draft_;
   Values starting_;
   SmallVector<LiveAxes, 1> collectedAxes_;
+  /// An axis of a collected slice whose extent comes from data, and which of the carried values holds that.
+  struct CommonExtent {
+    size_t slice = 0, axis = 0, place = 0;
+  };
+  SmallVector<CommonExtent> commonExtents_;
   /// For how many steps what is collected has room.
   int64_t capacity_ = 0;
   /// Which of the carried values needs the checks of extents, if there are any.

@@ -99,8 +99,8 @@ def compile(
         else:
             source = Path(folder, f"{type(model).__name__}.onnx")
             arguments += _dimension_options(_export(model, example_inputs, source, output_names, dims or {}))
-            if cache and not output:
-                files = sorted(Path(folder).iterdir()) + [Path(target)] * os.fspath(target).endswith(".json")
+            if cache and not output and not any(map(_cache.names_file, options)) and _cache.is_writable(Path(cache)):
+                files = sorted(Path(folder).iterdir()) + [Path(target)] * Path(target).is_file()
                 binary, is_cached = _cache.path_for(Path(cache), arguments, files), True
         loaded = None
         if is_cached and binary.exists():

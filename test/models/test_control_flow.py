@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import TOLERANCES, ToolError, build, check, compare, ints, normal, reference, run, tool
+from ranges import Binary, declare
 
 HALVING = """y, all = Loop(most, yes, x) <body = step (int64 i, bool go, float[3, 40] h)
     => (bool on, float[3, 40] next, float[40] shown) {
@@ -147,3 +148,51 @@ def test_state_and_shared_weights_pass_through_loops(rng, tmp_path, precision):
     files = [f"--input=x={tmp_path / 'x.npy'}", "--input=n=[2]", f"--output=y={tmp_path / 'y.npy'}"]
     tool("tt-exec", tmp_path / "model.ttb", *files, "--call=start", "--call=turn:2")
     compare(np.load(tmp_path / "y.npy"), state @ np.linalg.matrix_power(w, 6), 0)
+
+
+WORDS = {"yes": np.bool_(True), "none": np.float32(0), "zero": np.int64(0), "two": np.int64(2), "front": ints(0)}
+
+
+def with_ranges(folder, signature, body, *flags):
+    weights = {name: value for name, value in WORDS.items() if re.search(rf"\b{name}\b", body)}
+    return Binary(folder, declare(signature, body, weights), "--schedules=1", *flags)
+
+
+def test_an_extent_must_suit_only_the_branch_that_is_taken(rng, tmp_path):
+    body = """y = If<then_branch = a () => (float p) { p = Gather(x, two) },
+                     else_branch = b () => (float q) { q = Gather(x, zero) }>(c)"""
+    binary = with_ranges(tmp_path, "float[n] x, bool c", body, "--dim=n=1..8")
+    binary.check({"x": normal(rng, 5), "c": np.array(True)}, {"x": normal(rng, 2), "c": np.array(False)})
+    with pytest.raises(ToolError, match="node '.*Gather:p' needs"):
+        binary.call({"x": normal(rng, 2), "c": np.array(True)})
+
+
+def test_an_extent_need_not_suit_a_loop_of_no_steps(rng, tmp_path):
+    body = """y = Loop(k, yes, none) <body = step (int64 i, bool go, float h) => (bool on, float next) {
+        on = Identity(go) third = Gather(x, two) next = Add(h, third) }>"""
+    binary = with_ranges(tmp_path, "float[n] x, int64 k", body, "--dim=n=1..4")
+    binary.check({"x": normal(rng, 1), "k": np.array(0)}, {"x": normal(rng, 3), "k": np.array(2)})
+
+
+def test_a_carried_extent_may_go_by_another_name(rng, tmp_path):
+    body = """y = Loop(k, yes, x) <body = step (int64 i, bool go, float[?] h) => (bool on, float[?] next) {
+        on = Identity(go) next = Add(w, h) }>"""
+    binary = with_ranges(tmp_path, "float[n] x, float[m] w, int64 k", body, "--dim=n=2..8", "--dim=m=2..40")
+    binary.check({"x": normal(rng, 3), "w": normal(rng, 3), "k": np.array(2)})
+
+
+def test_collected_slices_take_their_extent_from_data(rng, tmp_path):
+    body = """y = Loop(k, yes) <body = step (int64 i, bool go) => (bool on, float[?] part) {
+        on = Identity(go) end = Gather(ends, i) part = Slice(x, front, end) }>"""
+    binary = with_ranges(tmp_path, "float[8] x, int64[3, 1] ends, int64 k", body, "--bound=3")
+    inputs = {"x": normal(rng, 8), "ends": np.array([[3], [3], [5]])}
+    binary.check({**inputs, "k": np.array(2)}, {**inputs, "ends": np.full((3, 1), 8), "k": np.array(3)})
+    with pytest.raises(ToolError, match="needs all its steps to collect the same shape"):
+        binary.call({**inputs, "k": np.array(3)})
+
+
+def test_the_bound_ends_a_loop_that_would_go_on_for_ever(rng, tmp_path):
+    body = """y = Loop("", yes) <body = step (int64 i, bool go) => (bool on, float same) {
+        on = Less(x, none) same = Identity(x) }>"""
+    with pytest.raises(ToolError, match="step 5 exceeds the bound 5"):
+        with_ranges(tmp_path, "float x", body, "--bound=5").call({"x": np.array(-1, np.float32)})

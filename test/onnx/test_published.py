@@ -105,11 +105,12 @@ def operators_in(group):
 
 @pytest.mark.parametrize("group", range(GROUPS))
 def test_all_cases_folded(group):
-    # The folder gives padded tensors.
-    operators = [name for name in operators_in(group) if name not in ("NonMaxSuppression", "Unique")]
-    cases = (load(case) for operator in operators for case in cases_by_operator()[operator])
-    for model, inputs, expected in joined(cases):
-        compare(model, folding.evaluate(model, inputs), expected)
+    # The folder gives padded tensors, and takes no branch. Loops are unrolled for it only in a small model.
+    operators = [name for name in operators_in(group) if name not in ("If", "NonMaxSuppression", "Unique")]
+    loops = [name for name in operators if name in ("GRU", "LSTM", "LinearAttention", "Loop", "RNN", "Scan")]
+    for together in [[name for name in operators if name not in loops], *([name] for name in loops)]:
+        for model, inputs, expected in joined(load(case) for name in together for case in cases_by_operator()[name]):
+            compare(model, folding.evaluate(model, inputs), expected)
 
 
 def smallest_case(operator):

@@ -89,6 +89,13 @@ def test_a_marked_range_is_compiled_once_and_kept_on_disk(compilations, tmp_path
     assert len(compilations) == 2
 
 
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
+    (tmp_path / "cache").touch()
+    x = torch.randn(3)
+    with pytest.warns(UserWarning, match="no binary is kept"):
+        torch.testing.assert_close(torch.compile(torch.neg, backend="tilewright")(x), -x)
+
+
 def test_a_graph_that_takes_no_range_is_compiled_for_each_shape():
     def stretch(x):
         return torch.nn.functional.interpolate(x, size=7)
