@@ -59,5 +59,19 @@ TEST(Interruptions, OfAnExchangeLeaveTheCardClean) {
   interruptAtRandom(trial, trial.inputs[0], 20);
 }
 
+TEST(Deadlines, OfAnEndlessLoopLeaveTheCardClean) {
+  Binary binary = valueOf(readBinary(DOUBLING_TTB));
+  SimulatedDriver driver;
+  auto doubling = [&](float first, std::chrono::seconds timeout) {
+    Device device = openCard(driver, {.timeout = timeout});
+    Tensor x = Tensor::zeros(ElementType::F32, {});
+    x.elements<float>()[0] = first;
+    return device.call(valueOf(device.load(binary)), {&x, 1});
+  };
+  EXPECT_TRUE(failsWith(doubling(0, std::chrono::seconds(3)).status(), "did not finish a launch"));
+  EXPECT_EQ(valueOf(doubling(3, std::chrono::seconds(20))).outputs[0].elements<float>()[0], 24);
+  EXPECT_TRUE(succeeds(driver.brokenRule));
+}
+
 } // namespace
 } // namespace tilewright::runtime
