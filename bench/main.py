@@ -42,6 +42,7 @@ def our_row(program: Program, result: Measurement) -> Row:
         "Cycles": result.cycles,
         "Goal": program.goal,
         "Vendor": program.published,
+        "Vendor / ours": program.published and f"{program.published / result.cycles:.2f}",
         "Limit": result.limit,
         "Set by": result.limited_by,
         "Reached": f"{result.limit / result.cycles:.0%}",

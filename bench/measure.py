@@ -21,7 +21,6 @@ LINK_BYTES_PER_CYCLE = 12.5
 
 # The most links that a chip of each machine has.
 LINKS = {"--target=n300": 2, "--target=t3000": 6, "--target=galaxy": 16}
-LARGEST_ERROR = 0.03
 
 Result = TypeVar("Result")
 
@@ -60,13 +59,13 @@ def run(*command: str | Path) -> Finished:
     return Finished(user + system, kibibytes * 1024 / 1e6, result.stdout)
 
 
-def check(got: Array, expected: Array) -> None:
+def check(got: Array, expected: Array, largest_error: float) -> None:
     if got.shape != expected.shape:
         raise Failure(f"the result has shape {got.shape}, not {expected.shape}")
     if expected.dtype.kind != "f":
         if wrong := np.count_nonzero(got != expected):
             raise Failure(f"{wrong} of {got.size} results are wrong")
-    elif not (error := np.linalg.norm(got - expected) / np.linalg.norm(expected)) <= LARGEST_ERROR:
+    elif not (error := np.linalg.norm(got - expected) / np.linalg.norm(expected)) <= largest_error:
         raise Failure(f"the result is wrong by {error:.1%}")
 
 
@@ -145,7 +144,7 @@ def measure(program: Program) -> Measurement:
         outputs = {folder / f"output{index}.npy": expected for index, expected in enumerate(workload.reference())}
         simulator = saved.simulate(*(f"--output={path}" for path in outputs))
         for path, expected in outputs.items():
-            check(np.load(path), expected)
+            check(np.load(path), expected, workload.largest_error)
         report = saved.report()
 
     links = max(LINKS.get(option, 1) for option in workload.options)

@@ -24,6 +24,8 @@ class Workload:
     reference: Callable[[], Sequence[Array]]
     """Computes the outputs that are expected."""
     options: Sequence[str]
+    largest_error: float = 0.03
+    """Of the norm of a float output."""
 
 
 @dataclass

@@ -31,6 +31,7 @@ from programs import (
     stacked,
     top_k,
 )
+from whole_models import WHOLE_MODELS
 
 SQUARE = (1024, 1024)
 
@@ -173,6 +174,7 @@ SUITES = {
     "neighbours": neighbours(),
     "types": dict(sorted((in_every_type(100) | in_every_type(1000)).items())),
     "large": {"bert_large, 2 layers": Program(replace(stacked(bert_layer(384, 1024, 16, 8), 2), precision="bfp8"))},
+    "whole": WHOLE_MODELS,
     "examples": {"attention_argmax": Program(attention_example)},
     "models": {"minilm": Program(minilm_example)} | {path.stem: from_file(path) for path in EXPORTED_MODELS},
 }

@@ -26,7 +26,7 @@ def test_a_compiler_error_is_passed_on():
 @pytest.mark.parametrize("got", [[1.0, 2.2], [1.0, np.nan], [1.0]])
 def test_a_wrong_result_fails(got):
     with pytest.raises(measure.Failure):
-        measure.check(np.array(got), np.array([1.0, 2.0]))
+        measure.check(np.array(got), np.array([1.0, 2.0]), largest_error=0.03)
 
 
 def test_a_table_replaces_only_its_own_place():
