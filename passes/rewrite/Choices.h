@@ -8,6 +8,9 @@
 
 namespace tilewright::tt {
 
+/// The factor by which a rewrite's estimates can be wrong. A way that is further behind is not worth a trial.
+inline constexpr int64_t kLargestMisestimate = 4;
+
 class Choices {
 public:
   /// Tells a question from all others, in each copy of a function.

@@ -12,9 +12,6 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// The factor by which estimates can be wrong. Pieces that are further behind are not worth a trial.
-constexpr int64_t kLargestError = 4;
-
 /// An element-wise generic whose inputs each cover another stretch of one axis. Fusion may have added more to it.
 struct Concatenation {
   static std::optional<Concatenation> of(GenericOp generic) {
@@ -172,7 +169,7 @@ bool isWorthATrial(Concatenation &joined, MutableArrayRef<Reader> readers, const
   int64_t added = joined.isBare() ? 0 : pieces * estimates.region;
   for (Reader &reader : readers)
     added += (pieces - 1) * pass(reader.generic.getParallelShape(), reader.reducesPieces() ? kMovesOfPartial : 0);
-  return added <= kLargestError * pass(joined.generic.getDomain(), 2 * pieces + 1);
+  return added <= kLargestMisestimate * pass(joined.generic.getDomain(), 2 * pieces + 1);
 }
 
 } // namespace

@@ -8,9 +8,6 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// The factor by which estimates can be wrong. A selection that is further behind is not worth a trial.
-constexpr int64_t kLargestError = 4;
-
 int64_t cyclesByReader(const Access &access, const Estimates &estimates) {
   // Elements that share their index can be laid side by side, and read as a run.
   int64_t alike = 1, elements = llvm::product_of(access.shape);
@@ -51,7 +48,7 @@ void selectGather(ViewOp view, Choices &choices) {
                  isa<AffineSymbolExpr>(access.map.getResult(0));
   if (isCheck)
     bySelection = static_cast<double>(3 * choices.estimates.region);
-  if (bySelection > kLargestError * byReader || llvm::product_of(access.shape) == 1 ||
+  if (bySelection > kLargestMisestimate * byReader || llvm::product_of(access.shape) == 1 ||
       !choices.decide("gather by selection", view.getLoc(), bySelection < byReader))
     return;
 

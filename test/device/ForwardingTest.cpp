@@ -98,7 +98,8 @@ std::string chains(int noc, int pages, int tilesInPage) {
 
 TEST(Forwarding, ReachesTheEndOfEachChainOnEitherNoc) {
   for (auto [noc, pages, tilesInPage] : {std::tuple(0, 1, 1), {0, 3, 5}, {1, 2, 4}})
-    expectUnderJitter(chains(noc, pages, tilesInPage), expectedOf([](size_t worker) { return worker / kColumns * kColumns; }));
+    expectUnderJitter(chains(noc, pages, tilesInPage),
+                      expectedOf([](size_t worker) { return worker / kColumns * kColumns; }));
 }
 
 TEST(Forwarding, IsRefusedUnlessBothEndsAgree) {
@@ -110,7 +111,8 @@ TEST(Forwarding, IsRefusedUnlessBothEndsAgree) {
 }
 
 TEST(Forwarding, IsRefusedInARingThatNobodyFills) {
-  std::string ring = replaced(chains(1, 2, 1), "%reads = arith.cmpi eq, %place, %c0", "%reads = arith.cmpi eq, %place, %c8");
+  std::string ring =
+      replaced(chains(1, 2, 1), "%reads = arith.cmpi eq, %place, %c0", "%reads = arith.cmpi eq, %place, %c8");
   ring = replaced(ring, "slt, %place, %c7", "slt, %place, %c8");
   ring = replaced(ring, "%before = arith.subi %worker, %c1", "%before = arith.xori %worker, %c1");
   EXPECT_THAT(errorOf(replaced(ring, "%next = arith.addi", "%next = arith.xori")), HasSubstr("would hang"));
@@ -150,10 +152,11 @@ std::string swaps(std::string (*beforeReading)(int round), std::string (*beforeO
     }}
     func.func @main() {{
   )",
-                                 copy("dram i32 %in0[%t]", "l1 i32 %c655360[%worker]"), copy("l1 i32 %c655360[%other]", "dram i32 %out0[%t]"));
+                                 copy("dram i32 %in0[%t]", "l1 i32 %c655360[%worker]"),
+                                 copy("l1 i32 %c655360[%other]", "dram i32 %out0[%t]"));
   for (int round = 0; round < int{kRounds}; ++round)
-    text += fmt::format("func.call @put(%c{0}) : (i32) -> ()\n{1}func.call @take(%c{0}) : (i32) -> ()\n{2}", round * kWorkers,
-                        beforeReading(round), beforeOverwriting(round));
+    text += fmt::format("func.call @put(%c{0}) : (i32) -> ()\n{1}func.call @take(%c{0}) : (i32) -> ()\n{2}",
+                        round * kWorkers, beforeReading(round), beforeOverwriting(round));
   return text + "return\n}";
 }
 
@@ -171,7 +174,8 @@ TEST(Meetings, AreRefusedWithoutThePeerThatMatters) {
 }
 
 TEST(Meetings, AreRefusedOnACounterThatIsTaken) {
-  EXPECT_THAT(errorOf(swaps(direct, direct)), HasSubstr("takes counter 0, but a meeting has taken it since the last barrier"));
+  EXPECT_THAT(errorOf(swaps(direct, direct)),
+              HasSubstr("takes counter 0, but a meeting has taken it since the last barrier"));
 }
 
 } // namespace
