@@ -1,6 +1,7 @@
 // Forwarded FIFOs and meetings, which keep workers in step without a multicast or a barrier.
 
 #include "test/device/Harness.h"
+#include "test/device/PageCopy.h"
 #include "tilewright/target/Peers.h"
 
 #include <fmt/ranges.h>
@@ -75,25 +76,12 @@ std::string chains(int noc, int pages, int tilesInPage) {
         scf.if %forwards {{
           tensix.forward %f counter %c9 to %next
         }}
-        %full = tensix.front %f
-        %tile = arith.addi %full, %offset : i32
-        %t = arith.addi %round, %worker : i32
-        tensix.acquire_dst
-        tensix.load i32 plain %tile into 0
-        tensix.pop %f
-        tensix.commit_dst
-        %free = tensix.reserve %out
-        tensix.pack i32 0 into %free
-        tensix.push %out
-        tensix.release_dst
-        %result = tensix.front %out
-        tensix.write %result, dram i32 %out0[%t] offset %c0 bytes %c4096
-        tensix.pop %out
+        {4}
       }}
       tensix.end
       return
     }})",
-                     noc, pages, tilesInPage * 4096, (tilesInPage - 1) * 4096);
+                     noc, pages, tilesInPage * 4096, (tilesInPage - 1) * 4096, pageCopyTo(0));
 }
 
 TEST(Forwarding, ReachesTheEndOfEachChainOnEitherNoc) {

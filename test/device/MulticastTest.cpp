@@ -1,6 +1,7 @@
 // Shared FIFOs, and the proof that their multicasts cannot meet.
 
 #include "test/device/Harness.h"
+#include "test/device/PageCopy.h"
 #include "tilewright/codegen/Check.h"
 
 #include "mlir/IR/Diagnostics.h"
@@ -72,25 +73,13 @@ std::string kernel(int number, const Sharing &sharing, int noc, int tiles, int i
         }} else {{
           tensix.receive %f counter %c{5} sender %sender
         }}
-        %full = tensix.front %f
-        %tile = arith.addi %full, %offset : i32
-        %t = arith.addi %round, %worker : i32
-        tensix.acquire_dst
-        tensix.load i32 plain %tile into 0
-        tensix.pop %f
-        tensix.commit_dst
-        %free = tensix.reserve %out
-        tensix.pack i32 0 into %free
-        tensix.push %out
-        tensix.release_dst
-        %result = tensix.front %out
-        tensix.write %result, dram i32 %out{0}[%t] offset %c0 bytes %c4096
-        tensix.pop %out
+        {7}
       }}
       tensix.end
       return
     }})",
-                     number, sharing.groups, noc, (tiles - 1) * 4096, tiles * 4096, 7 + 2 * number, idleTurns);
+                     number, sharing.groups, noc, (tiles - 1) * 4096, tiles * 4096, 7 + 2 * number, idleTurns,
+                     pageCopyTo(number));
 }
 
 constexpr std::string_view kFirst = "func.call @kernel0() : () -> ()\n", kSecond = "func.call @kernel1() : () -> ()\n",
