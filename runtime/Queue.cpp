@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <map>
 
 namespace tilewright {
@@ -82,6 +83,7 @@ struct PendingLaunch {
   std::vector<LaunchResult> results;
   std::vector<std::shared_ptr<const BufferState>> fallbacks;
   std::vector<Undo> undos;
+  std::atomic<bool> isTakenBack = false;
 
   /// `fallback` may be null.
   absl::Status addUndos(size_t number, std::shared_ptr<const BufferState> fallback,
@@ -161,6 +163,18 @@ struct PendingLaunch {
     return requests;
   }
 
+  /// For the chips that have met no fault, after another has. Each of the others has restored its own outputs.
+  std::vector<Request> takeBack(const std::shared_ptr<const void> &keptAlive) {
+    std::vector<Request> requests;
+    if (undos.empty() || isTakenBack.exchange(true))
+      return requests;
+    for (uint32_t chip = 0; chip < results.size(); ++chip)
+      if (!results[chip].faultMessage)
+        requests.push_back(
+            {{.opcode = Opcode::TakeBack, .launch = {}}, {std::as_bytes(std::span(undos))}, {}, keptAlive, chip});
+    return requests;
+  }
+
   absl::Status fault(const LaunchResult &result) const {
     if (!result.faultMessage)
       return absl::OkStatus();
@@ -181,7 +195,8 @@ struct PendingLaunch {
 } // namespace
 
 std::vector<Request> runtime::preparationOf(std::shared_ptr<const ProgramState> program) {
-  auto pending = std::make_shared<PendingLaunch>(PendingLaunch{std::move(program)});
+  auto pending = std::make_shared<PendingLaunch>();
+  pending->program = std::move(program);
   return pending->makeRequests(pending, kOnlyPrepares);
 }
 
@@ -261,6 +276,8 @@ Future<LaunchReport> Queue::launch(const Program &program, std::span<const Buffe
     TILEWRIGHT_TRY(queue.engine_->wait(queue.index_, commands));
     uint64_t cycles = 0;
     for (const LaunchResult &result : pending->results) {
+      if (result.faultMessage)
+        queue.engine_->enqueue(queue.index_, pending->takeBack(pending));
       TILEWRIGHT_TRY(pending->fault(result));
       cycles = std::max(cycles, uint64_t{result.cyclesHigh} << 32 | result.cyclesLow);
     }

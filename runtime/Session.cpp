@@ -155,7 +155,13 @@ void Session::release(const Value &value, std::span<const Buffer> kept) {
       spares_.push_back(buffer);
 }
 
+void Session::awaitUpdates() {
+  if (Origin update = std::exchange(update_, nullptr))
+    update->get().IgnoreError();
+}
+
 absl::StatusOr<Buffer> Session::takeSpare(const Binding &binding) {
+  awaitUpdates();
   auto spare = findStoredLike(spares_, binding);
   if (spare == spares_.end())
     return device_.allocate(binding);
@@ -215,6 +221,7 @@ absl::Status Session::awaitInput(const std::string &name) {
 }
 
 absl::StatusOr<Session::Origin> Session::awaitInputsOf(const Program &program) {
+  awaitUpdates();
   if (Origin shared = sharedOriginOf(program))
     return shared;
   for (const std::string &name : namesRead(program))
@@ -341,7 +348,11 @@ absl::StatusOr<PendingCall> Session::launch(const Program &program, std::span<co
       growth_.origin = origin;
       growth_.earlier[output.feeds] = inputs_.at(output.feeds).value.shape;
     }
-    feed(output.feeds, std::move(value), program.canFail() && !fallbacks[i] ? origin : nullptr);
+    bool hasJournal = output.isInPlace && holds(output.feeds) &&
+                      std::ranges::count(inputs_.at(output.feeds).value.buffers, outputs[i]) > 0;
+    if (output.isInPlace && program.canFail() && device_.mesh().chips() > 1)
+      update_ = origin;
+    feed(output.feeds, std::move(value), program.canFail() && !fallbacks[i] && !hasJournal ? origin : nullptr);
   }
   return call;
 }

@@ -2,7 +2,7 @@
 
 #include "tilewright/binary/Journal.h"
 #include "tilewright/tt/Index.h"
-#include "tilewright/tt/TileAccess.h"
+#include "tilewright/tt/Update.h"
 
 #define GET_OP_CLASSES
 #include "tilewright/tt/State.cpp.inc"
@@ -74,13 +74,19 @@ LogicalResult verifyUpdate(Operation *update, RankedTensorType state, RankedTens
   Shape shape(state.getShape());
   if (shape.size() < 2 || axis >= shape.size())
     return update->emitOpError("needs one of the state's dimensions");
-  shape[axis] = 1;
-  if (slice.getShape() != ArrayRef(shape) || slice.getEncoding() != state.getEncoding())
-    return update->emitOpError("needs a slice like the state but for an extent of 1 along the axis");
-  if (index.getNumElements() != 1 || !index.getElementType().isInteger(32))
-    return update->emitOpError("needs one i32 for an index");
-  if (journal != journalTypeFor(slice))
-    return update->emitOpError("needs a journal like ") << journalTypeFor(slice);
+  if (index.getRank() != 2 || index.getNumElements() == 0 || !index.getElementType().isInteger(32))
+    return update->emitOpError("needs a matrix of i32 for its indices");
+  shape[axis] = slice.getRank() == state.getRank() ? slice.getShape()[axis] : 0;
+  if (slice.getShape() != ArrayRef(shape) || slice.getEncoding() != state.getEncoding() || slice.getNumElements() == 0)
+    return update->emitOpError("needs a slice like the state but for its extent along the axis");
+  UpdateShapes shapes{state.getShape(), slice.getShape(), index.getShape(), axis};
+  if (shape[axis] % index.getShape()[1] != 0 || state.getShape()[axis] % shapes.block() != 0 ||
+      shapes.lines() % index.getShape()[0] != 0)
+    return update->emitOpError("needs indices that cut the slice and the state into equal blocks");
+  if (axis + 1 == shape.size() && (shape[axis] > 1 || index.getNumElements() > 1))
+    return update->emitOpError("can replace only one column");
+  if (RankedTensorType wanted = journalTypeFor(slice.clone(shapes.tilesOfPieces())); journal != wanted)
+    return update->emitOpError("needs a journal like ") << wanted;
   return success();
 }
 

@@ -152,9 +152,14 @@ Tensor writeIntoCache(Node &node, Tensor cache, Tensor update, Tensor starts, in
     return cache;
   node.requireAtMost(length, capacity);
   // In this form it can be done in place.
-  if (length == 1 && !wraps && starts && starts.liveShape().product() == 1)
-    return node.make("scatter", {cache, starts.broadcast(update.liveShape()), update},
+  bool isLone = length == 1 && starts && starts.liveShape().product() == 1;
+  if (!wraps && starts && (isLone || (!update.varies() && !cache.varies()))) {
+    Tensor places = starts.along(0, cache.rank());
+    if (!isLone)
+      places = checkedUpTo(node, places, capacity - length) + node.iota(length).along(axis, cache.rank());
+    return node.make("scatter", {cache, places.broadcast(update.liveShape()), update},
                      {{"kind", StringRef("replace")}, {"axis", axis}});
+  }
   Tensor offsets = node.iota(capacity).along(axis, cache.rank());
   if (starts) {
     starts = wraps ? starts.apply("mod", {capacity}).asWords() : checkedUpTo(node, starts, capacity - length);

@@ -87,8 +87,11 @@ void append(Node &node, Padded &head, Padded tail, int64_t axis) {
   }
   Tensor longer = head.data.padAxis(axis, 0, second.bound());
   // In this form a cache can grow in place.
-  if (isa_and_present<BlockArgument>(head.data.value()) && second == LiveAxis()) {
-    Tensor place = node.scalar(first.extent()).broadcast(tail.data.shape());
+  if (isa_and_present<BlockArgument>(head.data.value()) && !second.varies() && second.bound() > 0) {
+    Tensor place = node.scalar(first.extent());
+    if (second.bound() > 1)
+      place = (place + node.iota(second.bound())).along(axis, head.rank());
+    place = place.broadcast(tail.data.shape());
     head.data = node.make("scatter", {longer, place, tail.data}, {{"kind", StringRef("replace")}, {"axis", axis}});
     return;
   }

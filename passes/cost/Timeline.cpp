@@ -1,6 +1,7 @@
 #include "passes/cost/Timeline.h"
 
 #include "passes/cost/Traffic.h"
+#include "tilewright/binary/Journal.h"
 #include "tilewright/tt/Mesh.h"
 
 using namespace mlir;
@@ -45,7 +46,7 @@ Timeline::Timeline(ProgramOp program, Workloads &workloads) : mesh_(meshOf(progr
         work.members.push_back(
             stepOf(compute, !llvm::hasSingleElement(region.getOps<ComputeOp>()), workloads, traffic));
       for (UpdateOp update : region.getOps<UpdateOp>())
-        events_.emplace_back(Update{tileCountOf(shapeIn(update.getSlice()))});
+        events_.emplace_back(Update{shapeIn(update.getJournal())[0] / kTilesPerJournalEntry});
       if (!work.members.empty())
         events_.emplace_back(std::move(work));
     } else if (auto copy = dyn_cast<CopyOp>(op); copy && !copy.getResident()) {

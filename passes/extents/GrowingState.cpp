@@ -4,6 +4,8 @@
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/State.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 using namespace tilewright::tt;
 
@@ -58,6 +60,18 @@ void widenArgument(const Port &port, ArrayRef<int64_t> shape) {
     argument.replaceAllUsesExcept(corner, corner.getDefiningOp());
 }
 
+/// Whether `places` are an extent of the signature, or count on from one, as those do at which the importer appends.
+bool followsExtent(Value places, const Signature &signature) {
+  if (auto reshape = places.getDefiningOp<ReshapeOp>())
+    places = reshape.getInput();
+  if (auto sum = places.getDefiningOp<ElementwiseOp>();
+      sum && sum.getFunction() == "add" &&
+      isa_and_present<IotaOp, arith::ConstantOp>(sum.getInputs()[1].getDefiningOp()))
+    places = sum.getInputs()[0];
+  auto extent = dyn_cast<BlockArgument>(places);
+  return extent && extent.getArgNumber() >= signature.inputs.size();
+}
+
 void widenResult(const Port &port, StringRef state, ArrayRef<int64_t> shape) {
   Value result = port.value();
   for (int64_t extent : port.extents().empty() ? shapeOf(result) : ArrayRef<int64_t>())
@@ -67,15 +81,13 @@ void widenResult(const Port &port, StringRef state, ArrayRef<int64_t> shape) {
   auto place = scatter ? scatter.getIndices().getDefiningOp<BroadcastOp>() : nullptr;
   BlockArgument argument = place ? argumentUnder(scatter.getInput()) : nullptr;
   if (!argument || argument != argumentNamed(port.entry->function, state) || shapeOf(argument) != shape ||
-      !isa<BlockArgument>(place.getInput()) ||
-      place.getInput().getType() != RankedTensorType::get({}, builder.getI32Type()) ||
-      cast<BlockArgument>(place.getInput()).getArgNumber() < port.entry->signature.inputs.size()) {
+      !followsExtent(place.getInput(), port.entry->signature)) {
     port.returned().set(resized(builder, result, shape));
     return;
   }
   builder.setInsertionPoint(scatter);
   Shape slice(shape);
-  slice[scatter.getAxis()] = 1;
+  slice[scatter.getAxis()] = shapeOf(place)[scatter.getAxis()];
   Value places = BroadcastOp::create(builder, place.getLoc(), typeOf(place).clone(slice), place.getInput());
   Value whole = ScatterOp::create(builder, scatter.getLoc(), argument.getType(), scatter.getKind(), argument, places,
                                   resized(builder, scatter.getUpdates(), slice), scatter.getAxis());

@@ -1,11 +1,12 @@
 // A scatter into state bypasses the passes that fuse and lay out, as two results of the function.
 
+#include "passes/mesh/Moves.h"
+#include "tilewright/binary/Journal.h"
 #include "tilewright/passes/State.h"
 #include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Control.h"
-#include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
-#include "tilewright/tt/TileAccess.h"
+#include "tilewright/tt/Update.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -19,147 +20,230 @@ using namespace mlir;
 namespace tilewright::tt {
 namespace {
 
-/// The tensor of one element that `indices` repeats, or null.
-Value loneIndexOf(Value indices) {
-  while (isa_and_present<BroadcastOp, ReshapeOp>(indices.getDefiningOp()))
-    indices = indices.getDefiningOp()->getOperand(0);
-  Type type = elementTypeOf(indices);
-  return typeOf(indices).getNumElements() == 1 && (type.isSignlessInteger(32) || type.isSignlessInteger(64)) ? indices
-                                                                                                             : nullptr;
+bool isLong(int64_t extent) { return extent != 1; }
+
+Value withoutReshapes(Value tensor) {
+  while (auto reshape = tensor.getDefiningOp<ReshapeOp>())
+    tensor = reshape.getInput();
+  return tensor;
 }
+
+/// Whether nothing but reshapes of `state` lead to `read`, and nothing else reads any of them.
+bool isOnlyRead(Value read, Value state) {
+  for (; read.hasOneUse() && read.getDefiningOp<ReshapeOp>(); read = read.getDefiningOp()->getOperand(0)) {
+  }
+  return read == state && state.hasOneUse();
+}
+
+/// The tensor that `indices` repeats.
+Value withoutBroadcasts(Value indices) {
+  Value origin = indices;
+  while (isa_and_present<BroadcastOp, ReshapeOp>(origin.getDefiningOp()))
+    origin = origin.getDefiningOp()->getOperand(0);
+  while (auto broadcast = indices.getDefiningOp<BroadcastOp>())
+    indices = broadcast.getInput();
+  return typeOf(origin).getNumElements() == 1 ? origin : indices;
+}
+
+/// A scatter that replaces whole slices of some state. It may see the axis cut into blocks.
+struct Replacement {
+  BlockArgument state;
+  ScatterOp scatter;
+  size_t axis = 0;
+  /// What the scatter's indices repeat, and the leading extents of the state along which they differ.
+  Value indices;
+  Shape leading;
+  /// How many blocks it replaces on each line, and the shape of those together.
+  int64_t count = 0;
+  Shape slice;
+
+  int64_t blocks() const { return shapeOf(state)[axis] / (slice[axis] / count); }
+  bool isLone() const { return slice[axis] == 1 && leading.empty(); }
+
+  static std::optional<Replacement> of(BlockArgument state, Value result) {
+    auto scatter = withoutReshapes(result).getDefiningOp<ScatterOp>();
+    if (!state || !scatter || !isOnlyRead(scatter.getInput(), state) || scatter.getKind() != "replace" ||
+        elementTypeOf(state).getIntOrFloatBitWidth() > 32 || elementTypeOf(state).isUnsignedInteger() ||
+        typeOf(scatter.getUpdates()).getNumElements() == 0)
+      return std::nullopt;
+    ArrayRef<int64_t> whole = shapeOf(state);
+    Shape seen(shapeOf(scatter));
+    size_t axis = scatter.getAxis() < 0 ? scatter.getAxis() + seen.size() : scatter.getAxis();
+    int64_t count = shapeOf(scatter.getUpdates())[axis], blocks = std::exchange(seen[axis], count);
+    Value indices = withoutBroadcasts(scatter.getIndices());
+    if (blocks <= 1 || axis >= whole.size() || whole[axis] % blocks != 0 ||
+        whole.take_front(axis) != ArrayRef(seen).take_front(axis) || shapeOf(scatter.getUpdates()) != ArrayRef(seen) ||
+        !(elementTypeOf(indices).isSignlessInteger(32) || elementTypeOf(indices).isSignlessInteger(64)))
+      return std::nullopt;
+
+    Shape differing(seen.size(), 1);
+    if (typeOf(indices).getNumElements() > 1)
+      llvm::copy(shapeOf(indices), differing.end() - typeOf(indices).getRank());
+    if (differing[axis] != count || llvm::any_of(ArrayRef(differing).drop_front(axis + 1), isLong))
+      return std::nullopt;
+    size_t leading = axis;
+    while (leading > 0 && differing[leading - 1] == 1)
+      --leading;
+    Shape slice(whole);
+    slice[axis] = whole[axis] / blocks * count;
+    return Replacement{state, scatter, axis, indices, Shape(whole.take_front(leading)), count, slice};
+  }
+};
 
 /// An i32 that is out of range whenever `index` is.
-Value saturate(OpBuilder &builder, Value index) {
+Value saturated(const Emitter &emit, Value index) {
   if (elementTypeOf(index).isInteger(32))
     return index;
-  Location location = index.getLoc();
-  auto limit = [&](int64_t value) {
-    return arith::ConstantOp::create(builder, location, DenseElementsAttr::get(typeOf(index), value));
-  };
-  Value raised = arith::MaxSIOp::create(builder, location, index, limit(INT32_MIN));
-  Value clamped = arith::MinSIOp::create(builder, location, raised, limit(INT32_MAX));
-  return arith::TruncIOp::create(builder, location, typeOf(index).clone(builder.getI32Type()), clamped);
+  return emit.map(shapeOf(index), index,
+                  [&](Scalars x) { return x[0].max(INT32_MIN).min(INT32_MAX).to(emit.builder().getI32Type()); });
 }
 
-void matchSignature(func::FuncOp function) {
-  function.setType(FunctionType::get(function.getContext(), function.getArgumentTypes(),
-                                     function.front().getTerminator()->getOperandTypes()));
+/// Workers write at the same time, so only the last index of a row that names a block may stay.
+Value withoutSuperseded(const Emitter &emit, Value indices, int64_t blocks) {
+  ArrayRef<int64_t> shape = shapeOf(indices);
+  Value places =
+      emit.map(shape, indices, [&](Scalars x) { return (x[0] < 0).select(x[0] + static_cast<double>(blocks), x[0]); });
+  Shape pairs = extendedBy(shape, shape[1]);
+  auto finish = [](Scalars x) { return (x[0] == 0).select(x[1].max(kSupersededIndex + 1), kSupersededIndex); };
+  return emit.reduce({emit.spread(places, pairs, 2), emit.spread(places, pairs, 1), emit.coordinates(pairs, 1),
+                      emit.coordinates(pairs, 2)},
+                     [](Scalars x) { return ((x[0] == x[1]) & (x[2] < x[3])).select(x[0].like(1), 0); },
+                     {"max", 1, finish, indices});
 }
 
-struct SplitUpdatesPass : impl::SplitUpdatesBase<SplitUpdatesPass> {
-  void split(func::FuncOp function, OpOperand &result) {
+/// How an update lies on each chip.
+struct Share {
+  Shape state;
+  /// The rows of the indices, and their entry in a pin.
+  int64_t rows;
+  StringRef rowsPin = "_";
+};
+
+/// Nothing if some chip would have to write to another's piece.
+std::optional<Share> shareOf(const Replacement &update, const Splits &partition, const Mesh &mesh) {
+  ArrayRef<int64_t> whole = shapeOf(update.state);
+  Share share{pieceShapeOf(whole, partition), llvm::product_of(update.leading)};
+  for (const Split &split : partition) {
+    if (split.dimension == update.axis)
+      return std::nullopt;
+    if (split.dimension >= update.leading.size())
+      continue;
+    // Each chip's rows of the indices must lie together, and none may be padding.
+    if (llvm::any_of(whole.take_front(split.dimension), isLong) || whole[split.dimension] % mesh.size(split.axes) != 0)
+      return std::nullopt;
+    share.rows /= mesh.size(split.axes);
+    share.rowsPin = split.axes == MeshAxes::First ? "0" : split.axes == MeshAxes::Second ? "1" : "01";
+  }
+  return share;
+}
+
+/// Columns are journalled by whole faces, so only one can be replaced. And many rows may take a journal that is
+/// larger than the second buffer which it spares.
+bool paysInPlace(const Replacement &update, const Share &share) {
+  if (update.isLone())
+    return true;
+  Shape state = llvm::filter_to_vector(ArrayRef(share.state).take_front(update.axis), isLong);
+  size_t axis = state.size();
+  llvm::append_range(state, llvm::make_filter_range(ArrayRef(share.state).drop_front(update.axis), isLong));
+  if (axis + 1 == state.size())
+    return false;
+  Shape slice = state, index{share.rows, update.count};
+  slice[axis] = update.slice[update.axis];
+  return slice[axis] == 1 ||
+         kTilesPerJournalEntry * llvm::product_of(UpdateShapes{state, slice, index, axis}.pieces()) <=
+             tileCountOf(state);
+}
+
+class Splitter {
+public:
+  explicit Splitter(func::FuncOp function) : function_(function), machine_(Machine::of(function)), builder_(function) {}
+
+  LogicalResult trySplit(OpOperand &result) {
     unsigned number = result.getOperandNumber();
-    BlockArgument state = argumentFedBy(function, number);
-    auto scatter = result.get().getDefiningOp<ScatterOp>();
-    if (!state || !scatter || scatter.getInput() != state || !state.hasOneUse() || scatter.getKind() != "replace" ||
-        elementTypeOf(state).getIntOrFloatBitWidth() > 32 || elementTypeOf(state).isUnsignedInteger() ||
-        typeOf(state).getNumElements() == 0)
-      return;
-    Shape slice(shapeOf(state));
-    int64_t axis = scatter.getAxis() < 0 ? scatter.getAxis() + typeOf(state).getRank() : scatter.getAxis();
-    Value index = loneIndexOf(scatter.getIndices());
-    if (std::exchange(slice[axis], 1) == 1 || shapeOf(scatter.getUpdates()) != ArrayRef(slice) || !index)
-      return;
-
-    OpBuilder builder(scatter);
-    int64_t inner = llvm::count_if(ArrayRef(slice).drop_front(axis), [](int64_t extent) { return extent != 1; });
-    function.setArgAttr(state.getArgNumber(), kStateAttribute, builder.getUnitAttr());
-    function.setArgAttr(state.getArgNumber(), kTypeAttribute, TypeAttr::get(state.getType()));
-    function.setResultAttr(number, kTypeAttribute, TypeAttr::get(state.getType()));
-    function.setResultAttr(number, kUpdatesAttribute,
-                           builder.getArrayAttr({builder.getI64IntegerAttr(inner), scatter.getLoc()}));
-    result.set(scatter.getUpdates());
-    index = saturate(builder, index);
-    scatter.replaceAllUsesWith(state);
-    scatter.erase();
-    Operation *returned = result.getOwner();
-    (void)function.insertResult(function.getNumResults(), index.getType(), nullptr);
-    returned->insertOperands(returned->getNumOperands(), index);
-    matchSignature(function);
+    std::optional<Replacement> update = Replacement::of(argumentFedBy(function_, number), result.get());
+    if (!update)
+      return success();
+    // Each chip of a mesh holds the whole of a variable.
+    StringAttr pin;
+    Splits partition;
+    if (machine_.mesh.chips() > 1 && !function_.getResultAttr(number, kVariableAttribute)) {
+      pin = function_.getArgAttrOfType<StringAttr>(update->state.getArgNumber(), kShardAttribute);
+      if (!pin || function_->hasAttr(kPerChipAttribute))
+        return success();
+      FailureOr<Splits> splits = parsePin(pin, update->slice.size(), [&] { return emitError(function_.getLoc()); });
+      if (failed(splits))
+        return failure();
+      partition = machine_.resolve(*splits, shapeOf(update->state));
+    }
+    if (std::optional<Share> share = shareOf(*update, partition, machine_.mesh); share && paysInPlace(*update, *share))
+      split(*update, *share, pin, result);
+    return success();
   }
 
+private:
+  /// As `tt.update` takes them. The caches of all layers mostly share theirs.
+  Value indicesOf(Replacement &update) {
+    Shape shape(update.leading), matrix{llvm::product_of(update.leading), update.count};
+    shape.resize(shapeOf(update.scatter).size(), 1);
+    shape[update.axis] = update.count;
+    Value &indices = indices_[{update.indices, typeOf(update.indices).clone(shape), update.blocks()}];
+    if (indices)
+      return indices;
+    builder_.setInsertionPointAfterValue(update.indices);
+    Emitter emit(builder_, update.scatter.getLoc());
+    indices = saturated(emit, update.indices);
+    indices = emit.reshape(typeOf(indices).getNumElements() == 1 ? indices : emit.broadcast(indices, shape), matrix);
+    return indices = update.count > 1 ? withoutSuperseded(emit, indices, update.blocks()) : indices;
+  }
+
+  Value reshaped(Value tensor, ArrayRef<int64_t> shape, Location location) {
+    return shapeOf(tensor) == shape ? tensor
+                                    : ReshapeOp::create(builder_, location, typeOf(tensor).clone(shape), tensor);
+  }
+
+  void split(Replacement &update, const Share &share, StringAttr pin, OpOperand &result) {
+    unsigned number = result.getOperandNumber(), argument = update.state.getArgNumber();
+    ScatterOp scatter = update.scatter;
+    int64_t inner = llvm::count_if(ArrayRef(share.state).drop_front(update.axis + 1), isLong);
+    Attribute sizes = builder_.getDenseI64ArrayAttr({inner, update.slice[update.axis], share.rows, update.count});
+    function_.setArgAttr(argument, kStateAttribute, builder_.getUnitAttr());
+    function_.setArgAttr(argument, kTypeAttribute, TypeAttr::get(update.state.getType()));
+    function_.setResultAttr(number, kTypeAttribute, TypeAttr::get(update.state.getType()));
+    function_.setResultAttr(number, kUpdatesAttribute, builder_.getArrayAttr({scatter.getLoc(), sizes}));
+
+    Value indices = indicesOf(update);
+    builder_.setInsertionPoint(scatter);
+    result.set(reshaped(scatter.getUpdates(), update.slice, scatter.getLoc()));
+    scatter.replaceAllUsesWith(scatter.getInput());
+    scatter.erase();
+    Operation *returned = result.getOwner();
+    (void)function_.insertResult(function_.getNumResults(), indices.getType(), nullptr);
+    returned->insertOperands(returned->getNumOperands(), indices);
+    function_.setType(builder_.getFunctionType(function_.getArgumentTypes(), returned->getOperandTypes()));
+    if (!pin)
+      return;
+    function_.setResultAttr(number, kShardAttribute, pin);
+    function_.setResultAttr(function_.getNumResults() - 1, kShardAttribute,
+                            builder_.getStringAttr(share.rowsPin + ",_"));
+  }
+
+  func::FuncOp function_;
+  Machine machine_;
+  OpBuilder builder_;
+  DenseMap<std::tuple<Value, Type, int64_t>, Value> indices_;
+};
+
+struct SplitUpdatesPass : impl::SplitUpdatesBase<SplitUpdatesPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (!function.getBody().hasOneBlock())
       return;
-    // Each chip of a mesh holds the whole of a variable.
+    Splitter splitter(function);
     for (unsigned number : llvm::seq(function.getNumResults()))
-      if (meshOf(function).chips() == 1 || function.getResultAttr(number, kVariableAttribute))
-        split(function, function.front().getTerminator()->getOpOperand(number));
+      if (failed(splitter.trySplit(function.front().getTerminator()->getOpOperand(number))))
+        return signalPassFailure();
   }
 };
 
-/// Whether no more than views and copies stand between `first` and `update`.
-bool isReadyAt(Operation *update, Operation *first) {
-  SetVector<Operation *> between;
-  between.insert(update);
-  for (size_t next = 0; next < between.size(); ++next) {
-    Operation *op = between[next];
-    auto generic = dyn_cast<GenericOp>(op);
-    if (op == first || (generic && (generic.isReduction() || !isa<YieldOp>(generic.getBody().front().front()))))
-      return false;
-    for (Value operand : op->getOperands())
-      if (Operation *maker = operand.getDefiningOp(); maker && !maker->isBeforeInBlock(first))
-        between.insert(maker);
-  }
-  return true;
-}
-
-/// Updates side by side, as of keys and values, share their barriers.
-void gatherUpdates(func::FuncOp function) {
-  Operation *first = nullptr;
-  for (UpdateOp update : llvm::to_vector(function.getOps<UpdateOp>())) {
-    if (first && isReadyAt(update, first))
-      hoist(update, first);
-    first = update;
-  }
-}
-
-/// The index is the last result.
-LogicalResult join(func::FuncOp function, unsigned number, Attribute mark) {
-  Operation *returned = function.front().getTerminator();
-  BlockArgument state = argumentFedBy(function, number);
-  auto parts = dyn_cast<ArrayAttr>(mark);
-  auto inner = parts && parts.size() == 2 ? dyn_cast<IntegerAttr>(parts[0]) : nullptr;
-  if (!state || !inner || !isa<LocationAttr>(parts[1]) || !tilesOf(state) || inner.getInt() < 0 ||
-      inner.getInt() >= typeOf(state).getRank() || number + 1 == returned->getNumOperands())
-    return function.emitError("needs the results of tt-split-updates, with legal layouts");
-  Shape shape(shapeOf(state));
-  int64_t axis = typeOf(state).getRank() - 1 - inner.getInt();
-  shape[axis] = 1;
-
-  OpBuilder builder(returned);
-  Value slice = retile(builder, returned->getOperand(number), shape, tilesOf(state).getFormat());
-  Value index = retile(builder, returned->getOperands().back(), {1, 1}, Format::I32);
-  returned->eraseOperand(returned->getNumOperands() - 1);
-  (void)function.eraseResult(function.getNumResults() - 1);
-  auto update = UpdateOp::create(builder, cast<LocationAttr>(parts[1]), state.getType(), journalTypeFor(typeOf(slice)),
-                                 state, slice, index, axis);
-  state.replaceAllUsesExcept(update.getResult(), update);
-  returned->setOperand(number, update.getResult());
-  // As late as can be, so that it shares a barrier with its reader's other operands.
-  hoist(update,
-        *llvm::min_element(update->getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); }));
-  matchSignature(function);
-  return success();
-}
-
 } // namespace
 } // namespace tilewright::tt
-
-LogicalResult tilewright::joinUpdates(func::FuncOp function) {
-  bool hasJoined = false;
-  for (unsigned number : llvm::reverse(llvm::seq(function.getNumResults()))) {
-    Attribute mark = function.removeResultAttr(number, tt::kUpdatesAttribute);
-    if (mark && failed(tt::join(function, number, mark)))
-      return failure();
-    hasJoined |= static_cast<bool>(mark);
-  }
-  if (!hasJoined)
-    return success();
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
-  tt::gatherUpdates(function);
-  return success();
-}

@@ -74,6 +74,8 @@ private:
         return false;
     } else if (opcode == Opcode::Mark) {
       own_.mark = command_.mark;
+    } else if (opcode == Opcode::TakeBack) {
+      undoLaunch();
     } else {
       transfer(opcode == Opcode::Write);
     }

@@ -82,7 +82,9 @@ enum class Opcode : uint32_t {
   /// Raises this queue's mark.
   Mark,
   /// Holds this queue until the other's mark is reached.
-  Wait
+  Wait,
+  /// The payload is the Undos of a launch that has failed on another chip. All else of the command is 0.
+  TakeBack
 };
 
 /// The same range of the first `channels` DRAM channels; in a ring, one after the other.

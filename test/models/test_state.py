@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from harness import TOLERANCES, ToolError, build, compare, devices, ints, normal, reference, tool
+from ranges import declare
 
 DEVICES = devices("n150")
 
@@ -88,6 +89,59 @@ def test_one_slice_is_written_in_place(tmp_path, shape, axis, start, dtype, prec
     assert "updates cache" in signature
 
 
+def scatter_model(shape, axis, indices, blocks=None):
+    """Replaces the slices that `indices` name; or, if the axis is cut into so many `blocks`, those."""
+    rng, indices = np.random.default_rng(axis), np.array(indices)
+    seen = [*shape[:axis], blocks, shape[axis] // blocks, *shape[axis + 1 :]] if blocks else list(shape)
+    new = [indices.shape[axis] if i == axis else extent for i, extent in enumerate(seen)]
+    inputs = {"cache": normal(rng, *shape), "new": normal(rng, *new), "at": indices}
+    body = f"""next_new = Neg(new) next_at = Add(at, one) all = Expand(at, newShape) cut = Reshape(cache, seen)
+               changed = ScatterElements<axis = {axis}>(cut, all, next_new) next_cache = Reshape(changed, whole)
+               y = Abs(next_cache)"""
+    weights = {"newShape": ints(*new), "seen": ints(*seen), "whole": ints(*shape), "one": ints(1)}
+    return build(body, inputs, weights, ["next_cache", "y", "next_new", "next_at"]), inputs
+
+
+EACH_ROW = [[[[31]]], [[[-3]]], [[[0]]], [[[69]]]]
+SCATTERS = {
+    "rows, some named twice": ((2, 400, 40), 1, [[[7], [31], [-393], [32], [31]]], None, "bf16", None),
+    "a position for each row": ((4, 2, 72, 33), 2, EACH_ROW, None, "f32", None),
+    "several for each row": ((2, 200, 3), 1, [[[5], [6]], [[63], [64]]], None, "f32", None),
+    "tiles": ((9, 33, 5), 0, [[[4]], [[1]]], None, "bf16", None),
+    "blocks of tiles": ((3, 256, 40), 1, [[[[2]]]], 4, "bf16", None),
+    "blocks of rows": ((300, 40), 0, [[[10]]], 100, "f32", None),
+    "split heads": ((3, 256, 40), 1, [[[[2]]]], 4, "f32", "1,_,_"),
+    "split rows": ((4, 2, 72, 33), 2, EACH_ROW, None, "bf16", "1,_,_,_"),
+}
+
+
+@pytest.mark.parametrize("case", SCATTERS)
+def test_several_slices_are_written_in_place(tmp_path, case):
+    *model, precision, pin = SCATTERS[case]
+    options = ["--target=n300", f"--shard=cache={pin}"] if pin else []
+    targets = devices("n300") if pin else DEVICES
+    assert "updates cache" in check_calls(tmp_path, *scatter_model(*model), 2, precision, *options, devices=targets)[0]
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_tensor_scatter_with_a_position_for_each_row_is_done_in_place(tmp_path, length):
+    rng = np.random.default_rng(length)
+    inputs = {"cache": normal(rng, 2, 2, 200, 8), "new": normal(rng, 2, 2, length, 8), "at": ints(30, 200 - length)}
+    model = build("next_cache = TensorScatter(cache, new, at)", inputs, outputs=["next_cache"], opset=24)
+    assert "updates cache" in check_calls(tmp_path, model, inputs, 2)[0]
+
+
+def test_a_cache_grows_by_several_positions_in_place(tmp_path):
+    model = declare(
+        "float[3, 8] new, float[past, 8] cache", "next_cache = Concat<axis=0>(cache, new)", {}, ["next_cache"]
+    )
+    signature = compile_models(tmp_path, {"model": model}, "--feed=next_*=*", "--dim=past=0..300", "--schedules=2")
+    assert "updates cache" in signature and "feeds cache" not in signature
+    new = normal(np.random.default_rng(0), 3, 8)
+    execute(tmp_path, {"new": new}, [], "--zero-state", "--calls=12", f"--output={tmp_path / 'last.npy'}")
+    np.testing.assert_array_equal(np.load(tmp_path / "last.npy"), np.tile(new, (12, 1)))
+
+
 def test_an_update_does_not_pass_over_the_cache(tmp_path):
     inputs = {"cache": np.zeros((4, 1024, 64), np.float32), "row": np.ones((4, 1, 64), np.float32), "at": ints(700)}
     body = "all = Expand(at, line) next_cache = ScatterElements<axis = 1>(cache, all, row)"
@@ -134,9 +188,11 @@ def test_watched_entry_points_keep_their_state_and_weights(tmp_path):
     assert report["launches"] == 3
 
 
-def test_state_stays_on_a_mesh(tmp_path):
+@pytest.mark.parametrize(("pin", "means"), [("0,_,_", "updates"), ("_,_,1", "updates"), ("_,1,_", "feeds")])
+def test_state_stays_on_a_mesh(tmp_path, pin, means):
     model, inputs = cache_model((2, 64, 40), 1, 31)
-    check_calls(tmp_path, model, inputs, 3, "f32", "--target=n300", "--shard=cache=0,_,_", devices=DEVICES[:1])
+    options = ["--target=n300", f"--shard=cache={pin}"]
+    assert f"{means} cache" in check_calls(tmp_path, model, inputs, 3, "f32", *options, devices=DEVICES[:1])[0]
 
 
 def test_a_chosen_token_feeds_the_embedding_of_another_entry_point(tmp_path):

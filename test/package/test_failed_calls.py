@@ -12,8 +12,9 @@ PICKS = 80
 class Decoder:
     """Two caches and a counter. The position can fail at an update, and any pick after it, on a worker of its own."""
 
-    def __init__(self, folder, shape=(2, 40, 50), axis=1, precision="f32", target="n150", options=()):
-        self.rng, self.line = np.random.default_rng(axis), [1 if i == axis else n for i, n in enumerate(shape)]
+    def __init__(self, folder, shape=(2, 40, 50), axis=1, precision="f32", target="n150", options=(), slices=1):
+        self.rng, self.line = np.random.default_rng(axis), [slices if i == axis else n for i, n in enumerate(shape)]
+        self.slices = slices
         self.start = {"keys": normal(self.rng, *shape), "values": normal(self.rng, *shape), "count": ints(2**32 - 2)}
         body = f"""at = Expand(position, line) next_keys = ScatterElements<axis = {axis}>(keys, at, row)
                    other = Neg(row) next_values = ScatterElements<axis = {axis}>(values, at, other)
@@ -35,7 +36,9 @@ class Decoder:
 
     def step(self, position, bad_pick=None):
         picks = np.where(np.arange(PICKS) == bad_pick, 5, 1)
-        return {"position": ints(position), "row": normal(self.rng, *self.line), "picks": picks}
+        # Of several, the first is good, and the others repeat one index.
+        position = ints(position) if self.slices == 1 else ints(0, *[position] * (self.slices - 1))[:, None]
+        return {"position": position, "row": normal(self.rng, *self.line), "picks": picks}
 
     def models(self):
         return (tilewright.load(self.path, device) for device in devices(self.target))
@@ -60,8 +63,9 @@ MESH = {"target": "n300", "options": [f"--shard={n}{name}=1,_,_" for n in ("", "
 @pytest.mark.parametrize(
     "settings",
     [{"axis": 1, "precision": "bf16"}, {"axis": 1}, {"axis": 0}, {"axis": 2, "precision": "bf16"}]
+    + [{"shape": (2, 200, 50), "slices": 3}]
     + [{"target": "n300", "options": [*MESH["options"], "--shard=picks=1", "--shard=picked=1,_,_"]}],
-    ids=["rows in bf16", "rows", "tiles", "columns", "mesh"],
+    ids=["rows in bf16", "rows", "tiles", "columns", "several rows", "mesh"],
 )
 def test_calls_behind_a_fault_see_the_state_before_it(tmp_path, settings):
     decoder = Decoder(tmp_path, **settings)
@@ -69,7 +73,7 @@ def test_calls_behind_a_fault_see_the_state_before_it(tmp_path, settings):
     steps = [
         (decoder.step(1, bad_pick=0), "index 5"),
         (decoder.step(1), None),
-        (decoder.step(99), "index 99"),
+        (decoder.step(999), "index 999"),
         (decoder.step(-1, bad_pick=PICKS - 1), "index 5"),
         (decoder.step(1, bad_pick=PICKS // 2) | given, "index 5"),
         (decoder.step(-2), None),

@@ -82,6 +82,9 @@ private:
 
   /// Waits for the launch that has changed some shapes, if it can fail.
   void awaitGrowth();
+  /// The chips of a mesh take back what a launch has written in place only once the host has seen it fail. So nothing
+  /// else may be written or launched before this.
+  void awaitUpdates();
   /// The values of the program's dimensions in its next call.
   absl::StatusOr<std::vector<int64_t>> measure(const Program &program, const Shapes &passed);
   /// Sets the hidden inputs, and returns the values of the dimensions.
@@ -114,6 +117,8 @@ private:
   /// Each has one buffer.
   std::map<std::string, Value> passed_;
   Growth growth_;
+  /// The launch that `awaitUpdates` is yet to wait for, or null.
+  Origin update_;
   /// The queue keeps its order, so a buffer can be used again as soon as its last reader is enqueued.
   std::vector<Buffer> spares_;
 };

@@ -15,8 +15,9 @@ namespace tilewright::tt {
 inline constexpr llvm::StringLiteral kFeedsAttribute = "tt.feeds";
 /// On an argument that a result of some entry point feeds. Both get a layout that follows from their shape alone.
 inline constexpr llvm::StringLiteral kStateAttribute = "tt.state";
-/// On a result that stands for a `tt.update`: how many of the state's dimensions after the updated one are longer than
-/// 1, and the update's location.
+/// On a result that stands for a `tt.update`: the update's location, and four numbers for one chip. They are how many
+/// of the state's dimensions after the axis are longer than 1, the slice's extent along it, and the shape of the
+/// indices.
 inline constexpr llvm::StringLiteral kUpdatesAttribute = "tt.updates";
 
 /// As the caller knows them.
@@ -27,7 +28,7 @@ mlir::BlockArgument argumentNamed(mlir::FunctionOpInterface function, llvm::Stri
 /// The function's own argument that a result feeds, if it has one.
 mlir::BlockArgument argumentFedBy(mlir::FunctionOpInterface function, unsigned result);
 
-/// The type of the journal of an update with such a slice.
+/// The type of the journal of an update that changes as many tiles as `slice` has.
 mlir::RankedTensorType journalTypeFor(mlir::RankedTensorType slice);
 
 /// Reports what is wrong with the tensors of an op that updates state.
