@@ -271,7 +271,7 @@ OwningOpRef<ModuleOp> tilewright::importOnnx(StringRef path, const InputExtents 
 
 std::vector<OwningOpRef<ModuleOp>> tilewright::importOnnxSchedules(StringRef path, InputExtents extents,
                                                                    MLIRContext &context, std::set<std::string> *files) {
-  std::optional<importer::Model> model = importer::Model::read(path, context);
+  std::optional<importer::Model> model = importer::Model::read(path, extents.externalData, context);
   if (!model)
     return {};
   if (files)

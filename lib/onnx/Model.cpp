@@ -2,7 +2,7 @@
 
 #include "lib/onnx/CarriedTypes.h"
 #include "tilewright/tt/Composites.h"
-#include "tilewright/tt/Constants.h"
+#include "tilewright/tt/StoredData.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
@@ -56,7 +56,8 @@ TypedAttr adopt(RankedTensorType type, ArrayRef<char> bytes, std::unique_ptr<Own
     return tt::ConstantData::attribute(type, bytes);
   auto release = [owner = std::move(owner)](void *, size_t, size_t) {};
   return DenseResourceElementsAttr::get(
-      type, "weights", UnmanagedAsmResourceBlob::allocateWithAlign(bytes, kAlignment, std::move(release)));
+      type, tt::StoredData::resourceNameFor(type.getElementType()),
+      UnmanagedAsmResourceBlob::allocateWithAlign(bytes, kAlignment, std::move(release)));
 }
 
 /// The bytes of a tensor that lists its elements as numbers, each in a field at least as wide as itself.
@@ -79,7 +80,8 @@ using Repeated = google::protobuf::RepeatedPtrField<Proto>;
 
 class Reader {
 public:
-  Reader(StringRef path, MLIRContext &context) : path_(path), builder_(&context) {}
+  Reader(StringRef path, ArrayRef<std::string> externalData, MLIRContext &context)
+      : path_(path), externalData_(externalData), builder_(&context) {}
 
   std::optional<Model> read() {
     onnx::ModelProto proto;
@@ -214,18 +216,20 @@ private:
     SmallString<256> folder, model, file;
     StringRef parent = llvm::sys::path::parent_path(path_);
     std::error_code problem = llvm::sys::fs::real_path(parent.empty() ? "." : parent, folder);
+    bool isAllowed = llvm::sys::path::is_absolute(location) && llvm::is_contained(externalData_, location);
+    std::string named = isAllowed ? location.str() : (folder + "/" + location).str();
     if (!problem && !(problem = llvm::sys::fs::real_path(path_, model)))
-      problem = llvm::sys::fs::real_path(folder + "/" + location, file);
+      problem = llvm::sys::fs::real_path(named, file);
     auto holdsFile = [&](StringRef place) { return file.starts_with((place.rtrim('/') + "/").str()); };
     bool climbs = llvm::is_contained(llvm::split(location, '/'), "..");
-    if (climbs || llvm::sys::path::is_absolute(location) ||
-        (!problem && !holdsFile(folder) && !holdsFile(llvm::sys::path::parent_path(model))))
-      return refuse("must be a file in the model's folder");
+    if (!isAllowed && (climbs || llvm::sys::path::is_absolute(location) ||
+                       (!problem && !holdsFile(folder) && !holdsFile(llvm::sys::path::parent_path(model)))))
+      return refuse("must be a file in the model's folder, or an absolute path that --external-data repeats");
     if (problem || (problem = llvm::sys::fs::file_size(file, fileSize)))
       return refuse("cannot be read: " + problem.message());
     if (offset > fileSize || size > fileSize - offset)
       return refuse("is truncated");
-    externalFiles_.insert((folder + "/" + location).str());
+    externalFiles_.insert(named);
     auto slice = llvm::MemoryBuffer::getFileSlice(file, size, offset);
     return slice ? std::move(*slice) : refuse("cannot be read: " + slice.getError().message());
   }
@@ -287,13 +291,16 @@ private:
   }
 
   StringRef path_;
+  ArrayRef<std::string> externalData_;
   std::set<std::string> externalFiles_;
   Builder builder_;
 };
 
 } // namespace
 
-std::optional<Model> Model::read(StringRef path, MLIRContext &context) { return Reader(path, context).read(); }
+std::optional<Model> Model::read(StringRef path, ArrayRef<std::string> externalData, MLIRContext &context) {
+  return Reader(path, externalData, context).read();
+}
 
 std::optional<TensorData> TensorData::fromAttribute(Attribute attribute) {
   auto pair = dyn_cast_if_present<ArrayAttr>(attribute);

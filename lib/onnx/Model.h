@@ -80,7 +80,8 @@ struct Model {
   std::set<std::string> externalFiles;
 
   /// Nothing, after an error.
-  static std::optional<Model> read(llvm::StringRef path, mlir::MLIRContext &context);
+  static std::optional<Model> read(llvm::StringRef path, llvm::ArrayRef<std::string> externalData,
+                                   mlir::MLIRContext &context);
 };
 
 /// The element type with this number in ONNX's `TensorProto.DataType`, or null if we have none.

@@ -1,5 +1,6 @@
 #include "passes/front/Emitter.h"
 #include "passes/front/Folder.h"
+#include "tilewright/tt/StoredData.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -128,6 +129,22 @@ bool isInterpretable(GenericOp generic) {
   });
 }
 
+/// Whether `generic` only widened a constant, whose bytes its result can share, and is now unused.
+bool widenInPlace(GenericOp generic) {
+  Block &body = generic.getBody().front();
+  if (generic.isReduction() || generic->getNumOperands() != 1 || generic.getNumResults() != 1 ||
+      !elementTypeOf(generic.getResult(0)).isF32())
+    return false;
+  auto widening = body.back().getOperand(0).getDefiningOp<arith::ExtFOp>();
+  auto narrow = generic->getOperand(0).getDefiningOp<arith::ConstantOp>();
+  TypedAttr wide = narrow && widening && widening.getIn() == body.getArgument(0)
+                       ? StoredData::widenedInPlace(narrow.getValue())
+                       : nullptr;
+  if (OpBuilder builder(generic); wide)
+    generic.getResult(0).replaceAllUsesWith(Emitter(builder, generic.getLoc()).constant(wide));
+  return wide != nullptr;
+}
+
 } // namespace
 
 void foldConstants(Operation *op, const FoldConstantsPassOptions &options) {
@@ -138,6 +155,8 @@ void foldConstants(Operation *op, const FoldConstantsPassOptions &options) {
     return;
   int64_t count = typeOf(op->getResult(0)).getNumElements(), allowed = options.freeElements + 2 * *stored;
   if (auto generic = dyn_cast<GenericOp>(op)) {
+    if (widenInPlace(generic))
+      return;
     if (llvm::all_of(op->getOperands(), [](Value input) { return splatOf(input) || !typeOf(input).getNumElements(); }))
       count = std::min<int64_t>(count, 1);
     int64_t length = ShapedType::getNumElements(generic.getReducedShape());

@@ -4,6 +4,7 @@
 #include "tilewright/sched/LoopNest.h"
 #include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/StoredData.h"
 
 #include <cmath>
 
@@ -93,8 +94,8 @@ void measureColumns(const Tiles &tiles, const TileLayout &layout, int64_t first,
   }
 }
 
-FailureOr<ConstantData> dataOf(Value values, WeightsOp weights, ConstantData::Chip chip) {
-  std::optional<ConstantData> data = ConstantData::of(Access::of(values), chip);
+FailureOr<StoredData> dataOf(Value values, WeightsOp weights, ConstantData::Chip chip) {
+  std::optional<StoredData> data = StoredData::of(Access::of(values), chip);
   if (!data)
     return weights.emitError("the data of a constant is missing, or has the wrong size");
   return std::move(*data);
@@ -103,7 +104,7 @@ FailureOr<ConstantData> dataOf(Value values, WeightsOp weights, ConstantData::Ch
 LogicalResult packNorms(WeightsOp weights, ConstantData::Chip chip, const Tiles &tiles, const TileLayout &layout) {
   std::vector<float> biases(layout.tileColumns() * kTileSide);
   for (Value bias : weights.getBiases()) {
-    FailureOr<ConstantData> data = dataOf(bias, weights, chip);
+    FailureOr<StoredData> data = dataOf(bias, weights, chip);
     if (failed(data))
       return failure();
     for (int64_t position : llvm::seq(typeOf(bias).getNumElements())) {
@@ -139,16 +140,29 @@ std::optional<ElementType> hostTypeOf(Type type) {
 }
 
 LogicalResult packInto(WeightsOp weights, ConstantData::Chip chip, std::span<std::byte> tiles, Interleave interleave) {
-  FailureOr<ConstantData> data = dataOf(weights.getValues(), weights, chip);
+  FailureOr<StoredData> data = dataOf(weights.getValues(), weights, chip);
   if (failed(data))
     return failure();
   TileLayout layout = tileLayoutOf(typeOf(weights));
-  std::span<const std::byte> elements = std::as_bytes(std::span(data->bytes()));
-  std::vector<float> prepared;
-  if (weights.getOnePhase())
-    elements = std::as_bytes(std::span(prepared = preparedForOnePhase(elements, layout.format)));
-  tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0, layout, tiles, interleave);
-  return weights.getNorms() ? packNorms(weights, chip, {tiles, layout.format, interleave}, layout) : success();
+  Tiles packed{tiles, layout.format, interleave};
+  // One row of tiles at a time, so that large weights are never held as f32.
+  std::vector<char> widened;
+  std::vector<std::byte> row(layout.tileColumns() * tileBytes(layout.format));
+  for (int64_t number : llvm::seq(layout.batch * layout.tileRows())) {
+    int64_t top = number % layout.tileRows() * kTileSide, rows = std::min(kTileSide, layout.rows - top);
+    int64_t first = (number / layout.tileRows() * layout.rows + top) * layout.columns;
+    ArrayRef<char> bytes = data->read(first, rows * layout.columns, widened);
+    std::span<const std::byte> elements = std::as_bytes(std::span(bytes));
+    std::vector<float> prepared;
+    if (weights.getOnePhase())
+      elements = std::as_bytes(std::span(prepared = preparedForOnePhase(elements, layout.format)));
+    tilize(*hostTypeOf(elementTypeOf(weights)), elements, 0,
+           {1, std::min(kTileSide, layout.rows), layout.columns, layout.format}, row);
+    for (int64_t column : llvm::seq(layout.tileColumns()))
+      std::copy_n(&row[column * tileBytes(layout.format)], tileBytes(layout.format),
+                  packed.at(number * layout.tileColumns() + column).begin());
+  }
+  return weights.getNorms() ? packNorms(weights, chip, packed, layout) : success();
 }
 
 } // namespace tilewright::sched

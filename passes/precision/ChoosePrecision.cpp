@@ -2,12 +2,12 @@
 #include "passes/precision/Readers.h"
 #include "passes/precision/Roundings.h"
 #include "tilewright/passes/Precision.h"
-#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Control.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/Scalar.h"
 #include "tilewright/tt/Simplify.h"
 #include "tilewright/tt/State.h"
+#include "tilewright/tt/StoredData.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -59,7 +59,7 @@ bool isHuge(const APFloat &value) {
 bool holdsHugeNumber(Value constant) {
   if (auto splat = dyn_cast_if_present<FloatAttr>(splatOf(constant)))
     return isHuge(splat.getValue());
-  std::optional<ConstantData> data = ConstantData::of(constant);
+  std::optional<StoredData> data = StoredData::of(constant);
   return data && llvm::any_of(llvm::seq(typeOf(constant).getNumElements()), [&](int64_t position) {
            return isHuge(APFloat(std::bit_cast<float>(static_cast<uint32_t>(data->bitsAt(position)))));
          });

@@ -2,9 +2,9 @@
 
 #include "passes/precision/OnePhase.h"
 #include "tilewright/tt/Builders.h"
-#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/Scalar.h"
+#include "tilewright/tt/StoredData.h"
 
 using namespace mlir;
 
@@ -24,7 +24,7 @@ Value roundedTo(int bits, OpBuilder &builder, Value real) {
 /// Whether rounding gives all of these weights back, so that they cannot carry a gain.
 bool fitOnePhase(Value weights) {
   constexpr uint64_t kDroppedBits = (1 << (24 - kRightPhaseBits)) - 1;
-  std::optional<ConstantData> data = ConstantData::of(weights);
+  std::optional<StoredData> data = StoredData::of(weights);
   return data && llvm::none_of(llvm::seq(typeOf(weights).getNumElements()),
                                [&](int64_t position) { return (data->bitsAt(position) & kDroppedBits) != 0; });
 }

@@ -1,9 +1,9 @@
 #include "passes/precision/Origins.h"
 
 #include "passes/precision/Readers.h"
-#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/StoredData.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -70,7 +70,7 @@ Facts ofConstant(Value tensor) {
   auto real = dyn_cast<FloatType>(element);
   Facts unknown = real ? Facts() : integers(Origin::Constant);
   unsigned width = element.getIntOrFloatBitWidth();
-  std::optional<ConstantData> data = width > 8 && width <= 64 ? ConstantData::of(tensor) : std::nullopt;
+  std::optional<StoredData> data = width > 8 && width <= 64 ? StoredData::of(tensor) : std::nullopt;
   if (!data)
     return unknown;
   Facts all = within(integers(Origin::Constant), 0, 0);

@@ -1,8 +1,8 @@
 #include "passes/precision/PositionBiases.h"
 
 #include "passes/precision/Readers.h"
-#include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/StoredData.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -19,7 +19,7 @@ bool isRamp(Value tensor) {
   if (!isConstant(tensor) || !elementTypeOf(tensor).isF32() || splatOf(tensor) || shapeOf(tensor).empty() ||
       shapeOf(tensor).back() <= kFewestSteps || typeOf(tensor).getNumElements() == 0)
     return false;
-  std::optional<ConstantData> data = ConstantData::of(tensor);
+  std::optional<StoredData> data = StoredData::of(tensor);
   auto fromEnd = [&, last = typeOf(tensor).getNumElements() - 1](int64_t back) {
     return std::bit_cast<float>(static_cast<uint32_t>(data->bitsAt(last - back)));
   };

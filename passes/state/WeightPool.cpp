@@ -3,6 +3,7 @@
 #include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
+#include "tilewright/tt/StoredData.h"
 
 #include "llvm/Support/xxhash.h"
 
@@ -11,6 +12,30 @@ using namespace tilewright::tt;
 
 namespace tilewright {
 namespace {
+
+std::array<uint64_t, 2> hashOf(const StoredData &data, int64_t elements) {
+  constexpr int64_t kElementsAtOnce = 1 << 16;
+  auto hashOfAll = [](auto values) {
+    return llvm::xxh3_128bits({reinterpret_cast<const uint8_t *>(values.data()), values.size() * sizeof(values[0])});
+  };
+  std::vector<char> buffer;
+  std::vector<llvm::XXH128_hash_t> parts;
+  for (int64_t first = 0; first < elements; first += kElementsAtOnce)
+    parts.push_back(hashOfAll(data.read(first, std::min(kElementsAtOnce, elements - first), buffer)));
+  llvm::XXH128_hash_t hash = hashOfAll(ArrayRef(parts));
+  return {hash.low64, hash.high64};
+}
+
+/// Equal for the same ops on the same constants, as the schedules of one entry point have. It reads no element.
+void identify(Operation *op, std::vector<uint64_t> &identity) {
+  for (const void *part :
+       std::array<const void *, 3>{op->getName().getAsOpaquePointer(), op->getAttrDictionary().getAsOpaquePointer(),
+                                   op->getResult(0).getType().getAsOpaquePointer()})
+    identity.push_back(reinterpret_cast<uintptr_t>(part));
+  identity.push_back(op->getNumOperands());
+  for (Value operand : op->getOperands())
+    identify(operand.getDefiningOp(), identity);
+}
 
 /// Equal for weights that pack to the same tiles on every chip. Empty if the data is missing.
 std::vector<uint64_t> describe(WeightsOp weights, bool varies) {
@@ -23,13 +48,11 @@ std::vector<uint64_t> describe(WeightsOp weights, bool varies) {
   Mesh mesh = meshOf(weights);
   for (uint32_t chip = 0; chip < (varies ? mesh.chips() : 1); ++chip) {
     for (Value values : weights->getOperands()) {
-      std::optional<ConstantData> data =
-          ConstantData::of(Access::of(values), {{mesh.coordinate(chip, 0), mesh.coordinate(chip, 1)}});
+      std::optional<StoredData> data =
+          StoredData::of(Access::of(values), {{mesh.coordinate(chip, 0), mesh.coordinate(chip, 1)}});
       if (!data)
         return {};
-      llvm::XXH128_hash_t hash =
-          llvm::xxh3_128bits({reinterpret_cast<const uint8_t *>(data->bytes().data()), data->bytes().size()});
-      description.insert(description.end(), {hash.low64, hash.high64});
+      llvm::append_range(description, hashOf(*data, typeOf(values).getNumElements()));
     }
   }
   return description;
@@ -43,7 +66,15 @@ void WeightPool::place(func::FuncOp entryPoint) {
     if (buffer.getRole() != sched::Role::Weights)
       continue;
     auto weights = buffer.getOf().getDefiningOp<WeightsOp>();
-    auto [entry, isNew] = addresses_.try_emplace(describe(weights, variationOf(weights.getValues()).has_value()), end_);
+    std::vector<uint64_t> identity;
+    identify(weights, identity);
+    auto entry = addresses_.find(identity);
+    bool isNew = false;
+    if (entry == addresses_.end()) {
+      std::tie(entry, isNew) =
+          addresses_.try_emplace(describe(weights, variationOf(weights.getValues()).has_value()), end_);
+      addresses_[identity] = entry->second;
+    }
     end_ += isNew ? sched::bytesOf(buffer) : 0;
     buffer.setBorrowed(!isNew);
     buffer.setAt(entry->second);

@@ -425,3 +425,22 @@ def test_the_statistics_of_activations_do_not_overflow_f16(rng):
     [y] = run(build(body, {"x": x}, {"w": w, "axis": ints(1)}), {"x": x}, "bf16").outputs
     p = x.astype(np.float32) @ w.astype(np.float32)
     compare(y.astype(np.float32), p / np.sqrt((p * p).mean(1, keepdims=True)), 2e-2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "precision"), [(onnx.TensorProto.BFLOAT16, "f32"), (onnx.TensorProto.FLOAT16, "bfp8")]
+)
+def test_narrow_weights_outside_the_folder_equal_their_wide_copy(tmp_path, kind, precision):
+    rng = np.random.default_rng(0)
+    narrow = normal(rng, 70, 500).astype(onnx.helper.tensor_dtype_to_np_dtype(kind))
+    (path := tmp_path / "weights.bin").write_bytes(narrow.tobytes())
+    inputs = {"x": normal(rng, 3, 500)}
+    body = "wide = Cast<to = 1>(w) turned = Transpose(wide) padded = Pad(turned, pads) y = MatMul(x, padded)"
+    model = build(body, inputs, {"w": narrow.astype(np.float32), "pads": np.array([0, 0, 0, 3])})
+    wanted = run(model, inputs, precision).outputs[0]
+    del model.graph.value_info[:]
+    weights = model.graph.initializer[0]
+    onnx.external_data_helper.set_external_data(weights, "weights.bin")
+    weights.external_data[0].value, weights.data_type = str(path), kind
+    weights.ClearField("raw_data")
+    np.testing.assert_array_equal(run(model, inputs, precision, flags=[f"--external-data={path}"]).outputs[0], wanted)

@@ -185,15 +185,18 @@ def test_links_into_one_store(save, tmp_path):
     assert WEIGHTS.tobytes().hex().upper() in imported(tmp_path / "snapshot" / "m.onnx")
 
 
+OUTSIDE = "must be a file in the model's folder, or an absolute path that --external-data repeats"
+
+
 @pytest.mark.parametrize(
     ("external", "message"),
     [
         ({"location": "none.bin"}, "cannot be read: No such file or directory"),
         ({"location": "w.bin", "offset": 4}, "is truncated"),
         ({"location": "w.bin", "length": 4}, "needs a numeric offset and a length of 80000 bytes"),
-        ({"location": "../outside.bin"}, "must be a file in the model's folder"),
-        ({"location": "{root}/outside.bin"}, "must be a file in the model's folder"),
-        ({"location": "link.bin"}, "must be a file in the model's folder"),
+        ({"location": "../outside.bin"}, OUTSIDE),
+        ({"location": "{root}/outside.bin"}, OUTSIDE),
+        ({"location": "link.bin"}, OUTSIDE),
     ],
 )
 def test_wrong_external_data(tmp_path, external, message):

@@ -88,11 +88,11 @@ bool foldContraction(Operation &op) {
   return true;
 }
 
-DenseSet<DenseResourceElementsAttr> resourcesOf(func::FuncOp function) {
-  DenseSet<DenseResourceElementsAttr> resources;
+DenseSet<DialectResourceBlobManager::BlobEntry *> resourcesOf(func::FuncOp function) {
+  DenseSet<DialectResourceBlobManager::BlobEntry *> resources;
   for (arith::ConstantOp constant : function.getOps<arith::ConstantOp>())
     if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue()))
-      resources.insert(resource);
+      resources.insert(resource.getRawHandle().getResource());
   return resources;
 }
 
@@ -112,9 +112,9 @@ FailureOr<std::vector<std::vector<std::byte>>> Reference::evaluate(ArrayRef<cons
   OwningOpRef<func::FuncOp> function = (*module_.get().getOps<func::FuncOp>().begin()).clone();
   // The context would keep every tensor that is computed here.
   llvm::scope_exit release([&, weights = resourcesOf(*function)] {
-    for (DenseResourceElementsAttr resource : resourcesOf(*function))
+    for (DialectResourceBlobManager::BlobEntry *resource : resourcesOf(*function))
       if (!weights.contains(resource))
-        resource.getRawHandle().getResource()->setBlob({});
+        resource->setBlob({});
   });
   for (auto [argument, tensor] : llvm::zip_equal(function->getArguments(), operands))
     replaceByConstant(argument, {reinterpret_cast<const char *>(tensor->bytes.data()), tensor->bytes.size()});

@@ -176,6 +176,7 @@ absl::StatusOr<std::vector<Model>> listModels(const ModelOptions &options) {
     TILEWRIGHT_TRY(addShape(extents, text));
   for (StringRef pin : options.pins)
     extents.keptWeights.emplace(pin.rsplit('=').first);
+  extents.externalData = options.externalData;
   std::vector<Model> models, named;
   for (StringRef text : options.entries) {
     TILEWRIGHT_TRY_LET(model, parseEntry(text, options, extents));

@@ -63,6 +63,9 @@ Options parseOptions(int argc, char **argv) {
   static cl::opt<unsigned> schedules("schedules",
                                      cl::desc("The most programs to compile for the ranges of an entry point"),
                                      cl::value_desc("N"), cl::cat(category));
+  static cl::list<std::string> externalData("external-data",
+                                            cl::desc("Lets ONNX weights lie in this file, outside the model's folder"),
+                                            cl::value_desc("/PATH"), cl::cat(category));
   static cl::opt<std::string> output("o", cl::desc("The file to write"), cl::value_desc("OUT.ttb"), cl::cat(category));
   static cl::opt<std::string> depfile("depfile", cl::desc("Lists the files that were read, for Make or Ninja"),
                                       cl::value_desc("FILE"), cl::cat(category));
@@ -93,6 +96,7 @@ Options parseOptions(int argc, char **argv) {
   Options options{model.read(), output, depfile, ifGiven(emit), ifGiven(from)};
   options.entries = {entries.begin(), entries.end()};
   options.bounds = {bounds.begin(), bounds.end()};
+  options.externalData = {externalData.begin(), externalData.end()};
   options.schedules = ifGiven(schedules);
   options.isDepfilePlain = plainDepfile;
   options.feeds = {feeds.begin(), feeds.end()};

@@ -14,6 +14,7 @@ struct ModelOptions : CompileOptions {
   std::optional<unsigned> schedules;
   /// Each is [NAME=]N,N...
   std::vector<std::string> shapes;
+  std::vector<std::string> externalData;
 
   /// Each is NAME[=FILE][,DIMENSION=N...].
   std::vector<std::string> entries;

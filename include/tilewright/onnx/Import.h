@@ -22,6 +22,8 @@ struct InputExtents {
   std::vector<std::pair<std::string, std::vector<int64_t>>> shapes;
   /// The weights that must stay as they are, under their own names, since a pin is to find them.
   std::set<std::string, std::less<>> keptWeights;
+  /// Files outside its folder that a model may take external data from, spelled as it does.
+  std::vector<std::string> externalData;
 };
 
 /// Reads an ONNX file as one `func.func @main` of composites, and adds its files of external data to `files`.

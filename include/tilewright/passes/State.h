@@ -30,7 +30,7 @@ public:
   void place(mlir::func::FuncOp entryPoint);
 
 private:
-  /// From a description of the packed tiles, with a hash of their values, to their address.
+  /// From a description of the packed tiles, by a hash of their values or by their ops, to their address.
   std::map<std::vector<uint64_t>, int64_t> addresses_;
   int64_t end_ = 0;
 };
