@@ -213,6 +213,7 @@ uint32_t Device::workerRows() const { return engine_->workerRows(); }
 const Mesh &Device::mesh() const { return engine_->mesh(); }
 bool Device::padsWithGarbage() const { return engine_->padsWithGarbage(); }
 DeviceCounters Device::counters() const { return engine_->counters(); }
+bool Device::hasTiming() const { return engine_->hasTiming(); }
 std::vector<UnitSample> Device::takeSamples() const { return engine_->takeSamples(); }
 
 absl::Status checkType(const Binding &binding, ElementType type, std::span<const int64_t> shape) {

@@ -1,30 +1,51 @@
 #include "simulator/Chip.h"
 
+#include "simulator/InstantNetwork.h"
+#include "simulator/PacketNetwork.h"
+
 #include <fmt/core.h>
 
 #include <tuple>
 
 namespace tilewright::simulator {
+namespace {
 
 using wormhole::TileKind;
 
-Chip::Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage)
-    : grid_(harvestingMask), noc0_(0, grid_, events), noc1_(1, grid_, events), host_(news), arc_(harvestingMask) {
-  grid_.place(wormhole::kArcTile, arc_);
-  grid_.place(wormhole::kPcieTile, host_);
+std::unique_ptr<Network> makeNetwork(uint32_t index, const Grid &grid, EventQueue &events, bool keepsTime) {
+  if (keepsTime)
+    return std::make_unique<PacketNetwork>(index, grid, events);
+  return std::make_unique<InstantNetwork>(index, grid);
+}
+
+} // namespace
+
+Chip::Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage, Strands *strands)
+    : grid_(harvestingMask), noc0_(makeNetwork(0, grid_, events, !strands)),
+      noc1_(makeNetwork(1, grid_, events, !strands)), host_(news), arc_(harvestingMask) {
+  Strand *shared = strands ? &strands->main() : nullptr;
+  auto place = [this](Coordinate at, Endpoint &endpoint, Strand *strand) {
+    grid_.place(at, endpoint);
+    endpoint.setStrand(strand);
+  };
+  place(wormhole::kArcTile, arc_, shared);
+  place(wormhole::kPcieTile, host_, shared);
   for (const auto &ports : wormhole::kDramPorts) {
     banks_.push_back(std::make_unique<DramBank>(garbage));
     for (Coordinate port : ports)
       grid_.place(port, *banks_.back());
   }
-  Surroundings surroundings{events, noc0_, noc1_, garbage};
   for (uint32_t y = 0; y < wormhole::kNocHeight; ++y) {
     for (uint32_t x = 0; x < wormhole::kNocWidth; ++x) {
       Coordinate at{x, y};
-      if (wormhole::tileKind(at) == TileKind::Ethernet)
-        grid_.place(at, *ethernet_.emplace_back(std::make_unique<EthernetTile>(surroundings, at)));
-      else if (wormhole::tileKind(at) == TileKind::Tensix && !wormhole::isHarvested(y, harvestingMask))
-        grid_.place(at, *workers_.emplace_back(std::make_unique<TensixTile>(surroundings, at)));
+      if (wormhole::tileKind(at) == TileKind::Ethernet) {
+        Surroundings surroundings{events, *noc0_, *noc1_, garbage};
+        place(at, *ethernet_.emplace_back(std::make_unique<EthernetTile>(surroundings, at)), shared);
+      } else if (wormhole::tileKind(at) == TileKind::Tensix && !wormhole::isHarvested(y, harvestingMask)) {
+        Strand *own = strands ? &strands->add() : nullptr;
+        Surroundings surroundings{own ? own->events() : events, *noc0_, *noc1_, garbage};
+        place(at, *workers_.emplace_back(std::make_unique<TensixTile>(surroundings, at)), own);
+      }
     }
   }
 }
@@ -41,23 +62,24 @@ EthernetTile &Chip::ethernet(uint32_t index) const {
 
 const Tile &Chip::firstWorker() const { return *grid_.at(0, grid_.resolve(0, wormhole::kFirstWorker)).asTile(); }
 
-NetworkTraffic Chip::traffic() const {
-  NetworkTraffic first = noc0_.traffic(), second = noc1_.traffic();
-  return {first.bytes + second.bytes, first.dramBytes + second.dramBytes,
-          first.refusedMulticasts + second.refusedMulticasts};
+void Chip::addTrafficTo(Traffic &total) const {
+  auto addRequestsOf = [&](Tile &tile) {
+    total.nocBytes += tile.moved().requested;
+    total.dramBytes += tile.moved().dram;
+  };
+  for (const std::unique_ptr<EthernetTile> &tile : ethernet_)
+    addRequestsOf(*tile);
+  for (const std::unique_ptr<TensixTile> &worker : workers_) {
+    addRequestsOf(*worker);
+    if (const Coprocessor *coprocessor = worker->coprocessor())
+      total.accumulatorErrata += coprocessor->statistics().errata;
+  }
+  total.refusedMulticasts += noc0_->refusedMulticasts() + noc1_->refusedMulticasts();
 }
 
 void Chip::tolerateNocRaces() {
-  noc0_.tolerateRaces();
-  noc1_.tolerateRaces();
-}
-
-uint64_t Chip::accumulatorErrata() const {
-  uint64_t errata = 0;
-  for (const std::unique_ptr<TensixTile> &worker : workers_)
-    if (const Coprocessor *coprocessor = worker->coprocessor())
-      errata += coprocessor->statistics().errata;
-  return errata;
+  noc0_->tolerateRaces();
+  noc1_->tolerateRaces();
 }
 
 std::vector<UnitSample> Chip::takeSamples() {

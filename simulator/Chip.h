@@ -5,7 +5,9 @@
 #include "simulator/EthernetTile.h"
 #include "simulator/HostMemory.h"
 #include "simulator/Network.h"
+#include "simulator/Strands.h"
 #include "simulator/TensixTile.h"
+#include "tilewright/runtime/Backend.h"
 
 #include <memory>
 #include <string>
@@ -16,8 +18,8 @@ namespace tilewright::simulator {
 /// One Wormhole. The chips of a system share an event queue.
 class Chip {
 public:
-  /// `news` is set whenever the chip writes to the host.
-  Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage);
+  /// `news` is set whenever the chip writes to the host. With `strands` there is no timing.
+  Chip(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage, Strands *strands);
 
   const Grid &grid() const { return grid_; }
   HostMemory &host() { return host_; }
@@ -25,10 +27,10 @@ public:
   void setDramTrained(bool isTrained);
   EthernetTile &ethernet(uint32_t index) const;
   const Tile &firstWorker() const;
-  NetworkTraffic traffic() const;
+  /// Adds all but what has crossed links.
+  void addTrafficTo(Traffic &total) const;
   void tolerateNocRaces();
   const std::vector<std::unique_ptr<TensixTile>> &workers() const { return workers_; }
-  uint64_t accumulatorErrata() const;
   std::vector<UnitSample> takeSamples();
 
   /// With no event left, who waits for what. Empty if every worker's core is parked or in reset.
@@ -36,7 +38,7 @@ public:
 
 private:
   Grid grid_;
-  Network noc0_, noc1_;
+  std::unique_ptr<Network> noc0_, noc1_;
   HostMemory host_;
   Arc arc_;
   std::vector<std::unique_ptr<DramBank>> banks_;

@@ -19,7 +19,15 @@ using rv32::kMultiplyOrDivide;
 /// How far a core runs ahead before the others get their turn.
 constexpr Time kQuantum = 1000;
 constexpr uint32_t kLineBytes = 16;
+constexpr size_t kHostLineBytes = 64;
 constexpr uint64_t kEmptyEntry = ~uint64_t{0};
+
+/// Every worker has its own code and data, so the host's caches seldom hold them from one turn to the next.
+void prefetch(const void *start, size_t bytes = 4 * kHostLineBytes) {
+#pragma unroll
+  for (size_t offset = 0; offset < bytes; offset += kHostLineBytes)
+    __builtin_prefetch(static_cast<const char *>(start) + offset);
+}
 
 int32_t asSigned(uint32_t value) { return static_cast<int32_t>(value); }
 uint32_t immediateI(uint32_t word) { return asSigned(word) >> 20; }
@@ -127,6 +135,12 @@ void Core::resume() {
     if (Time delay = events_.jitter(timing::kL1Load))
       time_ = std::max(time_, events_.now()) + delay;
   events_.schedule(*this, time_);
+  if (!events_.keepsTime()) {
+    constexpr uint32_t kStackPointer = 2;
+    prefetch(tile_.l1().data() + pc_ % tile_.l1().size());
+    prefetch(privateRam_.data(), 6 * kHostLineBytes);
+    prefetch(&privateRam_[registers_[kStackPointer] & (privateRam_.size() - 1)], 2 * kHostLineBytes);
+  }
 }
 
 void Core::notice(uint32_t address, uint32_t bytes) {
@@ -143,7 +157,7 @@ void Core::unblock() {
 }
 
 bool Core::synchronise() {
-  if (time_ <= events_.now())
+  if (time_ <= events_.now() || !events_.keepsTime())
     return true;
   resume();
   return false;
@@ -159,7 +173,7 @@ void Core::fire() {
   // Others have run since the checkpoint, so what was loaded before may have changed.
   acted_ = true;
   try {
-    run();
+    events_.keepsTime() ? run<true>() : run<false>();
   } catch (Fault &fault) {
     fault.locate(place(pc_));
     throw;
@@ -199,17 +213,20 @@ void Core::checkWordAccess(uint32_t address, uint32_t bytes) const {
     fail("{:#x} is not in RAM, and so takes no {}-byte access", address, bytes);
 }
 
+template <bool Timed>
 [[gnu::always_inline]] inline bool Core::load(uint32_t address, uint32_t bytes, uint32_t &value, Time &arrival) {
   if (address & (bytes - 1))
     fail("the {}-byte load from {:#x} is not aligned", bytes, address);
-  if (bytes != 4 || time_ < narrowStoresLanded_)
+  if (Timed && (bytes != 4 || time_ < narrowStoresLanded_))
     checkOvertaking(address, bytes);
   const L1 &l1 = tile_.l1();
   if (uint32_t offset = address - mmio::kPrivateRam; offset < facts_.privateRamBytes) {
     value = loadWord(&privateRam_[offset & ~3U]);
     arrival = time_ + timing::kPrivateLoad;
+    if (!Timed)
+      return true;
   } else if (address < l1.size()) {
-    if (l1.marks()[address / L1::kGranule] & L1::kIncomingMask)
+    if (Timed && l1.marks()[address / L1::kGranule] & L1::kIncomingMask)
       l1.checkRead("a load", address, bytes);
     value = loadWord(l1.data() + (address & ~3U));
     arrival = std::max(time_, l1StoresDrained_) + timing::kL1Load;
@@ -227,14 +244,17 @@ void Core::checkWordAccess(uint32_t address, uint32_t bytes) const {
   return true;
 }
 
+template <bool Timed>
 [[gnu::always_inline]] inline bool Core::storeToRegister(uint32_t address, uint32_t value) {
   if (!tile_.store(*this, address, value))
     return false;
   acted_ = true;
-  log_.record({time_, address, 4, true});
+  if (Timed)
+    log_.record({time_, address, 4, true});
   return true;
 }
 
+template <bool Timed>
 [[gnu::always_inline]] inline bool Core::store(uint32_t address, uint32_t bytes, uint32_t value) {
   if (address & (bytes - 1))
     fail("the {}-byte store to {:#x} is not aligned", bytes, address);
@@ -266,8 +286,10 @@ void Core::checkWordAccess(uint32_t address, uint32_t bytes) const {
       time_ = l1StoresDrained_ - kFullQueue;
   } else {
     checkWordAccess(address, bytes);
-    return storeToRegister(address, value);
+    return storeToRegister<Timed>(address, value);
   }
+  if (!Timed)
+    return true;
   if (bytes != 4)
     narrowStoresLanded_ = time_ + timing::kStoreLands;
   log_.record({time_, address, static_cast<uint8_t>(bytes), true});
@@ -321,6 +343,7 @@ bool Core::sleepIfPolling() {
   return false;
 }
 
+template <bool Timed>
 void Core::run() {
   const bool inRam = isInInstructionRam(pc_);
   const uint8_t *code = inRam ? instructionRam_.data() : tile_.l1().data();
@@ -330,7 +353,8 @@ void Core::run() {
   const uint32_t cacheMask = instructionCache_.size() - 1;
   const Time horizon = time_ + kQuantum;
   auto operand = [this](uint32_t index) {
-    time_ = std::max(time_, ready_[index & 31]);
+    if (Timed)
+      time_ = std::max(time_, ready_[index & 31]);
     return registers_[index & 31];
   };
 
@@ -338,7 +362,7 @@ void Core::run() {
     refill();
   for (uint32_t pc = pc_;;) {
     const uint32_t word = loadWord(code + (pc - codeStart));
-    if (cache[pc / 4 & cacheMask] != cacheEntry(pc, word))
+    if (Timed && cache[pc / 4 & cacheMask] != cacheEntry(pc, word))
       refill();
     const uint32_t function = word >> 12 & 7;
     uint32_t destination = word >> 7 & 31;
@@ -346,7 +370,7 @@ void Core::run() {
     uint32_t next = pc + 4;
 
     if (wormhole::isTensixInRiscvStream(word)) {
-      if (!storeToRegister(mmio::kPushInstruction, wormhole::fromRiscvStream(word)))
+      if (!storeToRegister<Timed>(mmio::kPushInstruction, wormhole::fromRiscvStream(word)))
         return;
       ++time_;
       pc_ = pc = next;
@@ -383,26 +407,28 @@ void Core::run() {
       uint32_t address = operand(word >> 15) + immediateI(word);
       Time arrival = 0;
       if (function == 2) {
-        if (!load(address, 4, result, arrival))
+        if (!load<Timed>(address, 4, result, arrival))
           return;
       } else {
         if (function & 2)
           failIllegal(word);
         uint32_t bytes = 1 + function % 2, unused = 32 - 8 * bytes;
-        if (!load(address, bytes, result, arrival))
+        if (!load<Timed>(address, bytes, result, arrival))
           return;
         result <<= unused - address % 4 * 8;
         result = function & 4 ? result >> unused : asSigned(result) >> unused;
       }
-      ready_[destination] = arrival;
-      ready_[0] = 0;
+      if (Timed) {
+        ready_[destination] = arrival;
+        ready_[0] = 0;
+      }
       break;
     }
     case Store: {
       uint32_t address = operand(word >> 15) + immediateS(word), value = operand(word >> 20);
       if (function > 2)
         failIllegal(word);
-      if (!(function == 2 ? store(address, 4, value) : store(address, 1 + function, value)))
+      if (!(function == 2 ? store<Timed>(address, 4, value) : store<Timed>(address, 1 + function, value)))
         return;
       destination = 0;
       break;
@@ -414,7 +440,7 @@ void Core::run() {
       if (taken)
         next = pc + immediateB(word);
       // Backward branches are predicted to be taken.
-      if (taken != (asSigned(word) < 0))
+      if (Timed && taken != (asSigned(word) < 0))
         time_ += timing::kMisprediction;
       destination = 0;
       break;
@@ -452,6 +478,8 @@ void Core::run() {
       return resume();
     }
     pc_ = next;
+    if (next - pc + kHostLineBytes > 2 * kHostLineBytes)
+      prefetch(code + (next - codeStart));
     if (next <= pc) {
       if (next == pc && (word >> 2 & 31) != JumpRegister) {
         state_ = State::Parked;

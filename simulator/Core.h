@@ -18,6 +18,9 @@ class Tile;
 /// It runs ahead of the event queue on a clock of its own, and waits for the queue only before an access that others
 /// can tell the time of. It never runs behind, so whatever it sees has happened, and a value that it misses by being
 /// early only makes it poll once more. A polling loop that changes nothing sleeps until a polled word is written.
+///
+/// On a queue that keeps no time it never waits for the queue, has no instruction cache, and logs only what it may
+/// poll.
 class Core final : public Event {
 public:
   enum class State : uint8_t { InReset, Running, Polling, Blocked, Parked };
@@ -71,11 +74,15 @@ private:
     std::array<uint32_t, 32> registers{};
   };
 
+  template <bool Timed>
   void run();
   bool isInInstructionRam(uint32_t pc) const { return pc - wormhole::kInstructionRam < instructionRam_.size() / 8 * 8; }
   void refill();
+  template <bool Timed>
   bool load(uint32_t address, uint32_t bytes, uint32_t &value, Time &arrival);
+  template <bool Timed>
   bool store(uint32_t address, uint32_t bytes, uint32_t value);
+  template <bool Timed>
   bool storeToRegister(uint32_t address, uint32_t value);
   void checkOvertaking(uint32_t address, uint32_t bytes) const;
   void checkWordAccess(uint32_t address, uint32_t bytes) const;

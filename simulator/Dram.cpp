@@ -31,8 +31,8 @@ Service DramBank::serve(uint64_t address, uint32_t bytes, bool isWrite, Time arr
 void DramBank::read(uint64_t address, std::span<uint8_t> bytes) {
   while (!bytes.empty()) {
     std::span<uint8_t> piece = bytes.first(std::min<size_t>(bytes.size(), kChunkBytes - address % kChunkBytes));
-    if (const std::unique_ptr<Pages> &chunk = chunks_[address / kChunkBytes])
-      std::memcpy(piece.data(), chunk->data() + address % kChunkBytes, piece.size());
+    if (const uint8_t *chunk = chunks_[address / kChunkBytes])
+      std::memcpy(piece.data(), chunk + address % kChunkBytes, piece.size());
     else if (garbage_)
       fillWithGarbage(piece, address);
     else
@@ -42,16 +42,24 @@ void DramBank::read(uint64_t address, std::span<uint8_t> bytes) {
   }
 }
 
+uint8_t *DramBank::provideChunk(uint64_t address) {
+  std::atomic<uint8_t *> &chunk = chunks_[address / kChunkBytes];
+  if (chunk)
+    return chunk;
+  std::lock_guard lock(growing_);
+  if (!chunk) {
+    const Pages &pages = pages_.emplace_back(kChunkBytes);
+    if (garbage_)
+      fillWithGarbage(pages.bytes());
+    chunk = pages.data();
+  }
+  return chunk;
+}
+
 void DramBank::write(uint64_t address, std::span<const uint8_t> bytes) {
   while (!bytes.empty()) {
     size_t size = std::min<size_t>(bytes.size(), kChunkBytes - address % kChunkBytes);
-    std::unique_ptr<Pages> &chunk = chunks_[address / kChunkBytes];
-    if (!chunk) {
-      chunk = std::make_unique<Pages>(kChunkBytes);
-      if (garbage_)
-        fillWithGarbage(chunk->bytes());
-    }
-    std::memcpy(chunk->data() + address % kChunkBytes, bytes.data(), size);
+    std::memcpy(provideChunk(address) + address % kChunkBytes, bytes.data(), size);
     address += size;
     bytes = bytes.subspan(size);
   }

@@ -5,11 +5,14 @@
 #include "tilewright/chip/Wormhole.h"
 
 #include <array>
-#include <memory>
+#include <atomic>
+#include <deque>
+#include <mutex>
 
 namespace tilewright::simulator {
 
-/// Two channels of DRAM, behind three ports. Only what has been written takes host memory.
+/// Two channels of DRAM, behind three ports. Only what has been written takes host memory. Several host threads may
+/// read and write it at once.
 class DramBank final : public Endpoint {
 public:
   explicit DramBank(bool garbage) : garbage_(garbage) {}
@@ -29,9 +32,13 @@ private:
     uint64_t lastWrittenLine = ~uint64_t{0};
   };
 
+  uint8_t *provideChunk(uint64_t address);
+
   bool garbage_, isTrained_ = true;
   std::array<Channel, wormhole::kDramChannelsPerBank> channels_;
-  std::array<std::unique_ptr<Pages>, wormhole::kDramBankBytes / kChunkBytes> chunks_;
+  std::array<std::atomic<uint8_t *>, wormhole::kDramBankBytes / kChunkBytes> chunks_{};
+  std::mutex growing_;
+  std::deque<Pages> pages_;
 };
 
 } // namespace tilewright::simulator

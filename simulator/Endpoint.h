@@ -8,6 +8,7 @@
 
 namespace tilewright::simulator {
 
+class Strand;
 class Tile;
 
 /// The kinds of address that the NoC's rules tell apart (NoC/Alignment.md).
@@ -36,6 +37,13 @@ public:
 
   /// Null unless this is a Tensix or Ethernet tile.
   virtual Tile *asTile() { return nullptr; }
+
+  /// Who may touch it when there is no timing. Null if any host thread may.
+  Strand *strand() const { return strand_; }
+  void setStrand(Strand *strand) { strand_ = strand; }
+
+private:
+  Strand *strand_ = nullptr;
 };
 
 /// The occupancy of a timing::Pipe.

@@ -6,8 +6,9 @@
 #include <array>
 #include <cassert>
 #include <cstddef>
-#include <optional>
+#include <memory>
 #include <random>
+#include <vector>
 
 namespace tilewright::simulator {
 
@@ -32,13 +33,17 @@ private:
 /// wheel: an event more than one turn ahead stays in its slot until its turn comes.
 class EventQueue {
 public:
+  /// One that keeps no time stays at 0, and fires events in the order in which they were scheduled.
+  explicit EventQueue(bool keepsTime = true) : keepsTime_(keepsTime), slots_(keepsTime ? kSlots : 1) {}
+
+  bool keepsTime() const { return keepsTime_; }
   Time now() const { return now_; }
   bool empty() const { return size_ == 0; }
 
   /// A time in the past means now.
   void schedule(Event &event, Time time) {
     assert(!event.scheduled_);
-    event.due_ = std::max(time, now_);
+    event.due_ = keepsTime_ ? std::max(time, now_) : 0;
     event.next_ = nullptr;
     event.scheduled_ = true;
     size_t index = event.due_ % kSlots;
@@ -52,7 +57,7 @@ public:
   void cancel(Event &event);
 
   /// From now on jitter() is random.
-  void randomise(uint64_t seed) { random_.emplace(seed); }
+  void randomise(uint64_t seed) { random_ = std::make_unique<std::mt19937_64>(seed); }
   /// A further delay for something that takes about `typical` cycles: often none, and now and then very long.
   Time jitter(Time typical) { return random_ ? drawJitter(typical) : 0; }
 
@@ -71,11 +76,12 @@ private:
   void skipToOccupiedSlot();
   Time drawJitter(Time typical);
 
-  std::optional<std::mt19937_64> random_;
+  bool keepsTime_;
   Time now_ = 0;
   size_t size_ = 0;
+  std::vector<Slot> slots_;
+  std::unique_ptr<std::mt19937_64> random_;
   std::array<uint64_t, kSlots / 64> occupied_{};
-  std::array<Slot, kSlots> slots_{};
 };
 
 } // namespace tilewright::simulator

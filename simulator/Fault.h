@@ -36,14 +36,17 @@ using HazardCounts = std::map<std::string, HazardCount>;
 inline HazardCounts *toleratedHazards = nullptr;
 
 /// While one that is set exists, hazards go unreported. It is for the vendor's firmware, which runs on silicon as it
-/// is.
+/// is, and for runs without timing.
 class Leniency {
 public:
-  explicit Leniency(bool isSet) { applies = isSet; }
+  explicit Leniency(bool isSet) : before_(applies) { applies |= isSet; }
   Leniency(const Leniency &) = delete;
-  ~Leniency() { applies = false; }
+  ~Leniency() { applies = before_; }
 
   static inline thread_local bool applies = false;
+
+private:
+  bool before_;
 };
 
 /// Reports a race that silicon may lose, and after which the simulation could go on.

@@ -106,7 +106,9 @@ uint64_t counter(std::string_view name) {
   Library &self = running();
   uint64_t total = 0;
   if (name == "dram_bytes") {
-    total = self.node.chip.traffic().dramBytes;
+    Traffic traffic;
+    self.node.chip.addTrafficTo(traffic);
+    total = traffic.dramBytes;
   } else if (name == "hazards") {
     for (const auto &[rule, entry] : self.hazards)
       total += entry.count;

@@ -99,8 +99,8 @@ void NocInterface::checkLink(const Request &request) {
                       each.control & (noc::kBroadcast | noc::kBroadcastAlongY));
   };
   if (linked_ && pathOf(*linked_) != pathOf(request))
-    fail("NoC {} has a linked transaction open, and hangs on a request with another destination or channel",
-         network_.index());
+    hazard("NoC {} has a linked transaction open, and hangs on a request with another destination or channel",
+           network_.index());
   linked_ = request.control & noc::kLinked ? std::optional(request) : std::nullopt;
 }
 
@@ -128,6 +128,10 @@ void NocInterface::issue(Core &core, Slot &slot) {
   // A write counts as sent once its data has been read.
   if (request.kind != Kind::Write)
     count(request.sentCounter());
+  if (tile_.worksForProgram()) {
+    tile_.moved().requested += request.bytes;
+    tile_.moved().dram += request.remoteSpace == Space::Dram ? request.bytes : 0;
+  }
   slot.busy = true;
   network_.send(request);
 }

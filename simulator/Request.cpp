@@ -116,10 +116,19 @@ uint32_t Request::sentCounter() const {
   return isAnswered() ? noc::kAcknowledgedWritesSent : noc::kPostedWritesSent;
 }
 
-uint32_t Request::answerCounter() const {
-  if (kind == Kind::Read)
-    return noc::kReadResponses;
-  return kind == Kind::Atomic ? noc::kAtomicResponses : noc::kWriteAcknowledgements;
+void Request::readSource(std::span<uint8_t> payload) const {
+  sender->read(localAddress, payload);
+  NocInterface &interface = sender->interface(noc);
+  interface.count(sentCounter());
+  interface.count(noc::kWritesOutgoing + 4 * transaction, -1);
+}
+
+void Request::countAnswer() const {
+  NocInterface &interface = answered->interface(noc);
+  interface.count(kind == Kind::Read     ? noc::kReadResponses
+                  : kind == Kind::Atomic ? noc::kAtomicResponses
+                                         : noc::kWriteAcknowledgements);
+  interface.count(noc::kOutstanding + 4 * transaction, -1);
 }
 
 Request Request::decode(const SlotRegisters &registers, const Grid &grid, uint32_t noc, Tile &sender) {

@@ -20,15 +20,18 @@ struct Request {
 
   /// Applies an inline write or an atomic to a tile, and returns the word that an atomic answers with.
   uint32_t apply(Tile &tile) const;
+  /// Takes a write's payload from its sender, whose interface then counts it as sent.
+  void readSource(std::span<uint8_t> payload) const;
+  /// Tells the answered tile's interface that an answer has landed.
+  void countAnswer() const;
 
   bool isMulticast() const { return control & wormhole::noc::kBroadcast; }
   bool isAnswered() const { return kind == Kind::Read || control & wormhole::noc::kAcknowledge; }
   /// Whether `tile`, which lies in the multicast's rectangle, takes it.
   bool reaches(const Tile *tile) const { return tile && (tile != sender || control & wormhole::noc::kIncludeSender); }
   uint32_t channel() const;
-  /// The offsets of the counters that count the request's departure, and each answer.
+  /// The offset of the counter that counts the request's departure.
   uint32_t sentCounter() const;
-  uint32_t answerCounter() const;
 
   Kind kind = Kind::Read;
   Space remoteSpace = Space::L1, localSpace = Space::L1;

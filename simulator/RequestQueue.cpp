@@ -22,7 +22,8 @@ void RequestQueue::fire() {
   try {
     for (uint32_t next;
          (next = tile_.word(queue::kRequestsTaken)) != tile_.word(queue::kRequestsAdded) % queue::kIndices;) {
-      serve(next % queue::kSlots);
+      if (!serve(next % queue::kSlots))
+        return tile_.events().schedule(*this, tile_.events().now() + kRequestCycles);
       tile_.setWord(queue::kRequestsTaken, (next + 1) % queue::kIndices);
     }
   } catch (Fault &fault) {
@@ -31,7 +32,7 @@ void RequestQueue::fire() {
   }
 }
 
-void RequestQueue::serve(uint32_t slot) {
+bool RequestQueue::serve(uint32_t slot) {
   queue::Entry entry;
   std::memcpy(&entry, tile_.l1().data() + queue::kRequests + slot * sizeof entry, sizeof entry);
   uint32_t kind = entry.flags & ~(queue::kBlock | queue::kOrdered);
@@ -57,13 +58,17 @@ void RequestQueue::serve(uint32_t slot) {
                                      : std::span(reinterpret_cast<uint8_t *>(&entry.data), sizeof entry.data);
   const Grid &grid = neighbour_.chip.grid();
   Endpoint &endpoint = grid.at(0, grid.resolve(0, entry.tile()));
+  Strand::Loan loan(endpoint.strand(), tile_.strand());
+  if (!loan)
+    return false;
   endpoint.classify(entry.offset(), bytes.size());
   isWrite ? endpoint.write(entry.offset(), bytes) : endpoint.read(entry.offset(), bytes);
   if (isWrite)
-    return;
+    return true;
   entry.flags = queue::kReply | (entry.flags & queue::kBlock);
   std::memcpy(tile_.l1().data() + queue::kReplies + reply % queue::kSlots * sizeof entry, &entry, sizeof entry);
   tile_.setWord(queue::kRepliesAdded, (reply + 1) % queue::kIndices);
+  return true;
 }
 
 } // namespace tilewright::simulator

@@ -76,7 +76,7 @@ public:
     });
   }
 
-  bool hasTiming() const override { return true; }
+  bool hasTiming() const override { return !simulation_->system || simulation_->system->keepsTime(); }
   bool isAtRest() const override { return simulation_->system && simulation_->system->isAtRest(); }
 
   bool tolerateNocRaces() override {
@@ -96,7 +96,7 @@ public:
   }
 
   std::vector<UnitSample> takeSamples() override {
-    return simulation_->system ? simulation_->system->takeSamples() : std::vector<UnitSample>();
+    return simulation_->system && hasTiming() ? simulation_->system->takeSamples() : std::vector<UnitSample>();
   }
 
 private:
@@ -120,27 +120,36 @@ SimulatorOptions simulatorOptionsFor(const Target &target) {
 }
 
 absl::StatusOr<SimulatorOptions> parseSimulatorOptions(std::string_view list, const Target &target) {
-  constexpr uint32_t kLongestLinkDelay = 2000;
+  constexpr uint32_t kLongestLinkDelay = 2000, kMostThreads = 1024;
   std::optional<Target> named;
-  std::optional<uint32_t> seed;
+  std::optional<uint32_t> seed, threads;
   bool garbage = false;
   for (absl::string_view item : absl::StrSplit(absl::string_view(list.data(), list.size()), ',')) {
     if (item == "garbage") {
       garbage = true;
+    } else if (item == "fast") {
+      threads = 0;
+    } else if (absl::ConsumePrefix(&item, "fast=")) {
+      if (!absl::SimpleAtoi(item, &threads.emplace()) || threads == 0U || threads > kMostThreads)
+        return absl::InvalidArgumentError(fmt::format("fast takes from 1 to {} threads, as in fast=4", kMostThreads));
     } else if (item == "jitter" || absl::ConsumePrefix(&item, "jitter=")) {
       if (!absl::SimpleAtoi(item, &seed.emplace()))
         return absl::InvalidArgumentError("jitter takes a seed from 0 to 4294967295, as in jitter=7");
     } else {
       absl::StatusOr<Target> found = findTarget({item.data(), item.size()});
       if (!found.ok())
-        return absl::Status(found.status().code(),
-                            std::string(found.status().message()) + "; the other options are garbage and jitter=SEED");
+        return absl::Status(found.status().code(), std::string(found.status().message()) +
+                                                       "; the other options are fast, garbage and jitter=SEED");
       if (std::exchange(named, *found))
         return absl::InvalidArgumentError("more than one target is named");
     }
   }
+  if (threads && seed)
+    return absl::InvalidArgumentError("jitter needs timing, which fast leaves out");
   SimulatorOptions options = simulatorOptionsFor(named.value_or(target));
   options.garbage = garbage;
+  options.fast = threads.has_value();
+  options.threads = threads.value_or(0);
   options.jitter = seed.has_value();
   options.seed = seed.value_or(0);
   options.longestLinkDelay = seed ? kLongestLinkDelay : 0;

@@ -58,9 +58,9 @@ bool StandInFirmware::isNocQuiet(Core &core) {
       if (count == 0)
         continue;
       if (++waits_ == kHopelessWaits)
-        fail("the vendor's firmware waits for ever, as NoC {} counts {} outstanding requests with id {}; clear the "
-             "count after an acknowledged multicast",
-             index, count, id);
+        hazard("the vendor's firmware waits for ever, as NoC {} counts {} outstanding requests with id {}; clear the "
+               "count after an acknowledged multicast",
+               index, count, id);
       core.stallUntil(std::max(core.time(), tile_.events().now()) + kWaitCycles);
       return core.synchronise();
     }

@@ -33,9 +33,11 @@ System::System(const SimulatorOptions &options)
     fail("{}", std::string(status.message()));
   if (options.jitter)
     events_.randomise(options.seed);
+  if (options.fast)
+    strands_ = std::make_unique<Strands>(events_, options.threads);
   for (uint32_t chip = 0; chip < mesh.chips(); ++chip)
     nodes_.emplace_back(events_, news_, harvestingOf(chip, options.harvestingMask), options.garbage,
-                        Coordinate{mesh.coordinate(chip, 1), mesh.coordinate(chip, 0)});
+                        Coordinate{mesh.coordinate(chip, 1), mesh.coordinate(chip, 0)}, strands_.get());
   if (consistsOfBoards(mesh))
     wireBoards(mesh, options.hasCables);
   else
@@ -133,13 +135,14 @@ void System::connect(uint32_t from, uint32_t fromTile, uint32_t to, uint32_t toT
 
 void System::run() {
   // The host has seen all that happened, has woken nobody, and still waits.
-  if (events_.empty())
+  if (isAtRest())
     if (std::string deadlock = describeDeadlock(); !deadlock.empty())
       throw Fault{deadlock, true};
   Time start = events_.now();
-  for (uint32_t fired = 0;
-       fired < kEventsPerRun && events_.now() - start < longestRun_ && !events_.empty() && !std::exchange(news_, false);
-       ++fired)
+  auto needsHost = [&] { return events_.now() - start >= longestRun_ || std::exchange(news_, false); };
+  if (strands_)
+    return strands_->run(needsHost);
+  for (uint32_t fired = 0; fired < kEventsPerRun && !events_.empty() && !needsHost(); ++fired)
     events_.fireNext();
 }
 
@@ -178,12 +181,8 @@ void System::tolerateNocRaces() {
 
 Traffic System::traffic() const {
   Traffic total;
-  for (const Node &node : nodes_) {
-    total.dramBytes += node.chip.traffic().dramBytes;
-    total.nocBytes += node.chip.traffic().bytes;
-    total.refusedMulticasts += node.chip.traffic().refusedMulticasts;
-    total.accumulatorErrata += node.chip.accumulatorErrata();
-  }
+  for (const Node &node : nodes_)
+    node.chip.addTrafficTo(total);
   for (const Transmitter *transmitter : transmitters_)
     total.ethernetBytes += transmitter->programBytes();
   return total;

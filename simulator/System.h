@@ -9,8 +9,9 @@ namespace tilewright::simulator {
 
 /// A chip, and its BARs.
 struct Node {
-  Node(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage, Coordinate place)
-      : chip(events, news, harvestingMask, garbage), bars(chip), identity{place} {}
+  Node(EventQueue &events, bool &news, uint32_t harvestingMask, bool garbage, Coordinate place,
+       Strands *strands = nullptr)
+      : chip(events, news, harvestingMask, garbage, strands), bars(chip), identity{place} {}
 
   Chip chip;
   HostInterface bars;
@@ -26,7 +27,8 @@ public:
   void fire() override;
 
 private:
-  void serve(uint32_t slot);
+  /// False if it must be tried again.
+  bool serve(uint32_t slot);
 
   EthernetTile &tile_;
   Node &neighbour_;
@@ -41,7 +43,8 @@ public:
   const std::vector<Node *> &cards() const { return cards_; }
   /// Fires events until a chip writes to the host, or for a few milliseconds.
   void run();
-  bool isAtRest() const { return events_.empty(); }
+  bool isAtRest() const { return strands_ ? strands_->isAtRest() : events_.empty(); }
+  bool keepsTime() const { return !strands_; }
   Traffic traffic() const;
   void tolerateNocRaces();
   std::vector<UnitSample> takeSamples();
@@ -62,6 +65,8 @@ private:
   std::string describeDeadlock() const;
 
   EventQueue events_;
+  /// Only without timing.
+  std::unique_ptr<Strands> strands_;
   bool news_ = false;
   LinkTrouble trouble_;
   std::deque<Node> nodes_;

@@ -55,7 +55,9 @@ void TensixTile::setSoftReset(uint32_t value) {
     uint64_t seed = startsWithGarbage() ? wormhole::noc::packCoordinate(translated()) : 0;
     Listener &listener = *this;
     coprocessor_ = std::make_unique<Coprocessor>(absl::MakeSpan(l1().data(), l1().size()), listener,
-                                                 Coprocessor::Options{.garbageSeed = seed});
+                                                 Coprocessor::Options{.garbageSeed = seed,
+                                                                      .checkRules = events().keepsTime(),
+                                                                      .keepsTime = events().keepsTime()});
   }
   for (uint32_t writer = 0; writer < kMailboxUsers; ++writer)
     if (value >> wormhole::kCores[writer].resetBit & 1)
@@ -179,7 +181,7 @@ bool TensixTile::store(Core &core, uint32_t address, uint32_t value) {
 }
 
 bool TensixTile::push(Core &core, uint32_t thread, uint32_t word) {
-  if (core.time() < configLanded_[core.index()])
+  if (events().keepsTime() && core.time() < configLanded_[core.index()])
     checkConfigStores(core, word);
   pushers_[thread] = &core;
   Time taken = coprocessor_->push(thread, word, core.pc(), core.time());
@@ -280,6 +282,8 @@ bool TensixTile::writeMailbox(Core &core, uint32_t address, uint32_t value) {
 }
 
 void TensixTile::reschedule() {
+  if (!events().keepsTime())
+    return;
   Time next = coprocessor_->nextEvent();
   if (next == Coprocessor::kNever || (isScheduled() && due() <= std::max(next, events().now())))
     return;
@@ -302,6 +306,8 @@ void TensixTile::threadProgressed(uint32_t thread) {
 void TensixTile::semaphoreChanged(uint32_t semaphore) { changed(mmio::kSemaphores + 4 * semaphore, 4); }
 
 void TensixTile::touchesL1(uint32_t thread, uint32_t pc, uint32_t address, uint32_t bytes, bool writes) {
+  if (!events().keepsTime())
+    return;
   try {
     if (writes)
       l1().checkWrite("the Tensix instruction", address, bytes);

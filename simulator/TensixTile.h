@@ -25,7 +25,9 @@ public:
   std::string describeWord(uint32_t address) override;
   std::optional<Loaded> load(Core &core, uint32_t address) override;
   bool store(Core &core, uint32_t address, uint32_t value) override;
-  Time waitForL1(const L1Arbiter::Access &access) override { return arbiter_.admit(access, events().now()); }
+  Time waitForL1(const L1Arbiter::Access &access) override {
+    return events().keepsTime() ? arbiter_.admit(access, events().now()) : 0;
+  }
 
 private:
   /// All cores but NC.

@@ -60,7 +60,7 @@ std::optional<Tile::Loaded> Tile::load(Core &core, uint32_t address) {
 
 bool Tile::store(Core &core, uint32_t address, uint32_t value) {
   if (NocInterface *interface = interfaceAt(address))
-    return interface->store(core, address % mmio::kNocStride, value);
+    return interface->store(core, address % mmio::kNocStride, value) && core.state() != Core::State::InReset;
   if (address != mmio::kSoftReset)
     fail("nothing that can be written is modelled at {:#x}", address);
   if (!core.synchronise())

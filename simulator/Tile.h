@@ -6,6 +6,7 @@
 #include "simulator/Memory.h"
 #include "simulator/NocInterface.h"
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,9 +31,10 @@ public:
     bool watchable;
   };
 
-  /// The bytes that the NoCs have put into L1 and taken out of it, and those of this tile's requests to DRAM.
+  /// The bytes that the NoCs have put into L1 and taken out of it, those of this tile's requests for a program, and
+  /// those of them that were to DRAM.
   struct Moved {
-    uint64_t in = 0, out = 0, dram = 0;
+    uint64_t in = 0, out = 0, requested = 0, dram = 0;
   };
 
   /// The cores start in reset.
@@ -76,6 +78,9 @@ public:
   void write(uint64_t address, std::span<const uint8_t> bytes) override;
   Tile *asTile() override { return this; }
 
+  /// Any host thread may ask.
+  bool isInReset(uint32_t core) const { return softReset_ >> cores_[core]->facts().resetBit & 1; }
+
 protected:
   virtual void setSoftReset(uint32_t value);
   uint32_t softReset() const { return softReset_; }
@@ -92,7 +97,7 @@ private:
   Coordinate onNoc0_, translated_;
   bool garbage_;
   std::array<NocInterface, wormhole::noc::kCount> interfaces_;
-  uint32_t softReset_ = 0;
+  std::atomic<uint32_t> softReset_ = 0;
   uint32_t latchedClockHigh_ = 0;
 };
 

@@ -42,7 +42,7 @@ public:
   bool store(Core &core, uint32_t address, uint32_t value);
 
   /// Whether the link is in use, and a program is running.
-  bool worksForProgram() const { return lastArrival_ && worker_.cores()[0]->state() != Core::State::InReset; }
+  bool worksForProgram() const { return lastArrival_ && !worker_.isInReset(0); }
   /// The payload that was sent while a program ran.
   uint64_t programBytes() const { return programBytes_; }
 

@@ -139,7 +139,7 @@ uint32_t Backend::writeConfig(uint32_t state, uint32_t index, uint32_t value, bo
     listener.invalidateInstructionCaches(config::kInvalidateInstructionCaches.extract(value));
   if (index == config::kRandomSeed.word)
     random.seed(value);
-  ConfigUsers users = usersOf(index, config_[state][index] ^ value);
+  ConfigUsers users = options.checkRules ? usersOf(index, config_[state][index] ^ value) : ConfigUsers{};
   if (state == this->state() || index >= config::kFirstGlobalWord)
     requireUnitsIdle(users.throughout, byCore);
   for (uint32_t each = 0; each < 2; ++each)
@@ -163,19 +163,10 @@ void Backend::requireUnitsIdle(uint32_t unitMask, bool byCore) {
     }
 }
 
-void Backend::requireConfigured(Field field) {
-  if (!configured_[state()][field.word]) [[unlikely]]
-    brokenRule(("uses configuration word " + std::to_string(field.word) +
-                ", which nothing has written, and an earlier program may have left anything in it")
-                   .c_str());
-}
-
-DataFormat Backend::srcFormat(uint32_t source) const {
-  using namespace config;
-  const Backend &self = *this;
-  if (source == 0)
-    return DataFormat(self[kSrcAOverride] ? self[kSrcAOverrideFormat] : self[kSrcAFormat]);
-  return DataFormat(self[kSrcBOverride] ? self[kSrcBOverrideFormat] : self[kSrcBFormat]);
+void Backend::reportUnconfigured(Field field) {
+  brokenRule(("uses configuration word " + std::to_string(field.word) +
+              ", which nothing has written, and an earlier program may have left anything in it")
+                 .c_str());
 }
 
 uint32_t Backend::offsetOf(const Channel &channel, const config::Strides &strides) {
@@ -201,7 +192,7 @@ Backend::Access Backend::access(Unit unit) {
   return {thread->sequence, static_cast<uint8_t>(thread->index), unit};
 }
 
-void Backend::willReadDst(Unit unit, Dst::Address at, uint32_t rows, uint32_t columns) {
+void Backend::noteDstRead(Unit unit, Dst::Address at, uint32_t rows, uint32_t columns) {
   DstBlock &block = dstBlocks_[at.cellRow() / 8];
   bool isPacker = unit < kMatrix;
   if (const Access &write = block.write; write.unit != unit && isPending(write)) {
@@ -218,6 +209,8 @@ void Backend::willReadDst(Unit unit, Dst::Address at, uint32_t rows, uint32_t co
   if (isPacker)
     block.pack = access(unit);
 
+  if (!dst.hasFlaws(at, rows))
+    return;
   for (uint32_t row = 0; row < rows; ++row) {
     uint32_t flaws = dst.flaws(at + row);
     if (!(flaws & columns))
@@ -239,7 +232,7 @@ void Backend::requireUnused(const DstBlock &block, Unit writer) {
     brokenRule("overwrites Dst rows that the unpacker may still be writing; STALLWAIT for the unpacker first");
 }
 
-void Backend::willWriteDst(Unit unit, Dst::Address at, Time latency) {
+void Backend::noteDstWrite(Unit unit, Dst::Address at, Time latency) {
   DstBlock &block = dstBlocks_[at.cellRow() / 8];
   requireUnused(block, unit);
   block.write = access(unit);

@@ -168,8 +168,16 @@ public:
     for (auto &words : config_)
       std::fill(&words[kFirstUnitWord], &words[config::kFirstGlobalWord], 0);
   }
-  void requireConfigured(Field field);
-  DataFormat srcFormat(uint32_t source) const;
+  void requireConfigured(Field field) {
+    if (!configured_[state()][field.word]) [[unlikely]]
+      reportUnconfigured(field);
+  }
+  DataFormat srcFormat(uint32_t source) const {
+    const Backend &self = *this;
+    if (source == 0)
+      return DataFormat(self[config::kSrcAOverride] ? self[config::kSrcAOverrideFormat] : self[config::kSrcAFormat]);
+    return DataFormat(self[config::kSrcBOverride] ? self[config::kSrcBOverrideFormat] : self[config::kSrcBFormat]);
+  }
 
   uint32_t valueOf(const Counter &counter) {
     if (!counter.isSet) [[unlikely]]
@@ -187,8 +195,14 @@ public:
   void handOver(uint32_t source, Time at);
 
   // Each access to Dst is announced, for rows within one aligned group of eight.
-  void willReadDst(Unit unit, Dst::Address at, uint32_t rows, uint32_t columns = Dst::kAllColumns);
-  void willWriteDst(Unit unit, Dst::Address at, Time latency);
+  void willReadDst(Unit unit, Dst::Address at, uint32_t rows, uint32_t columns = Dst::kAllColumns) {
+    if (options.checkRules || options.keepsTime)
+      noteDstRead(unit, at, rows, columns);
+  }
+  void willWriteDst(Unit unit, Dst::Address at, Time latency) {
+    if (options.checkRules || options.keepsTime)
+      noteDstWrite(unit, at, latency);
+  }
   void willClearDst(uint32_t firstCellRow, uint32_t count);
   /// Before a semaphore tells another thread that Dst is ready, or free.
   void requireDstIdle();
@@ -205,6 +219,9 @@ private:
   };
 
   void report(const char *text, const char *more = "");
+  void reportUnconfigured(Field field);
+  void noteDstRead(Unit unit, Dst::Address at, uint32_t rows, uint32_t columns);
+  void noteDstWrite(Unit unit, Dst::Address at, Time latency);
   Access access(Unit unit);
   bool isPending(const Access &access) const {
     return access.number > threads[access.thread].units[access.unit].awaited;

@@ -80,7 +80,7 @@ struct Wait {
 };
 
 struct Gate {
-  explicit Gate(uint32_t thread) : frontEnd(thread) {}
+  Gate(uint32_t thread, bool keepsTime) : frontEnd(thread, keepsTime) {}
 
   FrontEnd frontEnd;
   Wait wait;
@@ -105,7 +105,9 @@ struct Semaphore {
 
 class Coprocessor::Implementation {
 public:
-  Implementation(absl::Span<uint8_t> l1, Listener &listener, Options options) : backend(l1, listener, options) {}
+  Implementation(absl::Span<uint8_t> l1, Listener &listener, Options options)
+      : backend(l1, listener, options),
+        gates{{{0, options.keepsTime}, {1, options.keepsTime}, {2, options.keepsTime}}} {}
 
   void run(uint32_t thread);
   /// Runs the threads that another may have freed, until none can move.
@@ -117,7 +119,7 @@ public:
   void beginStore(uint32_t thread, uint32_t pc, Time time);
 
   Backend backend;
-  std::array<Gate, wormhole::kTensixThreads> gates{Gate(0), Gate(1), Gate(2)};
+  std::array<Gate, wormhole::kTensixThreads> gates;
   std::array<Semaphore, wormhole::kSemaphoreCount> semaphores;
   Packers packers{backend};
   Time now = 0;
@@ -141,9 +143,10 @@ private:
 };
 
 /// Returns the first bank that is in the wrong hands, or else delays `time` until all changed hands.
-const char *Coprocessor::Implementation::awaitBanks(uint32_t conditions, Time &time) {
+[[gnu::always_inline]] inline const char *Coprocessor::Implementation::awaitBanks(uint32_t conditions, Time &time) {
   static constexpr const char *kObstacles[] = {"the matrix unit to release SrcA", "the matrix unit to release SrcB",
                                                "the unpacker to fill SrcA", "the unpacker to fill SrcB"};
+#pragma unroll
   for (uint32_t i = 0; i < 4; ++i) {
     if (!(conditions & until::kSrcAFree << i))
       continue;
@@ -294,7 +297,10 @@ void Coprocessor::Implementation::execute(Gate &gate, Kind kind) {
   case Kind::Unpack:
     return unpackers_.execute();
   case Kind::Pack:
-    return packers.execute();
+    packers.execute();
+    while (!backend.options.keepsTime && packers.nextLanding() != kNever)
+      packers.land();
+    return;
   case Kind::Matrix:
     return executeMatrix(backend);
   case Kind::Vector:
@@ -317,18 +323,20 @@ void Coprocessor::Implementation::run(uint32_t thread) {
   gate.dueAt = kNever;
   bool moved = false;
   while (const FrontEnd::Instruction *instruction = gate.frontEnd.front()) {
-    gate.word = instruction->word;
-    gate.pc = instruction->pc;
-    const Traits &traits = kTraits[gate.word >> 24];
+    // Loading these back from the gate would make one wide load wait for two narrow stores.
+    const uint32_t word = instruction->word, pc = instruction->pc;
+    gate.word = word;
+    gate.pc = pc;
+    const Traits &traits = kTraits[word >> 24];
     Time time = std::max(instruction->time, gate.opensAt);
     if ((gate.obstacle = findObstacle(gate, traits, time)))
       break;
-    if (traits.isVisible && time > now) {
+    if (traits.isVisible && time > now && backend.options.keepsTime) {
       gate.dueAt = time;
       break;
     }
-    backend.word = gate.word;
-    backend.pc = gate.pc;
+    backend.word = word;
+    backend.pc = pc;
     backend.time = time;
     ++backend.thread->sequence;
     ++backend.statistics.instructions;

@@ -48,6 +48,8 @@ public:
     uint64_t garbageSeed = 0;
     /// Whether to report the rules that only silicon enforces. What is not modelled is always reported.
     bool checkRules = true;
+    /// If not, nothing waits for advance(), and time stamps mean nothing.
+    bool keepsTime = true;
   };
 
   struct Statistics {

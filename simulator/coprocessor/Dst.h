@@ -2,6 +2,9 @@
 
 #include "simulator/coprocessor/Formats.h"
 
+#include <functional>
+#include <numeric>
+
 namespace tilewright::simulator::coprocessor {
 
 /// The accumulator registers: 1024 rows of 16-bit cells, which pair up as 512 rows of 32-bit values (Dst.md).
@@ -25,6 +28,13 @@ public:
   Dst() { flaws_.fill(kAllColumns | kNeverWritten); }
 
   uint32_t flaws(Address at) const { return flaws_[at.cellRow()]; }
+  /// Whether any of some rows within one aligned group of eight has a flaw.
+  bool hasFlaws(Address at, uint32_t rows) const {
+    const uint32_t *first = &flaws_[at.cellRow()];
+    if (rows == 8)
+      return std::reduce(first, first + 8, 0U, std::bit_or()) != 0;
+    return std::reduce(first, first + rows, 0U, std::bit_or()) != 0;
+  }
   /// Marks rows of cells as ZEROACC does.
   void clear(uint32_t firstCellRow, uint32_t count);
 

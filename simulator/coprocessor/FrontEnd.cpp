@@ -8,8 +8,22 @@ using wormhole::field;
 using wormhole::Opcode;
 using wormhole::opcodeOf;
 
+FrontEnd::Time FrontEnd::forward(uint32_t word, uint32_t pc, Time time) {
+  // Going back from expanding to forwarding costs a cycle.
+  time = expanded_.push(word, pc, std::max(time, mopIdleAt_ + 1));
+  mopReadyAt_ = time + 1;
+  return time;
+}
+
 FrontEnd::Time FrontEnd::push(uint32_t word, uint32_t pc, Time time) {
-  queuedMops_ += opcodeOf(word) == Opcode::MOP;
+  Opcode opcode = opcodeOf(word);
+  // With nothing ahead of it, an ordinary instruction only passes through the expander.
+  if (opcode != Opcode::MOP && opcode != Opcode::MOP_CFG && pushed_.isEmpty() && !expanded_.isFull()) {
+    Time accepted = pushed_.push(word, pc, time);
+    pushed_.pop(forward(word, pc, std::max(accepted + 1, mopReadyAt_)));
+    return accepted;
+  }
+  queuedMops_ += opcode == Opcode::MOP;
   Time accepted = pushed_.push(word, pc, time);
   runMopExpander();
   return accepted;
@@ -43,9 +57,7 @@ void FrontEnd::runMopExpander() {
       mopMaskHigh_ = field<Opcode::MOP_CFG, "mask">(next.word);
       mopReadyAt_ = next.time + 1;
     } else {
-      // Going back from expanding to forwarding costs a cycle.
-      next.time = expanded_.push(next.word, next.pc, std::max(next.time, mopIdleAt_ + 1));
-      mopReadyAt_ = next.time + 1;
+      next.time = forward(next.word, next.pc, next.time);
     }
     pushed_.pop(next.time);
   }
@@ -86,7 +98,7 @@ void FrontEnd::expandNestedLoop() {
   }
 }
 
-const FrontEnd::Instruction *FrontEnd::front() {
+[[gnu::always_inline]] const FrontEnd::Instruction *FrontEnd::front() {
   while (!replay_.left) {
     if (expanded_.isEmpty())
       return nullptr;
@@ -110,7 +122,7 @@ const FrontEnd::Instruction *FrontEnd::front() {
   return &atGate_;
 }
 
-void FrontEnd::pop(Time time) {
+[[gnu::always_inline]] void FrontEnd::pop(Time time) {
   if (replay_.left) {
     replay_ = {replay_.slot + 1, replay_.left - 1};
     recorderReadyAt_ = time;

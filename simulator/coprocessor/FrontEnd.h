@@ -23,7 +23,7 @@ public:
     uint32_t pc = 0;
   };
 
-  explicit FrontEnd(uint32_t thread) : pushed_(thread == 0 ? 32 : 16) {}
+  FrontEnd(uint32_t thread, bool keepsTime) : pushed_(thread == 0 ? 32 : 16, keepsTime), expanded_(10, keepsTime) {}
 
   bool isFull() const { return pushed_.isFull(); }
   bool isEmpty() const { return pushed_.isEmpty() && expanded_.isEmpty() && !isExpanding() && !replay_.left; }
@@ -46,7 +46,7 @@ private:
   /// An empty slot remembers when it was vacated, so that back-pressure shows in the time stamps.
   class Fifo {
   public:
-    explicit Fifo(uint32_t capacity) : capacity_(capacity) {}
+    Fifo(uint32_t capacity, bool keepsTime) : capacity_(capacity), keepsTime_(keepsTime) {}
 
     bool isEmpty() const { return size_ == 0; }
     bool isFull() const { return size_ == capacity_; }
@@ -61,24 +61,29 @@ private:
     void pop(Time time) {
       slots_[head_].time = time;
       head_ = next(head_);
-      --size_;
+      // The first slots are the likeliest to be in the host's cache.
+      if (--size_ == 0 && !keepsTime_)
+        head_ = tail_ = 0;
     }
 
   private:
     uint32_t next(uint32_t index) const { return index + 1 == capacity_ ? 0 : index + 1; }
 
     uint32_t capacity_, size_ = 0, head_ = 0, tail_ = 0;
+    bool keepsTime_;
     std::array<Instruction, 32> slots_;
   };
 
   bool isExpanding() const { return expansionNext_ < expansion_.size(); }
+  /// Passes an instruction through the MOP expander, and returns when it has left.
+  Time forward(uint32_t word, uint32_t pc, Time time);
   void runMopExpander();
   void expandMaskedLoop(uint32_t word);
   void expandNestedLoop();
 
   Fifo pushed_;
   /// Stands for the FIFOs on both sides of the replay expander.
-  Fifo expanded_{10};
+  Fifo expanded_;
 
   std::vector<uint32_t> expansion_;
   size_t expansionNext_ = 0;

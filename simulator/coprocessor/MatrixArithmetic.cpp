@@ -19,38 +19,30 @@ using wormhole::kRowWidth;
 /// The exponent given to zero: so low that a product with it never sets the scale.
 constexpr int32_t kNoExponent = -512;
 
-// The multipliers take five bits of SrcA and seven of SrcB. The phase says which.
-constexpr uint32_t kWidthOfA = 5;
-HWY_INLINE uint32_t lowestOfA(const MatrixMode &mode) { return mode.phase & 1 ? 14 : 19; }
-HWY_INLINE uint32_t lowestOfB(const MatrixMode &mode) { return mode.phase & 2 ? 13 : 17; }
-HWY_INLINE uint32_t widthOfB(const MatrixMode &mode) { return mode.phase & 2 ? 4 : 7; }
+/// An operand, taken apart. The sign is 0 or -1.
+struct Operand {
+  int32_t sign, exponent, digits;
+};
 
-/// Rows of operands, taken apart. A sign is 0 or -1.
-template <uint32_t Rows>
-struct Operands {
-  alignas(64) int32_t sign[Rows * kRowWidth], exponent[Rows * kRowWidth], digits[Rows * kRowWidth];
+/// The digits are `width` bits of the significand, from bit `lowest` up, then scaled by 2 to the `scale`.
+struct Decoder {
+  uint32_t kept, lowest, width, scale;
 
-  /// The digits are `width` bits of the significand, from bit `lowest` up, then scaled by 2 to the `scale`.
-  HWY_INLINE void decode(const Row *rows, uint32_t count, uint32_t kept, uint32_t lowest, uint32_t width,
-                         uint32_t scale) {
-    for (uint32_t row = 0; row < count; ++row)
-#pragma clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)
-      for (uint32_t column = 0; column < kRowWidth; ++column) {
-        uint32_t value = rows[row][column] & kept, i = row * kRowWidth + column;
-        auto biased = static_cast<int32_t>(exponentOf(value));
-        sign[i] = static_cast<int32_t>(value) >> 31;
-        exponent[i] = biased ? biased : kNoExponent;
-        digits[i] = biased ? ((value | kHiddenBit) >> lowest & ((1 << width) - 1)) << scale : 0;
-      }
-  }
-
-  HWY_INLINE void decodeA(const MatrixMode &mode, const Row *rows, uint32_t count) {
-    decode(rows, count, mode.bitsOfA, lowestOfA(mode), kWidthOfA, 0);
-  }
-  HWY_INLINE void decodeB(const MatrixMode &mode, const Row *rows, uint32_t count) {
-    decode(rows, count, mode.bitsOfB, lowestOfB(mode), widthOfB(mode), 7 - widthOfB(mode));
+  HWY_INLINE Operand operator()(uint32_t value) const {
+    value &= kept;
+    auto biased = static_cast<int32_t>(exponentOf(value));
+    auto digits = static_cast<int32_t>(((value | kHiddenBit) >> lowest & ((1 << width) - 1)) << scale);
+    return {static_cast<int32_t>(value) >> 31, biased ? biased : kNoExponent, biased ? digits : 0};
   }
 };
+
+// The multipliers take five bits of SrcA and seven of SrcB. The phase says which.
+HWY_INLINE Decoder factorsOfA(const MatrixMode &mode, uint32_t scale) {
+  return {mode.bitsOfA, mode.phase & 1 ? 14U : 19U, 5, scale};
+}
+HWY_INLINE Decoder factorsOfB(const MatrixMode &mode) {
+  return mode.phase & 2 ? Decoder{mode.bitsOfB, 13, 4, 3} : Decoder{mode.bitsOfB, 17, 7, 0};
+}
 
 /// A fixed-point number with ten fraction bits, and its biased exponent.
 struct Partial {
@@ -119,9 +111,9 @@ struct Pairs {
   Halves sign, exponent, digits;
 };
 
-/// Takes apart two rows of operands as Operands does, and gives each column a value of each.
-HWY_INLINE void decodePairs(Pairs &pairs, const Words &first, const Words &second, uint32_t kept, uint32_t lowest,
-                            uint32_t width, uint32_t scale) {
+/// Takes apart two rows of operands as `decoder` would, and gives each column a value of each.
+HWY_INLINE void decodePairs(Pairs &pairs, const Words &first, const Words &second, const Decoder &decoder) {
+  auto [kept, lowest, width, scale] = decoder;
   auto top = __builtin_bit_cast(Halves, (first & kept) >> 16 | (second & kept & 0xFFFF0000));
   auto digitsOf = (((first & kept) | kHiddenBit) >> lowest & ((1 << width) - 1)) |
                   (((second & kept) | kHiddenBit) >> lowest & ((1 << width) - 1)) << 16;
@@ -129,25 +121,98 @@ HWY_INLINE void decodePairs(Pairs &pairs, const Words &first, const Words &secon
   pairs = {top >> 15, biased | (isZero & kNoExponent), __builtin_bit_cast(Halves, digitsOf << scale) & ~isZero};
 }
 
-} // namespace
+HWY_INLINE void load(Words &words, const Row &row) { std::memcpy(&words, &row, sizeof words); }
 
-uint32_t matrixProduct(const MatrixMode &mode, const Row *rowsOfA, const Row *rowsOfB, Row *sums, uint32_t rows) {
+/// The rows of a tile's padding are mostly alike, so an instruction works out only the first of each run of rows that
+/// have the same operands and the same sums.
+class Runs {
+public:
+  template <typename... Rows>
+  HWY_INLINE explicit Runs(uint32_t rows, const Rows *...inputs) {
+    for (uint32_t row = 1; row < rows; ++row) {
+      Words differences{}, here, above;
+      ((load(here, inputs[row]), load(above, inputs[row - 1]), differences |= here ^ above), ...);
+      starts_ |= uint32_t{__builtin_reduce_or(differences) != 0} << row;
+    }
+    starts_ |= 1 << rows;
+  }
+
+  /// Calls `visit` with the first row of each run, and its length.
+  template <typename Visit>
+  HWY_INLINE void forEach(Visit visit) const {
+    for (uint32_t row = 0, rest = starts_; rest; rest &= rest - 1) {
+      uint32_t end = std::countr_zero(rest);
+      visit(row, end - row);
+      row = end;
+    }
+  }
+
+private:
+  /// A bit for each run but the first, and one for the end.
+  uint32_t starts_ = 0;
+};
+
+HWY_INLINE void fillRows(Row *rows, uint32_t count, const Row &with) {
+  Words words;
+  load(words, with);
+#pragma clang loop unroll(disable)
+  for (uint32_t row = 0; row < count; ++row)
+    std::memcpy(&rows[row], &words, sizeof words);
+}
+
+/// The last run of padding that a face of SrcA has multiplied. The next instructions with that face mostly repeat it.
+struct LastRun {
+  alignas(64) std::array<Row, kRowWidth> a;
+  Row b, oldSums, newSums;
+  MatrixMode mode;
+  uint32_t errata;
+
+  HWY_INLINE bool isRepeatedBy(const MatrixMode &otherMode, const Row *rowsOfA, const Row *rowsOfB, const Row *sums,
+                               uint32_t rows) const {
+    Words differences{};
+    auto compare = [&](const Row &first, const Row &second) HWY_ATTR {
+      Words left, right;
+      load(left, first);
+      load(right, second);
+      differences |= left ^ right;
+    };
+    compare(b, rowsOfB[0]);
+    compare(oldSums, sums[0]);
+    if (mode != otherMode || __builtin_reduce_or(differences))
+      return false;
+    for (uint32_t row = 1; row < rows; ++row) {
+      compare(b, rowsOfB[row]);
+      compare(oldSums, sums[row]);
+    }
+#pragma unroll
+    for (uint32_t row = 0; row < kRowWidth; ++row)
+      compare(a[row], rowsOfA[row]);
+    return !__builtin_reduce_or(differences);
+  }
+};
+/// By the face's place in its bank. They start with a mode that no instruction has.
+constinit thread_local std::array<LastRun, wormhole::kSrcRows / kRowWidth> lastRuns{};
+
+HWY_NOINLINE uint32_t multiplyRows(const MatrixMode &mode, const Row *rowsOfA, const Row *rowsOfB, Row *sums,
+                                   uint32_t rows, LastRun &last) {
   constexpr uint32_t kTerms = 8;
   Words first, second;
   Pairs a[kTerms];
+#pragma unroll
   for (uint32_t k = 0; k < kTerms; ++k) {
     std::memcpy(&first, &rowsOfA[k], sizeof first);
     std::memcpy(&second, &rowsOfA[k + kTerms], sizeof second);
     // The extra bit is for rounding.
-    decodePairs(a[k], first, second, mode.bitsOfA, lowestOfA(mode), kWidthOfA, 1);
+    decodePairs(a[k], first, second, factorsOfA(mode, 1));
   }
 
+  const Runs runs(rows, rowsOfB, sums);
   alignas(64) uint32_t scales[8][kRowWidth], totals[8][kRowWidth];
-  for (uint32_t row = 0; row < rows; ++row) {
+  runs.forEach([&](uint32_t row, uint32_t) HWY_ATTR {
     std::memcpy(&first, &rowsOfB[row], sizeof first);
     second = __builtin_shufflevector(first, first, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
     Pairs b;
-    decodePairs(b, first, second, mode.bitsOfB, lowestOfB(mode), widthOfB(mode), 7 - widthOfB(mode));
+    decodePairs(b, first, second, factorsOfB(mode));
     alignas(64) uint32_t terms[3][kRowWidth];
     std::memcpy(terms, &b, sizeof terms);
     // Broadcasts are free from memory, and the compiler would make shuffles of them.
@@ -169,45 +234,74 @@ uint32_t matrixProduct(const MatrixMode &mode, const Row *rowsOfA, const Row *ro
     }
     std::memcpy(scales[row], &scale, sizeof scale);
     std::memcpy(totals[row], &total, sizeof total);
-  }
+  });
 
   Adder adder(mode);
   uint32_t errata = 0;
-  for (uint32_t row = 0; row < rows; ++row)
+  runs.forEach([&](uint32_t row, uint32_t count) HWY_ATTR {
+    uint32_t spoilt = 0;
 #pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
     for (uint32_t column = 0; column < kRowWidth; ++column) {
       auto scale = static_cast<int32_t>(scales[row][column]), total = static_cast<int32_t>(totals[row][column]);
       sums[row][column] = adder.accumulate(adder.rebias(scale & 0xFFFF, total << 16 >> 16),
-                                           adder.rebias(scale >> 16, total >> 16), sums[row][column], errata);
+                                           adder.rebias(scale >> 16, total >> 16), sums[row][column], spoilt);
     }
+    errata += spoilt * count;
+    if (count == 1)
+      return;
+    std::memcpy(last.a.data(), rowsOfA, sizeof last.a);
+    last.b = rowsOfB[row];
+    last.oldSums = sums[row + 1];
+    last.newSums = sums[row];
+    last.mode = mode;
+    last.errata = spoilt;
+    fillRows(&sums[row + 1], count - 1, sums[row]);
+  });
   return errata;
 }
 
+} // namespace
+
+uint32_t matrixProduct(const MatrixMode &mode, const Row *a, const Row *b, Row *sums, uint32_t rows) {
+  LastRun &last = lastRuns[reinterpret_cast<uintptr_t>(a) / sizeof last.a % lastRuns.size()];
+  if (!last.isRepeatedBy(mode, a, b, sums, rows))
+    return multiplyRows(mode, a, b, sums, rows, last);
+  fillRows(sums, rows, last.newSums);
+  return last.errata * rows;
+}
+
 uint32_t elementwise(const MatrixMode &mode, bool multiply, const Row *rowsOfA, const Row *rowsOfB, Row *sums) {
-  Operands<8> a, b;
-  if (multiply) {
-    a.decodeA(mode, rowsOfA, 8);
-    b.decodeB(mode, rowsOfB, 8);
-  } else {
-    a.decode(rowsOfA, 8, mode.bitsOfA, 13, 11, 0);
-    b.decode(rowsOfB, 8, mode.bitsOfB, 13, 11, 0);
-  }
+  const Decoder decodeA = multiply ? factorsOfA(mode, 0) : Decoder{mode.bitsOfA, 13, 11, 0};
+  const Decoder decodeB = multiply ? factorsOfB(mode) : Decoder{mode.bitsOfB, 13, 11, 0};
   Adder adder(mode);
   int32_t exponentOfOne = mode.shortExponent ? 15 : 127;
   uint32_t errata = 0;
-  for (size_t row = 0; row < 8; ++row)
+  Runs(8, rowsOfA, rowsOfB, sums).forEach([&](uint32_t row, uint32_t count) HWY_ATTR {
+    uint32_t spoilt = 0;
 #pragma clang loop vectorize(assume_safety) interleave(disable) unroll(disable)
     for (size_t column = 0; column < kRowWidth; ++column) {
-      size_t i = row * kRowWidth + column;
-      int32_t larger = std::max(a.exponent[i], b.exponent[i]);
-      int32_t sum = withSign(roundedShift(a.digits[i], larger - a.exponent[i]), a.sign[i]) +
-                    withSign(roundedShift(b.digits[i], larger - b.exponent[i]), b.sign[i]);
-      int32_t product = withSign(a.digits[i] * b.digits[i], a.sign[i] ^ b.sign[i]);
-      int32_t scale = std::max(multiply ? a.exponent[i] + b.exponent[i] : larger + exponentOfOne, 0);
+      Operand a = decodeA(rowsOfA[row][column]), b = decodeB(rowsOfB[row][column]);
+      int32_t larger = std::max(a.exponent, b.exponent);
+      int32_t sum = withSign(roundedShift(a.digits, larger - a.exponent), a.sign) +
+                    withSign(roundedShift(b.digits, larger - b.exponent), b.sign);
+      int32_t product = withSign(a.digits * b.digits, a.sign ^ b.sign);
+      int32_t scale = std::max(multiply ? a.exponent + b.exponent : larger + exponentOfOne, 0);
       sums[row][column] =
-          adder.accumulate(adder.rebias(scale, multiply ? product : sum), {}, sums[row][column], errata);
+          adder.accumulate(adder.rebias(scale, multiply ? product : sum), {}, sums[row][column], spoilt);
     }
+    errata += spoilt * count;
+    fillRows(&sums[row + 1], count - 1, sums[row]);
+  });
   return errata;
+}
+
+void copyRows(const Row *from, Row *to, uint32_t rows, uint32_t nonzero, uint32_t kept, uint32_t columns) {
+  for (uint32_t row = 0; row < rows; ++row)
+#pragma clang loop vectorize(assume_safety) vectorize_width(16) unroll(disable)
+    for (uint32_t column = 0; column < kRowWidth; ++column) {
+      uint32_t value = from[row][column], old = to[row][column];
+      to[row][column] = !(columns >> column & 1) ? old : value & nonzero ? value & kept : 0;
+    }
 }
 
 } // namespace tilewright::simulator::coprocessor::HWY_NAMESPACE
@@ -218,6 +312,7 @@ namespace tilewright::simulator::coprocessor {
 
 HWY_EXPORT(matrixProduct);
 HWY_EXPORT(elementwise);
+HWY_EXPORT(copyRows);
 
 uint32_t addMatrixProduct(const MatrixMode &mode, const Row *a, const Row *b, Row *sums, uint32_t rows) {
   return HWY_DYNAMIC_DISPATCH(matrixProduct)(mode, a, b, sums, rows);
@@ -225,6 +320,10 @@ uint32_t addMatrixProduct(const MatrixMode &mode, const Row *a, const Row *b, Ro
 
 uint32_t addElementwise(const MatrixMode &mode, bool multiply, const Row *a, const Row *b, Row *sums) {
   return HWY_DYNAMIC_DISPATCH(elementwise)(mode, multiply, a, b, sums);
+}
+
+void moveRows(const Row *from, Row *to, uint32_t rows, uint32_t nonzero, uint32_t kept, uint32_t columns) {
+  HWY_DYNAMIC_DISPATCH(copyRows)(from, to, rows, nonzero, kept, columns);
 }
 
 } // namespace tilewright::simulator::coprocessor

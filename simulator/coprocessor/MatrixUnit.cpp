@@ -48,7 +48,8 @@ private:
   uint32_t srcRow(uint32_t source, uint32_t offset, uint32_t alignment) {
     return (backend_.valueOf(source ? thread_.srcB : thread_.srcA) + offset) % wormhole::kSrcRows & -alignment;
   }
-  uint32_t fromSource(uint32_t value) const { return backend_[config::kKeepSrcDenormals] ? value : flushToZero(value); }
+  /// A move makes zero of a value that has none of these bits.
+  uint32_t nonzeroBits() const { return backend_[config::kKeepSrcDenormals] ? ~0U : kExponent; }
   MatrixMode arithmeticMode();
   int32_t integerProduct(uint32_t phase, uint32_t a, uint32_t b) const;
   template <typename Update>
@@ -77,7 +78,7 @@ private:
   bool integers_, dst32_, shortExponent_;
 };
 
-MatrixMode MatrixInstruction::arithmeticMode() {
+[[gnu::always_inline]] inline MatrixMode MatrixInstruction::arithmeticMode() {
   if (backend_[config::kStochasticRounding] & 1)
     backend_.unsupported("stochastic rounding");
   uint32_t phase = (backend_.valueOf(thread_.fidelity) + thread_[thread_config::kFidelityBase]) & 3;
@@ -97,8 +98,9 @@ void MatrixInstruction::updateDst(uint32_t rows, bool accumulate, Update update)
     backend_.willReadDst(kMatrix, at, rows);
   backend_.willWriteDst(kMatrix, at, kArithmeticLatency);
   if (dst32_ && accumulate) {
-    for (uint32_t row = 0; row < rows; ++row)
-      dst.define(at + row, Dst::kAllColumns);
+    if (dst.hasFlaws(at, rows))
+      for (uint32_t row = 0; row < rows; ++row)
+        dst.define(at + row, Dst::kAllColumns);
     update(&dst.storage(at));
   } else {
     Rows sums{};
@@ -141,22 +143,27 @@ void MatrixInstruction::multiply(uint32_t rows) {
 void MatrixInstruction::combineElements() {
   bool oneColumn = field<ELWADD, "broadcast">(word_) & 1, oneRow = field<ELWADD, "broadcast">(word_) & 2;
   const Row *a = &a_[srcRow(0, 0, 8)], *firstOfB = &b_[srcRow(1, 0, oneRow ? 1 : 8)];
-  Rows b;
-  for (uint32_t row = 0; row < b.size(); ++row) {
-    b[row] = firstOfB[oneRow ? 0 : row];
-    if (oneColumn)
-      b[row].fill(uint32_t{b[row][0]});
-    for (uint32_t &value : b[row])
-      value ^= opcode_ == ELWSUB ? kSign : 0;
+  constexpr uint32_t kRows = 8;
+  const Row *b = firstOfB;
+  Rows changed;
+  if (oneColumn || oneRow || opcode_ == ELWSUB) {
+    for (uint32_t row = 0; row < kRows; ++row) {
+      changed[row] = firstOfB[oneRow ? 0 : row];
+      if (oneColumn)
+        changed[row].fill(uint32_t{changed[row][0]});
+      for (uint32_t &value : changed[row])
+        value ^= opcode_ == ELWSUB ? kSign : 0;
+    }
+    b = changed.data();
   }
   MatrixMode mode = arithmeticMode();
   bool multiplies = opcode_ == ELWMUL;
-  updateDst(b.size(), multiplies || field<ELWADD, "accumulate">(word_), [&](Row *sums) {
+  updateDst(kRows, multiplies || field<ELWADD, "accumulate">(word_), [&](Row *sums) {
     if (!integers_) {
-      backend_.statistics.errata += addElementwise(mode, multiplies, a, b.data(), sums);
+      backend_.statistics.errata += addElementwise(mode, multiplies, a, b, sums);
       return;
     }
-    for (uint32_t row = 0; row < b.size(); ++row)
+    for (uint32_t row = 0; row < kRows; ++row)
       for (uint32_t column = 0; column < kRowWidth; ++column) {
         uint32_t left = a[row][column], right = b[row][column];
         sums[row][column] =
@@ -204,7 +211,7 @@ void MatrixInstruction::moveToDst(uint32_t source) {
     return backend_.undefined("moves tf32 to the low halves of Dst");
   Dst::Address at = dstAddress(rows, isTf32 || lowHalf);
   backend_.willWriteDst(kMatrix, at, kMoveLatency);
-  uint32_t exponent = backend_[config::kKeepSrcDenormals] ? ~0U : kExponent;
+  uint32_t exponent = nonzeroBits();
   for (uint32_t row = 0; row < rows; ++row) {
     Row values = first[oneRow ? 0 : row], old = lowHalf ? backend_.dst.read(at + row) : Row{};
     if (oneColumn)
@@ -243,10 +250,7 @@ void MatrixInstruction::moveBToA() {
   uint32_t rows = field<MOVB2A, "mode">(word_) & 2 ? 4 : 1, bits = sourceBits(backend_.srcFormat(1));
   Row *to = &a_[srcRow(0, field<MOVB2A, "srcA">(word_), rows)];
   const Row *from = &b_[srcRow(1, field<MOVB2A, "srcB">(word_), rows)];
-  for (uint32_t row = 0; row < rows; ++row)
-    for (uint32_t column = 0; column < kRowWidth; ++column)
-      if (!(backend_.unmovedColumns >> column & 1))
-        to[row][column] = fromSource(from[row][column]) & bits;
+  moveRows(from, to, rows, nonzeroBits(), bits, ~backend_.unmovedColumns);
 }
 
 void MatrixInstruction::transposeB() {

@@ -2,7 +2,8 @@
 
 #include "simulator/coprocessor/Unpacker.h"
 
-#include <bit>
+#include "simulator/coprocessor/UnpackFormats.h"
+
 #include <cstring>
 
 namespace tilewright::simulator::coprocessor {
@@ -25,15 +26,6 @@ enum NopMode : uint8_t {
   kBothBanks = 8,
   kWaitForOwnBank = 16
 };
-
-uint32_t fromBlockFloat(uint32_t byte, uint32_t exponent, bool shortExponent) {
-  uint32_t sign = (byte & 0x80) << 24, magnitude = byte & 0x7F;
-  if (!magnitude)
-    return sign ? sign | (shortExponent ? 31 << 23 : kExponent) : 0;
-  // Converting to float normalises; a magnitude of 64 keeps the shared exponent.
-  auto normal = std::bit_cast<uint32_t>(static_cast<float>(static_cast<int32_t>(magnitude)));
-  return sign | ((normal + ((exponent - 133) << 23)) & ~kSign);
-}
 
 /// Tilizing asks all four ports for the units of successive rows. Those that lie in the same bank come one by one.
 uint32_t portsForRows(uint32_t rowBytes, uint32_t pitch) {
@@ -60,7 +52,7 @@ private:
   uint32_t wrap(uint32_t address) const {
     return address > backend_[unpacker_.fifoLimit()] * 16 ? address - backend_[unpacker_.fifoSize()] * 16 : address;
   }
-  Row decode(const uint8_t *bytes, uint32_t firstBit, const uint8_t *exponents, uint32_t firstInBlock) const;
+  std::span<Row> sourceRows(uint32_t row) const;
   bool store(const uint32_t *values, uint32_t count, uint32_t position);
 
   Backend &backend_;
@@ -130,56 +122,20 @@ uint32_t Transfer::outputStart() {
                      std::max(bitsOf(output_) / 8, 1U);
 }
 
-/// Sixteen wide values.
-Row Transfer::decode(const uint8_t *bytes, uint32_t firstBit, const uint8_t *exponents, uint32_t firstInBlock) const {
-  using enum DataFormat;
-  Row row;
-  auto each = [&]<typename Stored>(Stored, auto convert) {
-    std::array<Stored, kRowWidth> stored;
-    std::memcpy(stored.data(), bytes, sizeof(stored));
-    for (uint32_t i = 0; i < kRowWidth; ++i)
-      row[i] = convert(stored[i]);
-  };
-  switch (input_) {
-  case Fp32:
-  case Tf32:
-  case Int32:
-    if (output_ == Bf16)
-      each(uint32_t{}, [](uint32_t x) { return flushKeepingSign(x) & kBf16Bits; });
-    else if (output_ == Fp16)
-      each(uint32_t{}, shortenExponent);
-    else
-      each(uint32_t{}, [kept = toDst_ ? ~0U : kTf32Bits](uint32_t x) { return x & kept; });
-    break;
-  case Bf16:
-    each(uint16_t{}, [](uint32_t x) { return x << 16; });
-    break;
-  case Fp16:
-    each(uint16_t{}, widenFp16);
-    break;
-  case Int16:
-    each(uint16_t{}, [](uint32_t x) { return fromCell(x, false); });
-    break;
-  case Fp8:
-    each(uint8_t{}, [](uint32_t x) { return widenFp16(x << 8); });
-    break;
-  case Int8:
-    each(uint8_t{}, [sign = backend_[unpacker_.index ? config::kSrcBUnsigned : config::kSrcAUnsigned] ? 0U : 0x80U](
-                        uint32_t x) { return (x & sign) << 24 | (x & ~sign ? kInt8Exponent | (x & ~sign) << 13 : 0); });
-    break;
-  default: {
-    uint32_t bits = bitsOf(input_), first = exponents[0], second = exponents[1];
-    bool shortExponent = hasShortExponent(input_);
-    if (bits == 8)
-      each(uint8_t{}, std::identity());
-    else
-      for (uint32_t i = 0, bit = firstBit; i < kRowWidth; ++i, bit += bits)
-        row[i] = bytes[bit / 8] >> bit % 8 << (8 - bits) & 0xFF;
-    for (uint32_t i = 0; i < kRowWidth; ++i)
-      row[i] = fromBlockFloat(row[i], firstInBlock + i < kRowWidth ? first : second, shortExponent);
+/// Where a row of the output lies in SrcA or SrcB, and the later ones that follow it there. Empty if it lies outside.
+std::span<Row> Transfer::sourceRows(uint32_t row) const {
+  bool rowFromAddress = thread_[thread_config::kSrcARowFromAddress];
+  uint32_t count = wormhole::kSrcRows;
+  if (unpacker_.index == 0) {
+    uint32_t reach = rowFromAddress ? wormhole::kSrcRows : 16;
+    row -= kHiddenRows;
+    if (row >= reach)
+      return {};
+    count = reach - row;
   }
-  }
-  return row;
+  if (unpacker_.index == 1 || !rowFromAddress)
+    row = (row + thread_.unpackRow[unpacker_.index]) % wormhole::kSrcRows;
+  return {&backend_.sources[unpacker_.index].unpackerBank().rows[row], std::min(count, wormhole::kSrcRows - row)};
 }
 
 /// Stores values that lie within one row of the output. False after a report.
@@ -196,18 +152,15 @@ bool Transfer::store(const uint32_t *values, uint32_t count, uint32_t position) 
     return true;
   }
 
-  if (unpacker_.index == 0) {
-    if (row < kHiddenRows)
-      return true;
-    row -= kHiddenRows;
-    if (row >= (rowFromAddress ? wormhole::kSrcRows : 16)) {
-      backend_.undefined("writes beyond the rows of SrcA that it may reach");
-      return false;
-    }
+  if (unpacker_.index == 0 && row < kHiddenRows)
+    return true;
+  std::span<Row> target = sourceRows(row);
+  if (target.empty()) {
+    backend_.undefined("writes beyond the rows of SrcA that it may reach");
+    return false;
   }
-  if (unpacker_.index == 1 || !rowFromAddress)
-    row = (row + thread_.unpackRow[unpacker_.index]) % wormhole::kSrcRows;
   auto &rows = backend_.sources[unpacker_.index].unpackerBank().rows;
+  row = target.data() - rows.data();
   if (count == kRowWidth && !transposes_ && !columnShift_) {
     std::memcpy(&rows[row], values, sizeof(Row));
     return true;
@@ -252,7 +205,30 @@ void Transfer::run() {
 
   absl::Span<const uint8_t> l1 = backend_.l1;
   uint32_t position = outputStart(), runStart = address, runEnd = address;
-  for (uint32_t left = end - x; left;) {
+  const Conversion conversion{input_, output_, toDst_,
+                              backend_[unpacker_.index ? config::kSrcBUnsigned : config::kSrcAUnsigned] != 0};
+  const uint8_t forcedExponent = backend_[unpacker_.forcedExponent()];
+  uint32_t left = end - x;
+
+  // Mostly, whole rows follow each other both in L1 and in SrcA or SrcB.
+  auto isStraight = [&](uint32_t last) { return last < l1.size() && wrap(last) == last; };
+  if (!toDst_ && !transposes_ && !columnShift_ && !zeros && pitch == 2 * bits && !firstBit &&
+      position % kRowWidth == 0 && address < l1.size() && isStraight(address + access_.bytes) &&
+      (!readsExponents || (exponentAddress < l1.size() && isStraight(exponentAddress + left / kRowWidth)))) {
+    for (std::span<Row> rows; left >= kRowWidth && !(rows = sourceRows(position / kRowWidth)).empty();) {
+      uint32_t count = std::min<size_t>(rows.size(), left / kRowWidth);
+      decodeRows(
+          conversion,
+          {&l1[address], 0, readsExponents ? &l1[exponentAddress] : &forcedExponent, readsExponents, first % kRowWidth},
+          rows.first(count));
+      position += count * kRowWidth;
+      left -= count * kRowWidth;
+      runEnd = address += count * pitch;
+      exponentAddress += count;
+    }
+  }
+
+  while (left) {
     uint32_t count = std::min(left, kRowWidth), bytes = (firstBit + count * bits + 7) / 8;
     if (address > l1.size() - bytes || (readsExponents && exponentAddress >= l1.size())) {
       backend_.undefined("reads beyond the end of L1");
@@ -263,7 +239,7 @@ void Transfer::run() {
       runStart = address;
     }
     runEnd = address + bytes;
-    // decode() reads a whole row, which a short last one may not have.
+    // decodeRows() reads a whole row, which a short last one may not have.
     std::array<uint8_t, sizeof(Row)> tail;
     const uint8_t *source = &l1[address];
     if (count < kRowWidth) {
@@ -272,9 +248,10 @@ void Transfer::run() {
     }
     uint8_t exponents[2];
     for (uint32_t i = 0; i < 2; ++i)
-      exponents[i] = readsExponents ? l1[std::min<size_t>(exponentAddress + i, l1.size() - 1)]
-                                    : backend_[unpacker_.forcedExponent()];
-    Row values = zeros ? Row{} : decode(source, firstBit, exponents, first % kRowWidth);
+      exponents[i] = readsExponents ? l1[std::min<size_t>(exponentAddress + i, l1.size() - 1)] : forcedExponent;
+    Row values{};
+    if (!zeros)
+      decodeRows(conversion, {source, firstBit, exponents, 1, first % kRowWidth}, {&values, 1});
 
     uint32_t fitting = std::min(count, kRowWidth - position % kRowWidth);
     if (!store(values.data(), fitting, position) ||

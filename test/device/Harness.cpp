@@ -147,8 +147,8 @@ absl::StatusOr<Binary> compileProgram(std::string_view text, const std::vector<T
 
 std::vector<std::string> deviceNames() {
   if (const char *library = std::getenv("TTSIM_LIB"))
-    return {"sim", fmt::format("ttsim:{}", library)};
-  return {"sim"};
+    return {"sim", "sim:fast=3,garbage", fmt::format("ttsim:{}", library)};
+  return {"sim", "sim:fast=3,garbage"};
 }
 
 absl::StatusOr<std::vector<Tiles>> launchOn(const std::string &deviceName, const Binary &binary,

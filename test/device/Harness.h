@@ -64,7 +64,8 @@ protected:
 };
 
 #define RUN_ON_EACH_DEVICE(Suite)                                                                                      \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::tilewright::test::deviceNames()),                              \
-                           [](const auto &info) { return info.param.substr(0, info.param.find(':')); })
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::tilewright::test::deviceNames()), [](const auto &info) {       \
+    return info.param.starts_with("sim:") ? "fast" : info.param.substr(0, info.param.find(':'));                       \
+  })
 
 } // namespace tilewright::test

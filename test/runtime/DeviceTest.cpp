@@ -26,14 +26,15 @@ protected:
 };
 
 std::vector<std::string> deviceNames() {
-  std::vector<std::string> names = {"sim"};
+  std::vector<std::string> names = {"sim", "sim:fast=3"};
   if (const char *path = std::getenv("TTSIM_LIB"); path && *path)
     names.push_back(std::string("ttsim:") + path);
   return names;
 }
 
-INSTANTIATE_TEST_SUITE_P(, DeviceTest, testing::ValuesIn(deviceNames()),
-                         [](const auto &info) { return info.param.substr(0, info.param.find(':')); });
+INSTANTIATE_TEST_SUITE_P(, DeviceTest, testing::ValuesIn(deviceNames()), [](const auto &info) {
+  return info.param.starts_with("sim:") ? "fast" : info.param.substr(0, info.param.find(':'));
+});
 
 TEST_P(DeviceTest, BuffersKeepEveryTypeAndShape) {
   Device device = open();
@@ -140,10 +141,12 @@ TEST_P(DeviceTest, AnEndlessProgramTimesOut) {
 }
 
 TEST(SimulatedDevice, ALaunchWhoseWorkersStopSilentlyFailsAtOnce) {
-  Device device = valueOf(Device::open("sim"));
-  Program program = valueOf(device.load(makeBinary(ramp(1, 1, 0), 1, 1)));
-  Tensor silent = ramp(1, 1, kSilent);
-  EXPECT_TRUE(failsWith(device.call(program, {&silent, 1}).status(), "every worker has stopped"));
+  for (const char *name : {"sim", "sim:fast=3"}) {
+    Device device = valueOf(Device::open(name));
+    Program program = valueOf(device.load(makeBinary(ramp(1, 1, 0), 1, 1)));
+    Tensor silent = ramp(1, 1, kSilent);
+    EXPECT_TRUE(failsWith(device.call(program, {&silent, 1}).status(), "every worker has stopped"));
+  }
 }
 
 TEST(SimulatedDevice, JitterChangesCyclesButNotBits) {

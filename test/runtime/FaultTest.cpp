@@ -162,6 +162,8 @@ void trapAtRandom(const std::string &name, std::string_view error) {
 
 TEST(Faults, ATrappedCore) { trapAtRandom("sim", "0x00100073"); }
 
+TEST(Faults, ATrappedCoreOnAnotherThread) { trapAtRandom("sim:fast=3", "0x00100073"); }
+
 TEST(Faults, ATtsimThatExits) {
   const char *path = std::getenv("TTSIM_LIB");
   if (!path || !*path)

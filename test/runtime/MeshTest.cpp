@@ -265,6 +265,11 @@ TEST(Mesh, FitsIntoLargerMachines) {
   checkAllPatterns(valueOf(Device::open("sim:galaxy", {.target = named("t3000")})), named("t3000"), 8, 6);
 }
 
+TEST(Mesh, WorksWithoutTiming) {
+  for (const char *name : {"n300", "t3000", "galaxy"})
+    checkAllPatterns(valueOf(Device::open("sim:fast=3", {.target = named(name)})), named(name), 8, 7);
+}
+
 TEST(Mesh, RefusesAMisfitNamingBothShapes) {
   auto open = [](std::string_view device, const Target &target) { return Device::open(device, {.target = target}); };
   EXPECT_TRUE(

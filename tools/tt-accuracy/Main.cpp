@@ -19,8 +19,8 @@ Options parseOptions(int count, char **arguments) {
   static ModelFlags model(category);
   static cl::list<std::string> inputs("input", cl::desc("One for each input, as for tt-exec"),
                                       cl::value_desc("[NAME=]FILE"), cl::cat(category));
-  static cl::opt<std::string> device("device", cl::desc("sim (default), ttsim:PATH or pcie:N"), cl::init("sim"),
-                                     cl::value_desc("DEVICE"), cl::cat(category));
+  static cl::opt<std::string> device("device", cl::desc("sim (default), sim:fast, ttsim:PATH or pcie:N"),
+                                     cl::init("sim"), cl::value_desc("DEVICE"), cl::cat(category));
   static cl::opt<double> relative("rtol", cl::desc("Names the first node with a larger relative error (0.02)"),
                                   cl::init(0.02), cl::cat(category));
   static cl::opt<double> absolute("atol", cl::desc("Names the first node with a larger absolute error (0.5)"),

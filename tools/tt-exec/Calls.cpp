@@ -205,6 +205,9 @@ absl::StatusOr<Outcome> runOnDevice(const Options &options, std::vector<Binary> 
   TILEWRIGHT_TRY_LET(device, Device::open(options.device, deviceOptions));
   std::vector<Reads> reads = planReads(calls, entryPoints, wishes);
   bool isProfiled = options.isProfiled();
+  if (isProfiled && !device.hasTiming())
+    return absl::InvalidArgumentError(
+        fmt::format("device '{}' has no timing, so it gives no profile; use --device=sim", options.device));
   if (isProfiled)
     TILEWRIGHT_TRY(at(options.binary, requestAllZones(last)));
   absl::StatusOr<std::vector<Program>> programs = device.load(entryPoints);

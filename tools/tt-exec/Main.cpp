@@ -184,9 +184,6 @@ absl::Status runBinary(const Options &options) {
   inputPaths.insert(inputPaths.end(), results.sources.begin(), results.sources.end());
   TILEWRIGHT_TRY(checkDestinations(options, inputPaths, results.paths));
 
-  if (options.isProfiled() && options.device.starts_with("ttsim:"))
-    return absl::InvalidArgumentError("ttsim has no timing, so it gives no profile; use --device=sim");
-
   TILEWRIGHT_TRY_LET(outcome, runOnDevice(options, entryPoints, calls, std::move(inputs), results.wishes));
   TILEWRIGHT_TRY(checkExpected(options, calls, results, outcome));
   return writeResults(options, calls, results, outcome);

@@ -28,7 +28,8 @@ usage: tt-exec FILE.ttb [options]
   --call-output=[NAME=]FILE after --call or --calls: an output of the last of those calls
   --collect=NAME=FILE       an output of every call, stacked along a new first dimension
   --zero-state              inputs that are fed back start as zeros, unless they are given
-  --device=DEVICE           sim (the default, built in), ttsim:PATH (the vendor's libttsim.so) or pcie:N (a card)
+  --device=DEVICE           sim (the default, built in), sim:fast (the same bits sooner, without cycles),
+                            ttsim:PATH (the vendor's libttsim.so) or pcie:N (a card)
   --report=FILE.json        launches, and the modelled cycles and traffic of the launch
   --profile                 prints the cycles of each region, and what bounds it
   --trace=FILE.json         a timeline of the workers and their NoC traffic, for Perfetto

@@ -154,7 +154,7 @@ struct DeviceCounters {
 class Device {
 public:
   /// `name` is "sim", "sim:OPTIONS", "ttsim:PATH" or "pcie:N". The simulator's options, between commas, are a target,
-  /// "garbage" (unwritten memory holds NaNs) and "jitter=SEED" (random delays).
+  /// "fast" (no timing), "garbage" (unwritten memory holds NaNs) and "jitter=SEED" (random delays).
   static absl::StatusOr<Device> open(std::string_view name, const DeviceOptions &options = {});
   static absl::StatusOr<Device> open(std::unique_ptr<Backend> backend, const DeviceOptions &options = {});
 
@@ -183,7 +183,8 @@ public:
   absl::StatusOr<CallResult> call(const Program &program, std::span<const Tensor> inputs) const;
 
   DeviceCounters counters() const;
-  /// As Backend::takeSamples.
+  /// As in Backend.
+  bool hasTiming() const;
   std::vector<UnitSample> takeSamples() const;
 
 private:

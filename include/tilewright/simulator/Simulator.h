@@ -36,6 +36,10 @@ struct SimulatorOptions {
   } boot;
   /// A file with the vendor's Ethernet firmware, version 6.9.0 or 7.1.0, to run in place of the stand-in.
   std::string ethernetFirmware;
+  /// Leaves out timing, and with it the rules on races. A correct program gives the same bits.
+  bool fast = false;
+  /// The most host threads that it then uses; 0 for one on each processor that the process may use.
+  uint32_t threads = 0;
 };
 
 /// A machine that has what `target` needs, and no more. TILEWRIGHT_ETHERNET_FIRMWARE gives its `ethernetFirmware`.

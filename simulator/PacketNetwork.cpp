@@ -1,4 +1,4 @@
-#include "simulator/Network.h"
+#include "simulator/PacketNetwork.h"
 
 #include "simulator/Fault.h"
 #include "simulator/Tile.h"
@@ -29,7 +29,7 @@ uint32_t answerCapacityOf(Space space) {
 
 } // namespace
 
-void Network::plan(Transfer &transfer, Step::Kind kind, Coordinate at, Time time, uint32_t word) {
+void PacketNetwork::plan(Transfer &transfer, Step::Kind kind, Coordinate at, Time time, uint32_t word) {
   Step &step = steps_.take();
   step.transfer = &transfer;
   step.kind = kind;
@@ -39,22 +39,12 @@ void Network::plan(Transfer &transfer, Step::Kind kind, Coordinate at, Time time
   events_.schedule(step, time);
 }
 
-void Network::drop(Transfer &transfer) {
+void PacketNetwork::drop(Transfer &transfer) {
   if (--transfer.users == 0)
     transfers_.give(transfer);
 }
 
-void Network::account(const Request &request) {
-  if (!request.sender->worksForProgram())
-    return;
-  traffic_.bytes += request.bytes;
-  if (request.remoteSpace == Space::Dram) {
-    traffic_.dramBytes += request.bytes;
-    request.sender->moved().dram += request.bytes;
-  }
-}
-
-void Network::markL1(const Request &request) {
+void PacketNetwork::markL1(const Request &request) {
   if (request.kind == Kind::Read && request.localSpace == Space::L1)
     request.answered->l1().beginTransfer(L1::kIncoming, request.localAddress, request.bytes);
   if (request.kind != Kind::Write)
@@ -73,8 +63,7 @@ void Network::markL1(const Request &request) {
       tile->l1().beginTransfer(L1::kIncoming, request.remoteAddress, unreadableBytesOf(request));
 }
 
-void Network::send(const Request &request) {
-  account(request);
+void PacketNetwork::send(const Request &request) {
   markL1(request);
   Transfer &transfer = transfers_.take();
   transfer.network = this;
@@ -103,7 +92,7 @@ void Network::send(const Request &request) {
            grid_.at(index_, *other).asTile()->name(), index_);
 }
 
-uint32_t Network::halvesOf(uint64_t begin, uint64_t end) {
+uint32_t PacketNetwork::halvesOf(uint64_t begin, uint64_t end) {
   if (begin >= end)
     return 0;
   return begin / L1::kGranule != (end - 1) / L1::kGranule ? kBothHalves : kLowerHalves << begin / L1::kGranule % 2;
@@ -111,7 +100,7 @@ uint32_t Network::halvesOf(uint64_t begin, uint64_t end) {
 
 /// Either half of a write to L1 may land after the other, and after later writes of its channel unless they overlap it.
 /// A read waits for it (NoC/Ordering.md).
-Time Network::landingTime(const Transfer &transfer, Coordinate at, uint32_t half, Time time) {
+Time PacketNetwork::landingTime(const Transfer &transfer, Coordinate at, uint32_t half, Time time) {
   const Request &request = transfer.request;
   bool isRead = request.kind == Kind::Read;
   uint64_t begin = request.remoteAddress, end = begin + request.bytes;
@@ -127,7 +116,7 @@ Time Network::landingTime(const Transfer &transfer, Coordinate at, uint32_t half
   return time;
 }
 
-void Network::planLanding(Transfer &transfer, Coordinate at, Time time) {
+void PacketNetwork::planLanding(Transfer &transfer, Coordinate at, Time time) {
   const Request &request = transfer.request;
   std::erase_if(lateWrites_, [this](const LateWrite &write) { return write.time < events_.now(); });
   uint32_t halves = halvesOf(request.remoteAddress, request.remoteAddress + request.bytes);
@@ -140,18 +129,18 @@ void Network::planLanding(Transfer &transfer, Coordinate at, Time time) {
   plan(transfer, Step::Kind::DeliverRequest, at, std::max(lower, upper), kBothHalves & ~early);
 }
 
-bool Network::Transfer::reaches(Coordinate at) const {
+bool PacketNetwork::Transfer::reaches(Coordinate at) const {
   return request.reaches(network->grid_.multicastReceiver(network->index_, at));
 }
 
-void Network::Transfer::started() { request.sender->interface(network->index_).freeSlot(request.slot); }
+void PacketNetwork::Transfer::started() { request.sender->interface(network->index_).freeSlot(request.slot); }
 
-void Network::Transfer::departed(Time time) {
+void PacketNetwork::Transfer::departed(Time time) {
   if (request.kind == Kind::Write)
     network->plan(*this, Step::Kind::ReadSource, from, time + timing::kInterfaceAccess);
 }
 
-Time Network::Transfer::waitForMemory(Coordinate at, bool enters, uint32_t first, uint32_t flits) {
+Time PacketNetwork::Transfer::waitForMemory(Coordinate at, bool enters, uint32_t first, uint32_t flits) {
   bool isRemote = enters != (channel == Fabric::kAnswerChannel);
   // The header of an inline write or an atomic changes a part of a unit where it arrives.
   bool isOnlyHeader = dataFlits == 0;
@@ -173,7 +162,7 @@ Time Network::Transfer::waitForMemory(Coordinate at, bool enters, uint32_t first
        .cyclesPerUnit = modifies ? timing::kL1Modify : 1});
 }
 
-Fabric::Pace Network::Transfer::arriving() {
+Fabric::Pace PacketNetwork::Transfer::arriving() {
   if (channel == Fabric::kAnswerChannel || !isBehindAxi(request.remoteSpace))
     return {};
   bool isWrite = request.kind != Kind::Read;
@@ -185,7 +174,7 @@ Fabric::Pace Network::Transfer::arriving() {
   return {early(service.start), early(service.end)};
 }
 
-void Network::Transfer::arrived(Coordinate at, Time time) {
+void PacketNetwork::Transfer::arrived(Coordinate at, Time time) {
   if (channel == Fabric::kAnswerChannel)
     return network->plan(*this, Step::Kind::DeliverAnswer, at, time + timing::kInterfaceAccess);
   time += timing::kInterfaceAccess;
@@ -195,8 +184,8 @@ void Network::Transfer::arrived(Coordinate at, Time time) {
   network->planLanding(*this, at, time);
 }
 
-void Network::Step::fire() {
-  Network &network = *transfer->network;
+void PacketNetwork::Step::fire() {
+  PacketNetwork &network = *transfer->network;
   try {
     network.take(*this);
   } catch (Fault &fault) {
@@ -207,7 +196,7 @@ void Network::Step::fire() {
   network.steps_.give(*this);
 }
 
-void Network::take(const Step &step) {
+void PacketNetwork::take(const Step &step) {
   Transfer &transfer = *step.transfer;
   switch (step.kind) {
   case Step::Kind::ReadSource:
@@ -223,19 +212,16 @@ void Network::take(const Step &step) {
   }
 }
 
-void Network::readSource(Transfer &transfer) const {
+void PacketNetwork::readSource(Transfer &transfer) {
   const Request &request = transfer.request;
   if (transfer.payload.size() < request.bytes)
     transfer.payload.resize(request.bytes);
-  request.sender->read(request.localAddress, std::span(transfer.payload).first(request.bytes));
+  request.readSource(std::span(transfer.payload).first(request.bytes));
   if (request.localSpace == Space::L1)
     request.sender->l1().endTransfer(L1::kOutgoing, request.localAddress, request.bytes);
-  NocInterface &interface = request.sender->interface(index_);
-  interface.count(request.sentCounter());
-  interface.count(noc::kWritesOutgoing + 4 * request.transaction, -1);
 }
 
-void Network::write(const Transfer &transfer, Coordinate at, uint32_t halves) const {
+void PacketNetwork::write(const Transfer &transfer, Coordinate at, uint32_t halves) const {
   const Request &request = transfer.request;
   Endpoint &remote = request.remote ? *request.remote : grid_.at(index_, at);
   std::span<const uint8_t> rest = std::span(transfer.payload).first(request.bytes);
@@ -250,7 +236,7 @@ void Network::write(const Transfer &transfer, Coordinate at, uint32_t halves) co
   }
 }
 
-void Network::deliverRequest(Transfer &transfer, Coordinate at, uint32_t halves) {
+void PacketNetwork::deliverRequest(Transfer &transfer, Coordinate at, uint32_t halves) {
   const Request &request = transfer.request;
   Endpoint &remote = request.remote ? *request.remote : grid_.at(index_, at);
   uint32_t word = 0;
@@ -272,7 +258,7 @@ void Network::deliverRequest(Transfer &transfer, Coordinate at, uint32_t halves)
        fabric_.enterWithHeader(at, to) + events_.jitter(timing::kInterfaceAccess), word);
 }
 
-void Network::sendData(Transfer &transfer, Coordinate from) {
+void PacketNetwork::sendData(Transfer &transfer, Coordinate from) {
   Coordinate to = transfer.request.answered->raw(index_);
   const Service &service = transfer.service;
   transfer.from = from;
@@ -286,7 +272,7 @@ void Network::sendData(Transfer &transfer, Coordinate from) {
   fabric_.send(transfer);
 }
 
-void Network::deliverAnswer(const Request &request, uint32_t atomicAnswer) const {
+void PacketNetwork::deliverAnswer(const Request &request, uint32_t atomicAnswer) {
   Tile &tile = *request.answered;
   std::array<uint8_t, 4> word{};
   if (request.kind == Kind::Atomic) {
@@ -302,8 +288,7 @@ void Network::deliverAnswer(const Request &request, uint32_t atomicAnswer) const
     tile.l1().endTransfer(L1::kIncoming, request.localAddress, request.bytes);
     tile.changed(request.localAddress, request.bytes);
   }
-  tile.interface(index_).count(request.answerCounter());
-  tile.interface(index_).count(noc::kOutstanding + 4 * request.transaction, -1);
+  request.countAnswer();
 }
 
 } // namespace tilewright::simulator
