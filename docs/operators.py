@@ -1,14 +1,21 @@
-"""Writes the table of operators.md from the importer's own tables. With --check, fails if it is out of date."""
+"""Writes the tables of operators from the importers' own. With --check, fails if one is out of date."""
 
 import argparse
 import re
 import sys
 from pathlib import Path
 
-PAGE = Path(__file__).with_suffix(".md")
-IMPORTER = PAGE.parents[1] / "lib" / "onnx"
+DOCS = Path(__file__).parent
 NOTICE = "<!-- Generated from the importer by docs/operators.py. -->"
-KINDS = {
+STABLEHLO_KINDS = {
+    "Elementwise": "Element-wise",
+    "Shape": "Shapes",
+    "Indexing": "Indexing",
+    "Reduction": "Reductions, sorts",
+    "Contraction": "Products",
+    "Control": "Control",
+}
+ONNX_KINDS = {
     "Elementwise": "Element-wise",
     "Shape": "Shapes",
     "Indexing": "Indexing",
@@ -22,6 +29,7 @@ KINDS = {
     "Resize": "Resizing",
     "Sampling": "Sampling",
     "Signal": "Signals",
+    "Random": "Random",
     "Loss": "Losses",
     "Sequence": "Sequences",
     "Control": "Control",
@@ -31,12 +39,13 @@ KINDS = {
 }
 
 
-def table() -> str:
+def table(importer: str, kinds: dict[str, str]) -> str:
     rows = [NOTICE, "", "| Kind | Operators |", "|---|---|"]
-    for stem, kind in KINDS.items():
-        entries = (IMPORTER / f"{stem}Operators.cpp").read_text().split("Operators[] =")[1].split("\n};")[0]
+    for stem, kind in kinds.items():
+        entries = (DOCS.parent / "lib" / importer / f"{stem}Operators.cpp").read_text()
+        entries = entries.split("Operators[] =")[1].split("\n};")[0]
         # An entry is in braces, with its number of inputs next, or it is a macro.
-        found = re.findall(r'\{"([\w.]+)", \d|[A-Z]\("([\w.]+)"', entries)
+        found = re.findall(r'\{"([\w.]+)", [\dO]|[A-Z]\("([\w.]+)"', entries)
         names = ["".join(either).removeprefix("com.microsoft.") for either in found]
         rows.append(f"| {kind} | {', '.join(sorted(names, key=str.lower))} |")
     return "\n".join(rows)
@@ -45,12 +54,14 @@ def table() -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true")
-    old = PAGE.read_text()
-    new = re.sub(r"(?<=## ONNX operators\n\n).*?(?=\n\n#)", table(), old, count=1, flags=re.DOTALL)
-    if not parser.parse_args().check:
-        PAGE.write_text(new)
-    elif new != old:
-        sys.exit("docs/operators.md is out of date; run docs/operators.py")
+    checks = parser.parse_args().check
+    for name, importer, kinds in [("operators.md", "onnx", ONNX_KINDS), ("stablehlo.md", "stablehlo", STABLEHLO_KINDS)]:
+        old = (DOCS / name).read_text()
+        new = re.sub(rf"{NOTICE}.*?(?=\n\n#)", table(importer, kinds), old, count=1, flags=re.DOTALL)
+        if not checks:
+            (DOCS / name).write_text(new)
+        elif new != old:
+            sys.exit(f"docs/{name} is out of date; run docs/operators.py")
 
 
 if __name__ == "__main__":

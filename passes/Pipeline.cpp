@@ -121,6 +121,7 @@ void addPassesThroughPrecision(OpPassManager &function, StringRef precision) {
   function.addPass(createLowerCollectives());
   function.addPass(createDecomposePass({.coarse = precision != "f32"}));
   function.addPass(createFoldConstantsPass());
+  function.addPass(createLegalizeDoublesPass());
   function.addPass(createChoosePrecisionPass({.precision = precision.str()}));
 }
 

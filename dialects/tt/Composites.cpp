@@ -30,6 +30,10 @@ static void printList(OpAsmPrinter &printer, Operation *, DenseI64ArrayAttr list
 }
 
 static LogicalResult verifyComposite(Operation *op) {
+  // Shapes with ? are checked on import, once their ranges are known.
+  auto isOpen = [](Type type) { return !cast<RankedTensorType>(type).hasStaticShape(); };
+  if (llvm::any_of(op->getOperandTypes(), isOpen) || isOpen(op->getResult(0).getType()))
+    return success();
   RankedTensorType inferred = cast<Composite>(op).inferType();
   if (inferred && inferred != op->getResult(0).getType())
     return emitError(op->getLoc()) << "the result must be " << inferred << ", not " << op->getResult(0).getType();

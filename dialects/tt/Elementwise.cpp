@@ -83,6 +83,46 @@ Scalar atan(Scalar x) {
   return withSignOf(x, isSteep.select(x.like(pi / 2) - angle, angle));
 }
 
+Scalar atan2(Scalar y, Scalar x) {
+  // Two zeros or two infinities have no quotient.
+  Scalar angle = atan((y.abs() == x.abs()).select((y == 0).select(y, 1), y.abs() / x.abs()));
+  return withSignOf(y, (withSignOf(x, x.like(1)) < 0).select(x.like(pi) - angle, angle));
+}
+
+Scalar roundAway(Scalar x) {
+  Scalar whole = x.apply("math.trunc");
+  return ((x - whole).abs() >= 0.5).select(whole + withSignOf(x, x.like(1)), whole);
+}
+
+/// The polynomials of Giles, "Approximating the erfinv function", for the middle and for the tails.
+Scalar inverseErf(Scalar x) {
+  constexpr double kMiddle[] = {2.81022636e-08, 3.43273939e-07, -3.5233877e-06, -4.39150654e-06, 0.00021858087,
+                                -0.00125372503, -0.00417768164, 0.246640727,    1.50140941};
+  constexpr double kTails[] = {-0.000200214257, 0.000100950558, 0.00134934322, -0.00367342844, 0.00573950773,
+                               -0.0076224613,   0.00943887047,  1.00167406,    2.83297682};
+  Scalar depth = -((x.like(1) - x) * (x + 1)).apply("math.log");
+  auto polynomial = [](llvm::ArrayRef<double> coefficients, Scalar at) {
+    Scalar sum = at.like(coefficients.front());
+    for (double coefficient : coefficients.drop_front())
+      sum = sum * at + coefficient;
+    return sum;
+  };
+  Scalar factor = (depth < 5).select(polynomial(kMiddle, depth - 2.5), polynomial(kTails, sqrt(depth) - 3));
+  return x * (x.abs() == 1).select(x.like(INFINITY), factor);
+}
+
+/// Adds neighbouring fields of 1, 2, 4... bits.
+Scalar countOnes(Scalar x) {
+  unsigned width = x.type().getIntOrFloatBitWidth();
+  Scalar sums = x.asUnsigned();
+  for (unsigned field = 1; field < width; field *= 2) {
+    llvm::APInt mask = llvm::APInt::getSplat(width, llvm::APInt::getLowBitsSet(2 * field, field));
+    Scalar low = x.constant(mlir::IntegerAttr::get(x.type(), mask));
+    sums = (sums & low) + ((sums >> field) & low);
+  }
+  return sums;
+}
+
 /// Coarse division would take the NaN of the root for an infinity.
 Scalar nanBeyondOne(Scalar x, Scalar angle) { return (x.abs() <= 1).select(angle, NAN); }
 
@@ -168,20 +208,26 @@ const ElementwiseFunction kFunctions[] = {
     {"floor", 1, Floats, FORMULA(x[0].apply("math.floor"))},
     {"ceil", 1, Floats, FORMULA(x[0].apply("math.ceil"))},
     {"round", 1, Floats, FORMULA(x[0].apply("math.roundeven"))},
+    {"round_away", 1, Floats, FORMULA(roundAway(x[0]))},
+    {"trunc", 1, Floats, FORMULA(x[0].apply("math.trunc"))},
     {"reciprocal", 1, Floats, FORMULA(x[0].reciprocal())},
     {"sqrt", 1, Floats, FORMULA(sqrt(x[0]))},
     {"rsqrt", 1, Floats, FORMULA(x[0].apply("math.rsqrt"))},
+    {"cbrt", 1, Floats, FORMULA(withSignOf(x[0], x[0].abs().apply("math.powf", x[0].like(1.0 / 3))))},
     {"exp", 1, Floats, FORMULA(exp(x[0]))},
     {"expm1", 1, Floats, FORMULA(x[0].apply("math.expm1"))},
     {"log", 1, Floats, FORMULA(x[0].apply("math.log"))},
     {"log1p", 1, Floats, FORMULA(log1p(x[0]))},
     {"erf", 1, Floats, FORMULA(x[0].apply("math.erf"))},
+    {"erfc", 1, Floats, FORMULA(x[0].apply("math.erfc"))},
+    {"erf_inv", 1, Floats, FORMULA(inverseErf(x[0]))},
     {"sin", 1, Floats, FORMULA(x[0].apply("math.sin"))},
     {"cos", 1, Floats, FORMULA(x[0].apply("math.cos"))},
     {"tan", 1, Floats, FORMULA(x[0].apply("math.sin") / x[0].apply("math.cos"))},
     {"asin", 1, Floats, FORMULA(asin(x[0]))},
     {"acos", 1, Floats, FORMULA(acos(x[0]))},
     {"atan", 1, Floats, FORMULA(atan(x[0]))},
+    {"atan2", 2, Floats, FORMULA(atan2(x[0], x[1]))},
     {"sinh", 1, Floats, FORMULA(sinh(x[0]))},
     {"cosh", 1, Floats, FORMULA(cosh(x[0]))},
     {"tanh", 1, Floats, FORMULA(x[0].apply("math.tanh"))},
@@ -209,6 +255,8 @@ const ElementwiseFunction kFunctions[] = {
     {"and", 2, Bits, FORMULA(x[0] & x[1])},
     {"or", 2, Bits, FORMULA(x[0] | x[1])},
     {"xor", 2, Bits, FORMULA(x[0] ^ x[1])},
+    {"clz", 1, Integers, FORMULA(x[0].apply("math.ctlz"))},
+    {"popcount", 1, Integers, FORMULA(countOnes(x[0]))},
     {"shl", 2, Integers, FORMULA(shift(x[0], x[1], true))},
     {"shr", 2, Integers, FORMULA(shift(x[0], x[1], false))},
     {"eq", 2, Anything, FORMULA(x[0] == x[1]), Test},

@@ -235,11 +235,13 @@ absl::Status verify(const Binding &binding) {
   TILEWRIGHT_TRY(verifySplits(binding));
   if (count = countElements(binding.shardShape()); !count)
     return invalid("{} is not a possible shard", describe(binding.type, binding.shardShape()));
-  if (size_t expected = *count ? planesOf(binding.type) : 0; binding.planes.size() != expected)
+  // The device holds an f64 as its bits.
+  ElementType stored = binding.type == ElementType::F64 ? ElementType::U64 : binding.type;
+  if (size_t expected = *count ? planesOf(stored) : 0; binding.planes.size() != expected)
     return invalid("{} takes {} planes, not {}", describe(binding.type, binding.shape), expected,
                    binding.planes.size());
   for (const TileLayout &plane : binding.planes) {
-    if (static_cast<unsigned>(plane.format) >= kTileFormatCount || !canHold(plane.format, binding.type))
+    if (static_cast<unsigned>(plane.format) >= kTileFormatCount || !canHold(plane.format, stored))
       return invalid("its tile format cannot hold {}", nameOf(binding.type));
     if (countElements(std::array{plane.batch, plane.rows, plane.columns}) < count)
       return invalid("a layout of {} x {} x {} cannot hold {}", plane.batch, plane.rows, plane.columns,

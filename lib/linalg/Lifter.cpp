@@ -1,6 +1,11 @@
 #include "lib/linalg/Lifter.h"
 
+#include "passes/front/Folder.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <cmath>
+#include <numbers>
 
 using namespace mlir;
 using namespace tilewright::tt;
@@ -19,6 +24,27 @@ Scalar roundedQuotient(Operation *op, Scalar dividend, Scalar divisor) {
   Scalar isNegative = (dividend ^ divisor) < 0;
   return isa<arith::FloorDivSIOp>(op) ? (isInexact & isNegative).select(quotient - 1, quotient)
                                       : (isInexact & ~isNegative).select(quotient + 1, quotient);
+}
+
+/// A formula for an op of `math` that the vector unit lacks, or nothing.
+std::optional<Scalar> formulaFor(Operation *op, Scalars operands) {
+  if (!isa<math::MathDialect>(op->getDialect()) || isSupportedScalarOp(op))
+    return std::nullopt;
+  Type type = operands[0].type(), wide = isHalf(type) ? operands[0].builder().getF32Type() : type;
+  auto x = llvm::map_to_vector(operands, [&](Scalar operand) { return operand.to(wide); });
+  if (isa<math::Exp2Op>(op))
+    return x[0].like(2).apply("math.powf", x[0]).to(type);
+  if (isa<math::Log2Op, math::Log10Op>(op))
+    return (x[0].apply("math.log") * (isa<math::Log2Op>(op) ? std::numbers::log2e : std::numbers::log10e)).to(type);
+  if (isa<math::IsFiniteOp>(op))
+    return x[0].abs() < INFINITY;
+  const ElementwiseFunction *function =
+      ElementwiseFunction::find(isa<math::FPowIOp, math::IPowIOp>(op) ? "pow"
+                                : isa<math::RoundOp>(op)              ? "round_away"
+                                : isa<math::CtPopOp>(op)              ? "popcount"
+                                                                      : op->getName().stripDialect());
+  return function && function->form == ElementwiseFunction::Plain ? std::optional(function->build(x).to(type))
+                                                                  : std::nullopt;
 }
 
 } // namespace
@@ -58,6 +84,8 @@ Value Lifter::liftOp(OpResult scalar) {
   return emit_.map(domain_, inputs, [&](Scalars x) {
     if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::CeilDivUIOp>(op))
       return roundedQuotient(op, x[0], x[1]);
+    if (std::optional<Scalar> result = formulaFor(op, x))
+      return *result;
     Operation *copy = x[0].builder().clone(*op);
     copy->setOperands(llvm::map_to_vector(x, [](Scalar operand) { return operand.value(); }));
     for (Value result : copy->getResults())

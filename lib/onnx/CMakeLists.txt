@@ -7,10 +7,10 @@ tilewright_compiler_library(
           ContribAttentionOperators.cpp ContribFusedOperators.cpp ContribQuantizedOperators.cpp ControlOperators.cpp
           ElementwiseOperators.cpp ErrorTally.cpp Graph.cpp Import.cpp IndexingOperators.cpp Loops.cpp
           LossOperators.cpp Model.cpp
-          Node.cpp PackedOperators.cpp Quantization.cpp QuantizedOperators.cpp RecurrentOperators.cpp
+          Node.cpp PackedOperators.cpp Quantization.cpp QuantizedOperators.cpp RandomOperators.cpp RecurrentOperators.cpp
           ReductionOperators.cpp ResizeOperators.cpp SamplingOperators.cpp SequenceOperators.cpp ShapeOperators.cpp
           SignalOperators.cpp Tensor.cpp
           Extent.cpp LiveExtents.cpp Padded.cpp PaddedComposites.cpp PaddedMovement.cpp SelectionOperators.cpp
           Composites.cpp ShapeValues.cpp
-  LINKS tilewright_extents tilewright_front)
+  LINKS absl::status tilewright_extents tilewright_front)
 target_link_libraries(tilewright_onnx PRIVATE onnx_proto)

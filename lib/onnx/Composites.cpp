@@ -1,13 +1,7 @@
-// A function of composites whose shapes have `?` goes the way of an ONNX graph, with a node for each op.
-
 #include "lib/onnx/Composites.h"
 
-#include "lib/onnx/Node.h"
 #include "tilewright/tt/Composites.h"
-#include "tilewright/tt/State.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Verifier.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -18,7 +12,7 @@ namespace {
 /// The result's extents. Its `?` are those of the input in their order, or else the one that makes the sizes equal.
 LiveShape reshapedExtents(Node &node, ArrayRef<int64_t> declared) {
   LiveShape from = node.input(0).liveShape(), to = declared, open;
-  for (auto [extent, own] : llvm::zip_equal(from, tt::shapeOf(node.data().composite->getOperand(0))))
+  for (auto [extent, own] : llvm::zip_equal(from, tt::shapeOf(node.data().op->getOperand(0))))
     if (ShapedType::isDynamic(own))
       open.push_back(extent);
   size_t count = llvm::count_if(declared, ShapedType::isDynamic);
@@ -101,96 +95,29 @@ Tensor build(Node &node, Operation *op) {
 }
 
 Tensor translate(Node &node) {
-  Operation *op = node.data().composite;
-  RankedTensorType type = tt::typeOf(op->getResult(0));
-  Tensor result = build(node, op);
-  if (node.hasFailed() ||
-      !node.require(result.rank() == type.getRank() && result.element() == type.getElementType(),
-                    "the result has shape " + result.liveShape().text() + ", or another element type than it declares"))
-    return {};
-  for (auto [axis, extent] : llvm::enumerate(type.getShape()))
-    if (ShapedType::isStatic(extent))
-      node.requireEqual(result.liveExtent(axis), extent);
-  return result;
-}
-
-bool isTensorOfNumbers(Type type) {
-  return isa<RankedTensorType>(type) && cast<RankedTensorType>(type).getElementType().isIntOrFloat();
-}
-
-/// Checks the number of operands and the kinds of attributes, on a copy without `?`. Its shapes mean nothing.
-LogicalResult verifyForm(Operation *op) {
-  auto fixed = [](Type type) {
-    Shape shape(cast<RankedTensorType>(type).getShape());
-    llvm::replace(shape, ShapedType::kDynamic, int64_t{1});
-    return cast<RankedTensorType>(type).clone(shape);
-  };
-  Block scratch;
-  Operation *copy = op->clone();
-  scratch.push_back(copy);
-  for (OpOperand &operand : copy->getOpOperands())
-    operand.set(scratch.addArgument(fixed(operand.get().getType()), op->getLoc()));
-  copy->getResult(0).setType(fixed(copy->getResult(0).getType()));
-  std::optional<std::string> problem;
-  {
-    // Only the messages of the checks on form name the op.
-    ScopedDiagnosticHandler handler(op->getContext(), [&](Diagnostic &diagnostic) {
-      if (std::string text = diagnostic.str(); text.starts_with("'tt."))
-        problem = text;
-      return success();
-    });
-    (void)verify(copy);
-  }
-  return problem ? emitError(op->getLoc(), *problem) : success();
+  Operation *op = node.data().op;
+  return conform(node, build(node, op), tt::typeOf(op->getResult(0)));
 }
 
 } // namespace
 
 const Operator kCompositeOperator{"composite", 1, Operator::kAny, translate};
 
-std::optional<Model> modelOf(func::FuncOp function) {
-  Model model{.opset = 1};
-  DenseMap<Value, std::string> names;
-  for (BlockArgument argument : function.getArguments()) {
-    Declaration &input = model.graph.inputs.emplace_back();
-    names[argument] = input.name = tt::argumentNameOf(function, argument.getArgNumber());
-    if (!isTensorOfNumbers(argument.getType()))
-      continue;
-    input.element = tt::elementTypeOf(argument);
-    input.dimensions.emplace();
-    for (int64_t extent : tt::shapeOf(argument))
-      input.dimensions->push_back({extent});
-  }
-  for (Operation &op : function.front().without_terminator()) {
-    bool isKnown = op.getNumResults() == 1 && op.getNumRegions() == 0 && isa<tt::Composite, arith::ConstantOp>(op) &&
-                   isTensorOfNumbers(op.getResult(0).getType()) &&
-                   llvm::all_of(op.getOperandTypes(), isTensorOfNumbers);
-    if (!isKnown) {
-      op.emitOpError("cannot be in a function whose shapes have ?; that takes tt's composites and arith.constant");
-      return std::nullopt;
-    }
-    if (failed(isa<tt::Composite>(op) ? verifyForm(&op) : verify(&op)))
-      return std::nullopt;
-    std::string name = names[op.getResult(0)] = "%" + std::to_string(names.size());
-    if (auto constant = dyn_cast<arith::ConstantOp>(op)) {
-      model.graph.initializers.emplace_back(name, TensorData{constant.getValue(), tt::typeOf(constant)});
-      continue;
-    }
-    auto named = op.getLoc()->findInstanceOf<NameLoc>();
-    NodeData node{named ? named.getName().str() : tt::placeNameOf(op.getLoc()),
-                  op.getName().getStringRef().str(),
-                  {},
-                  {name},
-                  DictionaryAttr::get(op.getContext()),
-                  {},
-                  &op};
-    for (Value operand : op.getOperands())
-      node.inputs.push_back(names.lookup(operand));
-    model.graph.nodes.push_back(std::move(node));
-  }
-  for (Value result : function.front().back().getOperands())
-    model.graph.outputs.push_back({names.lookup(result)});
-  return model;
+RankedTensorType tensorTypeFor(Type type) {
+  auto tensor = isa<RankedTensorType>(type) ? cast<RankedTensorType>(type) : RankedTensorType::get({}, type);
+  return tensor.getElementType().isIndex() ? tensor.clone(IntegerType::get(type.getContext(), 64)) : tensor;
+}
+
+Tensor conform(Node &node, Tensor result, RankedTensorType declared) {
+  if (node.hasFailed() ||
+      !node.require(result.rank() == declared.getRank() && result.element() == declared.getElementType(),
+                    "the result has shape " + result.liveShape().text() + ", or another element type than it declares"))
+    return {node, nullptr};
+  LiveShape shape = result.liveShape();
+  for (auto [extent, fixed] : llvm::zip_equal(shape, declared.getShape()))
+    if (ShapedType::isStatic(fixed))
+      node.requireEqual(std::exchange(extent, fixed), fixed);
+  return result.broadcast(shape);
 }
 
 } // namespace tilewright::importer

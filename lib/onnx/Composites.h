@@ -1,17 +1,21 @@
 #pragma once
 
-#include "lib/onnx/Model.h"
+// Nodes that stand for the ops of a function in MLIR.
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "lib/onnx/Node.h"
 
 namespace tilewright::importer {
 
-struct Operator;
-
-/// The graph of a function of one block, whose ops have not been verified. Nothing, after an error.
-std::optional<Model> modelOf(mlir::func::FuncOp function);
-
-/// Translates the nodes of such a graph.
+/// Translates a composite, whose shapes may have `?`.
 extern const Operator kCompositeOperator;
+
+/// The name of the branch that stands for an op's region.
+inline std::string regionName(unsigned number) { return "region " + std::to_string(number); }
+
+/// A scalar is a tensor of rank 0 here, and an `index` an i64.
+mlir::RankedTensorType tensorTypeFor(mlir::Type type);
+
+/// `result`, with the extents that its op declares as numbers. The node fails if it cannot have that type.
+Tensor conform(Node &node, Tensor result, mlir::RankedTensorType declared);
 
 } // namespace tilewright::importer

@@ -44,10 +44,17 @@ std::optional<tt::SlidingWindow> slidingWindow(Node &node, Tensor &x, std::optio
   return window;
 }
 
+/// What a transposed convolution has besides its input and weights. The bias may be null.
+struct Grouping {
+  int64_t groups;
+  Tensor bias;
+};
+
 /// `split` has the taps and the phases of each spatial axis. The result's axes are images, groups, the phases, filters
 /// and the positions.
-Tensor convolveByPhases(Node &node, Tensor x, Tensor weights, Integers split, Integers dilations) {
-  int64_t groups = node.integer("group", 1), rank = dilations.size(), channels = weights.extent(0) / groups;
+Tensor convolveByPhases(Node &node, Tensor x, Tensor weights, Integers split, Integers dilations,
+                        const Grouping &grouping) {
+  int64_t groups = grouping.groups, rank = dilations.size(), channels = weights.extent(0) / groups;
   Shape grouped{groups, channels, weights.extent(1)}, order{0}, kernel{groups * weights.extent(1), channels};
   Shape result{x.extent(0), groups};
   llvm::append_range(grouped, split);
@@ -64,8 +71,8 @@ Tensor convolveByPhases(Node &node, Tensor x, Tensor weights, Integers split, In
   for (int64_t i = 0; i < rank; ++i)
     order.push_back(3 + 2 * i);
   SmallVector<Tensor> operands{x, weights.transpose(order).reshape(kernel)};
-  if (node.hasInput(2)) {
-    Tensor bias = node.input(2).reshape({groups, 1, grouped[2]});
+  if (grouping.bias) {
+    Tensor bias = grouping.bias.reshape({groups, 1, grouped[2]});
     operands.push_back(
         bias.broadcast({groups, product(Integers(result).drop_front(2)), grouped[2]}).reshape(kernel[0]));
   }
@@ -77,7 +84,8 @@ Tensor convolveByPhases(Node &node, Tensor x, Tensor weights, Integers split, In
 
 /// Where the phases do not divide a kernel, the later ones have a tap fewer. A zero in its place would turn an infinity
 /// into NaN.
-Tensor convolveByUnevenPhases(Node &node, Tensor x, Tensor weights, Integers split, Integers dilations) {
+Tensor convolveByUnevenPhases(Node &node, Tensor x, Tensor weights, Integers split, Integers dilations,
+                              const Grouping &grouping) {
   for (size_t i = 0; i < dilations.size(); ++i) {
     int64_t axis = i + 2, taps = split[2 * i], phases = split[2 * i + 1], longer = weights.extent(axis) % phases;
     if (longer == 0)
@@ -90,11 +98,12 @@ Tensor convolveByUnevenPhases(Node &node, Tensor x, Tensor weights, Integers spl
       some = some.slice(axis, 0, narrowed[2 * i] = taps - fewer).slice(axis + 1, first, narrowed[2 * i + 1] = count);
       shape = weights.shape();
       shape[axis] = (taps - fewer) * count;
-      return convolveByUnevenPhases(node, x.padAxis(axis, -fewer, 0), some.reshape(shape), narrowed, dilations);
+      return convolveByUnevenPhases(node, x.padAxis(axis, -fewer, 0), some.reshape(shape), narrowed, dilations,
+                                    grouping);
     };
     return node.concat({part(0, longer, 0), part(longer, phases - longer, 1)}, axis);
   }
-  return convolveByPhases(node, x, weights, split, dilations);
+  return convolveByPhases(node, x, weights, split, dilations, grouping);
 }
 
 /// Puts the phases of each position side by side, and keeps `sizes` elements from `starts` on.
@@ -111,8 +120,6 @@ Tensor joinPhases(Tensor phased, Integers starts, Integers sizes) {
   return result;
 }
 
-/// A plain convolution by the mirrored weights. Where the kernel spans the stride, each phase of the result has
-/// filters of its own; elsewhere the input gets zeros between its elements.
 Tensor convolveFixedTransposed(Node &node, Tensor x) {
   Tensor weights = node.input(1);
   std::optional<tt::SlidingWindow> window = readWindow(node, spatialShape(x), spatialShape(weights));
@@ -127,40 +134,20 @@ Tensor convolveFixedTransposed(Node &node, Tensor x) {
                         !tt::shapeProblem(extra) && !tt::shapeProblem(wanted),
                     "output_padding and output_shape need one extent for each spatial dimension"))
     return {};
-  // Uneven phases take several convolutions.
-  constexpr int64_t kFewestProducts = 1 << 18;
-  bool isLarge = x.size() * weights.extent(1) >= kFewestProducts;
-  Shape split, starts, sizes;
   for (auto [i, extent] : llvm::enumerate(spatial)) {
-    int64_t axis = i + 2, stride = window->strides[i], reach = window->span(i) - 1;
     if (autoPad(node).starts_with("SAME") || !wanted.empty()) {
-      int64_t full = stride * (extent - 1) + extra[i] + reach + 1;
+      int64_t stride = window->strides[i], full = stride * (extent - 1) + extra[i] + window->span(i);
       int64_t excess = full - (wanted.empty() ? extent * stride : wanted[i]);
       sharePadding(node, *window, i, std::max<int64_t>(excess, 0));
       extra[i] -= std::min<int64_t>(excess, 0);
     }
-    if (node.hasFailed())
-      return {};
-    bool hasPhases = window->sizes[i] % stride == 0 || (window->sizes[i] > stride && isLarge);
-    int64_t phases = window->dilations[i] == 1 && hasPhases ? stride : 1;
-    if (phases != stride) {
-      Shape spaced = x.shape();
-      spaced[axis] *= stride;
-      x = x.unsqueeze(axis + 1).padAxis(axis + 1, 0, stride - 1).reshape(spaced);
-    }
-    // The result is computed in whole groups of phases, from the one that holds `first`.
-    int64_t first = window->before(i), end = stride * (extent - 1) + reach + 1 + extra[i] - window->after(i);
-    int64_t low = reach / phases - first / phases, positions = llvm::divideCeilSigned(end, phases) - first / phases;
-    x = x.padAxis(axis, low, positions + reach / phases - low - x.extent(axis));
-    starts.push_back(first % phases);
-    sizes.push_back(end - first);
-    split.append({reach / phases / window->dilations[i] + 1, phases});
+    window->pads[spatial.size() + i] -= extra[i];
   }
-  return joinPhases(convolveByUnevenPhases(node, x, weights, split, window->dilations), starts, sizes);
+  return convolveTransposed(node, {x, weights, node.optionalInput(2)}, *window, groups);
 }
 
 /// Zeros beyond the input add nothing, and each element that it lacks shortens the result by a stride.
-Tensor convolveTransposed(Node &node) {
+Tensor convolveAnyTransposed(Node &node) {
   Tensor x = node.input(0), whole = x.filled(0), result = convolveFixedTransposed(node, whole);
   if (!x.varies() || node.hasFailed())
     return result;
@@ -363,7 +350,7 @@ const Operator kContractionOperators[] = {
     {"AveragePool", 1, 1, averagePool},
     {"CausalConvWithState", 2, 4, convolveCausally},
     {"Conv", 2, 3, TRANSLATION(convolve(node, node.inputs()))},
-    {"ConvTranspose", 2, 3, convolveTransposed},
+    {"ConvTranspose", 2, 3, convolveAnyTransposed},
     {"Einsum", 1, Operator::kAny, einsum},
     {"Gemm", 2, 3, TRANSLATION(gemm(node).cast(node.input(0).element()))},
     {"GlobalAveragePool", 1, 1, TRANSLATION(globalPool(node, "mean", node.input(0)))},
@@ -387,6 +374,38 @@ Tensor convolve(Node &node, ArrayRef<Tensor> operands) {
                     {"strides", window->strides},
                     {"dilations", window->dilations},
                     {"pads", window->pads}});
+}
+
+/// A plain convolution by the mirrored weights. Where the kernel spans the stride, each phase of the result has
+/// filters of its own; elsewhere the input gets zeros between its elements.
+Tensor convolveTransposed(Node &node, ArrayRef<Tensor> operands, const tt::SlidingWindow &window, int64_t groups) {
+  Tensor x = operands[0], weights = operands[1];
+  // Uneven phases take several convolutions.
+  constexpr int64_t kFewestProducts = 1 << 18;
+  bool isLarge = x.size() * weights.extent(1) >= kFewestProducts;
+  Shape split, starts, sizes;
+  for (auto [i, extent] : llvm::enumerate(spatialShape(operands[0]))) {
+    if (node.hasFailed())
+      return {node, nullptr};
+    int64_t axis = i + 2, stride = window.strides[i], reach = window.span(i) - 1;
+    bool hasPhases = window.sizes[i] % stride == 0 || (window.sizes[i] > stride && isLarge);
+    int64_t phases = window.dilations[i] == 1 && hasPhases ? stride : 1;
+    if (phases != stride) {
+      Shape spaced = x.shape();
+      spaced[axis] *= stride;
+      x = x.unsqueeze(axis + 1).padAxis(axis + 1, 0, stride - 1).reshape(spaced);
+    }
+    // The result is computed in whole groups of phases, from the one that holds `first`.
+    int64_t first = window.before(i), end = stride * (extent - 1) + reach + 1 - window.after(i);
+    int64_t skipped = llvm::divideFloorSigned(first, phases);
+    int64_t low = reach / phases - skipped, positions = llvm::divideCeilSigned(end, phases) - skipped;
+    x = x.padAxis(axis, low, positions + reach / phases - low - x.extent(axis));
+    starts.push_back(first - skipped * phases);
+    sizes.push_back(end - first);
+    split.append({reach / phases / window.dilations[i] + 1, phases});
+  }
+  Grouping grouping{groups, operands.size() > 2 ? operands[2] : Tensor()};
+  return joinPhases(convolveByUnevenPhases(node, x, weights, split, window.dilations, grouping), starts, sizes);
 }
 
 Shape spatialShape(Tensor x) { return Shape(Integers(x.shape()).drop_front(std::min<int64_t>(x.rank(), 2))); }

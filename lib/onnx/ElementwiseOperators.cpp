@@ -134,15 +134,6 @@ Tensor convert(Node &node, Type element) {
   return isLowBit(element) ? castToLowBit(node, node.input(0), element, saturates) : node.input(0).cast(element);
 }
 
-Tensor dropout(Node &node) {
-  node.ignore({"ratio", "seed", "is_test"});
-  node.require(!node.hasInput(2) || node.constantInteger(2) == 0,
-               "training is not supported; export the model for inference");
-  Type mask = node.opset() < 10 ? node.input(0).element() : node.builder().getI1Type();
-  node.setOutput(1, node.constant({}, mask, 1).broadcast(node.input(0).liveShape()));
-  return node.input(0);
-}
-
 #define UNARY(name, function) {name, 1, 1, TRANSLATION(direct(node, function))}
 #define BINARY(name, function) {name, 2, 2, TRANSLATION(node.input(0).apply(function, {second(node)}))}
 #define ACTIVATION(name, ...)                                                                                          \
@@ -211,7 +202,6 @@ const Operator kElementwiseOperators[] = {
     {"Cast", 1, 1, TRANSLATION(convert(node, node.elementType("to")))},
     {"CastLike", 2, 2, TRANSLATION(convert(node, node.input(1).element()))},
     {"Clip", 1, 3, clip},
-    {"Dropout", 1, 3, dropout},
     {"GeGLU", 2, 2, TRANSLATION(gatedUnit(node, gelu(node, node.input(0).widened())))},
     {"Gelu", 1, 1, TRANSLATION(gelu(node, node.input(0)))},
     {"Identity", 1, 1, TRANSLATION(Tensor(node, node.anyInput(0)))},

@@ -1,6 +1,5 @@
 #include "lib/onnx/Graph.h"
 
-#include "lib/onnx/Composites.h"
 #include "lib/onnx/ErrorTally.h"
 #include "lib/onnx/Node.h"
 
@@ -18,11 +17,16 @@ constexpr int kDeepestNesting = 64;
 constexpr int64_t kMostNodes = 1'000'000;
 
 const Operator *findOperator(StringRef name) {
-  for (OperatorTable *table :
-       {elementwiseOperators, shapeOperators, indexingOperators, reductionOperators, contractionOperators,
-        resizeOperators, attentionOperators, recurrentOperators, quantizedOperators, controlOperators,
-        sequenceOperators, samplingOperators, signalOperators, lossOperators, packedOperators, contribFusedOperators,
-        contribAttentionOperators, contribQuantizedOperators, selectionOperators})
+  for (OperatorTable *table : {elementwiseOperators,      shapeOperators,
+                               indexingOperators,         reductionOperators,
+                               contractionOperators,      resizeOperators,
+                               attentionOperators,        recurrentOperators,
+                               quantizedOperators,        controlOperators,
+                               sequenceOperators,         samplingOperators,
+                               signalOperators,           lossOperators,
+                               packedOperators,           contribFusedOperators,
+                               contribAttentionOperators, contribQuantizedOperators,
+                               selectionOperators,        randomOperators})
     for (const Operator &entry : table())
       if (entry.name == name)
         return &entry;
@@ -39,8 +43,6 @@ StringRef adviceFor(StringRef name) {
     return "only ONNX's default domain is read";
   if (name.contains('.'))
     return "define it as a function in the model";
-  if (name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial")
-    return "pass the random numbers as an input";
   if (name.starts_with("Optional"))
     return "keep to plain tensors";
   return "express it in the operators of docs/operators.md, or end the model before it";
@@ -118,8 +120,8 @@ private:
 
 class Translator {
 public:
-  Translator(OpBuilder &builder, const Model &model, LiveExtents &live)
-      : builder_(builder), model_(model), live_(live), errors_(*builder.getContext()) {}
+  Translator(OpBuilder &builder, const Model &model, LiveExtents &live, Draws &draws)
+      : builder_(builder), model_(model), live_(live), draws_(draws), errors_(*builder.getContext()) {}
 
   bool hasFailed() const { return hasFailed_; }
 
@@ -168,7 +170,7 @@ private:
 
   /// The node without its branches, as it stands in one call of the function around it.
   NodeData bind(const NodeData &node, const Scope &scope) {
-    NodeData bound{node.name, node.operatorName, node.inputs, node.outputs, node.attributes, {}, node.composite};
+    NodeData bound{node.name, node.operatorName, node.inputs, node.outputs, node.attributes, {}, node.op, node.entry};
     if (!scope.call)
       return bound;
     bound.name = scope.call->name + "/" + node.name;
@@ -205,7 +207,7 @@ private:
     }
     if (auto function = model_.functions.find(data.operatorName); function != model_.functions.end())
       return addCall(data, inputs, function->second);
-    const Operator *entry = data.composite ? &kCompositeOperator : findOperator(data.operatorName);
+    const Operator *entry = data.entry ? data.entry : findOperator(data.operatorName);
     if (!entry) {
       error(data.name) << "operator " << data.operatorName << " is not supported; " << adviceFor(data.operatorName);
       return {};
@@ -215,7 +217,7 @@ private:
     auto inlineGraph = [&](const Graph &branch, ArrayRef<Value> arguments) {
       return addBranch(branch, arguments, scope);
     };
-    Surroundings surroundings{graph, inlineGraph, branches, live_};
+    Surroundings surroundings{graph, inlineGraph, branches, live_, &draws_};
     Node node(data, scope.opset, builder_, inputs, surroundings);
     SmallVector<Value> outputs = llvm::to_vector(node.translate(*entry));
     hasFailed_ |= node.hasFailed();
@@ -262,6 +264,7 @@ private:
   OpBuilder &builder_;
   const Model &model_;
   LiveExtents &live_;
+  Draws &draws_;
   ErrorTally errors_;
   int depth_ = 0;
   int64_t nodes_ = 0;
@@ -270,11 +273,11 @@ private:
 
 } // namespace
 
-LogicalResult translateGraph(OpBuilder &builder, const Model &model, Scope &scope, LiveExtents &live) {
+LogicalResult translateGraph(OpBuilder &builder, const Model &model, Scope &scope, LiveExtents &live, Draws &draws) {
   if (NodeCounter(model).count(model.graph) > kMostNodes)
     return emitError(builder.getBlock()->getParentOp()->getLoc())
            << "a model may have at most " << kMostNodes << " nodes, with each call of a function expanded";
-  Translator translator(builder, model, live);
+  Translator translator(builder, model, live, draws);
   translator.addGraph(model.graph, scope);
   return failure(translator.hasFailed());
 }

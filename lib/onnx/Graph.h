@@ -7,6 +7,7 @@
 namespace tilewright::importer {
 
 class LiveExtents;
+struct Draws;
 
 /// The tensors that the nodes of one graph can name.
 struct Scope {
@@ -24,6 +25,7 @@ struct Scope {
 
 /// Translates the model's graph, whose inputs are in `scope`. It reports every node that it can tell to be wrong, not
 /// just the first. Functions are inlined.
-mlir::LogicalResult translateGraph(mlir::OpBuilder &builder, const Model &model, Scope &scope, LiveExtents &live);
+mlir::LogicalResult translateGraph(mlir::OpBuilder &builder, const Model &model, Scope &scope, LiveExtents &live,
+                                   Draws &draws);
 
 } // namespace tilewright::importer

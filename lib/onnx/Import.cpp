@@ -1,14 +1,13 @@
 #include "tilewright/onnx/Import.h"
 
 #include "lib/onnx/CarriedTypes.h"
-#include "lib/onnx/Composites.h"
 #include "lib/onnx/Graph.h"
+#include "lib/onnx/Importer.h"
 #include "lib/onnx/LiveExtents.h"
 #include "tilewright/support/Suggest.h"
 #include "tilewright/tt/Composites.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/Verifier.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -41,8 +40,12 @@ public:
     // The nodes are looked at even if an input is wrong, so that one run reports all that it can.
     Scope scope{.opset = model_.opset, .kept = &extents.keptWeights};
     bool hasInputs = succeeded(addInputs(scope, extents));
-    if (failed(translateGraph(builder_, model_, scope, *live_)) || !hasInputs || failed(addOutputs(scope)))
+    Draws draws{extents.seedInput.empty() ? nullptr : scope.values.lookup(extents.seedInput)};
+    if (failed(translateGraph(builder_, model_, scope, *live_, draws)) || !hasInputs || failed(addOutputs(scope)))
       return nullptr;
+    if (!draws.unseeded.empty())
+      emitWarning(locate(*draws.unseeded.begin()))
+          << "this node has no seed, and draws the same numbers in every call; --seed-input=NAME adds an input for one";
     IRRewriter rewriter(builder_);
     (void)runRegionDCE(rewriter, function_.getBody());
     return succeeded(live_->finish(std::move(inputExtents_))) ? std::move(module) : nullptr;
@@ -64,6 +67,8 @@ private:
     SmallVector<Declaration, 0> inputs;
     llvm::copy_if(model_.graph.inputs, std::back_inserter(inputs),
                   [&](const Declaration &input) { return !weights.contains(input.name); });
+    if (!extents.seedInput.empty())
+      inputs.push_back({extents.seedInput, builder_.getI32Type(), std::vector<Declaration::Dimension>()});
     for (const Declaration &input : inputs)
       scope.values[input.name] = nullptr;
     if (failed(readShapes(inputs, extents)))
@@ -245,6 +250,8 @@ OwningOpRef<ModuleOp> importSchedule(StringRef path, const Model &model, InputEx
   return module;
 }
 
+} // namespace
+
 std::vector<OwningOpRef<ModuleOp>> importSchedules(StringRef path, const Model &model, InputExtents extents,
                                                    MLIRContext &context) {
   context.loadDialect<func::FuncDialect, tt::TTDialect>();
@@ -258,8 +265,23 @@ std::vector<OwningOpRef<ModuleOp>> importSchedules(StringRef path, const Model &
   return modules;
 }
 
-} // namespace
 } // namespace tilewright::importer
+
+absl::Status tilewright::InputExtents::bind(StringRef binding, StringRef option) {
+  auto invalid = [](const Twine &message) { return absl::InvalidArgumentError(message.str()); };
+  auto [name, numbers] = binding.rsplit('=');
+  auto [low, high] = numbers.contains("..") ? numbers.split("..") : std::pair(numbers, numbers);
+  std::pair<int64_t, int64_t> range;
+  if (name.empty() || low.getAsInteger(10, range.first) || high.getAsInteger(10, range.second) || range.first < 0)
+    return invalid(option + " takes NAME=N with a whole number N, or NAME=LOW..HIGH, not '" + binding + "'");
+  if (range.first > range.second)
+    return invalid(option + " gives '" + name + "' the range " + numbers + ", which is empty");
+  bool agrees = range.first == range.second ? dimensions.try_emplace(name, range.first).first->second == range.first
+                                            : ranges.try_emplace(name.str(), range).first->second == range;
+  if (!agrees || (dimensions.contains(name) && ranges.contains(name.str())))
+    return invalid(option + " gives '" + name + "' two different values");
+  return absl::OkStatus();
+}
 
 OwningOpRef<ModuleOp> tilewright::importOnnx(StringRef path, const InputExtents &extents, MLIRContext &context,
                                              std::set<std::string> *files) {
@@ -277,33 +299,4 @@ std::vector<OwningOpRef<ModuleOp>> tilewright::importOnnxSchedules(StringRef pat
   if (files)
     files->merge(model->externalFiles);
   return importer::importSchedules(path, *model, std::move(extents), context);
-}
-
-std::vector<OwningOpRef<ModuleOp>> tilewright::importOpenShapes(StringRef path, ModuleOp module, InputExtents extents) {
-  auto function = llvm::hasSingleElement(module.getOps()) ? dyn_cast<func::FuncOp>(module.getBody()->front()) : nullptr;
-  if (!function || !function.getBody().hasOneBlock() || function.front().empty() ||
-      !isa<func::ReturnOp>(function.front().back())) {
-    emitError(module.getLoc(), "a model whose shapes have ? is one func.func of one block");
-    return {};
-  }
-  if (failed(verify(function, /*verifyRecursively=*/false)) || failed(verify(&function.front().back())))
-    return {};
-  std::optional<importer::Model> model = importer::modelOf(function);
-  if (!model)
-    return {};
-  auto modules = importer::importSchedules(path, *model, std::move(extents), *module.getContext());
-  for (OwningOpRef<ModuleOp> &each : modules) {
-    func::FuncOp padded = *each->getOps<func::FuncOp>().begin();
-    padded.setName(function.getName());
-    for (unsigned number = 0; number < function.getNumArguments(); ++number)
-      padded.setArgAttrs(number, function_interface_impl::getArgAttrs(function, number));
-    for (unsigned number = 0; number < function.getNumResults(); ++number)
-      padded.setResultAttrs(number, function_interface_impl::getResultAttrs(function, number));
-    for (NamedAttribute attribute : module->getDiscardableAttrs())
-      if (!each.get()->hasAttr(attribute.getName()))
-        each.get()->setAttr(attribute.getName(), attribute.getValue());
-    if (failed(verify(*each)))
-      return {};
-  }
-  return modules;
 }

@@ -30,6 +30,8 @@ Shape spatialShape(Tensor x);
 std::optional<tt::SlidingWindow> readWindow(Node &node, Integers spatial, std::optional<Integers> usualSizes);
 /// The convolution that the node's attributes describe, of an input, weights and perhaps a bias.
 Tensor convolve(Node &node, llvm::ArrayRef<Tensor> operands);
+/// Of an input, weights and perhaps a bias. The window's pads crop the result, and negative ones extend it.
+Tensor convolveTransposed(Node &node, llvm::ArrayRef<Tensor> operands, const tt::SlidingWindow &window, int64_t groups);
 Tensor pool(Node &node, llvm::StringRef kind, Tensor x);
 /// In f32, if the inputs are narrower floats.
 Tensor gemm(Node &node);
@@ -51,6 +53,9 @@ Tensor unpackFields(Node &node, Tensor words, int64_t bits, int64_t axis = -1);
 /// Applies `formula` along the node's axis. Before opset 13, softmax and its kin took all dimensions from there on as
 /// one.
 Tensor alongAxis(Node &node, Tensor x, int64_t opset, llvm::function_ref<Tensor(Tensor, int64_t)> formula);
+/// Combines each element with all before it, or with a `direction` of -1 after it.
+Tensor prefixes(Tensor x, int64_t axis, int64_t direction, double identity,
+                llvm::function_ref<Tensor(Tensor, Tensor)> combine);
 Tensor rmsNorm(Node &node);
 
 } // namespace tilewright::importer

@@ -431,6 +431,16 @@ Values branchOn(Node &node, Tensor condition, function_ref<Values()> ifTrue, fun
   return first.results.mark(node, branch.getResults());
 }
 
+SmallVector<Tensor> stepsAround(Node &node) {
+  SmallVector<Tensor> steps;
+  // A loop carries its count first, and the side of a branch has no arguments.
+  for (Block *block = node.builder().getBlock(); !isa<func::FuncOp>(block->getParentOp());
+       block = block->getParentOp()->getBlock())
+    if (block->getNumArguments() > 0)
+      steps.emplace_back(node, block->getArgument(0));
+  return steps;
+}
+
 Tensor Step::pick(Tensor x, int64_t axis, bool isBackward) const {
   Extent count = x.liveExtent(axis);
   return known ? x.at(axis, isBackward ? count.constant() - 1 - *known : *known)

@@ -13,6 +13,9 @@ using Values = llvm::SmallVector<mlir::Value>;
 Values branchOn(Node &node, Tensor condition, llvm::function_ref<Values()> ifTrue,
                 llvm::function_ref<Values()> ifFalse);
 
+/// The numbers of the steps of all loops on the device that a node stands in.
+llvm::SmallVector<Tensor> stepsAround(Node &node);
+
 /// Which of a loop's steps is being translated.
 struct Step {
   /// The step's place among `count`, as an i32.

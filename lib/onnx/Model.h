@@ -40,6 +40,7 @@ struct Declaration {
 };
 
 struct Graph;
+struct Operator;
 
 struct NodeData {
   /// The node's name; without one, its operator and first output.
@@ -53,8 +54,9 @@ struct NodeData {
   mlir::DictionaryAttr attributes;
   /// The attributes that are graphs.
   std::vector<Graph> branches;
-  /// In place of an operator and its attributes: an op of a function in MLIR.
-  mlir::Operation *composite = nullptr;
+  /// In a function in MLIR: the op, and how it is translated unless it is a call.
+  mlir::Operation *op = nullptr;
+  const Operator *entry = nullptr;
 };
 
 struct Graph {

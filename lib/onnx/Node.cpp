@@ -36,13 +36,13 @@ Attribute attributeFor(Builder &builder, const Setting &setting) {
   return std::visit(make, setting.value);
 }
 
-/// The ops that `tensor` comes from; or else one input of the model, or one value of a branch or a loop, on which it
-/// depends.
+/// The ops that `tensor` comes from; or else one input of the model, or one value of a branch, a loop or a foreign op,
+/// on which it depends.
 std::variant<SmallVector<Operation *>, Value> originsOf(Value tensor) {
   llvm::SetVector<Operation *> ops;
   for (SmallVector<Value> open{tensor}; !open.empty();) {
     Value value = open.pop_back_val();
-    if (isa<BlockArgument>(value) || value.getDefiningOp()->getNumRegions() != 0)
+    if (!isa_and_present<tt::Composite, tt::IotaOp, arith::ConstantOp>(value.getDefiningOp()))
       return value;
     if (ops.insert(value.getDefiningOp()))
       llvm::append_range(open, ops.back()->getOperands());

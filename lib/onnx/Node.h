@@ -9,12 +9,21 @@
 namespace tilewright::importer {
 
 class LiveExtents;
-struct Operator;
 
 /// An attribute of a composite. A boolean says whether a unit attribute is present.
 struct Setting {
   llvm::StringRef name;
   std::variant<bool, int64_t, float, llvm::StringRef, Integers, mlir::TypedAttr> value;
+};
+
+/// What the random operators of one model share.
+struct Draws {
+  /// The input that seeds them, or null.
+  mlir::Value seed;
+  /// How often each node has drawn.
+  llvm::StringMap<int64_t> counts;
+  /// The nodes that nothing seeds.
+  std::set<std::string> unseeded;
 };
 
 /// What a node can ask of the graph that it stands in.
@@ -25,6 +34,7 @@ struct Surroundings {
       inlineGraph;
   llvm::ArrayRef<Graph> branches;
   LiveExtents &live;
+  Draws *draws = nullptr;
 };
 
 /// One ONNX node while it is translated. The first error is reported and sticks; later requests get harmless answers.
@@ -40,6 +50,7 @@ public:
   int64_t opset() const { return opset_; }
   const Graph &graph() const { return surroundings_.graph; }
   LiveExtents &live() const { return surroundings_.live; }
+  Draws &draws() const { return *surroundings_.draws; }
   mlir::OpBuilder &builder() const { return builder_; }
 
   bool hasFailed() const { return hasFailed_; }
@@ -174,7 +185,7 @@ struct Operator {
 using OperatorTable = llvm::ArrayRef<Operator>();
 OperatorTable attentionOperators, contractionOperators, contribAttentionOperators, contribFusedOperators,
     contribQuantizedOperators, controlOperators, elementwiseOperators, indexingOperators, lossOperators,
-    packedOperators, quantizedOperators, recurrentOperators, reductionOperators, resizeOperators, samplingOperators,
-    selectionOperators, sequenceOperators, shapeOperators, signalOperators;
+    packedOperators, quantizedOperators, randomOperators, recurrentOperators, reductionOperators, resizeOperators,
+    samplingOperators, selectionOperators, sequenceOperators, shapeOperators, signalOperators;
 
 } // namespace tilewright::importer

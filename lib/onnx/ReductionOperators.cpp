@@ -73,15 +73,6 @@ Tensor hardmax(Node &node) {
   });
 }
 
-/// Combines each element with all before it, or with a `direction` of -1 after it. Each round doubles how far the
-/// partial results reach.
-Tensor prefixes(Tensor x, int64_t axis, int64_t direction, double identity,
-                function_ref<Tensor(Tensor, Tensor)> combine) {
-  for (int64_t distance = 1; distance < x.liveExtent(axis).highest(); distance *= 2)
-    x = combine(x, x.padAxis(axis, distance * direction, -distance * direction, identity));
-  return x;
-}
-
 Tensor scan(Node &node, StringRef function, double identity) {
   Tensor x = node.input(0).widened();
   int64_t axis = x.checkedAxis(node.constantInteger(1)), direction = node.flag("reverse") ? -1 : 1;
@@ -217,6 +208,14 @@ const Operator kReductionOperators[] = {
 };
 
 } // namespace
+
+/// Each round doubles how far the partial results reach.
+Tensor prefixes(Tensor x, int64_t axis, int64_t direction, double identity,
+                function_ref<Tensor(Tensor, Tensor)> combine) {
+  for (int64_t distance = 1; distance < x.liveExtent(axis).highest(); distance *= 2)
+    x = combine(x, x.padAxis(axis, distance * direction, -distance * direction, identity));
+  return x;
+}
 
 Tensor alongAxis(Node &node, Tensor x, int64_t opset, function_ref<Tensor(Tensor, int64_t)> formula) {
   int64_t axis = x.checkedAxis(node.integer("axis", opset < 13 ? 1 : -1));

@@ -49,6 +49,11 @@ uint32_t narrowDouble(double value, bool roundsAgain) {
   return std::abs(nearest) > std::abs(value) ? bits - 1 : bits + 1;
 }
 
+/// In planes of integers, an f64 lies as its bits.
+ElementType storedAs(ElementType type, TileFormat format) {
+  return type == ElementType::F64 && format == TileFormat::Int32 ? ElementType::U64 : type;
+}
+
 /// A run of elements and the words that stand for it.
 template <typename Byte, typename Word>
 struct Run {
@@ -270,6 +275,7 @@ std::string_view nameOf(TileFormat format) {
 
 void tilize(ElementType type, std::span<const std::byte> elements, unsigned plane, const TileLayout &layout,
             std::span<std::byte> tiles, Interleave interleave) {
+  type = storedAs(type, layout.format);
   assert(canHold(layout.format, type) && plane < planesOf(type));
   for (int64_t tile = 0; tile < layout.tiles(); ++tile) {
     Words words{};
@@ -287,6 +293,7 @@ void tilize(ElementType type, std::span<const std::byte> elements, unsigned plan
 
 void untilize(ElementType type, std::span<std::byte> elements, unsigned plane, const TileLayout &layout,
               std::span<const std::byte> tiles, Interleave interleave) {
+  type = storedAs(type, layout.format);
   assert(canHold(layout.format, type) && plane < planesOf(type));
   for (int64_t tile = 0; tile < layout.tiles(); ++tile) {
     Words words;

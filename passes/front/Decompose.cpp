@@ -72,6 +72,14 @@ LogicalResult checkTensor(Type type, Location location) {
   return success();
 }
 
+LogicalResult checkTensors(Block &block) {
+  SmallVector<Value> values(block.getArguments());
+  for (Operation &op : block)
+    llvm::append_range(values, op.getResults());
+  return success(
+      llvm::all_of(values, [](Value value) { return succeeded(checkTensor(value.getType(), value.getLoc())); }));
+}
+
 bool isSearch(Operation *composite) {
   auto pool = dyn_cast<PoolOp>(composite);
   return isa<ArgmaxOp, ArgminOp, TopKOp>(composite) || (pool && pool.getKind() == "argmax");
@@ -99,9 +107,6 @@ void markRoles(Operation *previous, Operation *composite, bool coarse) {
 
 /// `needsF32` exempts a composite from being `coarse`.
 LogicalResult rewrite(OpBuilder &builder, Operation *op, bool coarse, bool needsF32) {
-  for (Type type : op->getResultTypes())
-    if (failed(checkTensor(type, op->getLoc())))
-      return failure();
   builder.setInsertionPoint(op);
   if (isa<Composite>(op)) {
     Operation *previous = op->getPrevNode();
@@ -133,8 +138,6 @@ LogicalResult rewriteAll(func::FuncOp function, bool coarse, const DenseSet<Oper
   OpBuilder builder(function.getContext());
   auto ops = llvm::to_vector(llvm::make_pointer_range(block));
   for (BlockArgument argument : block.getArguments()) {
-    if (failed(checkTensor(argument.getType(), argument.getLoc())))
-      return failure();
     if (isUnsigned(argument.getType()))
       function.setArgAttr(argument.getArgNumber(), kTypeAttribute, TypeAttr::get(argument.getType()));
     stripSign(builder, argument);
@@ -171,6 +174,8 @@ LogicalResult rewriteCoarsely(func::FuncOp function) {
 LogicalResult decomposeFunction(func::FuncOp function, bool coarse) {
   if (!function.getBody().hasOneBlock())
     return emitError(function.getLoc(), "a function must have a body of one block");
+  if (failed(checkTensors(function.front())))
+    return failure();
   recognizeComposites(function.front());
   if (coarse)
     centreWeights(function.front());

@@ -106,7 +106,7 @@ Value Emitter::map(ArrayRef<int64_t> shape, ValueRange inputs, Formula formula) 
 
 TypedAttr Emitter::identity(StringRef kind, Type element) const {
   if (kind != "max" && kind != "min")
-    return numberAttribute(element, kind == "prod");
+    return numberAttribute(element, kind == "and" ? -1 : kind == "prod");
   bool lowest = kind == "max";
   if (auto real = dyn_cast<FloatType>(element))
     return FloatAttr::get(real, APFloat::getInf(real.getFloatSemantics(), lowest));
@@ -118,6 +118,8 @@ TypedAttr Emitter::identity(StringRef kind, Type element) const {
 Scalar combine(StringRef kind, Scalar first, Scalar second) {
   if (kind == "max" || kind == "min")
     return kind == "max" ? first.max(second) : first.min(second);
+  if (kind == "and" || kind == "or" || kind == "xor")
+    return first.apply(("arith." + kind + "i").str(), second);
   return kind == "prod" ? first * second : first + second;
 }
 

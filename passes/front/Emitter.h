@@ -12,7 +12,7 @@ using Index = llvm::SmallVector<mlir::AffineExpr>;
 
 /// What happens to the terms of a reduction.
 struct Reducer {
-  /// One of "sum", "mean", "max", "min" and "prod".
+  /// One of "sum", "mean", "max", "min", "prod", "and", "or" and "xor".
   llvm::StringRef kind;
   /// How many trailing dimensions are reduced.
   size_t dimensions;

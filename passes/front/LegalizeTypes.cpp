@@ -22,8 +22,6 @@ namespace {
 LogicalResult checkTypes(TypeRange types, Location location) {
   for (Type type : types) {
     Type element = getElementTypeOrSelf(type);
-    if (element.isF64())
-      return emitError(location, "the device has no 64-bit floats; convert the model to f32");
     if (!isLegalizableType(element))
       return emitError(location) << "element type " << element
                                  << " is not supported; use f32, f16, bf16, i1, i8, i16, i32 or i64";

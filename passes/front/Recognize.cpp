@@ -129,10 +129,9 @@ Value uncentred(Value tensor, ArrayRef<int64_t> axes) {
 }
 
 /// x / sqrt(mean(x * x) + epsilon). A layer norm is this, of an input that has been centred.
-Value recognizeNorm(OpBuilder &builder, ElementwiseOp op, Value x, Value divisor) {
+Value recognizeNorm(OpBuilder &builder, ElementwiseOp op, Value x, Value radicand) {
   std::optional<double> epsilon;
-  Value variance =
-      otherTerm(operandOf(divisor, "sqrt"), [&](Value term) { return (epsilon = numberOf(term)).has_value(); });
+  Value variance = otherTerm(radicand, [&](Value term) { return (epsilon = numberOf(term)).has_value(); });
   ReduceOp mean = reductionOf(variance, "mean");
   if (!mean || x.getType() != op.getType() || mean.getInput().getType() != x.getType() || elementTypeOf(x).isF64())
     return nullptr;
@@ -154,17 +153,32 @@ Value reciprocalOf(Value tensor) {
   return !quotient.empty() && numberOf(quotient[0]) == 1.0 ? quotient[1] : operandOf(tensor, "reciprocal");
 }
 
+/// sum(x) / n, for a sum of n floats.
+Value recognizeMean(OpBuilder &builder, ElementwiseOp op, Value dividend, Value divisor) {
+  ReduceOp sum = reductionOf(dividend, "sum");
+  int64_t count = typeOf(op).getNumElements();
+  if (!sum || sum.getType() != op.getType() || count == 0 ||
+      numberOf(divisor) != typeOf(sum.getInput()).getNumElements() / count)
+    return nullptr;
+  return ReduceOp::create(builder, op.getLoc(), op.getType(), "mean", sum.getInput(), sum.getAxes(), /*keep=*/true);
+}
+
 Value recognize(OpBuilder &builder, ElementwiseOp op) {
   auto recognizeQuotient = [&](Value dividend, Value divisor) {
     Value softmax = recognizeSoftmax(builder, op, dividend, divisor);
-    return softmax ? softmax : recognizeNorm(builder, op, dividend, divisor);
+    return softmax ? softmax : recognizeNorm(builder, op, dividend, operandOf(divisor, "sqrt"));
   };
-  if (ValueRange quotient = operandsOf(op, "div"); !quotient.empty())
-    return recognizeQuotient(quotient[0], quotient[1]);
+  if (ValueRange quotient = operandsOf(op, "div"); !quotient.empty()) {
+    Value mean = recognizeMean(builder, op, quotient[0], quotient[1]);
+    return mean ? mean : recognizeQuotient(quotient[0], quotient[1]);
+  }
   ValueRange factors = operandsOf(op, "mul");
-  for (auto [i, factor] : llvm::enumerate(factors))
+  for (auto [i, factor] : llvm::enumerate(factors)) {
     if (Value composite = recognizeQuotient(factor, reciprocalOf(factors[1 - i])))
       return composite;
+    if (Value norm = recognizeNorm(builder, op, factor, operandOf(factors[1 - i], "rsqrt")))
+      return norm;
+  }
   return factors.empty() ? nullptr : recognizeGelu(builder, op);
 }
 

@@ -38,11 +38,20 @@ def _dimension_options(dims: Dimensions) -> list[str]:
     ]
 
 
+def _is_torch_module(model: Any) -> bool:
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+
+
 def _export(module: Any, examples: Any, path: Path, output_names: Sequence[str] | None, dims: Dimensions) -> Dimensions:
     """Returns `dims` under the names that the file has for them."""
-    torch = sys.modules.get("torch")
-    if torch is None or not isinstance(module, torch.nn.Module):
-        raise TypeError(f"a model is the path of an .onnx or .mlir file, or a torch.nn.Module, not {type(module)}")
+    if path.suffix == ".mlir":
+        from tilewright import _jax
+
+        return _jax.export(module, *_split(examples), path, output_names, dims)
+    if not _is_torch_module(module):
+        raise TypeError(
+            f"a model is the path of an .onnx or .mlir file, a torch.nn.Module or a JAX function, not {type(module)}"
+        )
     if examples is None:
         raise TypeError("a PyTorch module needs example inputs")
     from tilewright._export import export
@@ -78,7 +87,7 @@ def compile(
     cache: AnyPath | None = None,
     device: Device | str = "sim",
 ) -> Model:
-    """Compiles the path of an .onnx or .mlir file, or a PyTorch module, and loads the result.
+    """Compiles the path of an .onnx or .mlir file, a PyTorch module or a JAX function, and loads the result.
 
     `example_inputs` is one tensor, a sequence of them, or a mapping by name. A module is traced with them, and in an
     ONNX file their shapes bind the symbolic dimensions, as `dims` does. A pair in `dims` is a range; a module's
@@ -97,7 +106,8 @@ def compile(
             arguments += _dimension_options(dims or {})
             arguments += _shape_options(example_inputs) if source.suffix.lower() == ".onnx" else []
         else:
-            source = Path(folder, f"{type(model).__name__}.onnx")
+            is_jax = "jax" in sys.modules and callable(model) and not _is_torch_module(model)
+            source = Path(folder, type(model).__name__ + (".mlir" if is_jax else ".onnx"))
             arguments += _dimension_options(_export(model, example_inputs, source, output_names, dims or {}))
             if cache and not output and not any(map(_cache.names_file, options)) and _cache.is_writable(Path(cache)):
                 files = sorted(Path(folder).iterdir()) + [Path(target)] * Path(target).is_file()

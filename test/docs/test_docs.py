@@ -18,6 +18,7 @@ import pytest
 from manual import PAGES, ROOT, blocks_of
 
 PACKAGES = Path(os.environ["TILEWRIGHT_PACKAGES"]) if "TILEWRIGHT_PACKAGES" in os.environ else None
+HAS_JAX = importlib.util.find_spec("jax") is not None
 HAS_TORCH = importlib.util.find_spec("torch") is not None
 RUNS_SLOW = "TILEWRIGHT_SLOW" in os.environ
 
@@ -59,6 +60,7 @@ def script_of(blocks):
     lines = []
     for block in blocks:
         text = block.text if HAS_TORCH or "import torch" not in block.text else "# This needs PyTorch.\n"
+        text = text if HAS_JAX or "import jax" not in text else "# This needs JAX.\n"
         if block.file:
             lines.append(f"mkdir -p $(dirname {block.file}) && cat > {block.file} <<'END'\n{text}END")
         elif block.language == "python":

@@ -237,7 +237,6 @@ def test_open_dimensions_in_mlir(tmp_path):
         tool("tt-compile", source, flags[0], "-o", binary)
     softmax = "tt.softmax %doubled axis 0 : tensor<?x4xf32>"
     for wrong, message in [
-        ("math.exp %doubled : tensor<?x4xf32>", "cannot be in a function whose shapes have ?"),
         ('"tt.softmax"(%doubled) : (tensor<?x4xf32>) -> tensor<?x4xf32>', "requires attribute 'axis'"),
         ('"tt.matmul"(%doubled) : (tensor<?x4xf32>) -> tensor<?x4xf32>', "expected 2 operands"),
         (softmax.replace("axis 0", "axis 2"), "axis 2 is out of range"),

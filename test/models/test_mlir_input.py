@@ -146,8 +146,188 @@ def test_argmax_as_torch_mlir_writes_it(tmp_path, rng):
     inputs = {"x": x, "start": start, "first": first}
     expected = {"most": np.maximum(x.max(0), start), "where": np.where(x.max(0) > start, x.argmax(0), first)}
     check(tmp_path, over_columns("maximumf"), inputs, expected)
-    with pytest.raises(harness.ToolError, match=r"model.mlir:\d+:\d+: error: .* reduction that is not supported"):
-        compile_body(tmp_path, over_columns("subf"), inputs, expected, "--emit=tt")
+    # No reduction is like this one, so it takes its steps in order.
+    best, place = start, first
+    for step, row in enumerate(x):
+        best, place = row - best, np.where(row > best, step, place)
+    check(tmp_path, over_columns("subf"), inputs, {"most": best, "where": place})
+
+
+def test_reductions_by_other_combiners(tmp_path, rng):
+    x, start = rng.integers(-(2**31), 2**31, (3, 37, 2), np.int32), np.int32([[5, -1], [-9, 0], [-1, 7]])
+    terms = np.concatenate([start[:, None], x], 1)
+    expected = {"xori": np.bitwise_xor.reduce(terms, 1), "maxui": terms.view(np.uint32).max(1).view(np.int32)}
+    expected |= {"andi": np.bitwise_and.reduce(terms, 1), "subi": start - x.sum(1, np.int32)}
+    body = "".join(
+        f"""%{op} = linalg.reduce ins(%x : !x) outs(%start : !start) dimensions = [1] (%term: i32, %sum: i32) {{
+          %next = arith.{op} %sum, %term : i32
+          linalg.yield %next : i32
+        }}\n"""
+        for op in expected
+    )
+    check(tmp_path, body, {"x": x, "start": start}, expected)
+
+
+def test_pack_and_unpack(tmp_path, rng):
+    x, fill = normal(rng, 3, 37, 10), np.float32(-2)
+    tiles = np.pad(x, [(0, 0), (0, 3), (0, 2)], constant_values=fill).reshape(3, 5, 8, 3, 4).transpose(3, 0, 1, 4, 2)
+    order = "outer_dims_perm = [2, 0, 1] inner_dims_pos = [2, 1] inner_tiles = [4, 8]"
+    body = f"""%empty = tensor.empty() : !tiles
+      %value = tensor.extract %fill[] : !fill
+      %tiles = linalg.pack %x padding_value(%value : f32) {order} into %empty : !x -> !tiles
+      %back = linalg.unpack %given {order} into %x : !given -> !back"""
+    check(tmp_path, body, {"x": x, "fill": fill, "given": -tiles}, {"tiles": tiles, "back": -x})
+
+
+def test_insertions_gathers_and_scatters(tmp_path, rng):
+    x, patch, at = normal(rng, 4, 9, 35), normal(rng, 3, 4), np.int32([[2, 1], [30, 3], [0, 0]])
+    expected = {name: x.copy() for name in ("one", "part", "scattered")}
+    expected["one"][1, 2, 34] = patch[1, 2]
+    expected["part"][1, 2:8:2, 1:5] = patch
+    expected["scattered"][at[:, 1], :, at[:, 0]] = x[0, :, :3].T
+    expected |= {"picked": x[at[:, 1], :, at[:, 0]], "pair": np.float32([patch[1, 2], 7])}
+    body = """%c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %last = arith.constant 34 : index
+      %seven = arith.constant 7.0 : f32
+      %two = tensor.extract %at[%c0, %c0] : !at
+      %unit = tensor.extract %at[%c0, %c1] : !at
+      %i = arith.index_cast %two : i32 to index
+      %j = arith.index_cast %unit : i32 to index
+      %value = tensor.extract %patch[%j, %i] : !patch
+      %one = tensor.insert %value into %x[%j, %i, %last] : !x
+      %part = tensor.insert_slice %patch into %x[1, %i, %j] [1, 3, 4] [1, 2, 1] : !patch into !x
+      %second = tensor.extract_slice %at[0, 1] [3, 1] [1, 1] : !at to tensor<3x1xi32>
+      %first = tensor.extract_slice %at[0, 0] [3, 1] [1, 1] : !at to tensor<3x1xi32>
+      %places = tensor.concat dim(1) %second, %first : (tensor<3x1xi32>, tensor<3x1xi32>) -> !at
+      %picked = tensor.gather %x[%places] gather_dims([0, 2]) : (!x, !at) -> !picked
+      %scattered = tensor.scatter %lines into %x[%places] scatter_dims([0, 2]) unique : (!lines, !x, !at) -> !x
+      %pair = tensor.from_elements %value, %seven : !pair"""
+    check(tmp_path, body, {"x": x, "patch": patch, "at": at, "lines": x[0, :, :3].T.copy()}, expected)
+
+
+def test_tosa_scatter_and_a_maximum_without_nan(tmp_path, rng):
+    x, rows, i = normal(rng, 2, 5, 35), normal(rng, 2, 2, 35), np.int32([[4, 0], [1, 2]])
+    x[0, 1], x[1, 3, 7] = np.nan, np.nan
+    y = x.copy()
+    np.put_along_axis(y, i[..., None], rows, 1)
+    body = """%y = tosa.scatter %x, %i, %rows : (!x, !i, !rows) -> !y
+      %most = tosa.reduce_max %x {axis = 2 : i32, nan_mode = IGNORE} : (!x) -> !most"""
+    check(tmp_path, body, {"x": x, "i": i, "rows": rows}, {"y": y, "most": np.fmax.reduce(x, 2, keepdims=True)})
+
+
+def test_functions_that_the_vector_unit_lacks(tmp_path, rng):
+    x = np.abs(normal(rng, 40)) + 0.5
+    expected = {"atan": np.arctan(x), "exp2": np.exp2(x), "log10": np.log10(x), "round": np.floor(x + 0.5)}
+    body = "".join(f"%{name} = linalg.map {{math.{name}}} ins(%x : !x) outs(%x : !x)\n" for name in expected)
+    check(tmp_path, body, {"x": x}, expected)
+
+
+def check_open(folder, body, inputs, outputs, ranges, calls):
+    """`inputs` and `outputs` have types with ?, and each call its inputs and its expected outputs."""
+    aliases = "".join(f"!{name} = tensor<{kind}>\n" for name, kind in (inputs | outputs).items())
+    arguments = ", ".join(f'%{name}: !{name} {{tt.name = "{name}"}}' for name in inputs)
+    values, types = (", ".join(mark + name for name in outputs) for mark in "%!")
+    indices = "".join(f"%c{n} = arith.constant {n} : index\n" for n in range(3))
+    source, binary = folder / "model.mlir", folder / "model.ttb"
+    source.write_text(
+        f"{aliases}func.func @main({arguments}) -> ({types}) {{ {indices}{body}\n return {values} : {types} }}"
+    )
+    harness.tool("tt-compile", source, "-o", binary, "--schedules=1", *(f"--dim={each}" for each in ranges))
+    for given, expected in calls:
+        for name, array in zip(inputs, given, strict=True):
+            np.save(folder / f"{name}.npy", array)
+        files = [f"--{'input' if name in inputs else 'output'}={folder / name}.npy" for name in inputs | outputs]
+        for device in harness.devices("n150"):
+            harness.tool("tt-exec", binary, f"--device={device}", *files)
+            for name, array in zip(outputs, expected, strict=True):
+                harness.compare(np.load(folder / f"{name}.npy"), array, 1e-5)
+
+
+def test_tosa_with_open_dimensions(tmp_path, rng):
+    body = """%zero = "tosa.const"() {values = dense<0.0> : tensor<1xf32>} : () -> tensor<1xf32>
+      %sum = tosa.add %a, %b : (!a, !b) -> !sum
+      %most = tosa.reduce_max %sum {axis = 1 : i32} : (!sum) -> !most
+      %best = tosa.argmax %sum {axis = 1 : i32} : (!sum) -> !best
+      %turned = tosa.transpose %a {perms = array<i32: 0, 2, 1>} : (!a) -> tensor<?x6x?xf32>
+      %p = tosa.matmul %turned, %sum, %zero, %zero : (tensor<?x6x?xf32>, !sum, tensor<1xf32>, tensor<1xf32>) -> !p
+      %shape = tosa.const_shape {values = dense<[-1, 3]> : tensor<2xindex>} : () -> !tosa.shape<2>
+      %flat = tosa.reshape %sum, %shape : (!sum, !tosa.shape<2>) -> !flat
+      %both = tosa.concat %a, %sum {axis = 1 : i32} : (!a, !sum) -> !both"""
+
+    def call(batch, rows):
+        a, b = normal(rng, batch, rows, 6), normal(rng, 1, rows, 1)
+        both, best = np.concatenate([a, a + b], 1), (a + b).argmax(1).astype(np.int32)
+        return (a, b), (
+            a + b,
+            (a + b).max(1, keepdims=True),
+            best,
+            a.swapaxes(1, 2) @ (a + b),
+            (a + b).reshape(-1, 3),
+            both,
+        )
+
+    outputs = {"sum": "?x?x6xf32", "most": "?x1x6xf32", "best": "?x6xi32", "p": "?x6x6xf32", "flat": "?x3xf32"}
+    outputs |= {"both": "?x?x6xf32"}
+    inputs, ranges = {"a": "?x?x6xf32", "b": "1x?x1xf32"}, ["a.0=1..3", "a.1=1..40", "b.1=1..40"]
+    check_open(tmp_path, body, inputs, outputs, ranges, [call(2, 33), call(1, 1), call(3, 40)])
+
+
+def test_linalg_with_open_dimensions(tmp_path, rng):
+    body = """%zero = arith.constant 0.0 : f32
+      %n = tensor.dim %ids, %c0 : !ids
+      %empty = tensor.empty(%n) : !rows
+      %rows = linalg.generic {iterator_types = ["parallel", "parallel"],
+          indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>]}
+          ins(%ids : !ids) outs(%empty : !rows) {
+        ^bb0(%id: i64, %unused: f32):
+          %i = arith.index_cast %id : i64 to index
+          %j = linalg.index 1 : index
+          %value = tensor.extract %table[%i, %j] : !table
+          linalg.yield %value : f32
+        } -> !rows
+      %line = tensor.empty() : !mean
+      %zeros = linalg.fill ins(%zero : f32) outs(%line : !mean) -> !mean
+      %sum = linalg.reduce {arith.addf} ins(%rows : !rows) outs(%zeros : !mean) dimensions = [0]
+      %mean = linalg.map ins(%sum : !mean) outs(%line : !mean) (%x: f32, %unused: f32) {
+          %whole = arith.index_cast %n : index to i64
+          %count = arith.sitofp %whole : i64 to f32
+          %share = arith.divf %x, %count : f32
+          linalg.yield %share : f32
+        }
+      %padded = tensor.pad %rows low[1, 0] high[1, 0] {
+        ^bb0(%i: index, %j: index):
+          tensor.yield %zero : f32
+        } : !rows to !rows
+      %cleared = linalg.fill ins(%zero : f32) outs(%empty : !rows) -> !rows
+      %smooth = linalg.conv_2d ins(%padded, %taps : !rows, !taps) outs(%cleared : !rows) -> !rows
+      %fewer = arith.subi %n, %c1 : index
+      %tail = tensor.extract_slice %rows[1, 0] [%fewer, 5] [1, 1] : !rows to !rows
+      %shifted = tensor.insert_slice %tail into %smooth[0, 0] [%fewer, 5] [1, 1] : !rows into !rows
+      %grown = scf.for %step = %c0 to %n step %c1 iter_args(%now = %rows) -> !rows {
+          %next = arith.addf %now, %rows : !rows
+          scf.yield %next : !rows
+        }"""
+
+    def call(count, size):
+        ids, table, taps = rng.integers(0, size, count), normal(rng, size, 5), normal(rng, 3, 1)
+        rows = table[ids]
+        smooth = sum(np.pad(rows, [(1, 1), (0, 0)])[i : i + count] * taps[i] for i in range(3))
+        return (ids, table, taps), (
+            rows,
+            rows.mean(0),
+            smooth,
+            np.concatenate([rows[1:], smooth[-1:]]),
+            rows * (count + 1),
+        )
+
+    inputs = {"ids": "?xi64", "table": "?x5xf32", "taps": "3x1xf32"}
+    outputs = {"rows": "?x5xf32", "mean": "5xf32", "smooth": "?x5xf32", "shifted": "?x5xf32", "grown": "?x5xf32"}
+    ranges, calls = ["ids.0=1..35", "table.0=2..50"], [call(9, 7), call(1, 50), call(35, 2)]
+    check_open(tmp_path, body, inputs, outputs, ranges, calls)
+    (ids, table, taps), expected = calls[0]
+    with pytest.raises(harness.ToolError, match="out of range"):
+        check_open(tmp_path, body, inputs, outputs, ranges, [((ids + 6, table, taps), expected)])
 
 
 def test_a_generic_with_more_tensors_than_dst_holds(tmp_path, rng):

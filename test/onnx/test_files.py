@@ -51,8 +51,8 @@ def test_every_problem_in_one_run(save):
         parse("""(float[4] x, float[batch] z) => (float[4] y) {
         [first] a = Det(x)
         [unaffected] b = Neg(a)
-        [second] c = RandomUniformLike(b)
-        [again] e = RandomUniformLike(x)
+        [second] c = Optional(b)
+        [again] e = Optional(x)
         [third] d = own.Thing(z)
         [fourth] y = Relu<alpha=1.0>(x) }""")
     )
@@ -60,8 +60,7 @@ def test_every_problem_in_one_run(save):
         "z: error: dimension 'batch' is symbolic; bind it with --dim batch=N, or =LOW..HIGH if it is to vary",
         "first: error: operator Det is not supported; express it in the operators of docs/operators.md, or end the "
         "model before it",
-        "second: error: operator RandomUniformLike is not supported; pass the random numbers as an input "
-        "(2 such nodes)",
+        "second: error: operator Optional is not supported; keep to plain tensors (2 such nodes)",
         "third: error: operator own.Thing is not supported; define it as a function in the model",
         "fourth: error: attribute 'alpha' of Relu is not supported; docs/operators.md lists the limits",
     ]
@@ -106,7 +105,10 @@ def test_shape_arithmetic_leaves_no_trace(save):
         ("y = Reshape(x, five)", "Reshape:y: error: cannot reshape [2, 3] to [5]"),
         ("y = Unsqueeze(x, n)", "Unsqueeze:y: error: input 'n' of Unsqueeze must be a constant"),
         ("y = Cast<to=8>(x)", "Cast:y: error: ONNX data type 8 is not supported"),
-        ("d = Cast<to=11>(x) e = Exp(d) y = Cast<to=1>(e)", "Cast:d: error: the device has no 64-bit floats"),
+        (
+            "d = Cast<to=11>(x) e = Exp(d) y = Cast<to=1>(e)",
+            "Exp:e: error: the device has no arithmetic on 64-bit floats",
+        ),
         ("y = Cast<to=22>(x)", "y: error: an output cannot hold 'i4'"),
         ("a = Cast<to=22>(x) y = Neg(a)", "Neg:y: error: Neg does not take floats of 8 bits or fewer, or integers"),
         ("y = SequenceConstruct(x)", "y: error: an output cannot be a sequence"),

@@ -5,4 +5,4 @@ tilewright_library(tilewright_tensor_files SOURCES Literal.cpp TensorFiles.cpp L
 
 tilewright_library(tilewright_command_line SOURCES CommandLine.cpp LINKS tilewright_mlir tilewright_tool)
 
-tilewright_compiler_library(tilewright_dialects SOURCES Dialects.cpp LINKS tilewright_linalg tilewright_pipeline)
+tilewright_compiler_library(tilewright_dialects SOURCES Dialects.cpp LINKS tilewright_import tilewright_pipeline)

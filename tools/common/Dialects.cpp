@@ -1,7 +1,7 @@
 #include "tools/common/Dialects.h"
 
 #include "tilewright/codegen/Program.h"
-#include "tilewright/linalg/Import.h"
+#include "tilewright/passes/Import.h"
 #include "tilewright/passes/Registration.h"
 
 void tilewright::registerEverything(mlir::DialectRegistry &registry) {
@@ -10,7 +10,6 @@ void tilewright::registerEverything(mlir::DialectRegistry &registry) {
   mlir::OpPassManager passes(mlir::ModuleOp::getOperationName());
   addProgramPasses(passes);
   passes.getDependentDialects(registry);
-  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  registerLinalgInput(context);
-  context.getDialectRegistry().appendTo(registry);
+  registerInputDialects(registry);
+  registerImportPasses();
 }

@@ -56,7 +56,8 @@ absl::StatusOr<Tensor> parseAs(ElementType type, std::string_view text, const Bi
 bool isLiteral(std::string_view text) { return text.starts_with('[') && text.ends_with(']'); }
 
 absl::StatusOr<Tensor> parseLiteral(std::string_view text, const Binding &binding) {
-  absl::StatusOr<Tensor> tensor = isFloat(binding.type) ? parseAs<float>(ElementType::F32, text, binding)
+  absl::StatusOr<Tensor> tensor = binding.type == ElementType::F64 ? parseAs<double>(ElementType::F64, text, binding)
+                                  : isFloat(binding.type)          ? parseAs<float>(ElementType::F32, text, binding)
                                   : binding.type == ElementType::U64
                                       ? parseAs<uint64_t>(ElementType::U64, text, binding)
                                       : parseAs<int64_t>(ElementType::I64, text, binding);

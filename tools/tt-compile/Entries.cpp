@@ -4,7 +4,6 @@
 #include "tilewright/linalg/Import.h"
 #include "tilewright/passes/Control.h"
 #include "tilewright/tensor/Status.h"
-#include "tilewright/tt/Operators.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -16,22 +15,6 @@ namespace tilewright {
 namespace {
 
 absl::Status invalid(const Twine &message) { return absl::InvalidArgumentError(message.str()); }
-
-absl::Status bind(InputExtents &extents, StringRef binding, StringRef option) {
-  auto [name, numbers] = binding.rsplit('=');
-  auto [low, high] = numbers.contains("..") ? numbers.split("..") : std::pair(numbers, numbers);
-  std::pair<int64_t, int64_t> range;
-  if (name.empty() || low.getAsInteger(10, range.first) || high.getAsInteger(10, range.second) || range.first < 0)
-    return invalid(option + " takes NAME=N with a whole number N, or NAME=LOW..HIGH, not '" + binding + "'");
-  if (range.first > range.second)
-    return invalid(option + " gives '" + name + "' the range " + numbers + ", which is empty");
-  bool agrees = range.first == range.second
-                    ? extents.dimensions.try_emplace(name, range.first).first->second == range.first
-                    : extents.ranges.try_emplace(name.str(), range).first->second == range;
-  if (!agrees || (extents.dimensions.contains(name) && extents.ranges.contains(name.str())))
-    return invalid(option + " gives '" + name + "' two different values");
-  return absl::OkStatus();
-}
 
 /// From [NODE=]N.
 absl::Status addBound(InputExtents &extents, StringRef text) {
@@ -64,17 +47,13 @@ absl::StatusOr<Model> parseEntry(StringRef text, const ModelOptions &options, co
                    ": write NAME=FILE[,DIMENSION=N...]; =FILE may be left out beside one model file");
   Model model{path.empty() ? options.models[0] : path.str(), name.str(), common};
   for (StringRef binding : llvm::drop_begin(parts))
-    TILEWRIGHT_TRY(bind(model.extents, binding, "a dimension of --entry"));
+    TILEWRIGHT_TRY(model.extents.bind(binding, "a dimension of --entry"));
   return model;
 }
 
 /// Makes an entry point of each function.
 LogicalResult addFunctions(ModuleOp module, const Model &model, bool isOneOfSeveral, std::vector<Entry> &entries,
                            Source &source) {
-  for (func::FuncOp function : module.getOps<func::FuncOp>())
-    for (Operation &op : function.getOps())
-      if (op.getNumOperands() > 0 && op.getNumResults() > 0 && tt::operatorsOf(op.getLoc()).empty())
-        op.setLoc(tt::withOperator(op.getLoc(), op.getName().getStringRef()));
   if (failed(importLinalg(module)))
     return failure();
   auto functions = llvm::to_vector(module.getOps<func::FuncOp>());
@@ -166,12 +145,13 @@ FailureOr<Compilation> readEntries(ArrayRef<Model> models, std::optional<Stage> 
 absl::StatusOr<std::vector<Model>> listModels(const ModelOptions &options) {
   InputExtents extents;
   for (StringRef binding : options.dimensions)
-    TILEWRIGHT_TRY(bind(extents, binding, "--dim"));
+    TILEWRIGHT_TRY(extents.bind(binding, "--dim"));
   for (StringRef text : options.bounds)
     TILEWRIGHT_TRY(addBound(extents, text));
   if (options.schedules && (*options.schedules < 1 || *options.schedules > kMaxSchedules))
     return invalid("--schedules takes a number from 1 to " + Twine(kMaxSchedules));
   extents.schedules = {options.schedules, options.precision.value_or("f32") != "f32"};
+  extents.seedInput = options.seedInput;
   for (StringRef text : options.shapes)
     TILEWRIGHT_TRY(addShape(extents, text));
   for (StringRef pin : options.pins)

@@ -60,6 +60,8 @@ Options parseOptions(int argc, char **argv) {
                                      cl::value_desc("OUTPUT=INPUT"), cl::cat(category));
   static cl::list<std::string> bounds("bound", cl::desc("Bounds the extents that come from data; NODE may be a glob"),
                                       cl::value_desc("[NODE=]N"), cl::cat(category));
+  static cl::opt<std::string> seedInput("seed-input", cl::desc("Adds an i32 input that seeds ONNX's random operators"),
+                                        cl::value_desc("NAME"), cl::cat(category));
   static cl::opt<unsigned> schedules("schedules",
                                      cl::desc("The most programs to compile for the ranges of an entry point"),
                                      cl::value_desc("N"), cl::cat(category));
@@ -97,6 +99,7 @@ Options parseOptions(int argc, char **argv) {
   options.entries = {entries.begin(), entries.end()};
   options.bounds = {bounds.begin(), bounds.end()};
   options.externalData = {externalData.begin(), externalData.end()};
+  options.seedInput = seedInput;
   options.schedules = ifGiven(schedules);
   options.isDepfilePlain = plainDepfile;
   options.feeds = {feeds.begin(), feeds.end()};

@@ -12,6 +12,7 @@ struct ModelOptions : CompileOptions {
   /// Each is [NODE=]N.
   std::vector<std::string> bounds;
   std::optional<unsigned> schedules;
+  std::string seedInput;
   /// Each is [NAME=]N,N...
   std::vector<std::string> shapes;
   std::vector<std::string> externalData;

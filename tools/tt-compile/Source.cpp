@@ -1,10 +1,10 @@
 #include "tools/tt-compile/Source.h"
 
 #include "tilewright/linalg/Nesting.h"
+#include "tilewright/passes/Import.h"
 #include "tilewright/tt/Primitives.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
-#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -29,13 +29,6 @@ LogicalResult printByName(const std::string &path, Diagnostic &diagnostic) {
   for (const Diagnostic &note : diagnostic.getNotes())
     llvm::WithColor::note(llvm::errs(), place) << note << "\n";
   return success();
-}
-
-bool hasOpenShapes(ModuleOp module) {
-  auto isOpen = [](Type type) { return isa<RankedTensorType>(type) && !cast<RankedTensorType>(type).hasStaticShape(); };
-  return !module.getBodyRegion().empty() && llvm::any_of(module.getOps<func::FuncOp>(), [&](func::FuncOp function) {
-    return !function.isExternal() && llvm::any_of(function.front().getArgumentTypes(), isOpen);
-  });
 }
 
 } // namespace
@@ -65,7 +58,7 @@ OwningOpRef<ModuleOp> Source::parse(std::unique_ptr<llvm::MemoryBuffer> text) {
   // The parser takes a manager's first buffer, and the diagnostics need all of them.
   llvm::SourceMgr alone;
   alone.AddNewSourceBuffer(std::move(text), {});
-  return parseSourceFile<ModuleOp>(alone, ParserConfig(&context_, /*verifyAfterParse=*/false));
+  return parseSourceFile<ModuleOp>(alone, ParserConfig(&context_));
 }
 
 Modules Source::readMlir() {
@@ -101,16 +94,17 @@ Modules Source::readMlir() {
 Modules Source::bindShapes(Modules modules, const InputExtents &extents) {
   if (modules.empty() || llvm::any_of(modules, [](const OwningOpRef<ModuleOp> &module) { return !module; }))
     return {};
-  if (modules.size() == 1 && hasOpenShapes(*modules[0]))
-    return importOpenShapes(path_, *modules[0], extents);
+  if (!extents.seedInput.empty()) {
+    error() << "--seed-input is for ONNX models, whose operators may draw random numbers";
+    return {};
+  }
+  if (modules.size() == 1 && isGraph(*modules[0]))
+    return importGraphs(path_, *modules[0], extents);
   if (!extents.dimensions.empty() || !extents.ranges.empty() || !extents.shapes.empty()) {
     error() << (extents.shapes.empty() ? "--dim" : "--shape")
             << " binds symbolic dimensions, but no input of this model has a ?";
     return {};
   }
-  for (OwningOpRef<ModuleOp> &module : modules)
-    if (failed(verify(*module)))
-      return {};
   return modules;
 }
 

@@ -31,7 +31,6 @@ public:
   Progress &progress() { return progress_; }
 
 private:
-  /// They are not yet verified.
   Modules readMlir();
   Modules bindShapes(Modules modules, const InputExtents &extents);
   mlir::OwningOpRef<mlir::ModuleOp> parse(std::unique_ptr<llvm::MemoryBuffer> text);

@@ -18,6 +18,7 @@ constexpr llvm::StringLiteral kHelp = R"(Runs passes on a file of MLIR, and prin
 usage: tt-opt [FILE.mlir] [--PASS[=OPTIONS]]... [options]
 
   -o FILE                      where to write; by default the standard output
+  --tt-import[=dim=NAME=N]     reads StableHLO, TOSA, linalg and shapes with ?, as tt-compile does
   --tt-pipeline[=OPTIONS]      all the passes of tt-compile, as in --tt-pipeline='precision=bf16 to=planned'
   --pass-pipeline=TEXT         passes as text, as in 'builtin.module(func.func(tt-decompose,canonicalize))'
   --list-passes                lists the passes

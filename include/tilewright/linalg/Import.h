@@ -4,8 +4,8 @@
 
 namespace tilewright {
 
-/// Lets the context parse what `importLinalg` takes.
-void registerLinalgInput(mlir::MLIRContext &context);
+/// Adds the dialects that `importLinalg` takes, and those that it makes on the way.
+void registerLinalgInput(mlir::DialectRegistry &registry);
 
 /// Replaces the TOSA, `linalg` and `tensor` ops in the module's functions with `tt` ops.
 mlir::LogicalResult importLinalg(mlir::ModuleOp module);

@@ -2,6 +2,7 @@
 
 #include "tilewright/passes/Extents.h"
 
+#include "absl/status/status.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/ADT/StringMap.h"
 
@@ -24,6 +25,11 @@ struct InputExtents {
   std::set<std::string, std::less<>> keptWeights;
   /// Files outside its folder that a model may take external data from, spelled as it does.
   std::vector<std::string> externalData;
+  /// The name of an input to add, which seeds the random operators; or nothing.
+  std::string seedInput;
+
+  /// Adds NAME=N or NAME=LOW..HIGH. Messages name the `option` that it came from.
+  absl::Status bind(llvm::StringRef binding, llvm::StringRef option);
 };
 
 /// Reads an ONNX file as one `func.func @main` of composites, and adds its files of external data to `files`.
@@ -37,10 +43,5 @@ mlir::OwningOpRef<mlir::ModuleOp> importOnnx(llvm::StringRef path, const InputEx
 std::vector<mlir::OwningOpRef<mlir::ModuleOp>> importOnnxSchedules(llvm::StringRef path, InputExtents extents,
                                                                    mlir::MLIRContext &context,
                                                                    std::set<std::string> *files = nullptr);
-
-/// The same for a function of composites whose arguments have `?` dimensions, each called after its argument and axis.
-/// The module has not been verified, since composites want static shapes.
-std::vector<mlir::OwningOpRef<mlir::ModuleOp>> importOpenShapes(llvm::StringRef path, mlir::ModuleOp module,
-                                                                InputExtents extents);
 
 } // namespace tilewright

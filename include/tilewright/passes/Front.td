@@ -36,6 +36,14 @@ def FoldConstantsPass : FrontPass<"tt-fold-constants"> {
   ];
 }
 
+def LegalizeDoublesPass : FrontPass<"tt-legalize-doubles"> {
+  let summary = "Turns each f64 into the i64 of its bits";
+  let description = [{
+    Needs primitives. Moving, selecting, comparing and converting an f64 give just the results of IEEE 754, as do its
+    sign, maximum and minimum. Any other arithmetic is refused. An argument or result keeps its type in `tt.type`.
+  }];
+}
+
 def MultiplyDigitsPass : FrontPass<"tt-multiply-digits"> {
   let summary = "Moves products of f32 and of whole numbers to the matrix unit";
   let description = [{
@@ -52,7 +60,7 @@ def MultiplyDigitsPass : FrontPass<"tt-multiply-digits"> {
 def LegalizeTypesPass : FrontPass<"tt-legalize-types"> {
   let summary = "Leaves only f32, i32 and i1";
   let description = [{
-    Needs primitives. Refuses f64, and scalar ops that the vector unit lacks.
+    Needs primitives without f64. Refuses scalar ops that the vector unit lacks.
 
     Guarantees that every tensor element and every scalar is f32, i32 or i1, with unchanged results:
 

@@ -8,7 +8,7 @@ def TT_Composite : OpInterface<"Composite"> {
   let cppNamespace = "::tilewright::tt";
   let description = [{
     An operator that `tt-decompose` expresses in primitives. Integer tensors are signed unless their type says `ui`,
-    and a negative axis counts from the end.
+    and a negative axis counts from the end. Shapes may have `?` until `tt-import` has run.
   }];
   let methods = [
     InterfaceMethod<"The result's type, or null after reporting why the operands and attributes allow none.",
@@ -16,7 +16,7 @@ def TT_Composite : OpInterface<"Composite"> {
   ];
 }
 
-def TT_Tensor : StaticShapeTensorOf<[AnyInteger, AnyFloat]>;
+def TT_Tensor : RankedTensorOf<[AnyInteger, AnyFloat]>;
 
 class TT_CompositeOp<string mnemonic, string syntax, list<Trait> traits = []>
     : TT_Op<mnemonic, traits # [Pure, DeclareOpInterfaceMethods<TT_Composite>]> {

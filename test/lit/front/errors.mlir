@@ -1,4 +1,4 @@
-// RUN: tt-opt %s --tt-decompose --tt-legalize-types --split-input-file --verify-diagnostics
+// RUN: tt-opt %s --tt-decompose --tt-legalize-doubles --tt-legalize-types --split-input-file --verify-diagnostics
 
 // expected-error @+1 {{a function must have a body of one block}}
 func.func private @declared()
@@ -36,9 +36,10 @@ func.func @index(%x: tensor<4xf32>) -> tensor<f32> {
 
 // -----
 
-// expected-error @+1 {{the device has no 64-bit floats; convert the model to f32}}
-func.func @double(%x: tensor<4xf64>) {
-  return
+func.func @double(%x: tensor<4xf64>) -> tensor<4xf64> {
+  // expected-error @+1 {{the device has no arithmetic on 64-bit floats}}
+  %0 = arith.addf %x, %x : tensor<4xf64>
+  return %0 : tensor<4xf64>
 }
 
 // -----
