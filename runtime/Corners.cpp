@@ -1,4 +1,4 @@
-#include "runtime/Corners.h"
+#include "tilewright/runtime/Corners.h"
 
 #include <cstring>
 

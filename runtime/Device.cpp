@@ -3,6 +3,7 @@
 #include "runtime/Backends.h"
 #include "runtime/Engine.h"
 #include "runtime/Resources.h"
+#include "tilewright/binary/Loops.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -71,7 +72,9 @@ absl::Status checkFits(const Binary &binary, Engine &engine) {
 const Binding &Buffer::binding() const { return state_->binding; }
 const std::vector<Binding> &Program::inputs() const { return state_->binary.inputs; }
 const std::vector<Binding> &Program::outputs() const { return state_->binary.outputs; }
-bool Program::canFail() const { return !state_->binary.faultMessages.empty() || !state_->binary.sites.empty(); }
+bool Program::canFail() const {
+  return state_->hasLoops || !state_->binary.faultMessages.empty() || !state_->binary.sites.empty();
+}
 std::optional<Program> Program::probe() const {
   return state_->probe ? std::optional(Program(state_->probe)) : std::nullopt;
 }
@@ -130,6 +133,7 @@ absl::StatusOr<std::vector<Program>> Device::load(std::span<const Binary> entryP
   for (const Binary &binary : binaries) {
     auto state =
         std::make_shared<ProgramState>(ProgramState{engine_, binary, engine_->nextProgramNumber(), weights, scratch});
+    state->hasLoops = std::ranges::count(binary.symbols, kEndRoundRoutine, &MemoryRange::name) != 0;
     state->binary.segments.clear();
     state->binary.shareWeightsOf({});
     if (std::exchange(state->binary.probe, nullptr)) {

@@ -122,6 +122,7 @@ void Engine::collect(unsigned queue, uint32_t chip) {
     for (std::span<std::byte> piece : request.result)
       exchange(link.resultRing(queue), state.collected, piece);
     state.retired += commandBytes(request);
+    state.launchesRetired += request.command.opcode == Opcode::Launch;
     state.requests.pop_front();
   }
 }
@@ -168,7 +169,10 @@ absl::Status Engine::wait(unsigned queue, uint64_t requests) {
       seen = completed_;
       lastProgress = Clock::now();
     } else if (Clock::now() - lastProgress > options_.timeout) {
-      return fail(timedOut(queue));
+      absl::StatusOr<bool> mayEnd = endLoops();
+      if (!mayEnd.value_or(false))
+        return fail(mayEnd.ok() ? timedOut(queue) : mayEnd.status());
+      lastProgress = Clock::now();
     }
     if (const Binary *running = watched())
       watcher_.poll(*machine_, *running);
@@ -195,6 +199,21 @@ absl::Status Engine::fail(const absl::Status &failure) {
   return failure_ = watched() ? watcher_.explain(failure, *machine_, *watched()) : failure;
 }
 
+absl::StatusOr<bool> Engine::endLoops() {
+  auto hasLoops = [](const QueueState &state) {
+    const Request *oldest = state.oldest();
+    return oldest && oldest->command.opcode == Opcode::Launch && oldest->command.launch.program & kLoops;
+  };
+  uint32_t retired = UINT32_MAX;
+  for (uint32_t chip = 0; chip < mesh().chips(); ++chip)
+    retired = std::min(retired, queues_[0].lanes[chip].launchesRetired + queues_[1].lanes[chip].launchesRetired);
+  if (std::ranges::none_of(queues_, hasLoops) || std::exchange(overdue_, retired + 1) == retired + 1)
+    return false;
+  for (uint32_t chip = 0; chip < mesh().chips(); ++chip)
+    TILEWRIGHT_TRY(machine_->link(chip).declareOverdue(overdue_));
+  return true;
+}
+
 absl::Status Engine::timedOut(unsigned queue) const {
   bool waitsForOther = queues_[queue].oldest()->command.opcode == Opcode::Wait && queues_[queue ^ 1].oldest();
   unsigned stalled = waitsForOther ? queue ^ 1 : queue;
@@ -206,8 +225,7 @@ absl::Status Engine::timedOut(unsigned queue) const {
                   opcode == Opcode::Launch ? "a launch"
                   : opcode == Opcode::Wait ? "waiting for an event"
                                            : "a transfer",
-                  stalled, std::chrono::duration<double>(options_.timeout).count(),
-                  waitsForOther ? fmt::format(", and queue {} waits for that", queue) : ""));
+                  stalled, timeoutSeconds(), waitsForOther ? fmt::format(", and queue {} waits for that", queue) : ""));
 }
 
 absl::StatusOr<Allocation> Engine::allocate(uint64_t bytesPerChannel) {

@@ -71,6 +71,7 @@ public:
 
   uint32_t nextProgramNumber() { return ++programs_; }
   bool padsWithGarbage() const { return options_.padsWithGarbage; }
+  double timeoutSeconds() const { return std::chrono::duration<double>(options_.timeout).count(); }
   uint32_t ringBytes() const { return options_.ringBytes; }
   uint32_t workerRows() const { return machine_->workerRows(); }
   const Mesh &mesh() const { return options_.target.mesh; }
@@ -89,6 +90,7 @@ private:
     /// Positions in the command ring, and in the result ring.
     uint32_t submitted = 0, retired = 0;
     uint32_t reserved = 0, collected = 0;
+    uint32_t launchesRetired = 0;
   };
 
   struct QueueState {
@@ -108,6 +110,8 @@ private:
   void submit(unsigned queue, uint32_t chip);
   const Binary *watched() const;
   absl::Status fail(const absl::Status &failure);
+  /// Asks the running launch to end its loops. False if it has none, or has been asked before.
+  absl::StatusOr<bool> endLoops();
   absl::Status timedOut(unsigned queue) const;
 
   WatchedMutex mutex_;
@@ -119,6 +123,8 @@ private:
   QueueState queues_[dispatch::kQueues];
   uint64_t launches_ = 0, completed_ = 0;
   unsigned lastLaunchQueue_ = 0;
+  /// The last launch that was asked to end its loops, from 1.
+  uint32_t overdue_ = 0;
   Watcher watcher_;
   absl::Status failure_;
   /// Whether the back end can still be used, if only to stop the dispatcher.

@@ -95,6 +95,8 @@ absl::Status Link::submit(unsigned queue, uint32_t position) {
   return tell(offsetof(Mailbox, submitted) + queue * sizeof(uint32_t), position);
 }
 
+absl::Status Link::declareOverdue(uint32_t launch) { return tell(offsetof(Mailbox, overdue), launch); }
+
 uint32_t Link::retired(unsigned queue) {
   auto *progress = reinterpret_cast<Progress *>(&memory_[progressOffset(queue)]);
   return std::atomic_ref(progress->retired).load(std::memory_order_acquire);

@@ -22,6 +22,8 @@ public:
   std::span<std::byte> resultRing(unsigned queue);
   absl::Status submit(unsigned queue, uint32_t position);
   uint32_t retired(unsigned queue);
+  /// As Mailbox::overdue.
+  absl::Status declareOverdue(uint32_t launch);
 
 private:
   /// Gives the memory's offset as the card shows it.

@@ -2,6 +2,7 @@
 #include "runtime/Resources.h"
 #include "runtime/Shards.h"
 #include "tilewright/binary/Launch.h"
+#include "tilewright/binary/Loops.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>
@@ -141,7 +142,8 @@ struct PendingLaunch {
     for (const auto &buffer : buffers)
       for (size_t plane = 0; plane < buffer->binding.planes.size(); ++plane)
         append(buffer->baseOf(plane));
-    Launch launch{.program = program->number | flags | (program->binary.prepares ? kPrepares : 0),
+    Launch launch{.program = program->number | flags | (program->binary.prepares ? kPrepares : 0) |
+                             (program->hasLoops ? kLoops : 0),
                   .columns = program->binary.gridColumns,
                   .rows = program->binary.gridRows,
                   .segments = static_cast<uint32_t>(program->segments.size()),
@@ -175,8 +177,11 @@ struct PendingLaunch {
     return requests;
   }
 
-  absl::Status fault(const LaunchResult &result) const {
-    if (!result.faultMessage)
+  absl::Status fault(const LaunchResult &result, const Engine &engine) const {
+    if (result.faultMessage == kFaultOverdue)
+      return absl::DeadlineExceededError(fmt::format(
+          "the device did not finish a launch within {} s, so its loops were ended", engine.timeoutSeconds()));
+    if (!result.faultMessage || result.faultWorker == kWorkerOfOtherChip)
       return absl::OkStatus();
     if (result.faultMessage >= kFaultAtSite)
       return absl::AbortedError(describeFaultAtSite(program->binary, &result - results.data(),
@@ -278,7 +283,7 @@ Future<LaunchReport> Queue::launch(const Program &program, std::span<const Buffe
     for (const LaunchResult &result : pending->results) {
       if (result.faultMessage)
         queue.engine_->enqueue(queue.index_, pending->takeBack(pending));
-      TILEWRIGHT_TRY(pending->fault(result));
+      TILEWRIGHT_TRY(pending->fault(result, *queue.engine_));
       cycles = std::max(cycles, uint64_t{result.cyclesHigh} << 32 | result.cyclesLow);
     }
     if (!queue.engine_->hasTiming())

@@ -27,6 +27,7 @@ struct ProgramState {
   uint32_t number = 0;
   Allocation weights;
   Allocation scratch;
+  bool hasLoops = false;
   Allocation code;
   std::vector<dispatch::LaunchSegment> segments;
   std::shared_ptr<const ProgramState> probe;

@@ -1,7 +1,7 @@
 #include "tilewright/runtime/Session.h"
 
-#include "runtime/Corners.h"
 #include "tilewright/binary/Shapes.h"
+#include "tilewright/runtime/Corners.h"
 #include "tilewright/tensor/Status.h"
 
 #include <fmt/format.h>

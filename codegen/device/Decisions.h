@@ -6,12 +6,8 @@
 
 namespace tilewright::device {
 
-ROUTINE uint32_t readerDecide(uint32_t base, Space space) {
-  constexpr uint32_t kSizeBits = 0x7FFF;
-  startRead(addressOf(shared().fetchedFlag), locate(space, tileBytes(Format::BF16), base, 0),
-            sizeof(Shared::fetchedFlag));
-  awaitReads();
-  uint32_t isTrue = (shared().fetchedFlag[0] & kSizeBits) != 0 ? 1 : 0;
+inline uint32_t announceDecision(bool holds) {
+  uint32_t isTrue = holds ? 1 : 0;
   for (volatile uint32_t &mailbox : shared().decisions)
     mailbox = 1 + isTrue;
   // The next decision, or the next launch, must find the mailboxes empty.
@@ -19,6 +15,14 @@ ROUTINE uint32_t readerDecide(uint32_t base, Space space) {
     while (mailbox != 0) {
     }
   return isTrue;
+}
+
+ROUTINE uint32_t readerDecide(uint32_t base, Space space) {
+  constexpr uint32_t kSizeBits = 0x7FFF;
+  startRead(addressOf(shared().fetchedFlag), locate(space, tileBytes(Format::BF16), base, 0),
+            sizeof(Shared::fetchedFlag));
+  awaitReads();
+  return announceDecision((shared().fetchedFlag[0] & kSizeBits) != 0);
 }
 
 ROUTINE uint32_t takeDecision(Follower thread) {

@@ -9,6 +9,7 @@
 #include "codegen/device/Mesh.h"
 #include "codegen/device/Offsets.h"
 #include "codegen/device/Pack.h"
+#include "codegen/device/Rounds.h"
 #include "codegen/device/Unpack.h"
 #include "codegen/device/Watch.h"
 #include "codegen/device/WideBanks.h"
@@ -70,10 +71,7 @@ void startFollowers() {
 
 void reportDone() {
   auto &launch = *reinterpret_cast<volatile LaunchArguments *>(kArgumentsAddress);
-  if (shared().fault.message != 0) {
-    SignalSlot::write(here(&shared().fault), {launch.doneTile, launch.doneAddress + kFaultOffset}, sizeof(FaultReport));
-    add(own().writesDue, 1);
-  }
+  reportFault();
   awaitPrefetchedTiles(own().tilesQueued);
   awaitCount(shared().isDstDefined, 1);
   ReadSlot::awaitAcknowledged();

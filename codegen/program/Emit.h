@@ -4,6 +4,8 @@
 
 #include "tilewright/codegen/Program.h"
 
+#include "mlir/Interfaces/CallInterfaces.h"
+
 namespace tilewright {
 
 /// Compiles the module's LLVM functions, with the device library's inline routines, to an ELF object.
@@ -13,8 +15,10 @@ llvm::FailureOr<llvm::SmallString<0>> compileObject(mlir::ModuleOp module);
 llvm::FailureOr<Image> linkImage(llvm::StringRef object, const Chip &chip, uint32_t dataEnd, mlir::Location location,
                                  std::optional<uint32_t> *outgrown);
 
-/// The calls of @main, unless they depend on control flow.
-std::optional<std::vector<KernelCall>> listRegions(mlir::ModuleOp module);
+/// The kernel that a call of the reader names, if all threads run it.
+std::optional<llvm::StringRef> regionOf(mlir::CallOpInterface call, const mlir::SymbolTable &symbols);
+/// In the order in which they stand in the program.
+std::vector<KernelCall> listRegions(mlir::ModuleOp module);
 
 /// What tensix-note-live-ranges has found.
 std::vector<LiveRange> readLiveRanges(mlir::ModuleOp module);

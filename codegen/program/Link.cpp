@@ -176,10 +176,8 @@ llvm::FailureOr<Image> emitImage(mlir::ModuleOp module, std::optional<uint32_t> 
       image->sites.push_back(site.str());
   if (module->hasAttr(tensix::kWatchAttribute))
     image->watchAddress = chip.monitorAddress + offsetof(Monitor, watch);
-  if (std::optional<std::vector<KernelCall>> regions = listRegions(module)) {
-    image->monitorAddress = chip.monitorAddress;
-    image->regions = std::move(*regions);
-  }
+  image->monitorAddress = chip.monitorAddress;
+  image->regions = listRegions(module);
   return image;
 }
 

@@ -1,10 +1,13 @@
 #include "codegen/device/Operands.h"
+#include "codegen/program/Emit.h"
 #include "codegen/program/Meetings.h"
 #include "codegen/program/Threads.h"
 #include "tilewright/binary/Exchange.h"
+#include "tilewright/binary/Loops.h"
 #include "tilewright/codegen/Check.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/tensix/MeshOps.h"
+#include "tilewright/tt/Control.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -109,6 +112,36 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
     });
   }
 
+  /// Where regions may run more or less than once, the profile must be told which one does.
+  static void markRegions(func::FuncOp main, SymbolTable &symbols) {
+    SmallVector<func::CallOp> regions;
+    main.walk([&](func::CallOp kernel) {
+      if (regionOf(kernel, symbols))
+        regions.push_back(kernel);
+    });
+    if (llvm::all_of(regions, [&](func::CallOp region) { return region->getParentOp() == main; }))
+      return;
+    auto mark = [&](Operation *before, uint32_t number) {
+      OpBuilder builder(before);
+      Value word = arith::ConstantIntOp::create(builder, before->getLoc(), static_cast<int32_t>(number), 32);
+      call(builder, before->getLoc(), symbols, "markRegion", word, {});
+    };
+    for (auto [number, region] : llvm::enumerate(regions))
+      mark(region, number);
+    mark(main.front().getTerminator(), kNoRegion);
+  }
+
+  static void lowerRounds(func::FuncOp main, SymbolTable &symbols) {
+    main.walk([&](DecideOp decision) {
+      if (!decision->hasAttr(tt::kRoundsAttribute))
+        return;
+      OpBuilder builder(decision);
+      Value chips = decision.getBase();
+      decision->replaceAllUsesWith(call(builder, decision.getLoc(), symbols, kEndRoundRoutine, chips, chips.getType()));
+      decision.erase();
+    });
+  }
+
   static LogicalResult lower(func::FuncOp function, SymbolTable &symbols, MeetingTables &tables) {
     std::optional<Thread> thread = threadOf(function);
     if (!thread)
@@ -117,6 +150,10 @@ struct LowerToCalls : impl::LowerToCallsBase<LowerToCalls> {
     function.walk([&](ArgumentOp argument) { arguments.push_back(argument); });
     llvm::for_each(arguments, reloadAtEachUse);
 
+    if (function.getName() == "main.reader") {
+      markRegions(function, symbols);
+      lowerRounds(function, symbols);
+    }
     if (function.getName() == "main.reader" && function->getParentOp()->hasAttr(kWatchAttribute)) {
       OpBuilder builder(function.getBody());
       call(builder, function.getLoc(), symbols, "startWatch", {}, {});

@@ -25,21 +25,26 @@ void appendNodes(Location location, std::vector<std::string> &nodes) {
 
 } // namespace
 
-std::optional<std::vector<KernelCall>> listRegions(ModuleOp module) {
+std::optional<StringRef> regionOf(CallOpInterface call, const SymbolTable &symbols) {
+  auto callee = dyn_cast<SymbolRefAttr>(call.getCallableForCallee());
+  StringRef kernel = callee ? callee.getLeafReference().strref() : "";
+  // A kernel that runs alone has no other copies.
+  if (!kernel.consume_back(".reader") || !symbols.lookup((kernel + ".writer").str()))
+    return std::nullopt;
+  return kernel;
+}
+
+std::vector<KernelCall> listRegions(ModuleOp module) {
   SymbolTable symbols(module);
   auto main = symbols.lookup<FunctionOpInterface>("main.reader");
   std::vector<KernelCall> regions;
   for (Block &block : main.getFunctionBody()) {
     for (auto call : block.getOps<CallOpInterface>()) {
-      auto callee = dyn_cast<SymbolRefAttr>(call.getCallableForCallee());
-      StringRef kernel = callee ? callee.getLeafReference().strref() : "";
-      // A kernel that runs alone has no other copies.
-      if (!kernel.consume_back(".reader") || !symbols.lookup((kernel + ".writer").str()))
+      std::optional<StringRef> kernel = regionOf(call, symbols);
+      if (!kernel)
         continue;
-      if (block.getNumSuccessors() != 0)
-        return std::nullopt;
       KernelCall &region =
-          regions.emplace_back(KernelCall{.kernel = kernel.str(), .operators = tt::operatorsOf(call.getLoc())});
+          regions.emplace_back(KernelCall{.kernel = kernel->str(), .operators = tt::operatorsOf(call.getLoc())});
       appendNodes(call.getLoc(), region.nodes);
       if (auto cycles = call->getAttrOfType<IntegerAttr>(tensix::kPredictedCyclesAttribute))
         region.predictedCycles = cycles.getInt();

@@ -1,4 +1,5 @@
 #include "codegen/program/Pairs.h"
+#include "codegen/program/Rounds.h"
 #include "codegen/program/Threads.h"
 #include "tilewright/codegen/Program.h"
 #include "tilewright/tt/Target.h"
@@ -243,6 +244,7 @@ struct SplitThreads : impl::SplitThreadsBase<SplitThreads> {
       emitError(getOperation().getLoc(), "a program needs a function @main without arguments");
       return signalPassFailure();
     }
+    endLoopsAtFaults(main);
     auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
     llvm::StringSet<> alone;
     for (func::FuncOp function : functions)

@@ -56,6 +56,7 @@ constexpr DeclaredAttribute kTable[] = {
 
     {kVariableAttribute, kOnPort, kUnitType},
     {kFlagAttribute, kOnOtherOp, {"the name of a variable", isKind<StringAttr>}},
+    {kRoundsAttribute, kOnOtherOp, kUnitType},
 
     {kFeedsAttribute, kOnResult, {"the name of an input", isKind<StringAttr>}},
     {kStateAttribute, kOnArgument, kUnitType},

@@ -123,7 +123,7 @@ void LiveExtents::require(Node &node, const Extent &left, const Extent &right, b
     return;
   std::string need = left.text() + (isEquality ? " to equal " : " to be at most ") + right.text();
   if (!node.require(excess.lowest() <= 0 && (!isEquality || excess.highest() >= 0),
-                    node.data().operatorName + " needs " + need + ", which it never is"))
+                    node.data().operatorName + " needs " + need + kNeverSuits))
     return;
   if (!required_.insert(isEquality ? ~std::min(excess.hash(), (right - left).hash()) : excess.hash()).second)
     return;

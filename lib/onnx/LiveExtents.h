@@ -62,7 +62,7 @@ public:
   Tensor followShapes(Node &node, Tensor result);
   bool isHiddenInput(mlir::BlockArgument argument) const;
 
-  /// The compilation fails if this never holds, and else a call in which it does not.
+  /// The node fails if this never holds, and else a call in which it does not.
   void require(Node &node, const Extent &left, const Extent &right, bool isEquality);
   /// `extent`, with a range for which memory can be planned.
   Extent bounded(Node &node, const Extent &extent);
@@ -124,6 +124,9 @@ private:
 
 /// The range of all elements of a tensor of integers, those of its padding too.
 Extent::Range rangeOfElements(mlir::Value tensor);
+
+/// The end of the error that no extents of their ranges suit a node.
+inline constexpr llvm::StringLiteral kNeverSuits = ", which it never is";
 
 /// What is said of an extent that an operator cannot take.
 std::string mustBeFixed(llvm::StringRef operatorName, const Extent &extent);

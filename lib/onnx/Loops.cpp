@@ -4,6 +4,7 @@
 #include "lib/onnx/Padded.h"
 #include "tilewright/passes/Front.h"
 #include "tilewright/tt/Constants.h"
+#include "tilewright/tt/Primitives.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -305,8 +306,9 @@ Values rollInRounds(Node &node, const Loop &loop, Body body, int64_t stepsOfRoun
   auto takeSteps = [&](Tensor first, int64_t count, ArrayRef<Value> carried) {
     Loop::Outcome last{Values(carried)};
     SmallVector<SmallVector<Tensor>, 1> collected(loop.areReversed.size());
+    Step::Round round{first + node.iota(count)};
     for (int64_t step = 0; step < count && !node.hasFailed(); ++step) {
-      last = body({first + static_cast<double>(step)}, last.carried);
+      last = body({first + static_cast<double>(step), std::nullopt, &round, step}, last.carried);
       node.require(node.hasFailed() || valueOf(node, last.goesOn) == true, "its condition may end the loop");
       for (auto [steps, slice] : llvm::zip(collected, last.collected))
         steps.push_back(slice);
@@ -387,12 +389,82 @@ struct Side {
   Tensor checks;
 };
 
+/// A side, or why there is none.
+struct Attempt {
+  Attempt(Node &node, function_ref<Values()> translate) {
+    MLIRContext *context = node.builder().getContext();
+    node.attempt([&] {
+      ScopedDiagnosticHandler hold(context, [&](Diagnostic &said) { diagnostics.push_back(std::move(said)); });
+      side.emplace(node, translate);
+      if (node.hasFailed())
+        abandon(node);
+    });
+  }
+
+  /// Leaves its ops as dead code.
+  void abandon(Node &node) {
+    if (side)
+      side->finish(node, {}, {}, false);
+    side.reset();
+  }
+
+  /// Whether it has failed, and only because no extents suit it.
+  bool isMisfit() const {
+    return !side && !diagnostics.empty() && llvm::all_of(diagnostics, [](const Diagnostic &said) {
+      return said.getSeverity() != DiagnosticSeverity::Error || StringRef(said.str()).ends_with(kNeverSuits);
+    });
+  }
+
+  /// Makes a side that fails each call which takes it, with results like those of `other`.
+  void failCalls(Node &node, Tensor condition, const Cargo &other) {
+    const Diagnostic &error = *llvm::find_if(
+        diagnostics, [](const Diagnostic &said) { return said.getSeverity() == DiagnosticSeverity::Error; });
+    side.emplace(node, [&] {
+      // A constant would be found out of range while compiling.
+      node.live().check(node, condition.asWords() + 2, 1, tt::placeNameOf(error.getLocation()) + ": " + error.str());
+      Values zeros;
+      for (auto [data, own] : llvm::zip_equal(other.data, other.axes)) {
+        LiveAxes axes = own;
+        for (LiveAxis &axis : axes)
+          axis = axis.extent().comesFromData() ? LiveAxis(axis.bound()) : axis;
+        Tensor zero = node.constant({}, tt::elementTypeOf(data), 0).broadcast(tt::shapeOf(data));
+        zeros.push_back(Padded(node, zero, axes).marked().value());
+      }
+      return zeros;
+    });
+    diagnostics.clear();
+  }
+
+  /// Says what was held back, and fails the node if there is no side.
+  void conclude(Node &node) {
+    MLIRContext *context = node.builder().getContext();
+    for (Diagnostic &said : diagnostics)
+      context->getDiagEngine().emit(std::move(said));
+    ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
+    node.require(side.has_value(), "");
+  }
+
+  std::optional<Side> side;
+  std::vector<Diagnostic> diagnostics;
+};
+
 } // namespace
 
 Values branchOn(Node &node, Tensor condition, function_ref<Values()> ifTrue, function_ref<Values()> ifFalse) {
   if (std::optional<bool> known = valueOf(node, condition))
     return *known ? ifTrue() : ifFalse();
-  Side first(node, ifTrue), second(node, ifFalse);
+  Attempt taken(node, ifTrue), passed(node, ifFalse);
+  for (auto [own, other] : {std::pair(&taken, &passed), {&passed, &taken}})
+    if (own->isMisfit() && other->side)
+      own->failCalls(node, condition, other->side->results);
+  taken.conclude(node);
+  passed.conclude(node);
+  if (!taken.side || !passed.side) {
+    taken.abandon(node);
+    passed.abandon(node);
+    return {};
+  }
+  Side &first = *taken.side, &second = *passed.side;
   SmallVector<Shape> shapes;
   SmallVector<std::pair<size_t, int64_t>> unlike;
   for (size_t number = 0; !node.hasFailed() && number < first.results.data.size(); ++number) {
@@ -443,6 +515,12 @@ SmallVector<Tensor> stepsAround(Node &node) {
 
 Tensor Step::pick(Tensor x, int64_t axis, bool isBackward) const {
   Extent count = x.liveExtent(axis);
+  if (round) {
+    Tensor &slices = round->slices[{x.value(), axis, isBackward}];
+    if (!slices)
+      slices = x.gather(Step{round->numbers}.position(count, isBackward), axis);
+    return slices.at(axis, placeInRound);
+  }
   return known ? x.at(axis, isBackward ? count.constant() - 1 - *known : *known)
                : x.gather(position(count, isBackward), axis);
 }

@@ -9,7 +9,7 @@ namespace tilewright::importer {
 using Values = llvm::SmallVector<mlir::Value>;
 
 /// `condition` is one boolean. Unless it is a constant, both sides must give tensors of the same ranks
-/// and types. Extents in which they differ then vary.
+/// and types. Extents in which they differ then vary. A side that no extents suit fails the calls that take it.
 Values branchOn(Node &node, Tensor condition, llvm::function_ref<Values()> ifTrue,
                 llvm::function_ref<Values()> ifFalse);
 
@@ -28,6 +28,15 @@ struct Step {
   /// An i32, and its value if the loop is unrolled.
   Tensor number;
   std::optional<int64_t> known;
+
+  /// Steps that follow each other in one round of a loop pick their slices with one gather.
+  struct Round {
+    /// The i32 vector of their numbers.
+    Tensor numbers;
+    llvm::DenseMap<std::tuple<mlir::Value, int64_t, int>, Tensor> slices{};
+  };
+  Round *round = nullptr;
+  int64_t placeInRound = 0;
 };
 
 struct Loop {

@@ -199,19 +199,27 @@ private:
       llvm::find_if(settings_, [](const Setting &each) { return each.name == "kind"; })->value = StringRef("sum");
     }
     image.fill(spatial, neutralFor(kind, image.data));
+    tt::SlidingWindow sliding = window();
+    auto slackAlong = [&](size_t i) {
+      return image.axes[2 + i].extent() + sliding.before(i) + sliding.after(i) - sliding.span(i) +
+             (setting<bool>("ceil") ? sliding.strides[i] - 1 : 0);
+    };
+    // The composite itself refuses settings of the wrong length, and fixed extents that are too short.
+    if (llvm::all_equal({spatial.size(), sliding.sizes.size(), sliding.strides.size(), sliding.dilations.size(),
+                         sliding.pads.size() / 2}))
+      for (auto [i, axis] : llvm::enumerate(spatial))
+        if (image.axes[axis].varies())
+          node_.requireAtMost(0, slackAlong(i));
     Tensor data = make();
     if (!data)
       return none();
 
-    tt::SlidingWindow sliding = window();
     LiveAxes axes{image.axes[0], name_ == "conv" ? LiveAxis(data.extent(1)) : image.axes[1]};
     Tensor counts = node_.scalar(1);
     for (auto [i, axis] : llvm::enumerate(spatial)) {
       int64_t stride = sliding.strides[i];
       Extent reach = image.axes[axis].extent() + sliding.before(i);
-      Extent slack = reach + sliding.after(i) - sliding.span(i) + (setting<bool>("ceil") ? stride - 1 : 0);
-      node_.requireAtMost(0, slack);
-      Extent last = slack.atLeast(0).floorDiv(stride);
+      Extent last = slackAlong(i).atLeast(0).floorDiv(stride);
       Extent positions = setting<bool>("ceil") ? last + (last * stride - reach).isNegative() : last + 1;
       axes.emplace_back(positions, data.extent(axis));
       counts = recounts ? counts * countsAlong(sliding, i, data.extent(axis)) : counts;

@@ -33,6 +33,15 @@ Tensor withHeadroom(Node &node, Tensor x) {
                                                 : node.builder().getI64Type());
 }
 
+/// ONNX leaves the mean of nothing undefined, and ONNX Runtime gives 0.
+Tensor meanOrZero(const Reducer &reduce, Tensor x) {
+  x = withHeadroom(reduce.node, x);
+  Extent count = 1;
+  for (int64_t axis : reduce.axes)
+    count = count * x.liveExtent(axis);
+  return count.lowest() > 0 ? reduce("mean", x) : reduce("sum", x) / count.atLeast(1);
+}
+
 Tensor euclideanNorm(const Reducer &reduce, Tensor x) {
   x = withHeadroom(reduce.node, x);
   Tensor sum = reduce("sum", x * x), root = sum.asReals().apply("sqrt");
@@ -184,7 +193,7 @@ const Operator kReductionOperators[] = {
     REDUCTION("ReduceLogSum", reduce("sum", x.asReals()).apply("log")),
     REDUCTION("ReduceLogSumExp", logSumExp(reduce, x)),
     REDUCTION("ReduceMax", reduce("max", x)),
-    REDUCTION("ReduceMean", reduce("mean", withHeadroom(reduce.node, x))),
+    REDUCTION("ReduceMean", meanOrZero(reduce, x)),
     REDUCTION("ReduceMin", reduce("min", x)),
     REDUCTION("ReduceProd", reduce("prod", x)),
     REDUCTION("ReduceSum", reduce("sum", x)),

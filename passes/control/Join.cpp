@@ -88,6 +88,11 @@ public:
   LogicalResult run() {
     Location location = module_.getLoc();
     Block control;
+    module_.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (isa<scf::ForOp, scf::WhileOp>(op))
+        op->setAttr(tt::kRoundsAttribute, UnitAttr::get(op->getContext()));
+      return op == module_ || isControlFlow(op) ? WalkResult::advance() : WalkResult::skip();
+    });
     control.getOperations().splice(control.end(), module_.getBody()->getOperations());
     auto builder = OpBuilder::atBlockEnd(module_.getBody());
     main_ = func::FuncOp::create(builder, location, "main", builder.getFunctionType({}, {}));

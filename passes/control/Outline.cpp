@@ -111,19 +111,9 @@ private:
     if (!writes.empty() || isFirst_) {
       func::FuncOp segment = addSegment(run, llvm::to_vector(llvm::make_first_range(writes)), end->getLoc());
       for (auto [number, write] : llvm::enumerate(writes))
-        segment.setResultAttrs(number, portOf(write.first, {{kFeedsAttribute, write.second}}));
+        segment.setResultAttrs(number, variablePort(model_, write.first, write.second, /*isWritten=*/true));
     }
     run.clear();
-  }
-
-  /// Each chip holds the whole of a variable, so all come to the same decisions.
-  DictionaryAttr portOf(Value tensor, ArrayRef<NamedAttribute> own) {
-    NamedAttrList attributes(own);
-    attributes.set(kVariableAttribute, builder_.getUnitAttr());
-    if (meshOf(model_).chips() > 1)
-      attributes.set(kShardAttribute,
-                     builder_.getStringAttr(llvm::join(SmallVector<StringRef>(shapeOf(tensor).size(), "_"), ",")));
-    return attributes.getDictionary(builder_.getContext());
   }
 
   func::FuncOp addSegment(const SetVector<Operation *> &run, ValueRange results, Location location) {
@@ -153,8 +143,7 @@ private:
           auto [argument, isNew] = arguments.try_emplace(names_.at(value));
           if (isNew) {
             argument->second = body->addArgument(value.getType(), value.getLoc());
-            ports.push_back(
-                portOf(value, {{kNameAttribute, argument->first}, {kStateAttribute, builder.getUnitAttr()}}));
+            ports.push_back(variablePort(model_, value, argument->first, /*isWritten=*/false));
           }
           copies.map(value, argument->second);
         } else if (llvm::all_of(op->getOperands(), [&](Value operand) { return copies.contains(operand); })) {

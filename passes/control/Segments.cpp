@@ -1,5 +1,9 @@
 #include "tilewright/passes/Control.h"
 
+#include "tilewright/tt/Control.h"
+#include "tilewright/tt/Mesh.h"
+#include "tilewright/tt/State.h"
+
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -50,6 +54,20 @@ SmallVector<ModuleOp> segmentsIn(Operation *op) {
     return WalkResult::skip();
   });
   return segments;
+}
+
+DictionaryAttr variablePort(Operation *model, Value tensor, StringAttr name, bool isWritten) {
+  Builder builder(model);
+  NamedAttrList attributes;
+  attributes.set(isWritten ? tt::kFeedsAttribute : tt::kNameAttribute, name);
+  if (!isWritten)
+    attributes.set(tt::kStateAttribute, builder.getUnitAttr());
+  attributes.set(tt::kVariableAttribute, builder.getUnitAttr());
+  // Each chip holds the whole of a variable, so all come to the same decisions.
+  if (tt::meshOf(model).chips() > 1)
+    attributes.set(tt::kShardAttribute,
+                   builder.getStringAttr(llvm::join(SmallVector<StringRef>(tt::shapeOf(tensor).size(), "_"), ",")));
+  return attributes.getDictionary(builder.getContext());
 }
 
 SmallVector<ModuleOp> flatPartsOf(ModuleOp model) {

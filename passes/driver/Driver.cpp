@@ -229,11 +229,6 @@ std::optional<Probe> compileProbe(Entry model, Checkpoint state, std::optional<W
   // What each chip sees there is its own, and has no place in one output.
   if (entry.function()->hasAttr(tt::kPerChipAttribute))
     return std::nullopt;
-  if (hasControlFlow(*entry.module)) {
-    emitWarning(UnknownLoc::get(compilation.context()))
-        << "values that are not finite will go unnoticed in '" << entry.name << "', as it branches or loops";
-    return std::nullopt;
-  }
   entry.module.get()->removeAttr(tensix::kWatchAttribute);
   MLIRContext *context = compilation.context();
   std::string name = entry.name, problem;

@@ -1,10 +1,14 @@
 #include "passes/driver/Probe.h"
 
 #include "passes/front/Decompose.h"
+#include "tilewright/passes/Control.h"
 #include "tilewright/passes/Pipeline.h"
+#include "tilewright/tt/Control.h"
 #include "tilewright/tt/State.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+
+#include <deque>
 
 using namespace mlir;
 using namespace tilewright::tt;
@@ -81,11 +85,21 @@ Value buildFiniteness(const Emitter &emit, Value tensor) {
   return emit.reshape(emit.reduce(grades, nullptr, {"max", shapeOf(tensor).size()}), 1);
 }
 
+/// Watches one flat function: a model, or a segment of one.
 class Prober {
 public:
-  explicit Prober(func::FuncOp model) : model_(model), builder_(model) {}
-
-  std::vector<Lookout> run() {
+  /// Adds the function's lookouts to the model's.
+  Prober(func::FuncOp model, std::vector<Lookout> &lookouts)
+      : model_(model), builder_(model), lookouts_(lookouts), first_(lookouts.size()) {
+    // What a later segment reads of an input is a variable there.
+    for (OpOperand &result : returned()->getOpOperands()) {
+      auto input = dyn_cast<BlockArgument>(result.get());
+      if (!input || isVariable(input) || !model.getResultAttr(result.getOperandNumber(), kVariableAttribute) ||
+          !holdsFloats(input) || found_.contains(input))
+        continue;
+      builder_.setInsertionPointToStart(&model.front());
+      add(input.getLoc(), input, "input '" + argumentNameOf(model, input.getArgNumber()) + "' holds", false);
+    }
     for (GenericOp generic : llvm::to_vector(model_.getOps<GenericOp>())) {
       if (onlyMoves(generic))
         continue;
@@ -97,25 +111,78 @@ public:
         if (leavesItsNode(result))
           add(generic, result, "makes", /*isProductOperand=*/false);
     }
-    if (pieces_.empty())
-      return {};
-    Operation *returned = model_.front().getTerminator();
-    builder_.setInsertionPoint(returned);
+  }
+
+  /// Joins its findings to those of the segments that have run before it, in a variable. The last segment returns them,
+  /// and nothing else.
+  void report(bool isFirst, bool isLast) {
+    if (pieces_.empty() && !isFirst && !isLast)
+      return;
+    builder_.setInsertionPoint(returned());
     // The function's own location is a path, which must not reach the binary.
-    returned->setOperands(concatenate(Emitter(builder_, pieces_.back().getLoc()), pieces_, 0));
-    model_.removeResAttrsAttr();
-    model_.setFunctionType(builder_.getFunctionType(model_.getArgumentTypes(), returned->getOperandTypes()));
+    Emitter emit(builder_, pieces_.empty() ? builder_.getUnknownLoc() : pieces_.back().getLoc());
+    StringAttr name = builder_.getStringAttr("variable of sightings");
+    SmallVector<DictionaryAttr> arguments, results;
+    model_.getAllArgAttrs(arguments);
+    model_.getAllResultAttrs(results);
+    Value seen;
+    if (isFirst) {
+      seen = placed(emit);
+    } else {
+      Value before = model_.front().addArgument(RankedTensorType::get(std::ssize(lookouts_), builder_.getI32Type()),
+                                                emit.location());
+      arguments.push_back(variablePort(model_, before, name, /*isWritten=*/false));
+      seen = pieces_.empty() ? before : joined(emit, before);
+    }
+    if (isLast) {
+      returned()->setOperands(seen);
+      results = {builder_.getDictionaryAttr({})};
+    } else {
+      returned()->insertOperands(returned()->getNumOperands(), seen);
+      results.push_back(variablePort(model_, seen, name, /*isWritten=*/true));
+    }
+    model_.setFunctionType(builder_.getFunctionType(model_.front().getArgumentTypes(), returned()->getOperandTypes()));
+    model_.setAllArgAttrs(arguments);
+    model_.setAllResultAttrs(results);
     eraseUnused(model_.front());
-    return lookouts_;
   }
 
 private:
+  Operation *returned() { return model_.front().getTerminator(); }
+
+  bool isVariable(Value tensor) {
+    auto argument = dyn_cast<BlockArgument>(tensor);
+    return argument && model_.getArgAttr(argument.getArgNumber(), kVariableAttribute);
+  }
+
+  /// Its findings among zeros for all other lookouts.
+  Value placed(const Emitter &emit) {
+    auto zeros = [&](size_t count) { return emit.splat(static_cast<int64_t>(count), builder_.getI32IntegerAttr(0)); };
+    SmallVector<Value> all = pieces_;
+    if (first_ > 0)
+      all.insert(all.begin(), zeros(first_));
+    if (size_t later = lookouts_.size() - first_ - pieces_.size())
+      all.push_back(zeros(later));
+    return concatenate(emit, all, 0);
+  }
+
+  /// In a loop, the first nodes get what the last have made in the round before. So a finding counts only if it is
+  /// worse than all so far, or is one of a product's operand.
+  Value joined(const Emitter &emit, Value before) {
+    Value worst = emit.reshape(emit.reduce(before, nullptr, {"max", 1}), 1);
+    for (auto [piece, lookout] : llvm::zip_first(pieces_, llvm::drop_begin(lookouts_, first_)))
+      if (!lookout.isMultiplied)
+        piece = emit.map(1, {piece, worst}, [](Scalars x) { return (x[0] > x[1]).select(x[0], x[0].like(0)); });
+    return emit.map(shapeOf(before), {placed(emit), before},
+                    [](Scalars x) { return (x[0] > x[1]).select(x[0], x[1]); });
+  }
+
   void watchOperand(GenericOp reader, Value tensor, bool isProductOperand) {
     if (!holdsFloats(tensor))
       return;
     Value source = Access::of(tensor).source;
     if (!isConstant(source)) {
-      if (isProductOperand || (isa<BlockArgument>(source) && !found_.contains(tensor)))
+      if (isProductOperand || (isa<BlockArgument>(source) && !isVariable(source) && !found_.contains(tensor)))
         add(reader, tensor, "meets", isProductOperand);
       return;
     }
@@ -127,18 +194,24 @@ private:
   }
 
   void add(GenericOp node, Value tensor, StringRef verb, bool isProductOperand) {
+    add(node.getLoc(), tensor, placeNameOf(node.getLoc()) + " " + verb, isProductOperand);
+  }
+
+  void add(Location location, Value tensor, const Twine &text, bool isProductOperand) {
     Value &finiteness = found_[tensor];
     if (!finiteness)
-      finiteness = buildFiniteness(Emitter(builder_, node.getLoc()), inspectable(builder_, tensor));
+      finiteness = buildFiniteness(Emitter(builder_, location), inspectable(builder_, tensor));
     pieces_.push_back(finiteness);
-    lookouts_.push_back({(placeNameOf(node.getLoc()) + " " + verb + " {}").str(), isProductOperand});
+    lookouts_.push_back({(text + " {}").str(), isProductOperand});
   }
 
   func::FuncOp model_;
   OpBuilder builder_;
   DenseMap<Value, Value> found_;
   DenseMap<Value, Finiteness> constants_;
-  std::vector<Lookout> lookouts_;
+  std::vector<Lookout> &lookouts_;
+  /// The place of its own among them.
+  size_t first_;
   SmallVector<Value> pieces_;
 };
 
@@ -148,11 +221,25 @@ FailureOr<std::vector<Lookout>> turnIntoProbe(ModuleOp model, StringRef precisio
   func::FuncOp function = *model.getOps<func::FuncOp>().begin();
   for (unsigned number : llvm::seq(function.getNumResults()))
     function.removeResultAttr(number, kFeedsAttribute);
-  PassManager passes(model.getContext());
+  PassManager outline(model.getContext()), passes(model.getContext());
+  outline.addPass(createOutlineSegments());
   addPassesThroughPrecision(passes.nest<func::FuncOp>(), precision);
-  if (failed(passes.run(model)))
+  if (failed(outline.run(model)))
     return failure();
-  return Prober(function).run();
+  SmallVector<ModuleOp> parts = flatPartsOf(model);
+  if (failed(agreeOnState(parts, precision)))
+    return failure();
+  std::vector<Lookout> lookouts;
+  std::deque<Prober> probers;
+  for (ModuleOp part : parts) {
+    if (failed(passes.run(part)))
+      return failure();
+    probers.emplace_back(*part.getOps<func::FuncOp>().begin(), lookouts);
+  }
+  if (!lookouts.empty())
+    for (Prober &prober : probers)
+      prober.report(&prober == &probers.front(), &prober == &probers.back());
+  return lookouts;
 }
 
 } // namespace tilewright

@@ -137,11 +137,14 @@ private:
   }
 
   bool finishLaunch() {
+    volatile FaultReport &fault = state().completion.fault;
+    if (command_.launch.program & kLoops && mailbox().overdue == state().launchesRetired + 1 && !fault.message)
+      fault.message = kFaultOverdue;
     if (!HeldWorkers::tryEndLaunch())
       return false;
     if (own_.phase == Phase::Preparing && !(command_.launch.program & kOnlyPrepares))
       return startLaunch();
-    volatile FaultReport &fault = state().completion.fault;
+    state().launchesRetired = state().launchesRetired + 1;
     state().result.faultMessage = fault.message;
     state().result.faultValue = fault.value;
     state().result.faultWorker = fault.worker;
@@ -166,10 +169,10 @@ private:
 };
 
 /// This tile's link carries nothing of ours, so the vendor's firmware can wait until a launch has been timed.
-void waitForNews(uint32_t submitted0, uint32_t submitted1) {
+void waitForNews(uint32_t submitted0, uint32_t submitted1, uint32_t overdue) {
   uint32_t awaited = state().workersAwaited;
   for (Patience patience; state().completion.workersDone != awaited && mailbox().submitted[0] == submitted0 &&
-                          mailbox().submitted[1] == submitted1 && !mailbox().stop;)
+                          mailbox().submitted[1] == submitted1 && mailbox().overdue == overdue && !mailbox().stop;)
     if (awaited == kNotAwaited)
       patience.yieldIfExhausted();
   stopClockIfDone();
@@ -190,11 +193,12 @@ extern "C" void serve() {
   while (!mailbox().stop) {
     uint32_t submitted0 = mailbox().submitted[0];
     uint32_t submitted1 = mailbox().submitted[1];
+    uint32_t overdue = mailbox().overdue;
     bool moved = false;
     for (uint32_t index = 0; index < kQueues; ++index)
       moved |= Queue(index).step();
     if (!moved)
-      waitForNews(submitted0, submitted1);
+      waitForNews(submitted0, submitted1, overdue);
   }
 
   if (state().workersBusy && mailbox().drainBytes)

@@ -36,7 +36,11 @@ struct Mailbox {
   uint32_t holdsWorkers;
   /// 0 on a device that does not outlive the process, and can reset nothing but cores.
   uint32_t drainBytes;
+  /// The number, from 1, of a launch that has met the deadline. If it has loops, it gets the fault kFaultOverdue.
+  uint32_t overdue;
 };
+
+inline constexpr uint32_t kFaultOverdue = 1U << 30;
 
 /// In a worker's L1, within the drain's image: a word for each Tensix thread, 16 bytes apart, which is 1 once it is
 /// empty.
@@ -96,6 +100,8 @@ struct Transfer {
 
 /// Bits of Launch::program: the program needs an untimed launch after its segments are written; and no other is wanted.
 inline constexpr uint32_t kPrepares = 1U << 31, kOnlyPrepares = 1U << 30;
+/// Another: it has loops, which a fault ends.
+inline constexpr uint32_t kLoops = 1U << 29;
 
 struct Launch {
   /// Names the loaded program; never 0.

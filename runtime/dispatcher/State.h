@@ -46,6 +46,7 @@ struct State {
   uint32_t workersBusy;
   /// The count of finished workers that ends the launch; out of reach when none is being timed.
   uint32_t workersAwaited;
+  uint32_t launchesRetired;
   uint32_t startLow;
   uint32_t startHigh;
 };

@@ -47,6 +47,14 @@ def build(body, inputs, weights=None, outputs=("y",), opset=20):
     return onnx.shape_inference.infer_shapes(model, strict_mode=True, data_prop=True)
 
 
+def name_nodes(graph):
+    """After their first outputs, also within branches and loops."""
+    for node in graph.node:
+        node.name = node.output[0]
+        for attribute in node.attribute:
+            name_nodes(attribute.g)
+
+
 def reference(model, inputs):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3

@@ -5,14 +5,14 @@ import json
 import numpy as np
 import onnx
 import pytest
-from harness import ToolError, build, ints, normal, reference, run, tool
+from harness import ToolError, build, ints, name_nodes, normal, reference, run, tool
+from ranges import declare
 
 RNG = np.random.default_rng(0)
 
 
 def measure(folder, model, inputs, *options):
-    for node in model.graph.node:
-        node.name = node.output[0]
+    name_nodes(model.graph)
     onnx.save(model, folder / "model.onnx")
     for name, value in inputs.items():
         np.save(folder / f"{name}.npy", value)
@@ -67,3 +67,36 @@ def test_a_missing_input_is_named(tmp_path):
     with pytest.raises(ToolError, match=r"input 'h0', f32\[19, 64\], is missing"):
         measure(tmp_path, layers(1)[0], {})
     assert not (tmp_path / "report.json").exists()
+
+
+def culprits_in(report):
+    return [node["name"] for node in report["nodes"] if node["own"]["relative"] > 0.02]
+
+
+def test_ranges_are_compared_at_the_shapes_of_the_inputs(tmp_path):
+    weights = {"w": RNG.standard_normal((64, 64), np.float32) / 8, "none": np.float32(0)}
+    body = """p = MatMul(x, w) y = Softmax<axis=0>(p) big = Greater(x, none) z = NonZero(big)"""
+    model, inputs = declare("float[n, 64] x", body, weights, "yz"), {"x": normal(RNG, 19, 64)}
+    flags = ["--dim=n=1..100", "--schedules=2", "--precision=bf16", "--precision=p=bfp4", "--device=sim:fast,garbage"]
+    _, report = measure(tmp_path, model, inputs, *flags)
+    assert culprits_in(report) == ["p"]
+    errors = {output["name"]: output["total"]["relative"] for output in report["outputs"]}
+    assert 0.05 < errors["y"] < 0.3 and errors["z"] == 0
+    with pytest.raises(ToolError, match="outside its range 1..10"):
+        measure(tmp_path, model, inputs, "--dim=n=1..10", "--schedules=1")
+
+
+def test_nodes_in_loops_and_in_the_side_that_is_taken_are_compared(tmp_path):
+    body = """y, all = Loop(k, "", x) <body = step (int64 i, bool go, float[19, 64] h)
+        => (bool on, float[19, 64] next, float[19, 64] t) { on = Identity(go) p = MatMul(h, w) t = Tanh(p)
+        late = Greater(i, zero) next = If<then_branch = a () => (float[19, 64] sum) { sum = Add(t, x) },
+                                          else_branch = b () => (float[19, 64] less) { less = Sub(t, x) }>(late) }>"""
+    weights = {"w": RNG.standard_normal((64, 64), np.float32) / 8, "zero": np.int64(0)}
+    inputs = {"x": normal(RNG, 19, 64), "k": np.array(3)}
+    model = build(body, inputs, weights, ("y", "all"))
+    _, report = measure(tmp_path, model, inputs, "--bound=4", "--precision=bf16", "--precision=p=bfp4")
+    assert culprits_in(report) == ["p"]
+    assert {"t", "sum", "less"} <= {node["name"] for node in report["nodes"]}
+    _, report = measure(tmp_path, model, {**inputs, "k": np.array(1)}, "--bound=4")
+    assert "sum" not in {node["name"] for node in report["nodes"]}
+    assert [output["total"]["relative"] < 1e-5 for output in report["outputs"]] == [True, True]

@@ -1,11 +1,12 @@
 """ONNX's branches and loops, and recurrent layers, where they run on the device."""
 
+import json
 import re
 
 import numpy as np
 import onnx
 import pytest
-from harness import TOLERANCES, ToolError, build, check, compare, ints, normal, reference, run, tool
+from harness import TOLERANCES, ToolError, build, check, compare, devices, ints, normal, reference, run, tool
 from ranges import Binary, declare
 
 HALVING = """y, all = Loop(most, yes, x) <body = step (int64 i, bool go, float[3, 40] h)
@@ -196,3 +197,87 @@ def test_the_bound_ends_a_loop_that_would_go_on_for_ever(rng, tmp_path):
         on = Less(x, none) same = Identity(x) }>"""
     with pytest.raises(ToolError, match="step 5 exceeds the bound 5"):
         with_ranges(tmp_path, "float x", body, "--bound=5").call({"x": np.array(-1, np.float32)})
+
+
+MISFITS = {
+    "index": "p = Gather(x, two)",
+    "broadcast": "sum = Add(x, row) p = ReduceMax<keepdims=0>(sum)",
+    "window": "line = Unsqueeze(x, axes) w = MaxPool<kernel_shape=[3]>(line) p = ReduceMax<keepdims=0>(w)",
+    "both sides within": """p = If<then_branch = d () => (float r) { r = Gather(x, two) },
+                                   else_branch = e () => (float s) { s = MatMul(x, row) }>(c)""",
+}
+
+
+@pytest.mark.parametrize("misfit", MISFITS)
+def test_a_side_that_no_extent_suits_fails_only_the_call_that_takes_it(rng, tmp_path, misfit):
+    body = f"""y, z = If<then_branch = a () => (float p, float[?] same) {{ {MISFITS[misfit]} same = Identity(x) }},
+                         else_branch = b () => (float q, float[?] n) {{ q = Gather(x, zero) n = Neg(x) }}>(c)"""
+    weights = {"row": normal(rng, 5), "axes": ints(0, 1), **WORDS}
+    binary = Binary(tmp_path, declare("float[n] x, bool c", body, weights, "yz"), "--dim=n=1..2", "--schedules=1")
+    x = normal(rng, 2)
+    [(first, negated)] = binary.call({"x": x, "c": np.array(False)})
+    assert (first, negated.tolist()) == (x[0], (-x).tolist())
+    with pytest.raises(ToolError, match=r"model.ttb: node '.*': \w+ needs .*, which it never is"):
+        binary.call({"x": x, "c": np.array(True)})
+
+
+@pytest.mark.parametrize(
+    ("other", "error"), [("q = MatMul(x, row)", "which it never is"), ("q = Frobnicate(x)", "Frobnicate")]
+)
+def test_a_branch_without_a_good_side_is_refused(rng, tmp_path, other, error):
+    body = f"""y = If<then_branch = a () => (float p) {{ p = Gather(x, two) }},
+                      else_branch = b () => (float q) {{ {other} }}>(c)"""
+    with pytest.raises(ToolError, match=error):
+        Binary(tmp_path, declare("float[n] x, bool c", body, {"row": normal(rng, 5), **WORDS}), "--dim=n=1..2")
+
+
+SEARCH = """y = Loop({count}, yes, zero) <body = step (int64 i, bool go, int64 h) => (bool on, int64 next) {{
+    seen = Gather(x, h) on = {goes_on} one = Cast<to=7>(yes) size = Sign(seen) more = Cast<to=7>(size)
+    both = Add(one, more) next = Add(h, both) }}>"""
+
+
+@pytest.mark.parametrize(
+    ("count", "goes_on", "target"),
+    [('""', "Equal(seen, none)", "n150"), ("many", "Identity(go)", "n150"), ('""', "Equal(seen, none)", "t3000")],
+)
+def test_an_index_out_of_range_ends_the_loop(tmp_path, count, goes_on, target):
+    model = declare("float[4] x", SEARCH.format(count=count, goes_on=goes_on), {"many": np.int64(2**31 - 8), **WORDS})
+    binary = Binary(tmp_path, model, target=target)
+    np.save(tmp_path / "x.npy", np.zeros(4, np.float32))
+    for device in [*devices(target), "sim:fast", "sim:jitter=1"]:
+        with pytest.raises(ToolError, match="index 4 is out of range"):
+            tool("tt-exec", binary.path, f"--input={tmp_path / 'x.npy'}", f"--device={device}", "--timeout=60")
+
+
+@pytest.mark.parametrize(("step", "split"), [("Neg(g)", "_,_"), ("MatMul(g, w)", "_,1")])
+def test_a_fault_of_one_chip_ends_nested_loops_on_all(rng, tmp_path, step, split):
+    """Only the second chip looks up the index, and only the loops with a product have exchanges."""
+    body = f"""rows = Gather(table, ids) first = MatMul(rows, w)
+        y = Loop("", yes, first) <body = outer (int64 i, bool go, float[64, 64] h) => (bool on, float[64, 64] next) {{
+        on = Identity(go) next = Loop("", yes, h) <body = inner (int64 j, bool again, float[64, 64] g)
+        => (bool still, float[64, 64] f) {{ still = Identity(again) f = {step} }}> }}>"""
+    model = declare("int32[64] ids", body, {"table": normal(rng, 64, 64), "w": normal(rng, 64, 64), **WORDS})
+    flags = ["--shard=ids=1", "--shard=table=_,_", f"--shard=w={split}", "--precision=bf16"]
+    binary = Binary(tmp_path, model, *flags, target="n300")
+    np.save(tmp_path / "ids.npy", np.arange(1, 65, dtype=np.int32))
+    for device in [*devices("n300"), "sim:fast", "sim:jitter=1"]:
+        with pytest.raises(ToolError, match="index 64 is out of range"):
+            tool("tt-exec", binary.path, f"--input={tmp_path / 'ids.npy'}", f"--device={device}", "--timeout=60")
+
+
+def test_a_profile_counts_the_runs_of_each_region(rng, tmp_path):
+    body = """y = Loop(k, yes, x) <body = step (int64 i, bool go, float[40] h) => (bool on, float[40] next) {
+        on = Identity(go) early = Less(i, two) next = If<then_branch = a () => (float[40] p) { p = Tanh(h) },
+        else_branch = b () => (float[40] q) { q = Erf(h) }>(early) }>"""
+    binary = with_ranges(tmp_path, "float[40] x, int64 k", body)
+
+    def runs_of(steps):
+        files = [f"--{kind}={tmp_path / kind}" for kind in ("output", "report", "trace", "html")]
+        table = tool("tt-exec", binary.path, "--input=[1]", f"--input=[{steps}]", "--profile", *files).split("\n\n")[0]
+        _, *lines, total = (line.split() for line in table.splitlines())
+        assert sum(int(line[1]) for line in lines) == int(total[1])
+        assert 0.8 < int(total[1]) / json.loads((tmp_path / "report").read_text())["cycles"] < 1
+        return [[int(line[14]) for line in lines if node in " ".join(line)] for node in ("Tanh:p", "Erf:q")]
+
+    assert runs_of(15) == [[2], [13]]
+    assert runs_of(1) == [[1], []]

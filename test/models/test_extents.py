@@ -299,3 +299,9 @@ def test_an_entry_point_of_fixed_shapes_starts_a_cache(tmp_path):
     tool("tt-compile", *entries, "--feed=y=past", "-o", tmp_path / "both.ttb")
     calls = ["--call=start", "--call-input=[1,2]", "--call=step:2", "--call-input=x=[7]", "--call=step"]
     assert tool("tt-exec", tmp_path / "both.ttb", *calls, "--call-input=x=[9]") == "y: f32[5] = [-1, -2, 7, 7, 9]\n"
+
+
+def test_the_mean_of_nothing_is_zero(rng, tmp_path):
+    body = "y = ReduceMean(x, first) none = Slice(x, first, first) z = ReduceMean(none, first)"
+    model = declare("float[n, 3] x", body, {"first": ints(0)}, "yz")
+    Binary(tmp_path, model, "--dim=n=0..40", "--schedules=1").check({"x": normal(rng, 0, 3)}, {"x": normal(rng, 7, 3)})

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from harness import build, devices, normal, tool
+from harness import build, devices, name_nodes, normal, tool
 
 RNG = np.random.default_rng(0)
 MULTIPLIED = ", which the matrix unit takes for a large number"
@@ -22,7 +22,14 @@ X, W = np.abs(normal(RNG, 35, 19)) + 1, normal(RNG, 19, 19)
 LAYERS = "first = MatMul(x, w) size = Abs(x) log = Log(size) turned = Transpose(log) y = MatMul(first, turned)"
 MASKED = "scores = MatMul(x, w) masked = Add(scores, mask) shares = Softmax(masked) y = MatMul(shares, w)"
 MASK = with_value(np.zeros(19, np.float32), -np.inf)
+LOOP = """y = Loop(steps, "", x) <body = step (int64 i, bool go, float[35, 19] h) => (bool on, float[35, 19] log) {
+    top = ReduceMax<keepdims=0>(x) on = Greater(top, least)
+    twice = Add(h, h) less = Sub(twice, ten) log = Log(less) }>"""
+LOOP_WEIGHTS = {"steps": np.int64(4), "least": np.float32(0), "ten": np.float32(10)}
 CASES = {
+    "in a later round": (LOOP, X + 10, LOOP_WEIGHTS, ["node 'log' makes a NaN"]),
+    "no round has one": (LOOP, X + 10, {**LOOP_WEIGHTS, "ten": np.float32(1)}, []),
+    "input of a loop": (LOOP, with_value(X + 10, np.nan), LOOP_WEIGHTS, ["input 'x' holds a NaN"]),
     "none": (LAYERS, X, {"w": W}, []),
     "input": ("relu = Relu(x) y = Sigmoid(relu)", with_value(X, np.nan), {}, ["node 'relu' meets a NaN"]),
     "weight": ("y = MatMul(x, w)", X, {"w": with_value(W, np.nan)}, ["node 'y' meets a NaN" + MULTIPLIED]),
@@ -52,14 +59,15 @@ CASES = {
 def save(folder, case):
     body, x, weights, sightings = CASES[case]
     model = build(body, {"x": x}, weights)
-    for node in model.graph.node:
-        node.name = node.output[0]
+    name_nodes(model.graph)
     onnx.save(model, folder / "model.onnx")
     np.save(folder / "x.npy", x)
     return sightings
 
 
-@pytest.mark.parametrize(("case", "target"), [*((case, "n150") for case in CASES), ("made", "n300")])
+@pytest.mark.parametrize(
+    ("case", "target"), [*((case, "n150") for case in CASES), ("made", "n300"), ("in a later round", "n300")]
+)
 def test_the_watcher_names_the_node_and_keeps_the_bits(tmp_path, case, target):
     sightings = save(tmp_path, case)
 

@@ -16,11 +16,22 @@ class Program:
     def __init__(self, seed):
         self.rng = np.random.default_rng(seed)
         self.rows, self.columns = int(self.pick(EXTENTS)), int(self.pick(EXTENTS))
-        self.type = f"float[{self.rows}, {self.columns}]"
         self.inputs, self.weights, self.names = {}, {}, 0
-        scope = [self.given(self.inputs, self.numbers(self.rows, self.columns))]
+        self.type = self.choose_type()
+        scope = [self.shaped(self.numbers(self.rows, self.columns), "rc", is_input=True)]
         self.text = self.statements(scope, 0) + self.pick(self.control)(self, scope, 0) + self.statements(scope, 1)
         self.outputs = list({scope[-1]: None, self.pick(scope[1:]): None})
+
+    def choose_type(self):
+        return f"float[{self.rows}, {self.columns}]"
+
+    def declare(self, model):
+        """Gives the model's inputs their shapes, and returns the flags that those need."""
+        return []
+
+    def shaped(self, value, axes, is_input=False):
+        """An operand. Along each of its `axes` lie the rows (r), the columns (c), or something fixed."""
+        return self.given(self.inputs, value) if is_input else self.either(value)
 
     def pick(self, choices):
         return choices[self.rng.integers(len(choices))]
@@ -47,19 +58,20 @@ class Program:
         kinds = [Program.arithmetic] * 2 + (self.control if depth < 2 else [])
         return "".join(self.pick(kinds)(self, scope, depth) for _ in range(self.rng.integers(0, 3)))
 
+    def formulas(self, scope, x, y):
+        return [
+            lambda: f"{y} = Sub({x}, {self.read(scope)})",
+            lambda: f"{y} = Mul({x}, {self.shaped(self.numbers(self.columns), 'c')})",
+            lambda: f"{y} = MatMul({x}, {self.shaped(self.numbers(self.columns, self.columns) // 3, 'cc')})",
+            lambda: f"{y} = Gather({x}, {self.shaped(self.rng.permutation(self.rows), 'r')})",
+        ]
+
     def arithmetic(self, scope, _):
         x, wide, y = self.read(scope), self.name(), self.name()
-        formula = self.pick(
-            [
-                lambda: f"Sub({x}, {self.read(scope)})",
-                lambda: f"Mul({x}, {self.either(self.numbers(self.columns))})",
-                lambda: f"MatMul({x}, {self.either(self.numbers(self.columns, self.columns) // 3)})",
-                lambda: f"Gather({x}, {self.either(self.rng.permutation(self.rows))})",
-            ]
-        )()
+        statements = self.pick(self.formulas(scope, x, wide))()
         lowest, highest = (self.given(self.weights, np.float32(end)) for end in (-5, 5))
         scope.append(y)
-        return f"{wide} = {formula} {y} = Clip({wide}, {lowest}, {highest})\n"
+        return f"{statements} {y} = Clip({wide}, {lowest}, {highest})\n"
 
     def condition(self, scope, name):
         flat, first = self.name(), self.name()
@@ -118,7 +130,7 @@ class Program:
     def scan(self, scope, depth):
         state, part, last = self.name(), self.name(), self.name()
         text, results = self.block([*scope, part, state], depth, 1)
-        operands = f"{self.read(scope)}, {self.either(self.numbers(2, self.rows, self.columns))}"
+        operands = f"{self.read(scope)}, {self.shaped(self.numbers(2, self.rows, self.columns), '_rc')}"
         scope.append(last)
         return (
             f"{last} = Scan<num_scan_inputs=1, scan_input_directions=[{self.rng.integers(2)}], body = {self.name()} "
@@ -128,12 +140,77 @@ class Program:
     control = [branch, branch, loop, loop, collecting_loop, scan]  # noqa: RUF012
 
 
-@pytest.mark.parametrize("seed", seeds("0:10"))
-def test_random_control_flow(seed):
-    program = Program(seed)
-    print(program.text)
+class VaryingProgram(Program):
+    """Its rows, its columns or both have a range, and further extents come from data, also in branches and loops. The
+    simulator has garbage beyond each extent."""
+
+    def choose_type(self):
+        extents = {"r": self.rows, "c": self.columns}
+        self.ranges, self.axes = {}, {}
+        for axis in self.pick(["r", "c", "rc", "rc"]):
+            extent = extents[axis]
+            self.ranges[axis] = (
+                f"{min(self.pick([0, 1, 2]), extent)}..{extent + self.pick([1, 2, 1 + extent // 3, 32])}"
+            )
+        return "float[?, ?]"
+
+    def shaped(self, value, axes, is_input=False):
+        name = super().shaped(value, axes, is_input or bool(self.ranges.keys() & set(axes)))
+        self.axes[name] = axes
+        return name
+
+    def declare(self, model):
+        for given in model.graph.input:
+            for axis, dimension in zip(self.axes.get(given.name, ""), given.type.tensor_type.shape.dim, strict=False):
+                if axis in self.ranges:
+                    dimension.dim_param = axis
+        return [f"--dim={axis}={ends}" for axis, ends in self.ranges.items()] + [
+            f"--schedules={self.pick([1] * 7 + [2])}"
+        ]
+
+    def formulas(self, scope, x, y):
+        axis, part, line = self.rng.integers(2), self.name(), self.name()
+
+        def against(selection):
+            """Each element less something of its line, which any garbage there would spoil."""
+            kind = self.pick(["Max", "Min", "Sum"])
+            return f"{part} = {selection} {line} = Reduce{kind}({part}, {self.given(self.weights, [axis])}) " + (
+                f"{y} = Sub({x}, {line})"
+            )
+
+        def kept():
+            keep = self.rng.random((self.rows, self.columns)[axis]) < 0.6
+            keep[self.rng.integers(len(keep))] = True
+            return self.shaped(keep, "rc"[axis], is_input=True)
+
+        def first_few():
+            end = self.given(self.inputs, [self.rng.integers(1, 40)])
+            return f"{self.given(self.weights, [0])}, {end}, {self.given(self.weights, [axis])}"
+
+        return [
+            *super().formulas(scope, x, y),
+            lambda: against(f"Identity({self.read(scope)})"),
+            lambda: against(f"Compress<axis={axis}>({self.read(scope)}, {kept()})"),
+            lambda: against(f"Slice({self.read(scope)}, {first_few()})"),
+        ]
+
+
+def check_program(program, seed):
     model = build(program.text, program.inputs, program.weights, program.outputs)
+    flags = program.declare(model)
+    print(program.text, *flags)
     target = "n300" if seed % 5 == 4 else "n150"
-    result = run(model, program.inputs, ["f32", "bf16"][seed % 2], target, worker_rows=2 if seed % 3 else None)
+    rows = 2 if seed % 3 else None
+    result = run(model, program.inputs, ["f32", "bf16"][seed % 2], target, worker_rows=rows, flags=flags)
     for got, expected in zip(result.outputs, reference(model, program.inputs), strict=True):
         compare(got, expected, 0)
+
+
+@pytest.mark.parametrize("seed", seeds("0:10"))
+def test_random_control_flow(seed):
+    check_program(Program(seed), seed)
+
+
+@pytest.mark.parametrize("seed", seeds("0:8"))
+def test_random_control_flow_whose_extents_vary(seed):
+    check_program(VaryingProgram(5000 + seed), seed)

@@ -89,6 +89,16 @@ def test_a_marked_range_is_compiled_once_and_kept_on_disk(compilations, tmp_path
     assert len(compilations) == 2
 
 
+def test_a_file_that_an_option_names_is_read_again(compilations, tmp_path):
+    x, flags = torch.randn(7), tmp_path / "flags"
+    for precision, is_exact in [("bf16", False), ("f32", True)]:
+        flags.write_text(f"--precision={precision}")
+        torch.compiler.reset()
+        compiled = torch.compile(torch.neg, backend="tilewright", options={"options": [f"@{flags}"]})
+        assert torch.equal(compiled(x), -x) == is_exact
+    assert len(compilations) == 2
+
+
 def test_a_cache_that_cannot_be_written_is_done_without(tmp_path):
     (tmp_path / "cache").touch()
     x = torch.randn(3)

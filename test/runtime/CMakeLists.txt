@@ -22,8 +22,10 @@ target_link_libraries(host_costs PRIVATE tilewright_runtime)
 # Apart from the others, as its program needs the compiler.
 tilewright_test(interruption_test SOURCES InterruptionTest.cpp SimulatedDriver.cpp LINKS tilewright_trial)
 add_custom_command(
-  OUTPUT doubling.ttb
+  OUTPUT doubling.ttb doubling-n300.ttb
   COMMAND tt-compile ${CMAKE_CURRENT_SOURCE_DIR}/doubling.mlir -o doubling.ttb
+  COMMAND tt-compile ${CMAKE_CURRENT_SOURCE_DIR}/doubling.mlir --target=n300 -o doubling-n300.ttb
   DEPENDS tt-compile doubling.mlir)
 target_sources(interruption_test PRIVATE doubling.ttb)
-target_compile_definitions(interruption_test PRIVATE DOUBLING_TTB="${CMAKE_CURRENT_BINARY_DIR}/doubling.ttb")
+target_compile_definitions(interruption_test PRIVATE DOUBLING_TTB="${CMAKE_CURRENT_BINARY_DIR}/doubling.ttb"
+                                                     DOUBLING_ON_MESH_TTB="${CMAKE_CURRENT_BINARY_DIR}/doubling-n300.ttb")

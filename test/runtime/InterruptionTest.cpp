@@ -59,18 +59,32 @@ TEST(Interruptions, OfAnExchangeLeaveTheCardClean) {
   interruptAtRandom(trial, trial.inputs[0], 20);
 }
 
-TEST(Deadlines, OfAnEndlessLoopLeaveTheCardClean) {
-  Binary binary = valueOf(readBinary(DOUBLING_TTB));
-  SimulatedDriver driver;
-  auto doubling = [&](float first, std::chrono::seconds timeout) {
-    Device device = openCard(driver, {.timeout = timeout});
+/// Doubling 0 never reaches the limit.
+void meetDeadline(const Device &device, const char *path) {
+  Program program = valueOf(device.load(valueOf(readBinary(path))));
+  auto doubling = [&](float first) {
     Tensor x = Tensor::zeros(ElementType::F32, {});
     x.elements<float>()[0] = first;
-    return device.call(valueOf(device.load(binary)), {&x, 1});
+    return device.call(program, {&x, 1});
   };
-  EXPECT_TRUE(failsWith(doubling(0, std::chrono::seconds(3)).status(), "did not finish a launch"));
-  EXPECT_EQ(valueOf(doubling(3, std::chrono::seconds(20))).outputs[0].elements<float>()[0], 24);
+  absl::Status endless = doubling(0).status();
+  EXPECT_TRUE(absl::IsDeadlineExceeded(endless));
+  EXPECT_TRUE(failsWith(endless, "did not finish a launch within 2 s, so its loops were ended"));
+  EXPECT_EQ(valueOf(doubling(3)).outputs[0].elements<float>()[0], 24);
+}
+
+constexpr std::chrono::seconds kDeadline(2);
+
+TEST(Deadlines, OfAnEndlessLoopLeaveTheCardUsable) {
+  SimulatedDriver driver;
+  meetDeadline(openCard(driver, {.timeout = kDeadline}), DOUBLING_TTB);
   EXPECT_TRUE(succeeds(driver.brokenRule));
+}
+
+TEST(Deadlines, OfAnEndlessLoopLeaveAMeshUsable) {
+  Target target = valueOf(readBinary(DOUBLING_ON_MESH_TTB)).machine();
+  for (const char *name : {"sim", "sim:fast"})
+    meetDeadline(valueOf(Device::open(name, {.timeout = kDeadline, .target = target})), DOUBLING_ON_MESH_TTB);
 }
 
 } // namespace

@@ -11,7 +11,7 @@ struct Options : ModelOptions {
   Presentation presentation;
 };
 
-/// Runs a model a few nodes at a time, each on what the device gave the earlier ones, and the reference beside it.
-mlir::FailureOr<Findings> compare(const Options &options, const Compilation &model, Source &source);
+/// Compares the whole program with the reference, and then each node.
+mlir::FailureOr<Findings> compare(const Options &options, std::vector<Model> models, Source &source);
 
 } // namespace tilewright::accuracy

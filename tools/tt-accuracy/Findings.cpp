@@ -43,6 +43,10 @@ llvm::json::Object describe(const Error &error) {
 } // namespace
 
 void Error::add(const Tensor &actual, const Tensor &expected) {
+  if (actual.shape != expected.shape) {
+    largest_ = squaredErrors_ = INFINITY;
+    return;
+  }
   for (size_t position = 0, count = actual.bytes.size() / bytesOf(actual.type); position < count; ++position) {
     double got = valueAt(actual, position), wanted = valueAt(expected, position);
     double error = got == wanted || (std::isnan(got) && std::isnan(wanted)) ? 0

@@ -8,7 +8,7 @@ namespace tilewright::accuracy {
 
 class Error {
 public:
-  /// Both have the same type and shape.
+  /// Both have the same type. Another shape is an infinite error.
   void add(const Tensor &actual, const Tensor &expected);
 
   /// Of the worst element.

@@ -1,5 +1,3 @@
-#include "tilewright/passes/Control.h"
-#include "tilewright/tt/Mesh.h"
 #include "tools/common/CommandLine.h"
 #include "tools/common/Dialects.h"
 #include "tools/common/Tool.h"
@@ -44,19 +42,7 @@ LogicalResult run(const Options &options) {
   if (failed(source.check(models.status())) ||
       (!options.report.empty() && failed(source.check(checkWritable(options.report)))))
     return failure();
-  FailureOr<Compilation> model = readModels(options, *models, source);
-  if (failed(model))
-    return failure();
-  if (Signature::of(*model->entries[0].module))
-    return source.error() << "only a model of fixed shapes can be compared; bind each dimension with --dim NAME=N";
-  if (model->entries.size() > 1 || model->state.stage != Stage::Composites ||
-      model->entries[0].function()->hasAttr(tt::kPerChipAttribute))
-    return source.error() << "only a model of one function over whole tensors can be compared, before any pass";
-  if (hasControlFlow(*model->entries[0].module))
-    return source.error() << "a model that branches or loops on the device cannot be compared; try a shorter sequence, "
-                             "or its body alone";
-
-  FailureOr<Findings> findings = compare(options, *model, source);
+  FailureOr<Findings> findings = compare(options, std::move(*models), source);
   if (failed(findings))
     return failure();
   source.progress().erase();

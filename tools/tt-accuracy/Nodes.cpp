@@ -1,6 +1,11 @@
 #include "tools/tt-accuracy/Nodes.h"
 
+#include "tilewright/passes/Control.h"
+#include "tilewright/tt/Marks.h"
 #include "tilewright/tt/Primitives.h"
+
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 
@@ -13,7 +18,7 @@ std::string nameOf(Location location) {
 }
 
 /// The ops of the nodes and the constants that those need, in the model's order.
-SmallVector<Operation *> opsBehind(ArrayRef<Node> nodes, const SetVector<Value> &given) {
+SetVector<Operation *> opsBehind(ArrayRef<Node> nodes, const SetVector<Value> &given) {
   SetVector<Operation *> ops;
   for (const Node &node : nodes)
     ops.insert_range(node.ops);
@@ -21,41 +26,51 @@ SmallVector<Operation *> opsBehind(ArrayRef<Node> nodes, const SetVector<Value> 
     for (Value operand : ops[next]->getOperands())
       if (!given.contains(operand))
         ops.insert(operand.getDefiningOp());
-  SmallVector<Operation *> sorted(ops.begin(), ops.end());
-  llvm::sort(sorted, [](Operation *first, Operation *second) { return first->isBeforeInBlock(second); });
-  return sorted;
+  return topologicalSort(ops);
 }
 
 } // namespace
 
-std::vector<Node> listNodes(func::FuncOp model) {
-  constexpr size_t kInput = SIZE_MAX;
+Variables::Variables(func::FuncOp model) {
+  model.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    bool holdsNodes = op == model || isControlFlow(op);
+    if (holdsNodes || areReadBy(*op))
+      values_.insert_range(op->getResults());
+    if (!holdsNodes)
+      return WalkResult::skip();
+    for (Region &region : op->getRegions())
+      values_.insert_range(region.getArguments());
+    return WalkResult::advance();
+  });
+}
+
+bool Variables::areReadBy(Operation &op) const {
+  return llvm::any_of(op.getOperands(), [&](Value operand) { return values_.contains(operand); });
+}
+
+std::vector<Node> Variables::nodesAmong(llvm::iterator_range<Block::iterator> ops) const {
   std::vector<Node> nodes;
-  DenseMap<Value, size_t> makers;
-  for (Value argument : model.getArguments())
-    makers[argument] = kInput;
-  auto pass = [&](Value value, size_t reader) {
-    auto maker = makers.find(value);
-    if (maker == makers.end() || maker->second == reader)
-      return;
-    if (reader < nodes.size() && !llvm::is_contained(nodes[reader].operands, value))
-      nodes[reader].operands.push_back(value);
-    if (maker->second != kInput && !llvm::is_contained(nodes[maker->second].results, value))
-      nodes[maker->second].results.push_back(value);
-  };
-  for (Operation &op : model.front().without_terminator()) {
-    if (llvm::none_of(op.getOperands(), [&](Value operand) { return makers.contains(operand); }))
+  DenseMap<Operation *, size_t> owners;
+  for (Operation &op : ops) {
+    if (isa<tensor::ExtractOp>(op) || !areReadBy(op))
       continue;
     if (nodes.empty() || nodes.back().ops.back()->getLoc() != op.getLoc())
       nodes.push_back({nameOf(op.getLoc())});
     nodes.back().ops.push_back(&op);
-    for (Value operand : op.getOperands())
-      pass(operand, nodes.size() - 1);
-    for (Value result : op.getResults())
-      makers[result] = nodes.size() - 1;
+    owners[&op] = nodes.size();
   }
-  for (Value output : model.front().getTerminator()->getOperands())
-    pass(output, nodes.size());
+  for (Node &node : nodes) {
+    auto isForeign = [&](Operation *op) { return owners.lookup(op) != owners.lookup(node.ops.front()); };
+    for (Operation *op : node.ops) {
+      for (Value operand : op->getOperands())
+        if (values_.contains(operand) && isForeign(operand.getDefiningOp()) &&
+            !llvm::is_contained(node.operands, operand))
+          node.operands.push_back(operand);
+      for (Value result : op->getResults())
+        if (llvm::any_of(result.getUsers(), isForeign))
+          node.results.push_back(result);
+    }
+  }
   llvm::erase_if(nodes, [](const Node &node) { return node.results.empty(); });
   return nodes;
 }
@@ -73,6 +88,7 @@ Excerpt::Excerpt(ArrayRef<Node> nodes) {
   auto whole = nodes[0].ops[0]->getParentOfType<ModuleOp>();
   module = ModuleOp::create(whole.getLoc());
   module.get()->setAttrs(whole->getAttrs());
+  module.get()->removeAttr(tt::kExtentsAttribute);
   auto builder = OpBuilder::atBlockEnd(module->getBody());
   auto function =
       func::FuncOp::create(builder, whole.getLoc(), "main",

@@ -16,7 +16,19 @@ struct Node {
   llvm::SmallVector<mlir::Value> operands, results;
 };
 
-std::vector<Node> listNodes(mlir::func::FuncOp model);
+/// The values of a model that depend on an input, or on a branch or a loop.
+class Variables {
+public:
+  explicit Variables(mlir::func::FuncOp model);
+
+  /// The nodes of a run of ops without a branch or a loop.
+  std::vector<Node> nodesAmong(llvm::iterator_range<mlir::Block::iterator> ops) const;
+
+private:
+  bool areReadBy(mlir::Operation &op) const;
+
+  llvm::DenseSet<mlir::Value> values_;
+};
 
 /// Some nodes as a model of their own, which returns the results of them all.
 struct Excerpt {

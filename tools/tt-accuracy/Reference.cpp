@@ -1,8 +1,10 @@
 #include "tools/tt-accuracy/Reference.h"
 
 #include "tilewright/passes/Folding.h"
+#include "tilewright/passes/Manifest.h"
 #include "tilewright/tt/Constants.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/ScopeExit.h"
 
 #include <cstring>
@@ -101,6 +103,8 @@ DenseSet<DialectResourceBlobManager::BlobEntry *> resourcesOf(func::FuncOp funct
 FailureOr<Reference> Reference::of(const Node &node) {
   Reference reference;
   reference.module_ = std::move(Excerpt(node).module);
+  for (Value result : node.results)
+    reference.resultTypes_.push_back(typeOf(result));
   PassManager passes(reference.module_->getContext());
   passes.nest<func::FuncOp>().addPass(createDecomposePass());
   if (failed(passes.run(*reference.module_)))
@@ -108,7 +112,19 @@ FailureOr<Reference> Reference::of(const Node &node) {
   return reference;
 }
 
-FailureOr<std::vector<std::vector<std::byte>>> Reference::evaluate(ArrayRef<const Tensor *> operands) const {
+FailureOr<Tensor> Reference::ofConstant(Value tensor) {
+  if (tensor.getDefiningOp<tensor::EmptyOp>())
+    return Tensor::zeros(sched::hostTypeOf(elementTypeOf(tensor)).value_or(ElementType::F32), shapeOf(tensor).vec());
+  FailureOr<Reference> reference = of({.ops = {tensor.getDefiningOp()}, .results = {tensor}});
+  if (failed(reference))
+    return failure();
+  FailureOr<std::vector<Tensor>> results = reference->evaluate({});
+  if (failed(results))
+    return failure();
+  return std::move(results->front());
+}
+
+FailureOr<std::vector<Tensor>> Reference::evaluate(ArrayRef<const Tensor *> operands) const {
   OwningOpRef<func::FuncOp> function = (*module_.get().getOps<func::FuncOp>().begin()).clone();
   // The context would keep every tensor that is computed here.
   llvm::scope_exit release([&, weights = resourcesOf(*function)] {
@@ -122,13 +138,15 @@ FailureOr<std::vector<std::vector<std::byte>>> Reference::evaluate(ArrayRef<cons
     if (!foldContraction(op))
       foldConstants(&op, {.freeElements = int64_t{1} << 48});
 
-  std::vector<std::vector<std::byte>> results;
-  for (Value result : function->front().getTerminator()->getOperands()) {
+  std::vector<Tensor> results;
+  for (auto [result, type] : llvm::zip_equal(function->front().getTerminator()->getOperands(), resultTypes_)) {
     std::optional<ConstantData> data = ConstantData::of(Access::of(result));
     if (!data)
       return emitError(result.getLoc(), "the reference cannot be computed; an index may be out of range");
     auto bytes = std::as_bytes(std::span(data->bytes()));
-    results.emplace_back(bytes.begin(), bytes.end());
+    results.push_back({sched::hostTypeOf(type.getElementType()).value_or(ElementType::F32),
+                       type.getShape().vec(),
+                       {bytes.begin(), bytes.end()}});
   }
   return results;
 }

@@ -37,6 +37,10 @@ ModelFlags::ModelFlags(cl::OptionCategory &category)
                   cl::value_desc("NAME=N|LOW..HIGH"), cl::cat(category)),
       shapes_("shape", cl::desc("Binds all of an input's; without a name, the next input's"),
               cl::value_desc("[INPUT=]N,N..."), cl::cat(category)),
+      bounds_("bound", cl::desc("Bounds the extents that come from data; NODE may be a glob"),
+              cl::value_desc("[NODE=]N"), cl::cat(category)),
+      schedules_("schedules", cl::desc("The most programs to compile for the ranges of an entry point"),
+                 cl::value_desc("N"), cl::cat(category)),
       target_("target", cl::desc("n150 (default), n300, t3000, galaxy, or a description FILE.json"),
               cl::value_desc("DEVICE"), cl::cat(category)) {}
 
@@ -45,6 +49,8 @@ ModelOptions ModelFlags::read() const {
   options.models = {models_.begin(), models_.end()};
   options.dimensions = {dimensions_.begin(), dimensions_.end()};
   options.shapes = {shapes_.begin(), shapes_.end()};
+  options.bounds = {bounds_.begin(), bounds_.end()};
+  options.schedules = ifGiven(schedules_);
   sortChoices(precisions_, options.precision, options.nodePrecisions);
   sortChoices(fidelities_, options.fidelity, options.nodeFidelities);
   return options;
@@ -58,13 +64,8 @@ Options parseOptions(int argc, char **argv) {
   static cl::list<std::string> feeds("feed",
                                      cl::desc("Makes an output an input of the next call; * is the same in both"),
                                      cl::value_desc("OUTPUT=INPUT"), cl::cat(category));
-  static cl::list<std::string> bounds("bound", cl::desc("Bounds the extents that come from data; NODE may be a glob"),
-                                      cl::value_desc("[NODE=]N"), cl::cat(category));
   static cl::opt<std::string> seedInput("seed-input", cl::desc("Adds an i32 input that seeds ONNX's random operators"),
                                         cl::value_desc("NAME"), cl::cat(category));
-  static cl::opt<unsigned> schedules("schedules",
-                                     cl::desc("The most programs to compile for the ranges of an entry point"),
-                                     cl::value_desc("N"), cl::cat(category));
   static cl::list<std::string> externalData("external-data",
                                             cl::desc("Lets ONNX weights lie in this file, outside the model's folder"),
                                             cl::value_desc("/PATH"), cl::cat(category));
@@ -97,10 +98,8 @@ Options parseOptions(int argc, char **argv) {
   parseCommandLine(argc, argv, "tt-compile", "Compiles models to one binary for Tenstorrent's Wormhole", category);
   Options options{model.read(), output, depfile, ifGiven(emit), ifGiven(from)};
   options.entries = {entries.begin(), entries.end()};
-  options.bounds = {bounds.begin(), bounds.end()};
   options.externalData = {externalData.begin(), externalData.end()};
   options.seedInput = seedInput;
-  options.schedules = ifGiven(schedules);
   options.isDepfilePlain = plainDepfile;
   options.feeds = {feeds.begin(), feeds.end()};
   options.pins = {pins.begin(), pins.end()};

@@ -29,7 +29,8 @@ public:
   ModelOptions read() const;
 
 private:
-  llvm::cl::list<std::string> models_, precisions_, fidelities_, dimensions_, shapes_;
+  llvm::cl::list<std::string> models_, precisions_, fidelities_, dimensions_, shapes_, bounds_;
+  llvm::cl::opt<unsigned> schedules_;
   llvm::cl::opt<std::string> target_;
 };
 

@@ -1,6 +1,7 @@
 #include "tools/tt-exec/Profile.h"
 
 #include "tilewright/binary/Launch.h"
+#include "tilewright/binary/Loops.h"
 
 #include <fmt/format.h>
 
@@ -14,9 +15,15 @@ namespace {
 
 uint32_t workersOf(const Binary &binary) { return binary.gridColumns * binary.gridRows; }
 
+bool namesZones(const Binary &binary) {
+  return std::ranges::count(binary.symbols, kNameZoneRoutine, &MemoryRange::name) != 0;
+}
+
+size_t mostZonesOf(const Binary &binary) { return namesZones(binary) ? kMostNamedZones : 1 + binary.regions.size(); }
+
 TileLayout layoutOfZones(const Binary &binary, int64_t chips) {
-  return {chips * workersOf(binary) * static_cast<int64_t>(binary.regions.size() / kZonesPerTile + 1), kTileSide,
-          kTileSide, TileFormat::Int32};
+  auto tiles = static_cast<int64_t>((mostZonesOf(binary) + kZonesPerTile - 1) / kZonesPerTile);
+  return {chips * workersOf(binary) * tiles, kTileSide, kTileSide, TileFormat::Int32};
 }
 
 /// The samples by chip, worker and the low word of the clock.
@@ -61,16 +68,26 @@ std::array<uint64_t, kActivities> totalsAt(const Profile &profile, size_t worker
                            : between(later[-1][worker].end, later[-1][worker].atEnd, span.begin, span.atBegin);
 }
 
+/// The name of the greatest of the shares, which are those of `kColumns` and then two more.
+std::string_view boundOf(std::span<const double> shares) {
+  constexpr std::string_view kOthers[] = {"noc", "dram"};
+  std::pair<double, std::string_view> greatest = {0.5, "latency"};
+  for (size_t column = 0; column < shares.size(); ++column)
+    greatest =
+        std::max(greatest, {shares[column], column < std::size(kColumns) ? kColumns[column].name
+                                                                         : kOthers[column - std::size(kColumns)]});
+  return greatest.second;
+}
+
 /// The shares of the busiest worker, the share of DRAM, and the name of the greatest.
 void addShares(RegionFigures &figures, const Profile &profile, std::span<const Span> spans) {
-  std::pair<double, std::string_view> greatest = {0.5, "latency"};
-  auto add = [&](std::string_view name, uint64_t work, size_t eachCycle = 1) {
+  auto add = [&](uint64_t work, size_t eachCycle = 1) {
     // Work is counted when it is asked for, so a little may belong to the time after the region.
     double share = std::min(static_cast<double>(work) / static_cast<double>(eachCycle * figures.longest), 1.0);
-    greatest = std::max(greatest, {figures.shares.emplace_back(share), name});
+    figures.shares.push_back(share);
   };
   for (auto [name, activity] : kColumns)
-    add(name, std::ranges::max(spans, {}, [&](const Span &span) { return span[activity]; })[activity]);
+    add(std::ranges::max(spans, {}, [&](const Span &span) { return span[activity]; })[activity]);
   // Workers that wait at a barrier prefetch for later regions, so bytes go by the clock and not by the worker's region.
   uint64_t nocBytes = 0, dramBytes = 0;
   for (size_t worker = 0; worker < spans.size(); ++worker) {
@@ -81,9 +98,9 @@ void addShares(RegionFigures &figures, const Profile &profile, std::span<const S
     nocBytes = std::max({nocBytes, of(Activity::NocIn), of(Activity::NocOut)});
     dramBytes += of(Activity::Dram);
   }
-  add("noc", nocBytes, wormhole::noc::kFlitBytes);
-  add("dram", dramBytes, spans.size() / profile.workersPerChip * wormhole::kDramBytesPerCycle);
-  figures.bound = greatest.second;
+  add(nocBytes, wormhole::noc::kFlitBytes);
+  add(dramBytes, spans.size() / profile.workersPerChip * wormhole::kDramBytesPerCycle);
+  figures.bound = boundOf(figures.shares);
 }
 
 double percent(int64_t part, int64_t whole) { return 100 * static_cast<double>(part) / static_cast<double>(whole); }
@@ -116,6 +133,26 @@ std::string formatOperators(const Profile &profile, std::span<const RegionFigure
   return text;
 }
 
+/// All the runs of one region. The shares are sums, each weighted by the time that it refers to.
+struct Runs {
+  const KernelCall *call = nullptr;
+  int64_t count = 0, cycles = 0;
+  double time = 0, waiting = 0;
+  std::vector<double> shares;
+
+  void add(const KernelCall &named, const RegionFigures &figures) {
+    auto longest = static_cast<double>(figures.longest);
+    call = &named;
+    ++count;
+    cycles += figures.end - figures.begin;
+    time += longest;
+    waiting += longest * figures.waiting;
+    shares.resize(figures.shares.size());
+    for (size_t column = 0; column < shares.size(); ++column)
+      shares[column] += longest * figures.shares[column];
+  }
+};
+
 } // namespace
 
 absl::Status requestZones(Binary &binary) {
@@ -124,8 +161,7 @@ absl::Status requestZones(Binary &binary) {
            binary.monitorAddress - each.address + sizeof(Monitor) <= each.bytes.size();
   });
   if (binary.monitorAddress == 0 || segment == binary.segments.end())
-    return absl::FailedPreconditionError(
-        "the binary cannot record a profile: it branches or loops, or is from an old compiler");
+    return absl::FailedPreconditionError("the binary cannot record a profile, as it is from an old compiler");
   uint32_t argument = binary.argumentsAddress + sizeof(LaunchArguments);
   for (const std::vector<Binding> *bindings : {&binary.inputs, &binary.outputs})
     for (const Binding &binding : *bindings)
@@ -142,7 +178,8 @@ absl::Status requestZones(Binary &binary) {
 }
 
 Profile::Profile(const Binary &binary, const Tensor &zones, std::span<const UnitSample> samples)
-    : regions(binary.regions), workersPerChip(workersOf(binary)), hasActivity(!samples.empty()) {
+    : regions{{.kernel = "start"}}, numbers{0}, hasControlFlow(namesZones(binary)), workersPerChip(workersOf(binary)),
+      hasActivity(!samples.empty()) {
   uint32_t chips = binary.mesh.chips();
   TileLayout layout = layoutOfZones(binary, chips);
   std::vector<Zone> stored(layout.tiles() * kZonesPerTile);
@@ -151,24 +188,31 @@ Profile::Profile(const Binary &binary, const Tensor &zones, std::span<const Unit
   for (const UnitSample &sample : samples)
     index[{sample.chip, sample.worker, static_cast<uint32_t>(sample.time)}] = &sample;
 
-  regions.insert(regions.begin(), KernelCall{.kernel = "start"});
+  auto zoneOn = [&](uint32_t chip, size_t zone, uint32_t worker) -> const Zone & {
+    size_t tile = chip * layout.tiles() / chips + zone / kZonesPerTile * workersPerChip + worker;
+    return stored[tile * kZonesPerTile + zone % kZonesPerTile];
+  };
+  for (size_t zone = 1, most = mostZonesOf(binary); zone < most; ++zone) {
+    uint32_t region = hasControlFlow ? zoneOn(0, zone, 0).region : zone - 1;
+    if (region >= binary.regions.size())
+      break;
+    regions.push_back(binary.regions[region]);
+    numbers.push_back(1 + region);
+  }
+  isCutShort = hasControlFlow && regions.size() == kMostNamedZones;
   spans.assign(regions.size(), std::vector<Span>(size_t{chips} * workersPerChip));
   for (uint32_t chip = 0; chip < chips; ++chip) {
-    auto zoneOf = [&](size_t region, uint32_t worker) -> const Zone & {
-      size_t tile = chip * layout.tiles() / chips + region / kZonesPerTile * workersPerChip + worker;
-      return stored[tile * kZonesPerTile + region % kZonesPerTile];
-    };
-    uint32_t start = zoneOf(0, 0).begin;
+    uint32_t start = zoneOn(chip, 0, 0).begin;
     for (uint32_t worker = 0; worker < workersPerChip; ++worker)
-      if (static_cast<int32_t>(zoneOf(0, worker).begin - start) < 0)
-        start = zoneOf(0, worker).begin;
+      if (static_cast<int32_t>(zoneOn(chip, 0, worker).begin - start) < 0)
+        start = zoneOn(chip, 0, worker).begin;
     for (uint32_t worker = 0; worker < workersPerChip; ++worker) {
       // The low word wraps every four seconds, so each time counts from the one before.
       int64_t now = 0;
       auto since = [&](uint32_t clock) { return now + static_cast<uint32_t>(clock - start - now); };
       const UnitSample *before = nullptr;
       for (size_t region = 0; region < regions.size(); ++region) {
-        const Zone &zone = zoneOf(region, worker);
+        const Zone &zone = zoneOn(chip, region, worker);
         Span &span = spans[region][chip * workersPerChip + worker];
         span.begin = now = since(zone.begin);
         span.end = since(zone.end);
@@ -213,24 +257,33 @@ std::string formatTable(const Profile &profile) {
       text += fmt::format(" {:>6}", column.name);
     text += fmt::format(" {:>6} {:>6}  {:<7}", "noc", "dram", "bound");
   }
+  if (profile.hasControlFlow)
+    text += fmt::format(" {:>6}", "runs");
   text += fmt::format("  {:<11} nodes\n", "kernel");
 
   int64_t total = std::max<int64_t>(latestEnd(profile.spans.back()), 1);
   std::vector<RegionFigures> regions = figuresOf(profile);
-  for (size_t region = 0; const RegionFigures &figures : regions) {
-    int64_t cycles = figures.end - figures.begin;
-    int64_t predicted = profile.regions[region].predictedCycles;
-    text += fmt::format("{:>6} {:>9} {:>5.1f} {:>9} {:>5.0f}", region, cycles, percent(cycles, total),
-                        predicted != 0 ? fmt::to_string(predicted) : "-", 100 * figures.waiting);
-    for (double share : figures.shares)
-      text += fmt::format(" {:>6.0f}", 100 * share);
+  std::map<uint32_t, Runs> byNumber;
+  for (size_t run = 0; run < regions.size(); ++run)
+    byNumber[profile.numbers[run]].add(profile.regions[run], regions[run]);
+  for (auto &[number, runs] : byNumber) {
+    const KernelCall &named = *runs.call;
+    int64_t predicted = runs.count * named.predictedCycles;
+    text += fmt::format("{:>6} {:>9} {:>5.1f} {:>9} {:>5.0f}", number, runs.cycles, percent(runs.cycles, total),
+                        predicted != 0 ? fmt::to_string(predicted) : "-", 100 * runs.waiting / runs.time);
+    for (double &share : runs.shares)
+      text += fmt::format(" {:>6.0f}", 100 * (share /= runs.time));
     if (profile.hasActivity)
-      text += fmt::format("  {:<7}", figures.bound);
-    const KernelCall &named = profile.regions[region++];
+      text += fmt::format("  {:<7}", boundOf(runs.shares));
+    if (profile.hasControlFlow)
+      text += fmt::format(" {:>6}", runs.count);
     text += named.nodes.empty() ? fmt::format("  {}\n", named.kernel)
                                 : fmt::format("  {:<11} {}\n", named.kernel, titleOf(named));
   }
-  return text + fmt::format("{:>6} {:>9}\n\n", "total", total) + formatOperators(profile, regions, total);
+  text += fmt::format("{:>6} {:>9}", "total", total);
+  if (profile.isCutShort)
+    text += fmt::format("  of the first {} runs; the later ones were not recorded", regions.size());
+  return text + "\n\n" + formatOperators(profile, regions, total);
 }
 
 } // namespace tilewright::exec

@@ -27,8 +27,12 @@ struct Profile {
   /// `zones` is the output that requestZones added. A card gives no `samples`.
   Profile(const Binary &binary, const Tensor &zones, std::span<const UnitSample> samples);
 
-  /// The first is the start of the launch.
+  /// In the order in which they ran. The first is the start of the launch.
   std::vector<KernelCall> regions;
+  /// For each of those, its place in the program, which a loop repeats and a branch skips.
+  std::vector<uint32_t> numbers;
+  /// Whether the program branches or loops, and whether more regions ran than were recorded.
+  bool hasControlFlow = false, isCutShort = false;
   /// By region, then by chip and worker.
   std::vector<std::vector<Span>> spans;
   uint32_t workersPerChip = 0;
@@ -54,7 +58,7 @@ std::vector<RegionFigures> figuresOf(const Profile &profile);
 /// A region's nodes, or its kernel if it has none.
 std::string titleOf(const KernelCall &region);
 
-/// A line for each region, with what bounds it, and then one for each operator.
+/// A line for each region that ran, however often, with what bounds it, and then one for each operator.
 std::string formatTable(const Profile &profile);
 
 /// A timeline in the Trace Event format, which Perfetto opens.

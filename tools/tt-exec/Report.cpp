@@ -24,7 +24,8 @@ Json describeRegion(const Profile &profile, size_t number, const RegionFigures &
       values.push_back(figure(span));
     return values;
   };
-  Json region = {{"kernel", profile.regions[number].kernel},
+  Json region = {{"place", profile.numbers[number]},
+                 {"kernel", profile.regions[number].kernel},
                  {"nodes", profile.regions[number].nodes},
                  {"begin", figures.begin},
                  {"end", figures.end},

@@ -41,7 +41,7 @@ for (const [number, region] of regions.entries()) {
   region.nocBytes = sum(region.nocIn);
   region.dramBytes = sum(region.dram);
   region.operations = sum(region.matrix) * peak.matrix + sum(region.vector) * peak.vector;
-  region.liveRanges = liveRanges.filter(({ first, last }) => first <= number && number <= last);
+  region.liveRanges = liveRanges.filter(({ first, last }) => first <= region.place && region.place <= last);
   region.l1Bytes = sum(region.liveRanges.map((each) => each.size));
   // Each worker's part, from 0 to 1. A card counts nothing but time.
   region.load = { "In the kernel": region.inside.map((cycles) => cycles / region.longest) };

@@ -66,7 +66,7 @@ void addWorker(Trace &trace, const Profile &profile, size_t worker) {
     std::string title = titleOf(profile.regions[region]);
     for (size_t thread = 0; thread < kWorkerThreads; ++thread) {
       Json details = profile.hasActivity ? busyCyclesOf(span, thread) : Json::object();
-      details["region"] = region;
+      details["region"] = profile.numbers[region];
       trace.slice(process, idOf(thread), title, span.begin, span.threadEnds[thread], std::move(details));
     }
     auto rate = [&](Activity bytes) {

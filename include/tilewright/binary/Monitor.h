@@ -15,6 +15,8 @@ struct alignas(32) Zone {
   uint32_t begin;
   uint32_t end;
   uint32_t threadEnds[kWorkerThreads];
+  /// Only if the program branches or loops (binary/Loops.h).
+  uint32_t region;
 };
 
 /// Zones leave L1 this many at a time, for a tensor of i32 in DRAM: worker `w` fills tile `w`, then `w + workers`, ...

@@ -22,6 +22,9 @@ bool hasControlFlow(mlir::ModuleOp module);
 /// The segments within `op`, in order.
 llvm::SmallVector<mlir::ModuleOp> segmentsIn(mlir::Operation *op);
 
+/// The attributes of a segment's argument that reads a variable like `tensor`, or of a result that writes it.
+mlir::DictionaryAttr variablePort(mlir::Operation *model, mlir::Value tensor, mlir::StringAttr name, bool isWritten);
+
 /// The modules of one flat function each that make up a model: its segments, or else itself.
 llvm::SmallVector<mlir::ModuleOp> flatPartsOf(mlir::ModuleOp model);
 

@@ -14,6 +14,10 @@ namespace tilewright {
 mlir::LogicalResult writeManifest(mlir::ModuleOp module, mlir::func::FuncOp model,
                                   llvm::ArrayRef<llvm::StringRef> faultMessages);
 
+namespace sched {
+std::optional<ElementType> hostTypeOf(mlir::Type type);
+} // namespace sched
+
 /// A binary without code. Its weights live as long as the module's context.
 Binary readManifest(mlir::ModuleOp module);
 

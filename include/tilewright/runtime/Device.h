@@ -19,7 +19,8 @@ struct ProgramState;
 } // namespace runtime
 
 struct DeviceOptions {
-  /// A wait fails, and the device with it, if no command completes for this long.
+  /// If no command completes for this long, a running launch with loops is ended and fails. Otherwise, or if that takes
+  /// as long again, the wait fails, and the device with it.
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
   /// The same if a link stays down for this long. The vendor's firmware keeps trying to retrain it.
   std::chrono::milliseconds linkTimeout = std::chrono::minutes(1);

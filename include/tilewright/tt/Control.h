@@ -11,5 +11,8 @@ namespace tilewright::tt {
 inline constexpr llvm::StringLiteral kVariableAttribute = "tt.variable";
 /// On a `tensix.decide` between segments, until they are joined: the name of the variable that it reads.
 inline constexpr llvm::StringLiteral kFlagAttribute = "tt.flag";
+/// On a loop of the model itself, which a fault ends; and on the `tensix.decide` that sees to that, whose operand
+/// is then the number of chips that must agree.
+inline constexpr llvm::StringLiteral kRoundsAttribute = "tt.rounds";
 
 } // namespace tilewright::tt
