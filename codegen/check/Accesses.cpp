@@ -245,7 +245,18 @@ bool Worker::useSlots(const Site &site) {
     return fail(site, "uses slot {0} of Dst, which nothing has filled", llvm::countr_zero(missing));
   section.defined = (section.defined & ~use.spoils) | use.writes;
   section.fresh = (section.fresh & ~use.spoils) | use.writes;
-  return true;
+  return site.local || mlir::isa<tensix::ClearOp, tensix::SpreadOp>(site.op) || useVectorUnit(site);
+}
+
+bool Worker::useVectorUnit(const Site &site) {
+  const Queue &dst = queues_[kDstQueue];
+  if (site.packs)
+    vectorFreeFrom_ = dst.consumer.passed + sectionCount_;
+  else if (dst.producer.passed < vectorFreeFrom_)
+    return fail(site, "needs the vector unit while the pack thread may have it");
+  hasMathUsedVector_ |= !site.packs;
+  return sharesVector_ || !hasMathUsedVector_ || vectorFreeFrom_ == 0 ||
+         fail(site, "needs the vector unit on a second thread, in a kernel that does not share it");
 }
 
 } // namespace tilewright::check

@@ -152,7 +152,11 @@ void Worker::pass() {
     queues_ = {};
     llvm::for_each(placed_, std::mem_fn(&PlacedTiles::clear));
     sections_ = {};
-    sectionCount_ = mlir::cast<tensix::BeginOp>(site()->op).getDstSections();
+    auto begin = mlir::cast<tensix::BeginOp>(site()->op);
+    sectionCount_ = begin.getDstSections();
+    sharesVector_ = begin.getSharesVector();
+    hasMathUsedVector_ = false;
+    vectorFreeFrom_ = 0;
   }
   ++next_;
 }

@@ -91,6 +91,7 @@ private:
                  uint32_t bytes);
   bool useMemory(Touch touch, tensix::Space space, uint32_t bytes);
   bool useSlots(const Site &site);
+  bool useVectorUnit(const Site &site);
   bool useTiles(const Site &site, TileId first, uint32_t begin, uint32_t bytes);
 
   bool openPage(const Site &site, bool produces, Register result);
@@ -122,6 +123,9 @@ private:
   } destination_;
   std::array<Section, 2> sections_;
   uint32_t sectionCount_ = 1;
+  /// The first section in which the pack thread cannot still be using the vector unit.
+  uint32_t vectorFreeFrom_ = 0;
+  bool sharesVector_ = false, hasMathUsedVector_ = false;
 };
 
 /// What an access or a wait costs the check, in instructions of arithmetic.

@@ -8,8 +8,9 @@ namespace tilewright::device {
 
 using PrefetchSlot = Noc<0, 3>;
 
-/// Few enough that other requests do not queue behind them. Each has a transaction id of its own, past the batches'.
-inline constexpr uint32_t kPrefetchedAtOnce = 2;
+/// Few enough that other requests do not queue behind them: two tiles, or as many as have so many bytes. Each has a
+/// transaction id of its own, past the batches'.
+inline constexpr uint32_t kPrefetchedAtOnce = 4, kPrefetchedBytes = 4096;
 constexpr uint32_t idOfPrefetchedTile(uint32_t count) { return 1 + kBatches + count % kPrefetchedAtOnce; }
 
 inline volatile Prefetch &queuedPrefetch(uint32_t number) { return shared().prefetches[number % kQueuedPrefetches]; }
@@ -43,7 +44,9 @@ ROUTINE void advancePrefetch() {
   uint32_t landed = own().tilesLanded, started = own().tilesStarted;
   if (landed != started && ReadSlot::at(noc::kOutstanding + 4 * idOfPrefetchedTile(landed)) == 0)
     own().tilesLanded = ++landed;
-  if (started - landed < kPrefetchedAtOnce && started != own().tilesQueued)
+  uint32_t ahead = started - landed;
+  if (ahead < kPrefetchedAtOnce && started != own().tilesQueued &&
+      (ahead < 2 || ahead * queuedPrefetch(own().prefetchesStarted).bytes < kPrefetchedBytes))
     startNextTile(started);
 }
 

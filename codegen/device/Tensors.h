@@ -37,8 +37,9 @@ INLINE_ROUTINE uint32_t workerByBank() {
   uint32_t worker = own().worker;
   if (!hasOwnBank())
     return worker;
-  return (bankAffinity() / 256 * 2 + worker / 2 % 2) * tilewright::kDramChannels + bankAffinity() / 16 % 8 * 2 +
-         worker % 2;
+  // The first numbers lie in different rows, so that even a few workers have the full rate.
+  return (worker / 2 % 2 * kDramPortsPerBank + bankAffinity() / 256) * tilewright::kDramChannels +
+         bankAffinity() / 16 % 8 * 2 + worker % 2;
 }
 
 /// The first slot of a NoC, given over to one kind of request so that only the fields that differ are written.

@@ -58,6 +58,9 @@ inline constexpr float kNormalTail[] = {4.41074371e-05f,  -2.17676163e-04f, -9.4
 // 8 erfc(x / sqrt(2)) = 2^(p(x) - 383), kept above 8 at 0; fitted from 0 to 13.15, with error 1.3e-03.
 inline constexpr float kCoarseNormalTail[] = {-3.89292836e-07f, 2.11000443e-05f,  -4.79698181e-04f, 6.03103638e-03f,
                                               -4.72412109e-02f, -4.66125786e-01f, -1.14921045e+00f, 3.86000549e+02f};
+// -erfc((3 - x) / sqrt(2)) / 2 = x p(x); fitted from 0 to 3, with error 1.4e-03.
+inline constexpr float kRoughNormalTail[] = {1.15585327e-03f, -1.52587891e-03f, -3.40270996e-02f, 3.68957520e-02f,
+                                             -2.39715576e-02f};
 // -1 / (2 x) = p(x); fitted from 1 to 2, with error 3.3e-04.
 inline constexpr float kCoarseReciprocal[] = {-7.61108398e-02f, 5.70800781e-01f, -1.68847656e+00f, 2.46126533e+00f,
                                               -1.76731455e+00f};

@@ -59,6 +59,8 @@ Lanes tanh(Lanes x, Accuracy accuracy);
 Lanes erf(Lanes x, Accuracy accuracy);
 Lanes erfc(Lanes x, Accuracy accuracy);
 Lanes gelu(Lanes x, Accuracy accuracy);
+/// Within 2^-9 of the size of `x`.
+Lanes roughGelu(Lanes x);
 Lanes sin(Lanes x);
 Lanes cos(Lanes x);
 Lanes pow(Lanes x, Lanes y);

@@ -38,30 +38,31 @@ private:
   }
 };
 
-/// Whether `gate` is twice the normal distribution function of `x`.
-bool isGateOf(Value gate, Value x) {
+/// The `erf` or `erfc` in `gate`, if that is twice the normal distribution function of `x`; or null.
+Operation *functionOfGate(Value gate, Value x) {
   auto takes = [&](Operation *function, double sign) {
     Product argument(function->getOperand(0));
     return argument.is(sign / std::numbers::sqrt2, 1) && argument.factors[0] == x;
   };
   if (auto tail = gate.getDefiningOp<math::ErfcOp>())
-    return takes(tail, -1);
-  auto sum = gate.getDefiningOp<arith::AddFOp>();
-  return sum && llvm::any_of(std::array{0, 1}, [&](int side) {
-           auto erf = sum->getOperand(side).getDefiningOp<math::ErfOp>();
-           return erf && constantOf(sum->getOperand(1 - side)) == 1.0 && takes(erf, 1);
-         });
+    return takes(tail, -1) ? tail : nullptr;
+  if (auto sum = gate.getDefiningOp<arith::AddFOp>())
+    for (int side : {0, 1})
+      if (auto erf = sum->getOperand(side).getDefiningOp<math::ErfOp>();
+          erf && constantOf(sum->getOperand(1 - side)) == 1.0 && takes(erf, 1))
+        return erf;
+  return nullptr;
 }
 
 } // namespace
 
-Value matchGelu(Operation *op) {
+std::optional<Gelu> matchGelu(Operation *op) {
   if (!isa<arith::MulFOp, arith::DivFOp>(op))
     return {};
   if (Product product(op->getResult(0)); product.is(0.5, 2))
     for (int side : {0, 1})
-      if (isGateOf(product.factors[1 - side], product.factors[side]))
-        return product.factors[side];
+      if (Operation *function = functionOfGate(product.factors[1 - side], product.factors[side]))
+        return Gelu{product.factors[side], function};
   return {};
 }
 

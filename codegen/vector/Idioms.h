@@ -5,8 +5,14 @@
 
 namespace tilewright::vector {
 
-/// If `op` finishes the GELU of a value, written with `erf` or `erfc`, that value.
-mlir::Value matchGelu(mlir::Operation *op);
+struct Gelu {
+  mlir::Value argument;
+  /// Its `erf` or `erfc`.
+  mlir::Operation *function;
+};
+
+/// If `op` finishes one.
+std::optional<Gelu> matchGelu(mlir::Operation *op);
 
 /// Whether `op` is `(a & b) < 0 ? min(a, b) : max(a, b)`, the greater of two words in sign and magnitude.
 bool isGreaterBySignAndMagnitude(mlir::Operation *op);

@@ -128,7 +128,12 @@ struct Preparation {
 
 Preparation prepare(tensix::RepeatOp op, llvm::SmallPtrSetImpl<Operation *> &preparedLoops) {
   Repeat repeat = Repeat::read(op);
+  // Another thread may use the registers between two sections of Dst.
+  bool isShared = llvm::any_of(op->getParentOfType<func::FuncOp>().getOps<tensix::BeginOp>(),
+                               [](tensix::BeginOp begin) { return begin.getSharesVector(); });
   Operation *setup = outermostLoop(op, [&](Operation *other) {
+    if (isa<tensix::CommitDstOp>(other))
+      return !isShared;
     return !isa<tensix::RepeatOp, tensix::DiagonalProductOp, tensix::IssueOp, tensix::IssueWordOp>(other) ||
            sharesSetup(repeat, other);
   });

@@ -3,6 +3,7 @@
 #include "codegen/vector/Idioms.h"
 #include "codegen/vector/Repeat.h"
 #include "tilewright/tt/Primitives.h"
+#include "tilewright/tt/Rough.h"
 
 using namespace mlir;
 
@@ -256,8 +257,10 @@ private:
     if (auto rounding = dyn_cast<tt::RoundOp>(op))
       return rounding.getFormat() == tt::Format::BF16 ? apply(ToBFloat16, {input(0)}) : input(0);
     Accuracy accuracy = accuracyOf(&op);
-    if (Value x = matchGelu(&op))
-      return gelu(word(x), accuracy);
+    if (std::optional<Gelu> found = matchGelu(&op))
+      return accuracy == Accuracy::Coarse && found->function->hasAttr(tt::kRoughAttribute)
+                 ? roughGelu(word(found->argument))
+                 : gelu(word(found->argument), accuracy);
     if (auto found = accuracy == Accuracy::Coarse ? matchDecay(&op) : std::nullopt)
       return decay(word(found->first), found->second);
     if (isa<math::FmaOp>(op))

@@ -244,6 +244,12 @@ Lanes gelu(Lanes x, Accuracy accuracy) {
   return choose(isNegative(x) & !isNan(x), factor * -size * decay, mad(-factor, decay, 1.0F) * x);
 }
 
+Lanes roughGelu(Lanes x) {
+  constexpr float kReach = 3;
+  Lanes size = lesser(magnitude(x), kReach), rest = kReach - size;
+  return mad(polynomial(rest, kRoughNormalTail), rest * size, greater(x, 0.0F));
+}
+
 Lanes sin(Lanes x) {
   auto [high, low] = halfTurns(x);
   Lanes angle = choose(isBelowOne(x), magnitude(x), firstQuadrant(high, low));

@@ -152,6 +152,16 @@ FITS = [
         lambda x: np.log2(erfc(x * 0.5**0.5)) + 386 + 2.4e-3 * np.exp(-30 * x),
         lambda x: np.full_like(x, math.log(2)),
     ),
+    Fit(
+        "RoughNormalTail",
+        "-erfc((3 - x) / sqrt(2)) / 2 = x p(x)",
+        0,
+        3,
+        4,
+        1.6e-3,
+        lambda x: -erfc((3 - x) * 0.5**0.5) / 2 / x,
+        lambda x: x,
+    ),
     Fit("CoarseReciprocal", "-1 / (2 x) = p(x)", 1, 2, 4, 5e-4, lambda x: -0.5 / x),
 ]
 

@@ -117,6 +117,18 @@ ChannelOp findChannel(Operation *parent, Cargo cargo) {
   return nullptr;
 }
 
+Value leadOf(ComputeOp compute) {
+  ChannelOp right = findChannel(compute, Cargo::Right);
+  return right ? right.getFrom() : Value();
+}
+
+ComputeOp ledBy(CopyOp copy) {
+  for (Operation *user : copy.getTo().getUsers())
+    if (auto compute = dyn_cast<ComputeOp>(user->getParentOp()); compute && leadOf(compute) == copy.getTo())
+      return compute;
+  return nullptr;
+}
+
 ProgramOp programOf(Operation *function) {
   auto programs = function->getRegion(0).getOps<ProgramOp>();
   return programs.empty() ? nullptr : *programs.begin();

@@ -13,6 +13,8 @@ void appendUses(ComputeOp compute, SmallVectorImpl<Use> &uses) {
       uses.append({{read.getFrom(), false, false}, {read.getBuffer(), true, true}});
     uses.push_back({read.getBuffer(), false, read.getInPlace(), read});
   }
+  if (Value lead = leadOf(compute))
+    uses.push_back({lead, false, true});
   for (WriteOp write : compute.getOps<WriteOp>())
     uses.push_back({write.getBuffer(), true, !write.getChannel(), write});
 }

@@ -26,14 +26,20 @@ Blocking Blocking::of(ComputeOp contraction) {
     ChannelOp channel = findChannel(contraction, cargo);
     return channel && channel.getForwarding();
   };
-  return {attribute.getWidth(),     attribute.getHeight(),
-          attribute.getSubblocks(), attribute.getBands(),
-          attribute.getDepth(),     attribute.getStreams(),
-          attribute.getStays(),     {isForwarded(Cargo::Left), isForwarded(Cargo::Right)}};
+  return {.width = attribute.getWidth(),
+          .height = attribute.getHeight(),
+          .subblocks = attribute.getSubblocks(),
+          .bands = attribute.getBands(),
+          .depth = attribute.getDepth(),
+          .lead = attribute.getLead(),
+          .streams = attribute.getStreams(),
+          .stays = attribute.getStays(),
+          .forwards = {isForwarded(Cargo::Left), isForwarded(Cargo::Right)},
+          .hasAffinity = contraction.getOrder().getNumbering() == Numbering::BankAffinity};
 }
 
 BlockingAttr Blocking::attribute(MLIRContext *context) const {
-  return BlockingAttr::get(context, width, subblocks, depth, streams, height, bands, stays);
+  return BlockingAttr::get(context, width, subblocks, depth, streams, height, bands, stays, lead);
 }
 
 LoopNest::LoopNest(const ContractionShape &shape, const Sharding &sharding, const Blocking &blocking)
@@ -51,12 +57,24 @@ LoopNest::LoopNest(const ContractionShape &shape, ComputeOp compute)
   holdsNorms = isRightInPlace && bufferTypeOf(right.getBuffer()).getNorms();
 }
 
+const Halo::Patch &LoopNest::patch() const {
+  return patch_ ? *patch_ : patch_.emplace(shape.halo->patchFor(bands * height, depth));
+}
+
+// One page is left to the channel, which names the lead's buffer.
+int64_t LoopNest::longestLead() const {
+  bool isUsedOnce = !isRightInPlace && !keepsRight() && !shape.measuresRight && sharding.parts[kRows] == 1;
+  return isUsedOnce ? std::min(chunks(), right().turns + lead - 1) : 0;
+}
+
 bool LoopNest::isPossible(int64_t largestSubblock) const {
   if (slots() > largestSubblock || depth > shape.depth ||
       (shape.halo ? shape.halo->depthUpTo(depth) != depth || patch().stripBytes() > kMostStripRows * kStripRowBytes
                   : bands != 1))
     return false;
   if (stays && (subblocks != 1 || !keepsRight() || panelsEach() == 1))
+    return false;
+  if (lead < 0 || (lead > 0 && lead > longestLead()) || (hasAffinity && width != 1))
     return false;
   // A segment's sum needs a slot in which to meet the earlier ones'.
   if (shape.measuresLeft && (depth > kLongestSegment || (segments() > 1 && slots() >= kDstSlots)))
@@ -77,7 +95,7 @@ Paging LoopNest::right() const {
   if (isRightInPlace)
     return {};
   int64_t panel = subblocks * chunks();
-  return {depth * width * shape.rightTileBytes, panelsFetched() * panel * (streams ? bandsEach() : 1),
+  return {depth * width * shape.rightTileBytes, panelsFetched() * panel * (streams ? bandsEach() : 1) - lead,
           keepsRight()          ? panel * (stays ? 2 : 1)
           : shape.measuresRight ? chunksPerSegment()
                                 : 1};

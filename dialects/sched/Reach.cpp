@@ -38,6 +38,7 @@ std::optional<Peers> reachOf(Operation *access) {
   if (!work || !stored)
     return std::nullopt;
   Axes follows = axesFollowedBy(access, compute.getGeneric());
+  follows[kColumns] &= compute.getOrder().getNumbering() != Numbering::BankAffinity;
   Peers reach(workersOf(access));
   for (auto [worker, holders] : llvm::enumerate(reach)) {
     std::optional<Triple> parts = work->partsOf(static_cast<int64_t>(worker));

@@ -67,6 +67,32 @@ LogicalResult verifyWrite(WriteOp write, GenericOp generic, const std::optional<
   return success();
 }
 
+LogicalResult verifyLead(ComputeOp compute, const LoopNest &nest) {
+  Value lead = leadOf(compute);
+  if (!lead && nest.lead == 0)
+    return success();
+  OpOperand &right = compute.getGeneric()->getOpOperand(1);
+  Value weights = bufferOf(right.get());
+  int64_t workers = workersOf(compute);
+  if (!lead || placementOf(lead) != nest.leadPlacement(workers) || tilesIn(shapeIn(lead)) != nest.leadTiles(workers) ||
+      formatIn(lead) != formatIn(weights) || !Alignment::of(right, tileAccessOf(right)).hasColumns(nest.shape.columns))
+    return compute.emitOpError("needs whole columns of weights for a lead, and a buffer of just its pages");
+  return success();
+}
+
+/// Its columns are not those of its sharding, so no tensor that is sharded can have them in place.
+LogicalResult verifyAffinity(ComputeOp compute, const LoopNest &nest) {
+  auto isInPlace = [](Value operand) { return readOf(operand) && readOf(operand).getInPlace(); };
+  GenericOp generic = compute.getGeneric();
+  if (nest.hasAffinity &&
+      (nest.sharding.parts != Triple{1, 1, workersOf(compute)} ||
+       llvm::any_of(generic->getOperands().drop_front(), isInPlace) ||
+       llvm::any_of(generic.getResults(), [](Value result) { return placementOf(bufferOf(result)).sharding; })))
+    return compute.emitOpError(
+        "has bank affinity, so all workers must share its columns, and none find or leave them in place");
+  return success();
+}
+
 LogicalResult verifyContraction(ComputeOp compute) {
   GenericOp generic = compute.getGeneric();
   if (!compute.getSharding() || !compute.getBlocking() || llvm::is_contained(compute.getShardingAttr().getBlock(), 0) ||
@@ -89,6 +115,26 @@ LogicalResult verifyContraction(ComputeOp compute) {
       std::minmax({blocking.width, blocking.height, blocking.subblocks, blocking.bands, blocking.depth});
   if (least < 1 || most > INT32_MAX || !LoopNest(shape, compute).isPossible(Epilogue(generic).largestSubblock()))
     return compute.emitOpError("has a blocking that does not fit Dst, its channels or the contracted length");
+  LoopNest nest(shape, compute);
+  return failure(failed(verifyLead(compute, nest)) || failed(verifyAffinity(compute, nest)));
+}
+
+/// The product overwrites each tile of its row as soon as `map` has loaded it.
+LogicalResult verifyBeside(ArrayRef<ComputeOp> members, ComputeOp map) {
+  ComputeOp product = members.front();
+  GenericOp first = product.getGeneric(), own = map.getGeneric();
+  if (llvm::count_if(members, [](ComputeOp member) { return member.getBeside(); }) != 1 || own.isReduction() ||
+      isPlainCopy(own) || map.getSafe() || !map.getOps<ChannelOp>().empty() || !usesMatrixUnit(first) ||
+      workOf(own) != workOf(first) || Epilogue(first).slots != 0 ||
+      LoopNest(ContractionShape(first), product).segments() != 1)
+    return map.emitOpError("can work beside a contraction only in place, tile for tile, and if the pack thread can run "
+                           "all of that one's vector work");
+  Value passed = bufferOf(first.getResult(0));
+  for (ComputeOp member : ArrayRef(llvm::find(members, map), members.end()))
+    for (OpOperand &operand : member.getGeneric()->getOpOperands())
+      if (readOf(operand.get()) && bufferOf(operand.get()) == passed &&
+          (member != map || !Alignment::of(operand, tileAccessOf(operand)).hasColumns(workOf(own)[kColumns])))
+        return member.emitOpError("reads tiles that the contraction has replaced by its next row's");
   return success();
 }
 
@@ -130,8 +176,12 @@ LogicalResult BufferOp::verify() {
 
 LogicalResult CopyOp::verify() {
   BufferOp from = declarationOf(getFrom()), to = declarationOf(getTo());
-  if (!from || !to || from.getRole() != Role::Weights || to.getOf() != from.getOf() || !bufferTypeOf(to).getSharding())
+  ComputeOp led = ledBy(*this);
+  if (!from || !to || from.getRole() != Role::Weights || to.getOf() != (led ? Value() : Value(from.getOf())) ||
+      !bufferTypeOf(to).getSharding())
     return emitOpError("needs weights, and a sharded temporary of the same weights");
+  if (led && !llvm::any_of(led.getOps<ReadOp>(), [&](ReadOp read) { return read.getBuffer() == getFrom(); }))
+    return emitOpError("must take a lead from the weights that its contraction reads");
   return success();
 }
 
@@ -154,6 +204,9 @@ LogicalResult RegionOp::verifyRegions() {
     if (bufferTypeOf(use.buffer).getOneRow() &&
         !(use.isOwn && llvm::all_of(use.buffer.getUsers(), [&](Operation *user) { return (*this)->isAncestor(user); })))
       return emitOpError("must keep a buffer of one row to itself, and use it in place");
+  for (ComputeOp member : members)
+    if (member.getBeside() && failed(verifyBeside(members, member)))
+      return failure();
   return verifyHandovers(*this);
 }
 

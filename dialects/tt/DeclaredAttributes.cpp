@@ -6,6 +6,7 @@
 #include "tilewright/tt/Marks.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/Rough.h"
 #include "tilewright/tt/State.h"
 
 using namespace mlir;
@@ -48,6 +49,7 @@ constexpr DeclaredAttribute kTable[] = {
     {kRoundedAttribute, kOnPort | kOnConstant, kUnitType},
     {kRoleAttribute, kOnOtherOp, {R"("seam", "search" or "exact_search")", namesRole}},
     {kFallbackAttribute, kOnOtherOp, kUnitType},
+    {kRoughAttribute, kOnOtherOp, kUnitType},
 
     {kPerChipAttribute, kOnFunction, kUnitType},
     {kShardAttribute, kOnPort, {R"(a string such as "0,_")", isKind<StringAttr>}},

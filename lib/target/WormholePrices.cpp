@@ -29,6 +29,8 @@ constinit const tilewright::Prices tilewright::kWormholePrices{
     .dramWrittenByte = 0.006114,
     .affineReadByte = 0.002333,
     .affineWrittenByte = 0.005378,
+    .streamedByte = 0.004,
+    .affineStreamedByte = 0.0037,
     .dramRequest = 0.2025,
     .l1WrittenByte = 0.003945,
     .channelImbalance = 0.2553,

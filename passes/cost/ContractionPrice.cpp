@@ -1,21 +1,10 @@
 // The price of a contraction.
 
+#include "passes/cost/ProductCycles.h"
 #include "passes/cost/Transfers.h"
 
 namespace tilewright::sched {
 namespace {
-
-double real(int64_t count) { return static_cast<double>(count); }
-
-const Halo *haloOf(const ContractionShape &shape) { return shape.halo ? &*shape.halo : nullptr; }
-
-double productCyclesOf(const Workload::Contraction &contraction, int64_t width, bool isPaired, const Prices &prices) {
-  const ContractionShape &shape = contraction.shape;
-  if (!contraction.onMatrixUnit)
-    return contraction.hasWideIntegers ? prices.integerProduct : prices.floatProduct;
-  return sched::productCyclesOf(shape.passes, shape.rightTileBytes, leftTileCyclesOf(haloOf(shape), prices), width,
-                                isPaired, prices);
-}
 
 /// What bringing one page of the left or right operand to all workers takes of each resource.
 struct Feed {
@@ -45,25 +34,15 @@ class ContractionPrice {
 public:
   ContractionPrice(const Step &step, const Routes &routes, const Chip &chip)
       : step_(step), routes_(routes), chip_(chip), prices_(chip.prices), work_(*step.work),
-        contraction_(*work_.contraction), shape_(contraction_.shape), nest_(step.loopNest()), left_(feedOf(0)),
-        right_(feedOf(1)),
-        packing_(packCyclesOf(work_.resultTileBytes[0], prices_) * real(work_.resultTileBytes.size())) {
-    rest_ = vectorCyclesOf(real(work_.epilogueCycles), prices_);
-    for (const Operand &operand : llvm::drop_begin(work_.operands, 2))
-      (operand.isAddend ? adding_ : rest_) += operand.isAddend     ? prices_.addend
-                                              : operand.isStored() ? loadCyclesOf(operand.tileBytes, prices_)
-                                                                   : 0;
-  }
+        shape_(work_.contraction->shape), nest_(*routes.nest), products_(step, nest_, prices_), left_(feedOf(0)),
+        right_(feedOf(1)) {}
 
   /// The job has four phases. The first pages arrive; the first band goes as fast as its panel arrives; all units work
   /// side by side; and what the last pages bring is multiplied and written.
   Load run() const {
-    const Sharding &sharding = nest_.sharding;
-    int64_t columns = sharding.block[kColumns], tail = columns % nest_.width;
-    double subblock = subblockCycles(nest_.width), chunks = real(nest_.chunks()), inPanel = real(nest_.subblocks);
+    double chunks = real(nest_.chunks()), inPanel = real(nest_.subblocks);
     double subblocks = real(nest_.batchesEach() * nest_.panelsEach() * nest_.bandsEach() * nest_.subblocks);
-    double multiplying = real(nest_.batchesEach() * nest_.bandsEach()) *
-                         (real(columns / nest_.width) * subblock + (tail ? subblockCycles(tail) : 0));
+    double multiplying = products_.multiplying(), measuring = products_.measuring();
     double band = multiplying / subblocks * inPanel;
     Load each = resultLoadOf(subblocks);
     auto loadOf = [&](const Portion &portion) {
@@ -76,24 +55,23 @@ public:
     };
     auto stallIn = [&](const Portion &portion) { return loadOf(portion).cycles() - portion.compute; };
 
-    Portion whole{real(left_.paging.turns), real(right_.paging.turns), multiplying + measuringCycles(), subblocks - 1};
-    Portion rest = whole, lead = rest.take(leadOf());
+    Portion whole{real(left_.paging.turns), real(right_.paging.turns), multiplying + measuring, subblocks - 1};
+    Portion rest = whole, head = rest.take(headOf());
     Portion last = rest.take(tailOf(band));
-    double squaring = real(nest_.height) * measuringCycles(haloOf(shape_)) +
-                      (shape_.measuresRight ? inPanel * real(nest_.width) * measuringCycles(nullptr) : 0);
+    double squaring = products_.measuringBand();
     bool awaitsPanel = nest_.keepsRight() && !nest_.isRightInPlace;
     double afterPanel = band / inPanel / real(shape_.measuresRight ? nest_.segments() : nest_.chunks());
     Portion first = rest.take(!awaitsPanel ? Portion()
-                                           : Portion{chunks - lead.lefts, inPanel * chunks - lead.rights,
-                                                     squaring + band - afterPanel - lead.compute, inPanel - 1});
+                                           : Portion{chunks - head.lefts, inPanel * chunks - head.rights,
+                                                     squaring + band - afterPanel - head.compute, inPanel - 1});
     // If the left operand stays, all of it arrives and is measured beside the first panel.
     double panels = real(nest_.panelsEach()), lefts = real(nest_.pagedBandsEach()) * chunks;
-    Portion firstPanel =
-        rest.take(!nest_.stays ? Portion()
-                               : Portion{lefts - lead.lefts - first.lefts, chunks,
-                                         (multiplying / panels + measuringCycles()) / real(nest_.batchesEach()) -
-                                             lead.compute - first.compute,
-                                         real(nest_.bandsEach())});
+    Portion firstPanel = rest.take(
+        !nest_.stays
+            ? Portion()
+            : Portion{lefts - head.lefts - first.lefts, chunks,
+                      (multiplying / panels + measuring) / real(nest_.batchesEach()) - head.compute - first.compute,
+                      real(nest_.bandsEach())});
     // A later panel replaces the one before it while that one's last band and its own first are multiplied.
     double waiting =
         real(nest_.panelsFetched() - 1) * prices_.panelWait *
@@ -105,14 +83,17 @@ public:
     load.compute += waiting;
     load.start =
         prices_.contractKernel + std::max(left_.latency, right_.latency) + left_.travelling + right_.travelling;
-    load.finish = each.finish + slowestOf(each) +
-                  (overlapsPacking() ? real(nest_.slots()) * (packing_ + (isBeside() ? rest_ : 0)) : 0);
+    load.finish = each.finish + slowestOf(each) + products_.draining();
+    load.spare = products_.spare();
     if (step_.isMember) {
-      load.start += stallIn(lead);
+      load.start += stallIn(head);
       load.compute += stallIn(first);
       return load;
     }
-    load.start += loadOf(lead).cycles() + loadOf(first).cycles() + loadOf(firstPanel).cycles();
+    // Only the senders' readers have anything to do while the left operand arrives.
+    if (nest_.lead != 0)
+      load.idleAtStart = load.start + loadOf(head).cycles() - loadOf(head).dram;
+    load.start += loadOf(head).cycles() + loadOf(first).cycles() + loadOf(firstPanel).cycles();
     load.finish += loadOf(last).cycles();
     return load;
   }
@@ -121,12 +102,12 @@ private:
   static double slowestOf(const Load &load) { return std::max({load.reader, load.writer, load.network, load.dram}); }
 
   /// No product starts before a whole segment has been measured.
-  Portion leadOf() const {
+  Portion headOf() const {
     double segment = real(nest_.chunksPerSegment());
     double lefts = shape_.measuresLeft ? segment : 1;
     // The reader asks for both in turn, unless the right channel could not take a whole segment.
     bool takesTurns = !nest_.isLeftInPlace && real(right_.paging.held) + right_.sparePages >= lefts;
-    double rights = shape_.measuresRight || takesTurns ? lefts : 1;
+    double rights = (shape_.measuresRight || takesTurns ? lefts : 1) - real(nest_.lead);
     return {lefts, rights, shape_.measuresLeft ? real(nest_.depth * nest_.height) * (segment - 1) * prices_.square : 0};
   }
 
@@ -185,8 +166,10 @@ private:
     double bytes = real(channel->pageBytes), tiles = filled * bytes / real(operand.tileBytes);
     Transfer transfer{filled * bytes, tiles * requestsOf(operand.assembly), readers, volumeOf(operand.tiles()),
                       route ? &Prices::dramToSendersByte : &Prices::dramReadByte};
+    if (input == 1 && !route && operand.isWeights)
+      transfer.dramByte = nest_.hasAffinity ? &Prices::affineStreamedByte : &Prices::streamedByte;
     if (input == 0 && shape_.halo) {
-      Halo::Patch patch = nest_.patch();
+      const Halo::Patch &patch = nest_.patch();
       transfer.requests = requestsOf(patch);
       feed.issuing = readerCyclesOf(patch, prices_);
     } else {
@@ -258,85 +241,21 @@ private:
         cyclesOf({norms * real(shape_.rightTileBytes) / 2, norms, workers, shape_.columns}, Supply(), chip_).dram;
   }
 
-  bool overlapsPacking() const {
-    return contraction_.onMatrixUnit && !work_.spills &&
-           nest_.slots() + std::max<int64_t>(contraction_.epilogueSlots, nest_.segments() > 1 ? 1 : 0) <= kDstSlots / 2;
-  }
-
-  /// Whether the pack thread runs the epilogue, beside the math thread's next subblock.
-  bool isBeside() const { return contraction_.runsBesideMatrix && !step_.isMember && nest_.segments() == 1; }
-
-  /// An odd row, and a subblock of another width, go alone.
-  double productCycles(int64_t width) const {
-    int64_t rows = nest_.sharding.block[kRows],
-            even = rows / nest_.height * (nest_.height / 2) + rows % nest_.height / 2;
-    double paired = nest_.pairsRows() && width % 2 == 0 ? real(2 * even) / real(rows) : 0;
-    return paired * productCyclesOf(contraction_, width, true, prices_) +
-           (1 - paired) * productCyclesOf(contraction_, width, false, prices_);
-  }
-
-  double subblockCycles(int64_t width) const {
-    double rows = real(nest_.sharding.block[kRows]) / real(nest_.bandsEach()), tiles = rows * real(width);
-    double multiplying = prices_.subblock + tiles * real(shape_.depth) * productCycles(width);
-    if (contraction_.onMatrixUnit)
-      multiplying += tiles * adding_ + rows * real(nest_.chunks()) * matmulCallCyclesOf(haloOf(shape_), prices_);
-    if (shape_.measuresLeft)
-      multiplying += real(nest_.segments()) * (rows * prices_.offsetCall + tiles * prices_.offset) +
-                     real(nest_.segments() - 1) * tiles * prices_.joinSegment;
-    double rest = tiles * rest_, packing = tiles * packing_ + prices_.dstSection;
-    return !overlapsPacking() ? multiplying + rest + packing
-           : isBeside()       ? std::max(multiplying, rest + packing)
-                              : std::max(multiplying + rest, packing);
-  }
-
-  /// Of a row of left tiles or a column of right ones.
-  double measuringCycles(const Halo *halo) const {
-    if (!shape_.measuresLeft)
-      return 0;
-    return real(shape_.depth) * std::max(prices_.square, halo ? leftTileCyclesOf(halo, prices_) : 0) +
-           real(nest_.chunks()) * matmulCallCyclesOf(halo, prices_) + real(nest_.segments()) * prices_.norm;
-  }
-
-  /// All that a worker spends on norms. While it waits for them, the subblock before is finished with nothing beside
-  /// it.
-  double measuringCycles() const {
-    if (!shape_.measuresLeft)
-      return 0;
-    double panels = real(nest_.batchesEach() * nest_.panelsEach()),
-           roundTrips = real(nest_.segments()) * prices_.normsRoundTrip;
-    double waiting = roundTrips + (isBeside() && overlapsPacking() ? real(nest_.slots()) * rest_ : 0);
-    double cycles = real(nest_.leftPasses()) * (real(nest_.sharding.block[kRows]) * measuringCycles(haloOf(shape_)) +
-                                                real(nest_.pagedBandsEach()) * waiting);
-    double turns = nest_.keepsRightNorms() ? real(nest_.panelsFetched()) : panels * real(nest_.bandsEach());
-    if (shape_.measuresRight)
-      cycles += turns * real(nest_.subblocks) * (real(nest_.width) * measuringCycles(nullptr) + roundTrips);
-    return cycles;
-  }
-
   const Step &step_;
   const Routes &routes_;
   const Chip &chip_;
   const Prices &prices_;
   const Workload &work_;
-  const Workload::Contraction &contraction_;
   const ContractionShape &shape_;
-  LoopNest nest_;
+  const LoopNest &nest_;
+  ProductCycles products_;
   Feed left_, right_;
-  /// For each result: the packer, the matrix unit's additions, and the vector unit with its loads.
-  double packing_, adding_ = 0, rest_ = 0;
 };
 
 } // namespace
 
 Load priceContraction(const Step &step, const Routes &routes, const Chip &chip) {
   return ContractionPrice(step, routes, chip).run();
-}
-
-double leastCyclesOf(const Workload &work, const Sharding &sharding, const Chip &chip) {
-  const Workload::Contraction &contraction = *work.contraction;
-  int64_t widest = std::min(contraction.largestSubblock, sharding.block[kColumns]);
-  return chip.prices.contractKernel + real(volumeOf(sharding.block)) * real(contraction.shape.depth) *
-                                          productCyclesOf(contraction, widest, /*isPaired=*/true, chip.prices);
 }
 
 } // namespace tilewright::sched

@@ -10,7 +10,20 @@ Load Load::then(const Load &later) const {
           writer + later.writer,
           network + later.network,
           dram + later.dram,
-          std::max(overlap, later.overlap)};
+          std::max(overlap, later.overlap),
+          idleAtStart,
+          spare};
+}
+
+// The last row has no product beside it.
+Load Load::beside(const Load &later, const Step &map, const Prices &prices) const {
+  const Triple &block = map.sharding->block;
+  auto rows = static_cast<double>(block[kBatches] * block[kRows]), tiles = static_cast<double>(volumeOf(block));
+  double hidden = std::min(spare, tiles * vectorCyclesOf(static_cast<double>(map.work->stepCycles), prices)) -
+                  tiles * (packCyclesOf(map.work->resultTileBytes[0], prices) - prices.loadNarrow);
+  Load load = then(later);
+  load.compute += rows * prices.dstSection - hidden * (rows - 1) / rows;
+  return load;
 }
 
 double Load::cycles() const {
@@ -85,11 +98,22 @@ Load price(const Step &step, const Routes &routes, const Chip &chip) {
   return load;
 }
 
-double copyCyclesOf(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip) {
-  const Prices &prices = chip.prices;
+WeightsCopy WeightsCopy::of(const Placement &target, Triple tiles, int64_t bytesOfEachTile, const Chip &chip) {
+  return {target.slotsFor(tiles, chip), volumeOf(tiles) * target.sharding->copies(), bytesOfEachTile};
+}
+
+WeightsCopy WeightsCopy::ofLead(const LoopNest &nest) {
+  const ContractionShape &shape = nest.shape;
+  int64_t rows = std::min(nest.lead * nest.depth, shape.depth);
+  int64_t columns = nest.sharding.partsUsed(kBatches, shape.tiles()) *
+                    std::min(nest.sharding.parts[kColumns] * nest.width, shape.columns);
+  return {rows * nest.width, rows * columns, shape.rightTileBytes};
+}
+
+double WeightsCopy::cycles(const Prices &prices) const {
   auto bytes = static_cast<double>(bytesOfEachTile);
-  return std::max(static_cast<double>(target.slotsFor(tiles, chip)) * (prices.copiedTile + bytes * prices.copiedByte),
-                  static_cast<double>(volumeOf(tiles) * target.sharding->copies()) * bytes * prices.dramReadByte);
+  return std::max(static_cast<double>(tilesEach) * (prices.copiedTile + bytes * prices.copiedByte),
+                  static_cast<double>(tilesInAll) * bytes * prices.streamedByte);
 }
 
 double meetingCyclesOf(const Peers &peers, const Prices &prices) {

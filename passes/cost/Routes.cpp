@@ -25,7 +25,7 @@ public:
   }
 
   void addContraction() {
-    LoopNest nest = step_.loopNest();
+    const LoopNest &nest = routes_.nest.emplace(step_.loopNest());
     auto isShared = [&](unsigned input) {
       unsigned axis = input == 0 ? kColumns : kRows;
       return !routes_.operands[input].isInPlace &&
@@ -240,6 +240,8 @@ bool staggersSteps(const Step &step) {
 }
 
 Numbering numberingOf(const Step &step, const Routes &routes, const Chip &chip) {
+  if (step.blocking.hasAffinity)
+    return Numbering::BankAffinity;
   if (step.sharding || llvm::any_of(routes.operands, std::mem_fn(&Routes::Read::isInPlace)) ||
       llvm::is_contained(routes.areResultsInPlace, true))
     return Numbering::Workers;
@@ -256,9 +258,10 @@ OrderAttr orderOf(const Step &step, const Routes &routes, const Chip &chip, MLIR
     return OrderAttr::get(context, staggersColumns(step, routes), staggersSteps(step), false, 0,
                           numberingOf(step, routes, chip));
   // Were all at the same batch, the few workers that hold it would serve them all.
-  LoopNest nest = step.loopNest();
+  const LoopNest &nest = *routes.nest;
+  bool staggers = !step.operands[1].placement.isInL1() && !nest.hasAffinity;
   return OrderAttr::get(context, false, false, nest.spansBatches() && !step.isMember,
-                        step.operands[1].placement.isInL1() ? 0 : subblockStaggerOf(nest, chip), Numbering::Workers);
+                        staggers ? subblockStaggerOf(nest, chip) : 0, numberingOf(step, routes, chip));
 }
 
 int64_t readsInFlightOf(const Step &step, const Routes &routes, const Chip &chip) {

@@ -32,6 +32,8 @@ struct Routes {
   llvm::SmallVector<Read, 4> operands;
   llvm::SmallVector<bool, 2> areResultsInPlace;
   llvm::SmallVector<Channel, 6> channels;
+  /// Of a contraction.
+  std::optional<LoopNest> nest;
 };
 
 /// The most workers for which one reads the pages of a shared channel.

@@ -11,7 +11,7 @@ namespace {
 
 Step stepOf(ComputeOp compute, bool isMember, Workloads &workloads, Traffic &traffic) {
   GenericOp generic = compute.getGeneric();
-  Step step{&workloads.of(generic, {compute.getRows(), compute.getNarrow(), compute.getNonnegative()}),
+  Step step{&workloads.of(generic, {compute.getRows(), compute.getNarrow(), compute.getSafe()}),
             valueOf(compute.getShardingAttr())};
   step.isMember = isMember;
   if (compute.getBlocking())
@@ -28,6 +28,14 @@ Step stepOf(ComputeOp compute, bool isMember, Workloads &workloads, Traffic &tra
   return step;
 }
 
+WeightsCopy weightsCopyOf(CopyOp copy) {
+  if (ComputeOp led = ledBy(copy))
+    return WeightsCopy::ofLead(LoopNest(ContractionShape(led.getGeneric()), led));
+  int64_t bytes = tileBytesOf(formatIn(copy.getTo()));
+  return WeightsCopy::of(Placement::of(bufferTypeOf(copy.getTo())), tilesIn(shapeIn(copy.getTo())),
+                         copy.getFirstRows() ? firstRowBytesOf(bytes) : bytes, chipOf(copy));
+}
+
 } // namespace
 
 int64_t blockBytesOf(const Mesh &mesh, Route route, MeshAxes axes, ArrayRef<int64_t> shape, Format format) {
@@ -42,17 +50,17 @@ Timeline::Timeline(ProgramOp program, Workloads &workloads) : mesh_(meshOf(progr
       Work work;
       work.hasFlag = region.getFlag() != nullptr;
       work.isFallback = region.getFallback();
-      for (ComputeOp compute : region.getOps<ComputeOp>())
+      for (ComputeOp compute : region.getOps<ComputeOp>()) {
+        work.beside = compute.getBeside() ? work.members.size() : work.beside;
         work.members.push_back(
             stepOf(compute, !llvm::hasSingleElement(region.getOps<ComputeOp>()), workloads, traffic));
+      }
       for (UpdateOp update : region.getOps<UpdateOp>())
         events_.emplace_back(Update{shapeIn(update.getJournal())[0] / kTilesPerJournalEntry});
       if (!work.members.empty())
         events_.emplace_back(std::move(work));
     } else if (auto copy = dyn_cast<CopyOp>(op); copy && !copy.getResident()) {
-      int64_t bytes = tileBytesOf(formatIn(copy.getTo()));
-      events_.emplace_back(Copy{Placement::of(bufferTypeOf(copy.getTo())), tilesIn(shapeIn(copy.getTo())),
-                                copy.getFirstRows() ? firstRowBytesOf(bytes) : bytes});
+      events_.emplace_back(weightsCopyOf(copy));
       copies.try_emplace(copy, copies.size() + 1);
     } else if (auto exchange = dyn_cast<ExchangeOp>(op)) {
       MeshAxes axes = axesOf(exchange.getAlong());
@@ -90,8 +98,10 @@ Prediction Timeline::price(const Chip &chip) const {
         if (work.isFallback)
           return endRegion();
         Load load = sched::price(work.members.front(), chip);
-        for (const Step &member : llvm::drop_begin(work.members))
-          load = load.then(sched::price(member, chip));
+        for (auto [number, member] : llvm::drop_begin(llvm::enumerate(work.members))) {
+          Load later = sched::price(member, chip);
+          load = number == work.beside ? load.beside(later, member, prices) : load.then(later);
+        }
         pass(load.cycles(), load.idle());
         endRegion();
       },
@@ -99,8 +109,8 @@ Prediction Timeline::price(const Chip &chip) const {
         now += static_cast<double>(divideUp(update.tiles, chip.workers())) * prices.update;
         endRegion();
       },
-      [&](const Copy &copy) {
-        copyEnds.push_back(copyEnds.back() + copyCyclesOf(copy.target, copy.tiles, copy.bytesOfEachTile, chip));
+      [&](const WeightsCopy &copy) {
+        copyEnds.push_back(copyEnds.back() + copy.cycles(prices));
         now += prices.copyCall;
       },
       [&](const Exchange &exchange) {

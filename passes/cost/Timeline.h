@@ -23,15 +23,12 @@ public:
 private:
   struct Work {
     llvm::SmallVector<Step, 1> members;
+    /// The number of the member that works beside the first, or 0.
+    size_t beside = 0;
     bool hasFlag = false, isFallback = false;
   };
   struct Update {
     int64_t tiles;
-  };
-  struct Copy {
-    Placement target;
-    Triple tiles;
-    int64_t bytesOfEachTile;
   };
   struct Exchange {
     Route route;
@@ -46,7 +43,7 @@ private:
   };
 
   Mesh mesh_;
-  std::vector<std::variant<Work, Update, Copy, Exchange, Wait>> events_;
+  std::vector<std::variant<Work, Update, WeightsCopy, Exchange, Wait>> events_;
 };
 
 /// What each chip sends each other one of its group.

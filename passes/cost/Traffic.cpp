@@ -193,7 +193,9 @@ std::pair<double, double> loadsOf(const Reads &reads, const layout::Layout &sour
 
 void Traffic::sample(Step &step, const Routes &routes) {
   for (auto [number, operand, supply, read] : llvm::enumerate(step.work->operands, step.operands, routes.operands)) {
-    if (!operand.isStored() || operand.isGathered || (read.isInPlace && !supply.isKept))
+    // Bank affinity spreads weights evenly.
+    if (!operand.isStored() || operand.isGathered || (read.isInPlace && !supply.isKept) ||
+        (number == 1 && step.blocking.hasAffinity))
       continue;
     const Channel *channel = read.cargo ? routes.find(*read.cargo) : nullptr;
     SharedRoute route = channel ? channel->sharing.value_or(SharedRoute()) : SharedRoute();

@@ -136,7 +136,7 @@ private:
 };
 
 Workload describe(GenericOp generic, Circumstances circumstances, VectorMeter &meter) {
-  auto [rows, isNarrow, isNonnegative] = circumstances;
+  auto [rows, isNarrow, isSafe] = circumstances;
   using enum Workload::Kind;
   Workload work{.kind = generic.getTiling() == Tiling::Contract ? Contract
                         : generic.isReduction()                 ? Reduce
@@ -178,7 +178,7 @@ Workload describe(GenericOp generic, Circumstances circumstances, VectorMeter &m
   }
   if (work.inputs > 0)
     work.halo = Halo::of(generic->getOpOperand(0));
-  work.matrixSteps = matrixStepsOf(generic, isNonnegative);
+  work.matrixSteps = matrixStepsOf(generic, isSafe);
   if (int64_t length = generic.getDomain().back(); work.reducedAxis && length % kTileSide != 0)
     work.paddedSteps = 1 / static_cast<double>(tilesAlong(length));
   if (work.kind != Copy)
@@ -203,7 +203,7 @@ void appendSignature(std::vector<intptr_t> &signature, const Access &access) {
 
 const Workload &Workloads::of(GenericOp generic, Circumstances circumstances) {
   std::vector<intptr_t> signature = signatureOf(generic);
-  signature.insert(signature.end(), {circumstances.rows, circumstances.isNarrow, circumstances.isNonnegative});
+  signature.insert(signature.end(), {circumstances.rows, circumstances.isNarrow, circumstances.isSafe});
   auto known = generics_.find(signature);
   return known != generics_.end()
              ? known->second

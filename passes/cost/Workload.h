@@ -83,7 +83,7 @@ struct Workload {
 /// What the ops around a generic say of it. These are as for a `sched.compute`.
 struct Circumstances {
   uint32_t rows;
-  bool isNarrow, isNonnegative;
+  bool isNarrow, isSafe;
 };
 
 /// Makes workloads, and keeps one for all generics that are alike, as those of a model's layers are.

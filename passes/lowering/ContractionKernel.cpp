@@ -9,14 +9,14 @@ namespace {
 
 class ContractionKernel {
 public:
-  ContractionKernel(KernelBuilder &kernel, const LoopNest &nest, const std::array<Word, 3> &parts)
+  ContractionKernel(KernelBuilder &kernel, const LoopNest &nest, const std::array<Word, 3> &parts, WorkBeside beside)
       : kernel_(kernel), generic_(kernel.generic()), nest_(nest), epilogue_(generic_), subblocks_(kernel, nest, parts),
         left_(kernel, 0, nest), right_(kernel, 1, nest),
         inputs_(kernel, generic_->getOpOperands().drop_front(2 + epilogue_.addends.size()), nest.slots(),
                 Cargo::EpilogueOperands),
-        results_(kernel, tensix::Thread::Pack),
+        results_(kernel, tensix::Thread::Pack), beside_(beside),
         // The other members of a region need the vector unit too, and so do segments.
-        isBeside_(epilogue_.runsBesideMatrix() && !kernel.isMember() && nest.segments() == 1) {
+        isBeside_(beside || (epilogue_.runsBesideMatrix() && !kernel.isMember() && nest.segments() == 1)) {
     for (OpOperand *addend : epilogue_.addends)
       if (const TileReader &reader = addends_.emplace_back(kernel, *addend); !reader.isInPlace())
         addendBytes_ += reader.bytes();
@@ -58,7 +58,8 @@ private:
       subblocks_.forEachChunk(segment, [&](Word chunk) {
         if (!isLeftFirst)
           fetchLeft(subblock, chunk * nest_.depth);
-        kernel_.when(subblocks_.startsPanel(subblock) & (nest_.stays ? subblock.panel == 0 : 1),
+        kernel_.when(subblocks_.startsPanel(subblock) & (nest_.stays ? subblock.panel == 0 : 1) &
+                         subblocks_.followsLead(subblock, chunk),
                      [&] { fetchRight(subblock, chunk * nest_.depth); });
       });
     });
@@ -109,12 +110,17 @@ private:
          endsPanel = subblocks_.endsPanel(subblock);
     if (offsets_)
       offsets_->measure(subblock, segment);
+    if (beside_)
+      beside_(subblock.column, nest_.width);
     kernel_.when(exists, [&] { start(subblock); });
     subblocks_.forEachChunk(segment, [&](Word chunk) {
       Word earlier = subblock.inPanel * nest_.chunks() + chunk;
       Word lefts =
           left_.open(subblocks_.bandsKept(subblock) * nest_.chunks() + subblocks_.pagesBefore(chunk, endsRows, chunk));
-      Word rights = right_.open(subblocks_.pagesBefore(earlier, endsPanel, earlier));
+      Word isStreamed = subblocks_.followsLead(subblock, chunk);
+      Word rights = kernel_.either(
+          isStreamed, [&] { return right_.open(subblocks_.pagesBefore(earlier, endsPanel, earlier)); },
+          [&] { return kernel_.parameter(leadOf(kernel_.compute())) + chunk * nest_.right().pageBytes; });
       auto multiplyRows = [&](int32_t first, int32_t end) {
         Word step = chunk * nest_.depth;
         Word right = right_.placeIn(rights, 0, 0, subblocks_.rightTileAt(subblock, step)).address;
@@ -140,7 +146,7 @@ private:
         }
       });
       left_.close(endsRows);
-      right_.close(endsPanel);
+      right_.close(endsPanel & isStreamed);
     });
     if (offsets_) {
       kernel_.when(exists, [&] { offsets_->lower(subblock, !addends_.empty()); });
@@ -236,7 +242,7 @@ private:
     auto slotsOfResults = [&](int32_t first) {
       return llvm::to_vector(llvm::seq<int32_t>(first, first + static_cast<int32_t>(generic_.getNumResults())));
     };
-    commitAfter(kernel_, isBeside_, [&] {
+    commitAfter(kernel_, isBeside_ && epilogue_.hasRest, [&] {
       if (!epilogue_.hasRest)
         return;
       subblocks_.forEachSlot(subblock, [&](const Subblock &row, int32_t column, int32_t slot) {
@@ -266,6 +272,7 @@ private:
   Feed left_, right_;
   OperandGroup inputs_;
   ResultGroup results_;
+  WorkBeside beside_;
   /// Whether the pack thread runs the vector unit, beside the math thread's next subblock.
   bool isBeside_;
   /// On the matrix unit, unless no sum has two terms.
@@ -278,11 +285,12 @@ private:
 
 } // namespace
 
-void emitContractionKernel(KernelBuilder &kernel) {
+void emitContractionKernel(KernelBuilder &kernel, WorkBeside beside) {
   ContractionShape shape(kernel.generic());
   LoopNest nest(shape, kernel.compute());
-  kernel.withParts(nest.sharding,
-                   [&](const std::array<Word, 3> &parts) { ContractionKernel(kernel, nest, parts).emit(parts); });
+  kernel.withParts(nest.sharding, [&](const std::array<Word, 3> &parts) {
+    ContractionKernel(kernel, nest, parts, beside).emit(parts);
+  });
 }
 
 } // namespace tilewright::sched

@@ -125,6 +125,25 @@ void OperandGroup::take(ArrayRef<Word> tile, function_ref<void(Word)> use) {
     kernel_.emit<tensix::PopOp>(fifos_[Changing]);
 }
 
+void OperandGroup::add(ArrayRef<Word> tile, Word isLastUse) {
+  auto pageOf = [&](Pace pace) { return fifos_[pace] ? kernel_.front(fifos_[pace]) : 0; };
+  std::array pages{pageOf(Changing), pageOf(Steady)};
+  for (Operand &operand : operands_) {
+    TileReader &reader = operand.reader;
+    Word &page = pages[operand.pace];
+    Word address = reader.isInPlace() ? reader.addressOf(tile) : std::exchange(page, page + operand.pageBytes());
+    if (&operand == &operands_[0])
+      load(operand, tile, address, -operand.slot);
+    else
+      kernel_.emit<tensix::AddOp>(reader.loadMode(), address, 0);
+  }
+  for (Pace pace : {Changing, Steady})
+    kernel_.when(!fifos_[pace]    ? 0
+                 : pace == Steady ? isLastUse
+                                  : 1,
+                 [&] { kernel_.emit<tensix::PopOp>(fifos_[pace]); });
+}
+
 void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int32_t slotShift) {
   const TileReader &reader = operand.reader;
   int32_t slot = operand.slot + slotShift;
@@ -139,23 +158,24 @@ void OperandGroup::load(Operand &operand, ArrayRef<Word> tile, Word address, int
 }
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, ScalarBuilder body,
-                       std::optional<tensix::Axis> reduces) {
+                       std::optional<tensix::Axis> reduces, int32_t slotShift) {
   auto padded = llvm::find_if(operands_, [](const Operand &each) { return each.reader.access().keptColumns != 0; });
   kernel_.when(
       padded == operands_.end() ? 0 : padded->reader.endsRow(tile),
-      [&] { map(tile, leading, outputs, body, reduces, /*clearsColumns=*/true); },
-      [&] { map(tile, leading, outputs, body, reduces, /*clearsColumns=*/false); });
+      [&] { map(tile, leading, outputs, body, reduces, slotShift, /*clearsColumns=*/true); },
+      [&] { map(tile, leading, outputs, body, reduces, slotShift, /*clearsColumns=*/false); });
 }
 
 void OperandGroup::map(ArrayRef<Word> tile, const Slots &leading, ArrayRef<int32_t> outputs, ScalarBuilder body,
-                       std::optional<tensix::Axis> reduces, bool clearsColumns) {
+                       std::optional<tensix::Axis> reduces, int32_t slotShift, bool clearsColumns) {
   Slots inputs = leading;
   SmallVector<int32_t> rowValues, columnValues;
   SmallVector<Value> firstPositions;
-  for (auto &[reader, pace, patches, slot] : operands_) {
+  for (auto &[reader, pace, patches, ownSlot] : operands_) {
     firstPositions.push_back(reader.isStored() ? nullptr : kernel_.valueOf(reader.firstPosition(tile)));
     if (!reader.isStored())
       continue;
+    int32_t slot = ownSlot + (pace == Changing ? slotShift : 0);
     inputs.push_back({slot, reader.elementType()});
     const TileAccess &read = reader.access();
     if (read.isAlikeInRows())

@@ -28,12 +28,15 @@ public:
   void load(llvm::ArrayRef<Word> tile, Pace pace = Changing, int32_t slotShift = 0, Word isLastUse = 1);
   /// Has `use` take the only operand's tile where it lies in L1, in place of loading it.
   void take(llvm::ArrayRef<Word> tile, llvm::function_ref<void(Word address)> use);
+  /// Has the matrix unit add all operands up in the first slot, in place of loading them. The steady ones stay in
+  /// their page until their last use.
+  void add(llvm::ArrayRef<Word> tile, Word isLastUse);
   /// Follows the last step of a reduction.
   void finishSteps();
   /// Runs `body` on the values of `leading`, followed by those of the operands as last loaded. `reduces` is as for
   /// `tensix.map`.
   void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body,
-           std::optional<tensix::Axis> reduces = {});
+           std::optional<tensix::Axis> reduces = {}, int32_t slotShift = 0);
 
 private:
   struct Operand {
@@ -51,7 +54,7 @@ private:
   bool keepsPatch() const;
   void load(Operand &operand, llvm::ArrayRef<Word> tile, Word address, int32_t slotShift);
   void map(llvm::ArrayRef<Word> tile, const Slots &leading, llvm::ArrayRef<int32_t> outputs, ScalarBuilder body,
-           std::optional<tensix::Axis> reduces, bool clearsColumns);
+           std::optional<tensix::Axis> reduces, int32_t slotShift, bool clearsColumns);
 
   KernelBuilder &kernel_;
   std::vector<Operand> operands_;

@@ -231,13 +231,13 @@ void KernelBuilder::when(Word condition, Block then, Block otherwise) {
     within(branch.elseBlock(), otherwise);
 }
 
-Word KernelBuilder::choose(Word condition, function_ref<Word()> then, Word otherwise) {
+Word KernelBuilder::either(Word condition, function_ref<Word()> then, function_ref<Word()> otherwise) {
   if (condition.known())
-    return condition.known_ != 0 ? then() : otherwise;
+    return condition.known_ != 0 ? then() : otherwise();
   Type type = builder_.getI32Type();
   auto branch = emit<scf::IfOp>(TypeRange(type), condition, true);
   within(branch.thenBlock(), [&] { emit<scf::YieldOp>(then()); });
-  within(branch.elseBlock(), [&] { emit<scf::YieldOp>(otherwise); });
+  within(branch.elseBlock(), [&] { emit<scf::YieldOp>(otherwise()); });
   return {*this, branch.getResult(0)};
 }
 

@@ -106,6 +106,7 @@ public:
   Word isFirstCopy = 1;
 
   void runAlone() { begin_.setAlone(true); }
+  void shareVectorUnit() { begin_.setSharesVector(true); }
   int64_t slotsUsed() const { return slots_; }
 
   using Block = llvm::function_ref<void()>;
@@ -115,7 +116,10 @@ public:
   /// A loop from 0 whose body says how far to advance.
   void stride(Word to, llvm::function_ref<Word(Word)> body);
   void when(Word condition, Block then, Block otherwise = nullptr);
-  Word choose(Word condition, llvm::function_ref<Word()> then, Word otherwise);
+  Word either(Word condition, llvm::function_ref<Word()> then, llvm::function_ref<Word()> otherwise);
+  Word choose(Word condition, llvm::function_ref<Word()> then, Word otherwise) {
+    return either(condition, then, [&] { return otherwise; });
+  }
 
   /// Runs `body` with this worker's part along each axis, unless it has none.
   void withParts(const Sharding &sharding, llvm::function_ref<void(const std::array<Word, 3> &)> body);

@@ -28,7 +28,9 @@ void declareNeeds(Operation *call, RegionOp region, ArrayRef<Parameter> paramete
     for (auto [input, argument] : llvm::zip_equal(generic.getInputs(), generic.getBody().getArguments())) {
       Value buffer = readOf(input) ? bufferOf(input) : nullptr;
       const Parameter *parameter = llvm::find(parameters, Parameter(buffer));
-      if (parameter != parameters.end() && !bufferTypeOf(buffer).getOneRow() && !argument.use_empty() &&
+      // The tiles of a lead are another kernel's to read.
+      bool isLed = argument.getArgNumber() == 1 && leadOf(member);
+      if (parameter != parameters.end() && !isLed && !bufferTypeOf(buffer).getOneRow() && !argument.use_empty() &&
           showsAll(Access::of(input)))
         needs[parameter - parameters.begin()] = tileCountOf(shapeIn(buffer));
     }

@@ -11,6 +11,12 @@ Subblocks::Subblocks(KernelBuilder &kernel, const LoopNest &nest, const std::arr
   if (order.getBatches())
     firstBatch_ = parts[kRows] * nest.batchesEach() / nest.sharding.parts[kRows];
   firstSubblock_ = nest.wholeSubblocks() == 0 ? 0 : parts[kColumns] * order.getSubblocks();
+  if (!nest.hasAffinity)
+    return;
+  columnStep_ = nest.sharding.parts[kColumns];
+  own_.first[kColumns] = kernel.word<tensix::WorkerByBankOp>();
+  if (nest.shape.columns % columnStep_ != 0)
+    own_.count[kColumns] = (nest.shape.columns + columnStep_ - 1 - own_.first[kColumns]) / columnStep_;
 }
 
 Subblock Subblocks::at(ArrayRef<Word> place) const {
@@ -65,6 +71,13 @@ Word Subblocks::endsPanel(const Subblock &subblock) const {
          (nest_.spansBatches() ? subblock.batch == own_.count[kBatches] - 1 : 1);
 }
 
+Word Subblocks::followsLead(const Subblock &subblock, Word chunk) const {
+  if (nest_.lead == 0)
+    return 1;
+  Word later = subblock.batch + subblock.panel + subblock.band + subblock.inPanel;
+  return nest_.lead - 1 < later * nest_.chunks() + chunk;
+}
+
 /// A narrower subblock comes last for all, or the others would wait.
 Word Subblocks::columnOf(Word turn) const {
   int64_t whole = nest_.wholeSubblocks();
@@ -84,17 +97,17 @@ Words Subblocks::leftTileAt(const Subblock &subblock, Word step) const {
 }
 
 Words Subblocks::rightTileAt(const Subblock &subblock, Word step) const {
-  return tileAt(subblock, {0, own_.first[kColumns] + subblock.column, step});
+  return tileAt(subblock, {0, placeOf(subblock.column), step});
 }
 
 Words Subblocks::resultTileAt(const Subblock &subblock, Word slot) const {
-  return tileAt(subblock, {own_.first[kRows] + subblock.row, own_.first[kColumns] + subblock.column + slot});
+  return tileAt(subblock, {own_.first[kRows] + subblock.row, placeOf(subblock.column + slot)});
 }
 
 ResultTile Subblocks::resultAt(const Subblock &subblock, Word slot) const {
   const Triple &each = nest_.sharding.block;
   Word rows = (own_.first[kBatches] + batchOf(subblock)) * nest_.shape.rows + own_.first[kRows] + subblock.row;
-  return {rows * nest_.shape.columns + own_.first[kColumns] + subblock.column + slot,
+  return {rows * nest_.shape.columns + placeOf(subblock.column + slot),
           (batchOf(subblock) * each[kRows] + subblock.row) * each[kColumns] + subblock.column + slot};
 }
 

@@ -23,6 +23,7 @@ public:
   void forEach(llvm::function_ref<void(const Subblock &, Word number, Word isLast)> body);
   Subblock numbered(Word number) const { return at(delinearize(number, counts_)); }
 
+  Word hasBatches() const { return 0 < own_.count[kBatches]; }
   Word rowExists(Word row) const;
   Word columnExists(Word column) const { return hasAllColumns() ? 1 : column < own_.count[kColumns]; }
   Word columnsOf(const Subblock &subblock) const;
@@ -39,6 +40,8 @@ public:
   Subblock nextPanel(const Subblock &subblock) const { return at({subblock.batch, subblock.panel + 1, 0, 0}); }
   Word startsPanel(const Subblock &subblock) const;
   Word endsPanel(const Subblock &subblock) const;
+  /// Whether a page of the right operand comes through its channel.
+  Word followsLead(const Subblock &subblock, Word chunk) const;
 
   Words leftTileAt(const Subblock &subblock, Word step) const;
   Words rightTileAt(const Subblock &subblock, Word step) const;
@@ -73,6 +76,8 @@ private:
   Subblock at(llvm::ArrayRef<Word> place) const;
   bool hasAllColumns() const;
   Word columnOf(Word turn) const;
+  /// Among all columns.
+  Word placeOf(Word column) const { return own_.first[kColumns] + column * columnStep_; }
   Word batchOf(const Subblock &subblock) const {
     return kernel_.rotated(subblock.batch, firstBatch_, own_.count[kBatches]);
   }
@@ -82,6 +87,7 @@ private:
   const LoopNest &nest_;
   Shape counts_;
   Share own_;
+  int64_t columnStep_ = 1;
   Word firstBatch_ = 0, firstSubblock_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "passes/lowering/Dst.h"
 #include "passes/lowering/Kernels.h"
+#include "passes/lowering/Offsets.h"
 #include "tilewright/sched/Reductions.h"
 #include "tilewright/tensix/VectorOps.h"
 #include "tilewright/tt/Scalar.h"
@@ -131,12 +132,16 @@ void emitElementwise(KernelBuilder &kernel) {
     for (unsigned dimension : inner)
       whole[dimension] = 0;
     kernel.when(item.inLine == 0, [&] { inputs.read(whole, OperandGroup::Steady); });
-    kernel.when(item.inLine < mostSections, [&] {
-      inputs.load(item.tile, OperandGroup::Steady, 0, item.inLine + 1 == min(item.lineLength, mostSections));
-    });
     inputs.read(item.tile);
-    inputs.load(item.tile);
-    inputs.map(item.tile, {}, slots, copyOf(generic.getBody()));
+    if (matrixStepsOf(generic, kernel.compute().getSafe()) == MatrixSteps::Sums) {
+      inputs.add(item.tile, item.inLine + 1 == item.lineLength);
+    } else {
+      kernel.when(item.inLine < mostSections, [&] {
+        inputs.load(item.tile, OperandGroup::Steady, 0, item.inLine + 1 == min(item.lineLength, mostSections));
+      });
+      inputs.load(item.tile);
+      inputs.map(item.tile, {}, slots, copyOf(generic.getBody()));
+    }
     kernel.emit<tensix::CommitDstOp>();
     results.pack(item.result, slots);
     kernel.emit<tensix::ReleaseDstOp>();
@@ -157,7 +162,7 @@ public:
                 generic_.getTopK() ? std::ssize(accumulators_) + 1 : 0),
         epilogueInputs_(kernel, generic_->getOpOperands().drop_front(generic_.getInputs().size()),
                         static_cast<int64_t>(accumulators_.size()), Cargo::EpilogueOperands),
-        results_(kernel, tensix::Thread::Pack), onMatrix_(matrixStepsOf(generic_, kernel.compute().getNonnegative())) {
+        results_(kernel, tensix::Thread::Pack), onMatrix_(matrixStepsOf(generic_, kernel.compute().getSafe())) {
     if (generic_.getTiling() != Tiling::Lanewise) {
       reducedAxis_ = generic_.getTiling() == Tiling::ReduceRows ? tensix::Axis::Rows : tensix::Axis::Columns;
       tail_ = steps_.back() % kTileSide;
@@ -362,6 +367,45 @@ private:
 };
 
 } // namespace
+
+// A section takes as many tiles as it can, since only the last one's work runs beside the subblock.
+void emitMapBeside(KernelBuilder &kernel, Word first, int64_t columns) {
+  GenericOp generic = kernel.generic();
+  auto reads = llvm::filter_to_vector(llvm::map_range(generic.getInputs(), readOf), [](ReadOp read) { return read; });
+  int64_t steady = llvm::count_if(reads, [](ReadOp read) { return read.getSteady(); });
+  int64_t slotsEach = std::max<int64_t>(std::ssize(reads) - steady, generic.getNumResults());
+  int64_t together = divideUp(columns, divideUp(columns, std::max<int64_t>((kDstSlots / 2 - steady) / slotsEach, 1)));
+  OperandGroup inputs(kernel, generic->getOpOperands(), 0, Cargo::Operands, together * slotsEach);
+  ResultGroup results(kernel, tensix::Thread::Pack);
+  Word end = min(first + columns, workOf(generic)[kColumns]);
+  auto slotsAt = [&](int32_t shift) {
+    return llvm::to_vector(llvm::seq(shift, shift + static_cast<int32_t>(generic.getNumResults())));
+  };
+  auto emitSection = [&](const Item &line, Word start) {
+    auto forEachTile = [&](function_ref<void(const Item &, int32_t shift)> body) {
+      for (int32_t number = 0; number < together; ++number) {
+        Item item = line;
+        Word column = item.tile.back() = start + number;
+        item.result = {line.result.number + column, line.result.slot + column};
+        kernel.when(number == 0 ? 1 : column < end, [&] { body(item, number * static_cast<int32_t>(slotsEach)); });
+      }
+    };
+    kernel.emit<tensix::AcquireDstOp>();
+    inputs.load(line.tile, OperandGroup::Steady);
+    forEachTile([&](const Item &item, int32_t shift) { inputs.load(item.tile, OperandGroup::Changing, shift); });
+    commitAfter(kernel, /*isBeside=*/true, [&] {
+      forEachTile([&](const Item &item, int32_t shift) {
+        inputs.map(item.tile, {}, slotsAt(shift), copyOf(generic.getBody()), {}, shift);
+      });
+    });
+    forEachTile([&](const Item &item, int32_t shift) { results.pack(item.result, slotsAt(shift)); });
+    kernel.emit<tensix::ReleaseDstOp>();
+  };
+  forEachItem(
+      kernel,
+      [&](const Item &line) { kernel.loop(first, end, together, [&](Word start) { emitSection(line, start); }); },
+      /*takesLines=*/true);
+}
 
 void emitVectorKernel(KernelBuilder &kernel) {
   if (kernel.generic().isReduction())

@@ -3,6 +3,7 @@
 #include "passes/precision/OnePhase.h"
 #include "tilewright/tt/Builders.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/Rough.h"
 #include "tilewright/tt/Scalar.h"
 #include "tilewright/tt/StoredData.h"
 
@@ -46,6 +47,20 @@ void roundResults(GenericOp map, int bits) {
   result->set(roundedTo(bits, builder, result->get()));
 }
 
+/// In the element-wise work that follows a product of one phase.
+void markRoughFunctions(func::FuncOp function) {
+  DenseSet<Operation *> noisy;
+  for (GenericOp generic : function.getOps<GenericOp>()) {
+    auto isNoisy = [&](Value input) { return noisy.contains(Access::of(input).source.getDefiningOp()); };
+    if (generic.isReduction() ? generic.getFidelity() != Fidelity::LoFi : llvm::none_of(generic.getInputs(), isNoisy))
+      continue;
+    noisy.insert(generic);
+    for (Operation &op : generic.getBody().getOps())
+      if (isa<math::ErfOp, math::ErfcOp>(op))
+        op.setAttr(kRoughAttribute, UnitAttr::get(op.getContext()));
+  }
+}
+
 class OperandRounder {
 public:
   void round(OpOperand &operand, int bits) {
@@ -85,6 +100,7 @@ private:
 } // namespace
 
 void roundForFidelity(func::FuncOp function) {
+  markRoughFunctions(function);
   OperandRounder rounder;
   for (GenericOp product : llvm::to_vector(function.getOps<GenericOp>())) {
     if (product.getFidelity() >= Fidelity::HiFi3)

@@ -104,6 +104,7 @@ private:
     for (const Step &step : candidate.steps) {
       GenericOp computing = &step == &candidate.steps.back() ? generic : split(generic, step.work->splits);
       Task &task = plan_.tasks[computing] = {step.sharding, step.blocking};
+      task.isBeside = decision.isBeside;
       for (const Supply &supply : step.operands)
         task.operands.push_back({.takesBothNocs = supply.takesBothNocs});
       if (&step == &candidate.steps.front())

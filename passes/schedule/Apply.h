@@ -9,6 +9,7 @@ struct Task {
   struct Read {
     /// Of the weights that a `sched.copy` brings.
     std::optional<Placement> held;
+    /// The first also goes for a lead.
     bool isResident = false, takesBothNocs = false;
   };
 
@@ -17,6 +18,7 @@ struct Task {
   llvm::SmallVector<Read, 4> operands;
   /// Of a copy, which the first reader of its result makes itself if that stays in place.
   bool isLeftToReader = false;
+  bool isBeside = false;
 };
 
 struct Plan {

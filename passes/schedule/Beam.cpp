@@ -60,7 +60,7 @@ struct Move : Account {
   const Offer *offer;
   ArrayRef<Offer> alternatives;
   uint32_t residentOperands = 0;
-  bool waits = false;
+  bool waits = false, isBeside = false;
 };
 
 llvm::hash_code hashOf(const Placement &placement) {
@@ -290,16 +290,7 @@ private:
 
   /// Each of the weights that the offer holds is resident or prefetched, whichever is cheaper. False if neither can be.
   bool payForWeights(Move &move) const {
-    const Candidate &candidate = move.offer->candidate;
-    for (auto [number, operand] :
-         llvm::enumerate(move.offer->heldBytes == 0 ? ArrayRef<Operand>() : candidate.work->operands)) {
-      if (!candidate.isCarriedBy(number, Way::Carrier::Copy))
-        continue;
-      const Placement &placement = candidate.supplyOf(number).placement;
-      int64_t bytes = placement.slotsFor(operand.tiles(), chip_) * operand.tileBytes;
-      double copying = copyCyclesOf(
-          placement, operand.tiles(),
-          operand.assembly.kind == ReadKind::Row ? firstRowBytesOf(operand.tileBytes) : operand.tileBytes, chip_);
+    for (auto [number, bytes, copying] : move.offer->copies) {
       // It can start only once earlier weights have left it the space.
       int64_t free = budget_.prefetchBytes - move.open.prefetchedBytes;
       double hidden = std::min(copying, move.idle);
@@ -333,7 +324,13 @@ private:
     move.cycles += waiting;
 
     OpenRegion &open = move.open;
-    open.load = open.members == 0 ? offer.load : open.load.then(offer.load);
+    Load load = open.members == 0 ? offer.load : open.load.then(offer.load);
+    if (open.load.spare > 0 && open.members == node().besideDistance && offer.channelBytes == 0) {
+      Load beside = open.load.beside(offer.load, offer.candidate.steps.back(), prices_);
+      move.isBeside = beside.cycles() < load.cycles();
+      load = move.isBeside ? beside : load;
+    }
+    open.load = load;
     if (staysOpen) {
       open.channels += offer.mostChannels;
       open.bytes += offer.channelBytes;
@@ -403,7 +400,7 @@ private:
         if (futures.insert(isLast ? llvm::hash_value(move->offer) : futureOf(state)).second) {
           kinds.insert(kind);
           ++alike[hashOf(result)];
-          record(state, {move->offer, move->alternatives, move->residentOperands});
+          record(state, {move->offer, move->alternatives, move->residentOperands, move->isBeside});
           kept.push_back(std::move(state));
         }
         move = nullptr;

@@ -24,6 +24,8 @@ struct Decision {
   llvm::ArrayRef<Offer> alternatives;
   /// A bit for each operand whose copy is resident.
   uint32_t residentOperands = 0;
+  /// Whether it works beside its region's first member.
+  bool isBeside = false;
   /// The tensors that leave L1 first, and an exchange's result that finds no space there.
   llvm::SmallVector<size_t, 0> evicted;
 };

@@ -1,5 +1,7 @@
 #include "passes/schedule/Blockings.h"
 
+#include "passes/cost/ProductCycles.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace tilewright::sched {
@@ -44,7 +46,7 @@ public:
       }
     }
     // Only the best forward one operand and not the other.
-    if (canForward_[0] && canForward_[1]) {
+    if (isThorough_ && canForward_[0] && canForward_[1]) {
       for (const PricedBlocking &best : llvm::to_vector(llvm::make_second_range(bySize_))) {
         blocking_ = best.blocking;
         considerRoutes({true, false});
@@ -55,12 +57,19 @@ public:
     for (const PricedBlocking &best : llvm::make_second_range(bySize_))
       if (front.empty() || best.cycles < front.back().cycles)
         front.push_back(best);
+    // What sharing costs shows only once traffic is sampled.
+    if (isThorough_ && !front.empty() && llvm::is_contained(front.back().blocking.forwards, true) &&
+        fastestUnforwarded_ &&
+        !llvm::is_contained(llvm::map_range(front, std::mem_fn(&PricedBlocking::blocking)),
+                            fastestUnforwarded_->blocking))
+      front.insert(front.begin(), *fastestUnforwarded_);
     return front;
   }
 
 private:
   void tryWidths() {
-    int64_t widest = std::min(contraction_.largestSubblock / blocking_.height, block_[kColumns]);
+    int64_t widest =
+        blocking_.hasAffinity ? 1 : std::min(contraction_.largestSubblock / blocking_.height, block_[kColumns]);
     for (blocking_.width = widest; blocking_.width >= (widest > 3 ? 2 : 1); --blocking_.width)
       if (isThorough_ || blocking_.width == widest || blocking_.slots() == kDstSlots / 2)
         tryPanels();
@@ -103,10 +112,35 @@ private:
     return least;
   }
 
-  /// Returns what its channels take.
+  bool canSpill(unsigned input) const {
+    return !candidate_.isCarriedBy(input, Way::Carrier::Copy) && !step_.operands[input].placement.isOneRow;
+  }
+
+  /// Of the blockings so far whose channels count as no larger. In haste, only the fastest of all matters.
+  double fewestCyclesWithin(int64_t bytes) const {
+    double fewest = INFINITY;
+    for (const auto &[size, best] : bySize_)
+      fewest = size <= bytes / kChannelBytesStep || !isThorough_ ? std::min(fewest, best.cycles) : fewest;
+    return fewest;
+  }
+
+  /// Returns what its channels take, or about that if it loses.
   int64_t consider() {
-    if (!step_.loopNest().isPossible(contraction_.largestSubblock))
+    LoopNest nest = step_.loopNest();
+    if (!nest.isPossible(contraction_.largestSubblock))
       return INT64_MAX;
+    // Most lose by their arithmetic alone, to one that is no larger.
+    ProductCycles products(step_, nest, chip_.prices);
+    double computing = chip_.prices.contractKernel + products.multiplying() + products.measuring();
+    nest.isLeftInPlace &= !canSpill(0);
+    nest.isRightInPlace &= !canSpill(1);
+    int64_t heldBytes = 0;
+    for (const Paging &paging : {nest.left(), nest.right()})
+      heldBytes += std::min(paging.turns, paging.held) * paging.pageBytes;
+    if (heldBytes > chip_.l1Bytes - chip_.dataStart)
+      return INT64_MAX;
+    if (computing >= fewestCyclesWithin(heldBytes))
+      return heldBytes + kChannelBytesStep;
     int64_t least = considerRoutes({false, false});
     return llvm::is_contained(canForward_, true) ? std::min(least, considerRoutes(canForward_)) : least;
   }
@@ -120,6 +154,8 @@ private:
     PricedBlocking priced{blocking_, price(step_, routes, chip_).cycles()};
     PricedBlocking &best = bySize_.try_emplace(bytes / kChannelBytesStep, priced).first->second;
     best = priced.cycles < best.cycles ? priced : best;
+    if (!llvm::is_contained(forwards, true) && (!fastestUnforwarded_ || priced.cycles < fastestUnforwarded_->cycles))
+      fastestUnforwarded_ = priced;
     return bytes;
   }
 
@@ -134,6 +170,7 @@ private:
   int64_t depthUnit_ = 1;
   std::array<bool, 2> canForward_{};
   std::map<int64_t, PricedBlocking> bySize_;
+  std::optional<PricedBlocking> fastestUnforwarded_;
 };
 
 } // namespace

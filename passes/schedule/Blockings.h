@@ -15,7 +15,8 @@ struct PricedBlocking {
 };
 
 /// The fastest blocking of `candidate` for each size of its channels that is faster than all smaller sizes; the
-/// fastest last. Unless it `isThorough`, it tries only a few.
+/// fastest last. If that one forwards, the fastest that does not is among them. Unless it `isThorough`, it tries only a
+/// few.
 std::vector<PricedBlocking> bestBlockingsOf(Candidate candidate, bool isThorough, const Chip &chip);
 
 } // namespace tilewright::sched

@@ -24,6 +24,10 @@ std::string describeStep(const Step &step) {
                           : blocking.stays ? " past rows that stay"
                                            : "",
                           blocking.depth);
+  if (step.blocking.hasAffinity)
+    text += ", with bank affinity";
+  if (step.blocking.lead != 0)
+    text += llvm::formatv(", a lead of {0}", step.blocking.lead);
   return text;
 }
 
@@ -99,12 +103,24 @@ bool Candidate::isInPlace(size_t operand) const {
   return step.work->operands[number].alignment.isInPlace(step.sharding, step.operands[number].placement);
 }
 
+llvm::SmallVector<Candidate::Copy, 2> Candidate::copies(const Chip &chip) const {
+  llvm::SmallVector<Copy, 2> all;
+  for (auto [number, operand] : llvm::enumerate(work->operands)) {
+    if (!isCarriedBy(number, Way::Carrier::Copy))
+      continue;
+    int64_t moved = operand.assembly.kind == ReadKind::Row ? firstRowBytesOf(operand.tileBytes) : operand.tileBytes;
+    auto copy = WeightsCopy::of(supplyOf(number).placement, operand.tiles(), moved, chip);
+    all.push_back({number, copy.tilesEach * operand.tileBytes, copy.cycles(chip.prices)});
+  }
+  if (steps.back().blocking.lead != 0) {
+    LoopNest nest = steps.back().loopNest();
+    all.push_back({1, nest.lead * nest.right().pageBytes, WeightsCopy::ofLead(nest).cycles(chip.prices)});
+  }
+  return all;
+}
+
 int64_t Candidate::heldBytes(const Chip &chip) const {
-  int64_t bytes = 0;
-  for (auto [number, operand] : llvm::enumerate(work->operands))
-    if (isCarriedBy(number, Way::Carrier::Copy))
-      bytes += supplyOf(number).placement.slotsFor(operand.tiles(), chip) * operand.tileBytes;
-  return bytes;
+  return llvm::sum_of(llvm::map_range(copies(chip), std::mem_fn(&Copy::bytes)));
 }
 
 std::optional<int64_t> Candidate::mostChannelBytes(const Chip &chip) const {
@@ -114,9 +130,10 @@ std::optional<int64_t> Candidate::mostChannelBytes(const Chip &chip) const {
       supply = {};
   for (Placement &result : spilled.results)
     result = result.isOneRow ? result : Placement();
-  if (work->contraction && !spilled.loopNest().isPossible(work->contraction->largestSubblock))
+  Routes routes(spilled, chip);
+  if (routes.nest && !routes.nest->isPossible(work->contraction->largestSubblock))
     return std::nullopt;
-  return Routes(spilled, chip).bytes(chip);
+  return routes.bytes(chip);
 }
 
 std::string Candidate::describe() const {

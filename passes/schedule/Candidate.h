@@ -78,7 +78,13 @@ struct Candidate {
   bool isCarriedBy(size_t operand, Way::Carrier carrier) const {
     return mix[operand] && mix[operand]->carrier == carrier;
   }
-  /// What the `sched.copy` of its weights take of each worker.
+  /// A `sched.copy` of an operand's weights, or of their lead: what it takes of each worker, and how long.
+  struct Copy {
+    size_t operand;
+    int64_t bytes;
+    double cycles;
+  };
+  llvm::SmallVector<Copy, 2> copies(const Chip &chip) const;
   int64_t heldBytes(const Chip &chip) const;
   /// What the channels of its last step take if the operands in place have to go to DRAM after all. Nothing if they
   /// could not.

@@ -17,6 +17,10 @@ int64_t kindOf(const std::optional<Sharding> &sharding) {
   return !sharding ? 0 : sharding->replicates(kColumns) ? -sharding->parts[kColumns] : sharding->parts[kColumns];
 }
 
+bool isAmongFirstFew(size_t better, bool isNewKind, int64_t kind, size_t few) {
+  return better < few || (isNewKind && (better < 2 * few || kind == 1));
+}
+
 /// Keeps the first few of `sorted` among those that `rival` each other, and then as many of other kinds.
 template <typename Entry, typename Rivals, typename Kind>
 void keepFirstFew(std::vector<Entry> &sorted, size_t few, Rivals rivals, Kind kindOfEntry) {
@@ -30,7 +34,7 @@ void keepFirstFew(std::vector<Entry> &sorted, size_t few, Rivals rivals, Kind ki
       ++better;
       isNewKind &= kindOfEntry(earlier) != kindOfEntry(entry);
     }
-    if (better < few || (isNewKind && (better < 2 * few || kindOfEntry(entry) == 1)))
+    if (isAmongFirstFew(better, isNewKind, kindOfEntry(entry), few))
       kept.push_back(std::move(entry));
   }
   sorted = std::move(kept);
@@ -49,6 +53,13 @@ Situation typicalOf(Situation situation) {
 Mix ofInputsAlone(Mix mix, const Workload &work) {
   std::fill(mix.begin() + static_cast<ptrdiff_t>(work.inputs), mix.end(), nullptr);
   return mix;
+}
+
+/// Whether it is a contraction that reads whole columns of weights from DRAM.
+bool streamsWeights(const Situation &situation, const Mix &mix) {
+  const Workload &work = *situation.work;
+  return work.contraction && work.operands[1].isWeights && !mix[1] && !situation.operands[1].placement.isInL1() &&
+         work.operands[1].alignment.hasColumns(work.tiles[kColumns]);
 }
 
 /// Whether the operands of both lie alike afterwards, for later generics.
@@ -93,17 +104,19 @@ void keepBest(const Situation &situation, std::vector<Offer> &offers, size_t few
 } // namespace
 
 const std::vector<PricedBlocking> &Catalog::blockingsFor(const Situation &situation, const Mix &mix,
-                                                         const Sharding &sharding) {
+                                                         const Sharding &sharding, bool hasAffinity) {
   Situation typical = typicalOf(situation);
   for (unsigned input : {0, 1})
     if (situation.work->operands[input].alignment.isInPlace(sharding, situation.operands[input].placement))
       typical.operands[input].placement = situation.operands[input].placement;
   if (situation.isMember() && !typical.isMember())
     llvm::fill(typical.results, Destination::OneRow);
-  auto [entry, isNew] = blockings_.try_emplace({typical, ofInputsAlone(mix, *situation.work), sharding});
-  if (isNew)
-    if (std::optional<Candidate> candidate = Candidate::of(typical, std::get<Mix>(entry->first), sharding, chip))
-      entry->second = bestBlockingsOf(std::move(*candidate), /*isThorough=*/true, chip);
+  auto [entry, isNew] = blockings_.try_emplace({typical, ofInputsAlone(mix, *situation.work), sharding, hasAffinity});
+  if (std::optional<Candidate> candidate =
+          isNew ? Candidate::of(typical, std::get<Mix>(entry->first), sharding, chip) : std::nullopt) {
+    candidate->steps.back().blocking.hasAffinity = hasAffinity;
+    entry->second = bestBlockingsOf(std::move(*candidate), /*isThorough=*/true, chip);
+  }
   return entry->second;
 }
 
@@ -119,25 +132,27 @@ const Catalog::Shortlist &Catalog::shortlistFor(const Situation &typical, const 
   };
   std::vector<Entry> entries;
   for (const Sharding &sharding : shardingsFor(work, chip))
-    entries.push_back({sharding, work.contraction ? leastCyclesOf(work, sharding, chip) : 0});
+    if (std::optional<Candidate> candidate = Candidate::of(typical, mix, sharding, chip))
+      if (int64_t heldBytes = candidate->heldBytes(chip); heldBytes <= chip.l1Bytes)
+        entries.push_back({sharding, work.contraction ? leastCyclesOf(candidate->steps.back(), chip) : 0, heldBytes});
   auto isFaster = [](const Entry &a, const Entry &b) { return a.cycles < b.cycles; };
   llvm::stable_sort(entries, isFaster);
 
   std::vector<Entry> priced;
   for (Entry &each : entries) {
-    std::optional<Candidate> candidate = Candidate::of(typical, mix, each.sharding, chip);
-    if (!candidate)
-      continue;
-    each.heldBytes = candidate->heldBytes(chip);
-    auto isBeaten = [&](const Entry &other) {
-      return other.cycles < each.cycles && other.heldBytes <= each.heldBytes &&
-             (kindOf(each.sharding) != 1 || kindOf(other.sharding) == 1);
-    };
-    if (each.heldBytes > chip.l1Bytes || static_cast<size_t>(llvm::count_if(priced, isBeaten)) >= kShardingsKept / 2)
+    size_t better = 0;
+    bool isNewKind = true;
+    for (const Entry &other : priced) {
+      bool beats = other.cycles < each.cycles && other.heldBytes <= each.heldBytes;
+      better += beats ? 1 : 0;
+      isNewKind &= !beats || kindOf(other.sharding) != kindOf(each.sharding);
+    }
+    if (!isAmongFirstFew(better, isNewKind, kindOf(each.sharding), kShardingsKept / 2))
       continue;
     each.cycles = INFINITY;
     if (work.contraction) {
-      for (const PricedBlocking &blocking : bestBlockingsOf(std::move(*candidate), /*isThorough=*/false, chip))
+      for (const PricedBlocking &blocking :
+           bestBlockingsOf(*Candidate::of(typical, mix, each.sharding, chip), /*isThorough=*/false, chip))
         each.cycles = blocking.cycles;
     } else {
       std::vector<Offer> offers;
@@ -160,13 +175,14 @@ const Catalog::Shortlist &Catalog::shortlistFor(const Situation &typical, const 
 }
 
 void Catalog::addOffers(const Situation &situation, const Mix &mix, const std::optional<Sharding> &sharding,
-                        std::vector<Offer> &offers) {
+                        std::vector<Offer> &offers, bool hasAffinity) {
   const Workload &work = *situation.work;
   std::optional<Candidate> candidate = Candidate::of(situation, mix, sharding, chip);
-  if (!candidate)
+  auto isInPlace = [&](size_t operand) { return candidate->isInPlace(operand); };
+  if (!candidate || (hasAffinity && llvm::any_of(llvm::seq<size_t>(1, mix.size()), isInPlace)))
     return;
   if (work.contraction) {
-    for (const PricedBlocking &priced : blockingsFor(situation, mix, *sharding)) {
+    for (const PricedBlocking &priced : blockingsFor(situation, mix, *sharding, hasAffinity)) {
       candidate->steps.back().blocking = priced.blocking;
       if (candidate->mostChannelBytes(chip))
         offers.push_back(offerOf(situation, *candidate));
@@ -181,6 +197,37 @@ void Catalog::addOffers(const Situation &situation, const Mix &mix, const std::o
        splits += 1 + splits / 4)
     if ((splits - 1) * divideUp(work.steps, splits) < work.steps && volumeOf(work.tiles) < splits * chip.workers())
       addSplits(situation, *candidate, splits, offers);
+}
+
+// A column of tiles lies in one channel if the channels divide the columns, and a worker keeps to that channel if they
+// divide the workers.
+void Catalog::addAffineOffers(Situation situation, const Mix &mix, std::vector<Offer> &offers) {
+  const Workload &work = *situation.work;
+  if (!streamsWeights(situation, mix) || situation.isMember() || work.tiles[kColumns] % chip.dramChannels != 0 ||
+      chip.workers() % chip.dramChannels != 0)
+    return;
+  std::ranges::replace(situation.results, Destination::WithWorkers, Destination::Interleaved);
+  addOffers(situation, mix, Sharding::cutting(work.tiles, {1, 1, chip.workers()}, {0, 0, 1}), offers,
+            /*hasAffinity=*/true);
+}
+
+void Catalog::addLeads(const Situation &situation, std::vector<Offer> &offers) {
+  constexpr size_t kLengths = 3, kMostLed = kOffersKept * kLengths / 2;
+  std::vector<Offer> led;
+  for (const Offer &offer : offers) {
+    if (!streamsWeights(situation, offer.candidate.mix) || led.size() >= kMostLed)
+      continue;
+    Candidate candidate = offer.candidate;
+    LoopNest nest = candidate.steps.back().loopNest();
+    int64_t &lead = candidate.steps.back().blocking.lead;
+    lead = nest.longestLead();
+    while (lead * nest.right().pageBytes > chip.l1Bytes / 2)
+      lead /= 2;
+    for (size_t length = 0; length < kLengths && lead > 0; ++length, lead /= 2)
+      led.emplace_back(offerOf(situation, candidate)).isLikeOperand = offer.isLikeOperand;
+  }
+  llvm::append_range(offers, led);
+  llvm::stable_sort(offers, [](const Offer &a, const Offer &b) { return a.cycles() < b.cycles(); });
 }
 
 void Catalog::addSplits(const Situation &situation, const Candidate &whole, int64_t splits,
@@ -259,7 +306,8 @@ Offer Catalog::offerOf(const Situation &situation, Candidate candidate) {
   offer.load = price(own.steps.back(), routes, chip);
   offer.channelBytes = own.steps.size() > 1 ? kSmallChannelBytes : routes.bytes(chip);
   offer.mostChannelBytes = work.contraction || situation.isMember() ? *own.mostChannelBytes(chip) : kSmallChannelBytes;
-  offer.heldBytes = own.heldBytes(chip);
+  offer.copies = own.copies(chip);
+  offer.heldBytes = llvm::sum_of(llvm::map_range(offer.copies, std::mem_fn(&Candidate::Copy::bytes)));
   auto mayNeedChannel = [&](size_t number) {
     return own.isInPlace(number) && !own.supplyOf(number).placement.isOneRow && !own.mix[number];
   };
@@ -298,7 +346,7 @@ std::vector<Offer> Catalog::pushingOffersFor(Situation situation) {
   for (const Offer &plain : offersFor(situation)) {
     Candidate candidate = plain.candidate;
     Step &step = candidate.steps.back();
-    if (!step.sharding || step.sharding->parts[kColumns] == 1 || step.sharding->copies() != 1)
+    if (!step.results[0].sharding || step.sharding->parts[kColumns] == 1 || step.sharding->copies() != 1)
       continue;
     step.results[0].sharding->block[kColumns] = 0;
     offers.push_back(offerOf(situation, std::move(candidate)));
@@ -323,6 +371,7 @@ ArrayRef<Offer> Catalog::offersFor(const Situation &situation) {
       offer.isLikeOperand = true;
     if (situation.continuesRegion())
       continue;
+    addAffineOffers(situation, mix, offers);
     for (const std::optional<Sharding> &sharding :
          shortlistFor(typicalOf(situation), work.contraction ? ofInputsAlone(mix, work) : mix))
       if (!sharding || !llvm::is_contained(alike, *sharding))
@@ -333,6 +382,7 @@ ArrayRef<Offer> Catalog::offersFor(const Situation &situation) {
   for (Offer &offer : offers)
     followTraffic(situation, offer);
   keepBest(situation, offers, kOffersKept);
+  addLeads(situation, offers);
   return offers_.emplace(situation, std::move(offers)).first->second;
 }
 

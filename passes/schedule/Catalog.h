@@ -23,6 +23,7 @@ struct Offer {
   /// And the copies of tensors in DRAM.
   int64_t copiedBytes = 0;
   int64_t mostChannels = 0;
+  llvm::SmallVector<Candidate::Copy, 2> copies;
   /// Whether it follows an operand's sharding.
   bool isLikeOperand = false;
 };
@@ -41,9 +42,13 @@ public:
 private:
   using Shortlist = std::vector<std::optional<Sharding>>;
   const Shortlist &shortlistFor(const Situation &typical, const Mix &mix);
-  const std::vector<PricedBlocking> &blockingsFor(const Situation &situation, const Mix &mix, const Sharding &sharding);
+  const std::vector<PricedBlocking> &blockingsFor(const Situation &situation, const Mix &mix, const Sharding &sharding,
+                                                  bool hasAffinity);
   void addOffers(const Situation &situation, const Mix &mix, const std::optional<Sharding> &sharding,
-                 std::vector<Offer> &offers);
+                 std::vector<Offer> &offers, bool hasAffinity = false);
+  void addAffineOffers(Situation situation, const Mix &mix, std::vector<Offer> &offers);
+  /// Adds to the fastest few of `offers` the same with leads of several lengths.
+  void addLeads(const Situation &situation, std::vector<Offer> &offers);
   void addSplits(const Situation &situation, const Candidate &whole, int64_t splits, std::vector<Offer> &offers);
   /// The offers that leave the only result with its workers, but pushing it.
   std::vector<Offer> pushingOffersFor(Situation situation);
@@ -53,7 +58,7 @@ private:
   Traffic traffic_;
   std::map<Situation, std::vector<Offer>> offers_;
   std::map<std::pair<Situation, Mix>, Shortlist> shortlists_;
-  std::map<std::tuple<Situation, Mix, Sharding>, std::vector<PricedBlocking>> blockings_;
+  std::map<std::tuple<Situation, Mix, Sharding, bool>, std::vector<PricedBlocking>> blockings_;
 };
 
 } // namespace tilewright::sched

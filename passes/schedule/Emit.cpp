@@ -1,8 +1,6 @@
 #include "passes/schedule/Emit.h"
 
 #include "passes/schedule/Conditions.h"
-#include "passes/schedule/LoneRows.h"
-#include "passes/schedule/Ranges.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
 
@@ -58,11 +56,15 @@ private:
 
   /// Buffers come first, so that copies can move anywhere.
   Value declare(Value tensor, const Placement &placement, Role role, std::optional<int64_t> at, Value of) {
+    return declare(tensor.getLoc(), placement.typeFor(typeOf(tensor)), role, at, of);
+  }
+
+  Value declare(Location location, BufferType type, Role role, std::optional<int64_t> at, Value of) {
     if (lastDeclared_)
       declarations_.setInsertionPointAfter(lastDeclared_);
     else
       declarations_.setInsertionPointToStart(emission_.program.getBody());
-    return lastDeclared_ = BufferOp::create(declarations_, tensor.getLoc(), placement.typeFor(typeOf(tensor)), role,
+    return lastDeclared_ = BufferOp::create(declarations_, location, type, role,
                                             at ? builder_.getI64IntegerAttr(*at) : nullptr, of, false);
   }
 
@@ -124,10 +126,8 @@ private:
                      bufferFor(update.getIndex()), bufferFor(update.getJournal()), update.getAxis());
   }
 
-  Step stepOf(GenericOp generic, const Task &task) {
-    Step step{
-        &workloads_.of(generic, {loneRows_.rowsOf(generic), hasNarrowOperands(generic), hasNonnegativeTerms(generic)}),
-        task.sharding, task.blocking};
+  Step stepOf(GenericOp generic, const Task &task, Circumstances circumstances) {
+    Step step{&workloads_.of(generic, circumstances), task.sharding, task.blocking};
     for (auto [operand, read] : llvm::zip_equal(generic->getOperands(), task.operands)) {
       Value source = Access::of(operand).source;
       step.operands.push_back({read.held.value_or(placementOf(source)),
@@ -142,7 +142,8 @@ private:
   void emit(GenericOp generic) {
     const Task &task = plan_.tasks.at(generic);
     Location location = generic.getLoc();
-    Step step = stepOf(generic, task);
+    Circumstances circumstances = circumstancesOf(generic, loneRows_);
+    Step step = stepOf(generic, task, circumstances);
     Routes routes(step, chip_);
     bool isFirst = !region_;
     if (isFirst)
@@ -159,15 +160,19 @@ private:
       emit(inner, location, {Cargo::Handover, 2, kSignalPageBytes});
 
     MLIRContext *context = builder_.getContext();
-    auto compute = ComputeOp::create(inner, location, attributeOf(step.sharding, context),
-                                     step.work->contraction ? step.blocking.attribute(context) : nullptr,
-                                     orderOf(step, routes, chip_, context), loneRows_.rowsOf(generic),
-                                     readsInFlightOf(step, routes, chip_), hasNarrowOperands(generic),
-                                     step.work->matrixSteps == MatrixSteps::Sums);
+    auto compute = ComputeOp::create(
+        inner, location, attributeOf(step.sharding, context),
+        step.work->contraction ? step.blocking.attribute(context) : nullptr, orderOf(step, routes, chip_, context),
+        circumstances.rows, readsInFlightOf(step, routes, chip_), circumstances.isNarrow,
+        step.work->matrixSteps == MatrixSteps::Sums, task.isBeside && routes.channels.empty());
     inner.createBlock(&compute.getWork());
     for (const Channel &channel : routes.channels) {
       WeightsOp normed = channel.cargo == Cargo::RightNorms ? rightWeightsOf(generic) : nullptr;
-      emit(inner, location, channel, normed ? bufferFor(normed) : Value());
+      bool isLed = channel.cargo == Cargo::Right && step.blocking.lead != 0;
+      emit(inner, location, channel,
+           isLed    ? copyLead(generic, *routes.nest, task.operands[1].isResident)
+           : normed ? bufferFor(normed)
+                    : Value());
     }
     auto channelFor = [&](std::optional<Cargo> cargo) { return cargo ? Value(findChannel(compute, *cargo)) : Value(); };
 
@@ -218,13 +223,24 @@ private:
     return copy->getResult(0);
   }
 
-  Value hold(Value weights, const Task::Read &read, bool needsFirstRows, Location location) {
-    Value buffer = declare(weights, *read.held, Role::Temporary, std::nullopt, weights);
-    buffer.getDefiningOp()->setLoc(location);
+  /// Into a new buffer, before the region.
+  Value copy(Value weights, BufferType type, Value of, bool isResident, bool needsFirstRows, Location location) {
+    Value buffer = declare(location, type, Role::Temporary, std::nullopt, of);
     OpBuilder before(region_);
-    CopyOp::create(before, location, before.getType<TokenType>(), bufferFor(weights), buffer, read.isResident,
+    CopyOp::create(before, location, before.getType<TokenType>(), bufferFor(weights), buffer, isResident,
                    needsFirstRows);
     return buffer;
+  }
+
+  Value hold(Value weights, const Task::Read &read, bool needsFirstRows, Location location) {
+    return copy(weights, read.held->typeFor(typeOf(weights)), weights, read.isResident, needsFirstRows, location);
+  }
+
+  Value copyLead(GenericOp contraction, const LoopNest &nest, bool isResident) {
+    Value weights = weightsBehind(Access::of(contraction.getInputs()[1]).source);
+    auto [workers, rows, columns] = nest.leadTiles(chip_.workers());
+    RankedTensorType pages = typeOf(weights).clone({workers, rows * kTileSide, columns * kTileSide});
+    return copy(weights, nest.leadPlacement(workers).typeFor(pages), nullptr, isResident, false, contraction.getLoc());
   }
 
   func::FuncOp function_;

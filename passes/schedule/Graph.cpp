@@ -1,6 +1,5 @@
 #include "passes/schedule/Graph.h"
 
-#include "passes/schedule/LoneRows.h"
 #include "passes/schedule/Ranges.h"
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/State.h"
@@ -62,7 +61,21 @@ void gatherMembers(MutableArrayRef<Node> nodes) {
   }
 }
 
+/// Whether `map`, the last reader of a contraction's result, takes that tile for tile, and fits half of Dst.
+bool canWorkBeside(const Node &map, const Node &contraction) {
+  const Workload &work = *map.work;
+  return work.kind == Workload::Kind::Map && work.tiles == contraction.work->tiles && !work.spills &&
+         work.matrixSteps == MatrixSteps::None && work.operands.size() + map.results.size() <= kDstSlots / 2 + 1 &&
+         llvm::all_of_zip(map.operands, work.operands, [&](size_t tensor, const Operand &operand) {
+           return tensor != contraction.results[0] || operand.alignment.hasColumns(work.tiles[kColumns]);
+         });
+}
+
 } // namespace
+
+Circumstances circumstancesOf(GenericOp generic, const LoneRows &loneRows) {
+  return {loneRows.rowsOf(generic), hasNarrowOperands(generic), isSafeSum(generic)};
+}
 
 SmallVector<Value, 2> overwritableOperandsOf(GenericOp generic) {
   if (generic.getNumResults() != 1 || isPlainCopy(generic))
@@ -104,8 +117,7 @@ Graph::Graph(func::FuncOp function, Workloads &workloads) {
             isa<GenericOp>(op) && isOnlyReadByGenerics(result) ? Destination::WithWorkers : Destination::Interleaved;
     }
     if (auto generic = dyn_cast<GenericOp>(op)) {
-      node.work =
-          &workloads.of(generic, {loneRows.rowsOf(generic), hasNarrowOperands(generic), hasNonnegativeTerms(generic)});
+      node.work = &workloads.of(generic, circumstancesOf(generic, loneRows));
       llvm::append_range(node.overwritable, llvm::map_range(overwritableOperandsOf(generic), numberOf));
     }
   }
@@ -127,6 +139,10 @@ Graph::Graph(func::FuncOp function, Workloads &workloads) {
     if (node.work && node.work->contraction && node.work->operands[0].alignment.isParallel())
       tensors[node.operands[0]].isLeftOperand = true;
     node.canPassRows = llvm::all_of(node.results, canBePassed);
+    if (!node.canPassRows || !node.work->contraction)
+      continue;
+    if (size_t last = tensors[node.results[0]].lastNode; canWorkBeside(nodes[last], node))
+      nodes[last].besideDistance = last - position;
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "passes/schedule/Candidate.h"
 #include "passes/schedule/Conditions.h"
+#include "passes/schedule/LoneRows.h"
 
 namespace tilewright::sched {
 
@@ -36,6 +37,8 @@ struct Graph {
     llvm::SmallVector<size_t, 2> overwritable;
     /// Whether the next node could take its results a row at a time, as the next member of a region.
     bool canPassRows = false;
+    /// How many nodes before it a contraction lies, beside which it could work as a member; or 0.
+    size_t besideDistance = 0;
     Condition condition;
   };
 
@@ -45,6 +48,8 @@ struct Graph {
   std::vector<Tensor> tensors;
   std::vector<Node> nodes;
 };
+
+Circumstances circumstancesOf(GenericOp generic, const LoneRows &loneRows);
 
 /// The operands of which each tile is read just before the same tile of the only result is written.
 llvm::SmallVector<mlir::Value, 2> overwritableOperandsOf(GenericOp generic);

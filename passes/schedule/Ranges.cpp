@@ -87,11 +87,24 @@ bool holdsNonnegatives(Value tensor) {
          isNonnegative(last.front().getTerminator()->getOperand(result.getResultNumber()), kFarthestProducer);
 }
 
+/// The matrix unit takes an infinity for a large number, which such weights leave as it is.
+bool isFarFromInfinite(Value tensor) {
+  WeightsOp weights = weightsBehind(Access::of(tensor).source);
+  std::optional<ConstantData> data = weights ? ConstantData::of(Access::of(weights.getValues())) : std::nullopt;
+  return data && llvm::all_of(llvm::seq(data->type().getNumElements()), [&](int64_t position) {
+           return std::abs(std::bit_cast<float>(static_cast<uint32_t>(data->bitsAt(position)))) < 0x1p100F;
+         });
+}
+
 } // namespace
 
-bool hasNonnegativeTerms(GenericOp reduction) {
-  return reduction.isReduction() && reduction.getInputs().size() == 1 && !reduction.getCombines() &&
-         isa<arith::AddFOp>(reduction.getCombiner().front().front()) && holdsNonnegatives(reduction.getInputs()[0]);
+bool isSafeSum(GenericOp generic) {
+  Block &step = (generic.isReduction() ? generic.getCombiner() : generic.getBody()).front();
+  if (!isa<arith::AddFOp>(step.front()) || !llvm::hasSingleElement(step.without_terminator()))
+    return false;
+  return generic.isReduction()
+             ? generic.getInputs().size() == 1 && !generic.getCombines() && holdsNonnegatives(generic.getInputs()[0])
+             : llvm::any_of(generic.getInputs(), isFarFromInfinite);
 }
 
 bool hasNarrowOperands(GenericOp contraction) {

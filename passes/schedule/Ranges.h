@@ -7,7 +7,7 @@ namespace tilewright::tt {
 /// Whether this is a contraction of integers that suit a narrow `tensix.product`.
 bool hasNarrowOperands(GenericOp contraction);
 
-/// Whether a reduction has one input, of floats of which none is negative.
-bool hasNonnegativeTerms(GenericOp reduction);
+/// Whether it sums floats of which none is negative, or adds finite weights to one other tensor.
+bool isSafeSum(GenericOp generic);
 
 } // namespace tilewright::tt

@@ -3,6 +3,7 @@
 #include "passes/rewrite/ChannelsLast.h"
 #include "passes/rewrite/Concatenations.h"
 #include "passes/rewrite/DeepSums.h"
+#include "passes/rewrite/OnlineSoftmax.h"
 #include "passes/rewrite/Pools.h"
 #include "passes/rewrite/SelectedGathers.h"
 #include "passes/rewrite/SelectingProducts.h"
@@ -36,6 +37,7 @@ void applyRewrites(func::FuncOp function, Choices &choices) {
   offer(readPieces, function, choices);
   offer(selectByProduct, function, choices);
   offer(poolOverPhases, function, choices);
+  offer(cutSoftmax, function, choices);
   offer(splitSharingBatches, function, choices);
   offer(selectGather, function, choices);
   offer(storeGather, function, choices);

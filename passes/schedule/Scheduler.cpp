@@ -33,7 +33,8 @@ std::string remarkOn(const Decision &decision) {
   const Offer &chosen = *decision.offer;
   std::string own = chosen.candidate.describe();
   const Step &step = chosen.candidate.steps.back();
-  std::string text = llvm::formatv("{0}{1}{2}: {3:F0} cycles", own, decision.residentOperands ? " for good" : "",
+  std::string text = llvm::formatv("{0}{1}{2}{3}: {4:F0} cycles", own, decision.residentOperands ? " for good" : "",
+                                   decision.isBeside ? ", beside the next product" : "",
                                    step.results[0].isOneRow                   ? ", passing rows on"
                                    : isPushed(step.sharding, step.results[0]) ? ", pushed"
                                    : step.results[0].isInL1()                 ? ""

@@ -110,3 +110,15 @@ def test_a_wrong_fidelity_is_refused(rng, tmp_path, flag, message):
     with pytest.raises(ToolError, match=message):
         tool("tt-compile", tmp_path / "model.onnx", f"--fidelity={flag}", "-o", tmp_path / "model.ttb")
     assert not (tmp_path / "model.ttb").exists()
+
+
+@pytest.mark.parametrize("fidelity", ["lofi", "hifi2"])
+def test_only_a_gelu_after_one_phase_is_rough(fidelity):
+    # The product only copies, and its result is an output, so that the GELU's own error shows.
+    inputs = {"x": np.linspace(-12, 12, 64 * 96, dtype=np.float32).reshape(64, 96)}
+    model = build("p = MatMul(x, w)  y = Gelu(p)", inputs, {"w": np.eye(96, dtype=np.float32)}, outputs=("p", "y"))
+    p, y = run(model, inputs, "bf16", flags=[f"--fidelity={fidelity}"]).outputs
+    [exact] = reference(build("y = Gelu(p)", {"p": p}), {"p": p})
+    excess = np.abs(y - exact) - 2**-7 * np.abs(exact)
+    assert np.all(excess <= (2**-9 * np.abs(p) if fidelity == "lofi" else 1e-6))
+    assert (excess.max() > 1e-4) == (fidelity == "lofi")

@@ -24,7 +24,7 @@ def test_maxima_are_exact(rng, kernels, shape, axis):
 def test_a_softmax_adds_up_to_one(rng, length):
     inputs = {"x": normal(rng, 2500 if length < 1000 else 40, length, scale=3)}
     model = build("y = Softmax(x)", inputs)
-    assert " nonnegative" in plan_of(model, "bf16")
+    assert " safe" in plan_of(model, "bf16")
     result = run(model, inputs, "bf16")
     np.testing.assert_allclose(result.outputs[0], reference(model, inputs)[0], rtol=2**-6)
     np.testing.assert_allclose(result.outputs[0].sum(1), 1, rtol=2**-7)
@@ -36,3 +36,18 @@ def test_sums_that_can_cancel_and_all_of_f32_stay_on_the_vector_unit(rng, kernel
     text = kernels(body, {"x": normal(rng, 200, 256)}, {"axis": ints(1)} if "axis" in body else {}, precision)
     assert "tensix.add " not in text
     assert "tensix.maxima" not in text
+
+
+@pytest.mark.parametrize("weights", [(300,), (70, 300), (70, 1)])
+def test_finite_weights_are_added_on_the_matrix_unit(rng, weights):
+    inputs, w = {"x": normal(rng, 60, 70, 300)}, normal(rng, *weights)
+    inputs["x"][0] = -w
+    inputs["x"][1, 2, 3:5] = np.inf, -np.inf
+    model = build("y = Add(x, w)", inputs, {"w": w})
+    assert " safe" in plan_of(model, "bf16")
+    np.testing.assert_allclose(run(model, inputs, "bf16").outputs[0], inputs["x"] + w, rtol=2**-8)
+
+
+def test_a_mask_is_added_on_the_vector_unit(rng, kernels):
+    mask = np.where(rng.random(300) < 0.5, -np.inf, 0).astype(np.float32)
+    assert "tensix.add " not in kernels("y = Add(x, mask)", {"x": normal(rng, 70, 300)}, {"mask": mask})

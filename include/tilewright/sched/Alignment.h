@@ -12,6 +12,8 @@ struct Alignment {
 
   /// Whether it reads whole tiles, each at the work's own coordinates or broadcast.
   bool isParallel() const;
+  /// The same, with a column of its own for each of so many.
+  bool hasColumns(int64_t columns) const { return isParallel() && sourceTiles[kColumns] == columns; }
   /// Whether each row of the work needs only that row of the source.
   bool takesOwnRow() const;
   /// Whether each worker finds the tiles that it needs in its own L1, ready to unpack.

@@ -65,10 +65,12 @@ def Sched_BlockingAttr : AttrDef<Sched_Dialect, "Blocking"> {
     all its rows. Operands arrive in pages of `depth` tiles along the contracted length. The right operand's panel stays
     in L1 for all rows, unless it `streams`. A left operand of windows may come in patches, which each serve `bands` times
     `height` rows. If the left operand `stays`, all its rows are kept for all panels, which each come during the one before.
+    The first `lead` pages of the right operand are copied before the region starts.
   }];
   let parameters = (ins "int64_t":$width, "int64_t":$subblocks, "int64_t":$depth,
                         DefaultValuedParameter<"bool", "false">:$streams, DefaultValuedParameter<"int64_t", "1">:$height,
-                        DefaultValuedParameter<"int64_t", "1">:$bands, DefaultValuedParameter<"bool", "false">:$stays);
+                        DefaultValuedParameter<"int64_t", "1">:$bands, DefaultValuedParameter<"bool", "false">:$stays,
+                        DefaultValuedParameter<"int64_t", "0">:$lead);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
@@ -78,7 +80,7 @@ def Sched_OrderAttr : AttrDef<Sched_Dialect, "Order"> {
   let description = [{
     Neighbours may start at different `columns`, `steps` of a reduction, or `batches`. Each part of a contraction's
     columns starts so many `subblocks` later than the one before. Under `bank_affinity`, interleaved tiles go to workers
-    near their DRAM channels; `shifted` leaves the first worker to the last.
+    near their DRAM channels, and so do a contraction's columns, in place of its sharding's blocks; `shifted` leaves the first worker to the last.
   }];
   let parameters = (ins DefaultValuedParameter<"bool", "false">:$columns, DefaultValuedParameter<"bool", "false">:$steps,
                         DefaultValuedParameter<"bool", "false">:$batches, DefaultValuedParameter<"int64_t", "0">:$subblocks,

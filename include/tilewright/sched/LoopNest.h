@@ -40,10 +40,12 @@ struct Blocking {
   int64_t slots() const { return width * height; }
   auto operator<=>(const Blocking &) const = default;
 
-  int64_t width = 1, height = 1, subblocks = 1, bands = 1, depth = 1;
+  int64_t width = 1, height = 1, subblocks = 1, bands = 1, depth = 1, lead = 0;
   bool streams = false, stays = false;
   /// Whether the left and the right operand are forwarded. In IR, their channels say so.
   std::array<bool, 2> forwards{};
+  /// Whether each worker takes the columns that lie in its nearest DRAM channel. In IR, the order says so.
+  bool hasAffinity = false;
 };
 
 /// How pages pass through a channel.
@@ -86,7 +88,14 @@ struct LoopNest : Blocking {
   }
   int64_t panelsFetched() const { return spansBatches() ? 1 : batchesEach() * panelsEach(); }
 
-  Halo::Patch patch() const { return shape.halo->patchFor(bands * height, depth); }
+  const Halo::Patch &patch() const;
+  /// The most pages that could be its lead, which are those of the first subblock if nothing else needs them.
+  int64_t longestLead() const;
+  /// Of the buffer for the lead of so many workers, and how it lies.
+  Triple leadTiles(int64_t workers) const { return {workers, lead * depth, width}; }
+  Placement leadPlacement(int64_t workers) const {
+    return {Space::L1, Sharding::cutting(leadTiles(workers), {workers, 1, 1}, {1, 0, 0})};
+  }
   Paging left() const;
   Paging right() const;
   Paging leftNorms() const;
@@ -104,6 +113,7 @@ struct LoopNest : Blocking {
 
 private:
   int64_t bandsEach_, panelsEach_, chunks_, segments_;
+  mutable std::optional<Halo::Patch> patch_;
 };
 
 } // namespace tilewright::sched

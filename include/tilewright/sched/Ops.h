@@ -58,6 +58,10 @@ mlir::Value bufferOf(mlir::Value tensor);
 
 /// Null if `parent`, a region or a member, has none of its own.
 ChannelOp findChannel(mlir::Operation *parent, Cargo cargo);
+/// The buffer with the first pages of a contraction's right operand; and the contraction for which a copy brings them.
+/// Either may be null.
+mlir::Value leadOf(ComputeOp compute);
+ComputeOp ledBy(CopyOp copy);
 
 /// A page that holds nothing, and only says that something has happened.
 inline constexpr int64_t kSignalPageBytes = 32;

@@ -54,7 +54,7 @@ def Sched_CopyOp : Sched_Op<"copy", [HasParent<"ProgramOp">]> {
   let summary = "Each worker starts to copy its share of some weights into L1, and goes on whenever its reader is idle";
   let description = [{
     A `resident` copy is made when the program is loaded, and stays from call to call. With `first_rows`, only what a
-    read of each tile's first row needs is copied.
+    read of each tile's first row needs is copied. If a channel is `from` the target, that gets the channel's first pages.
   }];
   let arguments = (ins Sched_BufferType:$from, Sched_BufferType:$to, UnitAttr:$resident, UnitAttr:$first_rows);
   let results = (outs Sched_TokenType:$done);
@@ -92,16 +92,17 @@ def Sched_ComputeOp : Sched_Op<"compute", [HasParent<"RegionOp">, SingleBlock, N
   let description = [{
     Without a `sharding`, the results' tiles are interleaved over the workers. Only the first `rows` rows of each tile are
     computed. Each reader keeps so many long reads `in_flight`. In a contraction that is `narrow`, no product of two
-    integers reaches 2^17. A sum that is `nonnegative` has no negative term.
+    integers reaches 2^17. A sum is `safe` on the matrix unit if it has no negative term, or two terms of which one is finite.
+    An element-wise member may work `beside` the region's first, a contraction that is then one row ahead of it.
   }];
   let arguments = (ins OptionalAttr<Sched_ShardingAttr>:$sharding, OptionalAttr<Sched_BlockingAttr>:$blocking,
                        Sched_OrderAttr:$order, ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<32>]>:$rows,
                        ConfinedAttr<I32Attr, [IntMinValue<1>]>:$in_flight, UnitAttr:$narrow,
-                       UnitAttr:$nonnegative);
+                       UnitAttr:$safe, UnitAttr:$beside);
   let regions = (region SizedRegion<1>:$work);
   let assemblyFormat = [{
     (`sharding` `` $sharding^)? (`blocking` `` $blocking^)? `order` `` $order `rows` $rows `in_flight` $in_flight
-    (`narrow` $narrow^)? (`nonnegative` $nonnegative^)? $work attr-dict
+    (`narrow` $narrow^)? (`safe` $safe^)? (`beside` $beside^)? $work attr-dict
   }];
   let extraClassDeclaration = [{ ::tilewright::tt::GenericOp getGeneric(); }];
   let hasRegionVerifier = 1;
@@ -111,7 +112,8 @@ def Sched_ChannelOp : Sched_Op<"channel", [ParentOneOf<["RegionOp", "ComputeOp"]
   let summary = "A FIFO in each worker's L1, with the route by which its pages come";
   let description = [{
     Each worker fills its own pages, unless they are shared: by `multicast`, or by `forwarding` from worker to worker. Each
-    page then takes a counter of credits, from `first_counter` on. A channel of `right_norms` reads them `from` packed weights, or else gets what the worker measures.
+    page then takes a counter of credits, from `first_counter` on. A channel of `right_norms` reads them `from` packed weights,
+    or else gets what the worker measures. That of a right operand with a `lead` takes those pages `from` the target of a copy.
   }];
   let arguments = (ins Sched_Cargo:$cargo, ConfinedAttr<I64Attr, [IntNonNegative]>:$at,
                        ConfinedAttr<I64Attr, [IntMinValue<1>, IntMaxValue<1024>]>:$pages,

@@ -1,6 +1,6 @@
 #pragma once
 
-// The reductions whose steps the matrix unit takes (docs/numerics.md, "Sums and maxima").
+// The reductions and additions whose steps the matrix unit takes (docs/numerics.md, "Sums and maxima").
 
 #include "tilewright/sched/Ops.h"
 
@@ -8,7 +8,7 @@ namespace tilewright::sched {
 
 enum class MatrixSteps { None, Sums, Maxima };
 
-/// `isNonnegative` is as for a `sched.compute`.
-MatrixSteps matrixStepsOf(GenericOp generic, bool isNonnegative);
+/// `isSafe` is as for a `sched.compute`.
+MatrixSteps matrixStepsOf(GenericOp generic, bool isSafe);
 
 } // namespace tilewright::sched

@@ -38,11 +38,14 @@ def Tensix_BeginOp : Tensix_Op<"begin"> {
     No thread passes before the reader has. Dst is used as `dst_sections` parts in turn: one of eight tile slots, or
     two of four, so that packing overlaps arithmetic. All FIFOs start empty. The reader keeps at most `in_flight` long reads
     in flight. A kernel that runs `alone` is the reader's only, holds nothing but prefetches, and costs no handshake.
+    In one that `shares_vector`, the math thread and the pack thread both use the vector unit.
     `tensix-split-threads` sets `fifos` to the number of FIFOs that have to be emptied.
   }];
   let arguments = (ins I32Attr:$dst_sections, DefaultValuedAttr<I32Attr, "12">:$fifos,
-                       DefaultValuedAttr<I32Attr, "16">:$in_flight, UnitAttr:$alone);
-  let assemblyFormat = "(`alone` $alone^)? `dst_sections` $dst_sections (`in_flight` $in_flight^)? attr-dict";
+                       DefaultValuedAttr<I32Attr, "16">:$in_flight, UnitAttr:$alone, UnitAttr:$shares_vector);
+  let assemblyFormat = [{
+    (`alone` $alone^)? (`shares_vector` $shares_vector^)? `dst_sections` $dst_sections (`in_flight` $in_flight^)? attr-dict
+  }];
   let hasVerifier = 1;
 }
 
@@ -441,7 +444,8 @@ def Tensix_PackOp : Tensix_Op<"pack"> {
 def Tensix_BeforePackOp : Tensix_Op<"before_pack", [NoTerminator, NoRegionArguments, SingleBlock]> {
   let summary = "Vector operations that the pack thread runs on the committed section, beside the next one's matmuls";
   let description = [{
-    The vector registers exist once, so the kernel must have no other vector operations.
+    The vector registers exist once. So the math thread can have vector operations only in a kernel that `shares_vector`,
+    and only in sections that it cannot acquire before this one is released.
   }];
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$body attr-dict";

@@ -1,0 +1,65 @@
+"""Attention as one pipeline: the exponentials beside the next product, and the softmax in parts."""
+
+import numpy as np
+import pytest
+from harness import ToolError, build, normal, plan_of, reference, run, tool
+
+SCORES = "t = Transpose<perm = [0, 2, 1]>(k)  s = MatMul(q, t)"
+
+
+def attention(rng, heads, queries, keys, width, mask=None):
+    inputs = {
+        "q": normal(rng, heads, queries, width, scale=2 * width**-0.5),
+        "k": normal(rng, heads, keys, width),
+        "v": normal(rng, heads, keys, width),
+    }
+    if mask is None:
+        return build(f"{SCORES}  p = Softmax(s)  y = MatMul(p, v)", inputs), inputs
+    inputs["mask"] = mask
+    return build(f"{SCORES}  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, v)", inputs), inputs
+
+
+def assert_close(got, expected):
+    """Rounding a score of up to 8 to bf16 moves its weight by up to 2^-6."""
+    np.testing.assert_allclose(got, expected, rtol=0, atol=2**-5 * np.abs(expected).max())
+    assert np.sum(got * expected) / np.sum(expected**2) == pytest.approx(1, abs=3e-3)
+
+
+@pytest.mark.parametrize(("heads", "queries", "keys"), [(24, 384, 384), (70, 150, 224)])
+def test_exponentials_run_beside_the_next_product(rng, heads, queries, keys):
+    model, inputs = attention(rng, heads, queries, keys, 64)
+    plan = plan_of(model, "bf16")
+    assert " beside " in plan
+    assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])
+
+
+def test_two_threads_must_not_meet_on_the_vector_unit(rng, tmp_path):
+    model, _ = attention(rng, 24, 384, 384, 64)
+    (tmp_path / "plan.mlir").write_text(plan_of(model, "bf16"))
+    lines = tool("tt-compile", tmp_path / "plan.mlir", "--emit=tensix").splitlines()
+    empty = next(n for n, line in enumerate(lines) if "acquire_dst" in line and "commit_dst" in lines[n + 1])
+    for text, message in (
+        ("\n".join(lines[:empty] + lines[empty + 3 :]), "needs the vector unit while the pack thread may have it"),
+        ("\n".join(lines).replace("shares_vector", ""), "in a kernel that does not share it"),
+    ):
+        (tmp_path / "wrong.mlir").write_text(text)
+        with pytest.raises(ToolError, match=message):
+            tool("tt-compile", tmp_path / "wrong.mlir", "-o", tmp_path / "wrong.ttb")
+
+
+@pytest.mark.parametrize("hidden", [-np.inf, np.finfo(np.float32).min])
+def test_a_softmax_in_parts_hides_whole_parts(rng, hidden):
+    mask = np.zeros((8, 1, 1024), np.float32)
+    for head in range(8):
+        mask[head, :, 130 * head + 7 :] = hidden
+    mask[7, :, :600] = hidden
+    model, inputs = attention(rng, 8, 3, 1024, 64, mask)
+    plan = plan_of(model, "bf16", assume=["parts of a softmax: 8"])
+    assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])
+
+
+def test_parts_with_far_apart_maxima_are_rescaled(rng):
+    steps = np.repeat(np.array([-24, 0, -1, -120], np.float32), 1024).reshape(1, 1, 4096)
+    model, inputs = attention(rng, 1, 1500, 4096, 128, steps)
+    plan = plan_of(model, "bf16", assume=["parts of a softmax: 4"])
+    assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])
