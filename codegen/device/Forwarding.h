@@ -36,6 +36,7 @@ INLINE_ROUTINE uint32_t reserveForwardedOnNoc1(FIFO_PARAMETERS) {
 }
 
 INLINE_ROUTINE void pushSealed(FIFO_PARAMETERS) {
+  readForOthers();
   Seal::of(FIFO.page(), pageBytes).set(1);
   readerPush(number, address, pageBytes, pages);
 }

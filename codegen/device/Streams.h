@@ -113,7 +113,15 @@ inline uint32_t rectangleOf(uint32_t noc, uint32_t first, uint32_t last) {
   return Noc<1>::rectangle(tileOfWorker(own().worker == first ? first + step : first), tileOfWorker(last));
 }
 
+/// A worker that others wait for must cover the latency, however few reads they may have in flight.
+inline void readForOthers() {
+  constexpr uint32_t kLeastInFlight = 8;
+  if (own().inFlight < kLeastInFlight)
+    own().inFlight = kLeastInFlight;
+}
+
 ROUTINE void openStream(FIFO_PARAMETERS, uint32_t noc, uint32_t counter, uint32_t first, uint32_t last) {
+  readForOthers();
   volatile Stream &stream = shared().streams[number];
   stream.pushed = addressOf(&shared().pushed[number]);
   stream.start = address;

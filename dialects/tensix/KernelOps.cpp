@@ -158,7 +158,8 @@ LogicalResult BeginOp::verify() {
   constexpr uint32_t kMostInFlight = 64;
   auto isForReader = [](Operation *op) {
     return op->getDialect() != op->getContext()->getLoadedDialect<TensixDialect>() ||
-                   isa<BeginOp, EndOp, WorkerOp, PrefetchOp>(op) || op->getName().stripDialect() == "fault"
+                   isa<BeginOp, EndOp, WorkerOp, WorkerByBankOp, PrefetchOp>(op) ||
+                   op->getName().stripDialect() == "fault"
                ? WalkResult::advance()
                : WalkResult::interrupt();
   };

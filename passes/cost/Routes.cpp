@@ -270,11 +270,19 @@ int64_t readsInFlightOf(const Step &step, const Routes &routes, const Chip &chip
   const Workload &work = *step.work;
   int64_t readers =
       step.sharding ? volumeOf(step.sharding->parts) : std::min(volumeOf(work.resultTiles), chip.workers());
-  // A sender reads for its whole group, and must not be held back.
-  int64_t group = 1;
-  for (const Channel &channel : routes.channels)
-    if (channel.sharing)
-      group = std::max(group, groupSizeOf(channel, *step.sharding, chip));
+  // A sender reads for its whole group, and must not be held back; unless most is what each worker reads for itself.
+  int64_t group = 1, ownBytes = 0, sharedBytes = 0;
+  for (const Channel &channel : routes.channels) {
+    if (channel.cargo != Cargo::Left && channel.cargo != Cargo::Right)
+      continue;
+    Paging paging = channel.cargo == Cargo::Left ? routes.nest->left() : routes.nest->right();
+    int64_t members = channel.sharing ? groupSizeOf(channel, *step.sharding, chip) : 1;
+    bool isInDram = !step.operands[channel.cargo == Cargo::Left ? 0 : 1].placement.isInL1();
+    (channel.sharing ? sharedBytes : ownBytes) +=
+        channel.sharing || isInDram ? paging.turns * paging.pageBytes / members : 0;
+    group = std::max(group, members);
+  }
+  group = ownBytes > sharedBytes ? 1 : group;
   return std::min(divideUp(kReadsForEachChannel * chip.dramChannels, readers / group), kMostForOneReader);
 }
 

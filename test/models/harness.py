@@ -80,6 +80,10 @@ def devices(target):
     return ["sim:garbage"] + ([f"ttsim:{library}"] if library else [])
 
 
+def narrowed(text, worker_rows):
+    return re.sub(r"workerRows = \d+", f"workerRows = {worker_rows}", text)
+
+
 def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows=None, flags=()):
     """Runs on each device, demands the same bits from all, and returns what the built-in one gave.
 
@@ -99,7 +103,7 @@ def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows
         if worker_rows:
             text = tool("tt-compile", source, "--emit=tt", *options)
             source, options = folder / "narrow.mlir", []
-            source.write_text(re.sub(r"workerRows = \d+", f"workerRows = {worker_rows}", text))
+            source.write_text(narrowed(text, worker_rows))
         tool("tt-compile", source, "-o", folder / "model.ttb", *options)
         memory_map = tool("tt-objdump", "--memory-map", folder / "model.ttb") if worker_rows else ""
         arguments = [folder / "model.ttb", f"--report={folder / 'report.json'}"]
@@ -122,12 +126,14 @@ def run(model, inputs, precision="f32", target="n150", pins=None, *, worker_rows
     return runs[0]
 
 
-def plan_of(model, precision, place=0, assume=()):
+def plan_of(model, precision, place=0, assume=(), worker_rows=None):
     """The plan so many places behind the best, if the rewrites `assume` some answers. `run` goes on from it."""
     with tempfile.TemporaryDirectory() as name:
         source, ir = Path(name) / "model.onnx", Path(name) / "model.mlir"
         onnx.save(model, source)
         text = tool("tt-compile", source, f"--precision={precision}", "--emit=primitives")
+        if worker_rows:
+            text = narrowed(text, worker_rows)
         ir.write_text(text.replace('stage = "primitives"', 'stage = "planned"'))
         answers = "".join(f' assume="{answer}"' for answer in assume)
         return tool("tt-opt", ir, f"--tt-schedule=plan={place}{answers}")

@@ -337,3 +337,50 @@ func.func @main() {
   tensix.end
   return
 }
+
+// -----
+
+func.func @main() {
+  tensix.begin shares_vector dst_sections 2
+  tensix.acquire_dst
+  tensix.commit_dst
+  tensix.before_pack {
+    tensix.map [] -> [0] {
+      %one = arith.constant 1.0 : f32
+      tensix.yield %one : f32
+    }
+  }
+  tensix.release_dst
+  tensix.acquire_dst
+  // expected-error @+1 {{needs the vector unit while the pack thread may have it}}
+  tensix.map [] -> [0] {
+    %one = arith.constant 1.0 : f32
+    tensix.yield %one : f32
+  }
+  tensix.commit_dst
+  tensix.release_dst
+  tensix.end
+  return
+}
+
+// -----
+
+func.func @main() {
+  tensix.begin dst_sections 2
+  tensix.acquire_dst
+  tensix.map [] -> [0] {
+    %one = arith.constant 1.0 : f32
+    tensix.yield %one : f32
+  }
+  tensix.commit_dst
+  tensix.before_pack {
+    // expected-error @+1 {{needs the vector unit on a second thread, in a kernel that does not share it}}
+    tensix.map [] -> [0] {
+      %one = arith.constant 1.0 : f32
+      tensix.yield %one : f32
+    }
+  }
+  tensix.release_dst
+  tensix.end
+  return
+}

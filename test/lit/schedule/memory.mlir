@@ -26,7 +26,7 @@ func.func @larger_than_l1(%a: tensor<8192x32xf32>, %b: tensor<32x8192xf32>) -> !
 
 // -----
 
-// The weights take 81 MiB. L1's budget has space for some to stay, and the others arrive during the softmaxes.
+// The weights take 122 MiB. L1's budget has space for some to stay, and the others arrive during the softmaxes.
 // CHECK-LABEL: @beyond_the_budget
 // CHECK-DAG: sched.copy resident
 // CHECK-DAG: %[[COPY:.*]] = sched.copy %
@@ -58,5 +58,17 @@ func.func @beyond_the_budget(%x0: !x) -> !x {
   %w7 = arith.constant dense_resource<w7> : !w
   %p7 = tt.matmul %x7, %w7 : (!x, !w) -> !x
   %x8 = tt.softmax %p7 axis 1 : !x
-  return %x8 : !x
+  %w8 = arith.constant dense_resource<w8> : !w
+  %p8 = tt.matmul %x8, %w8 : (!x, !w) -> !x
+  %x9 = tt.softmax %p8 axis 1 : !x
+  %w9 = arith.constant dense_resource<w9> : !w
+  %p9 = tt.matmul %x9, %w9 : (!x, !w) -> !x
+  %x10 = tt.softmax %p9 axis 1 : !x
+  %w10 = arith.constant dense_resource<w10> : !w
+  %p10 = tt.matmul %x10, %w10 : (!x, !w) -> !x
+  %x11 = tt.softmax %p10 axis 1 : !x
+  %w11 = arith.constant dense_resource<w11> : !w
+  %p11 = tt.matmul %x11, %w11 : (!x, !w) -> !x
+  %x12 = tt.softmax %p11 axis 1 : !x
+  return %x12 : !x
 }
