@@ -36,7 +36,9 @@ public:
 
   /// Returns what the block's terminator hands on. A condition comes first.
   FailureOr<Pairs> run(Block &block, Pairs arguments) {
-    bind(block.getArguments().take_back(arguments.size()), std::move(arguments));
+    // The counter of an scf.for comes before them, and is not used.
+    ValueRange parameters = block.getArguments().take_back(arguments.size());
+    bind(parameters, std::move(arguments));
     for (auto first = block.begin();; ++first) {
       auto end = std::find_if(first, std::prev(block.end()), [](Operation &op) { return isControlFlow(&op); });
       if (failed(runNodes(variables_.nodesAmong({first, end}))))
