@@ -1,5 +1,6 @@
 #include "lib/onnx/Padded.h"
 
+#include "tilewright/tt/Composites.h"
 #include "tilewright/tt/Operators.h"
 
 #include <cmath>
@@ -28,6 +29,22 @@ Tensor placesIn(Node &node, const LiveAxis &from, const LiveAxis &to) {
     stride *= run.bound;
   }
   return place + position.clamp(0, from.runs[0].bound - 1) * stride;
+}
+
+/// Fills what `data` repeats, as heads do the values that they share. Null if it repeats nothing along its leading
+/// axes.
+Tensor filledBeforeRepeating(Node &node, Tensor data, Tensor live, Tensor scalar) {
+  Operation *op = data.value().getDefiningOp();
+  if (!isa_and_present<tt::ReshapeOp, tt::BroadcastOp>(op))
+    return {};
+  Tensor source(node, op->getOperand(0));
+  if (tt::shapeOf(op->getOperand(0)).take_back(live.rank()) != tt::shapeOf(op->getResult(0)).take_back(live.rank()) ||
+      node.live().markOf(source.value()))
+    return {};
+  Tensor filled = filledBeforeRepeating(node, source, live, scalar);
+  if (!filled && source.size() < data.size())
+    filled = live.select(source, scalar);
+  return !filled ? filled : isa<tt::ReshapeOp>(op) ? filled.reshape(data.shape()) : filled.broadcast(data.shape());
 }
 
 } // namespace
@@ -101,7 +118,8 @@ Tensor Padded::isLive(Integers along) const {
 
 void Padded::fill(Integers along, Tensor scalar) {
   if (Tensor live = isLive(along)) {
-    data = live.select(data, scalar);
+    Tensor filled = filledBeforeRepeating(*node_, data, live, scalar);
+    data = filled ? filled : live.select(data, scalar);
     clearedAxis.reset();
   }
 }
