@@ -10,16 +10,16 @@ import functools
 import inspect
 import warnings
 import weakref
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch._inductor
 
 from tilewright import _cache
 from tilewright._compile import compile
-from tilewright._graphs import Numbers, replace_data
+from tilewright._graphs import Numbers, changed_inputs, replace_data
 from tilewright._model import Device
 from tilewright._native import Error
 from tilewright._sizes import Ranges, Sizes
@@ -29,16 +29,29 @@ MOST_BINARIES = 8
 """For each graph. They hold the device's memory."""
 
 
-def _is_weight(value: Any) -> bool:
-    return isinstance(value, torch.nn.Parameter) or hasattr(value, "_dynamo_static_input_type")
+class _Roles:
+    """What each argument of a graph is to its binary. One that the graph changes is an input, and an output too."""
+
+    def __init__(self, graph: Any, arguments: Sequence[Any]) -> None:
+        self.changed = changed_inputs(graph)
+        tensors = {number: value for number, value in enumerate(arguments) if isinstance(value, torch.Tensor)}
+        self.weights = {
+            number
+            for number, value in tensors.items()
+            if isinstance(value, torch.nn.Parameter) or hasattr(value, "_dynamo_static_input_type")
+        } - set(self.changed)
+        self.inputs = sorted(tensors.keys() - self.weights)
+
+    def check(self, arguments: Sequence[Any]) -> None:
+        if not self.changed:
+            return
+        memories = Counter(each.untyped_storage()._cdata for each in arguments if isinstance(each, torch.Tensor))
+        if any(memories[arguments[number].untyped_storage()._cdata] > 1 for number in self.changed):
+            raise Error("the model changes an input in place that shares its memory with another; pass a clone")
 
 
-def _is_input(value: Any) -> bool:
-    return isinstance(value, torch.Tensor) and not _is_weight(value)
-
-
-def _key(position: int, value: Any, sizes: Sizes) -> Any:
-    if _is_weight(value):
+def _key(position: int, value: Any, roles: _Roles, sizes: Sizes) -> Any:
+    if position in roles.weights:
         return fingerprint(value)
     if isinstance(value, torch.Tensor):
         return *(None if (position, axis) in sizes.axes else each for axis, each in enumerate(value.shape)), value.dtype
@@ -55,13 +68,21 @@ def _device(name: str, target: str) -> Device:
 atexit.register(_device.cache_clear)
 
 
+class _Argument(NamedTuple):
+    """A result that is one of the arguments itself."""
+
+    position: int
+
+
 class _Specialized(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     """A graph as a function from tensors to tensors, with all else fixed."""
 
-    def __init__(self, graph: Callable[..., Sequence[Any]], arguments: Sequence[Any], sizes: Sizes) -> None:
+    def __init__(
+        self, graph: Callable[..., Sequence[Any]], arguments: Sequence[Any], roles: _Roles, sizes: Sizes
+    ) -> None:
         super().__init__()
-        self.graph, self.extents = graph, dict(sizes.numbers)
-        self.weights = {number: f"weight{number}" for number, value in enumerate(arguments) if _is_weight(value)}
+        self.graph, self.extents, self.changed = graph, dict(sizes.numbers), roles.changed
+        self.weights = {number: f"weight{number}" for number in sorted(roles.weights)}
         for number, name in self.weights.items():
             # The exporter would lend the weight itself to NumPy.
             self.register_buffer(name, arguments[number].detach().clone())
@@ -77,28 +98,43 @@ class _Specialized(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         arguments = [fixed[number] if number in fixed else next(rest) for number in range(self.count)]
         for number, (position, axis) in self.extents.items():
             arguments[number] = arguments[position].shape[axis]
+        for number in self.changed:
+            arguments[number] = arguments[number].clone()
         results = self.graph(*arguments)
-        self.fixed_results().update({n: each for n, each in enumerate(results) if not isinstance(each, torch.Tensor)})
-        return tuple(result for result in results if isinstance(result, torch.Tensor))
+        changed = {id(arguments[number]): number for number in self.changed}
+        outputs = []
+        for position, result in enumerate(results):
+            if not isinstance(result, torch.Tensor):
+                self.fixed_results()[position] = result
+            elif id(result) in changed:
+                self.fixed_results()[position] = _Argument(changed[id(result)])
+            elif id(result._base) in changed:
+                raise Error("the model returns a view of an input that it changes in place; return a clone")
+            else:
+                outputs.append(result)
+        return *outputs, *(arguments[number] for number in self.changed)
 
 
 class _Binary:
     def __init__(
-        self, graph: Any, arguments: Sequence[Any], sizes: Sizes, ranges: Ranges, options: dict[str, Any]
+        self, graph: Any, arguments: Sequence[Any], roles: _Roles, sizes: Sizes, ranges: Ranges, options: dict[str, Any]
     ) -> None:
-        module = _Specialized(graph, arguments, sizes).eval()
-        inputs = [position for position, value in enumerate(arguments) if _is_input(value)]
+        module = _Specialized(graph, arguments, roles, sizes).eval()
+        inputs, self._roles = roles.inputs, roles
         dims = {f"{inputs.index(position)}.{axis}": ranges[symbol] for (position, axis), symbol in sizes.axes.items()}
         options = {**options, "dims": dims}
         with torch.no_grad():
-            self._model = compile(module, list(filter(_is_input, arguments)), **options)
+            self._model = compile(module, [arguments[number] for number in inputs], **options)
         self._fixed_results, self._sizes, self.ranges = module.fixed_results(), sizes, ranges
 
     def __call__(self, arguments: Sequence[Any]) -> list[Any]:
-        outputs = self._model(*filter(_is_input, arguments))
+        outputs = self._model(*(arguments[number] for number in self._roles.inputs))
         results = [torch.as_tensor(output) for output in (outputs if isinstance(outputs, tuple) else (outputs,))]
+        with torch.no_grad():
+            for number in reversed(self._roles.changed):
+                arguments[number].copy_(results.pop())
         for number, value in sorted((self._fixed_results | self._sizes.results(arguments)).items()):
-            results.insert(number, value)
+            results.insert(number, arguments[value.position] if isinstance(value, _Argument) else value)
         return results
 
 
@@ -121,17 +157,18 @@ def backend(
 
     replace_data(graph)
     numbers = Numbers(graph)
+    roles = _Roles(graph, numbers.unwrap(example_inputs))
     own_weights = [*graph.parameters(), *graph.buffers()]
 
-    sizes = Sizes(graph, [_is_input(value) for value in example_inputs])
+    sizes = Sizes(graph, [number in roles.inputs for number in range(len(example_inputs))])
 
     def find(arguments: Sequence[Any]) -> _Binary:
-        key = *(_key(*each, sizes) for each in enumerate(arguments)), *map(fingerprint, own_weights)
+        key = *(_key(*each, roles, sizes) for each in enumerate(arguments)), *map(fingerprint, own_weights)
         binary = binaries.pop(key, None)
         ranges = sizes.ranges(arguments, binary.ranges if binary else {})
         if not binary or any(highest > binary.ranges[symbol][1] for symbol, (_, highest) in ranges.items()):
             try:
-                binary = _Binary(graph, arguments, sizes, ranges, options)
+                binary = _Binary(graph, arguments, roles, sizes, ranges, options)
             except (Error, torch.onnx.OnnxExporterError) as error:
                 if not ranges:
                     raise
@@ -151,6 +188,7 @@ def backend(
         # Python's own arithmetic, as between two breaks of a graph, has nothing for the device.
         if numbers.are_all_results and not any(isinstance(value, torch.Tensor) for value in arguments):
             return numbers.wrap(graph(*arguments))
+        roles.check(arguments)
         return numbers.wrap(find(arguments)(arguments))
 
     # Dynamo never lets go of this, and a card should be stopped before the process ends.

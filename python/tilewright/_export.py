@@ -54,6 +54,17 @@ def _observing(module: Any) -> Iterator[set[str]]:
         yield assigned
 
 
+@contextlib.contextmanager
+def _without_caches(module: Any) -> Iterator[None]:
+    """A model of transformers would return its cache, which is no tensor."""
+    with contextlib.ExitStack() as restoring:
+        for part in module.modules():
+            if getattr(getattr(part, "config", None), "use_cache", False) is True:
+                restoring.callback(setattr, part.config, "use_cache", True)
+                part.config.use_cache = False
+        yield
+
+
 def _is_random(node: Any) -> bool:
     if not isinstance(node.target, torch._ops.OpOverload):
         return False
@@ -91,17 +102,16 @@ def _check(program: Any, assigned: set[str], is_training: bool) -> None:
         raise Error(f"the model draws random numbers (in {random.target}); {advice}")
 
 
-def export(
-    module: Any,
-    positional: tuple[Any, ...],
-    named: Mapping[str, Any],
-    path: Path,
-    output_names: Sequence[str] | None = None,
-    varying: Collection[str] = (),
-) -> dict[str, str]:
-    """Each of `varying` is INPUT.AXIS, with an input's position or keyword. Returns the symbols that they have got."""
-    tensors = {str(number): value for number, value in enumerate(positional)} | dict(named)
-    places = {f"{name}.{axis}": (value, axis) for name, value in tensors.items() for axis in range(value.dim())}
+def _numbered(positional: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Any]:
+    return {str(number): value for number, value in enumerate(positional)} | dict(named)
+
+
+def trace(
+    module: Any, positional: tuple[Any, ...], named: Mapping[str, Any], varying: Collection[str], **settings: Any
+) -> Any:
+    """Each of `varying` is INPUT.AXIS, with an input's position or keyword. `settings` go to PyTorch's exporter."""
+    tensors = _numbered(positional, named)
+    places = [f"{name}.{axis}" for name, value in tensors.items() for axis in range(value.dim())]
     for name in varying:
         if name not in places:
             raise Error(f"there is no dimension '{name}'; the inputs have: {', '.join(places)}")
@@ -115,10 +125,10 @@ def export(
             module,
             positional,
             kwargs=dict(named),
-            output_names=output_names,
             dynamo=True,
             verbose=False,
             dynamic_shapes=shapes.dynamic_shapes(module, positional, dict(named)) if varying else None,
+            **settings,
         )
     assert written is not None
     _check(written.exported_program, assigned, any(part.training for part in module.modules()))
@@ -126,7 +136,22 @@ def export(
     for node in written.model.graph.all_nodes():
         node.metadata_props.clear()
     written.model.graph.metadata_props.clear()
+    return written
+
+
+def export(
+    module: Any,
+    positional: tuple[Any, ...],
+    named: Mapping[str, Any],
+    path: Path,
+    output_names: Sequence[str] | None = None,
+    varying: Collection[str] = (),
+) -> dict[str, str]:
+    """Returns the symbols that the dimensions in `varying` have got."""
+    with _without_caches(module):
+        written = trace(module, positional, named, varying, output_names=output_names)
     written.save(path, external_data=True)
     # The graph takes the tensors in the order in which they were given.
-    declared = dict(zip(tensors, written.model.graph.inputs, strict=True)) if varying else {}
-    return {name: str(declared[name.rpartition(".")[0]].shape[places[name][1]]) for name in varying}
+    declared = dict(zip(_numbered(positional, named), written.model.graph.inputs, strict=True)) if varying else {}
+    places = {name: name.rpartition(".") for name in varying}
+    return {name: str(declared[tensor].shape[int(axis)]) for name, (tensor, _, axis) in places.items()}

@@ -12,6 +12,18 @@ def replace_data(graph: Any) -> None:
     graph.recompile()
 
 
+def changed_inputs(graph: Any) -> list[int]:
+    """The positions of the tensors that the graph writes to, such as a static cache; but for a module's own."""
+    return [
+        position
+        for position, node in enumerate(graph.graph.find_nodes(op="placeholder"))
+        if isinstance(example := node.meta.get("example_value"), torch.Tensor)
+        and example._version > 0
+        and not isinstance(example, torch.nn.Parameter)
+        and "_buffers" not in node.name
+    ]
+
+
 class Numbers:
     """Dynamo wraps a float that has had two values in a tensor, both ways. This makes the graph do without."""
 

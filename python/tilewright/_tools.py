@@ -12,14 +12,16 @@ from tilewright._native import Error
 PREFIX = Path(__file__).parent / "prefix"
 
 
-def run(tool: str, *arguments: str) -> str:
-    """Returns what the tool has said on its standard error stream, or raises that."""
-    done = subprocess.run([PREFIX / "bin" / tool, *arguments], stderr=subprocess.PIPE, text=True, errors="replace")
+def run(tool: str, *arguments: str, shares_terminal: bool = False) -> str:
+    """Returns what the tool has said on its standard error stream, or raises that; unless it says it on a terminal."""
+    stream = None if shares_terminal and sys.stderr.isatty() else subprocess.PIPE
+    done = subprocess.run([PREFIX / "bin" / tool, *arguments], stderr=stream, text=True, errors="replace")
+    said = done.stderr or ""
     if done.returncode < 0:
-        raise Error(f"{tool} was ended by signal {-done.returncode}\n{done.stderr}".rstrip())
+        raise Error(f"{tool} was ended by signal {-done.returncode}\n{said}".rstrip())
     if done.returncode:
-        raise Error(done.stderr.rstrip())
-    return done.stderr
+        raise Error(said.rstrip() or f"{tool} has failed")
+    return said
 
 
 def main() -> NoReturn:

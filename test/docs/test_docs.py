@@ -27,10 +27,13 @@ SLOW = re.compile(
     r"\./dev (bench(?! (speed --only|model\.onnx|calibration))|demo \w|package|build)|^(cmake --preset|micromamba)"
     r"|TILEWRIGHT_SAMPLE_TILES|fuzz|^\w+_test "
 )
+# Blocks that need a pretrained model.
+DOWNLOADS = re.compile(r"from_pretrained|tt-generate|smol/|torchrun")
 # The tests themselves are started by these.
 OUTER = re.compile(r"^\./dev (test|lint)")
 REPLACEMENTS = {
     "pcie:0": "sim",
+    r"^tt-generate ([^#]*)": r"python -m tilewright._language.command \1 </dev/null ",
     r"(docs/\w+\.py)": r"\1 --check",
     r"^\./dev demo": "python examples/attention_argmax.py",
     r"^\./dev bench": "PYTHONPATH=examples python bench/main.py",
@@ -59,6 +62,8 @@ def commands_of(text):
 def script_of(blocks):
     lines = []
     for block in blocks:
+        if not (RUNS_SLOW and HAS_TORCH) and DOWNLOADS.search(block.text):
+            continue
         text = block.text if HAS_TORCH or "import torch" not in block.text else "# This needs PyTorch.\n"
         text = text if HAS_JAX or "import jax" not in text else "# This needs JAX.\n"
         if block.file:

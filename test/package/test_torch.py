@@ -213,9 +213,24 @@ def test_what_would_be_lost_is_refused(case):
     (make, message), x = REFUSED[case], torch.ones(2, 3)
     with pytest.raises(tilewright.Error, match=message):
         tilewright.compile(make(), x)
-    with pytest.raises(tilewright.Error, match=message):
-        torch.compile(make(), backend="tilewright")(x)
+    if case != "input":
+        with pytest.raises(tilewright.Error, match=message):
+            torch.compile(make(), backend="tilewright")(x)
     assert x.tolist() == [[1] * 3] * 2
+
+
+def test_the_back_end_writes_back_an_input_that_is_changed():
+    def accumulate(total, x):
+        total[1:].add_(x)
+        return total * 2
+
+    compiled, total = torch.compile(accumulate, backend="tilewright"), torch.zeros(3).add_(1)
+    assert [compiled(total, torch.ones(2)).tolist() for _ in range(2)] == [[2, 4, 4], [2, 6, 6]]
+    assert total.tolist() == [1, 3, 3]
+    with pytest.raises(tilewright.Error, match="shares its memory"):
+        compiled(total, total[:2])
+    with pytest.raises(Exception, match="returns a view of an input"):
+        torch.compile(lambda x: x.add_(1)[1:], backend="tilewright")(total)
 
 
 def test_an_attribute_that_carries_state_is_refused():

@@ -1,0 +1,1 @@
+"""Language models, from a checkpoint of transformers to tokens (docs/language-models.md)."""
