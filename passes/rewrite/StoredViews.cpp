@@ -13,22 +13,6 @@ namespace {
 /// The search over a copy's geometries grows with the fourth power of its rank.
 constexpr size_t kMostDimensions = 8;
 
-/// After how many steps along `dimension` the remainders in `access` repeat; 1 if that does not divide its extent.
-int64_t periodOf(const Access &access, unsigned dimension) {
-  int64_t period = 1, extent = access.shape[dimension];
-  for (AffineExpr coordinate : access.map.getResults())
-    coordinate.walk([&](AffineExpr part) {
-      if (part.getKind() != AffineExprKind::Mod && part.getKind() != AffineExprKind::FloorDiv)
-        return;
-      auto division = cast<AffineBinaryOpExpr>(part);
-      int64_t divisor = cast<AffineConstantExpr>(division.getRHS()).getValue();
-      int64_t step = coefficientOf(division.getLHS(), dimension).value_or(0);
-      if (int64_t longer = std::lcm(period, divisor / std::gcd(step, divisor)); longer < extent && extent % longer == 0)
-        period = longer;
-    });
-  return period;
-}
-
 /// The source of `access`, with each axis but the last cut in two where a dimension strides along it.
 Shape splitAtStrides(const Access &access) {
   Shape split;
@@ -72,6 +56,21 @@ Value throughSplitCopies(OpBuilder &builder, Location location, const Access &ac
 }
 
 } // namespace
+
+int64_t periodOf(const Access &access, unsigned dimension) {
+  int64_t period = 1, extent = access.shape[dimension];
+  for (AffineExpr coordinate : access.map.getResults())
+    coordinate.walk([&](AffineExpr part) {
+      if (part.getKind() != AffineExprKind::Mod && part.getKind() != AffineExprKind::FloorDiv)
+        return;
+      auto division = cast<AffineBinaryOpExpr>(part);
+      int64_t divisor = cast<AffineConstantExpr>(division.getRHS()).getValue();
+      int64_t step = coefficientOf(division.getLHS(), dimension).value_or(0);
+      if (int64_t longer = std::lcm(period, divisor / std::gcd(step, divisor)); longer < extent && extent % longer == 0)
+        period = longer;
+    });
+  return period;
+}
 
 void storeNestedViews(func::FuncOp function) {
   for (ViewOp view : llvm::to_vector(function.getOps<ViewOp>())) {

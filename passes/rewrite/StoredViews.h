@@ -6,6 +6,9 @@
 
 namespace tilewright::tt {
 
+/// After how many steps along `dimension` the remainders in `access` repeat; 1 if that does not divide its extent.
+int64_t periodOf(const Access &access, unsigned dimension);
+
 /// Where two views cannot be composed, stores the inner one.
 void storeNestedViews(mlir::func::FuncOp function);
 

@@ -8,6 +8,7 @@
 #include "passes/rewrite/SelectedGathers.h"
 #include "passes/rewrite/SelectingProducts.h"
 #include "passes/rewrite/SharedOperands.h"
+#include "passes/rewrite/Shuffles.h"
 #include "passes/rewrite/StoredViews.h"
 #include "passes/rewrite/Windows.h"
 
@@ -35,6 +36,8 @@ void offer(void (*rewrite)(Op, Choices &), func::FuncOp function, Choices &choic
 
 void applyRewrites(func::FuncOp function, Choices &choices) {
   offer(readPieces, function, choices);
+  offer(convolveBeforeShuffle, function, choices);
+  offer(orderFiltersByPhase, function, choices);
   offer(selectByProduct, function, choices);
   offer(poolOverPhases, function, choices);
   offer(cutSoftmax, function, choices);
