@@ -160,33 +160,47 @@ private:
   bool staggersColumns_, staggersSteps_, isByBank_;
 };
 
-std::pair<double, double> loadsOf(const Reads &reads, const layout::Layout &source, const Supply &supply,
+Traffic::Sample sampleOf(const Reads &reads) {
+  Traffic::Sample sample;
+  for (int64_t moment = 0; moment < (reads.turns > kTogether ? kMoments : 1); ++moment) {
+    int64_t first = std::max<int64_t>(reads.turns - kTogether, 0) * (2 * moment + 1) / (2 * kMoments + 1);
+    for (int64_t turn = first; turn < std::min(first + kTogether, reads.turns); ++turn, ++sample.turns) {
+      for (int64_t reader : reads.readers) {
+        if (std::optional<Triple> tile = reads.tileAt(reader, turn)) {
+          Traffic::Read &read = sample.reads.emplace_back(
+              Traffic::Read{.reader = static_cast<uint16_t>(reader), .moment = static_cast<uint16_t>(moment)});
+          llvm::copy(*tile, read.tile.begin());
+        }
+      }
+    }
+  }
+  sample.reads.shrink_to_fit();
+  return sample;
+}
+
+std::pair<double, double> loadsOf(const Traffic::Sample &sample, const layout::Layout &source, const Supply &supply,
                                   const Chip &chip) {
   layout::Map homes = source.homes();
   bool isInL1 = supply.placement.isInL1() && !supply.isKept;
-  int64_t linkLoad = 0, holderLoad = 0, sampled = 0;
-  for (int64_t moment = 0; moment < (reads.turns > kTogether ? kMoments : 1); ++moment) {
+  int64_t linkLoad = 0, holderLoad = 0;
+  for (ArrayRef<Traffic::Read> rest = sample.reads; !rest.empty();) {
     Links links(chip);
     SmallVector<int64_t, 128> leaving(source.units);
-    int64_t first = std::max<int64_t>(reads.turns - kTogether, 0) * (2 * moment + 1) / (2 * kMoments + 1);
-    for (int64_t turn = first; turn < std::min(first + kTogether, reads.turns); ++turn, ++sampled) {
-      for (int64_t reader : reads.readers) {
-        std::optional<Triple> tile = reads.tileAt(reader, turn);
-        if (!tile)
-          continue;
-        int64_t holder = homes({(*tile)[kBatches], (*tile)[kRows], (*tile)[kColumns]})[0] + source.replicaFor(reader);
-        ++leaving[holder];
-        if (isInL1)
-          links.carry(holder, reader, supply.takesBothNocs && holder > reader);
-        else
-          links.bring(reader);
-      }
+    for (uint16_t moment = rest.front().moment; !rest.empty() && rest.front().moment == moment;) {
+      auto [tile, reader, _] = rest.consume_front();
+      int64_t holder = homes({int64_t{tile[kBatches]}, int64_t{tile[kRows]}, int64_t{tile[kColumns]}})[0] +
+                       source.replicaFor(int64_t{reader});
+      ++leaving[holder];
+      if (isInL1)
+        links.carry(holder, reader, supply.takesBothNocs && holder > reader);
+      else
+        links.bring(reader);
     }
     linkLoad += links.busiest();
     holderLoad += *llvm::max_element(leaving);
   }
-  return {static_cast<double>(linkLoad) / static_cast<double>(sampled),
-          std::max(static_cast<double>(holderLoad) / static_cast<double>(sampled), 1.0)};
+  auto turns = static_cast<double>(sample.turns);
+  return {static_cast<double>(linkLoad) / turns, std::max(static_cast<double>(holderLoad) / turns, 1.0)};
 }
 
 } // namespace
@@ -200,15 +214,17 @@ void Traffic::sample(Step &step, const Routes &routes) {
     const Channel *channel = read.cargo ? routes.find(*read.cargo) : nullptr;
     SharedRoute route = channel ? channel->sharing.value_or(SharedRoute()) : SharedRoute();
     unsigned bits = 0;
-    for (bool bit : {supply.takesBothNocs, read.isSteady, staggersColumns(step, routes), staggersSteps(step),
-                     route.noc == 0, route.senders == Senders::Edge, route.yields, route.forwards,
+    for (bool bit : {read.isSteady, staggersColumns(step, routes), staggersSteps(step), route.noc == 0,
+                     route.senders == Senders::Edge, route.yields, route.forwards,
                      numberingOf(step, routes, chip_) == Numbering::BankAffinity})
       bits = 2 * bits + (bit ? 1 : 0);
     Placement source = supply.isKept ? Placement() : supply.placement;
-    auto [entry, isNew] = seen_.try_emplace({&operand, step.sharding, source, bits});
+    Sample &sample = samples_[{&operand, step.sharding, bits}];
+    if (sample.turns == 0)
+      sample = sampleOf(Reads(step, routes, number, chip_));
+    auto [entry, isNew] = sample.loads.try_emplace({source, supply.takesBothNocs});
     if (isNew)
-      entry->second =
-          loadsOf(Reads(step, routes, number, chip_), source.layoutOf(operand.tiles(), chip_), supply, chip_);
+      entry->second = loadsOf(sample, source.layoutOf(operand.tiles(), chip_), supply, chip_);
     std::tie(supply.linkLoad, supply.holderLoad) = entry->second;
   }
 }

@@ -129,7 +129,9 @@ private:
   std::vector<Access> operands_;
 };
 
-bool isMapOfOne(GenericOp map) { return map && !map.isReduction() && map.getNumResults() == 1 && map->getNumOperands() > 0; }
+bool isMapOfOne(GenericOp map) {
+  return map && !map.isReduction() && map.getNumResults() == 1 && map->getNumOperands() > 0;
+}
 
 } // namespace
 
