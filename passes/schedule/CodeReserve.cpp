@@ -30,8 +30,10 @@ Likeness likenessOf(RegionOp region) {
 }
 
 int64_t bytesOfKernel(GenericOp generic) {
-  constexpr int64_t kFrameBytes = 600, kOperandBytes = 300, kGatheredBytes = 1200, kContractionBytes = 4000;
-  int64_t bytes = kFrameBytes + (generic.getTiling() == Tiling::Contract ? kContractionBytes : 0);
+  constexpr int64_t kFrameBytes = 600, kOperandBytes = 300, kGatheredBytes = 1200, kContractionBytes = 4000,
+                    kPatchesBytes = 1500;
+  int64_t bytes = kFrameBytes + (generic.getTiling() == Tiling::Contract ? kContractionBytes : 0) +
+                  (generic.getPatches() ? kPatchesBytes : 0);
   generic.walk([&](Operation *op) { bytes += bytesOfScalarOp(op); });
   for (OpOperand &operand : generic->getOpOperands())
     bytes += tileAccessOf(operand).kind >= ReadKind::Runs ? kGatheredBytes : kOperandBytes;
