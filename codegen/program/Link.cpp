@@ -40,7 +40,7 @@ SECTIONS {{
 }
 
 /// lld reads and writes only files.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object, llvm::StringRef script) {
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object, llvm::StringRef script, bool folds) {
   llvm::SmallString<128> folder;
   auto refuse = [](const llvm::Twine &problem) {
     return llvm::createStringError(problem + "; set TMPDIR to a folder with room");
@@ -66,7 +66,7 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef ob
   std::string log;
   llvm::raw_string_ostream logStream(log);
   lld::Result result =
-      lld::lldMain({"ld.lld", "--threads=1", "--gc-sections", "--nmagic", "--enable-non-contiguous-regions", "-o",
+      lld::lldMain({"ld.lld", "--threads=1", "--gc-sections", folds ? "--icf=all" : "--icf=none", "--nmagic", "--enable-non-contiguous-regions", "-o",
                     output.c_str(), "-T", inputs[0].c_str(), inputs[1].c_str(), inputs[2].c_str()},
                    logStream, logStream, {{lld::Gnu, &lld::elf::link}});
   if (result.retCode != 0)
@@ -97,15 +97,20 @@ Image readImage(const Elf &elf) {
   return image;
 }
 
+bool fitsInL1(const Image &image, const Chip &chip, uint32_t dataEnd) {
+  return llvm::all_of(image.segments, [&](const Segment &segment) {
+    return segment.address + std::ssize(segment.bytes) <= (segment.address < dataEnd ? chip.codeLimit : chip.l1Bytes);
+  });
+}
+
 llvm::LogicalResult checkCode(const Image &image, const Chip &chip, uint32_t dataEnd, mlir::Location location,
                               std::optional<uint32_t> *outgrown) {
   std::vector<std::byte> code;
   int64_t bytes = 0;
-  bool fits = true;
+  bool fits = fitsInL1(image, chip, dataEnd);
   for (const Segment &segment : image.segments) {
     int64_t end = segment.address + std::ssize(segment.bytes);
     bytes += std::ssize(segment.bytes);
-    fits &= end <= (segment.address < dataEnd ? chip.codeLimit : chip.l1Bytes);
     if (segment.isCode) {
       code.resize(std::max<size_t>(code.size(), end));
       llvm::copy(segment.bytes, code.begin() + segment.address);
@@ -129,10 +134,16 @@ llvm::LogicalResult checkCode(const Image &image, const Chip &chip, uint32_t dat
 
 llvm::FailureOr<Image> linkImage(llvm::StringRef object, const Chip &chip, uint32_t dataEnd, mlir::Location location,
                                  std::optional<uint32_t> *outgrown) {
-  auto file = runLinker(object, linkerScript(chip, dataEnd));
-  if (!file)
-    return mlir::emitError(location) << "cannot link the program: " << llvm::toString(file.takeError());
-  Image image = readImage(llvm::cantFail(Elf::create((*file)->getBuffer())));
+  Image image;
+  // Kernels that differ may still have the same function for some core. A fault in a folded one names any of them.
+  for (bool folds : {false, true}) {
+    auto file = runLinker(object, linkerScript(chip, dataEnd), folds);
+    if (!file)
+      return mlir::emitError(location) << "cannot link the program: " << llvm::toString(file.takeError());
+    image = readImage(llvm::cantFail(Elf::create((*file)->getBuffer())));
+    if (fitsInL1(image, chip, dataEnd))
+      break;
+  }
   if (failed(checkCode(image, chip, dataEnd, location, outgrown)))
     return mlir::failure();
   // Workers signal each other before all have started, so none can clear its own counters.

@@ -174,8 +174,15 @@ double wholeRatio(const Extent &from, const Extent &to) {
 /// Makes an axis that varies as long as its bound, with its last element repeated. Returns the result's extent.
 Extent extendToBound(Node &node, const Resizer &resizer, Tensor &x, int64_t axis, double scale) {
   Extent from = x.liveExtent(axis);
-  double factor = std::max(scale, 1 / scale);
-  if (!node.require(scale > 0 && factor == std::trunc(factor) && factor < INT16_MAX && resizer.ignoresExtent(scale),
+  double factor = std::round(std::max(scale, 1 / scale));
+  // A scale is an f32, which holds few fractions exactly. It must still give the extents that the true one does.
+  auto agrees = [&](int64_t extent) {
+    return std::floor(static_cast<float>(extent * scale)) == std::floor(extent / factor);
+  };
+  bool isWhole = scale >= 1 ? scale == factor
+                            : scale > 0 && from.highest() <= kMostTableEntries * factor &&
+                                  llvm::all_of(llvm::seq_inclusive(from.lowest(), from.highest()), agrees);
+  if (!node.require(isWhole && factor < INT16_MAX && resizer.ignoresExtent(scale),
                     mustBeFixed("this kind of Resize", from)))
     return 0;
   Padded padded(node, x);

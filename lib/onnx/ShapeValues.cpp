@@ -203,6 +203,10 @@ std::optional<LiveShape> LiveExtents::workOut(Node &node, Operation *op) {
         map ? numbering.read(numbered(operand).broadcast(tt::shapeOf(result))) : elementsOf(node, {node, operand});
     if (!elements || elements->empty())
       return std::nullopt;
+    // The device reduces data in one step, and would add up a polynomial's terms one by one.
+    if (reduce && !shapes_.contains(operand) && llvm::any_of(*elements, std::mem_fn(&Extent::comesFromData)) &&
+        reduce.getKind() == "sum")
+      return std::nullopt;
     operands.push_back(*elements);
   }
   LiveShape elements;

@@ -83,9 +83,11 @@ Tensor fourierTransform(Node &node) {
 /// A convolution, with a filter for each part of each frequency.
 Tensor shortTimeTransform(Node &node) {
   Tensor x = node.input(0).widened();
+  // ONNX Runtime takes a real signal without the axis of its parts.
+  x = x.rank() == 2 ? x.unsqueeze(2) : x;
   int64_t step = node.constantInteger(1), parts = x.extent(2);
   int64_t length = node.hasInput(3) ? node.constantInteger(3) : node.hasInput(2) ? node.input(2).size() : x.extent(1);
-  node.require(x.rank() == 3, "the signal must have three dimensions");
+  node.require(x.rank() == 3, "the signal must have two or three dimensions");
   node.require(!node.hasInput(2) || node.input(2).shape() == Shape{length}, "the window must be as long as a frame");
   Tensor table = Transform{length, false, node.flag("onesided", true)}.table(node, length, parts, x.element());
   if (node.hasInput(2))
