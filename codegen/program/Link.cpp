@@ -40,7 +40,8 @@ SECTIONS {{
 }
 
 /// lld reads and writes only files.
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object, llvm::StringRef script, bool folds) {
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef object, llvm::StringRef script,
+                                                              bool folds) {
   llvm::SmallString<128> folder;
   auto refuse = [](const llvm::Twine &problem) {
     return llvm::createStringError(problem + "; set TMPDIR to a folder with room");
@@ -65,10 +66,10 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> runLinker(llvm::StringRef ob
   std::lock_guard lock(llvmOptions);
   std::string log;
   llvm::raw_string_ostream logStream(log);
-  lld::Result result =
-      lld::lldMain({"ld.lld", "--threads=1", "--gc-sections", folds ? "--icf=all" : "--icf=none", "--nmagic", "--enable-non-contiguous-regions", "-o",
-                    output.c_str(), "-T", inputs[0].c_str(), inputs[1].c_str(), inputs[2].c_str()},
-                   logStream, logStream, {{lld::Gnu, &lld::elf::link}});
+  lld::Result result = lld::lldMain({"ld.lld", "--threads=1", "--gc-sections", folds ? "--icf=all" : "--icf=none",
+                                     "--nmagic", "--enable-non-contiguous-regions", "-o", output.c_str(), "-T",
+                                     inputs[0].c_str(), inputs[1].c_str(), inputs[2].c_str()},
+                                    logStream, logStream, {{lld::Gnu, &lld::elf::link}});
   if (result.retCode != 0)
     return llvm::createStringError(llvm::StringRef(log).split('\n').first);
   return llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(output, false, false, /*IsVolatile=*/true));

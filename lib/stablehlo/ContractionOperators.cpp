@@ -164,7 +164,7 @@ Tensor solveTriangular(Node &node) {
   return (isLeft ? x.swap(-2, -1) : x).cast(node.input(1).element());
 }
 
-const Translation kOperators[] = {
+const Translation kContractionOperators[] = {
     {"cholesky", 1, RESULT(cholesky(node))},
     {"convolution", 2, RESULT(inResultType(node, [&](Tensor x, Tensor w) { return convolve(node, x, w); }))},
     {"dot", 2, RESULT(inResultType(node, [](Tensor a, Tensor b) { return a.matmul(b); }))},
@@ -174,6 +174,6 @@ const Translation kOperators[] = {
 
 } // namespace
 
-ArrayRef<Translation> contractionOperators() { return kOperators; }
+ArrayRef<Translation> contractionOperators() { return kContractionOperators; }
 
 } // namespace tilewright::importer::hlo

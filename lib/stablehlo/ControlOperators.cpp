@@ -166,7 +166,7 @@ Tensors callCustom(Node &node) {
   return {};
 }
 
-const Translation kOperators[] = {
+const Translation kControlOperators[] = {
     {"case", 1, branchOnIndex},
     {"custom_call", Operator::kAny, callCustom},
     {"if", 1, branchOnBoolean},
@@ -175,6 +175,6 @@ const Translation kOperators[] = {
 
 } // namespace
 
-ArrayRef<Translation> controlOperators() { return kOperators; }
+ArrayRef<Translation> controlOperators() { return kControlOperators; }
 
 } // namespace tilewright::importer::hlo

@@ -120,7 +120,7 @@ Tensor isFinite(Tensor x) { return (x.apply("isnan") | x.apply("isinf")).apply("
 
 #define UNARY(name, function) {name, 1, RESULT(direct(node, function))}
 #define BINARY(name, ...) {name, 2, RESULT(direct(node, __VA_ARGS__))}
-const Translation kOperators[] = {
+const Translation kElementwiseOperators[] = {
     UNARY("abs", "abs"),
     UNARY("cbrt", "cbrt"),
     UNARY("ceil", "ceil"),
@@ -183,6 +183,6 @@ const Translation kOperators[] = {
 
 } // namespace
 
-ArrayRef<Translation> elementwiseOperators() { return kOperators; }
+ArrayRef<Translation> elementwiseOperators() { return kElementwiseOperators; }
 
 } // namespace tilewright::importer::hlo

@@ -260,7 +260,7 @@ Tensors scatter(Node &node) {
   return results;
 }
 
-const Translation kOperators[] = {
+const Translation kIndexingOperators[] = {
     {"dynamic_gather", 3, RESULT(gather(node, node.extents(2)))},
     {"dynamic_slice", Operator::kAny, RESULT(slice(node))},
     {"dynamic_update_slice", Operator::kAny, RESULT(update(node))},
@@ -270,6 +270,6 @@ const Translation kOperators[] = {
 
 } // namespace
 
-ArrayRef<Translation> indexingOperators() { return kOperators; }
+ArrayRef<Translation> indexingOperators() { return kIndexingOperators; }
 
 } // namespace tilewright::importer::hlo

@@ -303,7 +303,7 @@ Tensor map(Node &node) {
   return Body(node, 0, node.inputs().size(), 1)(node.inputs())[0].broadcast(node.input(0).liveShape());
 }
 
-const Translation kOperators[] = {
+const Translation kReductionOperators[] = {
     {"batch_norm_inference", 5, RESULT(normalise(node, false))},
     {"batch_norm_training", 3, RESULT(normalise(node, true))},
     {"chlo.top_k", 1, topK},
@@ -316,6 +316,6 @@ const Translation kOperators[] = {
 
 } // namespace
 
-ArrayRef<Translation> reductionOperators() { return kOperators; }
+ArrayRef<Translation> reductionOperators() { return kReductionOperators; }
 
 } // namespace tilewright::importer::hlo

@@ -117,7 +117,7 @@ Tensor sizeOfDimension(Node &node) {
 
 LiveShape givenShape(Node &node, size_t operand) { return extentsIn(node, operand, declaredType(node).getRank()); }
 
-const Translation kOperators[] = {
+const Translation kShapeOperators[] = {
     {"broadcast", 1, RESULT(broadcast(node))},
     {"broadcast_in_dim", 1, RESULT(broadcastInDimensions(node, declaredShape(node)))},
     {"concatenate", Operator::kAny, RESULT(node.concat(node.inputs(), node.integer("dimension")))},
@@ -138,6 +138,6 @@ const Translation kOperators[] = {
 
 } // namespace
 
-ArrayRef<Translation> shapeOperators() { return kOperators; }
+ArrayRef<Translation> shapeOperators() { return kShapeOperators; }
 
 } // namespace tilewright::importer::hlo

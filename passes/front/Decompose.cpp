@@ -176,6 +176,8 @@ LogicalResult decomposeFunction(func::FuncOp function, bool coarse) {
     return emitError(function.getLoc(), "a function must have a body of one block");
   if (failed(checkTensors(function.front())))
     return failure();
+  if (coarse)
+    skipQuantizers(function.front());
   recognizeComposites(function.front());
   if (coarse)
     centreWeights(function.front());

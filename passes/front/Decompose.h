@@ -10,6 +10,9 @@ namespace tilewright::tt {
 /// Replaces spelled-out forms of GELU, softmax, the norms and top-k's values by their composites.
 void recognizeComposites(mlir::Block &block);
 
+/// Has a network's activations pass their quantizers without being rounded, where those are only undone again.
+void skipQuantizers(mlir::Block &block);
+
 /// Takes an offset that all columns share out of the weights of logits, so that it costs them no precision.
 void centreWeights(mlir::Block &block);
 

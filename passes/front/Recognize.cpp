@@ -2,6 +2,7 @@
 // tail would cancel.
 
 #include "passes/front/Decompose.h"
+#include "passes/front/Patterns.h"
 #include "tilewright/tt/Mesh.h"
 
 #include <cmath>
@@ -11,22 +12,6 @@ using namespace mlir;
 
 namespace tilewright::tt {
 namespace {
-
-/// The operands of `tensor`, if it is this function of tt.elementwise; else none.
-ValueRange operandsOf(Value tensor, StringRef function) {
-  auto op = tensor ? tensor.getDefiningOp<ElementwiseOp>() : nullptr;
-  return op && op.getFunction() == function ? ValueRange(op.getInputs()) : ValueRange();
-}
-
-Value operandOf(Value tensor, StringRef function) {
-  ValueRange operands = operandsOf(tensor, function);
-  return operands.empty() ? nullptr : operands.front();
-}
-
-std::optional<double> numberOf(Value tensor) {
-  auto number = dyn_cast_if_present<FloatAttr>(splatOf(tensor));
-  return number ? std::optional(number.getValueAsDouble()) : std::nullopt;
-}
 
 /// Whether a constant is `exact`, but for its rounding to f32.
 bool isAbout(double number, double exact) { return std::abs(number - exact) <= 2e-7 * std::abs(exact); }

@@ -3,8 +3,9 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
-from harness import ToolError, ints, normal
+from harness import ToolError, ints, normal, tool
 from ranges import Binary, declare
 
 rng = np.random.default_rng(1)
@@ -99,3 +100,31 @@ def test_non_max_suppression(tmp_path):
     binary.check(boxes(40, 5), boxes(6, 99), boxes(33, 2), boxes(1, 0))
     with pytest.raises(ToolError, match="step 5 exceeds the bound 5 of node"):
         binary.call(boxes(40, 99))
+
+
+def test_a_detector_is_one_launch(tmp_path):
+    """Two convolutions give a box and two scores for each cell, and the boxes that are kept are gathered."""
+    cells = np.stack(np.meshgrid(np.arange(8), np.arange(8)), -1).reshape(1, 64, 2).astype(np.float32)
+    weights = {"first": normal(rng, 8, 3, 3, 3, scale=0.3), "head": normal(rng, 6, 8, 3, 3, scale=0.2), "cells": cells}
+    weights |= {"flat": ints(1, 6, 64), "parts": ints(2, 2, 2), "most": ints(12), "two": np.int64(2)}
+    weights |= {"overlap": np.float32([0.3]), "least": np.float32([0.8])}
+    body = """c = Conv<strides=[2, 2], pads=[1, 1, 1, 1]>(image, first) r = Relu(c)
+        h = Conv<strides=[2, 2], pads=[1, 1, 1, 1]>(r, head) f = Reshape(h, flat) t = Transpose<perm=[0, 2, 1]>(f)
+        shifts, logs, logits = Split<axis=2>(t, parts) centres = Add(cells, shifts) sizes = Softplus(logs)
+        boxes = Concat<axis=2>(centres, sizes) s = Sigmoid(logits) scores = Transpose<perm=[0, 2, 1]>(s)
+        kept = NonMaxSuppression<center_point_box=1>(boxes, scores, most, overlap, least)
+        places = Gather<axis=1>(kept, two) y = Gather<axis=1>(boxes, places)"""
+    binary = Binary(tmp_path, declare("float[1, 3, 32, 32] image", body, weights, ["y", "kept"]))
+    binary.check(*({"image": normal(rng, 1, 3, 32, 32, scale=scale)} for scale in (1, 0.4, 0)))
+
+
+def test_a_count_of_a_few_flags_is_one_reduction(tmp_path):
+    onnx.save(declare("bool[40] x", "y = NonZero(x)"), tmp_path / "model.onnx")
+    assert tool("tt-compile", tmp_path / "model.onnx", "--emit=tt").count("tt.slice") < 10
+
+
+def test_a_signal_that_varies_is_thinned_and_transformed(tmp_path):
+    weights = {"scales": np.float32([1, 1, 1 / 3]), "axis": ints(1), "step": np.int64(2), "length": np.int64(4)}
+    body = """r = Resize<mode="linear">(x, "", scales) s = Squeeze(r, axis) y = STFT(s, step, "", length)"""
+    binary = Binary(tmp_path, declare("float[1, 1, n] x", body, weights), "--dim=n=12..99", "--schedules=1")
+    binary.check(*({"x": normal(rng, 1, 1, count)} for count in (12, 47, 99)))

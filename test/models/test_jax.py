@@ -1,6 +1,5 @@
 """StableHLO as JAX writes it, against JAX on the CPU."""
 
-import os
 import random
 import subprocess
 import warnings
@@ -28,6 +27,10 @@ def text_of(function, inputs, form="usual"):
         return jax.export.export(jitted, platforms=["tilewright"])(*inputs).mlir_module()
     module = jitted.trace(*inputs).lower(lowering_platforms=("tilewright",)).compiler_ir()
     return module.operation.get_asm(print_generic_op_form=form == "generic")
+
+
+def imported(text):
+    return subprocess.run(["tt-opt", "--tt-import"], input=text, capture_output=True, text=True, check=True).stdout
 
 
 def check(function, *inputs, precision="f32", form="usual", tolerance=None):
@@ -87,18 +90,27 @@ def test_gradient():
     def loss(weights, x, labels):
         return -jnp.take_along_axis(network(weights, x), labels[:, None], 1).mean()
 
-    check(jax.value_and_grad(loss, (0, 1)), NETWORK, normal(2, 11, 12, 3), integers(2, high=5), form="generic")
+    weights = NETWORK | {"last": normal(8, 5)}
+    check(jax.value_and_grad(loss, (0, 1)), weights, normal(2, 5, 5, 3), integers(2, high=5), form="generic")
 
 
-@pytest.mark.parametrize(("steps", "reverse"), [(3, False), (403, False), (304, True)])
+@pytest.mark.parametrize(("steps", "reverse"), [(3, False), (67, False), (64, True)])
 def test_scan(steps, reverse):
     weights = normal(7, 7, scale=0.3)
 
     def step(state, x):
         state = jnp.tanh(state @ weights + x)
+        # With so many ops, only the short scan is unrolled.
+        for _ in range(20):
+            state = state * 0.99 + 0.01
         return state, state.sum(0)
 
-    check(lambda first, xs: lax.scan(step, first, xs, reverse=reverse), normal(3, 7), normal(steps, 7))
+    def scan(first, xs):
+        return lax.scan(step, first, xs, reverse=reverse)
+
+    inputs = normal(3, 7), normal(steps, 7)
+    assert ("scf.for" in imported(text_of(scan, inputs))) == (steps > 3)
+    check(scan, *inputs)
 
 
 def test_branches_and_loops():
@@ -163,7 +175,7 @@ def products(x, y, i):
         jnp.einsum("abc,dbc->bad", x, x),
         jnp.einsum("ab,c->cab", y, x[0, 0]),
         lax.dot(i.astype(np.int8), i.T.astype(np.int8) * 14, preferred_element_type=np.int32),
-        convolve(image, x[..., None].transpose(0, 1, 2, 3)[:2, :2], (2, 1), [(-1, 2), (0, 1)], rhs_dilation=(1, 2)),
+        convolve(image, x[..., None][:2, :2], (2, 1), [(-1, 2), (0, 1)], rhs_dilation=(1, 2)),
         convolve(image, x[..., None][:2, :3], (1, 1), [(2, 0), (4, -1)], lhs_dilation=(2, 3)),
         convolve(image, x[..., None][:2, :3], (2, 2), [(1, 1), (1, 1)], lhs_dilation=(2, 3)),
         factor,
@@ -193,13 +205,7 @@ def elements(x, y, i):
 def test_ops(group):
     inputs = normal(3, 5, 7), normal(7, 5), np.int32([[1, 8, 1, 0], [2, 6, 3, 9]])
     check(group, *inputs)
-    usual, generic = (
-        subprocess.run(
-            ["tt-opt", "--tt-import"], input=text_of(group, inputs, form), capture_output=True, text=True, check=True
-        ).stdout
-        for form in ("usual", "generic")
-    )
-    assert usual == generic
+    assert imported(text_of(group, inputs)) == imported(text_of(group, inputs, "generic"))
 
 
 def calls_of(function):
@@ -208,8 +214,9 @@ def calls_of(function):
     i, j, line = integers(4, 6, low=1), integers(4, 6, low=1), normal(9)
     for arguments in [(b, a), (i, j), (b,), (i,), (b, 1), (square, square), (line, line), (line,), (b > 0, a, b), (5,)]:
         arrays = [each for each in arguments if isinstance(each, np.ndarray)]
+        count = len(arrays)
 
-        def call(*inputs, arguments=arguments, count=len(arrays)):  # noqa: B008
+        def call(*inputs, arguments=arguments, count=count):
             return function(*inputs[:count], *arguments[count:])
 
         yield call, arrays or [b]
@@ -239,8 +246,6 @@ def draw_functions(seed):
 
 
 def test_functions_drawn_at_random():
-    """TILEWRIGHT_SLOW takes 30 in place of 6."""
-    count = 30 if "TILEWRIGHT_SLOW" in os.environ else 6
-    for _, (name, call, inputs) in zip(range(count), draw_functions(19), strict=False):
+    for _, (name, call, inputs) in zip(range(30), draw_functions(19), strict=False):
         print(name)
         check(call, *inputs, form="exported")

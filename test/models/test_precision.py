@@ -343,6 +343,26 @@ def test_decisions_on_activations_leave_the_network_narrow(name, tmp_path):
     assert "96x64xf32, #tt.tiles<f32" not in plan
 
 
+QUANTISERS = {
+    "static": "q = QuantizeLinear(a, scale, zero) d = DequantizeLinear(q, scale, zero) y = MatMul(d, w)",
+    "dynamic": "q, s, z = DynamicQuantizeLinear(a) p = MatMulInteger(q, codes, z) f = Cast<to=1>(p) "
+    "both = Mul(s, scales) y = Mul(f, both)",
+}
+
+
+@pytest.mark.parametrize("name", QUANTISERS)
+def test_activations_are_cut_off_but_not_rounded_to_their_codes(name, tmp_path):
+    weights = {"w": real(64, 64) / 8, "scale": number(0.01), "zero": np.uint8(50), "scales": np.abs(real(64))}
+    weights["codes"] = RNG.integers(-127, 128, (64, 64)).astype(np.int8)
+    inputs = {"x": real(40, 64)}
+    model = build("a = MatMul(x, w) [quantiser] " + QUANTISERS[name], inputs, weights)
+    compare(run(model, inputs, "bf16").outputs[0], reference(model, inputs)[0], 2e-2)
+    onnx.save(model, tmp_path / "model.onnx")
+    for flags, rounds in [([], False), (["--precision=quantiser=f32"], True)]:
+        plan = tool("tt-compile", tmp_path / "model.onnx", "--precision=bf16", "--emit=primitives", *flags)
+        assert ("roundeven" in plan) == rounds
+
+
 def test_a_first_layer_stays_narrow_if_others_follow_its_decision(tmp_path):
     body = "p = MatMul(x, w) r = Round(p) s = Mul(r, scale) y = MatMul(s, w)"
     onnx.save(build(body, {"x": real(96, 64)}, {"w": real(64, 64), "scale": number(0.1)}), tmp_path / "model.onnx")
