@@ -218,7 +218,11 @@ Verdict Memory::applyAt(const Touch &touch) {
     end = splitAt(pieces, buffer.address + touch.end);
   Visit visit{region(), touch.actor, touch.writes, touch.several};
   for (auto &[address, piece] : llvm::make_range(first, end)) {
-    if (Verdict verdict = checkPiece(touch, piece))
+    // What a read runs on into is dropped, whatever it holds, and whoever writes it next.
+    bool isDropped = touch.overshoots && !touch.writes && piece.owner != touch.origin;
+    if (isDropped && !lives_[touch.origin].isUnknown)
+      continue;
+    if (Verdict verdict = isDropped ? std::nullopt : checkPiece(touch, piece))
       return verdict;
     // A worker's later read stands for its earlier one.
     llvm::erase_if(piece.others, [&](const Visit &read) {
@@ -257,9 +261,6 @@ Verdict Memory::checkPiece(const Touch &touch, const Piece &piece) const {
                   formatv("{0} {1} in {2} {3}, {4}", touch.writes ? "writes" : "reads", nameOf(touch.origin),
                           isInL1 ? "worker" : "DRAM channel", touch.place, reason)};
   };
-  // What a read runs on into is dropped, whatever it holds.
-  if (touch.overshoots && !touch.writes && piece.owner != touch.origin)
-    return std::nullopt;
   for (const Visit &visit : llvm::concat<const Visit>(llvm::ArrayRef(piece.write), piece.others))
     if ((touch.writes || visit.writes) && races(visit, touch))
       return breach(formatv("where {0} may still be {1} {2} for {3}; a barrier is missing", nameOfActor(visit.actor),

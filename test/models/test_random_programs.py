@@ -375,8 +375,9 @@ def test_random_program(seed):
     check_program(Program(seed), ["f32", "bf16", "bf16", "bfp8"][seed % 4])
 
 
-@pytest.mark.parametrize("seed", seeds("0:16"))
+@pytest.mark.parametrize("seed", [*seeds("0:16"), 1032])
 def test_random_program_whose_extents_vary(seed):
+    """In 1032 a worker with no share of a gathered tensor reuses its addresses after a meeting."""
     check_program(VaryingProgram(3000 + seed), ["f32", "bf16"][seed % 2], "n300" if seed % 8 == 7 else "n150")
 
 
