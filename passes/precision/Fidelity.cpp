@@ -47,12 +47,15 @@ void roundResults(GenericOp map, int bits) {
   result->set(roundedTo(bits, builder, result->get()));
 }
 
-/// In the element-wise work that follows a product of one phase.
+/// In the element-wise work that follows products of one phase, and brings in no other data that may outweigh theirs.
 void markRoughFunctions(func::FuncOp function) {
   DenseSet<Operation *> noisy;
   for (GenericOp generic : function.getOps<GenericOp>()) {
     auto isNoisy = [&](Value input) { return noisy.contains(Access::of(input).source.getDefiningOp()); };
-    if (generic.isReduction() ? generic.getFidelity() != Fidelity::LoFi : llvm::none_of(generic.getInputs(), isNoisy))
+    auto isOtherData = [&](Value input) { return !isNoisy(input) && !isConstant(Access::of(input).source); };
+    if (generic.isReduction()
+            ? generic.getFidelity() != Fidelity::LoFi
+            : llvm::none_of(generic.getInputs(), isNoisy) || llvm::any_of(generic.getInputs(), isOtherData))
       continue;
     noisy.insert(generic);
     for (Operation &op : generic.getBody().getOps())

@@ -5,12 +5,13 @@
 #include "tilewright/tt/Scalar.h"
 
 using namespace mlir;
+using llvm::divideCeilSigned;
 
 namespace tilewright::tt {
 namespace {
 
-/// The lowest finite bf16. As a part's maximum, it leaves zeros where all of the part is masked by minus infinity.
-constexpr float kLowest = -0x1.FEp127F;
+/// The lowest finite bf16 and f32. As a part's maximum, they leave zeros where minus infinity masks all of the part.
+constexpr float kLowestRounded = -0x1.FEp127F, kLowest = std::numeric_limits<float>::lowest();
 
 GenericOp producerOf(Value operand) {
   Access access = Access::of(operand);
@@ -87,14 +88,21 @@ public:
     // Several heads may share their values.
     batches = std::clamp<int64_t>(typeOf(values.source).getNumElements() / (length * columns), 1, batches);
     int64_t rowTiles = batches * tilesAlong(typeOf(product_.getResult(0)).getNumElements() / columns / batches);
-    int64_t tiles = length % kTileSide == 0 ? length / kTileSide : 1, filling = 1, fitting = 1;
+    int64_t tiles = tilesAlong(length), most = std::max<int64_t>(tiles / 2, 1);
     int64_t bytes = 2 * tiles * tilesAlong(columns) * tileBytesOf(Format::BF16);
-    for (int64_t parts = 2; 2 * parts <= tiles; ++parts) {
-      filling = tiles % parts == 0 && parts * rowTiles <= chip.workers() ? parts : filling;
-      fitting = tiles % parts == 0 && bytes / fitting > chip.l1Bytes / 2 ? parts : fitting;
-    }
+    int64_t filling = std::clamp<int64_t>(chip.workers() / rowTiles, 1, most);
+    int64_t fitting = std::min(divideCeilSigned(bytes, chip.l1Bytes / 2), most);
+    // Equal parts need no guards, so a count within a factor of two that gives them is taken instead.
+    auto firstOf = [&](auto counts) {
+      auto equal = llvm::find_if(counts, [&](int64_t parts) { return length % (parts * kTileSide) == 0; });
+      return equal != counts.end() ? *equal
+             : canBePadded()       ? divideCeilSigned(tiles, divideCeilSigned(tiles, *counts.begin()))
+                                   : 1;
+    };
+    auto fewer = llvm::seq_inclusive(filling / 2 + 1, filling);
     return llvm::to_vector(
-        llvm::SmallSetVector<int64_t, 3>(llvm::from_range, std::array{int64_t{1}, filling, fitting}));
+        llvm::SmallSetVector<int64_t, 3>(llvm::from_range, std::array{int64_t{1}, firstOf(llvm::reverse(fewer)),
+                                                                      firstOf(llvm::seq(fitting, 2 * fitting))}));
   }
 
   void cut(int64_t parts) {
@@ -104,7 +112,8 @@ public:
     if (scores && scoresAxis && !scores.getTopK() && readersOf(scores.getResult(0)).size() == 2)
       cloneInParts(scores, *scoresAxis);
     OpBuilder builder(product_);
-    cloneInParts(maximum, maximum.getDomain().size() - 1).setIdentitiesAttr(builder.getF32ArrayAttr(kLowest));
+    cloneInParts(maximum, maximum.getDomain().size() - 1)
+        .setIdentitiesAttr(builder.getF32ArrayAttr(isRounded(maximum.getResult(0)) ? kLowestRounded : kLowest));
     cloneInParts(powers_, axis_);
     GenericOp total = producerOf(product_.getEpilogueInputs()[totalInput_]);
     sumInParts(total);
@@ -118,6 +127,14 @@ public:
 private:
   Attention(GenericOp product, GenericOp powers, unsigned axis, unsigned totalInput)
       : product_(product), powers_(powers), axis_(axis), totalInput_(totalInput) {}
+
+  /// Whether the last part may reach past the end. A read has only one fill value.
+  bool canBePadded() const {
+    auto readsPlainly = [](GenericOp generic) {
+      return !generic || llvm::all_of(generic->getOperands(), [](Value each) { return Access::of(each).isPlain(); });
+    };
+    return readsPlainly(product_) && readsPlainly(powers_) && readsPlainly(producerOf(powers_.getInputs()[0]));
+  }
 
   /// A generic that has been cut. The parts are its first dimension.
   struct Cut {
@@ -140,7 +157,7 @@ private:
 
   std::pair<Shape, std::vector<Access>> domainInParts(GenericOp whole, unsigned axis) const {
     Shape domain(whole.getDomain());
-    int64_t length = domain[axis] /= parts_;
+    int64_t end = domain[axis], length = domain[axis] = divideCeilSigned(tilesAlong(end), parts_) * kTileSide;
     domain.insert(domain.begin(), parts_);
     SmallVector<AffineExpr> index = dimensionsUpTo(domain.size(), whole.getContext());
     index[axis + 1] = index[axis + 1] + index[0] * length;
@@ -148,6 +165,16 @@ private:
     // Only the softmax's own operand is known to stay within its part.
     for (Access &operand : MutableArrayRef(operands).take_front(whole == powers_ ? 2 : 1))
       operand = inPart(operand, index[0]);
+    // Past the end the scores are minus infinity, so the powers are zero.
+    bool readsScores = whole == powers_ || whole == producerOf(powers_.getInputs()[1]);
+    for (auto [number, operand] : llvm::enumerate(operands)) {
+      Access uncut = Access::of(whole->getOperand(number));
+      if (!uncut.dependsOn(axis) || (number == 0 && uncut.source == powers_.getResult(0)))
+        continue;
+      requireBelow(operand, index[axis + 1], end);
+      if (readsScores && end != parts_ * length)
+        operand.fill = Builder(whole).getF32FloatAttr(-std::numeric_limits<float>::infinity());
+    }
     return {domain, operands};
   }
 
@@ -205,8 +232,7 @@ private:
     return made;
   }
 
-  mutable GenericOp product_;
-  GenericOp powers_;
+  mutable GenericOp product_, powers_;
   /// The softmax's among the dimensions of the powers; and the input of the product's epilogue that has the total.
   unsigned axis_, totalInput_;
   int64_t parts_ = 1;

@@ -1,6 +1,7 @@
 // Bounds on the elements of tensors, from the arithmetic and the constants that make them.
 #include "passes/schedule/Ranges.h"
 
+#include "tilewright/sched/Reductions.h"
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/TileAccess.h"
 
@@ -104,7 +105,8 @@ bool isSafeSum(GenericOp generic) {
     return false;
   return generic.isReduction()
              ? generic.getInputs().size() == 1 && !generic.getCombines() && holdsNonnegatives(generic.getInputs()[0])
-             : llvm::any_of(generic.getInputs(), isFarFromInfinite);
+             : sched::matrixStepsOf(generic, /*isSafe=*/true) == sched::MatrixSteps::Sums &&
+                   llvm::any_of(generic.getInputs(), isFarFromInfinite);
 }
 
 bool hasNarrowOperands(GenericOp contraction) {

@@ -49,3 +49,22 @@ def test_parts_with_far_apart_maxima_are_rescaled(rng):
     model, inputs = attention(rng, 2, 280, 512, 32, steps)
     plan = plan_of(model, "bf16", assume=["parts of a softmax: 4"])
     assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])
+
+
+@pytest.mark.parametrize(("keys", "parts"), [(1000, 8), (37 * 32, 8), (259, 3)])
+def test_the_last_part_of_a_softmax_may_be_shorter(rng, keys, parts):
+    """The scores are negative, so a padded key with a score of zero would outweigh all."""
+    model, inputs = attention(rng, 8, 3, keys, 64, np.full((8, 1, keys), -6, np.float32))
+    plan = plan_of(model, "bf16", assume=[f"parts of a softmax: {parts}"])
+    assert f"domain [{parts}, 8, 3" in plan
+    assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])
+
+
+def test_a_softmax_in_parts_averages_a_row_of_the_lowest_f32(rng):
+    """A ramp of positions keeps the scores in f32, whose lowest value lies below that of bf16."""
+    bias = np.tile(np.arange(256, dtype=np.float32) * 0.05, (2, 5, 1))
+    bias[:, 0] = np.finfo(np.float32).min
+    _, inputs = attention(rng, 2, 5, 256, 32)
+    model = build(f"{SCORES}  m = Add(s, bias)  p = Softmax(m)  y = MatMul(p, v)", inputs, {"bias": bias})
+    plan = plan_of(model, "bf16", assume=["parts of a softmax: 4"])
+    assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])

@@ -122,3 +122,11 @@ def test_only_a_gelu_after_one_phase_is_rough(fidelity):
     excess = np.abs(y - exact) - 2**-7 * np.abs(exact)
     assert np.all(excess <= (2**-9 * np.abs(p) if fidelity == "lofi" else 1e-6))
     assert (excess.max() > 1e-4) == (fidelity == "lofi")
+
+
+def test_a_gelu_of_other_data_beside_one_phase_is_not_rough():
+    inputs = {"x": np.tile(np.linspace(-4, -2, 64, dtype=np.float32), (32, 1))}
+    model = build("p = MatMul(x, w)  s = Add(x, p)  y = Gelu(s)", inputs, {"w": np.eye(64, dtype=np.float32) * 1e-5})
+    [y] = run(model, inputs, "bf16", flags=["--fidelity=lofi"]).outputs
+    # Rounding an argument of 4 to bf16 moves the result by 3%.
+    np.testing.assert_allclose(y, reference(model, inputs)[0], rtol=0.05)
