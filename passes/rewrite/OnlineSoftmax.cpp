@@ -78,7 +78,7 @@ public:
     return std::nullopt;
   }
 
-  /// 1; as many as would leave no worker idle; and as few as let a part's keys and values stay in L1.
+  /// 1; as many as would leave no worker idle; and as few as let a part's keys, values, scores and powers stay in L1.
   SmallVector<int64_t> partsToTry(const Chip &chip) const {
     Access weights = Access::of(product_.getInputs()[0]), values = Access::of(product_.getInputs()[1]);
     int64_t length = product_.getDomain().back(), columns = 1, batches = 1;
@@ -89,7 +89,7 @@ public:
     batches = std::clamp<int64_t>(typeOf(values.source).getNumElements() / (length * columns), 1, batches);
     int64_t rowTiles = batches * tilesAlong(typeOf(product_.getResult(0)).getNumElements() / columns / batches);
     int64_t tiles = tilesAlong(length), most = std::max<int64_t>(tiles / 2, 1);
-    int64_t bytes = 2 * tiles * tilesAlong(columns) * tileBytesOf(Format::BF16);
+    int64_t bytes = 2 * tiles * (tilesAlong(columns) + 1) * tileBytesOf(Format::BF16);
     int64_t filling = std::clamp<int64_t>(chip.workers() / rowTiles, 1, most);
     int64_t fitting = std::min(divideCeilSigned(bytes, chip.l1Bytes / 2), most);
     // Equal parts need no guards, so a count within a factor of two that gives them is taken instead.
@@ -108,9 +108,11 @@ public:
   void cut(int64_t parts) {
     parts_ = parts;
     GenericOp scores = producerOf(powers_.getInputs()[0]), maximum = producerOf(powers_.getInputs()[1]);
-    std::optional<unsigned> scoresAxis = followerOf(Access::of(powers_.getInputs()[0]), axis_);
-    if (scores && scoresAxis && !scores.getTopK() && readersOf(scores.getResult(0)).size() == 2)
-      cloneInParts(scores, *scoresAxis);
+    if (std::optional<std::pair<GenericOp, unsigned>> whole = scoresToCut()) {
+      GenericOp made = cloneInParts(scores, whole->second);
+      if (int64_t end = scores.getDomain()[whole->second]; end % (parts * kTileSide) != 0)
+        cuts_[scores.getResult(0)].made = withoutPadding(made, whole->second + 1, end);
+    }
     OpBuilder builder(product_);
     cloneInParts(maximum, maximum.getDomain().size() - 1)
         .setIdentitiesAttr(builder.getF32ArrayAttr(isRounded(maximum.getResult(0)) ? kLowestRounded : kLowest));
@@ -128,12 +130,56 @@ private:
   Attention(GenericOp product, GenericOp powers, unsigned axis, unsigned totalInput)
       : product_(product), powers_(powers), axis_(axis), totalInput_(totalInput) {}
 
-  /// Whether the last part may reach past the end. A read has only one fill value.
+  /// What computes the scores, if it can be cut too, and along which of its dimensions.
+  std::optional<std::pair<GenericOp, unsigned>> scoresToCut() const {
+    GenericOp scores = producerOf(powers_.getInputs()[0]);
+    std::optional<unsigned> axis = followerOf(Access::of(powers_.getInputs()[0]), axis_);
+    if (!scores || !axis || scores.getTopK() || readersOf(scores.getResult(0)).size() != 2)
+      return std::nullopt;
+    return std::pair(scores, *axis);
+  }
+
+  /// Whether the last part may reach past the end, where guards must give zeros.
   bool canBePadded() const {
     auto readsPlainly = [](GenericOp generic) {
-      return !generic || llvm::all_of(generic->getOperands(), [](Value each) { return Access::of(each).isPlain(); });
+      return llvm::all_of(generic->getOperands(), [](Value each) { return Access::of(each).isPlain(); });
     };
-    return readsPlainly(product_) && readsPlainly(powers_) && readsPlainly(producerOf(powers_.getInputs()[0]));
+    return scoresToCut() && readsPlainly(product_) && readsPlainly(scoresToCut()->first);
+  }
+
+  /// Adds minus infinity to the scores from `end` on, so that their powers are zero.
+  GenericOp withoutPadding(GenericOp scores, unsigned axis, int64_t end) const {
+    OpBuilder builder(scores);
+    int64_t length = scores.getDomain()[axis];
+    std::vector<float> terms(end, 0);
+    terms.resize(parts_ * length, -std::numeric_limits<float>::infinity());
+    auto type = RankedTensorType::get({parts_, 1, length}, builder.getF32Type());
+    auto constant = arith::ConstantOp::create(builder, scores.getLoc(), DenseElementsAttr::get(type, ArrayRef(terms)));
+    constant->setAttr(kRoundedAttribute, builder.getUnitAttr());
+    ArrayRef<int64_t> shape = scores.getParallelShape();
+    std::array index{builder.getAffineDimExpr(0), builder.getAffineConstantExpr(0), builder.getAffineDimExpr(axis)};
+    SmallVector<Value> inputs(scores.getInputs()), extras(scores.getEpilogueInputs());
+    // A product can transpose only whole tiles, so keys that end within one are padded by a copy.
+    for (Value &input : inputs) {
+      if (Access keys = Access::of(input); scores.isReduction() && !keys.isPlain() && end % kTileSide != 0) {
+        auto [distinct, expansion] = withoutRepeats(keys);
+        Value padded = buildCopy(builder, scores.getLoc(), distinct.build(builder, scores.getLoc()));
+        input = buildView(builder, scores.getLoc(), padded, expansion, keys.shape);
+      }
+    }
+    (scores.isReduction() ? extras : inputs)
+        .push_back(buildView(builder, scores.getLoc(), constant,
+                             AffineMap::get(shape.size(), 0, index, builder.getContext()), shape));
+    mlir::Region &last = scores.isReduction() ? scores.getEpilogue() : scores.getBody();
+    auto masked = [&](OpBuilder &inner, ValueRange values) {
+      Value score = last.empty() ? values[0] : inlineScalars(inner, last, values.drop_back())[0];
+      return SmallVector<Value>{(Scalar(inner, score) + Scalar(inner, values.back())).value()};
+    };
+    GenericOp made = scores.isReduction()
+                         ? rebuildGeneric(builder, scores, inputs, copyOf(scores.getBody()), extras, masked)
+                         : rebuildGeneric(builder, scores, inputs, masked, {}, nullptr);
+    eraseWithViews(scores);
+    return made;
   }
 
   /// A generic that has been cut. The parts are its first dimension.
@@ -165,16 +211,9 @@ private:
     // Only the softmax's own operand is known to stay within its part.
     for (Access &operand : MutableArrayRef(operands).take_front(whole == powers_ ? 2 : 1))
       operand = inPart(operand, index[0]);
-    // Past the end the scores are minus infinity, so the powers are zero.
-    bool readsScores = whole == powers_ || whole == producerOf(powers_.getInputs()[1]);
-    for (auto [number, operand] : llvm::enumerate(operands)) {
-      Access uncut = Access::of(whole->getOperand(number));
-      if (!uncut.dependsOn(axis) || (number == 0 && uncut.source == powers_.getResult(0)))
-        continue;
-      requireBelow(operand, index[axis + 1], end);
-      if (readsScores && end != parts_ * length)
-        operand.fill = Builder(whole).getF32FloatAttr(-std::numeric_limits<float>::infinity());
-    }
+    for (auto [uncut, operand] : llvm::zip_equal(whole->getOperands(), operands))
+      if (Access::of(uncut).dependsOn(axis) && operand.source == Access::of(uncut).source)
+        requireBelow(operand, index[axis + 1], end);
     return {domain, operands};
   }
 
