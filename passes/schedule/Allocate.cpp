@@ -21,26 +21,25 @@ struct Allocation {
 /// Which offsets are taken during each op.
 class Ledger {
 public:
-  explicit Ledger(size_t ops) : taken_(ops) {}
-
   int64_t firstFit(LiveRange range, int64_t bytes) const {
-    std::vector<std::pair<int64_t, int64_t>> taken;
-    for (const auto &during : ArrayRef(taken_).slice(range.first, range.last + 1 - range.first))
-      llvm::append_range(taken, during);
-    llvm::sort(taken);
     int64_t offset = 0;
-    for (auto [begin, end] : taken)
-      offset = begin - offset < bytes ? std::max(offset, end) : offset;
+    for (const Taken &taken : taken_)
+      if (taken.range.first <= range.last && range.first <= taken.range.last && taken.begin - offset < bytes)
+        offset = std::max(offset, taken.end);
     return offset;
   }
 
   void take(LiveRange range, int64_t offset, int64_t bytes) {
-    for (size_t position = range.first; position <= range.last; ++position)
-      taken_[position].emplace_back(offset, offset + bytes);
+    taken_.insert(std::ranges::upper_bound(taken_, offset, {}, &Taken::begin), {offset, offset + bytes, range});
   }
 
 private:
-  std::vector<std::vector<std::pair<int64_t, int64_t>>> taken_;
+  struct Taken {
+    int64_t begin, end;
+    LiveRange range;
+  };
+  /// By their first offset.
+  std::vector<Taken> taken_;
 };
 
 class Allocator {
@@ -68,7 +67,7 @@ public:
   }
 
   SmallVector<Value> run() {
-    Ledger l1(ops_.size()), scratch(ops_.size());
+    Ledger l1, scratch;
     std::vector<Allocation> allocations = findAllocations(scratch);
     llvm::stable_sort(allocations, [](const Allocation &a, const Allocation &b) { return a.bytes > b.bytes; });
     // Where there is no one place for all of a life, there may be one for each part.

@@ -52,6 +52,13 @@ def test_a_count_of_flags_bounds_itself(tmp_path):
     binary.check({"x": normal(rng, 9)}, {"x": np.ones(50, np.float32)})
 
 
+def test_a_short_mask_is_counted_by_one_reduction(tmp_path):
+    """With a kernel for each pair of flags, the code would not fit the device."""
+    body = "p = Greater(x, half) q = Not(p) a = Compress(x, p) b = Compress(x, q) c = Unsqueeze(a, k1) d = Sub(c, b)"
+    binary = compiled(tmp_path, "float[60] x", body + " y = Flatten<axis=0>(d)")
+    binary.check({"x": normal(rng, 60)})
+
+
 def test_an_extent_without_a_bound_names_its_flag(tmp_path):
     with pytest.raises(ToolError, match=re.escape("nothing bounds it; pass --bound 'Range:y=N'")):
         compiled(tmp_path, "int64 n", "y = Range(zero, n, one)")
