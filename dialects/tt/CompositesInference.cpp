@@ -26,6 +26,16 @@ struct Refusal {
   operator RankedTensorType() const { return {}; }
 };
 
+/// A refusal of extents, which may concern only a branch that is never taken. Its diagnostic has metadata to say so.
+template <typename... Parts>
+Refusal misfit(Operation *op, Parts &&...parts) {
+  ScopedDiagnosticHandler mark(op->getContext(), [](Diagnostic &said) {
+    said.getMetadata().emplace_back(StringRef("misfit"));
+    return failure();
+  });
+  return Refusal(op, std::forward<Parts>(parts)...);
+}
+
 RankedTensorType resultType(Operation *op, ArrayRef<int64_t> shape, Type element) {
   if (const char *problem = shapeProblem(shape))
     return Refusal(op, "the result's shape ", describe(shape), " ", problem);
@@ -61,7 +71,7 @@ bool checkList(Operation *op, StringRef name, ArrayRef<int64_t> values, size_t c
 
 bool checkBroadcast(Operation *op, ArrayRef<int64_t> from, ArrayRef<int64_t> to) {
   if (broadcastShapes(from, to) != Shape(to))
-    return Refusal(op, "shape ", describe(from), " does not broadcast to ", describe(to));
+    return misfit(op, "shape ", describe(from), " does not broadcast to ", describe(to));
   return true;
 }
 
@@ -84,13 +94,13 @@ bool checkElementIndices(Operation *op, Value input, Value indices, int64_t axis
   Shape shape(shapeOf(input));
   shape[fromFront(axis, shape.size())] = kLargestExtent;
   if (!llvm::all_of_zip(shapeOf(indices), shape, std::less_equal<>()))
-    return Refusal(op, "indices ", describe(shapeOf(indices)), " do not fit in shape ", describe(shapeOf(input)));
+    return misfit(op, "indices ", describe(shapeOf(indices)), " do not fit in shape ", describe(shapeOf(input)));
   return true;
 }
 
 RankedTensorType gathered(Operation *op, Value input, ArrayRef<int64_t> shape) {
   if (typeOf(input).getNumElements() == 0 && !llvm::is_contained(shape, 0))
-    return Refusal(op, "there is nothing to gather in shape ", describe(shapeOf(input)));
+    return misfit(op, "there is nothing to gather in shape ", describe(shapeOf(input)));
   return resultType(op, shape, elementTypeOf(input));
 }
 
@@ -120,7 +130,7 @@ RankedTensorType slide(Operation *op, Value input, int64_t channels, const Slidi
     int64_t stride = window.strides[i];
     int64_t slack = extent + window.before(i) + window.after(i) - window.span(i) + (ceil ? stride - 1 : 0);
     if (slack < 0)
-      return Refusal(op, "window ", describe(window.sizes), " does not fit the padded input ", describe(spatial));
+      return misfit(op, "window ", describe(window.sizes), " does not fit the padded input ", describe(spatial));
     int64_t last = slack / stride;
     shape.push_back(ceil && last * stride >= extent + window.before(i) ? last : last + 1);
   }
@@ -141,7 +151,7 @@ RankedTensorType inferSearch(Operation *op, Value input, int64_t axis) {
   Shape shape(shapeOf(input));
   auto *searched = shape.begin() + fromFront(axis, shape.size());
   if (*searched == 0)
-    return Refusal(op, "axis ", axis, " is empty, so no element can win");
+    return misfit(op, "axis ", axis, " is empty, so no element can win");
   shape.erase(searched);
   return resultType(op, shape, IntegerType::get(op->getContext(), 64));
 }
@@ -206,7 +216,7 @@ RankedTensorType ElementwiseOp::inferType() {
   for (Value input : getInputs()) {
     std::optional<Shape> joint = broadcastShapes(shape, shapeOf(input));
     if (!joint)
-      return Refusal(*this, "shapes ", describe(shape), " and ", describe(shapeOf(input)), " do not broadcast");
+      return misfit(*this, "shapes ", describe(shape), " and ", describe(shapeOf(input)), " do not broadcast");
     shape = *joint;
   }
   bool tests = function->form == ElementwiseFunction::Test;
@@ -229,7 +239,7 @@ RankedTensorType MatmulOp::inferType() {
   auto batchOf = [](ArrayRef<int64_t> shape) { return shape.drop_back(std::min<size_t>(2, shape.size())); };
   std::optional<Shape> shape = broadcastShapes(batchOf(left), batchOf(right));
   if (left.empty() || right.empty() || !shape || left.back() != right[batchOf(right).size()])
-    return Refusal(*this, "cannot multiply matrices of shapes ", describe(left), " and ", describe(right));
+    return misfit(*this, "cannot multiply matrices of shapes ", describe(left), " and ", describe(right));
   if (left.size() > 1)
     shape->push_back(left[left.size() - 2]);
   if (right.size() > 1)
@@ -244,7 +254,7 @@ RankedTensorType ConvOp::inferType() {
   int64_t groups = getGroups().value_or(1), channels = shapeOf(getInput())[1];
   ArrayRef<int64_t> weights = shapeOf(getWeights());
   if (groups < 1 || channels % groups || weights[0] % groups || weights[1] != channels / groups)
-    return Refusal(*this, "weights ", describe(weights), " do not suit ", channels, " channels in ", groups, " groups");
+    return misfit(*this, "weights ", describe(weights), " do not suit ", channels, " channels in ", groups, " groups");
   if (getBias() && shapeOf(getBias()) != weights.take_front())
     return Refusal(*this, "the bias must have shape [", weights[0], "], not ", describe(shapeOf(getBias())));
   return slide(*this, getInput(), weights[0], SlidingWindow::of(*this), /*ceil=*/false);
@@ -272,7 +282,7 @@ RankedTensorType TopKOp::inferType() {
   Shape shape(shapeOf(getInput()));
   int64_t extent = std::exchange(shape[fromFront(getAxis(), shape.size())], getCount());
   if (getCount() < 0 || getCount() > extent)
-    return Refusal(*this, "cannot take ", getCount(), " of ", extent, " elements");
+    return misfit(*this, "cannot take ", getCount(), " of ", extent, " elements");
   return resultType(*this, shape, getValues() ? elementTypeOf(getInput()) : IntegerType::get(getContext(), 64));
 }
 
@@ -296,7 +306,7 @@ RankedTensorType ReduceOp::inferType() {
 RankedTensorType ReshapeOp::inferType() {
   RankedTensorType type = resultType(*this, shapeOf(getResult()), elementTypeOf(getInput()));
   if (type && type.getNumElements() != typeOf(getInput()).getNumElements())
-    return Refusal(*this, "cannot reshape ", describe(shapeOf(getInput())), " to ", describe(type.getShape()));
+    return misfit(*this, "cannot reshape ", describe(shapeOf(getInput())), " to ", describe(type.getShape()));
   return type;
 }
 
@@ -355,8 +365,8 @@ RankedTensorType ConcatOp::inferType() {
       other[axis] = shape[axis];
     }
     if (other != shape)
-      return Refusal(*this, "shapes ", describe(shapeOf(first)), " and ", describe(shapeOf(input)),
-                     " differ outside axis ", axis);
+      return misfit(*this, "shapes ", describe(shapeOf(first)), " and ", describe(shapeOf(input)),
+                    " differ outside axis ", axis);
   }
   return resultType(*this, shape, elementTypeOf(first));
 }

@@ -409,9 +409,10 @@ struct Attempt {
   }
 
   /// Whether it has failed, and only because no extents suit it.
-  bool isMisfit() const {
-    return !side && !diagnostics.empty() && llvm::all_of(diagnostics, [](const Diagnostic &said) {
-      return said.getSeverity() != DiagnosticSeverity::Error || StringRef(said.str()).ends_with(kNeverSuits);
+  bool isMisfit() {
+    return !side && !diagnostics.empty() && llvm::all_of(diagnostics, [](Diagnostic &said) {
+      return said.getSeverity() != DiagnosticSeverity::Error || StringRef(said.str()).ends_with(kNeverSuits) ||
+             !said.getMetadata().empty();
     });
   }
 

@@ -171,6 +171,8 @@ Tensor Tensor::slice(int64_t axis, const Extent &first, const Extent &count, int
 
 std::vector<Tensor> Tensor::split(int64_t axis, const LiveShape &sizes) const {
   Extent whole = liveExtent(checkedAxis(axis)), start, sum = std::accumulate(sizes.begin(), sizes.end(), Extent());
+  if (!whole.known())
+    node_->requireEqual(sum, whole);
   auto mayFit = [&](const Extent &size) { return size.highest() >= 0 && size.lowest() <= whole.highest(); };
   if (!node_->require(llvm::all_of(sizes, mayFit) && (sum - whole).known().value_or(0) == 0,
                       "cannot split extent " + whole.text() + " into parts " + sizes.text()))

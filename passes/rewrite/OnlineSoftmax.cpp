@@ -144,7 +144,8 @@ private:
     auto readsPlainly = [](GenericOp generic) {
       return llvm::all_of(generic->getOperands(), [](Value each) { return Access::of(each).isPlain(); });
     };
-    return scoresToCut() && readsPlainly(product_) && readsPlainly(scoresToCut()->first);
+    std::optional<std::pair<GenericOp, unsigned>> scores = scoresToCut();
+    return scores && scores->first.isSumOfProducts() && readsPlainly(scores->first) && readsPlainly(product_);
   }
 
   /// Adds minus infinity to the scores from `end` on, so that their powers are zero.
@@ -161,23 +162,20 @@ private:
     SmallVector<Value> inputs(scores.getInputs()), extras(scores.getEpilogueInputs());
     // A product can transpose only whole tiles, so keys that end within one are padded by a copy.
     for (Value &input : inputs) {
-      if (Access keys = Access::of(input); scores.isReduction() && !keys.isPlain() && end % kTileSide != 0) {
+      if (Access keys = Access::of(input); !keys.isPlain() && end % kTileSide != 0) {
         auto [distinct, expansion] = withoutRepeats(keys);
         Value padded = buildCopy(builder, scores.getLoc(), distinct.build(builder, scores.getLoc()));
         input = buildView(builder, scores.getLoc(), padded, expansion, keys.shape);
       }
     }
-    (scores.isReduction() ? extras : inputs)
-        .push_back(buildView(builder, scores.getLoc(), constant,
-                             AffineMap::get(shape.size(), 0, index, builder.getContext()), shape));
-    mlir::Region &last = scores.isReduction() ? scores.getEpilogue() : scores.getBody();
+    extras.push_back(buildView(builder, scores.getLoc(), constant,
+                               AffineMap::get(shape.size(), 0, index, builder.getContext()), shape));
     auto masked = [&](OpBuilder &inner, ValueRange values) {
-      Value score = last.empty() ? values[0] : inlineScalars(inner, last, values.drop_back())[0];
+      mlir::Region &epilogue = scores.getEpilogue();
+      Value score = epilogue.empty() ? values[0] : inlineScalars(inner, epilogue, values.drop_back())[0];
       return SmallVector<Value>{(Scalar(inner, score) + Scalar(inner, values.back())).value()};
     };
-    GenericOp made = scores.isReduction()
-                         ? rebuildGeneric(builder, scores, inputs, copyOf(scores.getBody()), extras, masked)
-                         : rebuildGeneric(builder, scores, inputs, masked, {}, nullptr);
+    GenericOp made = rebuildGeneric(builder, scores, inputs, copyOf(scores.getBody()), extras, masked);
     eraseWithViews(scores);
     return made;
   }

@@ -61,9 +61,9 @@ def _export(module: Any, examples: Any, path: Path, output_names: Sequence[str] 
     tensors = tuple(as_torch(value).detach().clone() for value in positional)
     keywords = {name: as_torch(value).detach().clone() for name, value in named.items()}
     ranges: dict[str, tuple[int, int]] = {}
-    for name, symbol in export(module, tensors, keywords, path, output_names, dims).items():
-        given = dims[name]
-        lowest, highest = given if isinstance(given, tuple) else (given, given)
+    varying = {name: given if isinstance(given, tuple) else (given, given) for name, given in dims.items()}
+    for name, symbol in export(module, tensors, keywords, path, output_names, varying).items():
+        lowest, highest = varying[name]
         # The exporter gives one symbol to dimensions that must be equal.
         earlier = ranges.get(symbol, (lowest, highest))
         ranges[symbol] = (max(lowest, earlier[0]), min(highest, earlier[1]))

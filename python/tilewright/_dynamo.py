@@ -14,6 +14,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import onnx_ir
 import torch
 import torch._inductor
 
@@ -169,7 +170,7 @@ def backend(
         if not binary or any(highest > binary.ranges[symbol][1] for symbol, (_, highest) in ranges.items()):
             try:
                 binary = _Binary(graph, arguments, roles, sizes, ranges, options)
-            except (Error, torch.onnx.OnnxExporterError) as error:
+            except (Error, torch.onnx.OnnxExporterError, onnx_ir.passes.PassError) as error:
                 if not ranges:
                     raise
                 sizes.fix()

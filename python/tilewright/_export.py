@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from tilewright._assumptions import check_ranges
 from tilewright._native import Error
 
 
@@ -144,14 +145,16 @@ def export(
     positional: tuple[Any, ...],
     named: Mapping[str, Any],
     path: Path,
-    output_names: Sequence[str] | None = None,
-    varying: Collection[str] = (),
+    output_names: Sequence[str] | None,
+    varying: Mapping[str, tuple[int, int]],
 ) -> dict[str, str]:
     """Returns the symbols that the dimensions in `varying` have got."""
     with _without_caches(module):
         written = trace(module, positional, named, varying, output_names=output_names)
-    written.save(path, external_data=True)
     # The graph takes the tensors in the order in which they were given.
-    declared = dict(zip(_numbered(positional, named), written.model.graph.inputs, strict=True)) if varying else {}
-    places = {name: name.rpartition(".") for name in varying}
-    return {name: str(declared[tensor].shape[int(axis)]) for name, (tensor, _, axis) in places.items()}
+    order = list(_numbered(positional, named))
+    places = {name: (order.index(name.rpartition(".")[0]), int(name.rpartition(".")[2])) for name in varying}
+    if varying:
+        check_ranges(written.exported_program, {places[name]: (name, *ends) for name, ends in varying.items()})
+    written.save(path, external_data=True)
+    return {name: str(written.model.graph.inputs[number].shape[axis]) for name, (number, axis) in places.items()}

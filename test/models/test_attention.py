@@ -68,11 +68,3 @@ def test_a_softmax_in_parts_averages_a_row_of_the_lowest_f32(rng):
     model = build(f"{SCORES}  m = Add(s, bias)  p = Softmax(m)  y = MatMul(p, v)", inputs, {"bias": bias})
     plan = plan_of(model, "bf16", assume=["parts of a softmax: 4"])
     assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])
-
-
-def test_scores_of_a_map_may_end_within_a_part(rng):
-    inputs = {"x": normal(rng, 8, 3, 333) - 2, "v": normal(rng, 8, 333, 40)}
-    model = build("s = Sin(x)  p = Softmax(s)  y = MatMul(p, v)", inputs)
-    plan = plan_of(model, "bf16", assume=["parts of a softmax: 4"])
-    assert "domain [4, 8, 3" in plan
-    assert_close(run((plan, 1), inputs, "bf16").outputs[0], reference(model, inputs)[0])

@@ -221,6 +221,17 @@ def test_a_side_that_no_extent_suits_fails_only_the_call_that_takes_it(rng, tmp_
         binary.call({"x": x, "c": np.array(True)})
 
 
+@pytest.mark.parametrize("misfit", ["broadcast", "window"])
+def test_a_side_that_fixed_shapes_do_not_suit_fails_only_the_call_that_takes_it(rng, tmp_path, misfit):
+    body = f"""y = If<then_branch = a () => (float p) {{ {MISFITS[misfit]} }},
+                      else_branch = b () => (float q) {{ q = Gather(x, zero) }}>(c)"""
+    binary = Binary(tmp_path, declare("float[2] x, bool c", body, {"row": normal(rng, 5), "axes": ints(0, 1), **WORDS}))
+    x = normal(rng, 2)
+    assert binary.call({"x": x, "c": np.array(False)}) == [[x[0]]]
+    with pytest.raises(ToolError, match=r"do not broadcast|does not fit the padded input"):
+        binary.call({"x": x, "c": np.array(True)})
+
+
 @pytest.mark.parametrize(
     ("other", "error"), [("q = MatMul(x, row)", "which it never is"), ("q = Frobnicate(x)", "Frobnicate")]
 )

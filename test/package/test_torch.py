@@ -116,6 +116,33 @@ def test_a_graph_that_takes_no_range_is_compiled_for_each_shape():
         torch.testing.assert_close(compiled(x), stretch(x))
 
 
+def test_a_range_that_the_export_does_not_follow_is_refused():
+    class Branching(torch.nn.Module):
+        def forward(self, x):
+            return x * 2 if x.shape[0] > 4 else x * 3
+
+    with pytest.raises(tilewright.Error, match="export assumes that '0.0' >= 5"):
+        tilewright.compile(Branching().eval(), torch.ones(6), dims={"0.0": (2, 16)})
+    model = tilewright.compile(Branching().eval(), torch.ones(6), dims={"0.0": (5, 16)}, options=["--schedules=1"])
+    torch.testing.assert_close(model(torch.ones(5)), torch.full((5,), 2.0))
+
+
+def test_a_strided_network_takes_images_down_to_one_pixel_of_results():
+    layers = [torch.nn.Conv2d(3, 4, 3, 2, 1), torch.nn.MaxPool2d(2), torch.nn.Conv2d(4, 4, 3, 2, 1)]
+    module, dims = torch.nn.Sequential(*layers).eval(), {"0.0": (1, 3), "0.2": (4, 40), "0.3": (4, 40)}
+    model = tilewright.compile(module, torch.randn(2, 3, 32, 24), dims=dims, options=["--schedules=1"])
+    for x in (torch.randn(1, 3, 4, 7), torch.randn(3, 3, 40, 33)):
+        torch.testing.assert_close(model(x), module(x).detach())
+
+
+@pytest.mark.parametrize("function", [torch.nn.AdaptiveAvgPool2d(2), lambda x: x.chunk(2, 2)[1] * 2])
+def test_the_back_end_is_right_where_the_export_follows_no_range(function):
+    compiled = torch.compile(function, backend="tilewright")
+    for side in (8, 12, 16, 10):
+        x = torch.randn(1, 3, side, side)
+        torch.testing.assert_close(compiled(x), function(x))
+
+
 def test_the_back_end_takes_options_and_broken_graphs(compilations):
     def function(x, y):
         z, rows = (x @ y).relu(), x.shape[0] + 1

@@ -13,6 +13,8 @@ namespace {
 
 /// So many kernels and outputs fit in any program.
 constexpr size_t kNodesAtOnce = 32;
+/// Each round is a call of its own, so no deadline would end an endless loop.
+constexpr int kMostRounds = 2000;
 
 /// One value, by the device and by the reference.
 struct Pair {
@@ -98,7 +100,9 @@ private:
       return carried;
     }
     auto loop = cast<scf::WhileOp>(op);
-    while (succeeded(carried)) {
+    for (int round = 0; succeeded(carried); ++round) {
+      if (round > kMostRounds)
+        return emitError(op->getLoc()) << "the loop has not ended after " << kMostRounds << " rounds";
       carried = run(*loop.getBeforeBody(), std::move(*carried));
       if (failed(carried) || !takeCondition(*carried))
         break;
