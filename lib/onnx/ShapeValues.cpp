@@ -209,10 +209,6 @@ std::optional<LiveShape> LiveExtents::workOut(Node &node, Operation *op) {
       return std::nullopt;
     operands.push_back(*elements);
   }
-  // One reduction counts flags from data, where a polynomial would take a kernel for each.
-  if (Range range = reduce ? rangeOfElements(reduce.getInput()) : Range();
-      range.lowest >= 0 && range.highest <= 1 && llvm::any_of(operands[0], std::mem_fn(&Extent::comesFromData)))
-    return std::nullopt;
   LiveShape elements;
   for (size_t i = 0; i < operands[0].size(); ++i) {
     SmallVector<Extent, 3> x;

@@ -153,7 +153,12 @@ class ProducerFusion {
 public:
   ProducerFusion(GenericOp producer, GenericOp consumer)
       : producer_(producer), consumer_(consumer), body_(consumer.getInputs(), producer),
-        epilogue_(consumer.getEpilogueInputs(), producer) {}
+        epilogue_(consumer.getEpilogueInputs(), producer) {
+    // With weights last, `w * f(x)` and `f(x) * w` become the same kernel.
+    if (!consumer.isReduction())
+      llvm::stable_sort(body_.inputs.accesses,
+                        [](const Access &a, const Access &b) { return !isConstant(a.source) && isConstant(b.source); });
+  }
 
   int64_t recomputed() const { return body_.recomputed() + epilogue_.recomputed(); }
 

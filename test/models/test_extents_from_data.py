@@ -113,7 +113,7 @@ def test_a_detector_is_one_launch(tmp_path):
     """Two convolutions give a box and two scores for each cell, and the boxes that are kept are gathered."""
     cells = np.stack(np.meshgrid(np.arange(8), np.arange(8)), -1).reshape(1, 64, 2).astype(np.float32)
     weights = {"first": normal(rng, 8, 3, 3, 3, scale=0.3), "head": normal(rng, 6, 8, 3, 3, scale=0.2), "cells": cells}
-    weights |= {"flat": ints(1, 6, 64), "parts": ints(2, 2, 2), "most": ints(12), "two": np.int64(2)}
+    weights |= {"flat": ints(1, 6, 64), "parts": ints(2, 2, 2), "most": ints(10), "two": np.int64(2)}
     weights |= {"overlap": np.float32([0.3]), "least": np.float32([0.8])}
     body = """c = Conv<strides=[2, 2], pads=[1, 1, 1, 1]>(image, first) r = Relu(c)
         h = Conv<strides=[2, 2], pads=[1, 1, 1, 1]>(r, head) f = Reshape(h, flat) t = Transpose<perm=[0, 2, 1]>(f)

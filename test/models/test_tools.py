@@ -189,3 +189,13 @@ def test_a_long_run_shows_progress_only_on_a_terminal():
         shown = "".join(chunk for _, chunk in on_terminal(*endless))
         assert piped.stderr.read().startswith("tt-exec: error: ")
     assert "running call 1 of 1 on sim\r\x1b[Ktt-exec: error: " in shown
+
+
+def test_a_stage_without_its_weights_is_refused(rng, tmp_path):
+    inputs = {"x": normal(rng, 4, 64)}
+    onnx.save(build("y = MatMul(x, w)", inputs, {"w": normal(rng, 64, 64)}), tmp_path / "model.onnx")
+    text = tool("tt-compile", tmp_path / "model.onnx", "--emit=tensix")
+    (tmp_path / "cut.mlir").write_text(text[: text.index("{-#")])
+    with pytest.raises(ToolError, match="the file lacks the data of"):
+        tool("tt-compile", tmp_path / "cut.mlir", "-o", tmp_path / "model.ttb")
+    assert not (tmp_path / "model.ttb").exists()

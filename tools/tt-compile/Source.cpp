@@ -5,6 +5,7 @@
 #include "tilewright/tt/Primitives.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
@@ -15,6 +16,18 @@ using namespace mlir;
 
 namespace tilewright {
 namespace {
+
+/// MLIR's printer may leave the weights out, and its parser then takes them for empty.
+LogicalResult checkResources(ModuleOp module) {
+  WalkResult walked = module.walk([](Operation *op) {
+    return op->getAttrDictionary().walk([&](DenseResourceElementsAttr resource) {
+      DenseResourceElementsHandle handle = resource.getRawHandle();
+      return handle.getBlob() ? WalkResult::advance()
+                              : emitError(op->getLoc()) << "the file lacks the data of '" << handle.getKey() << "'";
+    });
+  });
+  return failure(walked.wasInterrupted());
+}
 
 /// Prints a diagnostic that has no line to show, and leaves the others to MLIR.
 LogicalResult printByName(const std::string &path, Diagnostic &diagnostic) {
@@ -58,7 +71,10 @@ OwningOpRef<ModuleOp> Source::parse(std::unique_ptr<llvm::MemoryBuffer> text) {
   // The parser takes a manager's first buffer, and the diagnostics need all of them.
   llvm::SourceMgr alone;
   alone.AddNewSourceBuffer(std::move(text), {});
-  return parseSourceFile<ModuleOp>(alone, ParserConfig(&context_));
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(alone, ParserConfig(&context_));
+  if (module && module.get()->hasAttr(tt::kCheckpointAttribute) && failed(checkResources(*module)))
+    return nullptr;
+  return module;
 }
 
 Modules Source::readMlir() {
