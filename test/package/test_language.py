@@ -82,9 +82,7 @@ def llama(tmp_path_factory):
 @pytest.mark.parametrize("target", ["n150", "t3000"])
 @pytest.mark.parametrize("family", ["llama", "qwen3", "mistral", "mixtral", "xglm"])
 def test_padded_batches_give_pytorchs_tokens(tmp_path, family, target):
-    # Two rows then choose as many experts as there are, so a step runs them all.
-    changes = {"num_local_experts": 4} if (family, target) == ("mixtral", "t3000") else {}
-    reference, inputs, logits = checkpoint(tmp_path, family, **changes), padded(35, 4), []
+    reference, inputs, logits = checkpoint(tmp_path, family), padded(35, 4), []
     library = os.environ.get(TTSIM_VARIABLES[target])
     for device in ["sim:fast", *[f"ttsim:{library}"] * bool(library)]:
         model = tilewright.from_pretrained(tmp_path, **SMALL, target=target, device=device)
