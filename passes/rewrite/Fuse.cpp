@@ -198,17 +198,18 @@ private:
   Substitution body_, epilogue_;
 };
 
-/// Whether computing `recomputed` elements of `producer` in its readers beats storing each element once.
-bool isWorthRecomputing(GenericOp producer, int64_t recomputed, const Estimates &estimates) {
+/// Whether computing so many elements of `producer` in each of its readers beats storing each element once.
+bool isWorthRecomputing(GenericOp producer, ArrayRef<int64_t> recomputed, const Estimates &estimates) {
   int64_t elements = llvm::product_of(producer.getDomain());
   int64_t tileCycles = estimates.cyclesOf(producer.getBody());
   for (Value input : producer.getInputs())
     tileCycles += estimates.cyclesOf(Access::of(input).isPlain() ? ReadKind::Whole : ReadKind::Runs);
   auto rounds = [&](int64_t count) { return llvm::divideCeilSigned(count, kTileElements * estimates.chip.workers()); };
+  // Readers run one after the other, so each takes a round however few its elements are.
+  int64_t again = llvm::sum_of(llvm::map_range(recomputed, rounds));
   // A stored result is mostly read in place, and then needs no barrier.
-  return rounds(recomputed) * tileCycles <= estimates.region / 2 +
-                                                rounds(elements) * (tileCycles + estimates.tileMove) +
-                                                rounds(recomputed) * estimates.tileMove;
+  return again * tileCycles <=
+         estimates.region / 2 + rounds(elements) * (tileCycles + estimates.tileMove) + again * estimates.tileMove;
 }
 
 bool fuseIntoReaders(GenericOp producer, bool onlySoleMap, const Estimates &estimates) {
@@ -216,14 +217,14 @@ bool fuseIntoReaders(GenericOp producer, bool onlySoleMap, const Estimates &esti
   if (!readers || readers->empty() ||
       (onlySoleMap && (readers->size() > 1 || GenericOp(readers->front()).isReduction())))
     return false;
-  int64_t recomputed = 0;
+  SmallVector<int64_t> recomputed;
   for (GenericOp reader : *readers) {
     ProducerFusion fusion(producer, reader);
     if (!fusion.isPossible())
       return false;
-    recomputed += fusion.recomputed();
+    recomputed.push_back(fusion.recomputed());
   }
-  if (recomputed > llvm::product_of(producer.getDomain()) &&
+  if (llvm::sum_of(recomputed) > llvm::product_of(producer.getDomain()) &&
       (onlySoleMap || !isWorthRecomputing(producer, recomputed, estimates)))
     return false;
   for (GenericOp reader : *readers)
