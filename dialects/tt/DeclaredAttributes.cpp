@@ -7,6 +7,7 @@
 #include "tilewright/tt/Mesh.h"
 #include "tilewright/tt/Precision.h"
 #include "tilewright/tt/Rough.h"
+#include "tilewright/tt/SharedWeights.h"
 #include "tilewright/tt/State.h"
 
 using namespace mlir;
@@ -62,6 +63,7 @@ constexpr DeclaredAttribute kTable[] = {
 
     {kFeedsAttribute, kOnResult, {"the name of an input", isKind<StringAttr>}},
     {kStateAttribute, kOnArgument, kUnitType},
+    {kWeightsOnceAttribute, kOnModule, {"a unit", isKind<UnitAttr>}},
     {kUpdatesAttribute, kOnResult, {"a list", isKind<ArrayAttr>}},
 };
 

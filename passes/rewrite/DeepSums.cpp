@@ -4,6 +4,7 @@
 #include "tilewright/tt/Constants.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/SharedWeights.h"
 
 using namespace mlir;
 
@@ -144,7 +145,7 @@ void splitNarrowReduction(GenericOp generic, Choices &choices) {
 void splitDeepSum(GenericOp generic, Choices &choices) {
   if (!generic.isSumOfProducts())
     return splitNarrowReduction(generic, choices);
-  if (generic.getSelects())
+  if (generic.getSelects() || llvm::any_of(generic.getInputs(), isStoredOnce))
     return;
   int64_t length = generic.getDomain().back();
   if (!canBeLengthened(generic) &&

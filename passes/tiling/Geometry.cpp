@@ -1,6 +1,7 @@
 #include "passes/tiling/Geometry.h"
 
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/SharedWeights.h"
 
 #include "tilewright/tt/Index.h"
 
@@ -163,12 +164,14 @@ std::vector<Geometry> geometriesOf(GenericOp generic) {
   if (generic.isSumOfProducts()) {
     Access first = Access::of(generic.getInputs()[0]), second = Access::of(generic.getInputs()[1]);
     enumerator.addContractions(first, second, /*swapsInputs=*/false);
-    if (!hasOrderedOperands(generic))
+    bool isOrdered =
+        hasOrderedOperands(generic) || (generic.getOperandFormat() && isStoredOnce(generic.getInputs()[1]));
+    if (!isOrdered)
       enumerator.addContractions(second, first, /*swapsInputs=*/true);
     // The vector unit would keep bits that the matrix unit drops, but it alone is good at a lone column. And there zero
     // times infinity is not zero.
     auto hasColumns = [](const Geometry &each) { return each.resultShape().back() > 1; };
-    if (generic.getSelects() || (hasOrderedOperands(generic) && llvm::any_of(enumerator.geometries, hasColumns)))
+    if (generic.getSelects() || (isOrdered && llvm::any_of(enumerator.geometries, hasColumns)))
       return std::move(enumerator.geometries);
   }
   enumerator.addReductions();

@@ -7,6 +7,7 @@
 #include "tilewright/tt/Formats.h"
 #include "tilewright/tt/Index.h"
 #include "tilewright/tt/Precision.h"
+#include "tilewright/tt/SharedWeights.h"
 
 #include <queue>
 
@@ -291,7 +292,7 @@ Delivery LayoutChooser::deliveryFromUnplaced(OpOperand &operand, Read &read, boo
   int64_t fewestTiles = kImpossible;
   for (const Geometry &layout : layoutsOf(source))
     fewestTiles = std::min(fewestTiles, tileCountOf(layout.domain));
-  for (const Geometry &layout : layoutsOf(source)) {
+  for (const Geometry &layout : ArrayRef(layoutsOf(source)).take_front(isStoredOnce(source) ? 1 : SIZE_MAX)) {
     // A table stays on the device, where a few more tiles cost nothing.
     int64_t spare = isConstant(source) ? std::max(fewestTiles / 8, workers_) : 0;
     int64_t padding = fromHost(std::max<int64_t>(tileCountOf(layout.domain) - fewestTiles - spare, 0));

@@ -235,6 +235,18 @@ def test_one_file_gives_an_entry_point_for_each_length(tmp_path, target):
         compare(got[0], reference(model, inputs)[0], TOLERANCES["f32"])
 
 
+def test_weights_once_leaves_one_copy_for_all_lengths(tmp_path):
+    rng = np.random.default_rng(4)
+    weights = {"table": normal(rng, 300, 2048), "w": normal(rng, 2048, 256)}
+    model = declare("int64[rows] tokens", "x = Gather(table, tokens) y = MatMul(x, w)", weights)
+    compile_models(
+        tmp_path, {"m": model}, "--entry=one,rows=1", "--entry=all,rows=300", "--precision=bf16", "--weights-once"
+    )
+    assert (tmp_path / "all.ttb").stat().st_size < 1.2 * sum(2 * each.size for each in weights.values())
+    inputs = {"tokens": ints(7)}
+    compare(execute(tmp_path, inputs, ["y"], "--call=one")[0][0][0], reference(model, inputs)[0], TOLERANCES["bf16"])
+
+
 def test_each_function_is_an_entry_point(tmp_path):
     (tmp_path / "two.mlir").write_text("""
       func.func @double(%x: tensor<3xi32> {tt.name = "x"}) -> (tensor<3xi32> {tt.name = "y", tt.feeds = "x"}) {

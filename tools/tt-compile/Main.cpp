@@ -1,5 +1,6 @@
 #include "tilewright/passes/Manifest.h"
 #include "tilewright/tensor/Files.h"
+#include "tilewright/tt/SharedWeights.h"
 #include "tools/common/Dialects.h"
 #include "tools/common/Tool.h"
 #include "tools/tt-compile/Depfile.h"
@@ -110,6 +111,8 @@ LogicalResult compile(const Options &options) {
   }();
   if (failed(compilation))
     return failure();
+  for (const Entry &entry : options.storesWeightsOnce ? ArrayRef(compilation->entries) : ArrayRef<Entry>())
+    entry.module.get()->setAttr(tt::kWeightsOnceAttribute, UnitAttr::get(&context));
   std::set<std::string> inputs = source.files();
   if (options.target && StringRef(*options.target).ends_with(".json"))
     inputs.insert(*options.target);

@@ -86,6 +86,8 @@ Options parseOptions(int argc, char **argv) {
   static cl::opt<bool> unchecked("no-check", cl::desc("Skips the static check of the program"), cl::cat(category));
   static cl::opt<bool> throttled(
       "throttle", cl::desc("Halves the matrix unit's pace, for a card that hangs under load"), cl::cat(category));
+  static cl::opt<bool> weightsOnce("weights-once", cl::desc("Gives weights one layout, which all entry points share"),
+                                   cl::cat(category));
   static cl::opt<bool> tunes("tune", cl::desc("Simulates the best few plans, and keeps the fastest"),
                              cl::cat(category));
   static cl::opt<bool> explains("explain", cl::desc("Says what was chosen for each node, and what came second"),
@@ -106,6 +108,7 @@ Options parseOptions(int argc, char **argv) {
   options.watch = watch;
   options.unchecked = unchecked;
   options.throttled = throttled;
+  options.storesWeightsOnce = weightsOnce;
   options.tunes = tunes;
   options.explains = explains;
   options.timing = timing;

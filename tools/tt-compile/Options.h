@@ -37,7 +37,7 @@ private:
 struct Options : ModelOptions {
   std::string output, depfile;
   std::optional<Stage> emit, from;
-  bool tunes = false, verbose = false, timing = false, isDepfilePlain = false;
+  bool tunes = false, verbose = false, timing = false, isDepfilePlain = false, storesWeightsOnce = false;
 };
 
 /// Exits after help, the version or a usage error.

@@ -137,5 +137,5 @@ def build(folder: Path, config: Any, request: Request, binary: Path, progress: C
             has_span = any(each.name == "span" for each in model.graph.input)
             arguments.append(f"--entry={name}={path}" + f",span=1..{request.sizes.max_length}" * has_span)
         show("compiling")
-        arguments += ["--verbose=false", *request.options, "-o", str(binary)]
+        arguments += ["--weights-once", "--verbose=false", *request.options, "-o", str(binary)]
         _tools.run("tt-compile", *arguments, shares_terminal=progress is not None)
