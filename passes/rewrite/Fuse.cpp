@@ -84,6 +84,13 @@ struct InputList {
       accesses.push_back(access);
   }
 
+  void moveWeightsLast() {
+    auto isWeights = [](const Access &access) { return isConstant(access.source); };
+    auto weights = llvm::filter_to_vector<0>(accesses, isWeights);
+    llvm::erase_if(accesses, isWeights);
+    llvm::append_range(accesses, weights);
+  }
+
   bool isIntricate() const { return llvm::any_of(accesses, tt::isIntricate); }
 
   Value argumentFor(const Access &access, ValueRange arguments) const {
@@ -156,8 +163,7 @@ public:
         epilogue_(consumer.getEpilogueInputs(), producer) {
     // With weights last, `w * f(x)` and `f(x) * w` become the same kernel.
     if (!consumer.isReduction())
-      llvm::stable_sort(body_.inputs.accesses,
-                        [](const Access &a, const Access &b) { return !isConstant(a.source) && isConstant(b.source); });
+      body_.inputs.moveWeightsLast();
   }
 
   int64_t recomputed() const { return body_.recomputed() + epilogue_.recomputed(); }
