@@ -58,7 +58,13 @@ Tensor draw(Node &node, bool isNormal) {
   if (isNormal)
     return (normal(node, shape).scaled(node.real("scale", 1)) + node.real("mean", 0)).cast(type);
   float low = node.real("low", 0), high = node.real("high", 1);
-  return (uniform(node, shape).scaled(high - low) + low).cast(type);
+  // Rounding to the type must not reach `high`.
+  APFloat highest(high);
+  highest.next(/*nextDown=*/true);
+  bool isInexact = false;
+  highest.convert(cast<FloatType>(type).getFloatSemantics(), APFloat::rmTowardNegative, &isInexact);
+  Tensor drawn = uniform(node, shape).scaled(high - low) + low;
+  return (low < high ? drawn.apply("min", {drawn.like(highest.convertToDouble())}) : drawn).cast(type);
 }
 
 Tensor bernoulli(Node &node) {

@@ -56,12 +56,6 @@ Tensor shiftRight(Node &node, bool isLogical) {
   });
 }
 
-/// An integer that orders floats as IEEE 754's totalOrder does.
-Tensor totalKey(Node &node, Tensor x) {
-  Tensor bits = x.bitcast(integerType(node, widthOf(x), false));
-  return (bits < 0).select(bits.apply("xor", {neutralFor("min", bits)}), bits);
-}
-
 Tensor compare(Node &node) {
   std::string relation = node.choice("comparison_direction", {"EQ", "NE", "GE", "GT", "LE", "LT"}).lower();
   bool isTotal = node.choice("compare_type", {"NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"}) == "TOTALORDER";
@@ -182,6 +176,11 @@ const Translation kElementwiseOperators[] = {
 };
 
 } // namespace
+
+Tensor totalKey(Node &node, Tensor x) {
+  Tensor bits = x.bitcast(integerType(node, widthOf(x), false));
+  return (bits < 0).select(bits.apply("xor", {neutralFor("min", bits)}), bits);
+}
 
 ArrayRef<Translation> elementwiseOperators() { return kElementwiseOperators; }
 

@@ -95,4 +95,7 @@ private:
 llvm::SmallVector<mlir::Value> valuesOf(llvm::ArrayRef<Tensor> tensors);
 Tensors tensorsOf(Node &node, llvm::ArrayRef<mlir::Value> values);
 
+/// An integer that orders floats as IEEE 754's totalOrder does.
+Tensor totalKey(Node &node, Tensor x);
+
 } // namespace tilewright::importer::hlo

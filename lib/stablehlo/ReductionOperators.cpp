@@ -281,7 +281,8 @@ Tensors sort(Node &node) {
 
 Tensors topK(Node &node) {
   node.ignore({"is_stable"});
-  Tensor x = node.input(0), indices = node.make("top_k", x, {{"count", node.integer("k")}, {"axis", int64_t{-1}}});
+  Tensor x = node.input(0), keys = x.isFloat() ? totalKey(node, x) : x;
+  Tensor indices = node.make("top_k", keys, {{"count", node.integer("k")}, {"axis", int64_t{-1}}});
   return std::array{x.gatherElements(indices, -1), indices.asWords()};
 }
 

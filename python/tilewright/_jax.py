@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+from jax._src.config import use_shardy_partitioner
 from jax._src.interpreters.mlir import make_ir_context
 from jax.extend.mlir import ir
 
@@ -35,7 +36,8 @@ def export(
         return function(*values[: len(positional)], **dict(zip(named, values[len(positional) :], strict=True)))
 
     # For a platform that it does not know, JAX writes plain ops where it would call a library.
-    exported = jax.export.export(jax.jit(call, keep_unused=True), platforms=["tilewright"])(*arguments.values())
+    with use_shardy_partitioner(False):
+        exported = jax.export.export(jax.jit(call, keep_unused=True), platforms=["tilewright"])(*arguments.values())
     inputs = [_name(name, key) for name, tree in arguments.items() for key, _ in jax.tree.leaves_with_path(tree)]
     if output_names is not None and len(output_names) != len(exported.out_avals):
         raise Error(f"the function has {len(exported.out_avals)} outputs, but there are {len(output_names)} names")

@@ -249,3 +249,8 @@ def test_functions_drawn_at_random():
     for _, (name, call, inputs) in zip(range(30), draw_functions(19), strict=False):
         print(name)
         check(call, *inputs, form="exported")
+
+
+def test_top_k_ranks_by_the_total_order():
+    x = np.float32([[1, -np.inf, np.inf, np.nan], [-np.nan, -0.0, 0.0, -2]])
+    check(lambda x: lax.top_k(x, 3)[1], x)

@@ -70,3 +70,8 @@ def test_an_element_is_the_same_whatever_the_extents(tmp_path):
     )
     (few,), (many,) = binary.call(*({"x": np.zeros((rows, 5), np.float32)} for rows in (3, 90)))
     np.testing.assert_array_equal(few, many[:3])
+
+
+def test_a_narrow_uniform_stays_below_its_end():
+    (y,) = draw("u = RandomUniform<shape=[20000], dtype=10, seed=1.0>() y = Cast<to=1>(u)")
+    assert y.max() == 1 - 2**-11

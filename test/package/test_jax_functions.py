@@ -37,3 +37,8 @@ def test_symbolic_dimensions():
         model(x, y[:5])
     with pytest.raises(tilewright.Error, match=r"symbolic dimensions, which are: \['n'\]"):
         tilewright.compile(function, [rows, rows])
+
+
+def test_arguments_may_lie_on_a_device_of_jax():
+    x = jax.device_put(np.arange(4, dtype=np.float32), jax.devices()[0])
+    np.testing.assert_array_equal(tilewright.compile(lambda x: x * 2, x)(np.asarray(x)), x * 2)

@@ -1,5 +1,6 @@
 """Language models of transformers, small and with random weights. `./dev test-all` installs what they need."""
 
+import copy
 import os
 import shutil
 import subprocess
@@ -203,6 +204,47 @@ def test_a_saved_or_cached_model_compiles_nothing(llama, monkeypatch):
         tilewright.from_pretrained(folder / "saved", batch=3)
 
 
+def test_saving_leaves_no_mixture_of_models(llama, tmp_path, monkeypatch):
+    model, _, folder = llama
+    with pytest.raises(tilewright.Error, match="holds a checkpoint"):
+        model.save_pretrained(folder)
+    earlier = {"model.ttb": "binary", "config.json": "{}", "merges.txt": "a b"}
+    for name, text in earlier.items():
+        (tmp_path / name).write_text(text)
+
+    def fill_the_disk(*_):
+        raise OSError("no space left")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="no space left"):
+        patch.setattr(shutil, "copyfileobj", fill_the_disk)
+        model.save_pretrained(tmp_path)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == earlier
+    model.save_pretrained(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (folder / "saved").iterdir()}
+
+
+def test_weights_win_over_a_binary_beside_them(llama, tmp_path):
+    shutil.copytree(llama[2] / "saved", tmp_path, dirs_exist_ok=True)
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(tilewright.Error, match=r"the weights in .* cannot be read"):
+        tilewright.from_pretrained(tmp_path)
+
+
+def test_a_refused_call_ends_its_streamer(llama):
+    streamer = transformers.TextIteratorStreamer(None, timeout=60)
+    with pytest.raises(tilewright.Error, match="exceed the max_length"):
+        llama[0].generate([[5, 6]], max_new_tokens=500, streamer=streamer)
+    assert "".join(streamer) == ""
+
+
+def test_an_encoder_counts_padding_on_the_left(tmp_path):
+    sizes = {f"{half}_{name}": 2 for half in ("encoder", "decoder") for name in ("layers", "attention_heads")}
+    sizes |= {"encoder_ffn_dim": 40, "decoder_ffn_dim": 40, "d_model": 32, "init_std": 0.5}
+    reference = checkpoint(tmp_path, "bart", **sizes, forced_eos_token_id=None)
+    model = tilewright.from_pretrained(tmp_path, **SMALL, source_length=24, device="sim:fast")
+    check(model, reference, padded(20, 3), max_new_tokens=4)
+
+
 def test_each_kind_of_weights_has_its_precision(tmp_path):
     reference, inputs = checkpoint(tmp_path, "mixtral", intermediate_size=256), padded(5)
     sizes, errors = [], []
@@ -243,6 +285,9 @@ def test_speech(tmp_path):
     model = tilewright.from_pretrained(tmp_path, **SMALL, device="sim:fast")
     for options in ({}, {"language": "german", "task": "translate"}):
         check(model, reference, {"input_features": torch.randn(2, 80, 100)}, max_new_tokens=4, **options)
+    config = copy.deepcopy(reference.generation_config)
+    config.language, config.task, config.max_length = "german", "translate", 7
+    check(model, reference, {"input_features": torch.randn(1, 80, 100)}, generation_config=config)
 
 
 @pytest.mark.parametrize(
@@ -251,6 +296,12 @@ def test_speech(tmp_path):
 def test_a_model_without_such_a_cache_is_refused(tmp_path, family, message):
     checkpoint(tmp_path, family, hidden_size=32, num_hidden_layers=1)
     with pytest.raises(tilewright.Error, match=message):
+        tilewright.from_pretrained(tmp_path)
+
+
+def test_rotary_embeddings_that_change_are_refused(tmp_path):
+    checkpoint(tmp_path, "llama", rope_parameters={"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4})
+    with pytest.raises(tilewright.Error, match="'dynamic' rotary embeddings"):
         tilewright.from_pretrained(tmp_path)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import safetensors
 import torch
 import transformers
 from transformers.initialization import no_init_weights
@@ -43,7 +44,10 @@ class Checkpoint:
         if getattr(config, "quantization_config", None):
             raise Error("quantized checkpoints are not supported; take the original one, and choose a precision")
         automatic = _class_for(config)
-        self.values = automatic.from_pretrained(folder, dtype="auto", attn_implementation="eager").state_dict()
+        try:
+            self.values = automatic.from_pretrained(folder, dtype="auto", attn_implementation="eager").state_dict()
+        except (OSError, safetensors.SafetensorError) as error:
+            raise Error(f"the weights in {folder} cannot be read: {error}") from error
         with no_init_weights():
             self.model = automatic.from_config(config, dtype=torch.float32, attn_implementation="eager").eval()
         self._mappings, self._converted = _untouched_mappings(), scratch / "converted"

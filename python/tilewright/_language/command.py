@@ -118,7 +118,7 @@ class _Session:
         options = {name: getattr(arguments, name) for name in (*_SAMPLING, "repetition_penalty", "seed")}
         options = {name: value for name, value in options.items() if value is not None}
         if arguments.greedy or options.keys() & _SAMPLING:
-            options["do_sample"] = not arguments.greedy
+            options |= {"do_sample": not arguments.greedy, "num_beams": 1}
         most = min(arguments.max_new_tokens, max(self._model.max_length - used, 1))
         self._model.generate(**inputs, **options, max_new_tokens=most, streamer=printer)
         if arguments.report:

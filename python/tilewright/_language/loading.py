@@ -13,13 +13,13 @@ import torch
 import transformers
 
 from tilewright import _cache
-from tilewright._language.model import LanguageModel, binary_name
+from tilewright._language.model import LanguageModel, binary_name, has_weights
 from tilewright._language.ranks import Ranks
 from tilewright._language.request import Request, Sizes, precisions_of
 from tilewright._model import Device
 from tilewright._native import Error
 
-_FILES = ["*.json", "model*.safetensors", "*.txt", "*.model", "*.jinja", "*.ttb"]
+_FILES = ["*.json", "model*.safetensors", "*.txt", "*.model", "*.spm", "*.jinja", "*.ttb"]
 
 
 def find_folder(name: str | os.PathLike[str]) -> Path:
@@ -98,7 +98,8 @@ def from_pretrained(
     except (OSError, ValueError) as error:
         raise Error(f"'{name}' has no config of a model that transformers knows: {error}") from error
     numbers = {"max_length": max_length, "batch": batch, "chunk": chunk, "source_length": source_length}
-    if (saved := folder / binary_name(ranks)).exists():
+    # Weights beside a binary may be newer than it.
+    if (saved := folder / binary_name(ranks)).exists() and not has_weights(folder):
         chosen = {"precision": precision, "fidelity": fidelity, "target": target, "options": options, **numbers}
         if fixed := [option for option, value in chosen.items() if value is not None]:
             raise Error(f"{saved} is compiled already, so '{fixed[0]}' cannot be chosen")

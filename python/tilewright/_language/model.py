@@ -1,8 +1,9 @@
 """A compiled language model, with the `generate` of transformers."""
 
-import contextlib
+import copy
 import os
 import shutil
+import tempfile
 import threading
 import weakref
 from collections.abc import Sequence
@@ -20,7 +21,18 @@ from tilewright._language.settings import Options
 from tilewright._model import Device, Model
 from tilewright._native import Error
 
-_PREPROCESSING = ("*token*", "*processor*", "chat_template.*", "vocab.*", "merges.txt", "normalizer.json", "*.model")
+_PREPROCESSING = (
+    *("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.json"),
+    *("vocab.txt", "merges.txt", "normalizer.json", "*processor_config.json", "chat_template.j*", "*.model", "*.spm"),
+)
+
+
+def _preprocessing_in(folder: Path) -> set[Path]:
+    return {path for pattern in _PREPROCESSING for path in folder.glob(pattern) if path.is_file()}
+
+
+def has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.safetensors")) or any(folder.glob("pytorch_model*.bin"))
 
 
 def binary_name(ranks: Ranks) -> str:
@@ -89,21 +101,25 @@ class LanguageModel:
     def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
         """Keeps the binary, the configs and the tokenizer. Each rank writes a binary of its own."""
         folder = Path(folder)
+        if has_weights(folder):
+            raise Error(f"{folder} holds a checkpoint, whose weights may change; save into a folder of its own")
         folder.mkdir(parents=True, exist_ok=True)
-        self.config.save_pretrained(folder)
-        # Its own method refuses some of the configs that checkpoints have.
-        self.generation_config.to_json_file(folder / "generation_config.json")
-        for path in {path for pattern in _PREPROCESSING for path in self._folder.glob(pattern) if path.is_file()}:
-            with contextlib.suppress(shutil.SameFileError):
-                shutil.copyfile(path, folder / path.name)
-        partial = folder / f"{binary_name(self._ranks)}.partial"
-        try:
-            with self._lock, partial.open("wb") as copy:
+        # All is written before anything is replaced, so that a full disk leaves an earlier model whole.
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+            staged = Path(name)
+            self.config.save_pretrained(staged)
+            # Its own method refuses some of the configs that checkpoints have.
+            self.generation_config.to_json_file(staged / "generation_config.json")
+            for path in _preprocessing_in(self._folder):
+                shutil.copyfile(path, staged / path.name)
+            with self._lock, (staged / binary_name(self._ranks)).open("wb") as file:
                 self._file.seek(0)
-                shutil.copyfileobj(self._file, copy)
-            partial.replace(folder / binary_name(self._ranks))
-        finally:
-            partial.unlink(missing_ok=True)
+                shutil.copyfileobj(self._file, file)
+            for path in _preprocessing_in(folder) if (folder / binary_name(self._ranks)).exists() else ():
+                if not (staged / path.name).exists():
+                    path.unlink(missing_ok=True)
+            for path in list(staged.iterdir()):
+                path.replace(folder / path.name)
 
     def _mask(self, tokens: Any, given: Any, options: Options) -> Any:
         if given is None:
@@ -124,11 +140,12 @@ class LanguageModel:
         tokens = _matrix("input_ids", inputs)
         sources = []
         for row, kept in zip(tokens, self._mask(tokens, mask, options), strict=True):
-            own = row[kept].numpy()
-            if not 0 < len(own) <= shape[0]:
-                raise Error(f"an input has {len(own)} tokens, and the model is compiled for 1 to {shape[0]}")
-            after = (0, shape[0] - len(own))
-            sources.append({"source": np.pad(own, after), "source_mask": np.pad(np.ones(len(own), np.float32), after)})
+            # Padding before a token stays, as an encoder may count it among the positions.
+            length = len(np.trim_zeros(kept.numpy(), "b"))
+            if not 0 < length <= shape[0]:
+                raise Error(f"an input has {length} tokens, and the model is compiled for 1 to {shape[0]}")
+            own = {"source": row[:length], "source_mask": kept[:length].float()}
+            sources.append({name: np.pad(each.numpy(), (0, shape[0] - length)) for name, each in own.items()})
         return sources
 
     def generate(
@@ -144,6 +161,14 @@ class LanguageModel:
 
         `seed` fixes what is sampled, which otherwise follows PyTorch's generator. There may be more prompts than rows.
         """
+        try:
+            return self._generate(inputs, generation_config, streamer, seed, given)
+        finally:
+            # A thread that reads the streamer would wait for ever after an error.
+            if streamer is not None:
+                streamer.end()
+
+    def _generate(self, inputs: Any, config: Any, streamer: Any, seed: int | None, given: dict[str, Any]) -> Any:
         for name in ("input_ids", "input_features"):
             inputs = given.pop(name, None) if inputs is None else inputs
         has_encoder = self._rows.source_shape is not None
@@ -151,7 +176,9 @@ class LanguageModel:
         mask = given.pop("attention_mask", None)
         names = ("language", "task") if is_speech else ("decoder_input_ids",) if has_encoder else ()
         extras = {name: given.pop(name, None) for name in names}
-        options = Options([config for config in (generation_config, self.generation_config) if config], given)
+        merged = copy.copy(self.generation_config)
+        vars(merged).update({name: each for name, each in vars(config).items() if each is not None} if config else {})
+        options = Options(merged, given, counts_prompt=not is_speech)
         if inputs is None and (has_encoder or options["bos_token_id"] is None):
             raise Error("generate needs input_ids, or a speech model's input_features")
         copies = options.number("num_return_sequences", 1, 1)
@@ -167,7 +194,7 @@ class LanguageModel:
             if has_encoder:
                 sources = self._sources(inputs, mask, options)
                 if is_speech:
-                    tokens = torch.tensor(speech.first_tokens(self._rows, self.generation_config, sources, **extras))
+                    tokens = torch.tensor(speech.first_tokens(self._rows, merged, sources, **extras))
                 else:
                     tokens = _decoder_prompts(len(sources), options, **extras)
                 mask = torch.ones_like(tokens, dtype=torch.bool)
@@ -194,14 +221,11 @@ class LanguageModel:
         settings = options.settings(tokens.shape[1], room, seed)
         self._rows.check(prompts, settings)
         columns = _Columns(prompts, options.pad_token)
-        with contextlib.ExitStack() as ending:
+        if streamer is not None:
+            streamer.put(tokens)
+        for _ in self._rows.run(prompts, settings):
             if streamer is not None:
-                # A thread that reads the streamer would wait for ever after an error.
-                ending.callback(streamer.end)
-                streamer.put(tokens)
-            for _ in self._rows.run(prompts, settings):
-                if streamer is not None:
-                    columns.stream(streamer)
+                columns.stream(streamer)
         return columns
 
 

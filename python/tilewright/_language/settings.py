@@ -49,18 +49,14 @@ def _listed(tokens: Any) -> list[int]:
 
 
 class Options:
-    """Those that are given, or else those of the first generation config that has them, or else the usual ones."""
+    """Those that are given, or else those of the generation config, or else the usual ones."""
 
-    def __init__(self, configs: Sequence[Any], given: Mapping[str, Any]) -> None:
-        self._usual = GenerationConfig._get_default_generation_params()
+    def __init__(self, config: Any, given: Mapping[str, Any], counts_prompt: bool) -> None:
+        """`counts_prompt` says whether `max_length` includes the prompt, which for speech it does not."""
+        self._usual, self._counts_prompt = GenerationConfig._get_default_generation_params(), counts_prompt
         known = set(GenerationConfig().to_dict())
         # Models keep entries of their own in their configs.
-        stored = {
-            name: value
-            for config in reversed(configs)
-            for name, value in config.to_dict().items()
-            if name in known and value is not None
-        }
+        stored = {name: value for name, value in config.to_dict().items() if name in known and value is not None}
         self._chosen, self._is_length_stored = {**stored, **given}, "max_length" not in given
         for name, value in self._chosen.items():
             is_off = value is None or value is False or (name in self._usual and value == self._usual[name])
@@ -94,6 +90,8 @@ class Options:
             return int(self.number("max_new_tokens", 1, 1))
         if self._chosen.get("max_length") is None:
             return max(min(int(self._usual["max_length"]), room), 1)
+        if not self._counts_prompt:
+            return max(min(int(self.number("max_length", 1, 1)), room), 1)
         return int(self.number("max_length", 1, width + 1)) - width
 
     def settings(self, width: int, room: int, seed: int) -> Settings:

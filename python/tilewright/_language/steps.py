@@ -52,6 +52,9 @@ class Steps:
         kinds, _ = get_layer_types_and_kwargs(model.config.get_text_config(decoder=True))
         if others := set(kinds) - _PLAIN_LAYERS:
             raise Error(f"{type(model).__name__} keeps other state than keys and values, in '{min(others)}' layers")
+        for kind in ("dynamic", "longrope"):
+            if any(kind in str(getattr(part, "rope_type", "")) for part in model.modules()):
+                raise Error(f"{type(model).__name__} has '{kind}' rotary embeddings, which change with the length")
         # Others may take the last keys for the queries' own, which would give wrong tokens.
         if "cache" not in self._parameters or not model._can_compile_fullgraph:
             raise Error(f"transformers does not declare {type(model).__name__} to work with a static cache")
