@@ -41,7 +41,7 @@ def test_weights_come_back_after_another_entry_point(rng, tmp_path):
 
 
 def test_weights_beyond_l1_are_prefetched(rng, kernels, tmp_path):
-    body, weights = layers(rng, 16, 1280)
+    body, weights = layers(rng, 28, 1280)
     plan = kernels(body, {"x0": normal(rng, 3, 1280)}, weights)
     assert any("resident" not in line for line in re.findall(r"sched\.copy .*", plan))
 
