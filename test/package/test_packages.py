@@ -35,7 +35,8 @@ def test_nothing_is_loaded_from_the_system_but_its_base(packages):
 
 def test_every_tool_runs_through_a_link_and_without_an_environment(packages, tmp_path):
     tools = sorted((packages / "moved here" / "bin").iterdir())
-    assert [tool.name for tool in tools] == sorted(script.name for script in (packages / "site" / "bin").iterdir())
+    scripts = {script.name for script in (packages / "site" / "bin").iterdir()}
+    assert scripts == {"tt-generate", *(tool.name for tool in tools)}
     for number, tool in enumerate(tools):
         (tmp_path / str(number)).symlink_to(tool)
         assert output_of(tmp_path / str(number), "--version", env={}).startswith(f"{tool.name} (Tilewright)")

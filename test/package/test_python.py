@@ -79,8 +79,8 @@ def test_errors_are_the_tools_own(scaler, tmp_path):
         tilewright.compile(scaler, dims={"rows": 1}, precision="f8")
     with pytest.raises(tilewright.Error, match="absent.ttb: cannot read"):
         tilewright.load(tmp_path / "absent.ttb")
-    with pytest.raises(TypeError, match="or a torch.nn.Module"):
-        tilewright.compile(len, [1])
+    with pytest.raises(TypeError, match="a torch.nn.Module or a JAX function"):
+        tilewright.compile(3, [1])
     model = tilewright.compile(scaler, dims={"rows": 1})
     for inputs, message in [
         ({"value": [[1, 2, 3]], "factor": 1}, "did you mean 'values'"),
