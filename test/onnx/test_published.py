@@ -81,6 +81,8 @@ def compare(model, outputs, expected):
 
 # ONNX publishes no case for these on tensors of a type that we have; the other files have them.
 PUBLISHED = [name for name in DOCUMENTED if name not in ("Einsum", "GlobalLpPool") and not is_for_sequences(name)]
+# No generator is prescribed, so test_random.py has their distributions instead.
+PUBLISHED = [name for name in PUBLISHED if not name.startswith(("Bernoulli", "Multinomial", "Random"))]
 
 
 # Starting the tools costs more than the work, so cases of one opset share a model.
