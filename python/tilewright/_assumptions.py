@@ -8,14 +8,12 @@ import torch
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 from tilewright._native import Error
-
-Box = dict[Any, tuple[int, int]]
-"""The lowest and the highest value of each symbol."""
+from tilewright._sizes import Ranges
 
 MOST_BOXES = 4096
 
 
-def _holds(condition: Any, whole: Box, extents: set[Any]) -> bool:
+def _holds(condition: Any, whole: Ranges, extents: set[Any]) -> bool:
     """Halves the ranges until their ends prove it. Where one of `extents` is 1 it may fail, as in all exports."""
     boxes = deque([whole])
     for _ in range(MOST_BOXES):
@@ -45,7 +43,7 @@ def check_ranges(program: Any, ranges: Mapping[tuple[int, int], tuple[str, int, 
     values = {node.name: node.meta.get("val") for node in program.graph.find_nodes(op="placeholder")}
     inputs = [values[name] for name in program.graph_signature.user_inputs]
     sizes = {place: inputs[place[0]].shape[place[1]].node for place in ranges}
-    box: Box = {}
+    box: Ranges = {}
     names = {}
     for place, (name, lowest, highest) in ranges.items():
         if (symbol := sizes[place].expr).is_Symbol:
